@@ -1,0 +1,22 @@
+package protocol
+
+// The stated limits. Each is set above what users bring; input past one is refused by name.
+const (
+	// MaxTicketBytes bounds one ticket, as JSON.
+	MaxTicketBytes = 1 << 20
+	// MaxBatchTickets bounds the tickets of one batch, skipped ones included.
+	MaxBatchTickets = 250_000
+	// MaxInputBytes bounds a run's input, and a step's input once its placeholders are filled.
+	MaxInputBytes = 16 << 20
+	// MaxOutputBytes bounds one step's output.
+	MaxOutputBytes = 16 << 20
+	// MaxSteps bounds a pipeline's steps, groups and their members included.
+	MaxSteps = 200
+	// MaxConcurrency bounds a batch's window.
+	MaxConcurrency = 10_000
+	// MaxMoney bounds caps and budgets, so that sums stay exact in Redis's Lua, which counts in doubles.
+	MaxMoney = 1_000_000 * Dollar
+)
+
+// DefaultCap is the cap of a run or batch that names none.
+const DefaultCap = 10 * Dollar

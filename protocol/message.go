@@ -1,0 +1,24 @@
+package protocol
+
+// Lane is one of the queues between dispatchers and workers.
+type Lane string
+
+// The lanes.
+const (
+	// LaneSingle carries the steps of single runs, which workers take first.
+	LaneSingle Lane = "single"
+	// LaneBatch carries the steps of batches.
+	LaneBatch Lane = "batch"
+	// LaneResult tells the dispatchers that a step has a result.
+	LaneResult Lane = "result"
+)
+
+// Signal is a queue message. It only says where in the store to look, so losing, repeating or
+// reordering signals changes no outcome.
+type Signal struct {
+	// Lane is the subject that it travels on.
+	Lane    Lane   `json:"-"`
+	Version int    `json:"version"`
+	Run     string `json:"run"`
+	Step    string `json:"step"`
+}

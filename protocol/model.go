@@ -1,0 +1,117 @@
+package protocol
+
+import "encoding/json"
+
+// Model is a model with all that is needed to call it and to price the call.
+type Model struct {
+	Provider Provider `json:"provider"`
+	ID       string   `json:"id"`
+	// MaxOutputTokens is always set, since a call's worst case depends on it.
+	MaxOutputTokens int64 `json:"max_output_tokens"`
+	// Effort is the reasoning effort to ask for; empty leaves it to the provider.
+	Effort string     `json:"effort,omitempty"`
+	Price  Price      `json:"price"`
+	Limits RateLimits `json:"limits,omitzero"`
+}
+
+// Name is PROVIDER/ID, by which the fleet shares limits and totals spend.
+func (m Model) Name() string { return m.Provider.Name + "/" + m.ID }
+
+// Provider is an endpoint that serves models.
+type Provider struct {
+	Name string       `json:"name"`
+	Kind ProviderKind `json:"kind"`
+	// BaseURL is always set, in the form that the kind's official SDK takes.
+	BaseURL string `json:"base_url"`
+	// KeyEnv names the variable that holds the key; empty means that none is sent.
+	KeyEnv string `json:"api_key_env,omitempty"`
+	// UseMaxCompletionTokens makes an OpenAI-compatible call name its output limit
+	// max_completion_tokens. Most such servers read only max_tokens.
+	UseMaxCompletionTokens bool `json:"use_max_completion_tokens,omitempty"`
+}
+
+// ProviderKind is the wire protocol that a provider speaks.
+type ProviderKind string
+
+// The kinds of provider.
+const (
+	KindAnthropic  ProviderKind = "anthropic"
+	KindOpenAI     ProviderKind = "openai"
+	KindCompatible ProviderKind = "openai-compatible"
+)
+
+// Rates are prices per million tokens. All four are always filled in.
+type Rates struct {
+	Input      Money `json:"input"`
+	Output     Money `json:"output"`
+	CacheRead  Money `json:"cache_read"`
+	CacheWrite Money `json:"cache_write"`
+}
+
+// Price is what a model charges.
+type Price struct {
+	Rates
+	// Long replaces the rates for the whole of a call whose prompt is over its threshold.
+	Long *LongPromptRates `json:"long_prompt,omitempty"`
+}
+
+// LongPromptRates apply to calls with more than Above input tokens, cached ones included.
+type LongPromptRates struct {
+	Rates
+	Above int64 `json:"above"`
+}
+
+// RateLimits are shared by all workers. A zero field sets no limit.
+type RateLimits struct {
+	RequestsPerMinute int64 `json:"requests_per_minute,omitempty"`
+	TokensPerMinute   int64 `json:"tokens_per_minute,omitempty"`
+	Concurrency       int64 `json:"concurrency,omitempty"`
+}
+
+// Usage counts each token of a call exactly once, whichever way the provider reports them.
+type Usage struct {
+	// Input leaves out the tokens read from or written to the cache.
+	Input      int64 `json:"input_tokens"`
+	CacheRead  int64 `json:"cache_read_tokens"`
+	CacheWrite int64 `json:"cache_write_tokens"`
+	// Output includes reasoning.
+	Output int64 `json:"output_tokens"`
+}
+
+// Prompt is all input tokens, cached or not.
+func (u Usage) Prompt() int64 { return u.Input + u.CacheRead + u.CacheWrite }
+
+// Total is all tokens.
+func (u Usage) Total() int64 { return u.Prompt() + u.Output }
+
+// Role says who spoke a message.
+type Role string
+
+// The speakers of a conversation.
+const (
+	RoleSystem    Role = "system"
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+)
+
+// Message is one turn of a conversation.
+type Message struct {
+	Role Role   `json:"role"`
+	Text string `json:"text"`
+	// Stop and Raw are set on a model's turn. Raw is the turn as the provider sent it, replayed
+	// unchanged so that thinking blocks and signatures survive.
+	Stop Stop            `json:"stop,omitempty"`
+	Raw  json.RawMessage `json:"raw,omitempty"`
+}
+
+// Stop says why a model's turn ended.
+type Stop string
+
+// The ends of a turn.
+const (
+	StopEnd Stop = "end"
+	// StopLength is a reply cut off by the output limit or the context window.
+	StopLength Stop = "length"
+	// StopRefusal is a reply that the model or the provider's filter withheld.
+	StopRefusal Stop = "refusal"
+)

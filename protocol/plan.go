@@ -1,0 +1,156 @@
+package protocol
+
+import (
+	"encoding/json"
+	"iter"
+	"time"
+)
+
+// Snapshot is all that a run needs from the workspace, frozen at submission and stored under the
+// hash of its content. It names secrets and never holds them.
+type Snapshot struct {
+	Plan Plan `json:"plan"`
+	// Agents holds every agent the plan uses, by the name that its steps give.
+	Agents map[string]Agent `json:"agents"`
+}
+
+// Plan is a compiled pipeline. An agent run alone is a plan of one step.
+type Plan struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	Budget      Budget `json:"budget,omitzero"`
+	// Steps run in order. Names are unique in the plan, members of groups included, and match
+	// [A-Za-z0-9_-]+.
+	Steps []Step `json:"steps"`
+	// NeedsTicket is set when a placeholder or a tool reads the ticket.
+	NeedsTicket bool `json:"needs_ticket,omitempty"`
+}
+
+// Step has exactly one of Agent, Tool and Members.
+type Step struct {
+	Name  string `json:"name"`
+	Agent string `json:"agent,omitempty"`
+	Tool  string `json:"tool,omitempty"`
+	// Members run at the same time.
+	Members []Step `json:"members,omitempty"`
+
+	// Input is always set on an agent step; the compiler fills in the default.
+	Input  Template   `json:"input,omitempty"`
+	Params *Value     `json:"params,omitempty"`
+	When   *Condition `json:"when,omitempty"`
+	// Schema is the JSON Schema of the output: the step's own, else its agent's or its tool's.
+	Schema json.RawMessage `json:"schema,omitempty"`
+	// Retry is never set on a group; the compiler hands a group's down to its members.
+	Retry    Retry     `json:"retry,omitzero"`
+	OnError  OnError   `json:"on_error,omitempty"`
+	Fallback *Fallback `json:"fallback,omitempty"`
+	Budget   Budget    `json:"budget,omitzero"`
+}
+
+// IsGroup reports whether the step is a parallel group.
+func (s Step) IsGroup() bool { return len(s.Members) > 0 }
+
+// Walk yields the steps and all their members in file order, each group before its members.
+func Walk(steps []Step) iter.Seq[Step] {
+	return func(yield func(Step) bool) {
+		for _, step := range steps {
+			if !yield(step) {
+				return
+			}
+			for member := range Walk(step.Members) {
+				if !yield(member) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// OnError says what follows a step's last failed attempt. The zero value acts as OnErrorFail.
+type OnError string
+
+// The values of on_error.
+const (
+	OnErrorFail     OnError = "fail"
+	OnErrorContinue OnError = "continue"
+	OnErrorFallback OnError = "fallback"
+)
+
+// Fallback is the agent that answers in a failed step's name, under that step's schema.
+type Fallback struct {
+	Agent string `json:"agent"`
+	// Input is always set; the compiler fills in the step's own.
+	Input Template `json:"input"`
+}
+
+// Retry allows Max further attempts, Backoff apart.
+type Retry struct {
+	Max     int           `json:"max,omitempty"`
+	Backoff time.Duration `json:"backoff_ns,omitempty"`
+}
+
+// Budget limits a step, a group or a pipeline. A zero field sets no limit.
+type Budget struct {
+	MaxCost   Money         `json:"max_cost_usd,omitempty"`
+	MaxTokens int64         `json:"max_tokens,omitempty"`
+	MaxTime   time.Duration `json:"max_time_ns,omitempty"`
+}
+
+// Condition compares two texts.
+type Condition struct {
+	Value    Template   `json:"value"`
+	Operator Comparison `json:"operator"`
+	Operand  Template   `json:"operand"`
+}
+
+// Comparison is a condition's operator.
+type Comparison string
+
+// The operators of when.
+const (
+	Equals    Comparison = "equals"
+	NotEquals Comparison = "not_equals"
+	Contains  Comparison = "contains"
+)
+
+// Template is an author's text, parsed at load. Filling it never parses again, which is what keeps
+// values from being expanded.
+type Template []Part
+
+// Part is literal Text when Source is empty, and otherwise a placeholder.
+type Part struct {
+	Text   string `json:"text,omitempty"`
+	Source Source `json:"source,omitempty"`
+	// Step is set for SourceStep.
+	Step string `json:"step,omitempty"`
+	// Path leads into the source's fields. It is empty for ${input} and ${steps.NAME.output}.
+	Path []string `json:"path,omitempty"`
+}
+
+// Source is what a placeholder reads.
+type Source string
+
+// The sources of placeholders.
+const (
+	SourceInput  Source = "input"
+	SourceVars   Source = "vars"
+	SourceStep   Source = "steps"
+	SourceTicket Source = "ticket"
+)
+
+// Value is a tool's parameter: JSON whose strings may hold placeholders. Exactly one field is set;
+// a part with no placeholder anywhere in it is a Literal.
+type Value struct {
+	Literal json.RawMessage  `json:"literal,omitempty"`
+	Text    Template         `json:"text,omitempty"`
+	List    []Value          `json:"list,omitempty"`
+	Object  map[string]Value `json:"object,omitempty"`
+}
+
+// Agent is an agent's definition with its prompt file read and its model bound.
+type Agent struct {
+	SystemPrompt string `json:"system_prompt"`
+	Model        Model  `json:"model"`
+	// MaxIterations bounds the model turns of one attempt.
+	MaxIterations int `json:"max_iterations"`
+}

@@ -1,0 +1,89 @@
+package protocol
+
+import "fmt"
+
+// Submission is what starting a run and starting a batch have in common.
+type Submission struct {
+	// Exactly one of Name, Pipeline and Agent is set. Name takes a pipeline, else an agent.
+	Name     string `json:"name,omitempty"`
+	Pipeline string `json:"pipeline,omitempty"`
+	Agent    string `json:"agent,omitempty"`
+	// Model overrides the default model, not a binding.
+	Model string `json:"model,omitempty"`
+	// MaxCost is the cap; nil means DefaultCap.
+	MaxCost *Money `json:"max_cost_usd,omitempty"`
+	DryRun  bool   `json:"dry_run,omitempty"`
+	// Trigger defaults to TriggerAPI.
+	Trigger     Trigger `json:"trigger,omitempty"`
+	TriggeredBy string  `json:"triggered_by,omitempty"`
+}
+
+// RunRequest starts a single run, on Input or on Ticket.
+type RunRequest struct {
+	Submission
+	Input  string  `json:"input,omitempty"`
+	Ticket *Ticket `json:"ticket,omitempty"`
+}
+
+// BatchRequest starts a batch. Its tickets follow it as a stream.
+type BatchRequest struct {
+	Submission
+	// Concurrency is how many tickets run at once; zero means the batch.concurrency setting.
+	Concurrency int `json:"concurrency,omitempty"`
+	// Selection describes the source and filters, for reports.
+	Selection string `json:"selection,omitempty"`
+}
+
+// BatchTicket is a ticket of a batch. A skipped one is counted and never run.
+type BatchTicket struct {
+	Ticket
+	Skip bool `json:"skip,omitempty"`
+}
+
+// ResumeRequest lifts a pause.
+type ResumeRequest struct {
+	// MaxCost is the new total; nil keeps the cap.
+	MaxCost *Money `json:"max_cost_usd,omitempty"`
+}
+
+// RetryRequest runs failed work again.
+type RetryRequest struct {
+	// Keys chooses tickets of a batch; empty means all that failed.
+	Keys []string `json:"keys,omitempty"`
+	// From is the step at which a run starts again; empty means where it stopped.
+	From string `json:"from,omitempty"`
+}
+
+// Page selects part of a list.
+type Page struct {
+	Offset int
+	Limit  int
+}
+
+// RefusalKind says whose move it is after a refusal.
+type RefusalKind string
+
+// The kinds of refusal.
+const (
+	// Invalid is bad usage, definitions or input.
+	Invalid  RefusalKind = "invalid"
+	NotFound RefusalKind = "not_found"
+	// Conflict is a request that the work's present status rules out.
+	Conflict RefusalKind = "conflict"
+	TooLarge RefusalKind = "too_large"
+	// Unavailable is a store that is out of reach or full.
+	Unavailable RefusalKind = "unavailable"
+)
+
+// Refusal is an error written for the user. Nothing was started or changed.
+type Refusal struct {
+	Kind    RefusalKind `json:"kind"`
+	Message string      `json:"error"`
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Refuse makes a Refusal.
+func Refuse(kind RefusalKind, format string, args ...any) error {
+	return &Refusal{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,213 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Status is the state of a run, a step or a batch.
+type Status string
+
+// The statuses. A batch is only ever running, paused, completed or cancelled.
+const (
+	Pending   Status = "pending"
+	Running   Status = "running"
+	Paused    Status = "paused"
+	Completed Status = "completed"
+	Partial   Status = "partial"
+	Failed    Status = "failed"
+	Skipped   Status = "skipped"
+	Cancelled Status = "cancelled"
+)
+
+// Ended reports whether nothing more happens without a retry.
+func (s Status) Ended() bool {
+	return s.Answered() || s == Failed || s == Skipped || s == Cancelled
+}
+
+// Answered reports whether there is an output for later steps to read.
+func (s Status) Answered() bool { return s == Completed || s == Partial }
+
+// Trigger is the way in by which work was started.
+type Trigger string
+
+// The triggers.
+const (
+	TriggerCLI Trigger = "cli"
+	TriggerAPI Trigger = "api"
+)
+
+// Origin is what a submission fixes for good, for a batch or a run.
+type Origin struct {
+	// Version is the format that a worker must understand to take the work.
+	Version  int    `json:"version"`
+	Pipeline string `json:"pipeline"`
+	// Snapshot is the hash of the definitions.
+	Snapshot    string    `json:"snapshot"`
+	DryRun      bool      `json:"dry_run,omitempty"`
+	Trigger     Trigger   `json:"trigger"`
+	TriggeredBy string    `json:"triggered_by,omitempty"`
+	CreatedAt   time.Time `json:"created_at"`
+}
+
+// Run is the part of a run's record that never changes.
+type Run struct {
+	Origin
+	ID string `json:"id"`
+	// Batch is empty for a single run.
+	Batch   string `json:"batch,omitempty"`
+	Key     string `json:"key,omitempty"`
+	Project string `json:"project,omitempty"`
+	// Estimate and Notices are set on single runs; a batch keeps its own.
+	Estimate *Estimate `json:"estimate,omitempty"`
+	Notices  []string  `json:"notices,omitempty"`
+}
+
+// Batch is the part of a batch's record that never changes once its tickets are loaded.
+type Batch struct {
+	Origin
+	ID          string    `json:"id"`
+	Selection   string    `json:"selection,omitempty"`
+	Concurrency int       `json:"concurrency"`
+	Estimate    *Estimate `json:"estimate,omitempty"`
+	Notices     []string  `json:"notices,omitempty"`
+}
+
+// RunState is a run's progress, apart from its steps.
+type RunState struct {
+	Status Status `json:"status"`
+	Error  string `json:"error,omitempty"`
+	// Retries counts the times a person retried the run. Each starts with fresh budgets.
+	Retries   int       `json:"retries,omitempty"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// StepState is a step's progress. The zero value is a step that has not been reached.
+type StepState struct {
+	Status Status `json:"status,omitempty"`
+	// Attempts counts every attempt ever started, the fallback's included, and so numbers them.
+	Attempts int `json:"attempts,omitempty"`
+	// Failures counts the failed attempts that retry.max is held against.
+	Failures   int  `json:"failures,omitempty"`
+	InFallback bool `json:"in_fallback,omitempty"`
+	// Interrupted marks an attempt that was stopped from outside. A retry takes it up again instead
+	// of starting another, so that its saved turns are not bought twice.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Output is JSON when Structured is set.
+	Output     string `json:"output,omitempty"`
+	Structured bool   `json:"structured,omitempty"`
+	Error      string `json:"error,omitempty"`
+	// Worked is the time that workers spent on it; WorkedBeforeFallback is the first agent's share.
+	Worked               time.Duration `json:"worked_ns,omitempty"`
+	WorkedBeforeFallback time.Duration `json:"worked_before_fallback_ns,omitempty"`
+}
+
+// Task is one attempt at one step, complete enough that a worker needs no plan.
+type Task struct {
+	Step    string `json:"step"`
+	Attempt int    `json:"attempt"`
+	// Agent is a key of the snapshot's agents. Exactly one of Agent and Tool is set.
+	Agent  string          `json:"agent,omitempty"`
+	Input  string          `json:"input,omitempty"`
+	Tool   string          `json:"tool,omitempty"`
+	Params json.RawMessage `json:"params,omitempty"`
+	Schema json.RawMessage `json:"schema,omitempty"`
+	// Budgets are those that the step counts against, outermost first.
+	Budgets []ScopedBudget `json:"budgets,omitempty"`
+}
+
+// ScopedBudget is a budget and whose it is.
+type ScopedBudget struct {
+	Budget
+	// Scope is the name of a step or group, or PipelineScope.
+	Scope string `json:"scope"`
+	// Retries is the run's count when the task was made; each count has its own counters.
+	Retries int `json:"retries,omitempty"`
+	// TimeUsed is the part of MaxTime that was gone before this task.
+	TimeUsed time.Duration `json:"time_used_ns,omitempty"`
+}
+
+// PipelineScope is the scope of the pipeline's own budget. No step can have this name.
+const PipelineScope = "*"
+
+// Result is how a task ended: Completed, Partial or Failed.
+type Result struct {
+	Status     Status `json:"status"`
+	Output     string `json:"output,omitempty"`
+	Structured bool   `json:"structured,omitempty"`
+	Error      string `json:"error,omitempty"`
+	// OverBudget is the scope whose budget failed the task.
+	OverBudget string        `json:"over_budget,omitempty"`
+	Worked     time.Duration `json:"worked_ns,omitempty"`
+}
+
+// Entry is one line of a step's transcript: a message, a call, or a model's turn with its call.
+type Entry struct {
+	Attempt int      `json:"attempt"`
+	Message *Message `json:"message,omitempty"`
+	Call    *Call    `json:"call,omitempty"`
+}
+
+// Call is the ledger's record of one request to a model, answered or not.
+type Call struct {
+	At      time.Time `json:"at"`
+	Batch   string    `json:"batch,omitempty"`
+	Run     string    `json:"run"`
+	Step    string    `json:"step"`
+	Project string    `json:"project,omitempty"`
+	Agent   string    `json:"agent"`
+	Model   string    `json:"model"`
+	Usage
+	// Rates are those that Cost was worked out with.
+	Rates Rates `json:"price"`
+	Cost  Money `json:"cost_usd"`
+	// Estimated marks a call whose usage never arrived, charged at its worst case.
+	Estimated  bool   `json:"estimated"`
+	RequestID  string `json:"request_id,omitempty"`
+	Error      string `json:"error,omitempty"`
+	DurationMS int64  `json:"duration_ms"`
+}
+
+// Pause says why work is paused.
+type Pause struct {
+	Cause PauseCause `json:"cause"`
+	// Reason is one or two sentences for the user. The CLI adds the figures and the command that goes on.
+	Reason string `json:"reason"`
+}
+
+// PauseCause is the kind of a pause.
+type PauseCause string
+
+// The causes of a pause.
+const (
+	// PauseCap is lifted by resuming with a higher --max-cost.
+	PauseCap PauseCause = "cap"
+	// PauseDailyBudget and PauseMonthlyBudget are lifted by a higher setting, or by the calendar.
+	PauseDailyBudget   PauseCause = "daily_budget"
+	PauseMonthlyBudget PauseCause = "monthly_budget"
+	// PauseProvider is a fault that would hit every ticket, such as a bad or missing key.
+	PauseProvider PauseCause = "provider"
+	// PauseInterrupted is work whose one-shot command was stopped or died.
+	PauseInterrupted PauseCause = "interrupted"
+	// PauseUnserved is work whose embedded server is down. It goes on when serve starts again.
+	PauseUnserved PauseCause = "unserved"
+)
+
+// Estimate is the range that work is expected to cost.
+type Estimate struct {
+	Low  Money `json:"low_usd"`
+	High Money `json:"high_usd"`
+}
+
+// Event is one transition of a run, or of a step when Step is set, or of a batch when Run is empty.
+type Event struct {
+	// Cursor rises by one with each event of a batch or single run. It is filled in when reading.
+	Cursor int64     `json:"cursor,omitempty"`
+	At     time.Time `json:"at"`
+	Run    string    `json:"run,omitempty"`
+	Key    string    `json:"key,omitempty"`
+	Step   string    `json:"step,omitempty"`
+	Status Status    `json:"status"`
+	Error  string    `json:"error,omitempty"`
+}

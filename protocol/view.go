@@ -1,0 +1,116 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Vars are the fields of a run's top-level structured outputs.
+type Vars map[string]json.RawMessage
+
+// Summary is what the views of a run and of a batch have in common.
+type Summary struct {
+	ID          string  `json:"id"`
+	Status      Status  `json:"status"`
+	Pipeline    string  `json:"pipeline"`
+	DryRun      bool    `json:"dry_run"`
+	Trigger     Trigger `json:"trigger"`
+	TriggeredBy string  `json:"triggered_by,omitempty"`
+	Cost        Money   `json:"cost_usd"`
+	// EstimatedCost is the part of Cost charged for calls whose replies were lost.
+	EstimatedCost Money `json:"estimated_cost_usd"`
+	// MaxCost is the cap; for a ticket's run, its batch's.
+	MaxCost      Money `json:"max_cost_usd"`
+	InputTokens  int64 `json:"input_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// InFlight counts the steps that workers hold, or whose results are not yet applied.
+	InFlight int64  `json:"in_flight"`
+	Pause    *Pause `json:"pause,omitempty"`
+	// Estimate is what a dry run would have cost.
+	Estimate  *Estimate `json:"estimate,omitempty"`
+	Notices   []string  `json:"notices,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// AtRest reports whether the work has ended or paused, and the last call in flight has been settled.
+func (s Summary) AtRest() bool {
+	return (s.Status.Ended() || s.Status == Paused) && s.InFlight == 0
+}
+
+// RunView is a run as users see it.
+type RunView struct {
+	Summary
+	Batch  string `json:"batch,omitempty"`
+	Key    string `json:"key,omitempty"`
+	Output string `json:"output"`
+	// Digest merges the outputs of agents that ran beside the steps; with none, it is empty.
+	Digest string `json:"summary"`
+	Vars   Vars   `json:"vars"`
+	Error  string `json:"error"`
+	// Steps lists groups and their members in file order.
+	Steps []StepView `json:"steps"`
+}
+
+// StepView is a step as users see it. A group's own figures leave out its members', so they add up.
+type StepView struct {
+	Name string `json:"name"`
+	// Group names the group that the step is a member of.
+	Group string `json:"group,omitempty"`
+	// Agent is the fallback's once that has taken over, which Fallback then says.
+	Agent        string `json:"agent"`
+	Fallback     bool   `json:"fallback,omitempty"`
+	Tool         string `json:"tool,omitempty"`
+	Model        string `json:"model,omitempty"`
+	Status       Status `json:"status"`
+	Output       string `json:"output"`
+	Error        string `json:"error,omitempty"`
+	Attempts     int    `json:"attempts"`
+	InputTokens  int64  `json:"input_tokens"`
+	OutputTokens int64  `json:"output_tokens"`
+	Cost         Money  `json:"cost_usd"`
+	DurationMS   int64  `json:"duration_ms"`
+}
+
+// Transcript is all that one step said and paid for, over all its attempts.
+type Transcript struct {
+	Step    string  `json:"step"`
+	Entries []Entry `json:"entries"`
+}
+
+// BatchView is a batch as users see it.
+type BatchView struct {
+	Summary
+	Selection   string `json:"selection,omitempty"`
+	Concurrency int    `json:"concurrency"`
+	Counts      Counts `json:"counts"`
+	// Tickets is left out of lists and progress updates.
+	Tickets []TicketView `json:"tickets,omitzero"`
+}
+
+// Counts always add up to Total. Pending is every ticket that has not ended.
+type Counts struct {
+	Total     int `json:"total"`
+	Completed int `json:"completed"`
+	Partial   int `json:"partial"`
+	Failed    int `json:"failed"`
+	Skipped   int `json:"skipped"`
+	Cancelled int `json:"cancelled"`
+	Pending   int `json:"pending"`
+}
+
+// TicketView is one ticket's result in a batch.
+type TicketView struct {
+	Key    string `json:"key"`
+	Title  string `json:"title"`
+	URL    string `json:"url,omitempty"`
+	Run    string `json:"run"`
+	Status Status `json:"status"`
+	Output string `json:"output"`
+	Vars   Vars   `json:"vars"`
+	// Placeholders names the vars that a dry run made up. They are never findings.
+	Placeholders []string `json:"placeholders,omitempty"`
+	Error        string   `json:"error"`
+	// Cost covers every attempt, retries included.
+	Cost Money `json:"cost_usd"`
+}
