@@ -1,0 +1,198 @@
+// Package check works out what must be true of the store for a transaction to apply whole. No engine
+// rolls back, so each tests these needs before its first write, and all refuse the same mistakes.
+package check
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"agentfleet/internal/store/engine"
+)
+
+// Kind is what a key holds, under the name that Redis's TYPE gives it.
+type Kind string
+
+// The kinds.
+const (
+	Missing Kind = "none"
+	Hash    Kind = "hash"
+	Set     Kind = "zset"
+	List    Kind = "list"
+)
+
+const (
+	// MaxNameBytes bounds a key, a field or a member, so that two of them fit in a bbolt key.
+	MaxNameBytes = 16_000
+	maxExact     = 1 << 53
+	// maxDigits leaves a stored integer room to grow without overflowing 64 bits.
+	maxDigits = 18
+)
+
+// ErrInvalid wraps the refusal of a query or transaction that waiting will not cure.
+var ErrInvalid = errors.New("invalid store operation")
+
+// Key must be missing or hold Kind.
+type Key struct {
+	Name string
+	Kind Kind
+}
+
+// Field must be absent or hold an integer.
+type Field struct{ Key, Name string }
+
+// Needs is what a transaction assumes of the state that it starts from.
+type Needs struct {
+	Keys     []Key
+	Integers []Field
+}
+
+// WrongKind is the error for a key that holds another kind of value than its use implies.
+func WrongKind(key string) error {
+	return fmt.Errorf("%w: key %q holds another kind of value", ErrInvalid, key)
+}
+
+// NotInteger is the error for arithmetic on a field that holds something else.
+func NotInteger(field Field) error {
+	return fmt.Errorf("%w: field %q of %q is not an integer", ErrInvalid, field.Name, field.Key)
+}
+
+// Integer reads a stored integer. Like Redis, it takes only the shortest spelling: no "+1" or "007".
+func Integer(text string) (int64, bool) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil && len(text) <= maxDigits && strconv.FormatInt(n, 10) == text
+}
+
+// Query refuses a query that has no meaning.
+func Query(query engine.Query) error {
+	switch q := query.(type) {
+	case engine.Hash, engine.Score, engine.Size, engine.List:
+		return nil
+	case engine.Range:
+		if q.Offset < 0 || q.Limit < 0 {
+			return fmt.Errorf("%w: range of %q has a negative offset or limit", ErrInvalid, q.Key)
+		}
+		return nil
+	default:
+		return fmt.Errorf("%w: unknown query %T", ErrInvalid, query)
+	}
+}
+
+// Txn refuses a transaction that no state could take, and returns what the others need.
+func Txn(txn engine.Txn) (Needs, error) {
+	if txn.ID == "" {
+		return Needs{}, fmt.Errorf("%w: the transaction has no ID", ErrInvalid)
+	}
+	w := walk{kinds: map[string]Kind{}, deleted: map[string]bool{}, fields: map[string]map[string]bool{}}
+	for _, guard := range txn.Guards {
+		w.guard(guard)
+	}
+	for _, write := range txn.Writes {
+		w.write(write)
+	}
+	return w.needs, w.err
+}
+
+// walk follows a transaction in order, since each write sees those before it.
+type walk struct {
+	needs   Needs
+	kinds   map[string]Kind
+	deleted map[string]bool
+	// fields says, of each field met so far, whether it will be fit for arithmetic.
+	fields map[string]map[string]bool
+	err    error
+}
+
+func (w *walk) guard(guard engine.Guard) {
+	switch g := guard.(type) {
+	case engine.Equal:
+		w.use(g.Key, Hash, g.Field)
+	case engine.Absent:
+		w.use(g.Key, Hash, g.Field)
+	case engine.SumAtMost:
+		w.exact(g.Limit)
+		for _, field := range g.Fields {
+			w.count(g.Key, field)
+		}
+	default:
+		w.err = fmt.Errorf("%w: unknown guard %T", ErrInvalid, guard)
+	}
+}
+
+func (w *walk) write(write engine.Write) {
+	switch op := write.(type) {
+	case engine.Set:
+		w.use(op.Key, Hash, op.Field)
+		w.mark(op.Key, op.Field, len(op.Value) <= maxDigits && isInteger(op.Value))
+	case engine.Unset:
+		w.use(op.Key, Hash, op.Field)
+		w.mark(op.Key, op.Field, true)
+	case engine.Increment:
+		w.exact(op.By)
+		w.count(op.Key, op.Field)
+	case engine.Raise:
+		w.exact(op.To)
+		w.count(op.Key, op.Field)
+	case engine.Add:
+		w.exact(op.Score)
+		w.use(op.Key, Set, op.Member)
+	case engine.Remove:
+		w.use(op.Key, Set, op.Member)
+	case engine.Move:
+		w.exact(op.Score)
+		w.use(op.From, Set, "")
+		w.use(op.To, Set, "")
+	case engine.Append:
+		w.use(op.Key, List, "")
+	case engine.Delete:
+		w.deleted[op.Key] = true
+		delete(w.kinds, op.Key)
+		delete(w.fields, op.Key)
+	default:
+		w.err = fmt.Errorf("%w: unknown write %T", ErrInvalid, write)
+	}
+}
+
+func (w *walk) use(key string, kind Kind, name string) {
+	if len(key) > MaxNameBytes || len(name) > MaxNameBytes {
+		w.err = fmt.Errorf("%w: a name under key %.80q is longer than %d bytes", ErrInvalid, key, MaxNameBytes)
+	}
+	known, seen := w.kinds[key]
+	switch {
+	case seen && known != kind:
+		w.err = WrongKind(key)
+	case !seen && !w.deleted[key]:
+		w.needs.Keys = append(w.needs.Keys, Key{key, kind})
+	}
+	w.kinds[key] = kind
+}
+
+func (w *walk) count(key, field string) {
+	w.use(key, Hash, field)
+	fit, seen := w.fields[key][field]
+	switch {
+	case seen && !fit:
+		w.err = NotInteger(Field{key, field})
+	case !seen && !w.deleted[key]:
+		w.needs.Integers = append(w.needs.Integers, Field{key, field})
+	}
+	w.mark(key, field, true)
+}
+
+func (w *walk) mark(key, field string, fit bool) {
+	if w.fields[key] == nil {
+		w.fields[key] = map[string]bool{}
+	}
+	w.fields[key][field] = fit
+}
+
+func (w *walk) exact(n int64) {
+	if n > maxExact || n < -maxExact {
+		w.err = fmt.Errorf("%w: %d is past 2^53", ErrInvalid, n)
+	}
+}
+
+func isInteger(text string) bool {
+	_, ok := Integer(text)
+	return ok
+}

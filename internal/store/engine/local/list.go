@@ -1,0 +1,47 @@
+package local
+
+// list numbers its items for good, so that trimming the front moves nothing.
+type list struct {
+	rows Rows
+	key  string
+}
+
+func (l list) bounds() (first, next int64) {
+	value, ok := l.rows.Get(l.key, tagBounds)
+	if !ok {
+		return 0, 0
+	}
+	return decode(value), decode(value[numberBytes:])
+}
+
+func (l list) append(item string, keep int64) {
+	first, next := l.bounds()
+	l.rows.Put(l.key, tagItem+encode(next), item)
+	next++
+	for ; keep > 0 && next-first > keep; first++ {
+		l.rows.Delete(l.key, tagItem+encode(first))
+	}
+	l.rows.Put(l.key, tagBounds, encode(first)+encode(next))
+}
+
+func (l list) read(start, stop int64) []string {
+	first, next := l.bounds()
+	length := next - first
+	if start < 0 {
+		start = max(start+length, 0)
+	}
+	if stop < 0 {
+		stop += length
+	}
+	stop = min(stop, length-1)
+	if start > stop {
+		return nil
+	}
+	items := make([]string, 0, stop-start+1)
+	for _, item := range tagged(l.rows, l.key, tagItem, encode(first+start)) {
+		if items = append(items, item); len(items) == cap(items) {
+			break
+		}
+	}
+	return items
+}

@@ -1,0 +1,134 @@
+package local
+
+import (
+	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/engine/check"
+)
+
+// Read answers the queries in order.
+func Read(rows Rows, queries []engine.Query) ([]engine.Answer, error) {
+	answers := make([]engine.Answer, len(queries))
+	for i, query := range queries {
+		if err := check.Query(query); err != nil {
+			return nil, err
+		}
+		if err := answer(rows, query, &answers[i]); err != nil {
+			return nil, err
+		}
+	}
+	return answers, nil
+}
+
+func answer(rows Rows, query engine.Query, into *engine.Answer) (err error) {
+	switch q := query.(type) {
+	case engine.Hash:
+		into.Fields = hash{rows, q.Key}.read(q.Fields)
+		err = expect(rows, q.Key, check.Hash)
+	case engine.Range:
+		if q.Descending {
+			into.Members = set{rows, q.Key}.descending(int64(q.Offset), int64(q.Limit))
+		} else {
+			into.Members = set{rows, q.Key}.ascending(int64(q.Offset), int64(q.Limit))
+		}
+		err = expect(rows, q.Key, check.Set)
+	case engine.Score:
+		if score, ok := (set{rows, q.Key}).score(q.Member); ok {
+			into.Members = []engine.Member{{Name: q.Member, Score: score}}
+		}
+		err = expect(rows, q.Key, check.Set)
+	case engine.Size:
+		into.Size = set{rows, q.Key}.size()
+		err = expect(rows, q.Key, check.Set)
+	case engine.List:
+		into.Items = list{rows, q.Key}.read(int64(q.Start), int64(q.Stop))
+		err = expect(rows, q.Key, check.List)
+	}
+	return err
+}
+
+// Apply runs a transaction. Unless the outcome is Applied, it has written nothing.
+func Apply(rows Rows, txn engine.Txn) (engine.Outcome, error) {
+	if err := verify(rows, txn); err != nil {
+		return engine.Outcome{}, err
+	}
+	for _, guard := range txn.Guards {
+		if !holds(rows, guard) {
+			return engine.Outcome{}, nil
+		}
+	}
+	outcome := engine.Outcome{Applied: true}
+	for _, write := range txn.Writes {
+		outcome.Moved = append(outcome.Moved, perform(rows, write)...)
+	}
+	return outcome, nil
+}
+
+func verify(rows Rows, txn engine.Txn) error {
+	needs, err := check.Txn(txn)
+	if err != nil {
+		return err
+	}
+	for _, key := range needs.Keys {
+		if err := expect(rows, key.Name, key.Kind); err != nil {
+			return err
+		}
+	}
+	for _, field := range needs.Integers {
+		if value, exists := (hash{rows, field.Key}).get(field.Name); exists {
+			if _, ok := check.Integer(value); !ok {
+				return check.NotInteger(field)
+			}
+		}
+	}
+	return nil
+}
+
+func holds(rows Rows, guard engine.Guard) bool {
+	switch g := guard.(type) {
+	case engine.Equal:
+		value, exists := hash{rows, g.Key}.get(g.Field)
+		return exists && value == g.Value
+	case engine.Absent:
+		_, exists := hash{rows, g.Key}.get(g.Field)
+		return !exists
+	case engine.SumAtMost:
+		var sum int64
+		for _, field := range g.Fields {
+			sum += hash{rows, g.Key}.integer(field)
+		}
+		return sum <= g.Limit
+	}
+	return false
+}
+
+func perform(rows Rows, write engine.Write) (moved []string) {
+	switch w := write.(type) {
+	case engine.Set:
+		hash{rows, w.Key}.set(w.Field, w.Value)
+	case engine.Unset:
+		hash{rows, w.Key}.unset(w.Field)
+	case engine.Increment:
+		h := hash{rows, w.Key}
+		h.setInteger(w.Field, h.integer(w.Field)+w.By)
+	case engine.Raise:
+		if h := (hash{rows, w.Key}); h.integer(w.Field) <= w.To {
+			h.setInteger(w.Field, w.To)
+		}
+	case engine.Add:
+		set{rows, w.Key}.add(w.Member, w.Score)
+	case engine.Remove:
+		set{rows, w.Key}.remove(w.Member)
+	case engine.Move:
+		from, to := set{rows, w.From}, set{rows, w.To}
+		for _, member := range from.ascending(0, int64(w.Limit)) {
+			from.remove(member.Name)
+			to.add(member.Name, w.Score)
+			moved = append(moved, member.Name)
+		}
+	case engine.Append:
+		list{rows, w.Key}.append(w.Item, int64(w.Keep))
+	case engine.Delete:
+		rows.Drop(w.Key)
+	}
+	return moved
+}
