@@ -1,14 +1,14 @@
 package protocol
 
-// Origin says where a definition was found.
-type Origin string
+// Layer says where a definition was found.
+type Layer string
 
-// The origins, in the order in which a bare name is looked up.
+// The layers, in the order in which a bare name is looked up.
 const (
-	OriginLocal    Origin = "local"
-	OriginPersonal Origin = "personal"
-	OriginPlugin   Origin = "plugin"
-	OriginBuiltin  Origin = "builtin"
+	LayerLocal    Layer = "local"
+	LayerPersonal Layer = "personal"
+	LayerPlugin   Layer = "plugin"
+	LayerBuiltin  Layer = "builtin"
 )
 
 // Listing is what the lists of pipelines and of agents have in common.
@@ -16,7 +16,7 @@ type Listing struct {
 	// Name is the shortest name that reaches the definition: bare, or else @PLUGIN/NAME.
 	Name        string `json:"name"`
 	Description string `json:"description"`
-	Source      Origin `json:"source"`
+	Source      Layer  `json:"source"`
 	// File is relative to the workspace, or starts with @personal/ or @builtin/.
 	File string `json:"file"`
 	// Error lists what is wrong with a broken definition, one problem to a line.

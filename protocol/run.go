@@ -78,9 +78,11 @@ type RunState struct {
 	Status Status `json:"status"`
 	Error  string `json:"error,omitempty"`
 	// Retries counts the times a person retried the run. Each starts with fresh budgets.
-	Retries   int       `json:"retries,omitempty"`
-	StartedAt time.Time `json:"started_at,omitzero"`
-	EndedAt   time.Time `json:"ended_at,omitzero"`
+	Retries int `json:"retries,omitempty"`
+	// WorkedBeforeRetry is the time of the steps that the last retry kept, which its budget leaves out.
+	WorkedBeforeRetry time.Duration `json:"worked_before_retry_ns,omitempty"`
+	StartedAt         time.Time     `json:"started_at,omitzero"`
+	EndedAt           time.Time     `json:"ended_at,omitzero"`
 }
 
 // StepState is a step's progress. The zero value is a step that has not been reached.
@@ -117,6 +119,12 @@ type Task struct {
 	Budgets []ScopedBudget `json:"budgets,omitempty"`
 }
 
+// Dispatch is a task to hand to the workers once Delay has passed.
+type Dispatch struct {
+	Task  Task
+	Delay time.Duration
+}
+
 // ScopedBudget is a budget and whose it is.
 type ScopedBudget struct {
 	Budget
@@ -126,6 +134,14 @@ type ScopedBudget struct {
 	Retries int `json:"retries,omitempty"`
 	// TimeUsed is the part of MaxTime that was gone before this task.
 	TimeUsed time.Duration `json:"time_used_ns,omitempty"`
+}
+
+// Owner names the budget's owner in a sentence.
+func (b ScopedBudget) Owner() string {
+	if b.Scope == PipelineScope {
+		return "the pipeline"
+	}
+	return "step " + b.Scope
 }
 
 // PipelineScope is the scope of the pipeline's own budget. No step can have this name.

@@ -58,13 +58,15 @@ type StepView struct {
 	// Group names the group that the step is a member of.
 	Group string `json:"group,omitempty"`
 	// Agent is the fallback's once that has taken over, which Fallback then says.
-	Agent        string `json:"agent"`
-	Fallback     bool   `json:"fallback,omitempty"`
-	Tool         string `json:"tool,omitempty"`
-	Model        string `json:"model,omitempty"`
-	Status       Status `json:"status"`
-	Output       string `json:"output"`
-	Error        string `json:"error,omitempty"`
+	Agent    string `json:"agent"`
+	Fallback bool   `json:"fallback,omitempty"`
+	Tool     string `json:"tool,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Status   Status `json:"status"`
+	Output   string `json:"output"`
+	Error    string `json:"error,omitempty"`
+	// Waiting says what a pending step waits for, when that is not just a free worker.
+	Waiting      string `json:"waiting,omitempty"`
 	Attempts     int    `json:"attempts"`
 	InputTokens  int64  `json:"input_tokens"`
 	OutputTokens int64  `json:"output_tokens"`

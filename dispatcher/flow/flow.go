@@ -1,0 +1,159 @@
+// Package flow is the scheduler's pure core. Given a plan, a run's state, what has happened and the
+// time, it returns the next state and what must be done about it. It does no I/O and reads no clock,
+// so the caller can commit both together, or throw them away and try again.
+package flow
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// State is all that the scheduler knows of a run.
+type State struct {
+	Run    protocol.RunState
+	Steps  map[string]protocol.StepState
+	Input  string
+	Ticket *protocol.Ticket
+}
+
+// Events is what has happened since the state was saved. Results count before a cancellation, so
+// that work which was finished is kept.
+type Events struct {
+	// Start lets a pending run begin.
+	Start bool
+	// Results holds, by step, how the attempt in progress ended.
+	Results map[string]protocol.Result
+	Cancel  bool
+}
+
+// Effects is the work that a transition calls for, in plan order.
+type Effects struct {
+	Dispatch []protocol.Dispatch
+	// Stop names the steps whose tasks must be withdrawn.
+	Stop []string
+}
+
+// Advance applies events to a run. Events that no longer apply change nothing.
+func Advance(plan protocol.Plan, state State, events Events, now time.Time) (State, Effects) {
+	m := newMachine(plan, state, now)
+	if m.Run.Status == protocol.Pending && events.Start && !events.Cancel {
+		m.Run.Status, m.Run.StartedAt = protocol.Running, now
+	}
+	if m.Run.Status == protocol.Running {
+		for step := range protocol.Walk(plan.Steps) {
+			if result, ok := events.Results[step.Name]; ok {
+				m.record(step, result)
+			}
+		}
+		m.driveRun()
+	}
+	if events.Cancel && !m.Run.Status.Ended() {
+		m.endRun(protocol.Cancelled, "")
+	}
+	return m.State, m.effects
+}
+
+// machine is one transition in the making. It works on a copy of the state.
+type machine struct {
+	State
+	plan    protocol.Plan
+	now     time.Time
+	effects Effects
+	// overBudget holds, by scope, the errors of budgets that were exceeded in this transition.
+	overBudget map[string]string
+}
+
+func newMachine(plan protocol.Plan, state State, now time.Time) *machine {
+	steps := make(map[string]protocol.StepState, len(state.Steps))
+	maps.Copy(steps, state.Steps)
+	state.Steps = steps
+	return &machine{State: state, plan: plan, now: now, overBudget: map[string]string{}}
+}
+
+func (m *machine) update(name string, change func(*protocol.StepState)) {
+	state := m.Steps[name]
+	change(&state)
+	m.Steps[name] = state
+}
+
+// driveRun takes the top-level steps in order, as far as they go without a worker.
+func (m *machine) driveRun() {
+	if cause, over := m.overBudget[protocol.PipelineScope]; over {
+		m.endRun(protocol.Failed, cause)
+		return
+	}
+	status, note := protocol.Completed, ""
+	for _, step := range m.plan.Steps {
+		m.drive(step)
+		switch state := m.Steps[step.Name]; {
+		case m.isFatal(step):
+			m.endRun(protocol.Failed, m.blame(step))
+			return
+		case !state.Status.Ended():
+			return
+		case state.Status == protocol.Partial && status != protocol.Partial:
+			status, note = protocol.Partial, m.blame(step)
+		}
+	}
+	m.endRun(status, note)
+}
+
+func (m *machine) endRun(status protocol.Status, cause string) {
+	unreached := protocol.Skipped
+	if status == protocol.Cancelled {
+		unreached = protocol.Cancelled
+	}
+	m.stop(m.plan.Steps, unreached)
+	m.Run.Status, m.Run.Error, m.Run.EndedAt = status, cause, m.now
+}
+
+// stop ends every step that has not ended.
+func (m *machine) stop(steps []protocol.Step, unreached protocol.Status) {
+	for step := range protocol.Walk(steps) {
+		m.update(step.Name, func(state *protocol.StepState) {
+			switch state.Status {
+			case "":
+				state.Status = unreached
+			case protocol.Running:
+				state.Status = protocol.Cancelled
+				if hasTask(step, *state) {
+					state.Interrupted = true
+					m.withdraw(step.Name)
+				}
+			default:
+			}
+		})
+	}
+}
+
+// withdraw takes back a task, which needs no effect if this same transition issued it.
+func (m *machine) withdraw(name string) {
+	issued := slices.IndexFunc(m.effects.Dispatch, func(d protocol.Dispatch) bool { return d.Task.Step == name })
+	if issued >= 0 {
+		m.effects.Dispatch = slices.Delete(m.effects.Dispatch, issued, issued+1)
+		return
+	}
+	m.effects.Stop = append(m.effects.Stop, name)
+}
+
+// hasTask reports whether a worker runs the step. A group has a task only once its fallback does.
+func hasTask(step protocol.Step, state protocol.StepState) bool {
+	return !step.IsGroup() || state.InFallback
+}
+
+// pathTo returns the groups around a step, outermost first, and then the step. It is nil for an
+// unknown name.
+func pathTo(steps []protocol.Step, name string) []protocol.Step {
+	for _, step := range steps {
+		if step.Name == name {
+			return []protocol.Step{step}
+		}
+		if inner := pathTo(step.Members, name); inner != nil {
+			return append([]protocol.Step{step}, inner...)
+		}
+	}
+	return nil
+}

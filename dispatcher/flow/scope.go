@@ -1,0 +1,165 @@
+package flow
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"agentfleet/protocol"
+)
+
+var errTooLong = fmt.Errorf("its input is over the limit of %d MiB once its placeholders are filled; "+
+	"pass single fields instead of whole outputs", protocol.MaxInputBytes>>20)
+
+// Scope is what placeholders read.
+type Scope struct {
+	Plan  protocol.Plan
+	State State
+}
+
+func (m *machine) scope() Scope { return Scope{Plan: m.plan, State: m.State} }
+
+// Fill puts values into a template. They are only ever appended, so nothing in them is expanded.
+func (s Scope) Fill(template protocol.Template) (string, error) {
+	var filled strings.Builder
+	for _, part := range template {
+		text, _ := s.read(part)
+		if filled.Len()+len(text) > protocol.MaxInputBytes {
+			return "", errTooLong
+		}
+		filled.WriteString(text)
+	}
+	return filled.String(), nil
+}
+
+// Holds evaluates a step's condition; no condition always holds.
+func (s Scope) Holds(condition *protocol.Condition) (bool, error) {
+	if condition == nil {
+		return true, nil
+	}
+	value, err := s.Fill(condition.Value)
+	if err != nil {
+		return false, err
+	}
+	operand, err := s.Fill(condition.Operand)
+	if err != nil {
+		return false, err
+	}
+	if condition.Operator == protocol.Contains {
+		return strings.Contains(value, operand), nil
+	}
+	return (value == operand) == (condition.Operator == protocol.Equals), nil
+}
+
+// params fills a tool's parameters. A string that is one placeholder and nothing else keeps the type
+// of its value.
+func (s Scope) params(value *protocol.Value) (json.RawMessage, error) {
+	switch {
+	case value == nil:
+		return nil, nil
+	case value.Literal != nil:
+		return value.Literal, nil
+	case value.List != nil:
+		items := make([]json.RawMessage, len(value.List))
+		for i, item := range value.List {
+			var err error
+			if items[i], err = s.params(&item); err != nil {
+				return nil, err
+			}
+		}
+		return encode(items), nil
+	case value.Object != nil:
+		fields := protocol.Vars{}
+		for name, field := range value.Object {
+			var err error
+			if fields[name], err = s.params(&field); err != nil {
+				return nil, err
+			}
+		}
+		return encode(fields), nil
+	case len(value.Text) == 1:
+		if text, isJSON := s.read(value.Text[0]); isJSON {
+			return json.RawMessage(text), nil
+		}
+	}
+	text, err := s.Fill(value.Text)
+	return encode(text), err
+}
+
+// read gives a part's value: text as it is, anything else as JSON, and what is missing as empty text.
+func (s Scope) read(part protocol.Part) (text string, isJSON bool) {
+	var value json.RawMessage
+	switch part.Source {
+	case protocol.SourceInput:
+		return s.State.Input, false
+	case protocol.SourceStep:
+		path := pathTo(s.Plan.Steps, part.Step)
+		if path == nil {
+			return "", false
+		}
+		output := s.State.Output(path[len(path)-1])
+		if len(part.Path) == 0 {
+			return output, output != "" && s.State.Steps[part.Step].Structured
+		}
+		value = field(json.RawMessage(output), part.Path)
+	case protocol.SourceVars:
+		vars, _ := s.State.Vars(s.Plan)
+		value = field(encode(vars), part.Path)
+	case protocol.SourceTicket:
+		value = ticketField(s.State.Ticket, part.Path)
+	default:
+		return part.Text, false
+	}
+	if len(value) == 0 || value[0] == '"' && json.Unmarshal(value, &text) == nil {
+		return text, false
+	}
+	return string(value), true
+}
+
+func ticketField(ticket *protocol.Ticket, path []string) json.RawMessage {
+	if value := field(encode(ticket), path); value != nil || len(path) != 1 {
+		return value
+	}
+	switch path[0] {
+	case "sprints", "labels", "comments":
+		return json.RawMessage("[]")
+	case "fields":
+		return json.RawMessage("{}")
+	}
+	return nil
+}
+
+// field follows a path into JSON. Letter case gives way, since exports spell column names variously.
+func field(value json.RawMessage, path []string) json.RawMessage {
+	for _, name := range path {
+		var fields protocol.Vars
+		if json.Unmarshal(value, &fields) != nil {
+			return nil
+		}
+		if value = fields[name]; value != nil {
+			continue
+		}
+		for _, other := range slices.Sorted(maps.Keys(fields)) {
+			if strings.EqualFold(other, name) {
+				value = fields[other]
+				break
+			}
+		}
+	}
+	return value
+}
+
+// encode writes JSON for a model or a tool to read, so without the escapes that are meant for HTML.
+func encode[T string | []json.RawMessage | protocol.Vars | *protocol.Ticket](value T) json.RawMessage {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(value) != nil {
+		// Every raw part came out of a JSON decoder, so this is not reached.
+		return nil
+	}
+	return bytes.TrimSpace(buffer.Bytes())
+}

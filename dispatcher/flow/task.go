@@ -1,0 +1,82 @@
+package flow
+
+import (
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// dispatch starts a step's next attempt.
+func (m *machine) dispatch(step protocol.Step, delay time.Duration) {
+	m.update(step.Name, func(state *protocol.StepState) {
+		if !state.Interrupted {
+			state.Attempts++
+		}
+		state.Interrupted = false
+	})
+	task, err := m.task(step)
+	if err != nil {
+		m.giveUp(step, err.Error())
+		return
+	}
+	m.effects.Dispatch = append(m.effects.Dispatch, protocol.Dispatch{Task: task, Delay: delay})
+}
+
+func (m *machine) task(step protocol.Step) (task protocol.Task, err error) {
+	state := m.Steps[step.Name]
+	task = protocol.Task{Step: step.Name, Attempt: state.Attempts, Schema: step.Schema, Budgets: m.budgets(step)}
+	switch {
+	case state.InFallback:
+		task.Agent = step.Fallback.Agent
+		task.Input, err = m.scope().Fill(step.Fallback.Input)
+	case step.Tool != "":
+		task.Tool = step.Tool
+		task.Params, err = m.scope().params(step.Params)
+	default:
+		task.Agent = step.Agent
+		task.Input, err = m.scope().Fill(step.Input)
+	}
+	return task, err
+}
+
+// budgets lists those that a step's task counts against, outermost first.
+func (m *machine) budgets(step protocol.Step) []protocol.ScopedBudget {
+	var budgets []protocol.ScopedBudget
+	add := func(scope string, budget protocol.Budget, used time.Duration) {
+		if budget != (protocol.Budget{}) {
+			budgets = append(budgets, protocol.ScopedBudget{
+				Budget: budget, Scope: scope, Retries: m.Run.Retries, TimeUsed: used,
+			})
+		}
+	}
+	path := pathTo(m.plan.Steps, step.Name)
+	own := m.Elapsed(step)
+	add(protocol.PipelineScope, m.plan.Budget, m.elapsedBefore(m.plan, path[0].Name)-m.Run.WorkedBeforeRetry+own)
+	for _, group := range path[:len(path)-1] {
+		add(group.Name, group.Budget, own)
+	}
+	// A fallback gets the step's time afresh, since running out of time is a main reason to have one.
+	state := m.Steps[step.Name]
+	add(step.Name, step.Budget, state.Worked-state.WorkedBeforeFallback)
+	return budgets
+}
+
+// Elapsed is the time that workers spent on a step. Members run together, so a group counts its longest.
+func (s State) Elapsed(step protocol.Step) time.Duration {
+	var longest time.Duration
+	for _, member := range step.Members {
+		longest = max(longest, s.Elapsed(member))
+	}
+	return longest + s.Steps[step.Name].Worked
+}
+
+// elapsedBefore sums the top-level steps before the named one.
+func (s State) elapsedBefore(plan protocol.Plan, name string) (sum time.Duration) {
+	for _, step := range plan.Steps {
+		if step.Name == name {
+			break
+		}
+		sum += s.Elapsed(step)
+	}
+	return sum
+}

@@ -1,0 +1,79 @@
+package budget
+
+import (
+	"sort"
+
+	"agentfleet/protocol"
+)
+
+// Ask is a call that wants to go out.
+type Ask struct {
+	Price      protocol.Price
+	InputBound int64
+	// MinOutput is the lowest output limit worth sending, and MaxOutput the one wanted.
+	MinOutput, MaxOutput int64
+}
+
+// Balance is the state of one cap or budget.
+type Balance struct {
+	Limit, Spent, Held protocol.Money
+	// Flexible marks a step's or pipeline's budget, which lowers the output limit to fit. A cap
+	// never does, since reaching a cap must not make answers worse.
+	Flexible bool
+}
+
+// Room is what can still be held.
+func (b Balance) Room() protocol.Money { return b.Limit - b.Spent - b.Held }
+
+// Verdict is what becomes of an Ask.
+type Verdict int
+
+// The verdicts.
+const (
+	// Go lets the call out once its hold is committed.
+	Go Verdict = iota
+	// Wait means that only other calls' holds are in the way.
+	Wait
+	// Exceeds means that the call would not fit even with no other hold.
+	Exceeds
+)
+
+// Decision is the answer to an Ask.
+type Decision struct {
+	Verdict Verdict
+	// Blocker is the index of the balance in the way, unless the verdict is Go.
+	Blocker     int
+	OutputLimit int64
+	Hold        protocol.Money
+}
+
+// Decide fits a call into all balances at once.
+func Decide(ask Ask, balances []Balance) Decision {
+	worst := func(output int64) protocol.Money { return WorstCase(ask.Price, ask.InputBound, output) }
+	output := ask.MaxOutput
+	if worst(output) == 0 {
+		return Decision{OutputLimit: output}
+	}
+	least := min(ask.MinOutput, ask.MaxOutput)
+	for i, balance := range balances {
+		left := balance.Limit - balance.Spent
+		if !balance.Flexible || worst(output) <= left {
+			continue
+		}
+		if worst(least) > left {
+			return Decision{Verdict: Exceeds, Blocker: i, Hold: worst(least)}
+		}
+		output = int64(sort.Search(int(output), func(n int) bool { return worst(int64(n)) > left })) - 1
+	}
+	decision := Decision{OutputLimit: output, Hold: worst(output)}
+	for i, balance := range balances {
+		switch {
+		case decision.Hold > balance.Limit-balance.Spent:
+			decision.Verdict, decision.Blocker = Exceeds, i
+			return decision
+		case decision.Hold > balance.Room() && decision.Verdict == Go:
+			decision.Verdict, decision.Blocker = Wait, i
+		}
+	}
+	return decision
+}
