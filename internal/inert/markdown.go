@@ -1,0 +1,101 @@
+package inert
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+var (
+	// Renderers link addresses and mentions after they have removed backslashes, so only a code span
+	// stops them. The first branch keeps the writer's own simple code spans, which read better than
+	// escaped backticks.
+	codeSpan = regexp.MustCompile("`[^`|<\\[\\\\]+`" +
+		`|(?i:(?:[a-z][a-z0-9+.-]*://|www\.)(?:[^\s|<>\[\]\\` + "`" + `]*[^\s|<>\[\]\\` + "`" + `.,;:!?)'"])?)` +
+		`|[\w.+-]*@[\w-](?:[\w./@-]*\w)?`)
+	blockStart = regexp.MustCompile(`^(?:[-#>+=:]|\d+[.)](?: |$))`)
+	entity     = regexp.MustCompile(`^&#?\w{1,32};`)
+)
+
+// Markdown puts s on one line that renders as itself in a paragraph, heading, list item or table cell.
+// It escapes only where a character could take effect, so that the raw file stays readable.
+func Markdown(s string) string {
+	line := Line(s, 0)
+	math := strings.Count(line, "$") > 1
+	var out strings.Builder
+	done := 0
+	for _, span := range codeSpan.FindAllStringIndex(line, -1) {
+		escape(&out, line[done:span[0]], math)
+		out.WriteString("`" + strings.Trim(line[span[0]:span[1]], "`") + "`")
+		done = span[1]
+	}
+	escape(&out, line[done:], math)
+
+	text := out.String()
+	if marker := strings.TrimSpace(blockStart.FindString(text)); marker != "" {
+		text = text[:len(marker)-1] + `\` + text[len(marker)-1:]
+	}
+	return text
+}
+
+func escape(out *strings.Builder, text string, math bool) {
+	var before rune
+	for i, r := range text {
+		after, _ := utf8.DecodeRuneInString(text[i+utf8.RuneLen(r):])
+		switch {
+		case r == '<' && after != ' ':
+			out.WriteString("&lt;")
+		case r == '&' && entity.MatchString(text[i:min(len(text), i+36)]):
+			out.WriteString("&amp;")
+		case strings.ContainsRune("\\`*[]|~", r),
+			r == '_' && (!inWord(before) || !inWord(after)),
+			r == '$' && math,
+			r == '#' && i == len(text)-1 && !inWord(before) && i > 0:
+			out.WriteByte('\\')
+			out.WriteRune(r)
+		default:
+			out.WriteRune(r)
+		}
+		before = r
+	}
+}
+
+func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// MarkdownQuote sets s apart as a quotation. Text of several lines keeps its layout, inside a fence
+// that it cannot close.
+func MarkdownQuote(s string) string {
+	text := strings.TrimSpace(Terminal(s))
+	if !strings.Contains(text, "\n") {
+		return "> " + Markdown(text)
+	}
+	longest, run := 2, 0
+	for _, r := range text {
+		if run++; r != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return "> " + strings.ReplaceAll(fence+"text\n"+text+"\n"+fence, "\n", "\n> ")
+}
+
+// MarkdownLink is Markdown(text), linked to address if that is a web address with no password in it.
+func MarkdownLink(text, address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return Markdown(text)
+	}
+	var target strings.Builder
+	for _, b := range []byte(address) {
+		if b <= ' ' || b > '~' || strings.IndexByte("()<>[]\\|`\"'", b) >= 0 {
+			fmt.Fprintf(&target, "%%%02X", b)
+		} else {
+			target.WriteByte(b)
+		}
+	}
+	return "[" + Markdown(text) + "](" + target.String() + ")"
+}
