@@ -1,0 +1,75 @@
+package schema
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// Fields lists, in the schema's order, the fields of the object at a path of field names; no path
+// means the top. Open says that the object is meant to have others too: it lists none, or allows more
+// in so many words. Something that is not an object, or is not there, has no fields and is not open.
+func Fields(raw json.RawMessage, path ...string) (names []string, open bool) {
+	for _, s := range shapesAt(raw, path) {
+		if s.kind == typeObject || s.kind == "" {
+			names = append(names, s.names...)
+			open = open || s.open
+		}
+	}
+	return distinct(names), open
+}
+
+// Enum lists the values that the field at a path can have, as text: a string as it is, anything else
+// as JSON. It is nil unless the schema allows only those, by enum, const or the type boolean.
+func Enum(raw json.RawMessage, path ...string) []string {
+	var texts []string
+	for _, s := range shapesAt(raw, path) {
+		switch {
+		case s.values != nil:
+			for _, value := range s.values {
+				if value.kind == typeString {
+					texts = append(texts, value.text)
+				} else {
+					texts = append(texts, string(value.json()))
+				}
+			}
+		case s.kind == typeBoolean:
+			texts = append(texts, "true", "false")
+		case s.kind == typeNull:
+			texts = append(texts, "null")
+		default:
+			return nil
+		}
+	}
+	return distinct(texts)
+}
+
+func shapesAt(raw json.RawMessage, path []string) []shape {
+	anything := []shape{{open: true}}
+	doc, err := load(raw)
+	if err != nil {
+		// Clean has reported the schema; references to it should add no errors of their own.
+		return anything
+	}
+	shapes := doc.shapes(subschemas{doc.root})
+	for _, name := range path {
+		var inner []shape
+		for _, s := range shapes {
+			if _, known := s.properties[name]; (known || s.open) && (s.kind == typeObject || s.kind == "") {
+				inner = append(inner, doc.shapes(s.field(name))...)
+			}
+		}
+		if shapes = inner; len(shapes) > maxForms {
+			return anything
+		}
+	}
+	return shapes
+}
+
+func distinct(texts []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(texts, func(text string) bool {
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
+}

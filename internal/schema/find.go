@@ -1,0 +1,120 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// A JSON string cannot hold a line break, so backticks that open a line are never inside one.
+	fence = regexp.MustCompile("(?m)^[ \t]*(```+|~~~+)[A-Za-z0-9]*")
+	// Some local models write their reasoning, drafts included, ahead of the answer.
+	reasoning = regexp.MustCompile(`(?s)^\s*<think(ing)?>.*?(</think(ing)?>|$)`)
+)
+
+// candidate is a stretch of a reply that is meant as JSON. It may still be malformed.
+type candidate struct {
+	text string
+	// block says that it starts a line, as opposed to standing within a sentence.
+	block bool
+}
+
+// candidates finds the outermost JSON values in a reply, in one pass, the likeliest answer first.
+// What lies inside a malformed or unfinished value is never offered: a fragment that happens to fit
+// the schema would be a wrong answer.
+func candidates(reply string) []candidate {
+	reply = strings.TrimPrefix(reply, "\ufeff")
+	if json.Valid([]byte(reply)) {
+		return []candidate{{text: strings.TrimSpace(reply), block: true}}
+	}
+	var found []candidate
+	for _, region := range fence.Split(reply[len(reasoning.FindString(reply)):], -1) {
+		if region = strings.TrimSpace(region); json.Valid([]byte(region)) {
+			found = append(found, candidate{text: region, block: true})
+		} else {
+			found = append(found, bracketed(region)...)
+		}
+	}
+	// A model that answers twice means the last. Within sentences, the likes of [1] and {} are asides.
+	slices.Reverse(found)
+	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Compare(a.rank(), b.rank()) })
+	return found
+}
+
+func (c candidate) rank() int {
+	switch {
+	case c.block:
+		return 0
+	case strings.Contains(c.text, `"`):
+		return 1
+	default:
+		return 2
+	}
+}
+
+// bracket is an opening bracket that has not been closed yet.
+type bracket struct {
+	at int
+	// inside is how many candidates came before it; later ones are its members.
+	inside int
+	// structured says that a key or a nested value follows, which prose rarely has.
+	structured bool
+}
+
+func bracketed(region string) []candidate {
+	var found []candidate
+	var open []bracket
+	for i := 0; i < len(region); i++ {
+		switch c := region[i]; {
+		case c == '{' || c == '[':
+			next := strings.TrimLeft(region[i+1:], " \t\r\n")
+			if c == '{' || len(open) > 0 || startsWith(next, `"{[]-0123456789tfn`) {
+				structured := startsWith(next, `"`) || (c == '[' && startsWith(next, "{["))
+				open = append(open, bracket{at: i, inside: len(found), structured: structured})
+			}
+		case len(open) == 0:
+		case c == '"' && opensString(region[:i]):
+			i = stringEnd(region, i)
+		case c == '}' || c == ']':
+			last := open[len(open)-1]
+			open = open[:len(open)-1]
+			found = append(found[:last.inside], newCandidate(region, last.at, i+1))
+		}
+	}
+	for _, unclosed := range open {
+		if unclosed.structured {
+			return append(found[:unclosed.inside], newCandidate(region, unclosed.at, len(region)))
+		}
+	}
+	return found
+}
+
+func newCandidate(region string, start, end int) candidate {
+	before := strings.TrimRight(region[:start], " \t")
+	return candidate{text: region[start:end], block: before == "" || strings.HasSuffix(before, "\n")}
+}
+
+func startsWith(text, anyOf string) bool {
+	return text != "" && strings.IndexByte(anyOf, text[0]) >= 0
+}
+
+// opensString tells a JSON string from a quotation mark in prose by what comes before it.
+func opensString(before string) bool {
+	before = strings.TrimRight(before, " \t\r\n")
+	return startsWith(before[len(before)-1:], "{[,:")
+}
+
+func stringEnd(region string, quote int) int {
+	for i := quote + 1; i < len(region); i++ {
+		switch region[i] {
+		case '\\':
+			i++
+		case '"':
+			return i
+		}
+	}
+	return len(region)
+}

@@ -1,0 +1,179 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxDepth = 100
+	// The validator expands numbers into exact fractions, so their size has to be bounded.
+	maxNumberBytes    = 400
+	maxExponentDigits = 3
+)
+
+// The JSON types, by their names in a schema.
+const (
+	typeObject  = "object"
+	typeArray   = "array"
+	typeString  = "string"
+	typeNumber  = "number"
+	typeInteger = "integer"
+	typeBoolean = "boolean"
+	typeNull    = "null"
+)
+
+// node is a JSON value that remembers the order of its keys. Models write fields in the schema's
+// order, so a schema that asks for reasons before the verdict must stay that way.
+type node struct {
+	kind string
+	// text is a string's content, or the literal of another scalar.
+	text   string
+	items  []*node
+	keys   []string
+	fields map[string]*node
+}
+
+func newObject() *node               { return &node{kind: typeObject, fields: map[string]*node{}} }
+func newArray(items ...*node) *node  { return &node{kind: typeArray, items: items} }
+func newString(text string) *node    { return &node{kind: typeString, text: text} }
+func newNumber(literal string) *node { return &node{kind: typeNumber, text: literal} }
+func newBool(value bool) *node       { return &node{kind: typeBoolean, text: strconv.FormatBool(value)} }
+func newNull() *node                 { return &node{kind: typeNull, text: "null"} }
+
+func (n *node) set(key string, value *node) *node {
+	if n.fields[key] == nil {
+		n.keys = append(n.keys, key)
+	}
+	n.fields[key] = value
+	return n
+}
+
+func parse(data []byte) (*node, error) {
+	if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decode(decoder, 0)
+}
+
+func decode(decoder *json.Decoder, depth int) (*node, error) {
+	token, err := decoder.Token()
+	if err != nil {
+		return nil, err
+	}
+	switch token := token.(type) {
+	case string:
+		return newString(token), nil
+	case bool:
+		return newBool(token), nil
+	case json.Number:
+		_, exponent, _ := strings.Cut(strings.ToLower(token.String()), "e")
+		if len(token) > maxNumberBytes || len(strings.TrimLeft(exponent, "+-0")) > maxExponentDigits {
+			return nil, fmt.Errorf("the number %s is out of range", shorten(token.String(), 30))
+		}
+		return newNumber(token.String()), nil
+	case json.Delim:
+		if depth == maxDepth {
+			return nil, fmt.Errorf("it nests more than %d levels deep", maxDepth)
+		}
+		return decodeMembers(decoder, token, depth+1)
+	default:
+		return newNull(), nil
+	}
+}
+
+func decodeMembers(decoder *json.Decoder, open json.Delim, depth int) (*node, error) {
+	parent := newArray()
+	if open == '{' {
+		parent = newObject()
+	}
+	for decoder.More() {
+		member, err := decode(decoder, depth)
+		if err != nil {
+			return nil, err
+		}
+		if parent.kind == typeArray {
+			parent.items = append(parent.items, member)
+			continue
+		}
+		value, err := decode(decoder, depth)
+		if err != nil {
+			return nil, err
+		}
+		parent.set(member.text, value)
+	}
+	_, err := decoder.Token()
+	return parent, err
+}
+
+// json is compact, and leaves <, > and & as they are, since people and models read it.
+func (n *node) json() json.RawMessage {
+	var out bytes.Buffer
+	quoter := json.NewEncoder(&out)
+	quoter.SetEscapeHTML(false)
+	n.encode(&out, func(text string) {
+		_ = quoter.Encode(text) // A string always encodes.
+		out.Truncate(out.Len() - len("\n"))
+	})
+	return out.Bytes()
+}
+
+func (n *node) encode(out *bytes.Buffer, quote func(string)) {
+	switch n.kind {
+	case typeString:
+		quote(n.text)
+	case typeArray:
+		out.WriteByte('[')
+		for i, item := range n.items {
+			if i > 0 {
+				out.WriteByte(',')
+			}
+			item.encode(out, quote)
+		}
+		out.WriteByte(']')
+	case typeObject:
+		out.WriteByte('{')
+		for i, key := range n.keys {
+			if i > 0 {
+				out.WriteByte(',')
+			}
+			quote(key)
+			out.WriteByte(':')
+			n.fields[key].encode(out, quote)
+		}
+		out.WriteByte('}')
+	default:
+		out.WriteString(n.text)
+	}
+}
+
+// plain gives the value in the form that the validator takes.
+func (n *node) plain() any {
+	switch n.kind {
+	case typeString:
+		return n.text
+	case typeNumber:
+		return json.Number(n.text)
+	case typeBoolean:
+		return n.text == "true"
+	case typeArray:
+		items := make([]any, len(n.items))
+		for i, item := range n.items {
+			items[i] = item.plain()
+		}
+		return items
+	case typeObject:
+		fields := make(map[string]any, len(n.fields))
+		for key, value := range n.fields {
+			fields[key] = value.plain()
+		}
+		return fields
+	default:
+		return nil
+	}
+}

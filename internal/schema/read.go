@@ -1,0 +1,188 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Read finds the JSON in a model's reply, undoes what Reduce made the model do, and checks it against
+// the whole schema. It returns compact JSON with the keys in the reply's order. The error is one short
+// line, worded for the model's repair turn and for the user alike.
+func Read(raw json.RawMessage, reply string) (value json.RawMessage, err error) {
+	doc, err := load(raw)
+	if err != nil {
+		return nil, err
+	}
+	r := reader{doc: doc, known: map[string][]shape{}}
+	// A fault in what looks like the answer says more than one in something of another type.
+	var fault, aside error
+	faultRank := 0
+	for _, found := range candidates(reply) {
+		if fault != nil && found.rank() > faultRank {
+			break
+		}
+		value, err := r.read(found.text)
+		switch {
+		case err == nil:
+			return value.json(), nil
+		case fault == nil && r.resemblesAnswer(found.text):
+			fault, faultRank = err, found.rank()
+		case aside == nil && found.block:
+			aside = err
+		}
+	}
+	return nil, cmp.Or(fault, aside, errors.New("the reply holds no JSON of the kind that the schema asks for"))
+}
+
+// reader reads one reply.
+type reader struct {
+	doc *document
+	// known keeps shapes by their subschemas' locations, since every item of a list has the same.
+	known map[string][]shape
+}
+
+func (r reader) shapes(all subschemas) []shape {
+	var key strings.Builder
+	for _, sub := range all {
+		key.WriteString(sub.Location + " ")
+	}
+	shapes, ok := r.known[key.String()]
+	if !ok {
+		shapes = r.doc.shapes(all)
+		r.known[key.String()] = shapes
+	}
+	return shapes
+}
+
+// resemblesAnswer says whether text opens as an answer would, unlike {name} or [the docs] in a sentence.
+func (r reader) resemblesAnswer(text string) bool {
+	if text[0] == '{' {
+		return strings.Contains(text, ":") && (r.doc.wraps() || r.allows(newObject()))
+	}
+	return text[0] == '[' && r.allows(newArray()) && (strings.Contains(text, `"`) || json.Valid([]byte(text)))
+}
+
+func (r reader) allows(kind *node) bool {
+	return slices.ContainsFunc(r.shapes(subschemas{r.doc.root}), func(s shape) bool { return s.describes(kind) })
+}
+
+func (r reader) read(text string) (*node, error) {
+	value, err := parse([]byte(text))
+	if err != nil {
+		return nil, fmt.Errorf("the reply is not valid JSON: %w", err)
+	}
+	inner := value.fields[wrapperField]
+	if inner == nil || len(value.keys) > 1 || !r.doc.wraps() {
+		return r.check(value)
+	}
+	if inner, err = r.check(inner); err == nil {
+		return inner, nil
+	}
+	// The schema may have a field of the wrapper's name.
+	if slices.ContainsFunc(r.shapes(subschemas{r.doc.root}), func(s shape) bool { return slices.Contains(s.names, wrapperField) }) {
+		return r.check(value)
+	}
+	return nil, err
+}
+
+func (r reader) check(value *node) (*node, error) {
+	if r.doc.root.Validate(value.plain()) == nil {
+		return value, nil
+	}
+	value = r.restore(value, r.shapes(subschemas{r.doc.root}))
+	if err := r.doc.root.Validate(value.plain()); err != nil {
+		return nil, fmt.Errorf("the reply does not fit the schema: %s", explain(err))
+	}
+	return value, nil
+}
+
+// restore returns a copy without the nulls that stand for absent fields, and with enum values in the
+// schema's own letter case, which constrained decoding does not guarantee.
+func (r reader) restore(value *node, shapes []shape) *node {
+	shapes = slices.DeleteFunc(slices.Clone(shapes), func(s shape) bool { return !r.couldBe(value, s) })
+	switch {
+	case len(shapes) == 0:
+		return value
+	case value.kind == typeString:
+		return respell(value, shapes)
+	case value.kind == typeArray:
+		restored := newArray()
+		for i, item := range value.items {
+			inner := r.within(shapes, func(s shape) subschemas { return s.item(i) })
+			restored.items = append(restored.items, r.restore(item, inner))
+		}
+		return restored
+	case value.kind == typeObject:
+		restored := newObject()
+		for _, name := range value.keys {
+			if field := value.fields[name]; field.kind != typeNull || !standsForAbsent(name, shapes) {
+				restored.set(name, r.restore(field, r.within(shapes, func(s shape) subschemas { return s.field(name) })))
+			}
+		}
+		return restored
+	default:
+		return value
+	}
+}
+
+func (r reader) within(shapes []shape, pick func(shape) subschemas) []shape {
+	var inner []shape
+	for _, s := range shapes {
+		if all := pick(s); len(all) > 0 && len(inner) <= maxForms {
+			inner = append(inner, r.shapes(all)...)
+		}
+	}
+	return inner
+}
+
+// couldBe rules out the branches of a union that have another type or another tag.
+func (r reader) couldBe(value *node, s shape) bool {
+	for _, name := range s.required {
+		tag := value.fields[name]
+		if tag == nil || tag.kind != typeString {
+			continue
+		}
+		if forms := r.shapes(s.field(name)); len(forms) == 1 && len(forms[0].values) == 1 &&
+			!strings.EqualFold(forms[0].values[0].text, tag.text) {
+			return false
+		}
+	}
+	return s.describes(value)
+}
+
+func standsForAbsent(name string, shapes []shape) bool {
+	optional := false
+	for _, s := range shapes {
+		if all, known := s.properties[name]; known {
+			if accepts(all, newNull()) {
+				return false
+			}
+			optional = optional || !slices.Contains(s.required, name)
+		}
+	}
+	return optional
+}
+
+// respell changes a string only if exactly one allowed value differs from it by case alone.
+func respell(value *node, shapes []shape) *node {
+	var match *node
+	for _, s := range shapes {
+		if s.values == nil && accepts(s.parts, value) {
+			return value
+		}
+		for _, allowed := range s.values {
+			if !strings.EqualFold(allowed.text, value.text) {
+				continue
+			}
+			if match != nil && match.text != allowed.text {
+				return value
+			}
+			match = allowed
+		}
+	}
+	return cmp.Or(match, value)
+}
