@@ -3,18 +3,187 @@ package condition
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 
-	"agentfleet/protocol"
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/ext"
+
+	"agentfleet/config/suggest"
+	"agentfleet/internal/inert"
+)
+
+const (
+	// maxCost is in CEL's own units. It allows a few searches of the longest output, and stops loops
+	// within loops in about a second.
+	maxCost = 5_000_000
+	// maxExpressionLength is in characters.
+	maxExpressionLength = 20_000
 )
 
 // Condition is a compiled test of a T. It is safe for concurrent use.
-type Condition[T any] struct{}
+type Condition[T any] struct {
+	program cel.Program
+	bind    func(T) subject
+}
 
-// Match reports whether subject meets the condition.
-func (c *Condition[T]) Match(subject T) (bool, error) { return false, errors.ErrUnsupported }
+// subject is a ticket or a result as an expression sees it.
+type subject struct {
+	key       string
+	variables object
+	// open is the part whose names the compiler cannot know: a ticket's fields, or a result's vars.
+	open object
+	// unknown marks made-up values. An expression whose answer depends on one does not match.
+	unknown []*cel.AttributePatternType
+}
 
-// OnTicket compiles a condition over ticket.
-func OnTicket(expr string) (*Condition[protocol.Ticket], error) { return nil, errors.ErrUnsupported }
+// object is a JSON object or a record, as CEL takes it.
+type object = map[string]any
 
-// OnResult compiles a condition over a ticket's result.
-func OnResult(expr string) (*Condition[protocol.TicketView], error) { return nil, errors.ErrUnsupported }
+func compile[T any](expr string, variables fieldTypes, bind func(T) subject) (*Condition[T], error) {
+	registry, err := types.NewRegistry()
+	if err != nil {
+		return nil, err
+	}
+	options := []cel.EnvOption{
+		cel.CustomTypeProvider(recordTypes{registry}), ext.Strings(),
+		cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxExpressionLength),
+	}
+	for name, kind := range variables {
+		options = append(options, cel.Variable(name, kind))
+	}
+	env, err := cel.NewEnv(options...)
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(expr)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("the condition `%s` is not valid at column %d: %s",
+			inert.Line(expr, 200), max(first.Location.Column(), 0)+1, explain(first.Message, variables))
+	}
+	if kind := checked.OutputType(); !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
+		return nil, fmt.Errorf("the condition `%s` gives a %s, not true or false; compare it with something", inert.Line(expr, 200), kind)
+	}
+	program, err := env.Program(checked, cel.CostLimit(maxCost), cel.EvalOptions(cel.OptOptimize, cel.OptPartialEval))
+	if err != nil {
+		return nil, fmt.Errorf("the condition `%s` is not valid: %w", inert.Line(expr, 200), err)
+	}
+	return &Condition[T]{program: program, bind: bind}, nil
+}
+
+var (
+	undeclaredName = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
+	undefinedField = regexp.MustCompile(`^undefined field '([^']*)'`)
+)
+
+// explain adds the likely fix to a compiler's message.
+func explain(message string, variables fieldTypes) string {
+	if found := undefinedField.FindStringSubmatch(message); found != nil {
+		fields := slices.Concat(ticketFields.names(), commentFields.names())
+		return fmt.Sprintf("there is no field %q%s", found[1], suggest.Hint(found[1], fields))
+	}
+	found := undeclaredName.FindStringSubmatch(message)
+	if found == nil {
+		if strings.Contains(message, "'= ") || strings.Contains(message, `'="`) {
+			return "compare with ==, not ="
+		}
+		return inert.Line(message, 0)
+	}
+	name, onTicket := found[1], variables["ticket"] != nil
+	if onTicket && ticketFields[name] != nil {
+		return fmt.Sprintf("%q is not defined; did you mean ticket.%s?", name, name)
+	}
+	if nearest, ok := suggest.Nearest(name, variables.names()); ok {
+		return fmt.Sprintf("%q is not defined; did you mean %q?", name, nearest)
+	}
+	return fmt.Sprintf("%q is not defined; put text in quotes, or use one of: %s", name, strings.Join(variables.names(), ", "))
+}
+
+// Match reports whether value meets the condition. It does not if the answer depends on an entry that
+// it lacks, as a failed ticket lacks its vars.
+func (c *Condition[T]) Match(value T) (bool, error) {
+	matched, _, err := c.evaluate(c.bind(value))
+	return matched, err
+}
+
+// MatchAll is Match for each of values, and also catches the typos that the compiler cannot: reading
+// an entry that nothing in known has is an error.
+func (c *Condition[T]) MatchAll(values, known []T) ([]bool, error) {
+	matches, lacking := make([]bool, len(values)), map[string]bool{}
+	for i, value := range values {
+		matched, lacks, err := c.evaluate(c.bind(value))
+		if err != nil {
+			return nil, err
+		}
+		if matches[i] = matched; lacks != "" {
+			lacking[lacks] = true
+		}
+	}
+	return matches, c.checkNames(lacking, known)
+}
+
+func (c *Condition[T]) checkNames(lacking map[string]bool, known []T) error {
+	names := map[string]bool{}
+	for _, value := range known {
+		if len(lacking) == 0 {
+			return nil
+		}
+		gatherNames(c.bind(value).open, names)
+		maps.DeleteFunc(lacking, func(name string, _ bool) bool { return names[name] })
+	}
+	if len(lacking) == 0 || len(known) == 0 {
+		return nil
+	}
+	name := slices.Min(slices.Collect(maps.Keys(lacking)))
+	return fmt.Errorf("the condition reads %q, which no ticket has%s", name, inert.Line(suggest.Hint(name, slices.Sorted(maps.Keys(names))), 0))
+}
+
+func gatherNames(value any, names map[string]bool) {
+	switch value := value.(type) {
+	case object:
+		for name, inner := range value {
+			names[name] = true
+			gatherNames(inner, names)
+		}
+	case []any:
+		for _, inner := range value {
+			gatherNames(inner, names)
+		}
+	}
+}
+
+// evaluate gives the answer, or the name of the entry that it lacks for one.
+func (c *Condition[T]) evaluate(s subject) (matched bool, lacks string, err error) {
+	activation, err := cel.PartialVars(s.variables, s.unknown...)
+	if err != nil {
+		return false, "", err
+	}
+	result, _, err := c.program.Eval(activation)
+	if err != nil {
+		// cel-go has no error value for this.
+		if name, ok := strings.CutPrefix(err.Error(), "no such key: "); ok {
+			return false, name, nil
+		}
+		return false, "", fmt.Errorf("the condition fails on %s: %w", s.key, advise(err))
+	}
+	if answer, ok := result.(types.Bool); ok || types.IsUnknown(result) {
+		return bool(answer), "", nil
+	}
+	return false, "", fmt.Errorf("the condition gives a %s for %s, not true or false; compare it with something", result.Type().TypeName(), s.key)
+}
+
+func advise(err error) error {
+	switch message := inert.Line(err.Error(), 300); {
+	case strings.Contains(message, "cost limit exceeded"):
+		return errors.New("it is above the limit on the work for one ticket; use fewer loops within loops")
+	case strings.HasPrefix(message, "no such overload"):
+		return errors.New("it mixes types, such as a text and a number; CSV cells are text, so convert with double(...)")
+	default:
+		return errors.New(message)
+	}
+}

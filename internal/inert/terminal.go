@@ -44,3 +44,17 @@ func Line(s string, width int) string {
 	}
 	return runewidth.Truncate(line, width, "…")
 }
+
+// List joins the first most items on one line, and counts the rest.
+func List(items []string, most int) string {
+	const itemWidth = 120
+	shown := make([]string, min(len(items), most))
+	for i := range shown {
+		shown[i] = Line(items[i], itemWidth)
+	}
+	list := strings.Join(shown, ", ")
+	if more := len(items) - most; more > 0 {
+		list += fmt.Sprintf(" and %d more", more)
+	}
+	return list
+}

@@ -40,10 +40,12 @@ func usefulFields(t protocol.Ticket) []field {
 			rest = append(rest, f)
 		}
 	}
-	byName := func(a, b field) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.value, b.value)) }
+	byName := func(a, b field) int {
+		return cmp.Or(cmp.Compare(strings.ToLower(a.name), strings.ToLower(b.name)), cmp.Compare(a.value, b.value), cmp.Compare(a.name, b.name))
+	}
 	slices.SortFunc(first, byName)
 	slices.SortFunc(rest, byName)
-	return append(first, rest...)
+	return slices.Concat(first, rest)
 }
 
 // displayName takes "Story Points" out of Jira's "Custom field (Story Points)".

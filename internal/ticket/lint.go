@@ -235,9 +235,9 @@ func hasSection(text string, heading *regexp.Regexp) bool {
 }
 
 func oneOf(text string, options []string) bool {
-	return slices.Contains(options, strings.ToLower(strings.TrimSpace(text)))
+	return slices.Contains(options, Fold(text))
 }
 
 func words(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return strings.FieldsFunc(Fold(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

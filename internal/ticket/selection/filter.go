@@ -3,7 +3,13 @@ package selection
 
 import (
 	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
+	"agentfleet/internal/condition"
+	"agentfleet/internal/inert"
 	"agentfleet/protocol"
 )
 
@@ -16,10 +22,99 @@ type Filter struct {
 	Limit int
 }
 
-// Apply gives the chosen tickets in their original order.
+// Apply gives the chosen tickets in their original order. It ends at the last ticket within the limit.
 func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error) {
-	return nil, errors.ErrUnsupported
+	var errs []error
+	if f.Limit < 0 {
+		errs = append(errs, fmt.Errorf("--limit %d is below zero; give how many tickets to run", f.Limit))
+	}
+	for _, c := range f.criteria() {
+		errs = append(errs, c.check(tickets)...)
+	}
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	kept, err := f.narrow(tickets)
+	if err != nil {
+		return nil, err
+	}
+	skips, err := f.skips(kept, tickets)
+	if err != nil {
+		return nil, fmt.Errorf("--skip: %w", err)
+	}
+	chosen, running := make([]protocol.BatchTicket, 0, len(kept)), 0
+	for i, t := range kept {
+		if f.Limit > 0 && running == f.Limit {
+			break
+		}
+		if !skips[i] {
+			running++
+		}
+		chosen = append(chosen, protocol.BatchTicket{Ticket: t, Skip: skips[i]})
+	}
+	return chosen, nil
+}
+
+func (f Filter) criteria() []criterion {
+	return slices.DeleteFunc([]criterion{
+		{byProject, f.Projects},
+		{bySprint, f.Sprints},
+		{byStatus, f.Statuses},
+		{byType, f.Types},
+		{byAssignee, f.Assignees},
+		{byLabel, f.Labels},
+		{byKey, f.Keys},
+	}, func(c criterion) bool { return len(c.wanted) == 0 })
+}
+
+// narrow applies one criterion after another, so that it can name the one that leaves nothing.
+func (f Filter) narrow(tickets []protocol.Ticket) ([]protocol.Ticket, error) {
+	var applied []string
+	for _, c := range f.criteria() {
+		kept := c.keep(tickets)
+		if len(kept) == 0 {
+			instead := "no " + c.flag
+			if existing := c.existing(tickets); len(existing) > 0 {
+				instead = c.flag + " " + inert.List(existing, valuesListed)
+			}
+			return nil, fmt.Errorf("no ticket matches all the filters: %s leaves %d, and --%s %s none of those; they have %s",
+				strings.Join(applied, " with "), len(tickets), c.flag, c.alternatives(), instead)
+		}
+		tickets, applied = kept, append(applied, "--"+c.flag+" "+c.alternatives())
+	}
+	return tickets, nil
+}
+
+func (f Filter) skips(kept, all []protocol.Ticket) ([]bool, error) {
+	if strings.TrimSpace(f.Skip) == "" {
+		return make([]bool, len(kept)), nil
+	}
+	skip, err := condition.OnTicket(f.Skip)
+	if err != nil {
+		return nil, err
+	}
+	return skip.MatchAll(kept, all)
 }
 
 // String describes the filter for a report. It is empty when nothing is set.
-func (f Filter) String() string { return "" }
+func (f Filter) String() string {
+	var parts []string
+	for _, c := range f.criteria() {
+		parts = append(parts, c.flag+" "+c.alternatives())
+	}
+	if f.Skip != "" {
+		parts = append(parts, "skipping "+f.Skip)
+	}
+	if f.Limit > 0 {
+		parts = append(parts, fmt.Sprintf("limit %d", f.Limit))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (c criterion) alternatives() string {
+	quoted := make([]string, len(c.wanted))
+	for i, value := range c.wanted {
+		quoted[i] = strconv.Quote(value)
+	}
+	return strings.Join(quoted, " or ")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
 
@@ -22,7 +23,39 @@ type Counts struct {
 }
 
 // Tally counts tickets, skipped ones included.
-func Tally(tickets []protocol.BatchTicket) Counts {
-	_, _ = cmp.Compare[int], slices.Sort[[]int]
-	return Counts{}
+func Tally(chosen []protocol.BatchTicket) Counts {
+	tickets := make([]protocol.Ticket, len(chosen))
+	for i, t := range chosen {
+		tickets[i] = t.Ticket
+	}
+	return Counts{Status: byStatus.tally(tickets), Type: byType.tally(tickets), Sprint: bySprint.tally(tickets)}
+}
+
+// tally joins the spellings that a filter would, under the first one met.
+func (f field) tally(tickets []protocol.Ticket) []Count {
+	type place struct{ count, lastTicket int }
+	counts, places, without := []Count{}, map[string]place{}, 0
+	for i, t := range tickets {
+		values := f.values(t)
+		if len(values) == 0 {
+			without++
+		}
+		for _, value := range values {
+			folded := ticket.Fold(value)
+			at, seen := places[folded]
+			if !seen {
+				at.count = len(counts)
+				counts = append(counts, Count{Value: value})
+			}
+			if !seen || at.lastTicket != i {
+				counts[at.count].Tickets++
+			}
+			places[folded] = place{at.count, i}
+		}
+	}
+	slices.SortStableFunc(counts, func(a, b Count) int { return cmp.Compare(b.Tickets, a.Tickets) })
+	if without > 0 {
+		counts = append(counts, Count{Tickets: without})
+	}
+	return counts
 }

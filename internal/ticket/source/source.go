@@ -2,7 +2,9 @@
 package source
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 
 	"agentfleet/protocol"
@@ -33,5 +35,44 @@ type Column struct {
 
 // Read reads every ticket of a file, or none. Errors and notices start with name.
 func Read(r io.Reader, name string, options Options) (File, error) {
-	return File{}, errors.ErrUnsupported
+	mapped, err := parseMap(options.Map)
+	if err != nil {
+		return File{}, err
+	}
+	tickets := newCollector()
+	if err := read(newInput(r), mapped, tickets); err != nil {
+		if _, located := errors.AsType[*lineError](err); located {
+			return File{}, fmt.Errorf("%s, %w", name, err)
+		}
+		return File{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return tickets.finish(name), nil
 }
+
+func read(in *input, mapped mapping, into *collector) error {
+	head, err := in.head()
+	switch {
+	case err != nil:
+		return err
+	case len(bytes.TrimSpace(head)) == 0:
+		return errors.New("the file is empty; export the tickets again")
+	case jsonStart.Match(head):
+		err = readJSON(in, head, mapped, into)
+	default:
+		err = readCSV(in, head, mapped, into)
+	}
+	if err == nil && len(into.file.Tickets) == 0 {
+		return errors.New("the file holds no tickets; check the search that it was exported from")
+	}
+	return err
+}
+
+// lineError is a fault in the ticket that starts on a line.
+type lineError struct {
+	line  int
+	cause error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.cause) }
+
+func (e *lineError) Unwrap() error { return e.cause }

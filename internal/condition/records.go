@@ -1,0 +1,59 @@
+package condition
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+)
+
+// fieldTypes declares the fields of a record, or the variables of an expression.
+type fieldTypes map[string]*cel.Type
+
+func (f fieldTypes) names() []string { return slices.Sorted(maps.Keys(f)) }
+
+var (
+	ticketType  = cel.ObjectType("Ticket")
+	commentType = cel.ObjectType("Comment")
+	openType    = cel.MapType(cel.StringType, cel.DynType)
+
+	ticketFields = fieldTypes{
+		"key": cel.StringType, "title": cel.StringType, "description": cel.StringType, "status": cel.StringType,
+		"type": cel.StringType, "project": cel.StringType, "sprints": cel.ListType(cel.StringType),
+		"assignee": cel.StringType, "labels": cel.ListType(cel.StringType), "priority": cel.StringType,
+		"url": cel.StringType, "comments": cel.ListType(commentType), "fields": openType,
+	}
+	commentFields = fieldTypes{"author": cel.StringType, "date": cel.StringType, "body": cel.StringType}
+
+	records = map[string]fieldTypes{ticketType.TypeName(): ticketFields, commentType.TypeName(): commentFields}
+)
+
+// recordTypes tells the compiler the fields of tickets and comments, which are plain objects when an
+// expression runs. That is what makes a mistyped field, or a list compared with a text, a compile error.
+type recordTypes struct{ types.Provider }
+
+func (r recordTypes) FindStructType(name string) (*types.Type, bool) {
+	if records[name] == nil {
+		return r.Provider.FindStructType(name)
+	}
+	return types.NewTypeTypeWithParam(cel.ObjectType(name)), true
+}
+
+func (r recordTypes) FindStructFieldType(name, field string) (*types.FieldType, bool) {
+	kind := records[name][field]
+	if kind == nil {
+		return r.Provider.FindStructFieldType(name, field)
+	}
+	get := func(record any) any {
+		fields, _ := record.(object)
+		return fields[field]
+	}
+	return &types.FieldType{
+		Type:    kind,
+		GetFrom: func(record any) (any, error) { return get(record), nil },
+		// Every field is a text, a list or an object, and has() asks whether it holds anything.
+		IsSet: func(record any) bool { return get(record) != nil && reflect.ValueOf(get(record)).Len() > 0 },
+	}, true
+}

@@ -1,0 +1,92 @@
+package condition
+
+import (
+	"encoding/json"
+	"slices"
+
+	"cel.dev/cel-go/cel"
+
+	"agentfleet/protocol"
+)
+
+// OnTicket compiles a condition over ticket.
+func OnTicket(expr string) (*Condition[protocol.Ticket], error) {
+	return compile(expr, fieldTypes{"ticket": ticketType}, bindTicket)
+}
+
+func bindTicket(t protocol.Ticket) subject {
+	comments := make([]object, len(t.Comments))
+	for i, c := range t.Comments {
+		comments[i] = object{"author": c.Author, "date": c.Date, "body": c.Body}
+	}
+	fields := decode(t.Fields)
+	return subject{key: t.Key, open: fields, variables: object{"ticket": object{
+		"key": t.Key, "title": t.Title, "description": t.Description, "status": t.Status, "type": t.Type,
+		"project": t.Project, "sprints": t.Sprints, "assignee": t.Assignee, "labels": t.Labels,
+		"priority": t.Priority, "url": t.URL, "comments": comments, "fields": fields,
+	}}}
+}
+
+// OnResult compiles a condition over a ticket's result, with the names that its JSON has. Placeholder
+// vars never match, and neither does the output beside them.
+func OnResult(expr string) (*Condition[protocol.TicketView], error) {
+	return compile(expr, fieldTypes{
+		"key": cel.StringType, "title": cel.StringType, "url": cel.StringType, "run": cel.StringType,
+		"status": cel.StringType, "output": cel.StringType, "error": cel.StringType, "vars": openType,
+		// As a double it could not be compared for equality with a plain 0.
+		"cost_usd": cel.DynType,
+	}, bindResult)
+}
+
+func bindResult(t protocol.TicketView) subject {
+	vars := decode(t.Vars)
+	s := subject{key: t.Key, open: vars, variables: object{
+		"key": t.Key, "title": t.Title, "url": t.URL, "run": t.Run, "status": string(t.Status),
+		"output": t.Output, "error": t.Error, "vars": vars, "cost_usd": float64(t.Cost) / float64(protocol.Dollar),
+	}}
+	for _, name := range t.Placeholders {
+		s.unknown = append(s.unknown, cel.AttributePattern("vars").QualString(name))
+	}
+	if len(t.Placeholders) > 0 {
+		s.unknown = append(s.unknown, cel.AttributePattern("output"))
+	}
+	return s
+}
+
+// Matching gives the keys of the batch's tickets that meet c. Unlike Match it knows of a dry run that has
+// no vars, and refuses a var that no answered ticket has, so that a typo cannot pass a build.
+func Matching(c *Condition[protocol.TicketView], batch protocol.BatchView) ([]string, error) {
+	tickets := slices.Clone(batch.Tickets)
+	var answered []protocol.TicketView
+	for i, t := range tickets {
+		if batch.DryRun && len(t.Placeholders) == 0 {
+			// No schema may have a field of this name, so it marks the output alone.
+			tickets[i].Placeholders = []string{"output"}
+		}
+		if t.Status.Answered() {
+			answered = append(answered, t)
+		}
+	}
+	matches, err := c.MatchAll(tickets, answered)
+	if err != nil {
+		return nil, err
+	}
+	var keys []string
+	for i, t := range tickets {
+		if matches[i] {
+			keys = append(keys, t.Key)
+		}
+	}
+	return keys, nil
+}
+
+func decode(entries map[string]json.RawMessage) object {
+	decoded := make(object, len(entries))
+	for name, raw := range entries {
+		var value any
+		if json.Unmarshal(raw, &value) == nil {
+			decoded[name] = value
+		}
+	}
+	return decoded
+}

@@ -1,0 +1,109 @@
+package source
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentfleet/config/suggest"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// mappable lists the fields that a column can fill. "fields" takes whatever columns are left.
+var mappable = slices.DeleteFunc(protocol.TicketFields(), func(field string) bool { return field == "fields" })
+
+// mapping gives the columns that the user named for each field.
+type mapping map[string][]string
+
+func parseMap(pairs []string) (mapping, error) {
+	mapped := mapping{}
+	for _, pair := range pairs {
+		typed, column, _ := strings.Cut(pair, "=")
+		field := ticket.Fold(typed)
+		if isList(field + "s") {
+			field += "s"
+		}
+		switch {
+		case strings.TrimSpace(column) == "":
+			return nil, fmt.Errorf(`--map %q names no column; write it like --map "title=Short name"`, pair)
+		case !slices.Contains(mappable, field):
+			return nil, fmt.Errorf("--map: a ticket has no field %q%s", typed, suggest.Hint(field, mappable))
+		case len(mapped[field]) > 0 && !isList(field):
+			return nil, fmt.Errorf("--map names two columns for %s, which holds one value", field)
+		}
+		mapped[field] = append(mapped[field], strings.TrimSpace(column))
+	}
+	return mapped, nil
+}
+
+func isList(field string) bool { return field == "sprints" || field == "labels" || field == "comments" }
+
+// setText fills a field that holds text, or adds to one that holds a list of texts.
+func setText(t *protocol.Ticket, field, text string) {
+	if field != "description" {
+		text = strings.TrimSpace(text)
+	}
+	if strings.TrimSpace(text) == "" {
+		return
+	}
+	switch field {
+	case "key":
+		t.Key = text
+	case "title":
+		t.Title = text
+	case "description":
+		t.Description = text
+	case "status":
+		t.Status = text
+	case "type":
+		t.Type = text
+	case "project":
+		t.Project = text
+	case "assignee":
+		t.Assignee = text
+	case "priority":
+		t.Priority = text
+	case "url":
+		t.URL = text
+	case "sprints":
+		t.Sprints = append(t.Sprints, text)
+	case "labels":
+		t.Labels = append(t.Labels, text)
+	case "comments":
+		t.Comments = append(t.Comments, parseComment(text))
+	}
+}
+
+// Jira writes a comment as DATE;AUTHOR;BODY. The date is spelled as the site chooses, but has a time.
+var jiraComment = regexp.MustCompile(`^([^;\n]{0,20}\d[^;\n]{0,20}\d:\d\d[^;\n]{0,20});([^;\n]*);`)
+
+func parseComment(cell string) protocol.Comment {
+	parts := jiraComment.FindStringSubmatch(cell)
+	if parts == nil {
+		return protocol.Comment{Body: cell}
+	}
+	return protocol.Comment{Date: parts[1], Author: strings.TrimSpace(parts[2]), Body: strings.TrimSpace(cell[len(parts[0]):])}
+}
+
+var projectKey = regexp.MustCompile(`^(\pL[\pL\d_]*)-\d+$`)
+
+// complete fills in what follows from the fields that were read.
+func complete(t *protocol.Ticket) {
+	if t.Project == "" {
+		if parts := projectKey.FindStringSubmatch(t.Key); parts != nil {
+			t.Project = parts[1]
+		}
+	}
+	t.Sprints, t.Labels = distinct(t.Sprints), distinct(t.Labels)
+}
+
+func distinct(values []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(values, func(value string) bool {
+		repeat := seen[value]
+		seen[value] = true
+		return repeat
+	})
+}

@@ -1,0 +1,80 @@
+package source
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"agentfleet/protocol"
+)
+
+const (
+	// headBytes is how much of a file its format is told from. The widest exports have headers of a
+	// tenth of this.
+	headBytes = 1 << 20
+	// maxRecordBytes stops the reading of a record that can no longer be a ticket within the limit. JSON
+	// may spend six bytes on one character.
+	maxRecordBytes = 6 * protocol.MaxTicketBytes
+)
+
+var (
+	errRecordTooLarge = fmt.Errorf("the ticket is above the limit of %d MiB for one ticket; shorten it, or look for a quote that is never closed",
+		protocol.MaxTicketBytes>>20)
+	errNotUTF8 = errors.New(`the text is not valid UTF-8; save the file again as UTF-8 (in Excel, "CSV UTF-8")`)
+)
+
+// input is a file's text with every line ending as a newline, handed out one record's worth at a time.
+type input struct {
+	text *bufio.Reader
+	left int
+}
+
+func newInput(r io.Reader) *input {
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return &input{text: bufio.NewReaderSize(&newlines{from: decoded}, headBytes), left: maxRecordBytes}
+}
+
+// head gives the start of the text without consuming it. It is valid until the next read.
+func (in *input) head() ([]byte, error) {
+	head, err := in.text.Peek(headBytes)
+	if errors.Is(err, io.EOF) {
+		return head, nil
+	}
+	return head, err
+}
+
+func (in *input) startRecord() { in.left = maxRecordBytes }
+
+func (in *input) Read(p []byte) (int, error) {
+	if in.left == 0 {
+		return 0, errRecordTooLarge
+	}
+	n, err := in.text.Read(p[:min(len(p), in.left)])
+	in.left -= n
+	return n, err
+}
+
+// newlines turns CRLF and CR into LF. encoding/csv would take a file with bare CRs for one row.
+type newlines struct {
+	from    io.Reader
+	afterCR bool
+}
+
+func (r *newlines) Read(p []byte) (int, error) {
+	n, err := r.from.Read(p)
+	kept := p[:0]
+	for _, b := range p[:n] {
+		switch {
+		case b == '\r':
+			kept = append(kept, '\n')
+		case b != '\n' || !r.afterCR:
+			kept = append(kept, b)
+		}
+		r.afterCR = b == '\r'
+	}
+	return len(kept), err
+}
