@@ -1,0 +1,174 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"agentfleet/internal/inert"
+	"agentfleet/protocol"
+)
+
+// keysInCell keeps an overview readable. Each result is in its section below, whatever the overview names.
+const keysInCell = 30
+
+// markdown writes blocks with a blank line before each. Its writer keeps the first error for Flush.
+type markdown struct {
+	report
+	out *bufio.Writer
+}
+
+// Markdown writes the whole report.
+func Markdown(w io.Writer, batch protocol.BatchView) error {
+	m := markdown{newReport(batch), bufio.NewWriter(w)}
+	m.writeHead()
+	m.writeFindings()
+	m.writeFailures()
+	m.writeTickets()
+	m.block("## Cost")
+	m.block("- %s", strings.Join(m.cost(), "\n- "))
+	if len(m.Notices) > 0 {
+		m.block("## Notices")
+		m.list("", m.Notices)
+	}
+	return m.out.Flush()
+}
+
+func (m markdown) block(format string, args ...any) { fmt.Fprintf(m.out, "\n"+format+"\n", args...) }
+
+func (m markdown) list(indent string, items []string) {
+	if indent == "" {
+		fmt.Fprintln(m.out)
+	}
+	for _, item := range items {
+		fmt.Fprintf(m.out, "%s- %s\n", indent, inert.Markdown(item))
+	}
+}
+
+func (m markdown) writeHead() {
+	title := inert.Markdown(m.Pipeline) + " report"
+	if m.DryRun {
+		title += " (dry run)"
+	}
+	fmt.Fprintf(m.out, "# %s\n", title)
+	for _, b := range m.banners() {
+		m.block("> **%s** %s", b.title, strings.TrimSpace(b.text+" "+inert.Markdown(b.quoted)))
+		if b.command != "" {
+			fmt.Fprintf(m.out, "> Go on with `%s`.\n", b.command)
+		}
+	}
+	facts := []string{m.tally()}
+	if m.Selection != "" {
+		facts = append(facts, "From "+m.Selection)
+	}
+	m.list("", append(facts, m.origin()))
+}
+
+func (m markdown) writeFindings() {
+	m.block("## Findings")
+	if none := m.noFindings(); none != "" {
+		m.block("%s", none)
+		return
+	}
+	if m.groupedBy != "" {
+		m.block("| %s | Tickets | Which |\n|---|--:|---|", inert.Markdown(humanise(m.groupedBy)))
+		for _, g := range m.groups {
+			m.keyRow(g.label, g.keys())
+		}
+	}
+	if len(m.rules) > 0 {
+		m.block("| Rule check | Tickets | Which |\n|---|--:|---|")
+		for _, rule := range m.rules {
+			m.keyRow(humanise(rule.Rule), rule.Keys)
+		}
+	}
+	for _, g := range m.groups {
+		m.writeGroup(g)
+	}
+}
+
+func (m markdown) keyRow(label string, keys []string) {
+	fmt.Fprintf(m.out, "| %s | %s | %s |\n", inert.Markdown(label), number(len(keys)), inert.Markdown(inert.List(keys, keysInCell)))
+}
+
+func (m markdown) writeGroup(g group) {
+	heading := "###"
+	if m.groupedBy != "" {
+		m.block("### %s (%s)", inert.Markdown(g.label), number(len(g.results)))
+		heading = "####"
+	}
+	var quiet []string
+	for _, r := range g.results {
+		if m.groupedBy == "" && !r.hasNews() {
+			quiet = append(quiet, r.Key)
+			continue
+		}
+		m.block("%s %s", heading, ticketName(r.TicketView))
+		m.writeResult(r)
+	}
+	if len(quiet) > 0 && !m.DryRun {
+		m.block("### Nothing to report (%s)", number(len(quiet)))
+		m.block("%s", allKeys(quiet))
+	}
+}
+
+func ticketName(t protocol.TicketView) string {
+	return strings.TrimSuffix(inert.MarkdownLink(t.Key, t.URL)+": "+inert.Markdown(t.Title), ": ")
+}
+
+func allKeys(keys []string) string { return inert.Markdown(strings.Join(keys, ", ")) }
+
+func (m markdown) writeResult(r result) {
+	if caveat := r.caveat(); caveat != "" {
+		m.block("**Note:** %s", inert.Markdown(caveat))
+	}
+	details := r.details
+	if len(details) > 0 && details[0].isLead() {
+		m.block("%s", inert.Markdown(details[0].items[0]))
+		details = details[1:]
+	}
+	if len(details) > 0 {
+		fmt.Fprintln(m.out)
+	}
+	for _, d := range details {
+		fmt.Fprintf(m.out, "- **%s:**", inert.Markdown(d.label()))
+		if len(d.items) == 1 || d.problems != nil {
+			fmt.Fprintf(m.out, " %s\n", inert.Markdown(strings.Join(d.items, " ")))
+			continue
+		}
+		fmt.Fprintln(m.out)
+		m.list("  ", d.items)
+	}
+	if r.prose != "" {
+		m.block("%s", inert.MarkdownQuote(r.prose))
+	}
+}
+
+func (m markdown) writeFailures() {
+	if len(m.failures) == 0 {
+		return
+	}
+	m.block("## Failures")
+	for _, f := range m.failures {
+		m.block("**%s:** %s", count(len(f.Keys), "ticket"), allKeys(f.Keys))
+		m.block("%s", inert.MarkdownQuote(f.Error))
+	}
+	m.block("Run only these again with `%s`.", m.retryCommand())
+}
+
+// writeTickets accounts for the tickets that the sections above do not.
+func (m markdown) writeTickets() {
+	if m.DryRun {
+		m.block("## Tickets chosen\n")
+		for _, t := range m.chosen() {
+			fmt.Fprintf(m.out, "- %s\n", ticketName(t))
+		}
+	}
+	for i, left := range m.leftOvers() {
+		if i == 0 {
+			m.block("## Without a result")
+		}
+		m.block("**%s (%s):** %s", left.label, number(len(left.keys)), allKeys(left.keys))
+	}
+}

@@ -1,0 +1,162 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"agentfleet/protocol"
+)
+
+// banner is something that the reader must know before trusting the findings.
+type banner struct {
+	title, text string
+	// quoted is text from elsewhere, and command is what to run next. Either may be empty.
+	quoted, command string
+}
+
+func (r report) banners() (all []banner) {
+	if r.DryRun {
+		all = append(all, banner{title: "Dry run.", text: "No model was called and nothing was spent. Only findings that need no model are shown."})
+	}
+	toRun := count(r.Counts.Total-r.Counts.Skipped, "ticket")
+	left := fmt.Sprintf("%s of %s still to do, so the findings are incomplete.", number(r.Counts.Pending), toRun)
+	switch r.Status {
+	case protocol.Paused:
+		all = append(all, r.pauseBanner(left))
+	case protocol.Cancelled:
+		text := fmt.Sprintf("%s of %s did not finish.", number(r.Counts.Cancelled+r.Counts.Pending), toRun)
+		all = append(all, banner{title: "Cancelled.", text: text})
+	case protocol.Running, protocol.Pending:
+		all = append(all, banner{title: "Still running.", text: left, command: "agentfleet batch wait " + r.ID})
+	default:
+	}
+	return all
+}
+
+func (r report) pauseBanner(left string) banner {
+	b := banner{title: "Paused.", text: left, command: "agentfleet batch resume " + r.ID}
+	if r.Pause == nil {
+		return b
+	}
+	b.quoted = r.Pause.Reason
+	switch r.Pause.Cause {
+	case protocol.PauseCap:
+		b.command += " --max-cost NEW_TOTAL"
+	case protocol.PauseUnserved:
+		b.command = "agentfleet serve"
+	default:
+	}
+	return b
+}
+
+// tally reads "30 tickets: 27 completed, 3 failed".
+func (r report) tally() string {
+	c := r.Counts
+	var parts []string
+	for _, part := range []struct {
+		tickets int
+		word    string
+	}{
+		{c.Completed, "completed"},
+		{c.Partial, "partial"},
+		{c.Failed, "failed"},
+		{c.Skipped, "skipped"},
+		{c.Cancelled, "cancelled"},
+		{c.Pending, "pending"},
+	} {
+		if part.tickets > 0 {
+			parts = append(parts, number(part.tickets)+" "+part.word)
+		}
+	}
+	return strings.TrimSuffix(count(c.Total, "ticket")+": "+strings.Join(parts, ", "), ": ")
+}
+
+// origin reads "Batch b1, started 2026-03-02 09:00 UTC, took 42s".
+func (r report) origin() string {
+	text := fmt.Sprintf("Batch %s, started %s", r.ID, r.CreatedAt.UTC().Format("2006-01-02 15:04 MST"))
+	if took := r.EndedAt.Sub(r.CreatedAt); took >= time.Second {
+		text += ", took " + took.Round(time.Second).String()
+	}
+	return text
+}
+
+// noFindings explains an empty section, or is empty if there is something to show.
+func (r report) noFindings() string {
+	for _, g := range r.groups {
+		for _, result := range g.results {
+			if g.value != "" || result.hasNews() {
+				return ""
+			}
+		}
+	}
+	switch {
+	case len(r.rules) > 0:
+		return ""
+	case r.DryRun:
+		return "None without a model."
+	case len(r.groups) == 0:
+		return "No ticket has a result."
+	}
+	return "Nothing to report."
+}
+
+func (r result) hasNews() bool {
+	return len(r.details) > 0 || r.prose != "" || r.Status == protocol.Partial
+}
+
+// caveat marks a result that stopped short.
+func (r result) caveat() string {
+	if r.Status != protocol.Partial {
+		return ""
+	}
+	return strings.TrimSpace("This result is partial. " + r.Error)
+}
+
+func (r report) retryCommand() string { return "agentfleet batch retry " + r.ID }
+
+// cost gives a sentence for each figure that there is.
+func (r report) cost() []string {
+	if r.DryRun {
+		return r.estimate()
+	}
+	lines := []string{fmt.Sprintf("Spent %s of the %s cap.", r.Cost, r.MaxCost)}
+	// Unfinished tickets hold part of the total, so the average leaves their spend out.
+	var finished, spent protocol.Money
+	for _, t := range r.Tickets {
+		if t.Status.Answered() || t.Status == protocol.Failed {
+			finished, spent = finished+1, spent+t.Cost
+		}
+	}
+	if finished > 1 && spent > 0 {
+		lines = append(lines, fmt.Sprintf("A finished ticket cost %s on average.", spent/finished))
+	}
+	if r.EstimatedCost > 0 {
+		lines = append(lines, fmt.Sprintf("%s of the total is estimated: calls whose replies were lost count at their worst case.", r.EstimatedCost))
+	}
+	return append(lines, fmt.Sprintf("Tokens: %s in, %s out.", number(r.InputTokens), number(r.OutputTokens)))
+}
+
+func (r report) estimate() []string {
+	lines := []string{"This dry run cost nothing."}
+	if r.Estimate == nil {
+		return lines
+	}
+	lines = append(lines, fmt.Sprintf("A real run is estimated at %s to %s, against a cap of %s.", r.Estimate.Low, r.Estimate.High, r.MaxCost))
+	if r.Estimate.High > r.MaxCost {
+		lines = append(lines, "It may pause at the cap; --max-cost sets a higher one.")
+	}
+	return lines
+}
+
+func number[N int | int64](n N) string { return message.NewPrinter(language.English).Sprint(n) }
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
