@@ -1,0 +1,143 @@
+package modeltest
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"agentfleet/internal/schema"
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+)
+
+const (
+	bytesPerToken = 4
+	tokensPerTurn = 4
+	// sampleText is as long as the dry run's mark, so that it fits wherever the mark does.
+	sampleText = "words from the model."
+)
+
+func countTokens(text string) int64 { return int64(len(text)+bytesPerToken-1) / bytesPerToken }
+
+func inputTokens(request Request) int64 {
+	tokens := countTokens(request.System) + countTokens(string(request.Schema))
+	for _, message := range request.Messages {
+		tokens += tokensPerTurn + countTokens(message.Text)
+	}
+	return tokens
+}
+
+// complete fills in what the script left open, and applies the output limit.
+func complete(request Request, answer Answer) Answer {
+	answer.Stop = cmp.Or(answer.Stop, protocol.StopEnd)
+	if answer.Text == "" && answer.Stop != protocol.StopRefusal {
+		answer.Text = defaultReply(request)
+	}
+	answer.Usage.Input = cmp.Or(answer.Usage.Input, inputTokens(request))
+	answer.Usage.Output = cmp.Or(answer.Usage.Output, countTokens(answer.Text))
+	if limit := request.MaxOutputTokens; limit > 0 && answer.Usage.Output > limit {
+		answer.Usage.Output, answer.Stop = limit, protocol.StopLength
+		answer.Text = strings.ToValidUTF8(answer.Text[:min(int64(len(answer.Text)), limit*bytesPerToken)], "")
+	}
+	return answer
+}
+
+func defaultReply(request Request) string {
+	var wanted json.RawMessage
+	if _, inWords, asked := strings.Cut(request.System, model.Request{}.SchemaInstruction()); asked {
+		wanted = json.RawMessage(inWords)
+	}
+	if request.Schema != nil {
+		var enforced object
+		_ = json.Unmarshal(request.Schema, &enforced) // checkSchema has read it.
+		heedDescriptions(enforced)
+		wanted = encode(enforced)
+	}
+	if wanted == nil {
+		return DefaultText
+	}
+	return strings.ReplaceAll(string(schema.Placeholder(wanted)), schema.PlaceholderText, sampleText)
+}
+
+// heedDescriptions follows, as a good model would, the rules that a reduced schema only describes.
+func heedDescriptions(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			heedDescriptions(item)
+		}
+	case object:
+		for _, field := range value {
+			heedDescriptions(field)
+		}
+		description, _ := value["description"].(string)
+		for line := range strings.Lines(description) {
+			_ = json.Unmarshal([]byte(line), &value) // A line of prose adds nothing.
+		}
+	}
+}
+
+// bill does its own arithmetic, so that it can catch a mistake in the fleet's.
+type bill struct {
+	usage protocol.Usage
+	money protocol.Money
+}
+
+func (b *bill) add(usage protocol.Usage, price protocol.Rates) {
+	b.usage.Input += usage.Input
+	b.usage.CacheRead += usage.CacheRead
+	b.usage.CacheWrite += usage.CacheWrite
+	b.usage.Output += usage.Output
+	const million = 1_000_000
+	cost := usage.Input*int64(price.Input) + usage.CacheRead*int64(price.CacheRead) +
+		usage.CacheWrite*int64(price.CacheWrite) + usage.Output*int64(price.Output)
+	b.money += protocol.Money((cost + million - 1) / million)
+}
+
+// window holds the requests of the last minute, oldest first.
+type window struct {
+	admitted []*admission
+	tokens   int64
+}
+
+type admission struct {
+	at      time.Time
+	tokens  int64
+	expired bool
+}
+
+func (w *window) add(now time.Time, tokens int64) *admission {
+	entry := &admission{at: now, tokens: tokens}
+	w.admitted = append(w.admitted, entry)
+	w.tokens += tokens
+	return entry
+}
+
+// recount replaces a request's input tokens by all that it used.
+func (w *window) recount(entry *admission, tokens int64) {
+	if !entry.expired {
+		w.tokens += tokens - entry.tokens
+		entry.tokens = tokens
+	}
+}
+
+// wait is how long a request has to wait to fit the limits. An empty window takes any request.
+func (w *window) wait(now time.Time, tokens int64, limits protocol.RateLimits) (wait time.Duration) {
+	for len(w.admitted) > 0 && now.Sub(w.admitted[0].at) >= time.Minute {
+		w.admitted[0].expired = true
+		w.tokens -= w.admitted[0].tokens
+		w.admitted = w.admitted[1:]
+	}
+	requests, tokens := int64(len(w.admitted))+1, w.tokens+tokens
+	for _, oldest := range w.admitted {
+		if within(requests, limits.RequestsPerMinute) && within(tokens, limits.TokensPerMinute) {
+			break
+		}
+		requests, tokens = requests-1, tokens-oldest.tokens
+		wait = oldest.at.Add(time.Minute).Sub(now)
+	}
+	return wait
+}
+
+func within(count, limit int64) bool { return limit == 0 || count <= limit }

@@ -1,0 +1,126 @@
+package modeltest
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// Request is a call that passed the protocol's checks and the server's limits.
+type Request struct {
+	// Number counts requests from 1, in the order of arrival.
+	Number int
+	At     time.Time
+	Kind   protocol.ProviderKind
+	Model  string
+	System string
+	// Messages are the user's and the model's turns. Raw is set, to the signature, on a turn that came
+	// back with the signed reasoning that the server gave it.
+	Messages []protocol.Message
+	// Schema is the one sent to be enforced, if any.
+	Schema          json.RawMessage
+	MaxOutputTokens int64
+	Effort          string
+	Header          http.Header
+	Body            []byte
+}
+
+// Input is the first user message: the step's input.
+func (r Request) Input() string { return r.Messages[0].Text }
+
+// Answer is what a script wants done with a request. The zero value answers at once, with a value
+// that fits the request's schema or else with DefaultText.
+type Answer struct {
+	// Text is cut off, as by a real model, if it passes the request's output limit.
+	Text string
+	// Stop defaults to a normal end. With StopRefusal an empty Text stays empty.
+	Stop protocol.Stop
+	// Usage is what is billed and reported. A zero Input or Output is counted from the text, at four
+	// bytes a token. An Output above the request's limit is lowered to it, and cuts the reply off.
+	Usage protocol.Usage
+	// HideUsage bills the call but leaves usage out of the reply.
+	HideUsage bool
+
+	// Delay, and then Hold until it is closed, keep the request in flight.
+	Delay time.Duration
+	Hold  <-chan struct{}
+
+	// Fault refuses the request, in the protocol's own form and free of charge.
+	Fault Fault
+	// RetryAfter goes with a Fault, in whole seconds, rounded up.
+	RetryAfter time.Duration
+	// Drop bills the call and then cuts the connection in the middle of the reply.
+	Drop bool
+	// Handler writes the response itself, free of charge.
+	Handler http.HandlerFunc
+}
+
+// DefaultText is the reply to a request without a schema, unless the script gives another.
+const DefaultText = "The model's answer."
+
+// Fault is a way in which providers refuse a call.
+type Fault string
+
+// The faults.
+const (
+	ServerError     Fault = "server error"
+	Overloaded      Fault = "overloaded"
+	RateLimited     Fault = "rate limited"
+	QuotaSpent      Fault = "quota spent"
+	BadKey          Fault = "bad key"
+	UnknownModel    Fault = "unknown model"
+	BadRequest      Fault = "bad request"
+	ContextOverflow Fault = "context overflow"
+)
+
+type refusal struct {
+	status              int
+	kind, code, message string
+}
+
+var anthropicRefusals = map[Fault]refusal{
+	ServerError:     {500, "api_error", "", "Internal server error"},
+	Overloaded:      {529, "overloaded_error", "", "Overloaded"},
+	RateLimited:     {429, "rate_limit_error", "", "Too many requests this minute"},
+	QuotaSpent:      {429, "rate_limit_error", "enforced_spend_limit_reached", "The monthly cap is used up"},
+	BadKey:          {401, "authentication_error", "", "Invalid key"},
+	UnknownModel:    {404, "not_found_error", "", "model: not found"},
+	BadRequest:      {400, "invalid_request_error", "", "The request is malformed"},
+	ContextOverflow: {400, "invalid_request_error", "", "prompt is too long"},
+}
+
+var openAIRefusals = map[Fault]refusal{
+	ServerError:     {500, "server_error", "", "Internal server error"},
+	Overloaded:      {503, "server_error", "slow_down", "Overloaded"},
+	RateLimited:     {429, "requests", "rate_limit_exceeded", "Too many requests this minute"},
+	QuotaSpent:      {429, "insufficient_quota", "credit_balance_exhausted", "No credit is left"},
+	BadKey:          {401, "invalid_request_error", "invalid_api_key", "Invalid key"},
+	UnknownModel:    {404, "invalid_request_error", "model_not_found", "No such model"},
+	BadRequest:      {400, "invalid_request_error", "", "The request is malformed"},
+	ContextOverflow: {400, "invalid_request_error", "context_length_exceeded", "The input has too many tokens"},
+}
+
+// object is a JSON object on its way out.
+type object = map[string]any
+
+func refuse(w http.ResponseWriter, kind protocol.ProviderKind, fault Fault, detail string) {
+	r := openAIRefusals[fault]
+	body := object{"error": object{"type": r.kind, "code": r.code, "param": nil, "message": r.message + detail}}
+	if kind == protocol.KindAnthropic {
+		r = anthropicRefusals[fault]
+		inner := object{"type": r.kind, "message": r.message + detail}
+		if r.code != "" {
+			inner["details"] = object{"error_code": r.code}
+		}
+		body = object{"type": "error", "error": inner}
+	}
+	w.WriteHeader(r.status)
+	w.Write(encode(body))
+}
+
+func encode(body object) []byte {
+	encoded, _ := json.Marshal(body) // Bodies hold only strings, numbers and more of the same.
+	return encoded
+}

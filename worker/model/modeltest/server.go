@@ -1,0 +1,302 @@
+// Package modeltest is a model provider on loopback, for tests. It speaks Anthropic's Messages,
+// OpenAI's Responses and compatible Chat, refuses what the vendors refuse, and keeps a bill of its own
+// against which a test can check the fleet's.
+package modeltest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// The key that the server wants, and the variable in which Model and ModelsYAML say it is.
+const (
+	Key    = "modeltest-key-5d41402abc4b2a76"
+	KeyEnv = "MODELTEST_KEY"
+)
+
+// Getenv is an environment that holds only the key.
+func Getenv(name string) string {
+	if name == KeyEnv {
+		return Key
+	}
+	return ""
+}
+
+// Options set a server up. The zero value is a compatible provider without limits that always answers.
+type Options struct {
+	// Kind is the protocol that Model and ModelsYAML name. The server speaks all three regardless.
+	Kind protocol.ProviderKind
+	// Price defaults to $1 for a million input tokens and $5 for output. Cache rates default to the input's.
+	Price protocol.Rates
+	// MaxOutputTokens is the limit that Model and ModelsYAML state; 1,000 by default.
+	MaxOutputTokens int64
+	// Limits are enforced over a sliding minute, with a 429 and Retry-After. Model and ModelsYAML state them too.
+	Limits protocol.RateLimits
+	// Script picks each request's answer. It is called concurrently.
+	Script func(Request) Answer
+}
+
+// Server is a running provider. Its methods are safe for concurrent use.
+type Server struct {
+	// URL has no path; Model gives the base URL for the protocol.
+	URL string
+
+	options Options
+	http    *httptest.Server
+
+	mu       sync.Mutex
+	requests []Request
+	window   window
+	bill     bill
+	inFlight int
+	peak     int
+	refused  int
+}
+
+// New starts a server that stops when the test ends.
+func New(t testing.TB, options Options) *Server {
+	s := Start(options)
+	t.Cleanup(s.Close)
+	return s
+}
+
+// Start starts a server outside a test. The caller closes it.
+func Start(options Options) *Server {
+	options.Kind = cmp.Or(options.Kind, protocol.KindCompatible)
+	options.MaxOutputTokens = cmp.Or(options.MaxOutputTokens, 1000)
+	options.Price = cmp.Or(options.Price, protocol.Rates{Input: protocol.Dollar, Output: 5 * protocol.Dollar})
+	options.Price.CacheRead = cmp.Or(options.Price.CacheRead, options.Price.Input)
+	options.Price.CacheWrite = cmp.Or(options.Price.CacheWrite, options.Price.Input)
+	s := &Server{options: options}
+	mux := http.NewServeMux()
+	mux.Handle("POST /v1/messages", s.endpoint(protocol.KindAnthropic, readMessages, writeMessage))
+	mux.Handle("POST /v1/responses", s.endpoint(protocol.KindOpenAI, readResponses, writeResponse))
+	mux.Handle("POST /v1/chat/completions", s.endpoint(protocol.KindCompatible, readChat, writeChat))
+	s.http = httptest.NewServer(mux)
+	s.URL = s.http.URL
+	return s
+}
+
+// Close cuts off the requests in flight and stops listening.
+func (s *Server) Close() {
+	s.http.Config.Close()
+	s.http.Close()
+}
+
+// Model is the server's model, mock/test-model.
+func (s *Server) Model() protocol.Model {
+	baseURL := s.URL + "/v1"
+	if s.options.Kind == protocol.KindAnthropic {
+		baseURL = s.URL
+	}
+	return protocol.Model{
+		Provider:        protocol.Provider{Name: "mock", Kind: s.options.Kind, BaseURL: baseURL, KeyEnv: KeyEnv},
+		ID:              "test-model",
+		MaxOutputTokens: s.options.MaxOutputTokens,
+		Price:           protocol.Price{Rates: s.options.Price},
+		Limits:          s.options.Limits,
+	}
+}
+
+// ModelsYAML is a models.yaml whose default, named "test", is Model.
+func (s *Server) ModelsYAML() string {
+	m := s.Model()
+	var limits []string
+	for key, limit := range map[string]int64{
+		"requests_per_minute": m.Limits.RequestsPerMinute,
+		"tokens_per_minute":   m.Limits.TokensPerMinute,
+		"concurrency":         m.Limits.Concurrency,
+	} {
+		if limit > 0 {
+			limits = append(limits, fmt.Sprintf("%s: %d", key, limit))
+		}
+	}
+	slices.Sort(limits)
+	return fmt.Sprintf(`providers:
+  %[1]s: {kind: %[2]s, base_url: %[3]q, api_key_env: %[4]s}
+models:
+  test:
+    provider: %[1]s
+    id: %[5]s
+    max_output_tokens: %[6]d
+    price: {input: %[7]s, output: %[8]s, cache_read: %[9]s, cache_write: %[10]s}
+    limits: {%[11]s}
+default: test
+`, m.Provider.Name, m.Provider.Kind, m.Provider.BaseURL, KeyEnv, m.ID, m.MaxOutputTokens, m.Price.Input.Decimal(),
+		m.Price.Output.Decimal(), m.Price.CacheRead.Decimal(), m.Price.CacheWrite.Decimal(), strings.Join(limits, ", "))
+}
+
+// SetScript replaces the script for later requests; nil always answers.
+func (s *Server) SetScript(script func(Request) Answer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options.Script = script
+}
+
+// Requests lists the requests that reached the script, oldest first.
+func (s *Server) Requests() []Request {
+	return locked(s, func() []Request { return slices.Clone(s.requests) })
+}
+
+// Bill is what the provider would charge so far. A call is billed as soon as the script has chosen to
+// answer it, whether or not the client stays for the reply.
+func (s *Server) Bill() protocol.Money {
+	return locked(s, func() protocol.Money { return s.bill.money })
+}
+
+// Usage is the tokens behind Bill.
+func (s *Server) Usage() protocol.Usage {
+	return locked(s, func() protocol.Usage { return s.bill.usage })
+}
+
+// InFlight is the number of requests being answered now.
+func (s *Server) InFlight() int { return locked(s, func() int { return s.inFlight }) }
+
+// Peak is the most requests that were in flight at once.
+func (s *Server) Peak() int { return locked(s, func() int { return s.peak }) }
+
+// Refused counts the requests that Options.Limits turned away.
+func (s *Server) Refused() int { return locked(s, func() int { return s.refused }) }
+
+// Await returns once the condition holds, and fails the test if it does not within a minute.
+func Await(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(time.Minute)
+	for !condition() {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+func locked[T any](s *Server, read func() T) T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return read()
+}
+
+func (s *Server) endpoint(kind protocol.ProviderKind, read func(*Request) error, write func(Request, Answer) object) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return
+		}
+		if sent := r.Header.Get("Authorization"); sent != "Bearer "+Key {
+			// Real providers quote the key that they were given.
+			refuse(w, kind, BadKey, ": "+strings.TrimPrefix(sent, "Bearer "))
+			return
+		}
+		request := Request{Kind: kind, Header: r.Header, Body: body}
+		if err := cmp.Or(read(&request), checkConversation(&request)); err != nil {
+			refuse(w, kind, BadRequest, ": "+err.Error())
+			return
+		}
+		answer := s.answer(r.Context(), &request)
+		if r.Context().Err() != nil {
+			return
+		}
+		w.Header().Set(requestIDHeader(kind), "req_"+strconv.Itoa(request.Number))
+		switch {
+		case answer.Handler != nil:
+			answer.Handler(w, r)
+		case answer.Fault != "":
+			if answer.RetryAfter > 0 {
+				w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(answer.RetryAfter.Seconds()))))
+			}
+			refuse(w, kind, answer.Fault, "")
+		default:
+			send(w, write(request, answer), answer)
+		}
+	}
+}
+
+func requestIDHeader(kind protocol.ProviderKind) string {
+	if kind == protocol.KindAnthropic {
+		return "Request-Id"
+	}
+	return "X-Request-Id"
+}
+
+func send(w http.ResponseWriter, reply object, answer Answer) {
+	if answer.HideUsage {
+		delete(reply, "usage")
+	}
+	body := encode(reply)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	if answer.Drop {
+		// The server closes a connection whose reply is shorter than it said.
+		body = body[:len(body)/2]
+	}
+	w.Write(body)
+}
+
+// answer ends the request's time in flight before the reply is written, so that a client which keeps
+// to the concurrency limit is never refused.
+func (s *Server) answer(ctx context.Context, request *Request) Answer {
+	script, ticket, wait := s.admit(request)
+	if wait > 0 {
+		return Answer{Fault: RateLimited, RetryAfter: wait}
+	}
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.inFlight--
+	}()
+	var answer Answer
+	if script != nil {
+		answer = script(*request)
+	}
+	if answer.Fault == "" && answer.Handler == nil {
+		answer = complete(*request, answer)
+		s.mu.Lock()
+		s.bill.add(answer.Usage, s.options.Price)
+		s.window.recount(ticket, answer.Usage.Total())
+		s.mu.Unlock()
+	}
+	select {
+	case <-time.After(answer.Delay):
+	case <-ctx.Done():
+	}
+	if answer.Hold != nil {
+		select {
+		case <-answer.Hold:
+		case <-ctx.Done():
+		}
+	}
+	return answer
+}
+
+func (s *Server) admit(request *Request) (script func(Request) Answer, ticket *admission, wait time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	request.At = time.Now()
+	limits, tokens := s.options.Limits, inputTokens(*request)
+	wait = s.window.wait(request.At, tokens, limits)
+	if limits.Concurrency > 0 && int64(s.inFlight) >= limits.Concurrency {
+		wait = max(wait, time.Second)
+	}
+	if wait > 0 {
+		s.refused++
+		return nil, nil, wait
+	}
+	s.inFlight++
+	s.peak = max(s.peak, s.inFlight)
+	request.Number = len(s.requests) + 1
+	s.requests = append(s.requests, *request)
+	return s.options.Script, s.window.add(request.At, tokens), 0
+}
