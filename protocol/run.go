@@ -178,6 +178,9 @@ type Call struct {
 	// Rates are those that Cost was worked out with.
 	Rates Rates `json:"price"`
 	Cost  Money `json:"cost_usd"`
+	// InputBound and OutputLimit are the call's worst case in tokens, which its hold was priced on.
+	InputBound  int64 `json:"input_bound"`
+	OutputLimit int64 `json:"output_limit"`
 	// Estimated marks a call whose usage never arrived, charged at its worst case.
 	Estimated  bool   `json:"estimated"`
 	RequestID  string `json:"request_id,omitempty"`

@@ -1,0 +1,138 @@
+package dispatcher
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/queue"
+	"agentfleet/internal/store"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// resultWait is how long one request for result messages stands.
+const resultWait = 2 * time.Second
+
+// applyResults advances the runs that workers report on.
+func (d *Dispatcher) applyResults(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	slots := make(chan struct{}, parallelism)
+	var deliveries <-chan queue.Delivery
+	for ctx.Err() == nil {
+		if deliveries == nil {
+			deliveries = queue.Fetch(ctx, d.config.Queue, protocol.LaneResult, parallelism, resultWait)
+		}
+		select {
+		case <-ctx.Done():
+		case delivery, ok := <-deliveries:
+			if !ok {
+				deliveries = nil
+				continue
+			}
+			slots <- struct{}{}
+			running.Go(func() {
+				// A result that cannot be applied now has a reminder, and the sweeper reports the cause.
+				_ = d.advance(ctx, delivery.Signal().Run, false)
+				delivery.Ack()
+				d.wakeNow.send()
+				<-slots
+			})
+		}
+	}
+}
+
+// advance brings a run up to date with all that the store knows, then sees to what follows from that.
+func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error {
+	var batch string
+	for id != "" {
+		var sequel store.Sequel
+		err := store.Retrying(func() error {
+			run, plan, err := d.load(ctx, id)
+			if err != nil {
+				return err
+			}
+			batch = run.Batch
+			state, effects := flow.Advance(plan, stateOf(run), flow.Events{
+				Start: run.Admitted, Results: run.Results, Cancel: cancel || run.Owner.Gate == store.GateCancelled,
+			}, run.Owner.Now.UTC())
+			sequel, err = d.store.Advance(ctx, run, store.Transition{
+				State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop,
+			})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		d.publish(ctx, sequel.Signals)
+		if sequel.Tend {
+			return d.tend(ctx, batch)
+		}
+		id, cancel = sequel.Admitted, false
+	}
+	return nil
+}
+
+// load reads a run that is to be changed, and its plan.
+func (d *Dispatcher) load(ctx context.Context, id string) (*store.Run, protocol.Plan, error) {
+	run, err := d.store.Run(ctx, id)
+	if err != nil {
+		return nil, protocol.Plan{}, err
+	}
+	if run.Version > protocol.Version {
+		return nil, protocol.Plan{}, store.ErrTooNew
+	}
+	snapshot, err := d.store.Snapshot(ctx, run.Snapshot)
+	if err != nil {
+		return nil, protocol.Plan{}, err
+	}
+	return run, snapshot.Plan, nil
+}
+
+func stateOf(run *store.Run) flow.State {
+	return flow.State{Run: run.State, Steps: run.Steps, Input: inputOf(run.Input, run.Ticket), Ticket: run.Ticket}
+}
+
+// inputOf is what ${input} reads. A ticket's text is not stored beside the ticket.
+func inputOf(input string, subject *protocol.Ticket) string {
+	if subject != nil {
+		return ticket.Text(*subject)
+	}
+	return input
+}
+
+// tend fills a batch's window, completes it, or ends some of its runs if it is cancelled.
+func (d *Dispatcher) tend(ctx context.Context, batch string) error {
+	var toCancel []string
+	err := store.Retrying(func() (err error) {
+		toCancel, err = d.store.Tend(ctx, batch, sweepLimit)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer d.sweepNow.send()
+	return each(toCancel, func(run string) error { return d.advance(ctx, run, false) })
+}
+
+// publish sends signals whose jobs are committed. If that fails, all signals are sent again once the
+// queue answers.
+func (d *Dispatcher) publish(ctx context.Context, signals []protocol.Signal) {
+	if len(signals) > 0 && d.config.Queue.Publish(ctx, signals...) != nil {
+		d.signalsInDoubt.Store(true)
+	}
+}
+
+// each works on all items, some at a time, and returns the first error.
+func each[Item any](items []Item, do func(Item) error) error {
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for _, item := range items {
+		group.Go(func() error { return do(item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,106 @@
+package dispatcher
+
+import (
+	"context"
+	"iter"
+
+	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// runsPerRead keeps one read short, since the store runs nothing beside it.
+const runsPerRead = 100
+
+// GetBatch returns a batch as users see it, without its tickets.
+func (d *Dispatcher) GetBatch(ctx context.Context, id string) (protocol.BatchView, error) {
+	batch, err := d.store.Batch(ctx, id)
+	if err != nil {
+		return protocol.BatchView{}, err
+	}
+	return batchView(batch), nil
+}
+
+// ListBatches returns a page of batches, newest first.
+func (d *Dispatcher) ListBatches(ctx context.Context, page protocol.Page) ([]protocol.BatchView, error) {
+	batches, err := d.store.LatestBatches(ctx, page)
+	views := make([]protocol.BatchView, len(batches))
+	for i, batch := range batches {
+		views[i] = batchView(batch)
+	}
+	return views, err
+}
+
+func batchView(batch *store.Batch) protocol.BatchView {
+	status, counts, ended := protocol.Running, batch.Counts, batch.EndedAt
+	switch gate := batch.Owner.Gate; {
+	case gate == store.GateCancelled:
+		status, counts.Cancelled, counts.Pending = protocol.Cancelled, counts.Cancelled+counts.Pending, 0
+	case counts.Pending == 0:
+		// The gate follows the last ticket by one transaction.
+		status = protocol.Completed
+		if ended.IsZero() {
+			ended = batch.Owner.Now.UTC()
+		}
+	case gate == store.GatePaused:
+		status = protocol.Paused
+	}
+	view := protocol.BatchView{
+		Summary:   summary(batch.ID, status, batch.Origin, batch.Owner, batch.Spend),
+		Selection: batch.Selection, Concurrency: batch.Concurrency, Counts: counts,
+	}
+	view.Estimate, view.Notices, view.EndedAt = batch.Estimate, batch.Notices, ended
+	return view
+}
+
+// BatchTickets returns a page of a batch's tickets, in the order in which they were submitted.
+func (d *Dispatcher) BatchTickets(ctx context.Context, id string, page protocol.Page) ([]protocol.TicketView, error) {
+	batch, err := d.store.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := d.store.Snapshot(ctx, batch.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	views := []protocol.TicketView{}
+	for run, err := range d.ticketRuns(ctx, batch, page) {
+		if err != nil {
+			return nil, err
+		}
+		state := flow.State{Run: run.State, Steps: run.Steps}
+		vars, byModel := state.Vars(snapshot.Plan)
+		view := protocol.TicketView{
+			Key: run.Key, Title: run.Ticket.Title, URL: run.Ticket.URL, Run: run.ID, Status: runStatus(run),
+			Output: state.RunOutput(snapshot.Plan), Vars: vars, Error: run.State.Error, Cost: run.Spend().Cost,
+		}
+		if run.DryRun {
+			view.Placeholders = byModel
+		}
+		views = append(views, view)
+	}
+	return views, nil
+}
+
+func (d *Dispatcher) ticketRuns(ctx context.Context, batch *store.Batch, page protocol.Page) iter.Seq2[*store.Run, error] {
+	return func(yield func(*store.Run, error) bool) {
+		done := min(page.Offset, batch.Counts.Total)
+		for end := done + min(page.Limit, batch.Counts.Total-done); done < end; {
+			var ids []string
+			for done < end && len(ids) < runsPerRead {
+				done++
+				ids = append(ids, store.TicketRunID(batch.ID, done))
+			}
+			runs, err := d.store.Runs(ctx, ids)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, run := range runs {
+				if !yield(run, nil) {
+					return
+				}
+			}
+		}
+	}
+}

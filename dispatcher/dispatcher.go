@@ -1,0 +1,109 @@
+// Package dispatcher decides what runs next. It takes submissions, applies the results that workers
+// save, and sweeps up whatever a dead process left half done. Any number of dispatchers run at once,
+// with no leader: each change is guarded, so doing the same work twice changes nothing.
+package dispatcher
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/internal/queue"
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// parallelism is how many runs one loop or request works on at once. Their commits share a round
+// trip or an fsync, so it sets throughput rather than load.
+const parallelism = 64
+
+// Config is what a dispatcher needs.
+type Config struct {
+	Store *store.Store
+	Queue queue.Queue
+	// Workspace is called at each submission, so that edits apply without a restart.
+	Workspace func() *config.Workspace
+	Getenv    func(string) string
+	// KeysElsewhere says that the workers hold the providers' keys, so their absence here is no error.
+	KeysElsewhere bool
+	// BatchConcurrency is the window of a batch that names none.
+	BatchConcurrency int
+	// DailyBudget and MonthlyBudget are nil for none. The dispatcher that started last sets the fleet's.
+	DailyBudget, MonthlyBudget *protocol.Money
+	// Retention is how long finished work is kept; zero keeps it for good.
+	Retention time.Duration
+	Log       *slog.Logger
+}
+
+// Dispatcher is safe for concurrent use. Errors meant for users are *protocol.Refusal.
+type Dispatcher struct {
+	config Config
+	store  *store.Store
+	// sweepNow and wakeNow bring the next pass of the sweeper and the waker forward.
+	sweepNow, wakeNow nudge
+	// signalsInDoubt is set when the queue may have lost messages.
+	signalsInDoubt atomic.Bool
+}
+
+// New returns a dispatcher. Call Start and then Run.
+func New(config Config) *Dispatcher {
+	return &Dispatcher{config: config, store: config.Store, sweepNow: make(nudge, 1), wakeNow: make(nudge, 1)}
+}
+
+// Start does what must precede the first submission and the first call.
+func (d *Dispatcher) Start(ctx context.Context) error {
+	if err := d.store.SetBudgets(ctx, d.config.DailyBudget, d.config.MonthlyBudget); err != nil {
+		return err
+	}
+	_, err := d.config.Queue.Ensure(ctx)
+	return err
+}
+
+// Run keeps work moving until ctx ends, and then returns nil. It waits out a store or queue that is away.
+func (d *Dispatcher) Run(ctx context.Context) error {
+	var loops sync.WaitGroup
+	loops.Go(func() { d.applyResults(ctx) })
+	loops.Go(func() { d.repeat(ctx, "sweeping", d.sweepNow, d.sweep) })
+	loops.Go(func() { d.repeat(ctx, "waking", d.wakeNow, d.wake) })
+	loops.Go(func() { d.repeat(ctx, "checking the queue", nil, d.queueWatcher()) })
+	if d.config.Retention > 0 {
+		loops.Go(func() { d.repeat(ctx, "deleting old work", nil, d.expire) })
+	}
+	loops.Wait()
+	return nil
+}
+
+// pass does one round of a duty, and returns the time until the next.
+type pass func(ctx context.Context) (time.Duration, error)
+
+// repeat logs a failure when it begins and when it ends, not on every pass of an outage.
+func (d *Dispatcher) repeat(ctx context.Context, duty string, now nudge, once pass) {
+	for failing := false; ctx.Err() == nil; {
+		gap, err := once(ctx)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil && !failing:
+			d.config.Log.Warn("a duty is failing, and will be tried again", "duty", duty, "error", err)
+		case err == nil && failing:
+			d.config.Log.Info("a duty works again", "duty", duty)
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+		case <-now:
+		case <-time.After(gap):
+		}
+	}
+}
+
+type nudge chan struct{}
+
+func (n nudge) send() {
+	select {
+	case n <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,94 @@
+package dispatcher
+
+import (
+	"context"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+var (
+	interrupted = protocol.Pause{Cause: protocol.PauseInterrupted, Reason: "The command that ran it was stopped."}
+	unserved    = protocol.Pause{
+		Cause: protocol.PauseUnserved, Reason: "The server that ran it is down. It goes on when `agentfleet serve` starts again.",
+	}
+)
+
+// Recover takes over an embedded store, whose last owner is dead. Call it before Start and before any
+// worker runs. Only a server goes on with a server's work; everything else waits to be resumed.
+func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
+	last, err := d.store.Mode(ctx)
+	if err != nil {
+		return err
+	}
+	mode := store.ModeCommand
+	if serving {
+		mode = store.ModeServe
+	}
+	err = d.forActive(ctx, func(owner store.Owner) error {
+		switch running := owner.Gate == store.GateRunning; {
+		case running && last != store.ModeServe:
+			return d.store.Pause(ctx, owner, interrupted)
+		case running && !serving:
+			return d.store.Pause(ctx, owner, unserved)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if mode != last {
+		if err := d.store.SetMode(ctx, mode); err != nil {
+			return err
+		}
+	}
+	err = d.forActive(ctx, func(owner store.Owner) error {
+		if serving && owner.Pause != nil && owner.Pause.Cause == protocol.PauseUnserved {
+			return d.store.Resume(ctx, owner, owner.Cap)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return d.reclaimJobs(ctx)
+}
+
+// reclaimJobs ends the dead owner's leases and applies the results that it saved, so that the first
+// thing shown is final. A run that cannot be read is left for the sweeper to report.
+func (d *Dispatcher) reclaimJobs(ctx context.Context) error {
+	jobs, err := d.store.Jobs(ctx)
+	if err != nil {
+		return err
+	}
+	return each(jobs, func(job store.JobID) error {
+		err := d.store.EndLease(ctx, job)
+		if err == nil {
+			err = d.advance(ctx, job.Run, false)
+		}
+		if store.Is(err, protocol.Unavailable) {
+			return err
+		}
+		return ctx.Err()
+	})
+}
+
+// Interrupt pauses all running work, for a one-shot command that is told to stop.
+func (d *Dispatcher) Interrupt(ctx context.Context) error {
+	return d.forActive(ctx, func(owner store.Owner) error {
+		if owner.Gate == store.GateRunning {
+			return d.store.Pause(ctx, owner, interrupted)
+		}
+		return nil
+	})
+}
+
+func (d *Dispatcher) forActive(ctx context.Context, change func(store.Owner) error) error {
+	return store.Retrying(func() error {
+		owners, err := d.store.ActiveOwners(ctx)
+		if err != nil {
+			return err
+		}
+		return each(owners, change)
+	})
+}

@@ -1,0 +1,160 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"agentfleet/config/suggest"
+	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/store"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// RetryRun runs an ended run again from a step, keeping what came before it.
+func (d *Dispatcher) RetryRun(ctx context.Context, id string, request protocol.RetryRequest) error {
+	run, plan, err := d.load(ctx, id)
+	if err != nil {
+		return err
+	}
+	if run.Batch != "" {
+		if err := d.finishCancelling(ctx, run.Batch); err != nil {
+			return err
+		}
+		if run, plan, err = d.load(ctx, id); err != nil {
+			return err
+		}
+	}
+	if _, err := retried(plan, run, request.From); err != nil {
+		return err
+	}
+	_, err = d.reopen(ctx, run.Batch, []candidate{{id, run.State.Retries}}, request.From)
+	return err
+}
+
+// RetryBatch runs tickets again from where they stopped, and returns how many. Without keys those are
+// the ones that failed and, if the batch was ever cancelled, the cancelled ones.
+func (d *Dispatcher) RetryBatch(ctx context.Context, id string, request protocol.RetryRequest) (int, error) {
+	if request.From != "" {
+		return 0, protocol.Refuse(protocol.Invalid, "a batch is retried where each ticket stopped; from is for one run")
+	}
+	if err := d.finishCancelling(ctx, id); err != nil {
+		return 0, err
+	}
+	chosen, err := d.choose(ctx, id, request.Keys)
+	if err != nil || len(chosen) == 0 {
+		return 0, err
+	}
+	return d.reopen(ctx, id, chosen, "")
+}
+
+// candidate is a run to retry, with the count of its retries when it was chosen.
+type candidate struct {
+	run     string
+	retries int
+}
+
+func (d *Dispatcher) choose(ctx context.Context, id string, keys []string) ([]candidate, error) {
+	batch, err := d.store.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := d.store.Snapshot(ctx, batch.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	missing := map[string]bool{}
+	for _, key := range keys {
+		missing[ticket.Fold(key)] = true
+	}
+	var chosen []candidate
+	var known []string
+	for run, err := range d.ticketRuns(ctx, batch, protocol.Page{Limit: batch.Counts.Total}) {
+		if err != nil {
+			return nil, err
+		}
+		status, key := run.State.Status, ticket.Fold(run.Key)
+		known = append(known, run.Key)
+		if missing[key] {
+			if _, err := retried(snapshot.Plan, run, ""); err != nil {
+				return nil, err
+			}
+		} else if len(keys) > 0 || status != protocol.Failed && (status != protocol.Cancelled || !batch.WasCancelled) {
+			continue
+		}
+		delete(missing, key)
+		chosen = append(chosen, candidate{run.ID, run.State.Retries})
+	}
+	if i := slices.IndexFunc(keys, func(key string) bool { return missing[ticket.Fold(key)] }); i >= 0 {
+		return nil, protocol.Refuse(protocol.Invalid, "batch %s has no ticket %.80q%s", id, keys[i], suggest.Hint(keys[i], known))
+	}
+	return chosen, nil
+}
+
+// reopen retries runs. One that another request has retried since it was chosen is left alone.
+func (d *Dispatcher) reopen(ctx context.Context, batch string, chosen []candidate, from string) (int, error) {
+	if batch != "" {
+		if err := d.liftCancellation(ctx, batch); err != nil {
+			return 0, err
+		}
+	}
+	defer d.sweepNow.send()
+	var count atomic.Int64
+	err := each(chosen, func(next candidate) error {
+		return store.Retrying(func() error {
+			run, plan, err := d.load(ctx, next.run)
+			if err != nil || run.State.Retries != next.retries {
+				return err
+			}
+			state, err := retried(plan, run, from)
+			if err == nil {
+				err = d.store.Reopen(ctx, run, state.Run, state.Steps)
+			}
+			if err == nil {
+				count.Add(1)
+			}
+			return err
+		})
+	})
+	return int(count.Load()), err
+}
+
+func retried(plan protocol.Plan, run *store.Run, from string) (flow.State, error) {
+	state, err := flow.Retry(plan, flow.State{Run: run.State, Steps: run.Steps}, from)
+	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
+		name := "run " + run.ID
+		if run.Key != "" {
+			name += " (" + run.Key + ")"
+		}
+		return state, protocol.Refuse(refusal.Kind, "%s cannot be retried: %s", name, refusal.Message)
+	}
+	return state, err
+}
+
+// finishCancelling ends the runs of a cancelled batch that the sweeper has not reached.
+func (d *Dispatcher) finishCancelling(ctx context.Context, id string) error {
+	for {
+		batch, err := d.store.Batch(ctx, id)
+		if err != nil || batch.Owner.Gate != store.GateCancelled || batch.Counts.Pending == 0 {
+			return err
+		}
+		if err := d.tend(ctx, id); err != nil {
+			return err
+		}
+	}
+}
+
+func (d *Dispatcher) liftCancellation(ctx context.Context, id string) error {
+	return store.Retrying(func() error {
+		if err := d.finishCancelling(ctx, id); err != nil {
+			return err
+		}
+		batch, err := d.store.Batch(ctx, id)
+		if err != nil || batch.Owner.Gate != store.GateCancelled {
+			return err
+		}
+		return d.store.LiftCancellation(ctx, batch)
+	})
+}

@@ -1,0 +1,139 @@
+package dispatcher
+
+import (
+	"context"
+
+	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// GetRun returns a run as users see it.
+func (d *Dispatcher) GetRun(ctx context.Context, id string) (protocol.RunView, error) {
+	run, err := d.store.Run(ctx, id)
+	if err != nil {
+		return protocol.RunView{}, err
+	}
+	return d.runView(ctx, run)
+}
+
+// ListRuns returns a page of the runs that have started, newest first.
+func (d *Dispatcher) ListRuns(ctx context.Context, page protocol.Page) ([]protocol.RunView, error) {
+	runs, err := d.store.LatestRuns(ctx, page)
+	views := make([]protocol.RunView, len(runs))
+	for i := 0; i < len(runs) && err == nil; i++ {
+		views[i], err = d.runView(ctx, runs[i])
+	}
+	return views, err
+}
+
+// Transcripts returns the transcript of each of a run's steps that has one, in file order.
+func (d *Dispatcher) Transcripts(ctx context.Context, id string) ([]protocol.Transcript, error) {
+	run, plan, err := d.load(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	transcripts := []protocol.Transcript{}
+	for step := range protocol.Walk(plan.Steps) {
+		if run.Steps[step.Name].Attempts == 0 {
+			continue
+		}
+		entries, err := d.store.Transcript(ctx, store.JobID{Run: id, Step: step.Name})
+		if err != nil {
+			return nil, err
+		}
+		if len(entries) > 0 {
+			transcripts = append(transcripts, protocol.Transcript{Step: step.Name, Entries: entries})
+		}
+	}
+	return transcripts, nil
+}
+
+// Events returns the transitions of a batch or a run that follow a cursor.
+func (d *Dispatcher) Events(ctx context.Context, id string, after int64) ([]protocol.Event, error) {
+	return d.store.Events(ctx, id, after)
+}
+
+func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunView, error) {
+	snapshot, err := d.store.Snapshot(ctx, run.Snapshot)
+	if err != nil {
+		return protocol.RunView{}, err
+	}
+	state := flow.State{Run: run.State, Steps: run.Steps}
+	view := protocol.RunView{
+		Summary: summary(run.ID, runStatus(run), run.Origin, run.Owner, run.Spend()),
+		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(snapshot.Plan), Error: run.State.Error,
+		Steps: stepViews(run, snapshot, snapshot.Plan.Steps, ""),
+	}
+	view.InFlight, view.Estimate, view.Notices, view.EndedAt = run.Busy(), run.Estimate, run.Notices, run.State.EndedAt
+	view.Vars, _ = state.Vars(snapshot.Plan)
+	return view, nil
+}
+
+func summary(id string, status protocol.Status, origin protocol.Origin, owner store.Owner, spend protocol.Spend) protocol.Summary {
+	summary := protocol.Summary{
+		ID: id, Status: status, Pipeline: origin.Pipeline, DryRun: origin.DryRun, Trigger: origin.Trigger,
+		TriggeredBy: origin.TriggeredBy, CreatedAt: origin.CreatedAt, MaxCost: owner.Cap, InFlight: owner.Busy,
+		Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, InputTokens: spend.Prompt(), OutputTokens: spend.Output,
+	}
+	if status == protocol.Paused {
+		summary.Pause = owner.Pause
+	}
+	return summary
+}
+
+// runStatus lets the owner's gate speak for a run that has not ended, since pausing or cancelling a
+// batch does not touch each of its runs.
+func runStatus(run *store.Run) protocol.Status {
+	switch {
+	case run.State.Status.Ended():
+	case run.Owner.Gate == store.GateCancelled:
+		return protocol.Cancelled
+	case run.Owner.Gate == store.GatePaused:
+		return protocol.Paused
+	}
+	return run.State.Status
+}
+
+func stepViews(run *store.Run, snapshot *protocol.Snapshot, steps []protocol.Step, group string) (views []protocol.StepView) {
+	whole := flow.State{Steps: run.Steps}
+	for _, step := range steps {
+		state, job, spend := run.Steps[step.Name], run.Job(step.Name), run.StepSpend(step.Name)
+		view := protocol.StepView{
+			Name: step.Name, Group: group, Agent: step.Agent, Tool: step.Tool, Status: stepStatus(run, state, job),
+			Output: whole.Output(step), Error: state.Error, Attempts: state.Attempts,
+			InputTokens: spend.Prompt(), OutputTokens: spend.Output, Cost: spend.Cost,
+			DurationMS: (whole.Elapsed(step) + job.Worked).Milliseconds(),
+		}
+		if state.InFallback {
+			view.Agent, view.Tool, view.Fallback = step.Fallback.Agent, "", true
+		}
+		if agent, ok := snapshot.Agents[view.Agent]; ok {
+			view.Model = agent.Model.Name()
+		}
+		if view.Status == protocol.Pending && job.Phase == store.Waiting {
+			view.Waiting = "its next attempt"
+			if job.Wait != nil {
+				view.Waiting = job.Wait.Reason
+			}
+		}
+		views = append(append(views, view), stepViews(run, snapshot, step.Members, step.Name)...)
+	}
+	return views
+}
+
+func stepStatus(run *store.Run, state protocol.StepState, job store.Job) protocol.Status {
+	switch status := runStatus(run); {
+	case state.Status.Ended():
+		return state.Status
+	case status == protocol.Cancelled:
+		return status
+	case state.Status == "":
+		return protocol.Pending
+	case job.Phase == store.Leased || job.Phase == store.Done:
+		return protocol.Running
+	case status == protocol.Paused || job.Phase == "":
+		return status
+	}
+	return protocol.Pending
+}

@@ -1,0 +1,77 @@
+package dispatcher
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// Spend totals the ledger.
+func (d *Dispatcher) Spend(ctx context.Context, query protocol.SpendQuery) (protocol.SpendReport, error) {
+	report := protocol.SpendReport{From: query.From, To: query.To, By: cmp.Or(query.By, protocol.ByModel), Rows: []protocol.SpendRow{}}
+	if !slices.Contains(protocol.Dimensions(), report.By) {
+		return report, protocol.Refuse(protocol.Invalid, "spend is totalled by one of %v, not %.40q", protocol.Dimensions(), query.By)
+	}
+	if err := checkDays(query); err != nil {
+		return report, err
+	}
+	totals, err := d.store.Totals(ctx, query.From, query.To)
+	if err != nil {
+		return report, err
+	}
+	rowOf := map[string]int{}
+	for _, total := range totals {
+		name := nameIn(report.By, total)
+		if _, seen := rowOf[name]; !seen {
+			rowOf[name] = len(report.Rows)
+			report.Rows = append(report.Rows, protocol.SpendRow{Name: name})
+		}
+		report.Rows[rowOf[name]].Add(total.Spend)
+		report.Total.Add(total.Spend)
+	}
+	if report.By != protocol.ByDay {
+		slices.SortFunc(report.Rows, func(a, b protocol.SpendRow) int {
+			return cmp.Or(cmp.Compare(b.Cost, a.Cost), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	return report, nil
+}
+
+// Calls returns a page of the ledger's lines, oldest day first.
+func (d *Dispatcher) Calls(ctx context.Context, query protocol.SpendQuery, page protocol.Page) ([]protocol.Call, error) {
+	if err := checkDays(query); err != nil {
+		return nil, err
+	}
+	return d.store.Calls(ctx, query.From, query.To, page)
+}
+
+func nameIn(dimension protocol.Dimension, total store.Total) string {
+	switch dimension {
+	case protocol.ByBatch:
+		return total.Batch
+	case protocol.ByProject:
+		return total.Project
+	case protocol.ByAgent:
+		return total.Agent
+	case protocol.ByDay:
+		return total.Day
+	default:
+		return total.Model
+	}
+}
+
+func checkDays(query protocol.SpendQuery) error {
+	for _, day := range []string{query.From, query.To} {
+		if _, err := time.Parse(time.DateOnly, day); err != nil && day != "" {
+			return protocol.Refuse(protocol.Invalid, "%.40q is not a day; write it as year-month-day, like 2026-12-01", day)
+		}
+	}
+	if query.To != "" && query.From > query.To {
+		return protocol.Refuse(protocol.Invalid, "the range starts on %s, after it ends on %s", query.From, query.To)
+	}
+	return nil
+}

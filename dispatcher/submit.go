@@ -1,0 +1,192 @@
+package dispatcher
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"agentfleet/dispatcher/estimate"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/store"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// The limits on the texts that a caller may attach to a submission. Every run repeats the first.
+const (
+	maxLabelBytes     = 256
+	maxSelectionBytes = 1 << 20
+)
+
+// accepted is a submission that has been checked and compiled.
+type accepted struct {
+	store.Submission
+	origin  protocol.Origin
+	notices []string
+	// estimate sums what was given to count. It is nil unless this is a dry run.
+	estimate  *protocol.Estimate
+	estimator estimate.Estimator
+}
+
+func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission) (*accepted, error) {
+	named := 0
+	for _, name := range []string{request.Name, request.Pipeline, request.Agent} {
+		if name != "" {
+			named++
+		}
+	}
+	trigger := cmp.Or(request.Trigger, protocol.TriggerAPI)
+	switch {
+	case named != 1:
+		return nil, protocol.Refuse(protocol.Invalid, "say what to run with exactly one of name, pipeline and agent")
+	case trigger != protocol.TriggerAPI && trigger != protocol.TriggerCLI:
+		return nil, protocol.Refuse(protocol.Invalid, "trigger must be api or cli, not %.40q", trigger)
+	case len(request.TriggeredBy) > maxLabelBytes:
+		return nil, protocol.Refuse(protocol.TooLarge, "triggered_by is over the limit of %d bytes", maxLabelBytes)
+	}
+	compiled, err := plan.Compile(d.config.Workspace(),
+		plan.Target{Name: request.Name, Pipeline: request.Pipeline, Agent: request.Agent},
+		plan.Options{Model: request.Model, DryRun: request.DryRun, Getenv: d.config.Getenv, KeysElsewhere: d.config.KeysElsewhere})
+	if err != nil {
+		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
+	}
+	work := &accepted{
+		Submission: store.Submission{Snapshot: &compiled.Snapshot, Cap: protocol.DefaultCap},
+		origin: protocol.Origin{
+			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
+		},
+		notices: compiled.Notices,
+	}
+	if request.MaxCost != nil {
+		work.Cap = *request.MaxCost
+	}
+	if request.DryRun {
+		work.estimate, work.estimator.Snapshot = &protocol.Estimate{}, work.Snapshot
+		work.estimator.History, err = d.store.History(ctx, work.Snapshot)
+	}
+	return work, err
+}
+
+// count adds one run to a dry run's estimate.
+func (a *accepted) count(input string, subject *protocol.Ticket) {
+	if a.estimate != nil {
+		run := a.estimator.Run(inputOf(input, subject), subject)
+		a.estimate.Low = min(a.estimate.Low+run.Low, protocol.MaxMoney)
+		a.estimate.High = min(a.estimate.High+run.High, protocol.MaxMoney)
+	}
+}
+
+// SubmitRun checks, stores and starts a single run.
+func (d *Dispatcher) SubmitRun(ctx context.Context, request protocol.RunRequest) (protocol.RunView, error) {
+	work, err := d.accept(ctx, request.Submission)
+	if err != nil {
+		return protocol.RunView{}, err
+	}
+	if err := checkSubject(request, work.Snapshot.Plan); err != nil {
+		return protocol.RunView{}, err
+	}
+	work.count(request.Input, request.Ticket)
+	run := protocol.Run{Origin: work.origin, ID: store.NewRunID(), Estimate: work.estimate, Notices: work.notices}
+	if request.Ticket != nil {
+		run.Key, run.Project = request.Ticket.Key, request.Ticket.Project
+	}
+	if err := d.store.CreateRun(ctx, run, work.Submission, request.Input, request.Ticket); err != nil {
+		return protocol.RunView{}, inDoubt(err, run.ID)
+	}
+	// The run is accepted, so a failure to start it here only leaves that to the sweeper.
+	_ = d.advance(ctx, run.ID, false)
+	view, err := d.GetRun(ctx, run.ID)
+	return view, inDoubt(err, run.ID)
+}
+
+func checkSubject(request protocol.RunRequest, plan protocol.Plan) error {
+	switch {
+	case request.Ticket != nil && request.Input != "":
+		return protocol.Refuse(protocol.Invalid, "a run takes an input or a ticket, not both")
+	case len(request.Input) > protocol.MaxInputBytes:
+		return protocol.Refuse(protocol.TooLarge, "the input is over the limit of %d MiB", protocol.MaxInputBytes>>20)
+	case request.Ticket == nil && plan.NeedsTicket:
+		return protocol.Refuse(protocol.Invalid,
+			"%s reads a ticket; give it one with --tickets FILE --key KEY, or use `agentfleet batch run`", plan.Name)
+	case request.Ticket != nil:
+		if err := ticket.Check(*request.Ticket); err != nil {
+			return protocol.Refuse(protocol.Invalid, "%v", err)
+		}
+	}
+	return nil
+}
+
+// SubmitBatch checks a batch and stores its tickets as they arrive. It starts only once all are stored.
+func (d *Dispatcher) SubmitBatch(
+	ctx context.Context, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error],
+) (protocol.BatchView, error) {
+	concurrency := cmp.Or(request.Concurrency, d.config.BatchConcurrency)
+	switch {
+	case concurrency < 1 || concurrency > protocol.MaxConcurrency:
+		return protocol.BatchView{}, protocol.Refuse(protocol.Invalid, "concurrency must be from 1 to %d", protocol.MaxConcurrency)
+	case len(request.Selection) > maxSelectionBytes:
+		return protocol.BatchView{}, protocol.Refuse(protocol.TooLarge, "selection is over the limit of %d bytes", maxSelectionBytes)
+	}
+	work, err := d.accept(ctx, request.Submission)
+	if err != nil {
+		return protocol.BatchView{}, err
+	}
+	id := store.NewBatchID()
+	load, err := d.store.LoadBatch(ctx, protocol.Batch{
+		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: concurrency, Notices: work.notices,
+	}, work.Submission)
+	if err != nil {
+		return protocol.BatchView{}, err
+	}
+	defer d.sweepNow.send()
+	if err := work.load(ctx, load, tickets); err != nil {
+		if err := load.Discard(context.WithoutCancel(ctx)); err != nil {
+			d.config.Log.Warn("leaving a refused batch to the sweeper", "batch", id, "error", err)
+		}
+		return protocol.BatchView{}, err
+	}
+	if err := load.Start(ctx, work.estimate); err != nil {
+		return protocol.BatchView{}, inDoubt(err, id)
+	}
+	view, err := d.GetBatch(ctx, id)
+	return view, inDoubt(err, id)
+}
+
+func (a *accepted) load(ctx context.Context, load *store.Load, tickets iter.Seq2[protocol.BatchTicket, error]) error {
+	seen := map[string]bool{}
+	for next, err := range tickets {
+		if err != nil {
+			return err
+		}
+		if err := ticket.Check(next.Ticket); err != nil {
+			return protocol.Refuse(protocol.Invalid, "ticket %d: %v", len(seen)+1, err)
+		}
+		key := ticket.Fold(next.Key)
+		switch {
+		case seen[key]:
+			return protocol.Refuse(protocol.Invalid, "the key %.80q is given twice; a batch takes each ticket once", next.Key)
+		case len(seen) == protocol.MaxBatchTickets:
+			return protocol.Refuse(protocol.TooLarge, "a batch takes at most %d tickets; split it", protocol.MaxBatchTickets)
+		}
+		seen[key] = true
+		if !next.Skip {
+			a.count("", &next.Ticket)
+		}
+		if err := load.Add(ctx, next); err != nil {
+			return err
+		}
+	}
+	if len(seen) == 0 {
+		return protocol.Refuse(protocol.Invalid, "a batch needs at least one ticket")
+	}
+	return nil
+}
+
+// inDoubt names the work in an error that leaves open whether it was stored, so that the caller can
+// look before submitting it again.
+func inDoubt(err error, id string) error {
+	if store.Is(err, protocol.Unavailable) {
+		return protocol.Refuse(protocol.Unavailable, "%v; before submitting again, check whether %s exists", err, id)
+	}
+	return err
+}

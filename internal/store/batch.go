@@ -1,0 +1,160 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+const (
+	// tendRunning and tendPaused are the gaps between looks at a batch. Tickets admit each other as
+	// they end, so a look matters only after a crash.
+	tendRunning = 2 * time.Second
+	tendPaused  = 30 * time.Second
+)
+
+// Batch is all that is stored about a batch but its runs, from one state of the store.
+type Batch struct {
+	protocol.Batch
+	Owner   Owner
+	Counts  protocol.Counts
+	Spend   protocol.Spend
+	EndedAt time.Time
+	// WasCancelled stays set when a retry takes the batch up again.
+	WasCancelled bool
+
+	waiting  int
+	revision string
+	loadedAt time.Time
+}
+
+// Batch reads one batch.
+func (s *Store) Batch(ctx context.Context, id string) (*Batch, error) {
+	if runPattern.MatchString(id) {
+		return nil, protocol.Refuse(protocol.NotFound, "%s is a run, not a batch; use `agentfleet run` for it", id)
+	}
+	if !IsBatch(id) {
+		return nil, notFound("batch", id)
+	}
+	batch, err := s.readBatch(ctx, id)
+	if err == nil && !batch.Owner.Gate.visible() {
+		return nil, notFound("batch", id)
+	}
+	return batch, err
+}
+
+// LatestBatches reads a page of batches, newest first.
+func (s *Store) LatestBatches(ctx context.Context, page protocol.Page) ([]*Batch, error) {
+	ids, err := s.readRange(ctx, engine.Range{Key: batchesKey, Offset: page.Offset, Limit: page.Limit, Descending: true})
+	if err != nil {
+		return nil, err
+	}
+	var batches []*Batch
+	for _, id := range ids {
+		batch, err := s.readBatch(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if batch.Owner.Gate.visible() {
+			batches = append(batches, batch)
+		}
+	}
+	return batches, nil
+}
+
+func (s *Store) readBatch(ctx context.Context, id string) (*Batch, error) {
+	reading, err := s.read(ctx,
+		engine.Hash{Key: workKey(id)}, engine.Size{Key: openKey(id)}, engine.Size{Key: waitingKey(id)})
+	if err != nil {
+		return nil, err
+	}
+	f := fieldsOf(reading.Answers[0])
+	count := func(status protocol.Status) int { return int(f.int(countField + string(status))) }
+	batch := &Batch{
+		Batch: decode[protocol.Batch](f, recordField), Owner: decodeOwner(id, f, reading.Now),
+		Counts: protocol.Counts{
+			Total: int(f.int(totalField)), Completed: count(protocol.Completed), Partial: count(protocol.Partial),
+			Failed: count(protocol.Failed), Skipped: count(protocol.Skipped), Cancelled: count(protocol.Cancelled),
+			Pending: int(reading.Answers[1].Size),
+		},
+		Spend: f.spend(""), EndedAt: f.time(endedField), WasCancelled: f.text(wasCancelledField) != "",
+		waiting: int(reading.Answers[2].Size), revision: f.text(revisionField), loadedAt: f.time(loadedField),
+	}
+	return batch, f.err
+}
+
+// Tend acts on a batch's reminder: it fills the window, completes the batch or deletes an abandoned
+// one. For a cancelled batch it returns up to limit runs that are yet to be advanced to their end.
+func (s *Store) Tend(ctx context.Context, id string, limit int) (toCancel []string, err error) {
+	batch, err := s.readBatch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	c, gate, reminder := newChange(batch.Owner.Now), batch.Owner.Gate, Reminder{Batch: id}
+	c.expect(workKey(id), gateField, string(gate))
+	c.expect(workKey(id), revisionField, batch.revision)
+	switch {
+	case batch.Version > protocol.Version:
+		return nil, ErrTooNew
+	case gate == "" || gate == GateEnded:
+		c.remove(dueKey, id)
+	case gate == GatePurging:
+		return nil, s.purgeTickets(ctx, batch)
+	case gate == GateLoading && c.now.Sub(batch.loadedAt) < abandonedAfter:
+		c.remind(reminder, abandonedAfter)
+	case gate == GateLoading:
+		c.passGate(id, gate, GatePurging)
+	case batch.Counts.Pending == 0:
+		c.completeBatch(batch)
+	case gate == GateCancelled:
+		return s.readRange(ctx, engine.Range{Key: openKey(id), Limit: limit})
+	case gate == GatePaused:
+		c.remind(reminder, tendPaused)
+	default:
+		if room := batch.Concurrency - (batch.Counts.Pending - batch.waiting); room > 0 && batch.waiting > 0 {
+			c.count(workKey(id), revisionField, 1)
+			c.write(engine.Move{From: waitingKey(id), To: dueKey, Limit: room, Score: c.now.UnixMicro()})
+		}
+		c.remind(reminder, tendRunning)
+	}
+	return nil, s.commit(ctx, c)
+}
+
+func (c *change) completeBatch(batch *Batch) {
+	id := batch.Owner.ID
+	c.remove(dueKey, id)
+	c.finish(id)
+	if batch.Owner.Gate != GateCancelled {
+		c.passGate(id, batch.Owner.Gate, GateEnded)
+		c.setInt(workKey(id), endedField, c.now.UnixMicro())
+		c.event(id, protocol.Event{Status: protocol.Completed})
+	}
+}
+
+// CancelBatch closes a batch's gate, which stops its claims, holds and calls in flight. Its runs end
+// as the batch is tended.
+func (s *Store) CancelBatch(ctx context.Context, batch *Batch) error {
+	c, key := newChange(batch.Owner.Now), workKey(batch.ID)
+	c.Replicated = true
+	c.passGate(batch.ID, batch.Owner.Gate, GateCancelled)
+	c.set(key, wasCancelledField, "1")
+	c.setInt(key, endedField, c.now.UnixMicro())
+	c.event(batch.ID, protocol.Event{Status: protocol.Cancelled})
+	c.remind(Reminder{Batch: batch.ID}, 0)
+	return s.commit(ctx, c)
+}
+
+// LiftCancellation lets the tickets of a cancelled batch be retried. All its runs must have ended,
+// or those that had not would start again unasked.
+func (s *Store) LiftCancellation(ctx context.Context, batch *Batch) error {
+	if batch.Counts.Pending > 0 {
+		return ErrConflict
+	}
+	c := newChange(batch.Owner.Now)
+	c.revise(batch.ID, batch.revision)
+	c.passGate(batch.ID, GateCancelled, GateEnded)
+	c.finish(batch.ID)
+	return s.commit(ctx, c)
+}

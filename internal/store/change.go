@@ -1,0 +1,131 @@
+package store
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+// change is a transaction in the making.
+type change struct {
+	engine.Txn
+	// now is the store's time at the reading that the change is based on.
+	now time.Time
+	// signals are to be published once the change is committed.
+	signals []protocol.Signal
+	moved   []string
+	err     error
+}
+
+func newChange(now time.Time) *change {
+	return &change{Txn: engine.Txn{ID: rand.Text()}, now: now.UTC()}
+}
+
+func (c *change) guard(guards ...engine.Guard) { c.Guards = append(c.Guards, guards...) }
+func (c *change) write(writes ...engine.Write) { c.Writes = append(c.Writes, writes...) }
+
+// expect guards on a field being as it was read, where empty stands for absent.
+func (c *change) expect(key, field, value string) {
+	if value == "" {
+		c.guard(engine.Absent{Key: key, Field: field})
+	} else {
+		c.guard(engine.Equal{Key: key, Field: field, Value: value})
+	}
+}
+
+// revise guards on a run's or batch's revision, and moves it on.
+func (c *change) revise(id, revision string) {
+	c.expect(workKey(id), revisionField, revision)
+	c.count(workKey(id), revisionField, 1)
+}
+
+func (c *change) set(key, field, value string) {
+	c.write(engine.Set{Key: key, Field: field, Value: value})
+}
+
+func (c *change) setInt(key, field string, value int64) {
+	c.set(key, field, strconv.FormatInt(value, 10))
+}
+
+func (c *change) unset(key string, names ...string) {
+	for _, name := range names {
+		c.write(engine.Unset{Key: key, Field: name})
+	}
+}
+
+func (c *change) count(key, field string, by int64) {
+	if by != 0 {
+		c.write(engine.Increment{Key: key, Field: field, By: by})
+	}
+}
+
+func (c *change) index(key, member string, at time.Time) {
+	c.write(engine.Add{Key: key, Member: member, Score: at.UnixMicro()})
+}
+
+func (c *change) remove(key, member string) { c.write(engine.Remove{Key: key, Member: member}) }
+
+// encode gives a record as JSON. A failure is kept for commit to return.
+func encode[Record any](c *change, record Record) string {
+	data, err := json.Marshal(record)
+	c.err = errors.Join(c.err, err)
+	return string(data)
+}
+
+// fields is a hash as it was read. Decoding keeps the first failure in err.
+type fields struct {
+	values map[string]string
+	err    error
+}
+
+func fieldsOf(answer engine.Answer) *fields { return &fields{values: answer.Fields} }
+
+func (f *fields) text(name string) string { return f.values[name] }
+
+// int reads a counter. Only the engine's arithmetic writes those, so it is a number or absent.
+func (f *fields) int(name string) int64 {
+	value, _ := strconv.ParseInt(f.values[name], 10, 64)
+	return value
+}
+
+func (f *fields) money(name string) protocol.Money { return protocol.Money(f.int(name)) }
+
+func (f *fields) time(name string) time.Time {
+	if micros := f.int(name); micros != 0 {
+		return time.UnixMicro(micros).UTC()
+	}
+	return time.Time{}
+}
+
+// decode gives the record in a field, or the zero value if there is none.
+func decode[Record any](f *fields, name string) (record Record) {
+	if text := f.values[name]; text != "" {
+		if err := json.Unmarshal([]byte(text), &record); err != nil && f.err == nil {
+			f.err = fmt.Errorf("the stored %s is damaged: %w", name, err)
+		}
+	}
+	return record
+}
+
+func decodeList[Record any](items []string) ([]Record, error) {
+	records := make([]Record, len(items))
+	for i, item := range items {
+		if err := json.Unmarshal([]byte(item), &records[i]); err != nil {
+			return nil, fmt.Errorf("a stored entry is damaged: %w", err)
+		}
+	}
+	return records, nil
+}
+
+// clock tells the store's time between readings, by adding the time that has passed here.
+type clock struct{ store, local time.Time }
+
+func clockAt(storeTime time.Time) clock { return clock{store: storeTime.UTC(), local: time.Now()} }
+
+func (c clock) now() time.Time { return c.store.Add(time.Since(c.local)) }

@@ -1,0 +1,188 @@
+package store
+
+import (
+	"crypto/rand"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"agentfleet/protocol"
+)
+
+// Every key and field of the stored format is named in this file. Times are microseconds since 1970
+// by the store's clock, and money is protocol.Money.
+
+// Keys that the whole fleet shares.
+const (
+	// fleetKey is a hash of fleet-wide settings.
+	fleetKey = "fleet"
+	// dueKey is a sorted set of Reminders by time: the outbox, the leases and the timers in one.
+	dueKey = "due"
+	// runsKey and batchesKey are sorted sets of ids by time of starting.
+	runsKey    = "runs"
+	batchesKey = "batches"
+	// activeKey and finishedKey divide the batches and single runs between them, by time.
+	activeKey   = "active"
+	finishedKey = "finished"
+	// linesKey is a hash of the number of jobs in each line.
+	linesKey = "lines"
+	// daysKey is a sorted set of the days with spend, and ledgersKey of those whose calls are still kept.
+	daysKey    = "days"
+	ledgersKey = "ledgers"
+)
+
+// workKey is the hash of a run or a batch.
+func workKey(id string) string { return "work:" + id }
+
+// transcriptKey is a list of protocol.Entry.
+func transcriptKey(job JobID) string { return "transcript:" + job.Run + ":" + job.Step }
+
+// eventsKey is a bounded list of protocol.Event.
+func eventsKey(owner string) string { return "events:" + owner }
+
+// parkedKey is a sorted set of the Reminders of a paused owner's jobs.
+func parkedKey(owner string) string { return "parked:" + owner }
+
+// openKey is a sorted set of the Reminders of a batch's runs that have not ended, by position, and
+// waitingKey of those among them that the window has not admitted.
+func openKey(batch string) string    { return "open:" + batch }
+func waitingKey(batch string) string { return "waiting:" + batch }
+
+// snapshotKey is a hash of a protocol.Snapshot and the number of owners that use it.
+func snapshotKey(hash string) string { return "snapshot:" + hash }
+
+// lineKey is a sorted set of the Reminders of jobs that wait for the same thing, first served first.
+func lineKey(line string) string { return "line:" + line }
+
+// periodKey is the hash of the account of a day (2026-12-01) or a month (2026-12).
+func periodKey(period string) string { return "period:" + period }
+
+// ledgerKey is a list of a day's protocol.Call, and totalsKey a hash of their sums.
+func ledgerKey(day string) string { return "ledger:" + day }
+func totalsKey(day string) string { return "totals:" + day }
+
+// trafficKey is the hash behind a model's budget.Traffic, and historyKey behind a budget.History.
+func trafficKey(model string) string        { return "traffic:" + model }
+func historyKey(model, agent string) string { return "history:" + model + ":" + agent }
+
+// Fields of the fleet's hash.
+const (
+	formatField       = "format"
+	modeField         = "mode"
+	dailyLimitField   = "daily_limit"
+	monthlyLimitField = "monthly_limit"
+)
+
+// Fields of a snapshot's hash.
+const (
+	bodyField = "body"
+	usesField = "uses"
+)
+
+// Fields of a run's hash. Those that end in a colon are followed by a step's name.
+const (
+	recordField = "record"
+	// revisionField rises with every change that must not be made twice.
+	revisionField = "revision"
+	stateField    = "state"
+	inputField    = "input"
+	ticketField   = "ticket"
+	stepField     = "step:"
+	taskField     = "task:"
+	jobField      = "job:"
+	// untilField is when a job's reminder is due. It stands apart from the job so that heartbeats
+	// leave the job, which is the lease guard, unchanged.
+	untilField  = "until:"
+	resultField = "result:"
+)
+
+// Fields of an owner's hash: a batch's, or a single run's own.
+const (
+	gateField   = "gate"
+	pauseField  = "pause"
+	busyField   = "busy"
+	eventsField = "events"
+	capAccount  = "cap:"
+	capField    = capAccount + "limit"
+)
+
+// Further fields of a batch's hash, beside its record and revision.
+const (
+	totalField        = "total"
+	countField        = "count:"
+	endedField        = "ended"
+	loadedField       = "loaded"
+	wasCancelledField = "was_cancelled"
+)
+
+// Counters. An account's follow its prefix; those of spend follow a step's or a total's.
+const (
+	spentCounter      = "spent"
+	heldCounter       = "held"
+	tokensCounter     = "tokens"
+	callsCounter      = "calls"
+	inputCounter      = "input_tokens"
+	cacheReadCounter  = "cache_read_tokens"
+	cacheWriteCounter = "cache_write_tokens"
+	outputCounter     = "output_tokens"
+	costCounter       = "cost"
+	estimatedCounter  = "estimated_cost"
+	boundCounter      = "input_bound"
+	peakCounter       = "peak_output_tokens"
+)
+
+// Fields of a model's traffic.
+const (
+	inFlightField = "in_flight"
+	nextField     = "next"
+	blockedField  = "blocked_until"
+	acceptedField = "accepted"
+	periodField   = "period"
+	// bucketField is followed by the number of a stretch of time.
+	bucketField = "tokens:"
+)
+
+func stepSpendPrefix(step string) string { return "spend:" + step + ":" }
+
+func budgetPrefix(scope protocol.ScopedBudget) string {
+	return "budget:" + strconv.Itoa(scope.Retries) + ":" + scope.Scope + ":"
+}
+
+// A ticket's run is named after its batch and its position, so neither needs an index to the other.
+var (
+	runPattern   = regexp.MustCompile(`^r-[a-z2-7]{8}(-[1-9][0-9]{0,8})?$`)
+	batchPattern = regexp.MustCompile(`^b-[a-z2-7]{8}$`)
+	stepPattern  = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+)
+
+// idLength is that of the id of a batch or a single run.
+const idLength = 10
+
+// NewRunID names a single run.
+func NewRunID() string { return "r-" + randomName() }
+
+// NewBatchID names a batch.
+func NewBatchID() string { return "b-" + randomName() }
+
+func randomName() string { return strings.ToLower(rand.Text()[:idLength-2]) }
+
+// TicketRunID names the run of a batch's ticket. Positions start at 1.
+func TicketRunID(batch string, position int) string {
+	return "r" + batch[1:] + "-" + strconv.Itoa(position)
+}
+
+// IsBatch tells a batch's id from a run's.
+func IsBatch(id string) bool { return batchPattern.MatchString(id) }
+
+// ownerOf is the id of what a run's cap, pause and events belong to: its batch, or else itself.
+func ownerOf(id string) string {
+	if len(id) > idLength {
+		return "b" + id[1:idLength]
+	}
+	return id
+}
+
+func positionOf(ticketRun string) int64 {
+	position, _ := strconv.ParseInt(ticketRun[idLength+1:], 10, 64)
+	return position
+}

@@ -1,0 +1,152 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+const (
+	// recheck is when a job leaves its line unwoken, to see for itself.
+	recheck = 30 * time.Second
+	// batchPlace is added to the places of a batch's jobs, which puts single runs before them all.
+	batchPlace = 1 << 51
+	// A wake-up looks at the head of a line first, and further only while all that it saw fits.
+	firstLook, longestLook = 4, 256
+)
+
+// Wait is what a job is in line for: money in an Account, or its turn at a Model.
+type Wait struct {
+	Line string `json:"line"`
+	// Place orders the line.
+	Place int64 `json:"place"`
+	// Reason reads after "waiting for".
+	Reason string `json:"reason"`
+
+	Account *account       `json:"account,omitempty"`
+	Money   protocol.Money `json:"money,omitempty"`
+
+	Model  string              `json:"model,omitempty"`
+	Limits protocol.RateLimits `json:"limits,omitzero"`
+	Tokens int64               `json:"tokens,omitempty"`
+}
+
+// join ends the lease and puts the job in line. A job that was woken in vain keeps its place.
+func (l *Lease) join(ctx context.Context, c *change, wait Wait) error {
+	job := l.job.Job
+	switch {
+	case job.Wait != nil:
+		wait.Place = job.Wait.Place
+	case l.Run.Batch != "":
+		wait.Place = c.now.UnixMicro() + batchPlace
+	default:
+		wait.Place = c.now.UnixMicro()
+	}
+	job.Phase, job.Wait = Waiting, &wait
+	return l.setAside(ctx, c, c.putJob(l.job, job, recheck))
+}
+
+// Wake queues the jobs at the head of each line, as many as fit. waiting reports whether any line had
+// jobs. A woken job is promised nothing: its own reservation decides.
+func (s *Store) Wake(ctx context.Context) (signals []protocol.Signal, waiting bool, err error) {
+	lines, now, err := s.readHash(ctx, linesKey)
+	if err != nil {
+		return nil, false, err
+	}
+	var failures error
+	for _, line := range slices.Sorted(maps.Keys(lines.values)) {
+		c, err := newChange(now), error(nil)
+		if lines.int(line) == 0 {
+			c.expect(linesKey, line, lines.text(line))
+			c.unset(linesKey, line)
+		} else {
+			waiting = true
+			c, err = s.wakeLine(ctx, line)
+		}
+		if err == nil && len(c.Writes) > 0 {
+			err = s.commit(ctx, c)
+		}
+		if err == nil {
+			signals = append(signals, c.signals...)
+		} else if !errors.Is(err, ErrConflict) {
+			failures = errors.Join(failures, err)
+		}
+	}
+	return signals, waiting, failures
+}
+
+func (s *Store) wakeLine(ctx context.Context, line string) (*change, error) {
+	for look := firstLook; ; look *= 4 {
+		jobs, err := s.readLine(ctx, line, look)
+		if err != nil || len(jobs) == 0 {
+			return &change{}, err
+		}
+		fits, now, err := s.readRoom(ctx, *jobs[0].Wait)
+		if err != nil {
+			return nil, err
+		}
+		c := newChange(now)
+		for _, job := range jobs {
+			if !fits(*job.Wait) {
+				return c, nil
+			}
+			c.queueJob(job, job.Job)
+		}
+		if len(jobs) < look || look >= longestLook {
+			return c, nil
+		}
+	}
+}
+
+func (s *Store) readLine(ctx context.Context, line string, limit int) ([]storedJob, error) {
+	members, err := s.readRange(ctx, engine.Range{Key: lineKey(line), Limit: limit})
+	if err != nil || len(members) == 0 {
+		return nil, err
+	}
+	ids, queries := make([]JobID, len(members)), make([]engine.Query, len(members))
+	for i, member := range members {
+		ids[i] = parseReminder(member).Job()
+		queries[i] = engine.Hash{Key: workKey(ids[i].Run), Fields: []string{jobField + ids[i].Step}}
+	}
+	reading, err := s.read(ctx, queries...)
+	if err != nil {
+		return nil, err
+	}
+	var jobs []storedJob
+	for i, id := range ids {
+		if job := decodeJob(id, fieldsOf(reading.Answers[i])); job.inLine() && job.Wait.Line == line {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs, nil
+}
+
+// readRoom reads what a line waits for. Each call of fits that reports true uses up some of the room.
+func (s *Store) readRoom(ctx context.Context, head Wait) (fits func(Wait) bool, now time.Time, err error) {
+	if head.Account == nil {
+		f, now, err := s.readHash(ctx, trafficKey(head.Model))
+		traffic := decodeTraffic(head.Model, f, now).current
+		return func(wait Wait) (admitted bool) {
+			traffic, admitted = traffic.Admit(wait.Limits, wait.Tokens, now)
+			return admitted
+		}, now, err
+	}
+	reading, err := s.read(ctx, head.Account.queries()...)
+	if err != nil {
+		return nil, now, err
+	}
+	balance := head.Account.balance(reading.Answers)
+	return func(wait Wait) bool {
+		// A call that no longer fits even alone is woken to lower its output limit, fail or pause.
+		if wait.Money > balance.Limit-balance.Spent {
+			return true
+		}
+		balance.Held += wait.Money
+		return balance.Room() >= 0
+	}, reading.Now, nil
+}

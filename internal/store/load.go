@@ -1,0 +1,106 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+const (
+	// chunkTickets and chunkBytes keep one transaction short, since the store runs nothing beside it.
+	chunkTickets = 500
+	chunkBytes   = 4 << 20
+	// abandonedAfter is how long a load may stand still before it is deleted.
+	abandonedAfter = 10 * time.Minute
+)
+
+// Load is a batch whose tickets are arriving. Nothing runs, and users see nothing, until Start.
+type Load struct {
+	store *Store
+	batch protocol.Batch
+	clock clock
+	// chunk holds what has not been committed.
+	chunk        *change
+	tickets, pos int
+	bytes        int
+}
+
+// LoadBatch begins a batch. It writes nothing yet.
+func (s *Store) LoadBatch(ctx context.Context, batch protocol.Batch, submission Submission) (*Load, error) {
+	c, err := s.submit(ctx, batch.ID, &batch.Origin, submission)
+	if err != nil {
+		return nil, err
+	}
+	c.setInt(workKey(batch.ID), revisionField, 1)
+	c.set(workKey(batch.ID), gateField, string(GateLoading))
+	c.set(workKey(batch.ID), recordField, encode(c, batch))
+	return &Load{store: s, batch: batch, clock: clockAt(c.now), chunk: c}, nil
+}
+
+// Add appends a ticket.
+func (l *Load) Add(ctx context.Context, ticket protocol.BatchTicket) error {
+	l.pos++
+	c, status := l.chunk, protocol.Pending
+	run := protocol.Run{
+		Origin: l.batch.Origin, ID: TicketRunID(l.batch.ID, l.pos), Batch: l.batch.ID,
+		Key: ticket.Key, Project: ticket.Project,
+	}
+	if ticket.Skip {
+		status = protocol.Skipped
+		c.count(workKey(run.Batch), countField+string(status), 1)
+	} else {
+		c.enlist(run.ID)
+	}
+	l.bytes += c.createRun(run, status, &ticket.Ticket)
+	if l.tickets++; l.tickets < chunkTickets && l.bytes < chunkBytes {
+		return nil
+	}
+	c.setInt(workKey(run.Batch), loadedField, l.clock.now().UnixMicro())
+	c.index(dueKey, run.Batch, l.clock.now().Add(abandonedAfter))
+	return l.flush(ctx)
+}
+
+// Start commits the rest of the tickets and lets the batch run, in one transaction.
+func (l *Load) Start(ctx context.Context, estimate *protocol.Estimate) error {
+	c, id := l.chunk, l.batch.ID
+	c.now, c.Replicated = l.clock.now(), true
+	l.batch.Estimate = estimate
+	c.set(workKey(id), recordField, encode(c, l.batch))
+	c.set(workKey(id), gateField, string(GateRunning))
+	c.activate(id)
+	c.index(batchesKey, id, c.now)
+	c.event(id, protocol.Event{Status: protocol.Running})
+	c.remind(Reminder{Batch: id}, 0)
+	return l.flush(ctx)
+}
+
+func (l *Load) flush(ctx context.Context) error {
+	key := workKey(l.batch.ID)
+	l.chunk.setInt(key, totalField, int64(l.pos))
+	l.chunk.count(key, revisionField, 1)
+	err := l.store.commit(ctx, l.chunk)
+	if errors.Is(err, ErrConflict) {
+		return protocol.Refuse(protocol.Unavailable, "the batch was dropped while its tickets were arriving; submit it again")
+	}
+	l.chunk = newChange(l.clock.now())
+	l.chunk.NewWork = true
+	l.chunk.expect(key, gateField, string(GateLoading))
+	// A failover may lose the latest chunks, and a batch must not start with a hole in it.
+	l.chunk.guard(engine.Equal{Key: key, Field: totalField, Value: encode(l.chunk, l.pos)})
+	l.tickets, l.bytes = 0, 0
+	return err
+}
+
+// Discard has what was loaded deleted. If it fails, that happens after abandonedAfter.
+func (l *Load) Discard(ctx context.Context) error {
+	c := newChange(l.clock.now())
+	c.passGate(l.batch.ID, GateLoading, GatePurging)
+	c.remind(Reminder{Batch: l.batch.ID}, 0)
+	if err := l.store.commit(ctx, c); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
+}

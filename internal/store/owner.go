@@ -1,0 +1,135 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+// Gate says whether an owner's work may go on. Claims and holds are guarded by it.
+type Gate string
+
+// The gates.
+const (
+	// GateLoading is a batch whose tickets are still arriving. Users do not see it.
+	GateLoading   Gate = "loading"
+	GateRunning   Gate = "running"
+	GatePaused    Gate = "paused"
+	GateCancelled Gate = "cancelled"
+	GateEnded     Gate = "ended"
+	// GatePurging is work that is being deleted. Users do not see it.
+	GatePurging Gate = "purging"
+)
+
+// visible is false also for the empty gate of an owner that does not exist.
+func (g Gate) visible() bool { return g != "" && g != GateLoading && g != GatePurging }
+
+// everything is a limit above the size of any set that is bounded by the work in progress.
+const everything = 1 << 30
+
+// Owner is a batch or a single run, as the thing that has a cap and can be paused.
+type Owner struct {
+	ID    string
+	Gate  Gate
+	Pause *protocol.Pause
+	Cap   protocol.Money
+	// Held is reserved for calls in flight.
+	Spent, Held protocol.Money
+	// Busy counts the jobs that workers hold, or whose results are not yet applied.
+	Busy int64
+	// Now is the store's time at the reading.
+	Now time.Time
+}
+
+func ownerQuery(id string) engine.Hash {
+	return engine.Hash{Key: workKey(id), Fields: []string{
+		gateField, pauseField, busyField, capField, capAccount + spentCounter, capAccount + heldCounter,
+	}}
+}
+
+func decodeOwner(id string, f *fields, now time.Time) Owner {
+	return Owner{
+		ID: id, Gate: Gate(f.text(gateField)), Pause: decode[*protocol.Pause](f, pauseField),
+		Cap: f.money(capField), Spent: f.money(capAccount + spentCounter), Held: f.money(capAccount + heldCounter),
+		Busy: f.int(busyField), Now: now,
+	}
+}
+
+// ActiveOwners returns the batches and single runs that have not finished, oldest first.
+func (s *Store) ActiveOwners(ctx context.Context) ([]Owner, error) {
+	ids, err := s.readRange(ctx, engine.Range{Key: activeKey, Limit: everything})
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	queries := make([]engine.Query, len(ids))
+	for i, id := range ids {
+		queries[i] = ownerQuery(id)
+	}
+	reading, err := s.read(ctx, queries...)
+	if err != nil {
+		return nil, err
+	}
+	owners := make([]Owner, len(ids))
+	for i, id := range ids {
+		owners[i] = decodeOwner(id, fieldsOf(reading.Answers[i]), reading.Now)
+	}
+	return owners, nil
+}
+
+// Pause stops new claims and calls. Calls in flight finish and are saved.
+func (s *Store) Pause(ctx context.Context, owner Owner, pause protocol.Pause) error {
+	c := newChange(owner.Now)
+	c.pause(owner.ID, pause)
+	return s.commit(ctx, c)
+}
+
+// Resume lifts a pause, if there is one, and sets the cap. The cap must cover what is spent and held.
+func (s *Store) Resume(ctx context.Context, owner Owner, maxCost protocol.Money) error {
+	c, key := newChange(owner.Now), workKey(owner.ID)
+	c.Replicated = true
+	c.passGate(owner.ID, owner.Gate, GateRunning)
+	if maxCost != owner.Cap {
+		c.guard(engine.SumAtMost{
+			Key: key, Fields: []string{capAccount + spentCounter, capAccount + heldCounter}, Limit: int64(maxCost),
+		})
+		c.setInt(key, capField, int64(maxCost))
+	}
+	c.write(engine.Move{From: parkedKey(owner.ID), To: dueKey, Limit: everything, Score: c.now.UnixMicro()})
+	if IsBatch(owner.ID) {
+		c.remind(Reminder{Batch: owner.ID}, 0)
+		c.event(owner.ID, protocol.Event{Status: protocol.Running})
+	} else {
+		c.event(owner.ID, protocol.Event{Run: owner.ID, Status: protocol.Running})
+	}
+	return s.commit(ctx, c)
+}
+
+func (c *change) pause(owner string, pause protocol.Pause) {
+	c.passGate(owner, GateRunning, GatePaused)
+	c.set(workKey(owner), pauseField, encode(c, pause))
+	event := protocol.Event{Status: protocol.Paused, Error: pause.Reason}
+	if !IsBatch(owner) {
+		event.Run = owner
+	}
+	c.event(owner, event)
+}
+
+// passGate changes an owner's gate from what was read.
+func (c *change) passGate(owner string, from, to Gate) {
+	c.expect(workKey(owner), gateField, string(from))
+	c.set(workKey(owner), gateField, string(to))
+	c.unset(workKey(owner), pauseField)
+}
+
+// activate and finish move an owner between the two indexes. Retention counts from finish.
+func (c *change) activate(owner string) {
+	c.remove(finishedKey, owner)
+	c.index(activeKey, owner, c.now)
+}
+
+func (c *change) finish(owner string) {
+	c.remove(activeKey, owner)
+	c.index(finishedKey, owner, c.now)
+}

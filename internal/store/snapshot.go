@@ -1,0 +1,65 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"sync"
+
+	"agentfleet/protocol"
+)
+
+// cachedSnapshots is far above the number of definitions in use at one time.
+const cachedSnapshots = 64
+
+// snapshotCache needs no invalidation, since a snapshot is stored under the hash of its content.
+type snapshotCache struct {
+	mu     sync.Mutex
+	byHash map[string]*protocol.Snapshot
+}
+
+func (c *snapshotCache) get(hash string) *protocol.Snapshot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byHash[hash]
+}
+
+func (c *snapshotCache) put(hash string, snapshot *protocol.Snapshot) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byHash == nil || len(c.byHash) >= cachedSnapshots {
+		c.byHash = map[string]*protocol.Snapshot{}
+	}
+	c.byHash[hash] = snapshot
+}
+
+// Snapshot returns the definitions that a submission froze. They are shared and must not be changed.
+func (s *Store) Snapshot(ctx context.Context, hash string) (*protocol.Snapshot, error) {
+	if snapshot := s.snapshots.get(hash); snapshot != nil {
+		return snapshot, nil
+	}
+	stored, _, err := s.readHash(ctx, snapshotKey(hash), bodyField)
+	if err != nil {
+		return nil, err
+	}
+	snapshot := decode[*protocol.Snapshot](stored, bodyField)
+	if stored.err != nil {
+		return nil, stored.err
+	}
+	if snapshot == nil {
+		return nil, fmt.Errorf("the definitions %s are missing from the store", hash)
+	}
+	s.snapshots.put(hash, snapshot)
+	return snapshot, nil
+}
+
+// useSnapshot stores a snapshot for one more owner, and returns its hash.
+func (c *change) useSnapshot(snapshot *protocol.Snapshot) string {
+	body := encode(c, snapshot)
+	sum := sha256.Sum256([]byte(body))
+	hash := hex.EncodeToString(sum[:])
+	c.set(snapshotKey(hash), bodyField, body)
+	c.count(snapshotKey(hash), usesField, 1)
+	return hash
+}

@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// tokenRoom is what the tightest max_tokens has left.
+type tokenRoom struct {
+	left   int64
+	budget protocol.ScopedBudget
+}
+
+func (a Attempt) tokenRoom(ctx context.Context) (tokenRoom, error) {
+	used, err := a.Lease.TokensUsed(ctx)
+	room := tokenRoom{left: math.MaxInt64}
+	for i, budget := range a.Lease.Task.Budgets {
+		// The outermost budget that is overrun takes the blame, since it ends the most.
+		if left := budget.MaxTokens - used[i]; budget.MaxTokens > 0 && left < room.left && room.left >= 0 {
+			room = tokenRoom{left: left, budget: budget}
+		}
+	}
+	return room, err
+}
+
+func (r tokenRoom) exceeded() error {
+	return &failedError{scope: r.budget.Scope, message: fmt.Sprintf("the budget of %s (max_tokens: %d) is used up, at %d tokens",
+		r.budget.Owner(), r.budget.MaxTokens, r.budget.MaxTokens-r.left)}
+}
+
+// timeRoom is what the tightest max_seconds has left.
+type timeRoom struct {
+	left   time.Duration
+	budget protocol.ScopedBudget
+}
+
+func (a Attempt) timeRoom() timeRoom {
+	room := timeRoom{left: math.MaxInt64}
+	for _, budget := range a.Lease.Task.Budgets {
+		if left := budget.MaxTime - budget.TimeUsed - a.Lease.Job().Worked; budget.MaxTime > 0 && left < room.left {
+			room = timeRoom{left: left, budget: budget}
+		}
+	}
+	return room
+}
+
+// bound gives a call the time that is left.
+func (r timeRoom) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.budget.MaxTime == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, r.left, r.exceeded())
+}
+
+func (r timeRoom) exceeded() error {
+	return &failedError{scope: r.budget.Scope, message: fmt.Sprintf("the budget of %s (max_seconds: %g) ran out",
+		r.budget.Owner(), r.budget.MaxTime.Seconds())}
+}
+
+// outputBudgets names the budgets that can lower a call's output limit.
+func (a Attempt) outputBudgets() string {
+	var names []string
+	for _, budget := range a.Lease.Task.Budgets {
+		if budget.MaxCost > 0 {
+			names = append(names, fmt.Sprintf("the budget of %s (max_cost_usd: %s)", budget.Owner(), budget.MaxCost.Decimal()))
+		}
+		if budget.MaxTokens > 0 {
+			names = append(names, fmt.Sprintf("the budget of %s (max_tokens: %d)", budget.Owner(), budget.MaxTokens))
+		}
+	}
+	return strings.Join(names, " and ")
+}

@@ -1,0 +1,122 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"agentfleet/internal/queue"
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+	"agentfleet/worker/agent"
+	"agentfleet/worker/model"
+	"agentfleet/worker/tool"
+)
+
+// longestHeartbeat bounds how long a cancellation takes to reach a call in flight.
+const longestHeartbeat = time.Second
+
+// handle runs the job behind a message. ctx ends when the worker drains.
+//
+// The message is acknowledged whatever happens to the job, since the store brings back every job that
+// is not finished.
+func (w *Worker) handle(ctx context.Context, delivery queue.Delivery) {
+	signal := delivery.Signal()
+	log := w.config.Log.With("run", signal.Run, "step", signal.Step)
+	lease, err := w.config.Store.Claim(ctx, signal, w.config.Lease, log)
+	switch {
+	case err == nil:
+		w.hold(ctx, lease, delivery, log)
+		if err := w.config.Queue.Publish(context.WithoutCancel(ctx), lease.Signals()...); err != nil {
+			log.Warn("leaving a message to the sweeper", "error", err)
+		}
+	case errors.Is(err, store.ErrNoJob):
+	case ctx.Err() != nil || store.Is(err, protocol.Unavailable):
+		delivery.Return()
+		return
+	default:
+		log.Warn("leaving a job to other workers", "error", err)
+	}
+	delivery.Ack()
+}
+
+// hold keeps a lease alive while its task runs, and then ends it.
+func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.Delivery, log *slog.Logger) {
+	// Draining stops neither a call in flight nor the saving of what was paid for.
+	lasting := context.WithoutCancel(ctx)
+	owned, disown := context.WithCancelCause(lasting)
+	var heartbeat sync.WaitGroup
+	heartbeat.Go(func() { w.beat(owned, disown, lease, delivery) })
+	defer heartbeat.Wait()
+	defer disown(nil)
+
+	result, err := w.execute(ctx, owned, lease, log)
+	switch {
+	case err == nil:
+		err = lease.Finish(lasting, result)
+	case errors.Is(err, store.ErrSetAside):
+		return
+	case errors.Is(err, store.ErrLeaseLost):
+	case errors.Is(err, store.ErrCancelled), errors.Is(err, context.Canceled), store.Is(err, protocol.Unavailable):
+		// Nothing was paid for that is not saved, so a draining worker need not wait for the store.
+		err = lease.Release(ctx)
+	default:
+		err = lease.Finish(lasting, protocol.Result{Status: protocol.Failed, Error: err.Error()})
+	}
+	switch {
+	case errors.Is(err, store.ErrLeaseLost):
+		log.Info("dropping a job that was cancelled or given to another worker")
+	case err != nil:
+		log.Warn("leaving a lease to run out", "error", err)
+	}
+}
+
+func (w *Worker) beat(owned context.Context, disown context.CancelCauseFunc, lease *store.Lease, delivery queue.Delivery) {
+	ticker := time.NewTicker(min(w.config.Lease/4, longestHeartbeat))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-owned.Done():
+			return
+		case <-ticker.C:
+		}
+		delivery.Extend()
+		// Any other failure leaves the call running: it is being paid for, and the store may come back.
+		if err := lease.Renew(owned); errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrCancelled) {
+			disown(err)
+		}
+	}
+}
+
+// execute runs a task. A panic fails only its step.
+func (w *Worker) execute(ctx, owned context.Context, lease *store.Lease, log *slog.Logger) (result protocol.Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			log.Error("a step panicked", "stack", string(debug.Stack()))
+			err = fmt.Errorf("a fault in agentfleet stopped it (%T); the worker's log has the details", cause)
+		}
+	}()
+	switch {
+	case lease.Damage != nil:
+		return result, lease.Damage
+	case lease.Task.Tool != "":
+		return tool.Run(lease.Task, lease.Ticket), nil
+	}
+	snapshot, err := w.config.Store.Snapshot(ctx, lease.Run.Snapshot)
+	if err != nil {
+		return result, err
+	}
+	definition, known := snapshot.Agents[lease.Task.Agent]
+	if !known {
+		return result, fmt.Errorf("the run's definitions have no agent %q", lease.Task.Agent)
+	}
+	attempt := agent.Attempt{Agent: definition, Lease: lease, Models: w.config.Models}
+	if lease.Run.DryRun {
+		attempt.Models = model.DryRun{}
+	}
+	return attempt.Run(ctx, owned)
+}
