@@ -3,9 +3,11 @@
 package check
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"agentfleet/internal/store/engine"
 )
@@ -66,16 +68,30 @@ func Integer(text string) (int64, bool) {
 // Query refuses a query that has no meaning.
 func Query(query engine.Query) error {
 	switch q := query.(type) {
-	case engine.Hash, engine.Score, engine.Size, engine.List:
-		return nil
+	case engine.Hash:
+		return keyName(q.Key)
+	case engine.Score:
+		return keyName(q.Key)
+	case engine.Size:
+		return keyName(q.Key)
+	case engine.List:
+		return keyName(q.Key)
 	case engine.Range:
 		if q.Offset < 0 || q.Limit < 0 {
 			return fmt.Errorf("%w: range of %q has a negative offset or limit", ErrInvalid, q.Key)
 		}
-		return nil
+		return keyName(q.Key)
 	default:
 		return fmt.Errorf("%w: unknown query %T", ErrInvalid, query)
 	}
+}
+
+// keyName refuses the byte that ends a key in the embedded store's file, where it would reach into another key.
+func keyName(key string) error {
+	if strings.Contains(key, "\x00") {
+		return fmt.Errorf("%w: key %.80q has a NUL byte", ErrInvalid, key)
+	}
+	return nil
 }
 
 // Txn refuses a transaction that no state could take, and returns what the others need.
@@ -145,6 +161,7 @@ func (w *walk) write(write engine.Write) {
 	case engine.Append:
 		w.use(op.Key, List, "")
 	case engine.Delete:
+		w.err = cmp.Or(w.err, keyName(op.Key))
 		w.deleted[op.Key] = true
 		delete(w.kinds, op.Key)
 		delete(w.fields, op.Key)
@@ -154,6 +171,7 @@ func (w *walk) write(write engine.Write) {
 }
 
 func (w *walk) use(key string, kind Kind, name string) {
+	w.err = cmp.Or(w.err, keyName(key))
 	if len(key) > MaxNameBytes || len(name) > MaxNameBytes {
 		w.err = fmt.Errorf("%w: a name under key %.80q is longer than %d bytes", ErrInvalid, key, MaxNameBytes)
 	}

@@ -1,0 +1,105 @@
+// Package rig runs real servers and other processes for tests, and breaks them on request. Each gets a
+// loopback port and a folder of its own, and is gone when its test ends or the test binary dies.
+//
+// Anything that cannot be done fails the test, so call the rig from the test's own goroutine.
+package rig
+
+import (
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+)
+
+// Patience is how long a wait may take. It is generous, since only a failing test sits it out.
+const Patience = time.Minute
+
+const loopback = "127.0.0.1"
+
+// Eventually waits until the condition holds. what completes "gave up waiting for".
+func Eventually(tb testing.TB, what string, holds func() bool) {
+	tb.Helper()
+	Within(tb, Patience, what, holds)
+}
+
+// Within is Eventually with a limit of the caller's.
+func Within(tb testing.TB, limit time.Duration, what string, holds func() bool) {
+	tb.Helper()
+	giveUp := time.Now().Add(limit)
+	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(giveUp) {
+			tb.Fatalf("gave up waiting for %s after %s", what, limit)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Address returns a loopback address that nothing listens on, reserved until the test ends.
+//
+// Its port is below those that systems give to outgoing connections, so a killed server can come back
+// on it. Holding the UDP port of the same number keeps other test binaries from choosing it.
+func Address(tb testing.TB) string {
+	tb.Helper()
+	const lowest, count = 12_000, 14_000
+	var err error
+	for range 1000 {
+		address := net.JoinHostPort(loopback, strconv.Itoa(lowest+rand.IntN(count)))
+		var claim net.PacketConn
+		if claim, err = net.ListenPacket("udp", address); err != nil {
+			continue
+		}
+		var trial net.Listener
+		if trial, err = net.Listen("tcp", address); err != nil {
+			claim.Close()
+			continue
+		}
+		trial.Close()
+		tb.Cleanup(func() { claim.Close() })
+		return address
+	}
+	tb.Fatalf("found no free port: %v", err)
+	return ""
+}
+
+func port(address string) string {
+	_, port, _ := net.SplitHostPort(address)
+	return port
+}
+
+// Dir returns an empty folder. Unlike the test's TempDir, it is removed even if the test binary dies.
+func Dir(tb testing.TB) string {
+	tb.Helper()
+	janitor, err := theJanitor()
+	must(tb, err)
+	dir, err := os.MkdirTemp(janitor.dir, "") //nolint:usetesting // See above.
+	must(tb, err)
+	tb.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+func writeFile(tb testing.TB, dir, name, content string) string {
+	tb.Helper()
+	path := filepath.Join(dir, name)
+	must(tb, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func program(tb testing.TB, name, howToGet string) string {
+	tb.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		tb.Fatalf("this test needs %s on the PATH: %s", name, howToGet)
+	}
+	return path
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}

@@ -1,0 +1,50 @@
+//go:build unix
+
+package rig
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+)
+
+const (
+	freezeSignal = syscall.SIGSTOP
+	thawSignal   = syscall.SIGCONT
+)
+
+// janitor is a shell that outlives the test binary just long enough to clear up after it. It leads the
+// process group of everything that the rig starts, and acts when its standard input closes.
+type janitor struct {
+	dir   string
+	group int
+	// lifeline is never written. Keeping it here keeps it from being collected, and so closed.
+	lifeline io.Closer
+}
+
+var theJanitor = sync.OnceValues(func() (*janitor, error) {
+	dir, err := os.MkdirTemp("", "agentfleet-rig-")
+	if err != nil {
+		return nil, err
+	}
+	// The system hangs up on an orphaned group that has a frozen member.
+	shell := exec.Command("/bin/sh", "-c", `trap '' HUP; read -r _; rm -rf "$0"; kill -9 0`, dir)
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := shell.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := shell.Start(); err != nil {
+		return nil, err
+	}
+	return &janitor{dir: dir, group: shell.Process.Pid, lifeline: lifeline}, nil
+})
+
+// adopt leaves alone a command that asks for a group or a session of its own.
+func (j *janitor) adopt(cmd *exec.Cmd) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: j.group}
+	}
+}

@@ -1,0 +1,115 @@
+// Package nats implements queue.Queue on NATS JetStream, over the network or inside this process.
+package nats
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"agentfleet/protocol"
+)
+
+const (
+	// patience is how long the server may take to answer before a call fails.
+	patience = 2 * time.Second
+	// maxUnconfirmed is the number of signals that a process may have sent and not yet had confirmed.
+	maxUnconfirmed = 1 << 20
+)
+
+var errDisconnected = errors.New("not connected to NATS")
+
+// Queue implements queue.Queue.
+type Queue struct {
+	conn *natsgo.Conn
+	js   jetstream.JetStream
+	log  *slog.Logger
+	// down is checked before conn is touched, as the client holds its lock while it tries to reconnect.
+	down atomic.Bool
+
+	storage  jetstream.StorageType
+	replicas int
+	ackWait  time.Duration
+
+	mu        sync.Mutex
+	consumers map[protocol.Lane]jetstream.Consumer
+	// configured is the epoch whose consumers have been given this process's settings.
+	configured string
+	nextResize time.Time
+
+	closed     chan struct{}
+	closeOnce  sync.Once
+	stopServer func()
+}
+
+func newQueue(storage jetstream.StorageType, replicas int, ackWait time.Duration, log *slog.Logger) *Queue {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	return &Queue{
+		log: log, storage: storage, replicas: replicas, ackWait: ackWait,
+		consumers:  map[protocol.Lane]jetstream.Consumer{},
+		closed:     make(chan struct{}),
+		stopServer: func() {},
+	}
+}
+
+// dial connects with the options that every queue shares, then the given ones.
+func (q *Queue) dial(url string, options ...natsgo.Option) (err error) {
+	q.conn, err = natsgo.Connect(url, append([]natsgo.Option{
+		natsgo.Name("agentfleet"),
+		natsgo.MaxReconnects(-1),
+		natsgo.IgnoreAuthErrorAbort(),
+		natsgo.ReconnectWait(100 * time.Millisecond),
+		natsgo.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
+		natsgo.ReconnectBufSize(-1), // fail now; the store can say again what is still worth sending
+		natsgo.NoCallbacksAfterClientClose(),
+		natsgo.DisconnectErrHandler(func(_ *natsgo.Conn, err error) {
+			q.down.Store(true)
+			q.log.Warn("lost the connection to NATS", "error", err)
+		}),
+		natsgo.ReconnectHandler(func(conn *natsgo.Conn) {
+			q.down.Store(false)
+			q.log.Info("NATS is back", "server", conn.ConnectedAddr())
+		}),
+		natsgo.ErrorHandler(func(_ *natsgo.Conn, _ *natsgo.Subscription, err error) {
+			q.log.Warn("NATS reported an error", "error", err)
+		}),
+	}, options...)...)
+	if err != nil {
+		return err
+	}
+	q.js, err = jetstream.New(q.conn, jetstream.WithPublishAsyncTimeout(patience), jetstream.WithPublishAsyncMaxPending(maxUnconfirmed))
+	return err
+}
+
+// ask runs one request of the JetStream API, within patience.
+func ask[T any](ctx context.Context, q *Queue, request func(context.Context) (T, error)) (answer T, err error) {
+	if q.down.Load() {
+		return answer, errDisconnected
+	}
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if answer, err = request(limited); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = fmt.Errorf("%w after %s", natsgo.ErrTimeout, patience)
+	}
+	return answer, err
+}
+
+// Close ends the pulls under way, sends the replies still buffered, and stops an embedded server.
+func (q *Queue) Close() {
+	q.closeOnce.Do(func() {
+		close(q.closed)
+		if !q.down.Swap(true) && q.conn != nil {
+			_ = q.conn.FlushTimeout(patience) // a lost reply costs a redelivery at most
+		}
+		q.conn.Close()
+		q.stopServer()
+	})
+}

@@ -1,0 +1,149 @@
+package nats
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"agentfleet/internal/queue"
+	"agentfleet/protocol"
+)
+
+// publishWindow is how many signals one call has in flight, few enough to be stored well within patience.
+const publishWindow = 256
+
+// Publish implements queue.Queue.
+func (q *Queue) Publish(ctx context.Context, signals ...protocol.Signal) error {
+	for window := range slices.Chunk(signals, publishWindow) {
+		if err := q.publish(ctx, window); err != nil {
+			return fmt.Errorf("publish to NATS: %w", err)
+		}
+	}
+	return nil
+}
+
+func (q *Queue) publish(ctx context.Context, signals []protocol.Signal) error {
+	confirmations := make([]jetstream.PubAckFuture, len(signals))
+	for i, signal := range signals {
+		if q.down.Load() {
+			return errDisconnected
+		}
+		body, err := json.Marshal(signal)
+		if err != nil {
+			return err
+		}
+		// Under an old id, the server would drop a deliberate repeat as a duplicate.
+		if confirmations[i], err = q.js.PublishAsync(subject(signal.Lane), body, jetstream.WithMsgID(rand.Text())); err != nil {
+			return err
+		}
+	}
+	for _, confirmation := range confirmations {
+		select {
+		case <-confirmation.Ok():
+		case err := <-confirmation.Err():
+			return err
+		case <-q.closed:
+			return errDisconnected
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Pull implements queue.Queue.
+func (q *Queue) Pull(lane protocol.Lane, limit int, wait time.Duration) (<-chan queue.Delivery, error) {
+	batch, err := q.fetch(lane, limit, wait)
+	if err != nil {
+		return nil, fmt.Errorf("pull from the %s lane: %w", lane, err)
+	}
+	deliveries := make(chan queue.Delivery, limit)
+	go q.forward(lane, batch, deliveries)
+	return deliveries, nil
+}
+
+func (q *Queue) fetch(lane protocol.Lane, limit int, wait time.Duration) (jetstream.MessageBatch, error) {
+	consumer, err := q.consumer(lane)
+	switch {
+	case err != nil:
+		return nil, err
+	case limit < 1:
+		return nil, fmt.Errorf("the limit is %d, and must be at least 1", limit)
+	case wait <= 0:
+		return consumer.FetchNoWait(limit)
+	case wait < patience: // the client gives up by itself a second after wait
+		return consumer.Fetch(limit, jetstream.FetchMaxWait(wait))
+	default: // two missed heartbeats end the pull
+		return consumer.Fetch(limit, jetstream.FetchMaxWait(wait), jetstream.FetchHeartbeat(patience/2))
+	}
+}
+
+func (q *Queue) forward(lane protocol.Lane, batch jetstream.MessageBatch, deliveries chan<- queue.Delivery) {
+	defer close(deliveries)
+	for messages := batch.Messages(); ; {
+		select {
+		case <-q.closed:
+			return
+		case message, more := <-messages:
+			if !more {
+				// Looking the consumer up again makes the next Pull report the failure, so its caller backs off.
+				if batch.Error() != nil {
+					q.setConsumer(lane, nil)
+				}
+				return
+			}
+			d := delivery{queue: q, message: message, signal: protocol.Signal{Lane: lane}}
+			if err := json.Unmarshal(message.Data(), &d.signal); err != nil || d.signal.Run == "" {
+				q.log.Warn("dropped a message that is not a signal", "lane", lane, "bytes", len(message.Data()))
+				d.reply(message.Term)
+				continue
+			}
+			deliveries <- d
+		}
+	}
+}
+
+func (q *Queue) consumer(lane protocol.Lane) (jetstream.Consumer, error) {
+	q.mu.Lock()
+	known := q.consumers[lane]
+	q.mu.Unlock()
+	if known != nil && !q.down.Load() {
+		return known, nil
+	}
+	consumer, err := ask(context.Background(), q, func(ctx context.Context) (jetstream.Consumer, error) {
+		return q.js.Consumer(ctx, streamName, string(lane))
+	})
+	if err == nil {
+		q.setConsumer(lane, consumer)
+	}
+	return consumer, err
+}
+
+func (q *Queue) setConsumer(lane protocol.Lane, consumer jetstream.Consumer) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.consumers[lane] = consumer
+}
+
+// delivery implements queue.Delivery.
+type delivery struct {
+	queue   *Queue
+	message jetstream.Msg
+	signal  protocol.Signal
+}
+
+func (d delivery) Signal() protocol.Signal { return d.signal }
+func (d delivery) Ack()                    { d.reply(d.message.Ack) }
+func (d delivery) Return()                 { d.reply(d.message.Nak) }
+func (d delivery) Extend()                 { d.reply(d.message.InProgress) }
+
+func (d delivery) reply(send func() error) {
+	if !d.queue.down.Load() {
+		_ = send() // a lost reply costs a redelivery at most
+	}
+}

@@ -1,0 +1,148 @@
+package nats
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"agentfleet/protocol"
+)
+
+const (
+	streamName    = "AGENTFLEET"
+	subjectPrefix = "agentfleet."
+
+	clusterReplicas = 3
+	resizeEvery     = 5 * time.Second
+	// maxWaitingPulls is far above any fleet's number of workers. The default is 512.
+	maxWaitingPulls = 100_000
+)
+
+// The server's error codes that the client has no name for.
+const (
+	codeNoPeers      jetstream.ErrorCode = 10005
+	codeNoLeader     jetstream.ErrorCode = 10008
+	codeNotClustered jetstream.ErrorCode = 10074
+	codeOffline      jetstream.ErrorCode = 10118
+)
+
+var lanes = []protocol.Lane{protocol.LaneSingle, protocol.LaneBatch, protocol.LaneResult}
+
+func subject(lane protocol.Lane) string { return subjectPrefix + string(lane) }
+
+// Ensure implements queue.Queue. While nothing is missing, it costs one request.
+func (q *Queue) Ensure(ctx context.Context) (string, error) {
+	stream, err := ask(ctx, q, func(ctx context.Context) (jetstream.Stream, error) { return q.js.Stream(ctx, streamName) })
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = q.createStream(ctx, cmp.Or(q.replicas, clusterReplicas))
+	}
+	if err != nil {
+		return "", fmt.Errorf("set up the stream %s: %w", streamName, err)
+	}
+	info := stream.CachedInfo()
+	epoch := strconv.FormatInt(info.Created.UnixNano(), 10)
+
+	q.mu.Lock()
+	configured := q.configured == epoch
+	q.mu.Unlock()
+	if !configured || info.State.Consumers < len(lanes) {
+		if err := q.createConsumers(ctx, epoch); err != nil {
+			return "", err
+		}
+	}
+	q.resize(ctx, info)
+	return epoch, nil
+}
+
+func (q *Queue) createStream(ctx context.Context, replicas int) (jetstream.Stream, error) {
+	config := jetstream.StreamConfig{
+		Name:      streamName,
+		Retention: jetstream.WorkQueuePolicy,
+		Discard:   jetstream.DiscardNew, // at a limit, refuse a publisher instead of dropping queued work
+		Storage:   q.storage,
+		Replicas:  replicas,
+		// Every id is fresh, so remembering them for the default two minutes would only cost memory.
+		Duplicates: patience,
+	}
+	for _, lane := range lanes {
+		config.Subjects = append(config.Subjects, subject(lane))
+	}
+	stream, err := ask(ctx, q, func(ctx context.Context) (jetstream.Stream, error) {
+		stream, err := q.js.CreateStream(ctx, config)
+		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) { // another process got there first
+			return q.js.Stream(ctx, streamName)
+		}
+		return stream, err
+	})
+	// A client cannot count the nodes of a cluster, but it can ask for three and be refused.
+	if q.replicas == 0 && replicas > 1 && (code(err) == codeNotClustered || code(err) == codeNoPeers) {
+		return q.createStream(ctx, 1)
+	}
+	return stream, err
+}
+
+func (q *Queue) createConsumers(ctx context.Context, epoch string) error {
+	for _, lane := range lanes {
+		consumer, err := ask(ctx, q, func(ctx context.Context) (jetstream.Consumer, error) {
+			return q.js.CreateOrUpdateConsumer(ctx, streamName, jetstream.ConsumerConfig{
+				Durable:       string(lane),
+				FilterSubject: subject(lane),
+				AckPolicy:     jetstream.AckExplicitPolicy,
+				AckWait:       q.ackWait,
+				MaxAckPending: -1, // the default would stall the fleet at 1,000 steps in flight
+				MaxWaiting:    maxWaitingPulls,
+			})
+		})
+		if err != nil {
+			return fmt.Errorf("set up the consumer %s: %w", lane, err)
+		}
+		q.setConsumer(lane, consumer)
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.configured = epoch
+	return nil
+}
+
+// resize gives a stream the replicas that it could not have when it was made, while a node was down.
+// The stream works without them, so a refusal is only tried again later.
+func (q *Queue) resize(ctx context.Context, info *jetstream.StreamInfo) {
+	config := info.Config
+	config.Replicas = cmp.Or(q.replicas, clusterReplicas)
+	if info.Cluster == nil || info.Cluster.Name == "" || info.Config.Replicas >= config.Replicas || !q.resizeIsDue() {
+		return
+	}
+	_, err := ask(ctx, q, func(ctx context.Context) (jetstream.Stream, error) { return q.js.UpdateStream(ctx, config) })
+	if err != nil {
+		q.log.Debug("the NATS stream cannot have more replicas yet", "replicas", info.Config.Replicas, "error", err)
+	}
+}
+
+func (q *Queue) resizeIsDue() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	due := time.Now().After(q.nextResize)
+	if due {
+		q.nextResize = time.Now().Add(resizeEvery)
+	}
+	return due
+}
+
+func code(err error) jetstream.ErrorCode {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refusal.ErrorCode
+	}
+	return 0
+}
+
+// isPassing says whether an error comes from a cluster that lacks a node or a leader for now.
+func isPassing(err error) bool {
+	return errors.Is(err, natsgo.ErrTimeout) || errors.Is(err, errDisconnected) || errors.Is(err, jetstream.ErrStreamNotFound) ||
+		code(err) == codeNoLeader || code(err) == codeNoPeers || code(err) == codeOffline
+}

@@ -1,0 +1,159 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"agentfleet/internal/store/engine"
+)
+
+const sentinelPoll = 250 * time.Millisecond
+
+var errNoSentinelYet = errors.New("no Sentinel has answered")
+
+// primary knows which server takes writes.
+//
+// It polls every Sentinel and believes the one with the newest configuration. go-redis's failover client
+// listens to one only, and so misses a failover when that Sentinel is lost along with the primary.
+type primary struct {
+	target target
+	log    *slog.Logger
+	// admitted is set once Open has succeeded. Until then, its error says all there is to say.
+	admitted, down atomic.Bool
+
+	mu      sync.Mutex
+	address string
+	// newTerm starts the time for which address is the primary. Ending it closes the links made in it.
+	newTerm func() (context.Context, context.CancelFunc)
+	term    context.Context
+	endTerm context.CancelFunc
+	// views has the latest answer of each Sentinel.
+	views []view
+}
+
+// view is what one Sentinel believes.
+type view struct {
+	address string
+	epoch   int64
+	err     error
+}
+
+func newPrimary(life context.Context, target target, log *slog.Logger) *primary {
+	p := &primary{target: target, log: log, address: target.address, views: make([]view, len(target.sentinels))}
+	p.newTerm = func() (context.Context, context.CancelFunc) { return context.WithCancel(life) }
+	p.term, p.endTerm = p.newTerm()
+	return p
+}
+
+// connect returns a link that closes by itself when another server becomes the primary.
+func (p *primary) connect() (*link, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.address != "" {
+		return newLink(p.term, p.address, p.target.login, p.target.database, p.target.tls), nil
+	}
+	err := errNoSentinelYet
+	for _, view := range p.views {
+		if _, answered := errors.AsType[goredis.Error](err); view.err != nil && !answered {
+			err = view.err
+		}
+	}
+	return nil, err
+}
+
+// follow tracks the Sentinels, if there are any, until ctx ends.
+func (p *primary) follow(ctx context.Context) {
+	var polls sync.WaitGroup
+	for i, address := range p.target.sentinels {
+		polls.Go(func() {
+			for ctx.Err() == nil {
+				sentinel := newLink(ctx, address, p.target.sentinelLogin, 0, p.target.tls)
+				for answering := true; answering && ctx.Err() == nil; {
+					view := p.ask(ctx, sentinel)
+					p.learn(i, view)
+					answering = view.err == nil
+					pause(ctx, sentinelPoll)
+				}
+				sentinel.close()
+			}
+		})
+	}
+	polls.Wait()
+}
+
+// ask reads the epoch first, so that the address is at least as new. The first reply has an address
+// too, but it stays the old one until every replica has been reconfigured.
+func (p *primary) ask(ctx context.Context, sentinel *link) view {
+	state := goredis.NewMapStringStringCmd(ctx, "SENTINEL", "MASTER", p.target.name)
+	if err := sentinel.Process(ctx, state); err != nil {
+		return view{err: err}
+	}
+	place, err := sentinel.Do(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", p.target.name).StringSlice()
+	if err != nil {
+		return view{err: err}
+	}
+	epoch, err := strconv.ParseInt(state.Val()["config-epoch"], 10, 64)
+	if err != nil || len(place) != 2 {
+		return view{err: errors.New("the reply is not a Sentinel's")}
+	}
+	return view{address: net.JoinHostPort(place[0], place[1]), epoch: epoch}
+}
+
+func (p *primary) learn(sentinel int, latest view) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.views[sentinel] = latest
+	best := view{address: p.address, epoch: -1}
+	for _, v := range p.views {
+		if v.address != "" && (v.epoch > best.epoch || v.epoch == best.epoch && v.address == p.address) {
+			best = v
+		}
+	}
+	if best.address == p.address {
+		return
+	}
+	if p.admitted.Load() {
+		p.log.Warn("Redis has a new primary", "address", best.address, "was", p.address)
+	}
+	p.endTerm()
+	p.address = best.address
+	p.term, p.endTerm = p.newTerm()
+}
+
+// report logs the start and the end of an outage, once each.
+func (p *primary) report(err error) {
+	switch {
+	case !p.admitted.Load() || p.down.Swap(err != nil) == (err != nil):
+	case err != nil:
+		p.log.Warn("lost the connection to Redis", "server", p.target.String(), "error", err)
+	default:
+		p.log.Info("Redis is back", "server", p.target.String())
+	}
+}
+
+// failure classes an error. Redis gives its passing states (LOADING, OOM, MISCONF, READONLY and so on)
+// codes of their own, and a plain ERR to what is wrong with the request.
+func (p *primary) failure(err error) error {
+	refused, fromServer := errors.AsType[goredis.Error](err)
+	if fromServer && strings.HasPrefix(refused.Error(), "ERR ") && !goredis.IsMaxClientsError(err) {
+		return fmt.Errorf("%s: %w", p.target, err)
+	}
+	return fmt.Errorf("%w: %s: %w", engine.ErrUnavailable, p.target, err)
+}
+
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+}
