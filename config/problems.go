@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,6 +50,15 @@ type Problems []Problem
 // Add records a problem.
 func (p *Problems) Add(at Position, format string, args ...any) {
 	*p = append(*p, Problem{Position: at, Message: fmt.Sprintf(format, args...)})
+}
+
+// AddError records an error as a problem, or as several if it is itself Problems, which keep their places.
+func (p *Problems) AddError(at Position, err error) {
+	if problems, ok := errors.AsType[Problems](err); ok {
+		*p = append(*p, problems...)
+		return
+	}
+	p.Add(at, "%v", err)
 }
 
 // Sorted gives the problems once each, by file and line, with those that stand in no file last.

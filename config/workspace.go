@@ -2,15 +2,56 @@
 package config
 
 import (
+	"embed"
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"sync"
+
+	"agentfleet/protocol"
 )
 
-// Workspace is the definitions of a folder.
-type Workspace struct{}
+// Workspace is the definitions of a folder as they stood when it was loaded. It is safe to share.
+// Problems stay with the definition that has them, so a broken file stops only the runs that need it.
+type Workspace struct {
+	Agents    Index[*Agent]
+	Pipelines Index[*Pipeline]
+	Models    Models
+	// Unread names what the folders hold for features that this version lacks.
+	Unread []string
+}
 
-// Load reads the workspace folder, then the personal one.
-func Load(dirs ...string) *Workspace { return &Workspace{} }
+// Load reads the workspace folder, then the personal one, which may be empty or missing.
+func Load(dirs ...string) *Workspace {
+	ws := &Workspace{Agents: Index[*Agent]{kind: "agent"}, Pipelines: Index[*Pipeline]{kind: "pipeline"}}
+	var own, plugins []space
+	for i, dir := range dirs {
+		home, origin := folder{files: diskFolder(dir)}, Origin{Layer: protocol.LayerLocal, Space: string(protocol.LayerLocal)}
+		if i > 0 {
+			if !isOtherFolder(dir, dirs[0]) {
+				continue
+			}
+			home.shownAs, origin = "@personal", Origin{Layer: protocol.LayerPersonal, Space: string(protocol.LayerPersonal)}
+		}
+		found := readSpace(home, origin)
+		names := home.list(".", &found.problems)
+		if _, err := fs.Stat(home.files, "."); err != nil {
+			found.problems = nil
+			found.problems.Add(Position{}, "cannot read the workspace folder: %v", withoutPath(err))
+		}
+		ws.Models.read(home, names, origin.Layer)
+		ws.noteUnread(home, names)
+		plugins = addPlugins(plugins, dir, home, &found.problems)
+		own = append(own, found)
+	}
+	for _, found := range slices.Concat(own, plugins, []space{builtins()}) {
+		ws.Agents.add(found.Origin, found.agents, found.problems)
+		ws.Pipelines.add(found.Origin, found.pipelines, found.problems)
+	}
+	return ws
+}
 
 // PersonalDir is the user's own workspace, or empty if the system names no folder for it.
 func PersonalDir() string {
@@ -20,3 +61,88 @@ func PersonalDir() string {
 	}
 	return filepath.Join(dir, "agentfleet")
 }
+
+func isOtherFolder(dir, workspace string) bool {
+	info, err := os.Stat(dir)
+	if err != nil || !info.IsDir() {
+		return false
+	}
+	first, err := os.Stat(workspace)
+	return err != nil || !os.SameFile(info, first)
+}
+
+func (ws *Workspace) noteUnread(home folder, names []string) {
+	for _, name := range names {
+		stem, isYAML := yamlStem(name)
+		if isYAML && (stem == "tools" || stem == "triggers") || name == "skills" || name == "knowledge" {
+			ws.Unread = append(ws.Unread, home.shown(name))
+		}
+	}
+}
+
+// space is the definitions of one namespace.
+type space struct {
+	Origin
+	agents    []*Agent
+	pipelines []*Pipeline
+	// problems are with the folders themselves, and may hide any definition.
+	problems Problems
+}
+
+func readSpace(from folder, origin Origin) space {
+	s := space{Origin: origin}
+	for _, name := range from.list("agents", &s.problems) {
+		if _, isYAML := yamlStem(name); isYAML {
+			s.agents = append(s.agents, readAgent(from, path.Join("agents", name), origin))
+		}
+	}
+	for _, name := range from.list("pipelines", &s.problems) {
+		if _, isYAML := yamlStem(name); isYAML {
+			s.pipelines = append(s.pipelines, readPipeline(from, path.Join("pipelines", name), origin))
+		}
+	}
+	markDuplicates(s.agents)
+	markDuplicates(s.pipelines)
+	return s
+}
+
+// addPlugins adds the plugins of a folder whose names are not yet taken.
+func addPlugins(plugins []space, dir string, home folder, problems *Problems) []space {
+	for _, name := range home.list("plugins", problems) {
+		within := path.Join("plugins", name)
+		info, err := fs.Stat(home.files, within)
+		if err != nil || !info.IsDir() || slices.ContainsFunc(plugins, func(s space) bool { return s.Space == name }) {
+			continue
+		}
+		plugins = append(plugins, readPlugin(filepath.Join(dir, within), home.shown(within), name))
+	}
+	return plugins
+}
+
+// readPlugin cannot leave the plugin's folder. Others write plugins, and a prompt file goes to a provider.
+func readPlugin(dir, shownAs, name string) space {
+	s := space{Origin: Origin{Layer: protocol.LayerPlugin, Space: name}}
+	switch protocol.Layer(name) {
+	case protocol.LayerLocal, protocol.LayerPersonal, protocol.LayerBuiltin:
+		s.Space = ""
+		s.problems.Add(Position{File: shownAs}, "a plugin cannot be called %q, since @%s/ has a meaning already; rename its folder", name, name)
+		return s
+	default:
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		s.problems.Add(Position{File: shownAs}, "cannot read the folder: %v", withoutPath(err))
+		return s
+	}
+	defer root.Close()
+	return readSpace(folder{files: root.FS(), shownAs: shownAs}, s.Origin)
+}
+
+//go:embed builtin
+var builtinFiles embed.FS
+
+var builtins = sync.OnceValue(func() space {
+	// Sub fails only on a malformed name.
+	files, _ := fs.Sub(builtinFiles, "builtin")
+	return readSpace(folder{files: files, shownAs: "@builtin"}, Origin{Layer: protocol.LayerBuiltin, Space: string(protocol.LayerBuiltin)})
+})

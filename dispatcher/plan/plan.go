@@ -1,37 +1,93 @@
-// Package plan compiles a workspace's definitions into the snapshot that a run keeps.
+// Package plan compiles a workspace's definitions into the snapshot that a run keeps. All that can be
+// wrong with a run's definitions is found here, before any money is spent.
 package plan
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
 	"agentfleet/config"
+	"agentfleet/config/suggest"
 	"agentfleet/protocol"
 )
 
+// Options are what a compilation takes from outside the workspace.
 type Options struct {
-	Model         string
-	DryRun        bool
-	Getenv        func(string) string
+	// Model overrides the default model, not a binding.
+	Model string
+	// DryRun needs no key, and assumes a model if nothing names one.
+	DryRun bool
+	// Getenv reads provider keys and addresses; nil means the process's own environment.
+	Getenv func(string) string
+	// KeysElsewhere is for a dispatcher whose workers hold the keys, so that it cannot check them.
 	KeysElsewhere bool
 }
+
+// Target has one field set. Name takes a pipeline, else an agent.
 type Target struct{ Name, Pipeline, Agent string }
+
+// Compiled is a run's definitions, with what its user should know before it starts.
 type Compiled struct {
 	Snapshot protocol.Snapshot
 	Notices  []string
 }
-type Report struct {
-	Pipelines int             `json:"pipelines"`
-	Agents    int             `json:"agents"`
-	Problems  config.Problems `json:"problems"`
-	Notices   []string        `json:"notices"`
-}
 
-var unwritten = config.Problems{{Message: "the compiler is not written"}}
-
+// Compile checks all that the target needs, and nothing else. Its error is a config.Problems.
 func Compile(ws *config.Workspace, target Target, opts Options) (Compiled, error) {
-	return Compiled{}, unwritten
+	c := newCompiler(ws)
+	plan := c.target(target)
+	models := newBinder(ws, opts, &c.findings)
+	agents := models.bindAll(c.agents)
+	models.checkReady(agents)
+	if len(c.problems) > 0 {
+		return Compiled{}, c.problems.Sorted()
+	}
+	return Compiled{Snapshot: protocol.Snapshot{Plan: plan, Agents: agents}, Notices: lines(c.notices)}, nil
 }
-func Validate(ws *config.Workspace, opts Options) Report                   { return Report{Problems: unwritten} }
-func Pipelines(ws *config.Workspace, opts Options) []protocol.PipelineInfo { return nil }
-func Agents(ws *config.Workspace, opts Options) []protocol.AgentInfo       { return nil }
-func Describe(ws *config.Workspace, name string, opts Options) (protocol.PipelineDetail, error) {
-	return protocol.PipelineDetail{}, unwritten
+
+func (c *compiler) target(target Target) protocol.Plan {
+	name := cmp.Or(target.Name, target.Pipeline, target.Agent)
+	pipeline, pipelineErr := c.ws.Pipelines.Find(name, config.Origin{})
+	agent, agentErr := c.ws.Agents.Find(name, config.Origin{})
+	var err error
+	switch {
+	case target.Pipeline != "" || target.Name != "" && !isUnknown(pipelineErr):
+		if err = pipelineErr; err == nil {
+			return c.pipeline(pipeline)
+		}
+		if isUnknown(err) && agentErr == nil {
+			err = fmt.Errorf("%q is an agent, not a pipeline; run it with: agentfleet agent run %s", name, name)
+		}
+	case target.Agent != "" || !isUnknown(agentErr):
+		if err = agentErr; err == nil {
+			return c.alone(agent)
+		}
+		if isUnknown(err) && pipelineErr == nil {
+			err = fmt.Errorf("%q is a pipeline, not an agent; run it with: agentfleet pipeline run %s", name, name)
+		}
+	default:
+		names := slices.Concat(c.ws.Pipelines.Names(name), c.ws.Agents.Names(name))
+		hint := cmp.Or(c.ws.Pipelines.FileHint(name), c.ws.Agents.FileHint(name), suggest.Hint(name, names))
+		err = fmt.Errorf("there is no pipeline or agent %q%s", name, hint)
+	}
+	c.problems.AddError(config.Position{}, err)
+	return protocol.Plan{}
+}
+
+func isUnknown(err error) bool {
+	var unknown *config.UnknownError
+	return errors.As(err, &unknown)
+}
+
+// findings gathers what stops a run, and what its user should merely know.
+type findings struct{ problems, notices config.Problems }
+
+func lines(notices config.Problems) []string {
+	texts := []string{}
+	for _, notice := range notices.Sorted() {
+		texts = append(texts, notice.String())
+	}
+	return texts
 }

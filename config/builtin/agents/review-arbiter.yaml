@@ -1,0 +1,3 @@
+description: Keeps the defects that survive the dispute and writes the review, for code-review
+system_prompt: ./review-arbiter.md
+entrypoint: false

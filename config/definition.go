@@ -1,0 +1,87 @@
+package config
+
+import (
+	"encoding/json"
+	"path"
+	"regexp"
+
+	"agentfleet/config/yamltree"
+	"agentfleet/protocol"
+)
+
+// Origin is the namespace that a definition was found in.
+type Origin struct {
+	Layer protocol.Layer
+	// Space is what follows the @ of a qualified name: a plugin's name, or else the layer's.
+	Space string
+}
+
+// Definition is what agents and pipelines have in common. One with Problems holds what could be read.
+type Definition struct {
+	Origin
+	File        string
+	Name        string
+	Description string
+	Problems    Problems
+	// Notices are about things that load, but may not be what their author meant.
+	Notices Problems
+}
+
+// Qualified is the name that reaches the definition whatever else exists.
+func (d *Definition) Qualified() string { return "@" + d.Space + "/" + d.Name }
+
+func (d *Definition) definition() *Definition { return d }
+
+var (
+	definitionName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]{0,99}$`)
+	nameLine       = regexp.MustCompile(`^name: +["']?([^\s"']+)`)
+)
+
+func newDefinition(file string, origin Origin, root record) Definition {
+	stem, _ := yamlStem(path.Base(file))
+	d := Definition{Origin: origin, File: root.file, Name: stem, Description: root.get("description").word().Value}
+	name := root.get("name").word()
+	if name.Given() {
+		d.Name = name.Value
+	}
+	// A file that does not parse keeps its name, or a definition that it shadows would run in its place.
+	if !root.given() {
+		for _, line := range root.lines {
+			if match := nameLine.FindStringSubmatch(line); match != nil {
+				d.Name = match[1]
+			}
+		}
+	}
+	if !definitionName.MatchString(d.Name) {
+		root.problems.Add(root.at(name.Line),
+			"%q cannot be a name; set name: to at most 100 letters, digits, hyphens, underscores and dots", d.Name)
+		d.Name = stem
+	}
+	return d
+}
+
+func markDuplicates[D Defined](definitions []D) {
+	first := map[string]*Definition{}
+	for _, each := range definitions {
+		d := each.definition()
+		if other, taken := first[d.Name]; taken {
+			problem := Problem{Position{File: d.File}, "the name " + d.Name + " is also given by " + other.File + "; rename or remove one"}
+			d.Problems, other.Problems = append(d.Problems, problem), append(other.Problems, problem)
+			continue
+		}
+		first[d.Name] = d
+	}
+}
+
+// Schema is an output_schema as its author wrote it. JSON is nil when there is none.
+type Schema struct {
+	Position
+	JSON json.RawMessage
+}
+
+func (v value) schema() Schema {
+	if !v.is(yamltree.Mapping, "a JSON Schema, such as {type: object, properties: {verdict: {type: string}}}") {
+		return Schema{}
+	}
+	return Schema{Position: v.position(), JSON: v.node.JSON()}
+}

@@ -1,0 +1,126 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"agentfleet/config/yamltree"
+)
+
+// MaxFileBytes bounds a definition, a prompt file and models.yaml.
+const MaxFileBytes = 1 << 20
+
+// folder is where a set of definitions is read from.
+type folder struct {
+	files fs.FS
+	// shownAs stands for the folder in messages, which never hold an absolute path.
+	shownAs string
+}
+
+// diskFolder differs from os.DirFS in that a path may lead out of it, as a prompt's may.
+type diskFolder string
+
+func (d diskFolder) Open(name string) (fs.File, error) {
+	return os.Open(filepath.Join(string(d), name))
+}
+
+func (d diskFolder) Stat(name string) (fs.FileInfo, error) {
+	return os.Stat(filepath.Join(string(d), name))
+}
+
+func (f folder) shown(name string) string {
+	if f.shownAs == "" {
+		return name
+	}
+	return f.shownAs + "/" + name
+}
+
+// list gives the names in a subfolder that may not exist. Hidden ones are left out, since editors and
+// archivers drop such files beside the real ones.
+func (f folder) list(dir string, problems *Problems) []string {
+	info, err := fs.Stat(f.files, dir)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
+		return nil
+	}
+	entries, err := fs.ReadDir(f.files, dir)
+	if err != nil {
+		problems.Add(Position{File: f.shown(dir)}, "cannot read the folder: %v", withoutPath(err))
+	}
+	var names []string
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// yamlStem gives a YAML file's name without its extension.
+func yamlStem(name string) (stem string, isYAML bool) {
+	extension := path.Ext(name)
+	return strings.TrimSuffix(name, extension), strings.EqualFold(extension, ".yaml") || strings.EqualFold(extension, ".yml")
+}
+
+// text reads a file so that the editor that saved it makes no difference, to a prompt or to a snapshot's hash.
+func (f folder) text(name string) (string, error) {
+	// Opening a pipe would wait for ever.
+	if info, err := fs.Stat(f.files, name); err != nil {
+		return "", withoutPath(err)
+	} else if !info.Mode().IsRegular() {
+		return "", errors.New("it is not a regular file")
+	}
+	file, err := f.files.Open(name)
+	if err != nil {
+		return "", withoutPath(err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
+	if err != nil {
+		return "", withoutPath(err)
+	}
+	if len(data) > MaxFileBytes {
+		return "", fmt.Errorf("it is over the limit of %d MiB", MaxFileBytes>>20)
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(data) {
+		return "", errors.New("it is not UTF-8 text; save it as UTF-8")
+	}
+	return strings.ReplaceAll(string(data), "\r\n", "\n"), nil
+}
+
+// parse reads a YAML file. If that fails, the value is not given and its reader holds the problem.
+func (f folder) parse(name, holds string) (root value, readable bool) {
+	r := &reader{file: f.shown(name)}
+	text, err := f.text(name)
+	if err != nil {
+		r.problems.Add(r.at(0), "cannot read the file: %v", err)
+		return r.value(holds, 1, nil), false
+	}
+	r.lines = strings.Split(text, "\n")
+	node, faults := yamltree.Parse(text)
+	for _, fault := range faults {
+		r.problems.Add(r.at(fault.Line), "%s", fault.Message)
+	}
+	return r.value(holds, 1, node), node != nil
+}
+
+func withoutPath(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New("it does not exist")
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return withoutPath(pathErr.Err)
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"agentfleet/config/suggest"
+	"agentfleet/protocol"
+)
+
+// Defined is an agent or a pipeline.
+type Defined interface {
+	*Agent | *Pipeline
+	definition() *Definition
+}
+
+// Index finds the definitions of one kind by name.
+type Index[D Defined] struct {
+	kind string
+	// shelves are in the order in which a bare name is looked up.
+	shelves []shelf[D]
+}
+
+type shelf[D Defined] struct {
+	Origin
+	definitions []D
+	byName      map[string]D
+	problems    Problems
+}
+
+func (x *Index[D]) add(origin Origin, definitions []D, problems Problems) {
+	byName := map[string]D{}
+	for _, each := range slices.Backward(definitions) {
+		byName[each.definition().Name] = each
+	}
+	x.shelves = append(x.shelves, shelf[D]{origin, definitions, byName, problems})
+}
+
+// All gives every definition, shadowed and broken ones included, layer by layer.
+func (x *Index[D]) All() []D {
+	var all []D
+	for _, s := range x.shelves {
+		all = append(all, s.definitions...)
+	}
+	return all
+}
+
+// Problems are those of the folders, which belong to no one definition.
+func (x *Index[D]) Problems() Problems {
+	var problems Problems
+	for _, s := range x.shelves {
+		problems = append(problems, s.problems...)
+	}
+	return problems
+}
+
+// UnknownError is a name that reaches no definition.
+type UnknownError struct{ message string }
+
+func (e *UnknownError) Error() string { return e.message }
+
+// Find resolves a name written in a file of the given origin, which is zero for a name that a user
+// typed. A plugin's own definitions come straight after the local ones, so that its pipelines work
+// whatever else is installed.
+func (x *Index[D]) Find(name string, from Origin) (D, error) {
+	found, problems := x.lookUp(name, from)
+	switch {
+	case problems != nil:
+		return nil, problems
+	case len(found) == 0:
+		hint := cmp.Or(x.FileHint(name), suggest.Hint(name, x.Names(name)))
+		return nil, &UnknownError{fmt.Sprintf("there is no %s %q%s", x.kind, name, hint)}
+	case len(found) > 1:
+		choices := make([]string, len(found))
+		for i, each := range found {
+			choices[i] = each.definition().Qualified()
+		}
+		return nil, fmt.Errorf("%s %q is in more than one plugin; write %s", x.kind, name, strings.Join(choices, " or "))
+	}
+	return found[0], nil
+}
+
+func (x *Index[D]) lookUp(name string, from Origin) (found []D, problems Problems) {
+	rounds := []func(Origin) bool{
+		func(o Origin) bool { return o.Layer == protocol.LayerLocal },
+		func(o Origin) bool { return o.Layer == protocol.LayerPlugin && o == from },
+		func(o Origin) bool { return o.Layer == protocol.LayerPersonal },
+		func(o Origin) bool { return o.Layer == protocol.LayerPlugin },
+		func(o Origin) bool { return o.Layer == protocol.LayerBuiltin },
+	}
+	if space, bare, qualified := splitQualified(name); qualified {
+		name, rounds = bare, []func(Origin) bool{func(o Origin) bool { return o.Space == space }}
+	}
+	for _, searched := range rounds {
+		for _, s := range x.shelves {
+			if !searched(s.Origin) {
+				continue
+			}
+			problems = append(problems, s.problems...)
+			if each, ok := s.byName[name]; ok {
+				found = append(found, each)
+			}
+		}
+		if found != nil || problems != nil {
+			break
+		}
+	}
+	return found, problems
+}
+
+func splitQualified(name string) (space, bare string, qualified bool) {
+	rest, marked := strings.CutPrefix(name, "@")
+	space, bare, divided := strings.Cut(rest, "/")
+	return space, bare, marked && divided
+}
+
+// ShortName is the shortest name that reaches a definition from the command line.
+func (x *Index[D]) ShortName(of D) string {
+	d := of.definition()
+	if found, _ := x.lookUp(d.Name, Origin{}); len(found) == 1 && found[0].definition().Origin == d.Origin {
+		return d.Name
+	}
+	return d.Qualified()
+}
+
+// Names lists the names that a mistyped one could have stood for: qualified if it looks so, and else bare.
+func (x *Index[D]) Names(like string) []string {
+	var names []string
+	for _, each := range x.All() {
+		if d := each.definition(); strings.ContainsAny(like, "@/") {
+			names = append(names, d.Qualified())
+		} else {
+			names = append(names, d.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// FileHint ends a message about an unknown name that is really a file's. It is empty for any other.
+func (x *Index[D]) FileHint(name string) string {
+	typed, isFile := yamlStem(path.Base(name))
+	if !isFile {
+		typed = name
+	}
+	for _, each := range x.All() {
+		d := each.definition()
+		if stem, _ := yamlStem(path.Base(d.File)); stem == typed {
+			return fmt.Sprintf("; did you mean %q, which %s defines?", x.ShortName(each), d.File)
+		}
+	}
+	return ""
+}

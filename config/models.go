@@ -1,0 +1,152 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"agentfleet/protocol"
+)
+
+const (
+	defaultOutputTokens = 8192
+	mostOutputTokens    = 10_000_000
+)
+
+// Models is models.yaml, with the personal one adding the entries that the workspace's lacks.
+type Models struct {
+	// Problems are with the files' form. What their names refer to is checked as each is used.
+	Problems Problems
+	Default  Text
+	// Bindings has the workspace's before the personal ones.
+	Bindings  []Binding
+	providers map[string]providerEntry
+	entries   []modelEntry
+}
+
+// Binding gives an agent its model.
+type Binding struct {
+	Position
+	Layer protocol.Layer
+	Agent string
+	Model Text
+}
+
+type modelEntry struct {
+	name            Text
+	provider        Text
+	id              string
+	maxOutputTokens int64
+	effort          Text
+	// price is nil when it is left to the price table.
+	price  *protocol.Price
+	limits protocol.RateLimits
+}
+
+var (
+	modelsShape = shapeOf("providers", "models", "default", "bindings")
+	modelShape  = shape{
+		keys: []string{"provider", "id", "max_output_tokens", "effort", "price", "limits"},
+		misplaced: map[string]string{
+			"model": `did you mean "id"?`, "max_tokens": `did you mean "max_output_tokens"?`,
+			"temperature": "it is never sent, since current models refuse it",
+			"base_url":    "it goes on the provider", "api_key_env": "it goes on the provider",
+			"use_max_completion_tokens": "it goes on the provider", "api_key": keyAdvice,
+		},
+	}
+	efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+)
+
+// read adds the models file among a folder's names, if there is one.
+func (m *Models) read(home folder, names []string, layer protocol.Layer) {
+	files := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		stem, isYAML := yamlStem(name)
+		return !isYAML || !strings.EqualFold(stem, "models")
+	})
+	if len(files) == 0 {
+		return
+	}
+	content, _ := home.parse(files[0], "a models file")
+	if len(files) > 1 {
+		content.problems.Add(content.at(0), "%s is there too; keep one of them", home.shown(files[1]))
+	}
+	root := content.record(modelsShape)
+	if m.providers == nil {
+		m.providers = map[string]providerEntry{}
+	}
+	for _, v := range root.get("providers").entries() {
+		provider := readProvider(v)
+		if _, taken := m.providers[v.name]; !taken {
+			m.providers[v.name] = provider
+		}
+	}
+	taken := map[string]bool{}
+	for _, entry := range m.entries {
+		taken[entry.name.Value] = true
+	}
+	for _, v := range root.get("models").entries() {
+		if entry := readModel(v); !taken[v.name] {
+			m.entries = append(m.entries, entry)
+		}
+	}
+	if name := root.get("default").filled(); !m.Default.Given() {
+		m.Default = name
+	}
+	for _, v := range root.get("bindings").entries() {
+		if !v.given() {
+			v.refuse("the binding of %s needs a model", shownKey(v.name))
+		}
+		m.Bindings = append(m.Bindings, Binding{Position: v.position(), Layer: layer, Agent: v.name, Model: v.filled()})
+	}
+	m.Problems = append(m.Problems, root.problems...)
+}
+
+func readModel(v value) modelEntry {
+	name := Text{Position: v.position(), Value: v.name}
+	v.name = "model " + shownKey(v.name)
+	r := v.record(modelShape)
+	limits := r.get("limits").record(shapeOf("requests_per_minute", "tokens_per_minute", "concurrency"))
+	entry := modelEntry{
+		name:            name,
+		provider:        r.get("provider").filled(),
+		id:              r.get("id").filled().Value,
+		maxOutputTokens: r.get("max_output_tokens").count(1, mostOutputTokens),
+		effort:          Text{Position: r.get("effort").position(), Value: r.get("effort").choice(efforts...)},
+		price:           r.get("price").price(),
+		limits: protocol.RateLimits{
+			RequestsPerMinute: limits.get("requests_per_minute").count(1, mostTokens),
+			TokensPerMinute:   limits.get("tokens_per_minute").count(1, mostTokens),
+			Concurrency:       limits.get("concurrency").count(1, mostTokens),
+		},
+	}
+	// An entry called PROVIDER/ID has said both already.
+	if provider, id, _ := strings.Cut(name.Value, "/"); provider != "" && id != "" && !entry.provider.Given() {
+		entry.provider, entry.id = Text{Position: name.Position, Value: provider}, cmp.Or(entry.id, id)
+		return entry
+	}
+	r.need("provider")
+	r.need("id")
+	return entry
+}
+
+// Named gives the models that the files define.
+func (m *Models) Named() []Text {
+	names := make([]Text, len(m.entries))
+	for i, entry := range m.entries {
+		names[i] = entry.name
+	}
+	return names
+}
+
+// Bound gives the model bound to an agent. A bare name binds every agent of that name, so a plugin's
+// keeps its binding when another shadows it; a qualified name outranks it within a file.
+func (m *Models) Bound(agent *Agent) (Text, bool) {
+	for _, layer := range []protocol.Layer{protocol.LayerLocal, protocol.LayerPersonal} {
+		for _, name := range []string{agent.Qualified(), agent.Name} {
+			if i := slices.IndexFunc(m.Bindings, func(b Binding) bool { return b.Layer == layer && b.Agent == name }); i >= 0 {
+				return m.Bindings[i].Model, true
+			}
+		}
+	}
+	return Text{}, false
+}

@@ -1,0 +1,260 @@
+package config
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentfleet/config/suggest"
+	"agentfleet/config/yamltree"
+	"agentfleet/protocol"
+)
+
+// Text is a string from a file. Its zero value stands for a key that was left out.
+type Text struct {
+	Position
+	Value string
+	// source is the file from the text's first line on.
+	source []string
+}
+
+// Given reports whether the file has the key.
+func (t Text) Given() bool { return t.Line > 0 }
+
+// Locate gives the line on which part of a text of several lines stands.
+func (t Text) Locate(part string) Position {
+	holds := func(line string) bool { return strings.Contains(line, part) }
+	return Position{File: t.File, Line: t.Line + max(slices.IndexFunc(t.source, holds), 0)}
+}
+
+// reader takes typed values from one file. It notes what is wrong and goes on, so that all problems
+// come at once. It never repeats a value of the wrong type, which may be a misplaced secret.
+type reader struct {
+	file     string
+	lines    []string
+	problems Problems
+}
+
+func (r *reader) at(line int) Position { return Position{File: r.file, Line: line} }
+
+// value is a key's value or a list's item. Its node is nil when it is left out or left empty.
+type value struct {
+	*reader
+	name string
+	line int
+	node *yamltree.Node
+}
+
+func (r *reader) value(name string, line int, node *yamltree.Node) value {
+	if node != nil && node.Kind == yamltree.Null {
+		node = nil
+	}
+	return value{reader: r, name: name, line: line, node: node}
+}
+
+func (v value) given() bool        { return v.node != nil }
+func (v value) position() Position { return v.at(v.line) }
+
+func (v value) refuse(format string, args ...any) { v.problems.Add(v.position(), format, args...) }
+
+func (v value) is(kind yamltree.Kind, expected string) bool {
+	if v.given() && v.node.Kind != kind {
+		v.refuse("%s must be %s", v.name, expected)
+	}
+	return v.given() && v.node.Kind == kind
+}
+
+func (v value) text() Text {
+	if !v.given() {
+		return Text{}
+	}
+	if v.node.Kind == yamltree.List || v.node.Kind == yamltree.Mapping {
+		v.refuse(`%s must be text; put it in quotes if it starts with { or [ or holds ": "`, v.name)
+		return Text{}
+	}
+	source := v.lines[min(max(v.node.Line-1, 0), len(v.lines)):]
+	return Text{Position: v.at(v.node.Line), Value: v.node.Text, source: source}
+}
+
+// word is a text that names something, so space around it means nothing.
+func (v value) word() Text {
+	text := v.text()
+	text.Value = strings.TrimSpace(text.Value)
+	return text
+}
+
+// filled is a word that means nothing when empty.
+func (v value) filled() Text {
+	word := v.word()
+	if word.Given() && word.Value == "" {
+		v.refuse("%s is empty", v.name)
+		return Text{}
+	}
+	return word
+}
+
+func (v value) choice(options ...string) string {
+	word := v.word()
+	if word.Given() && !slices.Contains(options, word.Value) {
+		v.refuse("%s cannot be %q%s", v.name, word.Value, suggest.Hint(word.Value, options))
+	}
+	return word.Value
+}
+
+func (v value) flag(otherwise bool) bool {
+	if !v.given() {
+		return otherwise
+	}
+	switch strings.ToLower(v.node.Text) {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+		return false
+	}
+	v.refuse("%s must be true or false", v.name)
+	return otherwise
+}
+
+// count is zero when left out.
+func (v value) count(least, most int64) int64 {
+	if !v.given() {
+		return 0
+	}
+	number, ok := v.node.Float()
+	if !ok || number != math.Trunc(number) || number < float64(least) || number > float64(most) {
+		v.refuse("%s must be a whole number from %d to %d", v.name, least, most)
+		return 0
+	}
+	return int64(number)
+}
+
+func (v value) seconds(least, most time.Duration) time.Duration {
+	if !v.given() {
+		return 0
+	}
+	number, ok := v.node.Float()
+	if !ok || number < least.Seconds() || number > most.Seconds() {
+		v.refuse("%s must be a number of seconds from %g to %.0f, with no unit", v.name, least.Seconds(), most.Seconds())
+		return 0
+	}
+	return time.Duration(math.Round(number * float64(time.Second)))
+}
+
+// money reports false for an amount that is left out or wrong.
+func (v value) money() (protocol.Money, bool) {
+	if !v.given() {
+		return 0, false
+	}
+	amount, err := protocol.ParseMoney(strings.ReplaceAll(v.node.Text, "_", ""))
+	if err != nil {
+		v.refuse("%s must be US dollars, written like 10 or 0.25, and at most %s", v.name, protocol.MaxMoney.Decimal())
+	}
+	return amount, err == nil
+}
+
+func (v value) items(each string) []value {
+	if !v.is(yamltree.List, "a list") {
+		return nil
+	}
+	items := make([]value, len(v.node.Items))
+	for i, item := range v.node.Items {
+		items[i] = v.value(each, item.Line, item)
+	}
+	return items
+}
+
+// entries gives a mapping whose keys are the author's own. Each value is named for its key.
+func (v value) entries() []value {
+	if !v.is(yamltree.Mapping, `a mapping of "key: value" pairs`) {
+		return nil
+	}
+	entries := make([]value, len(v.node.Entries))
+	for i, entry := range v.node.Entries {
+		entries[i] = v.value(entry.Key, entry.Line, entry.Value)
+	}
+	return entries
+}
+
+// shape says which keys a mapping takes.
+type shape struct {
+	keys []string
+	// unsupported keys belong to features that this version lacks.
+	unsupported []string
+	// misplaced explains keys that people expect to find here.
+	misplaced map[string]string
+}
+
+func shapeOf(keys ...string) shape { return shape{keys: keys} }
+
+// record is a mapping checked against its shape.
+type record struct {
+	value
+	// explained holds the keys that a problem already accounts for, so that one slip makes one message.
+	explained map[string]bool
+}
+
+func (v value) record(s shape) record {
+	r := record{value: v, explained: map[string]bool{}}
+	for _, entry := range v.entries() {
+		key, _, unspaced := strings.Cut(entry.name, ":")
+		switch advice, misplaced := s.misplaced[key]; {
+		case unspaced:
+			// What follows the colon is a value, and is not repeated.
+			entry.refuse("key %q needs a space after its colon", key)
+		case slices.Contains(s.keys, key):
+			continue
+		case slices.Contains(s.unsupported, key):
+			if entry.given() && (entry.node.Kind != yamltree.List || len(entry.node.Items) > 0) {
+				entry.refuse("this version of agentfleet does not support %q; remove it", key)
+			}
+		case misplaced:
+			entry.refuse("unknown key %q in %s; %s", key, v.name, advice)
+		default:
+			entry.refuse("unknown key %s in %s%s", shownKey(key), v.name, suggest.Hint(key, s.keys))
+			key, _ = suggest.Nearest(key, s.keys)
+		}
+		r.explained[key] = true
+	}
+	return r
+}
+
+func shownKey(key string) string {
+	if resemblesSecret(key) {
+		return "(not shown, as it may be a secret)"
+	}
+	return strconv.Quote(key)
+}
+
+func (r record) entry(key string) (yamltree.Entry, bool) {
+	if r.given() {
+		for _, entry := range r.node.Entries {
+			if entry.Key == key {
+				return entry, true
+			}
+		}
+	}
+	return yamltree.Entry{Line: r.line}, false
+}
+
+func (r record) get(key string) value {
+	entry, _ := r.entry(key)
+	return r.reader.value(key, entry.Line, entry.Value)
+}
+
+// lacks reports whether all the keys are left out, with no problem noted that explains why.
+func (r record) lacks(keys ...string) bool {
+	if r.given() && r.node.Kind != yamltree.Mapping {
+		return false
+	}
+	return !slices.ContainsFunc(keys, func(key string) bool { return r.get(key).given() || r.explained[key] })
+}
+
+func (r record) need(key string) value {
+	v := r.get(key)
+	if r.lacks(key) {
+		v.refuse("%s needs %s", r.name, key)
+	}
+	return v
+}

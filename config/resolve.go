@@ -1,0 +1,111 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"agentfleet/config/suggest"
+	"agentfleet/protocol"
+)
+
+// UsualModel is the default when none is set and Anthropic's key is, and the one that a dry run assumes.
+const UsualModel = "anthropic/claude-sonnet-5-5"
+
+// ByKey gives the default that follows from the provider keys that are set, or nothing.
+func (m *Models) ByKey(getenv func(string) string) string {
+	for _, model := range []string{UsualModel, "openai/gpt-6.1-sol"} {
+		provider, _, _ := strings.Cut(model, "/")
+		if strings.TrimSpace(getenv(cmp.Or(m.providers[provider].KeyEnv, predefined[provider].KeyEnv))) != "" {
+			return model
+		}
+	}
+	return ""
+}
+
+// Resolve gives the model that a name stands for: an entry of models.yaml, or else PROVIDER/ID.
+func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model, Problems) {
+	var problems Problems
+	entry, ok := m.entry(name)
+	if !ok {
+		problems.Add(name.Position, "there is no model %s%s", shownKey(name.Value), m.hint(name.Value))
+		return protocol.Model{}, problems
+	}
+	if entry.id == "" || entry.provider.Value == "" {
+		// Reading the file has said what the entry lacks.
+		return protocol.Model{}, m.Problems
+	}
+	provider, err := m.provider(entry.provider.Value, getenv)
+	if err != nil {
+		problems.AddError(entry.provider.Position, err)
+		return protocol.Model{}, problems
+	}
+	model := protocol.Model{
+		Provider: provider, ID: entry.id, Effort: entry.effort.Value,
+		MaxOutputTokens: cmp.Or(entry.maxOutputTokens, defaultOutputTokens),
+	}
+	if provider.Kind == protocol.KindAnthropic && (model.Effort == "none" || model.Effort == "minimal") {
+		problems.Add(entry.effort.Position, "Anthropic has no effort %q; its lowest is low", model.Effort)
+	}
+	// Prices and rate limits belong to the model at its provider, whichever of its names is used.
+	price := entry.price
+	for _, other := range m.entries {
+		if other.provider.Value == provider.Name && other.id == entry.id {
+			price, model.Limits = cmp.Or(price, other.price), strictest(model.Limits, other.limits)
+		}
+	}
+	switch listed, isListed := listPrice(provider.Kind, entry.id); {
+	case price != nil:
+		model.Price = *price
+	case isListed:
+		model.Price = listed
+	case provider.Name != ollama:
+		problems.Add(entry.name.Position, "%s", unpriced(model, entry.name.Value))
+	}
+	return model, problems
+}
+
+func (m *Models) entry(name Text) (modelEntry, bool) {
+	if i := slices.IndexFunc(m.entries, func(entry modelEntry) bool { return entry.name.Value == name.Value }); i >= 0 {
+		return m.entries[i], true
+	}
+	provider, id, _ := strings.Cut(name.Value, "/")
+	return modelEntry{name: name, provider: Text{Position: name.Position, Value: provider}, id: id}, provider != "" && id != ""
+}
+
+func (m *Models) hint(name string) string {
+	var own, listed []string
+	for _, entry := range m.entries {
+		own = append(own, entry.name.Value)
+	}
+	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI} {
+		for _, id := range slices.Sorted(maps.Keys(listPrices[kind])) {
+			listed = append(listed, string(kind)+"/"+id)
+		}
+	}
+	if nearest, ok := suggest.Nearest(name, slices.Concat(own, listed)); ok {
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return "; write PROVIDER/ID, such as " + UsualModel + ", or a name from models.yaml" + suggest.Hint(name, own)
+}
+
+func strictest(a, b protocol.RateLimits) protocol.RateLimits {
+	lower := func(a, b int64) int64 { return cmp.Or(min(a, b), a, b) }
+	return protocol.RateLimits{
+		RequestsPerMinute: lower(a.RequestsPerMinute, b.RequestsPerMinute),
+		TokensPerMinute:   lower(a.TokensPerMinute, b.TokensPerMinute),
+		Concurrency:       lower(a.Concurrency, b.Concurrency),
+	}
+}
+
+// unpriced leaves the prices in its lines as words, so that pasting them unread cannot count a model as free.
+func unpriced(model protocol.Model, name string) string {
+	message := fmt.Sprintf("model %s has no price, so no cap could hold. ", model.Name())
+	if nearest, ok := suggest.Nearest(model.ID, slices.Sorted(maps.Keys(listPrices[model.Provider.Kind]))); ok {
+		message += fmt.Sprintf("The nearest in the price table of %s is %s/%s. ", PricesDate, model.Provider.Name, nearest)
+	}
+	return message + fmt.Sprintf("Add its price to models.yaml, in US dollars per million tokens (0 if it is free):\n"+
+		"  models:\n    %s:\n      price: {input: PRICE, output: PRICE}", name)
+}

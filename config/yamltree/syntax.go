@@ -1,0 +1,77 @@
+package yamltree
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"sort"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// decode gives the documents that hold anything, stopping at the second.
+func decode(text string) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	// The library counts the first line as no line, and then words an error by where the text ends.
+	// A blank line in front keeps errors the same however much of the text is read.
+	decoder := yaml.NewDecoder(strings.NewReader("\n" + text))
+	for len(documents) < 2 {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if root := document.Content[0]; root.ShortTag() != "!!null" {
+			moveUp(root)
+			documents = append(documents, root)
+		}
+	}
+	return documents, nil
+}
+
+func moveUp(node *yaml.Node) {
+	node.Line--
+	for _, child := range node.Content {
+		moveUp(child)
+	}
+}
+
+var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxFault finds the line at fault as the first that brings the same error about, since the library
+// mostly names the start of the enclosing block, which may be pages away.
+func syntaxFault(text string, err error) Fault {
+	cause := errorPrefix.ReplaceAllString(err.Error(), "")
+	if strings.HasPrefix(cause, "exceeded max depth") {
+		return Fault{Message: fmt.Sprintf("the file is over the limit of %d levels of nesting", MaxDepth)}
+	}
+	lines := strings.SplitAfter(text, "\n")
+	at := sort.Search(len(lines)-1, func(i int) bool {
+		_, partial := decode(strings.Join(lines[:i+1], ""))
+		return partial != nil && partial.Error() == err.Error()
+	})
+	return Fault{at + 1, "not valid YAML: " + cause + advice(lines[at], cause)}
+}
+
+var bareAt = regexp.MustCompile(`[:,\[{-] *@|^ *@`)
+
+func advice(line, cause string) string {
+	switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; {
+	case strings.Contains(indent, "\t"):
+		return "; indent with spaces, not tabs"
+	case strings.Contains(cause, "cannot start any token") && bareAt.MatchString(line):
+		return `; put a name that starts with @ in quotes, like "@plugin/name"`
+	case strings.Contains(cause, "expected ','") && strings.Contains(line, "${"):
+		return `; inside { } or [ ], put text with a placeholder in quotes, like "${input}"`
+	case strings.HasPrefix(cause, "mapping values"):
+		return `; check the indentation, and put text that holds ": " in quotes`
+	case strings.Contains(cause, "expected key"), strings.Contains(cause, "expected '-'"):
+		return "; check the indentation and the quotes"
+	case strings.Contains(cause, "end of stream"):
+		return "; a quote is not closed"
+	}
+	return ""
+}

@@ -1,0 +1,176 @@
+// Package yamltree reads a YAML file into a bounded tree that keeps each value's line and each
+// mapping's order. Aliases and merge keys are already expanded in it.
+package yamltree
+
+import (
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The limits apply with aliases expanded, which is what stops a small file from standing for a huge one.
+const (
+	// MaxDepth bounds how deep lists and mappings nest.
+	MaxDepth = 64
+	// MaxValues bounds the keys and values of a file.
+	MaxValues = 50_000
+	// MaxTextBytes bounds the text of those keys and values.
+	MaxTextBytes = 4 << 20
+)
+
+// Kind is the type of a value.
+type Kind int
+
+// The kinds of value. A date is a String.
+const (
+	Null Kind = iota
+	String
+	Number
+	Bool
+	List
+	Mapping
+)
+
+// Node is a value.
+type Node struct {
+	Kind Kind
+	Line int
+	// Text is a scalar as its author wrote it, less any quotes.
+	Text    string
+	Items   []*Node
+	Entries []Entry
+}
+
+// Entry is a key of a mapping, on Line, with its value.
+type Entry struct {
+	Key   string
+	Line  int
+	Value *Node
+}
+
+// Fault is something wrong with a file. Line is zero when it concerns the whole.
+type Fault struct {
+	Line    int
+	Message string
+}
+
+// Parse reads a file's one document. The node is nil if the faults left nothing to read.
+func Parse(text string) (*Node, []Fault) {
+	documents, err := decode(text)
+	switch {
+	case err != nil:
+		return nil, []Fault{syntaxFault(text, err)}
+	case len(documents) == 0:
+		return &Node{}, nil
+	case len(documents) > 1:
+		return nil, []Fault{{documents[1].Line, "a second YAML document starts here; give it a file of its own"}}
+	}
+	var b builder
+	root := b.build(documents[0], 0)
+	if b.overLimit != nil {
+		return nil, []Fault{*b.overLimit}
+	}
+	return root, b.faults
+}
+
+type builder struct {
+	values, textBytes int
+	faults            []Fault
+	overLimit         *Fault
+}
+
+func (b *builder) fault(line int, format string, args ...any) {
+	b.faults = append(b.faults, Fault{line, fmt.Sprintf(format, args...)})
+}
+
+func (b *builder) admits(raw *yaml.Node, depth int) bool {
+	b.values++
+	b.textBytes += len(raw.Value)
+	limit := ""
+	switch {
+	case b.overLimit != nil:
+		return false
+	case depth > MaxDepth:
+		limit = fmt.Sprintf("%d levels of nesting", MaxDepth)
+	case b.values > MaxValues:
+		limit = fmt.Sprintf("%d values", MaxValues)
+	case b.textBytes > MaxTextBytes:
+		limit = fmt.Sprintf("%d MiB of text", MaxTextBytes>>20)
+	default:
+		return true
+	}
+	b.overLimit = &Fault{raw.Line, "the file is over the limit of " + limit + ", counting each alias as a copy of what it names"}
+	return false
+}
+
+func (b *builder) build(raw *yaml.Node, depth int) *Node {
+	if raw.Kind == yaml.AliasNode {
+		raw = raw.Alias
+	}
+	node := &Node{Line: raw.Line}
+	if !b.admits(raw, depth) {
+		return node
+	}
+	switch tag := raw.ShortTag(); tag {
+	case "!!null":
+		node.Text = raw.Value
+	case "!!bool":
+		node.Kind, node.Text = Bool, raw.Value
+	case "!!int", "!!float":
+		node.Kind, node.Text = Number, raw.Value
+	case "!!str", "!!timestamp", "!!merge":
+		node.Kind, node.Text = String, raw.Value
+	case "!!seq":
+		node.Kind = List
+		for _, item := range raw.Content {
+			node.Items = append(node.Items, b.build(item, depth+1))
+		}
+	case "!!map":
+		node.Kind, node.Entries = Mapping, b.entries(raw.Content, depth+1)
+	default:
+		b.fault(raw.Line, "YAML tags are not supported; put text that starts with ! in quotes")
+	}
+	return node
+}
+
+func (b *builder) entries(content []*yaml.Node, depth int) []Entry {
+	var entries, merged []Entry
+	lines := map[string]int{}
+	for i := 0; i+1 < len(content); i += 2 {
+		key, value := b.build(content[i], depth), b.build(content[i+1], depth)
+		first, repeated := lines[key.Text]
+		switch {
+		case content[i].ShortTag() == "!!merge":
+			merged = append(merged, b.merge(value)...)
+		case key.Kind == List || key.Kind == Mapping:
+			b.fault(key.Line, "a key must be plain text; put text that starts with { or [ in quotes")
+		case repeated:
+			b.fault(key.Line, "key %q is given twice, first on line %d", key.Text, first)
+		default:
+			lines[key.Text] = key.Line
+			entries = append(entries, Entry{key.Text, key.Line, value})
+		}
+	}
+	for _, entry := range merged {
+		if _, overridden := lines[entry.Key]; !overridden {
+			lines[entry.Key] = entry.Line
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+func (b *builder) merge(value *Node) []Entry {
+	sources := []*Node{value}
+	if value.Kind == List {
+		sources = value.Items
+	}
+	var entries []Entry
+	for _, source := range sources {
+		if source.Kind != Mapping {
+			b.fault(source.Line, "<< takes a mapping or a list of mappings")
+		}
+		entries = append(entries, source.Entries...)
+	}
+	return entries
+}

@@ -1,0 +1,147 @@
+package plan
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"agentfleet/config"
+	"agentfleet/config/suggest"
+	"agentfleet/protocol"
+)
+
+const noModel = `no model is chosen and no provider key is set. Do one of these:
+  - set ANTHROPIC_API_KEY or OPENAI_API_KEY
+  - use a local model with Ollama: --model ollama/MODEL
+  - try it with no key and at no cost: --dry-run`
+
+const noModelHere = "no model is chosen, and the keys that would choose one are the workers' alone; " +
+	"set default: in models.yaml, such as default: " + config.UsualModel + ", or pass --model PROVIDER/ID, or try --dry-run"
+
+// binder gives agents their models.
+type binder struct {
+	*findings
+	ws   *config.Workspace
+	opts Options
+	// fallback is the default model's name; it is empty if nothing gives one.
+	fallback config.Text
+	// assumed is set when fallback is only a dry run's guess.
+	assumed bool
+	// defaulted is set once an agent has no binding.
+	defaulted bool
+}
+
+func newBinder(ws *config.Workspace, opts Options, into *findings) *binder {
+	if opts.Getenv == nil {
+		opts.Getenv = os.Getenv
+	}
+	b := &binder{findings: into, ws: ws, opts: opts, fallback: config.Text{Value: strings.TrimSpace(opts.Model)}}
+	if b.fallback.Value == "" {
+		b.fallback = ws.Models.Default
+	}
+	if b.fallback.Value == "" {
+		b.fallback = config.Text{Value: ws.Models.ByKey(opts.Getenv)}
+	}
+	if b.fallback.Value == "" && opts.DryRun {
+		b.fallback, b.assumed = config.Text{Value: config.UsualModel}, true
+	}
+	return b
+}
+
+// resolve gives a model without an ID for a name that is empty or reaches none.
+func (b *binder) resolve(name config.Text) protocol.Model {
+	if name.Value == "" {
+		return protocol.Model{}
+	}
+	model, problems := b.ws.Models.Resolve(name, b.opts.Getenv)
+	b.problems = append(b.problems, problems...)
+	return model
+}
+
+func (b *binder) model(agent *config.Agent) protocol.Model {
+	name, bound := b.ws.Models.Bound(agent)
+	if !bound {
+		name, b.defaulted = b.fallback, true
+	}
+	return b.resolve(name)
+}
+
+func (b *binder) bindAll(used map[string]*config.Agent) map[string]protocol.Agent {
+	agents := map[string]protocol.Agent{}
+	if len(used) == 0 {
+		return agents
+	}
+	b.problems = append(b.problems, b.ws.Models.Problems...)
+	byOwnName := map[string]protocol.Model{}
+	for name, agent := range used {
+		model := b.model(agent)
+		agents[name] = protocol.Agent{SystemPrompt: agent.SystemPrompt, Model: model, MaxIterations: agent.MaxIterations}
+		byOwnName[agent.Name] = model
+	}
+	b.checkBindings(used)
+	if b.opts.Model != "" && !b.defaulted {
+		b.resolve(b.fallback)
+		b.notices.Add(config.Position{}, "--model has no effect here, since every agent has a binding in models.yaml")
+	}
+	if proposer, disputer := byOwnName["review-proposer"], byOwnName["review-disputer"]; proposer.ID != "" && proposer.ID == disputer.ID {
+		b.notices.Add(config.Position{}, "review-proposer and review-disputer share the same model, %s, and so its blind spots; "+
+			"give review-disputer another under bindings: in models.yaml", disputer.Name())
+	}
+	return agents
+}
+
+// strayBinding is a binding that names no agent.
+type strayBinding struct {
+	config.Binding
+	err error
+}
+
+// strayBindings leaves out the personal ones, which serve many workspaces and may name another's agents.
+func (b *binder) strayBindings() []strayBinding {
+	var stray []strayBinding
+	for _, binding := range b.ws.Models.Bindings {
+		if _, err := b.ws.Agents.Find(binding.Agent, config.Origin{}); binding.Layer == protocol.LayerLocal && isUnknown(err) {
+			stray = append(stray, strayBinding{binding, fmt.Errorf("this binding has no effect: %w", err)})
+		}
+	}
+	return stray
+}
+
+// checkBindings stops a run whose agent would get the default model because its binding is misspelled.
+func (b *binder) checkBindings(used map[string]*config.Agent) {
+	var unbound []string
+	for _, agent := range used {
+		if _, bound := b.ws.Models.Bound(agent); !bound {
+			unbound = append(unbound, agent.Name, agent.Qualified())
+		}
+	}
+	for _, stray := range b.strayBindings() {
+		if meant, ok := suggest.Nearest(stray.Agent, b.ws.Agents.Names(stray.Agent)); ok && slices.Contains(unbound, meant) {
+			b.problems.AddError(stray.Position, stray.err)
+		}
+	}
+}
+
+// checkReady makes sure that each model can be called. It adds nothing to the problems of models.yaml,
+// which may be all that is wrong.
+func (b *binder) checkReady(agents map[string]protocol.Agent) {
+	switch {
+	case len(b.ws.Models.Problems) > 0:
+		return
+	case b.defaulted && b.assumed:
+		b.notices.Add(config.Position{}, "no model is chosen and no provider key is set, so this dry run assumes %s", config.UsualModel)
+	case b.defaulted && b.fallback.Value == "" && b.opts.KeysElsewhere:
+		b.problems.Add(config.Position{}, noModelHere)
+	case b.defaulted && b.fallback.Value == "":
+		b.problems.Add(config.Position{}, noModel)
+	}
+	for _, agent := range agents {
+		provider := agent.Model.Provider
+		b.notices = append(b.notices, b.ws.Models.KeylessNotice(provider.Name)...)
+		if provider.KeyEnv != "" && !b.opts.DryRun && !b.opts.KeysElsewhere && strings.TrimSpace(b.opts.Getenv(provider.KeyEnv)) == "" {
+			b.problems.Add(config.Position{}, "%s is not set, and provider %s needs the key in it; set it, or try --dry-run, which needs no key",
+				provider.KeyEnv, provider.Name)
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	"agentfleet/config"
+	"agentfleet/internal/schema"
+	"agentfleet/protocol"
+)
+
+// compiler turns one pipeline or agent into a plan. It notes what is wrong and goes on; a plan made
+// with problems is thrown away. Models are left to the binder.
+type compiler struct {
+	findings
+	ws *config.Workspace
+	// agents are those that the plan uses, by the name that it gives them.
+	agents map[string]*config.Agent
+	from   *config.Definition
+	// written has every step of the pipeline, and before those that have ended when the current one starts.
+	written     []placedStep
+	before      []*earlierStep
+	needsTicket bool
+}
+
+func newCompiler(ws *config.Workspace) *compiler {
+	return &compiler{ws: ws, agents: map[string]*config.Agent{}}
+}
+
+// inherited is what a group hands down to members that have none of their own.
+type inherited struct {
+	input protocol.Template
+	retry protocol.Retry
+}
+
+func wholeInput() protocol.Template { return protocol.Template{{Source: protocol.SourceInput}} }
+
+var notInStepNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func (c *compiler) alone(agent *config.Agent) protocol.Plan {
+	name := c.use(agent)
+	step := protocol.Step{
+		Name: notInStepNames.ReplaceAllString(agent.Name, "_"), Agent: name, Input: wholeInput(), Schema: c.schema(agent.Schema),
+	}
+	return protocol.Plan{Name: name, Description: agent.Description, Steps: []protocol.Step{step}}
+}
+
+func (c *compiler) pipeline(pipeline *config.Pipeline) protocol.Plan {
+	c.from = &pipeline.Definition
+	c.problems = append(c.problems, pipeline.Problems...)
+	for round, step := range pipeline.Steps {
+		c.place(step, round)
+	}
+	plan := protocol.Plan{Name: c.ws.Pipelines.ShortName(pipeline), Description: pipeline.Description, Budget: pipeline.Budget}
+	for round, written := range pipeline.Steps {
+		s := stepCompiler{compiler: c, round: round}
+		plan.Steps = append(plan.Steps, s.step(written, inherited{input: wholeInput()}))
+		s.ended[len(s.ended)-1].setsVars = true
+		c.before = append(c.before, s.ended...)
+	}
+	plan.NeedsTicket = c.needsTicket
+	return plan
+}
+
+// stepCompiler compiles one top-level step with all that is inside it.
+type stepCompiler struct {
+	*compiler
+	round int
+	// current is the step whose placeholders are being read.
+	current string
+	// ended has members before their group, so the top-level step comes last.
+	ended []*earlierStep
+}
+
+func (s *stepCompiler) step(written config.Step, from inherited) protocol.Step {
+	s.current = written.Name
+	if written.Input.Given() {
+		from.input = s.template(written.Input)
+	}
+	if written.Retry != nil {
+		from.retry = *written.Retry
+	}
+	step := protocol.Step{Name: written.Name, When: s.condition(written.When), OnError: written.OnError, Budget: written.Budget}
+	if fallback := written.Fallback; fallback != nil {
+		name, _ := s.agent(fallback.Agent)
+		step.Fallback = &protocol.Fallback{Agent: name, Input: from.input}
+		if fallback.Input.Given() {
+			step.Fallback.Input = s.template(fallback.Input)
+		}
+	}
+	known := true
+	switch {
+	case written.Members != nil:
+		for _, member := range written.Members {
+			step.Members = append(step.Members, s.step(member, from))
+		}
+	case written.Tool.Given():
+		step.Tool, step.Retry = written.Tool.Value, from.retry
+		step.Params, step.Schema = s.tool(written)
+		known = step.Schema != nil
+	default:
+		var agent *config.Agent
+		step.Agent, agent = s.agent(written.Agent)
+		step.Input, step.Retry = from.input, from.retry
+		step.Schema, known = s.stepSchema(written.Schema, agent)
+	}
+	s.ended = append(s.ended, newEarlierStep(step, known))
+	return step
+}
+
+// stepSchema reports false when a problem hides what the step's fields are.
+func (c *compiler) stepSchema(written config.Schema, agent *config.Agent) (cleaned json.RawMessage, known bool) {
+	if written.JSON == nil && agent != nil {
+		written = agent.Schema
+	}
+	if written.JSON == nil {
+		return nil, agent != nil && len(agent.Problems) == 0
+	}
+	cleaned = c.schema(written)
+	return cleaned, cleaned != nil
+}
+
+func (c *compiler) schema(written config.Schema) json.RawMessage {
+	if written.JSON == nil {
+		return nil
+	}
+	cleaned, dropped, err := schema.Clean(written.JSON)
+	for _, keyword := range dropped {
+		c.notices.Add(written.Position,
+			"output_schema: dropped the unknown keyword %s; inside { }, text with a comma needs quotes", keyword)
+	}
+	if err != nil {
+		c.problems.Add(written.Position, "output_schema: %v", err)
+		return nil
+	}
+	if fields, _ := schema.Fields(cleaned); slices.Contains(fields, wholeOutput) {
+		c.problems.Add(written.Position,
+			`output_schema cannot have a field named "output", since ${steps.NAME.output} is the whole answer; rename it`)
+	}
+	return cleaned
+}
+
+// agent gives nil for a name that is missing or reaches none.
+func (c *compiler) agent(name config.Text) (string, *config.Agent) {
+	if !name.Given() {
+		return "", nil
+	}
+	agent, err := c.ws.Agents.Find(name.Value, c.from.Origin)
+	if err != nil {
+		c.problems.AddError(name.Position, err)
+		return "", nil
+	}
+	if c.from.Layer == protocol.LayerPlugin && agent.Layer == protocol.LayerLocal {
+		if own, err := c.ws.Agents.Find("@"+c.from.Space+"/"+name.Value, config.Origin{}); err == nil {
+			c.notices.Add(name.Position, "%s runs in place of the plugin's own %s", agent.File, own.Qualified())
+		}
+	}
+	return c.use(agent), agent
+}
+
+func (c *compiler) use(agent *config.Agent) string {
+	name := c.ws.Agents.ShortName(agent)
+	if _, used := c.agents[name]; !used {
+		c.agents[name] = agent
+		c.problems = append(c.problems, agent.Problems...)
+		c.notices = append(c.notices, agent.Notices...)
+	}
+	return name
+}

@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentfleet/config"
+	"agentfleet/config/suggest"
+	"agentfleet/internal/schema"
+	"agentfleet/protocol"
+)
+
+// mostTemplateProblems ends the list for a text that is evidently no template, such as a pasted script.
+const mostTemplateProblems = 20
+
+// placedStep is a step's name with the index of the top-level step that it is, or is in.
+type placedStep struct {
+	name  string
+	round int
+}
+
+func (c *compiler) place(step config.Step, round int) {
+	c.written = append(c.written, placedStep{step.Name, round})
+	for _, member := range step.Members {
+		c.place(member, round)
+	}
+}
+
+// earlierStep is a step as the placeholders of later ones see it.
+type earlierStep struct {
+	protocol.Step
+	fields []string
+	// open lets any field be read: the schema allows it, or a problem already noted hides the schema.
+	open     bool
+	setsVars bool
+}
+
+func newEarlierStep(step protocol.Step, known bool) *earlierStep {
+	earlier := &earlierStep{Step: step, open: !known}
+	if step.Schema != nil {
+		earlier.fields, earlier.open = schema.Fields(step.Schema)
+	}
+	return earlier
+}
+
+func (e *earlierStep) has(field string) bool { return e.open || slices.Contains(e.fields, field) }
+
+// template parses a text and checks what its placeholders name. A bad one is left out.
+func (s *stepCompiler) template(text config.Text) protocol.Template {
+	template := protocol.Template{}
+	verdicts, faults := map[string]error{}, 0
+	for _, piece := range parseTemplate(text.Value) {
+		err, seen := verdicts[piece.written]
+		if !seen {
+			if err = piece.err; err == nil {
+				err = s.checkPart(piece.Part)
+			}
+			verdicts[piece.written] = err
+		}
+		if err == nil {
+			template = append(template, piece.Part)
+		} else if !seen {
+			s.problems.Add(text.Locate(piece.written), "%s: %v", piece.written, err)
+			if faults++; faults == mostTemplateProblems {
+				break
+			}
+		}
+	}
+	return template
+}
+
+func (s *stepCompiler) checkPart(part protocol.Part) error {
+	switch part.Source {
+	case protocol.SourceTicket:
+		s.needsTicket = true
+		return checkTicketField(part.Path)
+	case protocol.SourceVars:
+		return s.checkVar(part.Path)
+	case protocol.SourceStep:
+		return s.checkStepReference(part)
+	default:
+		return nil
+	}
+}
+
+func checkTicketField(path []string) error {
+	switch field := path[0]; {
+	case !slices.Contains(protocol.TicketFields(), field):
+		return fmt.Errorf("a ticket has no field %q (a tracker's other fields are under ticket.fields)%s",
+			field, suggest.Hint(field, protocol.TicketFields()))
+	case len(path) > 1 && field != "fields":
+		return fmt.Errorf("ticket.%s has no fields of its own", field)
+	}
+	return nil
+}
+
+// sources gives the earlier steps whose output a placeholder may read.
+func (c *compiler) sources(part protocol.Part) []*earlierStep {
+	var sources []*earlierStep
+	for _, step := range c.before {
+		if part.Source == protocol.SourceStep && step.Name == part.Step ||
+			part.Source == protocol.SourceVars && step.setsVars && step.has(part.Path[0]) {
+			sources = append(sources, step)
+		}
+	}
+	return sources
+}
+
+func (s *stepCompiler) checkVar(path []string) error {
+	var err error
+	for _, step := range s.sources(protocol.Part{Source: protocol.SourceVars, Path: path}) {
+		if err = step.checkPath(path); err == nil {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	var fields []string
+	for _, step := range s.before {
+		if step.setsVars {
+			fields = append(fields, step.fields...)
+		} else if step.has(path[0]) {
+			return fmt.Errorf("only top-level steps set vars; write ${steps.%s.%s}", step.Name, strings.Join(path, "."))
+		}
+	}
+	slices.Sort(fields)
+	return fmt.Errorf("no earlier step has a field %q in its output_schema%s", path[0], suggest.Hint(path[0], slices.Compact(fields)))
+}
+
+func (s *stepCompiler) checkStepReference(part protocol.Part) error {
+	if sources := s.sources(part); sources != nil {
+		return sources[0].checkPath(part.Path)
+	}
+	index := slices.IndexFunc(s.written, func(step placedStep) bool { return step.name == part.Step })
+	switch {
+	case index < 0:
+		names := make([]string, len(s.before))
+		for i, step := range s.before {
+			names[i] = step.Name
+		}
+		return fmt.Errorf("there is no step %q before this one%s", part.Step, suggest.Hint(part.Step, names))
+	case part.Step == s.current:
+		return errors.New("a step cannot read its own output")
+	case s.written[index].round > s.round:
+		return fmt.Errorf("%s is a later step; a step can read only those before it", part.Step)
+	}
+	return fmt.Errorf("%s is in the same parallel group, so it has no output yet; read it in a step after the group", part.Step)
+}
+
+func (e *earlierStep) checkPath(path []string) error {
+	switch {
+	case len(path) == 0, e.open && e.Schema == nil:
+		return nil
+	case e.IsGroup():
+		return fmt.Errorf("%s is a group, which has no field %q; write ${steps.%s.output}, or name one of its members", e.Name, path[0], e.Name)
+	case e.Schema == nil:
+		return fmt.Errorf("step %s has no output_schema, so no field %q; write ${steps.%s.output}, or give it a schema", e.Name, path[0], e.Name)
+	case !e.has(path[0]):
+		return fmt.Errorf("the output_schema of step %s has no field %q%s",
+			e.Name, path[0], suggest.Hint(path[0], append(slices.Clone(e.fields), wholeOutput)))
+	}
+	for depth := 1; depth < len(path); depth++ {
+		if fields, open := schema.Fields(e.Schema, path[:depth]...); !open && !slices.Contains(fields, path[depth]) {
+			return fmt.Errorf("in the output_schema of step %s, %s has no field %q%s",
+				e.Name, strings.Join(path[:depth], "."), path[depth], suggest.Hint(path[depth], fields))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"slices"
+
+	"agentfleet/config"
+	"agentfleet/protocol"
+)
+
+// Report is the result of checking a whole workspace. The counts include the built-ins.
+type Report struct {
+	Pipelines int             `json:"pipelines"`
+	Agents    int             `json:"agents"`
+	Problems  config.Problems `json:"problems"`
+	Notices   []string        `json:"notices"`
+}
+
+// Validate checks every definition, whether or not anything uses it. A missing key is only a notice,
+// so that the files can be checked where no key is kept.
+func Validate(ws *config.Workspace, opts Options) Report {
+	all := findings{problems: slices.Concat(ws.Pipelines.Problems(), ws.Agents.Problems(), ws.Models.Problems)}
+	gather := func(c *compiler) {
+		all.problems, all.notices = append(all.problems, c.problems...), append(all.notices, c.notices...)
+	}
+	pipelines := ws.Pipelines.All()
+	for _, pipeline := range pipelines {
+		c := newCompiler(ws)
+		c.pipeline(pipeline)
+		gather(c)
+	}
+	models := newBinder(ws, opts, &all)
+	agents := map[string]protocol.Agent{}
+	for _, agent := range ws.Agents.All() {
+		c := newCompiler(ws)
+		c.alone(agent)
+		gather(c)
+		agents[agent.File] = protocol.Agent{Model: models.model(agent)}
+	}
+	models.checkFile()
+
+	var readiness findings
+	models.findings = &readiness
+	models.checkReady(agents)
+	all.notices = slices.Concat(all.notices, readiness.notices, readiness.problems)
+	for _, name := range ws.Unread {
+		all.notices.Add(config.Position{File: name}, "this version of agentfleet does not read it")
+	}
+	return Report{Pipelines: len(pipelines), Agents: len(agents), Problems: all.problems.Sorted(), Notices: lines(all.notices)}
+}
+
+// checkFile resolves every name in models.yaml.
+func (b *binder) checkFile() {
+	for _, name := range append(b.ws.Models.Named(), b.ws.Models.Default, b.fallback) {
+		b.resolve(name)
+	}
+	for _, binding := range b.ws.Models.Bindings {
+		b.resolve(binding.Model)
+	}
+	for _, stray := range b.strayBindings() {
+		b.problems.AddError(stray.Position, stray.err)
+	}
+}
