@@ -64,7 +64,7 @@ func compile[T any](expr string, variables fieldTypes, bind func(T) subject) (*C
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("the condition `%s` is not valid at column %d: %s",
-			inert.Line(expr, 200), max(first.Location.Column(), 0)+1, explain(first.Message, variables))
+			inert.Line(expr, 200), max(first.Location.Column(), 0)+1, explain(first.Message, expr, variables))
 	}
 	if kind := checked.OutputType(); !kind.IsExactType(cel.BoolType) && !kind.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("the condition `%s` gives a %s, not true or false; compare it with something", inert.Line(expr, 200), kind)
@@ -82,7 +82,7 @@ var (
 )
 
 // explain adds the likely fix to a compiler's message.
-func explain(message string, variables fieldTypes) string {
+func explain(message, expr string, variables fieldTypes) string {
 	if found := undefinedField.FindStringSubmatch(message); found != nil {
 		fields := slices.Concat(ticketFields.names(), commentFields.names())
 		return fmt.Sprintf("there is no field %q%s", found[1], suggest.Hint(found[1], fields))
@@ -95,13 +95,20 @@ func explain(message string, variables fieldTypes) string {
 		return inert.Line(message, 0)
 	}
 	name, onTicket := found[1], variables["ticket"] != nil
+	if strings.Contains(expr, name+"(") {
+		return fmt.Sprintf("there is no function %q; try contains, startsWith, matches, size or exists", name)
+	}
 	if onTicket && ticketFields[name] != nil {
 		return fmt.Sprintf("%q is not defined; did you mean ticket.%s?", name, name)
 	}
 	if nearest, ok := suggest.Nearest(name, variables.names()); ok {
 		return fmt.Sprintf("%q is not defined; did you mean %q?", name, nearest)
 	}
-	return fmt.Sprintf("%q is not defined; put text in quotes, or use one of: %s", name, strings.Join(variables.names(), ", "))
+	if onTicket {
+		return fmt.Sprintf("%q is not defined; put text in quotes, and write a field as ticket.FIELD", name)
+	}
+	return fmt.Sprintf("%q is not defined; put text in quotes, write vars.%[1]s for a field of the output, or use one of: %[2]s",
+		name, strings.Join(variables.names(), ", "))
 }
 
 // Match reports whether value meets the condition. It does not if the answer depends on an entry that

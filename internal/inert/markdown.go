@@ -29,6 +29,10 @@ func Markdown(s string) string {
 	done := 0
 	for _, span := range codeSpan.FindAllStringIndex(line, -1) {
 		escape(&out, line[done:span[0]], math)
+		if span[0] == done && done > 0 {
+			// Two spans that touch would read as one, with backticks in it.
+			out.WriteByte(' ')
+		}
 		out.WriteString("`" + strings.Trim(line[span[0]:span[1]], "`") + "`")
 		done = span[1]
 	}

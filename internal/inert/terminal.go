@@ -45,12 +45,15 @@ func Line(s string, width int) string {
 	return runewidth.Truncate(line, width, "…")
 }
 
-// List joins the first most items on one line, and counts the rest.
+// List joins the first most items on one line, and counts the rest. An item with a comma is put in quotes.
 func List(items []string, most int) string {
 	const itemWidth = 120
 	shown := make([]string, min(len(items), most))
 	for i := range shown {
 		shown[i] = Line(items[i], itemWidth)
+		if strings.Contains(shown[i], ",") {
+			shown[i] = `"` + shown[i] + `"`
+		}
 	}
 	list := strings.Join(shown, ", ")
 	if more := len(items) - most; more > 0 {

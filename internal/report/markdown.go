@@ -133,12 +133,15 @@ func (m markdown) writeResult(r result) {
 	}
 	for _, d := range details {
 		fmt.Fprintf(m.out, "- **%s:**", inert.Markdown(d.label()))
-		if len(d.items) == 1 || d.problems != nil {
+		switch {
+		case !d.isList && strings.Contains(d.items[0], "\n"):
+			fmt.Fprintf(m.out, "\n  %s\n", strings.ReplaceAll(inert.MarkdownQuote(d.items[0]), "\n", "\n  "))
+		case len(d.items) == 1 || d.problems != nil:
 			fmt.Fprintf(m.out, " %s\n", inert.Markdown(strings.Join(d.items, " ")))
-			continue
+		default:
+			fmt.Fprintln(m.out)
+			m.list("  ", d.items)
 		}
-		fmt.Fprintln(m.out)
-		m.list("  ", d.items)
 	}
 	if r.prose != "" {
 		m.block("%s", inert.MarkdownQuote(r.prose))

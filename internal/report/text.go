@@ -43,7 +43,7 @@ func Text(w io.Writer, batch protocol.BatchView) error {
 	for _, line := range t.cost() {
 		t.whole(1, line)
 	}
-	t.heading("Whole report: agentfleet batch report " + t.ID + " --report report.md")
+	t.heading("Whole report: agentfleet batch report " + t.ID)
 	return t.out.Flush()
 }
 

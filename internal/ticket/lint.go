@@ -84,8 +84,10 @@ var (
 		`|\b(?:done when|done means|expected (?:results?|behaviou?r|outcome))\b|\b(?:AC ?\d*|expected)[*_]*:`)
 	givenWhenThen = regexp.MustCompile(`(?is)(?:` + lineStart + `|[.:] +)given\b.+\bwhen\b.+\bthen\b`)
 	checklist     = regexp.MustCompile(`(?m)^[ \t*+#-]*(?:\[[ xX]?\]|\([/x]\)|[☐☑✅])[ \t]*\S`)
-	// unfilled matches what a template leaves after a heading that nobody wrote under.
-	unfilled = regexp.MustCompile(`(?i)^[^\pL\pN]*(?:$|(?:tbd|tbc|todo|n/a|none)[^\pL\pN\n]*(?:\n|$))`)
+	// unfilled matches what a template leaves after a heading that nobody wrote under: nothing, a filler, or its next heading.
+	unfilled = regexp.MustCompile(`(?i)^[^\pL\pN]*(?:$|(?:tbd|tbc|todo|n/a|none)[^\pL\pN\n]*(?:\n|$))` +
+		`|^[*_:\s]*(?:h[1-3]\. |#{2,3} )(?:notes?|links?|context|background|out of scope|additional|technical|references?|actual)`)
+	denial = regexp.MustCompile(`\b(?:no|without|needs?|missing|lacks?|add) $`)
 
 	reproField   = regexp.MustCompile(`(?i)` + reproWords + `|\bsteps\b`)
 	reproHeading = regexp.MustCompile(`(?i)(?:\brepro(?:du\pL+)?(?: steps| it| by| with)?|\bto replicate|\bsteps|\bSTR` +
@@ -227,7 +229,8 @@ func (s subject) commentHas(heading *regexp.Regexp) bool {
 func hasSection(text string, heading *regexp.Regexp) bool {
 	const headingsTried = 8
 	for _, at := range heading.FindAllStringIndex(text, headingsTried) {
-		if !unfilled.MatchString(text[at[1]:]) {
+		before := strings.ToLower(text[max(0, at[0]-len("without ")):at[0]])
+		if !unfilled.MatchString(text[at[1]:]) && !denial.MatchString(before) {
 			return true
 		}
 	}

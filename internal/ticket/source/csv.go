@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -67,6 +68,8 @@ func findHeader(head []byte, mapped mapping) (best header) {
 
 func (h header) likelihood() []int { return []int{len(h.fields), min(len(h.headers), 3)} }
 
+var jsonLine = regexp.MustCompile(`\A(?:.*\n){1,5}\{"`)
+
 // explain looks for the cause behind a header that lacks a column.
 func (h header) explain(head []byte, mapped mapping, lack error) error {
 	switch {
@@ -74,6 +77,8 @@ func (h header) explain(head []byte, mapped mapping, lack error) error {
 		return errors.New("this is binary data, or UTF-16 with no byte-order mark; save the tickets as CSV in UTF-8")
 	case !utf8.ValidString(strings.Join(h.headers, ",")):
 		return &lineError{h.linesAbove + 1, errNotUTF8}
+	case jsonLine.Match(head):
+		return &lineError{1, errors.New("text stands above the JSON, such as a comment or a code fence; delete it")}
 	case len(h.headers) < 2:
 		return errors.New("this is not a format that can be read; " + supported)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"agentfleet/config/suggest"
 	"agentfleet/internal/inert"
@@ -35,10 +36,7 @@ type jsonReader struct {
 }
 
 func readJSON(in *input, head []byte, mapped mapping, into *collector) error {
-	var first []string
-	for _, m := range members(bytes.TrimLeft(head, "[ \t\n")) {
-		first = append(first, ticket.Fold(m.name))
-	}
+	first := members(bytes.TrimLeft(head, "[ \t\n"))
 	if err := refuseOtherJSON(first); err != nil && mapped["title"] == nil && mapped["key"] == nil {
 		return err
 	}
@@ -63,6 +61,9 @@ func jsonFields(mapped mapping) map[string]string {
 	for _, field := range protocol.TicketFields() {
 		if mapped[field] == nil {
 			fields[field] = field
+		}
+		if mapped[field] == nil && isList(field) {
+			fields[strings.TrimSuffix(field, "s")] = field
 		}
 	}
 	for _, field := range mappable {

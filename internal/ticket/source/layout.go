@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ type layout struct {
 	headers []string
 	// positions gives the columns of each folded header, and fields those of each ticket field.
 	positions, fields map[string][]int
-	// extras groups the remaining columns by header.
+	// extras groups the remaining columns by header, from left to right.
 	extras [][]int
 }
 
@@ -49,8 +50,11 @@ func newLayout(row []string, mapped mapping) layout {
 		}
 	}
 	for _, columns := range best.positions {
-		best.extras = append(best.extras, slices.DeleteFunc(slices.Clone(columns), func(i int) bool { return used[i] }))
+		if unused := slices.DeleteFunc(slices.Clone(columns), func(i int) bool { return used[i] }); len(unused) > 0 {
+			best.extras = append(best.extras, unused)
+		}
 	}
+	slices.SortFunc(best.extras, slices.Compare)
 	return best
 }
 
@@ -132,7 +136,7 @@ func (l layout) ticket(row []string) (protocol.Ticket, error) {
 			}
 		}
 	}
-	if err := l.checkIsTicket(t); err != nil {
+	if err := l.checkIsTicket(t, row); err != nil {
 		return t, err
 	}
 	complete(&t)
@@ -141,11 +145,11 @@ func (l layout) ticket(row []string) (protocol.Ticket, error) {
 
 // checkIsTicket stops at totals and footnotes. Passing over them unasked could as well pass over a
 // ticket whose key was deleted.
-func (l layout) checkIsTicket(t protocol.Ticket) error {
+func (l layout) checkIsTicket(t protocol.Ticket, row []string) error {
 	const advice = "; fill it in, or delete the row if it is a total or a note"
 	switch {
 	case t.Key == "":
-		return fmt.Errorf("the row has no key in the column %q"+advice, l.headers[l.fields["key"][0]])
+		return fmt.Errorf("the row %.60q has no key in the column %q"+advice, cmp.Or(row...), l.headers[l.fields["key"][0]])
 	case t.Title == "" && !projectKey.MatchString(t.Key) && strings.Trim(t.Key, "#0123456789") != "":
 		return fmt.Errorf("the row %.60q has no title"+advice, t.Key)
 	case slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.TrimSuffix(ticket.Fold(t.Key), ":")):
@@ -156,6 +160,9 @@ func (l layout) checkIsTicket(t protocol.Ticket) error {
 
 func (l layout) addExtras(t *protocol.Ticket, row []string) (err error) {
 	for _, columns := range l.extras {
+		if columns[0] >= len(row) {
+			break
+		}
 		cells := filled(row, columns)
 		if len(cells) == 0 {
 			continue
@@ -185,6 +192,4 @@ func filled(row []string, columns []int) (cells []string) {
 	return cells
 }
 
-func allEmpty(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" })
-}
+func allEmpty(cells []string) bool { return cmp.Or(cells...) == "" }

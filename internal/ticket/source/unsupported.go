@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+
+	"agentfleet/internal/ticket"
 )
 
 const supported = "give a Jira CSV export, or JSON Lines with a key and a title on each line"
@@ -51,15 +53,22 @@ func refuseOtherCSV(l layout) error {
 	return nil
 }
 
-// refuseOtherJSON goes by the folded names in a file's first object. Jira's has a key and fields too,
+// refuseOtherJSON goes by the names in a file's first object. Jira's has a key and fields too,
 // and would otherwise read as tickets with nothing in them.
-func refuseOtherJSON(names []string) error {
+func refuseOtherJSON(first []member) error {
+	var names []string
+	for _, m := range first {
+		names = append(names, ticket.Fold(m.name))
+		for _, inner := range members(m.value) {
+			names = append(names, m.name+"."+inner.name)
+		}
+	}
 	has := func(wanted ...string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(wanted, name) })
 	}
 	switch {
 	case has("key") && has("title"):
-	case has("issues", "expand", "startat", "self"):
+	case has("issues", "expand", "startat", "self", "fields.summary"):
 		return unsupported("Jira JSON", supported)
 	case has("number", "total_count", "repository_url") && !has("key"):
 		return unsupported("GitHub JSON", supported)

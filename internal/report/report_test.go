@@ -1,0 +1,187 @@
+package report_test
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"agentfleet/internal/report"
+	"agentfleet/protocol"
+)
+
+var update = flag.Bool("update", false, "rewrite the files in testdata")
+
+var formats = map[string]report.Format{".md": report.Markdown, ".txt": report.Text, ".json": report.JSON}
+
+func render(t *testing.T, format report.Format, batch protocol.BatchView) string {
+	t.Helper()
+	var out strings.Builder
+	if err := format(&out, batch); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestGolden(t *testing.T) {
+	for name, batch := range map[string]protocol.BatchView{
+		"scan.md": sprintScan(), "scan.txt": sprintScan(),
+		"dry.md": dryRun(), "dry.txt": dryRun(), "dry.json": dryRun(),
+		"paused.md": paused(), "paused.txt": paused(),
+		"cancelled.md": cancelled(),
+		"routed.md":    routed(), "routed.txt": routed(),
+		"large.txt": large(1200),
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, path := render(t, formats[filepath.Ext(name)], batch), filepath.Join("testdata", name)
+			if *update {
+				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			want, err := os.ReadFile(path)
+			if err != nil || got != strings.ReplaceAll(string(want), "\r\n", "\n") {
+				t.Errorf("differs from %s (%v); if this is right, run go test with -update:\n%s", path, err, got)
+			}
+		})
+	}
+}
+
+func TestADryRunSaysSoAndShowsNoPlaceholder(t *testing.T) {
+	plain := batchOf("summarise", protocol.TicketView{Key: "APP-1", Status: protocol.Completed, Output: "needs_work"})
+	plain.DryRun = true
+	for name, format := range formats {
+		for _, batch := range []protocol.BatchView{dryRun(), plain} {
+			got := render(t, format, batch)
+			if !strings.Contains(got, "Dry run.") && !strings.Contains(got, `"dry_run": true`) {
+				t.Errorf("%s does not say that it is a dry run", name)
+			}
+			for _, madeUp := range []string{"needs_work", "Needs work", "No target", "stale prices", "Who is chasing"} {
+				if strings.Contains(got, madeUp) {
+					t.Errorf("%s shows %q", name, madeUp)
+				}
+			}
+		}
+	}
+}
+
+func TestReportingLeavesTheBatchAlone(t *testing.T) {
+	for name, format := range formats {
+		batch := dryRun()
+		if render(t, format, batch); !reflect.DeepEqual(batch, dryRun()) {
+			t.Errorf("%s changed the batch", name)
+		}
+	}
+}
+
+func TestJSONHoldsTheWholeBatch(t *testing.T) {
+	var got protocol.BatchView
+	if err := json.Unmarshal([]byte(render(t, report.JSON, sprintScan())), &got); err != nil {
+		t.Fatal(err)
+	}
+	want := sprintScan()
+	if !reflect.DeepEqual(got.Summary, want.Summary) || got.Counts != want.Counts || len(got.Tickets) != 8 ||
+		got.Tickets[2].Output != want.Tickets[2].Output || string(got.Tickets[2].Vars["verdict"]) != `"blocked"` {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestGrouping(t *testing.T) {
+	for _, c := range []struct {
+		vars []string
+		want string
+	}{
+		{[]string{`{"severity":"low"}`, `{"severity":"Critical"}`, `{"severity":"medium"}`, `{"severity":"LOW"}`}, "severity critical medium low"},
+		{[]string{`{"area":"web","verdict":"pass"}`, `{"area":"web","verdict":"fail"}`}, "verdict fail pass"},
+		{[]string{`{"team":"web"}`, `{"team":"api"}`, `{"team":"web"}`}, "team web api"},
+		{[]string{`{"ready":true}`, `{"ready":false}`, `{"ready":true}`}, "ready no yes"},
+		{[]string{`{"is_blocked":false}`, `{"is_blocked":true}`, `{"is_blocked":false}`}, "is_blocked yes no"},
+		{[]string{`{"confidence":"high"}`, `{"confidence":"low"}`, `{"confidence":"high"}`}, "confidence low high"},
+		{[]string{`{"name":"one"}`, `{"name":"two"}`}, ""},
+		{[]string{`{"verdict":"ok"}`, `{"verdict":"Fine, as far as I can tell."}`}, ""},
+		{[]string{`{"points":3}`, `{"points":5}`, `{"points":3}`}, ""},
+	} {
+		var tickets []protocol.TicketView
+		for i, vars := range c.vars {
+			tickets = append(tickets, answered(fmt.Sprint("APP-", i), "", vars))
+		}
+		var index struct {
+			Findings struct {
+				By     string `json:"grouped_by"`
+				Groups []struct{ Value string }
+			}
+		}
+		if err := json.Unmarshal([]byte(render(t, report.JSON, batchOf("p", tickets...))), &index); err != nil {
+			t.Fatal(err)
+		}
+		got := index.Findings.By
+		for _, group := range index.Findings.Groups {
+			got += " " + group.Value
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", c.vars, got, c.want)
+		}
+	}
+}
+
+func TestPlainOutputIsTheFinding(t *testing.T) {
+	batch := batchOf("summarise", protocol.TicketView{Key: "APP-1", Status: protocol.Completed, Output: "Split it in two."})
+	for name, format := range formats {
+		if got := render(t, format, batch); !strings.Contains(got, "Split it in two.") {
+			t.Errorf("%s:\n%s", name, got)
+		}
+	}
+}
+
+func TestMarkdownNamesEveryTicketOfALargeBatch(t *testing.T) {
+	batch := large(300)
+	named := map[string]bool{}
+	for word := range strings.FieldsSeq(render(t, report.Markdown, batch)) {
+		key, _, _ := strings.Cut(strings.Trim(word, "[:,"), "]")
+		named[key] = true
+	}
+	for _, ticket := range batch.Tickets {
+		if !named[ticket.Key] {
+			t.Errorf("%s is missing", ticket.Key)
+		}
+	}
+}
+
+func TestForFile(t *testing.T) {
+	for path, start := range map[string]string{"out/report.md": "# ", "REPORT.JSON": "{"} {
+		format, err := report.ForFile(path)
+		if err != nil || !strings.HasPrefix(render(t, format, paused()), start) {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+	for _, path := range []string{"report.html", "report", "a.md/b"} {
+		if _, err := report.ForFile(path); err == nil || !strings.Contains(err.Error(), ".md or .json") {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}
+
+func TestAFailedWriteIsReported(t *testing.T) {
+	reader, writer := io.Pipe()
+	reader.Close()
+	for name, format := range formats {
+		if err := format(writer, sprintScan()); !errors.Is(err, io.ErrClosedPipe) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func BenchmarkMarkdown(b *testing.B) {
+	batch := large(10_000)
+	for b.Loop() {
+		if err := report.Markdown(io.Discard, batch); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package source_test
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/source"
+	"agentfleet/protocol"
+)
+
+const (
+	jiraHeader = "Issue key,Summary,Description\n"
+	oneTicket  = `{"key":"A-1","title":"One"}` + "\n"
+)
+
+func TestRefusalsNameTheCause(t *testing.T) {
+	for _, c := range []struct{ name, text, mapped, want string }{
+		{"empty", " \n", "", "in: the file is empty"},
+		{"header only", jiraHeader, "", "in: the file holds no tickets"},
+		{"empty array", "[]", "", "in: the file holds no tickets"},
+		{"prose", "Dear team\nhello\n", "", "in: this is not a format that can be read"},
+		{"xlsx", "PK\x03\x04\x14\x00", "", "an Excel workbook (.xlsx)"},
+		{"xls", "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "", "an Excel workbook (.xls)"},
+		{"gzip", "\x1f\x8b\x08", "", "a gzip archive"},
+		{"Jira XML", "<!-- RSS -->\n<rss version=\"0.92\">", "", "Jira XML, which is not supported"},
+		{"login page", "<!DOCTYPE html>\n<html>", "", "a web page"},
+		{"Jira search", `{"startAt":0,"issues":[{"key":"A-1"`, "", "Jira JSON, which is not supported"},
+		{"Jira issues", `[{"key":"A-1","fields":{"summary":"One"}}]`, "", "Jira JSON, which is not supported"},
+		{"GitHub", `[{"number":1,"title":"One"}]`, "", "GitHub JSON, which is not supported"},
+		{"Linear", "ID,Team,Title\nA-1,A,One\n", "", `Linear CSV, which is not supported; to read it as plain CSV, name its columns, starting with --map "key=ID"`},
+		{"Azure DevOps", "ID,Work Item Type,Title\n1,Bug,One\n", "", "Azure DevOps CSV"},
+		{"UTF-16 with no BOM", utf16(unicode.LittleEndian, jiraHeader)[2:], "", "UTF-16 with no byte-order mark"},
+		{"Windows-1252", "Title\n" + jiraHeader + "A-1,One,\"a\nb\"\nA-2,Caf\xe9\n", "", "in, line 5: the text is not valid UTF-8"},
+		{"Windows-1252 after a BOM", "\ufeff" + jiraHeader + "A-2,Caf\xe9\n", "", "in, line 2: the text is not valid UTF-8"},
+		{"Windows-1252 header", "R\xe9sum\xe9,Cl\xe9 de ticket\n", "", "in, line 1: the text is not valid UTF-8"},
+		{"Windows-1252 JSON", oneTicket + "{\"key\":\"A-2\",\"title\":\"Caf\xe9\"}", "", "in, line 2: the text is not valid UTF-8"},
+		{"no key column", "Export\nSummary,Status\nOne,Done\n", "", "in, line 2: no column holds the ticket's key"},
+		{"no title column", "Issue key,Parent summary\nA-1,One\n", "", "--map title=COLUMN. The columns are: Issue key, Parent summary"},
+		{"no key", jiraHeader + "A-1,One\n,Two\n", "", `in, line 3: the row "Two" has no key`},
+		{"footnote", jiraHeader + "A-1,One\nExported on Monday\n", "", `in, line 3: the row "Exported on Monday" has no title`},
+		{"total", jiraHeader + "A-1,One\nTotal,1\n", "", "in, line 3: the row is a total"},
+		{"unquoted comma", jiraHeader + "A-1,One, two,Text\n", "", "in, line 2: the row has 4 cells and the header 3"},
+		{"bare quote", jiraHeader + "A-1,A 5\" screen\n", "", "in, line 2: a cell holds a quote mark"},
+		{"unclosed quote", jiraHeader + "A-1,One\nA-2,\"Two\nA-3,Three\n", "", "in, line 3: a quoted cell is not closed"},
+		{"too wide", jiraHeader + "A-1,One" + strings.Repeat(",", 20_000), "", "limit of 16384 columns"},
+		{"too large", jiraHeader + "A-1,One," + strings.Repeat("x", protocol.MaxTicketBytes), "", "in, line 2: ticket A-1 is"},
+		{"map without column", jiraHeader, "title", "names no column"},
+		{"map of unknown field", jiraHeader, "titel=Summary", `did you mean "title"?`},
+		{"map to unknown column", jiraHeader + "A-1,One\n", "description=Descripton", `no column "Descripton"; did you mean "Description"?`},
+		{"map to unknown name", oneTicket, "status=stage", `no ticket has "stage"`},
+		{"cut JSON", oneTicket + "\n" + `{"key":"A-2",` + "\n" + oneTicket, "", "in, line 3: the ticket is not valid JSON"},
+		{"cut array", "[\n" + oneTicket, "", "the file may be cut short"},
+		{"comment above JSON", "// tickets\n" + oneTicket, "", "in, line 1: text stands above the JSON"},
+		{"not an object", oneTicket + "42\n", "", "in, line 2: this is not a ticket"},
+		{"JSON with no key", "[\n" + oneTicket + ",\n{\n\"title\":\"Two\"}]", "", `in, line 4: the ticket has no "key"`},
+		{"object for text", `{"key":"A-1","title":"One","assignee":{"name":"x"}}`, "", `"assignee" must be text`},
+		{"objects for labels", `{"key":"A-1","title":"One","labels":[{"name":"x"}]}`, "", `"labels" must be a list of texts`},
+		{"comment with no body", `{"key":"A-1","title":"One","comments":[{"text":"x"}]}`, "", `"comments" must be`},
+		{"field twice", `{"key":"A-1","title":"One","key":"A-2"}`, "", "gives its key twice"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			file, err := source.Read(strings.NewReader(c.text), "in", source.Options{Map: strings.Fields(c.mapped)})
+			if err == nil || !strings.Contains(err.Error(), c.want) || file.Tickets != nil {
+				t.Errorf("got %d tickets and the error %v, want %q", len(file.Tickets), err, c.want)
+			}
+		})
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("x", len(p))), nil }
+
+func TestEndlessInputIsRefused(t *testing.T) {
+	for _, c := range []struct{ name, start, want string }{
+		{"cell", jiraHeader + "A-1,One,\"a\nb\"\nA-2,", "line 4: the ticket is above the limit of 1 MiB"},
+		{"quoted cell", jiraHeader + "A-1,One\n\"", "line 3: the ticket is above the limit of 1 MiB"},
+		{"JSON text", oneTicket + `{"key":"`, "line 2: the ticket is above the limit of 1 MiB"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			_, err := source.Read(io.MultiReader(strings.NewReader(c.start), endless{}), "in", source.Options{})
+			if err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+		})
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, seed := range []string{separatedBy(";"), oneTicket, "[" + oneTicket + "]", "title\n" + jiraHeader + "A-1,One\n"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := source.Read(strings.NewReader(text), "in", source.Options{})
+		if (err == nil) != (len(file.Tickets) > 0) {
+			t.Fatalf("%d tickets with the error %v", len(file.Tickets), err)
+		}
+		seen := map[string]bool{}
+		for _, read := range file.Tickets {
+			if err := ticket.Check(read); err != nil || seen[read.Key] {
+				t.Fatalf("%q is repeated or invalid: %v", read.Key, err)
+			}
+			seen[read.Key] = true
+		}
+	})
+}
