@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/protocol"
+	"agentfleet/server"
+)
+
+func (a *app) agent() *cobra.Command {
+	list := a.dataVerb(&cobra.Command{
+		Use:     "list",
+		Short:   "List the agents of the workspace, its plugins and the built-ins",
+		Example: "  agentfleet agent list",
+	}, func(cmd *cobra.Command, _ []string) error {
+		agents, err := fetch(a, cmd, server.Definitions, func(ctx context.Context, s *server.Session) ([]protocol.AgentInfo, error) {
+			return s.Agents(ctx)
+		})
+		if err != nil {
+			return err
+		}
+		return present(a, agents, a.out.Agents)
+	})
+
+	run := a.singleRun(&cobra.Command{
+		Use:   "run NAME [INPUT]",
+		Short: "Run an agent once, on text or on one ticket, and print its answer",
+		Example: `  agentfleet agent run sorter "The export button does nothing on Safari"
+  agentfleet agent run sorter --tickets Jira.csv --key OPS-7`,
+		ValidArgsFunction: a.completeName(agentNames),
+	}, func(s *protocol.Submission) *string { return &s.Agent })
+
+	return group(&cobra.Command{Use: "agent", Aliases: []string{"agents"}, Short: "List and run agents"}, list, run)
+}

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/config"
+	"agentfleet/internal/terminal"
+	"agentfleet/server"
+)
+
+// app holds what all commands share.
+type app struct {
+	out, err terminal.Screen
+	dir      string
+	verbose  bool
+	json     bool
+}
+
+// verb finishes a command that takes the arguments of its Use line.
+func verb(cmd *cobra.Command, run func(cmd *cobra.Command, args []string) error) *cobra.Command {
+	cmd.Args, cmd.RunE = positional, run
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	return cmd
+}
+
+// dataVerb is a verb that prints data, and so takes --json.
+func (a *app) dataVerb(cmd *cobra.Command, run func(cmd *cobra.Command, args []string) error) *cobra.Command {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+	return verb(cmd, run)
+}
+
+func (a *app) checkWorkspace() error {
+	if info, err := os.Stat(a.dir); err != nil || !info.IsDir() {
+		return fmt.Errorf("the workspace %q is not a folder; \"agentfleet init\" makes one", a.dir)
+	}
+	return nil
+}
+
+// options reads the settings. Logs below the level are shown only with --verbose.
+func (a *app) options(cmd *cobra.Command, level slog.Level) (server.Options, error) {
+	if err := a.checkWorkspace(); err != nil {
+		return server.Options{}, err
+	}
+	if a.verbose {
+		level = slog.LevelDebug
+	}
+	settings, err := config.LoadSettings(cmd.Flags(), a.dir, config.PersonalDir())
+	return server.Options{
+		Dir: a.dir, Settings: settings, Version: buildVersion(),
+		Log: slog.New(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: level})),
+	}, err
+}
+
+func (a *app) open(cmd *cobra.Command, need server.Need) (*server.Session, error) {
+	options, err := a.options(cmd, slog.LevelError)
+	if err != nil {
+		return nil, err
+	}
+	return server.Open(cmd.Context(), need, options)
+}
+
+// fetch gets something from the fleet, and lets go of the fleet before anything is printed.
+func fetch[T any](a *app, cmd *cobra.Command, need server.Need, get func(context.Context, *server.Session) (T, error)) (T, error) {
+	session, err := a.open(cmd, need)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	value, err := get(cmd.Context(), session)
+	return value, errors.Join(err, session.Close())
+}
+
+// present prints a value as --json says.
+func present[T any](a *app, value T, text func(T)) error {
+	if a.json {
+		return terminal.JSON(a.out, value)
+	}
+	text(value)
+	return nil
+}
+
+// presentList says on standard error when there is nothing to list.
+func presentList[T any](a *app, items []T, text func([]T), none string) error {
+	if len(items) == 0 && !a.json {
+		a.err.Say("%s", none)
+		return nil
+	}
+	return present(a, items, text)
+}
+
+// listLimit keeps a list of work short in a fleet that has run a million tickets.
+const listLimit = 100
+
+func (a *app) noteLimit(listed, limit int) {
+	if listed == limit {
+		a.err.Say("These are the latest %d; a higher --limit lists any more.", limit)
+	}
+}
+
+// again starts a command line that reaches the same fleet as this one.
+func (a *app) again(cmd *cobra.Command, words ...string) terminal.Command {
+	line := terminal.Command{"agentfleet"}
+	if cmd.Flags().Changed("workspace") {
+		line = line.With("-C", a.dir)
+	}
+	return line.With(words...).With(given(cmd, "server")...)
+}
+
+// given repeats those of the named flags that the user set.
+func given(cmd *cobra.Command, names ...string) []string {
+	var words []string
+	for _, name := range names {
+		if cmd.Flags().Changed(name) {
+			words = append(words, "--"+name, cmd.Flags().Lookup(name).Value.String())
+		}
+	}
+	return words
+}
+
+// onInterrupt ends the context at Ctrl-C or SIGTERM, and calls impatient at a second one.
+func onInterrupt(ctx context.Context, impatient func()) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		if _, signalled := <-signals; !signalled {
+			return
+		}
+		// Wrappers such as timeout signal a process and then its group. That is one request, not two.
+		select {
+		case <-signals:
+		case <-time.After(25 * time.Millisecond):
+		}
+		cancel()
+		if _, signalled := <-signals; signalled {
+			impatient()
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		close(signals)
+		cancel()
+	}
+}

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/internal/report"
+	"agentfleet/internal/terminal"
+	"agentfleet/protocol"
+	"agentfleet/server"
+	"agentfleet/server/api"
+)
+
+func (a *app) batch() *cobra.Command {
+	return group(&cobra.Command{
+		Use:     "batch",
+		Aliases: []string{"batches"},
+		Short:   "Run a pipeline over many tickets, and look after it",
+	}, append(a.controlVerbs(api.Batch, "b-7k2m9xq4"), a.batchRun(), a.batchList(), a.batchShow(), a.batchReport(), a.batchRetry())...)
+}
+
+func (a *app) batchRun() *cobra.Command {
+	var request protocol.BatchRequest
+	var choice ticketChoice
+	cmd := a.jobVerb(api.Batch, server.Work, &cobra.Command{
+		Use:   "run NAME",
+		Short: "Run a pipeline or an agent on each ticket",
+		Example: `  agentfleet batch run sprint-scan --tickets Jira.csv --dry-run
+  agentfleet batch run sprint-scan --tickets Jira.csv --sprint "Sprint 12" --report report.md
+  agentfleet batch run triage --tickets bugs.jsonl --limit 5 --max-cost 0.50 --json`,
+		ValidArgsFunction: a.completeName(pipelineNames, agentNames),
+	}, func(j *job, args []string) error {
+		if sameFile(choice.source, j.reportFile) {
+			return errors.New("--report would overwrite the tickets; give it another name")
+		}
+		_, tickets, err := choice.read(a.err)
+		if err != nil {
+			return err
+		}
+		request.Name, request.Selection, j.fresh = args[0], choice.String(), true
+		request.Submission = fromCLI(request.Submission)
+		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
+			batch, err := s.SubmitBatch(ctx, request, tickets)
+			if err == nil {
+				a.err.Started("batch", protocol.Progress{Summary: batch.Summary, Counts: batch.Counts})
+			}
+			return batch.ID, err
+		})
+	})
+	choice.addFlags(cmd)
+	addSubmissionFlags(cmd, &request.Submission)
+	cmd.Flags().Var(countFlag{&request.Concurrency}, "concurrency", "run this many tickets at once (default: the batch.concurrency setting)")
+	return cmd
+}
+
+func sameFile(one, other string) bool {
+	first, err := os.Stat(one)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(other)
+	return err == nil && os.SameFile(first, second)
+}
+
+func (a *app) batchList() *cobra.Command {
+	limit := listLimit
+	cmd := a.dataVerb(&cobra.Command{
+		Use:     "list",
+		Short:   "List batches, the latest first",
+		Example: "  agentfleet batch list --limit 5",
+	}, func(cmd *cobra.Command, _ []string) error {
+		batches, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.BatchView, error) {
+			return s.Batches(ctx, limit)
+		})
+		if err != nil {
+			return err
+		}
+		defer a.noteLimit(len(batches), limit)
+		return presentList(a, batches, a.out.Batches, `No batches yet; "agentfleet batch run" starts one.`)
+	})
+	cmd.Flags().Var(countFlag{&limit}, "limit", "list at most this many")
+	return cmd
+}
+
+func (a *app) fetchBatch(cmd *cobra.Command, id string) (protocol.BatchView, error) {
+	return fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (protocol.BatchView, error) {
+		return s.Batch(ctx, id)
+	})
+}
+
+func (a *app) batchShow() *cobra.Command {
+	return a.dataVerb(&cobra.Command{
+		Use:               "show ID",
+		Short:             "Show a batch's state, and each ticket's status and run",
+		Example:           "  agentfleet batch show b-7k2m9xq4\n  agentfleet batch show b-7k2m9xq4 --json | jq .counts",
+		ValidArgsFunction: a.completeID(api.Batch),
+	}, func(cmd *cobra.Command, args []string) error {
+		batch, err := a.fetchBatch(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		return present(a, batch, func(batch protocol.BatchView) {
+			a.out.Batch(batch)
+			a.explainPause(cmd, result{batch: &batch}, nil)
+		})
+	})
+}
+
+func (a *app) batchReport() *cobra.Command {
+	var wanted outcome
+	cmd := a.dataVerb(&cobra.Command{
+		Use:               "report ID",
+		Short:             "Print a batch's report as Markdown, or write it to a file",
+		Example:           "  agentfleet batch report b-7k2m9xq4\n  agentfleet batch report b-7k2m9xq4 --report report.md",
+		ValidArgsFunction: a.completeID(api.Batch),
+	}, func(cmd *cobra.Command, args []string) error {
+		if err := wanted.prepare(); err != nil {
+			return err
+		}
+		batch, err := a.fetchBatch(cmd, args[0])
+		if err == nil && wanted.reportFile != "" {
+			err = wanted.writeReport(a.err, batch)
+		}
+		switch {
+		case err == nil && a.json:
+			return terminal.JSON(a.out, batch)
+		case err == nil && wanted.reportFile == "":
+			return report.Markdown(a.out, batch)
+		}
+		return err
+	})
+	wanted.addReportFlag(cmd)
+	return cmd
+}
+
+func (a *app) batchRetry() *cobra.Command {
+	var request protocol.RetryRequest
+	cmd := a.jobVerb(api.Batch, server.Work, &cobra.Command{
+		Use:               "retry ID",
+		Short:             "Run a batch's failed tickets again, keeping the steps that finished",
+		Example:           "  agentfleet batch retry b-7k2m9xq4\n  agentfleet batch retry b-7k2m9xq4 --key OPS-7",
+		ValidArgsFunction: a.completeID(api.Batch),
+	}, func(j *job, args []string) error {
+		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
+			reply, err := s.Retry(ctx, api.Batch, args[0], request)
+			if err == nil {
+				a.err.Say("Retrying %s of %s", terminal.Count(reply.Retried, "ticket"), args[0])
+			}
+			return args[0], err
+		})
+	})
+	cmd.Flags().StringArrayVar(&request.Keys, "key", nil, "retry only the ticket with this `KEY`; may be repeated")
+	return cmd
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/internal/inert"
+	"agentfleet/server"
+	"agentfleet/server/api"
+)
+
+// candidates gives what may be typed at some point of a command line.
+type candidates func(context.Context, *server.Session) ([]cobra.Completion, error)
+
+// mostCompletedIDs keeps the choice to the latest work.
+const mostCompletedIDs = 20
+
+func candidate(word, about string) cobra.Completion {
+	return cobra.CompletionWithDesc(word, inert.Line(about, 60))
+}
+
+func pipelineNames(ctx context.Context, s *server.Session) (names []cobra.Completion, _ error) {
+	pipelines, err := s.Pipelines(ctx)
+	for _, pipeline := range pipelines {
+		names = append(names, candidate(pipeline.Name, pipeline.Description))
+	}
+	return names, err
+}
+
+func agentNames(ctx context.Context, s *server.Session) (names []cobra.Completion, _ error) {
+	agents, err := s.Agents(ctx)
+	for _, agent := range agents {
+		names = append(names, candidate(agent.Name, agent.Description))
+	}
+	return names, err
+}
+
+func batchIDs(ctx context.Context, s *server.Session) (ids []cobra.Completion, _ error) {
+	batches, err := s.Batches(ctx, mostCompletedIDs)
+	for _, batch := range batches {
+		ids = append(ids, candidate(batch.ID, batch.Pipeline+", "+string(batch.Status)))
+	}
+	return ids, err
+}
+
+func runIDs(ctx context.Context, s *server.Session) (ids []cobra.Completion, _ error) {
+	runs, err := s.Runs(ctx, mostCompletedIDs)
+	for _, run := range runs {
+		ids = append(ids, candidate(run.ID, run.Pipeline+", "+string(run.Status)))
+	}
+	return ids, err
+}
+
+func (a *app) completeName(sources ...candidates) cobra.CompletionFunc {
+	return a.completeFirst(server.Definitions, sources...)
+}
+
+func (a *app) completeID(kind api.Kind) cobra.CompletionFunc {
+	if kind == api.Batch {
+		return a.completeFirst(server.Records, batchIDs)
+	}
+	return a.completeFirst(server.Records, runIDs)
+}
+
+// completeFirst completes a command's first argument.
+func (a *app) completeFirst(need server.Need, sources ...candidates) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (all []cobra.Completion, _ cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		for _, source := range sources {
+			found, err := fetch(a, cmd, need, source)
+			if err != nil {
+				return nil, cobra.ShellCompDirectiveError
+			}
+			all = append(all, found...)
+		}
+		return all, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}

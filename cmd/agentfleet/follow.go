@@ -1,0 +1,195 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/internal/terminal"
+	"agentfleet/protocol"
+	"agentfleet/server"
+	"agentfleet/server/api"
+)
+
+// job is a command that sees a run or a batch through to rest.
+type job struct {
+	*app
+	cmd  *cobra.Command
+	kind api.Kind
+	outcome
+	detach bool
+	// fresh is set when the command submits the work.
+	fresh bool
+}
+
+// begin sets the work going, and gives its id.
+type begin func(context.Context, *server.Session) (string, error)
+
+// jobVerb makes a command with the flags that say what becomes of the result.
+func (a *app) jobVerb(kind api.Kind, need server.Need, cmd *cobra.Command, run func(j *job, args []string) error) *cobra.Command {
+	j := &job{app: a, cmd: cmd, kind: kind}
+	j.addFlags(cmd, kind)
+	if need == server.Work {
+		cmd.Flags().BoolVar(&j.detach, "detach", false, "print the id and leave the work to a running server")
+	}
+	return a.dataVerb(cmd, func(cmd *cobra.Command, args []string) error {
+		if kept := given(cmd, "report", "fail-on"); j.detach && len(kept) > 0 {
+			return fmt.Errorf("%s needs the result, which --detach does not wait for; give it to \"agentfleet %s wait\"", kept[0], kind)
+		}
+		if err := j.prepare(); err != nil {
+			return err
+		}
+		return run(j, args)
+	})
+}
+
+// follow begins the work, watches it, and prints the result.
+func (j *job) follow(need server.Need, start begin) error {
+	if j.detach {
+		need = server.DetachedWork
+	}
+	session, err := j.open(j.cmd, need)
+	if err != nil {
+		return err
+	}
+	result, err := j.await(session, start)
+	if closeErr := session.Close(); closeErr != nil && err == nil {
+		// The result is in hand and in the store; an untidy end must not hide it.
+		j.err.Say("agentfleet: %v", closeErr)
+	}
+	if err != nil {
+		return err
+	}
+	if j.detach {
+		return j.printDetached(result)
+	}
+	return j.conclude(result)
+}
+
+func (j *job) await(session *server.Session, start begin) (result, error) {
+	var farewell atomic.Pointer[string]
+	ctx := j.cmd.Context()
+	interrupted, release := onInterrupt(ctx, func() {
+		if message := farewell.Load(); message != nil {
+			j.err.Say("\n%s", *message)
+			os.Exit(exitPaused)
+		}
+		os.Exit(exitLeft)
+	})
+	defer release()
+
+	id, err := start(interrupted, session)
+	if err != nil && interrupted.Err() != nil {
+		return result{}, exitError{exitLeft, fmt.Errorf("interrupted; to see whether anything started, run: %s", j.command("list"))}
+	}
+	if err != nil {
+		return result{}, err
+	}
+	if session.RunsWork() {
+		farewell.Store(new(fmt.Sprintf("Left %s paused. Calls that were in flight count at their worst case, and will be made again.\n"+
+			"To go on:\n  %s", id, j.resumeCommand(j.kind, id))))
+	}
+	if !j.detach {
+		if err := j.watch(ctx, interrupted, session, id); err != nil {
+			return result{}, err
+		}
+	}
+	return j.collect(ctx, session, id)
+}
+
+func (j *job) watch(ctx, interrupted context.Context, session *server.Session, id string) error {
+	meter := j.err.RunMeter(j.fresh)
+	if j.kind == api.Batch {
+		meter = j.err.BatchMeter(j.fresh)
+	}
+	defer meter.Stop()
+	session.Away = func(cause error) { meter.Say("Waiting for the fleet to come back: %v", cause) }
+
+	err := session.Watch(interrupted, j.kind, id, meter)
+	switch {
+	case err == nil:
+		return nil
+	case interrupted.Err() == nil:
+		if meter.Latest().ID == "" && !j.fresh {
+			return err
+		}
+		return exitError{exitFailed, fmt.Errorf("%w\nTo pick %s up again, run: %s", err, id, j.command("wait", id))}
+	case !session.RunsWork():
+		meter.Say("Stopped watching; %s goes on.\nTo wait for it:  %s\nTo stop it:      %s",
+			id, j.command("wait", id).With(given(j.cmd, "report", "fail-on")...), j.command("cancel", id))
+		return exitError{code: exitLeft}
+	}
+	if err := session.Pause(ctx); err != nil {
+		return exitError{exitFailed, err}
+	}
+	meter.Say("Pausing: calls in flight are finishing, so that what they cost is not lost. Ctrl-C again exits at once.")
+	if err := errors.Join(session.Drain(), session.Watch(ctx, j.kind, id, meter)); err != nil {
+		return exitError{exitFailed, err}
+	}
+	return nil
+}
+
+func (j *job) command(words ...string) terminal.Command {
+	return j.again(j.cmd, append([]string{string(j.kind)}, words...)...)
+}
+
+// resumeCommand keeps the flags that say what becomes of the result.
+func (j *job) resumeCommand(kind api.Kind, id string) terminal.Command {
+	return j.again(j.cmd, string(kind), "resume", id).With(given(j.cmd, "report", "fail-on")...)
+}
+
+// controlVerbs are the verbs that runs and batches have alike.
+func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
+	noun := string(kind)
+	wait := a.jobVerb(kind, server.Records, &cobra.Command{
+		Use:               "wait ID",
+		Short:             "Wait until a " + noun + " ends or pauses, and print its result",
+		Example:           fmt.Sprintf("  agentfleet %s wait %s", noun, example),
+		ValidArgsFunction: a.completeID(kind),
+	}, func(j *job, args []string) error {
+		return j.follow(server.Records, func(context.Context, *server.Session) (string, error) { return args[0], nil })
+	})
+
+	var request protocol.ResumeRequest
+	resume := a.jobVerb(kind, server.Work, &cobra.Command{
+		Use:               "resume ID",
+		Short:             "Go on with a paused " + noun + ", paying for nothing twice",
+		Example:           fmt.Sprintf("  agentfleet %[1]s resume %[2]s\n  agentfleet %[1]s resume %[2]s --max-cost 25", noun, example),
+		ValidArgsFunction: a.completeID(kind),
+	}, func(j *job, args []string) error {
+		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
+			_, err := s.Resume(ctx, kind, args[0], request)
+			return args[0], err
+		})
+	})
+	resume.Flags().Var(moneyFlag{&request.MaxCost}, "max-cost", "a new cap, which includes what is already spent")
+
+	cancel := a.dataVerb(&cobra.Command{
+		Use:               "cancel ID",
+		Short:             "Stop a " + noun + ", calls in flight included",
+		Example:           fmt.Sprintf("  agentfleet %s cancel %s", noun, example),
+		ValidArgsFunction: a.completeID(kind),
+	}, func(cmd *cobra.Command, args []string) error { return a.cancel(cmd, kind, args[0]) })
+	return []*cobra.Command{wait, resume, cancel}
+}
+
+func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
+	cancelled, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (result, error) {
+		if err := s.Cancel(ctx, kind, id); err != nil {
+			return result{}, err
+		}
+		return getResult(ctx, s, kind, id)
+	})
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return cancelled.printJSON(a.out)
+	}
+	a.out.Cancelled(string(kind), cancelled.progress())
+	return nil
+}

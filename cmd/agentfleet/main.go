@@ -1,0 +1,104 @@
+// Command agentfleet runs LLM agents and YAML pipelines over a sprint's tickets.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/config"
+	"agentfleet/internal/terminal"
+)
+
+// version is set by the linker for a release.
+var version string
+
+// The exit codes. Scripts depend on them.
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitPaused  = 3
+	exitMatched = 4
+	// exitLeft is the shell's own code for Ctrl-C, for work that goes on without the command.
+	exitLeft = 130
+)
+
+// exitError ends the command with a code. Without a cause, the command has already said why.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.cause) }
+
+func main() {
+	a := &app{out: terminal.On(os.Stdout), err: terminal.On(os.Stderr)}
+	err := a.root().Execute()
+	if err == nil {
+		return
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{code: exitUsage, cause: err}
+	}
+	if problems, ok := errors.AsType[config.Problems](exit.cause); ok {
+		a.err.Say("%v", problems)
+	} else if exit.cause != nil {
+		a.err.Say("agentfleet: %v", exit.cause)
+	}
+	os.Exit(exit.code)
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "dev"
+}
+
+func (a *app) root() *cobra.Command {
+	root := group(&cobra.Command{
+		Use:   "agentfleet",
+		Short: "Run LLM agents and pipelines over a sprint's tickets",
+		Long: `Run LLM agents and pipelines over a sprint's tickets, under a hard cap on cost.
+
+Exit codes: 0 done; 1 some work failed or is partial; 2 bad usage, definitions or
+input, nothing run; 3 paused; 4 --fail-on matched.`,
+		Example: `  # See what a scan would send and cost. This needs no key.
+  agentfleet batch run sprint-scan --tickets Jira.csv --dry-run
+
+  # Scan one sprint, with ANTHROPIC_API_KEY or OPENAI_API_KEY set.
+  agentfleet batch run sprint-scan --tickets Jira.csv --sprint "Sprint 12" --report report.md`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	})
+	root.SetFlagErrorFunc(explainFlag)
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "workspace", "C", ".", "the workspace's `DIR`; other paths stay relative to the current folder")
+	flags.BoolVar(&a.verbose, "verbose", false, "log what the fleet does to standard error")
+	config.AddSettingFlags(flags, "server", "token")
+	must(root.MarkPersistentFlagDirname("workspace"))
+
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Work:", []*cobra.Command{a.batch(), a.run(), a.ticket(), a.spend()}},
+		{"Workspace:", []*cobra.Command{a.initialize(), a.validate(), a.pipeline(), a.agent()}},
+		{"Fleet:", []*cobra.Command{a.serve(), a.dispatcher(), a.worker()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, command := range section.commands {
+			command.GroupID = section.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}

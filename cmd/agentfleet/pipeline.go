@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/protocol"
+	"agentfleet/server"
+)
+
+func (a *app) pipeline() *cobra.Command {
+	list := a.dataVerb(&cobra.Command{
+		Use:     "list",
+		Short:   "List the pipelines of the workspace, its plugins and the built-ins",
+		Example: "  agentfleet pipeline list",
+	}, func(cmd *cobra.Command, _ []string) error {
+		pipelines, err := fetch(a, cmd, server.Definitions, func(ctx context.Context, s *server.Session) ([]protocol.PipelineInfo, error) {
+			return s.Pipelines(ctx)
+		})
+		if err != nil {
+			return err
+		}
+		return present(a, pipelines, a.out.Pipelines)
+	})
+
+	show := a.dataVerb(&cobra.Command{
+		Use:               "show NAME",
+		Short:             "Show a pipeline's steps, agents and models",
+		Example:           "  agentfleet pipeline show sprint-scan\n  agentfleet pipeline show @builtin/code-review --json",
+		ValidArgsFunction: a.completeName(pipelineNames),
+	}, func(cmd *cobra.Command, args []string) error {
+		detail, err := fetch(a, cmd, server.Definitions, func(ctx context.Context, s *server.Session) (protocol.PipelineDetail, error) {
+			return s.Pipeline(ctx, args[0])
+		})
+		if err != nil {
+			return err
+		}
+		return present(a, detail, func(detail protocol.PipelineDetail) {
+			a.out.Pipeline(detail)
+			a.err.Notices(detail.Notices)
+		})
+	})
+
+	run := a.singleRun(&cobra.Command{
+		Use:   "run NAME [INPUT]",
+		Short: "Run a pipeline once, on text or on one ticket, and print its output",
+		Example: `  git diff | agentfleet pipeline run code-review
+  agentfleet pipeline run sprint-scan --tickets Jira.csv --key OPS-7 --dry-run`,
+		ValidArgsFunction: a.completeName(pipelineNames),
+	}, func(s *protocol.Submission) *string { return &s.Pipeline })
+
+	return group(&cobra.Command{Use: "pipeline", Aliases: []string{"pipelines"}, Short: "List, show and run pipelines"}, list, show, run)
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"agentfleet/internal/terminal"
+	"agentfleet/internal/ticket/selection"
+	"agentfleet/internal/ticket/source"
+	"agentfleet/protocol"
+)
+
+func (a *app) ticket() *cobra.Command {
+	var choice ticketChoice
+	list := a.dataVerb(&cobra.Command{
+		Use:   "list",
+		Short: "List the tickets that a file and filters give, with counts",
+		Example: `  agentfleet ticket list --tickets Jira.csv
+  agentfleet ticket list --tickets Jira.csv --sprint "Sprint 12" --type Bug --json
+  agentfleet ticket list --tickets export.csv --map key=Ref --map title=Subject`,
+	}, func(*cobra.Command, []string) error {
+		file, tickets, err := choice.read(a.err)
+		if err != nil {
+			return err
+		}
+		return present(a, tickets, func(tickets []protocol.BatchTicket) {
+			a.err.TicketFile(choice.name(), file)
+			a.out.Tickets(tickets)
+		})
+	})
+	choice.addFlags(list)
+	return group(&cobra.Command{Use: "ticket", Aliases: []string{"tickets"}, Short: "See how a ticket file is read"}, list)
+}
+
+// ticketChoice is the flags that name a source of tickets and choose among them.
+type ticketChoice struct {
+	source  string
+	options source.Options
+	filter  selection.Filter
+}
+
+func (c *ticketChoice) addSourceFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.source, "tickets", "", "`FILE` of tickets, a Jira CSV or JSON Lines; - reads standard input")
+	cmd.Flags().StringArrayVar(&c.options.Map, "map", nil, "read a ticket field from another column, as `FIELD=COLUMN`")
+}
+
+// addFlags takes each value whole, since sprints and people have commas in their names.
+func (c *ticketChoice) addFlags(cmd *cobra.Command) {
+	c.addSourceFlags(cmd)
+	f := &c.filter
+	for name, values := range map[string]*[]string{
+		"project": &f.Projects, "status": &f.Statuses, "type": &f.Types, "sprint": &f.Sprints,
+		"assignee": &f.Assignees, "label": &f.Labels, "key": &f.Keys,
+	} {
+		cmd.Flags().StringArrayVar(values, name, nil, fmt.Sprintf("keep tickets with this `%s`; repeat it for any of several", strings.ToUpper(name)))
+	}
+	cmd.Flags().StringVar(&f.Skip, "skip", "", "skip tickets that meet this `CEL` condition, such as 'ticket.status == \"Done\"'")
+	cmd.Flags().Var(countFlag{&f.Limit}, "limit", "take only the first few tickets")
+}
+
+func (c *ticketChoice) name() string {
+	if c.source == "-" {
+		return "standard input"
+	}
+	return c.source
+}
+
+// String describes the choice for reports, which travel further than the file's folder should.
+func (c *ticketChoice) String() string {
+	if filter := c.filter.String(); filter != "" {
+		return filepath.Base(c.name()) + ", " + filter
+	}
+	return filepath.Base(c.name())
+}
+
+func (c *ticketChoice) read(progress terminal.Screen) (source.File, []protocol.BatchTicket, error) {
+	input := os.Stdin
+	switch {
+	case c.source == "":
+		return source.File{}, nil, errors.New("--tickets is missing; name a Jira CSV or JSON Lines file, or - for standard input")
+	case c.source != "-":
+		opened, err := os.Open(c.source)
+		if err != nil {
+			return source.File{}, nil, fmt.Errorf("cannot read the tickets: %w", err)
+		}
+		defer opened.Close()
+		input = opened
+	case term.IsTerminal(int(input.Fd())):
+		progress.Say("Reading tickets from the terminal; end them with Ctrl-D.")
+	}
+	file, err := source.Read(input, c.name(), c.options)
+	if err != nil {
+		return file, nil, err
+	}
+	progress.Notices(file.Notices)
+	tickets, err := c.filter.Apply(file.Tickets)
+	return file, tickets, err
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/terminal"
+)
+
+func (a *app) initialize() *cobra.Command {
+	return a.dataVerb(&cobra.Command{
+		Use:     "init",
+		Short:   "Write a starter workspace, leaving files that exist as they are",
+		Example: "  agentfleet init\n  agentfleet -C fleet init",
+	}, func(cmd *cobra.Command, _ []string) error {
+		files, err := config.WriteStarter(a.dir)
+		if err != nil {
+			return err
+		}
+		return present(a, files, func(files []config.StarterFile) {
+			for _, file := range files {
+				if file.Created {
+					a.out.Say("created  %s", file.Path)
+				} else {
+					a.out.Say("kept     %s", file.Path)
+				}
+			}
+			a.err.Say("\nTry it, with no key and at no cost:\n  %s",
+				a.again(cmd, "batch", "run", config.StarterPipeline, "--tickets", filepath.Join(a.dir, config.StarterTickets), "--dry-run"))
+		})
+	})
+}
+
+func (a *app) validate() *cobra.Command {
+	var model string
+	cmd := a.dataVerb(&cobra.Command{
+		Use:     "validate",
+		Short:   "Check the settings and every definition, and list all that is wrong",
+		Example: "  agentfleet validate\n  agentfleet -C fleet validate --json",
+	}, func(cmd *cobra.Command, _ []string) error {
+		if err := a.checkWorkspace(); err != nil {
+			return err
+		}
+		_, err := config.LoadSettings(cmd.Flags(), a.dir, config.PersonalDir())
+		problems, listed := errors.AsType[config.Problems](err)
+		if err != nil && !listed {
+			return err
+		}
+		report := plan.Validate(config.Load(a.dir, config.PersonalDir()), plan.Options{Model: model, Getenv: os.Getenv})
+		report.Problems = append(report.Problems, problems...).Sorted()
+		report.Notices = append([]string{}, report.Notices...)
+		if err := present(a, report, a.printValidation); err != nil || len(report.Problems) == 0 {
+			return err
+		}
+		return exitError{code: exitUsage}
+	})
+	cmd.Flags().StringVar(&model, "model", "", "check with this `MODEL` as the default")
+	return cmd
+}
+
+func (a *app) printValidation(report plan.Report) {
+	a.err.Notices(report.Notices)
+	if len(report.Problems) > 0 {
+		a.err.Say("%v\n%s", report.Problems, terminal.Count(len(report.Problems), "problem"))
+		return
+	}
+	a.out.Say("No problems in %s and %s.", terminal.Count(report.Pipelines, "pipeline"), terminal.Count(report.Agents, "agent"))
+}

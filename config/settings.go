@@ -1,0 +1,134 @@
+package config
+
+import (
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"agentfleet/protocol"
+)
+
+// Settings say where a fleet runs and how much it may do.
+type Settings struct {
+	NATS  NATSSettings
+	Redis RedisSettings
+	// Listen is the HOST:PORT of serve and dispatcher.
+	Listen string
+	// Server is the URL of a fleet to use instead of this workspace's own.
+	Server string
+	Token  string
+
+	WorkerSlots      int
+	WorkerLease      time.Duration
+	BatchConcurrency int
+	// DailyBudget and MonthlyBudget are nil for none.
+	DailyBudget, MonthlyBudget *protocol.Money
+	// Retention is how long finished work is kept; zero keeps it for good.
+	Retention time.Duration
+}
+
+// NATSSettings reach a NATS server. URL is empty for the embedded one.
+type NATSSettings struct {
+	TLSFiles
+	URL             string
+	CredentialsFile string
+	Replicas        int
+}
+
+// RedisSettings reach a Redis server. URL is empty for the embedded store.
+type RedisSettings struct {
+	TLSFiles
+	URL string
+}
+
+// TLSFiles name a private authority's certificate, and a client's own certificate and key.
+type TLSFiles struct{ CAFile, CertFile, KeyFile string }
+
+// Embedded reports whether the store and the queue run inside the process.
+func (s Settings) Embedded() bool { return s.Redis.URL == "" }
+
+// Redis holds everything in memory, so finished work has to go some time.
+const redisRetention = 90 * 24 * time.Hour
+
+// AddSettingFlags declares a flag for each setting whose key starts with one of the prefixes.
+func AddSettingFlags(flags *pflag.FlagSet, prefixes ...string) {
+	for _, s := range settingsTable(&Settings{}) {
+		for _, prefix := range prefixes {
+			if strings.HasPrefix(s.key, prefix) {
+				flags.String(s.flag(), s.standard, s.usage)
+			}
+		}
+	}
+}
+
+// LoadSettings reads flags, then AGENTFLEET_* variables, then the agentfleet.yaml of the workspace and
+// of the personal folder, which may be empty. Its error is Problems.
+func LoadSettings(flags *pflag.FlagSet, workspace, personal string) (Settings, error) {
+	var problems Problems
+	written := readSettingsFile(workspace, "", &problems)
+	if isOtherFolder(personal, workspace) {
+		written.inherit(readSettingsFile(personal, "@personal", &problems))
+	}
+	layers := viper.New()
+	if err := layers.MergeConfigMap(written.texts()); err != nil {
+		return Settings{}, err
+	}
+
+	var settings Settings
+	origins := map[string]settingOrigin{}
+	for _, s := range settingsTable(&settings) {
+		origin, err := s.bind(layers, flags, written[s.key])
+		if err != nil {
+			return Settings{}, err
+		}
+		text := strings.TrimSpace(layers.GetString(s.key))
+		if text == "" {
+			continue
+		}
+		origins[s.key] = origin
+		if err := s.apply(text); err != nil {
+			problems.Add(origin.at, "%s %v", origin.name, err)
+		}
+	}
+	for _, pair := range [][2]string{
+		{"nats.url", "redis.url"}, {"nats.cert_file", "nats.key_file"}, {"redis.cert_file", "redis.key_file"},
+	} {
+		for i, key := range pair {
+			origin, set := origins[key]
+			if _, both := origins[pair[1-i]]; set && !both {
+				problems.Add(origin.at, "%s is set and %s is not; set both or neither", origin.name, pair[1-i])
+			}
+		}
+	}
+	if _, set := origins["retention"]; !set && !settings.Embedded() {
+		settings.Retention = redisRetention
+	}
+	if len(problems) > 0 {
+		return Settings{}, problems.Sorted()
+	}
+	return settings, nil
+}
+
+// settingOrigin is where a value came from, and what the user calls it there.
+type settingOrigin struct {
+	at   Position
+	name string
+}
+
+// bind tells viper all the places that the setting may come from, and reports which of them wins.
+func (s setting) bind(layers *viper.Viper, flags *pflag.FlagSet, written Text) (settingOrigin, error) {
+	layers.SetDefault(s.key, s.standard)
+	if err := layers.BindEnv(s.key, s.variable()); err != nil {
+		return settingOrigin{}, err
+	}
+	if flags.Changed(s.flag()) {
+		return settingOrigin{name: "--" + s.flag()}, layers.BindPFlag(s.key, flags.Lookup(s.flag()))
+	}
+	if os.Getenv(s.variable()) != "" {
+		return settingOrigin{name: s.variable()}, nil
+	}
+	return settingOrigin{at: written.Position, name: s.key}, nil
+}

@@ -1,0 +1,147 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// setting is one key of agentfleet.yaml, which is also a variable and a flag.
+type setting struct {
+	key string
+	// standard is the default, as a user would write it.
+	standard string
+	usage    string
+	// apply's error reads on from the setting's name. It never repeats a value that may hold a secret.
+	apply func(text string) error
+}
+
+func (s setting) flag() string { return strings.NewReplacer(".", "-", "_", "-").Replace(s.key) }
+
+func (s setting) variable() string {
+	return "AGENTFLEET_" + strings.ToUpper(strings.ReplaceAll(s.key, ".", "_"))
+}
+
+func (s setting) isPath() bool { return strings.HasSuffix(s.key, "_file") }
+
+// settingsTable lists the settings, each writing to its field of into.
+func settingsTable(into *Settings) []setting {
+	return []setting{
+		{"nats.url", "", "`URL` of NATS, or several with commas between (default: embedded)", textSetting(&into.NATS.URL)},
+		{"nats.credentials_file", "", "NATS credentials `FILE`", textSetting(&into.NATS.CredentialsFile)},
+		{"nats.ca_file", "", "`FILE` with the authority that signed NATS's certificate", textSetting(&into.NATS.CAFile)},
+		{"nats.cert_file", "", "client certificate `FILE` for NATS", textSetting(&into.NATS.CertFile)},
+		{"nats.key_file", "", "client key `FILE` for NATS", textSetting(&into.NATS.KeyFile)},
+		{"nats.replicas", "", "keep `N` copies of the stream in a NATS cluster", countSetting(&into.NATS.Replicas, 5)},
+		{"redis.url", "", "`URL` of Redis (default: embedded)", textSetting(&into.Redis.URL)},
+		{"redis.ca_file", "", "`FILE` with the authority that signed Redis's certificate", textSetting(&into.Redis.CAFile)},
+		{"redis.cert_file", "", "client certificate `FILE` for Redis", textSetting(&into.Redis.CertFile)},
+		{"redis.key_file", "", "client key `FILE` for Redis", textSetting(&into.Redis.KeyFile)},
+		{"listen", "127.0.0.1:7420", "`HOST:PORT` for the API", listenSetting(&into.Listen)},
+		{"server", "", "`URL` of a fleet to use instead of this workspace's own", serverSetting(&into.Server)},
+		{"token", "", "the API's bearer `TOKEN`; AGENTFLEET_TOKEN keeps it out of process lists", tokenSetting(&into.Token)},
+		{"worker.slots", "64", "run `N` steps at once", countSetting(&into.WorkerSlots, protocol.MaxConcurrency)},
+		{"worker.lease", "15s", "`TIME` after which a silent worker loses its steps", leaseSetting(&into.WorkerLease)},
+		{"batch.concurrency", "16", "run `N` tickets of a batch at once, unless it says otherwise", countSetting(&into.BatchConcurrency, protocol.MaxConcurrency)},
+		{"budget.daily_usd", "", "most `USD` to spend in a UTC day", budgetSetting(&into.DailyBudget)},
+		{"budget.monthly_usd", "", "most `USD` to spend in a UTC month", budgetSetting(&into.MonthlyBudget)},
+		{"retention", "", "`TIME` to keep finished work, such as 30d, or keep (default: keep when embedded, 90d on Redis)", retentionSetting(&into.Retention)},
+	}
+}
+
+func textSetting(into *string) func(string) error {
+	return func(text string) error {
+		*into = text
+		return nil
+	}
+}
+
+func countSetting(into *int, most int) func(string) error {
+	return func(text string) (err error) {
+		if *into, err = strconv.Atoi(text); err != nil || *into < 1 || *into > most {
+			return fmt.Errorf("must be a whole number from 1 to %d, not %q", most, text)
+		}
+		return nil
+	}
+}
+
+func listenSetting(into *string) func(string) error {
+	return func(text string) error {
+		_, port, splitErr := net.SplitHostPort(text)
+		if _, err := strconv.ParseUint(port, 10, 16); splitErr != nil || err != nil {
+			return fmt.Errorf("must be HOST:PORT, such as 127.0.0.1:7420, not %q", text)
+		}
+		*into = text
+		return nil
+	}
+}
+
+func serverSetting(into *string) func(string) error {
+	return func(text string) error {
+		address, err := url.Parse(text)
+		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" {
+			return errors.New("must be a URL such as http://127.0.0.1:7420")
+		}
+		if address.User != nil || address.RawQuery != "" || address.Fragment != "" {
+			return errors.New("takes no user, password or query; the token setting is what opens a server")
+		}
+		*into = strings.TrimSuffix(strings.TrimRight(text, "/"), "/v1")
+		return nil
+	}
+}
+
+func tokenSetting(into *string) func(string) error {
+	return func(text string) error {
+		if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+			return errors.New("must be one line of ASCII, since it is sent in a header")
+		}
+		*into = text
+		return nil
+	}
+}
+
+func leaseSetting(into *time.Duration) func(string) error {
+	return func(text string) (err error) {
+		if *into, err = time.ParseDuration(text); err != nil || *into < 100*time.Millisecond || *into > time.Hour {
+			return fmt.Errorf("must be a time from 100ms to 1h, such as 15s, not %q", text)
+		}
+		return nil
+	}
+}
+
+func budgetSetting(into **protocol.Money) func(string) error {
+	return func(text string) error {
+		amount, err := protocol.ParseMoney(text)
+		if err != nil {
+			return fmt.Errorf("is wrong: %w", err)
+		}
+		*into = &amount
+		return nil
+	}
+}
+
+func retentionSetting(into *time.Duration) func(string) error {
+	return func(text string) (err error) {
+		if strings.EqualFold(text, "keep") {
+			*into = 0
+			return nil
+		}
+		if days, inDays := strings.CutSuffix(text, "d"); inDays {
+			var count uint64
+			count, err = strconv.ParseUint(days, 10, 16)
+			*into = time.Duration(count) * 24 * time.Hour
+		} else {
+			*into, err = time.ParseDuration(text)
+		}
+		if err != nil || *into < 0 {
+			return fmt.Errorf("must be a time such as 90d or 36h, or keep, not %q", text)
+		}
+		return nil
+	}
+}

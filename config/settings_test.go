@@ -1,0 +1,132 @@
+package config_test
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"agentfleet/config"
+	"agentfleet/protocol"
+)
+
+// settingsFrom loads settings from the two files' texts, variables given as NAME=VALUE, and flags.
+func settingsFrom(t *testing.T, workspace, personal string, words ...string) (config.Settings, error) {
+	t.Helper()
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AGENTFLEET_") {
+			t.Setenv(name, "")
+		}
+	}
+	t.Chdir(t.TempDir())
+	for dir, text := range map[string]string{"team": workspace, "me": personal} {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, "agentfleet.yaml"), []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	flags := pflag.NewFlagSet("test", pflag.ContinueOnError)
+	config.AddSettingFlags(flags, "")
+	if err := flags.Parse(words); err != nil {
+		t.Fatal(err)
+	}
+	for _, variable := range flags.Args() {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	return config.LoadSettings(flags, "team", "me")
+}
+
+func TestSettingsDefaults(t *testing.T) {
+	got, err := settingsFrom(t, "# nothing\n", "")
+	want := config.Settings{Listen: "127.0.0.1:7420", WorkerSlots: 64, WorkerLease: 15 * time.Second, BatchConcurrency: 16}
+	if err != nil || !reflect.DeepEqual(got, want) || !got.Embedded() {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+}
+
+func TestSettingsPrecedence(t *testing.T) {
+	got, err := settingsFrom(t,
+		"\ufeffworker:\r\n  slots: 1\r\n  lease: 1s\r\nbatch.concurrency: 1\r\nbudget: {daily_usd: 0.10}\r\n"+
+			"redis: {url: 'redis://r', ca_file: certs/ca.pem}\r\n",
+		"batch: {concurrency: 9}\nbudget: {monthly_usd: 0}\n",
+		"--worker-slots", "3", "AGENTFLEET_WORKER_SLOTS=2", "AGENTFLEET_WORKER_LEASE=2s", "AGENTFLEET_NATS_URL=nats://n")
+	want := config.Settings{
+		NATS:   config.NATSSettings{URL: "nats://n"},
+		Redis:  config.RedisSettings{URL: "redis://r", TLSFiles: config.TLSFiles{CAFile: filepath.Join("team", "certs", "ca.pem")}},
+		Listen: "127.0.0.1:7420", WorkerSlots: 3, WorkerLease: 2 * time.Second, BatchConcurrency: 1,
+		DailyBudget: new(protocol.Dollar / 10), MonthlyBudget: new(protocol.Money(0)), Retention: 90 * 24 * time.Hour,
+	}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %+v, %v\nwant %+v", got, err, want)
+	}
+}
+
+func TestSettingsRetention(t *testing.T) {
+	for text, want := range map[string]time.Duration{"30d": 30 * 24 * time.Hour, "36h": 36 * time.Hour, "keep": 0, "0": 0} {
+		got, err := settingsFrom(t, "redis.url: redis://r\nnats.url: nats://n\nretention: "+text, "")
+		if err != nil || got.Retention != want {
+			t.Errorf("%s: got %v, %v", text, got.Retention, err)
+		}
+	}
+}
+
+func TestSettingsProblemsComeAtOnceWithTheirPlace(t *testing.T) {
+	_, err := settingsFrom(t, strings.Join([]string{
+		"worker:",
+		"  slot: 4",
+		"  lease: 15",
+		"budgets: {daily_usd: 5}",
+		"budget: {daily_usd: lots}",
+		"retention: 90",
+		"redis: {url: 'redis://:hunter2@r'}",
+		"server: http://me:hunter2@fleet",
+		"batch: 4",
+		"worker.lease: 3s",
+	}, "\n"), "listen: 7420", "--nats-replicas", "9", "AGENTFLEET_WORKER_SLOTS=0")
+	want := []string{
+		`@personal/agentfleet.yaml:1: listen must be HOST:PORT`,
+		`agentfleet.yaml:2: unknown key "slot" in worker; did you mean "slots"?`,
+		`agentfleet.yaml:3: worker.lease must be a time`,
+		`agentfleet.yaml:4: unknown key "budgets" in the settings; did you mean "budget"?`,
+		`agentfleet.yaml:5: budget.daily_usd is wrong: "lots"`,
+		`agentfleet.yaml:6: retention must be a time such as 90d`,
+		`agentfleet.yaml:7: redis.url is set and nats.url is not`,
+		`agentfleet.yaml:8: server takes no user, password or query`,
+		`agentfleet.yaml:9: batch must be a mapping`,
+		`agentfleet.yaml:10: worker.lease is already set at agentfleet.yaml:3`,
+		`--nats-replicas must be a whole number from 1 to 5`,
+		`AGENTFLEET_WORKER_SLOTS must be a whole number`,
+	}
+	if err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Fatalf("got %v", err)
+	}
+	lines := strings.Split(err.Error(), "\n")
+	if len(lines) != len(want) {
+		t.Fatalf("got:\n%v", err)
+	}
+	for i, line := range lines {
+		if !strings.HasPrefix(line, want[i]) {
+			t.Errorf("got  %s\nwant %s", line, want[i])
+		}
+	}
+}
+
+func TestSettingsKeepAPersonalTokenFromAnotherServer(t *testing.T) {
+	const personal = "server: https://ours.example.com\ntoken: secret"
+	for workspace, want := range map[string]string{
+		"":                                   "secret",
+		"server: https://ours.example.com":   "secret",
+		"server: https://theirs.example.com": "",
+	} {
+		if got, err := settingsFrom(t, workspace, personal); err != nil || got.Token != want {
+			t.Errorf("%q: got token %q, %v", workspace, got.Token, err)
+		}
+	}
+}

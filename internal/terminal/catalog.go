@@ -1,0 +1,110 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"agentfleet/internal/inert"
+	"agentfleet/protocol"
+)
+
+// Pipelines prints a list of pipelines.
+func (s Screen) Pipelines(pipelines []protocol.PipelineInfo) {
+	t := newTable("NAME", "SOURCE", "RUNS ON", "DESCRIPTION")
+	for _, p := range pipelines {
+		runsOn := "text, tickets"
+		if p.NeedsTicket {
+			runsOn = "tickets"
+		}
+		t.add(p.Name, string(p.Source), runsOn, describe(p.Listing))
+	}
+	t.print(s)
+}
+
+// Agents prints a list of agents.
+func (s Screen) Agents(agents []protocol.AgentInfo) {
+	t := newTable("NAME", "SOURCE", "TAG", "MODEL", "DESCRIPTION")
+	for _, a := range agents {
+		tag := ""
+		if !a.Entrypoint {
+			tag = "step"
+		}
+		t.add(a.Name, string(a.Source), tag, a.Model, describe(a.Listing))
+	}
+	t.print(s)
+}
+
+func describe(l protocol.Listing) string {
+	if l.Error != "" {
+		return "BROKEN: " + l.Error
+	}
+	return l.Description
+}
+
+// Pipeline prints a pipeline's steps with their defaults filled in.
+func (s Screen) Pipeline(p protocol.PipelineDetail) {
+	s.Say("%s (%s)", p.Name, p.File)
+	s.detail("", "about", p.Description)
+	if p.NeedsTicket {
+		s.detail("", "runs on", "tickets only")
+	}
+	s.detail("", "budget", limits(p.Budget))
+	for i, step := range p.Steps {
+		s.Say("")
+		s.step("", fmt.Sprintf("%d. ", i+1), step)
+	}
+}
+
+func (s Screen) step(indent, marker string, step protocol.StepDetail) {
+	s.Say("%s%s%s: %s", indent, marker, step.Name, performer(step))
+	indent += strings.Repeat(" ", len(marker))
+	s.detail(indent, "when", step.When)
+	if step.Input != "" && step.Input != "${input}" {
+		s.detail(indent, "input", step.Input)
+	}
+	s.detail(indent, "fields", strings.Join(step.Fields, ", "))
+	if step.Retry.Max > 0 {
+		s.detail(indent, "retry", fmt.Sprintf("%s more, %gs apart", Count(step.Retry.Max, "attempt"), step.Retry.BackoffSecs))
+	}
+	if step.Fallback != nil {
+		s.detail(indent, "on error", "fall back to "+performer(*step.Fallback))
+	} else if step.OnError == protocol.OnErrorContinue {
+		s.detail(indent, "on error", "continue")
+	}
+	s.detail(indent, "budget", limits(step.Budget))
+	for _, member := range step.Members {
+		s.step(indent, "- ", member)
+	}
+}
+
+func (s Screen) detail(indent, label, value string) {
+	if value != "" {
+		s.Say("%s%-9s %s", indent, label+":", inert.Line(value, 0))
+	}
+}
+
+func performer(step protocol.StepDetail) string {
+	switch {
+	case step.Tool != "":
+		return "tool " + step.Tool
+	case step.Agent != "":
+		return fmt.Sprintf("agent %s (%s)", step.Agent, cmp.Or(step.Model, "no model set"))
+	default:
+		return "in parallel"
+	}
+}
+
+func limits(b protocol.BudgetDetail) string {
+	var parts []string
+	if b.MaxCost > 0 {
+		parts = append(parts, b.MaxCost.String())
+	}
+	if b.MaxTokens > 0 {
+		parts = append(parts, Count(b.MaxTokens, "token"))
+	}
+	if b.MaxSeconds > 0 {
+		parts = append(parts, fmt.Sprintf("%gs", b.MaxSeconds))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,72 @@
+// Package terminal lays out what the commands print. All text from tickets, models and servers passes
+// through inert on its way out, whether or not the output is a terminal, since a log is read on one later.
+package terminal
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"agentfleet/internal/inert"
+)
+
+// Screen is standard output or standard error.
+type Screen struct {
+	io.Writer
+	// Columns gives the present width, or zero where the output is not a terminal.
+	Columns func() int
+}
+
+// On makes a Screen of a standard stream.
+func On(file *os.File) Screen {
+	return Screen{Writer: file, Columns: func() int {
+		width, _, err := term.GetSize(int(file.Fd()))
+		if err != nil || os.Getenv("TERM") == "dumb" {
+			return 0
+		}
+		return width
+	}}
+}
+
+// Say prints a line, or several.
+func (s Screen) Say(format string, args ...any) {
+	fmt.Fprintln(s, inert.Terminal(fmt.Sprintf(format, args...)))
+}
+
+// Notices prints what the user should know, one to a line.
+func (s Screen) Notices(notices []string) {
+	for _, notice := range notices {
+		s.Say("note: %s", notice)
+	}
+}
+
+// quote indents text, so that none of its lines can pass for one of ours.
+func (s Screen) quote(text string) {
+	for line := range strings.Lines(inert.Terminal(text)) {
+		fmt.Fprintln(s, "    "+strings.TrimSuffix(line, "\n"))
+	}
+}
+
+// Count gives a number with its noun, such as "1 ticket" or "3 tickets".
+func Count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+
+func span(d time.Duration) string {
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
+	if d < 10*time.Second {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}

@@ -1,0 +1,52 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"agentfleet/internal/ticket/selection"
+	"agentfleet/internal/ticket/source"
+	"agentfleet/protocol"
+)
+
+// Tickets prints the tickets that were chosen, then their counts by status, type and sprint.
+func (s Screen) Tickets(tickets []protocol.BatchTicket) {
+	t := newTable("KEY", "SKIPPED", "TYPE", "STATUS", "ASSIGNEE", "TITLE")
+	for _, ticket := range tickets {
+		skipped := ""
+		if ticket.Skip {
+			skipped = "skipped"
+		}
+		t.add(ticket.Key, skipped, ticket.Type, ticket.Status, ticket.Assignee, ticket.Title)
+	}
+	t.print(s)
+	s.Say("\n%s", Count(len(tickets), "ticket"))
+	counts := selection.Tally(tickets)
+	s.detail("", "status", breakdown(counts.Status))
+	s.detail("", "type", breakdown(counts.Type))
+	s.detail("", "sprint", breakdown(counts.Sprint))
+}
+
+func breakdown(counts []selection.Count) string {
+	if len(counts) == 1 && counts[0].Value == "" {
+		return ""
+	}
+	parts := make([]string, len(counts))
+	for i, count := range counts {
+		parts[i] = fmt.Sprintf("%s (%d)", cmp.Or(count.Value, "none"), count.Tickets)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// TicketFile prints how a file was read, so that a wrong column can be put right with --map.
+func (s Screen) TicketFile(name string, file source.File) {
+	s.Say("Read %s from %s (%s)", Count(len(file.Tickets), "ticket"), name, file.Format)
+	var renamed []string
+	for _, column := range file.Columns {
+		if !strings.EqualFold(column.Field, column.Header) {
+			renamed = append(renamed, column.Field+"="+column.Header)
+		}
+	}
+	s.detail("", "columns", strings.Join(renamed, ", "))
+}

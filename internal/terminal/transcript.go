@@ -1,0 +1,94 @@
+package terminal
+
+import (
+	"fmt"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// Transcripts prints every message and call of a run's steps.
+func (s Screen) Transcripts(transcripts []protocol.Transcript) {
+	for _, transcript := range transcripts {
+		attempt := 0
+		for _, entry := range transcript.Entries {
+			if entry.Attempt != attempt {
+				attempt = entry.Attempt
+				s.Say("\nStep %s, attempt %d", transcript.Step, attempt)
+			}
+			if entry.Message != nil {
+				s.Say("  %s:", entry.Message.Role)
+				s.quote(entry.Message.Text)
+			}
+			if entry.Call != nil {
+				s.detail("  ", "call", callLine(*entry.Call))
+			}
+		}
+	}
+}
+
+func callLine(c protocol.Call) string {
+	line := fmt.Sprintf("%s, %d tokens in, %d out, %s, %s", c.Model, c.Prompt(), c.Output, c.Cost, span(time.Duration(c.DurationMS)*time.Millisecond))
+	if note := callNote(c); note != "" {
+		line += "; " + note
+	}
+	return line
+}
+
+func callNote(c protocol.Call) string {
+	switch {
+	case c.Estimated && c.Error != "":
+		return "estimated: " + c.Error
+	case c.Estimated:
+		return "estimated"
+	default:
+		return c.Error
+	}
+}
+
+// Prompt is what a dry run would have sent to a model.
+type Prompt struct {
+	// Key is the ticket's, if there is one.
+	Key    string `json:"key,omitempty"`
+	Step   string `json:"step"`
+	System string `json:"system"`
+	User   string `json:"user"`
+}
+
+// Prompts picks the first request of each step that called a model.
+func Prompts(key string, transcripts []protocol.Transcript) []Prompt {
+	prompts := []Prompt{}
+	for _, transcript := range transcripts {
+		prompt := Prompt{Key: key, Step: transcript.Step}
+		for _, entry := range transcript.Entries {
+			if entry.Message == nil {
+				continue
+			}
+			if entry.Message.Role == protocol.RoleSystem {
+				prompt.System = entry.Message.Text
+			}
+			if entry.Message.Role == protocol.RoleUser {
+				prompt.User = entry.Message.Text
+				prompts = append(prompts, prompt)
+				break
+			}
+		}
+	}
+	return prompts
+}
+
+// Prompts prints the prompts of a dry run.
+func (s Screen) Prompts(prompts []Prompt) {
+	for _, prompt := range prompts {
+		if prompt.Key == "" {
+			s.Say("The prompt of step %s", prompt.Step)
+		} else {
+			s.Say("The prompt of step %s for %s", prompt.Step, prompt.Key)
+		}
+		s.Say("  system:")
+		s.quote(prompt.System)
+		s.Say("  user:")
+		s.quote(prompt.User)
+		s.Say("")
+	}
+}

@@ -1,0 +1,172 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// Batches prints a list of batches.
+func (s Screen) Batches(batches []protocol.BatchView) {
+	t := newTable("ID", "STARTED", "PIPELINE", "STATUS", "DONE", "FAILED", "COST", "TICKETS").alignRight(4, 5, 6)
+	for _, b := range batches {
+		t.add(b.ID, when(b.CreatedAt), b.Pipeline, status(b.Summary), fraction(b.Counts), nonZero(b.Counts.Failed), b.Cost.String(), b.Selection)
+	}
+	t.print(s)
+}
+
+// Runs prints a list of runs.
+func (s Screen) Runs(runs []protocol.RunView) {
+	t := newTable("ID", "STARTED", "PIPELINE", "TICKET", "STATUS", "COST", "ERROR").alignRight(5)
+	for _, r := range runs {
+		t.add(r.ID, when(r.CreatedAt), r.Pipeline, r.Key, status(r.Summary), r.Cost.String(), r.Error)
+	}
+	t.print(s)
+}
+
+// Batch prints a batch's state and a line for each ticket.
+func (s Screen) Batch(b protocol.BatchView) {
+	s.heading("Batch", b.Summary)
+	s.detail("", "source", b.Selection)
+	s.detail("", "tickets", fmt.Sprintf("%d: %s", b.Counts.Total, tally(b.Counts)))
+	s.Say("")
+	t := newTable("KEY", "STATUS", "RUN", "COST", "TITLE OR ERROR").alignRight(3)
+	for _, ticket := range b.Tickets {
+		t.add(ticket.Key, string(ticket.Status), ticket.Run, ticket.Cost.String(), cmp.Or(ticket.Error, ticket.Title))
+	}
+	t.print(s)
+}
+
+// Run prints a run's state, its steps and its output.
+func (s Screen) Run(r protocol.RunView) {
+	s.heading("Run", r.Summary)
+	s.detail("", "ticket", r.Key)
+	s.detail("", "batch", r.Batch)
+	s.detail("", "error", r.Error)
+	s.Say("")
+	t := newTable("STEP", "BY", "STATUS", "TRIES", "IN", "OUT", "COST", "TIME", "NOTE").alignRight(3, 4, 5, 6, 7)
+	for _, step := range r.Steps {
+		name, by, cost, took := step.Name, cmp.Or(step.Agent, step.Tool), "", ""
+		if step.Group != "" {
+			name = "- " + name
+		}
+		if step.Fallback {
+			by += " (fallback)"
+		}
+		if step.Attempts > 0 {
+			cost, took = step.Cost.String(), span(time.Duration(step.DurationMS)*time.Millisecond)
+		}
+		t.add(name, by, string(step.Status), nonZero(step.Attempts), nonZero(step.InputTokens), nonZero(step.OutputTokens),
+			cost, took, cmp.Or(step.Error, step.Waiting))
+	}
+	t.print(s)
+	if r.Output == "" {
+		return
+	}
+	if r.DryRun {
+		s.Say("\nOutput (a dry run's, so a model's part is a placeholder):")
+	} else {
+		s.Say("\nOutput:")
+	}
+	s.quote(r.Output)
+}
+
+func (s Screen) heading(noun string, work protocol.Summary) {
+	s.Say("%s %s of %s: %s", noun, work.ID, work.Pipeline, status(work))
+	started := fmt.Sprintf("%s from the %s", when(work.CreatedAt), strings.ToUpper(string(work.Trigger)))
+	if work.TriggeredBy != "" {
+		started += " by " + work.TriggeredBy
+	}
+	if !work.EndedAt.IsZero() {
+		started += ", took " + span(work.EndedAt.Sub(work.CreatedAt))
+	}
+	s.detail("", "started", started)
+	s.detail("", "cost", spent(work))
+}
+
+// spent reads on from "cost" or "spent".
+func spent(work protocol.Summary) string {
+	if work.DryRun && work.Estimate != nil {
+		return fmt.Sprintf("nothing in this dry run; a real one would cost %s to %s", work.Estimate.Low, work.Estimate.High)
+	}
+	text := fmt.Sprintf("%s of the %s cap", work.Cost, work.MaxCost)
+	if work.EstimatedCost > 0 {
+		text += fmt.Sprintf(" (%s of it estimated, for calls whose replies were lost)", work.EstimatedCost)
+	}
+	return text
+}
+
+func status(work protocol.Summary) string {
+	if work.DryRun {
+		return string(work.Status) + " (dry run)"
+	}
+	return string(work.Status)
+}
+
+func fraction(c protocol.Counts) string { return fmt.Sprintf("%d/%d", c.Total-c.Pending, c.Total) }
+
+func tally(c protocol.Counts) string {
+	var parts []string
+	for _, part := range []struct {
+		status protocol.Status
+		count  int
+	}{
+		{protocol.Completed, c.Completed},
+		{protocol.Partial, c.Partial},
+		{protocol.Failed, c.Failed},
+		{protocol.Skipped, c.Skipped},
+		{protocol.Cancelled, c.Cancelled},
+		{protocol.Pending, c.Pending},
+	} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.status))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func nonZero[N int | int64](n N) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.FormatInt(int64(n), 10)
+}
+
+// Started prints what was submitted, and its notices.
+func (s Screen) Started(noun string, work protocol.Progress) {
+	line := fmt.Sprintf("Started %s %s: %s", noun, work.ID, work.Pipeline)
+	if work.Counts.Total > 0 {
+		line += " on " + Count(work.Counts.Total-work.Counts.Skipped, "ticket")
+	}
+	if work.Counts.Skipped > 0 {
+		line += fmt.Sprintf(" (%d skipped)", work.Counts.Skipped)
+	}
+	if work.DryRun {
+		s.Say("%s, as a dry run", line)
+	} else {
+		s.Say("%s, capped at %s", line, work.MaxCost)
+	}
+	s.Notices(work.Notices)
+}
+
+// RunEnded prints one line on how a run ended.
+func (s Screen) RunEnded(r protocol.RunView) {
+	line := fmt.Sprintf("Run %s %s, cost %s", r.ID, status(r.Summary), r.Cost)
+	if r.Error != "" {
+		line += ": " + r.Error
+	}
+	s.Say("%s", line)
+}
+
+// Cancelled prints what a cancellation left.
+func (s Screen) Cancelled(noun string, work protocol.Progress) {
+	line := fmt.Sprintf("Cancelled %s %s. Spent %s.", noun, work.ID, spent(work.Summary))
+	if work.Counts.Total > 0 {
+		line += fmt.Sprintf(" Tickets: %s.", tally(work.Counts))
+	}
+	s.Say("%s", line)
+}

@@ -1,0 +1,131 @@
+// Package api is the /v1 HTTP API over a dispatcher, and the client that the CLI reaches it with.
+package api
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/protocol"
+)
+
+// Config is what the API serves, and to whom.
+type Config struct {
+	Dispatcher *dispatcher.Dispatcher
+	// Workspace reads the definitions as they are now; Plan says how to bind their models.
+	Workspace func() *config.Workspace
+	Plan      plan.Options
+	// Tokens are the bearer tokens that open the API. An empty one opens nothing.
+	Tokens  []string
+	Version string
+	// Closing ends the event streams when it is closed, since a server that shuts down waits for them.
+	Closing <-chan struct{}
+	Log     *slog.Logger
+}
+
+// About identifies a server.
+type About struct {
+	Version string `json:"version"`
+	// Format is the protocol.Version of its messages and records.
+	Format int `json:"format"`
+}
+
+// Retried is the reply to retrying a batch.
+type Retried struct {
+	protocol.BatchView
+	Retried int `json:"retried"`
+}
+
+// The refusals that only HTTP has.
+const (
+	unauthorized protocol.RefusalKind = "unauthorized"
+	internal     protocol.RefusalKind = "internal"
+)
+
+type handler struct{ Config }
+
+// endpoint writes its own reply, or returns an error before it has written anything.
+type endpoint func(http.ResponseWriter, *http.Request) error
+
+// NewHandler returns the API. No path answers without a token.
+func NewHandler(cfg Config) http.Handler {
+	h := handler{cfg}
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]endpoint{
+		"GET /v1": h.about,
+
+		"POST /v1/runs":                 h.submitRun,
+		"GET /v1/runs":                  h.listRuns,
+		"GET /v1/runs/{id}":             h.showRun,
+		"GET /v1/runs/{id}/transcripts": h.transcripts,
+		"GET /v1/runs/{id}/events":      h.events(h.runProgress),
+		"POST /v1/runs/{id}/resume":     h.resumeRun,
+		"POST /v1/runs/{id}/retry":      h.retryRun,
+		"POST /v1/runs/{id}/cancel":     h.cancelRun,
+
+		"POST /v1/batches":             h.submitBatch,
+		"GET /v1/batches":              h.listBatches,
+		"GET /v1/batches/{id}":         h.showBatch,
+		"GET /v1/batches/{id}/tickets": h.listTickets,
+		"GET /v1/batches/{id}/events":  h.events(h.batchProgress),
+		"POST /v1/batches/{id}/resume": h.resumeBatch,
+		"POST /v1/batches/{id}/retry":  h.retryBatch,
+		"POST /v1/batches/{id}/cancel": h.cancelBatch,
+
+		"GET /v1/pipelines":           h.listPipelines,
+		"GET /v1/pipelines/{name...}": h.showPipeline,
+		"GET /v1/agents":              h.listAgents,
+		"GET /v1/spend":               h.spend,
+		"GET /v1/calls":               h.calls,
+
+		"/": unknownEndpoint,
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := serve(w, r); err != nil {
+				h.refuse(w, r, err)
+			}
+		})
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if !h.admits(r) {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			// Keeping the connection would mean reading a stranger's body to its end.
+			w.Header().Set("Connection", "close")
+			h.refuse(w, r, protocol.Refuse(unauthorized,
+				"the token is missing or wrong; send the server's token as \"Authorization: Bearer TOKEN\""))
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// admits compares digests, so that the time taken tells nothing of a token, not even its length.
+func (h handler) admits(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
+		return false
+	}
+	offered, matches := sha256.Sum256([]byte(token)), 0
+	for _, known := range h.Tokens {
+		digest := sha256.Sum256([]byte(known))
+		matches |= subtle.ConstantTimeCompare(offered[:], digest[:])
+	}
+	return matches == 1
+}
+
+func (h handler) about(w http.ResponseWriter, _ *http.Request) error {
+	return reply(w, http.StatusOK, About{Version: h.Version, Format: protocol.Version})
+}
+
+func unknownEndpoint(_ http.ResponseWriter, r *http.Request) error {
+	return protocol.Refuse(protocol.NotFound,
+		"there is no %s %q; the API has /v1/runs, /v1/batches, /v1/pipelines, /v1/agents, /v1/spend and /v1/calls",
+		r.Method, r.URL.Path)
+}

@@ -1,0 +1,112 @@
+package api
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"agentfleet/protocol"
+)
+
+func (h handler) submitBatch(w http.ResponseWriter, r *http.Request) error {
+	opened, err := openBody(w, r, maxBatchBody)
+	if err != nil {
+		return err
+	}
+	submission := batchBody{body: opened}
+	if err := submission.readHead(); err != nil {
+		return err
+	}
+	batch, err := h.Dispatcher.SubmitBatch(r.Context(), submission.request, submission.tickets)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Location", Batch.path(batch.ID))
+	return reply(w, http.StatusCreated, batch)
+}
+
+func (h handler) listBatches(w http.ResponseWriter, r *http.Request) error {
+	return replyPage(w, r, func(page protocol.Page) ([]protocol.BatchView, error) {
+		return h.Dispatcher.ListBatches(r.Context(), page)
+	})
+}
+
+func (h handler) listTickets(w http.ResponseWriter, r *http.Request) error {
+	return replyPage(w, r, func(page protocol.Page) ([]protocol.TicketView, error) {
+		return h.Dispatcher.BatchTickets(r.Context(), r.PathValue("id"), page)
+	})
+}
+
+// showBatch writes the tickets a page at a time, so a batch's size does not set the server's memory.
+func (h handler) showBatch(w http.ResponseWriter, r *http.Request) error {
+	if r.URL.Query().Get("tickets") == "false" {
+		return h.showTotals(w, r)
+	}
+	batch, err := h.Dispatcher.GetBatch(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	head, err := json.Marshal(batch)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Write(append(head[:len(head)-1], `,"tickets":[`...))
+	encoder := json.NewEncoder(w)
+	for offset := 0; offset < batch.Counts.Total; offset += maxPage {
+		tickets, err := h.Dispatcher.BatchTickets(r.Context(), batch.ID, protocol.Page{Offset: offset, Limit: maxPage})
+		for i := 0; err == nil && i < len(tickets); i++ {
+			if offset+i > 0 {
+				w.Write([]byte{','})
+			}
+			err = encoder.Encode(tickets[i])
+		}
+		if err != nil {
+			// The status has gone out. Breaking the connection keeps a short list from passing for a whole one.
+			panic(http.ErrAbortHandler)
+		}
+	}
+	w.Write([]byte("]}\n"))
+	return nil
+}
+
+func (h handler) showTotals(w http.ResponseWriter, r *http.Request) error {
+	batch, err := h.Dispatcher.GetBatch(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, batch)
+}
+
+func (h handler) resumeBatch(w http.ResponseWriter, r *http.Request) error {
+	request, err := decode[protocol.ResumeRequest](w, r, maxValueBytes)
+	if err != nil {
+		return err
+	}
+	if err := h.Dispatcher.ResumeBatch(r.Context(), r.PathValue("id"), request); err != nil {
+		return err
+	}
+	return h.showTotals(w, r)
+}
+
+func (h handler) retryBatch(w http.ResponseWriter, r *http.Request) error {
+	request, err := decode[protocol.RetryRequest](w, r, maxValueBytes)
+	if err != nil {
+		return err
+	}
+	retried, err := h.Dispatcher.RetryBatch(r.Context(), r.PathValue("id"), request)
+	if err != nil {
+		return err
+	}
+	batch, err := h.Dispatcher.GetBatch(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, Retried{BatchView: batch, Retried: retried})
+}
+
+func (h handler) cancelBatch(w http.ResponseWriter, r *http.Request) error {
+	if err := h.Dispatcher.CancelBatch(r.Context(), r.PathValue("id")); err != nil {
+		return err
+	}
+	return h.showTotals(w, r)
+}

@@ -1,0 +1,23 @@
+package api
+
+import (
+	"net/http"
+
+	"agentfleet/dispatcher/plan"
+)
+
+func (h handler) listPipelines(w http.ResponseWriter, _ *http.Request) error {
+	return replyList(w, plan.Pipelines(h.Workspace(), h.Plan))
+}
+
+func (h handler) showPipeline(w http.ResponseWriter, r *http.Request) error {
+	detail, err := plan.Describe(h.Workspace(), r.PathValue("name"), h.Plan)
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, detail)
+}
+
+func (h handler) listAgents(w http.ResponseWriter, _ *http.Request) error {
+	return replyList(w, plan.Agents(h.Workspace(), h.Plan))
+}

@@ -1,0 +1,125 @@
+package api_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/protocol"
+	"agentfleet/server"
+	"agentfleet/server/api"
+	"agentfleet/worker/model/modeltest"
+)
+
+const token = "a-token-for-tests"
+
+func TestMain(m *testing.M) {
+	os.Setenv(modeltest.KeyEnv, modeltest.Key)
+	m.Run()
+}
+
+// fleet is an embedded server with one agent, "helper", on a loopback model.
+type fleet struct {
+	*testing.T
+	url   string
+	model *modeltest.Server
+}
+
+func startFleet(t *testing.T) fleet {
+	t.Helper()
+	t.Parallel()
+	model, dir := modeltest.New(t, modeltest.Options{}), t.TempDir()
+	check(t, os.Mkdir(filepath.Join(dir, "agents"), 0o755))
+	check(t, os.WriteFile(filepath.Join(dir, "agents", "helper.yaml"), []byte("system_prompt: Help.\n"), 0o644))
+	check(t, os.WriteFile(filepath.Join(dir, "models.yaml"), []byte(model.ModelsYAML()), 0o644))
+	options := server.Options{Dir: dir, Log: slog.New(slog.DiscardHandler), Settings: config.Settings{
+		Listen: "127.0.0.1:0", Token: token, WorkerSlots: 8, WorkerLease: 15 * time.Second, BatchConcurrency: 4,
+	}}
+	service, err := server.Start(t.Context(), server.Serve, options)
+	check(t, err)
+	stopped := make(chan error)
+	go func() { stopped <- service.Run(t.Context()) }()
+	t.Cleanup(func() { check(t, <-stopped) })
+	session, err := server.Open(t.Context(), server.Records, options)
+	check(t, err)
+	return fleet{T: t, url: session.Address.URL, model: model}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (f fleet) client() *api.Client { return &api.Client{Address: api.Address{URL: f.url, Token: token}} }
+
+type response struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// call makes a request such as "GET /v1/runs", with the token unless a header replaces it.
+func (f fleet) call(line string, body io.Reader, headers ...string) response {
+	f.Helper()
+	method, path, _ := strings.Cut(line, " ")
+	ctx, cancel := context.WithTimeout(f.Context(), time.Minute)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, f.url+path, body)
+	check(f.T, err)
+	request.Close = true
+	request.Header.Set("Authorization", "Bearer "+token)
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		request.Header.Set(name, value)
+	}
+	reply, err := http.DefaultClient.Do(request)
+	check(f.T, err)
+	defer reply.Body.Close()
+	text, err := io.ReadAll(reply.Body)
+	check(f.T, err)
+	return response{status: reply.StatusCode, header: reply.Header, body: string(text)}
+}
+
+func decoded[T any](t *testing.T, r response, status int) (value T) {
+	t.Helper()
+	if r.status != status {
+		t.Fatalf("got HTTP %d, want %d: %.300s", r.status, status, r.body)
+	}
+	check(t, json.Unmarshal([]byte(r.body), &value))
+	return value
+}
+
+func wantRefusal(t *testing.T, r response, status int, words string) {
+	t.Helper()
+	if refusal := decoded[protocol.Refusal](t, r, status); !strings.Contains(refusal.Message, words) {
+		t.Errorf("got %q, want it to say %q", refusal.Message, words)
+	}
+}
+
+// ticketList is the inside of a JSON array of tickets, each with extra fields.
+func ticketList(count int, extra string) string {
+	tickets := make([]string, count)
+	for i := range tickets {
+		tickets[i] = fmt.Sprintf(`{"key": "T-%d", "title": "Ticket"%s}`, i+1, extra)
+	}
+	return strings.Join(tickets, ",\n")
+}
+
+type recorder struct {
+	cursors  []int64
+	progress protocol.Progress
+}
+
+func (r *recorder) Transition(e protocol.Event)  { r.cursors = append(r.cursors, e.Cursor) }
+func (r *recorder) Progress(p protocol.Progress) { r.progress = p }

@@ -1,0 +1,258 @@
+// Package server assembles a fleet in a process, and connects a command to the fleet of its workspace.
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/queue"
+	"agentfleet/internal/store"
+	"agentfleet/server/api"
+	"agentfleet/worker"
+	"agentfleet/worker/model/provider"
+)
+
+// Role is the part that a process plays.
+type Role string
+
+// The roles of a process that stays up.
+const (
+	// Serve is a dispatcher and a worker in one.
+	Serve      Role = "serve"
+	Dispatcher Role = "dispatcher"
+	Worker     Role = "worker"
+)
+
+// The roles of a one-shot command that runs a fleet of its own.
+const (
+	// command runs the work that it was asked for, and lets other commands watch.
+	command Role = "command"
+	// reader has no worker, so it cannot spend. It is soon gone, so others wait for it.
+	reader Role = "reader"
+	// blank has no state at all.
+	blank Role = "blank"
+)
+
+func (r Role) staysUp() bool { return r == Serve || r == Dispatcher || r == Worker }
+func (r Role) works() bool   { return r == Serve || r == Worker || r == command }
+
+// Options say which workspace a process belongs to and how it is set up.
+type Options struct {
+	Dir      string
+	Settings config.Settings
+	Version  string
+	Log      *slog.Logger
+}
+
+// Workspace reads the definitions afresh, so that edits apply without a restart.
+func (o Options) Workspace() *config.Workspace { return config.Load(o.Dir, config.PersonalDir()) }
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+	maxHeader     = 64 << 10
+	// requestGrace is how long a stopping server waits for the requests in hand.
+	requestGrace = 5 * time.Second
+)
+
+// fleet is the parts that one process runs.
+type fleet struct {
+	Options
+	role  Role
+	state stateDir
+
+	store      *store.Store
+	queue      queue.Queue
+	dispatcher *dispatcher.Dispatcher
+	address    api.Address
+	// drain stops the worker, once its calls in flight are saved.
+	drain func() error
+	// failed is closed when a part stops by itself; close then gives the cause.
+	failed  chan struct{}
+	fail    func()
+	closers []func() error
+}
+
+// start brings the parts up in order, so that close takes them down in reverse: the worker while the
+// dispatcher can still apply its results, and the API while it can still be asked about them.
+func start(ctx context.Context, role Role, options Options) (*fleet, error) {
+	f := &fleet{Options: options, role: role, state: stateOf(options.Dir), failed: make(chan struct{})}
+	f.fail = sync.OnceFunc(func() { close(f.failed) })
+	var steps []func(context.Context) error
+	switch role {
+	case blank:
+		steps = append(steps, f.openBlank, f.makeDispatcher, f.serveAPI)
+	case Worker:
+		steps = append(steps, f.openBackend)
+	default:
+		steps = append(steps, f.openBackend, f.makeDispatcher, f.startDispatcher, f.serveAPI)
+	}
+	if role.works() {
+		steps = append(steps, f.startWorker)
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			_ = f.close() // The first error is the one that explains.
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+func (f *fleet) onClose(closer func() error) { f.closers = append(f.closers, closer) }
+
+func (f *fleet) close() error {
+	var errs []error
+	for _, closer := range slices.Backward(f.closers) {
+		errs = append(errs, closer())
+	}
+	f.closers = nil
+	return errors.Join(errs...)
+}
+
+// launch runs a loop until the function that it returns is called, which close does at the latest.
+func (f *fleet) launch(ctx context.Context, loop func(context.Context) error) func() error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan error, 1)
+	go func() {
+		err := loop(ctx)
+		if ctx.Err() == nil {
+			f.fail()
+		} else if errors.Is(err, context.Canceled) {
+			err = nil
+		}
+		done <- err
+	}()
+	stop := sync.OnceValue(func() error {
+		cancel()
+		return <-done
+	})
+	f.onClose(stop)
+	return stop
+}
+
+func (f *fleet) makeDispatcher(context.Context) error {
+	f.dispatcher = dispatcher.New(dispatcher.Config{
+		Store: f.store, Queue: f.queue, Workspace: f.Workspace,
+		Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher,
+		BatchConcurrency: f.Settings.BatchConcurrency,
+		DailyBudget:      f.Settings.DailyBudget, MonthlyBudget: f.Settings.MonthlyBudget,
+		Retention: f.Settings.Retention, Log: f.Log,
+	})
+	return nil
+}
+
+func (f *fleet) startDispatcher(ctx context.Context) error {
+	if f.Settings.Embedded() {
+		if err := f.dispatcher.Recover(ctx, f.role == Serve); err != nil {
+			return err
+		}
+	}
+	if f.role == reader {
+		// Recover has left nothing running, and reading should neither write settings nor delete old work.
+		return nil
+	}
+	if err := f.dispatcher.Start(ctx); err != nil {
+		return err
+	}
+	f.launch(ctx, f.dispatcher.Run)
+	return nil
+}
+
+func (f *fleet) startWorker(ctx context.Context) error {
+	f.drain = f.launch(ctx, worker.New(worker.Config{
+		Store: f.store, Queue: f.queue, Models: provider.New(os.Getenv),
+		Slots: f.Settings.WorkerSlots, Lease: f.Settings.WorkerLease, Log: f.Log,
+	}).Run)
+	return nil
+}
+
+func (f *fleet) serveAPI(ctx context.Context) error {
+	f.address.Token = rand.Text()
+	listen, tokens := "127.0.0.1:0", []string{f.address.Token}
+	if f.role.staysUp() {
+		token, err := f.lastingToken()
+		if err != nil {
+			return err
+		}
+		listen, tokens = f.Settings.Listen, append(tokens, token)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	f.address.URL = localURL(listener.Addr().(*net.TCPAddr))
+
+	closing := make(chan struct{})
+	server := &http.Server{
+		Handler: api.NewHandler(api.Config{
+			Dispatcher: f.dispatcher, Workspace: f.Workspace,
+			Plan:   plan.Options{Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher},
+			Tokens: tokens, Version: f.Version, Closing: closing, Log: f.Log,
+		}),
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
+		ErrorLog: slog.NewLogLogger(f.Log.Handler(), slog.LevelWarn),
+	}
+	f.launch(ctx, func(ctx context.Context) error {
+		served := make(chan error, 1)
+		go func() { served <- server.Serve(listener) }()
+		select {
+		case err := <-served:
+			return err
+		case <-ctx.Done():
+		}
+		close(closing)
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestGrace)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+	if f.role != reader && f.role != blank {
+		f.publish(ctx)
+	}
+	return nil
+}
+
+func (f *fleet) lastingToken() (string, error) {
+	if f.Settings.Token != "" {
+		return f.Settings.Token, nil
+	}
+	f.Log.Info("no token is set, so the API takes the one in a file", "file", f.state.tokenFile())
+	return f.state.token()
+}
+
+// publish may fail, as a dispatcher in a container often has a read-only workspace.
+func (f *fleet) publish(ctx context.Context) {
+	path, err := f.state.publish(ctx, owner{Address: f.address, Role: f.role, Embedded: f.Settings.Embedded(), PID: os.Getpid()})
+	if err != nil {
+		f.Log.Warn("commands in this workspace need the server setting to find this process", "error", err)
+		return
+	}
+	f.onClose(func() error {
+		os.Remove(path)
+		return nil
+	})
+}
+
+// localURL is where this machine reaches a listener, which may be on every interface.
+func localURL(listening *net.TCPAddr) string {
+	address := *listening
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
