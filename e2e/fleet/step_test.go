@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+	"agentfleet/worker/model/modeltest"
+	"agentfleet/worker/model/provider"
+)
+
+func TestWhatBecomesOfAStep(t *testing.T) {
+	t.Parallel()
+	const schema = `output_schema: {type: object, properties: {kind: {enum: [bug, idea]}}, required: [kind]}`
+	type answers = []modeltest.Answer
+	broken, wrong := modeltest.Answer{Fault: modeltest.ServerError}, modeltest.Answer{Text: `{"kind":"other"}`}
+	long := modeltest.Answer{Text: strings.Repeat("word ", 2000)}
+	for name, test := range map[string]struct {
+		step            string
+		answers         answers
+		status          protocol.Status
+		calls, attempts int
+		output, cause   string
+	}{
+		"two quick tries use no attempt": {"", answers{broken, broken, {Text: "ok"}}, protocol.Completed, 3, 1, "ok", ""},
+		"a third fault fails it":         {"", answers{broken}, protocol.Failed, 3, 1, "", "500"},
+		"a bad request is tried once an attempt": {
+			"retry: {max: 1, backoff_secs: 0.1}", answers{{Fault: modeltest.BadRequest}, {Text: "ok"}}, protocol.Completed, 2, 2, "ok", "",
+		},
+		"a rate limit uses no attempt": {"", answers{{Fault: modeltest.RateLimited}, {Text: "ok"}}, protocol.Completed, 2, 1, "ok", ""},
+		"one repair turn":              {schema, answers{wrong, {Text: `{"kind":"bug"}`}}, protocol.Completed, 2, 1, `{"kind":"bug"}`, ""},
+		"and no more":                  {schema, answers{wrong}, protocol.Failed, 2, 1, "", "does not fit its output_schema"},
+		"cut off":                      {"", answers{long}, protocol.Partial, 1, 1, "word word", "max_output_tokens (1000)"},
+		"cut off with a schema":        {schema, answers{long}, protocol.Failed, 1, 1, "", "output_schema is not met"},
+		"declined":                     {"", answers{{Stop: protocol.StopRefusal}}, protocol.Failed, 1, 1, "", "declined"},
+		"max_tokens fails on real usage, and is not retried": {
+			"budget: {max_tokens: 100}, retry: {max: 2}", answers{{Usage: protocol.Usage{Input: 95, Output: 6}}}, protocol.Failed, 1, 1, "", "max_tokens: 100",
+		},
+		"max_tokens does not fail on the worst case": {
+			"budget: {max_tokens: 100}", answers{{Text: "ok", Usage: protocol.Usage{Input: 95, Output: 5}}}, protocol.Completed, 1, 1, "ok", "",
+		},
+		"max_cost_usd lowers the output limit": {
+			"budget: {max_cost_usd: 0.003}", answers{long}, protocol.Partial, 1, 1, "word word", "max_cost_usd: 0.003",
+		},
+		"max_cost_usd too small to call": {"budget: {max_cost_usd: 0.00001}", answers{{}}, protocol.Failed, 0, 1, "", "max_cost_usd: 0.00001"},
+		"max_seconds hands over to the fallback": {
+			"budget: {max_seconds: 1}, on_error: fallback, fallback: {agent: backup}",
+			answers{{Hold: make(chan struct{})}, {Text: "ok"}}, protocol.Completed, 2, 2, "ok", "max_seconds: 1",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := start(t, options{provider: answering(test.answers...)})
+			run := f.awaitRun(f.submit("steps: [{name: a, agent: first, "+test.step+"}]", "input"), test.status)
+			step := run.Steps[0]
+			if calls := len(f.provider.Requests()); calls != test.calls || step.Attempts != test.attempts {
+				t.Errorf("%d calls in %d attempts, want %d in %d", calls, step.Attempts, test.calls, test.attempts)
+			}
+			if !strings.HasPrefix(run.Output, test.output) || !strings.Contains(step.Error, test.cause) || test.cause == "" && step.Error != "" {
+				t.Errorf("output %.40q and error %q, want %q and %q", run.Output, step.Error, test.output, test.cause)
+			}
+			if bill := f.provider.Bill(); run.Cost < bill || run.EstimatedCost == 0 && run.Cost != bill || step.Cost != run.Cost {
+				t.Errorf("the run cost %s (%s estimated) and its step %s, but the bill is %s", run.Cost, run.EstimatedCost, step.Cost, bill)
+			}
+		})
+	}
+}
+
+func TestMembersShareTheirGroupsBudget(t *testing.T) {
+	t.Parallel()
+	f := start(t, options{provider: answering(modeltest.Answer{Text: strings.Repeat("word ", 700)})})
+	run := f.awaitRun(f.submit(`
+steps:
+  - name: all
+    budget: {max_cost_usd: 0.01}
+    parallel: [{name: a, agent: first}, {name: b, agent: first}, {name: c, agent: first}, {name: d, agent: first}]
+`, "input"), protocol.Failed)
+	if bill := f.provider.Bill(); bill > protocol.Dollar/100 || bill < protocol.Dollar/200 || !strings.Contains(run.Error, "budget of step all") {
+		t.Errorf("billed %s of $0.01, and ended with %q", bill, run.Error)
+	}
+}
+
+func TestMaxSecondsLeavesOutTimePaused(t *testing.T) {
+	t.Parallel()
+	f := start(t, options{provider: answering(modeltest.Answer{Fault: modeltest.RateLimited, RetryAfter: 2e9}, modeltest.Answer{})})
+	f.awaitRun(f.submit("budget: {max_seconds: 1.5}\n"+plainStep, "input"), protocol.Completed)
+}
+
+func TestOutputsOfSeveralMegabytesPass(t *testing.T) {
+	t.Parallel()
+	large := strings.Repeat("é", 1<<20) + "end"
+	f := start(t, options{provider: modeltest.Options{MaxOutputTokens: 1 << 20, Script: func(request modeltest.Request) modeltest.Answer {
+		return modeltest.Answer{Text: map[string]string{"first": large, "second": request.Input()}[request.System], Usage: protocol.Usage{Input: 1, Output: 1}}
+	}}})
+	run := f.awaitRun(f.submit(`steps: [{name: a, agent: first}, {name: b, agent: second, input: "${steps.a.output}"}]`, "input"), protocol.Completed)
+	if run.Output != large {
+		t.Errorf("%d bytes came out of %d", len(run.Output), len(large))
+	}
+}
+
+func TestARunKeepsTheDefinitionsItStartedWith(t *testing.T) {
+	t.Parallel()
+	f := start(t, options{slots: -1})
+	before := f.submit(plainStep, "input")
+	f.write("agents/first.yaml", "system_prompt: edited")
+	f.startWorker(1, provider.New(modeltest.Getenv))
+	f.awaitRun(before, protocol.Completed)
+	f.awaitRun(f.submit(plainStep, "input"), protocol.Completed)
+	if got := f.callers(); !slices.Equal(got, []string{"first", "edited"}) {
+		t.Errorf("the prompts were %v", got)
+	}
+}
+
+type panicking struct{ model.Caller }
+
+func (p panicking) Call(ctx context.Context, request model.Request) (model.Reply, error) {
+	if request.Messages[1].Text == "AB-2" {
+		panic("a bug")
+	}
+	return p.Caller.Call(ctx, request)
+}
+
+func TestAPanicFailsOnlyItsStep(t *testing.T) {
+	t.Parallel()
+	f := start(t, options{slots: -1})
+	f.startWorker(1, panicking{provider.New(modeltest.Getenv)})
+	batch := f.awaitBatch(f.submitBatch(oneStep, 3, 1), protocol.Counts{Total: 3, Completed: 2, Failed: 1})
+	if batch.Cost-batch.EstimatedCost != f.provider.Bill() || batch.EstimatedCost == 0 {
+		t.Errorf("the call that panicked should be charged as an estimate: %+v", batch.Summary)
+	}
+}
