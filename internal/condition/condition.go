@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// maxCost is in CEL's own units. It allows a few searches of the longest output, and stops loops
-	// within loops in about a second.
+	// maxCost is in CEL's own units. It allows a search of the longest output, and stops loops within
+	// loops after about a million turns.
 	maxCost = 5_000_000
 	// maxExpressionLength is in characters.
 	maxExpressionLength = 20_000

@@ -28,10 +28,10 @@ func TestTerminal(t *testing.T) {
 
 func TestLine(t *testing.T) {
 	check(t, func(s string) string { return inert.Line(s, 7) }, map[string]string{
-		" a\n\n\tb ": "a b",
-		"1234567":    "1234567",
-		"12345678":   "123456…",
-		"日本語日本語":     "日本語…",
+		"a \n\n\tb\n": "a b",
+		"1234567":     "1234567",
+		"12345678":    "123456…",
+		"日本語日本語":      "日本語…",
 	})
 }
 

@@ -120,11 +120,11 @@ func TestGrouping(t *testing.T) {
 		if err := json.Unmarshal([]byte(render(t, report.JSON, batchOf("p", tickets...))), &index); err != nil {
 			t.Fatal(err)
 		}
-		got := index.Findings.By
+		words := []string{index.Findings.By}
 		for _, group := range index.Findings.Groups {
-			got += " " + group.Value
+			words = append(words, group.Value)
 		}
-		if got != c.want {
+		if got := strings.Join(words, " "); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.vars, got, c.want)
 		}
 	}
