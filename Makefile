@@ -1,0 +1,47 @@
+# Needs Go and make. Whatever else a target needs, it gets.
+
+TOOLS := $(CURDIR)/.tools
+# Spelled out in each recipe, since the make that ships with macOS does not search a PATH set here.
+WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$$PATH"
+# Tests, the programs that they build, vet and lint all use these flags, and so share one build.
+CHECKED := $(WITH_TOOLS) GOFLAGS="$(shell go env GOFLAGS) -race"
+
+PACKAGES ?= ./...
+TICKETS ?= examples/sprint.csv
+
+.DEFAULT_GOAL := help
+.PHONY: help build install demo scan test vet lint fmt ci redis-server golangci-lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/agentfleet
+	go build -o bin/agentfleet ./cmd/agentfleet
+
+install: ## Install agentfleet in Go's bin folder
+	go install ./cmd/agentfleet
+
+demo: build ## Scan the example sprint as a dry run: no key, no cost
+	bin/agentfleet batch run sprint-scan --tickets "$(TICKETS)" --dry-run
+
+scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
+	bin/agentfleet batch run sprint-scan --tickets "$(TICKETS)"
+
+# The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
+test: redis-server ## Run the tests with the race detector, on real Redis and NATS
+	$(CHECKED) go test -race -vet=off $(PACKAGES)
+
+vet: ## Run go vet
+	$(CHECKED) go vet $(PACKAGES)
+
+lint: golangci-lint ## Run golangci-lint, which checks formatting too
+	$(CHECKED) golangci-lint run $(PACKAGES)
+
+fmt: golangci-lint ## Format the code
+	$(WITH_TOOLS) golangci-lint fmt $(PACKAGES)
+
+ci: ## Run all that CI runs
+	.ci/run
+
+redis-server golangci-lint:
+	@$(WITH_TOOLS) sh .ci/get-tool $@ "$(TOOLS)"
