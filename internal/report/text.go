@@ -16,7 +16,7 @@ import (
 // What keeps the text to a screen or two, whatever the batch's size.
 const (
 	textWidth = 100
-	// Up to fewResults, every detail is shown. Above that, a ticket gets one line of them.
+	// Up to fewResults, every detail is shown. Above that, a ticket gets only the first.
 	fewResults = 5
 	// resultsShown is shared among the groups that need attention.
 	resultsShown = 15
@@ -142,7 +142,7 @@ func (t text) writeGist(r result) {
 	if r.prose != "" && (len(r.details) == 0 || !r.details[0].isLead()) {
 		t.brief(2, 1, r.prose)
 	} else if len(r.details) > 0 {
-		t.brief(2, 1, r.details[0].line())
+		t.brief(2, 2, r.details[0].line())
 	}
 }
 
