@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+)
+
+var binaryDir string
+
+// Main runs a package's tests and then removes the binary that they shared. Call it from TestMain.
+func Main(m *testing.M) {
+	var err error
+	if binaryDir, err = os.MkdirTemp("", "agentfleet-binary-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binaryDir)
+	m.Run()
+}
+
+// Binary is the path of agentfleet, built once, with the race detector if the tests have it.
+func Binary(tb testing.TB) string {
+	tb.Helper()
+	path, err := build()
+	must(tb, err)
+	return path
+}
+
+// Raced reports whether the tests, and so the binary, have the race detector.
+func Raced() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+var build = sync.OnceValues(func() (string, error) {
+	if binaryDir == "" {
+		return "", errors.New("call cluster.Main from this package's TestMain")
+	}
+	if err := touchSources(); err != nil {
+		return "", err
+	}
+	path := filepath.Join(binaryDir, "agentfleet.exe")
+	compile := exec.Command("go", "build", "-o", path, fmt.Sprint("-race=", Raced()), "agentfleet/cmd/agentfleet")
+	if output, err := compile.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, output)
+	}
+	return path, nil
+})
+
+// touchSources looks at the binary's files from a package under e2e, since go test reuses a result
+// until a file that the test itself looked at changes.
+func touchSources() error {
+	return filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name()[0] == '.' && entry.Name() != ".." {
+			return fs.SkipDir
+		}
+		if slices.Contains([]string{".go", ".yaml", ".lua"}, filepath.Ext(path)) {
+			_, _ = os.Stat(path)
+		}
+		return nil
+	})
+}
