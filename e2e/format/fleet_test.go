@@ -1,0 +1,180 @@
+package format
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"testing"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher"
+	"agentfleet/e2e/rig"
+	"agentfleet/internal/queue/nats"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+	"agentfleet/worker"
+	"agentfleet/worker/model"
+)
+
+type fleet struct {
+	*dispatcher.Dispatcher
+	t     *testing.T
+	ctx   context.Context
+	store *store.Store
+	queue *nats.Queue
+}
+
+var all = protocol.Page{Limit: 1000}
+
+func logTo(t *testing.T) *slog.Logger { return slog.New(slog.NewTextHandler(t.Output(), nil)) }
+
+func newFleet(t *testing.T, records engine.Engine) *fleet {
+	f := &fleet{t: t, ctx: t.Context()}
+	var err error
+	f.store, err = store.Open(f.ctx, records)
+	check(t, err)
+	f.queue, err = nats.Embed(t.TempDir(), time.Second, logTo(t))
+	check(t, err)
+	t.Cleanup(func() { f.queue.Close() })
+	f.Dispatcher = dispatcher.New(dispatcher.Config{
+		Store: f.store, Queue: f.queue, Workspace: func() *config.Workspace { return config.Load("testdata/workspace") },
+		Getenv: func(string) string { return "" }, BatchConcurrency: 1, Log: logTo(t),
+	})
+	check(t, f.Start(f.ctx))
+	return f
+}
+
+// run keeps a dispatcher and a worker going until stop returns.
+func (f *fleet) run(models model.Caller) (stop func()) {
+	ctx, cancel := context.WithCancel(f.ctx)
+	var running sync.WaitGroup
+	running.Go(func() { _ = f.Run(ctx) })
+	running.Go(func() {
+		_ = worker.New(worker.Config{Store: f.store, Queue: f.queue, Models: models, Slots: 4, Lease: time.Minute, Log: logTo(f.t)}).Run(ctx)
+	})
+	f.t.Cleanup(running.Wait)
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// scripted answers with placeholders, but fails the inputs that it lists.
+type scripted map[string]model.Class
+
+func (s scripted) Call(ctx context.Context, request model.Request) (model.Reply, error) {
+	if class, fails := s[request.Messages[1].Text]; fails {
+		return model.Reply{}, &model.Error{Class: class, Message: "scripted fault", RequestID: "req-0"}
+	}
+	reply, err := model.DryRun{}.Call(ctx, request)
+	reply.Usage, reply.UsageKnown, reply.RequestID = protocol.Usage{Input: 100, CacheRead: 20, Output: 10}, true, "req-1"
+	return reply, err
+}
+
+func (f *fleet) submitBatch(request protocol.Submission, keys ...string) string {
+	request.Pipeline = "review"
+	batch, err := f.SubmitBatch(f.ctx, protocol.BatchRequest{Submission: request}, func(yield func(protocol.BatchTicket, error) bool) {
+		for _, key := range keys {
+			yield(protocol.BatchTicket{Ticket: protocol.Ticket{Key: key, Title: "Café ☕ " + key, Project: "AB"}, Skip: key == "SKIP-1"}, nil)
+		}
+	})
+	check(f.t, err)
+	rig.Eventually(f.t, "a batch to come to rest", func() bool {
+		batch, err = f.GetBatch(f.ctx, batch.ID)
+		check(f.t, err)
+		if batch.Status == protocol.Completed {
+			events, err := f.Events(f.ctx, batch.ID, 0)
+			return err == nil && events[len(events)-1].Run == ""
+		}
+		return batch.AtRest()
+	})
+	return batch.ID
+}
+
+func (f *fleet) leaveWorkInEveryState() {
+	stop := f.run(scripted{"FAIL-1": model.Fail, "PAUSE-1": model.Pause})
+	f.submitBatch(protocol.Submission{}, "AB-1", "FAIL-1", "SKIP-1")
+	f.submitBatch(protocol.Submission{DryRun: true}, "AB-2")
+	f.submitBatch(protocol.Submission{}, "AB-3", "PAUSE-1", "AB-4")
+	check(f.t, f.CancelBatch(f.ctx, f.submitBatch(protocol.Submission{MaxCost: new(protocol.Money(1))}, "AB-5", "AB-6")))
+	stop()
+
+	// One single run is left queued, and one with a call in flight at a worker that died.
+	for i := range 2 {
+		run, err := f.SubmitRun(f.ctx, protocol.RunRequest{Submission: protocol.Submission{Agent: "judge"}, Input: fmt.Sprint("input ", i)})
+		check(f.t, err)
+		if i == 1 {
+			lease, err := f.store.Claim(f.ctx, store.JobID{Run: run.ID, Step: "judge"}.Signal(), time.Second, logTo(f.t))
+			check(f.t, err)
+			snapshot, err := f.store.Snapshot(f.ctx, lease.Run.Snapshot)
+			check(f.t, err)
+			reservation := store.Reservation{Model: snapshot.Agents["judge"].Model}
+			reservation.Ask.Price, reservation.Ask.InputBound, reservation.Ask.MaxOutput = reservation.Model.Price, 500, 100
+			_, err = lease.Reserve(f.ctx, reservation)
+			check(f.t, err)
+		}
+	}
+}
+
+// everything gives all that users can read, as JSON.
+func (f *fleet) everything() []byte {
+	var seen struct {
+		Batches     []protocol.BatchView
+		Runs        []protocol.RunView
+		Transcripts [][]protocol.Transcript
+		Events      [][]protocol.Event
+		Spend       protocol.SpendReport
+		Calls       []protocol.Call
+	}
+	var err error
+	seen.Batches, err = f.ListBatches(f.ctx, all)
+	check(f.t, err)
+	for i, batch := range seen.Batches {
+		seen.Batches[i].Tickets, err = f.BatchTickets(f.ctx, batch.ID, all)
+		check(f.t, err)
+	}
+	seen.Runs, err = f.ListRuns(f.ctx, all)
+	check(f.t, err)
+	for _, run := range seen.Runs {
+		transcripts, err := f.Transcripts(f.ctx, run.ID)
+		check(f.t, err)
+		events, err := f.Events(f.ctx, run.ID, 0)
+		check(f.t, err)
+		seen.Transcripts, seen.Events = append(seen.Transcripts, transcripts), append(seen.Events, events)
+	}
+	seen.Spend, err = f.Spend(f.ctx, protocol.SpendQuery{By: protocol.ByBatch})
+	check(f.t, err)
+	seen.Calls, err = f.Calls(f.ctx, protocol.SpendQuery{}, all)
+	check(f.t, err)
+	text, err := json.Marshal(seen)
+	check(f.t, err)
+	return text
+}
+
+// finishAll resumes and retries all stored work, and expects every ticket and run to complete.
+func (f *fleet) finishAll() {
+	defer f.run(scripted{})()
+	batches, err := f.ListBatches(f.ctx, all)
+	check(f.t, err)
+	for _, batch := range batches {
+		_, err := f.RetryBatch(f.ctx, batch.ID, protocol.RetryRequest{})
+		check(f.t, err)
+		check(f.t, f.ResumeBatch(f.ctx, batch.ID, protocol.ResumeRequest{MaxCost: new(protocol.DefaultCap)}))
+	}
+	rig.Eventually(f.t, "all stored work to complete", func() bool {
+		owners, err := f.store.ActiveOwners(f.ctx)
+		check(f.t, err)
+		return len(owners) == 0
+	})
+	runs, err := f.ListRuns(f.ctx, all)
+	check(f.t, err)
+	for _, run := range runs {
+		if run.Status != protocol.Completed {
+			f.t.Errorf("a stored run ended as %s: %s", run.Status, run.Error)
+		}
+	}
+}

@@ -1,0 +1,1 @@
+system_prompt: Judge the ticket.
