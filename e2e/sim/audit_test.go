@@ -1,0 +1,155 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+// tidyWithin covers a batch's reminder at its longest, after an outage.
+const tidyWithin = 3 * time.Minute
+
+// audit reads the store once all work has ended.
+func (w *world) audit(ctx context.Context, users []*user) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for start := time.Now(); len(w.leftovers()) > 0; {
+		if time.Since(start) > tidyWithin {
+			w.fail(nothingLeft, "%v", w.leftovers())
+			break
+		}
+		w.mu.Unlock()
+		time.Sleep(lookGap)
+		w.mu.Lock()
+	}
+	calls, err := w.observer.Calls(ctx, protocol.SpendQuery{}, protocol.Page{Limit: 1 << 20})
+	if err != nil {
+		return err
+	}
+	w.auditBill(calls)
+	return w.auditViews(ctx, users, calls)
+}
+
+var (
+	// passingSet and passingField match what exists only while there is work, and gauge the counters that
+	// return to zero.
+	passingSet   = regexp.MustCompile(`^(due|active|(line|parked|open|waiting):.*)$`)
+	passingField = regexp.MustCompile(`^(pause|(job|task|until|result):.*)$`)
+	gauge        = regexp.MustCompile(`^(busy|in_flight|(.*:)?held)$`)
+)
+
+func (w *world) leftovers() (found []string) {
+	r := w.referee
+	for key := range r.sets {
+		if passingSet.MatchString(key) {
+			for _, member := range r.read(engine.Range{Key: key, Limit: 100}).Members {
+				found = append(found, key+" "+member.Name)
+			}
+		}
+	}
+	for key := range r.hashes {
+		for field, value := range r.read(engine.Hash{Key: key}).Fields {
+			if key == "lines" || passingField.MatchString(field) || value != "0" && gauge.MatchString(field) {
+				found = append(found, fmt.Sprintf("%s %s=%.24s", key, field, value))
+			}
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+// auditBill matches the ledger with the provider's charges, call by call.
+func (w *world) auditBill(calls []protocol.Call) {
+	type sums struct {
+		entries, unsaved int
+		estimated, owed  protocol.Money
+	}
+	byJob := map[store.JobID]*sums{}
+	for id := range w.referee.jobs {
+		byJob[id] = &sums{}
+	}
+	unmatched := maps.Clone(w.bill.charges)
+	for _, call := range calls {
+		job := byJob[store.JobID{Run: call.Run, Step: call.Step}]
+		job.entries++
+		if call.Estimated {
+			job.estimated += call.Cost
+			continue
+		}
+		var billed protocol.Money
+		if charge := unmatched[call.RequestID]; charge != nil {
+			billed = charge.cost
+		}
+		if billed != call.Cost {
+			w.fail(ledgerAgrees, "the ledger has %s for %q of %s, and the bill %s", call.Cost, call.RequestID, call.Run, billed)
+		}
+		delete(unmatched, call.RequestID)
+	}
+	for _, charge := range unmatched {
+		byJob[charge.job].owed += charge.cost
+		if charge.answered {
+			byJob[charge.job].unsaved++
+		}
+	}
+	for id, sum := range byJob {
+		job := w.referee.jobs[id]
+		if sum.entries != job.holds {
+			w.fail(ledgerAgrees, "%v took %d holds and has %d entries", id, job.holds, sum.entries)
+		}
+		if sum.estimated < sum.owed {
+			w.fail(ledgerAgrees, "%v has %s in estimates for lost calls that were billed %s", id, sum.estimated, sum.owed)
+		}
+		if sum.estimated > 0 && job.lost == 0 && job.broken == 0 {
+			w.fail(ledgerAgrees, "%v has %s in estimates and lost no call", id, sum.estimated)
+		}
+		if sum.unsaved > job.lost {
+			w.fail(repeatsExcused, "%v dropped %d replies, and only %d met a fault or a stop", id, sum.unsaved, job.lost)
+		}
+	}
+}
+
+// auditViews checks that users see the ledger's figures everywhere, and gathers the results.
+func (w *world) auditViews(ctx context.Context, users []*user, calls []protocol.Call) error {
+	ledger := map[string]protocol.Money{}
+	for _, call := range calls {
+		for _, name := range []string{"all", call.Batch, call.Run, call.Run + "/" + call.Step} {
+			ledger[name] += call.Cost
+		}
+	}
+	agree := func(name string, shown protocol.Money) {
+		if shown != ledger[name] {
+			w.fail(ledgerAgrees, "%s shows %s, and the ledger has %s", name, shown, ledger[name])
+		}
+	}
+	spend, err := w.observer.Spend(ctx, protocol.SpendQuery{})
+	if err != nil {
+		return err
+	}
+	agree("all", spend.Total.Cost)
+	for _, u := range users {
+		summary, _, err := u.look(ctx)
+		if err != nil {
+			return err
+		}
+		agree(u.id, summary.Cost)
+		for _, ticket := range u.tickets {
+			view, err := w.observer.GetRun(ctx, w.referee.byKey[ticket.Key].ID)
+			if err != nil {
+				return err
+			}
+			agree(view.ID, view.Cost)
+			for _, step := range view.Steps {
+				agree(view.ID+"/"+step.Name, step.Cost)
+			}
+			w.results[ticket.Key] = w.resultOf(view, u.cancel.after > 0)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,23 @@
+// Package sim tests the real dispatcher and worker under faults, in simulated time. Several of each
+// run inside testing/synctest over the in-memory engine, a simulated queue and a simulated provider
+// that keeps its own bill.
+//
+// Each seed runs twice: once undisturbed, and once with faults, caps and cancellations. A referee sees
+// every transaction as it is applied, an audit reads the store at the end, and the two runs' results
+// must agree. The checks are listed in referee_test.go and the faults in faults_test.go.
+//
+//	go test ./e2e/sim                          the first few hundred seeds
+//	make simulate                              10,000 seeds
+//	go test ./e2e/sim -seed 17 -v              one seed, with its pipelines and a trace
+//	go test ./e2e/sim -seed 17 -count 200      the same seed under many interleavings
+//
+// A seed fixes the pipelines, the tickets, the fleet's shape, the model's answers, the rates of the
+// small faults, and the list of incidents with the boundary crossing at which each strikes. It does not
+// fix the order of goroutines that are ready at the same instant, nor the ids and jitter that the
+// product draws for itself. So which message is dropped, or which step a crash hits, varies between
+// runs of a seed, and a failure may take -count to come back. A failure prints its own trace.
+//
+// Left to other tests are Redis, bbolt, NATS and the provider adapters themselves, a failover that
+// loses committed transactions, and outcomes that rightly depend on faults: a step that fails as
+// poison, and a step's budget that lost calls use up.
+package sim

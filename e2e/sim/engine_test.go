@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"agentfleet/internal/store/engine"
+)
+
+var errStoreAway = fmt.Errorf("%w: the connection was lost", engine.ErrUnavailable)
+
+// faultyEngine is one process's connection to the store.
+type faultyEngine struct{ *process }
+
+func (e faultyEngine) Close() error { return nil }
+
+// travel lets others go first. Every commit takes time, so that it races with those based on the same
+// reading. Most reads take none, since they are most of what a fleet does.
+func (e faultyEngine) travel(odds int) bool {
+	var latency time.Duration
+	e.world.locked(func() {
+		if d := e.world.dice; d.oneIn(odds) {
+			latency = d.duration(time.Microsecond, pick(d, time.Millisecond, 5*time.Millisecond, 30*time.Millisecond))
+		}
+	})
+	time.Sleep(latency)
+	return e.awake()
+}
+
+// lose is called with the lock held. A process that drains does not wait to learn what became of a
+// request, and may leave a lease behind.
+func (e faultyEngine) lose() error {
+	if e.running.Err() != nil {
+		e.excuse(time.Now())
+	}
+	return errStoreAway
+}
+
+func (e faultyEngine) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
+	if !e.travel(8) {
+		return engine.Reading{}, errDead
+	}
+	w := e.world
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if time.Now().Before(w.storeBackAt) {
+		return engine.Reading{}, e.lose()
+	}
+	return w.engine.Read(ctx, queries...)
+}
+
+func (e faultyEngine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return engine.Outcome{}, err
+	}
+	if !e.travel(1) || !e.cross(beforeCommit) {
+		return engine.Outcome{}, errDead
+	}
+	w := e.world
+	var outcome engine.Outcome
+	var err error
+	w.locked(func() { outcome, err = e.send(txn) })
+	if err == nil && outcome.Applied && !e.cross(afterCommit) || !e.travel(4) {
+		return engine.Outcome{}, errDead
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil || time.Now().Before(w.storeBackAt) {
+		return engine.Outcome{}, e.lose()
+	}
+	return outcome, nil
+}
+
+// send is called with the lock held. Its only error is a lost connection.
+func (e faultyEngine) send(txn engine.Txn) (engine.Outcome, error) {
+	w := e.world
+	switch {
+	case time.Now().Before(w.storeBackAt):
+		return engine.Outcome{}, errStoreAway
+	case w.storeRecovering():
+	case w.glitch(commitLate):
+		e.sendLate(txn)
+		return engine.Outcome{}, errStoreAway
+	case w.glitch(commitReplyLost):
+		e.apply(txn)
+		return engine.Outcome{}, errStoreAway
+	case w.glitch(commitRepeated):
+		e.apply(txn)
+	}
+	return e.apply(txn), nil
+}
+
+// sendLate delivers a transaction after its sender has given up on that connection, or has died.
+func (e faultyEngine) sendLate(txn engine.Txn) {
+	w := e.world
+	delay := w.dice.duration(0, pick(w.dice, latest/10, latest))
+	w.background.Go(func() {
+		if sleep(w.over, delay) {
+			w.locked(func() { e.apply(txn) })
+		}
+	})
+}
+
+// apply shows the referee each transaction that takes effect.
+func (e faultyEngine) apply(txn engine.Txn) engine.Outcome {
+	w := e.world
+	outcome, err := w.engine.Commit(context.Background(), txn)
+	first, seen := w.appliedAt[txn.ID]
+	switch {
+	case err != nil:
+		w.fail(noErrorLogged, "the engine refused a transaction of %s: %v", e.name, err)
+	case !outcome.Applied:
+		w.referee.refused(e.process, txn)
+	case !seen || time.Since(first) > engine.ReplayWindow:
+		w.appliedAt[txn.ID] = time.Now()
+		w.referee.applied(e.process, txn)
+	}
+	return outcome
+}

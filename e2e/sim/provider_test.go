@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"regexp"
+	"strings"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+)
+
+// The prices, in dollars for a million tokens.
+const inputDollars, outputDollars = 1, 5
+
+// bill is what the provider charges. It owes nothing to the product's arithmetic.
+type bill struct {
+	// charges are by request id.
+	charges map[string]*charge
+	// byOrder and allowed are by label; allowed is the highest cap that the order's user has given.
+	byOrder map[string]protocol.Money
+	allowed map[string]protocol.Money
+	total   protocol.Money
+}
+
+type charge struct {
+	job  store.JobID
+	cost protocol.Money
+	// answered is set once the worker has the reply in hand.
+	answered bool
+}
+
+func newBill() *bill {
+	return &bill{charges: map[string]*charge{}, byOrder: map[string]protocol.Money{}, allowed: map[string]protocol.Money{}}
+}
+
+// response is how a call will go.
+type response struct {
+	reply model.Reply
+	fault *model.Error
+	takes time.Duration
+	job   *jobRecord
+}
+
+// provider is one process's model.Caller.
+type provider struct{ *process }
+
+func (p provider) Call(ctx context.Context, request model.Request) (model.Reply, error) {
+	if !p.awake() || ctx.Err() != nil {
+		return model.Reply{}, &model.Error{Class: model.Retry, Message: "the call was not sent"}
+	}
+	var r response
+	p.world.locked(func() { r = p.world.respond(request) })
+	ctx, release := context.WithCancel(ctx)
+	defer release()
+	defer context.AfterFunc(p.life, release)()
+	answered := p.cross(duringCall) && sleep(ctx, r.takes)
+	if !p.awake() || !answered {
+		r.fault = &model.Error{Class: model.Retry, Message: "the call was interrupted", MaybeBilled: true}
+	}
+	p.world.mu.Lock()
+	defer p.world.mu.Unlock()
+	if r.fault == nil {
+		p.world.bill.charges[r.reply.RequestID].answered = true
+		return r.reply, nil
+	}
+	if r.fault.MaybeBilled {
+		r.job.broken++
+	}
+	return model.Reply{}, r.fault
+}
+
+var keyPattern = regexp.MustCompile(`SIM-\d+`)
+
+// respond bills a call as it arrives, which is the earliest that a provider could.
+func (w *world) respond(request model.Request) response {
+	agent, input := request.Messages[0].Text, request.Messages[1].Text
+	step, _, _ := strings.Cut(input, " ")
+	run := w.referee.byKey[keyPattern.FindString(input)]
+	job := w.referee.job(store.JobID{Run: run.ID, Step: step})
+	if job.calls++; job.calls > job.holds {
+		w.fail(capKept, "%v made a call with no hold", job.id)
+	}
+	r := response{job: job, takes: w.dice.duration(0, w.longestCall)}
+	reply, fault := answer(w.seed, request, job.failures, job.Faults)
+	switch {
+	case agent == stallingAgent:
+		r.takes = time.Hour
+	case time.Now().Before(w.providerBackAt):
+		r.fault = &model.Error{Class: pick(w.dice, model.Unreachable, model.Pause), Message: "the provider is away"}
+		return r
+	case w.glitch(callRefused):
+		r.fault = &model.Error{Class: model.Postpone, Message: "429", RetryAfter: pick(w.dice, 0, time.Second/2, time.Second)}
+		return r
+	case fault != nil:
+		r.fault = fault
+		return r
+	// A fault after others could use up the attempt, and so change the result.
+	case job.Faults == 0 && w.glitch(callCut):
+		r.fault = &model.Error{Class: model.Retry, Message: "the connection was cut", MaybeBilled: true}
+	case w.dice.oneIn(3) && w.glitch(callSlow):
+		r.takes = w.lease + 4*time.Second
+	}
+	r.reply = reply
+	r.reply.RequestID = w.charge(run, job.id, reply.Usage)
+	return r
+}
+
+func (w *world) charge(run *runRecord, job store.JobID, usage protocol.Usage) (requestID string) {
+	b, order := w.bill, run.TriggeredBy
+	cost := protocol.Money(usage.Input*inputDollars+usage.Output*outputDollars) * (protocol.Dollar / 1_000_000)
+	requestID = fmt.Sprintf("request-%d", len(b.charges))
+	b.charges[requestID] = &charge{job: job, cost: cost}
+	b.byOrder[order] += cost
+	b.total += cost
+	if b.byOrder[order] > b.allowed[order] {
+		w.fail(billWithinCap, "%s is billed %s under a cap of %s", order, b.byOrder[order], b.allowed[order])
+	}
+	if w.daily > 0 && b.total > w.daily {
+		w.fail(billWithinCap, "the day is billed %s under a budget of %s", b.total, w.daily)
+	}
+	return requestID
+}
+
+// answer depends only on the seed, the request, and the failures that the store has saved: the step's
+// failed attempts, and this attempt's faults in a row. A call that is lost moves neither, so its
+// repeat gets the same answer. The reply has the usage that would be billed even beside a fault.
+func answer(seed uint64, request model.Request, failures, faults int) (model.Reply, *model.Error) {
+	digest := fnv.New64a()
+	fmt.Fprintln(digest, request.Model.ID, failures)
+	usage := protocol.Usage{Input: 200}
+	for _, message := range request.Messages {
+		fmt.Fprintln(digest, message.Role, message.Text)
+		usage.Input += int64(len(message.Text))
+	}
+	d, limit := newDice(seed, digest.Sum64()), int(request.MaxOutputTokens)
+	// Most replies come close to the worst case, or a cap would hold by luck.
+	usage.Output = int64(d.between(pick(d, 1, limit*9/10, limit*9/10), limit))
+	text := fmt.Sprintf("%08x", d.Uint32())
+	if request.Schema != nil {
+		kind := pick(d, routes...)
+		if d.oneIn(4) {
+			kind = "neither"
+		}
+		text = fmt.Sprintf(pick(d, "%s", "```json\n%s\n```"), fmt.Sprintf(`{"kind": %q, "note": %q}`, kind, text))
+	}
+	reply := model.Reply{
+		Message: protocol.Message{Role: protocol.RoleAssistant, Text: text, Stop: protocol.StopEnd}, Usage: usage, UsageKnown: true,
+	}
+	switch roll := d.IntN(100); {
+	case roll < 6:
+		return reply, &model.Error{Class: model.Fail, Message: "400"}
+	case roll < 9, roll < 14 && faults == 0:
+		return reply, &model.Error{Class: model.Retry, Message: "500"}
+	case roll >= 96:
+		reply.Message.Stop = protocol.StopRefusal
+	case roll >= 90:
+		reply.Message.Text, reply.Message.Stop, reply.Usage.Output = text[:len(text)/2], protocol.StopLength, int64(limit)
+	}
+	return reply, nil
+}

@@ -1,0 +1,343 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+// check names a promise.
+type check string
+
+const (
+	everyRunEnds   check = "every run ends"
+	oneOwner       check = "only a lease's owner writes"
+	committedOnce  check = "a result is committed once"
+	turnSavedOnce  check = "a turn is saved once"
+	repeatsExcused check = "a call is repeated only after a fault"
+	countsAddUp    check = "counts add up"
+	windowKept     check = "the window is kept"
+	gateKept       check = "stopped work starts no call"
+	limitKept      check = "a model's concurrency is kept"
+	capKept        check = "holds stay within the cap"
+	billWithinCap  check = "the bill stays within the cap"
+	ledgerAgrees   check = "the ledger agrees with the bill and the views"
+	nothingLeft    check = "nothing is left behind"
+	sameResults    check = "results equal the undisturbed run's"
+	noErrorLogged  check = "nothing goes wrong inside"
+)
+
+// referee follows the writes of each transaction as it is applied, and so knows the stored format. Its
+// methods are called with the world's lock held.
+type referee struct {
+	world *world
+	runs  map[string]*runRecord
+	byKey map[string]*runRecord
+	jobs  map[store.JobID]*jobRecord
+	gates map[string]store.Gate
+	// hashes and sets hold every such key that was written.
+	hashes, sets map[string]bool
+	// progressAt is when a run last changed, or a turn was last saved.
+	progressAt time.Time
+}
+
+type runRecord struct {
+	protocol.Run
+	status protocol.Status
+}
+
+// jobRecord spans all of a step's jobs.
+type jobRecord struct {
+	id store.JobID
+	storedJob
+	// owner is the worker that wrote the job last, if one did, and claimedAt when its lease began.
+	owner     *process
+	claimedAt time.Time
+	failures  int
+	// holds counts the reservations, calls those that reached the provider, broken those that ended
+	// with no word of their usage, and lost those that a dispatcher settled after a fault or a stop.
+	holds, calls, broken, lost int
+	// finished and said are by attempt.
+	finished map[int]bool
+	said     map[int][]protocol.Role
+}
+
+// storedJob is the part of a store.Job that the referee needs.
+type storedJob struct {
+	Phase    store.Phase `json:"phase"`
+	Attempt  int         `json:"attempt"`
+	Expiries int         `json:"expiries"`
+	Faults   int         `json:"faults"`
+	Hold     *struct {
+		Call struct {
+			Model string `json:"model"`
+		} `json:"call"`
+	} `json:"hold"`
+}
+
+func newReferee(w *world) *referee {
+	return &referee{
+		world: w, runs: map[string]*runRecord{}, byKey: map[string]*runRecord{}, jobs: map[store.JobID]*jobRecord{},
+		gates: map[string]store.Gate{}, hashes: map[string]bool{}, sets: map[string]bool{}, progressAt: time.Now(),
+	}
+}
+
+func (r *referee) job(id store.JobID) *jobRecord {
+	if r.jobs[id] == nil {
+		r.jobs[id] = &jobRecord{id: id, finished: map[int]bool{}, said: map[int][]protocol.Role{}}
+	}
+	return r.jobs[id]
+}
+
+// nearPoison reports whether more dead workers could fail a step for that alone.
+func (r *referee) nearPoison() bool {
+	for _, job := range r.jobs {
+		if job.Expiries >= 3 {
+			return true
+		}
+	}
+	return false
+}
+
+func decode[Record any](w *world, text string) (record Record) {
+	if err := json.Unmarshal([]byte(text), &record); err != nil {
+		w.fail(noErrorLogged, "cannot read %s: %v", text, err)
+	}
+	return record
+}
+
+// jobIn gives the job that a field of a run's hash is about.
+func (r *referee) jobIn(key, field, prefix string) (*jobRecord, bool) {
+	step, ok := strings.CutPrefix(field, prefix)
+	if !ok {
+		return nil, false
+	}
+	return r.job(store.JobID{Run: strings.TrimPrefix(key, "work:"), Step: step}), true
+}
+
+func (r *referee) refused(by *process, txn engine.Txn) {
+	for _, write := range txn.Writes {
+		if entry, ok := write.(engine.Append); ok && by.role == workerRole && strings.HasPrefix(entry.Key, "ledger:") {
+			r.world.note(staleWrite)
+		}
+	}
+}
+
+func (r *referee) applied(by *process, txn engine.Txn) {
+	var batch string
+	for _, write := range txn.Writes {
+		switch w := write.(type) {
+		case engine.Set:
+			r.hashes[w.Key] = true
+			if id, ok := strings.CutPrefix(w.Key, "work:"); ok {
+				r.set(by, id, w)
+				if run := r.runs[id]; run != nil && w.Field == "state" {
+					batch = run.Batch
+				}
+			}
+		case engine.Unset:
+			if job, ok := r.jobIn(w.Key, w.Field, "job:"); ok {
+				r.replace(by, job, storedJob{})
+			}
+		case engine.Increment:
+			r.hashes[w.Key] = true
+			if strings.HasSuffix(w.Field, "held") && w.By > 0 {
+				r.checkAccount(w.Key, strings.TrimSuffix(w.Field, "held"))
+			}
+		case engine.Add:
+			r.sets[w.Key] = true
+			if strings.HasPrefix(w.Key, "line:") {
+				r.world.events[waitedInLine]++
+			}
+		case engine.Append:
+			if name, ok := strings.CutPrefix(w.Key, "transcript:"); ok {
+				run, step, _ := strings.Cut(name, ":")
+				r.transcribe(r.job(store.JobID{Run: run, Step: step}), decode[protocol.Entry](r.world, w.Item))
+			}
+		}
+	}
+	if batch != "" {
+		r.checkBatch(batch)
+	}
+}
+
+func (r *referee) set(by *process, id string, write engine.Set) {
+	w := r.world
+	kind, step, _ := strings.Cut(write.Field, ":")
+	job := func() *jobRecord { return r.job(store.JobID{Run: id, Step: step}) }
+	switch kind {
+	case "record":
+		if !store.IsBatch(id) {
+			run := &runRecord{Run: decode[protocol.Run](w, write.Value)}
+			run.Key = keyOf(run.Run, w.orders)
+			if r.byKey[run.Key] != nil {
+				w.fail(committedOnce, "%s was submitted twice", run.Key)
+			}
+			r.runs[id], r.byKey[run.Key] = run, run
+		}
+	case "gate":
+		r.gates[id] = store.Gate(write.Value)
+		w.tracef("%s: %s is %s", by.name, id, write.Value)
+	case "state":
+		r.runs[id].status, r.progressAt = decode[protocol.RunState](w, write.Value).Status, time.Now()
+		w.tracef("%s: %s is %s", by.name, id, r.runs[id].status)
+	case "step":
+		job().failures, r.progressAt = decode[protocol.StepState](w, write.Value).Failures, time.Now()
+	case "job":
+		r.replace(by, job(), decode[storedJob](w, write.Value))
+	case "until":
+		if by.role == workerRole && job().owner != by {
+			w.fail(oneOwner, "%s renewed %v, which is not its own", by.name, job().id)
+		}
+	case "result":
+		if job().finished[job().Attempt] {
+			w.fail(committedOnce, "attempt %d of %v has a second result", job().Attempt, job().id)
+		}
+		job().finished[job().Attempt] = true
+	}
+}
+
+// keyOf also knows the key in a run's plain input.
+func keyOf(run protocol.Run, orders []order) string {
+	if run.Key != "" {
+		return run.Key
+	}
+	return orders[slices.IndexFunc(orders, func(o order) bool { return o.label == run.TriggeredBy })].tickets[0].Key
+}
+
+// replace follows a change to a job. A next with no phase removes it.
+func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
+	w, was := r.world, job.storedJob
+	w.tracef("%s: %v attempt %d: %s -> %s, hold %t", by.name, job.id, next.Attempt, was.Phase, next.Phase, next.Hold != nil)
+	switch leased := was.Phase == store.Leased; {
+	case by.role == workerRole && was.Phase == store.Queued:
+		job.claimedAt = time.Now()
+	case by.role == workerRole && (!leased || job.owner != by):
+		w.fail(oneOwner, "%s wrote %v, which is not its own", by.name, job.id)
+	case by.role == dispatcherRole && leased && next.Phase != "":
+		w.note(leaseExpired)
+		if job.owner == nil || job.claimedAt.After(job.owner.excusedUntil) {
+			w.fail(repeatsExcused, "%v was taken from a worker that met no fault", job.id)
+		}
+	}
+	job.storedJob, job.owner = next, nil
+	if by.role == workerRole {
+		job.owner = by
+	}
+	switch {
+	case was.Hold != nil && by.role == dispatcherRole:
+		job.lost++
+		w.note(callLost)
+	case was.Hold == nil && next.Hold != nil:
+		job.holds++
+		r.checkHold(job)
+	}
+}
+
+func (r *referee) checkHold(job *jobRecord) {
+	w, run, model := r.world, r.runs[job.id.Run], job.Hold.Call.Model
+	if gate := r.gates[ownerOf(run.Run)]; gate != store.GateRunning || run.status != protocol.Running {
+		w.fail(gateKept, "%v reserved a call while its run was %s and its gate %s", job.id, run.status, gate)
+	}
+	if said := job.said[job.Attempt]; len(said) == 0 || said[len(said)-1] != protocol.RoleUser {
+		w.fail(repeatsExcused, "%v reserved a call with nothing to answer, after %v", job.id, said)
+	}
+	inFlight := 0
+	for _, other := range r.jobs {
+		if other.Hold != nil && other.Hold.Call.Model == model {
+			inFlight++
+		}
+	}
+	if limit := w.concurrency[model]; limit > 0 && inFlight > limit {
+		w.fail(limitKept, "%s has %d calls in flight under a limit of %d", model, inFlight, limit)
+	}
+}
+
+func ownerOf(run protocol.Run) string {
+	if run.Batch != "" {
+		return run.Batch
+	}
+	return run.ID
+}
+
+// longestConversation is an answer and its repair.
+var longestConversation = []protocol.Role{
+	protocol.RoleSystem, protocol.RoleUser, protocol.RoleAssistant, protocol.RoleUser, protocol.RoleAssistant,
+}
+
+func (r *referee) transcribe(job *jobRecord, entry protocol.Entry) {
+	if entry.Message == nil {
+		return
+	}
+	said := append(slices.Clone(job.said[entry.Attempt]), entry.Message.Role)
+	job.said[entry.Attempt], r.progressAt = said, time.Now()
+	if len(said) > len(longestConversation) || !slices.Equal(said, longestConversation[:len(said)]) {
+		r.world.fail(turnSavedOnce, "attempt %d of %v has the turns %v", entry.Attempt, job.id, said)
+	}
+	if len(said) == len(longestConversation) {
+		r.world.events[turnRepaired]++
+	}
+}
+
+// checkAccount looks at a cap's counters after a hold.
+func (r *referee) checkAccount(key, prefix string) {
+	w := r.world
+	counters := r.read(engine.Hash{Key: key, Fields: []string{prefix + "spent", prefix + "held", prefix + "limit"}}).Fields
+	amount := func(name string) protocol.Money {
+		n, _ := strconv.ParseInt(counters[prefix+name], 10, 64) // An absent counter is zero.
+		return protocol.Money(n)
+	}
+	limit := amount("limit")
+	if strings.HasPrefix(key, "period:") {
+		limit = w.daily
+	}
+	if limit > 0 && amount("spent")+amount("held") > limit {
+		w.fail(capKept, "%s has spent %s and holds %s under a limit of %s", key, amount("spent"), amount("held"), limit)
+	}
+}
+
+func (r *referee) read(query engine.Query) engine.Answer {
+	reading, err := r.world.engine.Read(context.Background(), query)
+	if err != nil {
+		r.world.fail(noErrorLogged, "cannot read %+v: %v", query, err)
+		return engine.Answer{}
+	}
+	return reading.Answers[0]
+}
+
+// checkBatch compares the counts that a user would see now with the runs' own statuses.
+func (r *referee) checkBatch(id string) {
+	w := r.world
+	view, err := w.observer.GetBatch(context.Background(), id)
+	if err != nil {
+		w.fail(countsAddUp, "cannot read %s: %v", id, err)
+		return
+	}
+	have, total := map[protocol.Status]int{}, 0
+	for _, run := range r.runs {
+		if run.Batch == id {
+			have[run.status]++
+			total++
+		}
+	}
+	want := protocol.Counts{
+		Total: total, Completed: have[protocol.Completed], Partial: have[protocol.Partial], Failed: have[protocol.Failed],
+		Skipped: have[protocol.Skipped], Cancelled: have[protocol.Cancelled], Pending: have[protocol.Pending] + have[protocol.Running],
+	}
+	if view.Status == protocol.Cancelled {
+		want.Cancelled, want.Pending = want.Cancelled+want.Pending, 0
+	}
+	if view.Counts != want {
+		w.fail(countsAddUp, "%s shows %+v, and its runs are %+v", id, view.Counts, want)
+	}
+	if have[protocol.Running] > view.Concurrency {
+		w.fail(windowKept, "%s runs %d tickets in a window of %d", id, have[protocol.Running], view.Concurrency)
+	}
+}

@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// result is the part of a run that does not depend on timing.
+type result struct {
+	run   runResult
+	steps []stepResult
+	// retried is set if the run may have been cancelled and retried.
+	retried bool
+}
+
+type runResult struct {
+	status              protocol.Status
+	output, vars, cause string
+}
+
+type stepResult struct {
+	name, group   string
+	status        protocol.Status
+	output, cause string
+	fallback      bool
+	effort        effort
+}
+
+// effort is what was bought for a step.
+type effort struct{ attempts, turns int }
+
+// resultOf leaves out the members of a group that failed, and its error: timing decides which had
+// finished, and which is blamed if two fail.
+func (w *world) resultOf(view protocol.RunView, retried bool) result {
+	r := result{run: runResult{view.Status, view.Output, fmt.Sprintf("%s", view.Vars), view.Error}, retried: retried}
+	torn := map[string]bool{}
+	for i, step := range view.Steps {
+		w.notePaths(view, step)
+		if torn[step.Group] {
+			torn[step.Name] = true
+			continue
+		}
+		isGroup := i+1 < len(view.Steps) && view.Steps[i+1].Group == step.Name
+		if isGroup && (step.Status == protocol.Failed || step.Fallback) {
+			torn[step.Name], step.Error, r.run.cause = true, "", ""
+		}
+		spent := effort{attempts: step.Attempts}
+		for _, said := range w.referee.job(store.JobID{Run: view.ID, Step: step.Name}).said {
+			spent.turns += (len(said) - 1) / 2
+		}
+		r.steps = append(r.steps, stepResult{step.Name, step.Group, step.Status, step.Output, step.Error, step.Fallback, spent})
+	}
+	return r
+}
+
+func (w *world) notePaths(view protocol.RunView, step protocol.StepView) {
+	for path, taken := range map[event]bool{
+		stepRetried:   step.Attempts > 1 && !step.Fallback && step.Status.Answered(),
+		stepFellBack:  step.Fallback,
+		stepSkipped:   step.Status == protocol.Skipped && view.Status.Answered(),
+		stepContinued: step.Status == protocol.Failed && view.Status.Answered(),
+		stepPartial:   step.Status == protocol.Partial,
+		siblingHalted: step.Status == protocol.Cancelled,
+		toolRan:       step.Tool != "" && step.Status.Answered(),
+	} {
+		if taken {
+			w.events[path]++
+		}
+	}
+}
+
+// firstDifference is empty if the results agree.
+func firstDifference(got, want map[string]result) string {
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		got, want := got[key], want[key]
+		if got.run != want.run || len(got.steps) != len(want.steps) {
+			return fmt.Sprintf("%s ended as %+v, not %+v", key, got, want)
+		}
+		for i, step := range got.steps {
+			// A retry goes on with a step that was interrupted, but runs again what had not completed in the
+			// group where it starts, and a batch's retry takes in its failed tickets.
+			if got.retried && (step.group != "" || got.run.status == protocol.Failed) {
+				step.effort = want.steps[i].effort
+			}
+			if step != want.steps[i] {
+				return fmt.Sprintf("a step of %s ended as %+v, not %+v", key, step, want.steps[i])
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,244 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"agentfleet/dispatcher"
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+const (
+	// lookGap is how often a user looks at their work.
+	lookGap = 500 * time.Millisecond
+	// stuckAfter is longer than the longest outage and the longest gap between reminders together.
+	stuckAfter = 5 * time.Minute
+	// longestRun catches work that moves and never ends.
+	longestRun = time.Hour
+)
+
+var errStuck = errors.New("the work is stuck")
+
+// user submits one order and sees it to its end, as a person at the command line would.
+type user struct {
+	order
+	world *world
+	id    string
+}
+
+// play returns an error only for a fault of the simulation itself.
+func (w *world) play(ctx context.Context) error {
+	users := make([]*user, len(w.orders))
+	for i, o := range w.orders {
+		users[i] = &user{order: o, world: w}
+	}
+	together := func(act func(*user, context.Context) error) error {
+		group, ctx := errgroup.WithContext(ctx)
+		for _, u := range users {
+			group.Go(func() error { return act(u, ctx) })
+		}
+		return group.Wait()
+	}
+	err := together((*user).act)
+	w.locked(func() { w.calm = true })
+	if err == nil && w.faults.odds[commitLate] > 0 {
+		// A retry that was given up for lost may yet arrive.
+		time.Sleep(latest)
+		err = together((*user).follow)
+	}
+	if errors.Is(err, errStuck) {
+		w.locked(func() { w.fail(everyRunEnds, "%v; left are %v", err, w.leftovers()) })
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return w.audit(ctx, users)
+}
+
+func (u *user) act(ctx context.Context) error {
+	u.world.locked(func() { u.world.bill.allowed[u.label] = u.maxCost })
+	time.Sleep(u.delay)
+	if err := u.ask(ctx, u.submit); err != nil {
+		return err
+	}
+	if u.cancel.after > 0 {
+		time.Sleep(u.cancel.after)
+		err := u.ask(ctx, func(ctx context.Context, api *dispatcher.Dispatcher) error {
+			if run := u.cancelledRun(); run != "" {
+				return api.CancelRun(ctx, run)
+			}
+			return api.CancelBatch(ctx, u.id)
+		})
+		if err != nil {
+			return err
+		}
+		time.Sleep(u.cancel.retryAfter)
+	}
+	return u.follow(ctx)
+}
+
+// cancelledRun is empty when the user cancels a whole batch.
+func (u *user) cancelledRun() string {
+	switch {
+	case u.window == 0:
+		return u.id
+	case u.cancel.position > 0:
+		return store.TicketRunID(u.id, u.cancel.position)
+	}
+	return ""
+}
+
+// wait lets time pass, unless the fleet has stood still for too long.
+func (u *user) wait(ctx context.Context, length time.Duration) (err error) {
+	w := u.world
+	if !sleep(ctx, length) {
+		return ctx.Err()
+	}
+	w.locked(func() {
+		if time.Since(w.referee.progressAt) > stuckAfter || time.Since(w.began) > longestRun {
+			err = errStuck
+		}
+	})
+	return err
+}
+
+// ask makes a request of any dispatcher that is up, until one answers it.
+func (u *user) ask(ctx context.Context, request func(context.Context, *dispatcher.Dispatcher) error) error {
+	for w := u.world; ; {
+		var chosen *process
+		w.locked(func() {
+			up := slices.DeleteFunc(slices.Clone(w.processes), func(p *process) bool { return p.api == nil || p.running.Err() != nil })
+			if len(up) > 0 {
+				chosen = pick(w.dice, up...)
+			}
+		})
+		gap := lookGap / 10
+		if chosen != nil {
+			err := request(chosen.running, chosen.api)
+			if err == nil || chosen.running.Err() == nil && !store.Is(err, protocol.Unavailable) {
+				return err
+			}
+			// The outcome is in doubt for as long as a transaction may be on its way.
+			gap += latest
+		}
+		if err := u.wait(ctx, gap); err != nil {
+			return err
+		}
+	}
+}
+
+// submit first looks whether an earlier try was stored, as the refusal tells a user to.
+func (u *user) submit(ctx context.Context, api *dispatcher.Dispatcher) error {
+	u.world.locked(func() {
+		if run := u.world.referee.byKey[u.tickets[0].Key]; run != nil {
+			u.id = ownerOf(run.Run)
+		}
+	})
+	if u.id != "" {
+		return nil
+	}
+	submission := protocol.Submission{Pipeline: u.pipeline, MaxCost: &u.maxCost, TriggeredBy: u.label}
+	if u.window == 0 {
+		request := protocol.RunRequest{Submission: submission, Ticket: &u.tickets[0].Ticket}
+		if u.asInput {
+			request.Input, request.Ticket = u.tickets[0].Key, nil
+		}
+		view, err := api.SubmitRun(ctx, request)
+		u.id = view.ID
+		return err
+	}
+	view, err := api.SubmitBatch(ctx, protocol.BatchRequest{Submission: submission, Concurrency: u.window},
+		func(yield func(protocol.BatchTicket, error) bool) {
+			for _, ticket := range u.tickets {
+				if !yield(ticket, nil) {
+					return
+				}
+			}
+		})
+	u.id = view.ID
+	return err
+}
+
+// look also reports whether any of the work is cancelled.
+func (u *user) look(ctx context.Context) (summary protocol.Summary, cancelled bool, err error) {
+	if u.window == 0 {
+		view, err := u.world.observer.GetRun(ctx, u.id)
+		return view.Summary, view.Status == protocol.Cancelled, err
+	}
+	view, err := u.world.observer.GetBatch(ctx, u.id)
+	return view.Summary, view.Counts.Cancelled > 0, err
+}
+
+// follow resumes what pauses and retries what is cancelled, until all has ended.
+func (u *user) follow(ctx context.Context) error {
+	for {
+		summary, cancelled, err := u.look(ctx)
+		switch {
+		case err != nil:
+		case cancelled:
+			err = u.ask(ctx, u.retry)
+		case summary.Status == protocol.Paused:
+			err = u.resume(ctx, summary)
+		case summary.AtRest():
+			return nil
+		}
+		// A request that was repeated, or overtaken by the work, may rightly be refused.
+		if err == nil || store.Is(err, protocol.Conflict) {
+			err = u.wait(ctx, lookGap)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", u.label, err)
+		}
+	}
+}
+
+func (u *user) retry(ctx context.Context, api *dispatcher.Dispatcher) error {
+	w := u.world
+	if run := u.cancelledRun(); run != "" {
+		w.locked(func() { w.note(runRetried) })
+		return api.RetryRun(ctx, run, protocol.RetryRequest{})
+	}
+	w.locked(func() { w.note(batchRetried) })
+	_, err := api.RetryBatch(ctx, u.id, protocol.RetryRequest{})
+	return err
+}
+
+// resume raises a limit by a few calls only, so that the work meets it again.
+func (u *user) resume(ctx context.Context, paused protocol.Summary) error {
+	w := u.world
+	var request protocol.ResumeRequest
+	w.locked(func() {
+		more := callCost * protocol.Money(w.dice.between(2, 8))
+		switch paused.Pause.Cause {
+		case protocol.PauseCap:
+			w.note(capResumed)
+			w.bill.allowed[u.label] += more
+			request.MaxCost = new(w.bill.allowed[u.label])
+		case protocol.PauseDailyBudget:
+			w.note(dailyResumed)
+			w.daily += more
+			// The budget is a setting, so it takes a dispatcher's restart.
+			if i := slices.IndexFunc(w.processes, func(p *process) bool { return p.api != nil && !p.dead }); i >= 0 {
+				w.processes[i].stop()
+			}
+		default:
+			w.note(outageResumed)
+		}
+	})
+	if err := u.wait(ctx, lookGap/2); err != nil {
+		return err
+	}
+	return u.ask(ctx, func(ctx context.Context, api *dispatcher.Dispatcher) error {
+		if u.window == 0 {
+			return api.ResumeRun(ctx, u.id, request)
+		}
+		return api.ResumeBatch(ctx, u.id, request)
+	})
+}
