@@ -72,6 +72,8 @@ func yamlStem(name string) (stem string, isYAML bool) {
 	return strings.TrimSuffix(name, extension), strings.EqualFold(extension, ".yaml") || strings.EqualFold(extension, ".yml")
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // text reads a file so that the editor that saved it makes no difference, to a prompt or to a snapshot's hash.
 func (f folder) text(name string) (string, error) {
 	// Opening a pipe would wait for ever.
@@ -96,7 +98,7 @@ func (f folder) text(name string) (string, error) {
 	if err != nil || !utf8.Valid(data) {
 		return "", errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
-	return strings.ReplaceAll(string(data), "\r\n", "\n"), nil
+	return lineEnds.Replace(string(data)), nil
 }
 
 // parse reads a YAML file. If that fails, the value is not given and its reader holds the problem.

@@ -22,6 +22,8 @@ type Models struct {
 	Bindings  []Binding
 	providers map[string]providerEntry
 	entries   []modelEntry
+	// incomplete is set when a problem may hide entries, so that a name which reaches none is no news.
+	incomplete bool
 }
 
 // Binding gives an agent its model.
@@ -66,11 +68,12 @@ func (m *Models) read(home folder, names []string, layer protocol.Layer) {
 	if len(files) == 0 {
 		return
 	}
-	content, _ := home.parse(files[0], "a models file")
+	content, readable := home.parse(files[0], "a models file")
 	if len(files) > 1 {
 		content.problems.Add(content.at(0), "%s is there too; keep one of them", home.shown(files[1]))
 	}
 	root := content.record(modelsShape)
+	m.incomplete = m.incomplete || !readable || root.explained["providers"] || root.explained["models"]
 	if m.providers == nil {
 		m.providers = map[string]providerEntry{}
 	}
@@ -94,7 +97,7 @@ func (m *Models) read(home folder, names []string, layer protocol.Layer) {
 	}
 	for _, v := range root.get("bindings").entries() {
 		if !v.given() {
-			v.refuse("the binding of %s needs a model", shownKey(v.name))
+			v.refuse("the binding of %s needs a model", quoted(v.name))
 		}
 		m.Bindings = append(m.Bindings, Binding{Position: v.position(), Layer: layer, Agent: v.name, Model: v.filled()})
 	}
@@ -103,7 +106,7 @@ func (m *Models) read(home folder, names []string, layer protocol.Layer) {
 
 func readModel(v value) modelEntry {
 	name := Text{Position: v.position(), Value: v.name}
-	v.name = "model " + shownKey(v.name)
+	v.name = "model " + quoted(v.name)
 	r := v.record(modelShape)
 	limits := r.get("limits").record(shapeOf("requests_per_minute", "tokens_per_minute", "concurrency"))
 	entry := modelEntry{

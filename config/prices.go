@@ -16,8 +16,8 @@ func rates(input, output, cacheWrite, cacheRead protocol.Money) protocol.Rates {
 	return protocol.Rates{Input: input * mill, Output: output * mill, CacheWrite: cacheWrite * mill, CacheRead: cacheRead * mill}
 }
 
-// gptPrice adds the long-prompt tier of the previous GPT generation: twice the input and half as much
-// again for output. None is confirmed for these models, and counting too much is what keeps a cap safe.
+// gptPrice adds gpt-6-astra's long-prompt tier: twice the input, and half as much again for output. It is
+// assumed for the rest of the family, since counting too much is what keeps a cap safe.
 func gptPrice(base protocol.Rates) protocol.Price {
 	long := protocol.Rates{Input: 2 * base.Input, Output: 3 * base.Output / 2, CacheWrite: 2 * base.CacheWrite, CacheRead: 2 * base.CacheRead}
 	return protocol.Price{Rates: base, Long: &protocol.LongPromptRates{Above: 272_000, Rates: long}}

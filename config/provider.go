@@ -50,13 +50,15 @@ var (
 		},
 	}
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	// Keys are long runs of letters and digits, where a variable's name is words.
-	longRun = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
+	longRun      = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
+	twoDigits    = regexp.MustCompile(`\d.*\d`)
 )
 
+// resemblesSecret looks for a long run of letters and digits, where a name would be words.
 func resemblesSecret(text string) bool {
+	const longerThanWords = 32
 	return strings.HasPrefix(text, "sk-") || slices.ContainsFunc(longRun.FindAllString(text, -1), func(run string) bool {
-		return strings.ContainsAny(run, "0123456789") || run != strings.ToUpper(run) && run != strings.ToLower(run)
+		return len(run) >= longerThanWords || twoDigits.MatchString(run)
 	})
 }
 
@@ -65,7 +67,7 @@ func readProvider(v value) providerEntry {
 	if !definitionName.MatchString(name) {
 		v.refuse("a provider's name has only letters, digits, hyphens, underscores and dots")
 	}
-	v.name = "provider " + shownKey(name)
+	v.name = "provider " + quoted(name)
 	r := v.record(providerShape)
 	usual, isPredefined := predefined[name]
 	kind := r.get("kind")
@@ -173,9 +175,12 @@ func (m *Models) provider(name string, getenv func(string) string) (protocol.Pro
 			return p, nil
 		}
 	} else if !isPredefined {
+		if m.incomplete {
+			return p, m.Problems
+		}
 		names := slices.Sorted(maps.Keys(m.providers))
 		names = append(names, slices.Sorted(maps.Keys(predefined))...)
-		return p, fmt.Errorf("there is no provider %s%s", shownKey(name), suggest.Hint(name, names))
+		return p, fmt.Errorf("there is no provider %s%s", quoted(name), suggest.Hint(name, names))
 	}
 	address := strings.TrimSpace(getenv(usual.urlEnv))
 	if address != "" && name == ollama {

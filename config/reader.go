@@ -98,7 +98,7 @@ func (v value) filled() Text {
 func (v value) choice(options ...string) string {
 	word := v.word()
 	if word.Given() && !slices.Contains(options, word.Value) {
-		v.refuse("%s cannot be %q%s", v.name, word.Value, suggest.Hint(word.Value, options))
+		v.refuse("%s cannot be %s%s", v.name, quoted(word.Value), suggest.Hint(word.Value, options))
 	}
 	return word.Value
 }
@@ -212,7 +212,7 @@ func (v value) record(s shape) record {
 		case misplaced:
 			entry.refuse("unknown key %q in %s; %s", key, v.name, advice)
 		default:
-			entry.refuse("unknown key %s in %s%s", shownKey(key), v.name, suggest.Hint(key, s.keys))
+			entry.refuse("unknown key %s in %s%s", quoted(key), v.name, suggest.Hint(key, s.keys))
 			key, _ = suggest.Nearest(key, s.keys)
 		}
 		r.explained[key] = true
@@ -220,11 +220,12 @@ func (v value) record(s shape) record {
 	return r
 }
 
-func shownKey(key string) string {
-	if resemblesSecret(key) {
+// quoted is for a word that a message repeats.
+func quoted(word string) string {
+	if resemblesSecret(word) {
 		return "(not shown, as it may be a secret)"
 	}
-	return strconv.Quote(key)
+	return strconv.Quote(word)
 }
 
 func (r record) entry(key string) (yamltree.Entry, bool) {

@@ -29,8 +29,11 @@ func (m *Models) ByKey(getenv func(string) string) string {
 func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model, Problems) {
 	var problems Problems
 	entry, ok := m.entry(name)
+	if !ok && m.incomplete {
+		return protocol.Model{}, m.Problems
+	}
 	if !ok {
-		problems.Add(name.Position, "there is no model %s%s", shownKey(name.Value), m.hint(name.Value))
+		problems.Add(name.Position, "there is no model %s%s", quoted(name.Value), m.hint(name.Value))
 		return protocol.Model{}, problems
 	}
 	if entry.id == "" || entry.provider.Value == "" {
@@ -61,6 +64,8 @@ func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model,
 		model.Price = *price
 	case isListed:
 		model.Price = listed
+	case m.incomplete:
+		return model, m.Problems
 	case provider.Name != ollama:
 		problems.Add(entry.name.Position, "%s", unpriced(model, entry.name.Value))
 	}
@@ -107,5 +112,5 @@ func unpriced(model protocol.Model, name string) string {
 		message += fmt.Sprintf("The nearest in the price table of %s is %s/%s. ", PricesDate, model.Provider.Name, nearest)
 	}
 	return message + fmt.Sprintf("Add its price to models.yaml, in US dollars per million tokens (0 if it is free):\n"+
-		"  models:\n    %s:\n      price: {input: PRICE, output: PRICE}", name)
+		"models:\n  %s:\n    price: {input: PRICE, output: PRICE}", name)
 }

@@ -37,9 +37,8 @@ func Load(dirs ...string) *Workspace {
 		}
 		found := readSpace(home, origin)
 		names := home.list(".", &found.problems)
-		if _, err := fs.Stat(home.files, "."); err != nil {
-			found.problems = nil
-			found.problems.Add(Position{}, "cannot read the workspace folder: %v", withoutPath(err))
+		if info, err := fs.Stat(home.files, "."); err != nil || !info.IsDir() {
+			found.problems = Problems{{Message: "cannot read the workspace folder: there is no such folder, or it is closed to this user"}}
 		}
 		ws.Models.read(home, names, origin.Layer)
 		ws.noteUnread(home, names)
@@ -124,7 +123,8 @@ func readPlugin(dir, shownAs, name string) space {
 	s := space{Origin: Origin{Layer: protocol.LayerPlugin, Space: name}}
 	switch protocol.Layer(name) {
 	case protocol.LayerLocal, protocol.LayerPersonal, protocol.LayerBuiltin:
-		s.Space = ""
+		// With no origin, no name is looked up in it.
+		s.Origin = Origin{}
 		s.problems.Add(Position{File: shownAs}, "a plugin cannot be called %q, since @%s/ has a meaning already; rename its folder", name, name)
 		return s
 	default:

@@ -66,7 +66,7 @@ func distance(a, b string) (cost int, near bool) {
 	}
 	cost = levenshtein.ComputeDistance(a, b)
 	stem := len(a) >= shortestStem && (strings.HasPrefix(b, a) || strings.HasSuffix(b, a))
-	return cost, stem || cost <= utf8.RuneCountInString(b)/3
+	return cost, stem || cost <= max(utf8.RuneCountInString(a), utf8.RuneCountInString(b))/3
 }
 
 // swapped reports whether two neighbouring letters changed places, which Levenshtein counts twice.

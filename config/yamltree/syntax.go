@@ -48,6 +48,9 @@ func syntaxFault(text string, err error) Fault {
 	if strings.HasPrefix(cause, "exceeded max depth") {
 		return Fault{Message: fmt.Sprintf("the file is over the limit of %d levels of nesting", MaxDepth)}
 	}
+	if strings.HasPrefix(cause, "unknown anchor") {
+		cause = "unknown anchor; put text that starts with * in quotes"
+	}
 	lines := strings.SplitAfter(text, "\n")
 	at := sort.Search(len(lines)-1, func(i int) bool {
 		_, partial := decode(strings.Join(lines[:i+1], ""))

@@ -1,0 +1,39 @@
+package plan_test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/ticket"
+)
+
+// example matches a fenced block whose first line is a comment that names its file.
+var example = regexp.MustCompile("(?s)```(?:yaml\n# |markdown\n<!-- )(\\S+)[^\n]*\n(.*?)```")
+
+func TestTheGuideIsTrue(t *testing.T) {
+	t.Parallel()
+	content, err := os.ReadFile("../../docs/pipelines.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	guide := strings.ReplaceAll(string(content), "\r\n", "\n")
+	workspace := files{}
+	for _, match := range example.FindAllStringSubmatch(guide, -1) {
+		workspace[match[1]] = match[2]
+	}
+	equal(t, "examples that name their file", len(workspace), strings.Count(guide, "```yaml")+strings.Count(guide, "```markdown"))
+	ws := workspace.load(t)
+	report := plan.Validate(ws, keyed)
+	expect(t, report.Problems)
+	expect(t, report.Notices)
+	equal(t, "steps of triage", len(compile(t, ws, "triage", keyed).Snapshot.Plan.Steps), 3)
+
+	for _, rule := range ticket.LintRules() {
+		if !strings.Contains(guide, "`"+rule+"`") {
+			t.Errorf("the guide leaves out the rule %s", rule)
+		}
+	}
+}
