@@ -44,14 +44,21 @@ func candidates(reply string) []candidate {
 	return found
 }
 
+// The ranks of candidates, likeliest first.
+const (
+	rankBlock = iota
+	rankInline
+	rankAside
+)
+
 func (c candidate) rank() int {
 	switch {
 	case c.block:
-		return 0
+		return rankBlock
 	case strings.Contains(c.text, `"`):
-		return 1
+		return rankInline
 	default:
-		return 2
+		return rankAside
 	}
 }
 

@@ -18,24 +18,22 @@ func Read(raw json.RawMessage, reply string) (value json.RawMessage, err error) 
 		return nil, err
 	}
 	r := reader{doc: doc, known: map[string][]shape{}}
-	// A fault in what looks like the answer says more than one in something of another type.
-	var fault, aside error
-	faultRank := 0
-	for _, found := range candidates(reply) {
-		if fault != nil && found.rank() > faultRank {
-			break
-		}
-		value, err := r.read(found.text)
-		switch {
-		case err == nil:
+	found := candidates(reply)
+	// If what is plainly the answer is wrong, an earlier draft or a quoted object must not stand in for it.
+	if answer := slices.IndexFunc(found, r.isAnswer); answer >= 0 {
+		found = found[answer : answer+1]
+	}
+	var fault error
+	for _, one := range found {
+		value, err := r.read(one.text)
+		if err == nil {
 			return value.json(), nil
-		case fault == nil && r.resemblesAnswer(found.text):
-			fault, faultRank = err, found.rank()
-		case aside == nil && found.block:
-			aside = err
+		}
+		if fault == nil && one.rank() != rankAside {
+			fault = err
 		}
 	}
-	return nil, cmp.Or(fault, aside, errors.New("the reply holds no JSON of the kind that the schema asks for"))
+	return nil, cmp.Or(fault, errors.New("the reply holds no JSON of the kind that the schema asks for"))
 }
 
 // reader reads one reply.
@@ -58,16 +56,22 @@ func (r reader) shapes(all subschemas) []shape {
 	return shapes
 }
 
-// resemblesAnswer says whether text opens as an answer would, unlike {name} or [the docs] in a sentence.
-func (r reader) resemblesAnswer(text string) bool {
-	if text[0] == '{' {
-		return strings.Contains(text, ":") && (r.doc.wraps() || r.allows(newObject()))
+// isAnswer says whether a candidate is meant as the answer, right or not: it has one of the schema's
+// fields, or is a list where a list is wanted.
+func (r reader) isAnswer(found candidate) bool {
+	shapes := r.shapes(subschemas{r.doc.root})
+	if found.rank() == rankAside {
+		return false
 	}
-	return text[0] == '[' && r.allows(newArray()) && (strings.Contains(text, `"`) || json.Valid([]byte(text)))
-}
-
-func (r reader) allows(kind *node) bool {
-	return slices.ContainsFunc(r.shapes(subschemas{r.doc.root}), func(s shape) bool { return s.describes(kind) })
+	if found.text[0] == '[' {
+		return slices.ContainsFunc(shapes, func(s shape) bool { return s.kind == typeArray })
+	}
+	has := func(name string) bool { return strings.Contains(found.text, `"`+name+`"`) }
+	if value, err := parse([]byte(found.text)); err == nil {
+		has = func(name string) bool { return value.fields[name] != nil }
+	}
+	return (r.doc.wraps() && has(wrapperField)) ||
+		slices.ContainsFunc(shapes, func(s shape) bool { return slices.ContainsFunc(s.names, has) })
 }
 
 func (r reader) read(text string) (*node, error) {

@@ -118,7 +118,9 @@ func (d *document) merge(parts subschemas) shape {
 	}
 	s.open = s.open || len(s.rest) > 0 || (len(s.names) == 0 && !closed)
 	for _, name := range s.required {
-		s.addProperty(name, nil)
+		if _, known := s.properties[name]; !known {
+			s.addProperty(name, s.rest...)
+		}
 	}
 	return s
 }
@@ -130,15 +132,11 @@ func (d *document) propertyNames(sub *jsonschema.Schema) []string {
 	return nil
 }
 
-func (s *shape) addProperty(name string, sub *jsonschema.Schema) {
-	all, known := s.properties[name]
-	if !known {
+func (s *shape) addProperty(name string, subs ...*jsonschema.Schema) {
+	if _, known := s.properties[name]; !known {
 		s.names = append(s.names, name)
 	}
-	if sub != nil {
-		all = append(all, sub)
-	}
-	s.properties[name] = all
+	s.properties[name] = append(s.properties[name], subs...)
 }
 
 // addConditionalProperties makes room for fields that only some answers have.

@@ -43,6 +43,7 @@ func readResponses(r *Request) error {
 		Input           []inputItem `json:"input"`
 		MaxOutputTokens int64       `json:"max_output_tokens"`
 		Store           *bool       `json:"store"`
+		ServiceTier     string      `json:"service_tier"`
 		Reasoning       struct {
 			Effort string `json:"effort"`
 		} `json:"reasoning"`

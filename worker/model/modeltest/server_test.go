@@ -1,0 +1,108 @@
+package modeltest_test
+
+import (
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"agentfleet/protocol"
+	"agentfleet/worker/model/modeltest"
+)
+
+const (
+	messages  = "/v1/messages"
+	responses = "/v1/responses"
+	chat      = "/v1/chat/completions"
+	// hello counts as 5 tokens.
+	hello = `{"model":"m","max_tokens":100,"messages":[{"role":"user","content":"hi"}]}`
+)
+
+type result struct {
+	status, retryAfter int
+	body               string
+}
+
+func post(t *testing.T, server *modeltest.Server, path, body string) result {
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+path, strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+modeltest.Key)
+	request.Header.Set("Anthropic-Version", "2026-10-21")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Error(err)
+		return result{}
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	wait, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	return result{response.StatusCode, wait, string(text)}
+}
+
+func TestItRefusesWhatVendorsRefuse(t *testing.T) {
+	const (
+		user   = `{"role":"user","content":[{"type":"text","text":"hi"}]}`
+		claude = `{"model":"m","max_tokens":9,"messages":[` + user
+		gpt    = `{"model":"m","store":false,"max_output_tokens":16,"input":[{"role":"user","content":"hi"}]`
+		closed = `"type":"object","additionalProperties":false`
+	)
+	server := modeltest.New(t, modeltest.Options{})
+	for _, c := range []struct{ path, body, want string }{
+		{messages, claude + `],"temperature":0}`, "temperature"},
+		{messages, `{"model":"m","messages":[` + user + `]}`, "max_tokens is required"},
+		{messages, claude + `,{"role":"assistant","content":[{"type":"text","text":"{"}]}]}`, "end with a user message"},
+		{messages, claude + `,{"role":"assistant","content":[{"type":"thinking","thinking":"","signature":"x"}]},` + user + `]}`, "another conversation"},
+		{messages, claude + `],"output_config":{"format":{"type":"json_schema","schema":{"type":"object"}}}}`, "additionalProperties"},
+		{messages, claude + `],"output_config":{"format":{"type":"json_schema","schema":{` + closed + `,"properties":{"a":{"type":"number","minimum":1}}}}}}`, "bound"},
+		{responses, strings.Replace(gpt, "false", "true", 1) + "}", "store must be false"},
+		{responses, strings.Replace(gpt, "16", "15", 1) + "}", "at least 16"},
+		{responses, gpt + `,"text":{"format":{"type":"json_schema","name":"n","strict":true,"schema":{` + closed + `,"properties":{"a":{"type":"string"}}}}}}`, "must be required"},
+		{chat, `{"model":"m","messages":[{"role":"user","content":"hi"}]}`, "max_tokens"},
+	} {
+		if got := post(t, server, c.path, c.body); got.status != http.StatusBadRequest || !strings.Contains(got.body, c.want) {
+			t.Errorf("%s: got %+v, want %q", c.body, got, c.want)
+		}
+	}
+	if server.Bill() != 0 || len(server.Requests()) != 0 {
+		t.Errorf("refused requests cost %s", server.Bill())
+	}
+}
+
+func TestTheBillHonoursTheOutputLimit(t *testing.T) {
+	server := modeltest.New(t, modeltest.Options{Script: func(modeltest.Request) modeltest.Answer {
+		return modeltest.Answer{Usage: protocol.Usage{Output: 5000}}
+	}})
+	got := post(t, server, chat, hello)
+	if want := (5*1 + 100*5) * protocol.Dollar / 1_000_000; server.Bill() != want || !strings.Contains(got.body, `"length"`) {
+		t.Errorf("billed %s for %s, want %s", server.Bill(), got.body, want)
+	}
+}
+
+func TestLimitsPerMinute(t *testing.T) {
+	// A call uses 10 tokens in all.
+	for _, limits := range []protocol.RateLimits{{RequestsPerMinute: 2}, {TokensPerMinute: 24}} {
+		server := modeltest.New(t, modeltest.Options{Limits: limits})
+		post(t, server, chat, hello)
+		post(t, server, chat, hello)
+		got := post(t, server, chat, hello)
+		if got.status != http.StatusTooManyRequests || got.retryAfter < 1 || got.retryAfter > 60 || server.Refused() != 1 || server.Usage().Total() != 20 {
+			t.Errorf("%+v: got %+v after %d refusals and %+v", limits, got, server.Refused(), server.Usage())
+		}
+	}
+}
+
+func TestTheConcurrencyLimit(t *testing.T) {
+	release := make(chan struct{})
+	server := modeltest.New(t, modeltest.Options{
+		Limits: protocol.RateLimits{Concurrency: 1},
+		Script: func(modeltest.Request) modeltest.Answer { return modeltest.Answer{Hold: release} },
+	})
+	first := make(chan result)
+	go func() { first <- post(t, server, chat, hello) }()
+	modeltest.Await(t, "the first request", func() bool { return server.InFlight() == 1 })
+	second := post(t, server, chat, hello)
+	close(release)
+	if (<-first).status != http.StatusOK || second.status != http.StatusTooManyRequests || post(t, server, chat, hello).status != http.StatusOK || server.Peak() != 1 {
+		t.Errorf("the second got %+v, with a peak of %d", second, server.Peak())
+	}
+}

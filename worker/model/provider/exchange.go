@@ -1,0 +1,164 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+)
+
+const (
+	// maxReplyBytes leaves room for escapes and reasoning beside the longest output.
+	maxReplyBytes = 2 * protocol.MaxOutputBytes
+	maxQuoteRunes = 300
+	// A shorter key is a dummy for a local server, and hiding it would garble messages.
+	minSecretBytes = 4
+)
+
+var (
+	errHung     = errors.New("the call hung")
+	errRefused  = errors.New("the provider refused the call")
+	errTooLarge = fmt.Errorf("it is over the limit of %d MiB", maxReplyBytes>>20)
+	errNoTurn   = errors.New("it holds no message from the model")
+)
+
+func newClient() *http.Client {
+	return &http.Client{
+		// Following a redirect would send the prompt, and perhaps the key, to an address that nobody configured.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment,
+			// A call is silent for minutes, so probes keep its connection open and notice a dead one.
+			DialContext:         (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+			HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
+			ForceAttemptHTTP2:   true,
+			TLSHandshakeTimeout: 30 * time.Second,
+			// With the default of two, a busy worker would reconnect for most calls and run out of ports.
+			MaxIdleConnsPerHost: protocol.MaxConcurrency,
+			IdleConnTimeout:     30 * time.Second,
+		},
+	}
+}
+
+// exchange is the HTTP client that an SDK gets for one call. It sees what the SDKs hide or drop: whether
+// the request left, and error bodies in other shapes than their vendor's.
+type exchange struct {
+	client  *http.Client
+	model   protocol.Model
+	key     string
+	timeout time.Duration
+
+	started bool
+	// connected says that the request may have been written.
+	connected atomic.Bool
+	answered  bool
+	requestID string
+	refusal   *refusal
+}
+
+// Do returns only responses that are not errors, already read in whole.
+func (x *exchange) Do(request *http.Request) (*http.Response, error) {
+	x.started = true
+	// The hooks for writing can fire after a cancelled Do has returned; these two cannot. The transport
+	// asks for another connection only if the first took no request.
+	trace := &httptrace.ClientTrace{
+		GetConn: func(string) { x.connected.Store(false) },
+		GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) },
+	}
+	request = request.Clone(httptrace.WithClientTrace(request.Context(), trace))
+	if x.key != "" {
+		request.Header.Set("Authorization", "Bearer "+x.key)
+	}
+	response, err := x.client.Do(request) //nolint:gosec // The address is the provider that the operator configured.
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	x.requestID = x.quote(cmp.Or(response.Header.Get("Request-Id"), response.Header.Get("X-Request-Id")))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	if x.refusal = readRefusal(response, body); x.refusal != nil {
+		return nil, errRefused
+	}
+	if err != nil {
+		return nil, err
+	}
+	x.answered = true
+	if len(body) > maxReplyBytes {
+		return nil, errTooLarge
+	}
+	// The SDKs decode only what is labelled as JSON, and not every server labels it.
+	response.Header.Set("Content-Type", "application/json")
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
+}
+
+// explain classes an adapter's error by how far the exchange got.
+func (x *exchange) explain(ctx context.Context, err error) *failure {
+	name := x.model.Name()
+	var failed *failure
+	switch {
+	case x.refusal != nil:
+		failed = x.classify(*x.refusal)
+	case errors.Is(context.Cause(ctx), errHung):
+		failed = newFailure(model.Retry, "%s did not answer within %s; check the provider's status", name, x.timeout.Round(time.Minute))
+	case ctx.Err() != nil:
+		failed = newFailure(model.Retry, "the call to %s was interrupted", name)
+	case !x.started:
+		failed = newFailure(model.Fail, "the request to %s could not be built (%s); check the provider in models.yaml", name, x.cause(err))
+	case !x.connected.Load():
+		failed = newFailure(model.Unreachable, "cannot reach %s at %s (%s); check that it is running and that its base_url is right",
+			x.model.Provider.Name, x.host(), x.cause(err))
+	case errors.Is(err, errTooLarge):
+		failed = newFailure(model.Fail, "the reply from %s cannot be used (%s); lower max_output_tokens", name, x.cause(err))
+	case x.answered:
+		failed = newFailure(model.Retry, "the reply from %s cannot be read (%s); check the provider's kind and base_url", name, x.cause(err))
+	default:
+		failed = newFailure(model.Retry, "the connection to %s was cut before its reply was complete (%s); try again", name, x.cause(err))
+	}
+	if x.refusal == nil {
+		failed.MaybeBilled = x.connected.Load()
+	}
+	failed.RequestID = x.requestID
+	return failed
+}
+
+// cause leaves out the URL, which may hold a password or a token.
+func (x *exchange) cause(err error) string {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	return x.quote(strings.ReplaceAll(err.Error(), x.model.Provider.BaseURL, "base_url"))
+}
+
+func (x *exchange) host() string {
+	if address, err := url.Parse(x.model.Provider.BaseURL); err == nil && address.Host != "" {
+		return address.Host
+	}
+	return "its base_url"
+}
+
+// quote makes a server's words fit for a message: one short line, without the key.
+func (x *exchange) quote(text string) string {
+	if len(x.key) >= minSecretBytes {
+		text = strings.NewReplacer(x.key, "[key]", url.QueryEscape(x.key), "[key]").Replace(text)
+	}
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	line := []rune(strings.TrimSuffix(strings.Join(words, " "), "."))
+	if len(line) > maxQuoteRunes {
+		return string(line[:maxQuoteRunes]) + "…"
+	}
+	return string(line)
+}

@@ -1,0 +1,164 @@
+package provider
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// maxRetryAfter keeps a nonsensical header from parking work for good.
+const maxRetryAfter = time.Hour
+
+// refusal is a provider's error, from whichever shape it came in.
+type refusal struct {
+	// status is the HTTP status, or the one that an error inside a 200 names or stands for.
+	status  int
+	message string
+	// codes are all the error's machine-readable names, joined.
+	codes      string
+	retryAfter time.Duration
+	// worked says that the reply shows output or usage beside the error.
+	worked bool
+	// webPage marks a 200 that is HTML.
+	webPage bool
+}
+
+// wireError has the fields of every vendor's error object. Their types vary, so decoding is best effort:
+// encoding/json skips a field of another type and fills in the rest.
+type wireError struct {
+	Message string          `json:"message"`
+	Type    string          `json:"type"`
+	Status  string          `json:"status"`
+	Param   string          `json:"param"`
+	Code    json.RawMessage `json:"code"`
+	Details json.RawMessage `json:"details"`
+	// Metadata holds the upstream provider's words, on OpenRouter.
+	Metadata struct {
+		Raw string `json:"raw"`
+	} `json:"metadata"`
+}
+
+type wireBody struct {
+	Error   json.RawMessage `json:"error"`
+	Detail  string          `json:"detail"`
+	Choices []struct {
+		Error        json.RawMessage `json:"error"`
+		FinishReason string          `json:"finish_reason"`
+	} `json:"choices"`
+	Usage struct {
+		TotalTokens int64 `json:"total_tokens"`
+	} `json:"usage"`
+}
+
+// readRefusal returns nil for a response that is not an error.
+func readRefusal(response *http.Response, body []byte) *refusal {
+	body = bytes.TrimSpace(body)
+	// Gemini wraps its errors in an array.
+	var list []json.RawMessage
+	if bytes.HasPrefix(body, []byte("[")) && json.Unmarshal(body, &list) == nil && len(list) > 0 {
+		body = list[0]
+	}
+	var outer wireBody
+	_ = json.Unmarshal(body, &outer)
+	r := &refusal{status: response.StatusCode, retryAfter: retryAfter(response.Header), worked: outer.Usage.TotalTokens > 0}
+	html := bytes.HasPrefix(body, []byte("<"))
+	switch {
+	case isSet(outer.Error):
+		r.read(outer.Error)
+	case len(outer.Choices) > 0 && (isSet(outer.Choices[0].Error) || outer.Choices[0].FinishReason == "error"):
+		r.read(outer.Choices[0].Error)
+		r.worked = true
+	case r.status < http.StatusMultipleChoices && !html:
+		return nil
+	case html:
+		r.webPage = r.status < http.StatusMultipleChoices
+	default:
+		r.read(body)
+		r.message = cmp.Or(r.message, outer.Detail, string(body))
+	}
+	return r
+}
+
+func isSet(field json.RawMessage) bool {
+	switch string(field) {
+	case "", "null", "false", `""`, "{}":
+		return false
+	default:
+		return true
+	}
+}
+
+// impliedStatus is for errors inside a 200 that name no status. Others count as the server's fault.
+var impliedStatus = map[string]int{
+	"rate_limit_exceeded":     http.StatusTooManyRequests,
+	"rate_limit_error":        http.StatusTooManyRequests,
+	"insufficient_quota":      http.StatusTooManyRequests,
+	"overloaded_error":        statusOverloaded,
+	"invalid_api_key":         http.StatusUnauthorized,
+	"authentication_error":    http.StatusUnauthorized,
+	"model_not_found":         http.StatusNotFound,
+	"context_length_exceeded": http.StatusBadRequest,
+	"invalid_prompt":          http.StatusBadRequest,
+	"invalid_request_error":   http.StatusBadRequest,
+}
+
+// read takes an error object, or a bare string as Ollama sends.
+func (r *refusal) read(raw json.RawMessage) {
+	var inner wireError
+	if json.Unmarshal(raw, &inner.Message) != nil {
+		_ = json.Unmarshal(raw, &inner)
+	}
+	var details struct {
+		ErrorCode string `json:"error_code"`
+	}
+	var hints []struct {
+		RetryDelay string `json:"retryDelay"`
+	}
+	_ = json.Unmarshal(inner.Details, &details)
+	_ = json.Unmarshal(inner.Details, &hints)
+	for _, hint := range hints {
+		if wait, err := time.ParseDuration(hint.RetryDelay); err == nil {
+			r.retryAfter = cmp.Or(r.retryAfter, boundWait(wait.Seconds()))
+		}
+	}
+	code := strings.Trim(string(inner.Code), `"`)
+	r.message = strings.TrimSpace(inner.Message + " " + inner.Metadata.Raw)
+	r.codes = strings.Join([]string{code, inner.Type, inner.Status, inner.Param, details.ErrorCode}, " ")
+	if r.status < http.StatusMultipleChoices {
+		named, _ := strconv.Atoi(code)
+		if named < http.StatusBadRequest || named > 599 {
+			named = 0
+		}
+		r.status = cmp.Or(named, impliedStatus[code], impliedStatus[inner.Type], http.StatusInternalServerError)
+	}
+}
+
+// retryAfter reads milliseconds, seconds or a date. A date is taken against the server's own clock.
+func retryAfter(header http.Header) time.Duration {
+	if millis, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
+		return boundWait(millis / 1000)
+	}
+	if seconds, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil {
+		return boundWait(seconds)
+	}
+	until, err := http.ParseTime(header.Get("Retry-After"))
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return boundWait(until.Sub(now).Seconds())
+}
+
+func boundWait(seconds float64) time.Duration {
+	if seconds > 0 {
+		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
+	}
+	return 0
+}
