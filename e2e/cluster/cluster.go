@@ -67,14 +67,15 @@ func Start(tb testing.TB, options Options) *Fleet {
 		f.NATS = rig.StartNATS(tb, rig.NATSOptions{})
 		options.NATSURL = f.NATS.URL()
 	}
-	f.env = append([]string{
+	f.env = []string{
 		// The race detector otherwise waits a second at each exit.
 		"GORACE=atexit_sleep_ms=0", "HOME=" + rig.Dir(tb), modeltest.KeyEnv + "=" + modeltest.Key,
 		"AGENTFLEET_TOKEN=" + Token, "AGENTFLEET_REDIS_URL=" + options.RedisURL, "AGENTFLEET_NATS_URL=" + options.NATSURL,
-	}, options.Env...)
+	}
 	if options.Lease > 0 {
 		f.env = append(f.env, "AGENTFLEET_WORKER_LEASE="+options.Lease.String())
 	}
+	f.env = append(f.env, options.Env...)
 	for range options.Dispatchers {
 		f.Dispatchers = append(f.Dispatchers, f.launch("dispatcher", nil))
 	}

@@ -1,0 +1,127 @@
+package chaos_test
+
+import (
+	"time"
+
+	"agentfleet/e2e/cluster"
+	"agentfleet/e2e/rig"
+)
+
+// fault is one way to break a fleet.
+type fault struct {
+	name string
+	// strike returns when the fault is over, which is when the fleet again has a working one of every
+	// part. Any repair that it returns is made only after the work has recovered without it.
+	strike func(*siege) (repair func())
+	// losesReplies is set where a paid reply can be lost, so that its call must be made again.
+	losesReplies bool
+}
+
+// processFaults apply whatever the servers are.
+var processFaults = []fault{
+	{name: "kill -9 a worker", losesReplies: true, strike: func(s *siege) func() {
+		worker := s.pick(s.Workers)
+		worker.Kill()
+		return worker.Restart
+	}},
+	{name: "SIGSTOP a worker", losesReplies: true, strike: func(s *siege) func() {
+		worker := s.pick(s.Workers)
+		worker.Freeze()
+		return worker.Thaw
+	}},
+	{name: "kill -9 a dispatcher", strike: func(s *siege) func() {
+		dispatcher := s.spareDispatcher()
+		dispatcher.Kill()
+		return dispatcher.Restart
+	}},
+	{name: "SIGSTOP a dispatcher", strike: func(s *siege) func() {
+		dispatcher := s.spareDispatcher()
+		dispatcher.Freeze()
+		return dispatcher.Thaw
+	}},
+	{name: "kill -9 every dispatcher", strike: func(s *siege) func() {
+		outage(s, s.Dispatchers, (*cluster.Node).Kill, (*cluster.Node).Restart)
+		return nil
+	}},
+}
+
+// serverFaults take away all of Redis or all of NATS.
+var serverFaults = []fault{
+	{name: "kill -9 Redis", strike: func(s *siege) func() {
+		outage(s, s.redis, (*rig.Redis).Kill, (*rig.Redis).Restart)
+		return s.awaitReplica
+	}},
+	{name: "SIGSTOP Redis", strike: func(s *siege) func() {
+		outage(s, s.redis, (*rig.Redis).Freeze, (*rig.Redis).Thaw)
+		return s.awaitReplica
+	}},
+	{name: "kill -9 NATS", strike: func(s *siege) func() {
+		outage(s, s.nats, (*rig.NATS).Kill, (*rig.NATS).Restart)
+		s.awaitLeaders()
+		return s.awaitCopies
+	}},
+	{name: "kill -9 NATS, store deleted", strike: func(s *siege) func() {
+		outage(s, s.nats, (*rig.NATS).Kill, (*rig.NATS).RestartEmpty)
+		s.awaitJetStream()
+		return s.awaitCopies
+	}},
+	{name: "SIGSTOP NATS", strike: func(s *siege) func() {
+		outage(s, s.nats, (*rig.NATS).Freeze, (*rig.NATS).Thaw)
+		s.awaitLeaders()
+		return s.awaitCopies
+	}},
+}
+
+// proxyFaults need singleServers.
+var proxyFaults = []fault{
+	{name: "lose 10 Redis replies", strike: func(s *siege) func() {
+		for range 10 {
+			before := s.proxy.Dropped()
+			s.proxy.DropReply("commit")
+			rig.Eventually(s.t, "a reply to be lost", func() bool { return s.proxy.Dropped() > before })
+		}
+		return nil
+	}},
+}
+
+// failoverFaults need replicatedServers.
+var failoverFaults = []fault{
+	{name: "Sentinel failover", strike: func(s *siege) func() {
+		old := s.primary()
+		old.Kill()
+		s.group.AwaitFailover(old)
+		return func() {
+			old.Restart()
+			s.awaitReplica()
+		}
+	}},
+	{name: "kill -9 the leading NATS node", strike: func(s *siege) func() {
+		leader := s.awaitLeaders()
+		leader.Kill()
+		s.awaitLeaders()
+		return func() {
+			leader.Restart()
+			s.awaitCopies()
+		}
+	}},
+}
+
+// outage takes all the parts away for a while. In the long form that is often longer than a lease.
+func outage[Part any](s *siege, parts []Part, stop, start func(Part)) {
+	for _, part := range parts {
+		stop(part)
+	}
+	time.Sleep(time.Duration(s.random.Int64N(int64(sized(time.Second, 2*s.lease)))))
+	for _, part := range parts {
+		start(part)
+	}
+}
+
+func (s *siege) pick(nodes []*cluster.Node) *cluster.Node { return nodes[s.random.IntN(len(nodes))] }
+
+// spareDispatcher picks one of the two, and turns the test's client to the other.
+func (s *siege) spareDispatcher() *cluster.Node {
+	victim := s.random.IntN(2)
+	s.client = s.Dispatchers[1-victim].Client()
+	return s.Dispatchers[victim]
+}
