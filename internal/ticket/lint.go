@@ -51,6 +51,7 @@ func LintRules() []string {
 
 // Lint applies every rule not named in ignore. The result is never nil, so it is a list in JSON.
 func Lint(t protocol.Ticket, ignore []string) []Problem {
+	t.Comments = othersComments(t)
 	s := subject{Ticket: t, extra: usefulFields(t)}
 	problems := []Problem{}
 	for _, rule := range rules {

@@ -33,7 +33,7 @@ func Text(t protocol.Ticket) string {
 		body.WriteString("\nDescription:\n" + t.Description + "\n")
 	}
 	writeFields(&body, t)
-	for _, comment := range t.Comments {
+	for _, comment := range othersComments(t) {
 		body.WriteString("\nComment")
 		if comment.Author != "" {
 			body.WriteString(" by " + comment.Author)

@@ -1,0 +1,78 @@
+package ticket
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentfleet/protocol"
+)
+
+// The extra fields that importers add for filters to use.
+const (
+	StatusCategory = "Status Category"
+	ProjectName    = "Project name"
+	// Assignees lists the people of a ticket that has more than one.
+	Assignees = "Assignees"
+)
+
+// SetExtra keeps a value under fields, unless it is empty.
+func SetExtra[V string | []string](t *protocol.Ticket, name string, value V) {
+	if len(value) == 0 {
+		return
+	}
+	// Texts always encode.
+	raw, _ := json.Marshal(value)
+	SetRawExtra(t, name, raw)
+}
+
+// SetRawExtra keeps a JSON value under fields.
+func SetRawExtra(t *protocol.Ticket, name string, value json.RawMessage) {
+	if t.Fields == nil {
+		t.Fields = map[string]json.RawMessage{}
+	}
+	t.Fields[name] = value
+}
+
+// Extra gives the texts of the first of the named extra fields that the ticket has, in any letter case.
+func Extra(t protocol.Ticket, names ...string) []string {
+	for _, name := range names {
+		for own, raw := range t.Fields {
+			if !strings.EqualFold(own, name) {
+				continue
+			}
+			var list []string
+			if json.Unmarshal(raw, &list) == nil {
+				return list
+			}
+			return []string{displayValue(raw)}
+		}
+	}
+	return nil
+}
+
+// Assign gives a ticket to one person or several.
+func Assign(t *protocol.Ticket, people []string) {
+	t.Assignee = strings.Join(people, ", ")
+	if len(people) > 1 {
+		SetExtra(t, Assignees, people)
+	}
+}
+
+var typeLabel = regexp.MustCompile(`(?i)^(?:(?:type|kind) ?(?:::?|/) ?(.+)` +
+	`|(bug|defect|feature|feature request|enhancement|improvement|story|user story|epic|task|chore|spike|question|documentation))$`)
+
+// LabelTypes lists the types that labels such as "bug" and "type::feature" name, for trackers that have
+// no types of their own. A bug comes first, since lint asks more of one.
+func LabelTypes(labels []string) (types []string) {
+	for _, label := range labels {
+		if parts := typeLabel.FindStringSubmatch(label); parts != nil {
+			types = append(types, parts[1]+parts[2])
+		}
+	}
+	if i := slices.IndexFunc(types, func(name string) bool { return oneOf(name, bugTypes) }); i > 0 {
+		types[0], types[i] = types[i], types[0]
+	}
+	return types
+}

@@ -1,0 +1,36 @@
+package ticket
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"agentfleet/protocol"
+)
+
+// Fingerprint is a hash of what a ticket says about the work. It stays the same when agentfleet comments,
+// when time passes, and when someone views, watches or reorders the ticket.
+func Fingerprint(t protocol.Ticket) string {
+	hash := sha256.New()
+	// Quoting keeps text from passing for the boundary between two values.
+	fmt.Fprintf(hash, "%q %q %q\n",
+		[]string{t.Key, t.Title, t.Description, t.Status, t.Type, t.Project, t.Assignee, t.Priority},
+		slices.Sorted(slices.Values(t.Sprints)), slices.Sorted(slices.Values(t.Labels)))
+	for _, f := range usefulFields(t) {
+		fmt.Fprintf(hash, "field %q %q\n", f.name, f.value)
+	}
+	// A comment's date is spelled in the language and time zone of whoever exported it.
+	for _, comment := range othersComments(t) {
+		fmt.Fprintf(hash, "comment %q %q\n", comment.Author, comment.Body)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// othersComments leaves out what agentfleet posted, so that a scan never judges its own last verdict.
+func othersComments(t protocol.Ticket) []protocol.Comment {
+	return slices.DeleteFunc(slices.Clone(t.Comments), func(c protocol.Comment) bool { return ownMarker.MatchString(c.Body) })
+}
+
+var ownMarker = regexp.MustCompile(`agentfleet:[0-9a-f]{16}`)

@@ -1,0 +1,104 @@
+package jira
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type sprint struct {
+	Name          string          `json:"name"`
+	State         string          `json:"state"`
+	BoardID       json.RawMessage `json:"boardId"`
+	OriginBoardID json.RawMessage `json:"originBoardId"`
+	RapidViewID   json.RawMessage `json:"rapidViewId"`
+}
+
+// sprintsIn goes by a field's shape, since its id differs from site to site and its name is translated.
+func sprintsIn(fieldName string, raw json.RawMessage) (sprints []sprint) {
+	named := strings.EqualFold(fieldName, "sprint")
+	if !named && !bytes.Contains(raw, []byte("state")) && !bytes.Contains(raw, []byte("oardId")) {
+		return nil
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(raw, &items) != nil {
+		items = []json.RawMessage{raw}
+	}
+	for _, item := range items {
+		var text string
+		var s sprint
+		switch {
+		case json.Unmarshal(item, &text) == nil && greenhopper.MatchString(text):
+			s = parseGreenhopper(text)
+		case text != "" && named:
+			s.Name = text
+		case json.Unmarshal(item, &s) != nil || !named && !s.hasShape():
+			return nil
+		}
+		if s.Name = strings.TrimSpace(s.Name); s.Name != "" {
+			sprints = append(sprints, s)
+		}
+	}
+	return sprints
+}
+
+// stage orders sprints from past to future, and is zero for a state that no sprint has.
+func (s sprint) stage() int {
+	return slices.Index([]string{"closed", "active", "future"}, strings.ToLower(s.State)) + 1
+}
+
+func (s sprint) hasShape() bool {
+	return s.stage() > 0 || s.BoardID != nil || s.OriginBoardID != nil || s.RapidViewID != nil
+}
+
+var (
+	greenhopper    = regexp.MustCompile(`(?s)^com\.atlassian\.greenhopper\.service\.sprint\.Sprint@\w+\[(.*)\]$`)
+	greenhopperKey = regexp.MustCompile(`,(id|rapidViewId|state|name|goal|startDate|endDate|completeDate|activatedDate|sequence` +
+		`|autoStartStop|synced|incompleteIssuesDestinationId|remoteLinks|linkedPagesUrl)=`)
+	// greenhopperValue is what follows a key that is not free text.
+	greenhopperValue = regexp.MustCompile(`^(?:<null>|-?\d[\dT:.+Z-]*|true|false|CLOSED|ACTIVE|FUTURE|\[.*\])?(?:,\w+=|$)`)
+)
+
+// parseGreenhopper reads the Java toString of a sprint. Nothing in it is escaped and the order of its keys
+// varies, so the name runs to the next known key whose value is of the right kind.
+func parseGreenhopper(text string) (s sprint) {
+	pairs := "," + greenhopper.FindStringSubmatch(text)[1]
+	keys := slices.DeleteFunc(greenhopperKey.FindAllStringSubmatchIndex(pairs, maxGreenhopperKeys), func(at []int) bool {
+		key := pairs[at[2]:at[3]]
+		return key != "name" && key != "goal" && key != "linkedPagesUrl" && !greenhopperValue.MatchString(pairs[at[1]:])
+	})
+	// Keys come in Jira's order, with the goal after the name, or in the alphabet's, with the goal before it.
+	alphabetical := !strings.HasPrefix(pairs, ",id=")
+	for i, at := range keys {
+		end := len(pairs)
+		if i+1 < len(keys) {
+			end = keys[i+1][0]
+		}
+		switch key, value := pairs[at[2]:at[3]], pairs[at[1]:end]; {
+		case key == "name" && (s.Name == "" || alphabetical):
+			s.Name = value
+		case key == "state" && (s.State == "" || alphabetical):
+			s.State = value
+		}
+	}
+	return s
+}
+
+// maxGreenhopperKeys is several times what a sprint has, and bounds the work on one that is made up.
+const maxGreenhopperKeys = 64
+
+// sprintNames lists each sprint once, the closed ones first. The agile API gives one sprint in two fields.
+func sprintNames(sprints []sprint) (names []string) {
+	slices.SortStableFunc(sprints, func(a, b sprint) int { return cmp.Compare(a.stage(), b.stage()) })
+	seen := map[string]bool{}
+	for _, s := range sprints {
+		if !seen[s.Name] {
+			names = append(names, s.Name)
+		}
+		seen[s.Name] = true
+	}
+	return names
+}

@@ -1,0 +1,136 @@
+package markup
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// node is a part of an Atlassian Document Format tree.
+type node struct {
+	Type    string                     `json:"type"`
+	Text    string                     `json:"text"`
+	Attrs   map[string]json.RawMessage `json:"attrs"`
+	Marks   []node                     `json:"marks"`
+	Content []node                     `json:"content"`
+}
+
+// ADF gives the text of an Atlassian document. A node of an unknown type gives the text inside it.
+func ADF(document json.RawMessage) (string, error) {
+	var root node
+	if err := json.Unmarshal(document, &root); err != nil {
+		return "", fmt.Errorf("not an Atlassian document: %w", err)
+	}
+	var w writer
+	root.writeTo(&w)
+	return w.String(), nil
+}
+
+// attr reads a text or a number. Apps add attributes of every type.
+func (n node) attr(name string) string {
+	var text string
+	if json.Unmarshal(n.Attrs[name], &text) != nil {
+		return string(n.Attrs[name])
+	}
+	return text
+}
+
+func (n node) number(name string) int {
+	number, _ := strconv.Atoi(n.attr(name))
+	return number
+}
+
+func (n node) writeContent(w *writer) {
+	for _, child := range n.Content {
+		child.writeTo(w)
+	}
+}
+
+func (n node) writeTo(w *writer) {
+	switch n.Type {
+	case "text", "mention", "emoji", "status", "date", "inlineCard", "media", "mediaInline", "placeholder":
+		w.write(n.inline())
+	case "hardBreak":
+		w.lineBreak()
+	case "heading":
+		w.heading(n.number("level"))
+		n.writeContent(w)
+		w.endHeading()
+	case "bulletList", "taskList", "decisionList":
+		w.openList(0)
+		n.writeContent(w)
+		w.closeList()
+	case "orderedList":
+		w.openList(max(n.number("order"), 1))
+		n.writeContent(w)
+		w.closeList()
+	case "listItem", "decisionItem":
+		w.item()
+		n.writeContent(w)
+	case "taskItem", "blockTaskItem":
+		w.item()
+		if n.attr("state") == "DONE" {
+			w.lead += "[x] "
+		} else {
+			w.lead += "[ ] "
+		}
+		n.writeContent(w)
+	case "codeBlock":
+		w.openFence(n.attr("language"))
+		n.writeContent(w)
+		w.closeFence()
+	case "table":
+		n.writeContent(w)
+		w.endTable()
+	case "tableRow":
+		w.row()
+		n.writeContent(w)
+	case "tableCell", "tableHeader":
+		w.cell()
+		n.writeContent(w)
+	default:
+		w.endBlock()
+		if own := cmp.Or(n.Text, n.attr("title"), n.attr("url"), n.attr("text")); own != "" {
+			w.write(own)
+			w.endBlock()
+		}
+		n.writeContent(w)
+		w.endBlock()
+	}
+}
+
+func (n node) inline() string {
+	switch n.Type {
+	case "mention":
+		return "@" + strings.TrimPrefix(cmp.Or(n.attr("text"), n.attr("id")), "@")
+	case "media", "mediaInline":
+		return attachment(cmp.Or(n.attr("alt"), n.attr("url")))
+	case "date":
+		if millis, err := strconv.ParseInt(n.attr("timestamp"), 10, 64); err == nil {
+			return time.UnixMilli(millis).UTC().Format(time.DateOnly)
+		}
+	}
+	text := cmp.Or(n.Text, n.attr("text"), n.attr("url"), n.attr("shortName"), n.attr("timestamp"))
+	for _, mark := range n.Marks {
+		switch {
+		case mark.Type == "code":
+			text = "`" + text + "`"
+		case mark.Type == "strike":
+			// A requirement that was struck out must not read as one that stands.
+			text = "~~" + text + "~~"
+		case mark.Type == "link" && mark.attr("href") != n.Text:
+			text += " (" + mark.attr("href") + ")"
+		}
+	}
+	return text
+}
+
+func attachment(name string) string {
+	if name == "" {
+		return "[attachment]"
+	}
+	return "[attachment: " + name + "]"
+}
