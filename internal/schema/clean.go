@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,18 +32,24 @@ func Clean(raw json.RawMessage) (cleaned json.RawMessage, dropped []string, err 
 	if source.kind != typeObject {
 		return nil, nil, errors.New("a schema is a mapping, such as {type: object, properties: {NAME: {type: string}}}")
 	}
-	dropped = prune(source, nil)
+	var c cleaner
+	c.prune(source, nil)
 	cleaned = source.json()
-	if _, err := load(cleaned); err != nil {
-		return nil, dropped, err
+	if _, err := load(cleaned); err != nil || c.fault != nil {
+		return nil, c.dropped, cmp.Or(err, c.fault)
 	}
-	return cleaned, dropped, nil
+	return cleaned, c.dropped, nil
+}
+
+type cleaner struct {
+	dropped []string
+	fault   error
 }
 
 // prune cleans a schema, or a list of them, in place.
-func prune(sub *node, path []string) (dropped []string) {
+func (c *cleaner) prune(sub *node, path []string) {
 	for i, item := range sub.items {
-		dropped = append(dropped, prune(item, append(path, strconv.Itoa(i)))...)
+		c.prune(item, append(path, strconv.Itoa(i)))
 	}
 	for _, key := range sub.keys {
 		value := sub.fields[key]
@@ -50,18 +57,35 @@ func prune(sub *node, path []string) (dropped []string) {
 		case key == "type":
 			spellNull(value)
 		case !isKeyword(key, value):
-			dropped = append(dropped, describeDropped(key, path))
+			c.dropped = append(c.dropped, describeDropped(key, path))
 			delete(sub.fields, key)
 		case slices.Contains(holdSchemas, key):
-			dropped = append(dropped, prune(value, append(path, key))...)
+			c.prune(value, append(path, key))
 		case slices.Contains(holdNamedSchemas, key):
 			for _, name := range value.keys {
-				dropped = append(dropped, prune(value.fields[name], append(path, key, name))...)
+				c.prune(value.fields[name], append(path, key, name))
 			}
 		}
 	}
 	sub.keys = slices.DeleteFunc(sub.keys, func(key string) bool { return sub.fields[key] == nil })
-	return dropped
+	c.fault = cmp.Or(c.fault, checkEnum(sub, path))
+}
+
+// checkEnum catches {type: string, enum: [1, 2]}, under which every answer would be paid for and refused.
+func checkEnum(sub *node, path []string) error {
+	values, kind := sub.fields["enum"], sub.fields["type"]
+	if values == nil {
+		return nil
+	}
+	var wanted shape
+	if kind != nil {
+		wanted.kind = kind.text
+	}
+	if slices.ContainsFunc(values.items, wanted.describes) {
+		return nil
+	}
+	return fmt.Errorf("%sno answer can fit, as enum lists no %s; put text values in quotes, or change the type",
+		place(path), cmp.Or(wanted.kind, "value"))
 }
 
 func isKeyword(key string, value *node) bool {

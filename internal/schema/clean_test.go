@@ -53,13 +53,14 @@ func TestCleanDropsOnlyUnknownKeywords(t *testing.T) {
 
 func TestCleanNamesTheFault(t *testing.T) {
 	for raw, want := range map[string]string{
-		`{"properties":{"a":{"type":"text"}}}`:   `properties.a.type: got "text", but the value must be one of`,
-		`{"properties":{"a":{"required":true}}}`: "properties.a.required: got boolean, want array",
-		`{"properties":{"a":"string"}}`:          "properties.a: got string",
-		`{"pattern":"(?=a)"}`:                    "pattern",
-		`{"$ref":"#/$defs/missing"}`:             "#/$defs/missing",
-		`"string"`:                               "a schema is a mapping",
-		`{"minimum":1e999999999}`:                "out of range",
+		`{"properties":{"a":{"type":"text"}}}`:     `properties.a.type: got "text", but the value must be one of`,
+		`{"properties":{"a":{"required":true}}}`:   "properties.a.required: got boolean, want array",
+		`{"properties":{"a":"string"}}`:            "properties.a: got string",
+		`{"pattern":"(?=a)"}`:                      "pattern",
+		`{"$ref":"#/$defs/missing"}`:               "#/$defs/missing",
+		`{"items":{"type":"string","enum":[1,2]}}`: "items: no answer can fit, as enum lists no string",
+		`"string"`:                "a schema is a mapping",
+		`{"minimum":1e999999999}`: "out of range",
 
 		strings.Repeat(`{"items":`, 200) + "{}" + strings.Repeat("}", 200): "nests more than",
 		`{"title":"` + strings.Repeat("x", schema.MaxBytes) + `"}`:         "the limit is",

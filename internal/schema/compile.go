@@ -12,9 +12,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"agentfleet/protocol"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
 const (

@@ -54,6 +54,7 @@ func TestPlaceholderEndsOnImpossibleSchemas(t *testing.T) {
 		`{"type":"string","minLength":2000000000,"pattern":"^a+$"}`,
 		`{"type":"number","minimum":2,"maximum":1}`,
 		`{"$ref":"#"}`,
+		`{"type":"string","maxLength":18446744073709551615}`,
 	} {
 		if value := schema.Placeholder(json.RawMessage(raw)); !json.Valid(value) {
 			t.Errorf("%s: made %.100s", raw, value)

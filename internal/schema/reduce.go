@@ -20,7 +20,8 @@ const (
 	maxOptional      = 24
 	maxUnions        = 16
 	// Servers that compile a schema to a grammar spell out each repetition, and fail on long ones.
-	maxGrammarRepeats = 100
+	maxGrammarItems = 100
+	maxGrammarRunes = 1000
 )
 
 var (
@@ -185,8 +186,12 @@ func (r *reducer) addRules(reduced *node, s shape) {
 func (r *reducer) enforces(kind, key string, value *node) bool {
 	switch key {
 	case "format":
-		return kind == typeString && r.kind != protocol.KindCompatible && slices.Contains(vendorFormats, value.text)
+		return kind == typeString && slices.Contains(vendorFormats, value.text)
+	case "minLength", "maxLength":
+		count, err := strconv.Atoi(value.text)
+		return kind == typeString && r.kind == protocol.KindCompatible && err == nil && count <= maxGrammarRunes
 	case "pattern":
+		// Grammar compilers each take a different part of the syntax.
 		return kind == typeString && r.kind != protocol.KindCompatible
 	case "minimum", "maximum":
 		return (kind == typeNumber || kind == typeInteger) && r.kind != protocol.KindAnthropic
@@ -195,7 +200,7 @@ func (r *reducer) enforces(kind, key string, value *node) bool {
 		if r.kind == protocol.KindAnthropic {
 			return kind == typeArray && key == "minItems" && err == nil && count <= 1
 		}
-		return kind == typeArray && err == nil && count <= maxGrammarRepeats
+		return kind == typeArray && err == nil && count <= maxGrammarItems
 	default:
 		return false
 	}

@@ -87,3 +87,37 @@ func TestReduceKeepsToAnthropicsLimitOnOptionalFields(t *testing.T) {
 		t.Error("25 optional fields are too many for Anthropic only")
 	}
 }
+
+func TestGrammarsGetOnlyShortRepetitions(t *testing.T) {
+	raw := json.RawMessage(`{"items":{"type":"string","minLength":2,"maxLength":5000,"format":"date"},"maxItems":500}`)
+	want := `{"type":"array","items":{"type":"string","minLength":2,"format":"date","description":"{\"maxLength\":5000}"},` +
+		`"description":"{\"maxItems\":500}"}`
+	if got := schema.Reduce(raw, protocol.KindCompatible); !strings.Contains(string(got), want) {
+		t.Errorf("got %s, want %s inside", got, want)
+	}
+}
+
+func FuzzSchema(f *testing.F) {
+	for _, seed := range []string{verdict, tagged, described, `{"type":"string","pattern":"^a+[b-c]{2}$","minLength":4}`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		cleaned, _, err := schema.Clean(raw)
+		if err != nil {
+			return
+		}
+		if again, dropped, err := schema.Clean(cleaned); string(again) != string(cleaned) || dropped != nil {
+			t.Errorf("%s cleaned again is %s, less %q: %v", cleaned, again, dropped, err)
+		}
+		if value := schema.Placeholder(cleaned); !json.Valid(value) {
+			t.Errorf("the placeholder is %s", value)
+		}
+		for _, kind := range kinds {
+			if reduced := schema.Reduce(cleaned, kind); reduced != nil {
+				if _, dropped, err := schema.Clean(reduced); err != nil || dropped != nil {
+					t.Errorf("%s for %s became %s, with %q: %v", cleaned, kind, reduced, dropped, err)
+				}
+			}
+		}
+	})
+}

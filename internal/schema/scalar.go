@@ -36,7 +36,8 @@ func inventString(s shape, variant int) *node {
 	least, most := 0, maxInventedRunes
 	for _, part := range s.parts {
 		least = min(atLeast(least, part.MinLength), maxInventedRunes)
-		if part.MaxLength != nil {
+		// The validator lets a length beyond the range of int wrap round.
+		if part.MaxLength != nil && *part.MaxLength >= 0 {
 			most = min(most, *part.MaxLength)
 		}
 	}

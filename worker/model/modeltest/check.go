@@ -73,11 +73,14 @@ type subset struct {
 	Format               string             `json:"format"`
 	Minimum              json.Number        `json:"minimum"`
 	Maximum              json.Number        `json:"maximum"`
+	MinLength            json.Number        `json:"minLength"`
+	MaxLength            json.Number        `json:"maxLength"`
 	MinItems             int                `json:"minItems"`
 	MaxItems             *int               `json:"maxItems"`
 }
 
-// checkSchema holds a compatible request to OpenAI's strict mode, as a gateway in front of it would.
+// checkSchema holds a compatible request to OpenAI's strict mode, as a gateway in front of it would,
+// but lets it bound strings.
 func checkSchema(raw json.RawMessage, kind protocol.ProviderKind) error {
 	var root subset
 	if err := decodeStrictly(raw, &root); err != nil {
@@ -86,7 +89,7 @@ func checkSchema(raw json.RawMessage, kind protocol.ProviderKind) error {
 	if root.Type != "object" {
 		return errors.New("invalid schema: the root must be an object")
 	}
-	c := schemaCheck{anthropic: kind == protocol.KindAnthropic}
+	c := schemaCheck{anthropic: kind == protocol.KindAnthropic, compatible: kind == protocol.KindCompatible}
 	c.visit(&root, 0)
 	c.require(!c.anthropic || (c.optional <= 24 && c.unions <= 16), "too many optional or union-typed parameters")
 	c.require(c.anthropic || c.optional == 0, "every property must be required")
@@ -95,7 +98,7 @@ func checkSchema(raw json.RawMessage, kind protocol.ProviderKind) error {
 }
 
 type schemaCheck struct {
-	anthropic                    bool
+	anthropic, compatible        bool
 	optional, unions, enumValues int
 	err                          error
 }
@@ -114,6 +117,7 @@ func (c *schemaCheck) visit(s *subset, depth int) {
 	c.require(s.Format == "" || slices.Contains(formats, s.Format), "unsupported format")
 	c.require(c.anthropic || depth <= 10, "too many levels")
 	c.require(!c.anthropic || (s.Minimum == "" && s.Maximum == "" && s.MaxItems == nil && s.MinItems <= 1), "unsupported bound")
+	c.require(c.compatible || (s.MinLength == "" && s.MaxLength == ""), "unsupported length")
 	for _, name := range s.Required {
 		c.require(s.Properties[name] != nil, "a required property is not defined")
 	}

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"strings"
 
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
-
-	"agentfleet/protocol"
-	"agentfleet/worker/model"
 )
 
 func callAnthropic(ctx context.Context, x *exchange, p prompt) (model.Reply, error) {

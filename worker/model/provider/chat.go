@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"strconv"
 
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/shared"
-
-	"agentfleet/protocol"
-	"agentfleet/worker/model"
 )
 
 func callChat(ctx context.Context, x *exchange, p prompt) (model.Reply, error) {

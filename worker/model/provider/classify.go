@@ -69,8 +69,9 @@ func (x *exchange) classify(r refusal) *failure {
 		failed = newFailure(model.Pause, "%s refused a setting (%s); check max_output_tokens, effort and use_max_completion_tokens in models.yaml", name, said)
 	default:
 		failed = newFailure(model.Fail, "%s refused the request (%s); change the step's prompt or input", name, said)
-		failed.blamesSchema = invalid && !r.worked && says(saysSchema)
 	}
+	// Such an error quotes the schema's field names, which can look like any of the causes above.
+	failed.blamesSchema = invalid && !r.worked && says(saysSchema)
 	failed.RetryAfter = r.retryAfter
 	// A gateway that gave up waiting does not know what became of the call behind it.
 	failed.MaybeBilled = r.worked || r.status == http.StatusGatewayTimeout || r.status == statusOriginTimeout

@@ -124,8 +124,9 @@ func (c *caller) send(ctx context.Context, p prompt) (model.Reply, *failure) {
 	reply.Message.Role, reply.RequestID = protocol.RoleAssistant, x.requestID
 	// Some servers fill in zeros when they did not count.
 	usage := reply.Usage
-	if reply.UsageKnown = reply.UsageKnown && usage.Total() > 0 && min(usage.Input, usage.CacheRead, usage.CacheWrite, usage.Output) >= 0; !reply.UsageKnown {
-		reply.Usage = protocol.Usage{}
+	plausible := usage.Total() > 0 && min(usage.Input, usage.CacheRead, usage.CacheWrite, usage.Output) >= 0
+	if !reply.UsageKnown || !plausible {
+		reply.Usage, reply.UsageKnown = protocol.Usage{}, false
 	}
 	return reply, nil
 }

@@ -206,7 +206,7 @@ func TestARefusedSchemaIsAskedForInWordsFromThenOn(t *testing.T) {
 		r.request.Schema = json.RawMessage(verdict)
 		r.server.SetScript(func(request modeltest.Request) modeltest.Answer {
 			if request.Schema != nil {
-				return respond(400, `{"error":{"message":"This model has no json_schema output."}}`)
+				return respond(400, `{"error":{"message":"The schema is too complex at properties.effort."}}`)
 			}
 			return modeltest.Answer{}
 		})

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/openai/openai-go/v3/shared"
-
-	"agentfleet/protocol"
-	"agentfleet/worker/model"
 )
 
 func openAIOptions(x *exchange) []option.RequestOption {
