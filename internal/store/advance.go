@@ -76,7 +76,16 @@ func (c *change) saveRun(run *Run, state protocol.RunState, steps map[string]pro
 	} else {
 		runEvent()
 	}
+	// What ended goes before what it set off.
+	var reached, fresh []string
 	for _, name := range slices.Sorted(maps.Keys(steps)) {
+		if run.Steps[name].Status != "" {
+			reached = append(reached, name)
+		} else {
+			fresh = append(fresh, name)
+		}
+	}
+	for _, name := range append(reached, fresh...) {
 		step, was := steps[name], run.Steps[name]
 		if step != was {
 			c.set(key, stepField+name, encode(c, step))
