@@ -42,7 +42,7 @@ func batchView(batch *store.Batch) protocol.BatchView {
 		if ended.IsZero() {
 			ended = batch.Owner.Now.UTC()
 		}
-	case gate == store.GatePaused:
+	case gate == store.GatePaused || counts.Pending == batch.Owner.Stalled:
 		status = protocol.Paused
 	}
 	view := protocol.BatchView{
@@ -50,6 +50,7 @@ func batchView(batch *store.Batch) protocol.BatchView {
 		Selection: batch.Selection, Concurrency: batch.Concurrency, Counts: counts,
 	}
 	view.Estimate, view.Notices, view.EndedAt = batch.Estimate, batch.Notices, ended
+	view.AwaitingApproval = min(batch.Owner.Stalled, counts.Pending)
 	return view
 }
 

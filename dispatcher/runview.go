@@ -1,8 +1,10 @@
 package dispatcher
 
 import (
+	"cmp"
 	"context"
 
+	"agentfleet/config/suggest"
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
@@ -49,6 +51,23 @@ func (d *Dispatcher) Transcripts(ctx context.Context, id string) ([]protocol.Tra
 	return transcripts, nil
 }
 
+// Artifact returns one of a run's artifacts with its content.
+func (d *Dispatcher) Artifact(ctx context.Context, id, name string) (protocol.Artifact, error) {
+	run, err := d.store.Run(ctx, id)
+	if err != nil {
+		return protocol.Artifact{}, err
+	}
+	var names []string
+	for _, artifact := range run.Artifacts() {
+		if artifact.Name == name {
+			artifact.Content, err = d.store.ArtifactContent(ctx, run, artifact)
+			return artifact, err
+		}
+		names = append(names, artifact.Name)
+	}
+	return protocol.Artifact{}, protocol.Refuse(protocol.NotFound, "run %s has no artifact %.80q%s", id, name, suggest.Hint(name, names))
+}
+
 // Events returns the transitions of a batch or a run that follow a cursor.
 func (d *Dispatcher) Events(ctx context.Context, id string, after int64) ([]protocol.Event, error) {
 	return d.store.Events(ctx, id, after)
@@ -67,6 +86,7 @@ func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunV
 	}
 	view.InFlight, view.Estimate, view.Notices, view.EndedAt = run.Busy(), run.Estimate, run.Notices, run.State.EndedAt
 	view.Vars, _ = state.Vars(snapshot.Plan)
+	view.Approvals, view.Artifacts = run.Approvals(), run.Artifacts()
 	return view, nil
 }
 
@@ -77,7 +97,7 @@ func summary(id string, status protocol.Status, origin protocol.Origin, owner st
 		Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, InputTokens: spend.Prompt(), OutputTokens: spend.Output,
 	}
 	if status == protocol.Paused {
-		summary.Pause = owner.Pause
+		summary.Pause = cmp.Or(owner.Pause, &awaitingApproval)
 	}
 	return summary
 }
@@ -89,7 +109,7 @@ func runStatus(run *store.Run) protocol.Status {
 	case run.State.Status.Ended():
 	case run.Owner.Gate == store.GateCancelled:
 		return protocol.Cancelled
-	case run.Owner.Gate == store.GatePaused:
+	case run.Owner.Gate == store.GatePaused || run.Stalled:
 		return protocol.Paused
 	}
 	return run.State.Status
@@ -117,6 +137,9 @@ func stepViews(run *store.Run, snapshot *protocol.Snapshot, steps []protocol.Ste
 				view.Waiting = job.Wait.Reason
 			}
 		}
+		if job.Question != nil {
+			view.Waiting = "approval"
+		}
 		views = append(append(views, view), stepViews(run, snapshot, step.Members, step.Name)...)
 	}
 	return views
@@ -130,6 +153,8 @@ func stepStatus(run *store.Run, state protocol.StepState, job store.Job) protoco
 		return status
 	case state.Status == "":
 		return protocol.Pending
+	case job.Question != nil:
+		return protocol.Paused
 	case job.Phase == store.Leased || job.Phase == store.Done:
 		return protocol.Running
 	case status == protocol.Paused || job.Phase == "":

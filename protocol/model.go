@@ -8,6 +8,8 @@ type Model struct {
 	ID       string   `json:"id"`
 	// MaxOutputTokens is always set, since a call's worst case depends on it.
 	MaxOutputTokens int64 `json:"max_output_tokens"`
+	// ContextTokens is the size of the context window, or zero if that is not known.
+	ContextTokens int64 `json:"context_tokens,omitempty"`
 	// Effort is the reasoning effort to ask for; empty leaves it to the provider.
 	Effort string     `json:"effort,omitempty"`
 	Price  Price      `json:"price"`
@@ -92,6 +94,8 @@ const (
 	RoleSystem    Role = "system"
 	RoleUser      Role = "user"
 	RoleAssistant Role = "assistant"
+	// RoleTool answers one of the ToolCalls of the model's turn before it. Each gets one, in their order.
+	RoleTool Role = "tool"
 )
 
 // Message is one turn of a conversation.
@@ -100,8 +104,15 @@ type Message struct {
 	Text string `json:"text"`
 	// Stop and Raw are set on a model's turn. Raw is the turn as the provider sent it, replayed
 	// unchanged so that thinking blocks and signatures survive.
-	Stop Stop            `json:"stop,omitempty"`
-	Raw  json.RawMessage `json:"raw,omitempty"`
+	Stop      Stop            `json:"stop,omitempty"`
+	Raw       json.RawMessage `json:"raw,omitempty"`
+	ToolCalls []ToolCall      `json:"tool_calls,omitempty"`
+	// Tools is set on the system message. It is kept with the conversation because providers bind a
+	// model's reasoning to the tools that it was shown.
+	Tools []ToolDefinition `json:"tools,omitempty"`
+	// CallID and IsError are set on a tool's message.
+	CallID  string `json:"call_id,omitempty"`
+	IsError bool   `json:"is_error,omitempty"`
 }
 
 // Stop says why a model's turn ended.

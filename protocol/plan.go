@@ -11,7 +11,8 @@ import (
 type Snapshot struct {
 	Plan Plan `json:"plan"`
 	// Agents holds every agent the plan uses, by the name that its steps give.
-	Agents map[string]Agent `json:"agents"`
+	Agents  map[string]Agent `json:"agents"`
+	Toolbox Toolbox          `json:"toolbox,omitzero"`
 }
 
 // Plan is a compiled pipeline. An agent run alone is a plan of one step.
@@ -45,6 +46,12 @@ type Step struct {
 	OnError  OnError   `json:"on_error,omitempty"`
 	Fallback *Fallback `json:"fallback,omitempty"`
 	Budget   Budget    `json:"budget,omitzero"`
+	// Resources are those of a tool step; an agent has its own.
+	Resources []string `json:"resources,omitempty"`
+	// Approval makes the step wait for a person. The compiler hands a group's down to its members too.
+	Approval bool `json:"approval,omitempty"`
+	// Autonomous keeps an agent going until it calls the finish tool.
+	Autonomous bool `json:"autonomous,omitempty"`
 }
 
 // IsGroup reports whether the step is a parallel group.
@@ -151,6 +158,8 @@ type Value struct {
 type Agent struct {
 	SystemPrompt string `json:"system_prompt"`
 	Model        Model  `json:"model"`
-	// MaxIterations bounds the model turns of one attempt.
+	Grant        Grant  `json:"grant,omitzero"`
+	// MaxIterations bounds the model turns of one attempt, and MaxToolCalls its uses of tools.
 	MaxIterations int `json:"max_iterations"`
+	MaxToolCalls  int `json:"max_tool_calls,omitempty"`
 }

@@ -100,6 +100,8 @@ type StepState struct {
 	Output     string `json:"output,omitempty"`
 	Structured bool   `json:"structured,omitempty"`
 	Error      string `json:"error,omitempty"`
+	// Outside is set when its tools reached beyond the run, so the same input may not give the same output.
+	Outside bool `json:"outside,omitempty"`
 	// Worked is the time that workers spent on it; WorkedBeforeFallback is the first agent's share.
 	Worked               time.Duration `json:"worked_ns,omitempty"`
 	WorkedBeforeFallback time.Duration `json:"worked_before_fallback_ns,omitempty"`
@@ -109,12 +111,18 @@ type StepState struct {
 type Task struct {
 	Step    string `json:"step"`
 	Attempt int    `json:"attempt"`
+	// Retries is the run's count. Approvals hold for one count.
+	Retries int `json:"retries,omitempty"`
 	// Agent is a key of the snapshot's agents. Exactly one of Agent and Tool is set.
 	Agent  string          `json:"agent,omitempty"`
 	Input  string          `json:"input,omitempty"`
 	Tool   string          `json:"tool,omitempty"`
 	Params json.RawMessage `json:"params,omitempty"`
 	Schema json.RawMessage `json:"schema,omitempty"`
+	// Resources, Approval and Autonomous are the step's.
+	Resources  []string `json:"resources,omitempty"`
+	Approval   bool     `json:"approval,omitempty"`
+	Autonomous bool     `json:"autonomous,omitempty"`
 	// Budgets are those that the step counts against, outermost first.
 	Budgets []ScopedBudget `json:"budgets,omitempty"`
 }
@@ -153,16 +161,25 @@ type Result struct {
 	Output     string `json:"output,omitempty"`
 	Structured bool   `json:"structured,omitempty"`
 	Error      string `json:"error,omitempty"`
+	Outside    bool   `json:"outside,omitempty"`
+	Draft      Draft  `json:"draft,omitzero"`
+	// Final marks a failure that another attempt would only repeat.
+	Final bool `json:"final,omitempty"`
 	// OverBudget is the scope whose budget failed the task.
 	OverBudget string        `json:"over_budget,omitempty"`
 	Worked     time.Duration `json:"worked_ns,omitempty"`
 }
 
-// Entry is one line of a step's transcript: a message, a call, or a model's turn with its call.
+// Entry is one line of a step's transcript. A model's turn comes with its call, and a tool's message
+// with its use; a call or a use that adds nothing to the conversation stands alone.
 type Entry struct {
 	Attempt int      `json:"attempt"`
 	Message *Message `json:"message,omitempty"`
 	Call    *Call    `json:"call,omitempty"`
+	Tool    *ToolUse `json:"tool,omitempty"`
+	// Question and Decision record an approval.
+	Question *Approval `json:"question,omitempty"`
+	Decision *Decision `json:"decision,omitempty"`
 }
 
 // Call is the ledger's record of one request to a model, answered or not.
@@ -207,6 +224,10 @@ const (
 	PauseMonthlyBudget PauseCause = "monthly_budget"
 	// PauseProvider is a fault that would hit every ticket, such as a bad or missing key.
 	PauseProvider PauseCause = "provider"
+	// PauseWorker is a worker that lacks a program, a folder or a variable that the work needs.
+	PauseWorker PauseCause = "worker"
+	// PauseApproval is work with nothing left to do but wait for a person. A decision lifts it.
+	PauseApproval PauseCause = "approval"
 	// PauseInterrupted is work whose one-shot command was stopped or died.
 	PauseInterrupted PauseCause = "interrupted"
 	// PauseUnserved is work whose embedded server is down. It goes on when serve starts again.

@@ -1,6 +1,9 @@
 package protocol
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"regexp"
+)
 
 // Ticket is one work item. Its JSON form, one to a line, is the native ticket format.
 type Ticket struct {
@@ -34,3 +37,8 @@ func TicketFields() []string {
 		"assignee", "labels", "priority", "url", "comments", "fields",
 	}
 }
+
+var markerPattern = regexp.MustCompile(`agentfleet:[0-9a-f]{16}`)
+
+// OwnComment reports whether a comment carries the marker of one that agentfleet posted.
+func OwnComment(body string) bool { return markerPattern.MatchString(body) }

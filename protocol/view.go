@@ -50,6 +50,9 @@ type RunView struct {
 	Error  string `json:"error"`
 	// Steps lists groups and their members in file order.
 	Steps []StepView `json:"steps"`
+	// Approvals are the questions that wait for a decision.
+	Approvals []Approval `json:"approvals,omitempty"`
+	Artifacts []Artifact `json:"artifacts,omitempty"`
 }
 
 // StepView is a step as users see it. A group's own figures leave out its members', so they add up.
@@ -86,6 +89,8 @@ type BatchView struct {
 	Selection   string `json:"selection,omitempty"`
 	Concurrency int    `json:"concurrency"`
 	Counts      Counts `json:"counts"`
+	// AwaitingApproval counts the pending tickets that wait only for a person.
+	AwaitingApproval int `json:"awaiting_approval,omitempty"`
 	// Tickets is left out of lists and progress updates.
 	Tickets []TicketView `json:"tickets,omitzero"`
 }

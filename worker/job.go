@@ -14,7 +14,6 @@ import (
 	"agentfleet/protocol"
 	"agentfleet/worker/agent"
 	"agentfleet/worker/model"
-	"agentfleet/worker/tool"
 )
 
 // longestHeartbeat bounds how long a cancellation takes to reach a call in flight.
@@ -54,10 +53,10 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.De
 	defer heartbeat.Wait()
 	defer disown(nil)
 
-	result, err := w.execute(ctx, owned, lease, log)
+	ending, err := w.execute(ctx, owned, lease, log)
 	switch {
 	case err == nil:
-		err = lease.Finish(lasting, result)
+		err = lease.Finish(lasting, ending.Result, ending.Last...)
 	case errors.Is(err, store.ErrSetAside):
 		return
 	case errors.Is(err, store.ErrLeaseLost):
@@ -93,28 +92,21 @@ func (w *Worker) beat(owned context.Context, disown context.CancelCauseFunc, lea
 }
 
 // execute runs a task. A panic fails only its step.
-func (w *Worker) execute(ctx, owned context.Context, lease *store.Lease, log *slog.Logger) (result protocol.Result, err error) {
+func (w *Worker) execute(ctx, owned context.Context, lease *store.Lease, log *slog.Logger) (ending agent.Ending, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			log.Error("a step panicked", "stack", string(debug.Stack()))
 			err = fmt.Errorf("a fault in agentfleet stopped it (%T); the worker's log has the details", cause)
 		}
 	}()
-	switch {
-	case lease.Damage != nil:
-		return result, lease.Damage
-	case lease.Task.Tool != "":
-		return tool.Run(lease.Task, lease.Ticket), nil
+	if lease.Damage != nil {
+		return ending, lease.Damage
 	}
 	snapshot, err := w.config.Store.Snapshot(ctx, lease.Run.Snapshot)
 	if err != nil {
-		return result, err
+		return ending, err
 	}
-	definition, known := snapshot.Agents[lease.Task.Agent]
-	if !known {
-		return result, fmt.Errorf("the run's definitions have no agent %q", lease.Task.Agent)
-	}
-	attempt := agent.Attempt{Agent: definition, Lease: lease, Models: w.config.Models}
+	attempt := agent.Attempt{Snapshot: snapshot, Lease: lease, Models: w.config.Models, Tools: w.config.Tools}
 	if lease.Run.DryRun {
 		attempt.Models = model.DryRun{}
 	}

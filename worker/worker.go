@@ -12,6 +12,7 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
+	"agentfleet/worker/tool"
 )
 
 const (
@@ -26,6 +27,7 @@ type Config struct {
 	Store  *store.Store
 	Queue  queue.Queue
 	Models model.Caller
+	Tools  tool.Finder
 	// Slots is how many steps run at once.
 	Slots int
 	// Lease is how long a job stays this worker's without a heartbeat.

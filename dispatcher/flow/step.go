@@ -66,6 +66,7 @@ func (m *machine) record(step protocol.Step, result protocol.Result) {
 		return
 	}
 	state.Worked += result.Worked
+	state.Outside = state.Outside || result.Outside
 	// A fallback's success keeps the error that called for it.
 	if result.Error != "" || !state.InFallback {
 		state.Error = result.Error
@@ -82,7 +83,7 @@ func (m *machine) record(step protocol.Step, result protocol.Result) {
 		// The step's fallback would count against the same spent budget.
 		m.overBudget[result.OverBudget] = result.Error
 		m.update(step.Name, func(state *protocol.StepState) { state.Status = protocol.Failed })
-	case result.OverBudget == "" && !state.InFallback && state.Failures <= step.Retry.Max:
+	case result.OverBudget == "" && !result.Final && !state.InFallback && state.Failures <= step.Retry.Max:
 		m.dispatch(step, step.Retry.Backoff)
 	default:
 		m.giveUp(step, result.Error)

@@ -24,7 +24,10 @@ func (m *machine) dispatch(step protocol.Step, delay time.Duration) {
 
 func (m *machine) task(step protocol.Step) (task protocol.Task, err error) {
 	state := m.Steps[step.Name]
-	task = protocol.Task{Step: step.Name, Attempt: state.Attempts, Schema: step.Schema, Budgets: m.budgets(step)}
+	task = protocol.Task{
+		Step: step.Name, Attempt: state.Attempts, Retries: m.Run.Retries, Schema: step.Schema, Budgets: m.budgets(step),
+		Resources: step.Resources, Approval: step.Approval, Autonomous: step.Autonomous,
+	}
 	switch {
 	case state.InFallback:
 		task.Agent = step.Fallback.Agent

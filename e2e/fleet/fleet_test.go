@@ -24,6 +24,8 @@ import (
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
+	"agentfleet/worker/tool"
+	"agentfleet/worker/tool/host"
 )
 
 // fleet is a dispatcher on servers of its own. Each of its agents has its name for a system prompt.
@@ -38,6 +40,8 @@ type fleet struct {
 	queue    *nats.Queue
 	provider *modeltest.Server
 	log      *slog.Logger
+	// tools are those of the workers started from here on.
+	tools tool.Finder
 }
 
 type options struct {
@@ -56,6 +60,7 @@ func start(t *testing.T, opts options) *fleet {
 		redis: rig.StartRedis(t, rig.RedisOptions{Config: []string{"appendfsync everysec"}}),
 		log:   slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
+	f.tools = host.New(host.Config{Getenv: modeltest.Getenv, Log: f.log})
 	f.write("models.yaml", f.provider.ModelsYAML())
 	for _, name := range []string{"first", "second", "third", "backup"} {
 		f.write("agents/"+name+".yaml", "system_prompt: "+name)
@@ -101,7 +106,7 @@ func (f *fleet) background(run func(context.Context) error) (stop func(meanwhile
 
 func (f *fleet) startWorker(slots int, models model.Caller) (drain func(meanwhile func())) {
 	return f.background(worker.New(worker.Config{
-		Store: f.store, Queue: f.queue, Models: models, Slots: slots, Lease: lease, Log: f.log,
+		Store: f.store, Queue: f.queue, Models: models, Tools: f.tools, Slots: slots, Lease: lease, Log: f.log,
 	}).Run)
 }
 

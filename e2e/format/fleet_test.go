@@ -18,6 +18,7 @@ import (
 	"agentfleet/protocol"
 	"agentfleet/worker"
 	"agentfleet/worker/model"
+	"agentfleet/worker/tool/host"
 )
 
 type fleet struct {
@@ -54,7 +55,10 @@ func (f *fleet) run(models model.Caller) (stop func()) {
 	var running sync.WaitGroup
 	running.Go(func() { _ = f.Run(ctx) })
 	running.Go(func() {
-		_ = worker.New(worker.Config{Store: f.store, Queue: f.queue, Models: models, Slots: 4, Lease: time.Minute, Log: logTo(f.t)}).Run(ctx)
+		_ = worker.New(worker.Config{
+			Store: f.store, Queue: f.queue, Models: models, Slots: 4, Lease: time.Minute, Log: logTo(f.t),
+			Tools: host.New(host.Config{Getenv: func(string) string { return "" }, Log: logTo(f.t)}),
+		}).Run(ctx)
 	})
 	f.t.Cleanup(running.Wait)
 	return func() {

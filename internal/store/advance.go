@@ -29,15 +29,22 @@ type Sequel struct {
 // Advance commits a transition together with its jobs, and with the batch's counter and next
 // admission if it ends a ticket.
 func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (Sequel, error) {
-	if next.State == run.State && maps.Equal(next.Steps, run.Steps) && len(run.Results) == 0 &&
+	c, kept := newChange(run.Owner.Now), maps.Clone(run.jobs)
+	for _, step := range slices.Concat(slices.Sorted(maps.Keys(run.Results)), next.Stop) {
+		c.dropJob(run.jobs[step])
+		delete(kept, step)
+	}
+	stalls := c.followApprovals(run, kept) && len(next.Dispatch) == 0 && run.Admitted && !run.Stalled
+	if len(c.Writes) == 0 && !stalls && next.State == run.State && maps.Equal(next.Steps, run.Steps) &&
 		(!run.reminded || !run.Admitted) {
 		return Sequel{}, nil
 	}
-	c := newChange(run.Owner.Now)
 	c.saveRun(run, next.State, next.Steps)
-	c.remove(dueKey, run.ID)
-	for _, step := range slices.Concat(slices.Sorted(maps.Keys(run.Results)), next.Stop) {
-		c.dropJob(run.jobs[step])
+	if run.Admitted || next.State.Status.Ended() {
+		c.remove(dueKey, run.ID)
+	}
+	if stalls {
+		c.stall(run)
 	}
 	for _, dispatch := range next.Dispatch {
 		c.dispatch(run, dispatch)
@@ -109,6 +116,7 @@ func (c *change) dispatch(run *Run, dispatch protocol.Dispatch) {
 }
 
 func (c *change) endRun(run *Run, status protocol.Status) {
+	c.unstall(run)
 	if run.Batch == "" {
 		c.passGate(run.ID, run.Owner.Gate, GateEnded)
 		c.finish(run.ID)
@@ -117,7 +125,14 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 	c.count(workKey(run.Batch), countField+string(status), 1)
 	c.remove(openKey(run.Batch), run.ID)
 	c.remove(waitingKey(run.Batch), run.ID)
-	if run.Admitted && run.Owner.Gate == GateRunning {
+	if run.Admitted && !run.Stalled {
+		c.admitNext(run)
+	}
+}
+
+// admitNext gives a ticket's place in the window to the next in line.
+func (c *change) admitNext(run *Run) {
+	if run.Batch != "" && run.Owner.Gate == GateRunning {
 		c.write(engine.Move{From: waitingKey(run.Batch), To: dueKey, Limit: 1, Score: c.now.Add(handOver).UnixMicro()})
 	}
 }

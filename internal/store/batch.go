@@ -110,10 +110,10 @@ func (s *Store) Tend(ctx context.Context, id string, limit int) (toCancel []stri
 		c.completeBatch(batch)
 	case gate == GateCancelled:
 		return s.readRange(ctx, engine.Range{Key: openKey(id), Limit: limit})
-	case gate == GatePaused:
+	case gate == GatePaused || batch.Counts.Pending == batch.Owner.Stalled:
 		c.remind(reminder, tendPaused)
 	default:
-		if room := batch.Concurrency - (batch.Counts.Pending - batch.waiting); room > 0 && batch.waiting > 0 {
+		if room := batch.Concurrency - (batch.Counts.Pending - batch.waiting - batch.Owner.Stalled); room > 0 && batch.waiting > 0 {
 			c.count(workKey(id), revisionField, 1)
 			c.write(engine.Move{From: waitingKey(id), To: dueKey, Limit: room, Score: c.now.UnixMicro()})
 		}

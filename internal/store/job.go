@@ -22,7 +22,7 @@ func (id JobID) Signal() protocol.Signal {
 	return protocol.Signal{Lane: lane, Version: protocol.Version, Run: id.Run, Step: id.Step}
 }
 
-// Phase is where a job stands. In every phase but Parked, it has a Reminder in the due set.
+// Phase is where a job stands.
 type Phase string
 
 // The phases.
@@ -37,6 +37,11 @@ const (
 	Parked Phase = "parked"
 	// Done has a result. Its reminder advances the run.
 	Done Phase = "done"
+	// Asked has a question for a person. Its reminder advances the run, which makes it Asking.
+	Asked Phase = "asked"
+	// Asking waits for a decision, and Decided for its run to be admitted again. Neither has a reminder.
+	Asking  Phase = "asking"
+	Decided Phase = "decided"
 )
 
 // Job is the delivery of one protocol.Task. Every change to a job is guarded by the job as it was
@@ -57,10 +62,12 @@ type Job struct {
 	Hold   *Hold         `json:"hold,omitempty"`
 	// Wait outlasts the Waiting phase until the next hold, so that a woken job keeps its place.
 	Wait *Wait `json:"wait,omitempty"`
+	// Question is set while the job is Asked or Asking.
+	Question *protocol.Approval `json:"question,omitempty"`
 }
 
 func (j Job) busy() int64 {
-	if j.Phase == Leased || j.Phase == Done {
+	if j.Phase == Leased || j.Phase == Done || j.Phase == Asked {
 		return 1
 	}
 	return 0
@@ -96,11 +103,17 @@ func (c *change) putJob(old storedJob, job Job, delay time.Duration) storedJob {
 	text := encode(c, job)
 	c.set(key, jobField+id.Step, text)
 	c.count(workKey(ownerOf(id.Run)), busyField, job.busy()-old.busy())
-	if job.Phase == Parked {
+	switch job.Phase {
+	case Parked:
 		c.remove(dueKey, id.reminder().String())
 		c.index(parkedKey(ownerOf(id.Run)), id.reminder().String(), c.now)
-	} else {
+	case Asking, Decided:
+		c.remove(dueKey, id.reminder().String())
+	default:
 		c.watchJob(id, delay)
+	}
+	if job.Question != nil {
+		c.index(approvalsKey, id.reminder().String(), job.Question.AskedAt)
 	}
 	if job.inLine() {
 		c.write(engine.Add{Key: lineKey(job.Wait.Line), Member: id.reminder().String(), Score: job.Wait.Place})
@@ -120,6 +133,9 @@ func (c *change) leavePhase(old storedJob) {
 	c.expect(workKey(old.id.Run), jobField+old.id.Step, old.text)
 	if old.Phase == Parked {
 		c.remove(parkedKey(ownerOf(old.id.Run)), old.id.reminder().String())
+	}
+	if old.Question != nil {
+		c.remove(approvalsKey, old.id.reminder().String())
 	}
 	if old.inLine() {
 		c.remove(lineKey(old.Wait.Line), old.id.reminder().String())
@@ -153,11 +169,19 @@ func (c *change) parkJob(old storedJob) storedJob {
 // finishJob saves a job's result for the dispatchers.
 func (c *change) finishJob(old storedJob, job Job, result protocol.Result) storedJob {
 	result.Worked += job.Worked
+	if !result.Draft.IsZero() {
+		c.set(workKey(old.id.Run), draftField+old.id.Step, encode(c, attemptDraft{Draft: result.Draft, Attempt: job.Attempt}))
+	}
 	c.set(workKey(old.id.Run), resultField+old.id.Step, encode(c, result))
+	job.Phase = Done
+	return c.reportJob(old, job)
+}
+
+// reportJob hands a job to the dispatchers.
+func (c *change) reportJob(old storedJob, job Job) storedJob {
 	signal := old.id.Signal()
 	signal.Lane = protocol.LaneResult
 	c.signals = append(c.signals, signal)
-	job.Phase = Done
 	return c.putJob(old, job, handOver)
 }
 

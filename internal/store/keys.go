@@ -24,6 +24,8 @@ const (
 	// activeKey and finishedKey divide the batches and single runs between them, by time.
 	activeKey   = "active"
 	finishedKey = "finished"
+	// approvalsKey is a sorted set of the Reminders of jobs that wait for a person, by time of asking.
+	approvalsKey = "approvals"
 	// linesKey is a hash of the number of jobs in each line.
 	linesKey = "lines"
 	// daysKey is a sorted set of the days with spend, and ledgersKey of those whose calls are still kept.
@@ -36,6 +38,9 @@ func workKey(id string) string { return "work:" + id }
 
 // transcriptKey is a list of protocol.Entry.
 func transcriptKey(job JobID) string { return "transcript:" + job.Run + ":" + job.Step }
+
+// artifactsKey is a hash of the contents of a run's artifacts, by name.
+func artifactsKey(run string) string { return "artifacts:" + run }
 
 // eventsKey is a bounded list of protocol.Event.
 func eventsKey(owner string) string { return "events:" + owner }
@@ -94,6 +99,11 @@ const (
 	// leave the job, which is the lease guard, unchanged.
 	untilField  = "until:"
 	resultField = "result:"
+	draftField  = "draft:"
+	// artifactField is followed by an artifact's name.
+	artifactField = "artifact:"
+	// stalledField is set while all of a run's jobs wait for a person.
+	stalledField = "stalled"
 )
 
 // Fields of an owner's hash: a batch's, or a single run's own.
@@ -102,8 +112,10 @@ const (
 	pauseField  = "pause"
 	busyField   = "busy"
 	eventsField = "events"
-	capAccount  = "cap:"
-	capField    = capAccount + "limit"
+	// stalledRunsField counts the owner's runs that have stalledField set.
+	stalledRunsField = "stalled_runs"
+	capAccount       = "cap:"
+	capField         = capAccount + "limit"
 )
 
 // Further fields of a batch's hash, beside its record and revision.

@@ -31,6 +31,8 @@ type Lease struct {
 	Ticket *protocol.Ticket
 	// Transcript holds the entries of this attempt, those saved under this lease included.
 	Transcript []protocol.Entry
+	// Earlier holds the entries of the step's earlier attempts.
+	Earlier []protocol.Entry
 	// Damage is set when the task cannot be read. All that is left to do is to fail it.
 	Damage error
 
@@ -84,7 +86,11 @@ func (l *Lease) claim(ctx context.Context, id JobID) error {
 	}
 	l.Task, l.Ticket = decode[protocol.Task](f, taskField+id.Step), decode[*protocol.Ticket](f, ticketField)
 	entries, err := decodeList[protocol.Entry](reading.Answers[2].Items)
-	l.Transcript = slices.DeleteFunc(entries, func(entry protocol.Entry) bool { return entry.Attempt != l.job.Attempt })
+	first := slices.IndexFunc(entries, func(entry protocol.Entry) bool { return entry.Attempt == l.job.Attempt })
+	if first < 0 {
+		first = len(entries)
+	}
+	l.Earlier, l.Transcript = entries[:first:first], entries[first:]
 	l.Damage = errors.Join(f.err, err)
 	c, job := l.change(), l.job.Job
 	c.expect(workKey(ownerOf(id.Run)), gateField, string(GateRunning))
@@ -202,11 +208,16 @@ func (c *change) transcribe(job storedJob, messages []protocol.Message) []protoc
 	return entries
 }
 
-// Finish saves the task's result and ends the lease. The time of its calls is added to result.Worked.
-func (l *Lease) Finish(ctx context.Context, result protocol.Result) error {
+// Finish saves the task's result, with any last observations, and ends the lease. The time of its
+// calls is added to result.Worked.
+func (l *Lease) Finish(ctx context.Context, result protocol.Result, last ...Observation) error {
 	defer l.take()()
 	c := l.change()
-	return l.commit(ctx, c, c.finishJob(l.job, c.forfeit(l.job, "the step failed before the reply was saved"), result))
+	job := c.forfeit(l.job, "the step failed before the reply was saved")
+	for _, observation := range last {
+		c.observe(l.job.id, &job, observation)
+	}
+	return l.commit(ctx, c, c.finishJob(l.job, job, result))
 }
 
 // Release hands the job back for another worker to go on with.
@@ -220,9 +231,18 @@ func (l *Lease) Release(ctx context.Context) error {
 func (l *Lease) Pause(ctx context.Context, pause protocol.Pause) error {
 	defer l.take()()
 	owner := ownerOf(l.Run.ID)
+	return l.whileRunning(ctx, func(c *change) error {
+		c.pause(owner, pause)
+		return l.setAside(ctx, c, c.parkJob(l.job))
+	})
+}
+
+// whileRunning has a change made under the guard that the owner's gate is open.
+func (l *Lease) whileRunning(ctx context.Context, commit func(*change) error) error {
+	key := workKey(ownerOf(l.Run.ID))
 	return l.persist(ctx, func() error {
 		return Retrying(func() error {
-			f, _, err := l.store.readHash(ctx, workKey(owner), gateField)
+			f, _, err := l.store.readHash(ctx, key, gateField)
 			if err != nil {
 				return err
 			}
@@ -230,8 +250,8 @@ func (l *Lease) Pause(ctx context.Context, pause protocol.Pause) error {
 				return l.obey(ctx, gate)
 			}
 			c := l.change()
-			c.pause(owner, pause)
-			return l.setAside(ctx, c, c.parkJob(l.job))
+			c.expect(key, gateField, string(GateRunning))
+			return commit(c)
 		})
 	})
 }

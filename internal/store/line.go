@@ -82,7 +82,8 @@ func (s *Store) Wake(ctx context.Context) (signals []protocol.Signal, waiting bo
 
 func (s *Store) wakeLine(ctx context.Context, line string) (*change, error) {
 	for look := firstLook; ; look *= 4 {
-		jobs, err := s.readLine(ctx, line, look)
+		jobs, err := s.readJobs(ctx, engine.Range{Key: lineKey(line), Limit: look})
+		jobs = slices.DeleteFunc(jobs, func(job storedJob) bool { return !job.inLine() || job.Wait.Line != line })
 		if err != nil || len(jobs) == 0 {
 			return &change{}, err
 		}
@@ -101,29 +102,6 @@ func (s *Store) wakeLine(ctx context.Context, line string) (*change, error) {
 			return c, nil
 		}
 	}
-}
-
-func (s *Store) readLine(ctx context.Context, line string, limit int) ([]storedJob, error) {
-	members, err := s.readRange(ctx, engine.Range{Key: lineKey(line), Limit: limit})
-	if err != nil || len(members) == 0 {
-		return nil, err
-	}
-	ids, queries := make([]JobID, len(members)), make([]engine.Query, len(members))
-	for i, member := range members {
-		ids[i] = parseReminder(member).Job()
-		queries[i] = engine.Hash{Key: workKey(ids[i].Run), Fields: []string{jobField + ids[i].Step}}
-	}
-	reading, err := s.read(ctx, queries...)
-	if err != nil {
-		return nil, err
-	}
-	var jobs []storedJob
-	for i, id := range ids {
-		if job := decodeJob(id, fieldsOf(reading.Answers[i])); job.inLine() && job.Wait.Line == line {
-			jobs = append(jobs, job)
-		}
-	}
-	return jobs, nil
 }
 
 // readRoom reads what a line waits for. Each call of fits that reports true uses up some of the room.

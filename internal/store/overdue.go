@@ -61,9 +61,10 @@ func (s *Store) RepairJob(ctx context.Context, id JobID) (Repair, error) {
 	c.expect(key, untilField+id.Step, job.untilText)
 	expired := false
 	switch {
-	case job.text == "":
+	case job.text == "" || job.Phase == Asking || job.Phase == Decided:
+		c.expect(key, jobField+id.Step, job.text)
 		c.remove(dueKey, id.reminder().String())
-	case job.Phase == Done || job.gate == GateCancelled:
+	case job.Phase == Done || job.Phase == Asked || job.gate == GateCancelled:
 		return Repair{Advance: true}, nil
 	case job.Phase != Parked && max(job.until, -job.until) > job.now.UnixMicro():
 		return Repair{}, nil

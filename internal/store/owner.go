@@ -39,13 +39,15 @@ type Owner struct {
 	Spent, Held protocol.Money
 	// Busy counts the jobs that workers hold, or whose results are not yet applied.
 	Busy int64
+	// Stalled counts the runs that wait only for a person.
+	Stalled int
 	// Now is the store's time at the reading.
 	Now time.Time
 }
 
 func ownerQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
-		gateField, pauseField, busyField, capField, capAccount + spentCounter, capAccount + heldCounter,
+		gateField, pauseField, busyField, stalledRunsField, capField, capAccount + spentCounter, capAccount + heldCounter,
 	}}
 }
 
@@ -53,27 +55,31 @@ func decodeOwner(id string, f *fields, now time.Time) Owner {
 	return Owner{
 		ID: id, Gate: Gate(f.text(gateField)), Pause: decode[*protocol.Pause](f, pauseField),
 		Cap: f.money(capField), Spent: f.money(capAccount + spentCounter), Held: f.money(capAccount + heldCounter),
-		Busy: f.int(busyField), Now: now,
+		Busy: f.int(busyField), Stalled: int(f.int(stalledRunsField)), Now: now,
 	}
 }
 
-// ActiveOwners returns the batches and single runs that have not finished, oldest first.
+// ActiveOwners returns the batches and single runs that have not finished, oldest first. It leaves out
+// those that are running and wait only for a person, since they can spend nothing.
 func (s *Store) ActiveOwners(ctx context.Context) ([]Owner, error) {
 	ids, err := s.readRange(ctx, engine.Range{Key: activeKey, Limit: everything})
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	queries := make([]engine.Query, len(ids))
-	for i, id := range ids {
-		queries[i] = ownerQuery(id)
+	var queries []engine.Query
+	for _, id := range ids {
+		queries = append(queries, ownerQuery(id), engine.Size{Key: openKey(id)})
 	}
 	reading, err := s.read(ctx, queries...)
 	if err != nil {
 		return nil, err
 	}
-	owners := make([]Owner, len(ids))
+	var owners []Owner
 	for i, id := range ids {
-		owners[i] = decodeOwner(id, fieldsOf(reading.Answers[i]), reading.Now)
+		owner, open := decodeOwner(id, fieldsOf(reading.Answers[2*i]), reading.Now), int(reading.Answers[2*i+1].Size)
+		if owner.Gate != GateRunning || owner.Stalled < max(open, 1) {
+			owners = append(owners, owner)
+		}
 	}
 	return owners, nil
 }

@@ -79,3 +79,25 @@ func (s *Store) Postpone(ctx context.Context, reminder Reminder, delay time.Dura
 	}
 	return s.commit(ctx, c)
 }
+
+// readJobs reads the jobs whose reminders are in a sorted set. They may have moved on in between.
+func (s *Store) readJobs(ctx context.Context, set engine.Range) ([]storedJob, error) {
+	members, err := s.readRange(ctx, set)
+	if err != nil || len(members) == 0 {
+		return nil, err
+	}
+	ids, queries := make([]JobID, len(members)), make([]engine.Query, len(members))
+	for i, member := range members {
+		ids[i] = parseReminder(member).Job()
+		queries[i] = engine.Hash{Key: workKey(ids[i].Run), Fields: []string{jobField + ids[i].Step}}
+	}
+	reading, err := s.read(ctx, queries...)
+	if err != nil {
+		return nil, err
+	}
+	jobs := make([]storedJob, len(ids))
+	for i, id := range ids {
+		jobs[i] = decodeJob(id, fieldsOf(reading.Answers[i]))
+	}
+	return jobs, nil
+}

@@ -93,7 +93,7 @@ func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
 }
 
 func (c *change) deleteRun(id string, plan protocol.Plan) {
-	c.write(engine.Delete{Key: workKey(id)})
+	c.write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)})
 	c.remove(runsKey, id)
 	for step := range protocol.Walk(plan.Steps) {
 		c.write(engine.Delete{Key: transcriptKey(JobID{Run: id, Step: step.Name})})

@@ -21,6 +21,8 @@ type Run struct {
 	Results map[string]protocol.Result
 	// Admitted is false while the run waits for a place in its batch's window.
 	Admitted bool
+	// Stalled is set while the run waits only for a person. It then has no place in the window.
+	Stalled bool
 
 	jobs     map[string]storedJob
 	stored   *fields
@@ -115,7 +117,7 @@ func decodeRun(id string, f *fields) *Run {
 		Run: decode[protocol.Run](f, recordField), State: decode[protocol.RunState](f, stateField),
 		Input: f.text(inputField), Ticket: decode[*protocol.Ticket](f, ticketField),
 		Steps: map[string]protocol.StepState{}, Results: map[string]protocol.Result{},
-		jobs: map[string]storedJob{}, stored: f,
+		Stalled: f.text(stalledField) != "", jobs: map[string]storedJob{}, stored: f,
 	}
 	for name := range f.values {
 		kind, step, _ := strings.Cut(name, ":")

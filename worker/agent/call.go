@@ -22,8 +22,8 @@ const (
 )
 
 // call makes one model call under a hold and saves what came of it. It returns nil if the attempt goes on.
-func (a Attempt) call(ctx, owned context.Context, prompt []protocol.Message, tokensLeft int64) error {
-	request := model.Request{Model: a.Agent.Model, Schema: a.Lease.Task.Schema}
+func (a Attempt) call(ctx, owned context.Context, prompt []protocol.Message, answerOnly bool, tokensLeft int64) error {
+	request := model.Request{Model: a.agent.Model, Schema: a.Lease.Task.Schema, AnswerOnly: answerOnly}
 	for _, entry := range a.Lease.Transcript {
 		if entry.Message != nil {
 			request.Messages = append(request.Messages, *entry.Message)
@@ -85,7 +85,7 @@ func classOf(err, interruption error) *model.Error {
 }
 
 func (a Attempt) settlement(reply model.Reply, fault *model.Error, took time.Duration) store.Settlement {
-	settlement := store.Settlement{Price: a.Agent.Model.Price, Took: took}
+	settlement := store.Settlement{Price: a.agent.Model.Price, Took: took}
 	if fault == nil {
 		settlement.Reply, settlement.RequestID = &reply.Message, reply.RequestID
 		if reply.UsageKnown {

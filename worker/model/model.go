@@ -34,6 +34,9 @@ type Request struct {
 	Messages []protocol.Message
 	// Schema is the whole output schema, or empty for a reply in free text. Read the reply with schema.Read.
 	Schema json.RawMessage
+	// AnswerOnly asks for an answer that calls none of the system message's tools. Where a server cannot
+	// take tools and a schema together, only such a call has its schema enforced.
+	AnswerOnly bool
 	// MaxOutputTokens is this call's limit, which a budget may have lowered. Zero means the model's.
 	MaxOutputTokens int64
 }

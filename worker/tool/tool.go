@@ -1,51 +1,77 @@
-// Package tool runs the tools that a pipeline's steps may name.
+// Package tool is the vocabulary of tools. It imports no tool; package host has the real ones. What
+// may run, and when, is decided by the caller: grants, approvals, the write journal and the audit.
 package tool
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"time"
 
-	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
 
-// Run runs a tool step.
-func Run(task protocol.Task, subject *protocol.Ticket) protocol.Result {
-	start := time.Now()
-	output, err := "", fmt.Errorf("this worker has no tool %q; upgrade it", task.Tool)
-	if task.Tool == "ticket.lint" {
-		output, err = lint(task.Params, subject)
-	}
-	if err != nil {
-		return protocol.Result{Status: protocol.Failed, Error: err.Error()}
-	}
-	return protocol.Result{Status: protocol.Completed, Output: output, Structured: true, Worked: time.Since(start)}
+// Scope is what the tools of one step may reach.
+type Scope struct {
+	Toolbox *protocol.Toolbox
+	Grant   protocol.Grant
+	// Ticket is nil in a run on plain input.
+	Ticket *protocol.Ticket
 }
 
-func lint(params json.RawMessage, subject *protocol.Ticket) (string, error) {
-	if subject == nil {
-		return "", errors.New("ticket.lint needs a ticket; run it with --tickets")
-	}
-	var options struct {
-		Ignore []string `json:"ignore"`
-	}
-	if len(params) > 0 && json.Unmarshal(params, &options) != nil {
-		return "", errors.New("the ignore parameter of ticket.lint must be a list of rule names")
-	}
-	for _, rule := range options.Ignore {
-		if !slices.Contains(ticket.LintRules(), rule) {
-			return "", fmt.Errorf("ticket.lint has no rule %.60q; its rules are %s", rule, strings.Join(ticket.LintRules(), ", "))
-		}
-	}
-	var output strings.Builder
-	encoder := json.NewEncoder(&output)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(struct {
-		Lint []ticket.Problem `json:"lint"`
-	}{ticket.Lint(*subject, options.Ignore)})
-	return strings.TrimSpace(output.String()), err
+// Finder finds tools. It is safe for concurrent use.
+type Finder interface {
+	// List returns the tools that the scope's grant names, in a stable order.
+	List(ctx context.Context, scope Scope) ([]Tool, error)
+	// Find returns one tool, bound to the scope's resources. It does not ask whether the grant names
+	// it, since a tool pipeline may use tools that its caller cannot.
+	Find(ctx context.Context, scope Scope, name string) (Tool, error)
 }
+
+// Tool is a tool that is ready to run.
+type Tool struct {
+	Name, Description string
+	// Parameters is the JSON Schema of its arguments, which are always an object.
+	Parameters json.RawMessage
+	Effect     protocol.Effect
+	// Approval is set when a person must allow each use.
+	Approval bool
+	// Resource is the kind of thing that it reaches, for the audit.
+	Resource string
+	// Outside is set when it reads or changes something other than the run's own records.
+	Outside bool
+	// Composite marks a tool pipeline, which acts only through Call.Inner. Its own Effect does not count.
+	Composite bool
+	// Check says what is wrong with arguments, in words that let a model correct them.
+	Check func(arguments json.RawMessage) error
+	// Run applies the tool's own timeout, and stops when ctx ends. Its errors are shown to the model.
+	Run func(ctx context.Context, call Call) (Output, error)
+}
+
+// Call is one use of a tool.
+type Call struct {
+	Arguments json.RawMessage
+	// Inner runs a tool for the named step of a tool pipeline. A pipeline that gets an error from it
+	// must stop and return that error, wrapped with %w. The pipeline may be run again from its start,
+	// and Inner then answers from the record.
+	Inner func(ctx context.Context, step, tool string, arguments json.RawMessage) (Output, error)
+}
+
+// Output is a tool's answer.
+type Output struct {
+	// Text is valid UTF-8 of at most protocol.MaxOutputBytes. It is JSON when Structured is set.
+	Text       string
+	Structured bool
+	// Artifact, with Name and Content, and Draft are for the caller to save.
+	Artifact *protocol.Artifact
+	Draft    protocol.Draft
+}
+
+// ErrCutOff is wrapped by the error of a tool that was started and did not report how it ended: it
+// timed out, was killed or lost its connection.
+var ErrCutOff = errors.New("it was cut off")
+
+// MissingError means that this worker lacks a program, a folder or a variable that a tool needs. Nothing
+// was run, and every ticket would meet the same, so the work is paused.
+type MissingError struct{ Message string }
+
+func (e *MissingError) Error() string { return e.Message }

@@ -1,0 +1,50 @@
+package dispatcher
+
+import (
+	"context"
+	"slices"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// maxReasonBytes bounds the reason for a decision, which a model may be told.
+const maxReasonBytes = 4 << 10
+
+var awaitingApproval = protocol.Pause{Cause: protocol.PauseApproval, Reason: "It waits for approval."}
+
+// Approvals returns a page of the questions that wait for a person, oldest first.
+func (d *Dispatcher) Approvals(ctx context.Context, page protocol.Page) ([]protocol.Approval, error) {
+	return d.store.Approvals(ctx, page)
+}
+
+// Decide answers the question that a decision names, or else all that the run has open, and returns them.
+func (d *Dispatcher) Decide(ctx context.Context, id string, decision protocol.Decision) (answered []protocol.Approval, err error) {
+	if len(decision.By) > maxLabelBytes || len(decision.Reason) > maxReasonBytes {
+		return nil, protocol.Refuse(protocol.TooLarge, "by is limited to %d bytes, and reason to %d", maxLabelBytes, maxReasonBytes)
+	}
+	// A conflict must not widen the decision to questions that were asked after it was made.
+	var meant []string
+	err = store.Retrying(func() error {
+		run, _, err := d.load(ctx, id)
+		if err != nil {
+			return err
+		}
+		open := run.Approvals()
+		for i := 0; answered == nil && i < len(open); i++ {
+			if decision.Approval == "" || decision.Approval == open[i].ID {
+				meant = append(meant, open[i].ID)
+			}
+		}
+		answered = slices.DeleteFunc(open, func(question protocol.Approval) bool { return !slices.Contains(meant, question.ID) })
+		if len(answered) == 0 || run.Owner.Gate == store.GateCancelled {
+			return protocol.Refuse(protocol.Conflict, "run %s is not waiting for that approval; `agentfleet run show %s` has its state", id, id)
+		}
+		return d.store.Decide(ctx, run, answered, decision)
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.sweepNow.send()
+	return answered, nil
+}

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+// Ask sets the job aside until a person answers a question, and returns ErrSetAside. The answer then
+// stands in the step's transcript.
+func (l *Lease) Ask(ctx context.Context, question protocol.Approval) error {
+	defer l.take()()
+	c, job := l.change(), l.job.Job
+	question.Run, question.Key, question.Step, question.AskedAt = l.Run.ID, l.Run.Key, l.job.id.Step, c.now
+	job.Phase, job.Question = Asked, &question
+	c.write(engine.Append{Key: transcriptKey(l.job.id), Item: encode(c, protocol.Entry{Attempt: job.Attempt, Question: &question})})
+	c.event(ownerOf(l.Run.ID), protocol.Event{Run: l.Run.ID, Key: l.Run.Key, Step: question.Step, Status: protocol.Paused})
+	return l.setAside(ctx, c, c.reportJob(l.job, job))
+}
+
+// Approvals returns the run's open questions, by step.
+func (r *Run) Approvals() (open []protocol.Approval) {
+	for _, step := range slices.Sorted(maps.Keys(r.jobs)) {
+		if question := r.jobs[step].Question; question != nil {
+			open = append(open, *question)
+		}
+	}
+	return open
+}
+
+// Approvals returns a page of the fleet's open questions, oldest first.
+func (s *Store) Approvals(ctx context.Context, page protocol.Page) ([]protocol.Approval, error) {
+	jobs, err := s.readJobs(ctx, engine.Range{Key: approvalsKey, Offset: page.Offset, Limit: page.Limit})
+	open := []protocol.Approval{}
+	for _, job := range jobs {
+		if job.Question != nil {
+			open = append(open, *job.Question)
+		}
+	}
+	return open, err
+}
+
+// Decide answers some of a run's open questions alike. A ticket that gave up its place in the window
+// waits for one again.
+func (s *Store) Decide(ctx context.Context, run *Run, questions []protocol.Approval, decision protocol.Decision) error {
+	c := newChange(run.Owner.Now)
+	c.Replicated = true
+	c.revise(run.ID, run.stored.text(revisionField))
+	for _, question := range questions {
+		old := run.jobs[question.Step]
+		job := old.Job
+		job.Phase, job.Question = Decided, nil
+		c.putJob(old, job, 0)
+		decision.Approval, decision.At = question.ID, c.now
+		c.write(engine.Append{Key: transcriptKey(old.id), Item: encode(c, protocol.Entry{Attempt: job.Attempt, Decision: &decision})})
+		c.event(run.Owner.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: question.Step, Status: protocol.Running})
+	}
+	c.unstall(run)
+	switch {
+	case run.Stalled && run.Batch != "":
+		c.enlist(run.ID)
+		// The new revision keeps a concurrent look at the batch from putting off its reminder.
+		c.count(workKey(run.Batch), revisionField, 1)
+		c.remind(Reminder{Batch: run.Batch}, 0)
+	case run.Admitted:
+		c.remind(Reminder{Run: run.ID}, 0)
+	}
+	return s.commit(ctx, c)
+}
+
+// followApprovals moves on the jobs that have asked or been answered. It reports whether all of the
+// jobs now wait for a person.
+func (c *change) followApprovals(run *Run, jobs map[string]storedJob) (allAsking bool) {
+	allAsking = len(jobs) > 0
+	for _, step := range slices.Sorted(maps.Keys(jobs)) {
+		old := jobs[step]
+		switch job := old.Job; {
+		case job.Phase == Asked:
+			job.Phase = Asking
+			c.putJob(old, job, 0)
+		case job.Phase == Decided && run.Admitted:
+			c.queueJob(old, job)
+		}
+		allAsking = allAsking && old.Question != nil
+	}
+	return allAsking
+}
+
+func (c *change) stall(run *Run) {
+	c.set(workKey(run.ID), stalledField, "1")
+	c.count(workKey(run.Owner.ID), stalledRunsField, 1)
+	c.event(run.Owner.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: protocol.Paused})
+	c.admitNext(run)
+}
+
+func (c *change) unstall(run *Run) {
+	if run.Stalled {
+		c.unset(workKey(run.ID), stalledField)
+		c.count(workKey(run.Owner.ID), stalledRunsField, -1)
+	}
+}

@@ -1,0 +1,127 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Effect says what a tool does to the world, and so whether it may be run twice.
+type Effect string
+
+// The effects.
+const (
+	EffectRead Effect = "read"
+	// EffectIdempotent changes something, and doing it again changes nothing more.
+	EffectIdempotent Effect = "idempotent"
+	// EffectWrite is never repeated.
+	EffectWrite Effect = "write"
+)
+
+// Grant is all that an agent or a tool step may reach.
+type Grant struct {
+	// Tools holds names, and SERVER.* for all the tools of an MCP server.
+	Tools     []string `json:"tools,omitempty"`
+	Resources []string `json:"resources,omitempty"`
+}
+
+// ToolDefinition is a tool as a model is told of it.
+type ToolDefinition struct {
+	// Name is what the model calls it, in the letters that every provider allows. Tool is its own name.
+	Name        string          `json:"name"`
+	Tool        string          `json:"tool"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+// ToolCall is a model's request for a tool.
+type ToolCall struct {
+	// ID is never empty, and is unique in its turn.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Arguments is the text that the model wrote, which may be cut off or not be JSON at all.
+	Arguments string `json:"arguments"`
+}
+
+// ToolUse is the audit's record of one use of a tool. A write has two: its intent, and its outcome.
+type ToolUse struct {
+	// Place is unique in an attempt: the turn and the call, then the step inside a tool pipeline.
+	Place string    `json:"place"`
+	At    time.Time `json:"at"`
+	Tool  string    `json:"tool"`
+	// Resource is the kind of thing that the tool reaches, such as files, command or mcp.
+	Resource  string          `json:"resource_type,omitempty"`
+	Effect    Effect          `json:"effect,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Outcome   ToolOutcome     `json:"outcome"`
+	Success   bool            `json:"success"`
+	// Output is the tool's answer, or else why there is none. It is left out where the same entry's
+	// message holds it and no later attempt can need it.
+	Output     string `json:"output,omitempty"`
+	Structured bool   `json:"structured,omitempty"`
+	// Outside is set when the tool reads or changes something other than the run's own records.
+	Outside    bool  `json:"outside,omitempty"`
+	Draft      Draft `json:"draft,omitzero"`
+	DurationMS int64 `json:"duration_ms"`
+}
+
+// ToolOutcome is what came of a use of a tool.
+type ToolOutcome string
+
+// The outcomes.
+const (
+	// ToolStarted is the intent to write, saved before the tool runs.
+	ToolStarted   ToolOutcome = "started"
+	ToolSucceeded ToolOutcome = "succeeded"
+	ToolFailed    ToolOutcome = "failed"
+	// ToolUnknown is a write that was cut off, and may or may not have happened.
+	ToolUnknown ToolOutcome = "unknown"
+	// ToolReplayed is a write that an earlier attempt did, answered with the result that it had then.
+	ToolReplayed ToolOutcome = "replayed"
+	// ToolRefused did not run: it was not granted, its arguments were wrong, or a person rejected it.
+	ToolRefused ToolOutcome = "refused"
+	// ToolNotRun withdraws an intent: the worker lacked something that the tool needs.
+	ToolNotRun ToolOutcome = "not_run"
+	// ToolSimulated did not run, since this is a dry run and it does more than read.
+	ToolSimulated ToolOutcome = "simulated"
+)
+
+// Draft is what a step wants written to its own ticket. Nothing is posted until a person applies it.
+type Draft struct {
+	Comment string   `json:"comment,omitempty"`
+	Labels  []string `json:"labels,omitempty"`
+}
+
+// IsZero reports whether there is nothing to write.
+func (d Draft) IsZero() bool { return d.Comment == "" && len(d.Labels) == 0 }
+
+// Artifact is a file that a run keeps. Saving a name again replaces it.
+type Artifact struct {
+	Name  string `json:"name"`
+	Step  string `json:"step"`
+	Bytes int    `json:"bytes"`
+	// Content is left out of lists.
+	Content string `json:"content,omitempty"`
+}
+
+// Approval is a question for a person: may this step run, or this tool with these arguments?
+type Approval struct {
+	// ID names the question within its run.
+	ID   string `json:"id"`
+	Run  string `json:"run"`
+	Key  string `json:"key,omitempty"`
+	Step string `json:"step"`
+	// Tool and Arguments are empty when the question is about an agent's whole step.
+	Tool      string          `json:"tool,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	AskedAt   time.Time       `json:"asked_at"`
+}
+
+// Decision answers an Approval.
+type Decision struct {
+	// Approval is the ID of the question. In a request, empty answers all that the run has open.
+	Approval string    `json:"approval,omitempty"`
+	Approved bool      `json:"approved"`
+	By       string    `json:"by,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
+	At       time.Time `json:"at,omitzero"`
+}

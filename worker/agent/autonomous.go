@@ -1,0 +1,68 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+	"agentfleet/worker/tool"
+)
+
+const (
+	autonomy = "You work on this ticket alone, and nobody will answer a question. Keep going until the work is done or " +
+		"cannot be taken further, then call the finish tool."
+	carryOn = "Carry on. If the work is done or cannot be taken further, call the finish tool."
+)
+
+// finishTool has no Run: a call of it that passes Check ends the conversation.
+var finishTool = tool.Tool{
+	Name: "finish", Effect: protocol.EffectIdempotent, Resource: "run",
+	Description: "Ends your work on the ticket. Call it once, last.",
+	Parameters: json.RawMessage(`{"type":"object","properties":{` +
+		`"summary":{"type":"string","description":"What you did, what you found and what is left"},` +
+		`"comment":{"type":"string","description":"A comment for the ticket, which a person reviews before it is posted. ` +
+		`Defaults to the summary"}},"required":["summary"]}`),
+	Check: func(arguments json.RawMessage) error {
+		_, err := readFinish(arguments)
+		return err
+	},
+}
+
+type finishArguments struct {
+	Summary string `json:"summary"`
+	Comment string `json:"comment"`
+}
+
+func readFinish(arguments json.RawMessage) (finish finishArguments, err error) {
+	if json.Unmarshal(arguments, &finish) != nil || strings.TrimSpace(finish.Summary) == "" {
+		return finish, errors.New("summary must be text, and not empty")
+	}
+	return finish, nil
+}
+
+// splitFinish returns the latest turn's unanswered calls but a valid one of the finish tool, and the
+// ending which that amounts to.
+func (a Attempt) splitFinish(talk conversation) (others []int, finished *Ending) {
+	others = slices.DeleteFunc(talk.unanswered(), func(position int) bool {
+		name, arguments, err := talk.toolCall(position)
+		if err != nil || name != finishTool.Name || !a.Lease.Task.Autonomous {
+			return false
+		}
+		finish, err := readFinish(arguments)
+		if err != nil {
+			return false
+		}
+		finished = &Ending{
+			Result: protocol.Result{Status: protocol.Completed, Output: finish.Summary, Draft: protocol.Draft{Comment: finish.Summary}},
+			Last: []store.Observation{{Use: protocol.ToolUse{
+				Place: talk.place(position), Tool: name, Resource: finishTool.Resource, Effect: finishTool.Effect,
+				Arguments: arguments, Outcome: protocol.ToolSucceeded, Success: true, Draft: protocol.Draft{Comment: finish.Comment},
+			}}},
+		}
+		return true
+	})
+	return others, finished
+}

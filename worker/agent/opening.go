@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"agentfleet/protocol"
+	"agentfleet/worker/tool"
+)
+
+// opening makes a conversation's first messages. They are saved with the first hold and never made again.
+func (a Attempt) opening(ctx context.Context) ([]protocol.Message, error) {
+	system := protocol.Message{Role: protocol.RoleSystem, Text: a.agent.SystemPrompt}
+	var tools []tool.Tool
+	if len(a.agent.Grant.Tools) > 0 {
+		var err error
+		if tools, err = a.Tools.List(ctx, a.scope()); err != nil {
+			return nil, err
+		}
+	}
+	if a.Lease.Task.Autonomous {
+		// It goes first so that it keeps its name whatever the others are called.
+		tools = append([]tool.Tool{finishTool}, tools...)
+		system.Text += "\n\n" + autonomy
+	}
+	system.Tools = definitions(tools)
+	input := protocol.Message{Role: protocol.RoleUser, Text: a.Lease.Task.Input + earlierWrites(a.Lease.Earlier)}
+	return []protocol.Message{system, input}, nil
+}
+
+// longestToolName and notInToolNames are what the strictest provider allows.
+const longestToolName = 64
+
+var notInToolNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func definitions(tools []tool.Tool) (defined []protocol.ToolDefinition) {
+	taken := map[string]bool{}
+	for _, found := range tools {
+		plain := notInToolNames.ReplaceAllString(found.Name, "_")
+		name := plain[:min(len(plain), longestToolName)]
+		for n := 2; taken[name]; n++ {
+			suffix := fmt.Sprintf("_%d", n)
+			name = plain[:min(len(plain), longestToolName-len(suffix))] + suffix
+		}
+		taken[name] = true
+		defined = append(defined, protocol.ToolDefinition{
+			Name: name, Tool: found.Name, Description: found.Description, Parameters: found.Parameters,
+		})
+	}
+	return defined
+}
+
+// earlierWrites tells an agent what the step's earlier attempts have already changed.
+func earlierWrites(earlier []protocol.Entry) string {
+	const shownBytes = 1000
+	var lines []string
+	for _, write := range journalOf(earlier) {
+		outcome := "done"
+		if write.Outcome == protocol.ToolUnknown {
+			outcome = "outcome unknown"
+		}
+		lines = append(lines, fmt.Sprintf("- %s %s: %s", write.Tool, shorten(string(write.Arguments), shownBytes), outcome))
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return "\n\nAn earlier attempt at this task failed after making the writes below. Do not make them again in other words. " +
+		"The very same call is not run again, and gets its recorded result.\n" + strings.Join(lines, "\n")
+}

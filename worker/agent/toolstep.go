@@ -1,0 +1,41 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// toolStep runs the one tool of a step that has no agent.
+func (a Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
+	task := a.Lease.Task
+	if task.Params == nil {
+		task.Params = json.RawMessage("{}")
+	}
+	arguments, err := canonical(task.Params)
+	if err != nil {
+		return Ending{}, &failedError{message: err.Error(), final: true}
+	}
+	observation, err := a.use(ctx, owned, request{place: "1", tool: task.Tool, arguments: arguments, ask: task.Approval})
+	if err != nil {
+		return Ending{}, err
+	}
+	use := observation.Use
+	result := protocol.Result{Status: protocol.Completed, Output: use.Output, Structured: use.Structured}
+	switch use.Outcome {
+	case protocol.ToolSimulated:
+	case protocol.ToolSucceeded, protocol.ToolReplayed:
+		result, _ = a.fit(result)
+		// The step's output holds it, and only a write is ever answered from the record.
+		if use.Effect != protocol.EffectWrite && result.Status != protocol.Failed {
+			observation.Use.Output = ""
+		}
+	default:
+		const errorBytes = 2000
+		result = failed("%s: %s", use.Tool, shorten(use.Output, errorBytes))
+		result.Final = use.Outcome != protocol.ToolFailed
+	}
+	return Ending{Result: result, Last: []store.Observation{observation}}, nil
+}

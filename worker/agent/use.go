@@ -1,0 +1,199 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+	"agentfleet/worker/tool"
+)
+
+const (
+	unknownOutcome = "its outcome is unknown: it was cut off after it had started, and a write is never repeated. " +
+		"It may or may not have taken effect"
+	simulated = "[dry run: %s was not run, since it does more than read or needs approval]"
+	// pipelineResource marks a tool pipeline in the audit. Its inner calls are what counts against limits.
+	pipelineResource = "pipeline"
+)
+
+var errOutOfToolCalls = errors.New("max_tool_calls is reached")
+
+// request is a wish to use a tool.
+type request struct {
+	place, tool string
+	// arguments are canonical.
+	arguments json.RawMessage
+	// ask wants approval even if the tool does not.
+	ask bool
+}
+
+func (r request) refused(cause string) store.Observation {
+	return store.Observation{Use: protocol.ToolUse{
+		Place: r.place, Tool: r.tool, Arguments: r.arguments, Outcome: protocol.ToolRefused, Output: "it was not run: " + cause,
+	}}
+}
+
+func (a Attempt) scope() tool.Scope {
+	scope := tool.Scope{Toolbox: &a.Snapshot.Toolbox, Grant: a.agent.Grant, Ticket: a.Lease.Ticket}
+	if task := a.Lease.Task; task.Tool != "" {
+		scope.Grant = protocol.Grant{Tools: []string{task.Tool}, Resources: task.Resources}
+	}
+	return scope
+}
+
+// use takes one use of a tool through its checks, approval and the journal, and runs it if they allow.
+// The caller saves the observation. An error means that there is none, and the attempt cannot go on now.
+func (a Attempt) use(ctx, owned context.Context, r request) (store.Observation, error) {
+	if err := errors.Join(halted(ctx, owned), a.countToolCall()); err != nil {
+		return store.Observation{}, err
+	}
+	found, err := finishTool, error(nil)
+	if r.tool != finishTool.Name || !a.Lease.Task.Autonomous {
+		found, err = a.Tools.Find(ctx, a.scope(), r.tool)
+	}
+	if _, missing := errors.AsType[*tool.MissingError](err); missing || err != nil && ctx.Err() != nil {
+		return store.Observation{}, errors.Join(err, ctx.Err())
+	}
+	if err == nil {
+		err = found.Check(r.arguments)
+	}
+	if err != nil {
+		return r.refused(err.Error()), nil
+	}
+
+	use := protocol.ToolUse{
+		Place: r.place, Tool: r.tool, Arguments: r.arguments, Resource: found.Resource, Effect: found.Effect, Outside: found.Outside,
+	}
+	if found.Composite {
+		use.Resource, use.Effect = pipelineResource, ""
+	}
+	if a.Lease.Run.DryRun && (found.Approval || r.ask || !found.Composite && found.Effect != protocol.EffectRead) {
+		use.Outcome, use.Output = protocol.ToolSimulated, fmt.Sprintf(simulated, r.tool)
+		return store.Observation{Use: use}, nil
+	}
+	if recorded, ok := a.fromJournal(use); ok {
+		return store.Observation{Use: recorded}, nil
+	}
+	if found.Approval || r.ask {
+		rejection, err := a.permission(ctx, protocol.Approval{Tool: r.tool, Arguments: r.arguments}, r.place)
+		if err != nil || rejection != "" {
+			return r.refused(rejection), err
+		}
+	}
+	if found.Composite {
+		return a.runPipeline(ctx, owned, found, use)
+	}
+	return a.runTool(ctx, owned, found, use)
+}
+
+func (a Attempt) runTool(ctx, owned context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
+	clock, writes := a.timeRoom(), use.Effect == protocol.EffectWrite
+	if clock.left <= 0 {
+		return store.Observation{}, clock.exceeded()
+	}
+	if writes {
+		if err := a.Lease.Intend(ctx, use); err != nil {
+			return store.Observation{}, err
+		}
+	}
+	bounded, release := clock.bound(owned)
+	start := time.Now()
+	output, err := found.Run(bounded, tool.Call{Arguments: use.Arguments})
+	took, interruption := time.Since(start), context.Cause(bounded)
+	release()
+
+	observation := observed(use, output, err, took)
+	observation.Took = took
+	_, missing := errors.AsType[*tool.MissingError](err)
+	switch {
+	case err == nil:
+		return observation, nil
+	case missing:
+		observation.Use.Outcome, interruption = protocol.ToolNotRun, err
+	case writes && (interruption != nil || errors.Is(err, tool.ErrCutOff)):
+		observation.Use.Outcome, observation.Use.Output = protocol.ToolUnknown, unknownOutcome+" ("+err.Error()+")"
+	case interruption != nil:
+		observation.Use.Outcome = protocol.ToolNotRun
+	}
+	if interruption == nil {
+		return observation, nil
+	}
+	if err := a.Lease.Observe(context.WithoutCancel(ctx), observation); err != nil {
+		return store.Observation{}, err
+	}
+	return store.Observation{}, interruption
+}
+
+func observed(use protocol.ToolUse, output tool.Output, err error, took time.Duration) store.Observation {
+	use.DurationMS = took.Milliseconds()
+	if err != nil {
+		use.Outcome, use.Output = protocol.ToolFailed, err.Error()
+		return store.Observation{Use: use}
+	}
+	use.Outcome, use.Success = protocol.ToolSucceeded, true
+	use.Output, use.Structured, use.Draft = output.Text, output.Structured, output.Draft
+	return store.Observation{Use: use, Artifact: output.Artifact}
+}
+
+// runPipeline gives a tool pipeline its inner calls. Each is saved, so a pipeline that is taken up
+// again after a crash or an approval sees the same results.
+func (a Attempt) runPipeline(ctx, owned context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
+	var halt error
+	var last protocol.ToolUse
+	inner := func(_ context.Context, step, name string, arguments json.RawMessage) (tool.Output, error) {
+		if last, halt = a.innerUse(ctx, owned, request{place: use.Place + "/" + step, tool: name, arguments: arguments}); halt != nil {
+			return tool.Output{}, halt
+		}
+		if !last.Success {
+			return tool.Output{}, errors.New(last.Output)
+		}
+		return tool.Output{Text: last.Output, Structured: last.Structured}, nil
+	}
+	start := time.Now()
+	output, err := found.Run(owned, tool.Call{Arguments: use.Arguments, Inner: inner})
+	if halt == nil && err != nil {
+		halt = context.Cause(owned)
+	}
+	observation := observed(use, output, err, time.Since(start))
+	if err != nil && last.Outcome != "" && !last.Success {
+		observation.Use.Outcome = last.Outcome
+	}
+	if last.Outcome == protocol.ToolSimulated {
+		observation.Use.Output = last.Output
+	}
+	return observation, halt
+}
+
+func (a Attempt) innerUse(ctx, owned context.Context, r request) (protocol.ToolUse, error) {
+	for _, use := range usesIn(a.Lease.Transcript) {
+		if use.Place == r.place && concluded(use) {
+			return use, nil
+		}
+	}
+	var observation store.Observation
+	var err error
+	if r.arguments, err = canonical(r.arguments); err != nil {
+		observation = r.refused(err.Error())
+	} else if observation, err = a.use(ctx, owned, r); err != nil {
+		return protocol.ToolUse{}, err
+	}
+	return observation.Use, a.Lease.Observe(context.WithoutCancel(ctx), observation)
+}
+
+// countToolCall returns errOutOfToolCalls if the agent may make no more.
+func (a Attempt) countToolCall() error {
+	made := 0
+	for _, use := range usesIn(a.Lease.Transcript) {
+		if concluded(use) && use.Resource != pipelineResource {
+			made++
+		}
+	}
+	if a.Lease.Task.Agent != "" && made >= a.agent.MaxToolCalls {
+		return errOutOfToolCalls
+	}
+	return nil
+}
