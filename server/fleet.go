@@ -22,6 +22,7 @@ import (
 	"agentfleet/server/api"
 	"agentfleet/worker"
 	"agentfleet/worker/model/provider"
+	"agentfleet/worker/tool/host"
 )
 
 // Role is the part that a process plays.
@@ -172,8 +173,10 @@ func (f *fleet) startDispatcher(ctx context.Context) error {
 }
 
 func (f *fleet) startWorker(ctx context.Context) error {
+	tools := host.New(host.Config{Getenv: os.Getenv, Log: f.Log})
+	f.onClose(tools.Close)
 	f.drain = f.launch(ctx, worker.New(worker.Config{
-		Store: f.store, Queue: f.queue, Models: provider.New(os.Getenv),
+		Store: f.store, Queue: f.queue, Models: provider.New(os.Getenv), Tools: tools,
 		Slots: f.Settings.WorkerSlots, Lease: f.Settings.WorkerLease, Log: f.Log,
 	}).Run)
 	return nil
