@@ -31,7 +31,7 @@ const (
 var agentShape = shape{
 	keys:        []string{"name", "description", "system_prompt", "entrypoint", "output_schema", "max_iterations"},
 	unsupported: []string{"tools", "resources", "max_tool_calls", "skills"},
-	misplaced: map[string]string{
+	misplaced: map[string]string{ //nolint:gosec // Advice about keys, not credentials.
 		"model":        bindAdvice,
 		"provider":     bindAdvice,
 		"instructions": promptAdvice,

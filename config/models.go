@@ -49,7 +49,7 @@ var (
 	modelsShape = shapeOf("providers", "models", "default", "bindings")
 	modelShape  = shape{
 		keys: []string{"provider", "id", "max_output_tokens", "effort", "price", "limits"},
-		misplaced: map[string]string{
+		misplaced: map[string]string{ //nolint:gosec // Advice about keys, not credentials.
 			"model": `did you mean "id"?`, "max_tokens": `did you mean "max_output_tokens"?`,
 			"temperature": "it is never sent, since current models refuse it",
 			"base_url":    "it goes on the provider", "api_key_env": "it goes on the provider",
@@ -108,7 +108,7 @@ func readModel(v value) modelEntry {
 	name := Text{Position: v.position(), Value: v.name}
 	v.name = "model " + quoted(v.name)
 	r := v.record(modelShape)
-	limits := r.get("limits").record(shapeOf("requests_per_minute", "tokens_per_minute", "concurrency"))
+	limits := r.get("limits").record(shapeOf("requests_per_minute", "tokens_per_minute", "concurrency", "counts_output_limit"))
 	entry := modelEntry{
 		name:            name,
 		provider:        r.get("provider").filled(),
@@ -120,6 +120,7 @@ func readModel(v value) modelEntry {
 			RequestsPerMinute: limits.get("requests_per_minute").count(1, mostTokens),
 			TokensPerMinute:   limits.get("tokens_per_minute").count(1, mostTokens),
 			Concurrency:       limits.get("concurrency").count(1, mostTokens),
+			CountsOutputLimit: limits.get("counts_output_limit").flag(false),
 		},
 	}
 	// An entry called PROVIDER/ID has said both already.

@@ -137,19 +137,19 @@ func TestWhereCallsAndKeysGo(t *testing.T) {
 func TestModelFilesThatAreRefused(t *testing.T) {
 	t.Parallel()
 	for file, want := range map[string]string{
-		"providers: {g: {base_url: 'https://a.example.com'}}":                  `provider "g" needs kind`,
-		"providers: {g: {kind: openai_compatible, base_url: 'http://a'}}":      `did you mean "openai-compatible"?`,
-		"providers: {g: {kind: openai-compatible}}":                            "needs base_url",
-		"providers: {g: {kind: anthropic}}":                                    "needs api_key_env",
-		"providers: {openai: {kind: anthropic}}":                               "needs base_url",
-		"providers: {openai: {base_url: a.example.com}}":                       "starts with https://",
-		"providers: {openai: {base_url: '${URL}'}}":                            "no variables filled in",
-		"providers: {openai: {api_key_env: $KEY}}":                             "with no $",
-		"models: {m: {provider: ollama, id: x, price: {input: 1}}}":            "price needs output",
-		"models: {m: {provider: ollama, id: x, price: 3}}":                     "price must be a mapping",
-		"models: {m: {provider: ollama, id: x, limits: {concurrency: 0}}}":     "from 1 to",
-		"models: {m: {provider: ollama, id: x, effort: hihg}}":                 `did you mean "high"?`,
-		"models: {ollama/x: {provider: antropic, id: x}}":                      `did you mean "anthropic"?`,
+		"providers: {g: {base_url: 'https://a.example.com'}}":                          `provider "g" needs kind`,
+		"providers: {g: {kind: openai_compatible, base_url: 'http://a'}}":              `did you mean "openai-compatible"?`,
+		"providers: {g: {kind: openai-compatible}}":                                    "needs base_url",
+		"providers: {g: {kind: anthropic}}":                                            "needs api_key_env",
+		"providers: {openai: {kind: anthropic}}":                                       "needs base_url",
+		"providers: {openai: {base_url: a.example.com}}":                               "starts with https://",
+		"providers: {openai: {base_url: '${URL}'}}":                                    "no variables filled in",
+		"providers: {openai: {api_key_env: $KEY}}":                                     "with no $",
+		"models: {m: {provider: ollama, id: x, price: {input: 1}}}":                    "price needs output",
+		"models: {m: {provider: ollama, id: x, price: 3}}":                             "price must be a mapping",
+		"models: {m: {provider: ollama, id: x, limits: {concurrency: 0}}}":             "from 1 to",
+		"models: {m: {provider: ollama, id: x, effort: hihg}}":                         `did you mean "high"?`,
+		"models: {ollama/x: {provider: antropic, id: x}}":                              `did you mean "anthropic"?`,
 		"models: {ollama/x: {provider: anthropic, id: claude-opus-5-5, effort: none}}": "its lowest is low",
 	} {
 		_, problems := resolveModel(t, file, "ollama/x", nil)

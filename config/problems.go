@@ -45,7 +45,7 @@ func (p Problem) String() string {
 }
 
 // Problems is the error for bad definitions: all that is wrong, at once.
-type Problems []Problem
+type Problems []Problem //nolint:errname // It is a list first, which is also shown as notices.
 
 // Add records a problem.
 func (p *Problems) Add(at Position, format string, args ...any) {

@@ -39,6 +39,9 @@ type reader struct {
 
 func (r *reader) at(line int) Position { return Position{File: r.file, Line: line} }
 
+// from gives the file from a line on, and never nothing: YAML counts a few more characters as line ends.
+func (r *reader) from(line int) []string { return r.lines[min(max(line, 1), len(r.lines))-1:] }
+
 // value is a key's value or a list's item. Its node is nil when it is left out or left empty.
 type value struct {
 	*reader
@@ -74,8 +77,7 @@ func (v value) text() Text {
 		v.refuse(`%s must be text; put it in quotes if it starts with { or [ or holds ": "`, v.name)
 		return Text{}
 	}
-	source := v.lines[min(max(v.node.Line-1, 0), len(v.lines)):]
-	return Text{Position: v.at(v.node.Line), Value: v.node.Text, source: source}
+	return Text{Position: v.at(v.node.Line), Value: v.node.Text, source: v.from(v.node.Line)}
 }
 
 // word is a text that names something, so space around it means nothing.
@@ -211,6 +213,8 @@ func (v value) record(s shape) record {
 			}
 		case misplaced:
 			entry.refuse("unknown key %q in %s; %s", key, v.name, advice)
+		case !entry.given() && strings.Contains(v.from(entry.line)[0], ", "+key):
+			entry.refuse("unknown key %s in %s; inside { }, text with a comma needs quotes", quoted(key), v.name)
 		default:
 			entry.refuse("unknown key %s in %s%s", quoted(key), v.name, suggest.Hint(key, s.keys))
 			key, _ = suggest.Nearest(key, s.keys)

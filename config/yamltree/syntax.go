@@ -56,15 +56,26 @@ func syntaxFault(text string, err error) Fault {
 		_, partial := decode(strings.Join(lines[:i+1], ""))
 		return partial != nil && partial.Error() == err.Error()
 	})
+	// Such a space looks right, and often shows as an error only on the next line.
+	for i := max(at-1, 0); i <= at; i++ {
+		if strayNoBreakSpace.MatchString(lines[i]) {
+			return Fault{i + 1, "not valid YAML: a no-break space, as copied from a web page, stands for a plain one; type it again"}
+		}
+	}
 	return Fault{at + 1, "not valid YAML: " + cause + advice(lines[at], cause)}
 }
 
-var bareAt = regexp.MustCompile(`[:,\[{-] *@|^ *@`)
+var (
+	bareAt            = regexp.MustCompile(`[:,\[{-] *@|^ *@`)
+	strayNoBreakSpace = regexp.MustCompile(`^[ -]*([\w.-]+:)?\x{a0}`)
+)
 
 func advice(line, cause string) string {
 	switch indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; {
 	case strings.Contains(indent, "\t"):
 		return "; indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "; remove the Markdown code fence"
 	case strings.Contains(cause, "cannot start any token") && bareAt.MatchString(line):
 		return `; put a name that starts with @ in quotes, like "@plugin/name"`
 	case strings.Contains(cause, "expected ','") && strings.Contains(line, "${"):

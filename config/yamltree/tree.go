@@ -86,7 +86,7 @@ func (b *builder) fault(line int, format string, args ...any) {
 func (b *builder) admits(raw *yaml.Node, depth int) bool {
 	b.values++
 	b.textBytes += len(raw.Value)
-	limit := ""
+	var limit string
 	switch {
 	case b.overLimit != nil:
 		return false

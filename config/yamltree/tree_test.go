@@ -37,6 +37,8 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		{"a:\n  b: 1\n\tc: 2\n", 3, "indent with spaces"},
 		{"a: 1\nb: {input: ${input}}\nc: 2\n", 2, "put text with a placeholder in quotes"},
 		{"a: 1\nagent: @plugin/name\nc: 2\n", 2, "starts with @ in quotes"},
+		{"a:\u00a01\nb: 2\n", 1, "no-break space"},
+		{"```yaml\na: 1\n```\n", 1, "code fence"},
 		{"a: 1\nb: *missing\nc: 2\n", 2, "unknown anchor"},
 		{"a: 1\nb: \x00\nc: 2\n", 2, "control characters"},
 		{"a: 1\nb: 2\na: 3\n", 3, `key "a" is given twice, first on line 1`},

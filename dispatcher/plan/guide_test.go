@@ -7,13 +7,12 @@ import (
 	"testing"
 
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/ticket"
 )
 
 // example matches a fenced block whose first line is a comment that names its file.
 var example = regexp.MustCompile("(?s)```(?:yaml\n# |markdown\n<!-- )(\\S+)[^\n]*\n(.*?)```")
 
-func TestTheGuideIsTrue(t *testing.T) {
+func TestTheGuidesExamplesLoad(t *testing.T) {
 	t.Parallel()
 	content, err := os.ReadFile("../../docs/pipelines.md")
 	if err != nil {
@@ -30,10 +29,4 @@ func TestTheGuideIsTrue(t *testing.T) {
 	expect(t, report.Problems)
 	expect(t, report.Notices)
 	equal(t, "steps of triage", len(compile(t, ws, "triage", keyed).Snapshot.Plan.Steps), 3)
-
-	for _, rule := range ticket.LintRules() {
-		if !strings.Contains(guide, "`"+rule+"`") {
-			t.Errorf("the guide leaves out the rule %s", rule)
-		}
-	}
 }

@@ -102,7 +102,7 @@ func TestABuiltinPipelineUsesALocalAgent(t *testing.T) {
 
 func TestABrokenFileStillShadows(t *testing.T) {
 	t.Parallel()
-	ws := files{"pipelines/ours.yaml": "name: sprint-scan\nsteps: [", "pipelines/code-review.yaml": "\t"+"steps:"}.load(t)
+	ws := files{"pipelines/ours.yaml": "name: sprint-scan\nsteps: [", "pipelines/code-review.yaml": "\tsteps:"}.load(t)
 	expect(t, refusal(t, ws, "sprint-scan", keyed), "pipelines/ours.yaml:2: not valid YAML")
 	expect(t, refusal(t, ws, "code-review", keyed), "pipelines/code-review.yaml:1: …indent with spaces")
 }

@@ -41,6 +41,7 @@ func TestOneSlipInAStepGivesOneMessage(t *testing.T) {
 		step + "model: cheap":                       "under bindings: in models.yaml",
 		step + "approval: required":                 `this version of agentfleet does not support "approval"`,
 		step + `input: " "`:                         "input is empty",
+		step + "input: Hello, world":                `unknown key "world" in a step; inside { }, text with a comma needs quotes`,
 		step + "input: [a]":                         "input must be text",
 
 		step + "retry: 3":                                       "retry must be written like {max: 2",
