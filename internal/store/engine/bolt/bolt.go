@@ -112,7 +112,7 @@ func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Read
 	var reading engine.Reading
 	err := e.db.View(func(tx *bbolt.Tx) (err error) {
 		reading.Now = e.clock.now()
-		reading.Answers, err = local.Read(&rows{bucket: tx.Bucket(rowsBucket)}, queries)
+		reading.Answers, err = local.Read(newRows(tx), queries)
 		return err
 	})
 	if errors.Is(err, bberrors.ErrDatabaseNotOpen) {

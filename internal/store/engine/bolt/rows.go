@@ -4,8 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"iter"
+	"maps"
+	"slices"
 
 	"go.etcd.io/bbolt"
+
+	"agentfleet/internal/store/engine/local"
 )
 
 // These names are part of the file format.
@@ -22,13 +26,23 @@ const largeBytes = 8 << 10
 // rows implements local.Rows in one bucket, where a row is called key, NUL, name.
 type rows struct {
 	bucket *bbolt.Bucket
+	// pending holds what was put, until flush. bbolt splits a page only when it commits, so inserts in
+	// any order but its own take time that grows with the square of their number.
+	pending local.Memory
 	// err is the first write that failed. The transaction must then be rolled back.
 	err error
+}
+
+func newRows(tx *bbolt.Tx) *rows {
+	return &rows{bucket: tx.Bucket(rowsBucket), pending: local.Memory{}}
 }
 
 func rowID(key, name string) []byte { return []byte(key + "\x00" + name) }
 
 func (r *rows) Get(key, name string) (string, bool) {
+	if value, ok := r.pending.Get(key, name); ok {
+		return value, true
+	}
 	id := rowID(key, name)
 	found, value := r.bucket.Cursor().Seek(id)
 	if !bytes.Equal(found, id) {
@@ -45,21 +59,65 @@ func (r *rows) text(id, value []byte) string {
 	return string(value)
 }
 
-func (r *rows) Put(key, name, value string) {
-	id := rowID(key, name)
-	r.remove(id)
-	if len(value) <= largeBytes {
-		r.note(r.bucket.Put(id, []byte(value)))
-		return
-	}
-	own, err := r.bucket.CreateBucket(id)
-	if err == nil {
-		err = own.Put(largeValue, []byte(value))
-	}
-	r.note(err)
+func (r *rows) Put(key, name, value string) { r.pending.Put(key, name, value) }
+
+func (r *rows) Delete(key, name string) {
+	r.pending.Delete(key, name)
+	r.remove(rowID(key, name))
 }
 
-func (r *rows) Delete(key, name string) { r.remove(rowID(key, name)) }
+// Scan merges the pending rows with those of the file.
+func (r *rows) Scan(key, from string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		file := r.seek(key, from)
+		for name, value := range r.pending.Scan(key, from) {
+			for ; file.valid() && file.name() <= name; file.next() {
+				if file.name() < name && !yield(file.name(), r.text(file.id, file.value)) {
+					return
+				}
+			}
+			if !yield(name, value) {
+				return
+			}
+		}
+		for file.valid() && yield(file.name(), r.text(file.id, file.value)) {
+			file.next()
+		}
+	}
+}
+
+func (r *rows) Drop(key string) {
+	r.pending.Drop(key)
+	var ids [][]byte
+	for file := r.seek(key, ""); file.valid(); file.next() {
+		ids = append(ids, file.id)
+	}
+	for _, id := range ids {
+		r.remove(id)
+	}
+}
+
+// flush hands the pending rows to bbolt, and reports the first of all writes that failed.
+func (r *rows) flush() error {
+	for _, key := range slices.Sorted(maps.Keys(r.pending)) {
+		for name, value := range r.pending.Scan(key, "") {
+			r.note(r.insert(rowID(key, name), []byte(value)))
+		}
+	}
+	return r.err
+}
+
+func (r *rows) insert(id, value []byte) error {
+	r.remove(id)
+	if len(value) <= largeBytes {
+		return r.bucket.Put(id, value)
+	}
+	own, err := r.bucket.CreateBucket(id)
+	if err != nil {
+		return err
+	}
+	return own.Put(largeValue, value)
+}
 
 func (r *rows) remove(id []byte) {
 	cursor := r.bucket.Cursor()
@@ -72,35 +130,21 @@ func (r *rows) remove(id []byte) {
 	}
 }
 
-func (r *rows) Scan(key, from string) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		for id, value := range r.stored(key, from) {
-			if !yield(string(id[len(key)+1:]), r.text(id, value)) {
-				return
-			}
-		}
-	}
-}
-
-func (r *rows) Drop(key string) {
-	var ids [][]byte
-	for id := range r.stored(key, "") {
-		ids = append(ids, id)
-	}
-	for _, id := range ids {
-		r.remove(id)
-	}
-}
-
-// stored yields a key's rows from a name on, as the file has them.
-func (r *rows) stored(key, from string) iter.Seq2[[]byte, []byte] {
-	return func(yield func([]byte, []byte) bool) {
-		first, cursor := rowID(key, from), r.bucket.Cursor()
-		prefix := first[:len(key)+1]
-		for id, value := cursor.Seek(first); bytes.HasPrefix(id, prefix) && yield(id, value); {
-			id, value = cursor.Next()
-		}
-	}
-}
-
 func (r *rows) note(err error) { r.err = cmp.Or(r.err, err) }
+
+// position walks the rows that the file has for one key.
+type position struct {
+	cursor            *bbolt.Cursor
+	prefix, id, value []byte
+}
+
+func (r *rows) seek(key, from string) *position {
+	first := rowID(key, from)
+	p := &position{cursor: r.bucket.Cursor(), prefix: first[:len(key)+1]}
+	p.id, p.value = p.cursor.Seek(first)
+	return p
+}
+
+func (p *position) valid() bool  { return bytes.HasPrefix(p.id, p.prefix) }
+func (p *position) name() string { return string(p.id[len(p.prefix):]) }
+func (p *position) next()        { p.id, p.value = p.cursor.Next() }

@@ -1,6 +1,7 @@
 package bolt
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,9 +11,8 @@ import (
 	"agentfleet/internal/store/engine/local"
 )
 
-// groupWrites ends a group. bbolt splits a page only when it commits, so until then each insert into
-// the same page costs more than the last.
-const groupWrites = 2048
+// groupWrites ends a group, by which size the fsync is a small part of what its first caller waits for.
+const groupWrites = 4096
 
 // commit is one caller's transaction on its way through the writer.
 type commit struct {
@@ -65,7 +65,7 @@ func (e *Engine) apply(group []*commit) error {
 	}
 	defer tx.Rollback() //nolint:errcheck // It fails only after Commit has ended the transaction.
 
-	state := &rows{bucket: tx.Bucket(rowsBucket)}
+	state := newRows(tx)
 	applied := map[string]engine.Outcome{}
 	for _, c := range group {
 		c.outcome, c.err = e.run(state, c.txn, applied)
@@ -73,9 +73,8 @@ func (e *Engine) apply(group []*commit) error {
 	if len(applied) == 0 {
 		return nil
 	}
-	state.note(e.clock.save(tx.Bucket(metaBucket)))
-	if state.err != nil {
-		return state.err
+	if err := errors.Join(state.flush(), e.clock.save(tx.Bucket(metaBucket))); err != nil {
+		return err
 	}
 	version := tx.ID()
 	if err = tx.Commit(); err == nil || e.reached(version) {

@@ -4,9 +4,6 @@ package memory
 
 import (
 	"context"
-	"iter"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,12 +14,12 @@ import (
 // Engine implements engine.Engine.
 type Engine struct {
 	mu      sync.Mutex
-	rows    rows
+	rows    local.Memory
 	replays local.Replays
 }
 
 // New returns an empty engine.
-func New() *Engine { return &Engine{rows: rows{}} }
+func New() *Engine { return &Engine{rows: local.Memory{}} }
 
 // Read implements engine.Engine.
 func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
@@ -54,48 +51,3 @@ func (e *Engine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, er
 
 // Close does nothing: the contents outlive the simulated processes that share the engine.
 func (e *Engine) Close() error { return nil }
-
-// rows implements local.Rows with a sorted slice for each key.
-type rows map[string][]row
-
-type row struct{ name, value string }
-
-func (r rows) find(key, name string) (int, bool) {
-	return slices.BinarySearchFunc(r[key], name, func(have row, want string) int {
-		return strings.Compare(have.name, want)
-	})
-}
-
-func (r rows) Get(key, name string) (string, bool) {
-	if i, ok := r.find(key, name); ok {
-		return r[key][i].value, true
-	}
-	return "", false
-}
-
-func (r rows) Put(key, name, value string) {
-	if i, ok := r.find(key, name); ok {
-		r[key][i].value = value
-	} else {
-		r[key] = slices.Insert(r[key], i, row{name, value})
-	}
-}
-
-func (r rows) Delete(key, name string) {
-	if i, ok := r.find(key, name); ok {
-		r[key] = slices.Delete(r[key], i, i+1)
-	}
-}
-
-func (r rows) Scan(key, from string) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		i, _ := r.find(key, from)
-		for _, row := range r[key][i:] {
-			if !yield(row.name, row.value) {
-				return
-			}
-		}
-	}
-}
-
-func (r rows) Drop(key string) { delete(r, key) }

@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -132,13 +131,12 @@ func (e *Engine) rehearse(ctx context.Context) error {
 }
 
 func mayBeStarting(err error) bool {
-	_, network := errors.AsType[*net.OpError](err)
-	return network || goredis.IsLoadingError(err) || errors.Is(err, errNoSentinelYet)
+	network, ok := errors.AsType[*net.OpError](err)
+	return ok && network.Op == "dial" || goredis.IsLoadingError(err) || errors.Is(err, errNoSentinelYet)
 }
 
 // advice says what to do about a failure at start-up.
 func advice(err error, t target) string {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, moved := goredis.IsMovedError(err)
 	hungUp := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	switch text := err.Error(); {
@@ -150,9 +148,13 @@ func advice(err error, t target) string {
 		return "grant the user: ~{agentfleet}* +@read +@write +@scripting +@connection +info +time +config|get"
 	case goredis.IsLoadingError(err):
 		return "start again once Redis has loaded its data"
+	case strings.Contains(text, "No such master"):
+		return "the name in redis.url must be the one in the Sentinels' \"sentinel monitor\" line"
+	case goredis.IsNoReplicasError(err) || goredis.HasErrorPrefix(err, "MISCONF"):
+		return "start again once Redis takes writes"
 	case moved:
 		return "a cluster of several shards is not supported, so use one primary"
-	case untrusted:
+	case strings.Contains(text, "x509: "):
 		return "set redis.ca_file to the authority that signed the server's certificate, and use a host name that it lists"
 	case hungUp && t.tls == nil:
 		return "if the server uses TLS, start redis.url with rediss"

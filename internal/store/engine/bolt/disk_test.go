@@ -1,0 +1,75 @@
+//go:build unix
+
+package bolt
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"agentfleet/internal/store/engine"
+)
+
+// limitFiles makes the kernel refuse writes past a size, as a full disk would. It holds for the whole
+// process, so no test of this package runs in parallel.
+func limitFiles(t *testing.T, size uint64) (lift func()) {
+	t.Helper()
+	var old syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &old))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: size, Max: old.Max}))
+	lift = func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &old)) }
+	t.Cleanup(lift)
+	return lift
+}
+
+func TestAFullDiskLosesNothing(t *testing.T) {
+	path := newPath(t)
+	e := open(t, path)
+	commitOrFail(t, e, increment())
+	large := increment()
+	large.Writes = append(large.Writes, engine.Set{Key: "h", Field: "output", Value: strings.Repeat("x", 2<<20)})
+
+	lift := limitFiles(t, 1<<20)
+	for range 2 {
+		if _, err := e.Commit(t.Context(), large); !errors.Is(err, engine.ErrUnavailable) {
+			t.Fatalf("got %v, want ErrUnavailable", err)
+		}
+		expectCount(t, e, "1")
+	}
+	lift()
+	commitOrFail(t, e, large)
+	must(t, e.Close())
+
+	lift = limitFiles(t, 0)
+	e, err := Open(path)
+	lift()
+	must(t, err)
+	defer e.Close()
+	expectCount(t, e, "2")
+}
+
+func TestAStoreBegunOnAFullDiskOpensLater(t *testing.T) {
+	path := newPath(t)
+	lift := limitFiles(t, 5000)
+	_, err := Open(path)
+	lift()
+	if !errors.Is(err, engine.ErrUnavailable) {
+		t.Fatalf("got %v, want ErrUnavailable", err)
+	}
+	commitOrFail(t, open(t, path), increment())
+}
+
+func TestOnlyTheOwnerCanRead(t *testing.T) {
+	path := newPath(t)
+	open(t, path)
+	for name, want := range map[string]os.FileMode{path: 0o600, filepath.Dir(path): 0o700} {
+		info, err := os.Stat(name)
+		must(t, err)
+		if got := info.Mode().Perm(); got != want {
+			t.Errorf("%s has mode %o, want %o", name, got, want)
+		}
+	}
+}
