@@ -63,7 +63,7 @@ func (a *app) options(cmd *cobra.Command, level slog.Level) (server.Options, err
 }
 
 func (a *app) open(cmd *cobra.Command, need server.Need) (*server.Session, error) {
-	options, err := a.options(cmd, slog.LevelError)
+	options, err := a.options(cmd, slog.LevelWarn)
 	if err != nil {
 		return nil, err
 	}

@@ -146,7 +146,11 @@ func (a *app) batchRetry() *cobra.Command {
 	}, func(j *job, args []string) error {
 		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
 			reply, err := s.Retry(ctx, api.Batch, args[0], request)
-			if err == nil {
+			switch {
+			case err != nil:
+			case reply.Retried == 0:
+				a.err.Say("Nothing to retry: no ticket of %s has failed.", args[0])
+			default:
 				a.err.Say("Retrying %s of %s", terminal.Count(reply.Retried, "ticket"), args[0])
 			}
 			return args[0], err

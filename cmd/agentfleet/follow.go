@@ -2,12 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"agentfleet/internal/terminal"
 	"agentfleet/protocol"
@@ -126,8 +126,11 @@ func (j *job) watch(ctx, interrupted context.Context, session *server.Session, i
 	if err := session.Pause(ctx); err != nil {
 		return exitError{exitFailed, err}
 	}
-	meter.Say("Pausing: calls in flight are finishing, so that what they cost is not lost. Ctrl-C again exits at once.")
-	if err := errors.Join(session.Drain(), session.Watch(ctx, j.kind, id, meter)); err != nil {
+	meter.Say("Pausing once the calls in flight have finished, since they are paid for.\nCtrl-C again exits at once.")
+	var resting errgroup.Group
+	resting.Go(session.Drain)
+	resting.Go(func() error { return session.Watch(ctx, j.kind, id, meter) })
+	if err := resting.Wait(); err != nil {
 		return exitError{exitFailed, err}
 	}
 	return nil

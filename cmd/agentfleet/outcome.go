@@ -175,7 +175,8 @@ func (j *job) conclude(r result) error {
 	}
 	if r.run != nil {
 		j.err.RunEnded(*r.run)
-	} else if r.batch.Counts.Failed > 0 {
+	} else if r.batch.Counts.Failed > 0 && (j.json || len(given(j.cmd, "workspace", "server")) > 0) {
+		// The text report has this advice too, but only for the current folder.
 		j.err.Say("To run the failed tickets again: %s", j.command("retry", r.batch.ID))
 	}
 	return j.judge(r.asBatch())
@@ -224,7 +225,9 @@ func (j *job) judge(batch protocol.BatchView) error {
 			return exitError{exitMatched, fmt.Errorf("--fail-on matched %s: %s", terminal.Count(len(keys), "ticket"), inert.List(keys, 10))}
 		}
 	}
-	unfinished := func(t protocol.TicketView) bool { return t.Status != protocol.Completed && t.Status != protocol.Skipped }
+	unfinished := func(t protocol.TicketView) bool {
+		return t.Status != protocol.Completed && t.Status != protocol.Skipped
+	}
 	if slices.ContainsFunc(batch.Tickets, unfinished) {
 		return exitError{code: exitFailed}
 	}

@@ -112,7 +112,9 @@ func (a *app) singleRun(cmd *cobra.Command, target func(*protocol.Submission) *s
 		case len(args) == 1 && term.IsTerminal(int(os.Stdin.Fd())):
 			return errors.New("there is no input: give INPUT, pipe it in, or choose a ticket with --tickets FILE --key KEY")
 		default:
-			request.Input, err = readInput()
+			if request.Input, err = readInput(); err == nil && request.Input == "" {
+				a.err.Notices([]string{"standard input is empty, so the run has no input"})
+			}
 		}
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ func (a *app) service(role server.Role, cmd *cobra.Command, settings ...string) 
 		service, err := server.Start(ctx, role, options)
 		if err != nil {
 			if ctx.Err() != nil {
-				return nil //nolint:nilerr // Stopping before it was up is what was asked for.
+				return nil // Stopping before it was up is what was asked for.
 			}
 			return err
 		}

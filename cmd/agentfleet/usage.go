@@ -68,7 +68,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	if nearest, ok := suggest.Nearest(unknown.GetSpecifiedName(), names); ok {
-		return fmt.Errorf("%w; did you mean --%s?", err, nearest) //nolint:staticcheck,revive // It is a question.
+		return fmt.Errorf("%w; did you mean --%s?", err, nearest)
 	}
 	return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 }

@@ -82,7 +82,9 @@ func TestASecondTerminalWatchesAndCancels(t *testing.T) {
 	w.run(2, "agent run helper hello").says("agentfleet serve")
 
 	w.run(0, "batch cancel", id).prints("Cancelled batch " + id)
-	w.exits(owner, 1)
+	if said := w.exits(owner, 1).stderr; strings.Contains(said, "level=") {
+		t.Errorf("the owner logged:\n%s", said)
+	}
 	batch := w.exits(watcher, 1).batch()
 	wantEqual(t, "status", batch.Status, protocol.Cancelled)
 	wantEqual(t, "counts", batch.Counts, protocol.Counts{Total: 8, Completed: 3, Cancelled: 5})
@@ -111,6 +113,7 @@ func TestCommandsThatOnlyReadTakeTurns(t *testing.T) {
 	for _, command := range commands {
 		w.exits(command, 0).says(id)
 	}
+	w.run(0, "batch cancel", id).prints("Nothing to cancel")
 }
 
 func TestServeIsFoundAndKeepsWorkGoingAcrossARestart(t *testing.T) {

@@ -106,10 +106,13 @@ func TestAPauseAtTheCapPrintsTheCommandThatGoesOn(t *testing.T) {
 func TestASingleRunReadsItsInputAndRetriesFromAStep(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 0)
-	w.write("pipelines/two.yaml", "steps:\n- {name: first, agent: helper}\n- {name: second, agent: helper}\n")
+	w.write("pipelines/two.yaml", "steps:\n- {name: first, agent: helper}\n- {name: second, agent: helper}\n"+
+		"- {name: aside, agent: helper, when: {value: '${input}', equals: never}}\n")
 	w.stdin = "From a pipe"
-	w.model.SetScript(func(modeltest.Request) modeltest.Answer { return modeltest.Answer{Text: "Cut \x1b[2J", Stop: protocol.StopLength} })
-	ran := w.run(1, "pipeline run two").says("partial")
+	w.model.SetScript(func(modeltest.Request) modeltest.Answer {
+		return modeltest.Answer{Text: "Cut \x1b[2J", Stop: protocol.StopLength}
+	})
+	ran := w.run(1, "pipeline run two").says("second partial: the reply was cut off", "\naside skipped\nRun ")
 	wantEqual(t, "output", ran.stdout, `Cut \x1b[2J`+"\n")
 	wantEqual(t, "input", w.model.Requests()[0].Input(), w.stdin)
 

@@ -2,7 +2,6 @@ package cli_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
@@ -81,11 +81,11 @@ func (w workspace) read(name string) string {
 }
 
 // command splits the line at spaces, and adds each of whole as one argument.
-func (w workspace) command(ctx context.Context, line string, whole []string) *exec.Cmd {
+func (w workspace) command(line string, whole []string) *exec.Cmd {
 	w.Helper()
 	path, err := binary()
 	w.check(err)
-	cmd := exec.CommandContext(ctx, path, append(strings.Fields(line), whole...)...)
+	cmd := exec.Command(path, append(strings.Fields(line), whole...)...)
 	cmd.Dir, cmd.Env, cmd.Stdin = w.dir, w.env, strings.NewReader(w.stdin)
 	return cmd
 }
@@ -98,23 +98,24 @@ type output struct {
 // run runs a command to its end, and wants the exit code.
 func (w workspace) run(code int, line string, whole ...string) output {
 	w.Helper()
-	cmd := w.command(w.Context(), line, whole)
-	ctx, cancel := context.WithTimeout(w.Context(), rig.Patience)
-	defer cancel()
+	cmd := w.command(line, whole)
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	w.check(cmd.Start())
-	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+	defer time.AfterFunc(rig.Patience, func() { _ = cmd.Process.Kill() }).Stop()
 	_ = cmd.Wait()
 	if got := cmd.ProcessState.ExitCode(); got != code {
 		w.Fatalf("agentfleet %s: exit %d, want %d\n%s\n%s", line, got, code, &stdout, &stderr)
+	}
+	if strings.Contains(stderr.String(), "level=") {
+		w.Errorf("agentfleet %s logged:\n%s", line, &stderr)
 	}
 	return output{T: w.T, stdout: stdout.String(), stderr: stderr.String()}
 }
 
 func (w workspace) start(line string, whole ...string) *rig.Process {
 	w.Helper()
-	return rig.Start(w.T, w.command(context.Background(), line, whole))
+	return rig.Start(w.T, w.command(line, whole))
 }
 
 // serve starts serve, dispatcher or worker, and returns once it is ready.

@@ -65,7 +65,7 @@ func (s Screen) step(indent, marker string, step protocol.StepDetail) {
 	}
 	s.detail(indent, "fields", strings.Join(step.Fields, ", "))
 	if step.Retry.Max > 0 {
-		s.detail(indent, "retry", fmt.Sprintf("%s more, %gs apart", Count(step.Retry.Max, "attempt"), step.Retry.BackoffSecs))
+		s.detail(indent, "retry", fmt.Sprintf("%s, %gs apart", Count(step.Retry.Max, "further attempt"), step.Retry.BackoffSecs))
 	}
 	if step.Fallback != nil {
 		s.detail(indent, "on error", "fall back to "+performer(*step.Fallback))

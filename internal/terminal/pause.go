@@ -58,11 +58,11 @@ func (s Screen) paused(work protocol.Summary, remaining string, done, left int, 
 	switch work.Pause.Cause {
 	case protocol.PauseCap:
 		lead, resume = "To go on with a higher cap", resume.With("--max-cost", higherCap(work, done, left).Decimal())
-	case protocol.PauseProvider:
+	case protocol.PauseProvider, protocol.PauseWorker:
 		lead = "Once that is fixed"
 	case protocol.PauseDailyBudget, protocol.PauseMonthlyBudget:
 		lead = "Once the budget allows"
-	case protocol.PauseInterrupted, protocol.PauseUnserved:
+	default:
 	}
 	s.Say("\nPaused %s: %s\nSpent %s. Left to do: %s.\n%s:\n  %s", work.ID, work.Pause.Reason, spent(work), remaining, lead, resume)
 }

@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,7 +29,9 @@ type Meter struct {
 
 	mu sync.Mutex
 	// live is false while the transitions that came before the watch are replayed.
-	live     bool
+	live bool
+	// cursor is the last transition taken, so that a second watch repeats none.
+	cursor   int64
 	latest   protocol.Progress
 	started  time.Time
 	doneThen int
@@ -40,17 +43,21 @@ type Meter struct {
 	ticker  *time.Timer
 }
 
-// BatchMeter follows a batch by its tickets, and RunMeter a run by its steps. If fresh is set the work
-// has just been submitted, so that its earlier transitions are news too.
+// BatchMeter follows a batch by its tickets. If fresh is set the batch has just been submitted, so that
+// its earlier transitions are news too.
 func (s Screen) BatchMeter(fresh bool) *Meter { return &Meter{screen: s, batch: true, live: fresh} }
 
-// RunMeter is described with BatchMeter.
+// RunMeter follows a run by its steps; fresh is as for BatchMeter.
 func (s Screen) RunMeter(fresh bool) *Meter { return &Meter{screen: s, live: fresh} }
 
 // Transition reports a failed ticket of a batch, or a step of a run that has ended.
 func (m *Meter) Transition(e protocol.Event) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if e.Cursor <= m.cursor {
+		return
+	}
+	m.cursor = e.Cursor
 	if !m.batch && e.Step != "" {
 		m.track(e)
 	}
@@ -74,14 +81,9 @@ func outcome(name string, e protocol.Event) string {
 }
 
 func (m *Meter) track(e protocol.Event) {
-	var still []string
-	for _, step := range m.running {
-		if step != e.Step {
-			still = append(still, step)
-		}
-	}
-	if m.running = still; !e.Status.Ended() {
-		m.running = append(still, e.Step)
+	m.running = slices.DeleteFunc(m.running, func(step string) bool { return step == e.Step })
+	if !e.Status.Ended() {
+		m.running = append(m.running, e.Step)
 	}
 }
 

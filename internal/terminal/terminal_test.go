@@ -35,7 +35,7 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 	s.Tickets([]protocol.BatchTicket{{Ticket: protocol.Ticket{Key: hostile, Status: hostile, Sprints: []string{hostile}}}})
 	s.Transcripts(transcripts)
 	s.Prompts(terminal.Prompts(hostile, transcripts))
-	s.BatchMeter(true).Transition(protocol.Event{Run: "r", Key: hostile, Status: protocol.Failed, Error: hostile})
+	s.BatchMeter(true).Transition(protocol.Event{Cursor: 1, Run: "r", Key: hostile, Status: protocol.Failed, Error: hostile})
 	if err := s.CallsCSV([]protocol.Call{{Project: hostile}}); err != nil {
 		t.Fatal(err)
 	}
@@ -102,14 +102,16 @@ To go on with a higher cap:
 func halfway(columns int) string {
 	s, out := screen(columns)
 	meter := s.BatchMeter(false)
-	meter.Transition(protocol.Event{Run: "r", Key: "OLD-1", Status: protocol.Failed})
+	meter.Transition(protocol.Event{Cursor: 1, Run: "r", Key: "OLD-1", Status: protocol.Failed})
 	progress := protocol.Progress{
 		Summary: protocol.Summary{Status: protocol.Running, MaxCost: 10 * protocol.Dollar},
 		Counts:  protocol.Counts{Total: 40, Completed: 10, Pending: 30},
 	}
 	meter.Progress(progress)
 	time.Sleep(30 * time.Second)
-	meter.Transition(protocol.Event{Run: "r", Key: "NEW-1", Status: protocol.Failed, Error: "no"})
+	for range 2 {
+		meter.Transition(protocol.Event{Cursor: 2, Run: "r", Key: "NEW-1", Status: protocol.Failed, Error: "no"})
+	}
 	progress.Cost, progress.Counts = protocol.Dollar/2, protocol.Counts{Total: 40, Completed: 19, Failed: 1, Pending: 20}
 	meter.Progress(progress)
 	meter.Stop()

@@ -165,6 +165,9 @@ func (s Screen) RunEnded(r protocol.RunView) {
 // Cancelled prints what a cancellation left.
 func (s Screen) Cancelled(noun string, work protocol.Progress) {
 	line := fmt.Sprintf("Cancelled %s %s. Spent %s.", noun, work.ID, spent(work.Summary))
+	if work.Status != protocol.Cancelled {
+		line = fmt.Sprintf("Nothing to cancel: %s %s had ended as %s.", noun, work.ID, status(work.Summary))
+	}
 	if work.Counts.Total > 0 {
 		line += fmt.Sprintf(" Tickets: %s.", tally(work.Counts))
 	}

@@ -61,7 +61,9 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func (f fleet) client() *api.Client { return &api.Client{Address: api.Address{URL: f.url, Token: token}} }
+func (f fleet) client() *api.Client {
+	return &api.Client{Address: api.Address{URL: f.url, Token: token}}
+}
 
 type response struct {
 	status int
