@@ -28,9 +28,9 @@ func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
 	err = d.forActive(ctx, func(owner store.Owner) error {
 		switch running := owner.Gate == store.GateRunning; {
 		case running && last != store.ModeServe:
-			return d.store.Pause(ctx, owner, interrupted)
+			return d.pause(ctx, owner, interrupted)
 		case running && !serving:
-			return d.store.Pause(ctx, owner, unserved)
+			return d.pause(ctx, owner, unserved)
 		}
 		return nil
 	})
@@ -77,10 +77,18 @@ func (d *Dispatcher) reclaimJobs(ctx context.Context) error {
 func (d *Dispatcher) Interrupt(ctx context.Context) error {
 	return d.forActive(ctx, func(owner store.Owner) error {
 		if owner.Gate == store.GateRunning {
-			return d.store.Pause(ctx, owner, interrupted)
+			return d.pause(ctx, owner, interrupted)
 		}
 		return nil
 	})
+}
+
+// pause completes a batch whose last ticket has just ended, which would otherwise be found paused by a retry.
+func (d *Dispatcher) pause(ctx context.Context, owner store.Owner, why protocol.Pause) error {
+	if err := d.store.Pause(ctx, owner, why); err != nil || !store.IsBatch(owner.ID) {
+		return err
+	}
+	return d.tend(ctx, owner.ID)
 }
 
 func (d *Dispatcher) forActive(ctx context.Context, change func(store.Owner) error) error {
