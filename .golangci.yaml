@@ -121,6 +121,8 @@ linters:
 formatters:
   enable: [gofumpt, goimports]
   settings:
+    gofumpt:
+      module-path: agentfleet
     goimports:
       local-prefixes: [agentfleet]
 
