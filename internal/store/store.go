@@ -25,6 +25,8 @@ const (
 	// patience is how long a call waits for a store that is away. It covers a restart or a failover.
 	patience = 8 * time.Second
 	retryGap = 200 * time.Millisecond
+	// lastTries is how long a change of unknown outcome is still sent once its caller is told to stop.
+	lastTries = time.Second
 )
 
 // Store is safe for concurrent use, by any number of processes.
@@ -109,7 +111,7 @@ func (s *Store) commit(ctx context.Context, c *change) error {
 	if c.err != nil {
 		return c.err
 	}
-	return waitOut(ctx, func() error {
+	send := func() error {
 		// A send is never abandoned half way, since its outcome would then be unknown.
 		outcome, err := s.engine.Commit(context.WithoutCancel(ctx), c.Txn)
 		if err == nil && !outcome.Applied {
@@ -117,7 +119,19 @@ func (s *Store) commit(ctx context.Context, c *change) error {
 		}
 		c.moved = outcome.Moved
 		return err
-	})
+	}
+	err := waitOut(ctx, send)
+	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+		return err
+	}
+	// Without this, one lost reply would make a draining worker leave a lease to run out, and a hold to
+	// be charged for a call that it never sent.
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastTries)
+	defer cancel()
+	if answer := waitOut(last, send); !errors.Is(answer, context.DeadlineExceeded) {
+		return answer
+	}
+	return err
 }
 
 func waitOut(ctx context.Context, try func() error) error {
