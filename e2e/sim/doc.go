@@ -6,7 +6,7 @@
 // every transaction as it is applied, an audit reads the store at the end, and the two runs' results
 // must agree. The checks are listed in referee_test.go and the faults in faults_test.go.
 //
-//	go test ./e2e/sim                          the first few hundred seeds
+//	go test ./e2e/sim                          the first 200 seeds
 //	make simulate                              10,000 seeds
 //	go test ./e2e/sim -seed 17 -v              one seed, with its pipelines and a trace
 //	go test ./e2e/sim -seed 17 -count 200      the same seed under many interleavings

@@ -28,11 +28,14 @@ func (e faultyEngine) travel(odds int) bool {
 	return e.awake()
 }
 
-// lose is called with the lock held. A process that drains does not wait to learn what became of a
-// request, and may leave a lease behind.
+// lose is called with the lock held. A process that drains tries only a few more times to learn what
+// became of a request, and may then leave a lease behind.
 func (e faultyEngine) lose() error {
+	const fewTries = 5
 	if e.running.Err() != nil {
-		e.excuse(time.Now())
+		if e.lostWhileDraining++; e.lostWhileDraining >= fewTries || time.Now().Before(e.world.storeBackAt) {
+			e.excuse(time.Now())
+		}
 	}
 	return errStoreAway
 }

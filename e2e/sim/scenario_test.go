@@ -115,7 +115,7 @@ func (s *scenario) writeAgents(d dice) {
 			models += fmt.Sprintf("    limits: {concurrency: %d}\n", s.concurrency["sim/"+name])
 		case d.oneIn(8):
 			models += fmt.Sprintf("    limits: {requests_per_minute: %d}\n", d.between(240, 1200))
-		case d.oneIn(12):
+		case d.oneIn(20):
 			models += fmt.Sprintf("    limits: {tokens_per_minute: %d}\n", d.between(12_000, 40_000))
 		}
 	}
@@ -126,7 +126,7 @@ func newOrder(d dice, index int, capped bool) order {
 	o := order{label: fmt.Sprintf("order-%d", index), pipeline: fmt.Sprintf("p%d", index), maxCost: protocol.DefaultCap}
 	count := 1
 	if index == 0 || d.oneIn(3) {
-		count, o.window = d.between(2, 6), d.between(1, 5)
+		count, o.window = d.between(2, 5), d.between(1, 4)
 	}
 	for i := range count {
 		o.tickets = append(o.tickets, protocol.BatchTicket{

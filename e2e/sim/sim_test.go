@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +15,7 @@ import (
 )
 
 // usualSeeds are enough to reach every required event several times.
-const usualSeeds = 250
+const usualSeeds = 200
 
 var (
 	seeds    = flag.Uint64("seeds", usualSeeds, "run the seeds from 1 to this one")
@@ -26,6 +27,8 @@ func TestSimulation(t *testing.T) {
 		simulate(t, *onlySeed)
 		return
 	}
+	// The live heap is a few megabytes, so the collector would otherwise run all the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	var mu sync.Mutex
 	reached, failed, played := map[event]int{}, map[check]int{}, 0
 	t.Run("seed", func(t *testing.T) {

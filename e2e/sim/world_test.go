@@ -16,6 +16,7 @@ import (
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
 	"agentfleet/worker"
+	"agentfleet/worker/tool/host"
 )
 
 // world is one run of a scenario. It lives inside one synctest bubble.
@@ -143,7 +144,8 @@ type process struct {
 	thawsAt      time.Time
 	restartAfter time.Duration
 	// excusedUntil is the latest time of claiming at which a lease of its may rightly have run out.
-	excusedUntil time.Time
+	excusedUntil      time.Time
+	lostWhileDraining int
 	// api is set once a dispatcher takes requests.
 	api *dispatcher.Dispatcher
 }
@@ -195,6 +197,7 @@ func (p *process) dispatch(ctx context.Context, st *store.Store) error {
 func (p *process) work(ctx context.Context, st *store.Store, slots int) error {
 	return worker.New(worker.Config{
 		Store: st, Queue: connection{p}, Models: provider{p}, Slots: slots, Lease: p.world.lease, Log: p.logger(),
+		Tools: host.New(host.Config{Log: p.logger()}),
 	}).Run(ctx)
 }
 
