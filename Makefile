@@ -10,7 +10,7 @@ PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo scan test vet lint fmt ci redis-server golangci-lint
+.PHONY: help build install demo scan test simulate vet lint fmt ci redis-server golangci-lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,6 +30,9 @@ scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
 # The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
 test: redis-server ## Run the tests with the race detector, on real Redis and NATS
 	$(CHECKED) go test -race -vet=off $(PACKAGES)
+
+simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
+	go test -count=1 -timeout=2h ./e2e/sim -seeds $(or $(SEEDS),10000)
 
 vet: ## Run go vet
 	$(CHECKED) go vet $(PACKAGES)
