@@ -68,6 +68,8 @@ type RateLimits struct {
 	RequestsPerMinute int64 `json:"requests_per_minute,omitempty"`
 	TokensPerMinute   int64 `json:"tokens_per_minute,omitempty"`
 	Concurrency       int64 `json:"concurrency,omitempty"`
+	// CountsOutputLimit says that the provider counts a call's output limit, used or not, against TokensPerMinute.
+	CountsOutputLimit bool `json:"counts_output_limit,omitempty"`
 }
 
 // Usage counts each token of a call exactly once, whichever way the provider reports them.

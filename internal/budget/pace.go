@@ -9,17 +9,22 @@ import (
 
 const (
 	// PaceSlack is how early a call may go. It absorbs the delay between waking a step and its call.
-	PaceSlack = 100 * time.Millisecond
-	// limitShare keeps calls under a configured limit in spite of PaceSlack and network jitter.
-	limitShare = 0.975
+	PaceSlack = 50 * time.Millisecond
+	// limitShare leaves room for PaceSlack within one second, the shortest span over which providers count.
+	limitShare = 0.95
 	// idleAfter is the quiet time after which what was learned about a model is dropped.
 	idleAfter = 5 * time.Second
 	// longestPeriod keeps the measured rate recent.
 	longestPeriod = time.Minute
 	// rampCeiling is the growth at which a ramp has shown that the refusals are over.
 	rampCeiling = 64
-	// LongestBlock bounds how far one Retry-After is believed.
-	LongestBlock = time.Hour
+	// After mostRamps the count starts again, with a steep one. An overloaded provider refuses some
+	// calls at any rate, and gentle ramps alone would then slow the fleet to a halt.
+	mostRamps = 8
+	// An opening lets openingCalls fly at once, and about 1,000 when it ends.
+	openingCalls, openingTime = 4, 5 * time.Second
+	// longestBlock bounds how far one Retry-After is believed, and longestGuess a wait that nobody asked for.
+	longestBlock, longestGuess = time.Hour, 30 * time.Second
 )
 
 // Traffic is the fleet-wide state of one model.
@@ -40,10 +45,30 @@ type Traffic struct {
 // ramp: it starts a little under the rate that the provider last sustained, and speeds up.
 type Period struct {
 	Since time.Time `json:"since"`
-	// Rate is where a ramp starts, in calls a second. It is zero when calls are not held back.
-	Rate float64 `json:"rate,omitempty"`
-	// Ramps counts the ramps in a row.
-	Ramps int `json:"ramps,omitempty"`
+	// Opening marks the period after a quiet time. Its calls go out over a few seconds and not in one
+	// burst, so that the first refusal comes back before the rest are sent.
+	Opening bool `json:"opening,omitempty"`
+	// A ramp goes by Recent, the stretch that ended in its refusal, and Lasting, the last few minutes.
+	Recent  Tally `json:"recent,omitzero"`
+	Lasting Tally `json:"lasting,omitzero"`
+	// Ramps counts the ramps in a row, and Misses the latest of them in which no call was accepted.
+	Ramps  int `json:"ramps,omitempty"`
+	Misses int `json:"misses,omitempty"`
+}
+
+// Tally is the calls that a provider accepted over some time, waits included: a burst that earns a
+// long Retry-After was no faster than its average.
+type Tally struct {
+	Calls   float64 `json:"calls"`
+	Seconds float64 `json:"seconds"`
+}
+
+// plus lets the oldest calls fade, so that a limit that has changed is forgotten.
+func (t Tally) plus(later Tally) Tally {
+	const memory = 180
+	seconds := t.Seconds + later.Seconds
+	kept := min(memory/seconds, 1)
+	return Tally{Calls: kept * (t.Calls + later.Calls), Seconds: kept * seconds}
 }
 
 // At returns the traffic as it stands at now, in a new period if the last one is over.
@@ -57,25 +82,37 @@ func (t Traffic) At(now time.Time) Traffic {
 	case now.Before(t.BlockedUntil):
 		return t
 	case t.InFlight == 0 && now.Sub(t.Next) > idleAfter && now.Sub(t.BlockedUntil) > idleAfter:
-		return begin(Period{Since: now}, 0)
+		return begin(Period{Since: now, Opening: true}, 0)
 	case t.BlockedUntil.After(t.Period.Since):
-		return begin(Period{Since: now, Rate: t.sustainedRate(), Ramps: t.Period.Ramps + 1}, 0)
-	case t.Period.Rate > 0 && t.growth(now) > rampCeiling:
+		return begin(t.nextRamp(now), 0)
+	case t.Period.Ramps > 0 && t.growth(now) > rampCeiling:
 		return begin(Period{Since: now}, 0)
-	case t.Period.Rate == 0 && age > longestPeriod:
+	case t.Period.Ramps == 0 && age > longestPeriod:
 		// Half is carried over, so that a refusal just after the change still has calls to go by.
 		return begin(Period{Since: now.Add(-age / 2)}, t.Accepted/2)
 	}
 	return t
 }
 
-// sustainedRate counts the wait as part of the period: a burst that earns a long Retry-After was no
-// faster than its average.
-func (t Traffic) sustainedRate() float64 {
+func (t Traffic) nextRamp(now time.Time) Period {
+	last := t.Period
+	ended := Tally{Calls: float64(max(t.Accepted, 0)), Seconds: t.BlockedUntil.Sub(last.Since).Seconds()}
+	next := Period{Since: now, Recent: ended, Lasting: last.Lasting.plus(ended), Ramps: last.Ramps%mostRamps + 1}
+	if t.Accepted <= 0 {
+		// A ramp in which nothing was accepted was only more of the wait before it.
+		next.Recent, next.Ramps, next.Misses = last.Recent.plus(ended), max(last.Ramps, 1), last.Misses+1
+	}
+	return next
+}
+
+// startRate is where a ramp starts, in calls a second.
+func (p Period) startRate() float64 {
 	const caution, firstRampFloor = 0.9, 2
-	seconds := max(t.BlockedUntil.Sub(t.Period.Since).Seconds(), 1)
-	rate := caution * float64(max(t.Accepted, 1)) / seconds
-	if t.Period.Ramps == 0 {
+	rate := max(p.Recent.Calls, 1) / p.Recent.Seconds
+	// A short stretch can be unlucky. Half of a minute's average is safe even with a token bucket,
+	// which gives two minutes' worth in its first.
+	rate = caution * max(rate, p.Lasting.Calls/max(p.Lasting.Seconds, time.Minute.Seconds())/2)
+	if p.Ramps == 1 {
 		return max(rate, firstRampFloor)
 	}
 	return rate
@@ -85,12 +122,12 @@ func (t Traffic) sustainedRate() float64 {
 // first ramp is steep and later ones are gentle. Growing by the call bounds the share of calls that
 // are refused; growing by the second bounds the share of time spent waiting.
 func (t Traffic) growth(now time.Time) float64 {
-	perCall, perSecond := 1.015, 1.07
+	perCall, perSecond := 1.015, 1.05
 	switch t.Period.Ramps {
 	case 1:
-		perCall, perSecond = 1.2, 3
+		perCall, perSecond = 1.15, 2
 	case 2:
-		perCall, perSecond = 1.05, 1.3
+		perCall, perSecond = 1.03, 1.2
 	}
 	byCalls := math.Pow(perCall, float64(max(t.Accepted, 0)))
 	byTime := math.Pow(perSecond, now.Sub(t.Period.Since).Seconds())
@@ -103,18 +140,33 @@ func (t Traffic) Spacing(limits protocol.RateLimits, now time.Time) time.Duratio
 	if limits.RequestsPerMinute > 0 {
 		seconds = 60 / (float64(limits.RequestsPerMinute) * limitShare)
 	}
-	if t.Period.Rate > 0 {
-		seconds = max(seconds, 1/(t.Period.Rate*t.growth(now)))
+	if t.Period.Ramps > 0 {
+		seconds = max(seconds, min(1/(t.Period.startRate()*t.growth(now)), longestPeriod.Seconds()))
 	}
 	return time.Duration(seconds * float64(time.Second))
 }
 
+// Concurrency is the most calls that may be in flight; zero means any number.
+func (t Traffic) Concurrency(limits protocol.RateLimits, now time.Time) int64 {
+	age := now.Sub(t.Period.Since)
+	if limits.Concurrency > 0 || limits.RequestsPerMinute > 0 || !t.Period.Opening || age > openingTime {
+		return limits.Concurrency
+	}
+	const firstSecond = 32
+	return openingCalls + int64(firstSecond*(math.Exp2(max(age.Seconds(), 0))-1))
+}
+
+// Free reports whether nothing holds calls back, so that none has to wait its turn.
+func (t Traffic) Free(limits protocol.RateLimits, now time.Time) bool {
+	return limits.TokensPerMinute == 0 && t.Spacing(limits, now) == 0 && t.Concurrency(limits, now) == 0
+}
+
 // Admit returns the traffic with one more call of so many tokens, or false if that has to wait.
 func (t Traffic) Admit(limits protocol.RateLimits, tokens int64, now time.Time) (Traffic, bool) {
-	spacing := t.Spacing(limits, now)
+	spacing, concurrency := t.Spacing(limits, now), t.Concurrency(limits, now)
 	switch {
 	case now.Before(t.BlockedUntil),
-		limits.Concurrency > 0 && t.InFlight >= limits.Concurrency,
+		concurrency > 0 && t.InFlight >= concurrency,
 		limits.TokensPerMinute > 0 && t.Tokens > TokenRoom(limits, tokens),
 		spacing > 0 && t.Next.After(now.Add(PaceSlack)):
 		return t, false
@@ -135,11 +187,21 @@ func TokenRoom(limits protocol.RateLimits, tokens int64) int64 {
 	return max(limits.TokensPerMinute-tokens, 0)
 }
 
-// Block is how long to leave a model alone after a refusal. With no Retry-After it doubles with each
-// refusal of the same step.
-func Block(retryAfter time.Duration, earlierRefusals int) time.Duration {
-	if retryAfter > 0 {
-		return min(retryAfter, LongestBlock)
+// Misses counts the waits in a row after which no call has been accepted yet.
+func (t Traffic) Misses() int {
+	if t.Accepted > 0 || t.Period.Ramps == 0 {
+		return 0
 	}
-	return time.Second << min(earlierRefusals, 5)
+	return t.Period.Misses + 1
+}
+
+// Block is how long to leave a model alone after a refusal: what the provider asked for, or a second.
+// It grows with the Misses before the refused call, since waiting that long has not helped.
+func Block(retryAfter time.Duration, misses int) time.Duration {
+	const step = 3.5
+	if retryAfter > 0 && misses == 0 {
+		return min(retryAfter, longestBlock)
+	}
+	guess := min(math.Pow(step, float64(misses)), longestGuess.Seconds())
+	return max(min(retryAfter, longestBlock), time.Duration(guess*float64(time.Second)))
 }

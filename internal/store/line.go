@@ -42,6 +42,9 @@ func (l *Lease) join(ctx context.Context, c *change, wait Wait) error {
 	switch {
 	case job.Wait != nil:
 		wait.Place = job.Wait.Place
+	case job.Refusals > 0:
+		// It has had its turn, and goes first. A provider that refuses for good is then found out by one job.
+		wait.Place = -int64(job.Refusals)
 	case l.Run.Batch != "":
 		wait.Place = c.now.UnixMicro() + batchPlace
 	default:

@@ -24,8 +24,11 @@ type Hold struct {
 	Call     protocol.Call `json:"call"`
 	Accounts []account     `json:"accounts"`
 	// Tokens were counted against the model's limit, in Bucket.
-	Tokens int64 `json:"tokens,omitempty"`
-	Bucket int64 `json:"bucket,omitempty"`
+	Tokens int64               `json:"tokens,omitempty"`
+	Bucket int64               `json:"bucket,omitempty"`
+	Limits protocol.RateLimits `json:"limits,omitzero"`
+	// Misses is the model's budget.Traffic.Misses before the call.
+	Misses int `json:"misses,omitempty"`
 }
 
 // OverBudgetError means that not even a short reply would fit a step's or the pipeline's max_cost_usd.
@@ -145,16 +148,18 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	if decision.Verdict != budget.Go {
 		return l.stopAt(ctx, c, read.limits[decision.Blocker], read.balances[decision.Blocker], decision)
 	}
-	tokens := read.history.ExpectedTokens(ask.InputBound, decision.OutputLimit)
+	tokens := read.history.ExpectedTokens(model.Limits, ask.InputBound, decision.OutputLimit)
 	woken := l.job.Wait != nil && l.job.Wait.Line == trafficKey(model.Name())
-	if _, fits := read.traffic.current.Admit(model.Limits, tokens, c.now); !fits || read.queueing && !woken {
+	// Without the last condition, a busy fleet would never empty a line that had once formed.
+	behind := read.queueing && !woken && !read.traffic.current.Free(model.Limits, c.now)
+	if _, fits := read.traffic.current.Admit(model.Limits, tokens, c.now); !fits || behind {
 		return l.join(ctx, c, Wait{
 			Line: trafficKey(model.Name()), Reason: "the rate limit of " + model.Name(),
 			Model: model.Name(), Limits: model.Limits, Tokens: tokens,
 		})
 	}
 
-	hold := &Hold{Call: protocol.Call{
+	hold := &Hold{Limits: model.Limits, Misses: read.traffic.current.Misses(), Call: protocol.Call{
 		At: c.now, Batch: l.Run.Batch, Run: l.Run.ID, Step: l.Task.Step, Project: l.Run.Project,
 		Agent: l.Task.Agent, Model: model.Name(), InputBound: ask.InputBound, OutputLimit: decision.OutputLimit,
 		Rates: budget.WorstRates(ask.Price, ask.InputBound), Cost: decision.Hold, Estimated: true,

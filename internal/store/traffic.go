@@ -59,8 +59,8 @@ func (c *change) admit(t storedTraffic, limits protocol.RateLimits, tokens int64
 	}
 	c.count(t.key, acceptedField, t.current.Accepted-t.stored.Accepted+1)
 
-	if limits.Concurrency > 0 {
-		atMost(limits.Concurrency-1, inFlightField)
+	if concurrency := t.current.Concurrency(limits, c.now); concurrency > 0 {
+		atMost(concurrency-1, inFlightField)
 	}
 	c.count(t.key, inFlightField, 1)
 
@@ -89,6 +89,6 @@ func (c *change) admit(t storedTraffic, limits protocol.RateLimits, tokens int64
 func (c *change) land(hold Hold, call protocol.Call) {
 	c.count(trafficKey(call.Model), inFlightField, -1)
 	if hold.Tokens > 0 && !call.Estimated {
-		c.count(trafficKey(call.Model), bucketName(hold.Bucket), call.Total()-hold.Tokens)
+		c.count(trafficKey(call.Model), bucketName(hold.Bucket), budget.CountedTokens(hold.Limits, call.Usage, call.OutputLimit)-hold.Tokens)
 	}
 }

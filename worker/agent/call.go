@@ -100,7 +100,7 @@ func (a Attempt) settlement(reply model.Reply, fault *model.Error, took time.Dur
 	settlement.Refused = fault.Class == model.Postpone
 	if settlement.Refused || fault.Class == model.Retry && fault.RetryAfter > 0 {
 		// The jitter keeps fleets that share a key from coming back together.
-		block := budget.Block(fault.RetryAfter, a.Lease.Job().Refusals)
+		block := budget.Block(fault.RetryAfter, a.Lease.Job().Hold.Misses)
 		settlement.Block = block + rand.N(min(block/10, quickGap)+1)
 	}
 	return settlement
