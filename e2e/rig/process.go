@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -19,6 +20,7 @@ type Process struct {
 	tb             testing.TB
 	cmd            *exec.Cmd
 	stdout, output transcript
+	frozen         atomic.Bool
 	exited         chan struct{}
 }
 
@@ -61,11 +63,19 @@ func (p *Process) Term() { p.signal(syscall.SIGTERM) }
 // Interrupt sends SIGINT, as Ctrl-C does.
 func (p *Process) Interrupt() { p.signal(syscall.SIGINT) }
 
-// Freeze sends SIGSTOP. The process's sockets stay open, and silent.
-func (p *Process) Freeze() { p.signal(freezeSignal) }
+// Freeze sends SIGSTOP and returns once every thread has stopped. The sockets stay open, and silent.
+func (p *Process) Freeze() {
+	if !p.Exited() && !p.frozen.Swap(true) {
+		p.signal(freezeSignal)
+		awaitStop(p.PID())
+	}
+}
 
 // Thaw lets a frozen process go on.
-func (p *Process) Thaw() { p.signal(thawSignal) }
+func (p *Process) Thaw() {
+	p.signal(thawSignal)
+	p.frozen.Store(false)
+}
 
 func (p *Process) signal(signal syscall.Signal) {
 	if err := p.cmd.Process.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {

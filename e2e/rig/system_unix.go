@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -14,6 +15,15 @@ const (
 	freezeSignal = syscall.SIGSTOP
 	thawSignal   = syscall.SIGCONT
 )
+
+// awaitStop also returns if the process ends first, which then counts as ended by a signal.
+func awaitStop(pid int) {
+	for {
+		if _, err := syscall.Wait4(pid, nil, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
+			return
+		}
+	}
+}
 
 // janitor is a shell that outlives the test binary just long enough to clear up after it. It leads the
 // process group of everything that the rig starts, and acts when its standard input closes.

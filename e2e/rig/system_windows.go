@@ -12,6 +12,8 @@ const (
 	thawSignal   = syscall.Signal(-1)
 )
 
+func awaitStop(int) {}
+
 type janitor struct{ dir string }
 
 func theJanitor() (*janitor, error) {

@@ -126,6 +126,8 @@ func advice(err error) string {
 	switch {
 	case errors.Is(err, natsgo.ErrAuthorization):
 		return "check the user and password in nats.url, or nats.credentials_file"
+	case errors.Is(err, natsgo.ErrSecureConnWanted):
+		return "the server does not offer TLS: turn it on there, or use nats:// and no certificate files"
 	case unreadable:
 		return "check the files named in the nats settings; a client certificate needs both nats.cert_file and nats.key_file"
 	case untrusted:

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -32,6 +34,9 @@ func Embed(dir string, ackWait time.Duration, log *slog.Logger) (*Queue, error) 
 }
 
 func (q *Queue) embed(dir string) error {
+	if err := keepFolders(dir); err != nil {
+		return err
+	}
 	embedded, err := server.NewServer(&server.Options{ServerName: "agentfleet", DontListen: true, NoSigs: true, NoLog: true})
 	if err != nil {
 		return err
@@ -53,4 +58,14 @@ func (q *Queue) embed(dir string) error {
 	}
 	_, err = q.Ensure(context.Background())
 	return err
+}
+
+// keepFolders makes the folders that the server needs, and leaves a file in them. The server deletes
+// them on its way out if they are empty, and on a full disk it could not make them again.
+func keepFolders(dir string) error {
+	streams := filepath.Join(dir, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams")
+	if err := os.MkdirAll(streams, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(streams, "keep"), nil, 0o600)
 }

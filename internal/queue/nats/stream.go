@@ -38,7 +38,7 @@ func subject(lane protocol.Lane) string { return subjectPrefix + string(lane) }
 
 // Ensure implements queue.Queue. While nothing is missing, it costs one request.
 func (q *Queue) Ensure(ctx context.Context) (string, error) {
-	stream, err := ask(ctx, q, func(ctx context.Context) (jetstream.Stream, error) { return q.js.Stream(ctx, streamName) })
+	stream, err := q.stream(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = q.createStream(ctx, cmp.Or(q.replicas, clusterReplicas))
 	}
@@ -58,6 +58,10 @@ func (q *Queue) Ensure(ctx context.Context) (string, error) {
 	}
 	q.resize(ctx, info)
 	return epoch, nil
+}
+
+func (q *Queue) stream(ctx context.Context) (jetstream.Stream, error) {
+	return ask(ctx, q, func(ctx context.Context) (jetstream.Stream, error) { return q.js.Stream(ctx, streamName) })
 }
 
 func (q *Queue) createStream(ctx context.Context, replicas int) (jetstream.Stream, error) {
