@@ -70,11 +70,11 @@ func TestReduceDeclinesWhatTheSubsetWouldNarrow(t *testing.T) {
 
 // doubling is a short schema that is vast when its references are written out.
 func doubling(level string, levels int) string {
-	defs := `"d0":{"type":"string"}`
+	defs := []string{`"d0":{"type":"string"}`}
 	for i := range levels {
-		defs += fmt.Sprintf(`,"d%d":`, i+1) + fmt.Sprintf(level, fmt.Sprintf(`{"$ref":"#/$defs/d%d"}`, i))
+		defs = append(defs, fmt.Sprintf(`"d%d":`, i+1)+fmt.Sprintf(level, fmt.Sprintf(`{"$ref":"#/$defs/d%d"}`, i)))
 	}
-	return fmt.Sprintf(`{"$ref":"#/$defs/d%d","$defs":{%s}}`, levels, defs)
+	return fmt.Sprintf(`{"$ref":"#/$defs/d%d","$defs":{%s}}`, levels, strings.Join(defs, ","))
 }
 
 func TestReduceKeepsToAnthropicsLimitOnOptionalFields(t *testing.T) {

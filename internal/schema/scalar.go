@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -114,8 +115,8 @@ func (s *sampler) add(runes ...rune) {
 // addOneOf picks from pairs of bounds, a letter or a digit if it can.
 func (s *sampler) addOneOf(ranges []rune) {
 	var readable []rune
-	for i := 0; i < len(ranges); i += 2 {
-		for r := ranges[i]; r <= min(ranges[i+1], unicode.MaxASCII); r++ {
+	for bounds := range slices.Chunk(ranges, 2) {
+		for r := bounds[0]; r <= min(bounds[1], unicode.MaxASCII); r++ {
 			if unicode.IsLetter(r) || unicode.IsDigit(r) {
 				readable = append(readable, r)
 			}

@@ -87,7 +87,9 @@ func (r *Request) addItems(items []inputItem) error {
 		}
 		var text string
 		if json.Unmarshal(item.Content, &text) != nil {
-			var parts []struct{ Text string }
+			var parts []struct {
+				Text string `json:"text"`
+			}
 			if err := json.Unmarshal(item.Content, &parts); err != nil {
 				return errors.New("content must be a string or a list of parts")
 			}

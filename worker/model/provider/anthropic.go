@@ -43,7 +43,7 @@ func callAnthropic(ctx context.Context, x *exchange, p prompt) (model.Reply, err
 }
 
 func anthropicParams(p prompt) anthropic.MessageNewParams {
-	params := anthropic.MessageNewParams{Model: anthropic.Model(p.model.ID), MaxTokens: p.maxOutput}
+	params := anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput}
 	params.OutputConfig.Effort = anthropic.OutputConfigEffort(p.model.Effort)
 	if p.system != "" {
 		// Every ticket shares the system prompt and nothing after it, so caching more would only add writes.

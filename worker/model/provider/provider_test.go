@@ -80,13 +80,13 @@ func (r *rig) reply() model.Reply {
 	return reply
 }
 
-func (r *rig) failure(class model.Class, billed bool, words string) *model.Error {
+func (r *rig) failure(class model.Class, billed bool, words string) model.Error {
 	r.Helper()
 	_, err := r.caller.Call(r.Context(), r.request)
 	return r.check(err, class, billed, words)
 }
 
-func (r *rig) check(err error, class model.Class, billed bool, words string) *model.Error {
+func (r *rig) check(err error, class model.Class, billed bool, words string) model.Error {
 	r.Helper()
 	failed, ok := errors.AsType[*model.Error](err)
 	if !ok {
@@ -98,7 +98,7 @@ func (r *rig) check(err error, class model.Class, billed bool, words string) *mo
 	if strings.Contains(failed.Message+failed.RequestID, modeltest.Key[:16]) || strings.ContainsAny(failed.Message, "\n\x1b") || len(failed.Message) > 600 {
 		r.Errorf("%q is not one short line without the key", failed.Message)
 	}
-	return failed
+	return *failed
 }
 
 func (r *rig) follow(turn protocol.Message, text string) {
@@ -223,7 +223,7 @@ func TestARefusedSchemaIsAskedForInWordsFromThenOn(t *testing.T) {
 
 func TestTheProcessEnvironmentIsIgnored(t *testing.T) {
 	other := modeltest.New(t, modeltest.Options{})
-	for _, name := range strings.Fields("OPENAI_API_KEY OPENAI_ADMIN_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN") {
+	for name := range strings.FieldsSeq("OPENAI_API_KEY OPENAI_ADMIN_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN") {
 		t.Setenv(name, "ambient")
 	}
 	for _, vendor := range []string{"OPENAI", "ANTHROPIC"} {
