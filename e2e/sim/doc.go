@@ -17,7 +17,7 @@
 // product draws for itself. So which message is dropped, or which step a crash hits, varies between
 // runs of a seed, and a failure may take -count to come back. A failure prints its own trace.
 //
-// Left to other tests are Redis, bbolt, NATS and the provider adapters themselves, a failover that
-// loses committed transactions, and outcomes that rightly depend on faults: a step that fails as
-// poison, and a step's budget that lost calls use up.
+// It does not cover Redis, bbolt, NATS or the provider adapters themselves, a failover that loses
+// committed transactions, agents that call tools, approvals, retention, or outcomes that rightly depend
+// on faults: a step that fails as poison, and a step's budget that lost calls use up.
 package sim

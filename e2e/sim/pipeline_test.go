@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 )
 
 // The types below are a pipeline's file.
@@ -156,11 +157,11 @@ func (w *pipelineWriter) decorate(step *stepSpec) {
 
 // input starts with the step's name and holds the ticket's key, by which the provider knows whom to bill.
 func (w *pipelineWriter) input(step string) string {
-	text := step + " ${input}"
+	words := []string{step, "${input}"}
 	for range min(len(w.outputs), 2) {
-		text += " " + pick(w.dice, w.outputs...)
+		words = append(words, pick(w.dice, w.outputs...))
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 // dice is a seeded source of choices. It is not safe for concurrent use.

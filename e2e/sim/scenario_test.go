@@ -75,10 +75,10 @@ func generate(t *testing.T, seed uint64) scenario {
 	for range d.between(2, 3) {
 		s.slots = append(s.slots, d.between(1, 6))
 	}
-	switch {
-	case d.oneIn(6):
+	switch d.IntN(6) {
+	case 0:
 		s.daily = callCost * protocol.Money(d.between(2, 8))
-	case d.oneIn(6):
+	case 1:
 		// The day and the month change while calls are in flight.
 		s.startsAt = 31*24*time.Hour - d.duration(0, 3*time.Second)
 	}
@@ -104,22 +104,23 @@ func (s *scenario) writeAgents(d dice) {
 	for _, agent := range []string{firstAgent, secondAgent, spareAgent, stallingAgent} {
 		s.files["agents/"+agent+".yaml"] = "system_prompt: " + agent + "\n"
 	}
-	models := "providers:\n  sim: {kind: openai-compatible, base_url: 'https://llm.invalid/v1'}\n" +
-		"default: large\nbindings: {" + secondAgent + ": small}\nmodels:\n"
+	var models strings.Builder
+	models.WriteString("providers:\n  sim: {kind: openai-compatible, base_url: 'https://llm.invalid/v1'}\n" +
+		"default: large\nbindings: {" + secondAgent + ": small}\nmodels:\n")
 	for _, name := range []string{"large", "small"} {
-		models += fmt.Sprintf("  %s:\n    provider: sim\n    id: %[1]s\n    max_output_tokens: 1000\n"+
+		fmt.Fprintf(&models, "  %s:\n    provider: sim\n    id: %[1]s\n    max_output_tokens: 1000\n"+
 			"    price: {input: %d, output: %d}\n", name, inputDollars, outputDollars)
 		switch {
 		case d.oneIn(6):
 			s.concurrency["sim/"+name] = d.between(1, 3)
-			models += fmt.Sprintf("    limits: {concurrency: %d}\n", s.concurrency["sim/"+name])
+			fmt.Fprintf(&models, "    limits: {concurrency: %d}\n", s.concurrency["sim/"+name])
 		case d.oneIn(8):
-			models += fmt.Sprintf("    limits: {requests_per_minute: %d}\n", d.between(240, 1200))
+			fmt.Fprintf(&models, "    limits: {requests_per_minute: %d}\n", d.between(240, 1200))
 		case d.oneIn(20):
-			models += fmt.Sprintf("    limits: {tokens_per_minute: %d}\n", d.between(12_000, 40_000))
+			fmt.Fprintf(&models, "    limits: {tokens_per_minute: %d}\n", d.between(12_000, 40_000))
 		}
 	}
-	s.files["models.yaml"] = models
+	s.files["models.yaml"] = models.String()
 }
 
 func newOrder(d dice, index int, capped bool) order {

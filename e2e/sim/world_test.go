@@ -136,7 +136,7 @@ type process struct {
 	world *world
 	role  role
 	name  string
-	// life ends when it is killed. stop asks it to drain.
+	// life ends when it is killed, and running also when it is told to drain.
 	life         context.Context
 	end, stop    context.CancelFunc
 	running      context.Context
@@ -150,16 +150,20 @@ type process struct {
 	api *dispatcher.Dispatcher
 }
 
+func (w *world) newProcess(as role) *process {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	p := &process{world: w, role: as, name: fmt.Sprintf("%s-%d", as, len(w.processes))}
+	p.life, p.end = context.WithCancel(w.over)
+	p.running, p.stop = context.WithCancel(p.life)
+	w.processes = append(w.processes, p)
+	return p
+}
+
 // supervise starts a process again whenever it has ended.
 func (w *world) supervise(as role, main func(*process, context.Context, *store.Store) error) {
 	for {
-		p := &process{world: w, role: as}
-		p.life, p.end = context.WithCancel(w.over)
-		p.running, p.stop = context.WithCancel(p.life)
-		w.locked(func() {
-			p.name = fmt.Sprintf("%s-%d", as, len(w.processes))
-			w.processes = append(w.processes, p)
-		})
+		p := w.newProcess(as)
 		st, err := store.Open(p.running, faultyEngine{p})
 		if err == nil {
 			err = main(p, p.running, st)
