@@ -15,12 +15,8 @@ import (
 	"agentfleet/worker/tool"
 )
 
-const (
-	// pullWait is how long one request for messages stands.
-	pullWait = 2 * time.Second
-	// singleHold is how long a single run's message waits here for a slot before others may have it.
-	singleHold = 500 * time.Millisecond
-)
+// pullWait is how long one request for messages stands.
+const pullWait = 2 * time.Second
 
 // Config is what a worker needs. Every field is required.
 type Config struct {
@@ -70,7 +66,6 @@ func (f *fetcher) run(ctx context.Context) {
 		case delivery, ok := <-f.singles:
 			f.singles = nil
 			if ok {
-				f.awaitSlot(ctx)
 				f.start(ctx, delivery)
 			}
 		case delivery, ok := <-f.batches:
@@ -103,19 +98,8 @@ func (f *fetcher) request(ctx context.Context) {
 	}
 }
 
-func (f *fetcher) awaitSlot(ctx context.Context) {
-	if f.free > 0 {
-		return
-	}
-	select {
-	case <-f.freed:
-		f.free++
-	case <-time.After(singleHold):
-	case <-ctx.Done():
-	}
-}
-
-// start gives a delivery a slot. The two lanes' requests overlap, so there may be none left.
+// start gives a delivery a slot. The two lanes' requests overlap, so there may be none left. The
+// message then goes back at once, since the next free slot may be another worker's.
 func (f *fetcher) start(ctx context.Context, delivery queue.Delivery) {
 	if f.free == 0 || ctx.Err() != nil {
 		delivery.Return()
