@@ -23,7 +23,7 @@ func fillDisk(t *testing.T, process *rig.Process) (free func()) {
 	return func() { check(t, unix.Prlimit(process.PID(), unix.RLIMIT_FSIZE, &before, nil)) }
 }
 
-const diskComplaint = "cannot write to disk"
+const diskComplaint = "free some space"
 
 func TestACommandOnAFullDiskSaysSoAndGoesOnOnceThereIsSpace(t *testing.T) {
 	t.Parallel()
@@ -35,7 +35,6 @@ func TestACommandOnAFullDiskSaysSoAndGoesOnOnceThereIsSpace(t *testing.T) {
 	free := fillDisk(t, command)
 	release()
 	command.AwaitOutput(diskComplaint)
-	t.Log(command.Output())
 	free()
 
 	wantEqual(t, "exit code", command.Wait(), 0)

@@ -147,5 +147,5 @@ func (e *Engine) Close() error {
 }
 
 func unavailable(err error) error {
-	return fmt.Errorf("%w: cannot write to disk: %w", engine.ErrUnavailable, err)
+	return fmt.Errorf("%w: cannot write to disk: %w; if it is full, free some space, and accepted work goes on", engine.ErrUnavailable, err)
 }
