@@ -10,7 +10,7 @@ PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo scan test simulate vet lint fmt ci redis-server golangci-lint
+.PHONY: help build install demo scan test simulate chaos vet lint fmt ci redis-server golangci-lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,6 +33,9 @@ test: redis-server ## Run the tests with the race detector, on real Redis and NA
 
 simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
 	go test -count=1 -timeout=2h ./e2e/sim -seeds $(or $(SEEDS),10000)
+
+chaos: redis-server ## Put real processes through 100 faults, and print the figures; SEED=N varies them
+	$(CHECKED) go test -race -vet=off -count=1 -timeout=1h -v ./e2e/chaos -long -seed $(or $(SEED),1)
 
 vet: ## Run go vet
 	$(CHECKED) go vet $(PACKAGES)

@@ -22,14 +22,15 @@ func (s *siege) audit() {
 	}
 	s.auditLedger(batch)
 	s.auditLeftovers()
-	repeats, recoveries := s.auditRepeats(calls), s.recoveries(calls, runs)
+	s.auditRepeats(calls)
+	s.timeRecoveries(calls, runs)
 	for i, b := range s.blows {
 		wantWithin(s.t, fmt.Sprintf("recovery from fault %d (%s, at %s)", i+1, b.name, b.start.Format(time.TimeOnly)),
-			recoveries[i], s.lease+5*time.Second)
+			b.recovery, s.lease+5*time.Second)
 	}
 	s.t.Logf("seed %d, lease %s: %d of %d tickets completed through %d faults in %s\n%d calls for %d steps; ledger %s, bill %s\n%s",
 		*seed, s.lease, batch.Counts.Completed, s.tickets, len(s.blows), batch.EndedAt.Sub(batch.CreatedAt).Round(time.Second),
-		len(s.log.all()), s.tickets*len(steps), batch.Cost, s.Model.Bill(), s.table(repeats, recoveries))
+		len(s.log.all()), s.tickets*len(steps), batch.Cost, s.Model.Bill(), s.table())
 }
 
 // auditCommits checks that each step kept one reply, and that no other ever reached the step after it.
@@ -94,15 +95,19 @@ func (s *siege) auditLeftovers() {
 }
 
 // auditRepeats checks that every call but one of each step was in flight at a fault, and counts them by fault.
-func (s *siege) auditRepeats(calls map[int][]call) []int {
-	repeats := make([]int, len(s.blows))
+func (s *siege) auditRepeats(calls map[int][]call) {
+	suspects := slices.DeleteFunc(slices.Clone(s.blows), func(b *blow) bool { return !b.losesReplies })
+	if !*long {
+		// On a starved machine, a worker may also be too slow to renew its leases after an outage.
+		suspects = append(suspects, s.blows...)
+	}
 	for ticket, run := range calls {
 		for _, step := range steps {
 			made := slices.DeleteFunc(slices.Clone(run), func(c call) bool { return c.step != step })
 			surplus := len(made) - 1
 			for _, c := range made {
-				if at := slices.IndexFunc(s.blows, func(b blow) bool { return b.couldLose(c) }); at >= 0 && surplus > 0 {
-					repeats[at]++
+				if at := slices.IndexFunc(suspects, c.inFlightAt); at >= 0 && surplus > 0 {
+					suspects[at].repeats++
 					surplus--
 				}
 			}
@@ -112,33 +117,31 @@ func (s *siege) auditRepeats(calls map[int][]call) []int {
 		}
 	}
 	for i, b := range s.blows {
-		if *long && repeats[i] > slots {
-			s.t.Errorf("fault %d (%s) repeated %d calls, more than a worker has slots", i+1, b.name, repeats[i])
+		if *long && b.repeats > slots {
+			s.t.Errorf("fault %d (%s) repeated %d calls, more than a worker has slots", i+1, b.name, b.repeats)
 		}
 	}
-	return repeats
 }
 
-// couldLose reports whether a call was in flight at the blow. That lasts from its hold until its reply is
-// saved, so a little longer than the provider sees, and a worker frozen after the hold calls when thawed.
-func (b blow) couldLose(c call) bool {
+// inFlightAt allows a margin, since a call is in flight from its hold until its reply is saved, which is
+// longer than the provider sees. A worker that was frozen just after the hold calls when it is thawed.
+func (c call) inFlightAt(b *blow) bool {
 	margin := sized(2*time.Second, 500*time.Millisecond)
-	inFlight := func(from, to time.Time) bool { return c.arrived.Before(to.Add(margin)) && c.answered.After(from.Add(-margin)) }
-	// On a starved machine, a worker may also be too slow to renew its leases after an outage.
-	return (b.losesReplies || !*long) && (inFlight(b.start, b.end) || inFlight(b.repaired, b.repaired))
+	during := func(from, to time.Time) bool {
+		return c.arrived.Before(to.Add(margin)) && c.answered.After(from.Add(-margin))
+	}
+	return during(b.start, b.end) || during(b.repaired, b.repaired)
 }
 
-// recoveries gives, for each blow, the longest that any ticket stood still after it ended.
-//
-// A ticket moves when it is admitted, when a call of its own reaches the provider, and when it ends. Every
-// gap between two moves of every ticket is charged to a blow, with the time of the call itself left in.
-func (s *siege) recoveries(calls map[int][]call, runs map[int]protocol.RunView) []time.Duration {
+// timeRecoveries charges every gap between two moves of every ticket to a blow, with the time of the call
+// itself left in. A ticket moves when it is admitted, when a call of its own reaches the provider, and
+// when it ends.
+func (s *siege) timeRecoveries(calls map[int][]call, runs map[int]protocol.RunView) {
 	var ends []time.Time
 	for _, run := range runs {
 		ends = append(ends, run.EndedAt)
 	}
 	slices.SortFunc(ends, time.Time.Compare)
-	recoveries := make([]time.Duration, len(s.blows))
 	for ticket, run := range runs {
 		moves := []time.Time{run.EndedAt}
 		if ticket > window {
@@ -151,46 +154,46 @@ func (s *siege) recoveries(calls map[int][]call, runs map[int]protocol.RunView) 
 		}
 		slices.SortFunc(moves, time.Time.Compare)
 		for i, to := range moves[1:] {
-			if at := s.blame(moves[i], to); at >= 0 {
-				recoveries[at] = max(recoveries[at], min(to.Sub(moves[i]), to.Sub(s.blows[at].end)))
+			if b, gap := s.blame(moves[i], to), to.Sub(moves[i]); b != nil {
+				b.standstill, b.recovery = max(b.standstill, gap), max(b.recovery, min(gap, to.Sub(b.end)))
 			}
 		}
 	}
-	return recoveries
 }
 
-// blame finds the first blow during a gap, or else the last before it. With neither it gives -1.
-func (s *siege) blame(from, to time.Time) int {
-	last := -1
-	for i, b := range s.blows {
+// blame finds the first blow during a gap, or else the last before it, if there is one.
+func (s *siege) blame(from, to time.Time) (blamed *blow) {
+	for _, b := range s.blows {
 		if b.start.After(to) {
 			break
 		}
-		if last = i; b.end.After(from) {
+		if blamed = b; b.end.After(from) {
 			break
 		}
 	}
-	return last
+	return blamed
 }
 
-func (s *siege) table(repeats []int, recoveries []time.Duration) string {
-	byKind := map[string][]int{}
-	for i, b := range s.blows {
-		byKind[b.name] = append(byKind[b.name], i)
+func (s *siege) table() string {
+	type row struct {
+		times, repeats               int
+		length, standstill, recovery time.Duration
+	}
+	rows := map[string]row{}
+	for _, b := range s.blows {
+		r := rows[b.name]
+		rows[b.name] = row{
+			r.times + 1, r.repeats + b.repeats,
+			max(r.length, b.end.Sub(b.start)), max(r.standstill, b.standstill), max(r.recovery, b.recovery),
+		}
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "fault\ttimes\tlongest\tcalls repeated\tmedian recovery\tworst recovery")
-	for _, name := range slices.Sorted(maps.Keys(byKind)) {
-		var longest time.Duration
-		var took []time.Duration
-		repeated := 0
-		for _, i := range byKind[name] {
-			longest, repeated, took = max(longest, s.blows[i].end.Sub(s.blows[i].start)), repeated+repeats[i], append(took, recoveries[i])
-		}
-		slices.Sort(took)
-		fmt.Fprintf(table, "%s\t%d\t%.1f s\t%d\t%.1f s\t%.1f s\n",
-			name, len(took), longest.Seconds(), repeated, took[len(took)/2].Seconds(), slices.Max(took).Seconds())
+	fmt.Fprintln(table, "fault\ttimes\tcalls repeated\tlongest fault\tlongest standstill\tslowest recovery")
+	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		r := rows[name]
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f s\t%.1f s\t%.1f s\n",
+			name, r.times, r.repeats, r.length.Seconds(), r.standstill.Seconds(), r.recovery.Seconds())
 	}
 	check(s.t, table.Flush())
 	return text.String()

@@ -65,8 +65,8 @@ func TestASingleRunTakesTheNextFreeSlotFromABatch(t *testing.T) {
 			run, err := f.Client().Run(t.Context(), id)
 			return err == nil && run.Status == protocol.Running
 		})
-		// The slot frees at any point of the workers' polling.
-		time.Sleep(500*time.Millisecond + rand.N(time.Second))
+		// In the long form, the slot frees at any point of the workers' polling.
+		time.Sleep(sized(time.Second, 100*time.Millisecond+rand.N(time.Second)))
 		freed := time.Now()
 		finish <- struct{}{}
 		f.AwaitCalls(before + 1)

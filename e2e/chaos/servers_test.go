@@ -64,7 +64,7 @@ func (s servers) awaitReplica() {
 
 // askNATS repeats a question on a connection of the test's own until it has an answer.
 func (s servers) askNATS(what string, answered func(context.Context, jetstream.JetStream) bool) {
-	const patience = 300 * time.Millisecond
+	const patience = 500 * time.Millisecond
 	conn, err := nats.Connect(s.nats.URL(), nats.RetryOnFailedConnect(true), nats.ReconnectWait(patience))
 	check(s.t, err)
 	defer conn.Close()

@@ -21,8 +21,8 @@ var seed = flag.Uint64("seed", 1, "chooses the order of faults, their victims an
 const (
 	// With three workers, the window leaves none of them idle and some slots free.
 	window, slots = 12, 5
-	// Calls are brisk up to each fault, so that it lands among many commits. While the fleet recovers
-	// they are slow, so that tickets are left for the faults to come.
+	// Calls are brisk between faults. They turn slow just before each, so that it lands among both calls
+	// and commits, and so that tickets are left for the faults to come.
 	briskCall, slowCall = 100 * time.Millisecond, 1200 * time.Millisecond
 	fewestFaults        = 50
 )
@@ -50,13 +50,18 @@ type siege struct {
 	tickets int
 	// ended is the number of tickets, from the first on, that are known to have ended.
 	ended int
-	blows []blow
+	blows []*blow
 }
 
 // blow is a fault as it happened.
 type blow struct {
 	fault
 	start, end, repaired time.Time
+
+	// The audit fills in the rest. standstill is the longest that any ticket did not move, and recovery
+	// the longest that one did not once the fault had ended.
+	repeats              int
+	standstill, recovery time.Duration
 }
 
 func besiege(t *testing.T, on servers, kinds []fault) {
@@ -76,7 +81,7 @@ func besiege(t *testing.T, on servers, kinds []fault) {
 	s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	for i, next := range faults {
 		// The faults are spread over the batch, short of its last windows.
-		s.AwaitCalls(max(len(s.log.all())+window, (i+1)*(s.tickets-6*window)*len(steps)/(len(faults)+1)))
+		s.AwaitCalls((i + 1) * (s.tickets - 6*window) * len(steps) / (len(faults) + 1))
 		s.suffer(next)
 	}
 	s.awaitEnded(s.tickets)
@@ -94,7 +99,8 @@ func (s *siege) suffer(f fault) {
 		}
 	}()
 	s.log.setLongest(slowCall)
-	b := blow{fault: f, start: time.Now()}
+	s.AwaitCalls(len(s.log.all()) + window/2)
+	b := &blow{fault: f, start: time.Now()}
 	repair := f.strike(s)
 	b.end = time.Now()
 
