@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"agentfleet/internal/ticket/selection"
@@ -10,7 +11,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Tickets prints the tickets that were chosen, then their counts by status, type and sprint.
+// Tickets prints the tickets that were chosen, then their counts by status, project, type and sprint.
 func (s Screen) Tickets(tickets []protocol.BatchTicket) {
 	t := newTable("KEY", "SKIPPED", "TYPE", "STATUS", "ASSIGNEE", "TITLE")
 	for _, ticket := range tickets {
@@ -24,6 +25,12 @@ func (s Screen) Tickets(tickets []protocol.BatchTicket) {
 	s.Say("\n%s", Count(len(tickets), "ticket"))
 	counts := selection.Tally(tickets)
 	s.detail("", "status", breakdown(counts.Status))
+	if !slices.Equal(counts.Category, counts.Status) {
+		s.detail("", "category", breakdown(counts.Category))
+	}
+	if len(counts.Project) > 1 {
+		s.detail("", "project", breakdown(counts.Project))
+	}
 	s.detail("", "type", breakdown(counts.Type))
 	s.detail("", "sprint", breakdown(counts.Sprint))
 }
@@ -42,11 +49,12 @@ func breakdown(counts []selection.Count) string {
 // TicketFile prints how a file was read, so that a wrong column can be put right with --map.
 func (s Screen) TicketFile(name string, file source.File) {
 	s.Say("Read %s from %s (%s)", Count(len(file.Tickets), "ticket"), name, file.Format)
-	var renamed []string
-	for _, column := range file.Columns {
+	columns := make([]string, len(file.Columns))
+	for i, column := range file.Columns {
+		columns[i] = column.Header
 		if !strings.EqualFold(column.Field, column.Header) {
-			renamed = append(renamed, column.Field+"="+column.Header)
+			columns[i] = column.Field + "=" + column.Header
 		}
 	}
-	s.detail("", "columns", strings.Join(renamed, ", "))
+	s.detail("", "columns", strings.Join(columns, ", "))
 }

@@ -18,7 +18,7 @@ var (
 	// bookkeeping matches the names of fields that say nothing about the work.
 	bookkeeping = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:ids?|uuid|rank|watchers?|votes|colou?r|avatar)$|(?-i:[a-z]Ids?$)|^(?:Σ|\[chart\]|id d[aeou] )` +
 		`|^(?:self|creator|updated|last viewed|work ratio|log work|security level|development|status category changed` +
-		`|project (?:name|type|lead|description|url)|observadores|observateurs|obserwatorzy|beobachter|assignee email|assignees)$`)
+		`|project (?:name|type|lead|description|url)|observadores|seguidores|observateurs|obserwatorzy|beobachter|assignee email|assignees)$`)
 	// restless matches the names of fields that change with time, with a visit or with any comment.
 	restless = regexp.MustCompile(`(?i)^(?:(?:date |last )?(?:updated|modified|changed)(?:[ _]?(?:at|on|by|date))?(?: \(utc\))?|last ?viewed|rev|watermark` +
 		`|(?:authorized|revised) (?:date|as)|watches|workratio|statuscategorychangedate|aggregate\w+|(?:request )?participants.*|sla(?: .*)?|age|sentiment` +
@@ -64,7 +64,7 @@ func usefulFields(t protocol.Ticket) []field {
 func displayName(name string) string {
 	prefix, inner, found := strings.Cut(name, " (")
 	wrappers := []string{
-		"custom field", "campo personalizado", "champ personnalisé", "pole niestandardowe", "benutzerdefiniertes feld",
+		"custom field", "campo personalizado", "champ personnalisé", "champs personnalisés", "pole niestandardowe", "benutzerdefiniertes feld",
 	}
 	if found && slices.Contains(wrappers, strings.ToLower(prefix)) {
 		return strings.TrimSuffix(inner, ")")

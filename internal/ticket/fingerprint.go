@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"agentfleet/protocol"
@@ -30,7 +29,5 @@ func Fingerprint(t protocol.Ticket) string {
 
 // othersComments leaves out what agentfleet posted, so that a scan never judges its own last verdict.
 func othersComments(t protocol.Ticket) []protocol.Comment {
-	return slices.DeleteFunc(slices.Clone(t.Comments), func(c protocol.Comment) bool { return ownMarker.MatchString(c.Body) })
+	return slices.DeleteFunc(slices.Clone(t.Comments), func(c protocol.Comment) bool { return protocol.OwnComment(c.Body) })
 }
-
-var ownMarker = regexp.MustCompile(`agentfleet:[0-9a-f]{16}`)

@@ -1,11 +1,10 @@
 package selection
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
+	"strings"
 
-	"agentfleet/config/suggest"
-	"agentfleet/internal/inert"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -15,16 +14,27 @@ type field struct {
 	// flag is also the field's name in a sentence.
 	flag   string
 	values func(protocol.Ticket) []string
+	// implied gives what else matches just as a value does. It may be nil.
+	implied func(protocol.Ticket) []string
+	// aliases gives the other ways that people name a value. One counts only if no ticket has it as a value,
+	// so that a name on the board always gives the board's count. It may be nil.
+	aliases func(protocol.Ticket) []alias
 }
 
+type alias struct{ typed, meaning string }
+
 var (
-	byProject  = field{"project", func(t protocol.Ticket) []string { return single(t.Project) }}
-	byStatus   = field{"status", func(t protocol.Ticket) []string { return single(t.Status) }}
-	byType     = field{"type", func(t protocol.Ticket) []string { return single(t.Type) }}
-	bySprint   = field{"sprint", func(t protocol.Ticket) []string { return t.Sprints }}
-	byAssignee = field{"assignee", func(t protocol.Ticket) []string { return single(t.Assignee) }}
-	byLabel    = field{"label", func(t protocol.Ticket) []string { return t.Labels }}
-	byKey      = field{"key", func(t protocol.Ticket) []string { return single(t.Key) }}
+	byProject = field{flag: "project", values: func(t protocol.Ticket) []string { return single(t.Project) }, aliases: projectAliases}
+	byStatus  = field{
+		flag: "status", values: func(t protocol.Ticket) []string { return single(t.Status) },
+		aliases: func(t protocol.Ticket) []alias { return aliasesOf(cmp.Or(categories(t)...), categories(t)...) },
+	}
+	byCategory = field{values: categories}
+	byType     = field{flag: "type", values: func(t protocol.Ticket) []string { return single(t.Type) }, implied: labelTypes}
+	bySprint   = field{flag: "sprint", values: func(t protocol.Ticket) []string { return t.Sprints }, implied: parentIterations, aliases: sprintAliases}
+	byAssignee = field{flag: "assignee", values: people, implied: bareNames, aliases: assigneeAliases}
+	byLabel    = field{flag: "label", values: func(t protocol.Ticket) []string { return t.Labels }}
+	byKey      = field{flag: "key", values: func(t protocol.Ticket) []string { return single(t.Key) }, aliases: keyAliases}
 )
 
 func single(value string) []string {
@@ -34,58 +44,117 @@ func single(value string) []string {
 	return []string{value}
 }
 
-// criterion is one field's part of a filter.
-type criterion struct {
-	field
-	wanted []string
+func aliasesOf(meaning string, typed ...string) (all []alias) {
+	for _, one := range typed {
+		if one = strings.TrimSpace(one); one != "" {
+			all = append(all, alias{one, meaning})
+		}
+	}
+	return all
 }
 
-// keep gives the tickets that have a wanted value.
-func (c criterion) keep(tickets []protocol.Ticket) (kept []protocol.Ticket) {
-	wanted := map[string]bool{}
-	for _, value := range c.wanted {
-		wanted[ticket.Fold(value)] = true
-	}
-	for _, t := range tickets {
-		if slices.ContainsFunc(c.values(t), func(value string) bool { return wanted[ticket.Fold(value)] }) {
-			kept = append(kept, t)
-		}
-	}
-	return kept
+// lastPart takes REPO out of OWNER/REPO.
+func lastPart(path string) string { return path[strings.LastIndex(path, "/")+1:] }
+
+func categories(t protocol.Ticket) []string {
+	return ticket.Extra(t, ticket.StatusCategory, "Categoría de estado", "Catégorie d'état", "Categoria do status", "Kategoria statusu", "Statuskategorie")
 }
 
-// check refuses values that no ticket has: a typo must not pass for a smaller sprint.
-func (c criterion) check(tickets []protocol.Ticket) (errs []error) {
-	existing := c.existing(tickets)
-	if len(existing) == 0 {
-		return []error{fmt.Errorf("--%s cannot be used: no ticket in the file has any %[1]s; export that column, or name it with --map %[1]s=COLUMN", c.flag)}
+func projectAliases(t protocol.Ticket) []alias {
+	names := ticket.Extra(t, ticket.ProjectName, "Space name", "Nombre del proyecto", "Nom du projet", "Nome do projeto", "Nazwa projektu", "Projektname")
+	if prefix, _, found := strings.Cut(t.Key, "-"); found && !strings.Contains(t.Key, "#") {
+		names = append(names, prefix)
 	}
-	exists := map[string]bool{}
-	for _, value := range existing {
-		exists[ticket.Fold(value)] = true
+	all := aliasesOf(t.Project, append(names, lastPart(t.Project))...)
+	// Linear's projects cut across its teams, and Azure's areas divide a project.
+	for _, group := range ticket.Extra(t, "Project", "Area Path") {
+		all = append(all, pathAliases(group)...)
 	}
-	for _, value := range c.wanted {
-		if exists[ticket.Fold(value)] {
-			continue
-		}
-		hint := "."
-		if nearest, ok := suggest.Nearest(value, existing); ok {
-			hint = fmt.Sprintf("; did you mean %q?", nearest)
-		}
-		errs = append(errs, fmt.Errorf("no ticket has the %s %q%s The file has: %s", c.flag, value, hint, inert.List(existing, valuesListed)))
-	}
-	return errs
+	return all
 }
 
-// valuesListed is how many values an error names.
-const valuesListed = 30
+// labelTypes lets a ticket whose type came from its labels have every type that they name.
+func labelTypes(t protocol.Ticket) []string {
+	if types := ticket.LabelTypes(t.Labels); len(types) > 1 && types[0] == t.Type {
+		return types
+	}
+	return nil
+}
 
-// existing lists the field's values, the commonest first.
-func (f field) existing(tickets []protocol.Ticket) (values []string) {
-	for _, count := range f.tally(tickets) {
-		if count.Value != "" {
-			values = append(values, count.Value)
+// maxPathDepth is above the 14 levels that Azure DevOps allows.
+const maxPathDepth = 20
+
+func pathParts(path string) []string { return strings.SplitN(path, `\`, maxPathDepth) }
+
+// parentIterations puts a ticket of Shop\Release 1\Sprint 3 in Shop\Release 1 too, as Azure's "Under" does.
+func parentIterations(t protocol.Ticket) (parents []string) {
+	for _, sprint := range t.Sprints {
+		parts := pathParts(sprint)
+		for end := 1; end < len(parts); end++ {
+			parents = append(parents, strings.Join(parts[:end], `\`))
 		}
 	}
-	return values
+	return parents
+}
+
+// pathAliases names a path and each of its parents by any number of last parts, with either slash.
+func pathAliases(path string) (all []alias) {
+	parts := pathParts(path)
+	for end := 1; end <= len(parts); end++ {
+		meaning := strings.Join(parts[:end], `\`)
+		for start := range end {
+			all = append(all, aliasesOf(meaning, strings.Join(parts[start:end], `\`), strings.Join(parts[start:end], "/"))...)
+		}
+	}
+	return all
+}
+
+func sprintAliases(t protocol.Ticket) (all []alias) {
+	for _, sprint := range t.Sprints {
+		all = append(all, pathAliases(sprint)...)
+		for _, number := range ticket.Extra(t, "Cycle Number") {
+			all = append(all, aliasesOf(sprint, number, "Cycle "+number)...)
+		}
+	}
+	return all
+}
+
+func people(t protocol.Ticket) []string {
+	if several := ticket.Extra(t, ticket.Assignees); len(several) > 1 {
+		return several
+	}
+	return single(t.Assignee)
+}
+
+// bareNames takes the name out of Azure's "Name <address>", which the same file may also write without.
+func bareNames(t protocol.Ticket) []string {
+	if name, _, found := strings.Cut(t.Assignee, " <"); found {
+		return []string{name}
+	}
+	return nil
+}
+
+func assigneeAliases(t protocol.Ticket) (all []alias) {
+	if t.Assignee == "" {
+		return aliasesOf("nobody", "unassigned", "none")
+	}
+	handles := slices.Concat(ticket.Extra(t, "Assignee Id"), ticket.Extra(t, "Assignee Email"))
+	for _, usernames := range ticket.Extra(t, "Assignee Username") {
+		handles = append(handles, strings.Split(strings.ReplaceAll(usernames, " ", ""), ",")...)
+	}
+	if _, address, found := strings.Cut(t.Assignee, " <"); found {
+		handles = append(handles, strings.TrimSuffix(address, ">"))
+	}
+	for _, handle := range slices.Concat(handles, people(t)) {
+		all = append(all, aliasesOf(handle, handle, "@"+handle)...)
+		if user, _, found := strings.Cut(handle, "@"); found && !strings.Contains(user, " ") {
+			all = append(all, aliasesOf(handle, user)...)
+		}
+	}
+	return all
+}
+
+func keyAliases(t protocol.Ticket) []alias {
+	number := t.Key[strings.LastIndex(t.Key, "#")+1:]
+	return aliasesOf(t.Key, number, "#"+number, lastPart(t.Key), t.URL)
 }

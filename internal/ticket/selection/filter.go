@@ -28,13 +28,14 @@ func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error)
 	if f.Limit < 0 {
 		errs = append(errs, fmt.Errorf("--limit %d is below zero; give how many tickets to run", f.Limit))
 	}
-	for _, c := range f.criteria() {
-		errs = append(errs, c.check(tickets)...)
+	criteria := f.criteria()
+	for _, c := range criteria {
+		errs = append(errs, c.resolve(tickets)...)
 	}
 	if len(errs) > 0 {
 		return nil, errors.Join(errs...)
 	}
-	kept, err := f.narrow(tickets)
+	kept, err := narrow(criteria, tickets)
 	if err != nil {
 		return nil, err
 	}
@@ -55,22 +56,22 @@ func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error)
 	return chosen, nil
 }
 
-func (f Filter) criteria() []criterion {
-	return slices.DeleteFunc([]criterion{
-		{byProject, f.Projects},
-		{bySprint, f.Sprints},
-		{byStatus, f.Statuses},
-		{byType, f.Types},
-		{byAssignee, f.Assignees},
-		{byLabel, f.Labels},
-		{byKey, f.Keys},
-	}, func(c criterion) bool { return len(c.wanted) == 0 })
+func (f Filter) criteria() []*criterion {
+	return slices.DeleteFunc([]*criterion{
+		{field: byProject, wanted: f.Projects},
+		{field: bySprint, wanted: f.Sprints},
+		{field: byStatus, wanted: f.Statuses},
+		{field: byType, wanted: f.Types},
+		{field: byAssignee, wanted: f.Assignees},
+		{field: byLabel, wanted: f.Labels},
+		{field: byKey, wanted: f.Keys},
+	}, func(c *criterion) bool { return len(c.wanted) == 0 })
 }
 
 // narrow applies one criterion after another, so that it can name the one that leaves nothing.
-func (f Filter) narrow(tickets []protocol.Ticket) ([]protocol.Ticket, error) {
+func narrow(criteria []*criterion, tickets []protocol.Ticket) ([]protocol.Ticket, error) {
 	var applied []string
-	for _, c := range f.criteria() {
+	for _, c := range criteria {
 		kept := c.keep(tickets)
 		if len(kept) == 0 {
 			instead := "no " + c.flag
@@ -111,7 +112,7 @@ func (f Filter) String() string {
 	return strings.Join(parts, ", ")
 }
 
-func (c criterion) alternatives() string {
+func (c *criterion) alternatives() string {
 	quoted := make([]string, len(c.wanted))
 	for i, value := range c.wanted {
 		quoted[i] = strconv.Quote(value)

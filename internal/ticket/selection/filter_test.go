@@ -94,9 +94,11 @@ func TestTally(t *testing.T) {
 	}
 	count := func(value string, n int) selection.Count { return selection.Count{Value: value, Tickets: n} }
 	want := selection.Counts{
-		Status: []selection.Count{count("To Do", 3), count("Done", 1)},
-		Type:   []selection.Count{count("Bug", 2), count("Story", 2)},
-		Sprint: []selection.Count{count("Sprint 2", 2), count("[Q1] Sprint 1, late", 1), count("Sprint 20", 1), count("", 1)},
+		Status:   []selection.Count{count("To Do", 3), count("Done", 1)},
+		Category: []selection.Count{count("", 4)},
+		Project:  []selection.Count{count("A", 2), count("B", 2)},
+		Type:     []selection.Count{count("Bug", 2), count("Story", 2)},
+		Sprint:   []selection.Count{count("Sprint 2", 2), count("[Q1] Sprint 1, late", 1), count("Sprint 20", 1), count("", 1)},
 	}
 	if got := selection.Tally(chosen); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -18,8 +18,11 @@ type Count struct {
 // counts once in every sprint that it lists.
 type Counts struct {
 	Status []Count `json:"status"`
-	Type   []Count `json:"type"`
-	Sprint []Count `json:"sprint"`
+	// Category is Jira's status category.
+	Category []Count `json:"category"`
+	Project  []Count `json:"project"`
+	Type     []Count `json:"type"`
+	Sprint   []Count `json:"sprint"`
 }
 
 // Tally counts tickets, skipped ones included.
@@ -28,7 +31,10 @@ func Tally(chosen []protocol.BatchTicket) Counts {
 	for i, t := range chosen {
 		tickets[i] = t.Ticket
 	}
-	return Counts{Status: byStatus.tally(tickets), Type: byType.tally(tickets), Sprint: bySprint.tally(tickets)}
+	return Counts{
+		Status: byStatus.tally(tickets), Category: byCategory.tally(tickets), Project: byProject.tally(tickets),
+		Type: byType.tally(tickets), Sprint: bySprint.tally(tickets),
+	}
 }
 
 // tally joins the spellings that a filter would, under the first one met.

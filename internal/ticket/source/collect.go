@@ -12,18 +12,21 @@ import (
 	"agentfleet/protocol"
 )
 
+var errTooManyTickets = fmt.Errorf("the file holds more than the limit of %d tickets; split it", protocol.MaxBatchTickets)
+
 // collector applies what holds for every format: valid text, the limits, and one ticket to a key.
 type collector struct {
 	file  File
 	index map[string]int
 	// These name the records that a notice is about.
 	repeated, conflicting, damaged []string
+	pullRequests                   int
 }
 
 func newCollector() *collector { return &collector{index: map[string]int{}} }
 
 // checkText looks at a record before it is parsed further, which would replace invalid bytes.
-func (c *collector) checkText(line int, parts ...string) error {
+func (c *collector) checkText(at place, parts ...string) error {
 	damaged := false
 	for _, part := range parts {
 		if !utf8.ValidString(part) {
@@ -32,12 +35,13 @@ func (c *collector) checkText(line int, parts ...string) error {
 		damaged = damaged || strings.Contains(part, string(utf8.RuneError))
 	}
 	if damaged {
-		c.damaged = append(c.damaged, fmt.Sprintf("line %d", line))
+		c.damaged = append(c.damaged, at.String())
 	}
 	return nil
 }
 
-func (c *collector) add(line int, t protocol.Ticket) error {
+func (c *collector) add(at place, t protocol.Ticket) error {
+	complete(&t)
 	if err := ticket.Check(t); err != nil {
 		return err
 	}
@@ -45,14 +49,14 @@ func (c *collector) add(line int, t protocol.Ticket) error {
 	first, seen := c.index[key]
 	switch {
 	case !seen && len(c.file.Tickets) == protocol.MaxBatchTickets:
-		return fmt.Errorf("the file holds more than the limit of %d tickets; split it", protocol.MaxBatchTickets)
+		return errTooManyTickets
 	case !seen:
 		c.index[key] = len(c.file.Tickets)
 		c.file.Tickets = append(c.file.Tickets, t)
 	case reflect.DeepEqual(c.file.Tickets[first], t):
-		c.repeated = append(c.repeated, fmt.Sprintf("%s (line %d)", t.Key, line))
+		c.repeated = append(c.repeated, fmt.Sprintf("%s (%s)", t.Key, at))
 	default:
-		c.conflicting = append(c.conflicting, fmt.Sprintf("%s (line %d)", t.Key, line))
+		c.conflicting = append(c.conflicting, fmt.Sprintf("%s (%s)", t.Key, at))
 	}
 	return nil
 }
@@ -63,10 +67,24 @@ func (c *collector) notice(text string) {
 	}
 }
 
+// noticeTotal compares the count that an export gives for its search with what it holds.
+func (c *collector) noticeTotal(total int) bool {
+	held := len(c.file.Tickets) + c.pullRequests
+	if total > held {
+		c.notice(fmt.Sprintf("this is only part of an export: it holds %d of the %d results; %s", held, total, joinPages))
+	}
+	return total > held
+}
+
+const joinPages = "export the other pages too, and join them in one file"
+
 func (c *collector) finish(name string) File {
 	c.noticeAbout(c.repeated, "duplicate tickets count once")
 	c.noticeAbout(c.conflicting, "duplicate keys with different content count once, as they first appear; left out")
 	c.noticeAbout(c.damaged, "some characters were not valid in the file's encoding, or were lost before it was saved, and read as U+FFFD")
+	if c.pullRequests > 0 {
+		c.notice(fmt.Sprintf("pull requests are not tickets; left out: %d", c.pullRequests))
+	}
 	for i, notice := range c.file.Notices {
 		c.file.Notices[i] = name + ": " + notice
 	}

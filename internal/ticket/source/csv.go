@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -28,12 +27,9 @@ type header struct {
 }
 
 func readCSV(in *input, head []byte, mapped mapping, into *collector) error {
-	if err := refuseOtherFile(head); err != nil {
-		return err
-	}
 	found := findHeader(head, mapped)
 	if err := found.check(mapped); err != nil {
-		return found.explain(head, mapped, err)
+		return found.explain(head, err)
 	}
 	if _, err := in.text.Discard(found.offset); err != nil {
 		return err
@@ -66,26 +62,23 @@ func findHeader(head []byte, mapped mapping) (best header) {
 	return best
 }
 
-func (h header) likelihood() []int { return []int{len(h.fields), min(len(h.headers), 3)} }
+func (l layout) likelihood() []int { return []int{len(l.fields), min(len(l.headers), 3)} }
 
-var jsonLine = regexp.MustCompile(`\A(?:.*\n){1,5}\{"`)
+var jsonLine = regexp.MustCompile(`\A(?:.*\n){1,5}(?:\[\s*)?\{\s*"`)
 
 // explain looks for the cause behind a header that lacks a column.
-func (h header) explain(head []byte, mapped mapping, lack error) error {
+func (h header) explain(head []byte, lack error) error {
 	switch {
 	case bytes.Count(head, []byte{0}) > len(head)/20:
 		return errors.New("this is binary data, or UTF-16 with no byte-order mark; save the tickets as CSV in UTF-8")
 	case !utf8.ValidString(strings.Join(h.headers, ",")):
-		return &lineError{h.linesAbove + 1, errNotUTF8}
+		return onLine(h.linesAbove + 1).wrap(errNotUTF8)
 	case jsonLine.Match(head):
-		return &lineError{1, errors.New("text stands above the JSON, such as a comment or a code fence; delete it")}
+		return onLine(1).wrap(errors.New("text stands above the JSON, such as a comment or a code fence; delete it"))
 	case len(h.headers) < 2:
 		return errors.New("this is not a format that can be read; " + supported)
 	}
-	if err := refuseOtherCSV(h.layout); err != nil && len(mapped) == 0 {
-		return err
-	}
-	return &lineError{h.linesAbove + 1, lack}
+	return onLine(h.linesAbove + 1).wrap(lack)
 }
 
 // newCSVReader is strict about quotes: a lenient reader lets one stray quote swallow the rows after it.
@@ -100,64 +93,29 @@ func newCSVReader(r io.Reader, separator rune) *csv.Reader {
 
 func (h header) readRows(in *input, mapped mapping, into *collector) error {
 	rows := newCSVReader(in, h.separator)
-	current := h.layout
+	parts := table{container: "CSV", mapped: mapped, into: into}
 	for line := h.linesAbove; ; {
 		in.startRecord()
 		row, err := rows.Read()
 		if errors.Is(err, io.EOF) {
+			parts.end()
 			return nil
 		}
 		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
-			return &lineError{h.linesAbove + syntax.StartLine, quoteError(syntax)}
+			return onLine(h.linesAbove + syntax.StartLine).wrap(quoteError(syntax))
 		}
 		if line++; len(row) > 0 {
 			start, _ := rows.FieldPos(0)
 			line = h.linesAbove + start
 		}
-		if err == nil {
-			current, err = readRow(current, row, line, mapped, into)
-		}
 		if err != nil {
-			return &lineError{line, err}
+			return onLine(line).wrap(err)
+		}
+		if err := parts.read(onLine(line), row); err != nil {
+			return err
 		}
 		line += strings.Count(strings.Join(row, ""), "\n")
 	}
-}
-
-// readRow gives the layout for the rows that follow. Jira exports a limited number of tickets at a
-// time, so people join files, and each part has its own header and its own number of columns.
-func readRow(current layout, row []string, line int, mapped mapping, into *collector) (layout, error) {
-	if len(row) > maxColumns {
-		return current, fmt.Errorf("the row has more than the limit of %d columns; export fewer fields", maxColumns)
-	}
-	if err := into.checkText(line, row...); err != nil {
-		return current, err
-	}
-	for i, cell := range row {
-		row[i] = strings.TrimSpace(cell)
-	}
-	if allEmpty(row) {
-		return current, nil
-	}
-	if into.file.Format == "" || current.namesKeyColumn(row) {
-		if next := newLayout(row, mapped); next.usable() {
-			next.describe(into)
-			return next, next.check(mapped)
-		}
-	}
-	t, err := current.ticket(row)
-	if err != nil {
-		return current, err
-	}
-	return current, into.add(line, t)
-}
-
-// namesKeyColumn is a cheap first test for a header.
-func (l layout) namesKeyColumn(row []string) bool {
-	name := l.headers[l.fields["key"][0]]
-	return slices.ContainsFunc(row, func(cell string) bool {
-		return strings.EqualFold(strings.TrimPrefix(cell, "\ufeff"), name)
-	})
 }
 
 func quoteError(syntax *csv.ParseError) error {

@@ -2,7 +2,6 @@ package source_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"reflect"
 	"slices"
@@ -161,21 +160,6 @@ func TestTheExampleSprint(t *testing.T) {
 	for _, ticket := range file.Tickets {
 		if !slices.Contains(ticket.Sprints, "Checkout Sprint 24") {
 			t.Errorf("%s is in %q", ticket.Key, ticket.Sprints)
-		}
-	}
-}
-
-func BenchmarkReadCSV(b *testing.B) {
-	header, rows, _ := strings.Cut(separatedBy(","), "\n")
-	var text strings.Builder
-	text.WriteString(header + "\n")
-	for i := range 5000 {
-		text.WriteString(strings.ReplaceAll(rows, "APP-", fmt.Sprintf("APP-%d0", i)))
-	}
-	b.SetBytes(int64(text.Len()))
-	for b.Loop() {
-		if _, err := source.Read(strings.NewReader(text.String()), "in", source.Options{}); err != nil {
-			b.Fatal(err)
 		}
 	}
 }

@@ -40,6 +40,31 @@ func parseMap(pairs []string) (mapping, error) {
 
 func isList(field string) bool { return field == "sprints" || field == "labels" || field == "comments" }
 
+// textField gives the place of a field that holds one text, and nil for a list.
+func textField(t *protocol.Ticket, field string) *string {
+	switch field {
+	case "key":
+		return &t.Key
+	case "title":
+		return &t.Title
+	case "description":
+		return &t.Description
+	case "status":
+		return &t.Status
+	case "type":
+		return &t.Type
+	case "project":
+		return &t.Project
+	case "assignee":
+		return &t.Assignee
+	case "priority":
+		return &t.Priority
+	case "url":
+		return &t.URL
+	}
+	return nil
+}
+
 // setText fills a field that holds text, or adds to one that holds a list of texts.
 func setText(t *protocol.Ticket, field, text string) {
 	if field != "description" {
@@ -49,30 +74,27 @@ func setText(t *protocol.Ticket, field, text string) {
 		return
 	}
 	switch field {
-	case "key":
-		t.Key = text
-	case "title":
-		t.Title = text
-	case "description":
-		t.Description = text
-	case "status":
-		t.Status = text
-	case "type":
-		t.Type = text
-	case "project":
-		t.Project = text
-	case "assignee":
-		t.Assignee = text
-	case "priority":
-		t.Priority = text
-	case "url":
-		t.URL = text
 	case "sprints":
 		t.Sprints = append(t.Sprints, text)
 	case "labels":
 		t.Labels = append(t.Labels, text)
 	case "comments":
 		t.Comments = append(t.Comments, parseComment(text))
+	default:
+		*textField(t, field) = text
+	}
+}
+
+func clearField(t *protocol.Ticket, field string) {
+	switch field {
+	case "sprints":
+		t.Sprints = nil
+	case "labels":
+		t.Labels = nil
+	case "comments":
+		t.Comments = nil
+	default:
+		*textField(t, field) = ""
 	}
 }
 

@@ -2,229 +2,182 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
 
-	"agentfleet/config/suggest"
 	"agentfleet/internal/inert"
-	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/github"
+	"agentfleet/internal/ticket/jira"
 	"agentfleet/protocol"
 )
 
 // A title above a CSV header may start with a bracket too, so the next character counts.
-var jsonStart = regexp.MustCompile(`^\s*(?:\{|\[\s*[{\]])`)
+var jsonStart = regexp.MustCompile(`^(?:\{|(?:\[\s*)+[{\]])`)
 
-// member is one name and value of a JSON object.
-type member struct {
-	name  string
-	value json.RawMessage
-}
+const (
+	nativeFormat = "JSON Lines"
+	jiraFormat   = "Jira JSON"
+	gitHubFormat = "GitHub JSON"
+)
 
-// jsonReader reads native tickets, as a stream of objects or as one array of them.
+// jsonReader reads tickets that stand in a stream, in arrays or in pages, and tells the format of each.
 type jsonReader struct {
-	into *collector
-	// fields gives the ticket field for each folded name.
-	fields map[string]string
-	// names holds every name met, and strays those that are no ticket field, in order.
-	names  map[string]bool
-	strays []string
+	trackerExport
+	native  nativeReader
+	formats []string
+	records int
+	// paged is set once a page is met, and unfinished if the last one says that more follow.
+	paged, unfinished bool
 }
 
-func readJSON(in *input, head []byte, mapped mapping, into *collector) error {
-	first := members(bytes.TrimLeft(head, "[ \t\n"))
-	if err := refuseOtherJSON(first); err != nil && mapped["title"] == nil && mapped["key"] == nil {
+func readJSON(in *input, mapped mapping, into *collector) error {
+	r := jsonReader{
+		trackerExport: trackerExport{mapped: mapped, into: into},
+		native:        nativeReader{fields: jsonFields(mapped), names: map[string]bool{}},
+	}
+	if err := scan(in, r.readDocument); err != nil || len(into.file.Tickets) == 0 {
 		return err
 	}
-	into.file.Format = "JSON Lines"
-	r := jsonReader{into: into, fields: jsonFields(mapped), names: map[string]bool{}}
-	if err := eachValue(in, bytes.TrimSpace(head)[0] == '[', r.read); err != nil {
-		return err
+	into.file.Format = strings.Join(r.formats, " and ")
+	r.noticePages()
+	if slices.Contains(r.formats, nativeFormat) {
+		return r.native.end(mapped, into)
 	}
-	for _, field := range mappable {
-		for _, name := range mapped[field] {
-			if !r.names[ticket.Fold(name)] {
-				return fmt.Errorf("--map %s: no ticket has %q%s", field, name, inert.Line(suggest.Hint(name, r.strays), 0))
-			}
-		}
+	if slices.ContainsFunc(into.file.Tickets, func(t protocol.Ticket) bool { return strings.HasPrefix(t.Key, "#") }) {
+		into.notice("the issues do not name their repository, so they have no links and their keys are only numbers; add url to gh's --json fields")
 	}
-	into.noticeAbout(r.strays, "some names are not ticket fields and were kept under fields (--map FIELD=NAME reads one as a field)")
-	return nil
+	return r.end()
 }
 
-func jsonFields(mapped mapping) map[string]string {
-	fields := map[string]string{}
-	for _, field := range protocol.TicketFields() {
-		if mapped[field] == nil {
-			fields[field] = field
-		}
-		if mapped[field] == nil && isList(field) {
-			fields[strings.TrimSuffix(field, "s")] = field
-		}
-	}
-	for _, field := range mappable {
-		for _, name := range mapped[field] {
-			fields[ticket.Fold(name)] = field
-		}
-	}
-	return fields
+// page is what a page of results says about itself.
+type page struct {
+	Names         map[string]string `json:"names"`
+	Total         int               `json:"total"`
+	RESTTotal     int               `json:"total_count"`
+	GraphQLTotal  int               `json:"totalCount"`
+	IsLast        *bool             `json:"isLast"`
+	NextPageToken string            `json:"nextPageToken"`
+	Incomplete    bool              `json:"incomplete_results"`
+	PageInfo      struct {
+		HasNextPage bool `json:"hasNextPage"`
+	} `json:"pageInfo"`
 }
 
-// eachValue visits the values of a stream or of an array, with the line that each starts on.
-func eachValue(in *input, inArray bool, visit func(line int, value json.RawMessage) error) error {
-	// unread holds what the decoder has taken in and not yet given out, for counting lines.
-	var unread bytes.Buffer
-	decoder := json.NewDecoder(io.TeeReader(in, &unread))
-	line, offset := 1, int64(0)
-	nextLine := func() int {
-		line += bytes.Count(unread.Next(int(decoder.InputOffset()-offset)), []byte("\n"))
-		offset = decoder.InputOffset()
-		rest := unread.Bytes()
-		return line + bytes.Count(rest[:len(rest)-len(bytes.TrimLeft(rest, ", \t\n"))], []byte("\n"))
-	}
-	if inArray {
-		if _, err := decoder.Token(); err != nil {
-			return err
+func (d document) page() (p page) {
+	own := map[string]json.RawMessage{}
+	for _, m := range d.members {
+		if len(m.value) > 0 {
+			own[m.name] = m.value
 		}
 	}
-	for {
-		in.startRecord()
-		if inArray && !decoder.More() {
-			if _, err := decoder.Token(); err != nil {
-				return &lineError{nextLine(), errors.New("the list of tickets is never closed; the file may be cut short")}
-			}
-			inArray = false
-		}
-		var value json.RawMessage
-		err := decoder.Decode(&value)
-		switch {
-		case errors.Is(err, io.EOF) && !inArray:
-			return nil
-		case errors.Is(err, errRecordTooLarge):
-			return &lineError{nextLine(), err}
-		case err != nil:
-			return &lineError{nextLine(), fmt.Errorf("the ticket is not valid JSON: %w", err)}
-		}
-		nextLine()
-		start := line - bytes.Count(value, []byte("\n"))
-		if err := visit(start, value); err != nil {
-			return &lineError{start, err}
-		}
-	}
+	// A script may use these names for something else. Such a member stays empty, and the others are still read.
+	text, _ := json.Marshal(own)
+	_ = json.Unmarshal(text, &p)
+	return p
 }
 
-// members lists an object's members in order, repeated names included, as far as the text goes.
-func members(object []byte) (all []member) {
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
-		return nil
-	}
-	for {
-		token, _ := decoder.Token()
-		name, ok := token.(string)
-		if !ok {
-			return all
+func (r *jsonReader) readDocument(d document) error {
+	if d.listed == nil || d.members.has("key", "number") || d.members.has(r.mapped["key"]...) {
+		if slices.ContainsFunc(d.members, func(m member) bool { return len(m.value) == 0 }) {
+			d.members = members(d.raw)
 		}
-		all = append(all, member{name: name})
-		if decoder.Decode(&all[len(all)-1].value) != nil {
-			return all
-		}
+		return d.at.wrap(r.read(d.record, d.members, nil))
 	}
-}
-
-func (r *jsonReader) read(line int, object json.RawMessage) error {
-	if err := r.into.checkText(line, string(object)); err != nil {
-		return err
+	p := d.page()
+	r.total = max(r.total, p.Total, p.RESTTotal, p.GraphQLTotal)
+	r.paged, r.unfinished = true, p.NextPageToken != "" || p.IsLast != nil && !*p.IsLast || p.PageInfo.HasNextPage
+	if p.Incomplete {
+		r.into.notice("GitHub marked this search as incomplete, so tickets may be missing; export it again")
 	}
-	if object[0] != '{' {
-		return errors.New(`this is not a ticket; write each like {"key": "APP-1", "title": "Export to CSV"}`)
-	}
-	var t protocol.Ticket
-	var given []string
-	for _, m := range members(object) {
-		name := ticket.Fold(m.name)
-		field, known := r.fields[name]
-		if !known && !r.names[name] {
-			r.strays = append(r.strays, m.name)
-		}
-		r.names[name] = true
-		switch {
-		case !known:
-			setExtra(&t, m)
-		case slices.Contains(given, field) && !isList(field):
-			return fmt.Errorf("the ticket gives its %s twice", field)
-		default:
-			given = append(given, field)
-			if err := setJSON(&t, field, m.value); err != nil {
-				return fmt.Errorf("%q %w", m.name, err)
-			}
-		}
-	}
-	if t.Key == "" {
-		return errors.New(`the ticket has no "key"; add one, or name it with --map key=NAME`)
-	}
-	complete(&t)
-	return r.into.add(line, t)
-}
-
-func setExtra(t *protocol.Ticket, m member) {
-	if t.Fields == nil {
-		t.Fields = map[string]json.RawMessage{}
-	}
-	t.Fields[m.name] = m.value
-}
-
-// setJSON takes a number for a text and one value for a list, which can mean only one thing.
-func setJSON(t *protocol.Ticket, field string, value json.RawMessage) error {
-	if field == "fields" {
-		if value[0] != '{' && string(value) != "null" {
-			return errors.New("must be an object")
-		}
-		for _, m := range members(value) {
-			setExtra(t, m)
-		}
-		return nil
-	}
-	items := []json.RawMessage{value}
-	if isList(field) && value[0] == '[' {
-		items = nil
-		if err := json.Unmarshal(value, &items); err != nil {
-			return err
-		}
-	}
-	for _, item := range items {
-		if err := setItem(t, field, item); err != nil {
-			return err
+	for _, one := range d.listed {
+		if err := r.read(one, members(one.raw), p.Names); err != nil {
+			return one.at.wrap(err)
 		}
 	}
 	return nil
 }
 
-func setItem(t *protocol.Ticket, field string, item json.RawMessage) error {
-	nested := item[0] == '{' || item[0] == '['
+func (r *jsonReader) read(one record, o object, names map[string]string) error {
+	if err := r.into.checkText(one.at, string(one.raw)); err != nil {
+		return err
+	}
+	if one.raw[0] != '{' {
+		return errNotATicket
+	}
+	if o.has("errorMessages") || o.has("documentation_url") && o.has("message") {
+		return fmt.Errorf("this is an error from the tracker, not an export: %s",
+			inert.Line(cmp.Or(string(o.get("errorMessages")), string(o.get("message"))), 200))
+	}
+	format := r.formatOf(o)
+	if !slices.Contains(r.formats, format) {
+		r.formats = append(r.formats, format)
+	}
+	r.records++
+	switch format {
+	case jiraFormat:
+		return r.readJira(one, o, names)
+	case gitHubFormat:
+		return r.readGitHub(one, o)
+	}
+	t, err := r.native.read(o)
+	if err != nil {
+		return err
+	}
+	return r.into.add(one.at, t)
+}
+
+// formatOf takes care with Jira, whose issues have a key and fields just as native tickets do.
+func (r *jsonReader) formatOf(o object) string {
 	switch {
-	case nested && field == "comments":
-		var comment protocol.Comment
-		if json.Unmarshal(item, &comment) != nil || comment.Body == "" && !bytes.Contains(item, []byte(`"body"`)) {
-			return errors.New(`must be a list of texts, or of objects with the texts "body", "author" and "date"`)
-		}
-		t.Comments = append(t.Comments, comment)
-	case nested && isList(field):
-		return errors.New("must be a list of texts")
-	case nested:
-		return errors.New("must be text")
-	case item[0] == '"':
-		var text string
-		if err := json.Unmarshal(item, &text); err != nil {
-			return err
-		}
-		setText(t, field, text)
-	case string(item) != "null":
-		setText(t, field, string(item))
+	case r.mapped["key"] != nil:
+	case !o.has("title", "summary") && (o.has("self", "expand") || members(o.get("fields")).has("summary")):
+		return jiraFormat
+	case r.paged && len(o) == 1 && o.has("id"):
+		return jiraFormat
+	case !o.has("key") && (o.has("number", "repository_url") || bytes.Contains(o.get("url"), []byte("/issues/"))):
+		return gitHubFormat
 	}
-	return nil
+	return nativeFormat
+}
+
+func (r *jsonReader) readJira(one record, o object, names map[string]string) error {
+	t, err := jira.Issue(one.raw, names)
+	if err != nil {
+		return err
+	}
+	if !r.hasDescription || !r.hasAssignee {
+		fields := members(o.get("fields"))
+		r.hasDescription = r.hasDescription || fields.has("description")
+		r.hasAssignee = r.hasAssignee || fields.has("assignee")
+	}
+	return r.add(one.at, t)
+}
+
+func (r *jsonReader) readGitHub(one record, o object) error {
+	t, isPullRequest, err := github.Issue(one.raw)
+	if err != nil {
+		return err
+	}
+	if isPullRequest {
+		r.into.pullRequests++
+		return nil
+	}
+	r.hasDescription = r.hasDescription || o.has("body")
+	r.hasAssignee = r.hasAssignee || o.has("assignees", "assignee")
+	return r.add(one.at, t)
+}
+
+func (r *jsonReader) noticePages() {
+	switch {
+	case r.into.noticeTotal(r.total):
+	case r.unfinished && r.total == 0:
+		r.into.notice("this is only part of an export: its last page says that more follow; " + joinPages)
+	case !r.paged && r.into.file.Format == gitHubFormat && (r.records == 30 || r.records == 100):
+		r.into.notice(fmt.Sprintf("GitHub gives %d results to a page, so this may be only one page; "+
+			"export with gh issue list --state all --limit 10000, or gh api --paginate", r.records))
+	}
 }

@@ -2,8 +2,6 @@ package source
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +12,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// layout says what each column of a CSV file holds. It goes by position, since Jira writes a list as
+// layout says what each column of a table holds. It goes by position, since Jira writes a list as
 // several columns of one name.
 type layout struct {
 	dialect dialect
@@ -39,7 +37,7 @@ func newLayout(row []string, mapped mapping) layout {
 	}
 	var best layout
 	for _, dialect := range dialects {
-		if next := base.as(dialect, mapped); len(next.fields) >= len(best.fields) {
+		if next := base.as(dialect, mapped); slices.Compare(next.fit(), best.fit()) >= 0 {
 			best = next
 		}
 	}
@@ -71,6 +69,8 @@ func (l layout) as(dialect dialect, mapped mapping) layout {
 			}
 		}
 		switch {
+		case columns == nil && field == "title" && mapped[field] == nil && l.positions["title 1"] != nil:
+			l.fields[field] = l.titleLevels()
 		case columns == nil:
 		case isList(field):
 			l.fields[field] = columns
@@ -79,6 +79,34 @@ func (l layout) as(dialect dialect, mapped mapping) layout {
 		}
 	}
 	return l
+}
+
+// titleLevels gives the columns of a tree query, where a row's title stands in the column for its depth.
+func (l layout) titleLevels() (columns []int) {
+	for depth := 1; ; depth++ {
+		level := l.positions[fmt.Sprintf("title %d", depth)]
+		if level == nil {
+			return columns
+		}
+		columns = append(columns, level[0])
+	}
+}
+
+// fit ranks the readings of one header.
+func (l layout) fit() []int {
+	rank := 0
+	if l.usable() {
+		rank = 1
+		for _, sign := range l.dialect.signs {
+			if !slices.ContainsFunc(sign, func(name string) bool { return l.positions[name] == nil }) {
+				rank = 2
+			}
+		}
+	}
+	if rank < 2 && l.dialect.needsSigns {
+		return []int{0, 0}
+	}
+	return []int{rank, len(l.fields)}
 }
 
 func (l layout) usable() bool { return l.fields["key"] != nil && l.fields["title"] != nil }
@@ -103,8 +131,8 @@ func (l layout) check(mapped mapping) error {
 }
 
 // describe records the format and the columns, and warns of gaps that would read as faults in every ticket.
-func (l layout) describe(into *collector) {
-	into.file.Format = l.dialect.name
+func (l layout) describe(container string, into *collector) {
+	into.file.Format = strings.TrimSpace(l.dialect.name + " " + container)
 	for _, field := range mappable {
 		for _, i := range l.fields[field] {
 			if column := (Column{Field: field, Header: l.headers[i]}); !slices.Contains(into.file.Columns, column) {
@@ -123,10 +151,11 @@ func (l layout) describe(into *collector) {
 func (l layout) ticket(row []string) (protocol.Ticket, error) {
 	var t protocol.Ticket
 	if len(row) > len(l.headers) && !allEmpty(row[len(l.headers):]) {
-		return t, fmt.Errorf("the row has %d cells and the header %d; put quotes around text that holds the separator", len(row), len(l.headers))
+		return t, fmt.Errorf("the row has %d cells and the header %d; put quotes around text that holds the separator, or give every column a header",
+			len(row), len(l.headers))
 	}
 	for field, columns := range l.fields {
-		for _, cell := range filled(row, columns) {
+		for _, cell := range l.cells(field, row, columns) {
 			if field != "labels" {
 				setText(&t, field, cell)
 				continue
@@ -136,56 +165,35 @@ func (l layout) ticket(row []string) (protocol.Ticket, error) {
 			}
 		}
 	}
-	if err := l.checkIsTicket(t, row); err != nil {
-		return t, err
+	l.addExtras(&t, row)
+	if l.dialect.finish != nil {
+		l.dialect.finish(&t)
 	}
-	complete(&t)
-	return t, l.addExtras(&t, row)
+	return t, nil
 }
 
-// checkIsTicket stops at totals and footnotes. Passing over them unasked could as well pass over a
-// ticket whose key was deleted.
-func (l layout) checkIsTicket(t protocol.Ticket, row []string) error {
-	const advice = "; fill it in, or delete the row if it is a total or a note"
-	switch {
-	case t.Key == "":
-		return fmt.Errorf("the row %.60q has no key in the column %q"+advice, cmp.Or(row...), l.headers[l.fields["key"][0]])
-	case t.Title == "" && !projectKey.MatchString(t.Key) && strings.Trim(t.Key, "#0123456789") != "":
-		return fmt.Errorf("the row %.60q has no title"+advice, t.Key)
-	case slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.TrimSuffix(ticket.Fold(t.Key), ":")):
-		return errors.New("the row is a total, not a ticket; delete it")
-	}
-	return nil
-}
-
-func (l layout) addExtras(t *protocol.Ticket, row []string) (err error) {
+func (l layout) addExtras(t *protocol.Ticket, row []string) {
 	for _, columns := range l.extras {
 		if columns[0] >= len(row) {
 			break
 		}
-		cells := filled(row, columns)
-		if len(cells) == 0 {
-			continue
-		}
-		if t.Fields == nil {
-			t.Fields = map[string]json.RawMessage{}
-		}
 		// A repeated column is a list in every row, so that a condition sees one type.
-		if name := l.headers[columns[0]]; len(columns) > 1 {
-			t.Fields[name], err = json.Marshal(cells)
+		if name, cells := l.headers[columns[0]], l.cells("fields", row, columns); len(columns) > 1 {
+			ticket.SetExtra(t, name, cells)
 		} else {
-			t.Fields[name], err = json.Marshal(cells[0])
-		}
-		if err != nil {
-			return err
+			ticket.SetExtra(t, name, cmp.Or(cells...))
 		}
 	}
-	return nil
 }
 
-func filled(row []string, columns []int) (cells []string) {
+// cells gives the text of those columns that have any.
+func (l layout) cells(field string, row []string, columns []int) (cells []string) {
 	for _, i := range columns {
-		if i < len(row) && row[i] != "" {
+		switch {
+		case i >= len(row) || row[i] == "":
+		case l.dialect.clean != nil:
+			cells = append(cells, l.dialect.clean(field, row[i]))
+		default:
 			cells = append(cells, row[i])
 		}
 	}

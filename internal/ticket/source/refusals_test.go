@@ -23,16 +23,23 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"header only", jiraHeader, "", "in: the file holds no tickets"},
 		{"empty array", "[]", "", "in: the file holds no tickets"},
 		{"prose", "Dear team\nhello\n", "", "in: this is not a format that can be read"},
-		{"xlsx", "PK\x03\x04\x14\x00", "", "an Excel workbook (.xlsx)"},
-		{"xls", "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "", "an Excel workbook (.xls)"},
+		{"xls", "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "", "an Excel workbook (.xls"},
+		{"cut workbook", "PK\x03\x04\x14\x00", "", "the workbook is damaged or cut short"},
+		{"cut XML", "<!-- RSS -->\n<rss><channel><item><key>A-1</key></item>", "", "in, line 2: the XML is broken or cut short"},
+		{"Windows-1252 XML", "<rss>\n<item><key>A-1</key><summary>Caf\xe9</summary></item></rss>", "", "in, line 2: the text is not valid UTF-8"},
+		{"news feed", "<rss><channel><item><title>News</title></item></channel></rss>", "", "not Jira's export"},
+		{"other XML", "<project>\n<name>x</name></project>", "", "XML other than Jira's"},
+		{"cut page", `{"startAt":0,"issues":[{"key":"A-1"`, "", "the file may be cut short"},
+		{"empty page", `{"issues":[],"isLast":true}`, "", "the file holds no tickets"},
+		{"Jira ids only", "{\"issues\":[\n{\"id\":\"7\"}]}", "", "in, line 2: the Jira issue lacks its key or its fields"},
+		{"Jira error", `{"errorMessages":["Bad JQL"],"errors":{}}`, "", `an error from the tracker, not an export: ["Bad JQL"]`},
+		{"GitHub error", `{"message":"Not Found","documentation_url":"x"}`, "", "an error from the tracker"},
+		{"pull requests", `[{"number":1,"title":"One","url":"https://github.com/o/r/pull/1"}]`, "", "only pull requests"},
+		{"map to unknown Jira field", `{"key":"A-1","fields":{"summary":"One","duedate":"x"}}`, "status=dudate", `did you mean "duedate"?`},
+		{"deep arrays", strings.Repeat("[", 50) + "{}", "", "nested deeper than the limit"},
+		{"note between tickets", jiraHeader + "A-1,One\nthe rest of a cell\nA-2,Two\n", "", `in, line 3: the row "the rest of a cell" has no title`},
 		{"gzip", "\x1f\x8b\x08", "", "a gzip archive"},
-		{"Jira XML", "<!-- RSS -->\n<rss version=\"0.92\">", "", "Jira XML, which is not supported"},
 		{"login page", "<!DOCTYPE html>\n<html>", "", "a web page"},
-		{"Jira search", `{"startAt":0,"issues":[{"key":"A-1"`, "", "Jira JSON, which is not supported"},
-		{"Jira issues", `[{"key":"A-1","fields":{"summary":"One"}}]`, "", "Jira JSON, which is not supported"},
-		{"GitHub", `[{"number":1,"title":"One"}]`, "", "GitHub JSON, which is not supported"},
-		{"Linear", "ID,Team,Title\nA-1,A,One\n", "", `Linear CSV, which is not supported; to read it as plain CSV, name its columns, starting with --map "key=ID"`},
-		{"Azure DevOps", "ID,Work Item Type,Title\n1,Bug,One\n", "", "Azure DevOps CSV"},
 		{"UTF-16 with no BOM", utf16(unicode.LittleEndian, jiraHeader)[2:], "", "UTF-16 with no byte-order mark"},
 		{"Windows-1252", "Title\n" + jiraHeader + "A-1,One,\"a\nb\"\nA-2,Caf\xe9\n", "", "in, line 5: the text is not valid UTF-8"},
 		{"Windows-1252 after a BOM", "\ufeff" + jiraHeader + "A-2,Caf\xe9\n", "", "in, line 2: the text is not valid UTF-8"},
@@ -41,8 +48,6 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"no key column", "Export\nSummary,Status\nOne,Done\n", "", "in, line 2: no column holds the ticket's key"},
 		{"no title column", "Issue key,Parent summary\nA-1,One\n", "", "--map title=COLUMN. The columns are: Issue key, Parent summary"},
 		{"no key", jiraHeader + "A-1,One\n,Two\n", "", `in, line 3: the row "Two" has no key`},
-		{"footnote", jiraHeader + "A-1,One\nExported on Monday\n", "", `in, line 3: the row "Exported on Monday" has no title`},
-		{"total", jiraHeader + "A-1,One\nTotal,1\n", "", "in, line 3: the row is a total"},
 		{"unquoted comma", jiraHeader + "A-1,One, two,Text\n", "", "in, line 2: the row has 4 cells and the header 3"},
 		{"bare quote", jiraHeader + "A-1,A 5\" screen\n", "", "in, line 2: a cell holds a quote mark"},
 		{"unclosed quote", jiraHeader + "A-1,One\nA-2,\"Two\nA-3,Three\n", "", "in, line 3: a quoted cell is not closed"},
@@ -92,7 +97,7 @@ func TestEndlessInputIsRefused(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{separatedBy(";"), oneTicket, "[" + oneTicket + "]", "title\n" + jiraHeader + "A-1,One\n"} {
+	for _, seed := range []string{separatedBy(";"), oneTicket, "[" + oneTicket + "]", "title\n" + jiraHeader + "A-1,One\n", jiraPage, jiraXML, ghIssues, azure, gitLab, linear} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

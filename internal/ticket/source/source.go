@@ -2,6 +2,7 @@
 package source
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ type File struct {
 	Tickets []protocol.Ticket
 	// Format names the format for people, such as "Jira CSV".
 	Format string
-	// Columns says where each ticket field came from. It is empty for JSON Lines.
+	// Columns says where each ticket field came from. It is empty for JSON and XML.
 	Columns []Column
 	// Notices are things the user should know that did not stop the reading.
 	Notices []string
@@ -40,8 +41,8 @@ func Read(r io.Reader, name string, options Options) (File, error) {
 		return File{}, err
 	}
 	tickets := newCollector()
-	if err := read(newInput(r), mapped, tickets); err != nil {
-		if _, located := errors.AsType[*lineError](err); located {
+	if err := read(r, mapped, tickets); err != nil {
+		if _, located := errors.AsType[*recordError](err); located {
 			return File{}, fmt.Errorf("%s, %w", name, err)
 		}
 		return File{}, fmt.Errorf("%s: %w", name, err)
@@ -49,30 +50,76 @@ func Read(r io.Reader, name string, options Options) (File, error) {
 	return tickets.finish(name), nil
 }
 
-func read(in *input, mapped mapping, into *collector) error {
-	head, err := in.head()
+func read(r io.Reader, mapped mapping, into *collector) error {
+	const zipStart = "PK\x03\x04"
+	raw := bufio.NewReader(r)
+	start, err := raw.Peek(len(zipStart))
 	switch {
-	case err != nil:
-		return err
-	case len(bytes.TrimSpace(head)) == 0:
-		return errors.New("the file is empty; export the tickets again")
-	case jsonStart.Match(head):
-		err = readJSON(in, head, mapped, into)
+	case err != nil && !errors.Is(err, io.EOF):
+	case string(start) == zipStart:
+		err = readWorkbook(raw, mapped, into)
 	default:
-		err = readCSV(in, head, mapped, into)
+		err = readText(newInput(raw), mapped, into)
 	}
-	if err == nil && len(into.file.Tickets) == 0 {
-		return errors.New("the file holds no tickets; check the search that it was exported from")
+	switch {
+	case err != nil || len(into.file.Tickets) > 0:
+		return err
+	case into.pullRequests > 0:
+		return errors.New("the file holds only pull requests; export issues")
 	}
-	return err
+	return errors.New("the file holds no tickets; check the search that it was exported from")
 }
 
-// lineError is a fault in the ticket that starts on a line.
-type lineError struct {
-	line  int
+func readText(in *input, mapped mapping, into *collector) error {
+	head, err := in.head()
+	if err != nil {
+		return err
+	}
+	const enough = 4096
+	start := bytes.TrimSpace(head)
+	start = start[:min(len(start), enough)]
+	switch {
+	case len(start) == 0:
+		return errors.New("the file is empty; export the tickets again")
+	case jsonStart.Match(start):
+		return readJSON(in, mapped, into)
+	case rssStart.Match(start):
+		return readXML(in, mapped, into)
+	}
+	if err := refuseOtherFile(start); err != nil {
+		return err
+	}
+	return readCSV(in, head, mapped, into)
+}
+
+// place is where a record starts: a line of text, or a row of a sheet.
+type place struct {
+	sheet  string
+	number int
+}
+
+func onLine(number int) place { return place{number: number} }
+
+func (p place) String() string {
+	if p.sheet != "" {
+		return fmt.Sprintf("sheet %q, row %d", p.sheet, p.number)
+	}
+	return fmt.Sprintf("line %d", p.number)
+}
+
+func (p place) wrap(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return &recordError{p, cause}
+}
+
+// recordError is a fault in one record.
+type recordError struct {
+	at    place
 	cause error
 }
 
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.cause) }
+func (e *recordError) Error() string { return fmt.Sprintf("%s: %v", e.at, e.cause) }
 
-func (e *lineError) Unwrap() error { return e.cause }
+func (e *recordError) Unwrap() error { return e.cause }

@@ -1,0 +1,112 @@
+package selection
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"agentfleet/config/suggest"
+	"agentfleet/internal/inert"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// criterion is one field's part of a filter.
+type criterion struct {
+	field
+	wanted []string
+	// asValue and asAlias divide the wanted values, folded. resolve fills them.
+	asValue, asAlias map[string]bool
+}
+
+func (f field) names(t protocol.Ticket) []string {
+	if f.implied == nil {
+		return f.values(t)
+	}
+	return slices.Concat(f.values(t), f.implied(t))
+}
+
+// keep gives the tickets that have a wanted value.
+func (c *criterion) keep(tickets []protocol.Ticket) (kept []protocol.Ticket) {
+	for _, t := range tickets {
+		if slices.ContainsFunc(c.names(t), func(name string) bool { return c.asValue[ticket.Fold(name)] }) ||
+			len(c.asAlias) > 0 && slices.ContainsFunc(c.aliases(t), func(a alias) bool { return c.asAlias[ticket.Fold(a.typed)] }) {
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
+
+// resolve finds what each wanted value means in the whole file. It refuses one that means nothing, or
+// several things: a typo must not pass for a smaller sprint, nor two teams' sprints for one.
+func (c *criterion) resolve(tickets []protocol.Ticket) (errs []error) {
+	exists := map[string]bool{}
+	for _, t := range tickets {
+		for _, name := range c.names(t) {
+			exists[ticket.Fold(name)] = true
+		}
+	}
+	if len(exists) == 0 {
+		return []error{fmt.Errorf("--%s cannot be used: no ticket in the file has any %[1]s; export that field, or name its column with --map %[1]s=COLUMN", c.flag)}
+	}
+	c.asValue, c.asAlias = map[string]bool{}, map[string]bool{}
+	for _, value := range c.wanted {
+		if folded := ticket.Fold(value); exists[folded] {
+			c.asValue[folded] = true
+		} else {
+			c.asAlias[folded] = true
+		}
+	}
+	meanings := c.meanings(tickets)
+	for _, value := range c.wanted {
+		switch folded := ticket.Fold(value); {
+		case exists[folded]:
+		case len(meanings[folded]) == 0:
+			errs = append(errs, c.unknown(value, tickets))
+		case len(meanings[folded]) > 1:
+			errs = append(errs, fmt.Errorf("--%s %q could mean any of %s; give each one that you want in full",
+				c.flag, value, inert.List(slices.Sorted(maps.Values(meanings[folded])), valuesListed)))
+		}
+	}
+	return errs
+}
+
+// meanings gives what each wanted alias stands for, by folded spelling.
+func (c *criterion) meanings(tickets []protocol.Ticket) map[string]map[string]string {
+	if c.aliases == nil || len(c.asAlias) == 0 {
+		return nil
+	}
+	meanings := map[string]map[string]string{}
+	for typed := range c.asAlias {
+		meanings[typed] = map[string]string{}
+	}
+	for _, t := range tickets {
+		for _, a := range c.aliases(t) {
+			if found := meanings[ticket.Fold(a.typed)]; found != nil {
+				found[ticket.Fold(a.meaning)] = a.meaning
+			}
+		}
+	}
+	return meanings
+}
+
+func (f field) unknown(value string, tickets []protocol.Ticket) error {
+	existing, hint := f.existing(tickets), "."
+	if nearest, ok := suggest.Nearest(value, existing); ok {
+		hint = fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return fmt.Errorf("no ticket has the %s %q%s The file has: %s", f.flag, value, hint, inert.List(existing, valuesListed))
+}
+
+// valuesListed is how many values an error names.
+const valuesListed = 30
+
+// existing lists the field's values, the commonest first.
+func (f field) existing(tickets []protocol.Ticket) (values []string) {
+	for _, count := range f.tally(tickets) {
+		if count.Value != "" {
+			values = append(values, count.Value)
+		}
+	}
+	return values
+}

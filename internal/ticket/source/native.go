@@ -1,0 +1,137 @@
+package source
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentfleet/config/suggest"
+	"agentfleet/internal/inert"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// nativeReader reads objects whose names are the ticket fields, or are mapped to them.
+type nativeReader struct {
+	// fields gives the ticket field for each folded name.
+	fields map[string]string
+	// names holds every name met, and strays those that are no ticket field, in order.
+	names  map[string]bool
+	strays []string
+}
+
+func jsonFields(mapped mapping) map[string]string {
+	fields := map[string]string{}
+	for _, field := range protocol.TicketFields() {
+		if mapped[field] == nil {
+			fields[field] = field
+		}
+		if mapped[field] == nil && isList(field) {
+			fields[strings.TrimSuffix(field, "s")] = field
+		}
+	}
+	for _, field := range mappable {
+		for _, name := range mapped[field] {
+			fields[ticket.Fold(name)] = field
+		}
+	}
+	return fields
+}
+
+func (r *nativeReader) end(mapped mapping, into *collector) error {
+	for _, field := range mappable {
+		for _, name := range mapped[field] {
+			if !r.names[ticket.Fold(name)] {
+				return errNoSuchName(field, name, r.strays)
+			}
+		}
+	}
+	into.noticeAbout(r.strays, "some names are not ticket fields and were kept under fields (--map FIELD=NAME reads one as a field)")
+	return nil
+}
+
+func errNoSuchName(field, name string, existing []string) error {
+	return fmt.Errorf("--map %s: no ticket has %q%s", field, name, inert.Line(suggest.Hint(name, existing), 0))
+}
+
+func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
+	var t protocol.Ticket
+	var given []string
+	for _, m := range object {
+		name := ticket.Fold(m.name)
+		field, known := r.fields[name]
+		if !known && !r.names[name] {
+			r.strays = append(r.strays, m.name)
+		}
+		r.names[name] = true
+		switch {
+		case !known:
+			ticket.SetRawExtra(&t, m.name, m.value)
+		case slices.Contains(given, field) && !isList(field):
+			return t, fmt.Errorf("the ticket gives its %s twice", field)
+		default:
+			given = append(given, field)
+			if err := setJSON(&t, field, m.value); err != nil {
+				return t, fmt.Errorf("%q %w", m.name, err)
+			}
+		}
+	}
+	if t.Key == "" {
+		return t, errors.New(`the ticket has no "key"; add one, or name it with --map key=NAME`)
+	}
+	return t, nil
+}
+
+// setJSON takes a number for a text and one value for a list, which can mean only one thing.
+func setJSON(t *protocol.Ticket, field string, value json.RawMessage) error {
+	if field == "fields" {
+		if value[0] != '{' && string(value) != "null" {
+			return errors.New("must be an object")
+		}
+		for _, m := range members(value) {
+			ticket.SetRawExtra(t, m.name, m.value)
+		}
+		return nil
+	}
+	items := []json.RawMessage{value}
+	if isList(field) && value[0] == '[' {
+		items = nil
+		if err := json.Unmarshal(value, &items); err != nil {
+			return err
+		}
+	}
+	for _, item := range items {
+		if err := setItem(t, field, item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func setItem(t *protocol.Ticket, field string, item json.RawMessage) error {
+	nested := item[0] == '{' || item[0] == '['
+	switch {
+	case nested && field == "comments":
+		var comment protocol.Comment
+		if json.Unmarshal(item, &comment) != nil || comment.Body == "" && !bytes.Contains(item, []byte(`"body"`)) {
+			return errors.New(`must be a list of texts, or of objects with the texts "body", "author" and "date"`)
+		}
+		t.Comments = append(t.Comments, comment)
+	case nested && isList(field):
+		return errors.New("must be a list of texts")
+	case nested:
+		return errors.New("must be text")
+	case item[0] == '"':
+		var text string
+		if err := json.Unmarshal(item, &text); err != nil {
+			return err
+		}
+		setText(t, field, text)
+	case string(item) != "null":
+		setText(t, field, string(item))
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/jira"
+	"agentfleet/internal/ticket/markup"
+	"agentfleet/protocol"
+)
+
+func extra(t *protocol.Ticket, names ...string) string { return cmp.Or(ticket.Extra(*t, names...)...) }
+
+// withoutHTML leaves titles alone: they are never HTML, though they may speak of it.
+func withoutHTML(field, cell string) string {
+	if (field == "description" || field == "fields" || field == "comments") && markup.IsHTML(cell) {
+		return markup.HTML(cell)
+	}
+	return cell
+}
+
+var formulaGuard = regexp.MustCompile(`^'[-+=@>∑√∏<＜＞≤≥＝≠±÷×]`)
+
+// withoutFormulaGuard drops the apostrophe that keeps a spreadsheet from taking text for a formula.
+func withoutFormulaGuard(_, cell string) string {
+	if cell[0] == '\'' && formulaGuard.MatchString(cell) {
+		return cell[1:]
+	}
+	return cell
+}
+
+func finishAzure(t *protocol.Ticket) {
+	root, _, _ := strings.Cut(cmp.Or(extra(t, "Area Path"), cmp.Or(t.Sprints...)), `\`)
+	t.Project = cmp.Or(t.Project, root)
+	// A bug's form has no description.
+	t.Description = cmp.Or(t.Description, extra(t, "Repro Steps"))
+}
+
+var gitLabAddress = regexp.MustCompile(`^https?://[^/]+/(?:groups/)?(.+?)(?:/-)?/(?:issues|work_items)/(\d+)$`)
+
+func finishGitLab(t *protocol.Ticket) {
+	if parts := gitLabAddress.FindStringSubmatch(t.URL); parts != nil {
+		t.Project = cmp.Or(t.Project, parts[1])
+		// Every project counts from 1, and a group's export holds several.
+		if t.Key == parts[2] {
+			t.Key = parts[1] + "#" + parts[2]
+		}
+	}
+	t.Type = cmp.Or(t.Type, cmp.Or(ticket.LabelTypes(t.Labels)...))
+	// A name may hold a comma, but a username may not.
+	if usernames := ticket.Extra(*t, "Assignee Username"); usernames == nil || strings.Contains(usernames[0], ",") {
+		ticket.Assign(t, strings.Split(t.Assignee, ", "))
+	}
+}
+
+func finishLinear(t *protocol.Ticket) {
+	if number := extra(t, "Cycle Number"); t.Sprints == nil && number != "" {
+		t.Sprints = []string{"Cycle " + number}
+	}
+	t.Type = cmp.Or(t.Type, cmp.Or(ticket.LabelTypes(t.Labels)...))
+}
+
+// noticeArchived explains a count above the board's: Linear exports what it no longer shows.
+func noticeArchived(into *collector) {
+	var archived []string
+	for i := range into.file.Tickets {
+		if t := &into.file.Tickets[i]; extra(t, "Archived") != "" {
+			archived = append(archived, t.Key)
+		}
+	}
+	into.noticeAbout(archived, `archived tickets count here, though boards hide them (--skip 'has(ticket.fields.Archived)' skips them)`)
+}
+
+// jiraExportLimit is where Jira's export stops unless the site has raised it.
+const jiraExportLimit = 1000
+
+func reviewJira(into *collector) {
+	if len(into.file.Tickets) == jiraExportLimit {
+		into.notice(fmt.Sprintf("Jira stops an export at %d tickets, so this may be only one page; if there are more, %s", jiraExportLimit, joinPages))
+	}
+	linkToJira(into.file.Tickets)
+}
+
+// attachmentCell matches DATE;AUTHOR;NAME;ADDRESS.
+var attachmentCell = regexp.MustCompile(`^[^;\n]*;[^;\n]*;.*;(https?://\S+/(?:secure/attachment|attachment/content)/\d+\S*)$`)
+
+// linkToJira gives every ticket its address if attachments, the only part of a Jira table that names the
+// site, agree on one.
+func linkToJira(tickets []protocol.Ticket) {
+	browse := ""
+	for _, t := range tickets {
+		for _, cell := range ticket.Extra(t, "Attachment", "Adjunto", "Archivo adjunto", "Pièce jointe", "Anexo", "Załącznik", "Anhang") {
+			parts := attachmentCell.FindStringSubmatch(cell)
+			if parts == nil {
+				continue
+			}
+			site := jira.BrowseURL(parts[1], "")
+			if browse != "" && site != browse {
+				return
+			}
+			browse = site
+		}
+	}
+	for i, t := range tickets {
+		if browse != "" && t.URL == "" && projectKey.MatchString(t.Key) {
+			tickets[i].URL = browse + t.Key
+		}
+	}
+}

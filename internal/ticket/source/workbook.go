@@ -1,0 +1,189 @@
+package source
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/xuri/excelize/v2"
+)
+
+const (
+	maxWorkbookBytes = 100 << 20
+	// maxUnpackedBytes bounds a workbook's parts, and again its cells, which can repeat a text that is stored once.
+	maxUnpackedBytes = 512 << 20
+)
+
+var errWorkbookTooLarge = fmt.Errorf("the workbook is above the limit of %d MiB, or %d MiB unpacked; save the tickets as CSV",
+	maxWorkbookBytes>>20, maxUnpackedBytes>>20)
+
+// workbook reads every visible sheet that has a header for tickets.
+type workbook struct {
+	table
+	file *excelize.File
+	room int
+	// likeliest is the best try at a header so far, which explains a workbook that has none.
+	likeliest   layout
+	likeliestAt place
+}
+
+func readWorkbook(r io.Reader, mapped mapping, into *collector) error {
+	packed, err := io.ReadAll(io.LimitReader(r, maxWorkbookBytes+1))
+	if err != nil {
+		return err
+	}
+	if err := checkArchive(packed); err != nil {
+		return err
+	}
+	// With both limits the same, no ticket text is written to a temporary file.
+	file, err := excelize.OpenReader(bytes.NewReader(packed), excelize.Options{UnzipSizeLimit: maxUnpackedBytes, UnzipXMLSizeLimit: maxUnpackedBytes})
+	if err != nil {
+		return damagedWorkbook(err)
+	}
+	defer file.Close()
+	book := workbook{table: table{container: "Excel workbook", mapped: mapped, into: into}, file: file, room: maxUnpackedBytes}
+	return book.readSheets()
+}
+
+func damagedWorkbook(cause error) error {
+	return fmt.Errorf("the workbook is damaged or cut short (%w); export it again", cause)
+}
+
+// checkArchive reads the sheets through once, since excelize takes broken XML for the end of a sheet.
+// archive/zip refuses a part that unpacks to more than its stated size.
+func checkArchive(packed []byte) error {
+	if len(packed) > maxWorkbookBytes {
+		return errWorkbookTooLarge
+	}
+	archive, err := zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
+	if err != nil {
+		return damagedWorkbook(err)
+	}
+	room := uint64(maxUnpackedBytes)
+	var sheets []*zip.File
+	for _, part := range archive.File {
+		if part.UncompressedSize64 > room {
+			return errWorkbookTooLarge
+		}
+		room -= part.UncompressedSize64
+		if isSheet, _ := path.Match("xl/worksheets/*.xml", strings.ReplaceAll(part.Name, `\`, "/")); isSheet {
+			sheets = append(sheets, part)
+		}
+	}
+	if len(sheets) == 0 {
+		return errors.New("this is a zip archive but not an Excel workbook; unpack it, or save the table as .xlsx or CSV")
+	}
+	for _, sheet := range sheets {
+		if err := checkXML(sheet); err != nil {
+			return damagedWorkbook(err)
+		}
+	}
+	return nil
+}
+
+func checkXML(part *zip.File) error {
+	content, err := part.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	decoder := xml.NewDecoder(content)
+	for {
+		if _, err := decoder.Token(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (b *workbook) readSheets() error {
+	var read, passed []string
+	for _, sheet := range b.file.GetSheetList() {
+		visible, err := b.file.GetSheetVisible(sheet)
+		if err != nil {
+			return damagedWorkbook(err)
+		}
+		found := false
+		if visible {
+			if found, err = b.readSheet(sheet); err != nil {
+				return err
+			}
+		}
+		if found {
+			read = append(read, sheet)
+		} else {
+			passed = append(passed, sheet)
+		}
+	}
+	if len(read) == 0 && len(b.likeliest.headers) > 0 {
+		return b.likeliestAt.wrap(b.likeliest.check(b.mapped))
+	}
+	if len(read) > 1 {
+		b.into.noticeAbout(read, "the tickets come from several sheets")
+	}
+	b.into.noticeAbout(passed, "sheets that are hidden, or have no key and title columns, were left out")
+	b.end()
+	return nil
+}
+
+func (b *workbook) readSheet(sheet string) (found bool, err error) {
+	rows, err := b.file.Rows(sheet)
+	if err != nil {
+		return false, damagedWorkbook(err)
+	}
+	defer rows.Close()
+	var hidden []string
+	for at, tried := (place{sheet, 1}), 0; rows.Next() && tried <= linesAboveHeader; at.number++ {
+		row, err := b.cells(rows)
+		switch {
+		case err != nil:
+			return false, at.wrap(err)
+		case allEmpty(row):
+			continue
+		case !found && !b.isHeader(at, row):
+			tried++
+			continue
+		case rows.GetRowOpts().Hidden:
+			hidden = append(hidden, at.String())
+		}
+		found = true
+		if err := b.read(at, row); err != nil {
+			return false, err
+		}
+	}
+	if err := rows.Error(); err != nil {
+		return false, damagedWorkbook(err)
+	}
+	b.into.noticeAbout(hidden, "rows that the sheet hides or filters out count too")
+	return found, nil
+}
+
+func (b *workbook) cells(rows *excelize.Rows) ([]string, error) {
+	row, err := rows.Columns()
+	if err != nil {
+		return nil, damagedWorkbook(err)
+	}
+	for i, cell := range row {
+		b.room -= len(cell) + 1
+		row[i] = strings.ReplaceAll(cell, "\r\n", "\n")
+	}
+	if b.room < 0 {
+		return nil, errWorkbookTooLarge
+	}
+	return row, nil
+}
+
+func (b *workbook) isHeader(at place, row []string) bool {
+	next := newLayout(row, b.mapped)
+	if slices.Compare(next.likelihood(), b.likeliest.likelihood()) > 0 {
+		b.likeliest, b.likeliestAt = next, at
+	}
+	return next.usable()
+}

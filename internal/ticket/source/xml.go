@@ -1,0 +1,77 @@
+package source
+
+import (
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"agentfleet/internal/ticket/jira"
+)
+
+// A browser puts a sentence above the XML that it shows, and people copy both.
+var rssStart = regexp.MustCompile(`(?s)^(?:[^<,;\n]*\n\s*)?(?:<[?!].*)?<rss[\s>]`)
+
+func readXML(in *input, mapped mapping, into *collector) error {
+	into.file.Format = "Jira XML"
+	decoder := xml.NewDecoder(in)
+	decoder.Entity = xml.HTMLEntity
+	// The input is UTF-8 by now, whatever it declares, or the decoder says that it is not.
+	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	export := trackerExport{mapped: mapped, into: into}
+	for {
+		in.startRecord()
+		token, err := decoder.Token()
+		line, _ := decoder.InputPos()
+		if errors.Is(err, io.EOF) {
+			into.noticeTotal(export.total)
+			return export.end()
+		}
+		if start, ok := token.(xml.StartElement); ok {
+			err = export.readElement(onLine(line), decoder, start)
+		}
+		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
+			return onLine(syntax.Line).wrap(explainXML(syntax))
+		}
+		if err != nil {
+			return onLine(line).wrap(err)
+		}
+	}
+}
+
+func explainXML(syntax *xml.SyntaxError) error {
+	if strings.Contains(syntax.Msg, "UTF-8") {
+		return errNotUTF8
+	}
+	return fmt.Errorf("the XML is broken or cut short (%s); export it again and save the file itself, not the text that a browser shows", syntax.Msg)
+}
+
+func (e *trackerExport) readElement(at place, decoder *xml.Decoder, start xml.StartElement) error {
+	switch start.Name.Local {
+	case "issue":
+		var search struct {
+			Total int `xml:"total,attr"`
+		}
+		err := decoder.DecodeElement(&search, &start)
+		e.total = max(e.total, search.Total)
+		return err
+	case "item":
+		var item jira.Item
+		if err := decoder.DecodeElement(&item, &start); err != nil {
+			return err
+		}
+		if item.Key == "" {
+			return errors.New("the item has no key, so this feed is not Jira's export of issues; " + supported)
+		}
+		e.hasDescription = e.hasDescription || item.Description != nil
+		e.hasAssignee = e.hasAssignee || item.Assignee.Text != ""
+		t := item.Ticket()
+		if err := e.into.checkText(at, t.Title, t.Description); err != nil {
+			return err
+		}
+		return e.add(at, t)
+	}
+	return nil
+}
