@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -84,10 +85,7 @@ func openFile(path string) (*bbolt.DB, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout:      time.Nanosecond, // one try for the lock; zero would wait for ever
-		FreelistType: bbolt.FreelistMapType,
-	})
+	db, err := mapFile(path)
 	pathErr, fromSystem := errors.AsType[*fs.PathError](err)
 	switch {
 	case err == nil:
@@ -102,6 +100,20 @@ func openFile(path string) (*bbolt.DB, error) {
 	default:
 		return nil, fmt.Errorf("cannot open the store %s (%w): restore it from a backup, or move it away to start an empty one", path, err)
 	}
+}
+
+// mapFile turns into an error what bbolt does with a damaged file: panic, or read past its end.
+func mapFile(path string) (db *bbolt.DB, err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil {
+			db, err = nil, errors.New("the file is damaged or cut short")
+		}
+	}()
+	return bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout:      time.Nanosecond, // one try for the lock; zero would wait for ever
+		FreelistType: bbolt.FreelistMapType,
+	})
 }
 
 // Read implements engine.Engine.

@@ -62,6 +62,17 @@ func TestAStoreBegunOnAFullDiskOpensLater(t *testing.T) {
 	commitOrFail(t, open(t, path), increment())
 }
 
+func TestAFileCutShortIsRefused(t *testing.T) {
+	path := newPath(t)
+	e := open(t, path)
+	commitOrFail(t, e, engine.Txn{ID: "large", Writes: []engine.Write{engine.Append{Key: "l", Item: strings.Repeat("x", 1<<20)}}})
+	must(t, e.Close())
+	must(t, os.Truncate(path, 600<<10))
+	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "restore it from a backup") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOnlyTheOwnerCanRead(t *testing.T) {
 	path := newPath(t)
 	open(t, path)

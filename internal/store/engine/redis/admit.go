@@ -119,8 +119,12 @@ func (e *Engine) rehearse(ctx context.Context) error {
 	const hash, set, list = "rehearsal:hash", "rehearsal:set", "rehearsal:list"
 	tidy := []engine.Write{engine.Delete{Key: hash}, engine.Delete{Key: set}, engine.Delete{Key: list}}
 	writes := []engine.Write{
-		engine.Set{Key: hash}, engine.Unset{Key: hash}, engine.Increment{Key: hash},
-		engine.Add{Key: set}, engine.Move{From: set, To: set, Limit: 1}, engine.Remove{Key: set},
+		engine.Set{Key: hash},
+		engine.Unset{Key: hash},
+		engine.Increment{Key: hash},
+		engine.Add{Key: set},
+		engine.Move{From: set, To: set, Limit: 1},
+		engine.Remove{Key: set},
 		engine.Append{Key: list, Keep: 1},
 	}
 	_, err := e.Commit(ctx, engine.Txn{ID: rand.Text(), Guards: []engine.Guard{engine.Absent{Key: hash, Field: "none"}}, Writes: slices.Concat(tidy, writes, tidy)})

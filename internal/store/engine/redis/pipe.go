@@ -82,7 +82,7 @@ func (p *pipe) run(life context.Context) {
 			}
 			for _, c := range batch {
 				if err != nil {
-					c.err = p.primary.failure(err)
+					c.err = p.primary.unavailable(err)
 				}
 				close(c.done)
 			}

@@ -33,6 +33,7 @@ type primary struct {
 
 	mu      sync.Mutex
 	address string
+	epoch   int64
 	// newTerm starts the time for which address is the primary. Ending it closes the links made in it.
 	newTerm func() (context.Context, context.CancelFunc)
 	term    context.Context
@@ -113,12 +114,21 @@ func (p *primary) learn(sentinel int, latest view) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.views[sentinel] = latest
-	best := view{address: p.address, epoch: -1}
+	best, answers := view{epoch: -1}, 0
 	for _, v := range p.views {
-		if v.address != "" && (v.epoch > best.epoch || v.epoch == best.epoch && v.address == p.address) {
+		if v.address == "" {
+			continue
+		}
+		answers++
+		if v.epoch > best.epoch || v.epoch == best.epoch && v.address == p.address {
 			best = v
 		}
 	}
+	// An older configuration is a straggler's, unless most Sentinels have it: then they were set up anew.
+	if best.epoch < p.epoch && answers <= len(p.views)/2 {
+		return
+	}
+	p.epoch = best.epoch
 	if best.address == p.address {
 		return
 	}
@@ -148,6 +158,10 @@ func (p *primary) failure(err error) error {
 	if fromServer && strings.HasPrefix(refused.Error(), "ERR ") && !goredis.IsMaxClientsError(err) {
 		return fmt.Errorf("%s: %w", p.target, err)
 	}
+	return p.unavailable(err)
+}
+
+func (p *primary) unavailable(err error) error {
 	return fmt.Errorf("%w: %s: %w", engine.ErrUnavailable, p.target, err)
 }
 
