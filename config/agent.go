@@ -12,6 +12,8 @@ import (
 const (
 	defaultIterations = 10
 	mostIterations    = 1_000
+	defaultToolCalls  = 20
+	mostToolCalls     = 10_000
 )
 
 // Agent is an agent's file, with its prompt read.
@@ -21,6 +23,9 @@ type Agent struct {
 	Entrypoint    bool
 	Schema        Schema
 	MaxIterations int
+	// Tools holds names and patterns.
+	Tools, Resources []Text
+	MaxToolCalls     int
 }
 
 const (
@@ -29,8 +34,8 @@ const (
 )
 
 var agentShape = shape{
-	keys:        []string{"name", "description", "system_prompt", "entrypoint", "output_schema", "max_iterations"},
-	unsupported: []string{"tools", "resources", "max_tool_calls", "skills"},
+	keys:        []string{"name", "description", "system_prompt", "entrypoint", "output_schema", "max_iterations", "tools", "resources", "max_tool_calls"},
+	unsupported: []string{"skills"},
 	misplaced: map[string]string{ //nolint:gosec // Advice about keys, not credentials.
 		"model":        bindAdvice,
 		"provider":     bindAdvice,
@@ -48,6 +53,9 @@ func readAgent(from folder, file string, origin Origin) *Agent {
 		Entrypoint:    root.get("entrypoint").flag(true),
 		Schema:        root.get("output_schema").schema(),
 		MaxIterations: cmp.Or(int(root.get("max_iterations").count(1, mostIterations)), defaultIterations),
+		Tools:         root.get("tools").names("a tool"),
+		Resources:     root.get("resources").names("a resource"),
+		MaxToolCalls:  cmp.Or(int(root.get("max_tool_calls").count(1, mostToolCalls)), defaultToolCalls),
 	}
 	if readable {
 		agent.readPrompt(from, path.Dir(file), root.need("system_prompt"))

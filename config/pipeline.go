@@ -39,6 +39,9 @@ type Step struct {
 	OnError  protocol.OnError
 	Fallback *Fallback
 	Budget   protocol.Budget
+	// Resources are those of a tool step.
+	Resources []Text
+	Approval  bool
 }
 
 // Condition is a step's when.
@@ -70,13 +73,14 @@ var (
 	stepShape = shape{
 		keys: []string{
 			"name", "agent", "tool", "parallel", "input", "params", "when", "output_schema", "retry", "on_error", "fallback", "budget",
+			"resources", "approval",
 		},
-		unsupported: []string{"approval", "tools", "resources", "transform"},
 		misplaced: map[string]string{
 			"prompt": inlineAdvice, "system_prompt": inlineAdvice, "instructions": inlineAdvice,
 			"pattern": flowAdvice, "depends_on": flowAdvice, "needs": flowAdvice, "if": flowAdvice, "condition": flowAdvice,
 			"steps": flowAdvice, "loop": loopAdvice, "for_each": loopAdvice, "while": loopAdvice, "until": loopAdvice,
 			"model": bindAdvice, "timeout": "write budget: {max_seconds: N}", "retries": "write retry: {max: N}",
+			"tools": "an agent's tools go in its own file", "transform": "transforms are steps of a tool pipeline, in tools.yaml",
 		},
 	}
 	stepName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,100}$`)
@@ -131,6 +135,9 @@ func (s *stepReader) step(r record) Step {
 		Schema:   r.get("output_schema").schema(),
 		Retry:    r.get("retry").retry(),
 		Budget:   r.get("budget").budget(),
+
+		Resources: r.get("resources").names("a resource"),
+		Approval:  r.get("approval").choice("required") != "",
 	}
 	if params := r.get("params"); params.entries() != nil {
 		step.Params = params.node
@@ -176,8 +183,11 @@ func checkStepKind(r record) {
 	if input := r.get("input"); input.given() && kinds[0] == "tool" {
 		input.refuse("input is for an agent step; a tool takes params")
 	}
-	if schema := r.get("output_schema"); schema.given() && kinds[0] != "agent" {
-		schema.refuse("output_schema is for an agent step; a tool has its own, and a group joins its members' outputs")
+	if schema := r.get("output_schema"); schema.given() && kinds[0] == "parallel" {
+		schema.refuse("output_schema is for an agent step or a tool step; a group joins its members' outputs")
+	}
+	if resources := r.get("resources"); resources.given() && kinds[0] != "tool" {
+		resources.refuse("resources is for a tool step; an agent lists its own in its file")
 	}
 }
 

@@ -19,13 +19,14 @@ type Workspace struct {
 	Agents    Index[*Agent]
 	Pipelines Index[*Pipeline]
 	Models    Models
+	Tools     Tools
 	// Unread names what the folders hold for features that this version lacks.
 	Unread []string
 }
 
 // Load reads the workspace folder, then the personal one, which may be empty or missing.
 func Load(dirs ...string) *Workspace {
-	ws := &Workspace{Agents: Index[*Agent]{kind: "agent"}, Pipelines: Index[*Pipeline]{kind: "pipeline"}}
+	ws := &Workspace{Agents: Index[*Agent]{kind: "agent"}, Pipelines: Index[*Pipeline]{kind: "pipeline"}, Tools: newTools()}
 	var own, plugins []space
 	for i, dir := range dirs {
 		home, origin := folder{files: diskFolder(dir)}, Origin{Layer: protocol.LayerLocal, Space: string(protocol.LayerLocal)}
@@ -41,9 +42,13 @@ func Load(dirs ...string) *Workspace {
 			found.problems = Problems{{Message: "cannot read the workspace folder: there is no such folder, or it is closed to this user"}}
 		}
 		ws.Models.read(home, names, origin.Layer)
+		ws.Tools.read(home, dir, names)
 		ws.noteUnread(home, names)
 		plugins = addPlugins(plugins, dir, home, &found.problems)
 		own = append(own, found)
+	}
+	if len(dirs) > 0 {
+		ws.Tools.addDefaultResource(dirs[0])
 	}
 	for _, found := range slices.Concat(own, plugins, []space{builtins()}) {
 		ws.Agents.add(found.Origin, found.agents, found.problems)
@@ -73,7 +78,7 @@ func isOtherFolder(dir, workspace string) bool {
 func (ws *Workspace) noteUnread(home folder, names []string) {
 	for _, name := range names {
 		stem, isYAML := yamlStem(name)
-		if isYAML && (stem == "tools" || stem == "triggers") || name == "skills" || name == "knowledge" {
+		if isYAML && stem == "triggers" || name == "skills" || name == "knowledge" {
 			ws.Unread = append(ws.Unread, home.shown(name))
 		}
 	}

@@ -67,19 +67,19 @@ func TestHowAFileWasSavedChangesNothing(t *testing.T) {
 func TestAgentFilesThatAreRefused(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"":                                       "a.yaml:1: an agent needs system_prompt",
-		"- a list":                               "an agent must be a mapping",
-		"system_prompt: ./missing.md":            "./missing.md (agents/missing.md): it does not exist",
-		"system_prompt: ./":                      "it is not a regular file",
-		`system_prompt: .\blank.md`:              "system_prompt is empty",
-		"system_prompt: ./huge.md":               "over the limit of 1 MiB",
-		"system_prompt: caf\xe9":                 "save it as UTF-8",
-		"{system_prompt: x, name: a/b}":          `"a/b" cannot be a name`,
-		"{system_prompt: x, max_iterations: 0}":  "from 1 to 1000",
-		"{system_prompt: x, max_tool_calls: 20}": `does not support "max_tool_calls"`,
-		"{system_prompt: x, resources: [repo]}":  `does not support "resources"`,
-		"{system_prompt: x, model: cheap}":       "under bindings: in models.yaml",
-		"{system_prompt: x, \"\\e[2J\": 1}":      `unknown key "\x1b[2J"`,
+		"":                                      "a.yaml:1: an agent needs system_prompt",
+		"- a list":                              "an agent must be a mapping",
+		"system_prompt: ./missing.md":           "./missing.md (agents/missing.md): it does not exist",
+		"system_prompt: ./":                     "it is not a regular file",
+		`system_prompt: .\blank.md`:             "system_prompt is empty",
+		"system_prompt: ./huge.md":              "over the limit of 1 MiB",
+		"system_prompt: caf\xe9":                "save it as UTF-8",
+		"{system_prompt: x, name: a/b}":         `"a/b" cannot be a name`,
+		"{system_prompt: x, max_iterations: 0}": "from 1 to 1000",
+		"{system_prompt: x, max_tool_calls: 0}": "from 1 to 10000",
+		"{system_prompt: x, tools: 'a, b'}":     "must be a list of names",
+		"{system_prompt: x, model: cheap}":      "under bindings: in models.yaml",
+		"{system_prompt: x, \"\\e[2J\": 1}":     `unknown key "\x1b[2J"`,
 	} {
 		content := map[string]string{"agents/a.yaml": text, "agents/blank.md": " \n"}
 		if strings.Contains(text, "huge") {

@@ -1,8 +1,19 @@
 package protocol
 
+import (
+	"encoding/json"
+	"time"
+)
+
 // Toolbox is the part of tools.yaml that a snapshot's plan can reach. It names secrets and never holds them.
+// The names of commands, servers and pipelines are distinct, and have no dots.
 type Toolbox struct {
-	Resources map[string]Resource `json:"resources,omitempty"`
+	Resources map[string]Resource     `json:"resources,omitempty"`
+	Commands  map[string]Command      `json:"commands,omitempty"`
+	Servers   map[string]MCPServer    `json:"mcp,omitempty"`
+	Pipelines map[string]ToolPipeline `json:"pipelines,omitempty"`
+	// GuardedBuiltins names the built-in tools that need approval.
+	GuardedBuiltins []string `json:"guarded_builtins,omitempty"`
 }
 
 // Resource is a folder that file, git and shell tools may reach.
@@ -10,4 +21,71 @@ type Resource struct {
 	// Path is absolute, and the same on every worker.
 	Path     string `json:"path"`
 	Writable bool   `json:"writable,omitempty"`
+}
+
+// ToolPolicy is what the operator has decided about a tool, with the defaults filled in.
+type ToolPolicy struct {
+	Effect   Effect        `json:"effect"`
+	Approval bool          `json:"approval,omitempty"`
+	Timeout  time.Duration `json:"timeout_ns"`
+}
+
+// Program is a program of the operator's, which is run without a shell.
+type Program struct {
+	// Args starts with the program as written: a name on the PATH, or a path from Dir.
+	Args []string `json:"args"`
+	// Dir is the absolute path of the folder that holds tools.yaml.
+	Dir string `json:"dir"`
+}
+
+// Command is a program that takes JSON on its standard input and answers on its standard output.
+type Command struct {
+	ToolPolicy
+	Program     Program         `json:"program"`
+	Env         []string        `json:"env,omitempty"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+// MCPServer is a server whose tools are called SERVER.TOOL.
+type MCPServer struct {
+	// ToolPolicy holds for the tools that Tools does not name.
+	ToolPolicy
+	Endpoint MCPEndpoint           `json:"endpoint"`
+	Tools    map[string]ToolPolicy `json:"tools,omitempty"`
+}
+
+// MCPEndpoint says how to reach a server. It has a Program or a URL.
+type MCPEndpoint struct {
+	Program Program `json:"program,omitzero"`
+	URL     string  `json:"url,omitempty"`
+	// Headers may hold ${NAME} for each variable of Env.
+	Headers map[string]string `json:"headers,omitempty"`
+	Env     []string          `json:"env,omitempty"`
+}
+
+// ToolPipeline is a tool made of other tools and transforms. None reaches itself.
+type ToolPipeline struct {
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters"`
+	Approval    bool            `json:"approval,omitempty"`
+	Steps       []ToolStep      `json:"steps"`
+}
+
+// ToolStep has a Tool, a Transform or both. The transform takes the tool's output, or else the previous step's.
+type ToolStep struct {
+	Name string `json:"name"`
+	Tool string `json:"tool,omitempty"`
+	// Params reads only SourcePrevious and SourceInput, which here is the pipeline's arguments.
+	Params    *Value    `json:"params,omitempty"`
+	Transform Transform `json:"transform,omitzero"`
+}
+
+// SourcePrevious is the output of a tool pipeline's previous step.
+const SourcePrevious Source = "prev"
+
+// Transform has the Name of a fixed transform, or a JQ expression.
+type Transform struct {
+	Name string `json:"name,omitempty"`
+	JQ   string `json:"jq,omitempty"`
 }

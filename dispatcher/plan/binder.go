@@ -76,7 +76,7 @@ func (b *binder) bindAll(used map[string]*config.Agent) map[string]protocol.Agen
 	byOwnName := map[string]protocol.Model{}
 	for name, agent := range used {
 		model := b.model(agent)
-		agents[name] = protocol.Agent{SystemPrompt: agent.SystemPrompt, Model: model, MaxIterations: agent.MaxIterations}
+		agents[name] = protocol.Agent{SystemPrompt: agent.SystemPrompt, Model: model, MaxIterations: agent.MaxIterations, MaxToolCalls: agent.MaxToolCalls}
 		byOwnName[agent.Name] = model
 	}
 	b.checkBindings(used)

@@ -17,6 +17,9 @@ type compiler struct {
 	ws *config.Workspace
 	// agents are those that the plan uses, by the name that it gives them.
 	agents map[string]*config.Agent
+	// grants has the same names as agents.
+	grants map[string]protocol.Grant
+	tools  *toolbox
 	from   *config.Definition
 	// written has every step of the pipeline, and before those that have ended when the current one starts.
 	written     []placedStep
@@ -25,13 +28,16 @@ type compiler struct {
 }
 
 func newCompiler(ws *config.Workspace) *compiler {
-	return &compiler{ws: ws, agents: map[string]*config.Agent{}}
+	c := &compiler{ws: ws, agents: map[string]*config.Agent{}, grants: map[string]protocol.Grant{}}
+	c.tools = newToolbox(ws, &c.findings)
+	return c
 }
 
 // inherited is what a group hands down to members that have none of their own.
 type inherited struct {
-	input protocol.Template
-	retry protocol.Retry
+	input    protocol.Template
+	retry    protocol.Retry
+	approval bool
 }
 
 func wholeInput() protocol.Template { return protocol.Template{{Source: protocol.SourceInput}} }
@@ -81,6 +87,7 @@ func (s *stepCompiler) step(written config.Step, from inherited) protocol.Step {
 	if written.Retry != nil {
 		from.retry = *written.Retry
 	}
+	from.approval = from.approval || written.Approval
 	step := protocol.Step{Name: written.Name, When: s.condition(written.When), OnError: written.OnError, Budget: written.Budget}
 	if fallback := written.Fallback; fallback != nil {
 		name, _ := s.agent(fallback.Agent)
@@ -96,13 +103,12 @@ func (s *stepCompiler) step(written config.Step, from inherited) protocol.Step {
 			step.Members = append(step.Members, s.step(member, from))
 		}
 	case written.Tool.Given():
-		step.Tool, step.Retry = written.Tool.Value, from.retry
-		step.Params, step.Schema = s.tool(written)
-		known = step.Schema != nil
+		step.Retry, step.Approval = from.retry, from.approval
+		known = s.tool(written, &step)
 	default:
 		var agent *config.Agent
 		step.Agent, agent = s.agent(written.Agent)
-		step.Input, step.Retry = from.input, from.retry
+		step.Input, step.Retry, step.Approval = from.input, from.retry, from.approval
 		step.Schema, known = s.stepSchema(written.Schema, agent)
 	}
 	s.ended = append(s.ended, newEarlierStep(step, known))
@@ -162,7 +168,7 @@ func (c *compiler) agent(name config.Text) (string, *config.Agent) {
 func (c *compiler) use(agent *config.Agent) string {
 	name := c.ws.Agents.ShortName(agent)
 	if _, used := c.agents[name]; !used {
-		c.agents[name] = agent
+		c.agents[name], c.grants[name] = agent, c.tools.grant(agent)
 		c.problems = append(c.problems, agent.Problems...)
 		c.notices = append(c.notices, agent.Notices...)
 	}

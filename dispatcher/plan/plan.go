@@ -41,10 +41,15 @@ func Compile(ws *config.Workspace, target Target, opts Options) (Compiled, error
 	models := newBinder(ws, opts, &c.findings)
 	agents := models.bindAll(c.agents)
 	models.checkReady(agents)
+	for name, agent := range agents {
+		agent.Grant = c.grants[name]
+		agents[name] = agent
+	}
+	c.problems = append(c.problems, c.tools.missing(models.opts)...)
 	if len(c.problems) > 0 {
 		return Compiled{}, c.problems.Sorted()
 	}
-	return Compiled{Snapshot: protocol.Snapshot{Plan: plan, Agents: agents}, Notices: lines(c.notices)}, nil
+	return Compiled{Snapshot: protocol.Snapshot{Plan: plan, Agents: agents, Toolbox: c.tools.reached}, Notices: lines(c.notices)}, nil
 }
 
 func (c *compiler) target(target Target) protocol.Plan {

@@ -39,7 +39,7 @@ func TestOneSlipInAStepGivesOneMessage(t *testing.T) {
 		step + "params: {}":                         "params is for a tool step",
 		step + "pattern: router":                    "when: chooses between them",
 		step + "model: cheap":                       "under bindings: in models.yaml",
-		step + "approval: required":                 `this version of agentfleet does not support "approval"`,
+		step + "approval: requierd":                 `did you mean "required"?`,
 		step + `input: " "`:                         "input is empty",
 		step + "input: Hello, world":                `unknown key "world" in a step; inside { }, text with a comma needs quotes`,
 		step + "input: [a]":                         "input must be text",
@@ -66,10 +66,10 @@ func TestOneSlipInAStepGivesOneMessage(t *testing.T) {
 		step + "output_schema: ./schema.json":                   "must be a JSON Schema",
 		"name: a, tool: ticket.link":                            `did you mean "ticket.lint"?`,
 		"name: a, tool: ticket.lint, input: x":                  "a tool takes params",
-		"name: a, tool: ticket.lint, output_schema: {}":         "output_schema is for an agent step",
+		"name: a, agent: plain, resources: [repo]":              "resources is for a tool step",
 		"name: a, tool: ticket.lint, params: {ignored: []}":     `did you mean "ignore"?`,
-		"name: a, tool: ticket.lint, params: {ignore: x}":       "must be a list of rule names",
-		"name: a, tool: ticket.lint, params: {ignore: [owner]}": `has no rule "owner"; did you mean "no_owner"?`,
+		"name: a, tool: ticket.lint, params: {ignore: x}":       "ignore: got string, want array",
+		"name: a, tool: ticket.lint, params: {ignore: [owner]}": `ignore[0]: got "owner"…did you mean "no_owner"?`,
 
 		reading("${inptu}"):                  "${inptu}: unknown placeholder; did you mean ${input}?",
 		reading("${step.sort.kind}"):         "did you mean ${steps.sort.kind}?",
@@ -120,7 +120,7 @@ func TestOneSlipInAStepGivesOneMessage(t *testing.T) {
 func TestWhatLooksWrongButIsNot(t *testing.T) {
 	t.Parallel()
 	expect(t, compile(t, withPipeline(`steps:
-  - {name: sort, agent: sorter, tools: []}
+  - {name: sort, agent: sorter}
   - {name: again, agent: plain, output_schema: {properties: {kind: {enum: [chore]}}}}
   - {name: skipped, agent: plain, when: {value: "${vars.kind}", equals: ""}}
   - {name: earlier, agent: plain, when: {value: "${vars.kind}", equals: defect}}
@@ -151,10 +151,10 @@ steps:
       ${steps.b.unknowable}
       ${ticket.owner}
 `)
-	workspace["agents/broken.yaml"] = "system_promt: Hello\ntools: [files.read]\nentrypoint: maybe"
+	workspace["agents/broken.yaml"] = "system_promt: Hello\ntools: [ticket.lnit]\nentrypoint: maybe"
 	expect(t, refusal(t, workspace.load(t), "p", env()),
 		`agents/broken.yaml:1: unknown key "system_promt" in an agent; did you mean "system_prompt"?`,
-		`agents/broken.yaml:2: this version of agentfleet does not support "tools"`,
+		`agents/broken.yaml:2: there is no tool "ticket.lnit"`,
 		"agents/broken.yaml:3: entrypoint must be true or false",
 		`pipelines/p.yaml:1: unknown key "pattern"…steps run in order`,
 		`pipelines/p.yaml:2: this version of agentfleet does not support "attach"`,
@@ -170,13 +170,13 @@ func TestABrokenFileStopsOnlyWhatNeedsIt(t *testing.T) {
 	workspace["agents/broken.yaml"] = "system_prompt: [unclosed"
 	workspace["pipelines/uses-broken.yaml"] = "steps: [{name: a, agent: broken}]"
 	workspace["pipelines/empty.yaml"] = "# nothing yet\n"
-	workspace["tools.yaml"] = "commands: {}"
+	workspace["triggers.yaml"] = "{}"
 	ws := workspace.load(t)
 	compile(t, ws, "p", keyed)
 
 	report := plan.Validate(ws, env())
 	expect(t, report.Problems, "agents/broken.yaml:1: not valid YAML", "pipelines/empty.yaml:1: a pipeline needs steps")
-	expect(t, report.Notices, "tools.yaml: this version of agentfleet does not read it", "no model is chosen")
+	expect(t, report.Notices, "triggers.yaml: this version of agentfleet does not read it", "no model is chosen")
 	equal(t, "counts", []int{report.Pipelines, report.Agents}, []int{5, 8})
 
 	var broken []string

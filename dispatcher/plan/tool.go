@@ -3,78 +3,123 @@ package plan
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 
 	"agentfleet/config"
 	"agentfleet/config/suggest"
 	"agentfleet/config/yamltree"
-	"agentfleet/internal/ticket"
+	"agentfleet/internal/schema"
 	"agentfleet/protocol"
 )
 
-const (
-	lintTool    = "ticket.lint"
-	ignoreParam = "ignore"
-	lintSchema  = `{"type":"object","properties":{"lint":{"type":"array","items":{"type":"object",` +
-		`"properties":{"rule":{"type":"string"},"message":{"type":"string"}},"required":["rule","message"]}}},"required":["lint"]}`
-)
+// tool fills in a tool step. It reports false when nothing says what fields its output has.
+func (s *stepCompiler) tool(written config.Step, step *protocol.Step) (fieldsKnown bool) {
+	facts := s.tools.use(written.Tool)
+	if facts == nil {
+		facts = &toolFacts{}
+	}
+	s.needsTicket = s.needsTicket || facts.ticket
+	s.tools.checkWritable(written.Tool.Position, written.Tool.Value, facts.toolNeeds, s.tools.anyWritable(written.Resources))
+	step.Tool, step.Resources = written.Tool.Value, s.tools.resources(written.Resources, facts.toolNeeds)
 
-// tool gives a tool step's parameters and the schema of its output, which is nil for an unknown tool.
-func (s *stepCompiler) tool(step config.Step) (*protocol.Value, json.RawMessage) {
-	if step.Tool.Value != lintTool {
-		s.problems.Add(step.Tool.Position, "there is no tool %q in this version%s", step.Tool.Value, suggest.Hint(step.Tool.Value, []string{lintTool}))
-		return nil, nil
+	params := paramsReader{findings: &s.findings, tool: written.Tool, template: s.template}
+	step.Params = params.read(written.Params, facts.parameters)
+	if step.Schema = facts.output; written.Schema.JSON != nil {
+		step.Schema = s.schema(written.Schema)
+		return step.Schema != nil
 	}
-	s.needsTicket = true
-	if step.Params == nil {
-		return nil, json.RawMessage(lintSchema)
-	}
-	var params *protocol.Value
-	for _, entry := range step.Params.Entries {
-		if entry.Key != ignoreParam {
-			s.problems.Add(s.at(entry.Line), "%s has no parameter %q%s", lintTool, entry.Key, suggest.Hint(entry.Key, []string{ignoreParam}))
-			continue
-		}
-		if entry.Value.Kind == yamltree.Null {
-			continue
-		}
-		rules := s.ruleList(entry.Value)
-		params = &protocol.Value{Object: map[string]protocol.Value{ignoreParam: rules}}
-		if rules.Literal != nil {
-			params = &protocol.Value{Literal: step.Params.JSON()}
-		}
-	}
-	return params, json.RawMessage(lintSchema)
+	return step.Schema != nil || facts.text
 }
 
-func (c *compiler) at(line int) config.Position {
-	return config.Position{File: c.from.File, Line: line}
+// paramsReader compiles the params of one step, of a pipeline or of a tool pipeline.
+type paramsReader struct {
+	*findings
+	tool config.Text
+	// template parses a string, and notes what is wrong with it.
+	template func(config.Text) protocol.Template
+	// unknown holds the paths whose values are filled in at run time.
+	unknown [][]string
 }
 
-// ruleList takes a list of rule names, or one placeholder that stands for such a list.
-func (s *stepCompiler) ruleList(node *yamltree.Node) protocol.Value {
-	if node.Kind != yamltree.List {
-		if pieces := parseTemplate(node.Text); len(pieces) != 1 || pieces[0].written == "" {
-			s.problems.Add(s.at(node.Line), "%s must be a list of rule names, such as [no_owner]", ignoreParam)
-			return protocol.Value{}
+func (p *paramsReader) at(line int) config.Position {
+	return config.Position{File: p.tool.File, Line: line}
+}
+
+// read gives nil for no parameters. They are checked against the tool's schema, if that is known.
+func (p *paramsReader) read(written *yamltree.Node, against json.RawMessage) *protocol.Value {
+	node := yamltree.Node{Kind: yamltree.Mapping, Line: p.tool.Line}
+	if written != nil {
+		node = *written
+	}
+	// A parameter with nothing after its colon is left out, as any key is.
+	node.Entries = slices.DeleteFunc(slices.Clone(node.Entries), func(entry yamltree.Entry) bool {
+		return entry.Value.Kind == yamltree.Null && entry.Value.Text == ""
+	})
+	value, draft := p.value(&node, nil)
+	if against != nil {
+		p.check(draft, against)
+	}
+	if node.Kind == yamltree.Mapping && len(node.Entries) == 0 {
+		return nil
+	}
+	return &value
+}
+
+// value also gives a copy of the node with the escapes in its literal texts undone.
+func (p *paramsReader) value(node *yamltree.Node, path []string) (protocol.Value, *yamltree.Node) {
+	var value protocol.Value
+	draft, before := &yamltree.Node{Kind: node.Kind, Line: node.Line, Text: node.Text}, len(p.unknown)
+	for i, item := range node.Items {
+		member, copied := p.value(item, append(path, strconv.Itoa(i)))
+		value.List, draft.Items = append(value.List, member), append(draft.Items, copied)
+	}
+	for _, entry := range node.Entries {
+		var member protocol.Value
+		member, entry.Value = p.value(entry.Value, append(path, entry.Key))
+		put(&value.Object, entry.Key, member)
+		draft.Entries = append(draft.Entries, entry)
+	}
+	if node.Kind == yamltree.String {
+		problems, isLiteral := len(p.problems), false
+		value.Text = p.template(config.Text{Position: p.at(node.Line), Value: node.Text})
+		if draft.Text, isLiteral = literalText(value.Text); !isLiteral || len(p.problems) > problems {
+			p.unknown = append(p.unknown, slices.Clone(path))
 		}
-		return s.rule(node)
 	}
-	var list protocol.Value
-	for _, item := range node.Items {
-		list.List = append(list.List, s.rule(item))
+	if len(p.unknown) == before {
+		return protocol.Value{Literal: draft.JSON()}, draft
 	}
-	if !slices.ContainsFunc(list.List, func(rule protocol.Value) bool { return rule.Literal == nil }) {
-		return protocol.Value{Literal: node.JSON()}
-	}
-	return list
+	return value, draft
 }
 
-func (s *stepCompiler) rule(node *yamltree.Node) protocol.Value {
-	if slices.ContainsFunc(parseTemplate(node.Text), func(p piece) bool { return p.written != "" }) {
-		return protocol.Value{Text: s.template(config.Text{Position: s.at(node.Line), Value: node.Text})}
+func (p *paramsReader) check(draft *yamltree.Node, against json.RawMessage) {
+	fields, open := schema.Fields(against)
+	misspelled := false
+	for _, entry := range draft.Entries {
+		if !open && !slices.Contains(fields, entry.Key) {
+			p.problems.Add(p.at(entry.Line), "%s has no parameter %q%s", p.tool.Value, entry.Key, suggest.Hint(entry.Key, fields))
+			misspelled = true
+		}
 	}
-	if rules := ticket.LintRules(); !slices.Contains(rules, node.Text) {
-		s.problems.Add(s.at(node.Line), "%s has no rule %q%s", lintTool, node.Text, suggest.Hint(node.Text, rules))
+	for _, fault := range schema.CheckDraft(against, draft.JSON(), p.unknown) {
+		node := nodeAt(draft, fault.Path)
+		if meant, ok := suggest.Nearest(node.Text, fault.Choices); ok {
+			fault.Message += "; did you mean " + strconv.Quote(meant) + "?"
+		}
+		if !misspelled || len(fault.Path) > 0 {
+			p.problems.Add(p.at(node.Line), "the params of %s: %s", p.tool.Value, fault.Message)
+		}
 	}
-	return protocol.Value{Literal: node.JSON()}
+}
+
+// nodeAt follows a path that the node's own JSON has.
+func nodeAt(node *yamltree.Node, path []string) *yamltree.Node {
+	for _, name := range path {
+		if i := slices.IndexFunc(node.Entries, func(entry yamltree.Entry) bool { return entry.Key == name }); i >= 0 {
+			node = node.Entries[i].Value
+		} else if i, err := strconv.Atoi(name); err == nil && i < len(node.Items) {
+			node = node.Items[i]
+		}
+	}
+	return node
 }

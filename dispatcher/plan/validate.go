@@ -15,8 +15,8 @@ type Report struct {
 	Notices   []string        `json:"notices"`
 }
 
-// Validate checks every definition, whether or not anything uses it. A missing key is only a notice,
-// so that the files can be checked where no key is kept.
+// Validate checks every definition, whether or not anything uses it. A missing key, variable, program or
+// folder is only a notice, so that the files can be checked where nothing runs.
 func Validate(ws *config.Workspace, opts Options) Report {
 	all := findings{problems: slices.Concat(ws.Pipelines.Problems(), ws.Agents.Problems(), ws.Models.Problems)}
 	gather := func(c *compiler) {
@@ -37,6 +37,9 @@ func Validate(ws *config.Workspace, opts Options) Report {
 		agents[agent.File] = protocol.Agent{Model: models.model(agent)}
 	}
 	models.checkFile()
+	tools := newToolbox(ws, &all)
+	tools.checkAll()
+	all.notices = append(all.notices, tools.missing(models.opts)...)
 
 	var readiness findings
 	models.findings = &readiness

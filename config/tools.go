@@ -1,0 +1,211 @@
+package config
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentfleet/config/yamltree"
+	"agentfleet/protocol"
+)
+
+// DefaultResource is the resource that needs no entry: the workspace's repository.
+const DefaultResource = "repo"
+
+// Tools is tools.yaml, with the personal one adding the names that the workspace's lacks. What its names
+// refer to is checked as each is used.
+type Tools struct {
+	// Problems belong to no one entry, and may hide any.
+	Problems  Problems
+	Resources map[string]Resource
+	Commands  map[string]Command
+	Servers   map[string]MCPServer
+	Pipelines map[string]ToolPipeline
+	Builtins  map[string]BuiltinSettings
+}
+
+// ToolEntry is what the entries of tools.yaml have in common. One with Problems holds what could be read.
+type ToolEntry struct {
+	Position
+	Problems Problems
+}
+
+// Resource is a folder for file, git and shell tools.
+type Resource struct {
+	ToolEntry
+	protocol.Resource
+}
+
+// BuiltinSettings is what tools.yaml says about a built-in tool.
+type BuiltinSettings struct {
+	ToolEntry
+	Approval bool
+}
+
+var (
+	toolsShape = shape{
+		keys: []string{"resources", "commands", "mcp", "pipelines", "builtins"},
+		misplaced: map[string]string{
+			"mcpServers": `did you mean "mcp"?`, "mcp_servers": `did you mean "mcp"?`, "servers": `did you mean "mcp"?`,
+			"tools": "your own programs go under commands, and MCP servers under mcp",
+		},
+	}
+	resourceShape = shape{
+		keys:      []string{"path", "writable"},
+		misplaced: map[string]string{"read_only": readOnlyAdvice, "readonly": readOnlyAdvice},
+	}
+	toolName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
+)
+
+const readOnlyAdvice = "a resource is read-only unless it has writable: true"
+
+func newTools() Tools {
+	return Tools{
+		Resources: map[string]Resource{}, Commands: map[string]Command{}, Servers: map[string]MCPServer{},
+		Pipelines: map[string]ToolPipeline{}, Builtins: map[string]BuiltinSettings{},
+	}
+}
+
+// read adds the tools file among a folder's names, if there is one.
+func (t *Tools) read(home folder, dir string, names []string) {
+	files := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		stem, isYAML := yamlStem(name)
+		return !isYAML || !strings.EqualFold(stem, "tools")
+	})
+	if len(files) == 0 {
+		return
+	}
+	content, _ := home.parse(files[0], "a tools file")
+	if len(files) > 1 {
+		content.problems.Add(content.at(0), "%s is there too; keep one of them", home.shown(files[1]))
+	}
+	root, dir := content.record(toolsShape), physical(dir)
+	for _, v := range root.get("resources").entries() {
+		addNew(t.Resources, v.name, readResource(v.entry("resource"), v.name, dir))
+	}
+	for _, v := range root.get("builtins").entries() {
+		r := v.entry("built-in").record(shapeOf("approval"))
+		approval := r.get("approval").approval(false)
+		addNew(t.Builtins, v.name, BuiltinSettings{r.toolEntry(), approval})
+	}
+	lines := map[string]int{}
+	for _, v := range root.get("commands").entries() {
+		if t.claim(v, lines) {
+			t.Commands[v.name] = readCommand(v.entry("command"), dir)
+		}
+	}
+	for _, v := range root.get("mcp").entries() {
+		if t.claim(v, lines) {
+			t.Servers[v.name] = readServer(v.entry("MCP server"), dir)
+		}
+	}
+	for _, v := range root.get("pipelines").entries() {
+		if t.claim(v, lines) {
+			t.Pipelines[v.name] = readToolPipeline(v.entry("tool pipeline"))
+		}
+	}
+	t.Problems = append(t.Problems, root.problems...)
+}
+
+func addNew[T any](into map[string]T, name string, entry T) {
+	if _, taken := into[name]; !taken {
+		into[name] = entry
+	}
+}
+
+// claim reports whether a name is free. lines holds those of the same file.
+func (t *Tools) claim(v value, lines map[string]int) bool {
+	if !toolName.MatchString(v.name) {
+		v.refuse("%s cannot be a tool's name; use at most 64 letters (A to Z), digits, hyphens and underscores", quoted(v.name))
+		return false
+	}
+	if first, taken := lines[v.name]; taken {
+		v.refuse("the name %s is also given on line %d; commands, MCP servers and tool pipelines need names of their own", v.name, first)
+	}
+	lines[v.name] = v.line
+	return t.Commands[v.name].Line == 0 && t.Servers[v.name].Line == 0 && t.Pipelines[v.name].Line == 0
+}
+
+// entry gives a value a reader of its own, so that its problems stop only the runs that need it.
+func (v value) entry(kind string) value {
+	v.reader, v.name = &reader{file: v.file, lines: v.lines}, kind+" "+quoted(v.name)
+	return v
+}
+
+// toolEntry is called last, when all of an entry's problems are known.
+func (r record) toolEntry() ToolEntry { return ToolEntry{r.position(), r.problems} }
+
+func readResource(v value, name, dir string) Resource {
+	if !toolName.MatchString(name) {
+		v.refuse("a resource's name has at most 64 letters (A to Z), digits, hyphens and underscores")
+	}
+	if v.given() && !v.is(yamltree.Mapping, "written like {path: ../service}") {
+		return Resource{ToolEntry: ToolEntry{v.position(), v.problems}}
+	}
+	r := v.record(resourceShape)
+	if name != DefaultResource {
+		r.need("path")
+	}
+	path := r.get("path").filled().Value
+	switch {
+	case strings.HasPrefix(path, "~") || strings.Contains(path, "${"):
+		r.get("path").refuse("path is read as it stands, with no ~ or variables filled in; write it in full, or from this file's folder")
+	case path != "" && !filepath.IsAbs(path):
+		path = filepath.Join(dir, strings.ReplaceAll(path, `\`, "/"))
+	}
+	resource := protocol.Resource{Path: path, Writable: r.get("writable").flag(false)}
+	return Resource{r.toolEntry(), resource}
+}
+
+// addDefaultResource is called once the files are read, since they may give it a path or make it writable.
+func (t *Tools) addDefaultResource(workspace string) {
+	repo := t.Resources[DefaultResource]
+	repo.Path = cmp.Or(repo.Path, repositoryOf(physical(workspace)))
+	t.Resources[DefaultResource] = repo
+}
+
+// repositoryOf gives the top of the git repository that holds a folder, or else the folder.
+func repositoryOf(dir string) string {
+	for at := dir; ; at = filepath.Dir(at) {
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+			return at
+		}
+		if at == filepath.Dir(at) {
+			return dir
+		}
+	}
+}
+
+// physical is a folder's absolute path without links, so that .. means what it does to a program run there.
+// A folder that cannot be resolved cannot be read either, which is reported elsewhere.
+func physical(dir string) string {
+	absolute, _ := filepath.Abs(dir)
+	resolved, _ := filepath.EvalSymlinks(absolute)
+	return cmp.Or(resolved, absolute)
+}
+
+// names reads a list of names. One name alone stands for a list of one.
+func (v value) names(each string) []Text {
+	var names []Text
+	for _, item := range v.oneOrMore(each) {
+		if !item.given() {
+			item.refuse("%s has an empty item", v.name)
+		}
+		if name := item.filled(); strings.ContainsAny(name.Value, ", ") {
+			item.refuse("%s must be a list of names, written like [first, second]", v.name)
+		} else if name.Given() {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (v value) oneOrMore(each string) []value {
+	if v.given() && v.node.Kind == yamltree.String {
+		return []value{v}
+	}
+	return v.items(each)
+}

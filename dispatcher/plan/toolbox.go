@@ -1,0 +1,210 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"agentfleet/config"
+	"agentfleet/config/suggest"
+	"agentfleet/internal/schema"
+	"agentfleet/protocol"
+)
+
+const (
+	anyObject = `{"type":"object"}`
+	// finishTool is the worker's own, for autonomous agents.
+	finishTool = "finish"
+)
+
+// toolbox gathers the part of tools.yaml that a plan reaches, and checks each entry as it is first used.
+type toolbox struct {
+	*findings
+	ws      *config.Workspace
+	reached protocol.Toolbox
+	known   map[string]*toolFacts
+	// opening holds the tool pipelines that are being compiled, outermost first.
+	opening     []string
+	fileChecked bool
+}
+
+// toolFacts is what is known of a tool before a worker has it.
+type toolFacts struct {
+	// parameters is nil where only a server knows them, or a problem hides them.
+	parameters json.RawMessage
+	output     json.RawMessage
+	// text is set when the output is known to have no fields.
+	text bool
+	toolNeeds
+}
+
+// toolNeeds is what a tool takes from the step that uses it.
+type toolNeeds struct{ ticket, resource, writable bool }
+
+func (n toolNeeds) and(other toolNeeds) toolNeeds {
+	return toolNeeds{n.ticket || other.ticket, n.resource || other.resource, n.writable || other.writable}
+}
+
+func newToolbox(ws *config.Workspace, into *findings) *toolbox {
+	return &toolbox{findings: into, ws: ws, known: map[string]*toolFacts{}}
+}
+
+func put[T any](into *map[string]T, name string, value T) {
+	if *into == nil {
+		*into = map[string]T{}
+	}
+	(*into)[name] = value
+}
+
+// checkFile stops every run that has a tool, since what cannot be read may be an approval or a narrower resource.
+func (t *toolbox) checkFile() {
+	if t.fileChecked {
+		return
+	}
+	t.fileChecked = true
+	t.problems = append(t.problems, t.ws.Tools.Problems...)
+	builtins := slices.Sorted(maps.Keys(builtinTools()))
+	for name, settings := range t.ws.Tools.Builtins {
+		t.problems = append(t.problems, settings.Problems...)
+		if !slices.Contains(builtins, name) {
+			t.problems.Add(settings.Position, "there is no built-in tool %q%s", name, suggest.Hint(name, builtins))
+		}
+	}
+}
+
+// names lists the tools that are known by their whole name, which those of MCP servers are not.
+func (t *toolbox) names() []string {
+	names := slices.Collect(maps.Keys(builtinTools()))
+	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(t.ws.Tools.Commands)), maps.Keys(t.ws.Tools.Pipelines))
+	slices.Sort(names)
+	return names
+}
+
+// use resolves the name of one tool. It gives nil for one that reaches none.
+func (t *toolbox) use(name config.Text) *toolFacts {
+	t.checkFile()
+	if strings.Contains(name.Value, "*") {
+		t.problems.Add(name.Position, "a step runs one tool, so %q must be its whole name", name.Value)
+		return nil
+	}
+	if i := slices.Index(t.opening, name.Value); i >= 0 {
+		t.problems.Add(name.Position, "a tool pipeline cannot reach itself: %s uses %s", strings.Join(t.opening[i:], " uses "), name.Value)
+		return nil
+	}
+	if t.known[name.Value] == nil {
+		t.known[name.Value] = t.resolve(name)
+	}
+	return t.known[name.Value]
+}
+
+func (t *toolbox) resolve(name config.Text) *toolFacts {
+	if facts, ok := builtinTools()[name.Value]; ok {
+		if t.ws.Tools.Builtins[name.Value].Approval {
+			t.reached.GuardedBuiltins = append(t.reached.GuardedBuiltins, name.Value)
+			slices.Sort(t.reached.GuardedBuiltins)
+		}
+		return &facts
+	}
+	if command, ok := t.ws.Tools.Commands[name.Value]; ok {
+		return t.command(name.Value, command)
+	}
+	if pipeline, ok := t.ws.Tools.Pipelines[name.Value]; ok {
+		return t.pipeline(name.Value, pipeline)
+	}
+	server, own, _ := strings.Cut(name.Value, ".")
+	if own != "" && t.server(server) {
+		return &toolFacts{}
+	}
+	t.unknown(name)
+	return nil
+}
+
+func (t *toolbox) unknown(name config.Text) {
+	server, own, _ := strings.Cut(name.Value, ".")
+	if _, ok := t.ws.Tools.Servers[server]; ok {
+		t.problems.Add(name.Position, "%s is an MCP server; write %[1]s.TOOL for one of its tools, or %[1]s.* to give an agent all", server)
+		return
+	}
+	// A problem with the file may be hiding the tool.
+	if len(t.ws.Tools.Problems) > 0 {
+		return
+	}
+	options := t.names()
+	for _, other := range slices.Sorted(maps.Keys(t.ws.Tools.Servers)) {
+		options = append(options, other+"."+cmp.Or(own, "*"))
+	}
+	t.problems.Add(name.Position, "there is no tool %q%s", name.Value, suggest.Hint(name.Value, options))
+}
+
+func (t *toolbox) command(name string, written config.Command) *toolFacts {
+	t.checkEntry(name, written.ToolEntry, written.Env)
+	command := written.Command
+	command.Parameters = t.parameters(written.Params)
+	put(&t.reached.Commands, name, command)
+	return &toolFacts{parameters: command.Parameters}
+}
+
+// server reports whether there is one of that name.
+func (t *toolbox) server(name string) bool {
+	written, ok := t.ws.Tools.Servers[name]
+	if _, reached := t.reached.Servers[name]; ok && !reached {
+		t.checkEntry(name, written.ToolEntry, written.Endpoint.Env)
+		put(&t.reached.Servers, name, written.MCPServer)
+	}
+	return ok
+}
+
+func (t *toolbox) checkEntry(name string, entry config.ToolEntry, variables []string) {
+	t.problems = append(t.problems, entry.Problems...)
+	_, isServer := t.ws.Tools.Servers[name]
+	hides := func(builtin string) bool { return strings.HasPrefix(builtin, name+".") }
+	if isServer && slices.ContainsFunc(slices.Collect(maps.Keys(builtinTools())), hides) || !isServer && name == finishTool {
+		t.problems.Add(entry.Position, "the name %s is taken by the built-in tools; choose another", name)
+	}
+	for _, variable := range variables {
+		// A broken models.yaml may be hiding that this is a key.
+		t.problems = append(t.problems, t.ws.Models.Problems...)
+		if holds := t.ws.Models.ReservedVariable(variable); holds != "" {
+			t.problems.Add(entry.Position, "%s cannot be given %s, which is %s; give the tool a variable of its own", name, variable, holds)
+		}
+	}
+}
+
+// parameters checks a params schema. It gives nil for one that is wrong.
+func (t *toolbox) parameters(written config.Schema) json.RawMessage {
+	if written.JSON == nil {
+		return json.RawMessage(anyObject)
+	}
+	cleaned, dropped, err := schema.Clean(written.JSON)
+	var top struct {
+		Type json.RawMessage `json:"type"`
+	}
+	switch {
+	case err != nil:
+		t.problems.Add(written.Position, "params: %v", err)
+		return nil
+	case json.Unmarshal(cleaned, &top) != nil || string(top.Type) != `"object"`:
+		t.problems.Add(written.Position, "params is a JSON Schema with type: object, such as {type: object, properties: {channel: {type: string}}}")
+		return nil
+	}
+	for _, keyword := range dropped {
+		t.notices.Add(written.Position, "params: dropped the unknown keyword %s; inside { }, text with a comma needs quotes", keyword)
+	}
+	return cleaned
+}
+
+// checkAll reaches every entry, whether or not anything uses it.
+func (t *toolbox) checkAll() {
+	t.checkFile()
+	for _, name := range t.names() {
+		t.use(config.Text{Value: name})
+	}
+	for name := range t.ws.Tools.Servers {
+		t.server(name)
+	}
+	for name := range t.ws.Tools.Resources {
+		t.resource(config.Text{Value: name})
+	}
+}
