@@ -66,6 +66,10 @@ func (c *criterion) resolve(tickets []protocol.Ticket) (errs []error) {
 		case len(meanings[folded]) > 1:
 			errs = append(errs, fmt.Errorf("--%s %q could mean any of %s; give each one that you want in full",
 				c.flag, value, inert.List(slices.Sorted(maps.Values(meanings[folded])), valuesListed)))
+		case c.doubt != nil:
+			if advice := c.doubt(value, tickets); advice != nil {
+				errs = append(errs, fmt.Errorf("%w; %w", c.unknown(value, tickets), advice))
+			}
 		}
 	}
 	return errs

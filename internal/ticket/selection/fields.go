@@ -2,6 +2,7 @@ package selection
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,16 +20,15 @@ type field struct {
 	// aliases gives the other ways that people name a value. One counts only if no ticket has it as a value,
 	// so that a name on the board always gives the board's count. It may be nil.
 	aliases func(protocol.Ticket) []alias
+	// doubt refuses an alias that may as well be a value which no ticket has just now. It may be nil.
+	doubt func(typed string, tickets []protocol.Ticket) error
 }
 
 type alias struct{ typed, meaning string }
 
 var (
-	byProject = field{flag: "project", values: func(t protocol.Ticket) []string { return single(t.Project) }, aliases: projectAliases}
-	byStatus  = field{
-		flag: "status", values: func(t protocol.Ticket) []string { return single(t.Status) },
-		aliases: func(t protocol.Ticket) []alias { return aliasesOf(cmp.Or(categories(t)...), categories(t)...) },
-	}
+	byProject  = field{flag: "project", values: func(t protocol.Ticket) []string { return single(t.Project) }, aliases: projectAliases}
+	byStatus   = field{flag: "status", values: func(t protocol.Ticket) []string { return single(t.Status) }, aliases: categoryAliases, doubt: doubtCategory}
 	byCategory = field{values: categories}
 	byType     = field{flag: "type", values: func(t protocol.Ticket) []string { return single(t.Type) }, implied: labelTypes}
 	bySprint   = field{flag: "sprint", values: func(t protocol.Ticket) []string { return t.Sprints }, implied: parentIterations, aliases: sprintAliases}
@@ -58,6 +58,26 @@ func lastPart(path string) string { return path[strings.LastIndex(path, "/")+1:]
 
 func categories(t protocol.Ticket) []string {
 	return ticket.Extra(t, ticket.StatusCategory, "Categoría de estado", "Catégorie d'état", "Categoria do status", "Kategoria statusu", "Statuskategorie")
+}
+
+const categoryPrefix = "category:"
+
+func categoryAliases(t protocol.Ticket) (all []alias) {
+	for _, category := range categories(t) {
+		all = append(all, aliasesOf(category, category, categoryPrefix+category, categoryPrefix+" "+category)...)
+	}
+	return all
+}
+
+// doubtCategory minds boards whose statuses are named after categories. There "In Progress" is likely a
+// column that is empty today, and the category would count the review column in its place.
+func doubtCategory(typed string, tickets []protocol.Ticket) error {
+	if strings.HasPrefix(ticket.Fold(typed), categoryPrefix) || !slices.ContainsFunc(tickets, func(t protocol.Ticket) bool {
+		return strings.EqualFold(t.Status, cmp.Or(categories(t)...))
+	}) {
+		return nil
+	}
+	return fmt.Errorf("for every status in that category, write --status %q", categoryPrefix+typed)
 }
 
 func projectAliases(t protocol.Ticket) []alias {

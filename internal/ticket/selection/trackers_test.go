@@ -42,7 +42,11 @@ func TestFiltersAsEachTrackersUsersTypeThem(t *testing.T) {
 		{jira, filter{Sprints: list{"[Q1] Sprint 1, late"}}, "A-1"},
 		{jira, filter{Labels: list{"web"}}, "A-1 A-2"},
 		{jira, filter{Statuses: list{"Done"}}, "A-1"},
-		{jira, filter{Statuses: list{"in progress", "Done"}}, "A-1 B-1 B-2"},
+		{jira, filter{Statuses: list{"category:in progress", "Done"}}, "A-1 B-1 B-2"},
+		{jira, filter{Statuses: list{"Category: Done"}}, "A-1 A-2"},
+		{strings.Replace(jira, "x,Done", "x,Closed", 1), filter{Statuses: list{"Done"}}, "A-1 A-2"},
+		{jira, filter{Statuses: list{"In Progress"}}, `no ticket has the status "In Progress". The file has: Done, Rejected, Review, Deploy; ` +
+			`for every status in that category, write --status "category:In Progress"`},
 		{jira, filter{Projects: list{"billing"}}, "B-1 B-2"},
 		{azure, filter{Sprints: list{"Sprint 10"}}, "3"},
 		{azure, filter{Sprints: list{`Shop\R1`}}, "1 2 3"},

@@ -19,6 +19,8 @@ type dialect struct {
 	headers map[string][]string
 	// labelSeparator splits a cell that holds several labels.
 	labelSeparator *regexp.Regexp
+	// joinsSprints is set where a lone sprint column may list several in a cell.
+	joinsSprints bool
 	// clean undoes what the tracker did to a cell's text. It may be nil.
 	clean func(field, cell string) string
 	// finish fills in what follows from the other columns. It may be nil.
@@ -91,6 +93,7 @@ var dialects = []dialect{
 		},
 		// A Jira label may hold a comma, but never a space.
 		labelSeparator: regexp.MustCompile(`[,;]\s+|;`),
+		joinsSprints:   true,
 		review:         reviewJira,
 	},
 	{
@@ -99,5 +102,6 @@ var dialects = []dialect{
 			"assignee": {"assignee", "assigned to"}, "labels": {"labels", "label", "tags"}, "comments": {"comment"},
 		},
 		labelSeparator: regexp.MustCompile(`[,;]`),
+		joinsSprints:   true,
 	},
 }

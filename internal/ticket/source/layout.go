@@ -156,12 +156,8 @@ func (l layout) ticket(row []string) (protocol.Ticket, error) {
 	}
 	for field, columns := range l.fields {
 		for _, cell := range l.cells(field, row, columns) {
-			if field != "labels" {
-				setText(&t, field, cell)
-				continue
-			}
-			for _, label := range l.dialect.labelSeparator.Split(cell, -1) {
-				setText(&t, field, label)
+			for _, text := range l.split(field, cell, len(columns)) {
+				setText(&t, field, text)
 			}
 		}
 	}
@@ -170,6 +166,28 @@ func (l layout) ticket(row []string) (protocol.Ticket, error) {
 		l.dialect.finish(&t)
 	}
 	return t, nil
+}
+
+// split gives the values of a cell in one of so many columns for its field.
+func (l layout) split(field, cell string, columns int) []string {
+	switch {
+	case field == "labels":
+		return l.dialect.labelSeparator.Split(cell, -1)
+	case field == "sprints" && columns == 1 && l.dialect.joinsSprints:
+		return splitSprints(cell)
+	}
+	return []string{cell}
+}
+
+// splitSprints reads the one cell in which spreadsheet add-ins list a ticket's sprints. A name may hold a
+// comma, so commas divide only names that differ in their numbers alone.
+func splitSprints(cell string) []string {
+	stem := func(name string) string { return strings.Trim(name, " .0123456789") }
+	names := strings.Split(cell, ",")
+	if stem(names[0]) == "" || len(names) == 1 || slices.ContainsFunc(names, func(name string) bool { return stem(name) != stem(names[0]) }) {
+		return strings.Split(cell, ";")
+	}
+	return names
 }
 
 func (l layout) addExtras(t *protocol.Ticket, row []string) {

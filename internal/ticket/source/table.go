@@ -52,7 +52,7 @@ func (t *table) read(at place, row []string) error {
 }
 
 var (
-	totalWord = regexp.MustCompile(`(?i)^(?:(?:grand |sub-?)?tota(?:ls?|le|ux|les|al)|sum(?:me|a)?|gesamt(?:ergebnis)?|razem|count)(?: (?:général|general|geral))?[ :(]*[\d.,]*\)?$`)
+	totalWord = regexp.MustCompile(`(?i)^(?:(?:grand |sub-?)?tota(?:ls?|le|ux|les|al)|sum(?:me|a)?|gesamt(?:ergebnis)?|razem|count)(?: (?:général|general|geral))?(?:[ :(]+[\d.,]*\)?)?$`)
 	// trackerKey matches what trackers use for keys, which is a ticket's even with no title beside it.
 	trackerKey = regexp.MustCompile(`^(?:\pL[\pL\d_]*-|\S*#)?\d+$`)
 )

@@ -180,6 +180,19 @@ func TestNoticesExplainACountThatDiffers(t *testing.T) {
 	}
 }
 
+func TestSprintsInOneCell(t *testing.T) {
+	for cell, want := range map[string]list{
+		"Alpha;Beta":          {"Alpha", "Beta"},
+		"Sprint 9, Sprint 10": {"Sprint 9", "Sprint 10"},
+		"Sprint 9, extended":  {"Sprint 9, extended"},
+		"1,5":                 {"1,5"},
+	} {
+		if got := read(t, "Key,Summary,Sprint\nA-1,One,\""+cell+"\"").Tickets[0].Sprints; !slices.Equal(got, want) {
+			t.Errorf("%s gives %q", cell, got)
+		}
+	}
+}
+
 func TestAPageMayBeLargerThanATicket(t *testing.T) {
 	issue := `{"key":"A-№","fields":{"summary":"x","description":"` + strings.Repeat("x", 900<<10) + `"}},`
 	if file := read(t, `{"issues":[`+strings.TrimSuffix(numbered(issue, 8), ",")+"]}"); len(file.Tickets) != 8 {
