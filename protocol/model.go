@@ -109,6 +109,9 @@ type Message struct {
 	Stop      Stop            `json:"stop,omitempty"`
 	Raw       json.RawMessage `json:"raw,omitempty"`
 	ToolCalls []ToolCall      `json:"tool_calls,omitempty"`
+	// Tokens is the most that the model wrote in the turn. Reasoning is billed again when it is replayed,
+	// and being encrypted, its size in Raw does not say for how much.
+	Tokens int64 `json:"tokens,omitempty"`
 	// Tools is set on the system message. It is kept with the conversation because providers bind a
 	// model's reasoning to the tools that it was shown.
 	Tools []ToolDefinition `json:"tools,omitempty"`
