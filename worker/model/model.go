@@ -3,6 +3,7 @@
 package model
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 
@@ -14,11 +15,12 @@ import (
 const MinOutputTokens = 16
 
 // What providers add to a prompt, in tokens: a chat template's preamble, the marks around each turn,
-// and their own instructions for structured output.
+// and their own instructions for structured output and for tools.
 const (
 	requestOverhead = 200
 	messageOverhead = 40
 	schemaOverhead  = 400
+	toolsOverhead   = 1000
 )
 
 // Caller calls models. It is safe for concurrent use, and leaves retrying to its user.
@@ -50,27 +52,66 @@ type Reply struct {
 	RequestID  string
 }
 
+// Tools are those that the conversation began with.
+func (r Request) Tools() []protocol.ToolDefinition {
+	if len(r.Messages) == 0 {
+		return nil
+	}
+	return r.Messages[0].Tools
+}
+
 // SchemaInstruction asks for the schema in words, for a provider that will not show it to the model.
 func (r Request) SchemaInstruction() string {
-	return "Answer with one JSON value that fits this JSON Schema, and with nothing else:\n" + string(r.Schema)
+	instruction := "Answer with one JSON value that fits this JSON Schema, and with nothing else:\n" + string(r.Schema)
+	if len(r.Tools()) > 0 {
+		return "Call tools for as long as you need them. The rest applies to your final answer only. " + instruction
+	}
+	return instruction
+}
+
+// AlwaysInWords reports whether the schema goes into the system prompt even when it is enforced. A
+// compatible server may ignore it, or apply it as a grammar that the model never sees. Anthropic binds
+// thinking to the system prompt, which so must not depend on whether a later call's schema is accepted.
+func (r Request) AlwaysInWords() bool {
+	kind := r.Model.Provider.Kind
+	return kind == protocol.KindCompatible || kind == protocol.KindAnthropic && len(r.Tools()) > 0
 }
 
 // InputBound is the most input tokens that the call can be billed for. No token is shorter than a
-// byte, so it is the size of what is sent plus what providers add.
+// byte, so it is the size of what is sent plus what providers add, and the reasoning that they unseal.
 func (r Request) InputBound() int64 {
-	bound := requestOverhead
+	bound := int64(requestOverhead + r.toolsBound())
 	for _, message := range r.Messages {
-		bound += messageOverhead + max(encodedSize(message.Text), len(message.Raw))
+		shown, marks := encodedSize(message.Text)+len(message.CallID), messageOverhead
+		for _, call := range message.ToolCalls {
+			shown += len(call.Name) + encodedSize(call.Arguments)
+			// Chat templates name the tool again beside its result.
+			marks += messageOverhead + len(call.ID) + len(call.Name)
+		}
+		bound += int64(marks+max(shown, len(message.Raw))) + message.Tokens
 	}
 	if len(r.Schema) > 0 {
 		enforced, inWords := len(schema.Reduce(r.Schema, r.Model.Provider.Kind)), encodedSize(r.SchemaInstruction())
-		if r.Model.Provider.Kind == protocol.KindCompatible {
-			bound += schemaOverhead + enforced + inWords
+		if r.AlwaysInWords() {
+			bound += int64(schemaOverhead + enforced + inWords)
 		} else {
-			bound += schemaOverhead + max(enforced, inWords)
+			bound += int64(schemaOverhead + max(enforced, inWords))
 		}
 	}
-	return int64(bound)
+	return bound
+}
+
+func (r Request) toolsBound() (bound int) {
+	for _, tool := range r.Tools() {
+		parameters := ToolParameters(tool.Parameters, r.Model.Provider.Kind)
+		// Some chat templates give each value an indented line of its own.
+		indents := 2 * bytes.Count(parameters, []byte(","))
+		bound += 2*messageOverhead + len(tool.Name) + encodedSize(tool.Description) + len(parameters) + indents
+	}
+	if bound == 0 {
+		return 0
+	}
+	return bound + toolsOverhead
 }
 
 func encodedSize(text string) int {

@@ -9,7 +9,10 @@ import (
 	"agentfleet/protocol"
 )
 
-const anthropicVersion = "2026-10-21"
+const (
+	anthropicVersion = "2026-10-21"
+	mostCacheMarks   = 4
+)
 
 type cacheControl struct {
 	Type string `json:"type"`
@@ -21,6 +24,14 @@ type contentBlock struct {
 	Thinking     *string       `json:"thinking"`
 	Signature    string        `json:"signature"`
 	CacheControl *cacheControl `json:"cache_control"`
+
+	ID    string          `json:"id"`
+	Name  string          `json:"name"`
+	Input json.RawMessage `json:"input"`
+
+	ToolUseID string `json:"tool_use_id"`
+	Content   string `json:"content"`
+	IsError   bool   `json:"is_error"`
 }
 
 func readMessages(r *Request) error {
@@ -32,6 +43,14 @@ func readMessages(r *Request) error {
 			Role    protocol.Role  `json:"role"`
 			Content []contentBlock `json:"content"`
 		} `json:"messages"`
+		Tools []struct {
+			Name        string          `json:"name"`
+			Description string          `json:"description"`
+			InputSchema json.RawMessage `json:"input_schema"`
+		} `json:"tools"`
+		ToolChoice struct {
+			Type string `json:"type"`
+		} `json:"tool_choice"`
 		OutputConfig struct {
 			Effort string `json:"effort"`
 			Format *struct {
@@ -50,19 +69,24 @@ func readMessages(r *Request) error {
 		return errors.New("max_tokens is required")
 	}
 	r.Model, r.MaxOutputTokens, r.Effort = body.Model, body.MaxTokens, body.OutputConfig.Effort
-	var err error
-	if r.System, _, err = readBlocks(body.System); err != nil {
+	system, _, err := readBlocks(body.System)
+	if err != nil {
+		return err
+	}
+	r.System = system.Text
+	for _, tool := range body.Tools {
+		r.Tools = append(r.Tools, protocol.ToolDefinition{Name: tool.Name, Description: tool.Description, Parameters: tool.InputSchema})
+	}
+	if err := r.setToolChoice(body.ToolChoice.Type); err != nil {
 		return err
 	}
 	for _, message := range body.Messages {
-		text, signed, err := readBlocks(message.Content)
-		if err != nil {
+		if err := r.addMessage(message.Role, message.Content); err != nil {
 			return err
 		}
-		if len(message.Content) == 0 {
-			return errors.New("every message needs content")
-		}
-		r.addTurn(message.Role, text, signed)
+	}
+	if len(r.CacheMarks)+len(body.System) > mostCacheMarks {
+		return errors.New("at most 4 blocks may have cache_control")
 	}
 	if format := body.OutputConfig.Format; format != nil {
 		if format.Type != "json_schema" {
@@ -74,31 +98,70 @@ func readMessages(r *Request) error {
 	return nil
 }
 
-func readBlocks(blocks []contentBlock) (text, signed string, err error) {
+func (r *Request) addMessage(role protocol.Role, blocks []contentBlock) error {
+	if len(blocks) == 0 || role != protocol.RoleUser && role != protocol.RoleAssistant {
+		return errors.New("every message needs content, and the role user or assistant")
+	}
+	marked := blocks[len(blocks)-1].CacheControl != nil
+	follows := len(r.Messages) > 0 && len(r.Messages[len(r.Messages)-1].ToolCalls) > 0
+	for ; follows && role == protocol.RoleUser && len(blocks) > 0 && blocks[0].Type == "tool_result"; blocks = blocks[1:] {
+		result := blocks[0]
+		if result.IsError && result.Content == "" {
+			return errors.New("a tool_result with is_error needs content")
+		}
+		r.addTurn(protocol.Message{Role: protocol.RoleTool, CallID: result.ToolUseID, Text: result.Content, IsError: result.IsError}, "")
+	}
+	turn, signed, err := readBlocks(blocks)
+	if turn.Role = role; len(blocks) > 0 {
+		r.addTurn(turn, signed)
+	}
+	if marked {
+		r.CacheMarks = append(r.CacheMarks, len(r.Messages)-1)
+	}
+	return err
+}
+
+func readBlocks(blocks []contentBlock) (turn protocol.Message, signed string, err error) {
 	var texts []string
 	for _, block := range blocks {
 		switch {
 		case block.CacheControl != nil && block.CacheControl.Type != "ephemeral":
-			return "", "", errors.New("cache_control.type must be ephemeral")
+			return turn, "", errors.New("cache_control.type must be ephemeral")
 		case block.Type == "text" && strings.TrimSpace(block.Text) != "":
 			texts = append(texts, block.Text)
 		case block.Type == "thinking" && block.Thinking != nil && block.Signature != "":
 			signed = block.Signature
+		case block.Type == "tool_use":
+			turn.ToolCalls = append(turn.ToolCalls, protocol.ToolCall{ID: block.ID, Name: block.Name, Arguments: string(block.Input)})
+		case block.Type == "tool_result":
+			return turn, "", errors.New("tool_result blocks must open the message right after their tool_use")
 		default:
-			return "", "", errors.New("a content block is blank or incomplete")
+			return turn, "", errors.New("a content block is blank or incomplete")
 		}
 	}
-	return strings.Join(texts, "\n\n"), signed, nil
+	turn.Text = strings.Join(texts, "\n\n")
+	return turn, signed, nil
 }
 
 func writeMessage(r Request, answer Answer) object {
 	content := []object{}
-	if answer.Text != "" {
+	if answer.Text != "" || len(answer.ToolCalls) > 0 {
+		// The model may leave a blank text block before a call, though it is refused in a request.
 		content = append(content,
-			object{"type": "thinking", "thinking": "", "signature": signature(r.System, r.Messages)},
+			object{"type": "thinking", "thinking": "", "signature": r.signature(len(r.Messages))},
 			object{"type": "text", "text": answer.Text})
 	}
 	stops := map[protocol.Stop]string{protocol.StopEnd: "end_turn", protocol.StopLength: "max_tokens", protocol.StopRefusal: "refusal"}
+	for _, call := range answer.ToolCalls {
+		block := object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": json.RawMessage(call.Arguments)}
+		// Anthropic closes what the output limit cut off; a gateway passes on what its model wrote.
+		if broken := !json.Valid([]byte(call.Arguments)); broken && answer.Stop == protocol.StopLength {
+			block["input"] = object{}
+		} else if broken {
+			block["input"] = call.Arguments
+		}
+		content, stops[protocol.StopEnd] = append(content, block), "tool_use"
+	}
 	return object{
 		"id": "msg_" + strconv.Itoa(r.Number), "type": "message", "role": "assistant", "model": r.Model,
 		"content": content, "stop_reason": stops[answer.Stop],

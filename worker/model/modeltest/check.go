@@ -2,6 +2,7 @@ package modeltest
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -21,18 +22,18 @@ func decodeStrictly(data []byte, into any) error {
 	return decoder.Decode(into)
 }
 
-// signature binds a model's turn to all that came before it.
-func signature(system string, earlier []protocol.Message) string {
+// signature binds a model's turn to all that came before it: the system prompt, the tools and as many
+// messages as are given.
+func (r *Request) signature(messages int) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q", system)
-	for _, message := range earlier {
-		fmt.Fprintf(hash, "%s%q", message.Role, message.Text)
+	fmt.Fprintf(hash, "%q%q", r.System, r.Tools)
+	for _, message := range r.Messages[:messages] {
+		fmt.Fprintf(hash, "%s%q%q%q%t%s", message.Role, message.Text, message.ToolCalls, message.CallID, message.IsError, message.Raw)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
 }
 
-func (r *Request) addTurn(role protocol.Role, text, signed string) {
-	turn := protocol.Message{Role: role, Text: text}
+func (r *Request) addTurn(turn protocol.Message, signed string) {
 	if signed != "" {
 		turn.Raw = json.RawMessage(strconv.Quote(signed))
 	}
@@ -43,20 +44,20 @@ func checkConversation(r *Request) error {
 	switch {
 	case r.Model == "":
 		return errors.New("model is required")
-	case len(r.Messages) == 0 || r.Messages[len(r.Messages)-1].Role != protocol.RoleUser:
+	case len(r.Messages) == 0 || r.Messages[len(r.Messages)-1].Role == protocol.RoleAssistant:
 		return errors.New("the conversation must end with a user message")
 	}
 	for i, message := range r.Messages {
-		if message.Role != protocol.RoleUser && message.Role != protocol.RoleAssistant {
+		if message.Role != protocol.RoleUser && message.Role != protocol.RoleAssistant && message.Role != protocol.RoleTool {
 			return fmt.Errorf("message %d: unexpected role %q", i, message.Role)
 		}
 		// Only Anthropic checks a signature against the conversation.
 		if r.Kind == protocol.KindAnthropic && message.Raw != nil &&
-			string(message.Raw) != strconv.Quote(signature(r.System, r.Messages[:i])) {
+			string(message.Raw) != strconv.Quote(r.signature(i)) {
 			return fmt.Errorf("message %d: the thinking block's signature belongs to another conversation", i)
 		}
 	}
-	return nil
+	return cmp.Or(checkTools(r), checkCalls(r))
 }
 
 // subset has the keywords that at least one vendor enforces.

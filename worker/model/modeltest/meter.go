@@ -23,7 +23,18 @@ func countTokens(text string) int64 { return int64(len(text)+bytesPerToken-1) / 
 func inputTokens(request Request) int64 {
 	tokens := countTokens(request.System) + countTokens(string(request.Schema))
 	for _, message := range request.Messages {
-		tokens += tokensPerTurn + countTokens(message.Text)
+		tokens += tokensPerTurn + turnTokens(message.Text, message.ToolCalls)
+	}
+	for _, tool := range request.Tools {
+		tokens += tokensPerTurn + countTokens(tool.Name+tool.Description+string(tool.Parameters))
+	}
+	return tokens
+}
+
+func turnTokens(text string, calls []protocol.ToolCall) int64 {
+	tokens := countTokens(text)
+	for _, call := range calls {
+		tokens += countTokens(call.Name + call.Arguments)
 	}
 	return tokens
 }
@@ -31,14 +42,19 @@ func inputTokens(request Request) int64 {
 // complete fills in what the script left open, and applies the output limit.
 func complete(request Request, answer Answer) Answer {
 	answer.Stop = cmp.Or(answer.Stop, protocol.StopEnd)
-	if answer.Text == "" && answer.Stop != protocol.StopRefusal {
+	answer.ToolCalls = madeCalls(request, answer)
+	if answer.Text == "" && answer.Stop != protocol.StopRefusal && !answer.Empty && len(answer.ToolCalls) == 0 {
 		answer.Text = defaultReply(request)
 	}
 	answer.Usage.Input = cmp.Or(answer.Usage.Input, inputTokens(request))
-	answer.Usage.Output = cmp.Or(answer.Usage.Output, countTokens(answer.Text))
+	answer.Usage.Output = cmp.Or(answer.Usage.Output, turnTokens(answer.Text, answer.ToolCalls))
 	if limit := request.MaxOutputTokens; limit > 0 && answer.Usage.Output > limit {
 		answer.Usage.Output, answer.Stop = limit, protocol.StopLength
 		answer.Text = strings.ToValidUTF8(answer.Text[:min(int64(len(answer.Text)), limit*bytesPerToken)], "")
+		if last := len(answer.ToolCalls) - 1; last >= 0 {
+			arguments := answer.ToolCalls[last].Arguments
+			answer.ToolCalls[last].Arguments = strings.ToValidUTF8(arguments[:min(int64(len(arguments)/2), limit*bytesPerToken)], "")
+		}
 	}
 	return answer
 }

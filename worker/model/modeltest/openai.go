@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"strings"
 
 	"agentfleet/protocol"
 )
@@ -25,6 +26,22 @@ func (r *Request) setSchema(formatType string, named namedSchema) error {
 	return checkSchema(r.Schema, r.Kind)
 }
 
+type function struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+func (f function) definition() protocol.ToolDefinition {
+	return protocol.ToolDefinition{Name: f.Name, Description: f.Description, Parameters: f.Parameters}
+}
+
+// addResult reads a failure from the words that mark it, since these protocols have no flag.
+func (r *Request) addResult(id, output string) {
+	text, failed := strings.CutPrefix(output, "Error: ")
+	r.addTurn(protocol.Message{Role: protocol.RoleTool, CallID: id, Text: text, IsError: failed}, "")
+}
+
 type inputItem struct {
 	Type             string            `json:"type"`
 	ID               string            `json:"id"`
@@ -34,6 +51,10 @@ type inputItem struct {
 	Content          json.RawMessage   `json:"content"`
 	Summary          []json.RawMessage `json:"summary"`
 	EncryptedContent string            `json:"encrypted_content"`
+	CallID           string            `json:"call_id"`
+	Name             string            `json:"name"`
+	Arguments        string            `json:"arguments"`
+	Output           string            `json:"output"`
 }
 
 func readResponses(r *Request) error {
@@ -44,7 +65,13 @@ func readResponses(r *Request) error {
 		MaxOutputTokens int64       `json:"max_output_tokens"`
 		Store           *bool       `json:"store"`
 		ServiceTier     string      `json:"service_tier"`
-		Reasoning       struct {
+		Tools           []struct {
+			Type   string `json:"type"`
+			Strict *bool  `json:"strict"`
+			function
+		} `json:"tools"`
+		ToolChoice string `json:"tool_choice"`
+		Reasoning  struct {
 			Effort string `json:"effort"`
 		} `json:"reasoning"`
 		Text struct {
@@ -64,7 +91,13 @@ func readResponses(r *Request) error {
 		return errors.New("max_output_tokens must be at least 16")
 	}
 	r.Model, r.System, r.MaxOutputTokens, r.Effort = body.Model, body.Instructions, body.MaxOutputTokens, body.Reasoning.Effort
-	if err := r.addItems(body.Input); err != nil {
+	for _, tool := range body.Tools {
+		if tool.Type != "function" || tool.Strict == nil || *tool.Strict {
+			return errors.New("a tool must be a function with strict set to false, or its optional parameters become required")
+		}
+		r.Tools = append(r.Tools, tool.definition())
+	}
+	if err := cmp.Or(r.setToolChoice(body.ToolChoice), r.addItems(body.Input)); err != nil {
 		return err
 	}
 	if format := body.Text.Format; format != nil {
@@ -76,46 +109,75 @@ func readResponses(r *Request) error {
 func (r *Request) addItems(items []inputItem) error {
 	reasoning := ""
 	for _, item := range items {
-		if item.Type == "reasoning" {
-			if reasoning = item.EncryptedContent; reasoning == "" || item.Summary == nil {
-				return errors.New("a reasoning item needs its summary and encrypted_content")
-			}
+		var err error
+		switch {
+		case item.Type == "reasoning" && (item.EncryptedContent == "" || item.Summary == nil):
+			return errors.New("a reasoning item needs its summary and encrypted_content")
+		case item.Type == "reasoning":
+			reasoning = item.EncryptedContent
 			continue
-		}
-		if (item.ID != "") != (reasoning != "") || (item.ID != "" && item.Phase == "") {
-			return errors.New("a reasoning item and its message, with its phase, must come back together")
-		}
-		var text string
-		if json.Unmarshal(item.Content, &text) != nil {
-			var parts []struct {
-				Text string `json:"text"`
+		case reasoning != "" && item.ID == "":
+			return errors.New("a reasoning item must come back with the item that followed it")
+		case item.Type == "function_call_output":
+			r.addResult(item.CallID, item.Output)
+		case item.Type == "function_call":
+			if len(r.Messages) == 0 || r.Messages[len(r.Messages)-1].Role != protocol.RoleAssistant {
+				r.addTurn(protocol.Message{Role: protocol.RoleAssistant}, reasoning)
 			}
-			if err := json.Unmarshal(item.Content, &parts); err != nil {
-				return errors.New("content must be a string or a list of parts")
-			}
-			for _, part := range parts {
-				text += part.Text
-			}
+			turn := &r.Messages[len(r.Messages)-1]
+			turn.ToolCalls = append(turn.ToolCalls, protocol.ToolCall{ID: item.CallID, Name: item.Name, Arguments: item.Arguments})
+		default:
+			err = r.addMessageItem(item, reasoning)
 		}
-		r.addTurn(item.Role, text, reasoning)
-		reasoning = ""
+		if reasoning = ""; err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (r *Request) addMessageItem(item inputItem, reasoning string) error {
+	if item.ID != "" && (reasoning == "" || item.Phase == "") {
+		return errors.New("a reasoning item and its message, with its phase, must come back together")
+	}
+	var text string
+	if json.Unmarshal(item.Content, &text) != nil {
+		var parts []struct {
+			Text string `json:"text"`
+		}
+		if err := json.Unmarshal(item.Content, &parts); err != nil {
+			return errors.New("content must be a string or a list of parts")
+		}
+		for _, part := range parts {
+			text += part.Text
+		}
+	}
+	r.addTurn(protocol.Message{Role: item.Role, Text: text}, reasoning)
 	return nil
 }
 
 func writeResponse(r Request, answer Answer) object {
 	number := strconv.Itoa(r.Number)
-	part := object{"type": "output_text", "text": answer.Text, "annotations": []object{}}
+	part, phase := object{"type": "output_text", "text": answer.Text, "annotations": []object{}}, "final_answer"
 	if answer.Stop == protocol.StopRefusal {
 		part = object{"type": "refusal", "refusal": answer.Text}
 	}
+	if len(answer.ToolCalls) > 0 {
+		phase = "commentary"
+	}
+	output := []object{{"type": "reasoning", "id": "rs_" + number, "summary": []object{}, "encrypted_content": r.signature(len(r.Messages))}}
+	if answer.Text != "" || answer.Stop == protocol.StopRefusal {
+		output = append(output, object{"type": "message", "id": "msg_" + number, "role": "assistant", "status": "completed", "phase": phase, "content": []object{part}})
+	}
+	for i, call := range answer.ToolCalls {
+		output = append(output, object{
+			"type": "function_call", "id": "fc_" + number + "_" + strconv.Itoa(i), "status": "completed",
+			"call_id": call.ID, "name": call.Name, "arguments": call.Arguments,
+		})
+	}
 	reply := object{
 		"id": "resp_" + number, "object": "response", "model": r.Model, "status": "completed", "error": nil,
-		"output": []object{
-			{"type": "reasoning", "id": "rs_" + number, "summary": []object{}, "encrypted_content": signature(r.System, r.Messages)},
-			{"type": "message", "id": "msg_" + number, "role": "assistant", "status": "completed", "phase": "final_answer", "content": []object{part}},
-		},
-		"usage": openAIUsage(answer.Usage, "input_tokens", "output_tokens"),
+		"output": output, "usage": openAIUsage(answer.Usage, "input_tokens", "output_tokens"),
 	}
 	if answer.Stop == protocol.StopLength {
 		reply["status"], reply["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
@@ -129,54 +191,5 @@ func openAIUsage(usage protocol.Usage, input, output string) object {
 		input: usage.Prompt(), input + "_details": object{"cached_tokens": usage.CacheRead, "cache_write_tokens": usage.CacheWrite},
 		output: usage.Output, output + "_details": object{"reasoning_tokens": usage.Output / 2},
 		"total_tokens": usage.Total(),
-	}
-}
-
-func readChat(r *Request) error {
-	var body struct {
-		Model    string `json:"model"`
-		Messages []struct {
-			Role         protocol.Role `json:"role"`
-			Content      string        `json:"content"`
-			ExtraContent struct {
-				Signature string `json:"signature"`
-			} `json:"extra_content"`
-		} `json:"messages"`
-		MaxTokens           int64  `json:"max_tokens"`
-		MaxCompletionTokens int64  `json:"max_completion_tokens"`
-		ReasoningEffort     string `json:"reasoning_effort"`
-		ResponseFormat      *struct {
-			Type       string      `json:"type"`
-			JSONSchema namedSchema `json:"json_schema"`
-		} `json:"response_format"`
-	}
-	if err := decodeStrictly(r.Body, &body); err != nil {
-		return err
-	}
-	if (body.MaxTokens > 0) == (body.MaxCompletionTokens > 0) {
-		return errors.New("exactly one of max_tokens and max_completion_tokens is needed")
-	}
-	r.Model, r.MaxOutputTokens, r.Effort = body.Model, cmp.Or(body.MaxTokens, body.MaxCompletionTokens), body.ReasoningEffort
-	for i, message := range body.Messages {
-		// Many chat templates take one system message, and only at the start.
-		if i == 0 && message.Role == protocol.RoleSystem {
-			r.System = message.Content
-		} else {
-			r.addTurn(message.Role, message.Content, message.ExtraContent.Signature)
-		}
-	}
-	if format := body.ResponseFormat; format != nil {
-		return r.setSchema(format.Type, format.JSONSchema)
-	}
-	return nil
-}
-
-func writeChat(r Request, answer Answer) object {
-	stops := map[protocol.Stop]string{protocol.StopEnd: "stop", protocol.StopLength: "length", protocol.StopRefusal: "content_filter"}
-	message := object{"role": "assistant", "content": answer.Text, "extra_content": object{"signature": signature(r.System, r.Messages)}}
-	return object{
-		"id": "chatcmpl-" + strconv.Itoa(r.Number), "object": "chat.completion", "model": r.Model,
-		"choices": []object{{"index": 0, "message": message, "finish_reason": stops[answer.Stop]}},
-		"usage":   openAIUsage(answer.Usage, "prompt_tokens", "completion_tokens"),
 	}
 }

@@ -3,6 +3,7 @@ package modeltest
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 	"time"
 
 	"agentfleet/protocol"
@@ -16,9 +17,14 @@ type Request struct {
 	Kind   protocol.ProviderKind
 	Model  string
 	System string
-	// Messages are the user's and the model's turns. Raw is set, to the signature, on a turn that came
-	// back with the signed reasoning that the server gave it.
+	// Messages are the user's and the model's turns and the tools' results, alike in all protocols. Raw
+	// is set, to the signature, on a turn that came back with the signed reasoning that the server gave it.
 	Messages []protocol.Message
+	// Tools are those offered, and AnswerOnly says that tool_choice forbids them.
+	Tools      []protocol.ToolDefinition
+	AnswerOnly bool
+	// CacheMarks are the positions in Messages that end a prefix which Anthropic is to cache.
+	CacheMarks []int
 	// Schema is the one sent to be enforced, if any.
 	Schema          json.RawMessage
 	MaxOutputTokens int64
@@ -30,13 +36,44 @@ type Request struct {
 // Input is the first user message: the step's input.
 func (r Request) Input() string { return r.Messages[0].Text }
 
+// Turn counts the model's turns so far, so a conversation's first request has 0.
+func (r Request) Turn() int { return len(r.withRole(protocol.RoleAssistant)) }
+
+// Results are the tools' messages so far, oldest first.
+func (r Request) Results() []protocol.Message { return r.withRole(protocol.RoleTool) }
+
+func (r Request) withRole(role protocol.Role) []protocol.Message {
+	return slices.DeleteFunc(slices.Clone(r.Messages), func(message protocol.Message) bool { return message.Role != role })
+}
+
+// Turns is a script that gives every conversation these answers in order, and then the last for good.
+func Turns(answers ...Answer) func(Request) Answer {
+	return func(r Request) Answer { return answers[min(r.Turn(), len(answers)-1)] }
+}
+
+// Call is an answer that calls one tool, by the name that the request gives it.
+func Call(name, arguments string) Answer { return Answer{}.And(name, arguments) }
+
+// And adds a tool call to an answer.
+func (a Answer) And(name, arguments string) Answer {
+	a.ToolCalls = append(slices.Clip(a.ToolCalls), protocol.ToolCall{Name: name, Arguments: arguments})
+	return a
+}
+
 // Answer is what a script wants done with a request. The zero value answers at once, with a value
 // that fits the request's schema or else with DefaultText.
 type Answer struct {
 	// Text is cut off, as by a real model, if it passes the request's output limit.
 	Text string
-	// Stop defaults to a normal end. With StopRefusal an empty Text stays empty.
+	// ToolCalls get an ID if they have none, unless OmitCallIDs is set. Arguments may be cut off, with
+	// StopLength or without. As on real servers the calls are silently dropped when the request forbids
+	// them, or has a schema in the compatible protocol.
+	ToolCalls   []protocol.ToolCall
+	OmitCallIDs bool
+	// Stop defaults to a normal end.
 	Stop protocol.Stop
+	// Empty keeps an empty Text empty, as do StopRefusal and ToolCalls.
+	Empty bool
 	// Usage is what is billed and reported. A zero Input or Output is counted from the text, at four
 	// bytes a token. An Output above the request's limit is lowered to it, and cuts the reply off.
 	Usage protocol.Usage

@@ -15,23 +15,31 @@ import (
 )
 
 func callChat(ctx context.Context, x *exchange, p prompt) (model.Reply, error) {
+	params, err := chatParams(p)
+	if err != nil {
+		return model.Reply{}, err
+	}
 	service := openai.NewChatCompletionService(openAIOptions(x)...)
-	completion, err := service.New(ctx, chatParams(p))
+	completion, err := service.New(ctx, params)
 	if err != nil {
 		return model.Reply{}, err
 	}
 	if completion == nil || len(completion.Choices) == 0 {
 		return model.Reply{}, errNoTurn
 	}
+	turn, err := chatTurn(completion.Choices[0])
+	if err != nil {
+		return model.Reply{}, err
+	}
 	usage := completion.Usage
 	return model.Reply{
-		Message:    chatTurn(completion.Choices[0]),
+		Message:    turn,
 		Usage:      chatUsage(usage),
 		UsageKnown: usage.JSON.PromptTokens.Valid() && usage.JSON.CompletionTokens.Valid(),
 	}, nil
 }
 
-func chatParams(p prompt) openai.ChatCompletionNewParams {
+func chatParams(p prompt) (openai.ChatCompletionNewParams, error) {
 	params := openai.ChatCompletionNewParams{Model: p.model.ID, ReasoningEffort: shared.ReasoningEffort(p.model.Effort)}
 	if p.model.Provider.UseMaxCompletionTokens {
 		params.MaxCompletionTokens = param.NewOpt(p.maxOutput)
@@ -41,10 +49,24 @@ func chatParams(p prompt) openai.ChatCompletionNewParams {
 	if p.system != "" {
 		params.Messages = append(params.Messages, openai.SystemMessage(p.system))
 	}
+	// Not every server heeds tool_choice, so tools that may not be called are left out.
+	if !p.answerOnly {
+		for _, tool := range p.tools {
+			definition := function{Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters}
+			wrapped := fields{"type": encode("function"), "function": encode(definition)}
+			params.Tools = append(params.Tools, param.Override[openai.ChatCompletionToolUnionParam](encode(wrapped)))
+		}
+	}
 	for _, turn := range p.turns {
 		switch {
 		case len(turn.Raw) > 0:
-			params.Messages = append(params.Messages, param.Override[openai.ChatCompletionMessageParamUnion](turn.Raw))
+			message, err := chatReplay(turn)
+			if err != nil {
+				return params, err
+			}
+			params.Messages = append(params.Messages, param.Override[openai.ChatCompletionMessageParamUnion](encode(message)))
+		case turn.Role == protocol.RoleTool:
+			params.Messages = append(params.Messages, openai.ToolMessage(resultText(turn), turn.CallID))
 		case turn.Role == protocol.RoleAssistant:
 			params.Messages = append(params.Messages, openai.AssistantMessage(turn.Text))
 		default:
@@ -56,10 +78,48 @@ func chatParams(p prompt) openai.ChatCompletionNewParams {
 			JSONSchema: shared.ResponseFormatJSONSchemaJSONSchemaParam{Name: schemaName, Strict: param.NewOpt(true), Schema: p.enforced},
 		}
 	}
-	return params
+	return params, nil
 }
 
-func chatTurn(choice openai.ChatCompletionChoice) protocol.Message {
+// chatCall is one of a message's tool_calls, and the function inside it.
+type chatCall struct{ outer, function fields }
+
+func readChatTurn(raw json.RawMessage) (message fields, calls []chatCall, err error) {
+	if json.Unmarshal(raw, &message) != nil || message == nil {
+		return nil, nil, errNoTurn
+	}
+	parts, err := readParts(message["tool_calls"])
+	for _, part := range parts {
+		call := chatCall{outer: part}
+		if json.Unmarshal(part["function"], &call.function) != nil || call.function == nil {
+			return nil, nil, errNoTurn
+		}
+		calls = append(calls, call)
+	}
+	return message, calls, err
+}
+
+// chatReplay changes only what a server would refuse to take back.
+func chatReplay(turn protocol.Message) (fields, error) {
+	message, calls, err := readChatTurn(turn.Raw)
+	if err != nil {
+		return nil, err
+	}
+	message["role"] = encode(protocol.RoleAssistant)
+	delete(message, "tool_calls")
+	var mended []fields
+	for i, call := range calls[:min(len(calls), len(turn.ToolCalls))] {
+		mendFunction(call.function, turn.ToolCalls[i])
+		call.outer["id"], call.outer["type"], call.outer["function"] = encode(turn.ToolCalls[i].ID), encode("function"), encode(call.function)
+		mended = append(mended, call.outer)
+	}
+	if mended != nil {
+		message["tool_calls"] = encode(mended)
+	}
+	return message, nil
+}
+
+func chatTurn(choice openai.ChatCompletionChoice) (protocol.Message, error) {
 	message := choice.Message
 	turn := protocol.Message{Text: cmp.Or(chatText(message), message.Refusal), Stop: protocol.StopEnd, Raw: json.RawMessage(message.RawJSON())}
 	switch {
@@ -68,7 +128,15 @@ func chatTurn(choice openai.ChatCompletionChoice) protocol.Message {
 	case choice.FinishReason == "length" || choice.FinishReason == "model_length":
 		turn.Stop = protocol.StopLength
 	}
-	return turn
+	if len(turn.Raw) == 0 {
+		return turn, nil
+	}
+	_, calls, err := readChatTurn(turn.Raw)
+	for _, call := range calls {
+		turn.ToolCalls = append(turn.ToolCalls,
+			protocol.ToolCall{ID: call.outer.text("id"), Name: call.function.text("name"), Arguments: call.function.text("arguments")})
+	}
+	return turn, err
 }
 
 // chatText also reads content that is a list of parts, as some reasoning models send it.

@@ -73,8 +73,10 @@ func (c *caller) Call(ctx context.Context, request model.Request) (model.Reply, 
 
 func (c *caller) call(ctx context.Context, request model.Request) (model.Reply, *failure) {
 	use := schemaUse{request.Model.Provider.BaseURL, request.Model.ID, sha256.Sum256(request.Schema)}
+	// Given both, compatible servers hold the whole reply to the schema, and no tool is ever called.
+	toolsFirst := request.Model.Provider.Kind == protocol.KindCompatible && len(request.Tools()) > 0 && !request.AnswerOnly
 	var enforced json.RawMessage
-	if len(request.Schema) > 0 && !c.wasRefused(use) {
+	if len(request.Schema) > 0 && !toolsFirst && !c.wasRefused(use) {
 		enforced = schema.Reduce(request.Schema, request.Model.Provider.Kind)
 	}
 	reply, failed := c.send(ctx, newPrompt(request, enforced))
@@ -128,6 +130,8 @@ func (c *caller) send(ctx context.Context, p prompt) (model.Reply, *failure) {
 	if !reply.UsageKnown || !plausible {
 		reply.Usage, reply.UsageKnown = protocol.Usage{}, false
 	}
+	reply.Message.Tokens = cmp.Or(reply.Usage.Output, p.maxOutput)
+	identify(reply.Message.ToolCalls, p.turns)
 	return reply, nil
 }
 
@@ -151,28 +155,35 @@ type prompt struct {
 	model     protocol.Model
 	maxOutput int64
 	system    string
-	// turns all have text. One with Raw is replayed from it.
+	// turns all have text or tool calls. One with Raw is replayed from it.
 	turns []protocol.Message
+	// tools have parameters that the provider takes. With answerOnly, none may be called.
+	tools      []protocol.ToolDefinition
+	answerOnly bool
 	// enforced is the reduced schema, if the provider is to enforce one.
 	enforced json.RawMessage
 }
 
 func newPrompt(request model.Request, enforced json.RawMessage) prompt {
 	p := prompt{model: request.Model, maxOutput: cmp.Or(request.MaxOutputTokens, request.Model.MaxOutputTokens), enforced: enforced}
+	for _, tool := range request.Tools() {
+		tool.Parameters = model.ToolParameters(tool.Parameters, request.Model.Provider.Kind)
+		p.tools, p.answerOnly = append(p.tools, tool), request.AnswerOnly
+	}
 	var system []string
 	for _, message := range request.Messages {
 		switch blank := strings.TrimSpace(message.Text) == ""; {
 		case message.Role == protocol.RoleSystem && blank:
 		case message.Role == protocol.RoleSystem:
 			system = append(system, message.Text)
-		case blank:
-			p.turns = append(p.turns, protocol.Message{Role: message.Role, Text: blankTurn})
+		case blank && len(message.ToolCalls) == 0:
+			message.Text, message.Raw = blankTurn, nil
+			fallthrough
 		default:
 			p.turns = append(p.turns, message)
 		}
 	}
-	// Compatible servers may ignore a schema, or apply it as a grammar that the model never sees.
-	if len(request.Schema) > 0 && (enforced == nil || request.Model.Provider.Kind == protocol.KindCompatible) {
+	if len(request.Schema) > 0 && (enforced == nil || request.AlwaysInWords()) {
 		system = append(system, request.SchemaInstruction())
 	}
 	p.system = strings.Join(system, "\n\n")

@@ -40,9 +40,13 @@ func callResponses(ctx context.Context, x *exchange, p prompt) (model.Reply, err
 	if response == nil || !response.JSON.Output.Valid() || response.Status == responses.ResponseStatusFailed {
 		return model.Reply{}, errNoTurn
 	}
+	turn, err := responsesTurn(response)
+	if err != nil {
+		return model.Reply{}, err
+	}
 	usage, cache := response.Usage, response.Usage.InputTokensDetails
 	return model.Reply{
-		Message:    responsesTurn(response),
+		Message:    turn,
 		Usage:      openAIUsage(usage.InputTokens, cache.CachedTokens, cache.CacheWriteTokens, usage.OutputTokens),
 		UsageKnown: usage.JSON.InputTokens.Valid() && usage.JSON.OutputTokens.Valid(),
 	}, nil
@@ -60,18 +64,21 @@ func responsesParams(p prompt) (responses.ResponseNewParams, error) {
 	if p.system != "" {
 		params.Instructions = param.NewOpt(p.system)
 	}
-	input := &params.Input.OfInputItemList
+	for _, tool := range p.tools {
+		// Left unsaid, strict is on, and makes every optional parameter required.
+		definition := function{Type: "function", Name: tool.Name, Description: tool.Description, Parameters: tool.Parameters, Strict: new(false)}
+		params.Tools = append(params.Tools, param.Override[responses.ToolUnionParam](encode(definition)))
+	}
+	if p.answerOnly {
+		params.ToolChoice.OfToolChoiceMode = param.NewOpt(responses.ToolChoiceOptionsNone)
+	}
 	for _, turn := range p.turns {
-		if len(turn.Raw) == 0 {
-			*input = append(*input, responses.ResponseInputItemParamOfMessage(turn.Text, responses.EasyInputMessageRole(turn.Role)))
-			continue
-		}
-		var items []json.RawMessage
-		if err := json.Unmarshal(turn.Raw, &items); err != nil {
-			return params, fmt.Errorf("read a saved turn: %w", err)
+		items, err := responsesItems(turn)
+		if err != nil {
+			return params, err
 		}
 		for _, item := range items {
-			*input = append(*input, param.Override[responses.ResponseInputItemUnionParam](item))
+			params.Input.OfInputItemList = append(params.Input.OfInputItemList, param.Override[responses.ResponseInputItemUnionParam](encode(item)))
 		}
 	}
 	if p.enforced != nil {
@@ -82,7 +89,31 @@ func responsesParams(p prompt) (responses.ResponseNewParams, error) {
 	return params, nil
 }
 
-func responsesTurn(response *responses.Response) protocol.Message {
+// responsesItems changes a model's turn only where OpenAI would refuse to take it back.
+func responsesItems(turn protocol.Message) ([]fields, error) {
+	if turn.Role == protocol.RoleTool {
+		return []fields{{"type": encode("function_call_output"), "call_id": encode(turn.CallID), "output": encode(resultText(turn))}}, nil
+	}
+	if len(turn.Raw) == 0 {
+		return []fields{{"role": encode(turn.Role), "content": encode(turn.Text)}}, nil
+	}
+	items, err := readParts(turn.Raw)
+	calls := turn.ToolCalls
+	for _, item := range items {
+		if item.text("type") == "function_call" && len(calls) > 0 {
+			item["call_id"] = encode(calls[0].ID)
+			mendFunction(item, calls[0])
+			calls = calls[1:]
+		}
+	}
+	// Reasoning is refused without the item that it led to, which a cut-off turn lacks.
+	for len(items) > 0 && items[len(items)-1].text("type") == "reasoning" {
+		items = items[:len(items)-1]
+	}
+	return items, err
+}
+
+func responsesTurn(response *responses.Response) (protocol.Message, error) {
 	turn := protocol.Message{Stop: protocol.StopEnd, Raw: json.RawMessage(response.JSON.Output.Raw())}
 	if response.Status == responses.ResponseStatusIncomplete {
 		turn.Stop = protocol.StopLength
@@ -90,9 +121,15 @@ func responsesTurn(response *responses.Response) protocol.Message {
 	if response.IncompleteDetails.Reason == "content_filter" {
 		turn.Stop = protocol.StopRefusal
 	}
+	items, err := readParts(turn.Raw)
+	for _, item := range items {
+		if item.text("type") == "function_call" {
+			turn.ToolCalls = append(turn.ToolCalls, protocol.ToolCall{ID: item.text("call_id"), Name: item.text("name"), Arguments: item.text("arguments")})
+		}
+	}
 	for _, item := range response.Output {
-		// Commentary is the model saying what it is about to do.
-		if item.Type != "message" || item.Phase == "commentary" {
+		// Commentary is the model saying what it is about to do, and no part of an answer.
+		if item.Type != "message" || item.Phase == "commentary" && len(turn.ToolCalls) == 0 {
 			continue
 		}
 		for _, part := range item.Content {
@@ -102,5 +139,5 @@ func responsesTurn(response *responses.Response) protocol.Message {
 			}
 		}
 	}
-	return turn
+	return turn, err
 }
