@@ -6,9 +6,11 @@ package estimate
 
 import (
 	"fmt"
+	"slices"
 
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/budget"
+	"agentfleet/internal/schema"
 	"agentfleet/protocol"
 )
 
@@ -54,6 +56,10 @@ func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
 		if holds, _ := w.scope.Holds(when); known && !holds {
 			continue
 		}
+		var value string
+		if !known {
+			value = w.identity(when.Value)
+		}
 		cost := within(w.step(step), step.Budget)
 		if known {
 			total.Low += cost.Low
@@ -65,7 +71,6 @@ func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
 			total.High += cost.High
 			continue
 		}
-		value := fmt.Sprint(when.Value)
 		if branches[value] == nil {
 			branches[value] = map[string]protocol.Money{}
 		}
@@ -80,6 +85,23 @@ func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
 		total.High += dearest
 	}
 	return total
+}
+
+// identity is the same for two templates only if they are sure to read the same. A later step may set
+// a var anew, so it names the steps so far that can have set one.
+func (w *walk) identity(template protocol.Template) string {
+	identity := fmt.Sprint(template)
+	for _, part := range template {
+		for _, step := range w.Snapshot.Plan.Steps {
+			if _, passed := w.outputs[step.Name]; !passed || part.Source != protocol.SourceVars || step.Schema == nil {
+				continue
+			}
+			if names, open := schema.Fields(step.Schema); open || slices.Contains(names, part.Path[0]) {
+				identity += " " + step.Name
+			}
+		}
+	}
+	return identity
 }
 
 func (w *walk) step(step protocol.Step) protocol.Estimate {
