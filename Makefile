@@ -10,7 +10,7 @@ PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo scan test simulate chaos vet lint fmt ci redis-server golangci-lint
+.PHONY: help build install demo scan test simulate chaos measure-cost vet lint fmt ci redis-server golangci-lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -36,6 +36,10 @@ simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
 
 chaos: redis-server ## Put real processes through 100 faults, and print the figures; SEED=N varies them
 	$(CHECKED) go test -race -vet=off -count=1 -timeout=1h -v ./e2e/chaos -long -seed $(or $(SEED),1)
+
+measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets used, in about five minutes
+	go test -count=1 -v -run Limits ./internal/budget
+	$(WITH_TOOLS) go test -timeout=1h -run '^$$' -bench . -benchtime 1x ./e2e/cost
 
 vet: ## Run go vet
 	$(CHECKED) go vet $(PACKAGES)
