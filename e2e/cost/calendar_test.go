@@ -1,0 +1,105 @@
+package cost_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// A bubble's clock starts at midnight UTC on 1 January 2000.
+func sleepUntil(month time.Month, day int, offset time.Duration) {
+	time.Sleep(time.Until(time.Date(2000, month, day, 0, 0, 0, 0, time.UTC).Add(offset)))
+}
+
+func (f virtualFleet) expectDays(want totals) {
+	f.t.Helper()
+	report, err := f.Spend(f.t.Context(), protocol.SpendQuery{By: protocol.ByDay})
+	check(f.t, err)
+	got := totals{}
+	for _, row := range report.Rows {
+		got[row.Name] = row.Cost
+	}
+	if !maps.Equal(got, want) {
+		f.t.Fatalf("spent %v, want %v", got, want)
+	}
+}
+
+func TestDailyAndMonthlyBudgetsBindBatchesAndRuns(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := startVirtual(t, new(55*cent), new(85*cent))
+		batches := []string{f.submit(9), f.submit(9)}
+		f.await(protocol.PauseDailyBudget, batches...)
+		run, err := f.SubmitRun(t.Context(), protocol.RunRequest{Submission: protocol.Submission{Agent: "assistant"}, Input: "Hello"})
+		check(t, err)
+		f.await(protocol.PauseDailyBudget, run.ID)
+		f.expectDays(totals{"2000-01-01": 50 * cent})
+
+		resumeBatches := func(cause protocol.PauseCause) {
+			for _, id := range batches {
+				check(t, f.ResumeBatch(t.Context(), id, protocol.ResumeRequest{}))
+			}
+			f.await(cause, batches...)
+		}
+		sleepUntil(time.January, 2, 0)
+		check(t, f.ResumeRun(t.Context(), run.ID, protocol.ResumeRequest{}))
+		f.await("", run.ID)
+		resumeBatches(protocol.PauseMonthlyBudget)
+		f.expectDays(totals{"2000-01-01": 50 * cent, "2000-01-02": 30 * cent})
+
+		sleepUntil(time.February, 1, 0)
+		last := f.submit(5)
+		f.await("", last)
+		resumeBatches(protocol.PauseDailyBudget)
+		f.expectDays(totals{"2000-01-01": 50 * cent, "2000-01-02": 30 * cent, "2000-02-01": 50 * cent})
+	})
+}
+
+func TestACallInFlightAtMidnightBelongsToTheDayItBegan(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := startVirtual(t, new(30*cent), new(30*cent))
+		sleepUntil(time.February, 1, -callTime/2)
+		f.await(protocol.PauseDailyBudget, f.submit(8))
+		f.expectDays(totals{"2000-01-31": 30 * cent, "2000-02-01": 30 * cent})
+	})
+}
+
+func TestTheLedgerPagesAcrossDays(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := startVirtual(t, nil, nil)
+		for i, tickets := range []int{3, 1, 4} {
+			sleepUntil(time.January, 1+2*i, 0)
+			f.await("", f.submit(tickets))
+		}
+		read := func(query protocol.SpendQuery, size int) (days []int) {
+			seen := map[string]bool{}
+			for {
+				page, err := f.Calls(t.Context(), query, protocol.Page{Offset: len(days), Limit: size})
+				check(t, err)
+				for _, call := range page {
+					if seen[call.Run] {
+						t.Fatalf("pages of %d hold a call twice", size)
+					}
+					days, seen[call.Run] = append(days, call.At.Day()), true
+				}
+				if len(page) != size {
+					return days
+				}
+			}
+		}
+		for size := 1; size <= 9; size++ {
+			if got := read(protocol.SpendQuery{}, size); !slices.Equal(got, []int{1, 1, 1, 3, 5, 5, 5, 5}) {
+				t.Errorf("pages of %d gave the days %v", size, got)
+			}
+			if got := read(protocol.SpendQuery{From: "2000-01-02", To: "2000-01-03"}, size); !slices.Equal(got, []int{3}) {
+				t.Errorf("pages of %d in a range gave the days %v", size, got)
+			}
+		}
+	})
+}

@@ -1,0 +1,63 @@
+package cost_test
+
+import (
+	"testing"
+
+	"agentfleet/e2e/cluster"
+	"agentfleet/internal/budget"
+	"agentfleet/protocol"
+	"agentfleet/worker/model/modeltest"
+)
+
+// usual is a model with the default output limit, a mid-range price, and replies of 300 to 700 tokens.
+func usual() modeltest.Options {
+	return modeltest.Options{
+		Kind: protocol.KindAnthropic, MaxOutputTokens: 8192,
+		Price: protocol.Rates{Input: 200 * cent, Output: 1000 * cent, CacheRead: 20 * cent, CacheWrite: 250 * cent},
+		Script: func(request modeltest.Request) modeltest.Answer {
+			return modeltest.Answer{Usage: protocol.Usage{Output: 300 + int64(request.Number*37%401)}}
+		},
+	}
+}
+
+func TestAnEstimateContainsTheCostAndNarrowsWithHistory(t *testing.T) {
+	t.Parallel()
+	f := serve(t, usual())
+	scan := func(dryRun bool) protocol.BatchView {
+		request := protocol.BatchRequest{Submission: protocol.Submission{Name: "sprint-scan", DryRun: dryRun}}
+		return f.awaitCompleted(f.SubmitBatch(request, cluster.Tickets(10)))
+	}
+	before, cost, after := *scan(true).Estimate, scan(false).Cost, *scan(true).Estimate
+	t.Logf("cost %s, estimated at %s to %s, and then at %s to %s", cost, before.Low, before.High, after.Low, after.High)
+	if before.Low >= after.Low || after.Low > cost || cost > after.High || after.High > before.High/3 {
+		t.Error("want the cost inside the second range, and that well inside the first")
+	}
+	f.expectAskedOnce(10)
+}
+
+func TestACapLeavesLessThanOneWorstCaseUnused(t *testing.T) {
+	t.Parallel()
+	f := serve(t, usual())
+	unused, worstCase := scanToTheCap(f, 30*cent)
+	if unused < 0 || unused >= worstCase {
+		t.Errorf("%s is unused, where a call's worst case is %s", unused, worstCase)
+	}
+	for _, request := range f.Model.Requests() {
+		if request.MaxOutputTokens != 8192 {
+			t.Fatalf("the cap lowered the output limit to %d", request.MaxOutputTokens)
+		}
+	}
+}
+
+// scanToTheCap runs the built-in sprint-scan until it pauses.
+func scanToTheCap(f fleet, limit protocol.Money) (unused, worstCase protocol.Money) {
+	f.t.Helper()
+	paused := f.awaitPause(f.submit("sprint-scan", int(2*limit/cent), 96, limit), protocol.PauseCap)
+	f.expectExact(paused.Summary)
+	lines, _ := f.ledger(paused.ID)
+	price := f.Model.Model().Price
+	for _, line := range lines {
+		worstCase = max(worstCase, budget.WorstCase(price, line.InputBound, line.OutputLimit))
+	}
+	return limit - f.Model.Bill(), worstCase
+}

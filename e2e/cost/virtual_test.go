@@ -1,0 +1,159 @@
+package cost_test
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher"
+	"agentfleet/e2e/cluster"
+	"agentfleet/internal/queue"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine/memory"
+	"agentfleet/protocol"
+	"agentfleet/worker"
+	"agentfleet/worker/model"
+	"agentfleet/worker/model/modeltest"
+)
+
+// virtualFleet is a dispatcher and a worker inside a synctest bubble. They run only during await, so
+// that days can pass without their polling.
+type virtualFleet struct {
+	*dispatcher.Dispatcher
+	t      *testing.T
+	worker *worker.Worker
+}
+
+const (
+	callTime  = 10 * time.Second
+	dearModel = `
+providers: {mock: {kind: openai-compatible, base_url: "http://127.0.0.1/v1"}}
+models: {test: {provider: mock, id: dear, max_output_tokens: 1000, price: {input: 0, output: 100}}}
+default: test`
+)
+
+// dearCaller takes callTime and ten cents for each call.
+type dearCaller struct{}
+
+func (dearCaller) Call(context.Context, model.Request) (model.Reply, error) {
+	time.Sleep(callTime)
+	return model.Reply{
+		Message: protocol.Message{Role: protocol.RoleAssistant, Text: modeltest.DefaultText, Stop: protocol.StopEnd},
+		Usage:   protocol.Usage{Output: 1000}, UsageKnown: true,
+	}, nil
+}
+
+func startVirtual(t *testing.T, daily, monthly *protocol.Money) virtualFleet {
+	t.Helper()
+	dir, log := t.TempDir(), slog.New(slog.NewTextHandler(t.Output(), nil))
+	check(t, os.WriteFile(filepath.Join(dir, "models.yaml"), []byte(dearModel), 0o600))
+	records, err := store.Open(t.Context(), memory.New())
+	check(t, err)
+	messages := lanes{}
+	for _, lane := range []protocol.Lane{protocol.LaneSingle, protocol.LaneBatch, protocol.LaneResult} {
+		messages[lane] = make(chan protocol.Signal, 1000)
+	}
+	f := virtualFleet{
+		t: t, worker: worker.New(worker.Config{Store: records, Queue: messages, Models: dearCaller{}, Slots: 16, Lease: time.Minute, Log: log}),
+		Dispatcher: dispatcher.New(dispatcher.Config{
+			Store: records, Queue: messages, Workspace: func() *config.Workspace { return config.Load(dir) },
+			Getenv: modeltest.Getenv, BatchConcurrency: 4, DailyBudget: daily, MonthlyBudget: monthly, Log: log,
+		}),
+	}
+	check(t, f.Start(t.Context()))
+	return f
+}
+
+func (f virtualFleet) submit(tickets int) string {
+	f.t.Helper()
+	request := protocol.BatchRequest{Submission: protocol.Submission{Agent: "assistant"}}
+	batch, err := f.SubmitBatch(f.t.Context(), request, func(yield func(protocol.BatchTicket, error) bool) {
+		for _, ticket := range cluster.Tickets(tickets) {
+			if !yield(ticket, nil) {
+				return
+			}
+		}
+	})
+	check(f.t, err)
+	return batch.ID
+}
+
+func (f virtualFleet) summary(id string) protocol.Summary {
+	f.t.Helper()
+	if store.IsBatch(id) {
+		batch, err := f.GetBatch(f.t.Context(), id)
+		check(f.t, err)
+		return batch.Summary
+	}
+	run, err := f.GetRun(f.t.Context(), id)
+	check(f.t, err)
+	return run.Summary
+}
+
+// await runs the fleet until the work is at rest, and wants it paused for the cause, or completed if that is empty.
+func (f virtualFleet) await(cause protocol.PauseCause, ids ...string) {
+	f.t.Helper()
+	ctx, stop := context.WithCancel(f.t.Context())
+	var running sync.WaitGroup
+	for _, run := range []func(context.Context) error{f.Run, f.worker.Run} {
+		running.Go(func() {
+			if err := run(ctx); err != nil {
+				f.t.Error(err)
+			}
+		})
+	}
+	// The sleep outlasts the last requests for messages.
+	defer func() { stop(); running.Wait(); time.Sleep(callTime) }()
+	for _, id := range ids {
+		for giveUp := time.Now().Add(20 * callTime); !f.summary(id).AtRest() && time.Now().Before(giveUp); {
+			time.Sleep(time.Second)
+		}
+		if work := f.summary(id); cause == "" && work.Status != protocol.Completed || cause != "" && (work.Pause == nil || work.Pause.Cause != cause) {
+			f.t.Fatalf("%s is %s with %+v, want the pause %q", id, work.Status, work.Pause, cause)
+		}
+	}
+}
+
+// lanes is a queue that never loses a message.
+type lanes map[protocol.Lane]chan protocol.Signal
+
+func (lanes) Ensure(context.Context) (string, error) { return "first", nil }
+
+func (l lanes) Publish(_ context.Context, signals ...protocol.Signal) error {
+	for _, signal := range signals {
+		l[signal.Lane] <- signal
+	}
+	return nil
+}
+
+func (l lanes) Pull(lane protocol.Lane, limit int, wait time.Duration) (<-chan queue.Delivery, error) {
+	deliveries := make(chan queue.Delivery, limit)
+	go func() {
+		defer close(deliveries)
+		end := time.After(wait + time.Millisecond)
+		for range limit {
+			select {
+			case signal := <-l[lane]:
+				deliveries <- delivery{signal, l[lane]}
+			case <-end:
+				return
+			}
+		}
+	}()
+	return deliveries, nil
+}
+
+type delivery struct {
+	signal protocol.Signal
+	lane   chan protocol.Signal
+}
+
+func (d delivery) Signal() protocol.Signal { return d.signal }
+func (d delivery) Return()                 { d.lane <- d.signal }
+func (delivery) Ack()                      {}
+func (delivery) Extend()                   {}
