@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	. "agentfleet/internal/store/engine" //nolint:revive,staticcheck // The suite is little else than its operations.
+	. "agentfleet/internal/store/engine" //nolint:revive // The suite is little else than its operations.
 )
 
 // TestEnginesAgree sends all engines the same random transactions and queries, mistakes among them.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	. "agentfleet/internal/store/engine" //nolint:revive,staticcheck // The suite is little else than its operations.
+	. "agentfleet/internal/store/engine" //nolint:revive // The suite is little else than its operations.
 )
 
 // BenchmarkCommit is durable, guarded commits of 1 KB from 128 callers a core.

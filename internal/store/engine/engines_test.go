@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"agentfleet/e2e/rig"
-	. "agentfleet/internal/store/engine" //nolint:revive,staticcheck // The suite is little else than its operations.
+	. "agentfleet/internal/store/engine" //nolint:revive // The suite is little else than its operations.
 	"agentfleet/internal/store/engine/bolt"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/internal/store/engine/redis"

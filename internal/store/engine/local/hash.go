@@ -1,6 +1,7 @@
 package local
 
 import (
+	"maps"
 	"strconv"
 
 	"agentfleet/internal/store/engine/check"
@@ -17,9 +18,7 @@ func (h hash) get(field string) (string, bool) { return h.rows.Get(h.key, tagFie
 func (h hash) read(names []string) map[string]string {
 	fields := make(map[string]string, len(names))
 	if len(names) == 0 {
-		for name, value := range tagged(h.rows, h.key, tagField, "") {
-			fields[name] = value
-		}
+		maps.Insert(fields, tagged(h.rows, h.key, tagField, ""))
 	}
 	for _, name := range names {
 		if value, ok := h.get(name); ok {

@@ -9,7 +9,7 @@ import (
 func TestURLs(t *testing.T) {
 	for url, want := range map[string]target{
 		"redis://cache":                 {address: "cache:6379"},
-		" REDIS://cache:7000/\n":        {address: "cache:7000"},
+		"REDIS://cache:7000/":           {address: "cache:7000"},
 		"redis://me:p%2Fw@d@[::1]:70/2": {address: "[::1]:70", login: login{"me", "p/w@d"}, database: 2},
 		"redis+sentinel://:pw@a,b:1,[::1]/main/4": {
 			sentinels: []string{"a:26379", "b:1", "[::1]:26379"}, name: "main", database: 4,
@@ -19,7 +19,7 @@ func TestURLs(t *testing.T) {
 			sentinels: []string{"a:26379"}, name: "main", sentinelLogin: login{"watch", "p&w"},
 		},
 	} {
-		if got, err := parseTarget(Config{URL: url}); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := parseTarget(Config{URL: " " + url + "\n"}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %#v, %v; want %#v", url, got, err, want)
 		}
 	}
