@@ -16,7 +16,7 @@ import (
 
 // issue has REST's names and gh's side by side.
 type issue struct {
-	Number        int             `json:"number"`
+	Number        json.Number     `json:"number"`
 	Title         string          `json:"title"`
 	Body          string          `json:"body"`
 	State         string          `json:"state"`
@@ -52,6 +52,9 @@ type issue struct {
 func Issue(raw json.RawMessage) (t protocol.Ticket, isPullRequest bool, err error) {
 	var in issue
 	if err := json.Unmarshal(raw, &in); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+			return t, false, fmt.Errorf("%q is not as GitHub writes it (here: %s); export the issues again, unchanged", wrong.Field, wrong.Value)
+		}
 		return t, false, fmt.Errorf("not a GitHub issue: %w", err)
 	}
 	at := in.locate()
@@ -105,19 +108,18 @@ var (
 )
 
 func (in issue) locate() location {
-	at := location{number: in.Number}
-	var number string
+	var at location
+	number := strings.TrimSuffix(in.Number.String(), ".0")
 	if parts := pageAddress.FindStringSubmatch(cmp.Or(in.HTMLURL, in.URL)); parts != nil {
 		at.page, at.repository, at.pull, number = parts[0], parts[1], parts[2] == "pull", parts[3]
 	} else if parts := apiAddress.FindStringSubmatch(cmp.Or(in.URL, in.RepositoryURL)); parts != nil {
-		at.repository, at.pull, number = parts[4], parts[5] == "pulls", cmp.Or(parts[6], strconv.Itoa(in.Number))
+		at.repository, at.pull, number = parts[4], parts[5] == "pulls", cmp.Or(parts[6], number)
 		at.page = cmp.Or(in.HTMLURL, parts[1]+parts[2]+parts[3]+"/"+at.repository+"/issues/"+number)
 	} else {
 		at.repository, at.page = string(in.Repository), cmp.Or(in.HTMLURL, in.URL)
 	}
-	if at.number == 0 {
-		at.number, _ = strconv.Atoi(number)
-	}
+	// Anything but a number gives zero, which no issue has.
+	at.number, _ = strconv.Atoi(number)
 	return at
 }
 

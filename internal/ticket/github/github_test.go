@@ -36,7 +36,8 @@ func TestKeysLinksAndPullRequests(t *testing.T) {
 		raw, key, url string
 		pull          bool
 	}{
-		{`{"number":7}`, "#7", "", false},
+		{`{"number":"7"}`, "#7", "", false},
+		{`{"number":7.0}`, "#7", "", false},
 		{`{"number":7,"repository_url":"https://api.github.com/repos/o/web"}`, "o/web#7", "https://github.com/o/web/issues/7", false},
 		{`{"url":"https://git.example.com/api/v3/repos/o/web/issues/7"}`, "o/web#7", "https://git.example.com/o/web/issues/7", false},
 		{`{"number":7,"repository":{"name":"web","nameWithOwner":"o/web"},"pull_request":null}`, "o/web#7", "", false},

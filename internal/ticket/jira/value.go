@@ -1,6 +1,7 @@
 package jira
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"strings"
@@ -18,7 +19,9 @@ type value struct {
 
 // object has the members that name a user, option, version, attachment or other issue.
 type object struct {
-	Type           json.RawMessage `json:"type"`
+	Type json.RawMessage `json:"type"`
+	// Content is a list in an Atlassian document, and an address in an attachment.
+	Content        json.RawMessage `json:"content"`
 	Key            string          `json:"key"`
 	Name           string          `json:"name"`
 	DisplayName    string          `json:"displayName"`
@@ -90,7 +93,7 @@ func (v *value) decodeItem(raw json.RawMessage) (text string, err error) {
 	v.object = object{}
 	// Apps give these members types of their own. Such a member stays empty, and the others are still read.
 	_ = json.Unmarshal(raw, &v.object)
-	if string(v.object.Type) == `"doc"` {
+	if bytes.HasPrefix(v.object.Content, []byte("[")) {
 		return markup.ADF(raw)
 	}
 	return v.object.String(), nil

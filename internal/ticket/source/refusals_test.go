@@ -34,6 +34,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"Jira ids only", "{\"issues\":[\n{\"id\":\"7\"}]}", "", "in, line 2: the Jira issue lacks its key or its fields"},
 		{"Jira error", `{"errorMessages":["Bad JQL"],"errors":{}}`, "", `an error from the tracker, not an export: ["Bad JQL"]`},
 		{"GitHub error", `{"message":"Not Found","documentation_url":"x"}`, "", "an error from the tracker"},
+		{"altered GitHub", `[{"number":1,"title":["One"]}]`, "", `"title" is not as GitHub writes it`},
 		{"pull requests", `[{"number":1,"title":"One","url":"https://github.com/o/r/pull/1"}]`, "", "only pull requests"},
 		{"map to unknown Jira field", `{"key":"A-1","fields":{"summary":"One","duedate":"x"}}`, "status=dudate", `did you mean "duedate"?`},
 		{"deep arrays", strings.Repeat("[", 50) + "{}", "", "nested deeper than the limit"},

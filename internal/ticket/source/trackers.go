@@ -32,7 +32,11 @@ func withoutFormulaGuard(_, cell string) string {
 	return cell
 }
 
+// wholeNumber undoes the 4.0 that data tools write for 4.
+func wholeNumber(text string) string { return strings.TrimSuffix(text, ".0") }
+
 func finishAzure(t *protocol.Ticket) {
+	t.Key = wholeNumber(t.Key)
 	root, _, _ := strings.Cut(cmp.Or(extra(t, "Area Path"), cmp.Or(t.Sprints...)), `\`)
 	t.Project = cmp.Or(t.Project, root)
 	// A bug's form has no description.
@@ -42,6 +46,7 @@ func finishAzure(t *protocol.Ticket) {
 var gitLabAddress = regexp.MustCompile(`^https?://[^/]+/(?:groups/)?(.+?)(?:/-)?/(?:issues|work_items)/(\d+)$`)
 
 func finishGitLab(t *protocol.Ticket) {
+	t.Key = wholeNumber(t.Key)
 	if parts := gitLabAddress.FindStringSubmatch(t.URL); parts != nil {
 		t.Project = cmp.Or(t.Project, parts[1])
 		// Every project counts from 1, and a group's export holds several.
@@ -58,7 +63,7 @@ func finishGitLab(t *protocol.Ticket) {
 
 func finishLinear(t *protocol.Ticket) {
 	if number := extra(t, "Cycle Number"); t.Sprints == nil && number != "" {
-		t.Sprints = []string{"Cycle " + number}
+		t.Sprints = []string{"Cycle " + wholeNumber(number)}
 	}
 	t.Type = cmp.Or(t.Type, cmp.Or(ticket.LabelTypes(t.Labels)...))
 }

@@ -82,7 +82,7 @@ func TestGitLab(t *testing.T) {
 		Key: "shop/app#4", Title: "Export", URL: "https://git.example.com/shop/app/-/issues/4", Status: "Closed", Project: "shop/app",
 		Assignee: "One, Dev", Fields: fields{"Assignee Username": []byte(`"dev-1"`)},
 	})
-	newer := read(t, "ID,IID,Title,Type,URL\n9001,4,Crash,Task,https://git.example.com/shop/app/-/work_items/4\n").Tickets[0]
+	newer := read(t, "ID,IID,Title,Type,URL\n9001,4.0,Crash,Task,https://git.example.com/shop/app/-/work_items/4\n").Tickets[0]
 	if newer.Key != "shop/app#4" || newer.Type != "Task" {
 		t.Errorf("got %+v", newer)
 	}
@@ -194,8 +194,9 @@ func TestSprintsInOneCell(t *testing.T) {
 }
 
 func TestAPageMayBeLargerThanATicket(t *testing.T) {
-	issue := `{"key":"A-№","fields":{"summary":"x","description":"` + strings.Repeat("x", 900<<10) + `"}},`
-	if file := read(t, `{"issues":[`+strings.TrimSuffix(numbered(issue, 8), ",")+"]}"); len(file.Tickets) != 8 {
+	t.Parallel()
+	issue := `{"key":"A-№","title":"x"},` + strings.Repeat(" ", 1<<20)
+	if file := read(t, `{"issues":[`+numbered(issue, 7)+`{"key":"B-1"}]}`); len(file.Tickets) != 8 {
 		t.Errorf("got %d tickets", len(file.Tickets))
 	}
 }
