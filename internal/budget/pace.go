@@ -20,7 +20,7 @@ const (
 	rampCeiling = 64
 	// After mostRamps the count starts again, with a steep one. An overloaded provider refuses some
 	// calls at any rate, and gentle ramps alone would then slow the fleet to a halt.
-	mostRamps = 8
+	firstGentleRamp, mostRamps = 3, 8
 	// An opening lets openingCalls fly at once, and about 1,000 when it ends.
 	openingCalls, openingTime = 4, 5 * time.Second
 	// longestBlock bounds how far one Retry-After is believed, and longestGuess a wait that nobody asked for.
@@ -86,7 +86,7 @@ func (t Traffic) At(now time.Time) Traffic {
 	case t.BlockedUntil.After(t.Period.Since):
 		return begin(t.nextRamp(now), 0)
 	case t.Period.Ramps > 0 && t.growth(now) > rampCeiling:
-		return begin(Period{Since: now}, 0)
+		return begin(Period{Since: now, Lasting: t.Period.Lasting.plus(t.tally(now))}, 0)
 	case t.Period.Ramps == 0 && age > longestPeriod:
 		// Half is carried over, so that a refusal just after the change still has calls to go by.
 		return begin(Period{Since: now.Add(-age / 2)}, t.Accepted/2)
@@ -94,13 +94,21 @@ func (t Traffic) At(now time.Time) Traffic {
 	return t
 }
 
+func (t Traffic) tally(end time.Time) Tally {
+	return Tally{Calls: float64(max(t.Accepted, 0)), Seconds: end.Sub(t.Period.Since).Seconds()}
+}
+
 func (t Traffic) nextRamp(now time.Time) Period {
-	last := t.Period
-	ended := Tally{Calls: float64(max(t.Accepted, 0)), Seconds: t.BlockedUntil.Sub(last.Since).Seconds()}
+	last, ended := t.Period, t.tally(t.BlockedUntil)
 	next := Period{Since: now, Recent: ended, Lasting: last.Lasting.plus(ended), Ramps: last.Ramps%mostRamps + 1}
-	if t.Accepted <= 0 {
-		// A ramp in which nothing was accepted was only more of the wait before it.
-		next.Recent, next.Ramps, next.Misses = last.Recent.plus(ended), max(last.Ramps, 1), last.Misses+1
+	if t.Accepted > 0 {
+		return next
+	}
+	// A ramp in which nothing was accepted was only more of the wait before it.
+	next.Recent, next.Ramps, next.Misses = last.Recent.plus(ended), max(last.Ramps, 1), last.Misses+1
+	if next.Lasting.Calls > 0 {
+		// A provider that took calls and then went on refusing has a limit, not a hiccup.
+		next.Ramps = max(next.Ramps, firstGentleRamp)
 	}
 	return next
 }
@@ -123,15 +131,16 @@ func (p Period) startRate() float64 {
 // are refused; growing by the second bounds the share of time spent waiting.
 func (t Traffic) growth(now time.Time) float64 {
 	perCall, perSecond := 1.015, 1.05
-	switch t.Period.Ramps {
-	case 1:
+	switch {
+	case t.Period.Ramps == 1:
 		perCall, perSecond = 1.15, 2
-	case 2:
+	case t.Period.Ramps < firstGentleRamp:
 		perCall, perSecond = 1.03, 1.2
 	}
 	byCalls := math.Pow(perCall, float64(max(t.Accepted, 0)))
-	byTime := math.Pow(perSecond, now.Sub(t.Period.Since).Seconds())
-	return min(byCalls, byTime)
+	age := now.Sub(t.Period.Since)
+	// A ramp that began far too low has few calls to grow by, so it doubles each minute at least.
+	return max(min(byCalls, math.Pow(perSecond, age.Seconds())), math.Exp2(age.Minutes()))
 }
 
 // Spacing is the time to leave between calls; zero means that they need none.
