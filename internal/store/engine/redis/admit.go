@@ -148,7 +148,7 @@ func advice(err error, t target) string {
 		return "check the user and password in redis.url, and its sentinel_password option if the Sentinels have their own"
 	case goredis.IsAuthError(err):
 		return "check the user and password in redis.url, as in redis://USER:PASSWORD@HOST or redis://:PASSWORD@HOST"
-	case goredis.IsPermissionError(err) || strings.Contains(text, "user executing the script"):
+	case goredis.IsPermissionError(err) || strings.Contains(text, "user executing the script") || strings.Contains(text, "ACL failure"):
 		return "grant the user: ~{agentfleet}* +@read +@write +@scripting +@connection +info +time +config|get"
 	case goredis.IsLoadingError(err):
 		return "start again once Redis has loaded its data"
