@@ -1,64 +1,117 @@
-// Package host runs the real tools for a worker.
+// Package host gives a worker the real tools: the built-ins, and the commands, MCP servers and tool
+// pipelines of a run's toolbox.
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
 
-	"agentfleet/internal/ticket"
-	"agentfleet/protocol"
+	"agentfleet/internal/schema"
 	"agentfleet/worker/tool"
+	"agentfleet/worker/tool/mcp"
+	"agentfleet/worker/tool/pipeline"
+	"agentfleet/worker/tool/program"
 )
+
+const defaultIdleTime = 5 * time.Minute
 
 // Config is what a host takes from its worker.
 type Config struct {
+	// Getenv reads the variables that tools are given; nil means the process's own.
 	Getenv func(string) string
-	Log    *slog.Logger
+	// Log may be nil.
+	Log *slog.Logger
+	// IdleTime is how long an unused MCP server is kept; zero means five minutes.
+	IdleTime time.Duration
 }
 
 // Host implements tool.Finder.
-type Host struct{}
+type Host struct {
+	getenv  func(string) string
+	servers *mcp.Pool
+}
 
 // New returns a host. Close it when the worker has stopped.
-func New(Config) *Host { return &Host{} }
+func New(config Config) *Host {
+	if config.Getenv == nil {
+		config.Getenv = os.Getenv
+	}
+	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	return &Host{getenv: config.Getenv, servers: mcp.NewPool(config.Getenv, log, cmp.Or(config.IdleTime, defaultIdleTime))}
+}
 
 // Close stops what the host has started.
-func (h *Host) Close() error { return nil }
+func (h *Host) Close() error {
+	h.servers.Close()
+	return nil
+}
 
 // List implements tool.Finder.
 func (h *Host) List(ctx context.Context, scope tool.Scope) (tools []tool.Tool, err error) {
 	for _, name := range scope.Grant.Tools {
-		found, err := h.Find(ctx, scope, name)
+		found, err := h.matching(ctx, scope, name)
 		if err != nil {
 			return nil, err
 		}
-		tools = append(tools, found)
+		tools = append(tools, found...)
 	}
-	return tools, nil
+	slices.SortFunc(tools, func(a, b tool.Tool) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(tools, func(a, b tool.Tool) bool { return a.Name == b.Name }), nil
 }
 
 // Find implements tool.Finder.
-func (h *Host) Find(_ context.Context, scope tool.Scope, name string) (tool.Tool, error) {
-	if name != "ticket.lint" {
-		return tool.Tool{}, fmt.Errorf("there is no tool %q", name)
+func (h *Host) Find(ctx context.Context, scope tool.Scope, name string) (tool.Tool, error) {
+	found, err := h.matching(ctx, scope, name)
+	if err != nil {
+		return tool.Tool{}, err
 	}
-	return tool.Tool{
-		Name: name, Parameters: json.RawMessage(`{"type":"object"}`), Effect: protocol.EffectRead, Resource: "ticket",
-		Check: func(json.RawMessage) error { return nil },
-		Run: func(_ context.Context, call tool.Call) (tool.Output, error) {
-			var options struct {
-				Ignore []string `json:"ignore"`
+	if i := slices.IndexFunc(found, func(each tool.Tool) bool { return each.Name == name }); i >= 0 {
+		return found[i], nil
+	}
+	return tool.Tool{}, fmt.Errorf("there is no tool %q", name)
+}
+
+// matching takes a tool's name, or a pattern over an MCP server's tools.
+func (h *Host) matching(ctx context.Context, scope tool.Scope, name string) ([]tool.Tool, error) {
+	tools, err := h.unchecked(ctx, scope, name)
+	for i, each := range tools {
+		tools[i].Check = func(arguments json.RawMessage) error {
+			// Only an MCP server can have a schema that is not usable here, and it checks its arguments itself.
+			if usable := schema.Usable(each.Parameters) == nil; !usable {
+				return nil
 			}
-			if json.Unmarshal(call.Arguments, &options) != nil || scope.Ticket == nil {
-				return tool.Output{}, errors.New("ticket.lint needs a ticket and a list of rule names")
-			}
-			text, err := json.Marshal(struct {
-				Lint []ticket.Problem `json:"lint"`
-			}{ticket.Lint(*scope.Ticket, options.Ignore)})
-			return tool.Output{Text: string(text), Structured: true}, err
-		},
-	}, nil
+			return schema.Check(each.Parameters, arguments)
+		}
+	}
+	return tools, err
+}
+
+func (h *Host) unchecked(ctx context.Context, scope tool.Scope, name string) ([]tool.Tool, error) {
+	if command, ok := scope.Toolbox.Commands[name]; ok {
+		return []tool.Tool{program.Command(name, command, h.getenv)}, nil
+	}
+	if steps, ok := scope.Toolbox.Pipelines[name]; ok {
+		return []tool.Tool{pipeline.Tool(name, steps)}, nil
+	}
+	serverName, wanted, _ := strings.Cut(name, ".")
+	if server, ok := scope.Toolbox.Servers[serverName]; ok {
+		return h.servers.Tools(ctx, serverName, server, wanted)
+	}
+	found, ok, err := findBuiltin(scope, name)
+	if err != nil {
+		return nil, err
+	}
+	if !ok {
+		// The compiler knew the name, so it is newer than this worker.
+		return nil, &tool.MissingError{Message: fmt.Sprintf("this worker has no tool %q; run the same version of agentfleet everywhere", name)}
+	}
+	found.Approval = found.Approval || slices.Contains(scope.Toolbox.GuardedBuiltins, name)
+	return []tool.Tool{found}, nil
 }

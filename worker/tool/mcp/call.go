@@ -1,0 +1,94 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"agentfleet/protocol"
+	"agentfleet/worker/tool"
+)
+
+// remoteTool is one tool of a server. It is tied to no connection, so it outlives a restart.
+type remoteTool struct {
+	pool       *Pool
+	serverName string
+	server     protocol.MCPServer
+	name       string
+	policy     protocol.ToolPolicy
+}
+
+func (t remoteTool) run(ctx context.Context, call tool.Call) (tool.Output, error) {
+	output, unsent, err := t.try(ctx, call.Arguments)
+	if unsent {
+		output, _, err = t.try(ctx, call.Arguments)
+	}
+	return output, err
+}
+
+// try reports unsent when the server cannot have acted on the call, so that another connection may take it.
+func (t remoteTool) try(ctx context.Context, arguments json.RawMessage) (output tool.Output, unsent bool, err error) {
+	c, err := t.pool.acquire(ctx, t.serverName, t.server)
+	if err != nil {
+		return tool.Output{}, false, err
+	}
+	defer t.pool.release(c)
+	var d delivery
+	bounded, cancel := context.WithTimeout(context.WithValue(ctx, deliveryKey{}, &d), t.policy.Timeout)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+
+	result, err := c.call(bounded, &sdk.CallToolParams{Name: t.name, Arguments: arguments})
+	switch {
+	case err == nil:
+		output, err = readResult(result, c.variables)
+		return output, false, err
+	case ctx.Err() != nil || c.life.Err() != nil:
+		return tool.Output{}, false, fmt.Errorf("%w, as its step was stopped", tool.ErrCutOff)
+	case bounded.Err() != nil:
+		// The server may be stuck, and would then hold up every later call too.
+		t.pool.retire(c)
+		return tool.Output{}, false, fmt.Errorf("%w after its timeout of %s", tool.ErrCutOff, t.policy.Timeout)
+	case !d.sent.Load():
+		t.pool.retire(c)
+		return tool.Output{}, true, c.unreachable(err)
+	case isRefusal(err, int(d.status.Load())):
+		return tool.Output{}, false, fmt.Errorf("the server refused the call%s", c.variables.LastWords(err.Error()))
+	}
+	t.pool.retire(c)
+	return tool.Output{}, false, fmt.Errorf("%w, as the server gave no answer%s", tool.ErrCutOff, c.explain(err))
+}
+
+// isRefusal tells the server's own error from a failure on the way, which the SDK may give the same type.
+func isRefusal(err error, status int) bool {
+	if status < 0 || status >= http.StatusInternalServerError || status == http.StatusRequestTimeout {
+		return false
+	}
+	_, isProtocolError := errors.AsType[*jsonrpc.Error](err)
+	return isProtocolError || status >= http.StatusBadRequest
+}
+
+// call returns when ctx ends even if the SDK does not, as when it writes to a server that has stopped reading.
+// The write then ends with the connection.
+func (c *connection) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.CallToolResult, error) {
+	type answer struct {
+		result *sdk.CallToolResult
+		err    error
+	}
+	answered := make(chan answer, 1)
+	go func() {
+		result, err := c.session.CallTool(ctx, params)
+		answered <- answer{result, err}
+	}()
+	select {
+	case a := <-answered:
+		return a.result, a.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

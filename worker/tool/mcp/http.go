@@ -1,0 +1,87 @@
+package mcp
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptrace"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"agentfleet/protocol"
+	"agentfleet/worker/tool/program"
+)
+
+const mostRedirects = 3
+
+type httpLink struct {
+	sdk.Transport
+	network *http.Transport
+	headers map[string]string
+}
+
+func newHTTPLink(endpoint protocol.MCPEndpoint, variables program.Variables) *httpLink {
+	l := &httpLink{network: http.DefaultTransport.(*http.Transport).Clone(), headers: map[string]string{}}
+	l.network.MaxIdleConnsPerHost = l.network.MaxIdleConns
+	for name, value := range endpoint.Headers {
+		l.headers[name] = variables.Fill(value)
+	}
+	l.Transport = &sdk.StreamableClientTransport{
+		Endpoint: endpoint.URL, HTTPClient: &http.Client{Transport: l, CheckRedirect: stayWithServer},
+		DisableStandaloneSSE: true, MaxEventSize: mostMessageBytes,
+	}
+	return l
+}
+
+// stayWithServer allows a redirect such as /mcp to /mcp/, and none that takes the headers or the arguments elsewhere.
+func stayWithServer(next *http.Request, via []*http.Request) error {
+	first := via[0]
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || next.Method != first.Method || len(via) > mostRedirects {
+		return errors.New("the server redirects there, which is not followed; if that address is right, write it as the url in tools.yaml")
+	}
+	return nil
+}
+
+func (l *httpLink) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, d := request.Context(), &delivery{}
+	// A GET only takes up a broken stream again.
+	if request.Method == http.MethodPost {
+		d = deliveryOf(ctx)
+	}
+	d.status.Store(-1)
+	// Having a connection is the last moment at which nothing can have been sent.
+	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { d.sent.Store(true) }}))
+	for name, value := range l.headers {
+		request.Header.Set(name, value)
+	}
+	response, err := l.network.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	d.status.Store(int64(response.StatusCode))
+	if turnedAway(request, response.StatusCode) {
+		d.sent.Store(false)
+	}
+	response.Body = http.MaxBytesReader(nil, response.Body, mostMessageBytes)
+	return response, nil
+}
+
+// turnedAway recognises the answers that a server gives before it looks at the call.
+func turnedAway(request *http.Request, status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true
+	case http.StatusNotFound, http.StatusBadRequest:
+		// A server that was restarted has forgotten the session. The protocol says 404, and many say 400.
+		return request.Header.Get("Mcp-Session-Id") != ""
+	}
+	return false
+}
+
+func (l *httpLink) hangUp(session *sdk.ClientSession) {
+	if session != nil {
+		_ = session.Close() // The server forgets a session in time, whether or not it hears of this.
+	}
+	l.network.CloseIdleConnections()
+}
+
+func (l *httpLink) said() string { return "" }

@@ -1,0 +1,63 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"agentfleet/protocol"
+	"agentfleet/worker/tool/process"
+	"agentfleet/worker/tool/program"
+)
+
+// stopGrace is how long a server has to exit once its input is closed.
+const stopGrace = 2 * time.Second
+
+// stdioLink stands in for the SDK's own transport for commands, which would leave a server's children running.
+type stdioLink struct {
+	child  *process.Child
+	stdout *io.PipeReader
+	stderr program.Tail
+}
+
+func startStdioLink(owner string, server protocol.Program, variables program.Variables) (*stdioLink, error) {
+	reader, writer := io.Pipe()
+	l := &stdioLink{stdout: reader}
+	var err error
+	if l.child, err = program.Start(owner, server, variables, writer, &l.stderr); err != nil {
+		return nil, err
+	}
+	go func() { writer.CloseWithError(fmt.Errorf("its program ended (%s)", l.child.Wait())) }()
+	return l, nil
+}
+
+func (l *stdioLink) Connect(ctx context.Context) (sdk.Connection, error) {
+	pipes, err := (&sdk.IOTransport{Reader: l.stdout, Writer: l.child.Stdin, MaxLineLength: mostMessageBytes}).Connect(ctx)
+	return trackedPipes{pipes}, err
+}
+
+// trackedPipes notes which calls were written whole.
+type trackedPipes struct{ sdk.Connection }
+
+func (t trackedPipes) Write(ctx context.Context, message jsonrpc.Message) error {
+	err := t.Connection.Write(ctx, message)
+	if err == nil {
+		deliveryOf(ctx).sent.Store(true)
+	}
+	return err
+}
+
+// hangUp stops the program first, since a session waits for its calls before it closes.
+func (l *stdioLink) hangUp(session *sdk.ClientSession) {
+	_ = l.stdout.Close()
+	l.child.Stop(stopGrace)
+	if session != nil {
+		_ = session.Close() // Its pipes are closed already.
+	}
+}
+
+func (l *stdioLink) said() string { return l.stderr.String() }

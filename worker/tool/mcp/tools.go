@@ -1,0 +1,78 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"agentfleet/config/suggest"
+	"agentfleet/protocol"
+	"agentfleet/worker/tool"
+)
+
+// Tools gives the tool that has a name, or those whose names start as a pattern such as read_* does, in the
+// order of their names. They lack Check.
+func (p *Pool) Tools(ctx context.Context, name string, server protocol.MCPServer, wanted string) ([]tool.Tool, error) {
+	c, err := p.acquire(ctx, name, server)
+	if err != nil {
+		return nil, err
+	}
+	defer p.release(c)
+	listed, err := choose(*c.tools.Load(), name, server, wanted)
+	if err != nil {
+		// The server may have gained the tool since it listed them.
+		bounded, cancel := context.WithTimeout(ctx, server.Timeout)
+		defer cancel()
+		if c.listTools(bounded) != nil {
+			p.retire(c)
+		}
+		if listed, err = choose(*c.tools.Load(), name, server, wanted); err != nil {
+			return nil, &tool.MissingError{Message: c.variables.Redact(err.Error())}
+		}
+	}
+	tools := make([]tool.Tool, len(listed))
+	for i, each := range listed {
+		parameters, err := json.Marshal(each.InputSchema)
+		if err != nil || parameters[0] != '{' {
+			parameters = []byte(`{"type":"object"}`)
+		}
+		remote := remoteTool{pool: p, serverName: name, server: server, name: each.Name, policy: cmp.Or(server.Tools[each.Name], server.ToolPolicy)}
+		tools[i] = tool.Tool{
+			Name: name + "." + each.Name, Description: c.variables.Redact(cmp.Or(each.Description, each.Title)),
+			Parameters: json.RawMessage(c.variables.Redact(string(parameters))),
+			Effect:     remote.policy.Effect, Approval: remote.policy.Approval, Resource: "mcp", Outside: true, Run: remote.run,
+		}
+	}
+	return tools, nil
+}
+
+func choose(listed []*sdk.Tool, name string, server protocol.MCPServer, wanted string) (chosen []*sdk.Tool, err error) {
+	byName := map[string]*sdk.Tool{}
+	for _, each := range listed {
+		byName[each.Name] = each
+	}
+	names := slices.Sorted(maps.Keys(byName))
+	// Under a misspelled name, an approval would guard nothing.
+	for _, configured := range slices.Sorted(maps.Keys(server.Tools)) {
+		if byName[configured] == nil {
+			return nil, fmt.Errorf("tools.yaml has settings for %q, but the MCP server %s has no such tool%s",
+				configured, name, suggest.Hint(configured, names))
+		}
+	}
+	prefix, isPattern := strings.CutSuffix(wanted, "*")
+	for _, each := range names {
+		if each == wanted || isPattern && strings.HasPrefix(each, prefix) {
+			chosen = append(chosen, byName[each])
+		}
+	}
+	if chosen == nil {
+		return nil, fmt.Errorf("the MCP server %s has no tool %q%s", name, wanted, suggest.Hint(wanted, names))
+	}
+	return chosen, nil
+}

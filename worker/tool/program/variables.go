@@ -1,0 +1,112 @@
+// Package program runs the operator's own programs as tools, and keeps the secrets that they are given
+// out of all that comes back.
+package program
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"agentfleet/config"
+	"agentfleet/worker/tool"
+)
+
+// shortestSecret spares values such as 1 and true, which turn up in any output by chance.
+const shortestSecret = 6
+
+// Variables are those of the worker's that one tool is given.
+type Variables struct {
+	getenv  func(string) string
+	values  map[string]string
+	secrets *strings.Replacer
+}
+
+// ReadVariables reads the variables that the named tool lists. Its error is a *tool.MissingError.
+func ReadVariables(owner string, names []string, getenv func(string) string) (Variables, error) {
+	if err := config.CheckVariables(names, getenv); err != nil {
+		return Variables{}, missing(owner, err)
+	}
+	v, marks := Variables{getenv: getenv, values: map[string]string{}}, map[string]string{}
+	for _, name := range names {
+		v.values[name] = getenv(name)
+		if value := strings.TrimSpace(v.values[name]); len(value) >= shortestSecret {
+			for _, spelling := range spellings(value) {
+				marks[spelling] = "[redacted " + name + "]"
+			}
+		}
+	}
+	var pairs []string
+	// The longest goes first, since one secret may start with another.
+	for _, secret := range slices.SortedFunc(maps.Keys(marks), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		pairs = append(pairs, secret, marks[secret])
+	}
+	if pairs != nil {
+		v.secrets = strings.NewReplacer(pairs...)
+	}
+	return v, nil
+}
+
+func missing(owner string, cause error) error {
+	return &tool.MissingError{Message: fmt.Sprintf("this worker cannot run %s: %v", owner, cause)}
+}
+
+// spellings are the forms in which a program's log or error is likely to repeat a value.
+func spellings(value string) []string {
+	quoted := quote(value)
+	return []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value))}
+}
+
+func quote(text string) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // A string always encodes.
+	return strings.TrimSpace(quoted.String())
+}
+
+// Fill replaces each ${NAME} in a header. A secret read from a file often ends in a line break, which is dropped.
+func (v Variables) Fill(text string) string {
+	var pairs []string
+	for name, value := range v.values {
+		pairs = append(pairs, "${"+name+"}", strings.TrimSpace(value))
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// Redact puts a mark in place of each variable's value. JSON stays JSON, however it escapes the value.
+func (v Variables) Redact(text string) string {
+	if v.secrets == nil {
+		return text
+	}
+	if json.Valid([]byte(text)) {
+		text = v.redactTokens(text)
+	}
+	return v.secrets.Replace(text)
+}
+
+func (v Variables) redactTokens(text string) string {
+	var out strings.Builder
+	decoder, copied := json.NewDecoder(strings.NewReader(text)), 0
+	decoder.UseNumber()
+	for {
+		before := int(decoder.InputOffset())
+		token, err := decoder.Token()
+		if err != nil {
+			return out.String() + text[copied:]
+		}
+		plain, _ := token.(string)
+		if number, ok := token.(json.Number); ok {
+			plain = number.String()
+		}
+		if redacted := v.secrets.Replace(plain); redacted != plain {
+			start := len(text) - len(strings.TrimLeft(text[before:], " \t\r\n,:"))
+			out.WriteString(text[copied:start] + quote(redacted))
+			copied = int(decoder.InputOffset())
+		}
+	}
+}
