@@ -1,0 +1,113 @@
+package builtin
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"agentfleet/worker/tool"
+	"agentfleet/worker/tool/builtin/folder"
+)
+
+const (
+	// mostReadBytes bounds one line, and what files.read gathers before it stops.
+	mostReadBytes = 4 << 20
+	// sniffedBytes is how far git, too, looks for a zero byte before it takes a file for text.
+	sniffedBytes = 8000
+)
+
+var errBinary = errors.New("it is a binary file, not text")
+
+// eachLine calls visit with a text file's lines, their endings included, until it returns false.
+func eachLine(ctx context.Context, f *folder.Folder, file folder.File, visit func(number int, line []byte) bool) error {
+	opened, err := f.Read(file)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	text := bufio.NewReaderSize(transform.NewReader(opened, unicode.BOMOverride(transform.Nop)), sniffedBytes)
+	if start, _ := text.Peek(sniffedBytes); bytes.IndexByte(start, 0) >= 0 {
+		return fmt.Errorf("%q (%d bytes): %w", file.Path, file.Info.Size(), errBinary)
+	}
+	lines := bufio.NewScanner(text)
+	lines.Buffer(nil, mostReadBytes)
+	lines.Split(func(data []byte, atEnd bool) (int, []byte, error) {
+		length, _, err := bufio.ScanLines(data, atEnd)
+		if length == 0 {
+			return 0, nil, err
+		}
+		return length, data[:length], err
+	})
+	number := 1
+	for ; ctx.Err() == nil && lines.Scan(); number++ {
+		if !visit(number, lines.Bytes()) {
+			return nil
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("line %d of %q is longer than %d MiB", number, file.Path, mostReadBytes>>20)
+	}
+	return errors.Join(lines.Err(), context.Cause(ctx))
+}
+
+type readArguments struct {
+	inResource
+	Path        string `json:"path"`
+	StartLine   int    `json:"start_line"`
+	EndLine     int    `json:"end_line"`
+	LineNumbers bool   `json:"line_numbers"`
+}
+
+func readFile(ctx context.Context, f *folder.Folder, a readArguments) (tool.Output, error) {
+	if a.EndLine > 0 && a.EndLine < a.StartLine {
+		return tool.Output{}, errors.New("end_line is before start_line")
+	}
+	file, err := f.Find(ctx, a.Path)
+	if err != nil {
+		return tool.Output{}, err
+	}
+	var text strings.Builder
+	lines := 0
+	err = eachLine(ctx, f, file, func(number int, line []byte) bool {
+		switch lines = number; {
+		case number < a.StartLine:
+			return true
+		case text.Len()+len(line) > mostReadBytes:
+			fmt.Fprintf(&text, "[the file goes on; read the rest with start_line %d]", number)
+			return false
+		case a.LineNumbers:
+			fmt.Fprintf(&text, "%d\t", number)
+		}
+		text.Write(line)
+		return number != a.EndLine
+	})
+	if err == nil && a.StartLine > max(lines, 1) {
+		err = fmt.Errorf("start_line is past the end of %q, whose last line is %d", a.Path, lines)
+	}
+	return tool.Output{Text: validText(text.String())}, err
+}
+
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+type writeArguments struct {
+	inResource
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+func writeFile(ctx context.Context, f *folder.Folder, a writeArguments) (tool.Output, error) {
+	name, err := f.Write(ctx, a.Path, strings.NewReader(a.Content))
+	if err != nil {
+		return tool.Output{}, err
+	}
+	return structured(struct {
+		Path  string `json:"path"`
+		Bytes int    `json:"bytes"`
+	}{name, len(a.Content)})
+}

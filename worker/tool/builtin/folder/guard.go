@@ -1,0 +1,189 @@
+package folder
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// controlNames are run or obeyed with more rights than an agent has, with no one choosing to. They match
+// anywhere in a folded path.
+var controlNames = []string{
+	".gitignore", ".gitattributes", ".gitmodules", ".gitconfig", ".lfsconfig",
+	".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml",
+	".github/workflows", ".github/actions", ".gitlab-ci.yml", ".circleci", ".buildkite", "jenkinsfile",
+	"azure-pipelines.yml", "bitbucket-pipelines.yml", ".vscode", ".idea", ".devcontainer",
+	".ssh", ".profile", ".bashrc", ".bash_profile", ".zshrc",
+	"agentfleet.yaml", "agentfleet.yml", "tools.yaml", "tools.yml",
+}
+
+var (
+	// workspaceSigns mark a folder as a workspace, in which workspaceParts decide what agents may do.
+	workspaceSigns = []string{".agentfleet", "agentfleet.yaml", "agentfleet.yml", "tools.yaml", "tools.yml"}
+	workspaceParts = []string{"agents", "pipelines", "plugins", "skills", "knowledge", "models.yaml", "models.yml", "triggers.yaml", "triggers.yml"}
+)
+
+// guard decides which files may be changed.
+type guard struct {
+	*Folder
+	// controls holds the folded absolute paths that may not be changed, nor anything under them.
+	controls map[string]bool
+	// studied holds the folders whose workspace is in controls.
+	studied map[string]bool
+}
+
+// refusals says why not, for each of the clean paths that may not be written or removed.
+func (f *Folder) refusals(ctx context.Context, names []string) (map[string]error, error) {
+	g := guard{Folder: f, controls: map[string]bool{}, studied: map[string]bool{}}
+	for _, command := range f.toolbox.Commands {
+		g.protectPrograms(command.Program.Dir, command.Program.Args)
+	}
+	for _, server := range f.toolbox.Servers {
+		g.protectPrograms(server.Endpoint.Program.Dir, server.Endpoint.Program.Args)
+	}
+	refused, byZone := map[string]error{}, map[zone][]string{}
+	for _, name := range names {
+		if err := f.checkPath(name); err != nil {
+			refused[name] = err
+			continue
+		}
+		z, err := f.zoneOf(ctx, path.Dir(name))
+		if err != nil {
+			return nil, err
+		}
+		byZone[z] = append(byZone[z], name)
+	}
+	for z, names := range byZone {
+		ignored, err := g.study(ctx, z, names)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			if z.ignored || ignored[under(z.dir, name)] {
+				refused[name] = hiddenError(name)
+			} else if g.controlled(filepath.Join(f.dir, name)) {
+				refused[name] = controlError(name)
+			}
+		}
+	}
+	return refused, nil
+}
+
+func controlError(name string) error {
+	return fmt.Errorf("%q may not be changed by an agent, since git, CI, an editor or agentfleet runs or obeys it; describe the change instead", name)
+}
+
+// checkPath refuses by a path's names, and by what is on the disk along it.
+func (f *Folder) checkPath(name string) error {
+	folded := "/" + fold(name) + "/"
+	switch {
+	case !f.writable:
+		return fmt.Errorf("the folder %s is read-only", f.Name)
+	case Hidden(name):
+		return hiddenError(name)
+	// With a HEAD, a folder can pass for a repository, whose settings then run programs.
+	case strings.HasSuffix(folded, "/head/"),
+		slices.ContainsFunc(controlNames, func(control string) bool { return strings.Contains(folded, "/"+control+"/") }):
+		return controlError(name)
+	}
+	for at := name; at != "."; at = path.Dir(at) {
+		info, err := os.Lstat(filepath.Join(f.dir, at))
+		switch {
+		case err != nil:
+		case info.Mode().Type() == fs.ModeSymlink:
+			return fmt.Errorf("%q is a link, and nothing is written through one", at)
+		case at == name && !info.Mode().IsRegular() && !info.IsDir():
+			return fmt.Errorf("%q is a pipe, a socket or a device, not a file", name)
+		case !f.spelledAsOnDisk(at):
+			return fmt.Errorf("%q is another name for a file or folder; use the one that is listed", at)
+		}
+	}
+	return nil
+}
+
+// spelledAsOnDisk is false for the short names of Windows, such as GIT~1.
+func (f *Folder) spelledAsOnDisk(name string) bool {
+	if !strings.Contains(name, "~") {
+		return true
+	}
+	absolute := filepath.Join(f.dir, name)
+	resolved, err := filepath.EvalSymlinks(absolute)
+	return err == nil && strings.EqualFold(resolved, absolute)
+}
+
+// study adds the controls of a zone's repository, and says which of its paths are ignored.
+func (g guard) study(ctx context.Context, z zone, names []string) (map[string]bool, error) {
+	if z.tree == nil {
+		return nil, nil
+	}
+	controls, err := z.tree.Controls(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, control := range controls {
+		g.controls[foldAbsolute(control)] = true
+	}
+	var local []string
+	for _, name := range names {
+		local = append(local, under(z.dir, name))
+	}
+	return z.tree.Ignored(ctx, local)
+}
+
+func (g guard) controlled(file string) bool {
+	var lineage []string
+	for at := file; at != filepath.Dir(at); at = filepath.Dir(at) {
+		g.protectWorkspace(filepath.Dir(at))
+		lineage = append(lineage, at)
+	}
+	return slices.ContainsFunc(lineage, func(at string) bool { return g.controls[foldAbsolute(at)] })
+}
+
+func (g guard) protectWorkspace(dir string) {
+	if g.studied[dir] {
+		return
+	}
+	g.studied[dir] = true
+	for _, sign := range workspaceSigns {
+		info, err := os.Stat(filepath.Join(dir, sign))
+		if err != nil {
+			continue
+		}
+		for _, part := range workspaceParts {
+			g.protect(filepath.Join(dir, part))
+		}
+		g.protect(filepath.Join(dir, sign))
+		// The toolbox has only the programs of this run's own tools, so the file's words stand in for the others.
+		if strings.HasPrefix(sign, "tools.") && info.Mode().IsRegular() {
+			text, _ := os.ReadFile(filepath.Join(dir, sign))
+			g.protectPrograms(dir, strings.FieldsFunc(string(text), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`[]{},"'`, r) }))
+		}
+	}
+}
+
+// protectPrograms protects those of a command's words that name a file, such as the script after python3.
+func (g guard) protectPrograms(dir string, words []string) {
+	for _, word := range words {
+		if !filepath.IsAbs(word) {
+			word = filepath.Join(dir, word)
+		}
+		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
+			g.protect(word)
+		}
+	}
+}
+
+func (g guard) protect(file string) {
+	g.controls[foldAbsolute(file)] = true
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		g.controls[foldAbsolute(target)] = true
+	}
+}
+
+func foldAbsolute(file string) string { return fold(filepath.ToSlash(filepath.Clean(file))) }
