@@ -39,6 +39,7 @@ type modelEntry struct {
 	provider        Text
 	id              string
 	maxOutputTokens int64
+	contextTokens   int64
 	effort          Text
 	// price is nil when it is left to the price table.
 	price  *protocol.Price
@@ -48,9 +49,10 @@ type modelEntry struct {
 var (
 	modelsShape = shapeOf("providers", "models", "default", "bindings")
 	modelShape  = shape{
-		keys: []string{"provider", "id", "max_output_tokens", "effort", "price", "limits"},
+		keys: []string{"provider", "id", "max_output_tokens", "context_tokens", "effort", "price", "limits"},
 		misplaced: map[string]string{ //nolint:gosec // Advice about keys, not credentials.
 			"model": `did you mean "id"?`, "max_tokens": `did you mean "max_output_tokens"?`,
+			"context_window": `did you mean "context_tokens"?`, "num_ctx": `did you mean "context_tokens"?`,
 			"temperature": "it is never sent, since current models refuse it",
 			"base_url":    "it goes on the provider", "api_key_env": "it goes on the provider",
 			"use_max_completion_tokens": "it goes on the provider", "api_key": keyAdvice,
@@ -114,6 +116,7 @@ func readModel(v value) modelEntry {
 		provider:        r.get("provider").filled(),
 		id:              r.get("id").filled().Value,
 		maxOutputTokens: r.get("max_output_tokens").count(1, mostOutputTokens),
+		contextTokens:   r.get("context_tokens").count(1, mostTokens),
 		effort:          Text{Position: r.get("effort").position(), Value: r.get("effort").choice(efforts...)},
 		price:           r.get("price").price(),
 		limits: protocol.RateLimits{

@@ -59,6 +59,21 @@ func TestAModelsNamesShareItsPriceAndLimits(t *testing.T) {
 	}
 }
 
+func TestContextWindows(t *testing.T) {
+	t.Parallel()
+	const file = gatewayModels + `  roomy: {provider: ollama, id: large, context_tokens: 32768}
+  openai/gpt-6-luna: {context_tokens: 64000}
+`
+	for name, want := range map[string]int64{
+		"cheap": 0, "roomy": 32_768, "ollama/large": 32_768, "ollama/other": 4096, "openai/gpt-6-luna": 64_000,
+		"openai/gpt-6.1-sol": 272_000, "anthropic/claude-opus-5-5": 1_000_000, "anthropic/claude-haiku-4-5-20251001": 200_000,
+	} {
+		if got, problems := resolveModel(t, file, name, nil); len(problems) > 0 || got.ContextTokens != want {
+			t.Errorf("%s has %d tokens, %v; want %d", name, got.ContextTokens, problems, want)
+		}
+	}
+}
+
 func TestPrices(t *testing.T) {
 	t.Parallel()
 	const file = `models:

@@ -2,6 +2,7 @@ package config
 
 import (
 	"regexp"
+	"strings"
 
 	"agentfleet/protocol"
 )
@@ -16,11 +17,13 @@ func rates(input, output, cacheWrite, cacheRead protocol.Money) protocol.Rates {
 	return protocol.Rates{Input: input * mill, Output: output * mill, CacheWrite: cacheWrite * mill, CacheRead: cacheRead * mill}
 }
 
+const gptLongPrompt = 272_000
+
 // gptPrice adds gpt-6-astra's long-prompt tier: twice the input, and half as much again for output. It is
 // assumed for the rest of the family, since counting too much is what keeps a cap safe.
 func gptPrice(base protocol.Rates) protocol.Price {
 	long := protocol.Rates{Input: 2 * base.Input, Output: 3 * base.Output / 2, CacheWrite: 2 * base.CacheWrite, CacheRead: 2 * base.CacheRead}
-	return protocol.Price{Rates: base, Long: &protocol.LongPromptRates{Above: 272_000, Rates: long}}
+	return protocol.Price{Rates: base, Long: &protocol.LongPromptRates{Above: gptLongPrompt, Rates: long}}
 }
 
 // listPrices are per million tokens, by the kind of provider that makes the model. Where sources
@@ -51,6 +54,24 @@ var snapshotDate = regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`)
 func listPrice(kind protocol.ProviderKind, id string) (protocol.Price, bool) {
 	price, listed := listPrices[kind][snapshotDate.ReplaceAllString(id, "")]
 	return price, listed
+}
+
+// knownContextTokens is the size of a model's context window, or zero. Ollama's is the smallest that it
+// gives by default, since it drops the start of a longer prompt without a word. For the GPT models it is
+// where their long-prompt rates begin.
+func knownContextTokens(provider protocol.Provider, id string) int64 {
+	switch _, listed := listPrice(provider.Kind, id); {
+	case provider.Name == ollama:
+		return 4096
+	case !listed:
+		return 0
+	case provider.Kind == protocol.KindOpenAI:
+		return gptLongPrompt
+	case strings.HasPrefix(id, "claude-haiku-4-5"):
+		return 200_000
+	default:
+		return 1_000_000
+	}
 }
 
 var rateKeys = []string{"input", "output", "cache_read", "cache_write"}

@@ -57,8 +57,10 @@ func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model,
 	for _, other := range m.entries {
 		if other.provider.Value == provider.Name && other.id == entry.id {
 			price, model.Limits = cmp.Or(price, other.price), strictest(model.Limits, other.limits)
+			model.ContextTokens = cmp.Or(model.ContextTokens, other.contextTokens)
 		}
 	}
+	model.ContextTokens = cmp.Or(entry.contextTokens, model.ContextTokens, knownContextTokens(provider, entry.id))
 	switch listed, isListed := listPrice(provider.Kind, entry.id); {
 	case price != nil:
 		model.Price = *price
