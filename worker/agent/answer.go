@@ -28,7 +28,7 @@ func (a Attempt) answer(ctx, owned context.Context, talk conversation, positions
 	use := request{place: talk.place(position), tool: name, arguments: arguments}
 	var observation store.Observation
 	if err != nil {
-		observation, err = use.refused(err.Error()), a.countToolCall()
+		observation, err = use.refused(err.Error()), a.countToolCall(use.place)
 	} else {
 		observation, err = a.use(ctx, owned, use)
 	}
@@ -39,8 +39,9 @@ func (a Attempt) answer(ctx, owned context.Context, talk conversation, positions
 	observation.Message = &protocol.Message{
 		Role: protocol.RoleTool, CallID: talk.turn.Message.ToolCalls[position].ID, Text: text, IsError: !observation.Use.Success,
 	}
-	if observation.Use.Output = ""; observation.Use.Effect == protocol.EffectWrite {
-		observation.Use.Output = text
+	// A later attempt may be answered from a write's record, with other room or inside a tool pipeline.
+	if observation.Use.Effect != protocol.EffectWrite {
+		observation.Use.Output = ""
 	}
 	return a.Lease.Observe(context.WithoutCancel(ctx), observation)
 }

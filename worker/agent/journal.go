@@ -48,6 +48,17 @@ func journalOf(entries []protocol.Entry) (writes []protocol.ToolUse) {
 	})
 }
 
+// cutOffAt returns the write that a lost worker had started at a place of this attempt, if one had.
+func (a Attempt) cutOffAt(place string) (write protocol.ToolUse, found bool) {
+	for _, use := range usesIn(a.Lease.Transcript) {
+		if use.Place == place {
+			write, found = use, use.Outcome == protocol.ToolStarted
+		}
+	}
+	write.Outcome, write.Output = protocol.ToolUnknown, unknownOutcome
+	return write, found
+}
+
 // fromJournal answers a write that must not run. One whose outcome is unknown is never repeated. One
 // that earlier attempts made n times is answered from the record the first n times in this attempt, so
 // a retry adds no write, and an agent can still mean the same write twice.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"agentfleet/protocol"
 )
@@ -21,7 +22,7 @@ type conversation struct {
 	answerBytes int
 	// followUps counts the user messages after the first.
 	followUps int
-	// said is the last text of the model's that was not empty.
+	// said is the last text of the model's that was not blank.
 	said string
 }
 
@@ -42,7 +43,7 @@ func readConversation(transcript []protocol.Entry) conversation {
 			c.answerBytes += len(message.Text)
 		case protocol.RoleAssistant:
 			c.turn, c.turns, c.answered, c.answerBytes = entry, c.turns+1, map[string]bool{}, 0
-			if message.Text != "" {
+			if strings.TrimSpace(message.Text) != "" {
 				c.said = message.Text
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"agentfleet/internal/schema"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )
@@ -26,6 +27,9 @@ func (a Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
 	result := protocol.Result{Status: protocol.Completed, Output: use.Output, Structured: use.Structured}
 	switch use.Outcome {
 	case protocol.ToolSimulated:
+		if task.Schema != nil {
+			result.Output, result.Structured = string(schema.Placeholder(task.Schema)), true
+		}
 	case protocol.ToolSucceeded, protocol.ToolReplayed:
 		result, _ = a.fit(result)
 		// The step's output holds it, and only a write is ever answered from the record.

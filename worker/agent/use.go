@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"agentfleet/internal/store"
@@ -48,8 +49,12 @@ func (a Attempt) scope() tool.Scope {
 // use takes one use of a tool through its checks, approval and the journal, and runs it if they allow.
 // The caller saves the observation. An error means that there is none, and the attempt cannot go on now.
 func (a Attempt) use(ctx, owned context.Context, r request) (store.Observation, error) {
-	if err := errors.Join(halted(ctx, owned), a.countToolCall()); err != nil {
+	if err := errors.Join(halted(ctx, owned), a.countToolCall(r.place)); err != nil {
 		return store.Observation{}, err
+	}
+	// This comes before anything that could refuse the use, and so record that the write never ran.
+	if write, found := a.cutOffAt(r.place); found {
+		return store.Observation{Use: write}, nil
 	}
 	found, err := finishTool, error(nil)
 	if r.tool != finishTool.Name || !a.Lease.Task.Autonomous {
@@ -58,10 +63,11 @@ func (a Attempt) use(ctx, owned context.Context, r request) (store.Observation, 
 	if _, missing := errors.AsType[*tool.MissingError](err); missing || err != nil && ctx.Err() != nil {
 		return store.Observation{}, errors.Join(err, ctx.Err())
 	}
-	if err == nil {
-		err = found.Check(r.arguments)
-	}
 	if err != nil {
+		// Unlike a refusal this may pass, as when the tool's server is down.
+		return observed(protocol.ToolUse{Place: r.place, Tool: r.tool, Arguments: r.arguments}, tool.Output{}, err, 0), nil
+	}
+	if err := found.Check(r.arguments); err != nil {
 		return r.refused(err.Error()), nil
 	}
 
@@ -116,7 +122,8 @@ func (a Attempt) runTool(ctx, owned context.Context, found tool.Tool, use protoc
 		observation.Use.Outcome, interruption = protocol.ToolNotRun, err
 	case writes && (interruption != nil || errors.Is(err, tool.ErrCutOff)):
 		observation.Use.Outcome, observation.Use.Output = protocol.ToolUnknown, unknownOutcome+" ("+err.Error()+")"
-	case interruption != nil:
+	case owned.Err() != nil:
+		// Whoever takes the attempt up runs it again.
 		observation.Use.Outcome = protocol.ToolNotRun
 	}
 	if interruption == nil {
@@ -184,11 +191,12 @@ func (a Attempt) innerUse(ctx, owned context.Context, r request) (protocol.ToolU
 	return observation.Use, a.Lease.Observe(context.WithoutCancel(ctx), observation)
 }
 
-// countToolCall returns errOutOfToolCalls if the agent may make no more.
-func (a Attempt) countToolCall() error {
+// countToolCall returns errOutOfToolCalls if the agent may make no more. A tool pipeline that is taken up
+// again is not stopped by its own inner calls.
+func (a Attempt) countToolCall(place string) error {
 	made := 0
 	for _, use := range usesIn(a.Lease.Transcript) {
-		if concluded(use) && use.Resource != pipelineResource {
+		if concluded(use) && use.Resource != pipelineResource && !strings.HasPrefix(use.Place, place+"/") {
 			made++
 		}
 	}

@@ -24,6 +24,22 @@ func TestInputBoundCoversEveryByteAndLittleMore(t *testing.T) {
 	}
 }
 
+func TestInputBoundCoversToolsAndSealedReasoning(t *testing.T) {
+	const size, slack = 10_000, 2000
+	long := strings.Repeat("a", size)
+	for name, message := range map[string]protocol.Message{
+		"a description": {Tools: []protocol.ToolDefinition{{Name: "t", Description: long}}},
+		"parameters":    {Tools: []protocol.ToolDefinition{{Name: "t", Parameters: json.RawMessage(`{"title":"` + long + `"}`)}}},
+		"arguments":     {ToolCalls: []protocol.ToolCall{{ID: "1", Name: "t", Arguments: long}}},
+		"a result":      {Role: protocol.RoleTool, CallID: "1", Text: long},
+		"reasoning":     {Raw: json.RawMessage(`"sealed"`), Tokens: size},
+	} {
+		if got := (model.Request{Messages: []protocol.Message{message}}).InputBound(); got <= size || got > size+slack {
+			t.Errorf("%s: the bound for %d bytes is %d", name, size, got)
+		}
+	}
+}
+
 func TestInputBoundCountsASchemaAsItIsSent(t *testing.T) {
 	// The definition is written once, and sent three times.
 	const use = `{"$ref":"#/$defs/a"}`

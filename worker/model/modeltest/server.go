@@ -43,6 +43,8 @@ type Options struct {
 	Price protocol.Rates
 	// MaxOutputTokens is the limit that Model and ModelsYAML state; 1,000 by default.
 	MaxOutputTokens int64
+	// ContextTokens, if set, is stated by Model and ModelsYAML, and a longer prompt is refused.
+	ContextTokens int64
 	// Limits are enforced over a sliding minute, with a 429 and Retry-After. Model and ModelsYAML state them too.
 	Limits protocol.RateLimits
 	// Script picks each request's answer. It is called concurrently.
@@ -106,6 +108,7 @@ func (s *Server) Model() protocol.Model {
 		Provider:        protocol.Provider{Name: "mock", Kind: s.options.Kind, BaseURL: baseURL, KeyEnv: KeyEnv},
 		ID:              "test-model",
 		MaxOutputTokens: s.options.MaxOutputTokens,
+		ContextTokens:   s.options.ContextTokens,
 		Price:           protocol.Price{Rates: s.options.Price},
 		Limits:          s.options.Limits,
 	}
@@ -125,18 +128,22 @@ func (s *Server) ModelsYAML() string {
 		}
 	}
 	slices.Sort(limits)
+	window := ""
+	if m.ContextTokens > 0 {
+		window = fmt.Sprintf("\n    context_tokens: %d", m.ContextTokens)
+	}
 	return fmt.Sprintf(`providers:
   %[1]s: {kind: %[2]s, base_url: %[3]q, api_key_env: %[4]s}
 models:
   test:
     provider: %[1]s
     id: %[5]s
-    max_output_tokens: %[6]d
+    max_output_tokens: %[6]d%[12]s
     price: {input: %[7]s, output: %[8]s, cache_read: %[9]s, cache_write: %[10]s}
     limits: {%[11]s}
 default: test
 `, m.Provider.Name, m.Provider.Kind, m.Provider.BaseURL, KeyEnv, m.ID, m.MaxOutputTokens, m.Price.Input.Decimal(),
-		m.Price.Output.Decimal(), m.Price.CacheRead.Decimal(), m.Price.CacheWrite.Decimal(), strings.Join(limits, ", "))
+		m.Price.Output.Decimal(), m.Price.CacheRead.Decimal(), m.Price.CacheWrite.Decimal(), strings.Join(limits, ", "), window)
 }
 
 // SetScript replaces the script for later requests; nil always answers.
@@ -204,6 +211,10 @@ func (s *Server) endpoint(kind protocol.ProviderKind, read func(*Request) error,
 		request := Request{Kind: kind, Header: r.Header, Body: body}
 		if err := cmp.Or(read(&request), checkConversation(&request)); err != nil {
 			refuse(w, kind, BadRequest, ": "+err.Error())
+			return
+		}
+		if window := s.options.ContextTokens; window > 0 && inputTokens(request) > window {
+			refuse(w, kind, ContextOverflow, "")
 			return
 		}
 		answer := s.answer(r.Context(), &request)

@@ -1,6 +1,7 @@
 package modeltest_test
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"strconv"
@@ -65,6 +66,50 @@ func TestItRefusesWhatVendorsRefuse(t *testing.T) {
 	}
 	if server.Bill() != 0 || len(server.Requests()) != 0 {
 		t.Errorf("refused requests cost %s", server.Bill())
+	}
+}
+
+func TestItRefusesBrokenToolConversations(t *testing.T) {
+	const (
+		tool   = `{"type":"function","function":{"name":"look","parameters":{"type":"object","properties":{}}}}`
+		signed = `"extra_content":{"signature":"s"}`
+		call   = `{"role":"assistant",` + signed + `,"tool_calls":[{` + signed + `,"id":"1","type":"function","function":{"name":"look","arguments":"{}"}}]}`
+		result = `{"role":"tool","tool_call_id":"1","content":"seen"}`
+		valid  = `{"model":"m","max_tokens":99,"tools":[` + tool + `],"messages":[{"role":"user","content":"hi"},` + call + `,` + result + `]}`
+	)
+	server := modeltest.New(t, modeltest.Options{Script: modeltest.Turns(modeltest.Call("look", "{}"))})
+	for _, c := range []struct{ old, replacement, want string }{
+		{"", "", `"finish_reason":"tool_calls"`},
+		{`"tools"`, `"response_format":{"type":"json_schema","json_schema":{"name":"n","strict":true,` +
+			`"schema":{"type":"object","additionalProperties":false}}},"tools"`, `"tool_calls":[]`},
+		{result, `{"role":"user","content":"well?"}`, "has no result"},
+		{result, result + "," + result, "awaits a result"},
+		{result, result + "," + call + "," + result, "an id of its own"},
+		{`"arguments":"{}"`, `"arguments":"{"`, "must be a JSON object"},
+		{signed + ",", "", "signed reasoning"},
+		{`"name":"look"`, `"name":"a.b"`, "must be unique and match"},
+		{`,"properties":{}`, "", "an object with properties"},
+	} {
+		if got := post(t, server, chat, strings.ReplaceAll(valid, c.old, c.replacement)); !strings.Contains(got.body, c.want) {
+			t.Errorf("with %s: got %+v, want %q", c.replacement, got, c.want)
+		}
+	}
+}
+
+func TestASignatureIsBoundToAllBeforeIt(t *testing.T) {
+	const opening = `{"model":"m","max_tokens":99,"system":[{"type":"text","text":"Judge."}],` +
+		`"tools":[{"name":"look","description":"Looks.","input_schema":{"type":"object","properties":{}}}],` +
+		`"messages":[{"role":"user","content":[{"type":"text","text":"Ready?"}]}`
+	server := modeltest.New(t, modeltest.Options{})
+	var reply struct{ Content json.RawMessage }
+	if err := json.Unmarshal([]byte(post(t, server, messages, opening+"]}").body), &reply); err != nil {
+		t.Fatal(err)
+	}
+	next := opening + `,{"role":"assistant","content":` + string(reply.Content) + `},{"role":"user","content":[{"type":"text","text":"Why?"}]}]}`
+	for changed, refused := range map[string]bool{"Judge.": true, "Looks.": true, "Ready?": true, "Why?": false} {
+		if got := post(t, server, messages, strings.Replace(next, changed, "Other", 1)); (got.status != http.StatusOK) != refused {
+			t.Errorf("changing %q: got %+v", changed, got)
+		}
 	}
 }
 

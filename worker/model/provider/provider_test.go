@@ -130,8 +130,11 @@ func TestEachTokenIsCountedOnce(t *testing.T) {
 		if cost, _ := budget.Cost(r.request.Model.Price, reply.Usage); reply.Usage != usage || !reply.UsageKnown || cost != r.server.Bill() {
 			r.Errorf("got %+v at %s, and the bill is %s", reply.Usage, cost, r.server.Bill())
 		}
+		if reply.Message.Tokens != usage.Output {
+			r.Errorf("the turn holds %d tokens", reply.Message.Tokens)
+		}
 		r.answer(modeltest.Answer{HideUsage: true})
-		if r.reply().UsageKnown {
+		if reply := r.reply(); reply.UsageKnown || reply.Message.Tokens != r.request.Model.MaxOutputTokens {
 			r.Error("a reply without usage passed as free")
 		}
 	})
