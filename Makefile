@@ -2,7 +2,7 @@
 
 TOOLS := $(CURDIR)/.tools
 # Spelled out in each recipe, since the make that ships with macOS does not search a PATH set here.
-WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$$PATH"
+WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$(TOOLS)/node/bin:$$PATH"
 # Tests, the programs that they build, vet and lint all use these flags, and so share one build.
 CHECKED := $(WITH_TOOLS) GOFLAGS="$(shell go env GOFLAGS) -race"
 
@@ -10,7 +10,7 @@ PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo scan test simulate chaos measure-cost vet lint fmt ci redis-server golangci-lint
+.PHONY: help build install demo scan test simulate llama chaos measure-cost vet lint fmt ci redis-server golangci-lint mcp-servers
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -28,7 +28,7 @@ scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
 	bin/agentfleet batch run sprint-scan --tickets "$(TICKETS)"
 
 # The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
-test: redis-server ## Run the tests with the race detector, on real Redis and NATS
+test: redis-server mcp-servers ## Run the tests with the race detector, on real Redis, NATS and MCP servers
 	$(CHECKED) go test -race -vet=off $(PACKAGES)
 
 simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
@@ -40,6 +40,11 @@ chaos: redis-server ## Put real processes through 100 faults, and print the figu
 measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets used, in about five minutes
 	go test -count=1 -v -run Limits ./internal/budget
 	$(WITH_TOOLS) go test -timeout=1h -run '^$$' -bench . -benchtime 1x ./e2e/cost
+
+llama: ## Run the router example against a running llama-server: LLAMA_URL=http://127.0.0.1:8080
+	@test -n "$(LLAMA_URL)" || { echo "Start llama-server and name it: make llama LLAMA_URL=http://127.0.0.1:8080" >&2; exit 2; }
+	@$(MAKE) --no-print-directory build
+	go run ./e2e/llama -url "$(LLAMA_URL)"
 
 vet: ## Run go vet
 	$(CHECKED) go vet $(PACKAGES)
@@ -53,5 +58,5 @@ fmt: golangci-lint ## Format the code
 ci: ## Run all that CI runs
 	.ci/run
 
-redis-server golangci-lint:
+redis-server golangci-lint mcp-servers:
 	@$(WITH_TOOLS) sh .ci/get-tool $@ "$(TOOLS)"

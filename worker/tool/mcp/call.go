@@ -44,6 +44,7 @@ func (t remoteTool) try(ctx context.Context, arguments json.RawMessage) (output 
 	defer context.AfterFunc(c.life, cancel)()
 
 	result, err := c.call(bounded, &sdk.CallToolParams{Name: t.name, Arguments: arguments})
+	status := int(d.status.Load())
 	switch {
 	case err == nil:
 		output, err = readResult(result, c.variables)
@@ -56,12 +57,20 @@ func (t remoteTool) try(ctx context.Context, arguments json.RawMessage) (output 
 		return tool.Output{}, false, fmt.Errorf("%w after its timeout of %s", tool.ErrCutOff, t.policy.Timeout)
 	case !d.sent.Load():
 		t.pool.retire(c)
+		// What a server has against this one call must not pause every ticket.
+		if status >= http.StatusBadRequest && status != http.StatusUnauthorized {
+			return tool.Output{}, true, c.refused(err)
+		}
 		return tool.Output{}, true, c.unreachable(err)
-	case isRefusal(err, int(d.status.Load())):
-		return tool.Output{}, false, fmt.Errorf("the server refused the call%s", c.variables.LastWords(err.Error()))
+	case isRefusal(err, status):
+		return tool.Output{}, false, c.refused(err)
 	}
 	t.pool.retire(c)
 	return tool.Output{}, false, fmt.Errorf("%w, as the server gave no answer%s", tool.ErrCutOff, c.explain(err))
+}
+
+func (c *connection) refused(cause error) error {
+	return fmt.Errorf("the server refused the call%s", c.variables.LastWords(cause.Error()))
 }
 
 // isRefusal tells the server's own error from a failure on the way, which the SDK may give the same type.

@@ -68,7 +68,7 @@ func (l *httpLink) RoundTrip(request *http.Request) (*http.Response, error) {
 // turnedAway recognises the answers that a server gives before it looks at the call.
 func turnedAway(request *http.Request, status int) bool {
 	switch status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	case http.StatusUnauthorized, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		return true
 	case http.StatusNotFound, http.StatusBadRequest:
 		// A server that was restarted has forgotten the session. The protocol says 404, and many say 400.
