@@ -30,3 +30,18 @@ func TestTheGuidesExamplesLoad(t *testing.T) {
 	expect(t, report.Notices)
 	equal(t, "steps of triage", len(compile(t, ws, "triage", keyed).Snapshot.Plan.Steps), 3)
 }
+
+func TestTheToolGuidesExamplesLoad(t *testing.T) {
+	t.Parallel()
+	content, err := os.ReadFile("../../docs/tools.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	workspace := files{}
+	for _, match := range example.FindAllStringSubmatch(strings.ReplaceAll(string(content), "\r\n", "\n"), -1) {
+		workspace[match[1]] = match[2]
+	}
+	ws := workspace.load(t)
+	expect(t, plan.Validate(ws, keyed).Problems)
+	equal(t, "steps of announce", len(compile(t, ws, "announce", elsewhere).Snapshot.Plan.Steps), 3)
+}

@@ -74,7 +74,7 @@ func (t *toolbox) checkWritable(at config.Position, tool string, needs toolNeeds
 	}
 }
 
-// resources keeps the order of the list, since the first is a tool's default.
+// resources gives the default one to tools that need one where none is listed.
 func (t *toolbox) resources(listed []config.Text, needs toolNeeds) (names []string) {
 	if len(listed) == 0 && needs.resource {
 		listed = []config.Text{{Value: config.DefaultResource}}

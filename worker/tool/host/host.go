@@ -13,8 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"agentfleet/config"
 	"agentfleet/internal/schema"
 	"agentfleet/worker/tool"
+	"agentfleet/worker/tool/builtin"
 	"agentfleet/worker/tool/mcp"
 	"agentfleet/worker/tool/pipeline"
 	"agentfleet/worker/tool/program"
@@ -39,12 +41,12 @@ type Host struct {
 }
 
 // New returns a host. Close it when the worker has stopped.
-func New(config Config) *Host {
-	if config.Getenv == nil {
-		config.Getenv = os.Getenv
+func New(c Config) *Host {
+	if c.Getenv == nil {
+		c.Getenv = os.Getenv
 	}
-	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	return &Host{getenv: config.Getenv, servers: mcp.NewPool(config.Getenv, log, cmp.Or(config.IdleTime, defaultIdleTime))}
+	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	return &Host{getenv: c.Getenv, servers: mcp.NewPool(c.Getenv, log, cmp.Or(c.IdleTime, defaultIdleTime))}
 }
 
 // Close stops what the host has started.
@@ -53,9 +55,12 @@ func (h *Host) Close() error {
 	return nil
 }
 
-// List implements tool.Finder.
+// List implements tool.Finder. In a run on plain input it leaves out the built-ins that need a ticket.
 func (h *Host) List(ctx context.Context, scope tool.Scope) (tools []tool.Tool, err error) {
 	for _, name := range scope.Grant.Tools {
+		if scope.Ticket == nil && needsTicket(name) {
+			continue
+		}
 		found, err := h.matching(ctx, scope, name)
 		if err != nil {
 			return nil, err
@@ -64,6 +69,10 @@ func (h *Host) List(ctx context.Context, scope tool.Scope) (tools []tool.Tool, e
 	}
 	slices.SortFunc(tools, func(a, b tool.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(tools, func(a, b tool.Tool) bool { return a.Name == b.Name }), nil
+}
+
+func needsTicket(name string) bool {
+	return slices.ContainsFunc(config.BuiltinTools(), func(each config.BuiltinTool) bool { return each.Name == name && each.NeedsTicket })
 }
 
 // Find implements tool.Finder.
@@ -104,7 +113,7 @@ func (h *Host) unchecked(ctx context.Context, scope tool.Scope, name string) ([]
 	if server, ok := scope.Toolbox.Servers[serverName]; ok {
 		return h.servers.Tools(ctx, serverName, server, wanted)
 	}
-	found, ok, err := findBuiltin(scope, name)
+	found, ok, err := builtin.Find(scope, name)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +121,5 @@ func (h *Host) unchecked(ctx context.Context, scope tool.Scope, name string) ([]
 		// The compiler knew the name, so it is newer than this worker.
 		return nil, &tool.MissingError{Message: fmt.Sprintf("this worker has no tool %q; run the same version of agentfleet everywhere", name)}
 	}
-	found.Approval = found.Approval || slices.Contains(scope.Toolbox.GuardedBuiltins, name)
 	return []tool.Tool{found}, nil
 }
