@@ -140,7 +140,10 @@ func (g guard) controlled(file string) bool {
 	var lineage []string
 	for at := file; at != filepath.Dir(at); at = filepath.Dir(at) {
 		g.protectWorkspace(filepath.Dir(at))
-		lineage = append(lineage, at)
+		// An operator who makes knowledge/ itself a writable resource means it to be written.
+		if len(at) > len(g.dir) {
+			lineage = append(lineage, at)
+		}
 	}
 	return slices.ContainsFunc(lineage, func(at string) bool { return g.controls[foldAbsolute(at)] })
 }
