@@ -80,9 +80,10 @@ func (p *paramsReader) value(node *yamltree.Node, path []string) (protocol.Value
 		draft.Entries = append(draft.Entries, entry)
 	}
 	if node.Kind == yamltree.String {
-		problems, isLiteral := len(p.problems), false
+		problems := len(p.problems)
 		value.Text = p.template(config.Text{Position: p.at(node.Line), Value: node.Text})
-		if draft.Text, isLiteral = literalText(value.Text); !isLiteral || len(p.problems) > problems {
+		text, isLiteral := literalText(value.Text)
+		if draft.Text = text; !isLiteral || len(p.problems) > problems {
 			p.unknown = append(p.unknown, slices.Clone(path))
 		}
 	}

@@ -103,6 +103,12 @@ func TestAServerThatTimesOutIsReplaced(t *testing.T) {
 	}
 }
 
+func TestATimeoutHoldsWhenAServerStopsReading(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "mcp: {wiki: {command: [SELF, deaf], tools: {echo: {timeout: 200ms}}}}", "wiki.*")
+	b.fails("wiki.echo", `{"text":"`+strings.Repeat("x", 1<<20)+`"}`, cutOff, "timeout of 200ms")
+}
+
 // site is an MCP server over HTTP that wants the secret, and can be made to misbehave.
 type site struct {
 	*httptest.Server
@@ -170,6 +176,8 @@ func TestOverHTTPNoCallIsSentTwice(t *testing.T) {
 				b.gives("wiki.summary", `{}`, `{"count":2}`, true)
 				b.check(b.host.Close())
 			}
+			b = overHTTP(t, s.URL, "TOKEN")
+			b.names()
 			s.after.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })))
 			b.fails("wiki.echo", `{}`, failed, "Forbidden")
 			equal(t, "calls", s.calls.Load(), 7)

@@ -39,8 +39,20 @@ func actAs(role string, args []string) int {
 		note("start")
 		_ = newServer(note).Run(context.Background(), &sdk.StdioTransport{})
 		note("stop")
+	case "deaf":
+		_ = newServer(note).Run(context.Background(), &sdk.IOTransport{Reader: deafAtACall{os.Stdin}, Writer: os.Stdout})
 	}
 	return 0
+}
+
+type deafAtACall struct{ io.ReadCloser }
+
+func (d deafAtACall) Read(into []byte) (int, error) {
+	n, err := d.ReadCloser.Read(into)
+	if strings.Contains(string(into[:n]), "tools/call") {
+		time.Sleep(time.Hour)
+	}
+	return n, err
 }
 
 // note adds a word to the file "log" in the program's folder.
