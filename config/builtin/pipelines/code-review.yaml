@@ -1,4 +1,4 @@
-description: Reviews a diff or a piece of code; one agent lists defects, a second attacks them, a third keeps the survivors
+description: Reviews a pasted diff, or changes named like "the staged changes"; one agent lists defects, a second attacks them, a third keeps the survivors
 steps:
   - name: propose
     agent: review-proposer
