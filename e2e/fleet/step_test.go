@@ -48,7 +48,8 @@ func TestWhatBecomesOfAStep(t *testing.T) {
 		"max_cost_usd too small to call": {"budget: {max_cost_usd: 0.00001}", answers{{}}, protocol.Failed, 0, 1, "", "max_cost_usd: 0.00001"},
 		"max_seconds hands over to the fallback": {
 			"budget: {max_seconds: 1}, on_error: fallback, fallback: {agent: backup}",
-			answers{{Hold: make(chan struct{})}, {Text: "ok"}}, protocol.Completed, 2, 2, "ok", "max_seconds: 1",
+			answers{{Hold: make(chan struct{})}, {Text: "ok"}},
+			protocol.Completed, 2, 2, "ok", "max_seconds: 1",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -89,8 +90,8 @@ func TestMaxSecondsLeavesOutTimePaused(t *testing.T) {
 	f.awaitRun(f.submit("budget: {max_seconds: 1.5}\n"+plainStep, "input"), protocol.Completed)
 }
 
+// It runs alone, since it keeps a core busy and would starve the leases of the others.
 func TestOutputsOfSeveralMegabytesPass(t *testing.T) {
-	t.Parallel()
 	large := strings.Repeat("é", 1<<20) + "end"
 	f := start(t, options{provider: modeltest.Options{MaxOutputTokens: 1 << 20, Script: func(request modeltest.Request) modeltest.Answer {
 		return modeltest.Answer{Text: map[string]string{"first": large, "second": request.Input()}[request.System], Usage: protocol.Usage{Input: 1, Output: 1}}

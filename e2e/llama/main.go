@@ -48,7 +48,6 @@ func route(binary, url string) error {
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	//nolint:gosec // The binary is the one that make has just built.
 	command := exec.CommandContext(context.Background(), binary,
 		"-C", workspace, "pipeline", "run", "router", "Exporting a report crashes the page", "--json")
 	// With none of the user's settings, the run cannot go to their fleet or to a paid model.

@@ -56,13 +56,18 @@ func checkTools(r *Request) error {
 
 // parameters has the keywords that a vendor is particular about. Their types are those of draft 2020-12.
 type parameters struct {
-	Dialect                string `json:"$schema"`
-	Reference              string `json:"$ref"`
-	Type, Not, Enum, Items json.RawMessage
-	Properties             map[string]json.RawMessage
-	AllOf, AnyOf, OneOf    []json.RawMessage
-	Required               []string
-	ExclusiveMinimum       json.Number
+	Dialect          string                     `json:"$schema"`
+	Reference        string                     `json:"$ref"`
+	Type             json.RawMessage            `json:"type"`
+	Not              json.RawMessage            `json:"not"`
+	Enum             json.RawMessage            `json:"enum"`
+	Items            json.RawMessage            `json:"items"`
+	Properties       map[string]json.RawMessage `json:"properties"`
+	AllOf            []json.RawMessage          `json:"allOf"`
+	AnyOf            []json.RawMessage          `json:"anyOf"`
+	OneOf            []json.RawMessage          `json:"oneOf"`
+	Required         []string                   `json:"required"`
+	ExclusiveMinimum json.Number                `json:"exclusiveMinimum"`
 }
 
 func checkParameters(raw json.RawMessage, kind protocol.ProviderKind) error {

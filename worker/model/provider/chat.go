@@ -128,7 +128,7 @@ func chatTurn(choice openai.ChatCompletionChoice) (protocol.Message, error) {
 	case choice.FinishReason == "length" || choice.FinishReason == "model_length":
 		turn.Stop = protocol.StopLength
 	}
-	if len(turn.Raw) == 0 {
+	if message.JSON.ToolCalls.Raw() == "" {
 		return turn, nil
 	}
 	_, calls, err := readChatTurn(turn.Raw)
