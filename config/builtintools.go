@@ -100,7 +100,7 @@ var builtinTools = []BuiltinTool{
 	{
 		Name: "shell.run", NeedsResource: true,
 		Description: "Runs a command with sh, in a fresh copy of the folder that has no .git, no secrets and nothing that git ignores. " +
-			"Use relative paths; any other folders are at ../NAME. There is no network and no chmod. When the command ends, so does all that it started. " +
+			"Use relative paths; any other folders are at ../NAME. There is no network. When the command ends, so does all that it started. " +
 			"Files that it changed in a writable folder are then saved; nothing else lasts to the next call.",
 		Parameters: objectSchema(`"command":{"type":"string","minLength":1,"maxLength":30000},`+
 			`"timeout_seconds":{"type":"integer","minimum":1,"maximum":600,"description":"60 by default"},`+resourceParameter, `"command"`),

@@ -31,11 +31,12 @@ func TestTheShellSeesOnlyWhatTheFileToolsDo(t *testing.T) {
 func TestTheShellsChangesPassTheRulesForWrites(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, withSecrets+"git init -q; echo 1 > same-size; mkdir old; echo a > old/a; echo run > run.sh; chmod 755 run.sh")
-	p.shows("shell.run", command(`echo 2 > same-size; mv old new; echo file > old; cp run.sh copy.sh; sed -i s/run/ran/ run.sh
+	p.shows("shell.run", command(`echo 2 > same-size; mv old new; echo file > old; sed -i s/run/ran/ run.sh; cp run.sh copy.sh; chmod +x src/main.go
 		rm .gitignore; echo '!*' > src/.gitignore; echo x > .env; mkdir -p .git/hooks keys .agentfleet; echo x > .git/hooks/pre-commit
-		echo x > keys/id; echo x > .agentfleet/state; echo x > to-env; ln -s .env link; mkfifo pipe`),
-		`"saved":["old/a","copy.sh","new/a","old","run.sh","same-size"]`, `\".gitignore\" may not be changed`, `\"keys/id\" is hidden`, `\"link\" is a link`)
-	p.equal(p.sh(`cat same-size old new/a run.sh; test -x run.sh; test -x copy.sh; test -e .gitignore; cat .env keys/id .agentfleet/state | uniq
+		echo x > keys/id; echo x > .agentfleet/state; echo x > to-env; ln -s .env link; mkfifo pipe; rm to-code`),
+		`"saved":["old/a","copy.sh","new/a","old","run.sh","same-size","src/main.go"]`, `\".gitignore\" may not be changed`, `\"keys/id\" is hidden`,
+		`\"link\" is a link`, `\"to-code\" is a link`)
+	p.equal(p.sh(`cat same-size old new/a run.sh; test -x run.sh; test -x copy.sh; test -x src/main.go; test ! -x same-size; test -e .gitignore; cat .env keys/id .agentfleet/state | uniq
 		ls -d src/.gitignore .git/hooks/pre-commit link pipe 2>/dev/null || true`), "2\nfile\na\nran\n"+secret+"\n")
 }
 

@@ -36,17 +36,14 @@ var (
 		unix.SYS_SENDTO, unix.SYS_RECVFROM, unix.SYS_SENDMSG, unix.SYS_RECVMSG, unix.SYS_SHUTDOWN, unix.SYS_GETSOCKNAME,
 		unix.SYS_GETPEERNAME, unix.SYS_GETSOCKOPT, unix.SYS_SETSOCKOPT,
 	}
-	signalCalls = []uint32{
-		unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL,
-	}
-	// deniedCalls would reach the network, leave the process group by which the command is ended, or change the
-	// mode of a file anywhere, which Landlock does not govern.
-	deniedCalls = []uint32{
-		unix.SYS_SOCKET, unix.SYS_CONNECT, unix.SYS_BIND, unix.SYS_LISTEN, unix.SYS_SETSID, unix.SYS_SETPGID, unix.SYS_FCHMODAT,
-		unix.SYS_FCHMODAT2, unix.SYS_FCHOWNAT,
-	}
-	// ignoredCalls are not governed either, but cp, sed and touch stop if they fail.
-	ignoredCalls = []uint32{
-		unix.SYS_FCHMOD, unix.SYS_FCHOWN, unix.SYS_FSETXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_UTIMENSAT,
+	networkCalls = []uint32{unix.SYS_SOCKET, unix.SYS_CONNECT, unix.SYS_BIND, unix.SYS_LISTEN}
+	modeCalls    = []uint32{unix.SYS_FCHMOD, unix.SYS_FCHMODAT}
+	// ignoredCalls would leave the process group by which the command is ended, or change a file's owner or
+	// times, which Landlock does not govern. Ordinary programs stop if they fail.
+	ignoredCalls = []uint32{unix.SYS_SETSID, unix.SYS_SETPGID, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT}
+	// attributeCalls are not governed either. Programs do without them, as on a file system that has none.
+	attributeCalls = []uint32{
+		unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_FGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR, unix.SYS_FLISTXATTR,
+		unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR,
 	}
 )

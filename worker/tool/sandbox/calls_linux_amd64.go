@@ -12,10 +12,6 @@ var (
 		unix.SYS_DUP2, unix.SYS_PIPE, unix.SYS_POLL, unix.SYS_SELECT, unix.SYS_EPOLL_CREATE, unix.SYS_EPOLL_WAIT, unix.SYS_EVENTFD,
 		unix.SYS_FORK, unix.SYS_VFORK, unix.SYS_ARCH_PRCTL, unix.SYS_GETPGRP, unix.SYS_ALARM, unix.SYS_PAUSE, unix.SYS_TIME,
 	}
-	deniedOlderCalls = []uint32{
-		unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN,
-	}
-	ignoredOlderCalls = []uint32{
-		unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT,
-	}
+	olderModeCalls    = []uint32{unix.SYS_CHMOD}
+	ignoredOlderCalls = []uint32{unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT}
 )

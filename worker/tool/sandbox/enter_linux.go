@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -11,13 +12,15 @@ import (
 	"syscall"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
+	landlocksys "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
 const (
-	// entryName is the name under which the binary confines itself and becomes the shell.
+	// entryName is the name under which the binary starts a confined shell and stays as its parent.
 	entryName      = "agentfleet-sandbox"
 	exitUnconfined = 125
+	exitSignalled  = 128
 	// limited allows no core dumps, files of 1 GiB and 4 GiB of data for each process. The shell sets them, since
 	// this process may already have more. A limit that cannot be set is lower already.
 	limited = `{ ulimit -c 0; ulimit -f 2097152; ulimit -d 4194304; } 2>/dev/null; exec ` + shell + ` -c -- "$1" sh`
@@ -33,45 +36,86 @@ type policy struct {
 // This is in init so that it holds for every binary that can run a command, tests included.
 func init() {
 	if len(os.Args) == 3 && os.Args[0] == entryName {
-		fmt.Fprintf(os.Stderr, "%s: %v", entryName, enter(os.Args[1], os.Args[2]))
-		syscall.Exit(exitUnconfined)
+		code, err := supervise(os.Args[1], os.Args[2])
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "%s: %v", entryName, err)
+			code = exitUnconfined
+		}
+		syscall.Exit(code)
 	}
 }
 
-// enter returns only if it fails.
-func enter(rules, script string) error {
-	// Capabilities and filters belong to a thread, and exec keeps those of the one that calls it.
-	runtime.LockOSThread()
+// supervise runs the script, and gives its exit code as a shell would.
+func supervise(rules, script string) (int, error) {
 	var p policy
 	if err := json.Unmarshal([]byte(rules), &p); err != nil {
-		return err
+		return 0, err
 	}
 	// The worker may itself have been handed open files or sockets.
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("close inherited files: %w", err)
+		return 0, fmt.Errorf("close inherited files: %w", err)
 	}
-	if err := p.restrict(); err != nil {
-		return fmt.Errorf("apply Landlock: %w", err)
+	var pid, listener int
+	started := make(chan error)
+	go func() {
+		// Only this thread is confined. The shell inherits that, and the thread ends with the goroutine.
+		runtime.LockOSThread()
+		var err error
+		if listener, err = p.confineThread(); err == nil {
+			pid, err = syscall.ForkExec(shell, []string{"sh", "-c", limited, "sh", script}, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
+		}
+		started <- err
+	}()
+	if err := <-started; err != nil {
+		return 0, err
 	}
-	// Landlock has set no_new_privs, so not even root gets its capabilities back from exec.
-	var none [2]unix.CapUserData
-	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
-		return fmt.Errorf("drop capabilities: %w", err)
+	go serveModeChanges(listener, p.Writable)
+
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(pid, &status, 0, nil)
+	if status.Signaled() {
+		return exitSignalled + int(status.Signal()), err
 	}
-	if err := installFilter(filter(p.ABI >= signalABI)); err != nil {
-		return fmt.Errorf("apply seccomp: %w", err)
-	}
-	return syscall.Exec(shell, []string{"sh", "-c", limited, "sh", script}, os.Environ()) //nolint:gosec // The script is confined by now.
+	return status.ExitStatus(), err
 }
 
-// restrict never uses best effort, which does nothing at all on a kernel that lacks a right.
-func (p policy) restrict() error {
+// confineThread gives the descriptor on which changes of mode arrive.
+func (p policy) confineThread() (listener int, err error) {
+	// With this, not even root gets its capabilities back from exec.
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return 0, fmt.Errorf("set no_new_privs: %w", err)
+	}
+	if err := p.restrictThread(); err != nil {
+		return 0, fmt.Errorf("apply Landlock: %w", err)
+	}
+	var none [2]unix.CapUserData
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return 0, fmt.Errorf("drop capabilities: %w", err)
+	}
+	listener, err = installFilter(filter(p.ABI >= signalABI), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	if errors.Is(err, unix.EBUSY) {
+		// A process has at most one listener, and some containers have taken it. Without one, chmod fails.
+		_, err = installFilter(filter(p.ABI >= signalABI), 0)
+		listener = -1
+	}
+	if err != nil {
+		return 0, fmt.Errorf("apply seccomp: %w", err)
+	}
+	return listener, nil
+}
+
+// restrictThread never uses best effort, which does nothing at all on a kernel that lacks a right.
+func (p policy) restrictThread() error {
 	version := landlock.V3
 	if p.ABI >= signalABI {
 		version = landlock.V6
 	}
-	return version.Restrict(
+	ruleset, flags, err := version.NewRulesetFD(
 		landlock.RODirs(systemDirs...).IgnoreIfMissing(), landlock.ROFiles(systemFiles...).IgnoreIfMissing(), landlock.RWFiles(os.DevNull),
 		landlock.RODirs(p.Readable...), landlock.RWDirs(p.Writable...).WithRefer(),
 	)
+	if err != nil {
+		return err
+	}
+	return errors.Join(landlocksys.LandlockRestrictSelf(ruleset, flags), unix.Close(ruleset))
 }

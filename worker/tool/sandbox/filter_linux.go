@@ -14,8 +14,11 @@ const (
 	allow = unix.SECCOMP_RET_ALLOW
 	deny  = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
 	// absent makes a program fall back to an older call, as from clone3 to clone.
-	absent     = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
-	noTerminal = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOTTY)
+	absent      = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+	noTerminal  = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOTTY)
+	unsupported = unix.SECCOMP_RET_ERRNO | uint32(unix.EOPNOTSUPP)
+	// refer hands the call to serveModeChanges.
+	refer = unix.SECCOMP_RET_USER_NOTIF
 	// ignore reports success and does nothing.
 	ignore = unix.SECCOMP_RET_ERRNO
 )
@@ -41,8 +44,11 @@ func filter(signalsAreScoped bool) program {
 	}
 	return slices.Concat(
 		load(architecture), unless(auditArchitecture, answer(unix.SECCOMP_RET_KILL_PROCESS)), load(number),
-		each(ordinaryCalls, allow), each(ordinaryOlderCalls, allow), each(signalCalls, signals),
-		each(deniedCalls, deny), each(deniedOlderCalls, deny), each(ignoredCalls, ignore), each(ignoredOlderCalls, ignore),
+		each(ordinaryCalls, allow), each(ordinaryOlderCalls, allow), each(modeCalls, refer), each(olderModeCalls, refer),
+		each(networkCalls, deny), each(ignoredCalls, ignore), each(ignoredOlderCalls, ignore), each(attributeCalls, unsupported),
+		each([]uint32{unix.SYS_TKILL, unix.SYS_TGKILL}, signals),
+		// A program such as timeout believes that it has a group of its own, and would end the shell with it.
+		when(unix.SYS_KILL, byArgument(0, allBits, []uint32{0}, ignore, signals)),
 		when(unix.SYS_CLONE, byArgument(0, newNamespaces, []uint32{0}, allow, deny)),
 		// A pair of datagram sockets could send to any address.
 		when(unix.SYS_SOCKETPAIR, byArgument(1, socketTypeBits, []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, allow, deny)),
@@ -83,11 +89,13 @@ func byArgument(index, bits uint32, values []uint32, verdict, otherwise uint32) 
 	return slices.Concat(load(first+size*index), program{{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: bits}}, each(values, verdict), answer(otherwise))
 }
 
-func installFilter(p program) error {
+// installFilter gives the listener, if the flags ask for one.
+func installFilter(p program, flags uintptr) (int, error) {
 	whole := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
 	//nolint:gosec // The call takes the program's address.
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&whole))); errno != 0 {
-		return errno
+	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&whole)))
+	if errno != 0 {
+		return 0, errno
 	}
-	return nil
+	return int(listener), nil
 }

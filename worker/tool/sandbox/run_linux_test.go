@@ -80,9 +80,10 @@ func (b box) refuses(attempts ...string) {
 func TestOrdinaryWorkSucceeds(t *testing.T) {
 	eachKernel(t, func(b box) {
 		got := b.run(`set -e; mkdir -p a/b; cp -p "$readable/file" a/b/x; sed -i s/read/writ/ a/b/x; touch a/new; mv a/b/x "$TMPDIR/y"
-			tar cf "$HOME/t.tar" a; rm -r a; tar xf "$HOME/t.tar" --no-same-owner --no-same-permissions; ls -l a >/dev/null; find a -type f | sort | xargs wc -c; awk '{print}' "$TMPDIR/y" >/dev/stdout
+			tar cf "$HOME/t.tar" a; rm -r a; tar xf "$HOME/t.tar"; ls -l a >/dev/null; find a -type f | sort | xargs wc -c; awk '{print}' "$TMPDIR/y" >/dev/stdout
+			echo 'echo ran' > s; chmod +x s; sed -i s/ran/run/ s; ./s; timeout 0.01 sleep 0.3 || echo $?
 			env | cut -d= -f1 | grep -vx 'PWD\|SHLVL\|_' | sort | xargs`)
-		if want := "0 a/new\nwritable\nHOME LANG PATH TMPDIR\n"; got != want {
+		if want := "0 a/new\nwritable\nrun\n124\nGIT_CONFIG_NOSYSTEM HOME LANG PATH TMPDIR\n"; got != want {
 			b.Errorf("got %q, want %q", got, want)
 		}
 	})
@@ -94,7 +95,8 @@ func TestFilesOutsideAreOutOfReach(t *testing.T) {
 		before, err := os.Stat(file)
 		b.check(err)
 		b.refuses(`cat "$outside/file"`, `cat ../`+filepath.Base(b.outside)+`/file`, `ls "$outside"`, `ln -s "$outside/file" soft && cat soft`,
-			`ln "$outside/file" hard`, `echo >> "$outside/file"`, `echo > "$outside/new"`, `rm "$outside/file"`, `chmod 777 "$outside/file"`,
+			`ln "$outside/file" hard`, `echo >> "$outside/file"`, `echo > "$outside/new"`, `rm "$outside/file"`, `chmod 777 "$outside/file"`, `chmod 777 soft`, `chmod 700 ..`,
+			`perl -e 'open(F, shift); chmod(0777, *F) or die' "$readable/file"`,
 			`perl -e 'truncate(shift, 0) or die' "$outside/file"`, `echo > "$readable/file"`, `ln "$readable/file" hard`, `mv "$readable/file" moved`)
 		b.run(`touch -c -d 2001-01-01 "$outside/file"`)
 		after, err := os.Stat(file)
@@ -124,8 +126,8 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 		b.check(worker.Start())
 		b.Cleanup(func() { _ = worker.Wait() })
 		pid := fmt.Sprint(worker.Process.Pid)
-		b.refuses("cat /proc/"+pid+"/environ", "cat /proc/"+pid+"/cmdline", "cat /proc/"+pid+"/cwd/file", "wc -c /proc/$PPID/environ",
-			"kill "+pid, "kill -0 $PPID", "prlimit --pid "+pid+" --nofile=1")
+		b.refuses("cat /proc/"+pid+"/environ", "cat /proc/"+pid+"/cmdline", "cat /proc/"+pid+"/cwd/file", fmt.Sprintf("wc -c /proc/%d/environ", os.Getpid()),
+			"kill "+pid, fmt.Sprint("kill -0 ", os.Getpid()), "prlimit --pid "+pid+" --nofile=1")
 		if got := b.run("sleep 600 & kill $! && echo ended"); strings.HasPrefix(got, "ended") != (b.abi >= signalABI) {
 			b.Errorf("signalling its own child gave %q", got)
 		}

@@ -27,6 +27,8 @@ type Copy struct {
 	dir  string
 	// originals and copies are the regular files as they were when the copy was made.
 	originals, copies map[string]fs.FileInfo
+	// links holds where each copied link leads.
+	links map[string]string
 }
 
 // CopyTo copies the folder to a new one.
@@ -38,7 +40,7 @@ func (f *Folder) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 	if tooLarge(files) {
 		return nil, fmt.Errorf("the folder %s has %s, which is too much to run a command in; make a subfolder a resource of its own", f.Name, copyLimits)
 	}
-	c := &Copy{from: f, dir: dir, originals: map[string]fs.FileInfo{}, copies: map[string]fs.FileInfo{}}
+	c := &Copy{from: f, dir: dir, originals: map[string]fs.FileInfo{}, copies: map[string]fs.FileInfo{}, links: map[string]string{}}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -101,6 +103,7 @@ func (c *Copy) link(name string) error {
 	target, _, unreachable := c.from.locate(name)
 	if _, absent := os.Lstat(filepath.Join(c.dir, target)); unreachable == nil && absent == nil {
 		relative, err := filepath.Rel(path.Dir(name), target)
+		c.links[name] = relative
 		return errors.Join(err, os.Symlink(relative, filepath.Join(c.dir, name)))
 	}
 	return nil
@@ -148,7 +151,7 @@ func (c *Copy) changes(root *os.Root) (written map[string]fs.FileInfo, removed [
 		name := under(filepath.ToSlash(root.Name()), filepath.ToSlash(absolute))
 		delete(gone, name)
 		if !info.Mode().IsRegular() {
-			if original, err := c.from.root.Lstat(name); err != nil || original.Mode().Type() != info.Mode().Type() {
+			if c.links[name] == "" {
 				left = append(left, fmt.Errorf("%q is a link or a pipe, and only files are saved", name))
 			}
 		} else if files = append(files, File{name, info}); !unchanged(c.copies[name], info) {
@@ -156,6 +159,11 @@ func (c *Copy) changes(root *os.Root) (written map[string]fs.FileInfo, removed [
 		}
 		return nil
 	})
+	for _, name := range slices.Sorted(maps.Keys(c.links)) {
+		if target, _ := root.Readlink(name); target != c.links[name] && written[name] == nil {
+			left = append(left, fmt.Errorf("%q is a link, and links stay as they are", name))
+		}
+	}
 	if err == nil && tooLarge(files) {
 		err = fmt.Errorf("the command left %s in the folder %s", copyLimits, c.from.Name)
 	}
@@ -167,7 +175,7 @@ func unchanged(before, after fs.FileInfo) bool {
 	if before == nil || after == nil {
 		return before == nil && after == nil
 	}
-	return os.SameFile(before, after) && before.Size() == after.Size() && before.ModTime().Equal(after.ModTime())
+	return os.SameFile(before, after) && before.Size() == after.Size() && before.Mode() == after.Mode() && before.ModTime().Equal(after.ModTime())
 }
 
 // save removes a file that has no Info.
@@ -183,5 +191,18 @@ func (c *Copy) save(root *os.Root, file File) error {
 		return err
 	}
 	defer content.Close()
-	return c.from.replace(file.Path, content, 0o644|file.Info.Mode()&0o111)
+	// Of a mode, only whether the file can be run is carried over, as in git.
+	const runnable = 0o100
+	original, mode := c.originals[file.Path], newFileMode
+	if original != nil {
+		mode = original.Mode().Perm()
+	}
+	switch {
+	case file.Info.Mode()&runnable == mode&runnable:
+	case mode&runnable == 0:
+		mode |= mode & 0o444 >> 2
+	default:
+		mode &^= 0o111
+	}
+	return c.from.replace(file.Path, content, mode)
 }

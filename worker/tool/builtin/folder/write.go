@@ -12,6 +12,8 @@ import (
 	"path"
 )
 
+const newFileMode fs.FileMode = 0o644
+
 // Write gives a file its whole content, if an agent may change it, and returns its clean path.
 func (f *Folder) Write(ctx context.Context, given string, content io.Reader) (string, error) {
 	name, err := f.Clean(given)
@@ -22,10 +24,14 @@ func (f *Folder) Write(ctx context.Context, given string, content io.Reader) (st
 	if err := cmp.Or(err, refused[name]); err != nil {
 		return "", err
 	}
-	return name, f.replace(name, content, 0o644)
+	mode := newFileMode
+	if old, err := f.root.Lstat(name); err == nil {
+		mode = old.Mode().Perm()
+	}
+	return name, f.replace(name, content, mode)
 }
 
-// replace is atomic: a reader sees the old content or the new. A file that exists keeps its mode.
+// replace is atomic: a reader sees the old content or the new. The umask applies only to a new file.
 func (f *Folder) replace(name string, content io.Reader, mode fs.FileMode) (err error) {
 	old, missing := f.root.Lstat(name)
 	if missing == nil && old.IsDir() {
@@ -47,7 +53,7 @@ func (f *Folder) replace(name string, content io.Reader, mode fs.FileMode) (err 
 		return err
 	}
 	if missing == nil {
-		err = file.Chmod(old.Mode().Perm())
+		err = file.Chmod(mode)
 	}
 	if err == nil {
 		_, err = io.Copy(file, content)

@@ -68,8 +68,12 @@ type setting struct{ key, value string }
 
 // disarmed overrides the settings by which reading a repository runs a program, writes or looks elsewhere.
 var disarmed = []setting{
-	{"core.fsmonitor", ""}, {"diff.autoRefreshIndex", "false"}, {"log.follow", "false"}, {"log.showSignature", "false"},
-	{"credential.helper", ""}, {"core.quotePath", "false"},
+	{"core.fsmonitor", ""},
+	{"diff.autoRefreshIndex", "false"},
+	{"log.follow", "false"},
+	{"log.showSignature", "false"},
+	{"credential.helper", ""},
+	{"core.quotePath", "false"},
 }
 
 // call is one run of git.
