@@ -36,14 +36,14 @@ type Item struct {
 }
 
 type element struct {
-	XMLName   xml.Name
-	Text      string `xml:",chardata"`
-	Key       string `xml:"key,attr"`
-	Name      string `xml:"name,attr"`
-	AccountID string `xml:"accountid,attr"`
-	Username  string `xml:"username,attr"`
-	Author    string `xml:"author,attr"`
-	Created   string `xml:"created,attr"`
+	XMLName   xml.Name `xml:""`
+	Text      string   `xml:",chardata"`
+	Key       string   `xml:"key,attr"`
+	Name      string   `xml:"name,attr"`
+	AccountID string   `xml:"accountid,attr"`
+	Username  string   `xml:"username,attr"`
+	Author    string   `xml:"author,attr"`
+	Created   string   `xml:"created,attr"`
 }
 
 type links struct {
