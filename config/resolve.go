@@ -101,6 +101,7 @@ func (m *Models) hint(name string) string {
 func strictest(a, b protocol.RateLimits) protocol.RateLimits {
 	lower := func(a, b int64) int64 { return cmp.Or(min(a, b), a, b) }
 	return protocol.RateLimits{
+		CountsOutputLimit: a.CountsOutputLimit || b.CountsOutputLimit,
 		RequestsPerMinute: lower(a.RequestsPerMinute, b.RequestsPerMinute),
 		TokensPerMinute:   lower(a.TokensPerMinute, b.TokensPerMinute),
 		Concurrency:       lower(a.Concurrency, b.Concurrency),

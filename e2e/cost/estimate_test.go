@@ -2,8 +2,10 @@ package cost_test
 
 import (
 	"testing"
+	"time"
 
 	"agentfleet/e2e/cluster"
+	"agentfleet/e2e/rig"
 	"agentfleet/internal/budget"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
@@ -52,7 +54,10 @@ func TestACapLeavesLessThanOneWorstCaseUnused(t *testing.T) {
 // scanToTheCap runs the built-in sprint-scan until it pauses.
 func scanToTheCap(f fleet, limit protocol.Money) (unused, worstCase protocol.Money) {
 	f.t.Helper()
-	paused := f.awaitPause(f.submit("sprint-scan", int(2*limit/cent), 96, limit), protocol.PauseCap)
+	id := f.submit("sprint-scan", int(2*limit/cent), 96, limit)
+	// A large cap takes longer to reach than awaitPause waits.
+	rig.Within(f.t, 10*time.Minute, "most of the cap to be spent", func() bool { return f.Model.Bill() > limit-20*cent })
+	paused := f.awaitPause(id, protocol.PauseCap)
 	f.expectExact(paused.Summary)
 	lines, _ := f.ledger(paused.ID)
 	price := f.Model.Model().Price

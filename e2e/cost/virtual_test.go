@@ -2,6 +2,7 @@ package cost_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -26,6 +27,7 @@ import (
 type virtualFleet struct {
 	*dispatcher.Dispatcher
 	t      *testing.T
+	dir    string
 	worker *worker.Worker
 }
 
@@ -33,7 +35,7 @@ const (
 	callTime  = 10 * time.Second
 	dearModel = `
 providers: {mock: {kind: openai-compatible, base_url: "http://127.0.0.1/v1"}}
-models: {test: {provider: mock, id: dear, max_output_tokens: 1000, price: {input: 0, output: 100}}}
+models: {test: {provider: mock, id: dear, %s, price: {input: 0, output: 100}}}
 default: test`
 )
 
@@ -44,14 +46,13 @@ func (dearCaller) Call(context.Context, model.Request) (model.Reply, error) {
 	time.Sleep(callTime)
 	return model.Reply{
 		Message: protocol.Message{Role: protocol.RoleAssistant, Text: modeltest.DefaultText, Stop: protocol.StopEnd},
-		Usage:   protocol.Usage{Output: 1000}, UsageKnown: true,
+		Usage:   protocol.Usage{Input: 100, Output: 1000}, UsageKnown: true,
 	}, nil
 }
 
 func startVirtual(t *testing.T, daily, monthly *protocol.Money) virtualFleet {
 	t.Helper()
 	dir, log := t.TempDir(), slog.New(slog.NewTextHandler(t.Output(), nil))
-	check(t, os.WriteFile(filepath.Join(dir, "models.yaml"), []byte(dearModel), 0o600))
 	records, err := store.Open(t.Context(), memory.New())
 	check(t, err)
 	messages := lanes{}
@@ -59,14 +60,21 @@ func startVirtual(t *testing.T, daily, monthly *protocol.Money) virtualFleet {
 		messages[lane] = make(chan protocol.Signal, 1000)
 	}
 	f := virtualFleet{
-		t: t, worker: worker.New(worker.Config{Store: records, Queue: messages, Models: dearCaller{}, Slots: 16, Lease: time.Minute, Log: log}),
+		t: t, dir: dir,
+		worker: worker.New(worker.Config{Store: records, Queue: messages, Models: dearCaller{}, Slots: 16, Lease: time.Minute, Log: log}),
 		Dispatcher: dispatcher.New(dispatcher.Config{
 			Store: records, Queue: messages, Workspace: func() *config.Workspace { return config.Load(dir) },
 			Getenv: modeltest.Getenv, BatchConcurrency: 4, DailyBudget: daily, MonthlyBudget: monthly, Log: log,
 		}),
 	}
+	f.useModel("max_output_tokens: 1000")
 	check(t, f.Start(t.Context()))
 	return f
+}
+
+func (f virtualFleet) useModel(settings string) {
+	f.t.Helper()
+	check(f.t, os.WriteFile(filepath.Join(f.dir, "models.yaml"), fmt.Appendf(nil, dearModel, settings), 0o600))
 }
 
 func (f virtualFleet) submit(tickets int) string {

@@ -34,6 +34,8 @@ type Wait struct {
 	Model  string              `json:"model,omitempty"`
 	Limits protocol.RateLimits `json:"limits,omitzero"`
 	Tokens int64               `json:"tokens,omitempty"`
+	// Unlearned is the key of the agent's history, if that was empty and so Tokens is the worst case.
+	Unlearned string `json:"unlearned,omitempty"`
 }
 
 // join ends the lease and puts the job in line. A job that was woken in vain keeps its place.
@@ -110,12 +112,7 @@ func (s *Store) wakeLine(ctx context.Context, line string) (*change, error) {
 // readRoom reads what a line waits for. Each call of fits that reports true uses up some of the room.
 func (s *Store) readRoom(ctx context.Context, head Wait) (fits func(Wait) bool, now time.Time, err error) {
 	if head.Account == nil {
-		f, now, err := s.readHash(ctx, trafficKey(head.Model))
-		traffic := decodeTraffic(head.Model, f, now).current
-		return func(wait Wait) (admitted bool) {
-			traffic, admitted = traffic.Admit(wait.Limits, wait.Tokens, now)
-			return admitted
-		}, now, err
+		return s.readModelRoom(ctx, head)
 	}
 	reading, err := s.read(ctx, head.Account.queries()...)
 	if err != nil {
@@ -129,5 +126,26 @@ func (s *Store) readRoom(ctx context.Context, head Wait) (fits func(Wait) bool, 
 		}
 		balance.Held += wait.Money
 		return balance.Room() >= 0
+	}, reading.Now, nil
+}
+
+func (s *Store) readModelRoom(ctx context.Context, head Wait) (fits func(Wait) bool, now time.Time, err error) {
+	queries := []engine.Query{engine.Hash{Key: trafficKey(head.Model)}}
+	if head.Unlearned != "" {
+		queries = append(queries, engine.Hash{Key: head.Unlearned})
+	}
+	reading, err := s.read(ctx, queries...)
+	if err != nil {
+		return nil, now, err
+	}
+	traffic := decodeTraffic(head.Model, fieldsOf(reading.Answers[0]), reading.Now).current
+	learned := head.Unlearned != "" && decodeHistory(fieldsOf(reading.Answers[1])).Calls > 0
+	return func(wait Wait) (admitted bool) {
+		// A worst case may never fit where the usual call does, so the job is woken to count again.
+		if learned && wait.Unlearned == head.Unlearned {
+			return true
+		}
+		traffic, admitted = traffic.Admit(wait.Limits, wait.Tokens, reading.Now)
+		return admitted
 	}, reading.Now, nil
 }

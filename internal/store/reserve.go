@@ -153,10 +153,14 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	// Without the last condition, a busy fleet would never empty a line that had once formed.
 	behind := read.queueing && !woken && !read.traffic.current.Free(model.Limits, c.now)
 	if _, fits := read.traffic.current.Admit(model.Limits, tokens, c.now); !fits || behind {
-		return l.join(ctx, c, Wait{
+		wait := Wait{
 			Line: trafficKey(model.Name()), Reason: "the rate limit of " + model.Name(),
 			Model: model.Name(), Limits: model.Limits, Tokens: tokens,
-		})
+		}
+		if model.Limits.TokensPerMinute > 0 && read.history.Calls == 0 {
+			wait.Unlearned = historyKey(model.Name(), l.Task.Agent)
+		}
+		return l.join(ctx, c, wait)
 	}
 
 	hold := &Hold{Limits: model.Limits, Misses: read.traffic.current.Misses(), Call: protocol.Call{
