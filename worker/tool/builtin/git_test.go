@@ -36,6 +36,11 @@ func TestDiffChoosesChanges(t *testing.T) {
 	p.refuses("git.diff", `{"staged":true,"last":1}`, "only one")
 	p.refuses("git.diff", `{"revision":"master"}`, `no commit, branch or tag "master"`)
 
+	// A file that is only touched, as all are in a copied repository, has not changed.
+	p.sh("touch -t 200101010000 b")
+	p.gives("git.diff", `{"paths":["b"]}`, "[no changes]\n")
+	p.gives("git.diff", `{"paths":["b"],"stat":true}`, "[no changes]\n")
+
 	p.sh(`git clone -q --depth 1 "file://$PWD" ../shallow`)
 	p.granting(protocol.Resource{Path: p.dir + "/../shallow"}).refuses("git.diff", `{"last":1}`, "shallow clone")
 	newProject(t, "git init -q; echo first > a; git add a").shows("git.diff", `{"staged":true}`, "+first")

@@ -62,6 +62,7 @@ func supervise(rules, script string) (int, error) {
 		runtime.LockOSThread()
 		var err error
 		if listener, err = p.confineThread(); err == nil {
+			//nolint:gosec // The script is confined by now.
 			pid, err = syscall.ForkExec(shell, []string{"sh", "-c", limited, "sh", script}, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}})
 		}
 		started <- err

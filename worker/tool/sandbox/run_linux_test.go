@@ -136,7 +136,7 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 
 func TestThereIsNoNetwork(t *testing.T) {
 	eachKernel(t, func(b box) {
-		dir, err := os.MkdirTemp("", "sockets") // A test's own folder has too long a name for a socket.
+		dir, err := os.MkdirTemp("", "sockets") //nolint:usetesting // A test's own folder has too long a name for a socket.
 		b.check(err)
 		defer os.RemoveAll(dir)
 		tcp, err1 := net.Listen("tcp4", "127.0.0.1:0")

@@ -176,6 +176,7 @@ func (g guard) protectPrograms(dir string, words []string) {
 		if !filepath.IsAbs(word) {
 			word = filepath.Join(dir, word)
 		}
+		//nolint:gosec // The operator wrote the word.
 		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() {
 			g.protect(word)
 		}
