@@ -13,6 +13,8 @@ type Submission struct {
 	// MaxCost is the cap; nil means DefaultCap.
 	MaxCost *Money `json:"max_cost_usd,omitempty"`
 	DryRun  bool   `json:"dry_run,omitempty"`
+	// Comment stages each ticket's result as a comment on it.
+	Comment bool `json:"comment,omitempty"`
 	// Trigger defaults to TriggerAPI.
 	Trigger     Trigger `json:"trigger,omitempty"`
 	TriggeredBy string  `json:"triggered_by,omitempty"`

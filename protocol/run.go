@@ -48,6 +48,8 @@ type Origin struct {
 	Trigger     Trigger   `json:"trigger"`
 	TriggeredBy string    `json:"triggered_by,omitempty"`
 	CreatedAt   time.Time `json:"created_at"`
+	// Comment is the submission's.
+	Comment bool `json:"comment,omitempty"`
 }
 
 // Run is the part of a run's record that never changes.

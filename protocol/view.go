@@ -53,6 +53,8 @@ type RunView struct {
 	// Approvals are the questions that wait for a decision.
 	Approvals []Approval `json:"approvals,omitempty"`
 	Artifacts []Artifact `json:"artifacts,omitempty"`
+	// Write is set if the run has a comment or labels for its ticket.
+	Write *WriteState `json:"write,omitempty"`
 }
 
 // StepView is a step as users see it. A group's own figures leave out its members', so they add up.
@@ -120,4 +122,6 @@ type TicketView struct {
 	Error        string   `json:"error"`
 	// Cost covers every attempt, retries included.
 	Cost Money `json:"cost_usd"`
+	// Write is set if the run has a comment or labels for the ticket.
+	Write *WriteState `json:"write,omitempty"`
 }
