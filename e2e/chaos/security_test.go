@@ -32,7 +32,7 @@ func TestBothServersTakeCredentialsAndTLSFromTheSettings(t *testing.T) {
 	release()
 	wantPaidOnce(t, f, id, 2)
 
-	logs := f.Dispatchers[0].Output() + f.Workers[0].Output()
+	logs := []string{f.Dispatchers[0].Output(), f.Workers[0].Output()}
 	for _, mistake := range []struct {
 		env    []string
 		advice string
@@ -48,9 +48,11 @@ func TestBothServersTakeCredentialsAndTLSFromTheSettings(t *testing.T) {
 		if code := worker.Wait(); code != 2 || !strings.Contains(worker.Output(), mistake.advice) {
 			t.Errorf("with %s a worker exited %d, and should name %s:\n%s", mistake.env, code, mistake.advice, worker.Output())
 		}
-		logs += worker.Output()
+		logs = append(logs, worker.Output())
 	}
-	if strings.Contains(logs, secret) {
-		t.Errorf("the password is in the logs:\n%s", logs)
+	for _, log := range logs {
+		if strings.Contains(log, secret) {
+			t.Errorf("the password is in a log:\n%s", log)
+		}
 	}
 }
