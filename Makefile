@@ -39,7 +39,7 @@ chaos: redis-server ## Put real processes through 100 faults, and print the figu
 
 measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets used, in about five minutes
 	go test -count=1 -v -run Limits ./internal/budget
-	$(WITH_TOOLS) go test -timeout=1h -run '^$$' -bench . -benchtime 1x ./e2e/cost
+	$(WITH_TOOLS) go test -timeout=1h -v -run '^$$' -bench . -benchtime 1x ./e2e/cost
 
 llama: ## Run the router example against a running llama-server: LLAMA_URL=http://127.0.0.1:8080
 	@test -n "$(LLAMA_URL)" || { echo "Start llama-server and name it: make llama LLAMA_URL=http://127.0.0.1:8080" >&2; exit 2; }

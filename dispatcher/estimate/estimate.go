@@ -90,18 +90,18 @@ func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
 // identity is the same for two templates only if they are sure to read the same. A later step may set
 // a var anew, so it names the steps so far that can have set one.
 func (w *walk) identity(template protocol.Template) string {
-	identity := fmt.Sprint(template)
+	var setters []string
 	for _, part := range template {
 		for _, step := range w.Snapshot.Plan.Steps {
 			if _, passed := w.outputs[step.Name]; !passed || part.Source != protocol.SourceVars || step.Schema == nil {
 				continue
 			}
 			if names, open := schema.Fields(step.Schema); open || slices.Contains(names, part.Path[0]) {
-				identity += " " + step.Name
+				setters = append(setters, step.Name)
 			}
 		}
 	}
-	return identity
+	return fmt.Sprint(template, setters)
 }
 
 func (w *walk) step(step protocol.Step) protocol.Estimate {

@@ -22,7 +22,7 @@ func BenchmarkCap(b *testing.B) {
 		f.switchProvider("model-"+strconv.Itoa(round), options)
 	}
 	report := func(calls string, limit protocol.Money) {
-		fmt.Printf("%-36s cap %6s  %4d calls, %2d at once  bill %5.1f%% of the cap\n",
+		b.Logf("%-36s cap %6s  %4d calls, %2d at once  bill %5.1f%% of the cap",
 			calls, limit, len(f.Model.Requests()), f.Model.Peak(), 100*float64(f.Model.Bill())/float64(limit))
 	}
 	for b.Loop() {
@@ -155,7 +155,7 @@ func BenchmarkRate(b *testing.B) {
 		for _, r := range trials {
 			f.awaitCompleted(r.batch)
 			reached, refused := r.outcome()
-			fmt.Printf("%-32s configured: %-5t %4d tickets  %3.0f%% of the permitted rate  %3.1f%% refused\n",
+			b.Logf("%-32s configured: %-5t %4d tickets  %3.0f%% of the permitted rate  %3.1f%% refused",
 				r.provider, r.configured, r.tickets, 100*reached, 100*refused)
 			if refused >= 0.1 || r.configured && (reached < 0.9 || refused >= 0.01) {
 				b.Error("want under 10% refused, and with limits configured 90% of the rate and under 1% refused")

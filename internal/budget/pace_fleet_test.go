@@ -92,7 +92,8 @@ func (t *trial) read() budget.Traffic {
 
 func (t *trial) wake() {
 	tokens := t.history.ExpectedTokens(t.limits, meanPrompt*boundPerToken, t.outputLimit)
-	for traffic, fits := t.read(), true; t.waiting > 0; t.waiting-- {
+	for traffic := t.read(); t.waiting > 0; t.waiting-- {
+		var fits bool
 		if traffic, fits = traffic.Admit(t.limits, tokens, t.now); !fits {
 			break
 		}
