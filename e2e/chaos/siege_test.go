@@ -68,7 +68,7 @@ func besiege(t *testing.T, on servers, kinds []fault) {
 	t.Helper()
 	s := &siege{
 		servers: on, random: rand.New(rand.NewPCG(*seed, 0)), log: &callLog{longest: briskCall},
-		lease: sized(2*time.Second, 3*time.Second), tickets: sized(40+20*len(kinds), 2000),
+		lease: sized(2*time.Second, 3*time.Second), tickets: sized(200+12*len(kinds), 2000),
 	}
 	s.Fleet = cluster.Start(t, cluster.Options{
 		Dispatchers: 2, Workers: 3, RedisURL: on.redisURL, NATSURL: on.nats.URL(), Lease: s.lease, Files: workspace,
@@ -80,8 +80,8 @@ func besiege(t *testing.T, on servers, kinds []fault) {
 	faults := slices.Repeat(kinds, sized(1, (fewestFaults+len(kinds)-1)/len(kinds)))
 	s.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	for i, next := range faults {
-		// The faults are spread over the batch, short of its last windows.
-		s.AwaitCalls((i + 1) * (s.tickets - 6*window) * len(steps) / (len(faults) + 1))
+		// The long form spreads its faults, leaving a quarter of the batch for repairs that run late.
+		s.AwaitCalls(window + sized(0, i*s.tickets*len(steps)*3/4/len(faults)))
 		s.suffer(next)
 	}
 	s.awaitEnded(s.tickets)
