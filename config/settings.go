@@ -1,6 +1,7 @@
 package config
 
 import (
+	"log/slog"
 	"os"
 	"strings"
 	"time"
@@ -17,6 +18,8 @@ type Settings struct {
 	Redis RedisSettings
 	// Listen is the HOST:PORT of serve and dispatcher.
 	Listen string
+	// MetricsListen is the HOST:PORT of /metrics, /healthz and /readyz; empty serves none.
+	MetricsListen string
 	// Server is the URL of a fleet to use instead of this workspace's own.
 	Server string
 	Token  string
@@ -28,6 +31,10 @@ type Settings struct {
 	DailyBudget, MonthlyBudget *protocol.Money
 	// Retention is how long finished work is kept; zero keeps it for good.
 	Retention time.Duration
+
+	// LogLevel is nil to leave the level to the command.
+	LogLevel *slog.Level
+	LogJSON  bool
 }
 
 // NATSSettings reach a NATS server. URL is empty for the embedded one.

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"strconv"
@@ -44,6 +45,9 @@ func settingsTable(into *Settings) []setting {
 		{"redis.cert_file", "", "client certificate `FILE` for Redis", textSetting(&into.Redis.CertFile)},
 		{"redis.key_file", "", "client key `FILE` for Redis", textSetting(&into.Redis.KeyFile)},
 		{"listen", "127.0.0.1:7420", "`HOST:PORT` for the API", listenSetting(&into.Listen)},
+		{"metrics.listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz (default: off)", listenSetting(&into.MetricsListen)},
+		{"log.level", "", "least `LEVEL` to log: debug, info, warn or error (default: info)", logLevelSetting(&into.LogLevel)},
+		{"log.format", "text", "`FORMAT` of the log: text or json", logFormatSetting(&into.LogJSON)},
 		{"server", "", "`URL` of a fleet to use instead of this workspace's own", serverSetting(&into.Server)},
 		{"token", "", "the API's bearer `TOKEN`; AGENTFLEET_TOKEN keeps it out of process lists", tokenSetting(&into.Token)},
 		{"worker.slots", "64", "run `N` steps at once", countSetting(&into.WorkerSlots, protocol.MaxConcurrency)},
@@ -78,6 +82,25 @@ func listenSetting(into *string) func(string) error {
 			return fmt.Errorf("must be HOST:PORT, such as 127.0.0.1:7420, not %q", text)
 		}
 		*into = text
+		return nil
+	}
+}
+
+func logLevelSetting(into **slog.Level) func(string) error {
+	return func(text string) error {
+		*into = new(slog.Level)
+		if (*into).UnmarshalText([]byte(text)) != nil {
+			return fmt.Errorf("must be debug, info, warn or error, not %q", text)
+		}
+		return nil
+	}
+}
+
+func logFormatSetting(isJSON *bool) func(string) error {
+	return func(text string) error {
+		if *isJSON = strings.EqualFold(text, "json"); !*isJSON && !strings.EqualFold(text, "text") {
+			return fmt.Errorf("must be text or json, not %q", text)
+		}
 		return nil
 	}
 }

@@ -1,0 +1,77 @@
+package monitor
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"agentfleet/internal/telemetry"
+)
+
+// collector keeps no counts: it reads them afresh at each scrape.
+type collector struct{ *Monitor }
+
+// Describe sends nothing, which tells the registry that the series vary.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(into chan<- prometheus.Metric) {
+	descriptions := map[*telemetry.Metric]*prometheus.Desc{}
+	for series := range c.figures().All() {
+		metric := series.Metric
+		if descriptions[metric] == nil {
+			descriptions[metric] = prometheus.NewDesc(metric.Name, metric.Help, metric.Labels, nil)
+		}
+		sample, err := sampleOf(descriptions[metric], series)
+		if err != nil {
+			sample = prometheus.NewInvalidMetric(descriptions[metric], err)
+		}
+		into <- sample
+	}
+}
+
+func sampleOf(description *prometheus.Desc, series *telemetry.Series) (prometheus.Metric, error) {
+	switch series.Metric.Kind {
+	case telemetry.Histogram:
+		count, atMost := series.Counts()
+		return prometheus.NewConstHistogram(description, count, series.Value(), atMost, series.Labels...)
+	case telemetry.Counter:
+		return prometheus.NewConstMetric(description, prometheus.CounterValue, series.Value(), series.Labels...)
+	default:
+		return prometheus.NewConstMetric(description, prometheus.GaugeValue, series.Value(), series.Labels...)
+	}
+}
+
+// figures leaves out the fleet's series while the store is away. Zeros would read as a counter's
+// reset, and would scale the workers down.
+func (c collector) figures() telemetry.Figures {
+	figures := telemetry.Figures{}
+	if process := c.process.Load(); process != nil {
+		if process.Fleet != nil {
+			ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
+			defer cancel()
+			if fleet, err := process.Fleet(ctx); err == nil {
+				figures = fleet
+			} else {
+				c.log.Debug("a scrape goes without the fleet's metrics", "error", err)
+			}
+		}
+		process.describe(figures)
+	}
+	figures.Add(telemetry.BuildInfo, 1, c.role, c.version)
+	return figures
+}
+
+func (p *Process) describe(figures telemetry.Figures) {
+	for _, dependency := range p.check(context.Background()) {
+		var up int64
+		if dependency.up {
+			up = 1
+		}
+		figures.Add(telemetry.DependencyUp, up, dependency.name)
+	}
+	if p.Slots != nil {
+		all, inUse := p.Slots()
+		figures.Add(telemetry.Slots, int64(all))
+		figures.Add(telemetry.SlotsInUse, int64(inUse))
+	}
+}
