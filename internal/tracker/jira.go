@@ -1,0 +1,167 @@
+package tracker
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync/atomic"
+)
+
+// jiraSite is a site as the environment names it. Which Jira it runs is found out on first use.
+type jiraSite struct {
+	anonymous                  connection
+	email, apiToken, userToken variable
+	session                    atomic.Pointer[jiraSession]
+}
+
+// jiraSession is signed in to Cloud or to Data Center.
+type jiraSession struct {
+	connection
+	cloud bool
+	// account is empty without credentials.
+	account string
+}
+
+// jiraPage matches the part of an address that people copy from a browser along with the site's own.
+var jiraPage = regexp.MustCompile(`/(?:browse|secure|projects|issues|rest)(?:/.*)?$`)
+
+func newJira(getenv func(string) string, options Options) (*jiraSite, error) {
+	const example = "https://example.atlassian.net"
+	address := lookUp(getenv, "JIRA_URL", "JIRA_BASE_URL")
+	if address.value == "" {
+		return nil, errors.New("JIRA_URL is not set; set it to the site's address, such as " + example +
+			", with JIRA_EMAIL and JIRA_API_TOKEN for Cloud or JIRA_PERSONAL_TOKEN for Data Center")
+	}
+	base, err := address.address(example)
+	if err != nil {
+		return nil, err
+	}
+	if base.Path = jiraPage.ReplaceAllString(base.Path, ""); strings.HasSuffix(base.Host, ".atlassian.net") {
+		base.Path = ""
+	}
+	return &jiraSite{
+		anonymous: connection{
+			Options: options, name: "Jira", setting: address.name, base: base, accept: "application/json",
+			advice: "set JIRA_EMAIL and JIRA_API_TOKEN for Cloud, or JIRA_PERSONAL_TOKEN for Data Center",
+		},
+		email:     lookUp(getenv, "JIRA_EMAIL", "JIRA_USER_EMAIL", "JIRA_USERNAME"),
+		apiToken:  lookUp(getenv, "JIRA_API_TOKEN", "JIRA_TOKEN"),
+		userToken: lookUp(getenv, "JIRA_PERSONAL_TOKEN", "JIRA_PAT"),
+	}, nil
+}
+
+func (j *jiraSite) token(cloud bool) variable {
+	if cloud {
+		return cmp.Or(j.apiToken, j.userToken)
+	}
+	return cmp.Or(j.userToken, j.apiToken)
+}
+
+// sessionFor never sends Basic credentials to Data Center, where a few wrong ones lock the account.
+func (j *jiraSite) sessionFor(cloud bool) *jiraSession {
+	s, token := &jiraSession{connection: j.anonymous, cloud: cloud}, j.token(cloud)
+	switch {
+	case token.value == "":
+	case cloud:
+		pair := base64.StdEncoding.EncodeToString([]byte(j.email.value + ":" + token.value))
+		s.authorization, s.secrets = "Basic "+pair, []string{pair, token.value}
+		s.advice = fmt.Sprintf("the token in %s is wrong or has expired, or is not that of the account in %s", token.name, j.email.name)
+	default:
+		s.authorization, s.secrets = "Bearer "+token.value, []string{token.value}
+		s.advice = fmt.Sprintf("the personal access token in %s is wrong or has expired", token.name)
+	}
+	return s
+}
+
+// isCloud asks the site. Where that wants credentials first, their kind decides.
+func (j *jiraSite) isCloud(ctx context.Context) (bool, error) {
+	if host := j.anonymous.base.Host; strings.HasSuffix(host, ".atlassian.net") || host == "api.atlassian.com" {
+		return true, nil
+	}
+	var info struct {
+		Deployment string `json:"deploymentType"`
+	}
+	_, err := j.anonymous.get(ctx, j.anonymous.at("/rest/api/2/serverInfo", nil), &info)
+	switch {
+	case err == nil:
+		return info.Deployment == "Cloud", nil
+	case hasStatus(err, http.StatusUnauthorized), hasStatus(err, http.StatusForbidden), hasStatus(err, http.StatusNotFound):
+		return j.email.value != "" && j.userToken.value == "", nil
+	}
+	return false, err
+}
+
+type jiraUser struct {
+	AccountID string `json:"accountId"`
+	Key       string `json:"key"`
+	Name      string `json:"name"`
+}
+
+func (u jiraUser) id() string { return cmp.Or(u.AccountID, u.Key, u.Name) }
+
+// signIn tests the credentials first, since a search with bad ones may pass for one that found nothing.
+func (j *jiraSite) signIn(ctx context.Context) (*jiraSession, error) {
+	if s := j.session.Load(); s != nil {
+		return s, nil
+	}
+	cloud, err := j.isCloud(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := j.sessionFor(cloud)
+	switch token := j.token(cloud); {
+	case cloud && token.value != "" && j.email.value == "":
+		return nil, s.fail(Blocked, 0, "%s is Jira Cloud, which wants JIRA_EMAIL beside %s", s.base.Host, token.name)
+	case token.value == "" && j.email.value != "":
+		return nil, s.fail(Blocked, 0, "%s is set and no token is; %s", j.email.name, s.advice)
+	case token.value != "":
+		var me jiraUser
+		if _, err := s.get(ctx, s.at(s.api("/myself"), nil), &me); err != nil && !hasStatus(err, http.StatusNotFound) {
+			return nil, err
+		}
+		s.account = me.id()
+	}
+	j.session.Store(s)
+	return s, nil
+}
+
+func (s *jiraSession) api(path string) string {
+	if s.cloud {
+		return "/rest/api/3" + path
+	}
+	return "/rest/api/2" + path
+}
+
+const pageSize = 100
+
+// pageFrom asks for the page that follows the items received, since Jira may send fewer than were asked for.
+func pageFrom(received int) url.Values {
+	return url.Values{"startAt": {fmt.Sprint(received)}, "maxResults": {fmt.Sprint(pageSize)}}
+}
+
+// comments gives all of an issue's comments, oldest first, or an error.
+func (s *jiraSession) comments(ctx context.Context, key string) (all []json.RawMessage, _ error) {
+	for {
+		var page struct {
+			StartAt  int               `json:"startAt"`
+			Total    int               `json:"total"`
+			Comments []json.RawMessage `json:"comments"`
+		}
+		if _, err := s.get(ctx, s.at(s.api("/issue/"+key+"/comment"), pageFrom(len(all))), &page); err != nil {
+			return nil, err
+		}
+		if page.Comments == nil || page.StartAt != len(all) || len(page.Comments) == 0 && len(all) < page.Total {
+			return nil, s.fail(Broke, 0, "%s gave only %d of the comments on %s", s.site(), len(all), key)
+		}
+		if all = append(all, page.Comments...); len(all) >= page.Total {
+			return all, nil
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package tracker
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"agentfleet/internal/ticket/jira"
+	"agentfleet/internal/tracker/comment"
+	"agentfleet/protocol"
+)
+
+// jiraPace keeps within Cloud's tightest limit, that of 20 writes to one issue in 2 seconds.
+var jiraPace = Pace{Tracker: "jira", Gap: 100 * time.Millisecond}
+
+func (t *Trackers) aimAtJira(p *Post) error {
+	p.key = strings.ToUpper(p.key)
+	if err := p.checkPage("Jira", "/browse/"+p.key); err != nil {
+		return err
+	}
+	site, err := t.jira()
+	if err != nil {
+		return err
+	}
+	if site.token(true).value == "" {
+		return needsToken(&site.anonymous)
+	}
+	p.Target, p.Pace = site.anonymous.at("/browse/"+p.key, nil).String(), jiraPace
+	p.open = func(ctx context.Context) (writer, error) { return site.signIn(ctx) }
+	return nil
+}
+
+func (s *jiraSession) issue(ctx context.Context, key string) (protocol.Ticket, error) {
+	var raw json.RawMessage
+	if _, err := s.get(ctx, s.at(s.api("/issue/"+key), url.Values{"fields": {"summary,labels"}}), &raw); err != nil {
+		return protocol.Ticket{}, err
+	}
+	live, err := jira.Issue(raw, nil)
+	if err != nil || live.URL != "" {
+		return live, err
+	}
+	// Behind Atlassian's API gateway, only this names the site.
+	var info struct {
+		Address string `json:"baseUrl"`
+	}
+	if _, err := s.get(ctx, s.at("/rest/api/2/serverInfo", nil), &info); err == nil {
+		live.URL = info.Address + "/browse/" + key
+	}
+	return live, nil
+}
+
+func (s *jiraSession) ownComments(ctx context.Context, key string) (own []ownComment, _ error) {
+	all, err := s.comments(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	for _, raw := range all {
+		var head struct {
+			ID     json.Number `json:"id"`
+			Author jiraUser    `json:"author"`
+		}
+		if err := json.Unmarshal(raw, &head); err != nil {
+			return nil, err
+		}
+		if s.account != "" && head.Author.id() != s.account {
+			continue
+		}
+		read, err := jira.Comment(raw)
+		if err != nil {
+			return nil, err
+		}
+		own = append(own, ownComment{head.ID.String(), read.Body})
+	}
+	return own, nil
+}
+
+func (s *jiraSession) putComment(ctx context.Context, key, id string, body *comment.Comment) error {
+	method, path := http.MethodPost, s.api("/issue/"+key+"/comment")
+	if id != "" {
+		method, path = http.MethodPut, path+"/"+id
+	}
+	if s.cloud {
+		return s.send(ctx, method, path, map[string]json.RawMessage{"body": body.ADF})
+	}
+	return s.send(ctx, method, path, map[string]string{"body": body.Wiki})
+}
+
+// addLabels uses operations, since setting the field would remove the labels that it does not name.
+func (s *jiraSession) addLabels(ctx context.Context, key string, labels []string) error {
+	type operation struct {
+		Add string `json:"add"`
+	}
+	var edit struct {
+		Update struct {
+			Labels []operation `json:"labels"`
+		} `json:"update"`
+	}
+	for _, label := range labels {
+		edit.Update.Labels = append(edit.Update.Labels, operation{label})
+	}
+	return s.send(ctx, http.MethodPut, s.api("/issue/"+key), edit)
+}

@@ -1,0 +1,132 @@
+package tracker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/selection"
+	"agentfleet/internal/ticket/source"
+	"agentfleet/protocol"
+)
+
+func splitSource(name string) (scheme, query string) {
+	scheme, query, found := strings.Cut(name, ":")
+	if scheme = strings.ToLower(scheme); !found || scheme != "jira" && scheme != "github" {
+		return "", ""
+	}
+	return scheme, strings.TrimSpace(query)
+}
+
+// IsLive reports whether a source of tickets is jira:JQL or github:OWNER/REPO.
+func IsLive(name string) bool {
+	scheme, _ := splitSource(name)
+	return scheme != ""
+}
+
+// Read gives all that a live source holds, and the tickets of it that the filter chooses. Comments that
+// take a request of their own are fetched only for tickets that will run.
+func (t *Trackers) Read(ctx context.Context, name string, filter selection.Filter) (source.File, []protocol.BatchTicket, error) {
+	found, err := t.list(ctx, name, filter)
+	if err != nil {
+		return source.File{}, nil, err
+	}
+	file, err := source.Gather(found.format, found.tickets, found.notices)
+	if err != nil {
+		return file, nil, err
+	}
+	if strings.Contains(filter.Skip, "comments") {
+		for i := range file.Tickets {
+			if err := found.complete(ctx, &file.Tickets[i]); err != nil {
+				return file, nil, err
+			}
+		}
+	}
+	chosen, err := filter.Apply(file.Tickets)
+	for i := 0; err == nil && i < len(chosen); i++ {
+		if !chosen[i].Skip {
+			err = found.complete(ctx, &chosen[i].Ticket)
+		}
+	}
+	if err != nil {
+		return file, nil, err
+	}
+	return file, chosen, nil
+}
+
+func (t *Trackers) list(ctx context.Context, name string, filter selection.Filter) (*listing, error) {
+	scheme, query := splitSource(name)
+	if query == "" {
+		return nil, errors.New(`a live source is a search such as "jira:project = OPS AND sprint in openSprints()", or github:OWNER/REPO`)
+	}
+	if scheme == "jira" {
+		site, err := t.jira()
+		if err != nil {
+			return nil, err
+		}
+		return site.search(ctx, query)
+	}
+	site, err := t.gitHub()
+	if err != nil {
+		return nil, err
+	}
+	state := "all"
+	if len(filter.Statuses) == 1 && slices.Contains([]string{"open", "closed"}, strings.ToLower(filter.Statuses[0])) {
+		state = strings.ToLower(filter.Statuses[0])
+	}
+	return site.issues(ctx, query, state)
+}
+
+// listing is what a tracker has listed so far.
+type listing struct {
+	format  string
+	tickets []protocol.Ticket
+	notices []string
+	// lacksComments has the key of every ticket.
+	lacksComments map[string]bool
+	comments      func(context.Context, protocol.Ticket) ([]protocol.Comment, error)
+}
+
+func newListing(format string, comments func(context.Context, protocol.Ticket) ([]protocol.Comment, error)) *listing {
+	return &listing{format: format, comments: comments, lacksComments: map[string]bool{}}
+}
+
+func (l *listing) reset() {
+	l.tickets, l.notices = nil, nil
+	clear(l.lacksComments)
+}
+
+// add takes a ticket once, though a list that changes while it is read may show it on two pages.
+func (l *listing) add(t protocol.Ticket, comments int) error {
+	if _, seen := l.lacksComments[t.Key]; seen {
+		return nil
+	}
+	if len(l.tickets) == protocol.MaxBatchTickets {
+		return fmt.Errorf("there are more than the limit of %d tickets; narrow the search", protocol.MaxBatchTickets)
+	}
+	l.tickets, l.lacksComments[t.Key] = append(l.tickets, t), comments > len(t.Comments)
+	return nil
+}
+
+func (l *listing) complete(ctx context.Context, t *protocol.Ticket) (err error) {
+	if !l.lacksComments[t.Key] {
+		return nil
+	}
+	l.lacksComments[t.Key] = false
+	if t.Comments, err = l.comments(ctx, *t); err != nil {
+		return fmt.Errorf("the comments on %s: %w", t.Key, err)
+	}
+	return ticket.Check(*t)
+}
+
+func decodeAll[T any](raw []json.RawMessage, decode func(json.RawMessage) (T, error)) (all []T, err error) {
+	all = make([]T, len(raw))
+	for i := 0; err == nil && i < len(raw); i++ {
+		all[i], err = decode(raw[i])
+	}
+	return all, err
+}
