@@ -84,11 +84,23 @@ func (d *Dispatcher) Interrupt(ctx context.Context) error {
 }
 
 // pause completes a batch whose last ticket has just ended, which would otherwise be found paused by a retry.
+// It leaves work that only waits for approval as it is: nothing of that can start until a person answers.
 func (d *Dispatcher) pause(ctx context.Context, owner store.Owner, why protocol.Pause) error {
+	if asking, err := d.onlyAsks(ctx, owner); err != nil || asking {
+		return err
+	}
 	if err := d.store.Pause(ctx, owner, why); err != nil || !store.IsBatch(owner.ID) {
 		return err
 	}
 	return d.tend(ctx, owner.ID)
+}
+
+func (d *Dispatcher) onlyAsks(ctx context.Context, owner store.Owner) (bool, error) {
+	if owner.Stalled == 0 || !store.IsBatch(owner.ID) {
+		return owner.Stalled > 0, nil
+	}
+	batch, err := d.store.Batch(ctx, owner.ID)
+	return err == nil && batch.Counts.Pending == batch.Owner.Stalled, err
 }
 
 func (d *Dispatcher) forActive(ctx context.Context, change func(store.Owner) error) error {

@@ -60,6 +60,10 @@ type Run struct {
 	Batch   string `json:"batch,omitempty"`
 	Key     string `json:"key,omitempty"`
 	Project string `json:"project,omitempty"`
+	// Scan is set on the tickets of a batch that are not skipped.
+	Scan *Scan `json:"scan,omitempty"`
+	// Attached holds the ids of the plan's attachments that apply to it.
+	Attached []int `json:"attached,omitempty"`
 	// Estimate and Notices are set on single runs; a batch keeps its own.
 	Estimate *Estimate `json:"estimate,omitempty"`
 	Notices  []string  `json:"notices,omitempty"`
@@ -71,6 +75,7 @@ type Batch struct {
 	ID          string    `json:"id"`
 	Selection   string    `json:"selection,omitempty"`
 	Concurrency int       `json:"concurrency"`
+	Changed     bool      `json:"changed,omitempty"`
 	Estimate    *Estimate `json:"estimate,omitempty"`
 	Notices     []string  `json:"notices,omitempty"`
 }
@@ -79,12 +84,16 @@ type Batch struct {
 type RunState struct {
 	Status Status `json:"status"`
 	Error  string `json:"error,omitempty"`
+	// Verdict is how the main execution ended, if the run then had to wait for parallel agents.
+	Verdict Status `json:"verdict,omitempty"`
 	// Retries counts the times a person retried the run. Each starts with fresh budgets.
 	Retries int `json:"retries,omitempty"`
 	// WorkedBeforeRetry is the time of the steps that the last retry kept, which its budget leaves out.
 	WorkedBeforeRetry time.Duration `json:"worked_before_retry_ns,omitempty"`
 	StartedAt         time.Time     `json:"started_at,omitzero"`
 	EndedAt           time.Time     `json:"ended_at,omitzero"`
+	// ReusedFrom is the run that worked out the result, if that is another. A retry clears it.
+	ReusedFrom ResultRef `json:"reused_from,omitzero"`
 }
 
 // StepState is a step's progress. The zero value is a step that has not been reached.
@@ -165,6 +174,8 @@ type Result struct {
 	Error      string `json:"error,omitempty"`
 	Outside    bool   `json:"outside,omitempty"`
 	Draft      Draft  `json:"draft,omitzero"`
+	// Skills names those that were in the prompt.
+	Skills []string `json:"skills,omitempty"`
 	// Final marks a failure that another attempt would only repeat.
 	Final bool `json:"final,omitempty"`
 	// OverBudget is the scope whose budget failed the task.
@@ -212,6 +223,8 @@ type Pause struct {
 	Cause PauseCause `json:"cause"`
 	// Reason is one or two sentences for the user. The CLI adds the figures and the command that goes on.
 	Reason string `json:"reason"`
+	// NeedsEdit says that resuming cannot help: the fix is in definitions, and work keeps those it started with.
+	NeedsEdit bool `json:"needs_edit,omitempty"`
 }
 
 // PauseCause is the kind of a pause.

@@ -42,7 +42,7 @@ func (o owner) inTheWay(waited time.Duration) error {
 		return fmt.Errorf("agentfleet serve already runs this workspace, as process %d at %s", o.PID, o.URL)
 	default:
 		return fmt.Errorf("another command (process %d) is running work in this workspace, and until it ends others can "+
-			"only watch or cancel; to run several things at once, start \"agentfleet serve\" first", o.PID)
+			"only watch, approve or cancel; to run several things at once, start \"agentfleet serve\" first", o.PID)
 	}
 }
 

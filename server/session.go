@@ -17,6 +17,10 @@ const (
 	Definitions Need = iota
 	// Records reads, watches or cancels. It spends nothing, and creates nothing where there is no state.
 	Records
+	// Switch changes something that the fleet keeps, so it makes the state if there is none. It spends nothing.
+	Switch
+	// Decision answers a question, and stays until that work is at rest. It may join another command's fleet.
+	Decision
 	// Work starts or resumes something, and stays until it is at rest.
 	Work
 	// DetachedWork starts something and leaves.
@@ -73,9 +77,9 @@ func (s *Session) connect(ctx context.Context, need Need, waited time.Duration) 
 			"other commands reach a fleet through its API, so set AGENTFLEET_SERVER and AGENTFLEET_TOKEN")
 	case need == DetachedWork:
 		return errors.New("--detach needs a fleet that outlives the command; start \"agentfleet serve\" in this workspace first")
-	case need == Work:
+	case need == Work, need == Decision && s.state.hasStore():
 		return s.runOwn(ctx, command)
-	case s.state.hasStore():
+	case need == Switch, s.state.hasStore():
 		return s.runOwn(ctx, reader)
 	default:
 		return s.runOwn(ctx, blank)

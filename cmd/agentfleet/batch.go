@@ -30,9 +30,13 @@ func (a *app) batchRun() *cobra.Command {
 		Short: "Run a pipeline or an agent on each ticket",
 		Example: `  agentfleet batch run sprint-scan --tickets Jira.csv --dry-run
   agentfleet batch run sprint-scan --tickets Jira.csv --sprint "Sprint 12" --report report.md
+  agentfleet batch run sprint-scan --tickets Jira.csv --changed --fail-on 'size(changes.new) > 0'
   agentfleet batch run triage --tickets bugs.jsonl --limit 5 --max-cost 0.50 --json`,
 		ValidArgsFunction: a.completeName(pipelineNames, agentNames),
 	}, func(j *job, args []string) error {
+		if err := j.announce(&request.Submission, request.Changed); err != nil {
+			return err
+		}
 		if sameFile(choice.source, j.reportFile) {
 			return errors.New("--report would overwrite the tickets; give it another name")
 		}
@@ -52,6 +56,7 @@ func (a *app) batchRun() *cobra.Command {
 	})
 	choice.addFlags(cmd)
 	addSubmissionFlags(cmd, &request.Submission)
+	cmd.Flags().BoolVar(&request.Changed, "changed", false, "reuse the last result of each ticket that is unchanged, and report what is new, fixed and still open")
 	cmd.Flags().Var(countFlag{&request.Concurrency}, "concurrency", "run this many tickets at once (default: the batch.concurrency setting)")
 	return cmd
 }
@@ -98,14 +103,18 @@ func (a *app) batchShow() *cobra.Command {
 		Example:           "  agentfleet batch show b-7k2m9xq4\n  agentfleet batch show b-7k2m9xq4 --json | jq .counts",
 		ValidArgsFunction: a.completeID(api.Batch),
 	}, func(cmd *cobra.Command, args []string) error {
-		batch, err := a.fetchBatch(cmd, args[0])
+		r, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (result, error) {
+			return getResult(ctx, s, api.Batch, args[0])
+		})
 		if err != nil {
 			return err
 		}
-		return present(a, batch, func(batch protocol.BatchView) {
-			a.out.Batch(batch)
-			a.explainPause(cmd, result{batch: &batch}, nil)
-		})
+		if a.json {
+			return r.printJSON(a.out)
+		}
+		a.out.Batch(*r.batch)
+		a.explainPause(cmd, r, nil)
+		return nil
 	})
 }
 

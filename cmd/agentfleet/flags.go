@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 	"os/user"
 	"strconv"
 
@@ -50,9 +51,14 @@ func addSubmissionFlags(cmd *cobra.Command, submission *protocol.Submission) {
 
 // fromCLI marks a submission with who made it.
 func fromCLI(submission protocol.Submission) protocol.Submission {
-	submission.Trigger = protocol.TriggerCLI
-	if account, err := user.Current(); err == nil {
-		submission.TriggeredBy = account.Username
-	}
+	submission.Trigger, submission.TriggeredBy = protocol.TriggerCLI, userName()
 	return submission
+}
+
+// userName is the account's name, or its number where it has none, as in many containers.
+func userName() string {
+	if account, err := user.Current(); err == nil {
+		return account.Username
+	}
+	return "user " + strconv.Itoa(os.Getuid())
 }

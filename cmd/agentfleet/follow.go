@@ -91,7 +91,7 @@ func (j *job) await(session *server.Session, start begin) (result, error) {
 	}
 	if session.RunsWork() {
 		farewell.Store(new(fmt.Sprintf("Left %s paused. Calls that were in flight count at their worst case, and will be made again.\n"+
-			"To go on:\n  %s", id, j.resumeCommand(j.kind, id))))
+			"To go on:\n  %s", id, j.resumeCommand(ctx, session, id))))
 	}
 	if !j.detach {
 		if err := j.watch(ctx, interrupted, session, id); err != nil {
@@ -140,8 +140,14 @@ func (j *job) command(words ...string) terminal.Command {
 	return j.again(j.cmd, append([]string{string(j.kind)}, words...)...)
 }
 
-// resumeCommand keeps the flags that say what becomes of the result.
-func (j *job) resumeCommand(kind api.Kind, id string) terminal.Command {
+// resumeCommand keeps the flags that say what becomes of the result. A ticket's run goes on with its batch.
+func (j *job) resumeCommand(ctx context.Context, session *server.Session, id string) terminal.Command {
+	kind := j.kind
+	if kind == api.Run && !j.fresh {
+		if run, err := session.Run(ctx, id); err == nil && run.Batch != "" {
+			kind, id = api.Batch, run.Batch
+		}
+	}
 	return j.again(j.cmd, string(kind), "resume", id).With(given(j.cmd, "report", "fail-on")...)
 }
 
@@ -177,7 +183,7 @@ func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
 		Example:           fmt.Sprintf("  agentfleet %s cancel %s", noun, example),
 		ValidArgsFunction: a.completeID(kind),
 	}, func(cmd *cobra.Command, args []string) error { return a.cancel(cmd, kind, args[0]) })
-	return []*cobra.Command{wait, resume, cancel}
+	return []*cobra.Command{wait, resume, cancel, a.decisionVerb(kind, example, true), a.decisionVerb(kind, example, false)}
 }
 
 func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {

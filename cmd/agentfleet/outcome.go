@@ -26,15 +26,21 @@ type result struct {
 	batch *protocol.BatchView
 	// prompts are a dry run's.
 	prompts []terminal.Prompt
+	// questions are those that wait for a person.
+	questions []protocol.Approval
 }
 
 func getResult(ctx context.Context, s *server.Session, kind api.Kind, id string) (result, error) {
 	if kind == api.Batch {
 		batch, err := s.Batch(ctx, id)
-		return result{batch: &batch}, err
+		if err != nil {
+			return result{}, err
+		}
+		questions, err := questionsOf(ctx, s, batch)
+		return result{batch: &batch, questions: questions}, err
 	}
 	run, err := s.Run(ctx, id)
-	return result{run: &run}, err
+	return result{run: &run, questions: run.Approvals}, err
 }
 
 func (r result) progress() protocol.Progress {
@@ -50,8 +56,8 @@ func (r result) asBatch() protocol.BatchView {
 		return *r.batch
 	}
 	run := r.run
-	ticket := protocol.TicketView{Key: run.Key, Run: run.ID, Status: run.Status, Output: run.Output, Vars: run.Vars, Error: run.Error, Cost: run.Cost}
-	if run.DryRun {
+	ticket := protocol.TicketView{Key: run.Key, Run: run.ID, Status: run.Status, Output: run.Output, Digest: run.Digest, Vars: run.Vars, Error: run.Error, Cost: run.Cost}
+	if ticket.ReusedFrom = run.ReusedFrom; run.DryRun && !ticket.Reused() {
 		for name := range run.Vars {
 			ticket.Placeholders = append(ticket.Placeholders, name)
 		}
@@ -63,8 +69,9 @@ func (r result) printJSON(out terminal.Screen) error {
 	if r.batch != nil {
 		return terminal.JSON(out, struct {
 			*protocol.BatchView
-			Prompts []terminal.Prompt `json:"prompts,omitzero"`
-		}{r.batch, r.prompts})
+			Prompts   []terminal.Prompt   `json:"prompts,omitzero"`
+			Approvals []protocol.Approval `json:"approvals,omitempty"`
+		}{r.batch, r.prompts, r.questions})
 	}
 	return terminal.JSON(out, struct {
 		*protocol.RunView
@@ -80,7 +87,7 @@ func (j *job) collect(ctx context.Context, s *server.Session, id string) (result
 	r, err := getResult(ctx, s, j.kind, id)
 	if err == nil && r.progress().DryRun && !j.detach {
 		ran := slices.DeleteFunc(slices.Clone(r.asBatch().Tickets), func(t protocol.TicketView) bool {
-			return !t.Status.Answered() && t.Status != protocol.Failed
+			return t.Reused() || !t.Status.Answered() && t.Status != protocol.Failed
 		})
 		for i := 0; err == nil && len(r.prompts) == 0 && i < min(len(ran), mostTriedForPrompts); i++ {
 			var transcripts []protocol.Transcript
@@ -110,7 +117,7 @@ func (o *outcome) addFlags(cmd *cobra.Command, kind api.Kind) {
 }
 
 func (o *outcome) addReportFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.reportFile, "report", "", "write the report to `FILE`, which ends in .md or .json")
+	cmd.Flags().StringVar(&o.reportFile, "report", "", "write the report to `FILE`, which ends in .md, .html, .csv or .json")
 }
 
 // prepare finds out now, and not once the money is spent, whether the wishes can be met.
@@ -135,6 +142,18 @@ func (o *outcome) prepare() (err error) {
 	if errors.Is(absent, fs.ErrNotExist) {
 		return os.Remove(o.reportFile)
 	}
+	return nil
+}
+
+// announce has a submission refused, before it spends, if --fail-on could not judge its results.
+func (o *outcome) announce(submission *protocol.Submission, changed bool) error {
+	if o.failOn == nil {
+		return nil
+	}
+	if o.failOn.ReadsChanges() && !changed {
+		return fmt.Errorf("--fail-on: %w", condition.ErrNotCompared)
+	}
+	submission.NeedsVars = o.failOn.Vars()
 	return nil
 }
 
@@ -175,8 +194,9 @@ func (j *job) conclude(r result) error {
 	}
 	if r.run != nil {
 		j.err.RunEnded(*r.run)
-	} else if r.batch.Counts.Failed > 0 && (j.json || len(given(j.cmd, "workspace", "server")) > 0) {
-		// The text report has this advice too, but only for the current folder.
+		j.offerArtifacts(j.cmd, *r.run)
+	} else if r.batch.Counts.Failed > 0 && j.json {
+		// The text report has this advice in it.
 		j.err.Say("To run the failed tickets again: %s", j.command("retry", r.batch.ID))
 	}
 	return j.judge(r.asBatch())
@@ -190,25 +210,33 @@ func (j *job) print(r result) error {
 		// The pause is the one message; "batch report" has what there is so far.
 	case r.batch != nil:
 		j.out.Prompts(r.prompts)
-		return report.Text(j.out, *r.batch)
+		return report.Text(j.out, *r.batch, func(words ...string) string { return j.again(j.cmd, words...).String() })
 	case r.run.DryRun:
 		j.out.Prompts(r.prompts)
 		j.out.Run(*r.run)
-	case r.run.Output != "":
-		j.out.Say("%s", r.run.Output)
+	default:
+		if r.run.Output != "" {
+			j.out.Say("%s", r.run.Output)
+		}
+		// Standard output holds the output alone, which may be JSON for another program.
+		j.err.Digest(*r.run)
 	}
 	return nil
 }
 
-// explainPause prints nothing for work that is not paused. A ticket's run goes on with its batch.
-func (a *app) explainPause(cmd *cobra.Command, r result, flags []string) {
-	switch {
-	case r.batch != nil:
-		a.err.BatchPaused(*r.batch, a.again(cmd, "batch", "resume", r.batch.ID).With(flags...))
-	case r.run.Batch != "":
-		a.err.RunPaused(*r.run, a.again(cmd, "batch", "resume", r.run.Batch).With(flags...))
-	default:
-		a.err.RunPaused(*r.run, a.again(cmd, "run", "resume", r.run.ID).With(flags...))
+// explainPause prints nothing for work that neither is paused nor waits for approval.
+func (a *app) explainPause(cmd *cobra.Command, r result, outcome []string) {
+	if r.batch != nil {
+		a.err.BatchPaused(*r.batch, r.questions, a.advisor(cmd, outcome))
+	} else {
+		a.err.RunPaused(*r.run, a.advisor(cmd, outcome))
+	}
+}
+
+func (a *app) advisor(cmd *cobra.Command, outcome []string) terminal.Advisor {
+	return terminal.Advisor{
+		Command: func(words ...string) terminal.Command { return a.again(cmd, words...) },
+		Kind:    cmd.Parent().Name(), Outcome: outcome,
 	}
 }
 

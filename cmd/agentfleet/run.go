@@ -22,7 +22,7 @@ func (a *app) run() *cobra.Command {
 		Aliases: []string{"runs"},
 		Short:   "Look after one run: a ticket of a batch, or a single run",
 		Long:    `Look after one run. "pipeline run" and "agent run" start one, and "batch run" one for each ticket.`,
-	}, append(a.controlVerbs(api.Run, "r-7k2m9xq4"), a.runList(), a.runShow(), a.runRetry())...)
+	}, append(a.controlVerbs(api.Run, "r-7k2m9xq4"), a.runList(), a.runShow(), a.runRetry(), a.runApprovals(), a.runArtifact())...)
 }
 
 func (a *app) runList() *cobra.Command {
@@ -47,19 +47,20 @@ func (a *app) runList() *cobra.Command {
 
 type runWithTranscripts struct {
 	protocol.RunView
-	Transcripts []protocol.Transcript `json:"transcripts"`
+	Transcripts []protocol.Transcript  `json:"transcripts"`
+	Audit       []protocol.AuditRecord `json:"audit"`
 }
 
 func (a *app) runShow() *cobra.Command {
 	var withTranscripts bool
 	cmd := a.dataVerb(&cobra.Command{
 		Use:               "show ID",
-		Short:             "Show a run's steps, output and transcripts",
+		Short:             "Show a run's steps, output, artifacts, and a timeline of its turns and tool calls",
 		Example:           "  agentfleet run show r-7k2m9xq4-12\n  agentfleet run show r-7k2m9xq4-12 --transcripts",
 		ValidArgsFunction: a.completeID(api.Run),
 	}, func(cmd *cobra.Command, args []string) error {
 		run, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (run runWithTranscripts, err error) {
-			if run.RunView, err = s.Run(ctx, args[0]); err == nil && (withTranscripts || a.json) {
+			if run.RunView, err = s.Run(ctx, args[0]); err == nil {
 				run.Transcripts, err = s.Transcripts(ctx, args[0])
 			}
 			return run, err
@@ -67,12 +68,17 @@ func (a *app) runShow() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		run.Audit = protocol.Audit(run.Transcripts)
 		return present(a, run, func(run runWithTranscripts) {
 			a.out.Run(run.RunView)
-			a.out.Transcripts(run.Transcripts)
-			if !withTranscripts {
+			a.out.Artifacts(run.Artifacts)
+			if withTranscripts {
+				a.out.Transcripts(run.Transcripts)
+			} else {
+				a.out.Timeline(run.RunView, run.Transcripts)
 				a.err.Say("\nFor every prompt, reply and call, add --transcripts.")
 			}
+			a.offerArtifacts(cmd, run.RunView)
 			a.explainPause(cmd, result{run: &run.RunView}, nil)
 		})
 	})
@@ -102,6 +108,9 @@ func (a *app) singleRun(cmd *cobra.Command, target func(*protocol.Submission) *s
 	var request protocol.RunRequest
 	var choice ticketChoice
 	a.jobVerb(api.Run, server.Work, cmd, func(j *job, args []string) (err error) {
+		if err := j.announce(&request.Submission, false); err != nil {
+			return err
+		}
 		switch onTicket := choice.source != "" || len(choice.filter.Keys) > 0; {
 		case onTicket && len(args) > 1:
 			return errors.New("give INPUT or --tickets, not both")

@@ -20,10 +20,14 @@ func ForFile(path string) (Format, error) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".md", ".markdown":
 		return Markdown, nil
+	case ".html", ".htm":
+		return HTML, nil
+	case ".csv":
+		return CSV, nil
 	case ".json":
 		return JSON, nil
 	}
-	return nil, fmt.Errorf("cannot write a report as %q; end the file's name in .md or .json", path)
+	return nil, fmt.Errorf("cannot write a report as %q; end the file's name in .md, .html, .csv or .json", path)
 }
 
 // report is a batch arranged for reading. Every format draws on it, so they agree, and none can show
@@ -35,7 +39,12 @@ type report struct {
 	groups    []group
 	rules     []ruleCount
 	failures  []failure
+	// command spells a command line that the report suggests.
+	command func(words ...string) string
 }
+
+// Anywhere spells a command for a report that may be read far from the command that wrote it.
+func Anywhere(words ...string) string { return "agentfleet " + strings.Join(words, " ") }
 
 func newReport(batch protocol.BatchView) report {
 	batch.Tickets = slices.Clone(batch.Tickets)
@@ -47,26 +56,25 @@ func newReport(batch protocol.BatchView) report {
 		}
 	}
 	r := report{BatchView: batch, groupedBy: groupingVar(results), rules: countRules(batch.Tickets), failures: groupFailures(batch.Tickets)}
-	r.groups = groupResults(results, r.groupedBy)
+	r.groups, r.command = groupResults(results, r.groupedBy), Anywhere
+	for i, g := range r.groups {
+		if r.DryRun && g.value == "" {
+			r.groups[i].label = "Would run"
+		}
+	}
 	return r
 }
 
 func withoutPlaceholders(t protocol.TicketView, dryRun bool) protocol.TicketView {
-	vars := make(protocol.Vars, len(t.Vars))
-	for name, value := range t.Vars {
-		if !slices.Contains(t.Placeholders, name) {
-			vars[name] = value
-		}
-	}
-	if t.Vars = vars; dryRun {
-		t.Output = ""
+	if t.Vars = t.RealVars(); dryRun && !t.Reused() {
+		t.Output, t.Digest = "", ""
 	}
 	return t
 }
 
-// chosen lists the tickets that were not skipped.
+// chosen lists the tickets that were neither skipped nor reused.
 func (r report) chosen() []protocol.TicketView {
-	return slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Status == protocol.Skipped })
+	return slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Status == protocol.Skipped || t.Reused() })
 }
 
 // keysWith lists the tickets that have one of the statuses.

@@ -18,7 +18,9 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the files in testdata")
 
-var formats = map[string]report.Format{".md": report.Markdown, ".txt": report.Text, ".json": report.JSON}
+var formats = map[string]report.Format{".md": report.Markdown, ".txt": text, ".json": report.JSON, ".html": report.HTML, ".csv": report.CSV}
+
+func text(w io.Writer, batch protocol.BatchView) error { return report.Text(w, batch, report.Anywhere) }
 
 func render(t *testing.T, format report.Format, batch protocol.BatchView) string {
 	t.Helper()
@@ -36,6 +38,7 @@ func TestGolden(t *testing.T) {
 		"paused.md": paused(), "paused.txt": paused(),
 		"cancelled.md": cancelled(),
 		"routed.md":    routed(), "routed.txt": routed(),
+		"nightly.md": nightly(), "nightly.txt": nightly(), "nightly.csv": nightly(),
 		"large.txt": large(1200),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -46,7 +49,7 @@ func TestGolden(t *testing.T) {
 				}
 			}
 			want, err := os.ReadFile(path)
-			if err != nil || got != strings.ReplaceAll(string(want), "\r\n", "\n") {
+			if err != nil || strings.ReplaceAll(got, "\r\n", "\n") != strings.ReplaceAll(string(want), "\r\n", "\n") {
 				t.Errorf("differs from %s (%v); if this is right, run go test with -update:\n%s", path, err, got)
 			}
 		})
@@ -59,7 +62,7 @@ func TestADryRunSaysSoAndShowsNoPlaceholder(t *testing.T) {
 	for name, format := range formats {
 		for _, batch := range []protocol.BatchView{dryRun(), plain} {
 			got := render(t, format, batch)
-			if !strings.Contains(got, "Dry run.") && !strings.Contains(got, `"dry_run": true`) {
+			if !strings.Contains(got, "Dry run.") && !strings.Contains(got, `"dry_run": true`) && !strings.Contains(got, ",dry run: ") {
 				t.Errorf("%s does not say that it is a dry run", name)
 			}
 			for _, madeUp := range []string{"needs_work", "Needs work", "No target", "stale prices", "Who is chasing"} {
@@ -154,14 +157,14 @@ func TestMarkdownNamesEveryTicketOfALargeBatch(t *testing.T) {
 }
 
 func TestForFile(t *testing.T) {
-	for path, start := range map[string]string{"out/report.md": "# ", "REPORT.JSON": "{"} {
+	for path, start := range map[string]string{"out/report.md": "# ", "REPORT.JSON": "{", "a.html": "<!doctype html>", "a.Csv": "\uFEFFkey,"} {
 		format, err := report.ForFile(path)
 		if err != nil || !strings.HasPrefix(render(t, format, paused()), start) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	for _, path := range []string{"report.html", "report", "a.md/b"} {
-		if _, err := report.ForFile(path); err == nil || !strings.Contains(err.Error(), ".md or .json") {
+	for _, path := range []string{"report.pdf", "report", "a.md/b"} {
+		if _, err := report.ForFile(path); err == nil || !strings.Contains(err.Error(), ".md, .html, .csv or .json") {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

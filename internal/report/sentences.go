@@ -20,7 +20,11 @@ type banner struct {
 
 func (r report) banners() (all []banner) {
 	if r.DryRun {
-		all = append(all, banner{title: "Dry run.", text: "No model was called and nothing was spent. Only findings that need no model are shown."})
+		shown := "findings that need no model"
+		if r.Reused > 0 {
+			shown = "reused results and " + shown
+		}
+		all = append(all, banner{title: "Dry run.", text: "No model was called and nothing was spent. Only " + shown + " are shown."})
 	}
 	toRun := count(r.Counts.Total-r.Counts.Skipped, "ticket")
 	left := fmt.Sprintf("%s of %s still to do, so the findings are incomplete.", number(r.Counts.Pending), toRun)
@@ -31,14 +35,14 @@ func (r report) banners() (all []banner) {
 		text := fmt.Sprintf("%s of %s did not finish.", number(r.Counts.Cancelled+r.Counts.Pending), toRun)
 		all = append(all, banner{title: "Cancelled.", text: text})
 	case protocol.Running, protocol.Pending:
-		all = append(all, banner{title: "Still running.", text: left, command: "agentfleet batch wait " + r.ID})
+		all = append(all, banner{title: "Still running.", text: left, command: r.command("batch", "wait", r.ID)})
 	default:
 	}
-	return all
+	return append(all, r.writeBanners()...)
 }
 
 func (r report) pauseBanner(left string) banner {
-	b := banner{title: "Paused.", text: left, command: "agentfleet batch resume " + r.ID}
+	b := banner{title: "Paused.", text: left, command: r.command("batch", "resume", r.ID)}
 	if r.Pause == nil {
 		return b
 	}
@@ -47,8 +51,13 @@ func (r report) pauseBanner(left string) banner {
 	case protocol.PauseCap:
 		b.command += " --max-cost NEW_TOTAL"
 	case protocol.PauseUnserved:
-		b.command = "agentfleet serve"
+		b.command = r.command("serve")
+	case protocol.PauseApproval:
+		b.command = r.command("run", "approvals", r.ID)
 	default:
+	}
+	if r.Pause.NeedsEdit {
+		b.text, b.command = left+" A batch keeps the definitions that it started with, so the fix needs a new one.", ""
 	}
 	return b
 }
@@ -116,7 +125,7 @@ func (r result) caveat() string {
 	return strings.TrimSpace("This result is partial. " + r.Error)
 }
 
-func (r report) retryCommand() string { return "agentfleet batch retry " + r.ID }
+func (r report) retryCommand() string { return r.command("batch", "retry", r.ID) }
 
 // cost gives a sentence for each figure that there is.
 func (r report) cost() []string {
@@ -127,12 +136,19 @@ func (r report) cost() []string {
 	// Unfinished tickets hold part of the total, so the average leaves their spend out.
 	var finished, spent protocol.Money
 	for _, t := range r.Tickets {
-		if t.Status.Answered() || t.Status == protocol.Failed {
+		if (t.Status.Answered() || t.Status == protocol.Failed) && !t.Reused() {
 			finished, spent = finished+1, spent+t.Cost
 		}
 	}
 	if finished > 1 && spent > 0 {
-		lines = append(lines, fmt.Sprintf("A finished ticket cost %s on average.", spent/finished))
+		subject := "A finished ticket"
+		if r.Reused > 0 {
+			subject = "A ticket that ran"
+		}
+		lines = append(lines, fmt.Sprintf("%s cost %s on average.", subject, spent/finished))
+	}
+	if r.Reused > 0 {
+		lines = append(lines, count(r.Reused, "reused result")+" cost nothing.")
 	}
 	if r.EstimatedCost > 0 {
 		lines = append(lines, fmt.Sprintf("%s of the total is estimated: calls whose replies were lost count at their worst case.", r.EstimatedCost))

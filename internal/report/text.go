@@ -9,6 +9,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
+	"agentfleet/internal/finding"
 	"agentfleet/internal/inert"
 	"agentfleet/protocol"
 )
@@ -32,18 +33,21 @@ type text struct {
 	out *bufio.Writer
 }
 
-// Text writes a short report for a terminal.
-func Text(w io.Writer, batch protocol.BatchView) error {
+// Text writes a short report for a terminal. command spells the commands that it suggests.
+func Text(w io.Writer, batch protocol.BatchView, command func(words ...string) string) error {
 	t := text{newReport(batch), bufio.NewWriter(w)}
+	t.command = command
 	t.writeHead()
+	t.writeChanges()
 	t.writeFindings()
 	t.writeFailures()
+	t.writeWrites()
 	t.writeTickets()
 	t.heading("Cost")
 	for _, line := range t.cost() {
 		t.whole(1, line)
 	}
-	t.heading("Whole report: agentfleet batch report " + t.ID)
+	t.heading("Whole report: " + t.command("batch", "report", t.ID))
 	return t.out.Flush()
 }
 
@@ -90,7 +94,7 @@ func (t text) writeFindings() {
 	}
 	results, needingAttention := 0, 0
 	for _, g := range t.groups {
-		if results += len(g.results); g.urgency != calm {
+		if results += len(g.results); g.urgency != finding.Calm {
 			needingAttention++
 		}
 	}
@@ -98,7 +102,7 @@ func (t text) writeFindings() {
 		switch {
 		case results <= fewResults:
 			t.writeGroup(g, fewResults, t.writeDetails)
-		case g.urgency == calm:
+		case g.urgency == finding.Calm:
 			t.heading(fmt.Sprintf("%s (%s)", g.label, number(len(g.results))))
 			t.whole(1, inert.List(g.keys(), keysShown))
 		default:

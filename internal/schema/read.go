@@ -33,7 +33,7 @@ func Read(raw json.RawMessage, reply string) (value json.RawMessage, err error) 
 			fault = err
 		}
 	}
-	return nil, cmp.Or(fault, errors.New("the reply holds no JSON of the kind that the schema asks for"))
+	return nil, cmp.Or(fault, errors.New("it holds no JSON of the kind that the schema asks for"))
 }
 
 // reader reads one reply.
@@ -77,7 +77,7 @@ func (r reader) isAnswer(found candidate) bool {
 func (r reader) read(text string) (*node, error) {
 	value, err := parse([]byte(text))
 	if err != nil {
-		return nil, fmt.Errorf("the reply is not valid JSON: %w", err)
+		return nil, fmt.Errorf("it is not valid JSON: %w", err)
 	}
 	inner := value.fields[wrapperField]
 	if inner == nil || len(value.keys) > 1 || !r.doc.wraps() {
@@ -99,7 +99,7 @@ func (r reader) check(value *node) (*node, error) {
 	}
 	value = r.restore(value, r.shapes(subschemas{r.doc.root}))
 	if err := r.doc.root.Validate(value.plain()); err != nil {
-		return nil, fmt.Errorf("the reply does not fit the schema: %s", explain(err))
+		return nil, errors.New(explain(err))
 	}
 	return value, nil
 }

@@ -33,38 +33,107 @@ func (c Command) String() string {
 	return strings.Join(words, " ")
 }
 
-// BatchPaused prints why a batch paused, what it spent, what is left, and the command that goes on.
-func (s Screen) BatchPaused(b protocol.BatchView, resume Command) {
-	ran := b.Counts.Total - b.Counts.Pending - b.Counts.Skipped
-	s.paused(b.Summary, fmt.Sprintf("%d of %s", b.Counts.Pending, Count(b.Counts.Total, "ticket")), ran, b.Counts.Pending, resume)
+// Advisor writes the commands that a message suggests.
+type Advisor struct {
+	// Command starts a line that reaches the same fleet as the command that is running.
+	Command func(words ...string) Command
+	// Outcome holds the flags that say what becomes of the result of Kind, a run or a batch.
+	Kind    string
+	Outcome []string
+}
+
+// Work is a command that sees work through, and so takes the flags for its result.
+func (a Advisor) Work(kind string, words ...string) Command {
+	line := a.Command(append([]string{kind}, words...)...)
+	// A batch takes all of a run's flags.
+	if kind == "run" && a.Kind == "batch" {
+		return line
+	}
+	return line.With(a.Outcome...)
+}
+
+// mostQuestions keeps the pause of a large batch to a screen or two.
+const mostQuestions = 5
+
+// halt is paused work.
+type halt struct {
+	protocol.Summary
+	// kind and owner name what is resumed: a ticket's run goes on with its batch.
+	kind, owner string
+	remaining   string
+	done, left  int
+	questions   []protocol.Approval
+}
+
+// BatchPaused prints why a batch paused, what it spent, what is left, and the commands that go on.
+func (s Screen) BatchPaused(b protocol.BatchView, questions []protocol.Approval, advise Advisor) {
+	s.paused(halt{
+		Summary: b.Summary, kind: "batch", owner: b.ID, questions: questions,
+		remaining: fmt.Sprintf("%d of %s", b.Counts.Pending, Count(b.Counts.Total, "ticket")),
+		done:      b.Counts.Total - b.Counts.Pending - b.Counts.Skipped, left: b.Counts.Pending,
+	}, advise)
 }
 
 // RunPaused is BatchPaused for a run.
-func (s Screen) RunPaused(r protocol.RunView, resume Command) {
-	left := 0
+func (s Screen) RunPaused(r protocol.RunView, advise Advisor) {
+	h := halt{Summary: r.Summary, kind: "run", owner: r.ID, questions: r.Approvals}
+	if r.Batch != "" {
+		h.kind, h.owner = "batch", r.Batch
+	}
 	for _, step := range r.Steps {
 		if !step.Status.Ended() {
-			left++
+			h.left++
 		}
 	}
-	s.paused(r.Summary, fmt.Sprintf("%d of %s", left, Count(len(r.Steps), "step")), len(r.Steps)-left, left, resume)
+	h.done, h.remaining = len(r.Steps)-h.left, fmt.Sprintf("%d of %s", h.left, Count(len(r.Steps), "step"))
+	s.paused(h, advise)
 }
 
-func (s Screen) paused(work protocol.Summary, remaining string, done, left int, resume Command) {
-	if work.Pause == nil {
+// paused prints only the questions, if there are any, of work that is still running.
+func (s Screen) paused(h halt, advise Advisor) {
+	if h.Pause != nil {
+		s.Say("\nPaused %s: %s\nSpent %s. Left to do: %s.", h.ID, h.Pause.Reason, spent(h.Summary), h.remaining)
+	}
+	s.waiting(h, advise)
+	if h.Pause == nil || h.Pause.Cause == protocol.PauseApproval {
 		return
 	}
-	lead := "To go on"
-	switch work.Pause.Cause {
-	case protocol.PauseCap:
-		lead, resume = "To go on with a higher cap", resume.With("--max-cost", higherCap(work, done, left).Decimal())
-	case protocol.PauseProvider, protocol.PauseWorker:
-		lead = "Once that is fixed"
-	case protocol.PauseDailyBudget, protocol.PauseMonthlyBudget:
-		lead = "Once the budget allows"
-	default:
+	if len(h.questions) > 0 {
+		s.Say("")
 	}
-	s.Say("\nPaused %s: %s\nSpent %s. Left to do: %s.\n%s:\n  %s", work.ID, work.Pause.Reason, spent(work), remaining, lead, resume)
+	lead, next := "To go on", advise.Work(h.kind, "resume", h.owner)
+	switch cause := h.Pause.Cause; {
+	case h.Pause.NeedsEdit:
+		lead = fmt.Sprintf("A %s keeps the definitions that it started with, so make the edit and start a new one. To drop this one", h.kind)
+		next = advise.Command(h.kind, "cancel", h.owner)
+	case cause == protocol.PauseCap:
+		lead, next = "To go on with a higher cap", next.With("--max-cost", higherCap(h.Summary, h.done, h.left).Decimal())
+	case cause == protocol.PauseProvider:
+		lead = fmt.Sprintf("An edit to models.yaml reaches only a new %s. After any other fix", h.kind)
+	case cause == protocol.PauseWorker:
+		lead = fmt.Sprintf("An edit to tools.yaml reaches only a new %s, and a running worker or server sees a new variable only after a restart.\n"+
+			"Once every worker has what it lacks", h.kind)
+	case cause == protocol.PauseDailyBudget, cause == protocol.PauseMonthlyBudget:
+		lead = "Once the budget allows"
+	}
+	s.Say("%s:\n  %s", lead, next)
+}
+
+func (s Screen) waiting(h halt, advise Advisor) {
+	if len(h.questions) == 0 {
+		return
+	}
+	s.Say("")
+	s.Questions(h.questions[:min(len(h.questions), mostQuestions)], advise)
+	if more := len(h.questions) - mostQuestions; more > 0 {
+		s.Say("\nTo see these and %d more:\n  %s", more, advise.Command("run", "approvals", h.ID))
+	}
+	if kind := "run"; len(h.questions) > 1 {
+		if h.ID == h.owner {
+			kind = h.kind
+		}
+		s.Say("\nTo reject all %d, or to approve them:\n  %s\n  %s", len(h.questions), advise.Work(kind, "reject", h.ID), advise.Work(kind, "approve", h.ID))
+	}
 }
 
 // higherCap is a round sum that is likely to finish the work: a quarter over what the pace so far

@@ -37,6 +37,7 @@ type Meter struct {
 	doneThen int
 	running  []string
 	failures int
+	asked    bool
 	// drawn is the width of the line on the terminal; printed is when a plain one last was.
 	drawn   int
 	printed time.Time
@@ -63,6 +64,9 @@ func (m *Meter) Transition(e protocol.Event) {
 	}
 	switch {
 	case !m.live:
+	case m.batch && e.Step != "" && e.Status == protocol.Paused && !m.asked:
+		m.asked = true
+		m.say(inert.Line(cmp.Or(e.Key, e.Run), widestCell) + ` waits for approval, while the rest goes on. "run approvals" in another terminal lists what is asked.`)
 	case m.batch && e.Run != "" && e.Step == "" && e.Status == protocol.Failed:
 		if m.failures++; m.failures <= mostFailures {
 			m.say(outcome(cmp.Or(e.Key, e.Run), e))

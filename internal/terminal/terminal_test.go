@@ -30,7 +30,7 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 	s.Started("run", protocol.Progress{Summary: work})
 	s.Run(run)
 	s.RunEnded(run)
-	s.RunPaused(run, nil)
+	s.RunPaused(run, advisor)
 	s.Batch(protocol.BatchView{Summary: work, Selection: hostile, Tickets: []protocol.TicketView{{Key: hostile, Title: hostile}}})
 	s.Tickets([]protocol.BatchTicket{{Ticket: protocol.Ticket{Key: hostile, Status: hostile, Sprints: []string{hostile}}}})
 	s.Transcripts(transcripts)
@@ -87,7 +87,7 @@ func TestAPauseAtTheCapSuggestsOneThatFinishes(t *testing.T) {
 			Pause: &protocol.Pause{Cause: protocol.PauseCap, Reason: "The next call could pass the cap."},
 		},
 		Counts: protocol.Counts{Total: 105, Completed: 10, Skipped: 5, Pending: 90},
-	}, terminal.Command{"agentfleet", "-C", "fleet", "batch", "resume", "b-7k2m9xq4"})
+	}, nil, advisor)
 	want := `
 Paused b-7k2m9xq4: The next call could pass the cap.
 Spent $0.90 of the $1.00 cap. Left to do: 90 of 105 tickets.

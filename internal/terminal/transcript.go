@@ -2,33 +2,53 @@ package terminal
 
 import (
 	"fmt"
-	"time"
 
 	"agentfleet/protocol"
 )
 
-// Transcripts prints every message and call of a run's steps.
+// Transcripts prints every message, call and approval of a run's steps, whole.
 func (s Screen) Transcripts(transcripts []protocol.Transcript) {
 	for _, transcript := range transcripts {
 		attempt := 0
-		for _, entry := range transcript.Entries {
+		for _, entry := range transcript.Settled() {
 			if entry.Attempt != attempt {
 				attempt = entry.Attempt
 				s.Say("\nStep %s, attempt %d", transcript.Step, attempt)
 			}
-			if entry.Message != nil {
-				s.Say("  %s:", entry.Message.Role)
-				s.quote(entry.Message.Text)
-			}
-			if entry.Call != nil {
-				s.detail("  ", "call", callLine(*entry.Call))
-			}
+			s.entry(entry)
 		}
 	}
 }
 
+func (s Screen) entry(entry protocol.Entry) {
+	switch use := entry.Tool; {
+	case use != nil:
+		s.Say("  tool %s at %s, %s in %s:", visible(use.Tool), use.Place, use.Outcome, milliseconds(use.DurationMS))
+		s.arguments(use.Arguments)
+		if output := entry.ToolOutput(); output != "" {
+			s.Say("  result:")
+			s.quote(output)
+		}
+	case entry.Message != nil:
+		s.Say("  %s:", entry.Message.Role)
+		s.quote(entry.Message.Text)
+		for _, call := range entry.Message.ToolCalls {
+			s.detail("  ", "wants", visible(call.Name+" "+call.Arguments))
+		}
+	case entry.Question != nil:
+		s.Say("  question %s, to run %s", entry.Question.ID, subject(*entry.Question))
+		s.arguments(entry.Question.Arguments)
+	case entry.Decision != nil:
+		result, detail := verdict(*entry.Decision)
+		s.Say("  question %s, %s %s %s", entry.Decision.Approval, result, when(entry.Decision.At), visible(detail))
+	}
+	if entry.Call != nil {
+		s.detail("  ", "call", callLine(*entry.Call))
+	}
+}
+
 func callLine(c protocol.Call) string {
-	line := fmt.Sprintf("%s, %d tokens in, %d out, %s, %s", c.Model, c.Prompt(), c.Output, c.Cost, span(time.Duration(c.DurationMS)*time.Millisecond))
+	line := fmt.Sprintf("%s, %d tokens in, %d out, %s, %s", c.Model, c.Prompt(), c.Output, c.Cost, milliseconds(c.DurationMS))
 	if note := callNote(c); note != "" {
 		line += "; " + note
 	}

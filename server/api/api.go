@@ -68,6 +68,13 @@ func NewHandler(cfg Config) http.Handler {
 		"POST /v1/runs/{id}/retry":      h.retryRun,
 		"POST /v1/runs/{id}/cancel":     h.cancelRun,
 
+		"GET /v1/approvals":          h.listApprovals,
+		"POST /v1/runs/{id}/approve": h.decide(true),
+		"POST /v1/runs/{id}/reject":  h.decide(false),
+
+		"GET /v1/runs/{id}/audit":            h.audit,
+		"GET /v1/runs/{id}/artifacts/{name}": h.artifact,
+
 		"POST /v1/batches":             h.submitBatch,
 		"GET /v1/batches":              h.listBatches,
 		"GET /v1/batches/{id}":         h.showBatch,
@@ -77,11 +84,14 @@ func NewHandler(cfg Config) http.Handler {
 		"POST /v1/batches/{id}/retry":  h.retryBatch,
 		"POST /v1/batches/{id}/cancel": h.cancelBatch,
 
-		"GET /v1/pipelines":           h.listPipelines,
-		"GET /v1/pipelines/{name...}": h.showPipeline,
-		"GET /v1/agents":              h.listAgents,
-		"GET /v1/spend":               h.spend,
-		"GET /v1/calls":               h.calls,
+		"GET /v1/pipelines":              h.listPipelines,
+		"GET /v1/pipelines/{name...}":    h.showPipeline,
+		"GET /v1/agents":                 h.listAgents,
+		"GET /v1/skills":                 h.listSkills,
+		"POST /v1/skills/{name}/disable": h.disableSkill(true),
+		"POST /v1/skills/{name}/enable":  h.disableSkill(false),
+		"GET /v1/spend":                  h.spend,
+		"GET /v1/calls":                  h.calls,
 
 		"/": unknownEndpoint,
 	} {
@@ -126,6 +136,6 @@ func (h handler) about(w http.ResponseWriter, _ *http.Request) error {
 
 func unknownEndpoint(_ http.ResponseWriter, r *http.Request) error {
 	return protocol.Refuse(protocol.NotFound,
-		"there is no %s %q; the API has /v1/runs, /v1/batches, /v1/pipelines, /v1/agents, /v1/spend and /v1/calls",
+		"there is no %s %q; the API has /v1/runs, /v1/batches, /v1/approvals, /v1/pipelines, /v1/agents, /v1/skills, /v1/spend and /v1/calls",
 		r.Method, r.URL.Path)
 }

@@ -110,7 +110,7 @@ func (a Attempt) settlement(reply model.Reply, fault *model.Error, took time.Dur
 func (a Attempt) react(ctx context.Context, fault *model.Error) error {
 	job := a.Lease.Job()
 	pause := func(reason string) error {
-		return a.Lease.Pause(ctx, protocol.Pause{Cause: protocol.PauseProvider, Reason: reason})
+		return a.Lease.Pause(ctx, protocol.Pause{Cause: protocol.PauseProvider, Reason: reason, NeedsEdit: fault.NeedsEdit})
 	}
 	switch {
 	case fault.Class == model.Postpone && job.Refusals < mostRefusals:

@@ -141,7 +141,7 @@ func (a Attempt) next(talk conversation) move {
 	if mismatch == nil || outOfTurns || talk.followUps >= a.repairs(talk) {
 		return move{ending: &Ending{Result: result}}
 	}
-	return move{followUp: fmt.Sprintf("That reply cannot be used: %v\nReply again with only the corrected JSON.", mismatch)}
+	return move{followUp: fmt.Sprintf("That reply does not fit the schema: %v\nReply again with only the corrected JSON.", mismatch)}
 }
 
 // repairs is how many follow-ups an answer that misses its schema gets. A compatible server is sent no

@@ -24,6 +24,8 @@ type Error struct {
 	Class Class
 	// Message says what happened and what to do. It never holds a key.
 	Message string
+	// NeedsEdit marks a fault that only other definitions can cure.
+	NeedsEdit bool
 	// MaybeBilled is true if the provider may have done the work, and false if the request was never
 	// sent or the provider refused it.
 	MaybeBilled bool

@@ -49,6 +49,7 @@ func (x *exchange) classify(r refusal) *failure {
 	case r.status < http.StatusBadRequest:
 		failed = newFailure(model.Pause, "%s answered with a redirect (HTTP %d), which is never followed; set the base_url of %s to the final address",
 			x.host(), r.status, provider)
+		failed.NeedsEdit = true
 	case r.status == http.StatusUnauthorized, invalid && says(saysBadKey):
 		failed = x.badKey(r.status)
 	case r.status == http.StatusPaymentRequired, r.status < http.StatusInternalServerError && says(saysSpent),
@@ -67,6 +68,7 @@ func (x *exchange) classify(r refusal) *failure {
 		failed = newFailure(model.Pause, "%s does not serve the model %q (%s); check the model's id and the provider's base_url", provider, x.model.ID, said)
 	case invalid && says(saysSetting):
 		failed = newFailure(model.Pause, "%s refused a setting (%s); check max_output_tokens, effort and use_max_completion_tokens in models.yaml", name, said)
+		failed.NeedsEdit = true
 	default:
 		failed = newFailure(model.Fail, "%s refused the request (%s); change the step's prompt or input", name, said)
 	}
@@ -89,7 +91,9 @@ func (x *exchange) said(r refusal) string {
 func (x *exchange) badKey(status int) *failure {
 	provider := x.model.Provider
 	if provider.KeyEnv == "" {
-		return newFailure(model.Pause, "%s wants a key (HTTP %d); name its variable with api_key_env in models.yaml", provider.Name, status)
+		failed := newFailure(model.Pause, "%s wants a key (HTTP %d); name its variable with api_key_env in models.yaml", provider.Name, status)
+		failed.NeedsEdit = true
+		return failed
 	}
 	return newFailure(model.Pause, "%s rejected the key in %s (HTTP %d); set it to a valid API key", provider.Name, provider.KeyEnv, status)
 }

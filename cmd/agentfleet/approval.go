@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/protocol"
+	"agentfleet/server"
+	"agentfleet/server/api"
+)
+
+func (a *app) runApprovals() *cobra.Command {
+	return a.dataVerb(&cobra.Command{
+		Use:               "approvals [ID]",
+		Short:             "List what waits for approval: everywhere, or in one run or batch",
+		Example:           "  agentfleet run approvals\n  agentfleet run approvals b-7k2m9xq4 --json",
+		ValidArgsFunction: a.completeFirst(server.Records, askingRunIDs),
+	}, func(cmd *cobra.Command, args []string) error {
+		open, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.Approval, error) {
+			if len(args) == 0 {
+				return s.Approvals(ctx)
+			}
+			kind := api.Run
+			if strings.HasPrefix(args[0], "b-") {
+				kind = api.Batch
+			}
+			r, err := getResult(ctx, s, kind, args[0])
+			return append([]protocol.Approval{}, r.questions...), err
+		})
+		if err != nil {
+			return err
+		}
+		return presentList(a, open, func(open []protocol.Approval) {
+			a.out.Questions(open, a.advisor(cmd, nil))
+		}, "Nothing waits for approval.")
+	})
+}
+
+func askingRunIDs(ctx context.Context, s *server.Session) (ids []cobra.Completion, _ error) {
+	open, err := s.Approvals(ctx)
+	for _, question := range open[:min(len(open), mostCompletedIDs)] {
+		ids = append(ids, candidate(question.Run, question.Key+" "+question.Step+" "+question.Tool))
+	}
+	return ids, err
+}
+
+// questionsOf lists the open questions of a batch that has its tickets.
+func questionsOf(ctx context.Context, s *server.Session, batch protocol.BatchView) ([]protocol.Approval, error) {
+	runs := make(map[string]bool, batch.Counts.Pending)
+	for _, ticket := range batch.Tickets {
+		if !ticket.Status.Ended() {
+			runs[ticket.Run] = true
+		}
+	}
+	if len(runs) == 0 {
+		return nil, nil
+	}
+	open, err := s.Approvals(ctx)
+	return slices.DeleteFunc(open, func(question protocol.Approval) bool { return !runs[question.Run] }), err
+}
+
+// decisionVerb is "approve" or "reject", for a run or for all the runs of a batch.
+func (a *app) decisionVerb(kind api.Kind, example string, approved bool) *cobra.Command {
+	word, title := "reject", "Reject"
+	if approved {
+		word, title = "approve", "Approve"
+	}
+	cmd := &cobra.Command{
+		Use:               word + " ID",
+		Short:             fmt.Sprintf("%s what a %s waits for, and follow it", title, kind),
+		Example:           fmt.Sprintf("  agentfleet run approvals %[3]s\n  agentfleet %[1]s %[2]s %[3]s --reason \"see the release plan\"", kind, word, example),
+		ValidArgsFunction: a.completeID(kind),
+	}
+	answer, decide := api.Answer{By: userName()}, decideBatch
+	cmd.Flags().StringVar(&answer.Reason, "reason", "", "why, as `TEXT` for the record; an agent is told the reason for a rejection")
+	if kind == api.Run {
+		decide, cmd.ValidArgsFunction = decideRun, a.completeFirst(server.Records, askingRunIDs)
+		cmd.Flags().StringVar(&answer.Approval, "question", "", "answer only the question with this `ID`, and not all that are open")
+	}
+	return a.jobVerb(kind, server.Work, cmd, func(j *job, args []string) error {
+		// A script's unset variable must not turn one answer into all.
+		if cmd.Flags().Changed("question") && answer.Approval == "" {
+			return errors.New("--question is empty; give a question's id, or leave the flag out to answer all")
+		}
+		return j.follow(server.Decision, func(ctx context.Context, s *server.Session) (string, error) {
+			answered, err := decide(ctx, s, args[0], approved, answer)
+			a.err.Decided(approved, answered)
+			return args[0], err
+		})
+	})
+}
+
+func decideRun(ctx context.Context, s *server.Session, id string, approved bool, answer api.Answer) ([]protocol.Approval, error) {
+	return s.Decide(ctx, id, approved, answer)
+}
+
+// decideBatch answers the questions that are open now, and none that an approved ticket goes on to ask.
+func decideBatch(ctx context.Context, s *server.Session, id string, approved bool, answer api.Answer) (answered []protocol.Approval, _ error) {
+	r, err := getResult(ctx, s, api.Batch, id)
+	if err != nil {
+		return nil, err
+	}
+	for _, question := range r.questions {
+		answer.Approval = question.ID
+		one, err := s.Decide(ctx, question.Run, approved, answer)
+		// A conflict is a question that somebody else has answered meanwhile.
+		if refusal, ok := errors.AsType[*protocol.Refusal](err); err != nil && (!ok || refusal.Kind != protocol.Conflict) {
+			return answered, err
+		}
+		answered = append(answered, one...)
+	}
+	if len(answered) == 0 {
+		return nil, fmt.Errorf("batch %s is %s, and none of its tickets waits for approval", id, r.batch.Status)
+	}
+	return answered, nil
+}

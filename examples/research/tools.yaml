@@ -1,0 +1,2 @@
+resources:
+  notes: {path: notes}

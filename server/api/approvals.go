@@ -1,0 +1,58 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net/http"
+	"net/url"
+
+	"agentfleet/protocol"
+)
+
+// Answer is the body of a request to approve or to reject.
+type Answer struct {
+	// Approval names one question. Empty answers all that the run has open.
+	Approval string `json:"approval,omitempty"`
+	By       string `json:"by,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// unnamedCaller is on record for a decision whose request names nobody.
+const unnamedCaller = "an API caller"
+
+func (h handler) listApprovals(w http.ResponseWriter, r *http.Request) error {
+	return replyPage(w, r, func(page protocol.Page) ([]protocol.Approval, error) {
+		return h.Dispatcher.Approvals(r.Context(), page)
+	})
+}
+
+func (h handler) decide(approved bool) endpoint {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		answer, err := decode[Answer](w, r, maxValueBytes)
+		if err != nil {
+			return err
+		}
+		answered, err := h.Dispatcher.Decide(r.Context(), r.PathValue("id"), protocol.Decision{
+			Approval: answer.Approval, Approved: approved, By: cmp.Or(answer.By, unnamedCaller), Reason: answer.Reason,
+		})
+		if err != nil {
+			return err
+		}
+		return replyList(w, answered)
+	}
+}
+
+// Approvals lists all questions that wait for a person, oldest first.
+func (c *Client) Approvals(ctx context.Context) ([]protocol.Approval, error) {
+	return collect[protocol.Approval](ctx, c, "/v1/approvals", url.Values{}, math.MaxInt)
+}
+
+// Decide approves or rejects, and returns the questions that this answered.
+func (c *Client) Decide(ctx context.Context, run string, approved bool, answer Answer) ([]protocol.Approval, error) {
+	verb := "/reject"
+	if approved {
+		verb = "/approve"
+	}
+	return post[[]protocol.Approval](ctx, c, Run.path(run)+verb, answer)
+}
