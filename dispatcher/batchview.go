@@ -47,7 +47,7 @@ func batchView(batch *store.Batch) protocol.BatchView {
 	}
 	view := protocol.BatchView{
 		Summary:   summary(batch.ID, status, batch.Origin, batch.Owner, batch.Spend),
-		Selection: batch.Selection, Concurrency: batch.Concurrency, Counts: counts,
+		Selection: batch.Selection, Concurrency: batch.Concurrency, Counts: counts, Changed: batch.Changed, Reused: batch.Reused,
 	}
 	view.Estimate, view.Notices, view.EndedAt = batch.Estimate, batch.Notices, ended
 	view.AwaitingApproval = min(batch.Owner.Stalled, counts.Pending)
@@ -64,19 +64,22 @@ func (d *Dispatcher) BatchTickets(ctx context.Context, id string, page protocol.
 	if err != nil {
 		return nil, err
 	}
-	views := []protocol.TicketView{}
+	views, enums := []protocol.TicketView{}, enumVars(snapshot.Plan)
 	for run, err := range d.ticketRuns(ctx, batch, page) {
 		if err != nil {
 			return nil, err
 		}
-		state := flow.State{Run: run.State, Steps: run.Steps}
-		vars, byModel := state.Vars(snapshot.Plan)
+		state, plan := flow.State{Run: run.State, Steps: run.Steps}, snapshot.Plan.For(run.Attached)
+		vars, byModel := state.Vars(plan)
 		view := protocol.TicketView{
 			Key: run.Key, Title: run.Ticket.Title, URL: run.Ticket.URL, Run: run.ID, Status: runStatus(run),
-			Output: state.RunOutput(snapshot.Plan), Vars: vars, Error: run.State.Error, Cost: run.Spend().Cost,
+			Output: state.RunOutput(plan), Digest: state.Digest(plan), Vars: vars, Error: run.State.Error, Cost: run.Spend().Cost,
 		}
-		if run.DryRun {
+		if view.ReusedFrom = run.State.ReusedFrom; run.DryRun && !view.Reused() {
 			view.Placeholders = byModel
+		}
+		if batch.Changed {
+			view.Changes = changesOf(run, view, enums)
 		}
 		views = append(views, view)
 	}

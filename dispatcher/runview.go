@@ -78,14 +78,15 @@ func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunV
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	state := flow.State{Run: run.State, Steps: run.Steps}
+	state, plan := flow.State{Run: run.State, Steps: run.Steps}, snapshot.Plan.For(run.Attached)
 	view := protocol.RunView{
 		Summary: summary(run.ID, runStatus(run), run.Origin, run.Owner, run.Spend()),
-		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(snapshot.Plan), Error: run.State.Error,
-		Steps: stepViews(run, snapshot, snapshot.Plan.Steps, ""),
+		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), Digest: state.Digest(plan), Error: run.State.Error,
+		Steps: stepViews(run, snapshot, plan.Steps, ""),
 	}
 	view.InFlight, view.Estimate, view.Notices, view.EndedAt = run.Busy(), run.Estimate, run.Notices, run.State.EndedAt
-	view.Vars, _ = state.Vars(snapshot.Plan)
+	view.ReusedFrom = run.State.ReusedFrom
+	view.Vars, _ = state.Vars(plan)
 	view.Approvals, view.Artifacts = run.Approvals(), run.Artifacts()
 	return view, nil
 }
@@ -123,6 +124,7 @@ func stepViews(run *store.Run, snapshot *protocol.Snapshot, steps []protocol.Ste
 			Name: step.Name, Group: group, Agent: step.Agent, Tool: step.Tool, Status: stepStatus(run, state, job),
 			Output: whole.Output(step), Error: state.Error, Attempts: state.Attempts,
 			InputTokens: spend.Prompt(), OutputTokens: spend.Output, Cost: spend.Cost,
+			Mode: step.Attached.Mode, Timing: step.Attached.Timing, Skills: run.Skills(step.Name),
 			DurationMS: (whole.Elapsed(step) + job.Worked).Milliseconds(),
 		}
 		if state.InFallback {

@@ -26,9 +26,11 @@ type accepted struct {
 	// estimate sums what was given to count. It is nil unless this is a dry run.
 	estimate  *protocol.Estimate
 	estimator estimate.Estimator
+	selector  plan.Selector
+	requested plan.Requested
 }
 
-func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission) (*accepted, error) {
+func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, attach plan.Requested) (*accepted, error) {
 	named := 0
 	for _, name := range []string{request.Name, request.Pipeline, request.Agent} {
 		if name != "" {
@@ -46,8 +48,13 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission) (*
 	}
 	compiled, err := plan.Compile(d.config.Workspace(),
 		plan.Target{Name: request.Name, Pipeline: request.Pipeline, Agent: request.Agent},
-		plan.Options{Model: request.Model, DryRun: request.DryRun, Getenv: d.config.Getenv, KeysElsewhere: d.config.KeysElsewhere})
+		plan.Options{
+			Model: request.Model, DryRun: request.DryRun, Getenv: d.config.Getenv, KeysElsewhere: d.config.KeysElsewhere, Attach: attach,
+		})
 	if err != nil {
+		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
+	}
+	if err := plan.CheckVars(compiled.Snapshot.Plan, request.NeedsVars); err != nil {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
 	work := &accepted{
@@ -55,7 +62,10 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission) (*
 		origin: protocol.Origin{
 			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
 		},
-		notices: compiled.Notices,
+		notices: compiled.Notices, requested: attach,
+	}
+	if work.selector, err = plan.NewSelector(compiled.Snapshot.Plan); err != nil {
+		return nil, err
 	}
 	if request.MaxCost != nil {
 		work.Cap = *request.MaxCost
@@ -67,10 +77,19 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission) (*
 	return work, err
 }
 
+// attachments gives the ids of those that apply to one run.
+func (a *accepted) attachments(subject *protocol.Ticket) ([]int, error) {
+	attached, err := a.selector.Select(subject)
+	if err != nil {
+		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
+	}
+	return attached, nil
+}
+
 // count adds one run to a dry run's estimate.
-func (a *accepted) count(input string, subject *protocol.Ticket) {
+func (a *accepted) count(input string, subject *protocol.Ticket, attached []int) {
 	if a.estimate != nil {
-		run := a.estimator.Run(inputOf(input, subject), subject)
+		run := a.estimator.Run(inputOf(input, subject), subject, attached...)
 		a.estimate.Low = min(a.estimate.Low+run.Low, protocol.MaxMoney)
 		a.estimate.High = min(a.estimate.High+run.High, protocol.MaxMoney)
 	}
@@ -78,15 +97,19 @@ func (a *accepted) count(input string, subject *protocol.Ticket) {
 
 // SubmitRun checks, stores and starts a single run.
 func (d *Dispatcher) SubmitRun(ctx context.Context, request protocol.RunRequest) (protocol.RunView, error) {
-	work, err := d.accept(ctx, request.Submission)
+	work, err := d.accept(ctx, request.Submission, plan.Requested{"": request.Attach})
 	if err != nil {
 		return protocol.RunView{}, err
 	}
 	if err := checkSubject(request, work.Snapshot.Plan); err != nil {
 		return protocol.RunView{}, err
 	}
-	work.count(request.Input, request.Ticket)
-	run := protocol.Run{Origin: work.origin, ID: store.NewRunID(), Estimate: work.estimate, Notices: work.notices}
+	attached, err := work.attachments(request.Ticket)
+	if err != nil {
+		return protocol.RunView{}, err
+	}
+	work.count(request.Input, request.Ticket, attached)
+	run := protocol.Run{Origin: work.origin, ID: store.NewRunID(), Attached: attached, Estimate: work.estimate, Notices: work.notices}
 	if request.Ticket != nil {
 		run.Key, run.Project = request.Ticket.Key, request.Ticket.Project
 	}
@@ -127,19 +150,26 @@ func (d *Dispatcher) SubmitBatch(
 	case len(request.Selection) > maxSelectionBytes:
 		return protocol.BatchView{}, protocol.Refuse(protocol.TooLarge, "selection is over the limit of %d bytes", maxSelectionBytes)
 	}
-	work, err := d.accept(ctx, request.Submission)
+	if _, unkeyed := request.Attach[""]; unkeyed {
+		return protocol.BatchView{}, protocol.Refuse(protocol.Invalid, "attach has an empty key; give a ticket's")
+	}
+	work, err := d.accept(ctx, request.Submission, request.Attach)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
 	id := store.NewBatchID()
 	load, err := d.store.LoadBatch(ctx, protocol.Batch{
-		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: concurrency, Notices: work.notices,
+		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: concurrency, Changed: request.Changed, Notices: work.notices,
 	}, work.Submission)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
+	intake, err := d.newIntake(ctx, work, load, request.Changed)
+	if err != nil {
+		return protocol.BatchView{}, err
+	}
 	defer d.sweepNow.send()
-	if err := work.load(ctx, load, tickets); err != nil {
+	if err := intake.addAll(ctx, tickets); err != nil {
 		if err := load.Discard(context.WithoutCancel(ctx)); err != nil {
 			d.config.Log.Warn("leaving a refused batch to the sweeper", "batch", id, "error", err)
 		}
@@ -152,7 +182,7 @@ func (d *Dispatcher) SubmitBatch(
 	return view, inDoubt(err, id)
 }
 
-func (a *accepted) load(ctx context.Context, load *store.Load, tickets iter.Seq2[protocol.BatchTicket, error]) error {
+func (in *intake) addAll(ctx context.Context, tickets iter.Seq2[protocol.BatchTicket, error]) error {
 	seen := map[string]bool{}
 	for next, err := range tickets {
 		if err != nil {
@@ -169,17 +199,19 @@ func (a *accepted) load(ctx context.Context, load *store.Load, tickets iter.Seq2
 			return protocol.Refuse(protocol.TooLarge, "a batch takes at most %d tickets; split it", protocol.MaxBatchTickets)
 		}
 		seen[key] = true
-		if !next.Skip {
-			a.count("", &next.Ticket)
-		}
-		if err := load.Add(ctx, next); err != nil {
+		if err := in.add(ctx, next); err != nil {
 			return err
 		}
 	}
 	if len(seen) == 0 {
 		return protocol.Refuse(protocol.Invalid, "a batch needs at least one ticket")
 	}
-	return nil
+	for key := range in.work.requested {
+		if !seen[ticket.Fold(key)] {
+			return protocol.Refuse(protocol.Invalid, "attach names %.80q, which is not a ticket of the batch", key)
+		}
+	}
+	return in.flush(ctx)
 }
 
 // inDoubt names the work in an error that leaves open whether it was stored, so that the caller can

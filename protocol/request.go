@@ -15,6 +15,8 @@ type Submission struct {
 	DryRun  bool   `json:"dry_run,omitempty"`
 	// Comment stages each ticket's result as a comment on it.
 	Comment bool `json:"comment,omitempty"`
+	// NeedsVars names the vars that the caller's condition will read. One that the schemas rule out is refused.
+	NeedsVars []string `json:"needs_vars,omitempty"`
 	// Trigger defaults to TriggerAPI.
 	Trigger     Trigger `json:"trigger,omitempty"`
 	TriggeredBy string  `json:"triggered_by,omitempty"`
@@ -25,6 +27,8 @@ type RunRequest struct {
 	Submission
 	Input  string  `json:"input,omitempty"`
 	Ticket *Ticket `json:"ticket,omitempty"`
+	// Attach adds agents to those of the pipeline.
+	Attach []AttachRequest `json:"attach,omitempty"`
 }
 
 // BatchRequest starts a batch. Its tickets follow it as a stream.
@@ -32,8 +36,12 @@ type BatchRequest struct {
 	Submission
 	// Concurrency is how many tickets run at once; zero means the batch.concurrency setting.
 	Concurrency int `json:"concurrency,omitempty"`
+	// Changed reuses each ticket's last result where nothing behind it has changed, and compares the rest with theirs.
+	Changed bool `json:"changed,omitempty"`
 	// Selection describes the source and filters, for reports.
 	Selection string `json:"selection,omitempty"`
+	// Attach adds agents to single tickets, by key. A ticket itself has no say in what runs on it.
+	Attach map[string][]AttachRequest `json:"attach,omitempty"`
 }
 
 // BatchTicket is a ticket of a batch. A skipped one is counted and never run.

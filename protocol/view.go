@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -44,10 +45,12 @@ type RunView struct {
 	Batch  string `json:"batch,omitempty"`
 	Key    string `json:"key,omitempty"`
 	Output string `json:"output"`
-	// Digest merges the outputs of agents that ran beside the steps; with none, it is empty.
+	// Digest is an autonomous agent's summary and the outputs of parallel agents; with none, it is empty.
 	Digest string `json:"summary"`
 	Vars   Vars   `json:"vars"`
 	Error  string `json:"error"`
+	// ReusedFrom is the run that worked out the result and has its transcripts, if that is another.
+	ReusedFrom ResultRef `json:"reused_from,omitzero"`
 	// Steps lists groups and their members in file order.
 	Steps []StepView `json:"steps"`
 	// Approvals are the questions that wait for a decision.
@@ -70,6 +73,10 @@ type StepView struct {
 	Status   Status `json:"status"`
 	Output   string `json:"output"`
 	Error    string `json:"error,omitempty"`
+	// Mode is set on an attached agent, and Timing on a hook.
+	Mode   Mode     `json:"mode,omitempty"`
+	Timing Timing   `json:"timing,omitempty"`
+	Skills []string `json:"skills,omitempty"`
 	// Waiting says what a pending step waits for, when that is not just a free worker.
 	Waiting      string `json:"waiting,omitempty"`
 	Attempts     int    `json:"attempts"`
@@ -91,6 +98,9 @@ type BatchView struct {
 	Selection   string `json:"selection,omitempty"`
 	Concurrency int    `json:"concurrency"`
 	Counts      Counts `json:"counts"`
+	// Changed is the request's. Reused counts the completed tickets that took an earlier result.
+	Changed bool `json:"changed,omitempty"`
+	Reused  int  `json:"reused,omitempty"`
 	// AwaitingApproval counts the pending tickets that wait only for a person.
 	AwaitingApproval int `json:"awaiting_approval,omitempty"`
 	// Tickets is left out of lists and progress updates.
@@ -117,11 +127,31 @@ type TicketView struct {
 	Status Status `json:"status"`
 	Output string `json:"output"`
 	Vars   Vars   `json:"vars"`
+	// Digest is the run's.
+	Digest string `json:"summary,omitempty"`
 	// Placeholders names the vars that a dry run made up. They are never findings.
 	Placeholders []string `json:"placeholders,omitempty"`
 	Error        string   `json:"error"`
+	// ReusedFrom is the run that worked out the result, if that is another.
+	ReusedFrom ResultRef `json:"reused_from,omitzero"`
+	// Changes is set in a batch with Changed, unless the ticket is skipped.
+	Changes *Changes `json:"changes,omitempty"`
 	// Cost covers every attempt, retries included.
 	Cost Money `json:"cost_usd"`
 	// Write is set if the run has a comment or labels for the ticket.
 	Write *WriteState `json:"write,omitempty"`
+}
+
+// Reused reports whether the result is an earlier batch's.
+func (t TicketView) Reused() bool { return t.ReusedFrom.Run != "" }
+
+// RealVars is a copy of Vars without the placeholders.
+func (t TicketView) RealVars() Vars {
+	vars := make(Vars, len(t.Vars))
+	for name, value := range t.Vars {
+		if !slices.Contains(t.Placeholders, name) {
+			vars[name] = value
+		}
+	}
+	return vars
 }

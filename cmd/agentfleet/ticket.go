@@ -46,7 +46,7 @@ type ticketChoice struct {
 }
 
 func (c *ticketChoice) addSourceFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&c.source, "tickets", "", "`FILE` of tickets, a Jira CSV or JSON Lines; - reads standard input")
+	cmd.Flags().StringVar(&c.source, "tickets", "", "`FILE` of tickets: a tracker's export, a table or JSON Lines; - reads standard input")
 	cmd.Flags().StringArrayVar(&c.options.Map, "map", nil, "read a ticket field from another column, as `FIELD=COLUMN`")
 }
 
@@ -83,7 +83,7 @@ func (c *ticketChoice) read(progress terminal.Screen) (source.File, []protocol.B
 	input := os.Stdin
 	switch {
 	case c.source == "":
-		return source.File{}, nil, errors.New("--tickets is missing; name a Jira CSV or JSON Lines file, or - for standard input")
+		return source.File{}, nil, errors.New("--tickets is missing; name a tracker's export, a table or a JSON Lines file, or - for standard input")
 	case c.source != "-":
 		opened, err := os.Open(c.source)
 		if err != nil {

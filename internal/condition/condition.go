@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 
@@ -28,6 +29,7 @@ const (
 // Condition is a compiled test of a T. It is safe for concurrent use.
 type Condition[T any] struct {
 	program cel.Program
+	expr    ast.Expr
 	bind    func(T) subject
 }
 
@@ -73,7 +75,7 @@ func compile[T any](expr string, variables fieldTypes, bind func(T) subject) (*C
 	if err != nil {
 		return nil, fmt.Errorf("the condition `%s` is not valid: %w", inert.Line(expr, 200), err)
 	}
-	return &Condition[T]{program: program, bind: bind}, nil
+	return &Condition[T]{program: program, expr: checked.NativeRep().Expr(), bind: bind}, nil
 }
 
 var (
@@ -85,6 +87,9 @@ var (
 func explain(message, expr string, variables fieldTypes) string {
 	if found := undefinedField.FindStringSubmatch(message); found != nil {
 		fields := slices.Concat(ticketFields.names(), commentFields.names())
+		if variables["changes"] != nil {
+			fields = slices.Concat(changesFields.names(), findingFields.names())
+		}
 		return fmt.Sprintf("there is no field %q%s", found[1], suggest.Hint(found[1], fields))
 	}
 	found := undeclaredName.FindStringSubmatch(message)

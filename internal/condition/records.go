@@ -17,6 +17,8 @@ func (f fieldTypes) names() []string { return slices.Sorted(maps.Keys(f)) }
 var (
 	ticketType  = cel.ObjectType("Ticket")
 	commentType = cel.ObjectType("Comment")
+	changesType = cel.ObjectType("Changes")
+	findingType = cel.ObjectType("Finding")
 	openType    = cel.MapType(cel.StringType, cel.DynType)
 
 	ticketFields = fieldTypes{
@@ -26,8 +28,16 @@ var (
 		"url": cel.StringType, "comments": cel.ListType(commentType), "fields": openType,
 	}
 	commentFields = fieldTypes{"author": cel.StringType, "date": cel.StringType, "body": cel.StringType}
+	changesFields = fieldTypes{
+		"new": cel.ListType(findingType), "fixed": cel.ListType(findingType), "open": cel.ListType(findingType),
+		"other": cel.ListType(findingType),
+	}
+	findingFields = fieldTypes{"field": cel.StringType, "value": cel.StringType, "was": cel.StringType}
 
-	records = map[string]fieldTypes{ticketType.TypeName(): ticketFields, commentType.TypeName(): commentFields}
+	records = map[string]fieldTypes{
+		ticketType.TypeName(): ticketFields, commentType.TypeName(): commentFields,
+		changesType.TypeName(): changesFields, findingType.TypeName(): findingFields,
+	}
 )
 
 // recordTypes tells the compiler the fields of tickets and comments, which are plain objects when an

@@ -1,7 +1,9 @@
 package condition
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"cel.dev/cel-go/cel"
@@ -33,6 +35,7 @@ func OnResult(expr string) (*Condition[protocol.TicketView], error) {
 	return compile(expr, fieldTypes{
 		"key": cel.StringType, "title": cel.StringType, "url": cel.StringType, "run": cel.StringType,
 		"status": cel.StringType, "output": cel.StringType, "error": cel.StringType, "vars": openType,
+		"reused": cel.BoolType, "changes": changesType,
 		// As a double it could not be compared for equality with a plain 0.
 		"cost_usd": cel.DynType,
 	}, bindResult)
@@ -43,6 +46,7 @@ func bindResult(t protocol.TicketView) subject {
 	s := subject{key: t.Key, open: vars, variables: object{
 		"key": t.Key, "title": t.Title, "url": t.URL, "run": t.Run, "status": string(t.Status),
 		"output": t.Output, "error": t.Error, "vars": vars, "cost_usd": float64(t.Cost) / float64(protocol.Dollar),
+		"reused": t.Reused(), "changes": bindChanges(cmp.Or(t.Changes, &protocol.Changes{})),
 	}}
 	for _, name := range t.Placeholders {
 		s.unknown = append(s.unknown, cel.AttributePattern("vars").QualString(name))
@@ -53,13 +57,30 @@ func bindResult(t protocol.TicketView) subject {
 	return s
 }
 
+func bindChanges(changes *protocol.Changes) object {
+	list := func(findings []protocol.Finding) []object {
+		objects := make([]object, len(findings))
+		for i, f := range findings {
+			objects[i] = object{"field": f.Field, "value": f.Value, "was": f.Was}
+		}
+		return objects
+	}
+	return object{"new": list(changes.New), "fixed": list(changes.Fixed), "open": list(changes.Open), "other": list(changes.Other)}
+}
+
+// ErrNotCompared refuses a condition that could never match, and so would pass every build.
+var ErrNotCompared = errors.New("the condition reads changes, which only a batch that is run with --changed has")
+
 // Matching gives the keys of the batch's tickets that meet c. Unlike Match it knows of a dry run that has
 // no vars, and refuses a var that no answered ticket has, so that a typo cannot pass a build.
 func Matching(c *Condition[protocol.TicketView], batch protocol.BatchView) ([]string, error) {
+	if c.ReadsChanges() && !batch.Changed {
+		return nil, ErrNotCompared
+	}
 	tickets := slices.Clone(batch.Tickets)
 	var answered []protocol.TicketView
 	for i, t := range tickets {
-		if batch.DryRun && len(t.Placeholders) == 0 {
+		if batch.DryRun && len(t.Placeholders) == 0 && !t.Reused() {
 			// No schema may have a field of this name, so it marks the output alone.
 			tickets[i].Placeholders = []string{"output"}
 		}

@@ -87,10 +87,15 @@ func MarkdownQuote(s string) string {
 	return "> " + strings.ReplaceAll(fence+"text\n"+text+"\n"+fence, "\n", "\n> ")
 }
 
-// MarkdownLink is Markdown(text), linked to address if that is a web address with no password in it.
-func MarkdownLink(text, address string) string {
+// IsWebAddress reports whether an address is safe to link to: http or https, with no password in it.
+func IsWebAddress(address string) bool {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	return err == nil && parsed.Host != "" && parsed.User == nil && (parsed.Scheme == "http" || parsed.Scheme == "https")
+}
+
+// MarkdownLink is Markdown(text), linked to address if that IsWebAddress.
+func MarkdownLink(text, address string) string {
+	if !IsWebAddress(address) {
 		return Markdown(text)
 	}
 	var target strings.Builder

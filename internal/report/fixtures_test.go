@@ -116,3 +116,28 @@ func large(size int) protocol.BatchView {
 	b.MaxCost *= 2
 	return b
 }
+
+// nightly has a reused ticket, an edited one, one that got better, a first-timer and a failure.
+func nightly() protocol.BatchView {
+	tickets := append(scanned(), ended("APP-5", protocol.Failed, "step assess: the provider answered 500"), ended("APP-7", protocol.Skipped, ""))
+	earlier := protocol.ResultRef{Batch: "b3m9", Run: "run-1", At: time.Date(2026, 3, 1, 2, 0, 0, 0, time.UTC)}
+	owner, needsWork := protocol.Finding{Field: "lint", Value: "no_owner"}, protocol.Finding{Field: "verdict", Value: "needs_work"}
+	tickets[0].Changes = &protocol.Changes{
+		Cause: protocol.RerunTicket, Previous: earlier, Fixed: []protocol.Finding{owner, {Field: "verdict", Value: "ready", Was: "needs_work"}},
+	}
+	tickets[1].Changes = &protocol.Changes{Previous: earlier, Open: []protocol.Finding{owner, needsWork}}
+	tickets[1].ReusedFrom, tickets[1].Cost = earlier, 0
+	tickets[2].Changes = &protocol.Changes{
+		Cause: protocol.RerunTicket, Previous: earlier, New: []protocol.Finding{{Field: "verdict", Value: "blocked", Was: "ready"}},
+	}
+	tickets[3].Changes = &protocol.Changes{
+		Cause: protocol.RerunFirst, New: []protocol.Finding{{Field: "lint", Value: "no_acceptance_criteria"}, owner, needsWork},
+	}
+	tickets[3].Cost, tickets[4].Changes = 3*cent, &protocol.Changes{Cause: protocol.RerunTicket, Previous: earlier}
+	tickets[0].Write, tickets[3].Write = &protocol.WriteState{Status: protocol.WritePosted}, &protocol.WriteState{Status: protocol.WriteStaged}
+	tickets[2].Write = &protocol.WriteState{Status: protocol.WriteFailed, Detail: "the tracker answered 403: the ticket is locked"}
+	tickets[2].Digest = "security-scan: The wallet token is logged."
+	b := batchOf("sprint-scan", tickets...)
+	b.Changed, b.Reused = true, 1
+	return b
+}

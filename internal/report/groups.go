@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/finding"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -14,9 +15,10 @@ import (
 // group is the results that share a value of the grouping var.
 type group struct {
 	// value is empty for results that lack the var, and when there is no grouping var.
-	value   string
-	label   string
-	urgency urgency
+	value string
+	label string
+	// urgency decides what is read first, never what is left out of a file.
+	urgency finding.Urgency
 	results []result
 }
 
@@ -28,36 +30,6 @@ func (g group) keys() []string {
 	return keys
 }
 
-// urgency orders groups. It decides what is read first, never what is left out of a file.
-type urgency int
-
-const (
-	critical urgency = iota
-	serious
-	notable
-	neutral
-	calm
-)
-
-var urgencyWords = [...][]string{
-	critical: {"blocked", "blocker", "critical", "urgent", "highest", "p0"},
-	serious:  {"high", "major", "fail", "failed", "error", "reject", "rejected", "red", "not ready", "unsafe", "p1", "incident"},
-	notable: {
-		"needs work", "needs changes", "request changes", "changes requested", "needs info", "unclear", "at risk", "risky",
-		"medium", "moderate", "warning", "warn", "amber", "yellow", "bug", "defect", "p2",
-	},
-	calm: {"ready", "ok", "pass", "passed", "approve", "approved", "clean", "clear", "good", "green", "low", "lowest", "minor", "none", "safe", "done", "valid"},
-}
-
-var (
-	// groupingNames are tried first, in order. Any other var must repeat its values to qualify.
-	groupingNames = []string{"verdict", "decision", "severity", "outcome", "risk", "kind", "category", "status", "priority", "type"}
-	// enumLike allows up to three short words, and no bare number.
-	enumLike = regexp.MustCompile(`^\pL[\pL\pN_/-]{0,29}(?: [\pL\pN_/-]{1,20}){0,2}$`)
-	// wantedHigh matches the names of vars for which "low" is the bad news.
-	wantedHigh = regexp.MustCompile(`confidence|quality|readiness|clarity|coverage`)
-)
-
 const maxGroups = 12
 
 // groupingVar picks the var that is most like a verdict, or none.
@@ -66,7 +38,7 @@ func groupingVar(results []result) string {
 	freeForm := map[string]bool{}
 	for _, r := range results {
 		for _, d := range r.details {
-			if freeForm[d.name] = freeForm[d.name] || d.isList || d.isLead() || !enumLike.MatchString(d.items[0]); freeForm[d.name] {
+			if freeForm[d.name] = freeForm[d.name] || d.isList || d.isLead() || !finding.IsLabel(d.items[0]); freeForm[d.name] {
 				continue
 			}
 			if values[d.name] == nil {
@@ -79,7 +51,8 @@ func groupingVar(results []result) string {
 	maps.DeleteFunc(values, func(name string, distinct map[string]bool) bool {
 		return freeForm[name] || len(distinct) > maxGroups || 2*having[name] < len(results)
 	})
-	for _, name := range groupingNames {
+	// A var of any other name must repeat its values to qualify.
+	for _, name := range finding.UsualNames() {
 		if values[name] != nil {
 			return name
 		}
@@ -109,7 +82,10 @@ func groupResults(results []result, by string) []group {
 	for _, g := range groups {
 		slices.SortStableFunc(g.results, func(a, b result) int { return cmp.Compare(b.brokenRules(), a.brokenRules()) })
 	}
-	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(a.urgency, b.urgency) })
+	slices.SortStableFunc(groups, func(a, b group) int {
+		// Between two answers to a question of unknown bearing, yes comes first.
+		return cmp.Or(cmp.Compare(a.urgency, b.urgency), cmp.Compare(slices.Index([]string{"no"}, a.value), slices.Index([]string{"no"}, b.value)))
+	})
 	return groups
 }
 
@@ -121,30 +97,14 @@ func (r result) brokenRules() (count int) {
 }
 
 func newGroup(by, value string) group {
-	g := group{value: value, label: humanise(value), urgency: urgencyOf(value)}
-	switch {
-	case value == "":
+	g := group{value: value, label: humanise(value), urgency: finding.UrgencyOf(by, value)}
+	switch value {
+	case "":
 		g.label = "No " + strings.ReplaceAll(by, "_", " ")
-	case value == "yes" || value == "no":
-		// The answer means nothing without the question: "ready: no" is bad news, "blocked: no" is good.
+	case "yes", "no":
 		g.label = humanise(by) + ": " + value
-		if asked := urgencyOf(strings.TrimPrefix(by, "is_")); (asked == calm) == (value == "no") {
-			g.urgency = notable
-		}
-	case wantedHigh.MatchString(by):
-		g.urgency = notable + urgency(slices.Index([]string{"medium", "high"}, value))
 	}
 	return g
-}
-
-func urgencyOf(value string) urgency {
-	words := strings.NewReplacer("_", " ", "-", " ").Replace(value)
-	for level, known := range urgencyWords {
-		if slices.Contains(known, words) {
-			return urgency(level)
-		}
-	}
-	return neutral
 }
 
 // ruleCount is the tickets that break one rule.

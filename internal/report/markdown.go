@@ -23,8 +23,10 @@ type markdown struct {
 func Markdown(w io.Writer, batch protocol.BatchView) error {
 	m := markdown{newReport(batch), bufio.NewWriter(w)}
 	m.writeHead()
+	m.writeChanges()
 	m.writeFindings()
 	m.writeFailures()
+	m.writeWrites()
 	m.writeTickets()
 	m.block("## Cost")
 	m.block("- %s", strings.Join(m.cost(), "\n- "))
@@ -145,6 +147,9 @@ func (m markdown) writeResult(r result) {
 	}
 	if r.prose != "" {
 		m.block("%s", inert.MarkdownQuote(r.prose))
+	}
+	if source := r.source(); source != "" {
+		m.block("*%s*", inert.Markdown(source))
 	}
 }
 

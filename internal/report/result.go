@@ -58,6 +58,9 @@ func newResult(t protocol.TicketView) result {
 		}
 	}
 	slices.SortStableFunc(r.details, func(a, b detail) int { return cmp.Compare(a.rank(), b.rank()) })
+	if beside := strings.TrimSpace(strings.TrimPrefix(t.Digest, t.Output+"\n\n")); beside != "" && t.Digest != t.Output {
+		r.details = append(r.details, detail{name: "parallel agents", items: []string{beside}})
+	}
 	if !repeatsVars(t) {
 		r.prose = strings.TrimSpace(t.Output)
 	}

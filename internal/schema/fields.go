@@ -20,9 +20,28 @@ func Fields(raw json.RawMessage, path ...string) (names []string, open bool) {
 
 // Enum lists the values that the field at a path can have, as text: a string as it is, anything else
 // as JSON. It is nil unless the schema allows only those, by enum, const or the type boolean.
-func Enum(raw json.RawMessage, path ...string) []string {
+func Enum(raw json.RawMessage, path ...string) []string { return valuesOf(shapesAt(raw, path)) }
+
+// ItemEnum is Enum for the items of a top-level field that is a list.
+func ItemEnum(raw json.RawMessage, name string) []string {
+	doc, err := load(raw)
+	if err != nil {
+		return nil
+	}
+	var items []shape
+	for _, top := range doc.shapes(subschemas{doc.root}) {
+		for _, list := range doc.shapes(top.field(name)) {
+			if list.kind == typeArray {
+				items = append(items, doc.shapes(list.items)...)
+			}
+		}
+	}
+	return valuesOf(items)
+}
+
+func valuesOf(shapes []shape) []string {
 	var texts []string
-	for _, s := range shapesAt(raw, path) {
+	for _, s := range shapes {
 		switch {
 		case s.values != nil:
 			for _, value := range s.values {

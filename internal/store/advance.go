@@ -40,6 +40,7 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (Sequel,
 		return Sequel{}, nil
 	}
 	c.saveRun(run, next.State, next.Steps)
+	c.recordSkills(run, next.Steps)
 	if run.Admitted || next.State.Status.Ended() {
 		c.remove(dueKey, run.ID)
 	}
@@ -123,6 +124,9 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 		return
 	}
 	c.count(workKey(run.Batch), countField+string(status), 1)
+	if status == protocol.Completed {
+		c.listResult(run.Run)
+	}
 	c.remove(openKey(run.Batch), run.ID)
 	c.remove(waitingKey(run.Batch), run.ID)
 	if run.Admitted && !run.Stalled {
@@ -160,6 +164,10 @@ func (s *Store) Reopen(ctx context.Context, run *Run, state protocol.RunState, s
 	// The new revision fails a concurrent attempt to complete the batch.
 	c.count(key, revisionField, 1)
 	c.count(key, countField+string(run.State.Status), -1)
+	if run.State.ReusedFrom.Run != "" {
+		c.count(key, reusedField, -1)
+	}
+	c.unlistResult(run.Run)
 	c.unset(key, endedField)
 	c.enlist(run.ID)
 	c.remind(Reminder{Batch: run.Batch}, 0)

@@ -22,6 +22,8 @@ type Batch struct {
 	Counts  protocol.Counts
 	Spend   protocol.Spend
 	EndedAt time.Time
+	// Reused counts the completed tickets that took an earlier result.
+	Reused int
 	// WasCancelled stays set when a retry takes the batch up again.
 	WasCancelled bool
 
@@ -79,7 +81,7 @@ func (s *Store) readBatch(ctx context.Context, id string) (*Batch, error) {
 			Failed: count(protocol.Failed), Skipped: count(protocol.Skipped), Cancelled: count(protocol.Cancelled),
 			Pending: int(reading.Answers[1].Size),
 		},
-		Spend: f.spend(""), EndedAt: f.time(endedField), WasCancelled: f.text(wasCancelledField) != "",
+		Spend: f.spend(""), Reused: int(f.int(reusedField)), EndedAt: f.time(endedField), WasCancelled: f.text(wasCancelledField) != "",
 		waiting: int(reading.Answers[2].Size), revision: f.text(revisionField), loadedAt: f.time(loadedField),
 	}
 	return batch, f.err

@@ -26,6 +26,8 @@ const (
 	finishedKey = "finished"
 	// approvalsKey is a sorted set of the Reminders of jobs that wait for a person, by time of asking.
 	approvalsKey = "approvals"
+	// skillsKey is a hash of the skills' records.
+	skillsKey = "skills"
 	// linesKey is a hash of the number of jobs in each line.
 	linesKey = "lines"
 	// daysKey is a sorted set of the days with spend, and ledgersKey of those whose calls are still kept.
@@ -53,6 +55,9 @@ func parkedKey(owner string) string { return "parked:" + owner }
 func openKey(batch string) string    { return "open:" + batch }
 func waitingKey(batch string) string { return "waiting:" + batch }
 
+// resultsKey is a sorted set of the completed runs with one protocol.Scan's Subject, by their batch's start.
+func resultsKey(subject string) string { return "results:" + subject }
+
 // snapshotKey is a hash of a protocol.Snapshot and the number of owners that use it.
 func snapshotKey(hash string) string { return "snapshot:" + hash }
 
@@ -78,6 +83,13 @@ const (
 	monthlyLimitField = "monthly_limit"
 )
 
+// Fields of the skills' hash, each followed by a skill's name.
+const (
+	skillUsesField      = "uses:"
+	skillSuccessesField = "successes:"
+	skillDisabledField  = "disabled:"
+)
+
 // Fields of a snapshot's hash.
 const (
 	bodyField = "body"
@@ -97,9 +109,10 @@ const (
 	jobField      = "job:"
 	// untilField is when a job's reminder is due. It stands apart from the job so that heartbeats
 	// leave the job, which is the lease guard, unchanged.
-	untilField  = "until:"
-	resultField = "result:"
-	draftField  = "draft:"
+	untilField      = "until:"
+	resultField     = "result:"
+	draftField      = "draft:"
+	stepSkillsField = "skills:"
 	// artifactField is followed by an artifact's name.
 	artifactField = "artifact:"
 	// stalledField is set while all of a run's jobs wait for a person.
@@ -122,6 +135,7 @@ const (
 const (
 	totalField        = "total"
 	countField        = "count:"
+	reusedField       = "reused"
 	endedField        = "ended"
 	loadedField       = "loaded"
 	wasCancelledField = "was_cancelled"

@@ -40,26 +40,35 @@ func (s *Store) LoadBatch(ctx context.Context, batch protocol.Batch, submission 
 	return &Load{store: s, batch: batch, clock: clockAt(c.now), chunk: c}, nil
 }
 
-// Add appends a ticket.
-func (l *Load) Add(ctx context.Context, ticket protocol.BatchTicket) error {
-	l.pos++
-	c, status := l.chunk, protocol.Pending
-	run := protocol.Run{
-		Origin: l.batch.Origin, ID: TicketRunID(l.batch.ID, l.pos), Batch: l.batch.ID,
-		Key: ticket.Key, Project: ticket.Project,
-	}
+// Add appends a ticket that is to run, or to be skipped, with the ids of the attachments that apply to it.
+func (l *Load) Add(ctx context.Context, ticket protocol.BatchTicket, scan *protocol.Scan, attached ...int) error {
+	c, run, status := l.chunk, l.nextRun(ticket.Ticket, scan), protocol.Pending
+	run.Attached = attached
 	if ticket.Skip {
 		status = protocol.Skipped
 		c.count(workKey(run.Batch), countField+string(status), 1)
 	} else {
 		c.enlist(run.ID)
 	}
-	l.bytes += c.createRun(run, status, &ticket.Ticket)
+	l.bytes += c.createRun(run, protocol.RunState{Status: status}, &ticket.Ticket)
+	return l.added(ctx)
+}
+
+func (l *Load) nextRun(ticket protocol.Ticket, scan *protocol.Scan) protocol.Run {
+	l.pos++
+	return protocol.Run{
+		Origin: l.batch.Origin, ID: TicketRunID(l.batch.ID, l.pos), Batch: l.batch.ID,
+		Key: ticket.Key, Project: ticket.Project, Scan: scan,
+	}
+}
+
+// added commits the chunk if it is full.
+func (l *Load) added(ctx context.Context) error {
 	if l.tickets++; l.tickets < chunkTickets && l.bytes < chunkBytes {
 		return nil
 	}
-	c.setInt(workKey(run.Batch), loadedField, l.clock.now().UnixMicro())
-	c.index(dueKey, run.Batch, l.clock.now().Add(abandonedAfter))
+	l.chunk.setInt(workKey(l.batch.ID), loadedField, l.clock.now().UnixMicro())
+	l.chunk.index(dueKey, l.batch.ID, l.clock.now().Add(abandonedAfter))
 	return l.flush(ctx)
 }
 

@@ -77,9 +77,14 @@ func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
 	if err != nil {
 		return err
 	}
+	records, err := s.lastRecords(ctx, batch, chunkTickets)
+	if err != nil {
+		return err
+	}
 	c, left := newChange(batch.Owner.Now), batch.Counts.Total
 	c.revise(batch.ID, batch.revision)
-	for ; left > 0 && len(c.Writes) < purgeWrites; left-- {
+	for ; len(records) > 0 && len(c.Writes) < purgeWrites; left, records = left-1, records[1:] {
+		c.unlistResult(records[0])
 		run := TicketRunID(batch.ID, left)
 		c.deleteRun(run, snapshot.Plan)
 		c.remove(openKey(batch.ID), run)

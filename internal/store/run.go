@@ -170,7 +170,7 @@ func (s *Store) CreateRun(ctx context.Context, run protocol.Run, submission Subm
 	if err != nil {
 		return err
 	}
-	c.createRun(run, protocol.Pending, ticket)
+	c.createRun(run, protocol.RunState{Status: protocol.Pending}, ticket)
 	c.set(workKey(run.ID), inputField, input)
 	c.set(workKey(run.ID), gateField, string(GateRunning))
 	c.activate(run.ID)
@@ -180,11 +180,11 @@ func (s *Store) CreateRun(ctx context.Context, run protocol.Run, submission Subm
 }
 
 // createRun returns the size of the stored ticket.
-func (c *change) createRun(run protocol.Run, status protocol.Status, ticket *protocol.Ticket) int {
+func (c *change) createRun(run protocol.Run, state protocol.RunState, ticket *protocol.Ticket) int {
 	key := workKey(run.ID)
 	c.setInt(key, revisionField, 1)
 	c.set(key, recordField, encode(c, run))
-	c.set(key, stateField, encode(c, protocol.RunState{Status: status}))
+	c.set(key, stateField, encode(c, state))
 	if ticket == nil {
 		return 0
 	}

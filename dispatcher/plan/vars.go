@@ -1,0 +1,42 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"agentfleet/config/suggest"
+	"agentfleet/internal/schema"
+	"agentfleet/protocol"
+)
+
+// CheckVars refuses a name that the plan's schemas show no run can have among its vars.
+func CheckVars(plan protocol.Plan, names []string) error {
+	var known []string
+	for _, step := range plan.Steps {
+		if !step.IsMain() {
+			continue
+		}
+		if !step.IsMain() {
+			continue
+		}
+		// Without a schema an agent's answer is plain text, while a tool's may be any object.
+		fields, open := []string(nil), step.Tool != ""
+		if step.Schema != nil {
+			fields, open = schema.Fields(step.Schema)
+		}
+		if open {
+			return nil
+		}
+		known = append(known, fields...)
+	}
+	slices.Sort(known)
+	for _, name := range names {
+		switch {
+		case len(known) == 0:
+			return fmt.Errorf("the condition reads vars.%.80s, but %s sets no vars; give a top-level step an output_schema, or test output", name, plan.Name)
+		case !slices.Contains(known, name):
+			return fmt.Errorf("the condition reads vars.%.80s, which no output_schema of %s has%s", name, plan.Name, suggest.Hint(name, slices.Compact(known)))
+		}
+	}
+	return nil
+}

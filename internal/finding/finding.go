@@ -1,0 +1,150 @@
+// Package finding picks out what is stable in a pipeline's structured output, and compares that between
+// two results. Sentences are left out, since a model words them differently each time.
+package finding
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// problemList matches the names of lists in which any item is bad news.
+var problemList = regexp.MustCompile(`lint|finding|issue|problem|defect|bug|risk|violation|error|warning|blocker|concern|gap|missing|flag|vulnerabilit`)
+
+// itemNames lists the fields that tell one item of a list from another. The first set that an item has
+// any of counts, so that a model's second thoughts on severity do not make a finding new.
+var itemNames = [][]string{{"rule"}, {"category", "kind", "type", "file"}, {"severity"}}
+
+// Marks lists the stable parts of a result. enums names the vars that a schema holds to a few values.
+func Marks(vars protocol.Vars, enums map[string]bool) (marks []protocol.Mark) {
+	var wordy []protocol.Mark
+	for _, field := range slices.Sorted(maps.Keys(vars)) {
+		var items []json.RawMessage
+		if json.Unmarshal(vars[field], &items) != nil {
+			if value := scalar(vars[field]); value != "" && (enums[field] || isStable(field, value)) {
+				marks = append(marks, protocol.Mark{Field: field, Value: value})
+			}
+			continue
+		}
+		kinds := itemKinds(field, items, enums[field])
+		for _, kind := range kinds {
+			marks = append(marks, protocol.Mark{Field: field, Value: kind, InList: true})
+		}
+		if len(kinds) == 0 && len(items) > 0 && problemList.MatchString(field) {
+			wordy = append(wordy, protocol.Mark{Field: field, InList: true})
+		}
+	}
+	// With no verdict to go by, whether a list of sentences has any is all that there is to compare.
+	if !slices.ContainsFunc(marks, func(m protocol.Mark) bool { return !m.InList && !slices.Contains(classNames, m.Field) }) {
+		marks = append(marks, wordy...)
+	}
+	return marks
+}
+
+func isStable(field, value string) bool {
+	return IsLabel(value) && (value == "yes" || value == "no" || slices.Contains(usualNames, field) || UrgencyOf(field, value) != Neutral)
+}
+
+// scalar gives a text, a number or a boolean in the form in which it is compared.
+func scalar(raw json.RawMessage) string {
+	var text string
+	switch value := strings.TrimSpace(string(raw)); {
+	case json.Unmarshal(raw, &text) == nil:
+		return ticket.Fold(text)
+	case value == "true":
+		return "yes"
+	case value == "false":
+		return "no"
+	case json.Unmarshal(raw, new(json.Number)) == nil:
+		return value
+	}
+	return ""
+}
+
+func itemKinds(field string, items []json.RawMessage, isEnum bool) []string {
+	var kinds []string
+	for _, item := range items {
+		var fields protocol.Vars
+		switch {
+		case json.Unmarshal(item, &fields) == nil && fields["rule"] != nil:
+			kinds = append(kinds, objectKind(fields))
+		case !problemList.MatchString(field):
+		case fields != nil:
+			kinds = append(kinds, objectKind(fields))
+		case isEnum && scalar(item) != "none":
+			kinds = append(kinds, scalar(item))
+		}
+	}
+	slices.Sort(kinds)
+	return slices.DeleteFunc(slices.Compact(kinds), func(kind string) bool { return kind == "" })
+}
+
+func objectKind(fields protocol.Vars) string {
+	for _, names := range itemNames {
+		var values []string
+		for _, name := range names {
+			if value := scalar(fields[name]); IsLabel(value) || value != "" && !strings.Contains(value, " ") {
+				values = append(values, value)
+			}
+		}
+		if len(values) > 0 {
+			return strings.Join(values, ", ")
+		}
+	}
+	return ""
+}
+
+// Compare fills in what is new, fixed and still open. What was in a var that the result now lacks is
+// not fixed: nothing has looked at it.
+func Compare(changes *protocol.Changes, before []protocol.Mark, vars protocol.Vars, enums map[string]bool) {
+	had, values := map[protocol.Mark]bool{}, map[string]string{}
+	for _, mark := range before {
+		if had[mark] = true; !mark.InList {
+			values[mark.Field] = mark.Value
+		}
+	}
+	for _, mark := range Marks(vars, enums) {
+		found := protocol.Finding{Field: mark.Field, Value: mark.Value}
+		switch {
+		case !mark.InList:
+			compareValue(changes, found, values[mark.Field])
+		case had[mark]:
+			changes.Open = append(changes.Open, found)
+		default:
+			changes.New = append(changes.New, found)
+		}
+		delete(had, mark)
+	}
+	for _, mark := range before {
+		var items []json.RawMessage
+		if had[mark] && mark.InList && json.Unmarshal(vars[mark.Field], &items) == nil && (mark.Value != "" || len(items) == 0) {
+			changes.Fixed = append(changes.Fixed, protocol.Finding{Field: mark.Field, Value: mark.Value})
+		}
+	}
+}
+
+func compareValue(changes *protocol.Changes, found protocol.Finding, was string) {
+	now, before := UrgencyOf(found.Field, found.Value), UrgencyOf(found.Field, was)
+	if slices.Contains(classNames, found.Field) {
+		// A defect that turns out to be a feature has not been fixed.
+		now, before = Neutral, Neutral
+	}
+	if was != found.Value {
+		found.Was = was
+	}
+	switch {
+	case now < Neutral && now < before:
+		changes.New = append(changes.New, found)
+	case now < Neutral:
+		changes.Open = append(changes.Open, found)
+	case now == Calm && before < Neutral:
+		changes.Fixed = append(changes.Fixed, found)
+	case was != found.Value && (now == Neutral || was != "" && before == Neutral):
+		changes.Other = append(changes.Other, found)
+	}
+}

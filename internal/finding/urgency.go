@@ -1,0 +1,82 @@
+package finding
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Urgency is how bad a value sounds. The worst sorts first.
+type Urgency int
+
+// The urgencies. Neutral is any word that is not known.
+const (
+	Critical Urgency = iota
+	Serious
+	Notable
+	Neutral
+	Calm
+)
+
+var urgencyWords = [...][]string{
+	Critical: {"blocked", "blocker", "critical", "urgent", "highest", "p0"},
+	Serious:  {"high", "major", "fail", "failed", "error", "reject", "rejected", "red", "not ready", "unsafe", "p1", "incident"},
+	Notable: {
+		"needs work", "needs changes", "request changes", "changes requested", "needs info", "unclear", "at risk", "risky",
+		"medium", "moderate", "warning", "warn", "amber", "yellow", "bug", "defect", "p2",
+	},
+	Calm: {"ready", "ok", "pass", "passed", "approve", "approved", "clean", "clear", "good", "green", "low", "lowest", "minor", "none", "safe", "done", "valid"},
+}
+
+var (
+	usualNames = []string{"verdict", "decision", "severity", "outcome", "risk", "kind", "category", "status", "priority", "type"}
+	// classNames are those of vars that sort a ticket and do not judge it.
+	classNames = []string{"kind", "category", "priority", "type"}
+	// label allows up to three short words, and no bare number.
+	label = regexp.MustCompile(`^\pL[\pL\pN_/-]{0,29}(?: [\pL\pN_/-]{1,20}){0,2}$`)
+	// wantedHigh matches the names of vars for which "low" is the bad news.
+	wantedHigh = regexp.MustCompile(`confidence|quality|readiness|clarity|coverage`)
+	spaced     = strings.NewReplacer("_", " ", "-", " ")
+)
+
+// UsualNames lists the names of vars that have few values, those most like a verdict first.
+func UsualNames() []string { return slices.Clone(usualNames) }
+
+// IsLabel reports whether a text is short enough to be one of a few values.
+func IsLabel(text string) bool { return label.MatchString(text) }
+
+// UrgencyOf judges a var's value, which is in small letters, with true and false as yes and no.
+func UrgencyOf(field, value string) Urgency {
+	if value == "yes" || value == "no" {
+		return urgencyOfAnswer(field, value == "yes")
+	}
+	if level := slices.Index([]string{"low", "medium", "high"}, value); level >= 0 && wantedHigh.MatchString(field) {
+		return []Urgency{Serious, Notable, Calm}[level]
+	}
+	return urgencyOfWord(value)
+}
+
+// urgencyOfAnswer goes by the question: "ready: no" is bad news, and "blocked: no" is good.
+func urgencyOfAnswer(question string, yes bool) Urgency {
+	asked := urgencyOfWord(strings.TrimPrefix(question, "is_"))
+	switch {
+	case asked == Neutral:
+		return Neutral
+	case (asked == Calm) == yes:
+		return Calm
+	}
+	return Notable
+}
+
+func urgencyOfWord(word string) Urgency {
+	word = spaced.Replace(word)
+	for level, known := range urgencyWords {
+		if slices.Contains(known, word) {
+			return Urgency(level)
+		}
+	}
+	if strings.HasPrefix(word, "needs ") {
+		return Notable
+	}
+	return Neutral
+}

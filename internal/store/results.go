@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+// LastResults reads, for each subject that has one, the completed run of the latest batch.
+func (s *Store) LastResults(ctx context.Context, subjects []string) (map[string]*Run, error) {
+	last := map[string]*Run{}
+	// A further round is needed only behind a batch that is still being loaded, or being deleted.
+	for offset := 0; len(subjects) > 0; offset++ {
+		queries := make([]engine.Query, len(subjects))
+		for i, subject := range subjects {
+			queries[i] = engine.Range{Key: resultsKey(subject), Offset: offset, Limit: 1, Descending: true}
+		}
+		reading, err := s.read(ctx, queries...)
+		if err != nil {
+			return nil, err
+		}
+		var listed, ids []string
+		for i, answer := range reading.Answers {
+			if len(answer.Members) > 0 {
+				listed, ids = append(listed, subjects[i]), append(ids, answer.Members[0].Name)
+			}
+		}
+		runs, err := s.Runs(ctx, ids)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range runs {
+			if run.State.Status == protocol.Completed {
+				last[run.Scan.Subject] = run
+			}
+		}
+		subjects = slices.DeleteFunc(listed, func(subject string) bool { return last[subject] != nil })
+	}
+	return last, nil
+}
+
+// Reuse appends a ticket that takes an earlier run's result. The result is copied, so that it outlives
+// that run; only the transcripts and the spend stay behind.
+func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, earlier *Run) error {
+	artifacts, err := l.store.artifactsOf(ctx, earlier)
+	if err != nil {
+		return err
+	}
+	c, run := l.chunk, l.nextRun(ticket, scan)
+	run.Attached = earlier.Attached
+	run.Attached = earlier.Attached
+	key, source := workKey(run.ID), earlier.State.ReusedFrom
+	if source.Run == "" {
+		source = scan.Previous
+	}
+	l.bytes += c.createRun(run, protocol.RunState{Status: protocol.Completed, EndedAt: run.CreatedAt, ReusedFrom: source}, &ticket)
+	keep := func(key, field, value string) {
+		c.set(key, field, value)
+		l.bytes += len(value)
+	}
+	for _, name := range slices.Sorted(maps.Keys(earlier.Steps)) {
+		step := earlier.Steps[name]
+		step.Worked, step.WorkedBeforeFallback = 0, 0
+		keep(key, stepField+name, encode(c, step))
+	}
+	for _, field := range slices.Sorted(maps.Keys(earlier.stored.values)) {
+		if strings.HasPrefix(field, draftField) || strings.HasPrefix(field, artifactField) || strings.HasPrefix(field, stepSkillsField) {
+			keep(key, field, earlier.stored.text(field))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(artifacts)) {
+		keep(artifactsKey(run.ID), name, artifacts[name])
+	}
+	c.count(workKey(run.Batch), countField+string(protocol.Completed), 1)
+	c.count(workKey(run.Batch), reusedField, 1)
+	c.listResult(run)
+	return l.added(ctx)
+}
+
+func (s *Store) artifactsOf(ctx context.Context, run *Run) (map[string]string, error) {
+	want := len(run.Artifacts())
+	if want == 0 {
+		return map[string]string{}, nil
+	}
+	contents, _, err := s.readHash(ctx, artifactsKey(run.ID))
+	if err == nil && len(contents.values) < want {
+		err = protocol.Refuse(protocol.Unavailable, "the result of %s was deleted while it was being reused; submit the batch again", run.Key)
+	}
+	return contents.values, err
+}
+
+// listResult makes a completed run the one that later scans find. A batch that started earlier and is
+// resumed later saw older tickets, so the order is that of starting.
+func (c *change) listResult(run protocol.Run) {
+	if run.Scan != nil && !run.DryRun {
+		c.index(resultsKey(run.Scan.Subject), run.ID, run.CreatedAt)
+	}
+}
+
+func (c *change) unlistResult(run protocol.Run) {
+	if run.Scan != nil {
+		c.remove(resultsKey(run.Scan.Subject), run.ID)
+	}
+}
+
+// lastRecords reads the records of up to limit of a batch's runs, from the last backwards.
+func (s *Store) lastRecords(ctx context.Context, batch *Batch, limit int) ([]protocol.Run, error) {
+	queries := make([]engine.Query, min(limit, batch.Counts.Total))
+	if len(queries) == 0 {
+		return nil, nil
+	}
+	for i := range queries {
+		queries[i] = engine.Hash{Key: workKey(TicketRunID(batch.ID, batch.Counts.Total-i)), Fields: []string{recordField}}
+	}
+	reading, err := s.read(ctx, queries...)
+	records := make([]protocol.Run, len(reading.Answers))
+	for i, answer := range reading.Answers {
+		// A damaged record is deleted all the same.
+		records[i] = decode[protocol.Run](fieldsOf(answer), recordField)
+	}
+	return records, err
+}

@@ -1,0 +1,66 @@
+package protocol
+
+import "time"
+
+// Scan ties a ticket's run to the other results of its pipeline on the same ticket.
+type Scan struct {
+	// Subject is a hash of the pipeline's name and the ticket's identity.
+	Subject string `json:"subject"`
+	// Content and Definitions are hashes of what reaches the models, from the ticket and from the workspace.
+	Content     string `json:"content"`
+	Definitions string `json:"definitions"`
+	// Cause, Previous and Before are set in a batch with Changed. Before is a copy of what is stable in
+	// the previous result, which retention may delete first.
+	Cause    RerunCause `json:"cause,omitempty"`
+	Previous ResultRef  `json:"previous,omitzero"`
+	Before   []Mark     `json:"before,omitempty"`
+}
+
+// ResultRef names the run that gave a result. Retention may have deleted it since.
+type ResultRef struct {
+	Batch string `json:"batch"`
+	Run   string `json:"run"`
+	// At is when the batch started.
+	At time.Time `json:"at"`
+}
+
+// RerunCause says why a ticket's last result was not reused.
+type RerunCause string
+
+// The causes.
+const (
+	RerunFirst       RerunCause = "first_scan"
+	RerunTicket      RerunCause = "ticket_changed"
+	RerunDefinitions RerunCause = "definitions_changed"
+	// RerunOutside is a result whose tools reached something that may have changed.
+	RerunOutside RerunCause = "read_outside"
+	// RerunIncomplete is a result that went on without one of its steps.
+	RerunIncomplete RerunCause = "step_failed"
+)
+
+// Mark is a stable part of a result: a var with few possible values, or one kind of item in a list.
+type Mark struct {
+	Field  string `json:"field"`
+	Value  string `json:"value"`
+	InList bool   `json:"in_list,omitempty"`
+}
+
+// Finding is a Mark, seen against the previous result.
+type Finding struct {
+	Field string `json:"field"`
+	Value string `json:"value"`
+	// Was is the var's previous value, if it had another.
+	Was string `json:"was,omitempty"`
+}
+
+// Changes compares a ticket's result with its previous one. The lists are empty unless it completed.
+type Changes struct {
+	// Cause is empty for a result that was reused.
+	Cause    RerunCause `json:"cause,omitempty"`
+	Previous ResultRef  `json:"previous,omitzero"`
+	New      []Finding  `json:"new"`
+	Fixed    []Finding  `json:"fixed"`
+	Open     []Finding  `json:"open"`
+	// Other holds the new values that are not known to be good or bad news.
+	Other []Finding `json:"other"`
+}
