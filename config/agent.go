@@ -34,13 +34,13 @@ const (
 )
 
 var agentShape = shape{
-	keys:        []string{"name", "description", "system_prompt", "entrypoint", "output_schema", "max_iterations", "tools", "resources", "max_tool_calls"},
-	unsupported: []string{"skills"},
+	keys: []string{"name", "description", "system_prompt", "entrypoint", "output_schema", "max_iterations", "tools", "resources", "max_tool_calls"},
 	misplaced: map[string]string{ //nolint:gosec // Advice about keys, not credentials.
 		"model":        bindAdvice,
 		"provider":     bindAdvice,
 		"instructions": promptAdvice,
 		"max_tokens":   "set max_output_tokens on the model in models.yaml, or a budget on the step",
+		"skills":       "a skill joins the prompt by the triggers in its SKILL.md",
 		"steps":        "a file with steps belongs in pipelines/",
 	},
 }

@@ -11,9 +11,9 @@ import (
 	"agentfleet/protocol"
 )
 
-// Defined is an agent or a pipeline.
+// Defined is an agent, a pipeline or a skill.
 type Defined interface {
-	*Agent | *Pipeline
+	*Agent | *Pipeline | *Skill
 	definition() *Definition
 }
 

@@ -21,6 +21,7 @@ type Pipeline struct {
 	Definition
 	Budget protocol.Budget
 	Steps  []Step
+	Attach []Attachment
 }
 
 // Step is a step as written. Unless its pipeline has problems, it has exactly one of Agent, Tool and Members.
@@ -62,8 +63,7 @@ const (
 
 var (
 	pipelineShape = shape{
-		keys:        []string{"name", "description", "budget", "steps"},
-		unsupported: []string{"attach"},
+		keys: []string{"name", "description", "budget", "steps", "attach"},
 		misplaced: map[string]string{
 			"pattern":       "there are no patterns to choose from: " + flowAdvice,
 			"model":         bindAdvice,
@@ -93,6 +93,7 @@ func readPipeline(from folder, file string, origin Origin) *Pipeline {
 	if readable {
 		steps := stepReader{lines: map[string]int{}}
 		pipeline.Steps = steps.list(root.need("steps"))
+		pipeline.Attach = steps.attachments(root.get("attach"))
 	}
 	pipeline.Problems = root.problems
 	return pipeline

@@ -182,8 +182,6 @@ func (v value) entries() []value {
 // shape says which keys a mapping takes.
 type shape struct {
 	keys []string
-	// unsupported keys belong to features that this version lacks.
-	unsupported []string
 	// misplaced explains keys that people expect to find here.
 	misplaced map[string]string
 }
@@ -207,10 +205,6 @@ func (v value) record(s shape) record {
 			entry.refuse("key %q needs a space after its colon", key)
 		case slices.Contains(s.keys, key):
 			continue
-		case slices.Contains(s.unsupported, key):
-			if entry.given() && (entry.node.Kind != yamltree.List || len(entry.node.Items) > 0) {
-				entry.refuse("this version of agentfleet does not support %q; remove it", key)
-			}
 		case misplaced:
 			entry.refuse("unknown key %q in %s; %s", key, v.name, advice)
 		case !entry.given() && strings.Contains(v.from(entry.line)[0], ", "+key):

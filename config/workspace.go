@@ -18,6 +18,8 @@ import (
 type Workspace struct {
 	Agents    Index[*Agent]
 	Pipelines Index[*Pipeline]
+	Skills    Index[*Skill]
+	Knowledge Knowledge
 	Models    Models
 	Tools     Tools
 	// Unread names what the folders hold for features that this version lacks.
@@ -27,6 +29,7 @@ type Workspace struct {
 // Load reads the workspace folder, then the personal one, which may be empty or missing.
 func Load(dirs ...string) *Workspace {
 	ws := &Workspace{Agents: Index[*Agent]{kind: "agent"}, Pipelines: Index[*Pipeline]{kind: "pipeline"}, Tools: newTools()}
+	ws.Skills.kind = "skill"
 	var own, plugins []space
 	for i, dir := range dirs {
 		home, origin := folder{files: diskFolder(dir)}, Origin{Layer: protocol.LayerLocal, Space: string(protocol.LayerLocal)}
@@ -43,6 +46,7 @@ func Load(dirs ...string) *Workspace {
 		}
 		ws.Models.read(home, names, origin.Layer)
 		ws.Tools.read(home, dir, names)
+		ws.Knowledge.read(home)
 		ws.noteUnread(home, names)
 		plugins = addPlugins(plugins, dir, home, &found.problems)
 		own = append(own, found)
@@ -53,6 +57,7 @@ func Load(dirs ...string) *Workspace {
 	for _, found := range slices.Concat(own, plugins, []space{builtins()}) {
 		ws.Agents.add(found.Origin, found.agents, found.problems)
 		ws.Pipelines.add(found.Origin, found.pipelines, found.problems)
+		ws.Skills.add(found.Origin, found.skills, found.skillProblems)
 	}
 	return ws
 }
@@ -78,7 +83,7 @@ func isOtherFolder(dir, workspace string) bool {
 func (ws *Workspace) noteUnread(home folder, names []string) {
 	for _, name := range names {
 		stem, isYAML := yamlStem(name)
-		if isYAML && stem == "triggers" || name == "skills" || name == "knowledge" {
+		if isYAML && stem == "triggers" {
 			ws.Unread = append(ws.Unread, home.shown(name))
 		}
 	}
@@ -89,8 +94,9 @@ type space struct {
 	Origin
 	agents    []*Agent
 	pipelines []*Pipeline
+	skills    []*Skill
 	// problems are with the folders themselves, and may hide any definition.
-	problems Problems
+	problems, skillProblems Problems
 }
 
 func readSpace(from folder, origin Origin) space {
@@ -105,6 +111,7 @@ func readSpace(from folder, origin Origin) space {
 			s.pipelines = append(s.pipelines, readPipeline(from, path.Join("pipelines", name), origin))
 		}
 	}
+	s.skills = readSkills(from, origin, &s.skillProblems)
 	markDuplicates(s.agents)
 	markDuplicates(s.pipelines)
 	return s

@@ -63,6 +63,9 @@ func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error 
 			sequel, err = d.store.Advance(ctx, run, store.Transition{
 				State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop,
 			})
+			if err == nil && state.Run.Status.Ended() && !run.State.Status.Ended() {
+				d.noteEnded(run.Run, state.Run)
+			}
 			return err
 		})
 		if err != nil {
@@ -90,7 +93,7 @@ func (d *Dispatcher) load(ctx context.Context, id string) (*store.Run, protocol.
 	if err != nil {
 		return nil, protocol.Plan{}, err
 	}
-	return run, snapshot.Plan, nil
+	return run, snapshot.Plan.For(run.Attached), nil
 }
 
 func stateOf(run *store.Run) flow.State {

@@ -78,7 +78,7 @@ func (d *Dispatcher) choose(ctx context.Context, id string, keys []string) ([]ca
 		status, key := run.State.Status, ticket.Fold(run.Key)
 		known = append(known, run.Key)
 		if missing[key] {
-			if _, err := retried(snapshot.Plan, run, ""); err != nil {
+			if _, err := retried(snapshot.Plan.For(run.Attached), run, ""); err != nil {
 				return nil, err
 			}
 		} else if len(keys) > 0 || status != protocol.Failed && (status != protocol.Cancelled || !batch.WasCancelled) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"time"
 
 	"agentfleet/dispatcher/estimate"
 	"agentfleet/dispatcher/plan"
@@ -23,6 +24,7 @@ type accepted struct {
 	store.Submission
 	origin  protocol.Origin
 	notices []string
+	since   time.Time
 	// estimate sums what was given to count. It is nil unless this is a dry run.
 	estimate  *protocol.Estimate
 	estimator estimate.Estimator
@@ -31,7 +33,7 @@ type accepted struct {
 }
 
 func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, attach plan.Requested) (*accepted, error) {
-	named := 0
+	since, named := time.Now(), 0
 	for _, name := range []string{request.Name, request.Pipeline, request.Agent} {
 		if name != "" {
 			named++
@@ -62,7 +64,7 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, at
 		origin: protocol.Origin{
 			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
 		},
-		notices: compiled.Notices, requested: attach,
+		since: since, notices: compiled.Notices, requested: attach,
 	}
 	if work.selector, err = plan.NewSelector(compiled.Snapshot.Plan); err != nil {
 		return nil, err
@@ -116,6 +118,7 @@ func (d *Dispatcher) SubmitRun(ctx context.Context, request protocol.RunRequest)
 	if err := d.store.CreateRun(ctx, run, work.Submission, request.Input, request.Ticket); err != nil {
 		return protocol.RunView{}, inDoubt(err, run.ID)
 	}
+	d.noteSubmitted("run", run.ID, work.origin, work.since)
 	// The run is accepted, so a failure to start it here only leaves that to the sweeper.
 	_ = d.advance(ctx, run.ID, false)
 	view, err := d.GetRun(ctx, run.ID)
@@ -178,6 +181,7 @@ func (d *Dispatcher) SubmitBatch(
 	if err := load.Start(ctx, work.estimate); err != nil {
 		return protocol.BatchView{}, inDoubt(err, id)
 	}
+	d.noteSubmitted("batch", id, work.origin, work.since)
 	view, err := d.GetBatch(ctx, id)
 	return view, inDoubt(err, id)
 }

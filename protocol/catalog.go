@@ -55,6 +55,11 @@ type StepDetail struct {
 	Tool    string       `json:"tool,omitempty"`
 	Members []StepDetail `json:"parallel,omitempty"`
 	Input   string       `json:"input,omitempty"`
+	// Tools are the agent's. Approval is set if the step waits for a person; Guarded names the tools that do.
+	Tools    []string   `json:"tools,omitempty"`
+	Approval bool       `json:"approval,omitempty"`
+	Guarded  []string   `json:"tools_needing_approval,omitempty"`
+	Attached Attachment `json:"attached,omitzero"`
 	// When reads like: ${steps.sort.kind} equals "defect".
 	When string `json:"when,omitempty"`
 	// Fields names the fields of a structured output.

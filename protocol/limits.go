@@ -12,6 +12,10 @@ const (
 	MaxOutputBytes = 16 << 20
 	// MaxSteps bounds a pipeline's steps, groups and their members included.
 	MaxSteps = 200
+	// MaxAttachments bounds the agents that a file attaches, and those that a request does.
+	MaxAttachments = 200
+	// MaxPlanSteps bounds a plan's top-level steps, with a hook counted at each round.
+	MaxPlanSteps = 2000
 	// MaxConcurrency bounds a batch's window.
 	MaxConcurrency = 10_000
 	// MaxMoney bounds caps and budgets, so that sums stay exact in Redis's Lua, which counts in doubles.

@@ -115,6 +115,10 @@ type Message struct {
 	// Tools is set on the system message. It is kept with the conversation because providers bind a
 	// model's reasoning to the tools that it was shown.
 	Tools []ToolDefinition `json:"tools,omitempty"`
+	// Skills and Varying are set on the system message. Varying counts the bytes at the end of Text that
+	// were chosen for this conversation, and so are of no use in another's cache.
+	Skills  []string `json:"skills,omitempty"`
+	Varying int      `json:"varying,omitempty"`
 	// CallID and IsError are set on a tool's message.
 	CallID  string `json:"call_id,omitempty"`
 	IsError bool   `json:"is_error,omitempty"`

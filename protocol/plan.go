@@ -13,6 +13,7 @@ type Snapshot struct {
 	// Agents holds every agent the plan uses, by the name that its steps give.
 	Agents  map[string]Agent `json:"agents"`
 	Toolbox Toolbox          `json:"toolbox,omitzero"`
+	Library *Library         `json:"library,omitempty"`
 }
 
 // Plan is a compiled pipeline. An agent run alone is a plan of one step.
@@ -21,7 +22,7 @@ type Plan struct {
 	Description string `json:"description,omitempty"`
 	Budget      Budget `json:"budget,omitzero"`
 	// Steps run in order. Names are unique in the plan, members of groups included, and match
-	// [A-Za-z0-9_-]+.
+	// [A-Za-z0-9_-]+. Attached agents are among them; For leaves those of one run.
 	Steps []Step `json:"steps"`
 	// NeedsTicket is set when a placeholder or a tool reads the ticket.
 	NeedsTicket bool `json:"needs_ticket,omitempty"`
@@ -51,7 +52,8 @@ type Step struct {
 	// Approval makes the step wait for a person. The compiler hands a group's down to its members too.
 	Approval bool `json:"approval,omitempty"`
 	// Autonomous keeps an agent going until it calls the finish tool.
-	Autonomous bool `json:"autonomous,omitempty"`
+	Autonomous bool       `json:"autonomous,omitempty"`
+	Attached   Attachment `json:"attached,omitzero"`
 }
 
 // IsGroup reports whether the step is a parallel group.

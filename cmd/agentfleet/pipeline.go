@@ -24,9 +24,10 @@ func (a *app) pipeline() *cobra.Command {
 		return present(a, pipelines, a.out.Pipelines)
 	})
 
+	var mermaid bool
 	show := a.dataVerb(&cobra.Command{
 		Use:               "show NAME",
-		Short:             "Show a pipeline's steps, agents and models",
+		Short:             "Show a pipeline's flow with its hooks, agents, tools, approvals and models",
 		Example:           "  agentfleet pipeline show sprint-scan\n  agentfleet pipeline show @builtin/code-review --json",
 		ValidArgsFunction: a.completeName(pipelineNames),
 	}, func(cmd *cobra.Command, args []string) error {
@@ -37,10 +38,17 @@ func (a *app) pipeline() *cobra.Command {
 			return err
 		}
 		return present(a, detail, func(detail protocol.PipelineDetail) {
-			a.out.Pipeline(detail)
+			if mermaid {
+				a.out.Mermaid(detail)
+			} else {
+				a.out.Pipeline(detail)
+			}
 			a.err.Notices(detail.Notices)
 		})
 	})
+
+	show.Flags().BoolVar(&mermaid, "mermaid", false, "print a Mermaid flowchart")
+	show.MarkFlagsMutuallyExclusive("mermaid", "json")
 
 	run := a.singleRun(&cobra.Command{
 		Use:   "run NAME [INPUT]",

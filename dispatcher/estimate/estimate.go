@@ -1,6 +1,7 @@
 // Package estimate works out the range that a run is expected to cost, before any call is made.
 //
-// The range covers every route through the pipeline, with each step answering at its first try.
+// The range covers every route through the pipeline, with each step answering at its first try, and an
+// agent with tools taking from one turn to all that it may.
 // Retries, repair turns and fallbacks are left out; the cap is what bounds those.
 package estimate
 
@@ -10,6 +11,7 @@ import (
 
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/budget"
+	"agentfleet/internal/library"
 	"agentfleet/internal/schema"
 	"agentfleet/protocol"
 )
@@ -21,6 +23,8 @@ const (
 	framingTokens = 200
 	// briefOutput is the least that an agent with no history is expected to write.
 	briefOutput = 50
+	// toolTokens is allowed for a tool's definition, and toolResultTokens for the results of one turn.
+	toolTokens, toolResultTokens = 300, 4000
 )
 
 // Estimator estimates the runs of one snapshot.
@@ -32,11 +36,17 @@ type Estimator struct {
 
 type tokenRange struct{ low, high int64 }
 
-// Run estimates one run.
-func (e Estimator) Run(input string, ticket *protocol.Ticket) protocol.Estimate {
-	scope := flow.Scope{Plan: e.Snapshot.Plan, State: flow.State{Input: input, Ticket: ticket}}
-	run := &walk{Estimator: e, scope: scope, outputs: map[string]tokenRange{}}
-	return within(run.steps(e.Snapshot.Plan.Steps), e.Snapshot.Plan.Budget)
+// Run estimates one run, to which the attachments with these ids apply.
+func (e Estimator) Run(input string, ticket *protocol.Ticket, attached ...int) protocol.Estimate {
+	plan := e.Snapshot.Plan.For(attached)
+	scope := flow.Scope{Plan: plan, State: flow.State{Input: input, Ticket: ticket}}
+	run := &walk{Estimator: e, scope: scope, outputs: map[string]tokenRange{}, library: library.Of(e.Snapshot.Library)}
+	if ticket != nil {
+		run.ticketGuidance = run.library.MostBytes(new(library.About(ticket, "")))
+	}
+	line, beside := flow.Split(plan)
+	main, parallel := within(run.steps(line), plan.Budget), run.steps(beside)
+	return protocol.Estimate{Low: main.Low + parallel.Low, High: main.High + parallel.High}
 }
 
 type walk struct {
@@ -44,6 +54,11 @@ type walk struct {
 	scope flow.Scope
 	// outputs holds what the steps passed so far may write, which later prompts may carry.
 	outputs map[string]tokenRange
+	library *library.Index
+	// ticketGuidance is the most bytes of skills and knowledge that the run's ticket draws.
+	ticketGuidance int
+	// round is the top-level step being passed.
+	round protocol.Step
 }
 
 func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
@@ -51,7 +66,7 @@ func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
 	// dearest branch counts. Keyed by the value, then by the text.
 	branches := map[string]map[string]protocol.Money{}
 	for _, step := range steps {
-		when := step.When
+		when := w.enter(step)
 		known := when == nil || !readsOutput(when.Value) && !readsOutput(when.Operand)
 		if holds, _ := w.scope.Holds(when); known && !holds {
 			continue
@@ -92,8 +107,8 @@ func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
 func (w *walk) identity(template protocol.Template) string {
 	var setters []string
 	for _, part := range template {
-		for _, step := range w.Snapshot.Plan.Steps {
-			if _, passed := w.outputs[step.Name]; !passed || part.Source != protocol.SourceVars || step.Schema == nil {
+		for _, step := range w.scope.Plan.Steps {
+			if _, passed := w.outputs[step.Name]; !passed || !step.IsMain() || part.Source != protocol.SourceVars || step.Schema == nil {
 				continue
 			}
 			if names, open := schema.Fields(step.Schema); open || slices.Contains(names, part.Path[0]) {
@@ -124,7 +139,15 @@ func (w *walk) step(step protocol.Step) protocol.Estimate {
 	// At best the system prompt is read from the provider's cache.
 	cached := int64(len(agent.SystemPrompt)) / mostBytesPerToken
 	low, _ := budget.Cost(agent.Model.Price, protocol.Usage{Input: input.low - cached, CacheRead: cached, Output: output.low})
-	return protocol.Estimate{Low: low, High: budget.WorstCase(agent.Model.Price, input.high, output.high)}
+	cost := protocol.Estimate{Low: low}
+	for turn := range mostTurns(step, agent) {
+		prompt := input.high + turn*(output.high+toolResultTokens)
+		if window := agent.Model.ContextTokens; window > 0 && turn > 0 {
+			prompt = min(prompt, window)
+		}
+		cost.High += budget.WorstCase(agent.Model.Price, prompt, output.high)
+	}
+	return cost
 }
 
 func (w *walk) prompt(step protocol.Step, agent protocol.Agent) tokenRange {
@@ -132,6 +155,7 @@ func (w *walk) prompt(step protocol.Step, agent protocol.Agent) tokenRange {
 	filled, _ := w.scope.Fill(step.Input)
 	size := int64(len(agent.SystemPrompt) + len(filled) + len(step.Schema))
 	prompt := tokenRange{size / mostBytesPerToken, size/leastBytesPerToken + framingTokens}
+	prompt.high += w.context() + int64(w.guidance(step, filled))/leastBytesPerToken + int64(len(agent.Grant.Tools))*toolTokens
 	counted := map[string]bool{}
 	for _, part := range step.Input {
 		switch {
@@ -143,8 +167,8 @@ func (w *walk) prompt(step protocol.Step, agent protocol.Agent) tokenRange {
 			prompt.high += w.outputs[part.Step].high
 			counted[part.Step] = true
 		case part.Source == protocol.SourceVars:
-			for _, earlier := range w.Snapshot.Plan.Steps {
-				if earlier.Schema != nil && !counted[earlier.Name] {
+			for _, earlier := range w.scope.Plan.Steps {
+				if earlier.IsMain() && earlier.Schema != nil && !counted[earlier.Name] {
 					prompt.high += w.outputs[earlier.Name].high
 					counted[earlier.Name] = true
 				}

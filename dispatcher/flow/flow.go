@@ -36,7 +36,7 @@ type Effects struct {
 	Stop []string
 }
 
-// Advance applies events to a run. Events that no longer apply change nothing.
+// Advance applies events to a run, whose plan is as Plan.For gives it. Events that no longer apply change nothing.
 func Advance(plan protocol.Plan, state State, events Events, now time.Time) (State, Effects) {
 	m := newMachine(plan, state, now)
 	if m.Run.Status == protocol.Pending && events.Start && !events.Cancel {
@@ -79,26 +79,51 @@ func (m *machine) update(name string, change func(*protocol.StepState)) {
 	m.Steps[name] = state
 }
 
-// driveRun takes the top-level steps in order, as far as they go without a worker.
+// driveRun takes the run as far as it goes without a worker. It ends once the main execution has, and
+// the parallel agents that started with it.
 func (m *machine) driveRun() {
-	if cause, over := m.overBudget[protocol.PipelineScope]; over {
-		m.endRun(protocol.Failed, cause)
-		return
+	line, beside := Split(m.plan)
+	status, note := m.Run.Verdict, m.Run.Error
+	if status == "" {
+		status, note = m.driveLine(line)
 	}
-	status, note := protocol.Completed, ""
-	for _, step := range m.plan.Steps {
+	// A parallel agent's context comes from the before_all hooks, which may also stop the ticket.
+	reached := slices.ContainsFunc(line, func(step protocol.Step) bool {
+		return step.Attached.Timing != protocol.BeforeAll && m.Steps[step.Name].Status != ""
+	})
+	for _, agent := range beside {
+		if reached {
+			m.drive(agent)
+		}
+	}
+	switch {
+	case status == "":
+	case slices.ContainsFunc(beside, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status == protocol.Running }):
+		m.stop(line, protocol.Skipped)
+		m.Run.Verdict, m.Run.Error = status, note
+	default:
+		m.endRun(status, note)
+	}
+}
+
+// driveLine takes the steps in order, and says how they ended. The status is empty until they have.
+func (m *machine) driveLine(line []protocol.Step) (status protocol.Status, note string) {
+	if cause, over := m.overBudget[protocol.PipelineScope]; over {
+		return protocol.Failed, cause
+	}
+	status = protocol.Completed
+	for _, step := range line {
 		m.drive(step)
 		switch state := m.Steps[step.Name]; {
 		case m.isFatal(step):
-			m.endRun(protocol.Failed, m.blame(step))
-			return
+			return protocol.Failed, m.blame(step)
 		case !state.Status.Ended():
-			return
+			return "", ""
 		case state.Status == protocol.Partial && status != protocol.Partial:
 			status, note = protocol.Partial, m.blame(step)
 		}
 	}
-	m.endRun(status, note)
+	return status, note
 }
 
 func (m *machine) endRun(status protocol.Status, cause string) {

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -28,17 +29,13 @@ func (s State) Output(step protocol.Step) string {
 	return strings.Join(outputs, "\n\n")
 }
 
-// RunOutput is the output of the last step that ran, once the run has answered.
+// RunOutput is the output of the last step that ran, hooks aside, once the main execution has answered.
 func (s State) RunOutput(plan protocol.Plan) string {
-	if !s.Run.Status.Answered() {
+	step, ran := s.lastRound(plan.Steps)
+	if !ran || !cmp.Or(s.Run.Verdict, s.Run.Status).Answered() {
 		return ""
 	}
-	for _, step := range slices.Backward(plan.Steps) {
-		if s.Steps[step.Name].Status != protocol.Skipped {
-			return s.Output(step)
-		}
-	}
-	return ""
+	return s.Output(step)
 }
 
 // Vars gathers the fields of the top-level steps, the latest winning. byModel names those whose value
@@ -50,7 +47,7 @@ func (s State) Vars(plan protocol.Plan) (vars protocol.Vars, byModel []string) {
 		state := s.Steps[step.Name]
 		var fields protocol.Vars
 		// A schema may ask for a list or a single value, which has no fields.
-		if !state.Structured || json.Unmarshal([]byte(s.Output(step)), &fields) != nil {
+		if !step.IsMain() || !state.Structured || json.Unmarshal([]byte(s.Output(step)), &fields) != nil {
 			continue
 		}
 		for name, value := range fields {

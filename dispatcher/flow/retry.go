@@ -9,58 +9,72 @@ import (
 )
 
 // Retry makes an ended run pending again, keeping every step before the point where it starts. That
-// is the named step or, with no name, the step that failed, was cancelled or came out partial.
+// is the named step or, with no name, the step that failed, was cancelled or came out partial. Parallel
+// agents that completed are kept too, unless they are named or their context is made anew.
 func Retry(plan protocol.Plan, state State, from string) (State, error) {
 	m := newMachine(plan, state, time.Time{})
-	stoppedAt := m.stoppedAt()
-	path := pathTo(plan.Steps, from)
+	line, beside := Split(plan)
+	start, path := m.stoppedAt(line), pathTo(plan.Steps, from)
+	unfinished := slices.ContainsFunc(beside, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status != protocol.Completed })
 	switch status := state.Run.Status; {
 	case !status.Ended():
 		return state, protocol.Refuse(protocol.Conflict, "it has not ended; wait for it, or cancel it first")
 	case status == protocol.Skipped:
 		return state, protocol.Refuse(protocol.Conflict, "it was skipped, so there is nothing to run again")
-	case from == "" && stoppedAt < 0:
+	case from == "" && start == len(line) && !unfinished:
 		return state, protocol.Refuse(protocol.Conflict, "it completed; to run part of it again, name a step with --from")
-	case from != "" && path == nil:
+	case from == "":
+	case path == nil:
 		return state, protocol.Refuse(protocol.Invalid, "it has no step %q; its steps are %s", from, stepNames(plan))
-	}
-	start := stoppedAt
-	if from != "" {
-		start = slices.IndexFunc(plan.Steps, func(step protocol.Step) bool { return step.Name == path[0].Name })
-		if state.Run.Status != protocol.Partial && stoppedAt >= 0 && stoppedAt < start {
+	case path[0].Attached.Mode == protocol.ModeParallel:
+		m.reset(path)
+		if status == protocol.Partial {
+			start = len(line)
+		}
+	default:
+		named := slices.IndexFunc(line, func(step protocol.Step) bool {
+			// A whole round starts again with its hooks.
+			return step.Name == path[0].Name || step.Attached.Round == from
+		})
+		if status != protocol.Partial && start < named {
 			return state, protocol.Refuse(protocol.Conflict,
-				"it stopped at step %s, before %s; leave out --from to start there", plan.Steps[stoppedAt].Name, from)
+				"it stopped at step %s, before %s; leave out --from to start there", line[start].Name, from)
+		}
+		start = named
+		if len(path) == 1 {
+			m.reset(line[start : start+1])
 		}
 		m.reset(path[len(path)-1:])
 		for _, group := range path[:len(path)-1] {
 			m.forget(group.Name)
 		}
 	}
-	m.reopen(plan.Steps[start])
-	m.reset(plan.Steps[start+1:])
-	m.Run = protocol.RunState{
-		Status: protocol.Pending, Retries: m.Run.Retries + 1,
-		WorkedBeforeRetry: m.elapsedBefore(plan, plan.Steps[start].Name),
+	if start < len(line) {
+		m.reopen(line[start])
+		m.reset(line[start+1:])
+		if line[start].Attached.Timing == protocol.BeforeAll {
+			m.reset(beside)
+		}
 	}
+	for _, agent := range beside {
+		m.reopen(agent)
+	}
+	m.Run = protocol.RunState{Status: protocol.Pending, Retries: m.Run.Retries + 1, WorkedBeforeRetry: m.elapsedBefore(line[:start], "")}
 	return m.State, nil
 }
 
-// stoppedAt is the index of the top-level step that gave the run its status, or -1.
-func (m *machine) stoppedAt() int {
-	found := -1
-	for i, step := range m.plan.Steps {
-		status := m.Steps[step.Name].Status
-		switch m.Run.Status {
-		case protocol.Failed:
+// stoppedAt is the index of the step that gave the run its status, or the length of the line.
+func (m *machine) stoppedAt(line []protocol.Step) int {
+	found := len(line)
+	for i, step := range line {
+		switch status := m.Steps[step.Name].Status; {
+		case m.Run.Status == protocol.Failed || m.Run.Verdict == protocol.Failed:
 			// Earlier failures were ones that the run went on from.
 			if status == protocol.Failed || status == protocol.Cancelled {
 				found = i
 			}
-		case protocol.Cancelled, protocol.Partial:
-			if status == m.Run.Status {
-				return i
-			}
-		default:
+		case status == m.Run.Status && (status == protocol.Cancelled || status == protocol.Partial):
+			return i
 		}
 	}
 	return found

@@ -18,7 +18,7 @@ func (m *machine) drive(step protocol.Step) {
 
 func (m *machine) begin(step protocol.Step) {
 	holds, err := m.scope().Holds(step.When)
-	if err == nil && !holds {
+	if err == nil && !holds || !m.fires(step) {
 		m.stop([]protocol.Step{step}, protocol.Skipped)
 		return
 	}
@@ -108,7 +108,7 @@ func (m *machine) giveUp(step protocol.Step, cause string) {
 
 // isFatal reports whether the step has failed in a way that fails what is around it.
 func (m *machine) isFatal(step protocol.Step) bool {
-	return m.Steps[step.Name].Status == protocol.Failed && step.OnError != protocol.OnErrorContinue
+	return m.Steps[step.Name].Status == protocol.Failed && (step.OnError != protocol.OnErrorContinue || step.Attached.Mode.TakesOver())
 }
 
 // blame words a step's error for the group or run around it. A group's already names its member.
@@ -116,6 +116,9 @@ func (m *machine) blame(step protocol.Step) string {
 	state := m.Steps[step.Name]
 	if !hasTask(step, state) {
 		return state.Error
+	}
+	if step.Attached.Mode == protocol.ModeHook {
+		return "hook " + step.Name + ": " + state.Error
 	}
 	return "step " + step.Name + ": " + state.Error
 }

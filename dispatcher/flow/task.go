@@ -31,13 +31,13 @@ func (m *machine) task(step protocol.Step) (task protocol.Task, err error) {
 	switch {
 	case state.InFallback:
 		task.Agent = step.Fallback.Agent
-		task.Input, err = m.scope().Fill(step.Fallback.Input)
+		task.Input, err = m.input(step, step.Fallback.Input)
 	case step.Tool != "":
 		task.Tool = step.Tool
 		task.Params, err = m.scope().params(step.Params)
 	default:
 		task.Agent = step.Agent
-		task.Input, err = m.scope().Fill(step.Input)
+		task.Input, err = m.input(step, step.Input)
 	}
 	return task, err
 }
@@ -54,7 +54,9 @@ func (m *machine) budgets(step protocol.Step) []protocol.ScopedBudget {
 	}
 	path := pathTo(m.plan.Steps, step.Name)
 	own := m.Elapsed(step)
-	add(protocol.PipelineScope, m.plan.Budget, m.elapsedBefore(m.plan, path[0].Name)-m.Run.WorkedBeforeRetry+own)
+	if step.Attached.Mode != protocol.ModeParallel {
+		add(protocol.PipelineScope, m.plan.Budget, m.elapsedBefore(m.plan.Steps, path[0].Name)-m.Run.WorkedBeforeRetry+own)
+	}
 	for _, group := range path[:len(path)-1] {
 		add(group.Name, group.Budget, own)
 	}
@@ -74,8 +76,8 @@ func (s State) Elapsed(step protocol.Step) time.Duration {
 }
 
 // elapsedBefore sums the top-level steps before the named one.
-func (s State) elapsedBefore(plan protocol.Plan, name string) (sum time.Duration) {
-	for _, step := range plan.Steps {
+func (s State) elapsedBefore(steps []protocol.Step, name string) (sum time.Duration) {
+	for _, step := range steps {
 		if step.Name == name {
 			break
 		}

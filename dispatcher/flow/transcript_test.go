@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -67,6 +68,7 @@ func compile(t *testing.T, pipeline []byte) protocol.Plan {
 	files := map[string]string{
 		"pipelines/test.yaml": string(pipeline),
 		"agents/main.yaml":    "system_prompt: Answer.",
+		"agents/judge.yaml":   "system_prompt: Answer.\noutput_schema: {type: object}",
 		"agents/backup.yaml":  "system_prompt: Answer.",
 	}
 	for name, text := range files {
@@ -83,13 +85,24 @@ func compile(t *testing.T, pipeline []byte) protocol.Plan {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return compiled.Snapshot.Plan
+	selector, err := plan.NewSelector(compiled.Snapshot.Plan)
+	if err != nil {
+		t.Fatal(err)
+	}
+	attached, err := selector.Select(sampleTicket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return compiled.Snapshot.Plan.For(attached)
 }
 
 var sampleTicket = &protocol.Ticket{
 	Key: "AB-1", Title: "Escape {{braces}} and ${input}", Labels: []string{"api", "<ui>"},
 	Fields: map[string]json.RawMessage{"Points": json.RawMessage("3")},
 }
+
+// marking is the tags around an output that is added to an input.
+var marking = regexp.MustCompile(`\n<data_[0-9a-f]{12}>\n|\n</data_[0-9a-f]{12}>`)
 
 type player struct {
 	t     *testing.T
@@ -154,7 +167,7 @@ func (p *player) report(next flow.State, effects flow.Effects) {
 	}
 	for _, dispatch := range effects.Dispatch {
 		task := dispatch.Task
-		line := fmt.Sprintf("dispatch %s #%d %s %q", task.Step, task.Attempt, task.Agent, task.Input)
+		line := fmt.Sprintf("dispatch %s #%d %s %q", task.Step, task.Attempt, task.Agent, marking.ReplaceAllString(task.Input, "|"))
 		if task.Tool != "" {
 			line = strings.TrimSpace(fmt.Sprintf("dispatch %s #%d %s %s", task.Step, task.Attempt, task.Tool, task.Params))
 		}
@@ -170,5 +183,8 @@ func (p *player) report(next flow.State, effects flow.Effects) {
 		vars, _ := next.Vars(p.plan)
 		text, _ := json.Marshal(vars)
 		p.say("run %s output=%q vars=%s error=%q", next.Run.Status, next.RunOutput(p.plan), text, next.Run.Error)
+		if digest := next.Digest(p.plan); digest != "" {
+			p.say("summary %q", digest)
+		}
 	}
 }

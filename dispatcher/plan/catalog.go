@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"agentfleet/config"
 	"agentfleet/internal/schema"
@@ -58,22 +59,24 @@ func Describe(ws *config.Workspace, name string, opts Options) (protocol.Pipelin
 	return protocol.PipelineDetail{
 		PipelineInfo: protocol.PipelineInfo{Listing: c.listing(plan, c.from), NeedsTicket: plan.NeedsTicket},
 		Budget:       describeBudget(plan.Budget),
-		Steps:        describeSteps(plan.Steps, agents),
+		Steps:        c.describeSteps(plan.Steps, agents),
 		Notices:      lines(c.notices),
 	}, nil
 }
 
-func describeSteps(steps []protocol.Step, agents map[string]protocol.Agent) []protocol.StepDetail {
+func (c *compiler) describeSteps(steps []protocol.Step, agents map[string]protocol.Agent) []protocol.StepDetail {
 	var details []protocol.StepDetail
 	for _, step := range steps {
 		detail := protocol.StepDetail{
 			Name: step.Name, Agent: step.Agent, Model: modelName(agents[step.Agent].Model), Tool: step.Tool,
-			Members: describeSteps(step.Members, agents),
-			Input:   spell(step.Input),
-			Retry:   protocol.RetryDetail{Max: step.Retry.Max, BackoffSecs: step.Retry.Backoff.Seconds()},
-			OnError: cmp.Or(step.OnError, protocol.OnErrorFail),
-			Budget:  describeBudget(step.Budget),
+			Members:  c.describeSteps(step.Members, agents),
+			Attached: step.Attached,
+			Input:    spell(step.Input),
+			Retry:    protocol.RetryDetail{Max: step.Retry.Max, BackoffSecs: step.Retry.Backoff.Seconds()},
+			OnError:  cmp.Or(step.OnError, protocol.OnErrorFail),
+			Budget:   describeBudget(step.Budget),
 		}
+		c.describeTools(step, &detail)
 		if when := step.When; when != nil {
 			detail.When = fmt.Sprintf("%s %s %q", spell(when.Value), when.Operator, spell(when.Operand))
 		}
@@ -89,6 +92,39 @@ func describeSteps(steps []protocol.Step, agents map[string]protocol.Agent) []pr
 		details = append(details, detail)
 	}
 	return details
+}
+
+func (c *compiler) describeTools(step protocol.Step, detail *protocol.StepDetail) {
+	detail.Approval = step.Approval || step.Tool != "" && c.needsApproval(step.Tool)
+	detail.Tools = c.grants[step.Agent].Tools
+	if step.Autonomous && !slices.Contains(detail.Tools, protocol.ArtifactTool) {
+		detail.Tools = append(slices.Clone(detail.Tools), protocol.ArtifactTool)
+	}
+	for _, tool := range detail.Tools {
+		if c.needsApproval(tool) {
+			detail.Guarded = append(detail.Guarded, tool)
+		}
+	}
+}
+
+// needsApproval reports whether a call of the tool, or of any that a pattern or a tool pipeline reaches, waits for a person.
+func (c *compiler) needsApproval(tool string) bool {
+	box := c.tools.reached
+	if pipeline, ok := box.Pipelines[tool]; ok {
+		return pipeline.Approval || slices.ContainsFunc(pipeline.Steps, func(step protocol.ToolStep) bool { return c.needsApproval(step.Tool) })
+	}
+	name, own, _ := strings.Cut(tool, ".")
+	server := box.Servers[name]
+	if policy, ok := server.Tools[own]; ok {
+		return policy.Approval
+	}
+	prefix, isPattern := strings.CutSuffix(own, "*")
+	for name, policy := range server.Tools {
+		if isPattern && policy.Approval && strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return server.Approval || box.Commands[tool].Approval || slices.Contains(box.GuardedBuiltins, tool)
 }
 
 func describeBudget(budget protocol.Budget) protocol.BudgetDetail {

@@ -25,6 +25,7 @@ type compiler struct {
 	written     []placedStep
 	before      []*earlierStep
 	needsTicket bool
+	requested   Requested
 }
 
 func newCompiler(ws *config.Workspace) *compiler {
@@ -47,9 +48,9 @@ var notInStepNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 func (c *compiler) alone(agent *config.Agent) protocol.Plan {
 	name := c.use(agent)
 	step := protocol.Step{
-		Name: notInStepNames.ReplaceAllString(agent.Name, "_"), Agent: name, Input: wholeInput(), Schema: c.schema(agent.Schema),
+		Name: stepNameOf(agent.Name), Agent: name, Input: wholeInput(), Schema: c.schema(agent.Schema),
 	}
-	return protocol.Plan{Name: name, Description: agent.Description, Steps: []protocol.Step{step}}
+	return c.attach(protocol.Plan{Name: name, Description: agent.Description, Steps: []protocol.Step{step}}, nil)
 }
 
 func (c *compiler) pipeline(pipeline *config.Pipeline) protocol.Plan {
@@ -65,8 +66,7 @@ func (c *compiler) pipeline(pipeline *config.Pipeline) protocol.Plan {
 		s.ended[len(s.ended)-1].setsVars = true
 		c.before = append(c.before, s.ended...)
 	}
-	plan.NeedsTicket = c.needsTicket
-	return plan
+	return c.attach(plan, pipeline.Attach)
 }
 
 // stepCompiler compiles one top-level step with all that is inside it.

@@ -23,6 +23,7 @@ type Options struct {
 	Getenv func(string) string
 	// KeysElsewhere is for a dispatcher whose workers hold the keys, so that it cannot check them.
 	KeysElsewhere bool
+	Attach        Requested
 }
 
 // Target has one field set. Name takes a pipeline, else an agent.
@@ -37,7 +38,12 @@ type Compiled struct {
 // Compile checks all that the target needs, and nothing else. Its error is a config.Problems.
 func Compile(ws *config.Workspace, target Target, opts Options) (Compiled, error) {
 	c := newCompiler(ws)
+	c.requested = opts.Attach
 	plan := c.target(target)
+	var library *protocol.Library
+	if len(c.agents) > 0 {
+		library = freezeLibrary(ws, &c.findings)
+	}
 	models := newBinder(ws, opts, &c.findings)
 	agents := models.bindAll(c.agents)
 	models.checkReady(agents)
@@ -49,7 +55,8 @@ func Compile(ws *config.Workspace, target Target, opts Options) (Compiled, error
 	if len(c.problems) > 0 {
 		return Compiled{}, c.problems.Sorted()
 	}
-	return Compiled{Snapshot: protocol.Snapshot{Plan: plan, Agents: agents, Toolbox: c.tools.reached}, Notices: lines(c.notices)}, nil
+	snapshot := protocol.Snapshot{Plan: plan, Agents: agents, Toolbox: c.tools.reached, Library: library}
+	return Compiled{Snapshot: snapshot, Notices: lines(c.notices)}, nil
 }
 
 func (c *compiler) target(target Target) protocol.Plan {

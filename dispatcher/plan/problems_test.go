@@ -157,7 +157,7 @@ steps:
 		`agents/broken.yaml:2: there is no tool "ticket.lnit"`,
 		"agents/broken.yaml:3: entrypoint must be true or false",
 		`pipelines/p.yaml:1: unknown key "pattern"…steps run in order`,
-		`pipelines/p.yaml:2: this version of agentfleet does not support "attach"`,
+		`pipelines/p.yaml:2: a hook needs timing`,
 		`pipelines/p.yaml:7: there is no agent "missing"`,
 		"pipelines/p.yaml:11: ${nonsense}",
 		"pipelines/p.yaml:16: ${ticket.owner}",

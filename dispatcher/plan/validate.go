@@ -37,6 +37,10 @@ func Validate(ws *config.Workspace, opts Options) Report {
 		agents[agent.File] = protocol.Agent{Model: models.model(agent)}
 	}
 	models.checkFile()
+	freezeLibrary(ws, &all)
+	for _, skill := range activeSkills(ws) {
+		all.notices = append(all.notices, skill.Notices...)
+	}
 	tools := newToolbox(ws, &all)
 	tools.checkAll()
 	all.notices = append(all.notices, tools.missing(models.opts)...)

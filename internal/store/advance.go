@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
@@ -40,6 +41,7 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (Sequel,
 		return Sequel{}, nil
 	}
 	c.saveRun(run, next.State, next.Steps)
+	c.tallyTransition(run, next)
 	c.recordSkills(run, next.Steps)
 	if run.Admitted || next.State.Status.Ended() {
 		c.remove(dueKey, run.ID)
@@ -156,6 +158,7 @@ func (s *Store) Reopen(ctx context.Context, run *Run, state protocol.RunState, s
 		c.expect(workKey(owner.ID), gateField, string(owner.Gate))
 	}
 	c.saveRun(run, state, steps)
+	c.tallyRuns(telemetry.RunsReopened, run.Origin, run.State.Status, 1)
 	if run.Batch == "" {
 		c.remind(Reminder{Run: run.ID}, 0)
 		return s.commit(ctx, c)

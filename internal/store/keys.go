@@ -30,6 +30,10 @@ const (
 	skillsKey = "skills"
 	// linesKey is a hash of the number of jobs in each line.
 	linesKey = "lines"
+	// metricsKey is a hash of the fleet's counters, each under a JSON array of its name and labels.
+	metricsKey = "metrics"
+	// workersKey is a hash of the workers' announcements.
+	workersKey = "workers"
 	// daysKey is a sorted set of the days with spend, and ledgersKey of those whose calls are still kept.
 	daysKey    = "days"
 	ledgersKey = "ledgers"
@@ -125,6 +129,8 @@ const (
 	pauseField  = "pause"
 	busyField   = "busy"
 	eventsField = "events"
+	// jobsField is followed by a state, and counts the owner's jobs in it.
+	jobsField = "jobs:"
 	// stalledRunsField counts the owner's runs that have stalledField set.
 	stalledRunsField = "stalled_runs"
 	capAccount       = "cap:"
@@ -138,6 +144,7 @@ const (
 	reusedField       = "reused"
 	endedField        = "ended"
 	loadedField       = "loaded"
+	pipelineField     = "pipeline"
 	wasCancelledField = "was_cancelled"
 )
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
@@ -26,6 +27,8 @@ type Load struct {
 	chunk        *change
 	tickets, pos int
 	bytes        int
+	// skipped and reused runs have ended already. They count once the batch starts.
+	skipped, reused int64
 }
 
 // LoadBatch begins a batch. It writes nothing yet.
@@ -46,6 +49,7 @@ func (l *Load) Add(ctx context.Context, ticket protocol.BatchTicket, scan *proto
 	run.Attached = attached
 	if ticket.Skip {
 		status = protocol.Skipped
+		l.skipped++
 		c.count(workKey(run.Batch), countField+string(status), 1)
 	} else {
 		c.enlist(run.ID)
@@ -79,6 +83,9 @@ func (l *Load) Start(ctx context.Context, estimate *protocol.Estimate) error {
 	l.batch.Estimate = estimate
 	c.set(workKey(id), recordField, encode(c, l.batch))
 	c.set(workKey(id), gateField, string(GateRunning))
+	c.set(workKey(id), pipelineField, l.batch.Pipeline)
+	c.tallyRuns(telemetry.Runs, l.batch.Origin, protocol.Skipped, l.skipped)
+	c.tallyRuns(telemetry.Runs, l.batch.Origin, protocol.Completed, l.reused)
 	c.activate(id)
 	c.index(batchesKey, id, c.now)
 	c.event(id, protocol.Event{Status: protocol.Running})

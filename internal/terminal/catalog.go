@@ -50,16 +50,25 @@ func (s Screen) Pipeline(p protocol.PipelineDetail) {
 		s.detail("", "runs on", "tickets only")
 	}
 	s.detail("", "budget", limits(p.Budget))
-	for i, step := range p.Steps {
+	round := 0
+	for _, step := range p.Steps {
 		s.Say("")
-		s.step("", fmt.Sprintf("%d. ", i+1), step)
+		if step.Attached.Mode != "" {
+			s.step("", "+  ", step)
+			continue
+		}
+		round++
+		s.step("", fmt.Sprintf("%d. ", round), step)
 	}
 }
 
 func (s Screen) step(indent, marker string, step protocol.StepDetail) {
 	s.Say("%s%s%s: %s", indent, marker, step.Name, performer(step))
 	indent += strings.Repeat(" ", len(marker))
-	s.detail(indent, "when", step.When)
+	s.detail(indent, "attached", role(step.Attached.Mode, step.Attached.Timing))
+	for _, fact := range facts(step) {
+		s.detail(indent, fact[0], fact[1])
+	}
 	if step.Input != "" && step.Input != "${input}" {
 		s.detail(indent, "input", step.Input)
 	}

@@ -54,6 +54,9 @@ func (s Screen) Run(r protocol.RunView) {
 		if step.Group != "" {
 			name = "- " + name
 		}
+		if step.Mode != "" {
+			by += " (" + role(step.Mode, step.Timing) + ")"
+		}
 		if step.Fallback {
 			by += " (fallback)"
 		}
@@ -64,6 +67,8 @@ func (s Screen) Run(r protocol.RunView) {
 			cost, took, cmp.Or(step.Error, step.Waiting))
 	}
 	t.print(s)
+	s.stepSkills(r.Steps)
+	defer s.Digest(r)
 	if r.Output == "" {
 		return
 	}

@@ -91,6 +91,7 @@ func NewHandler(cfg Config) http.Handler {
 		"POST /v1/skills/{name}/disable": h.disableSkill(true),
 		"POST /v1/skills/{name}/enable":  h.disableSkill(false),
 		"GET /v1/spend":                  h.spend,
+		"GET /v1/workers":                h.listWorkers,
 		"GET /v1/calls":                  h.calls,
 
 		"/": unknownEndpoint,

@@ -66,6 +66,9 @@ func (a Attempt) work(ctx, owned context.Context) (Ending, error) {
 	if a.agent, known = a.Snapshot.Agents[task.Agent]; !known {
 		return Ending{}, fmt.Errorf("the run's definitions have no agent %q", task.Agent)
 	}
+	if task.Autonomous {
+		a.agent.Grant = withArtifacts(a.agent.Grant)
+	}
 	if task.Approval && !a.Lease.Run.DryRun {
 		rejection, err := a.permission(ctx, protocol.Approval{}, "")
 		if err != nil {
@@ -81,6 +84,11 @@ func (a Attempt) work(ctx, owned context.Context) (Ending, error) {
 // sumUp adds to a result what the attempt's tools have staged and reached. The result's own comment
 // stands only if no tool staged one.
 func (a Attempt) sumUp(ending *Ending) {
+	for _, entry := range a.Lease.Transcript {
+		if entry.Message != nil && entry.Message.Role == protocol.RoleSystem {
+			ending.Skills = entry.Message.Skills
+		}
+	}
 	uses := usesIn(a.Lease.Transcript)
 	for _, observation := range ending.Last {
 		uses = append(uses, observation.Use)

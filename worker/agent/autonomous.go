@@ -31,6 +31,14 @@ var finishTool = tool.Tool{
 	},
 }
 
+// withArtifacts widens a copy of the grant, since the same agent may be an ordinary step elsewhere in the plan.
+func withArtifacts(grant protocol.Grant) protocol.Grant {
+	if !slices.Contains(grant.Tools, protocol.ArtifactTool) {
+		grant.Tools = append(slices.Clone(grant.Tools), protocol.ArtifactTool)
+	}
+	return grant
+}
+
 type finishArguments struct {
 	Summary string `json:"summary"`
 	Comment string `json:"comment"`

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"agentfleet/internal/library"
 	"agentfleet/protocol"
 	"agentfleet/worker/tool"
 )
@@ -26,8 +27,32 @@ func (a Attempt) opening(ctx context.Context) ([]protocol.Message, error) {
 		system.Text += "\n\n" + autonomy
 	}
 	system.Tools = definitions(tools)
+	if err := a.addGuidance(ctx, &system); err != nil {
+		return nil, err
+	}
 	input := protocol.Message{Role: protocol.RoleUser, Text: a.Lease.Task.Input + earlierWrites(a.Lease.Earlier)}
 	return []protocol.Message{system, input}, nil
+}
+
+// addGuidance puts skills and knowledge after all that every conversation of the agent shares.
+func (a Attempt) addGuidance(ctx context.Context, system *protocol.Message) error {
+	if a.Snapshot.Library == nil {
+		return nil
+	}
+	index, subject := library.Of(a.Snapshot.Library), library.About(a.Lease.Ticket, a.Lease.Task.Input)
+	matches := index.Matches(subject)
+	names := make([]string, len(matches))
+	for i, match := range matches {
+		names[i] = match.Name
+	}
+	records, err := a.Lease.SkillRecords(ctx, names)
+	if err != nil {
+		return err
+	}
+	skills, text := library.Choose(matches, records)
+	text += index.Knowledge(subject)
+	system.Text, system.Skills, system.Varying = system.Text+text, skills, len(text)
+	return nil
 }
 
 // longestToolName and notInToolNames are what the strictest provider allows.

@@ -65,8 +65,12 @@ func anthropicParams(p prompt) (anthropic.MessageNewParams, error) {
 	params := anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput}
 	params.OutputConfig.Effort = anthropic.OutputConfigEffort(p.model.Effort)
 	if p.system != "" {
-		// Every ticket shares the tools and the system prompt.
+		// Every ticket shares the tools and the system prompt, up to its skills and knowledge.
 		params.System = []anthropic.TextBlockParam{{Text: p.system, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
+		if p.shared > 0 {
+			params.System[0].Text = p.system[:p.shared]
+			params.System = append(params.System, anthropic.TextBlockParam{Text: p.system[p.shared:]})
+		}
 	}
 	for _, tool := range p.tools {
 		definition := fields{"name": encode(tool.Name), "input_schema": tool.Parameters}

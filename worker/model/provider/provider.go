@@ -155,6 +155,8 @@ type prompt struct {
 	model     protocol.Model
 	maxOutput int64
 	system    string
+	// shared counts the bytes at the start of system that all of the agent's conversations have, if the rest differs.
+	shared int
 	// turns all have text or tool calls. One with Raw is replayed from it.
 	turns []protocol.Message
 	// tools have parameters that the provider takes. With answerOnly, none may be called.
@@ -176,6 +178,9 @@ func newPrompt(request model.Request, enforced json.RawMessage) prompt {
 		case message.Role == protocol.RoleSystem && blank:
 		case message.Role == protocol.RoleSystem:
 			system = append(system, message.Text)
+			if message.Varying > 0 {
+				p.shared = len(message.Text) - message.Varying
+			}
 		case blank && len(message.ToolCalls) == 0:
 			message.Text, message.Raw = blankTurn, nil
 			fallthrough

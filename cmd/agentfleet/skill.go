@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/protocol"
+	"agentfleet/server"
+)
+
+func (a *app) skill() *cobra.Command {
+	list := a.dataVerb(&cobra.Command{
+		Use:     "list",
+		Short:   "List the skills with their triggers and their record",
+		Example: "  agentfleet skill list",
+	}, func(cmd *cobra.Command, _ []string) error {
+		skills, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.SkillInfo, error) {
+			return s.Skills(ctx)
+		})
+		if err != nil {
+			return err
+		}
+		return presentList(a, skills, a.out.Skills, "There are no skills. A skill is a file skills/NAME/SKILL.md.")
+	})
+	return group(&cobra.Command{Use: "skill", Aliases: []string{"skills"}, Short: "List skills, and switch them off and on"}, list,
+		a.switchSkill("disable", "Keep a skill out of the conversations that open from now on", true),
+		a.switchSkill("enable", "Let a disabled skill join prompts again", false))
+}
+
+func (a *app) switchSkill(name, about string, disabled bool) *cobra.Command {
+	return a.dataVerb(&cobra.Command{
+		Use: name + " NAME", Short: about, Example: "  agentfleet skill " + name + " migrations",
+		ValidArgsFunction: a.completeName(skillNames),
+	}, func(cmd *cobra.Command, args []string) error {
+		skill, err := fetch(a, cmd, server.Switch, func(ctx context.Context, s *server.Session) (protocol.SkillInfo, error) {
+			return s.DisableSkill(ctx, args[0], disabled)
+		})
+		if err != nil {
+			return err
+		}
+		return present(a, skill, func(skill protocol.SkillInfo) { a.out.Say("The skill %s is %sd.", skill.Name, name) })
+	})
+}
+
+func skillNames(ctx context.Context, s *server.Session) (names []cobra.Completion, _ error) {
+	skills, err := s.Skills(ctx)
+	for _, skill := range skills {
+		names = append(names, candidate(skill.Name, skill.Description))
+	}
+	return names, err
+}

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"agentfleet/config"
+	"agentfleet/internal/condition"
+	"agentfleet/protocol"
+)
+
+// Requested is what an API call attaches, by ticket key. The empty key is a single run's.
+type Requested map[string][]protocol.AttachRequest
+
+// attach lays the attached agents out among a plan's rounds in the order in which they fire, with
+// parallel agents last. Those of the file come before those of the call.
+func (c *compiler) attach(plan protocol.Plan, written []config.Attachment) protocol.Plan {
+	rounds, taken := plan.Steps, stepNames{}
+	for step := range protocol.Walk(rounds) {
+		taken[step.Name] = true
+	}
+	var attached []protocol.Step
+	for _, attachment := range written {
+		attached = append(attached, c.attachment(attachment, len(rounds)))
+	}
+	attached = append(attached, c.requestedSteps(len(rounds))...)
+	for i := range attached {
+		attached[i].Attached.ID = i + 1
+		taken[attached[i].Name] = true
+	}
+	slices.SortStableFunc(attached, func(a, b protocol.Step) int { return cmp.Compare(a.Attached.Priority, b.Attached.Priority) })
+
+	plan.Steps, plan.NeedsTicket = nil, c.needsTicket
+	add := func(round, suffix string, belongs func(protocol.Attachment) bool) {
+		for _, step := range attached {
+			if !belongs(step.Attached) {
+				continue
+			}
+			if step.Attached.Round = round; step.Name == "" || round != "" {
+				step.Name = taken.fresh(cmp.Or(step.Name, stepNameOf(step.Agent)) + suffix)
+			}
+			plan.Steps = append(plan.Steps, step)
+		}
+	}
+	at := func(timing protocol.Timing) func(protocol.Attachment) bool {
+		return func(a protocol.Attachment) bool { return a.Timing == timing }
+	}
+	add("", "", func(a protocol.Attachment) bool { return a.Mode.TakesOver() })
+	add("", "", at(protocol.BeforeAll))
+	for _, round := range rounds {
+		add(round.Name, "-before-"+round.Name, at(protocol.BeforeEach))
+		plan.Steps = append(plan.Steps, round)
+		add(round.Name, "-after-"+round.Name, at(protocol.AfterEach))
+	}
+	add("", "", at(protocol.AfterAll))
+	add("", "", func(a protocol.Attachment) bool { return a.Mode == protocol.ModeParallel })
+	if len(plan.Steps) > protocol.MaxPlanSteps {
+		c.problems.Add(config.Position{}, "with its hooks at every round, %s is over the limit of %d steps", plan.Name, protocol.MaxPlanSteps)
+	}
+	return plan
+}
+
+func (c *compiler) attachment(written config.Attachment, rounds int) protocol.Step {
+	// Its input may read the rounds that have ended when it first fires.
+	ended := map[protocol.Timing]int{protocol.AfterEach: 1, protocol.AfterAll: rounds}[written.Timing]
+	all, neededTicket := c.before, c.needsTicket
+	c.before = slices.DeleteFunc(slices.Clone(all), func(earlier *earlierStep) bool {
+		return slices.ContainsFunc(c.written, func(placed placedStep) bool { return placed.name == earlier.Name && placed.round >= ended })
+	})
+	s := stepCompiler{compiler: c, round: ended - 1}
+	step := s.step(written.Step, inherited{input: wholeInput()})
+	c.before = all
+	if written.Condition.Given() || len(written.Tickets) > 0 {
+		// It never applies to a run without a ticket.
+		c.needsTicket = neededTicket
+	}
+	if written.Condition.Given() {
+		if _, err := condition.OnTicket(written.Condition.Value); err != nil {
+			c.problems.Add(written.Condition.Position, "condition: %v", err)
+		}
+	}
+	step.Attached = protocol.Attachment{
+		Mode: written.Mode, Timing: written.Timing, Priority: written.Priority, Inject: written.Inject,
+		Condition: written.Condition.Value, Tickets: written.Tickets,
+	}
+	if written.Mode == protocol.ModeAutonomous {
+		// Its output is the summary that it gives the finish tool.
+		step.Autonomous, step.Schema = true, nil
+		c.tools.use(config.Text{Position: written.Step.Position, Value: protocol.ArtifactTool})
+	}
+	return step
+}
+
+// requestedSteps places a problem at "attach:N", for the Nth agent of a list.
+func (c *compiler) requestedSteps(rounds int) (steps []protocol.Step) {
+	// A caller's names resolve as typed ones do, not as the pipeline's own.
+	defer func(from *config.Definition) { c.from = from }(c.from)
+	c.from = &config.Definition{}
+	for _, key := range slices.Sorted(maps.Keys(c.requested)) {
+		for i, request := range c.requested[key] {
+			at := config.Position{File: "attach", Line: i + 1}
+			written := config.Attachment{
+				Mode: cmp.Or(request.Mode, protocol.ModeHook), Timing: request.Timing, Priority: request.Priority, Inject: request.Inject,
+			}
+			if key != "" {
+				at.File, written.Tickets = fmt.Sprintf("attach[%.80q]", key), []string{key}
+			}
+			if len(steps) == protocol.MaxAttachments {
+				c.problems.Add(at, "a request attaches at most %d agents; use condition in the pipeline's file", protocol.MaxAttachments)
+				return steps
+			}
+			if err := written.Check(); err != nil {
+				c.problems.AddError(at, err)
+			}
+			written.Step = config.Step{Position: at, Agent: config.Text{Position: at, Value: request.Agent}}
+			steps = append(steps, c.attachment(written, rounds))
+		}
+	}
+	return steps
+}
+
+func stepNameOf(agent string) string { return notInStepNames.ReplaceAllString(agent, "_") }
+
+// stepNames holds those that are taken.
+type stepNames map[string]bool
+
+func (taken stepNames) fresh(wanted string) string {
+	name := wanted
+	for n := 2; taken[name]; n++ {
+		name = fmt.Sprintf("%s-%d", wanted, n)
+	}
+	taken[name] = true
+	return name
+}

@@ -1,0 +1,88 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// ArtifactTool is the built-in that an autonomous agent has without listing it.
+const ArtifactTool = "artifact.save"
+
+// Mode says how an attached agent relates to a ticket's main execution.
+type Mode string
+
+// The modes.
+const (
+	ModeHook       Mode = "hook"
+	ModeParallel   Mode = "parallel"
+	ModeStandalone Mode = "standalone"
+	ModeAutonomous Mode = "autonomous"
+)
+
+// TakesOver reports whether the agent runs in place of the rounds and their hooks.
+func (m Mode) TakesOver() bool { return m == ModeStandalone || m == ModeAutonomous }
+
+// Timing says when a hook fires.
+type Timing string
+
+// The timings.
+const (
+	BeforeAll  Timing = "before_all"
+	BeforeEach Timing = "before_each"
+	AfterEach  Timing = "after_each"
+	AfterAll   Timing = "after_all"
+)
+
+// Attachment marks a top-level step as an attached agent. It is the zero value on a round.
+type Attachment struct {
+	// ID numbers a plan's attachments from 1. The steps of a hook that fires at each round share one.
+	ID     int    `json:"id"`
+	Mode   Mode   `json:"mode"`
+	Timing Timing `json:"timing,omitempty"`
+	// Round names the step that a before_each or after_each hook fires around.
+	Round    string `json:"round,omitempty"`
+	Priority int    `json:"priority"`
+	Inject   bool   `json:"inject,omitempty"`
+	// Condition and Tickets choose the tickets. They are evaluated once, at submission.
+	Condition string   `json:"condition,omitempty"`
+	Tickets   []string `json:"tickets,omitempty"`
+}
+
+// IsMain reports whether a top-level step gives the run its output and vars: it is a round, or takes the ticket.
+func (s Step) IsMain() bool { return s.Attached.Mode == "" || s.Attached.Mode.TakesOver() }
+
+// For gives the plan of one run, to which the attachments with these ids apply. A plan lists agents
+// that take the ticket by priority, so the first wins.
+func (p Plan) For(attached []int) Plan {
+	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(step Step) bool {
+		return step.Attached.ID != 0 && !slices.Contains(attached, step.Attached.ID)
+	})
+	if i := slices.IndexFunc(p.Steps, func(step Step) bool { return step.Attached.Mode.TakesOver() }); i >= 0 {
+		winner := p.Steps[i].Name
+		p.Steps = slices.DeleteFunc(p.Steps, func(step Step) bool { return step.Name != winner && step.Attached.Mode != ModeParallel })
+	}
+	return p
+}
+
+// AttachRequest attaches one more agent, which it can only name, to one ticket.
+type AttachRequest struct {
+	Agent string `json:"agent"`
+	// Mode defaults to ModeHook, which needs a Timing.
+	Mode     Mode   `json:"mode,omitempty"`
+	Timing   Timing `json:"timing,omitempty"`
+	Priority int    `json:"priority,omitempty"`
+	Inject   bool   `json:"inject,omitempty"`
+}
+
+// UnmarshalJSON refuses other fields, so that a budget or a condition is never silently dropped.
+func (r *AttachRequest) UnmarshalJSON(data []byte) error {
+	type plain AttachRequest
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode((*plain)(r)); err != nil {
+		return fmt.Errorf("an attachment takes agent, mode, timing, priority and inject: %w", err)
+	}
+	return nil
+}
