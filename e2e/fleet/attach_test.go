@@ -35,6 +35,10 @@ func TestAnAutonomousAgent(t *testing.T) {
 			[]modeltest.Answer{{Text: "Thinking"}, modeltest.Call("finish", "{}"), save.And("finish", `{"summary":"Fixed","comment":"Please review"}`)},
 			protocol.Completed, "Fixed", "Please review",
 		},
+		"never says a word": {
+			[]modeltest.Answer{save, save, save}, protocol.Partial,
+			"Stopped before finishing, since it reached max_iterations (3).", "Stopped before finishing, since it reached max_iterations (3).",
+		},
 		"runs out of turns": {
 			[]modeltest.Answer{save, {Text: "Thinking"}, {Text: "Half way"}},
 			protocol.Partial, "Half way", "Stopped before finishing, since it reached max_iterations (3).\n\nHalf way",

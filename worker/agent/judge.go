@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"agentfleet/internal/schema"
 	"agentfleet/protocol"
@@ -26,8 +28,10 @@ func (a Attempt) judge(turn protocol.Entry) (result protocol.Result, mismatch er
 // atLimit ends an attempt with what the model said last.
 func (a Attempt) atLimit(talk conversation, cause string) Ending {
 	result, _ := a.fit(protocol.Result{Status: protocol.Partial, Output: talk.said, Error: cause})
-	if a.Lease.Task.Autonomous && talk.said != "" {
-		result.Draft.Comment = "Stopped before finishing, since " + cause + ".\n\n" + talk.said
+	if a.Lease.Task.Autonomous {
+		result.Draft.Comment = strings.TrimSpace("Stopped before finishing, since " + cause + ".\n\n" + talk.said)
+		// An agent that only ever called tools has no last words to serve as its summary.
+		result.Output = cmp.Or(result.Output, result.Draft.Comment)
 	}
 	return Ending{Result: result}
 }
