@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"agentfleet/config"
+	"agentfleet/dispatcher/writeback"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
@@ -36,21 +38,31 @@ type Config struct {
 	// Retention is how long finished work is kept; zero keeps it for good.
 	Retention time.Duration
 	Log       *slog.Logger
+	// Tracer may be nil.
+	Tracer telemetry.Tracer
 }
 
 // Dispatcher is safe for concurrent use. Errors meant for users are *protocol.Refusal.
 type Dispatcher struct {
 	config Config
 	store  *store.Store
+	desk   *writeback.Desk
 	// sweepNow and wakeNow bring the next pass of the sweeper and the waker forward.
 	sweepNow, wakeNow nudge
 	// signalsInDoubt is set when the queue may have lost messages.
 	signalsInDoubt atomic.Bool
+	outlines       outlines
 }
 
 // New returns a dispatcher. Call Start and then Run.
 func New(config Config) *Dispatcher {
-	return &Dispatcher{config: config, store: config.Store, sweepNow: make(nudge, 1), wakeNow: make(nudge, 1)}
+	if config.Tracer == nil {
+		config.Tracer = telemetry.NoTracer{}
+	}
+	return &Dispatcher{
+		config: config, store: config.Store, sweepNow: make(nudge, 1), wakeNow: make(nudge, 1),
+		desk: writeback.New(config.Store, config.Getenv, writeback.DefaultTiming),
+	}
 }
 
 // Start does what must precede the first submission and the first call.

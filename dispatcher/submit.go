@@ -63,6 +63,7 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, at
 		Submission: store.Submission{Snapshot: &compiled.Snapshot, Cap: protocol.DefaultCap},
 		origin: protocol.Origin{
 			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
+			Comment: request.Comment,
 		},
 		since: since, notices: compiled.Notices, requested: attach,
 	}
@@ -131,6 +132,8 @@ func checkSubject(request protocol.RunRequest, plan protocol.Plan) error {
 		return protocol.Refuse(protocol.Invalid, "a run takes an input or a ticket, not both")
 	case len(request.Input) > protocol.MaxInputBytes:
 		return protocol.Refuse(protocol.TooLarge, "the input is over the limit of %d MiB", protocol.MaxInputBytes>>20)
+	case request.Ticket == nil && request.Comment:
+		return protocol.Refuse(protocol.Invalid, "--comment needs a ticket to comment on; give one with --tickets FILE --key KEY")
 	case request.Ticket == nil && plan.NeedsTicket:
 		return protocol.Refuse(protocol.Invalid,
 			"%s reads a ticket; give it one with --tickets FILE --key KEY, or use `agentfleet batch run`", plan.Name)

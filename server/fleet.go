@@ -17,12 +17,15 @@ import (
 	"agentfleet/config"
 	"agentfleet/dispatcher"
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/queue"
+	"agentfleet/internal/queue/nats"
 	"agentfleet/internal/store"
+	"agentfleet/internal/telemetry"
+	"agentfleet/internal/telemetry/monitor"
 	"agentfleet/server/api"
 	"agentfleet/worker"
 	"agentfleet/worker/model/provider"
 	"agentfleet/worker/tool/host"
+	"agentfleet/worker/traced"
 )
 
 // Role is the part that a process plays.
@@ -42,6 +45,8 @@ const (
 	command Role = "command"
 	// reader has no worker, so it cannot spend. It is soon gone, so others wait for it.
 	reader Role = "reader"
+	// poster is a reader that stays while it applies writes, and so lets other commands join.
+	poster Role = "poster"
 	// blank has no state at all.
 	blank Role = "blank"
 )
@@ -75,8 +80,11 @@ type fleet struct {
 	state stateDir
 
 	store      *store.Store
-	queue      queue.Queue
+	queue      *nats.Queue
 	dispatcher *dispatcher.Dispatcher
+	worker     *worker.Worker
+	tracer     telemetry.Tracer
+	monitor    *monitor.Monitor
 	address    api.Address
 	// drain stops the worker, once its calls in flight are saved.
 	drain func() error
@@ -91,7 +99,7 @@ type fleet struct {
 func start(ctx context.Context, role Role, options Options) (*fleet, error) {
 	f := &fleet{Options: options, role: role, state: stateOf(options.Dir), failed: make(chan struct{})}
 	f.fail = sync.OnceFunc(func() { close(f.failed) })
-	var steps []func(context.Context) error
+	steps := []func(context.Context) error{f.startTelemetry}
 	switch role {
 	case blank:
 		steps = append(steps, f.openBlank, f.makeDispatcher, f.serveAPI)
@@ -103,7 +111,7 @@ func start(ctx context.Context, role Role, options Options) (*fleet, error) {
 	if role.works() {
 		steps = append(steps, f.startWorker)
 	}
-	for _, step := range steps {
+	for _, step := range append(steps, f.reportReady) {
 		if err := step(ctx); err != nil {
 			_ = f.close() // The first error is the one that explains.
 			return nil, err
@@ -150,7 +158,7 @@ func (f *fleet) makeDispatcher(context.Context) error {
 		Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher,
 		BatchConcurrency: f.Settings.BatchConcurrency,
 		DailyBudget:      f.Settings.DailyBudget, MonthlyBudget: f.Settings.MonthlyBudget,
-		Retention: f.Settings.Retention, Log: f.Log,
+		Retention: f.Settings.Retention, Log: f.Log, Tracer: f.tracer,
 	})
 	return nil
 }
@@ -161,7 +169,7 @@ func (f *fleet) startDispatcher(ctx context.Context) error {
 			return err
 		}
 	}
-	if f.role == reader {
+	if f.role == reader || f.role == poster {
 		// Recover has left nothing running, and reading should neither write settings nor delete old work.
 		return nil
 	}
@@ -175,10 +183,12 @@ func (f *fleet) startDispatcher(ctx context.Context) error {
 func (f *fleet) startWorker(ctx context.Context) error {
 	tools := host.New(host.Config{Getenv: os.Getenv, Log: f.Log})
 	f.onClose(tools.Close)
-	f.drain = f.launch(ctx, worker.New(worker.Config{
-		Store: f.store, Queue: f.queue, Models: provider.New(os.Getenv), Tools: tools,
-		Slots: f.Settings.WorkerSlots, Lease: f.Settings.WorkerLease, Log: f.Log,
-	}).Run)
+	f.worker = worker.New(worker.Config{
+		Store: f.store, Queue: f.queue, Models: traced.Models{Caller: provider.New(os.Getenv)}, Tools: traced.Tools{Finder: tools},
+		Slots: f.Settings.WorkerSlots, Lease: f.Settings.WorkerLease, Log: f.Log, Tracer: f.tracer,
+	})
+	f.announce(ctx)
+	f.drain = f.launch(ctx, f.worker.Run)
 	return nil
 }
 

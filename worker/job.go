@@ -46,7 +46,12 @@ func (w *Worker) handle(ctx context.Context, delivery queue.Delivery) {
 // hold keeps a lease alive while its task runs, and then ends it.
 func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.Delivery, log *slog.Logger) {
 	// Draining stops neither a call in flight nor the saving of what was paid for.
-	lasting := context.WithoutCancel(ctx)
+	lasting, endSpan := w.config.Tracer.Step(context.WithoutCancel(ctx), lease.Run, lease.Task)
+	status := protocol.Pending
+	defer func() {
+		endSpan(status)
+		log.Debug("leaving a step", "attempt", lease.Task.Attempt, "status", status)
+	}()
 	owned, disown := context.WithCancelCause(lasting)
 	var heartbeat sync.WaitGroup
 	heartbeat.Go(func() { w.beat(owned, disown, lease, delivery) })
@@ -56,7 +61,7 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.De
 	ending, err := w.execute(ctx, owned, lease, log)
 	switch {
 	case err == nil:
-		err = lease.Finish(lasting, ending.Result, ending.Last...)
+		status, err = ending.Status, lease.Finish(lasting, ending.Result, ending.Last...)
 	case errors.Is(err, store.ErrSetAside):
 		return
 	case errors.Is(err, store.ErrLeaseLost):
@@ -64,7 +69,7 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.De
 		// Nothing was paid for that is not saved, so a draining worker need not wait for the store.
 		err = lease.Release(ctx)
 	default:
-		err = lease.Finish(lasting, protocol.Result{Status: protocol.Failed, Error: err.Error()})
+		status, err = protocol.Failed, lease.Finish(lasting, protocol.Result{Status: protocol.Failed, Error: err.Error()})
 	}
 	switch {
 	case errors.Is(err, store.ErrLeaseLost):

@@ -6,10 +6,12 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 	"agentfleet/worker/tool"
@@ -18,7 +20,7 @@ import (
 // pullWait is how long one request for messages stands.
 const pullWait = 2 * time.Second
 
-// Config is what a worker needs. Every field is required.
+// Config is what a worker needs. Every field but Tracer is required.
 type Config struct {
 	Store  *store.Store
 	Queue  queue.Queue
@@ -27,21 +29,32 @@ type Config struct {
 	// Slots is how many steps run at once.
 	Slots int
 	// Lease is how long a job stays this worker's without a heartbeat.
-	Lease time.Duration
-	Log   *slog.Logger
+	Lease  time.Duration
+	Log    *slog.Logger
+	Tracer telemetry.Tracer
 }
 
 // Worker runs jobs.
-type Worker struct{ config Config }
+type Worker struct {
+	config   Config
+	inUse    atomic.Int64
+	draining atomic.Bool
+}
 
 // New returns a worker that does nothing until Run.
-func New(config Config) *Worker { return &Worker{config: config} }
+func New(config Config) *Worker {
+	if config.Tracer == nil {
+		config.Tracer = telemetry.NoTracer{}
+	}
+	return &Worker{config: config}
+}
 
 // Run takes jobs until ctx ends. It then lets the calls in flight finish, saves them, hands back the
 // jobs that need more, and returns nil.
 func (w *Worker) Run(ctx context.Context) error {
 	f := fetcher{Worker: w, free: w.config.Slots, freed: make(chan struct{}, w.config.Slots)}
 	f.run(ctx)
+	w.draining.Store(true)
 	f.running.Wait()
 	return nil
 }
@@ -107,7 +120,9 @@ func (f *fetcher) start(ctx context.Context, delivery queue.Delivery) {
 	}
 	f.free--
 	f.running.Go(func() {
+		f.inUse.Add(1)
 		f.handle(ctx, delivery)
+		f.inUse.Add(-1)
 		f.freed <- struct{}{}
 	})
 }

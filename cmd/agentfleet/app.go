@@ -52,14 +52,17 @@ func (a *app) options(cmd *cobra.Command, level slog.Level) (server.Options, err
 	if err := a.checkWorkspace(); err != nil {
 		return server.Options{}, err
 	}
+	settings, err := config.LoadSettings(cmd.Flags(), a.dir, config.PersonalDir())
 	if a.verbose {
 		level = slog.LevelDebug
+	} else if settings.LogLevel != nil {
+		level = *settings.LogLevel
 	}
-	settings, err := config.LoadSettings(cmd.Flags(), a.dir, config.PersonalDir())
-	return server.Options{
-		Dir: a.dir, Settings: settings, Version: buildVersion(),
-		Log: slog.New(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: level})),
-	}, err
+	var handler slog.Handler = slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: level})
+	if settings.LogJSON {
+		handler = slog.NewJSONHandler(a.err, &slog.HandlerOptions{Level: level})
+	}
+	return server.Options{Dir: a.dir, Settings: settings, Version: buildVersion(), Log: slog.New(handler)}, err
 }
 
 func (a *app) open(cmd *cobra.Command, need server.Need) (*server.Session, error) {

@@ -38,7 +38,7 @@ At SIGTERM it finishes its calls in flight, hands the rest back and exits 0.`,
 // service makes the command of a role, with flags for the servers and for the settings that it reads.
 func (a *app) service(role server.Role, cmd *cobra.Command, settings ...string) *cobra.Command {
 	cmd.Use = string(role)
-	config.AddSettingFlags(cmd.Flags(), append(settings, "nats.", "redis.")...)
+	config.AddSettingFlags(cmd.Flags(), append(settings, "nats.", "redis.", "metrics.", "log.")...)
 	return verb(cmd, func(cmd *cobra.Command, _ []string) error {
 		options, err := a.options(cmd, slog.LevelInfo)
 		if err != nil {

@@ -42,7 +42,7 @@ var (
 	// return to zero.
 	passingSet   = regexp.MustCompile(`^(due|active|(line|parked|open|waiting):.*)$`)
 	passingField = regexp.MustCompile(`^(pause|(job|task|until|result):.*)$`)
-	gauge        = regexp.MustCompile(`^(busy|in_flight|(.*:)?held)$`)
+	gauge        = regexp.MustCompile(`^(busy|in_flight|jobs:.*|(.*:)?held)$`)
 )
 
 func (w *world) leftovers() (found []string) {

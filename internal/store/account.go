@@ -2,6 +2,7 @@ package store
 
 import (
 	"math"
+	"time"
 
 	"agentfleet/internal/budget"
 	"agentfleet/internal/store/engine"
@@ -16,6 +17,12 @@ type account struct {
 	LimitKey   string         `json:"limit_key,omitempty"`
 	LimitField string         `json:"limit_field,omitempty"`
 	Limit      protocol.Money `json:"limit,omitempty"`
+}
+
+func periodAccounts(now time.Time) (daily, monthly account) {
+	day := dayOf(now)
+	return account{Key: periodKey(day), LimitKey: fleetKey, LimitField: dailyLimitField},
+		account{Key: periodKey(day[:len("2006-01")]), LimitKey: fleetKey, LimitField: monthlyLimitField}
 }
 
 const unlimited = protocol.Money(math.MaxInt64)

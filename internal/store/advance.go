@@ -120,6 +120,9 @@ func (c *change) dispatch(run *Run, dispatch protocol.Dispatch) {
 
 func (c *change) endRun(run *Run, status protocol.Status) {
 	c.unstall(run)
+	if status.Answered() {
+		c.stage(run.Run, run.hasDrafts())
+	}
 	if run.Batch == "" {
 		c.passGate(run.ID, run.Owner.Gate, GateEnded)
 		c.finish(run.ID)

@@ -50,6 +50,8 @@ type Job struct {
 	Phase   Phase  `json:"phase"`
 	Token   string `json:"token"`
 	Attempt int    `json:"attempt"`
+	// QueuedAt is when it last came to wait for a worker.
+	QueuedAt time.Time `json:"queued_at,omitzero"`
 	// Resent counts the signals sent for it since the first.
 	Resent int `json:"resent,omitempty"`
 	// Expiries counts the leases that ran out since a turn was last saved.
@@ -103,6 +105,7 @@ func (c *change) putJob(old storedJob, job Job, delay time.Duration) storedJob {
 	text := encode(c, job)
 	c.set(key, jobField+id.Step, text)
 	c.count(workKey(ownerOf(id.Run)), busyField, job.busy()-old.busy())
+	c.tallyJob(old, job)
 	switch job.Phase {
 	case Parked:
 		c.remove(dueKey, id.reminder().String())
@@ -148,7 +151,7 @@ func (c *change) queueJob(old storedJob, job Job) storedJob {
 	if old.Phase == Queued {
 		job.Resent++
 	} else {
-		job.Resent = 0
+		job.Resent, job.QueuedAt = 0, c.now
 	}
 	gap := firstResend
 	for i := 0; i < job.Resent && gap < longestResend; i++ {
@@ -192,5 +195,6 @@ func (c *change) dropJob(old storedJob) {
 	c.forfeit(old, "the step was stopped before the reply came")
 	c.unset(workKey(id.Run), jobField+id.Step, taskField+id.Step, untilField+id.Step, resultField+id.Step)
 	c.count(workKey(ownerOf(id.Run)), busyField, -old.busy())
+	c.tallyJob(old, Job{})
 	c.remove(dueKey, id.reminder().String())
 }

@@ -26,6 +26,10 @@ const (
 	finishedKey = "finished"
 	// approvalsKey is a sorted set of the Reminders of jobs that wait for a person, by time of asking.
 	approvalsKey = "approvals"
+	// stagedKey is a sorted set of the runs that may have a write to apply, by time of ending.
+	stagedKey = "staged"
+	// threadsKey is a sorted set of the names of Threads, by last use.
+	threadsKey = "threads"
 	// skillsKey is a hash of the skills' records.
 	skillsKey = "skills"
 	// linesKey is a hash of the number of jobs in each line.
@@ -62,6 +66,9 @@ func waitingKey(batch string) string { return "waiting:" + batch }
 // resultsKey is a sorted set of the completed runs with one protocol.Scan's Subject, by their batch's start.
 func resultsKey(subject string) string { return "results:" + subject }
 
+// threadKey is a hash of a Thread, as its body, and a random revision.
+func threadKey(name string) string { return "thread:" + name }
+
 // snapshotKey is a hash of a protocol.Snapshot and the number of owners that use it.
 func snapshotKey(hash string) string { return "snapshot:" + hash }
 
@@ -85,6 +92,10 @@ const (
 	modeField         = "mode"
 	dailyLimitField   = "daily_limit"
 	monthlyLimitField = "monthly_limit"
+	// These pace writes, and are followed by a tracker's name: the next turn, and the hour's start and count.
+	trackerNextField  = "tracker_next:"
+	trackerHourField  = "tracker_hour:"
+	trackerCountField = "tracker_count:"
 )
 
 // Fields of the skills' hash, each followed by a skill's name.
@@ -121,6 +132,8 @@ const (
 	artifactField = "artifact:"
 	// stalledField is set while all of a run's jobs wait for a person.
 	stalledField = "stalled"
+	// writeField holds a WriteRecord.
+	writeField = "write"
 )
 
 // Fields of an owner's hash: a batch's, or a single run's own.

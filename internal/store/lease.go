@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
@@ -94,6 +95,7 @@ func (l *Lease) claim(ctx context.Context, id JobID) error {
 	l.Damage = errors.Join(f.err, err)
 	c, job := l.change(), l.job.Job
 	c.expect(workKey(ownerOf(id.Run)), gateField, string(GateRunning))
+	c.tallyTime(telemetry.QueueWait, c.now.Sub(job.QueuedAt), string(id.Signal().Lane))
 	job.Phase = Leased
 	return l.commit(ctx, c, c.putJob(l.job, job, l.term))
 }
@@ -216,6 +218,7 @@ func (l *Lease) Finish(ctx context.Context, result protocol.Result, last ...Obse
 	job := c.forfeit(l.job, "the step failed before the reply was saved")
 	for _, observation := range last {
 		c.observe(l.job.id, &job, observation)
+		l.tallyUse(c, observation.Use)
 	}
 	return l.commit(ctx, c, c.finishJob(l.job, job, result))
 }

@@ -38,6 +38,7 @@ func (l *Lease) Observe(ctx context.Context, observation Observation) error {
 func (l *Lease) save(ctx context.Context, c *change, observation Observation) error {
 	job := l.job.Job
 	entry := c.observe(l.job.id, &job, observation)
+	l.tallyUse(c, observation.Use)
 	if err := l.commit(ctx, c, c.putJob(l.job, job, l.term)); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
@@ -73,10 +74,14 @@ func (s *Store) RepairJob(ctx context.Context, id JobID) (Repair, error) {
 		c.remind(id.reminder(), expiryGrace)
 	case job.Phase == Leased:
 		c.expire(job.storedJob)
+		c.tally(telemetry.Repairs, 1, telemetry.RepairLease)
 		expired = true
 	case job.gate == GatePaused:
 		c.expect(workKey(ownerOf(id.Run)), gateField, string(GatePaused))
 		c.parkJob(job.storedJob)
+	case job.Phase == Queued:
+		c.queueJob(job.storedJob, job.Job)
+		c.tally(telemetry.Repairs, 1, telemetry.RepairSignal)
 	default:
 		c.queueJob(job.storedJob, job.Job)
 	}
@@ -100,6 +105,7 @@ func (s *Store) EndLease(ctx context.Context, id JobID) error {
 func (c *change) expire(old storedJob) {
 	job := c.forfeit(old, "the worker was lost before the reply was saved")
 	job.Expiries++
+	c.tally(telemetry.LeaseExpiries, 1)
 	if job.Expiries < poisonExpiries {
 		c.queueJob(old, job)
 		return

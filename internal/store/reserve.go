@@ -7,6 +7,7 @@ import (
 
 	"agentfleet/internal/budget"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
@@ -62,20 +63,15 @@ func (l *Lease) limits(now time.Time) []limit {
 			})
 		}
 	}
-	owner, day := workKey(ownerOf(l.Run.ID)), dayOf(now)
+	owner := workKey(ownerOf(l.Run.ID))
+	daily, monthly := periodAccounts(now)
 	return append(limits,
 		limit{
 			account: account{Key: owner, Prefix: capAccount, LimitKey: owner, LimitField: capField},
 			name:    "cap", cause: protocol.PauseCap,
 		},
-		limit{
-			account: account{Key: periodKey(day), LimitKey: fleetKey, LimitField: dailyLimitField},
-			name:    "daily budget", cause: protocol.PauseDailyBudget,
-		},
-		limit{
-			account: account{Key: periodKey(day[:len("2006-01")]), LimitKey: fleetKey, LimitField: monthlyLimitField},
-			name:    "monthly budget", cause: protocol.PauseMonthlyBudget,
-		})
+		limit{account: daily, name: "daily budget", cause: protocol.PauseDailyBudget},
+		limit{account: monthly, name: "monthly budget", cause: protocol.PauseMonthlyBudget})
 }
 
 // standing is all that decides a reservation, from one state of the store.
@@ -160,6 +156,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 		if model.Limits.TokensPerMinute > 0 && read.history.Calls == 0 {
 			wait.Unlearned = historyKey(model.Name(), l.Task.Agent)
 		}
+		c.tally(telemetry.ThrottleWaits, 1, model.Name())
 		return l.join(ctx, c, wait)
 	}
 

@@ -79,6 +79,7 @@ func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol
 	c.count(workKey(run.Batch), countField+string(protocol.Completed), 1)
 	c.count(workKey(run.Batch), reusedField, 1)
 	c.listResult(run)
+	c.stage(run, earlier.hasDrafts())
 	return l.added(ctx)
 }
 

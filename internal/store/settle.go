@@ -6,6 +6,7 @@ import (
 
 	"agentfleet/internal/budget"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
@@ -56,6 +57,7 @@ func (l *Lease) Settle(ctx context.Context, settlement Settlement) error {
 	}
 	entry := protocol.Entry{Attempt: job.Attempt, Message: settlement.Reply, Call: &call}
 	c.settle(l.job.id, hold, entry)
+	c.tallyCall(call, settlement.outcome())
 	if err := l.commit(ctx, c, c.putJob(l.job, job, l.term)); err != nil {
 		return err
 	}
@@ -72,6 +74,7 @@ func (c *change) forfeit(old storedJob, cause string) Job {
 		call := job.Hold.Call
 		call.Error = cause
 		c.settle(old.id, *job.Hold, protocol.Entry{Attempt: job.Attempt, Call: &call})
+		c.tallyCall(call, telemetry.CallLost)
 		job.Hold = nil
 	}
 	return job

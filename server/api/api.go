@@ -84,6 +84,12 @@ func NewHandler(cfg Config) http.Handler {
 		"POST /v1/batches/{id}/retry":  h.retryBatch,
 		"POST /v1/batches/{id}/cancel": h.cancelBatch,
 
+		"GET /v1/writes":                   h.openWrites,
+		"GET /v1/batches/{id}/writes":      h.batchWrites,
+		"GET /v1/runs/{id}/writes":         h.runWrites,
+		"POST /v1/runs/{id}/writes/apply":  decideWrite(h.Dispatcher.ApplyWrite),
+		"POST /v1/runs/{id}/writes/reject": decideWrite(h.Dispatcher.RejectWrite),
+
 		"GET /v1/pipelines":              h.listPipelines,
 		"GET /v1/pipelines/{name...}":    h.showPipeline,
 		"GET /v1/agents":                 h.listAgents,
@@ -137,6 +143,6 @@ func (h handler) about(w http.ResponseWriter, _ *http.Request) error {
 
 func unknownEndpoint(_ http.ResponseWriter, r *http.Request) error {
 	return protocol.Refuse(protocol.NotFound,
-		"there is no %s %q; the API has /v1/runs, /v1/batches, /v1/approvals, /v1/pipelines, /v1/agents, /v1/skills, /v1/spend and /v1/calls",
+		"there is no %s %q; the API has /v1/runs, /v1/batches, /v1/approvals, /v1/writes, /v1/pipelines, /v1/agents, /v1/skills, /v1/spend and /v1/calls",
 		r.Method, r.URL.Path)
 }

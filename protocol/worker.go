@@ -1,0 +1,15 @@
+package protocol
+
+import "time"
+
+// WorkerInfo is what a worker last said of itself.
+type WorkerInfo struct {
+	// Name is its host and process id.
+	Name       string    `json:"name"`
+	Version    string    `json:"version"`
+	Slots      int       `json:"slots"`
+	SlotsInUse int       `json:"slots_in_use"`
+	Draining   bool      `json:"draining"`
+	StartedAt  time.Time `json:"started_at"`
+	LastSeen   time.Time `json:"last_seen"`
+}

@@ -1,0 +1,21 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"agentfleet/protocol"
+)
+
+func (h handler) listWorkers(w http.ResponseWriter, r *http.Request) error {
+	workers, err := h.Dispatcher.Workers(r.Context())
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, workers)
+}
+
+// Workers lists the workers that are alive, by name.
+func (c *Client) Workers(ctx context.Context) ([]protocol.WorkerInfo, error) {
+	return get[[]protocol.WorkerInfo](ctx, c, "/v1/workers")
+}

@@ -1,0 +1,43 @@
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+const (
+	// A worker announces itself three times in a lease, within these bounds, and is listed until it has
+	// missed three turns.
+	shortestAnnounceGap, longestAnnounceGap = time.Second, 5 * time.Second
+	missedTurns                             = 3
+	// withdrawPatience is short, since the entry runs out by itself.
+	withdrawPatience = time.Second
+)
+
+// Slots returns how many steps the worker may run at once, and how many it is running.
+func (w *Worker) Slots() (all, inUse int) { return w.config.Slots, int(w.inUse.Load()) }
+
+// Announce keeps the worker on the fleet's list until ctx ends, and then takes it off.
+func (w *Worker) Announce(ctx context.Context, name, version string) {
+	id, started := rand.Text(), time.Now()
+	gap := min(max(w.config.Lease/missedTurns, shortestAnnounceGap), longestAnnounceGap)
+	for ctx.Err() == nil {
+		info := protocol.WorkerInfo{Name: name, Version: version, Draining: w.draining.Load()}
+		info.Slots, info.SlotsInUse = w.Slots()
+		if err := w.config.Store.Announce(ctx, id, info, time.Since(started), missedTurns*gap); err != nil {
+			w.config.Log.Debug("this worker may be missing from the fleet's list", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(gap):
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
+	defer cancel()
+	if err := w.config.Store.Withdraw(last, id); err != nil {
+		w.config.Log.Debug("this worker stays on the fleet's list for a few seconds more", "error", err)
+	}
+}
