@@ -2,7 +2,7 @@
 
 TOOLS := $(CURDIR)/.tools
 # Spelled out in each recipe, since the make that ships with macOS does not search a PATH set here.
-WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$(TOOLS)/node/bin:$$PATH"
+WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$(TOOLS)/node/bin:$(TOOLS)/prometheus/usr/bin:$$PATH"
 # Tests, the programs that they build, vet and lint all use these flags, and so share one build.
 CHECKED := $(WITH_TOOLS) GOFLAGS="$(shell go env GOFLAGS) -race"
 
@@ -10,7 +10,7 @@ PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo scan test simulate llama chaos measure-cost vet lint fmt ci redis-server golangci-lint mcp-servers
+.PHONY: help build install demo scan test simulate llama chaos measure-cost vet lint fmt ci redis-server golangci-lint mcp-servers prometheus
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -28,7 +28,7 @@ scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
 	bin/agentfleet batch run sprint-scan --tickets "$(TICKETS)"
 
 # The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
-test: redis-server mcp-servers ## Run the tests with the race detector, on real Redis, NATS and MCP servers
+test: redis-server mcp-servers prometheus ## Run the tests with the race detector, on real Redis, NATS, Prometheus and MCP servers
 	$(CHECKED) go test -race -vet=off $(PACKAGES)
 
 simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
@@ -37,7 +37,7 @@ simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
 chaos: redis-server ## Put real processes through 100 faults, and print the figures; SEED=N varies them
 	$(CHECKED) go test -race -vet=off -count=1 -timeout=1h -v ./e2e/chaos -long -seed $(or $(SEED),1)
 
-measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets used, in about five minutes
+measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets used, in under ten minutes
 	go test -count=1 -v -run Limits ./internal/budget
 	$(WITH_TOOLS) go test -timeout=1h -v -run '^$$' -bench . -benchtime 1x ./e2e/cost
 
@@ -58,5 +58,5 @@ fmt: golangci-lint ## Format the code
 ci: ## Run all that CI runs
 	.ci/run
 
-redis-server golangci-lint mcp-servers:
+redis-server golangci-lint mcp-servers prometheus:
 	@$(WITH_TOOLS) sh .ci/get-tool $@ "$(TOOLS)"

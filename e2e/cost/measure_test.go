@@ -131,20 +131,22 @@ func (r *trial) outcome() (reached, refused float64) {
 	return float64(r.tickets-1) / r.last.Sub(r.first).Seconds() / permitted, refusals / (refusals + float64(r.tickets))
 }
 
-// BenchmarkRate prints the rate reached and the calls refused. Its batches run side by side, each on its own model.
-func BenchmarkRate(b *testing.B) {
+func BenchmarkConfiguredRate(b *testing.B) { measureRates(b, true) }
+func BenchmarkUnknownRate(b *testing.B)    { measureRates(b, false) }
+
+// measureRates logs the rate reached and the calls refused. Its batches run side by side, each on its own model.
+func measureRates(b *testing.B, configured bool) {
+	b.Helper()
 	f := spread(b, 3, "64", modeltest.Options{})
 	requests, tokens := protocol.RateLimits{RequestsPerMinute: 300}, protocol.RateLimits{TokensPerMinute: 300 * trialTokens}
 	for b.Loop() {
-		var trials []*trial
-		for _, configured := range []bool{true, false} {
-			// 610 tickets reach just into a third minute, so that the first minute's burst cannot flatter the rate.
-			trials = append(trials,
-				&trial{configured: configured, tickets: 610, enforced: requests, provider: "300 requests a sliding minute"},
-				&trial{configured: configured, tickets: 610, enforced: tokens, provider: "600,000 tokens a sliding minute"},
-				&trial{configured: configured, tickets: 500, enforced: requests, bySecond: true, provider: "5 requests a second"},
-				&trial{configured: configured, tickets: 100, enforced: requests, bySecond: true, silent: true, provider: "the same, no Retry-After"},
-				&trial{configured: configured, tickets: 200, enforced: protocol.RateLimits{Concurrency: 4}, provider: "4 calls at once"})
+		// 610 tickets reach just into a third minute, so that the first minute's burst cannot flatter the rate.
+		trials := []*trial{
+			{configured: configured, tickets: 610, enforced: requests, provider: "300 requests a sliding minute"},
+			{configured: configured, tickets: 610, enforced: tokens, provider: "600,000 tokens a sliding minute"},
+			{configured: configured, tickets: 500, enforced: requests, bySecond: true, provider: "5 requests a second"},
+			{configured: configured, tickets: 100, enforced: requests, bySecond: true, silent: true, provider: "the same, no Retry-After"},
+			{configured: configured, tickets: 200, enforced: protocol.RateLimits{Concurrency: 4}, provider: "4 calls at once"},
 		}
 		for i, r := range trials {
 			r.start(f, "model-"+strconv.Itoa(i))
