@@ -38,7 +38,11 @@ func (d *Dispatcher) Decide(ctx context.Context, id string, decision protocol.De
 		}
 		answered = slices.DeleteFunc(open, func(question protocol.Approval) bool { return !slices.Contains(meant, question.ID) })
 		if len(answered) == 0 || run.Owner.Gate == store.GateCancelled {
-			return protocol.Refuse(protocol.Conflict, "run %s is not waiting for that approval; `agentfleet run show %s` has its state", id, id)
+			wanted := "approval"
+			if decision.Approval != "" {
+				wanted = "that approval"
+			}
+			return protocol.Refuse(protocol.Conflict, "run %s is not waiting for %s; `agentfleet run show %[1]s` has its state", id, wanted)
 		}
 		return d.store.Decide(ctx, run, answered, decision)
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentfleet/internal/inert"
 	"agentfleet/internal/terminal"
 	"agentfleet/protocol"
 	"agentfleet/server"
@@ -32,7 +33,7 @@ func (a *app) runArtifact() *cobra.Command {
 			return err
 		}
 		if file == "" {
-			return present(a, artifact, func(artifact protocol.Artifact) { a.out.Say("%s", strings.TrimSuffix(artifact.Content, "\n")) })
+			return present(a, artifact, func(artifact protocol.Artifact) { a.out.Say("%s", strings.TrimSuffix(inert.Terminal(artifact.Content), "\n")) })
 		}
 		if err := writeNew(file, artifact.Content); err != nil {
 			return err

@@ -15,10 +15,52 @@ import (
 // example is what a model says in one of the workspaces of examples/, and what must come of it.
 type example struct {
 	script func(modeltest.Request) modeltest.Answer
-	check  func(w workspace, run shownRun)
+	// key is the ticket whose run is checked, if the example has tickets.
+	key   string
+	check func(w workspace, run shownRun)
 }
 
 var examples = map[string]example{
+	"autonomous": {
+		script: func(r modeltest.Request) modeltest.Answer {
+			if !offers(r, "finish") {
+				return modeltest.Answer{}
+			}
+			return modeltest.Turns(
+				modeltest.Call("files_read", `{"path":"queue.md"}`),
+				modeltest.Call("artifact_save", `{"name":"findings.md","content":"The relay limits us."}`),
+				modeltest.Call("finish", `{"summary":"Halve the senders."}`),
+			)(r)
+		},
+		key: "OPS-7",
+		check: func(w workspace, run shownRun) {
+			wantEqual(w.T, "the summary", run.Output, "Halve the senders.")
+			w.run(0, "run show --transcripts -C examples/autonomous", run.ID).prints("MAIL_CONCURRENCY")
+			w.run(0, "run artifact -C examples/autonomous "+run.ID+" findings.md").prints("The relay limits us.")
+			// Three turns for the incident, and a triage for the other ticket alone.
+			w.wantCalls(4)
+		},
+	},
+	"hooks": {
+		script: func(r modeltest.Request) modeltest.Answer {
+			return modeltest.Answer{Text: "said by: " + strings.Join(strings.Fields(r.System)[:3], " ")}
+		},
+		key: "SHOP-1",
+		check: func(w workspace, run shownRun) {
+			wantText(w.T, run.Output, "said by: List the tests")
+			wantText(w.T, run.Digest, "said by: Name the security")
+			for _, r := range w.model.Requests() {
+				if prompt := r.System + r.Input(); strings.HasPrefix(r.System, "List the tests") {
+					bug := strings.Contains(prompt, "SHOP-1")
+					wantText(w.T, prompt, "said by: List the facts")
+					wantEqual(w.T, "the checker's notes reach the next round", strings.Contains(prompt, "said by: Compare"), bug)
+					wantEqual(w.T, "the skill joins the prompt", strings.Contains(prompt, "three releases"), !bug)
+				}
+			}
+			// Four agents for each ticket, and the checker after both rounds of the bug.
+			w.wantCalls(10)
+		},
+	},
 	"research": {
 		script: func(r modeltest.Request) modeltest.Answer {
 			if offers(r, "artifact_save") {
@@ -136,9 +178,21 @@ func TestEveryExampleRunsAsItsREADMESays(t *testing.T) {
 			w.write(dir+"/models.yaml", w.model.ModelsYAML())
 			w.model.SetScript(example.script)
 			w.run(0, "validate -C", dir)
-			w.run(0, "", readmeCommands(w, folder.Name())[0]...)
+			command, shell := readmeCommands(w, folder.Name())[0], w
+			if !slices.Contains(command, "-C") {
+				shell.dir = filepath.Join(w.dir, dir)
+			}
+			shell.run(0, "", command...)
+			if at := slices.Index(command, "--dry-run"); at >= 0 {
+				w.wantCalls(0)
+				shell.run(0, "", slices.Delete(command, at, at+1)...)
+			}
 			runs := parse[[]protocol.RunView](w.run(0, "run list --json -C", dir))
-			example.check(w, parse[shownRun](w.run(0, "run show --json -C "+dir, runs[0].ID)))
+			at := slices.IndexFunc(runs, func(run protocol.RunView) bool { return !run.DryRun && run.Key == example.key })
+			if at < 0 {
+				t.Fatalf("no run of %q is among %+v", example.key, runs)
+			}
+			example.check(w, parse[shownRun](w.run(0, "run show --json -C "+dir, runs[at].ID)))
 		})
 	}
 }

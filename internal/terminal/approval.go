@@ -29,8 +29,12 @@ func (s Screen) Questions(open []protocol.Approval, advise Advisor) {
 
 // Decided prints the questions that a decision has answered.
 func (s Screen) Decided(approved bool, answered []protocol.Approval) {
+	done := "Rejected"
+	if approved {
+		done = "Approved"
+	}
 	for _, question := range answered {
-		s.Say("%s %s for %s", map[bool]string{true: "Approved", false: "Rejected"}[approved], subject(question), asker(question))
+		s.Say("%s %s for %s", done, subject(question), asker(question))
 	}
 }
 

@@ -132,7 +132,7 @@ func (s Screen) waiting(h halt, advise Advisor) {
 		if h.ID == h.owner {
 			kind = h.kind
 		}
-		s.Say("\nTo reject all %d, or to approve them:\n  %s\n  %s", len(h.questions), advise.Work(kind, "reject", h.ID), advise.Work(kind, "approve", h.ID))
+		s.Say("\nTo reject them all, or to approve them all:\n  %s\n  %s", advise.Work(kind, "reject", h.ID), advise.Work(kind, "approve", h.ID))
 	}
 }
 

@@ -110,23 +110,27 @@ func (t *timeline) takeUse(entry protocol.Entry) {
 			t.pipelines[outer] = len(t.moments)
 			t.moments = append(t.moments, moment{at: use.At, what: nested(depth-1, "tool pipeline"), kind: "pipeline", result: "unfinished"})
 		}
+		row := &t.moments[t.pipelines[outer]]
+		row.at = earlier(row.at, use.At)
 	}
 	m := moment{
 		at: use.At, what: nested(len(path)-1, use.Tool), kind: use.Resource, result: string(use.Outcome), detail: plainJSON(use.Arguments),
 	}
 	if !use.Success {
-		m.detail = cmp.Or(entry.ToolOutput(), m.detail)
+		m.detail = entry.ToolOutput() + " " + m.detail
 	}
 	if use.DurationMS > 0 || use.Outcome == protocol.ToolSucceeded || use.Outcome == protocol.ToolFailed {
 		m.took = milliseconds(use.DurationMS)
 	}
 	if row, begun := t.pipelines[use.Place]; begun {
-		m.at = slices.MinFunc([]time.Time{m.at, t.moments[row].at}, time.Time.Compare)
+		m.at = earlier(m.at, t.moments[row].at)
 		t.moments[row] = m
 		return
 	}
 	t.moments = append(t.moments, m)
 }
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 
 func nested(depth int, name string) string { return strings.Repeat("- ", depth) + name }
 

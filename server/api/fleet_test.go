@@ -30,6 +30,7 @@ func TestMain(m *testing.M) {
 // fleet is an embedded server with one agent, "helper", on a loopback model.
 type fleet struct {
 	*testing.T
+	dir   string
 	url   string
 	model *modeltest.Server
 }
@@ -51,7 +52,7 @@ func startFleet(t *testing.T) fleet {
 	t.Cleanup(func() { check(t, <-stopped) })
 	session, err := server.Open(t.Context(), server.Records, options)
 	check(t, err)
-	return fleet{T: t, url: session.Address.URL, model: model}
+	return fleet{T: t, dir: dir, url: session.Address.URL, model: model}
 }
 
 func check(t *testing.T, err error) {
