@@ -17,7 +17,7 @@ import (
 
 // holdsWork reports whether Redis has any key that belongs to a batch or a run.
 func (f *fleet) holdsWork() bool {
-	for _, kind := range []string{"work:", "snapshot:", "transcript:", "events:", "open:", "waiting:", "parked:", "due", "runs", "batches", "active", "finished"} {
+	for _, kind := range []string{"work:", "snapshot:", "transcript:", "events:", "results:", "open:", "waiting:", "parked:", "due", "runs", "batches", "active", "finished"} {
 		if f.redis.Do("KEYS", "*}:"+kind+"*") != "[]" {
 			return true
 		}

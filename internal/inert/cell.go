@@ -14,21 +14,20 @@ const (
 )
 
 var (
-	formula     = regexp.MustCompile(`^[\s\pZ\p{Cf}]*[-+=@－＋＝＠]`)
-	plainNumber = regexp.MustCompile(`^-\d+(?:\.\d+)?$`)
+	formula = regexp.MustCompile(`^[\s\pZ\p{Cf}]*[-+=@－＋＝＠]`)
 	// Where the list separator is a semicolon, Excel ignores the quotes of a comma-separated file, and
 	// starts a cell at each semicolon and line break. A list's dash is let through.
-	innerFormula = regexp.MustCompile(`([;\n]"*)([+=@]|-[^\s-])`)
+	innerFormula = regexp.MustCompile(`(;)([-+=@"])|(\n"*)([+=@]|-[^\s-])`)
 )
 
 // Cell makes s a spreadsheet cell that is never a formula, and fits within Excel's limits.
 func Cell(s string) string {
 	s = Terminal(s)
-	if formula.MatchString(s) && !plainNumber.MatchString(s) {
+	if formula.MatchString(s) {
 		s = "'" + s
 	}
 	if strings.ContainsAny(s, ";\n") {
-		s = innerFormula.ReplaceAllString(s, "$1'$2")
+		s = innerFormula.ReplaceAllString(s, "$1$3'$2$4")
 	}
 	units, breaks := 0, 0
 	for i, r := range s {

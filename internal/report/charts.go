@@ -88,7 +88,7 @@ func (r report) shares() []share {
 
 // overview charts the outcomes, and what each of them cost.
 func (r report) overview() []chart {
-	outcomes, cost := chart{Title: "Outcomes"}, chart{Title: "Cost"}
+	outcomes, cost := chart{Title: "Outcomes"}, chart{Title: "Cost, and its share by outcome"}
 	cost.add("Spent of the "+r.MaxCost.String()+" cap", r.Cost.String(), "ink", int64(r.Cost), int64(r.MaxCost))
 	for _, s := range r.shares() {
 		outcomes.add(s.label, number(s.tickets), s.tone, int64(s.tickets), int64(len(r.Tickets)))

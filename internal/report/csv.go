@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,9 @@ import (
 
 // maxVarColumns bounds the table for a schema that lets a model invent names. The rarest share a column.
 const maxVarColumns = 100
+
+// negativeNumber starts like a formula, but must stay a number.
+var negativeNumber = regexp.MustCompile(`^-\d{1,15}(?:\.\d{1,15})?$`)
 
 type column struct {
 	name string
@@ -40,7 +44,9 @@ func CSV(w io.Writer, batch protocol.BatchView) error {
 	err := out.Write(cells)
 	for ; len(rows) > 0 && err == nil; rows = rows[1:] {
 		for i, c := range columns {
-			cells[i] = inert.Cell(c.cell(rows[0]))
+			if cells[i] = c.cell(rows[0]); !negativeNumber.MatchString(cells[i]) {
+				cells[i] = inert.Cell(cells[i])
+			}
 		}
 		err = out.Write(cells)
 	}

@@ -75,10 +75,4 @@ func (s Screen) CallsCSV(calls []protocol.Call) error {
 
 func figure(n int64) string { return strconv.FormatInt(n, 10) }
 
-// Where the list separator is a semicolon, a spreadsheet starts a new cell at one, quoted or not.
-var formulaAfterSemicolon = strings.NewReplacer(";=", ";'=", ";+", ";'+", ";-", ";'-", ";@", ";'@", `;"`, `;'"`)
-
-// cell keeps text from being read as a formula, with the apostrophe that spreadsheets use for that.
-func cell(text string) string {
-	return formulaAfterSemicolon.Replace(";" + inert.Line(text, 0))[1:]
-}
+func cell(text string) string { return inert.Cell(inert.Line(text, 0)) }

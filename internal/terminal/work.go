@@ -34,9 +34,14 @@ func (s Screen) Batch(b protocol.BatchView) {
 	s.detail("", "source", b.Selection)
 	s.detail("", "tickets", fmt.Sprintf("%d: %s", b.Counts.Total, tally(b.Counts)))
 	s.Say("")
-	t := newTable("KEY", "STATUS", "RUN", "COST", "TITLE OR ERROR").alignRight(3)
+	t := newTable("KEY", "STATUS", "RUN", "COST", "WRITE", "TITLE OR ERROR").alignRight(3)
 	for _, ticket := range b.Tickets {
-		t.add(ticket.Key, string(ticket.Status), ticket.Run, ticket.Cost.String(), cmp.Or(ticket.Error, ticket.Title))
+		outcome := string(ticket.Status)
+		if ticket.Reused() {
+			outcome += " (reused from " + ticket.ReusedFrom.Batch + ")"
+		}
+		t.add(ticket.Key, outcome, ticket.Run, ticket.Cost.String(), writeStatus(ticket.Write),
+			cmp.Or(writeTrouble(ticket.Write), ticket.Error, ticket.Title))
 	}
 	t.print(s)
 }
@@ -46,7 +51,11 @@ func (s Screen) Run(r protocol.RunView) {
 	s.heading("Run", r.Summary)
 	s.detail("", "ticket", r.Key)
 	s.detail("", "batch", r.Batch)
+	if r.ReusedFrom.Run != "" {
+		s.detail("", "reused", "from run "+r.ReusedFrom.Run+" of "+when(r.ReusedFrom.At))
+	}
 	s.detail("", "error", r.Error)
+	s.detail("", "write", writeState(r.Write))
 	s.Say("")
 	t := newTable("STEP", "BY", "STATUS", "TRIES", "IN", "OUT", "COST", "TIME", "NOTE").alignRight(3, 4, 5, 6, 7)
 	for _, step := range r.Steps {
@@ -72,7 +81,7 @@ func (s Screen) Run(r protocol.RunView) {
 	if r.Output == "" {
 		return
 	}
-	if r.DryRun {
+	if r.DryRun && r.ReusedFrom.Run == "" {
 		s.Say("\nOutput (a dry run's, so a model's part is a placeholder):")
 	} else {
 		s.Say("\nOutput:")

@@ -1,0 +1,71 @@
+package dispatcher
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine/bolt"
+	"agentfleet/protocol"
+)
+
+// BenchmarkReuse loads a batch whose every ticket is unchanged, on the embedded store.
+func BenchmarkReuse(b *testing.B) {
+	for _, size := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			submit := scannedOnce(b, size)
+			for b.Loop() {
+				if batch := submit(); batch.Reused != size {
+					b.Fatalf("%d tickets were reused", batch.Reused)
+				}
+			}
+		})
+	}
+}
+
+// scannedOnce gives every ticket a result, and returns what submits them again.
+func scannedOnce(b *testing.B, size int) (submit func() protocol.BatchView) {
+	check := func(err error) {
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	ctx, dir := b.Context(), b.TempDir()
+	check(os.Mkdir(filepath.Join(dir, "pipelines"), 0o755))
+	check(os.WriteFile(filepath.Join(dir, "pipelines", "lint.yaml"), []byte("steps: [{name: lint, tool: ticket.lint}]"), 0o644))
+	records, err := bolt.Open(filepath.Join(dir, "store.db"))
+	check(err)
+	b.Cleanup(func() { records.Close() })
+	kept, err := store.Open(ctx, records)
+	check(err)
+	d := New(Config{Store: kept, Workspace: func() *config.Workspace { return config.Load(dir) }, BatchConcurrency: 1, Log: slog.Default()})
+	request := protocol.BatchRequest{Submission: protocol.Submission{Pipeline: "lint"}, Changed: true}
+	submit = func() protocol.BatchView {
+		batch, err := d.SubmitBatch(ctx, request, func(yield func(protocol.BatchTicket, error) bool) {
+			for i := 0; i < size && yield(protocol.BatchTicket{Ticket: protocol.Ticket{Key: fmt.Sprint("AB-", i), Title: "A ticket"}}, nil); i++ {
+			}
+		})
+		check(err)
+		return batch
+	}
+	ids := make([]string, size)
+	for i, batch := 0, submit(); i < size; i++ {
+		ids[i] = store.TicketRunID(batch.ID, i+1)
+	}
+	done := flow.State{Run: protocol.RunState{Status: protocol.Completed}, Steps: map[string]protocol.StepState{
+		"lint": {Status: protocol.Completed, Attempts: 1, Structured: true, Output: `{"lint":[{"rule":"no_owner","message":"Nobody is assigned."}]}`},
+	}}
+	check(each(ids, func(id string) error {
+		run, err := kept.Run(ctx, id)
+		if err == nil {
+			_, err = kept.Advance(ctx, run, store.Transition{State: done.Run, Steps: done.Steps})
+		}
+		return err
+	}))
+	return submit
+}
