@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"agentfleet/dispatcher/flow"
+	"agentfleet/dispatcher/writeback"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )
@@ -81,6 +82,7 @@ func (d *Dispatcher) BatchTickets(ctx context.Context, id string, page protocol.
 		if batch.Changed {
 			view.Changes = changesOf(run, view, enums)
 		}
+		view.Write = writeback.StateOf(run, plan)
 		views = append(views, view)
 	}
 	return views, nil

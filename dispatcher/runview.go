@@ -6,6 +6,7 @@ import (
 
 	"agentfleet/config/suggest"
 	"agentfleet/dispatcher/flow"
+	"agentfleet/dispatcher/writeback"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )
@@ -88,6 +89,7 @@ func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunV
 	view.ReusedFrom = run.State.ReusedFrom
 	view.Vars, _ = state.Vars(plan)
 	view.Approvals, view.Artifacts = run.Approvals(), run.Artifacts()
+	view.Write = writeback.StateOf(run, plan)
 	return view, nil
 }
 

@@ -19,6 +19,8 @@ const (
 	Records
 	// Switch changes something that the fleet keeps, so it makes the state if there is none. It spends nothing.
 	Switch
+	// Posting applies writes to a tracker, which may take minutes. It spends nothing.
+	Posting
 	// Decision answers a question, and stays until that work is at rest. It may join another command's fleet.
 	Decision
 	// Work starts or resumes something, and stays until it is at rest.
@@ -79,6 +81,8 @@ func (s *Session) connect(ctx context.Context, need Need, waited time.Duration) 
 		return errors.New("--detach needs a fleet that outlives the command; start \"agentfleet serve\" in this workspace first")
 	case need == Work, need == Decision && s.state.hasStore():
 		return s.runOwn(ctx, command)
+	case need == Posting:
+		return s.runOwn(ctx, poster)
 	case need == Switch, s.state.hasStore():
 		return s.runOwn(ctx, reader)
 	default:

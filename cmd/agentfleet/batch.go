@@ -40,7 +40,7 @@ func (a *app) batchRun() *cobra.Command {
 		if sameFile(choice.source, j.reportFile) {
 			return errors.New("--report would overwrite the tickets; give it another name")
 		}
-		_, tickets, err := choice.read(a.err)
+		_, tickets, err := choice.read(j.cmd.Context(), a.err)
 		if err != nil {
 			return err
 		}
@@ -113,6 +113,7 @@ func (a *app) batchShow() *cobra.Command {
 			return r.printJSON(a.out)
 		}
 		a.out.Batch(*r.batch)
+		a.offerApply(cmd, r)
 		a.explainPause(cmd, r, nil)
 		return nil
 	})

@@ -47,6 +47,7 @@ func addSubmissionFlags(cmd *cobra.Command, submission *protocol.Submission) {
 	flags.StringVar(&submission.Model, "model", "", "`MODEL` for agents without a binding: a name from models.yaml, or PROVIDER/ID")
 	flags.Var(moneyFlag{&submission.MaxCost}, "max-cost", "pause rather than spend more than this (default "+protocol.DefaultCap.Decimal()+")")
 	flags.BoolVar(&submission.DryRun, "dry-run", false, "call no model: show the prompts and a range for the cost")
+	flags.BoolVar(&submission.Comment, "comment", false, `stage each ticket's result as a comment, for "apply" to post`)
 }
 
 // fromCLI marks a submission with who made it.

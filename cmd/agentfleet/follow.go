@@ -183,7 +183,7 @@ func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
 		Example:           fmt.Sprintf("  agentfleet %s cancel %s", noun, example),
 		ValidArgsFunction: a.completeID(kind),
 	}, func(cmd *cobra.Command, args []string) error { return a.cancel(cmd, kind, args[0]) })
-	return []*cobra.Command{wait, resume, cancel, a.decisionVerb(kind, example, true), a.decisionVerb(kind, example, false)}
+	return []*cobra.Command{wait, resume, cancel, a.applyVerb(kind, example), a.decisionVerb(kind, example, true), a.decisionVerb(kind, example, false)}
 }
 
 func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {

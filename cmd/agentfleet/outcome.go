@@ -62,6 +62,7 @@ func (r result) asBatch() protocol.BatchView {
 			ticket.Placeholders = append(ticket.Placeholders, name)
 		}
 	}
+	ticket.Write = run.Write
 	return protocol.BatchView{Summary: run.Summary, Tickets: []protocol.TicketView{ticket}}
 }
 
@@ -189,6 +190,7 @@ func (j *job) conclude(r result) error {
 		return exitError{exitFailed, fmt.Errorf("%w\nThe result is kept; to get it, run: %s", err, j.command("wait", r.progress().ID))}
 	}
 	if r.progress().Status == protocol.Paused {
+		j.offerApply(j.cmd, r)
 		j.explainPause(j.cmd, r, given(j.cmd, "report", "fail-on"))
 		return exitError{code: exitPaused}
 	}
@@ -199,6 +201,7 @@ func (j *job) conclude(r result) error {
 		// The text report has this advice in it.
 		j.err.Say("To run the failed tickets again: %s", j.command("retry", r.batch.ID))
 	}
+	j.offerApply(j.cmd, r)
 	return j.judge(r.asBatch())
 }
 

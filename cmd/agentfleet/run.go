@@ -22,7 +22,7 @@ func (a *app) run() *cobra.Command {
 		Aliases: []string{"runs"},
 		Short:   "Look after one run: a ticket of a batch, or a single run",
 		Long:    `Look after one run. "pipeline run" and "agent run" start one, and "batch run" one for each ticket.`,
-	}, append(a.controlVerbs(api.Run, "r-7k2m9xq4"), a.runList(), a.runShow(), a.runRetry(), a.runApprovals(), a.runArtifact())...)
+	}, append(a.controlVerbs(api.Run, "r-7k2m9xq4"), a.runList(), a.runShow(), a.runRetry(), a.runApprovals(), a.runWrites(), a.runArtifact())...)
 }
 
 func (a *app) runList() *cobra.Command {
@@ -79,6 +79,7 @@ func (a *app) runShow() *cobra.Command {
 				a.err.Say("\nFor every prompt, reply and call, add --transcripts.")
 			}
 			a.offerArtifacts(cmd, run.RunView)
+			a.offerApply(cmd, result{run: &run.RunView})
 			a.explainPause(cmd, result{run: &run.RunView}, nil)
 		})
 	})
@@ -115,7 +116,7 @@ func (a *app) singleRun(cmd *cobra.Command, target func(*protocol.Submission) *s
 		case onTicket && len(args) > 1:
 			return errors.New("give INPUT or --tickets, not both")
 		case onTicket:
-			request.Ticket, err = choice.readOne(a.err)
+			request.Ticket, err = choice.readOne(j.cmd.Context(), a.err)
 		case len(args) > 1 && args[1] != "-":
 			request.Input = args[1]
 		case len(args) == 1 && term.IsTerminal(int(os.Stdin.Fd())):
@@ -152,8 +153,8 @@ func readInput() (string, error) {
 	return string(input), err
 }
 
-func (c *ticketChoice) readOne(progress terminal.Screen) (*protocol.Ticket, error) {
-	_, tickets, err := c.read(progress)
+func (c *ticketChoice) readOne(ctx context.Context, progress terminal.Screen) (*protocol.Ticket, error) {
+	_, tickets, err := c.read(ctx, progress)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -13,6 +15,7 @@ import (
 	"agentfleet/internal/terminal"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
+	"agentfleet/internal/tracker"
 	"agentfleet/protocol"
 )
 
@@ -23,9 +26,10 @@ func (a *app) ticket() *cobra.Command {
 		Short: "List the tickets that a file and filters give, with counts",
 		Example: `  agentfleet ticket list --tickets Jira.csv
   agentfleet ticket list --tickets Jira.csv --sprint "Sprint 12" --type Bug --json
+  agentfleet ticket list --tickets "jira:project = OPS AND sprint in openSprints()"
   agentfleet ticket list --tickets export.csv --map key=Ref --map title=Subject`,
-	}, func(*cobra.Command, []string) error {
-		file, tickets, err := choice.read(a.err)
+	}, func(cmd *cobra.Command, _ []string) error {
+		file, tickets, err := choice.read(cmd.Context(), a.err)
 		if err != nil {
 			return err
 		}
@@ -46,7 +50,7 @@ type ticketChoice struct {
 }
 
 func (c *ticketChoice) addSourceFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&c.source, "tickets", "", "`FILE` of tickets: a tracker's export, a table or JSON Lines; - reads standard input")
+	cmd.Flags().StringVar(&c.source, "tickets", "", "`SOURCE` of tickets: an export, - for standard input, jira:JQL or github:OWNER/REPO")
 	cmd.Flags().StringArrayVar(&c.options.Map, "map", nil, "read a ticket field from another column, as `FIELD=COLUMN`")
 }
 
@@ -73,17 +77,23 @@ func (c *ticketChoice) name() string {
 
 // String describes the choice for reports, which travel further than the file's folder should.
 func (c *ticketChoice) String() string {
-	if filter := c.filter.String(); filter != "" {
-		return filepath.Base(c.name()) + ", " + filter
+	name := c.name()
+	if !tracker.IsLive(name) {
+		name = filepath.Base(name)
 	}
-	return filepath.Base(c.name())
+	if filter := c.filter.String(); filter != "" {
+		return name + ", " + filter
+	}
+	return name
 }
 
-func (c *ticketChoice) read(progress terminal.Screen) (source.File, []protocol.BatchTicket, error) {
+func (c *ticketChoice) read(ctx context.Context, progress terminal.Screen) (source.File, []protocol.BatchTicket, error) {
 	input := os.Stdin
 	switch {
 	case c.source == "":
-		return source.File{}, nil, errors.New("--tickets is missing; name a tracker's export, a table or a JSON Lines file, or - for standard input")
+		return source.File{}, nil, errors.New("--tickets is missing; name an export, - for standard input, jira:JQL or github:OWNER/REPO")
+	case tracker.IsLive(c.source):
+		return c.readLive(ctx, progress)
 	case c.source != "-":
 		opened, err := os.Open(c.source)
 		if err != nil {
@@ -100,5 +110,19 @@ func (c *ticketChoice) read(progress terminal.Screen) (source.File, []protocol.B
 	}
 	progress.Notices(file.Notices)
 	tickets, err := c.filter.Apply(file.Tickets)
+	return file, tickets, err
+}
+
+// livePatience covers a limit on bursts. For a quota that is spent for the hour, an error says more than a wait.
+const livePatience = 5 * time.Minute
+
+func (c *ticketChoice) readLive(ctx context.Context, progress terminal.Screen) (source.File, []protocol.BatchTicket, error) {
+	if len(c.options.Map) > 0 {
+		return source.File{}, nil, errors.New("--map names the columns of a file; a tracker's fields need none")
+	}
+	file, tickets, err := tracker.New(os.Getenv, tracker.Options{Patience: livePatience, Waiting: func(site string, wait time.Duration) {
+		progress.Say("Waiting %s for the rate limit of %s.", max(wait.Round(time.Second), time.Second), site)
+	}}).Read(ctx, c.source, c.filter)
+	progress.Notices(file.Notices)
 	return file, tickets, err
 }

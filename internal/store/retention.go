@@ -13,14 +13,14 @@ import (
 const purgeWrites = 2000
 
 // Expire deletes up to limit batches and single runs that finished longer ago than retention, and as
-// many days of the ledger's calls. Daily totals stay. It returns how many it found.
+// many threads and days of the ledger's calls. Daily totals stay. It returns how many it found.
 func (s *Store) Expire(ctx context.Context, retention time.Duration, limit int) (found int, err error) {
 	reading, err := s.read(ctx, engine.Range{Key: finishedKey, Limit: limit}, engine.Range{Key: ledgersKey, Limit: limit})
 	if err != nil {
 		return 0, err
 	}
 	cutoff := reading.Now.Add(-retention)
-	var failures error
+	found, failures := s.expireThreads(ctx, cutoff, limit)
 	for _, owner := range reading.Answers[0].Members {
 		if owner.Score < cutoff.UnixMicro() {
 			found++
@@ -100,6 +100,7 @@ func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
 func (c *change) deleteRun(id string, plan protocol.Plan) {
 	c.write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)})
 	c.remove(runsKey, id)
+	c.remove(stagedKey, id)
 	for step := range protocol.Walk(plan.Steps) {
 		c.write(engine.Delete{Key: transcriptKey(JobID{Run: id, Step: step.Name})})
 	}

@@ -70,7 +70,7 @@ func (g *gitHubSite) issue(ctx context.Context, key string) (protocol.Ticket, er
 	return live, err
 }
 
-func (g *gitHubSite) ownComments(ctx context.Context, key string) (own []ownComment, _ error) {
+func (g *gitHubSite) thread(ctx context.Context, key string) (thread []postedComment, _ error) {
 	me, err := g.whoAmI(ctx)
 	if err != nil {
 		return nil, err
@@ -88,11 +88,9 @@ func (g *gitHubSite) ownComments(ctx context.Context, key string) (own []ownComm
 		if err := json.Unmarshal(raw, &c); err != nil {
 			return nil, err
 		}
-		if me.covers(c.User) {
-			own = append(own, ownComment{c.ID.String(), c.Body})
-		}
+		thread = append(thread, postedComment{c.ID.String(), c.Body, me.covers(c.User)})
 	}
-	return own, nil
+	return thread, nil
 }
 
 func (g *gitHubSite) putComment(ctx context.Context, key, id string, body *comment.Comment) error {

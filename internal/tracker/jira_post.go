@@ -52,7 +52,7 @@ func (s *jiraSession) issue(ctx context.Context, key string) (protocol.Ticket, e
 	return live, nil
 }
 
-func (s *jiraSession) ownComments(ctx context.Context, key string) (own []ownComment, _ error) {
+func (s *jiraSession) thread(ctx context.Context, key string) (thread []postedComment, _ error) {
 	all, err := s.comments(ctx, key)
 	if err != nil {
 		return nil, err
@@ -65,16 +65,13 @@ func (s *jiraSession) ownComments(ctx context.Context, key string) (own []ownCom
 		if err := json.Unmarshal(raw, &head); err != nil {
 			return nil, err
 		}
-		if s.account != "" && head.Author.id() != s.account {
-			continue
-		}
 		read, err := jira.Comment(raw)
 		if err != nil {
 			return nil, err
 		}
-		own = append(own, ownComment{head.ID.String(), read.Body})
+		thread = append(thread, postedComment{head.ID.String(), read.Body, s.account == "" || head.Author.id() == s.account})
 	}
-	return own, nil
+	return thread, nil
 }
 
 func (s *jiraSession) putComment(ctx context.Context, key, id string, body *comment.Comment) error {

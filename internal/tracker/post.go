@@ -44,14 +44,18 @@ type Post struct {
 // writer is a tracker that has been signed in to.
 type writer interface {
 	issue(ctx context.Context, key string) (protocol.Ticket, error)
-	// ownComments lists those that the credentials' account wrote, oldest first.
-	ownComments(ctx context.Context, key string) ([]ownComment, error)
+	// thread lists all comments, oldest first.
+	thread(ctx context.Context, key string) ([]postedComment, error)
 	// putComment edits the comment with the id, or adds one if that is empty.
 	putComment(ctx context.Context, key, id string, body *comment.Comment) error
 	addLabels(ctx context.Context, key string, labels []string) error
 }
 
-type ownComment struct{ id, body string }
+type postedComment struct {
+	id, body string
+	// own is set if the credentials' account wrote it.
+	own bool
+}
 
 var (
 	jiraKey   = regexp.MustCompile(`^[A-Za-z]\w*-[1-9]\d*$`)
@@ -168,11 +172,11 @@ func (p *Post) Inspect(ctx context.Context) (*Remainder, error) {
 	if p.Comment == nil {
 		return r, nil
 	}
-	own, err := tracker.ownComments(ctx, p.key)
+	thread, err := tracker.thread(ctx, p.key)
 	if err != nil {
 		return nil, err
 	}
-	r.Comment, r.commentID = standing(p.Comment.Stamp, own)
+	r.Comment, r.commentID = standing(p.Comment.Stamp, thread)
 	return r, nil
 }
 
@@ -196,11 +200,15 @@ func (p *Post) isSameAs(live protocol.Ticket) error {
 
 // standing edits only the oldest comment that is intact. The account may be a person's, who also quotes
 // and amends comments, and whose words must not be overwritten.
-func standing(ours comment.Stamp, own []ownComment) (_ Standing, id string) {
+func standing(ours comment.Stamp, thread []postedComment) (_ Standing, id string) {
 	result := Absent
-	for _, c := range own {
+	for _, c := range thread {
 		stamp, intact := comment.ReadStamp(c.body)
-		if stamp.Marker != ours.Marker {
+		if stamp.String() == ours.String() {
+			// This very comment was posted, perhaps with somebody else's credentials.
+			return Present, ""
+		}
+		if !c.own || stamp.Marker != ours.Marker || id != "" {
 			continue
 		}
 		found := Outdated
@@ -210,13 +218,12 @@ func standing(ours comment.Stamp, own []ownComment) (_ Standing, id string) {
 			found = Superseded
 		}
 		if intact {
-			return found, c.id
-		}
-		if found != Outdated {
+			result, id = found, c.id
+		} else if found != Outdated {
 			result = found
 		}
 	}
-	return result, ""
+	return result, id
 }
 
 // NeedsComment reports whether the next request would post or update the comment.
@@ -246,4 +253,6 @@ func (p *Post) checkPage(tracker, ending string) error {
 	return fmt.Errorf("the url of %s, on %s, is not that of a %s issue with this key", p.ticket.Key, siteOf(p.ticket.URL), tracker)
 }
 
-func needsToken(c *connection) error { return errors.New("posting to " + c.site() + " needs a token; " + c.advice) }
+func needsToken(c *connection) error {
+	return errors.New("posting to " + c.site() + " needs a token; " + c.advice)
+}

@@ -28,7 +28,7 @@ type Address struct {
 }
 
 // Client calls the API. Once the fleet has answered it, it repeats reads for as long as the fleet is
-// briefly away. It never repeats a request that changes something. It is not safe for concurrent use.
+// briefly away. It never repeats a request that could change something twice. It is not safe for concurrent use.
 type Client struct {
 	Address Address
 	// Relocate, if set, is asked before each repeat where the fleet is now. It is told for how long

@@ -1,0 +1,275 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"agentfleet/config/suggest"
+	"agentfleet/internal/inert"
+	"agentfleet/internal/terminal"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+	"agentfleet/server"
+	"agentfleet/server/api"
+)
+
+// verdict is a person's say on one write.
+type verdict int
+
+const (
+	leave verdict = iota
+	approve
+	reject
+)
+
+// mostWaits ends the waiting for a tracker that limits every request.
+const mostWaits = 8
+
+// applying is "batch apply" or "run apply".
+type applying struct {
+	*app
+	cmd            *cobra.Command
+	kind           api.Kind
+	yes, rejectAll bool
+	keys           []string
+	// unsettled is set once a write that was decided on has not come to an end.
+	unsettled bool
+}
+
+func (a *app) applyVerb(kind api.Kind, example string) *cobra.Command {
+	p := &applying{app: a, kind: kind}
+	p.cmd = a.dataVerb(&cobra.Command{
+		Use:   "apply ID",
+		Short: fmt.Sprintf("Show a %s's staged comments and labels, and post those you approve", kind),
+		Long: `Show the staged comments and labels exactly as they would be posted. On a terminal, ask about each;
+with --yes, post all; otherwise post nothing. No model is called, and nothing is posted twice.`,
+		Example:           fmt.Sprintf("  agentfleet %[1]s apply %[2]s\n  agentfleet %[1]s apply %[2]s --yes", kind, example),
+		ValidArgsFunction: a.completeID(kind),
+	}, func(_ *cobra.Command, args []string) error { return p.apply(args[0]) })
+	p.cmd.Flags().BoolVarP(&p.yes, "yes", "y", false, "post all without asking")
+	p.cmd.Flags().BoolVar(&p.rejectAll, "reject", false, "turn all down, so that no later apply posts them")
+	p.cmd.MarkFlagsMutuallyExclusive("yes", "reject")
+	if kind == api.Batch {
+		p.cmd.Flags().StringArrayVar(&p.keys, "key", nil, "take only the ticket with this `KEY`; may be repeated")
+	}
+	return p.cmd
+}
+
+func (a *app) runWrites() *cobra.Command {
+	return a.dataVerb(&cobra.Command{
+		Use:     "writes",
+		Short:   "List the comments and labels that wait to be applied, in all runs",
+		Example: "  agentfleet run writes",
+	}, func(cmd *cobra.Command, _ []string) error {
+		writes, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.Write, error) {
+			return s.OpenWrites(ctx)
+		})
+		if err != nil {
+			return err
+		}
+		return presentList(a, writes, a.out.Writes, "Nothing is staged.")
+	})
+}
+
+// offerApply says that work has writes to apply, if it has.
+func (a *app) offerApply(cmd *cobra.Command, r result) {
+	kind, open, troubled := api.Batch, 0, 0
+	if r.run != nil {
+		kind = api.Run
+	}
+	for _, t := range r.asBatch().Tickets {
+		if t.Write != nil && t.Write.Status.Open() {
+			if open++; t.Write.Status == protocol.WriteFailed || t.Write.Status == protocol.WriteUnknown {
+				troubled++
+			}
+		}
+	}
+	if open == 0 {
+		return
+	}
+	note := ""
+	if troubled > 0 {
+		note = fmt.Sprintf(" (%d tried before)", troubled)
+	}
+	a.err.Say("\nWrites are staged for %s%s. To review and post them:\n  %s",
+		terminal.Count(open, "ticket"), note, a.again(cmd, string(kind), "apply", r.progress().ID))
+}
+
+// apply lets go of the fleet while a person reads, since that may hold the workspace.
+func (p *applying) apply(id string) error {
+	writes, err := fetch(p.app, p.cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.Write, error) {
+		return s.Writes(ctx, p.kind, id)
+	})
+	if err == nil {
+		writes, err = p.choose(id, writes)
+	}
+	if err != nil {
+		return err
+	}
+	verdicts := p.review(writes)
+	if slices.ContainsFunc(verdicts, func(v verdict) bool { return v != leave }) {
+		_, err = fetch(p.app, p.cmd, server.Posting, func(ctx context.Context, s *server.Session) (struct{}, error) {
+			return struct{}{}, p.carryOut(ctx, s, writes, verdicts)
+		})
+	}
+	p.sumUp(id, writes)
+	if p.json {
+		err = errors.Join(err, terminal.JSON(p.out, writes))
+	}
+	if _, coded := errors.AsType[exitError](err); !coded && (err != nil || p.unsettled) {
+		return exitError{exitFailed, err}
+	}
+	return err
+}
+
+func (p *applying) choose(id string, writes []protocol.Write) ([]protocol.Write, error) {
+	wanted, known := map[string]bool{}, make([]string, len(writes))
+	for i, w := range writes {
+		known[i] = w.Key
+	}
+	for _, key := range p.keys {
+		wanted[ticket.Fold(key)] = true
+		if !slices.ContainsFunc(known, func(other string) bool { return ticket.Fold(other) == ticket.Fold(key) }) {
+			return nil, fmt.Errorf("%s has no write for %.80q%s", id, key, suggest.Hint(key, known))
+		}
+	}
+	return slices.DeleteFunc(writes, func(w protocol.Write) bool { return len(wanted) > 0 && !wanted[ticket.Fold(w.Key)] }), nil
+}
+
+// review shows each open write, and gives a verdict on each write. Only a terminal is asked, so that a pipe
+// full of text can never approve anything.
+func (p *applying) review(writes []protocol.Write) []verdict {
+	verdicts, standing := make([]verdict, len(writes)), leave
+	if p.yes {
+		standing = approve
+	} else if p.rejectAll {
+		standing = reject
+	}
+	asking := standing == leave && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+	answers, screen := bufio.NewScanner(os.Stdin), p.out
+	if asking || p.json {
+		screen = p.err
+	}
+	for i, w := range writes {
+		if !w.Status.Open() {
+			continue
+		}
+		if asking || !p.json && !p.rejectAll {
+			screen.Preview(w)
+		}
+		if verdicts[i] = standing; !asking {
+			continue
+		}
+		switch p.ask(answers, w) {
+		case "y":
+			verdicts[i] = approve
+		case "r":
+			verdicts[i] = reject
+		case "a":
+			verdicts[i], standing, asking = approve, approve, false
+		case "q":
+			return verdicts
+		}
+	}
+	return verdicts
+}
+
+func (p *applying) ask(answers *bufio.Scanner, w protocol.Write) string {
+	for {
+		fmt.Fprintf(p.err, "Post to %s? [y]es, [N]ot now, [r]eject, [a]ll from here, [q]uit asking: ", inert.Line(w.Key, 0))
+		if !answers.Scan() {
+			p.err.Say("")
+			return "q"
+		}
+		answer := strings.ToLower(strings.TrimSpace(answers.Text()))
+		for _, word := range []string{"not now", "yes", "reject", "all", "quit"} {
+			if strings.HasPrefix(word, answer) {
+				p.err.Say("")
+				return word[:1]
+			}
+		}
+	}
+}
+
+// carryOut puts each outcome in place of its write. Ctrl-C ends it between two writes.
+func (p *applying) carryOut(ctx context.Context, s *server.Session, writes []protocol.Write, verdicts []verdict) error {
+	interrupted, release := onInterrupt(ctx, func() { os.Exit(exitLeft) })
+	defer release()
+	// Having heard from the fleet once, the session follows it if the command that hosts it ends.
+	if _, err := s.About(ctx); err != nil {
+		return err
+	}
+	by, told := userName(), map[string]bool{}
+	for i, w := range writes {
+		if verdicts[i] == leave {
+			continue
+		}
+		if interrupted.Err() != nil {
+			return exitError{code: exitLeft}
+		}
+		var outcome protocol.Applied
+		var err error
+		if decision := (protocol.WriteDecision{Digest: w.Digest, By: by}); verdicts[i] == reject {
+			outcome.Write, err = s.RejectWrite(ctx, w.Run, decision)
+		} else {
+			outcome, err = p.post(ctx, interrupted, s, w.Run, decision)
+		}
+		p.unsettled = p.unsettled || err != nil || outcome.Status.Open()
+		if refusal, ok := errors.AsType[*protocol.Refusal](err); ok && refusal.Kind == protocol.Conflict {
+			if !told[refusal.Message] {
+				p.err.Say("%s  left as it is: %v", inert.Line(w.Key, 0), err)
+			}
+			told[refusal.Message] = true
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		writes[i] = outcome.Write
+		if p.err.WriteOutcome(outcome.Write); outcome.Halt || outcome.WaitMS > 0 {
+			p.err.Say("Stopped, since any other write would fare the same.")
+			return nil
+		}
+	}
+	return nil
+}
+
+func (p *applying) post(ctx, interrupted context.Context, s *server.Session, run string, decision protocol.WriteDecision) (protocol.Applied, error) {
+	for waits := 0; ; waits++ {
+		outcome, err := s.ApplyWrite(ctx, run, decision)
+		if err != nil || outcome.WaitMS == 0 || waits == mostWaits {
+			return outcome, err
+		}
+		wait := time.Duration(outcome.WaitMS) * time.Millisecond
+		p.err.Say("Waiting %s for %s.", max(wait.Round(time.Second), time.Second), outcome.Waiting)
+		select {
+		case <-interrupted.Done():
+			return outcome, exitError{code: exitLeft}
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (p *applying) sumUp(id string, writes []protocol.Write) {
+	if len(writes) == 0 {
+		p.err.Say("%s has nothing staged. --comment stages each ticket's result, except in a dry run.", id)
+		return
+	}
+	p.err.Say("Writes of %s: %s.", id, terminal.WriteTally(writes))
+	if slices.ContainsFunc(writes, func(w protocol.Write) bool { return w.Status.Open() }) {
+		again := p.again(p.cmd, string(p.kind), "apply", id)
+		for _, key := range p.keys {
+			again = again.With("--key", key)
+		}
+		p.err.Say("To post what is left:\n  %s", again.With("--yes"))
+	}
+}
