@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MostSkills and KnowledgeBytes bound what joins one prompt.
-	MostSkills     = 5
+	mostSkills = 5
+	// KnowledgeBytes bounds the passages that join one prompt.
 	KnowledgeBytes = 6000
 	// subjectBytes is how much of a ticket or an input is looked at.
 	subjectBytes = 64 << 10
@@ -108,7 +108,7 @@ func Choose(matches []Match, records map[string]protocol.SkillRecord) (names []s
 	}
 	ranked := slices.DeleteFunc(slices.Clone(matches), func(m Match) bool { return records[m.Name].Disabled })
 	slices.SortFunc(ranked, func(a, b Match) int { return cmp.Or(cmp.Compare(score(b), score(a)), cmp.Compare(a.Name, b.Name)) })
-	for _, match := range ranked[:min(len(ranked), MostSkills)] {
+	for _, match := range ranked[:min(len(ranked), mostSkills)] {
 		names, text = append(names, match.Name), text+skillText(match.Skill)
 	}
 	return names, text
@@ -134,7 +134,7 @@ func (x *Index) MostBytes(subject *Subject) (most int) {
 		}
 	}
 	slices.Sort(sizes)
-	for _, size := range sizes[max(len(sizes)-MostSkills, 0):] {
+	for _, size := range sizes[max(len(sizes)-mostSkills, 0):] {
 		most += size
 	}
 	return most

@@ -1,7 +1,6 @@
 package library_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +15,7 @@ import (
 
 func TestSkillsAreRankedByMatchAndRecord(t *testing.T) {
 	var skills protocol.Library
-	for _, name := range strings.Fields("a b c d e f g") {
+	for name := range strings.FieldsSeq("a b c d e f g") {
 		skills.Skills = append(skills.Skills, protocol.Skill{Name: name, Triggers: []string{"body"}, Text: "Do " + name})
 	}
 	skills.Skills = append(skills.Skills, protocol.Skill{Name: "title", Triggers: []string{"head"}}, protocol.Skill{Name: "never", Triggers: []string{"x"}})
@@ -38,9 +37,7 @@ func TestSkillsAreRankedByMatchAndRecord(t *testing.T) {
 func TestKnowledgeIsRelevantAndBounded(t *testing.T) {
 	dir := t.TempDir()
 	notes := "\uFEFF# Refunds\r\nMoney goes back within 14 days.\r\n# 配送\r\n注文は翌日に発送します。\r\n# Deploys\r\n"
-	for i := range 400 {
-		notes += fmt.Sprintf("The cluster rolls out in wave %d of the night.\r\n\r\n", i)
-	}
+	notes += strings.Repeat("The cluster rolls out one wave a night.\r\n\r\n", 400)
 	if err := os.CopyFS(filepath.Join(dir, "knowledge"), fstest.MapFS{"ops.md": {Data: []byte(notes)}}); err != nil {
 		t.Fatal(err)
 	}
