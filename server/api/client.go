@@ -146,7 +146,8 @@ func (c *Client) rideOut(ctx context.Context, gap *outage, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if !c.answered || !c.passing(cause) || away > patience {
+	// A fleet that can be relocated was found by its answer, though to another client.
+	if !c.answered && c.Relocate == nil || !c.passing(cause) || away > patience {
 		return cause
 	}
 	if away > time.Second && !gap.mentioned && c.Away != nil {
