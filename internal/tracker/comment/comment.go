@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // The trackers' limits on a comment. Jira counts UTF-16 units, on Cloud those of the document's JSON.
@@ -120,11 +120,14 @@ func fit(d Document, scan Scan, limit int, render func(Document, Stamp) Comment)
 		kept.Add(Paragraph, fmt.Sprintf("Posted by agentfleet. A later run of %s updates this comment.", scan.Pipeline))
 		return render(slices.Clip(kept), stamp)
 	}
-	if all := upTo(limit); all.size() <= limit {
-		return all
+	// Markup is not spread evenly, so a cut in proportion may have to be repeated. The margin makes that rare.
+	const margin = 200
+	for characters := min(utf8.RuneCountInString(d.Text()), limit); ; {
+		c := upTo(characters)
+		size := c.size()
+		if size <= limit || characters <= 0 {
+			return c
+		}
+		characters = int(int64(characters) * int64(limit-margin) / int64(size))
 	}
-	// Steps of several characters save renderings, and lose only a few words.
-	const step = 128
-	tooMany := sort.Search(limit/step+1, func(steps int) bool { return upTo(steps*step).size() > limit })
-	return upTo((tooMany - 1) * step)
 }

@@ -1,0 +1,283 @@
+// Package trackertest runs a loopback Jira Cloud, Jira Data Center or GitHub that is as strict as the
+// vendors' documents say: in authentication, paging, limits and the shape of what is written.
+package trackertest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Kind is a tracker.
+type Kind string
+
+// The trackers.
+const (
+	Cloud      Kind = "cloud"
+	DataCenter Kind = "datacenter"
+	GitHub     Kind = "github"
+)
+
+// The credentials that a Server takes, and the account that they belong to.
+const (
+	Token   = "loopback-tracker-token" //nolint:gosec // It opens only these servers.
+	Email   = "lead-1@example.com"
+	Account = "lead-1"
+)
+
+// Repository is the one that GitHub has. Jira has the project OPS.
+const Repository = "acme/shop"
+
+// Issue is a ticket on the tracker.
+type Issue struct {
+	Title, Sprint string
+	Closed        bool
+	// PullRequest is listed among GitHub's issues.
+	PullRequest bool
+	Labels      []string
+	Comments    []Comment
+}
+
+// Comment is one on an Issue. An Author that ends in [bot] is an app.
+type Comment struct {
+	ID     int
+	Author string
+	// Body is Markdown, wiki markup, or the text of Document.
+	Body string
+	// Document is what Cloud was sent.
+	Document json.RawMessage
+}
+
+// Request is one that the server was sent.
+type Request struct {
+	Method, Path string
+	At           time.Time
+}
+
+// Interceptor stands before the tracker, which it may pass the request on to.
+type Interceptor func(w http.ResponseWriter, r *http.Request, tracker http.Handler)
+
+// Server is safe for concurrent use.
+type Server struct {
+	Kind Kind
+	// URL is the site's address. Data Center's has a path.
+	URL string
+
+	mu        sync.Mutex
+	issues    []*Issue
+	comments  int
+	requests  []Request
+	intercept Interceptor
+	// account is whose the token is.
+	account string
+	// cursors are the places in a list that were given out.
+	cursors map[string]int
+}
+
+// New starts a tracker with issues numbered from 1, each titled "A ticket".
+func New(tb testing.TB, kind Kind, issues int) *Server {
+	tb.Helper()
+	s := &Server{Kind: kind, account: Account, cursors: map[string]int{}}
+	for range issues {
+		s.issues = append(s.issues, &Issue{Title: "A ticket"})
+	}
+	routes := s.jiraRoutes
+	if kind == GitHub {
+		routes = s.gitHubRoutes
+	}
+	handler := routes()
+	tracker := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		handler.ServeHTTP(w, r)
+	})
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		s.requests = append(s.requests, Request{r.Method, r.URL.Path, time.Now()})
+		intercept := s.intercept
+		s.mu.Unlock()
+		if intercept == nil {
+			tracker(w, r)
+		} else {
+			intercept(w, r, tracker)
+		}
+	}))
+	if s.URL = "http://" + server.Listener.Addr().String(); kind == DataCenter {
+		s.URL += contextPath
+	}
+	server.Start()
+	tb.Cleanup(server.Close)
+	return s
+}
+
+// Env gives the variables that point agentfleet at the tracker, as NAME=VALUE.
+func (s *Server) Env() []string {
+	switch s.Kind {
+	case Cloud:
+		return []string{"JIRA_URL=" + s.URL, "JIRA_EMAIL=" + Email, "JIRA_API_TOKEN=" + Token}
+	case DataCenter:
+		return []string{"JIRA_URL=" + s.URL, "JIRA_PERSONAL_TOKEN=" + Token}
+	default:
+		return []string{"GITHUB_API_URL=" + s.URL + gitHubAPI, "GITHUB_TOKEN=" + Token}
+	}
+}
+
+// Getenv reads Env, and then further NAME=VALUE pairs, of which the last wins.
+func (s *Server) Getenv(further ...string) func(string) string {
+	values := map[string]string{}
+	for _, pair := range append(s.Env(), further...) {
+		name, value, _ := strings.Cut(pair, "=")
+		values[name] = value
+	}
+	return func(name string) string { return values[name] }
+}
+
+// Source is the value of --tickets that gives all issues.
+func (s *Server) Source() string {
+	if s.Kind == GitHub {
+		return "github:" + Repository
+	}
+	return "jira:project = OPS"
+}
+
+// Key is the ticket key of an issue.
+func (s *Server) Key(number int) string {
+	if s.Kind == GitHub {
+		return fmt.Sprintf("%s#%d", Repository, number)
+	}
+	return fmt.Sprintf("OPS-%d", number)
+}
+
+// Page is the address of an issue's page.
+func (s *Server) Page(number int) string {
+	if s.Kind == GitHub {
+		return fmt.Sprintf("%s/%s/issues/%d", s.URL, Repository, number)
+	}
+	return s.URL + "/browse/" + s.Key(number)
+}
+
+// Issue gives a copy of an issue.
+func (s *Server) Issue(number int) Issue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	issue := *s.issues[number-1]
+	issue.Labels, issue.Comments = slices.Clone(issue.Labels), slices.Clone(issue.Comments)
+	return issue
+}
+
+// Edit changes an issue as a person would.
+func (s *Server) Edit(number int, change func(*Issue)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(s.issues[number-1])
+}
+
+// Say adds a person's comment.
+func (s *Server) Say(number int, author, body string) {
+	s.Edit(number, func(issue *Issue) { s.add(issue, Comment{Author: author, Body: body}) })
+}
+
+func (s *Server) add(issue *Issue, comment Comment) *Comment {
+	s.comments++
+	comment.ID = 10000 + s.comments
+	issue.Comments = append(issue.Comments, comment)
+	return &issue.Comments[len(issue.Comments)-1]
+}
+
+// ActAs gives the token to another account.
+func (s *Server) ActAs(account string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.account = account
+}
+
+// Intercept replaces the interceptor; nil removes it.
+func (s *Server) Intercept(intercept Interceptor) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.intercept = intercept
+}
+
+// NextWrite has the next request that is not a read intercepted, and no other.
+func (s *Server) NextWrite(intercept Interceptor) {
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, tracker http.Handler) {
+		if r.Method == http.MethodGet {
+			tracker.ServeHTTP(w, r)
+			return
+		}
+		s.Intercept(nil)
+		intercept(w, r, tracker)
+	})
+}
+
+// LoseReply lets a request take effect, and then drops the connection.
+func LoseReply(_ http.ResponseWriter, r *http.Request, tracker http.Handler) {
+	tracker.ServeHTTP(httptest.NewRecorder(), r)
+	panic(http.ErrAbortHandler)
+}
+
+// Answer replies in the tracker's place. The header is given as names and values in turn.
+func Answer(status int, body string, header ...string) Interceptor {
+	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		for pair := range slices.Chunk(header, 2) {
+			w.Header().Set(pair[0], pair[1])
+		}
+		w.WriteHeader(status)
+		w.Write([]byte(body))
+	}
+}
+
+// Requests lists all that the server was sent, refused ones included.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// Writes lists the Requests that are not reads.
+func (s *Server) Writes() []Request {
+	return slices.DeleteFunc(s.Requests(), func(r Request) bool { return r.Method == http.MethodGet })
+}
+
+// object is JSON as a vendor writes it.
+type object = map[string]any
+
+func reply(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // A client that has left is its test's concern.
+}
+
+// decode refuses unknown members, which the real trackers refuse or silently drop.
+func decode(r *http.Request, into any) bool {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	return r.Header.Get("Content-Type") == "application/json" && decoder.Decode(into) == nil
+}
+
+func (s *Server) cursorAt(offset int) string {
+	cursor := fmt.Sprintf("Y3Vyc29y+%d==", len(s.cursors))
+	s.cursors[cursor] = offset
+	return cursor
+}
+
+func (issue *Issue) label(name string) {
+	if !slices.Contains(issue.Labels, name) {
+		issue.Labels = append(issue.Labels, name)
+	}
+}
+
+func (issue *Issue) comment(id string) *Comment {
+	for i := range issue.Comments {
+		if fmt.Sprint(issue.Comments[i].ID) == id {
+			return &issue.Comments[i]
+		}
+	}
+	return nil
+}
