@@ -14,6 +14,23 @@ import (
 	"agentfleet/protocol"
 )
 
+func TestAnAgentThatWasShownAServersToolsRunsAgain(t *testing.T) {
+	snapshot := &protocol.Snapshot{
+		Plan:    protocol.Plan{Steps: []protocol.Step{{Name: "a", Agent: "plain", Fallback: &protocol.Fallback{Agent: "wired"}}}},
+		Agents:  map[string]protocol.Agent{"wired": {Grant: protocol.Grant{Tools: []string{"wiki.*"}}}},
+		Toolbox: protocol.Toolbox{Servers: map[string]protocol.MCPServer{"wiki": {}}},
+	}
+	for fellBack, want := range map[bool]protocol.RerunCause{false: "", true: protocol.RerunOutside} {
+		earlier := &store.Run{
+			Run:   protocol.Run{Scan: &protocol.Scan{}},
+			Steps: map[string]protocol.StepState{"a": {Status: protocol.Completed, Attempts: 1, InFallback: fellBack}},
+		}
+		if got := rerunCause(earlier.Scan, earlier, snapshot); got != want {
+			t.Errorf("fallback %t: got %q, want %q", fellBack, got, want)
+		}
+	}
+}
+
 // BenchmarkReuse loads a batch whose every ticket is unchanged, on the embedded store.
 func BenchmarkReuse(b *testing.B) {
 	for _, size := range []int{10_000, 100_000} {
@@ -47,7 +64,10 @@ func scannedOnce(b *testing.B, size int) (submit func() protocol.BatchView) {
 	request := protocol.BatchRequest{Submission: protocol.Submission{Pipeline: "lint"}, Changed: true}
 	submit = func() protocol.BatchView {
 		batch, err := d.SubmitBatch(ctx, request, func(yield func(protocol.BatchTicket, error) bool) {
-			for i := 0; i < size && yield(protocol.BatchTicket{Ticket: protocol.Ticket{Key: fmt.Sprint("AB-", i), Title: "A ticket"}}, nil); i++ {
+			for i := range size {
+				if !yield(protocol.BatchTicket{Ticket: protocol.Ticket{Key: fmt.Sprint("AB-", i), Title: "A ticket"}}, nil) {
+					return
+				}
 			}
 		})
 		check(err)

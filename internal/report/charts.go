@@ -76,9 +76,10 @@ func (r report) shares() []share {
 			switch {
 			case status == protocol.Pending && !t.Status.Ended():
 				tally("Still to do", "idle", t)
-			case status == t.Status && status == protocol.Failed:
+			case status != t.Status:
+			case status == protocol.Failed:
 				tally("Failed to run", "broken", t)
-			case status == t.Status:
+			default:
 				tally(humanise(string(status)), "idle", t)
 			}
 		}
