@@ -60,9 +60,11 @@ func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error 
 			state, effects := flow.Advance(plan, stateOf(run), flow.Events{
 				Start: run.Admitted, Results: run.Results, Cancel: cancel || run.Owner.Gate == store.GateCancelled,
 			}, run.Owner.Now.UTC())
-			sequel, err = d.store.Advance(ctx, run, store.Transition{
-				State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop,
-			})
+			next := store.Transition{State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop}
+			if run.Chat != "" {
+				next.Output = state.RunOutput(plan)
+			}
+			sequel, err = d.store.Advance(ctx, run, next)
 			if err == nil && state.Run.Status.Ended() && !run.State.Status.Ended() {
 				d.noteEnded(run.Run, state.Run)
 			}

@@ -49,11 +49,14 @@ func (d *Dispatcher) resume(ctx context.Context, owner store.Owner, request prot
 	case owner.Gate == store.GateEnded, owner.Gate == store.GateRunning && maxCost == owner.Cap:
 		return nil
 	case maxCost != owner.Cap && maxCost < committed:
-		return protocol.Refuse(protocol.Invalid,
-			"--max-cost is the new total, and %s is already spent or reserved; give more than that", committed)
+		return belowSpend(committed)
 	}
 	defer d.sweepNow.send()
 	return d.store.Resume(ctx, owner, maxCost)
+}
+
+func belowSpend(committed protocol.Money) error {
+	return protocol.Refuse(protocol.Invalid, "--max-cost is the new total, and %s is already spent or reserved; give more than that", committed)
 }
 
 // CancelRun ends a run, be it single or a ticket's. Cancelling one that has ended changes nothing.

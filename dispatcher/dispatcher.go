@@ -81,6 +81,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	loops.Go(func() { d.repeat(ctx, "sweeping", d.sweepNow, d.sweep) })
 	loops.Go(func() { d.repeat(ctx, "waking", d.wakeNow, d.wake) })
 	loops.Go(func() { d.repeat(ctx, "checking the queue", nil, d.queueWatcher()) })
+	loops.Go(func() { d.repeat(ctx, "freeing old idempotency keys", nil, d.expireKeys) })
 	if d.config.Retention > 0 {
 		loops.Go(func() { d.repeat(ctx, "deleting old work", nil, d.expire) })
 	}

@@ -19,6 +19,9 @@ func (d *Dispatcher) RetryRun(ctx context.Context, id string, request protocol.R
 	if err != nil {
 		return err
 	}
+	if run.Chat != "" {
+		return protocol.Refuse(protocol.Conflict, "run %s is a turn of a chat; send its message again in: agentfleet chat %s", id, run.Chat)
+	}
 	if run.Batch != "" {
 		if err := d.finishCancelling(ctx, run.Batch); err != nil {
 			return err

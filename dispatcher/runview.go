@@ -86,7 +86,7 @@ func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunV
 		Steps: stepViews(run, snapshot, plan.Steps, ""),
 	}
 	view.InFlight, view.Estimate, view.Notices, view.EndedAt = run.Busy(), run.Estimate, run.Notices, run.State.EndedAt
-	view.ReusedFrom = run.State.ReusedFrom
+	view.ReusedFrom, view.Chat = run.State.ReusedFrom, run.Chat
 	view.Vars, _ = state.Vars(plan)
 	view.Approvals, view.Artifacts = run.Approvals(), run.Artifacts()
 	view.Write = writeback.StateOf(run, plan)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"agentfleet/dispatcher/estimate"
@@ -30,6 +31,9 @@ type accepted struct {
 	estimator estimate.Estimator
 	selector  plan.Selector
 	requested plan.Requested
+	// recall and recalledBytes are set for a chat's turn with its agent.
+	recall        *protocol.Recall
+	recalledBytes int
 }
 
 func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, attach plan.Requested) (*accepted, error) {
@@ -100,10 +104,21 @@ func (a *accepted) count(input string, subject *protocol.Ticket, attached []int)
 
 // SubmitRun checks, stores and starts a single run.
 func (d *Dispatcher) SubmitRun(ctx context.Context, request protocol.RunRequest) (protocol.RunView, error) {
-	work, err := d.accept(ctx, request.Submission, plan.Requested{"": request.Attach})
+	asked, err := newDigest(request.IdempotencyKey, "run", request)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
+	return d.runOnce(ctx, asked, func() (protocol.RunView, error) {
+		work, err := d.accept(ctx, request.Submission, plan.Requested{"": request.Attach})
+		if err != nil {
+			return protocol.RunView{}, err
+		}
+		work.Claim = asked.claim()
+		return d.startRun(ctx, work, request)
+	})
+}
+
+func (d *Dispatcher) startRun(ctx context.Context, work *accepted, request protocol.RunRequest) (protocol.RunView, error) {
 	if err := checkSubject(request, work.Snapshot.Plan); err != nil {
 		return protocol.RunView{}, err
 	}
@@ -111,10 +126,14 @@ func (d *Dispatcher) SubmitRun(ctx context.Context, request protocol.RunRequest)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	work.count(request.Input, request.Ticket, attached)
+	// An estimate goes by the size of the input alone.
+	work.count(strings.Repeat("x", work.recalledBytes)+request.Input, request.Ticket, attached)
 	run := protocol.Run{Origin: work.origin, ID: store.NewRunID(), Attached: attached, Estimate: work.estimate, Notices: work.notices}
 	if request.Ticket != nil {
 		run.Key, run.Project = request.Ticket.Key, request.Ticket.Project
+	}
+	if work.Chat != nil {
+		run.Chat, run.Recall = work.Chat.ID, work.recall
 	}
 	if err := d.store.CreateRun(ctx, run, work.Submission, request.Input, request.Ticket); err != nil {
 		return protocol.RunView{}, inDoubt(err, run.ID)
@@ -149,6 +168,28 @@ func checkSubject(request protocol.RunRequest, plan protocol.Plan) error {
 func (d *Dispatcher) SubmitBatch(
 	ctx context.Context, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error],
 ) (protocol.BatchView, error) {
+	asked, err := newDigest(request.IdempotencyKey, "batch", request)
+	if err != nil {
+		return protocol.BatchView{}, err
+	}
+	first, err := d.store.Claimed(ctx, asked.key)
+	if err != nil {
+		return protocol.BatchView{}, err
+	}
+	if first.Work == "" {
+		return d.startBatch(ctx, request, asked.reading(tickets), asked)
+	}
+	for _, err := range asked.reading(tickets) {
+		if err != nil {
+			return protocol.BatchView{}, err
+		}
+	}
+	return d.replayBatch(ctx, asked, first)
+}
+
+func (d *Dispatcher) startBatch(
+	ctx context.Context, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error], asked digest,
+) (protocol.BatchView, error) {
 	concurrency := cmp.Or(request.Concurrency, d.config.BatchConcurrency)
 	switch {
 	case concurrency < 1 || concurrency > protocol.MaxConcurrency:
@@ -175,14 +216,25 @@ func (d *Dispatcher) SubmitBatch(
 		return protocol.BatchView{}, err
 	}
 	defer d.sweepNow.send()
-	if err := intake.addAll(ctx, tickets); err != nil {
+	discard := func() {
 		if err := load.Discard(context.WithoutCancel(ctx)); err != nil {
 			d.config.Log.Warn("leaving a refused batch to the sweeper", "batch", id, "error", err)
 		}
+	}
+	if err := intake.addAll(ctx, tickets); err != nil {
+		discard()
 		return protocol.BatchView{}, err
 	}
+	load.Claim(asked.claim())
 	if err := load.Start(ctx, work.estimate); err != nil {
-		return protocol.BatchView{}, inDoubt(err, id)
+		first, _ := d.store.Claimed(ctx, asked.key)
+		if first.Work == "" {
+			return protocol.BatchView{}, inDoubt(err, id)
+		}
+		if first.Work != id {
+			discard()
+			return d.replayBatch(ctx, asked, first)
+		}
 	}
 	d.noteSubmitted("batch", id, work.origin, work.since)
 	view, err := d.GetBatch(ctx, id)

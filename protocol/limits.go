@@ -1,5 +1,7 @@
 package protocol
 
+import "time"
+
 // The stated limits. Each is set above what users bring; input past one is refused by name.
 const (
 	// MaxTicketBytes bounds one ticket, as JSON.
@@ -18,9 +20,14 @@ const (
 	MaxPlanSteps = 2000
 	// MaxConcurrency bounds a batch's window.
 	MaxConcurrency = 10_000
+	// MaxIdempotencyKeyBytes bounds an idempotency key.
+	MaxIdempotencyKeyBytes = 1024
 	// MaxMoney bounds caps and budgets, so that sums stay exact in Redis's Lua, which counts in doubles.
 	MaxMoney = 1_000_000 * Dollar
 )
+
+// IdempotencyKeyLife is how long a key is remembered. It outlasts the days in which a webhook can be redelivered.
+const IdempotencyKeyLife = 7 * 24 * time.Hour
 
 // DefaultCap is the cap of a run or batch that names none.
 const DefaultCap = 10 * Dollar

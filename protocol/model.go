@@ -1,6 +1,9 @@
 package protocol
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 // Model is a model with all that is needed to call it and to price the call.
 type Model struct {
@@ -18,6 +21,12 @@ type Model struct {
 
 // Name is PROVIDER/ID, by which the fleet shares limits and totals spend.
 func (m Model) Name() string { return m.Provider.Name + "/" + m.ID }
+
+// Window is the size of the context window, or a common one if that is not known.
+func (m Model) Window() int64 { return cmp.Or(m.ContextTokens, 128_000) }
+
+// BytesPerToken sizes text for a context window. It is on the low side, as for code.
+const BytesPerToken = 3
 
 // Provider is an endpoint that serves models.
 type Provider struct {

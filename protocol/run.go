@@ -60,6 +60,9 @@ type Run struct {
 	Batch   string `json:"batch,omitempty"`
 	Key     string `json:"key,omitempty"`
 	Project string `json:"project,omitempty"`
+	// Chat is set on a chat's turn, and Recall too unless the turn runs a pipeline.
+	Chat   string  `json:"chat,omitempty"`
+	Recall *Recall `json:"recall,omitempty"`
 	// Scan is set on the tickets of a batch that are not skipped.
 	Scan *Scan `json:"scan,omitempty"`
 	// Attached holds the ids of the plan's attachments that apply to it.

@@ -32,6 +32,8 @@ type Summary struct {
 	Notices   []string  `json:"notices,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// Replayed is set in the answer to a submission whose idempotency key had started the work already.
+	Replayed bool `json:"-"`
 }
 
 // AtRest reports whether the work has ended or paused, and the last call in flight has been settled.
@@ -43,6 +45,7 @@ func (s Summary) AtRest() bool {
 type RunView struct {
 	Summary
 	Batch  string `json:"batch,omitempty"`
+	Chat   string `json:"chat,omitempty"`
 	Key    string `json:"key,omitempty"`
 	Output string `json:"output"`
 	// Digest is an autonomous agent's summary and the outputs of parallel agents; with none, it is empty.

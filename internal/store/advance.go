@@ -16,6 +16,8 @@ type Transition struct {
 	Steps    map[string]protocol.StepState
 	Dispatch []protocol.Dispatch
 	Stop     []string
+	// Output is the run's, and is needed only when a chat's turn ends.
+	Output string
 }
 
 // Sequel is what the caller should do after a transition. If it does not, the sweeper will.
@@ -58,6 +60,9 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (Sequel,
 	ended := next.State.Status.Ended() && !run.State.Status.Ended()
 	if ended {
 		c.endRun(run, next.State.Status)
+	}
+	if ended && run.Chat != "" {
+		c.endTurn(run, next)
 	}
 	if err := s.commit(ctx, c); err != nil {
 		return Sequel{}, err

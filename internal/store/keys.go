@@ -2,6 +2,8 @@ package store
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,6 +32,11 @@ const (
 	stagedKey = "staged"
 	// threadsKey is a sorted set of the names of Threads, by last use.
 	threadsKey = "threads"
+	// chatsKey is a sorted set of the chats by last use, and idleChatsKey of those with no open turn.
+	chatsKey     = "chats"
+	idleChatsKey = "idle_chats"
+	// claimsKey is a sorted set of the names of Claims, by time.
+	claimsKey = "claims"
 	// skillsKey is a hash of the skills' records.
 	skillsKey = "skills"
 	// linesKey is a hash of the number of jobs in each line.
@@ -68,6 +75,14 @@ func resultsKey(subject string) string { return "results:" + subject }
 
 // threadKey is a hash of a Thread, as its body, and a random revision.
 func threadKey(name string) string { return "thread:" + name }
+
+// chatKey is the hash of a chat, and turnsKey a list of its ended protocol.Turn.
+func chatKey(id string) string  { return "chat:" + id }
+func turnsKey(id string) string { return "turns:" + id }
+
+// claimKey is a hash with a Claim as its body. Its name is a digest, since a key is any text of the caller's.
+func claimKey(name string) string { return "claim:" + name }
+func claimName(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
 
 // snapshotKey is a hash of a protocol.Snapshot and the number of owners that use it.
 func snapshotKey(hash string) string { return "snapshot:" + hash }
@@ -161,6 +176,14 @@ const (
 	wasCancelledField = "was_cancelled"
 )
 
+// Further fields of a chat's hash, beside its record, revision, total of ended turns and cap account.
+const (
+	titleField     = "title"
+	openTurnField  = "open"
+	forgottenField = "forgotten"
+	updatedField   = "updated"
+)
+
 // Counters. An account's follow its prefix; those of spend follow a step's or a total's.
 const (
 	spentCounter      = "spent"
@@ -198,6 +221,7 @@ func budgetPrefix(scope protocol.ScopedBudget) string {
 var (
 	runPattern   = regexp.MustCompile(`^r-[a-z2-7]{8}(-[1-9][0-9]{0,8})?$`)
 	batchPattern = regexp.MustCompile(`^b-[a-z2-7]{8}$`)
+	chatPattern  = regexp.MustCompile(`^c-[a-z2-7]{8}$`)
 	stepPattern  = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 )
 
@@ -209,6 +233,12 @@ func NewRunID() string { return "r-" + randomName() }
 
 // NewBatchID names a batch.
 func NewBatchID() string { return "b-" + randomName() }
+
+// NewChatID names a chat.
+func NewChatID() string { return "c-" + randomName() }
+
+// IsChat reports whether text has the form of a chat's id.
+func IsChat(text string) bool { return chatPattern.MatchString(text) }
 
 func randomName() string { return strings.ToLower(rand.Text()[:idLength-2]) }
 

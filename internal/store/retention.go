@@ -13,7 +13,7 @@ import (
 const purgeWrites = 2000
 
 // Expire deletes up to limit batches and single runs that finished longer ago than retention, and as
-// many threads and days of the ledger's calls. Daily totals stay. It returns how many it found.
+// many threads, chats and days of the ledger's calls. Daily totals stay. It returns how many it found.
 func (s *Store) Expire(ctx context.Context, retention time.Duration, limit int) (found int, err error) {
 	reading, err := s.read(ctx, engine.Range{Key: finishedKey, Limit: limit}, engine.Range{Key: ledgersKey, Limit: limit})
 	if err != nil {
@@ -21,6 +21,8 @@ func (s *Store) Expire(ctx context.Context, retention time.Duration, limit int) 
 	}
 	cutoff := reading.Now.Add(-retention)
 	found, failures := s.expireThreads(ctx, cutoff, limit)
+	chats, err := s.expireChats(ctx, cutoff, limit)
+	found, failures = found+chats, errors.Join(failures, err)
 	for _, owner := range reading.Answers[0].Members {
 		if owner.Score < cutoff.UnixMicro() {
 			found++

@@ -147,6 +147,9 @@ func (s *Store) Transcript(ctx context.Context, job JobID) ([]protocol.Entry, er
 type Submission struct {
 	Snapshot *protocol.Snapshot
 	Cap      protocol.Money
+	// Claim and Chat are for a single run. Creating it is an ErrConflict if the key is taken or the chat has changed.
+	Claim Claim
+	Chat  *Chat
 }
 
 // submit begins the change that creates an owner, and completes its origin.
@@ -173,6 +176,10 @@ func (s *Store) CreateRun(ctx context.Context, run protocol.Run, submission Subm
 	c.createRun(run, protocol.RunState{Status: protocol.Pending}, ticket)
 	c.set(workKey(run.ID), inputField, input)
 	c.set(workKey(run.ID), gateField, string(GateRunning))
+	c.claim(submission.Claim, run.ID)
+	if submission.Chat != nil {
+		c.openTurn(submission.Chat, run, input)
+	}
 	c.activate(run.ID)
 	c.index(runsKey, run.ID, c.now)
 	c.remind(Reminder{Run: run.ID}, handOver)

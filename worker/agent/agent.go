@@ -23,7 +23,8 @@ type Attempt struct {
 	Tools    tool.Finder
 
 	// agent is the zero value in a tool step.
-	agent protocol.Agent
+	agent    protocol.Agent
+	recalled []protocol.Message
 }
 
 // Ending is an attempt's result, with observations that are to be saved in the same transaction.
@@ -77,6 +78,10 @@ func (a Attempt) work(ctx, owned context.Context) (Ending, error) {
 		if rejection != "" {
 			return Ending{}, &failedError{message: rejection, final: true}
 		}
+	}
+	var err error
+	if a.recalled, err = a.recall(ctx); err != nil {
+		return Ending{}, err
 	}
 	return a.converse(ctx, owned)
 }

@@ -12,14 +12,8 @@ import (
 	"agentfleet/protocol"
 )
 
-const (
-	// assumedContextTokens stands in for a context window that is not known.
-	assumedContextTokens = 128_000
-	// A tool's message is shortened to a size between these, by the room left in the context window.
-	leastResultBytes, mostResultBytes = 1 << 10, 96 << 10
-	// bytesPerToken is on the low side, as for code.
-	bytesPerToken = 3
-)
+// A tool's message is shortened to a size between these, by the room left in the context window.
+const leastResultBytes, mostResultBytes = 1 << 10, 96 << 10
 
 // answer runs the first of a turn's unanswered tool calls, and saves the message for the model.
 func (a Attempt) answer(ctx, owned context.Context, talk conversation, positions []int) error {
@@ -73,17 +67,14 @@ func (c conversation) toolCall(position int) (name string, arguments json.RawMes
 
 // resultRoom gives a turn's results half of what the context window has left, so that later turns have some too.
 func (a Attempt) resultRoom(talk conversation, results int) int {
-	window := a.agent.Model.ContextTokens
-	if window == 0 {
-		window = assumedContextTokens
-	}
+	window := a.agent.Model.Window()
 	used := min(a.agent.Model.MaxOutputTokens, window/2)
 	if call := talk.turn.Call; call != nil && call.Estimated {
-		used += call.InputBound / bytesPerToken
+		used += call.InputBound / protocol.BytesPerToken
 	} else if call != nil {
 		used += call.Total()
 	}
-	room := (int(window-used)*bytesPerToken/2 - talk.answerBytes) / results
+	room := (int(window-used)*protocol.BytesPerToken/2 - talk.answerBytes) / results
 	return min(max(room, leastResultBytes), mostResultBytes)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"agentfleet/internal/budget"
@@ -29,7 +30,7 @@ func (a Attempt) call(ctx, owned context.Context, prompt []protocol.Message, ans
 			request.Messages = append(request.Messages, *entry.Message)
 		}
 	}
-	request.Messages = append(request.Messages, prompt...)
+	request.Messages = slices.Insert(append(request.Messages, prompt...), 1, a.recalled...)
 	if a.Lease.Run.DryRun {
 		reply, err := a.Models.Call(owned, request)
 		if err != nil {

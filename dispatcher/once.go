@@ -1,0 +1,107 @@
+package dispatcher
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"hash"
+	"iter"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// digest tells whether two requests with one idempotency key are the same. It is of the decoded
+// values, so spacing and the order of JSON keys do not count.
+type digest struct {
+	key  string
+	hash hash.Hash
+}
+
+func newDigest[Request any](key, kind string, request Request) (digest, error) {
+	if len(key) > protocol.MaxIdempotencyKeyBytes {
+		return digest{}, protocol.Refuse(protocol.Invalid, "the idempotency key is over the limit of %d bytes", protocol.MaxIdempotencyKeyBytes)
+	}
+	d := digest{key: key, hash: sha256.New()}
+	d.hash.Write([]byte(kind))
+	return d, addTo(d, request)
+}
+
+func addTo[Part any](d digest, part Part) error {
+	if d.key == "" {
+		return nil
+	}
+	return json.NewEncoder(d.hash).Encode(part)
+}
+
+// reading adds tickets to the digest as they pass.
+func (d digest) reading(tickets iter.Seq2[protocol.BatchTicket, error]) iter.Seq2[protocol.BatchTicket, error] {
+	return func(yield func(protocol.BatchTicket, error) bool) {
+		for next, err := range tickets {
+			if err == nil {
+				err = addTo(d, next)
+			}
+			if !yield(next, err) {
+				return
+			}
+		}
+	}
+}
+
+func (d digest) claim() store.Claim {
+	return store.Claim{Key: d.key, Request: hex.EncodeToString(d.hash.Sum(nil))}
+}
+
+// replay answers a request whose key has been claimed, with the work as it is now.
+func replay[View any](
+	ctx context.Context, request digest, first store.Claim, get func(context.Context, string) (View, error),
+) (view View, err error) {
+	if first.Request != request.claim().Request {
+		return view, protocol.Refuse(protocol.Conflict,
+			"this idempotency key started %s, from a different request; give each request a key of its own", first.Work)
+	}
+	if view, err = get(ctx, first.Work); store.Is(err, protocol.NotFound) {
+		err = protocol.Refuse(protocol.Conflict, "this idempotency key started %s, which retention has since deleted", first.Work)
+	}
+	return view, err
+}
+
+// runOnce starts a run unless its key has started one. It calls start again after a conflict.
+func (d *Dispatcher) runOnce(ctx context.Context, request digest, start func() (protocol.RunView, error)) (view protocol.RunView, err error) {
+	err = store.Retrying(func() error {
+		first, err := d.store.Claimed(ctx, request.key)
+		if err != nil {
+			return err
+		}
+		if first.Work == "" {
+			if view, err = start(); err == nil {
+				return nil
+			}
+			// The refusal may be owed to a twin of this request that has just won.
+			if first, _ = d.store.Claimed(ctx, request.key); first.Work == "" {
+				return err
+			}
+		}
+		view, err = replay(ctx, request, first, d.GetRun)
+		view.Replayed = true
+		return err
+	})
+	return view, err
+}
+
+func (d *Dispatcher) replayBatch(ctx context.Context, request digest, first store.Claim) (protocol.BatchView, error) {
+	view, err := replay(ctx, request, first, d.GetBatch)
+	view.Replayed = true
+	return view, err
+}
+
+// expireKeys runs whatever the retention setting is.
+func (d *Dispatcher) expireKeys(ctx context.Context) (time.Duration, error) {
+	freed, err := d.store.ExpireClaims(ctx, protocol.IdempotencyKeyLife, sweepLimit)
+	if err == nil && freed == sweepLimit {
+		return 0, nil
+	}
+	return expiryGap, err
+}

@@ -1,0 +1,124 @@
+package dispatcher
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// commandPattern leaves a path such as /etc/hosts to be a message.
+var commandPattern = regexp.MustCompile(`^/[A-Za-z-]+$`)
+
+// Say takes what a person typed into a chat. A message or /run NAME [INPUT] starts a turn, which is a
+// single run to be watched as any other. /pipelines is answered at once.
+func (d *Dispatcher) Say(ctx context.Context, id string, message protocol.ChatMessage) (protocol.ChatReply, error) {
+	text, pipeline := strings.TrimSpace(message.Text), ""
+	switch word, rest := firstWord(text); {
+	case text == "":
+		return protocol.ChatReply{}, protocol.Refuse(protocol.Invalid, "the message is empty")
+	case strings.EqualFold(word, "/pipelines"):
+		return d.chatPipelines(ctx, id)
+	case strings.EqualFold(word, "/run"):
+		if pipeline, text = firstWord(rest); pipeline == "" {
+			return protocol.ChatReply{}, protocol.Refuse(protocol.Invalid, "say which pipeline: /run NAME [INPUT]; /pipelines lists them")
+		}
+	case commandPattern.MatchString(word):
+		return protocol.ChatReply{}, protocol.Refuse(protocol.Invalid,
+			"there is no command %.40s; a chat has /run NAME [INPUT] and /pipelines. To send it as a message, start with //", word)
+	case strings.HasPrefix(word, "//") && commandPattern.MatchString(word[1:]):
+		text = text[1:]
+	}
+	request, err := newDigest(message.IdempotencyKey, id, message)
+	if err != nil {
+		return protocol.ChatReply{}, err
+	}
+	run, err := d.runOnce(ctx, request, func() (protocol.RunView, error) { return d.startTurn(ctx, id, pipeline, text, request.claim()) })
+	if err != nil {
+		return protocol.ChatReply{}, err
+	}
+	return protocol.ChatReply{Run: &run}, nil
+}
+
+func firstWord(text string) (word, rest string) {
+	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
+		return text[:end], strings.TrimSpace(text[end:])
+	}
+	return text, ""
+}
+
+func (d *Dispatcher) chatPipelines(ctx context.Context, id string) (protocol.ChatReply, error) {
+	chat, err := d.store.Chat(ctx, id)
+	if err != nil {
+		return protocol.ChatReply{}, err
+	}
+	options := plan.Options{Model: chat.Model, DryRun: chat.DryRun, Getenv: d.config.Getenv, KeysElsewhere: d.config.KeysElsewhere}
+	return protocol.ChatReply{Pipelines: plan.Pipelines(d.config.Workspace(), options)}, nil
+}
+
+// startTurn runs the pipeline on the text, or with none named, the chat's agent.
+func (d *Dispatcher) startTurn(ctx context.Context, id, pipeline, text string, claim store.Claim) (protocol.RunView, error) {
+	chat, err := d.store.Chat(ctx, id)
+	if err != nil {
+		return protocol.RunView{}, err
+	}
+	if chat.Open != "" {
+		return protocol.RunView{}, protocol.Refuse(protocol.Conflict,
+			"a chat takes one turn at a time, and its run %s has not ended; wait for it, resume it or cancel it", chat.Open)
+	}
+	request := protocol.RunRequest{Input: text, Submission: protocol.Submission{
+		Pipeline: pipeline, Model: chat.Model, MaxCost: &chat.Cap, DryRun: chat.DryRun, Trigger: chat.Trigger, TriggeredBy: chat.TriggeredBy,
+	}}
+	if pipeline == "" {
+		request.Agent = chat.Agent
+	}
+	work, err := d.accept(ctx, request.Submission, nil)
+	if err != nil {
+		return protocol.RunView{}, err
+	}
+	work.Claim, work.Chat = claim, chat
+	if pipeline == "" {
+		if err := d.recall(ctx, work, text); err != nil {
+			return protocol.RunView{}, err
+		}
+	}
+	return d.startRun(ctx, work, request)
+}
+
+// recall chooses the earlier turns that open the agent's conversation. They get half of the context
+// window, which leaves the rest to tools and guidance. Once that is full a quarter of it is freed at a
+// stroke, so that the prompt's start, and with it the provider's cache, lasts for several turns.
+func (d *Dispatcher) recall(ctx context.Context, work *accepted, text string) error {
+	chat, agent := work.Chat, work.Snapshot.Agents[work.Snapshot.Plan.Steps[0].Agent]
+	turns, err := d.store.Turns(ctx, chat.ID, chat.Forgotten, chat.Ended)
+	if err != nil {
+		return err
+	}
+	// messageMarks stands for what a provider puts around a message.
+	const messageMarks = 16
+	window := agent.Model.Window()
+	prompt := int(window-min(agent.Model.MaxOutputTokens, window/2)) * protocol.BytesPerToken
+	room := max(min(prompt/2, prompt-len(agent.SystemPrompt)-len(text)), 0)
+	recall := protocol.Recall{From: chat.Forgotten, To: chat.Ended, MessageBytes: room / 3}
+	sizes, total := make([]int, len(turns)), 0
+	for i, turn := range turns {
+		for _, message := range turn.Messages() {
+			sizes[i] += min(len(message.Text), recall.MessageBytes) + messageMarks
+		}
+		total += sizes[i]
+	}
+	if total > room {
+		for ; total > room*3/4; recall.From++ {
+			total -= sizes[recall.From-chat.Forgotten]
+		}
+		work.notices = append(work.notices, fmt.Sprintf(
+			"The chat has outgrown the model's context window. The agent now recalls it from turn %d on.", recall.From+1))
+	}
+	work.recall, work.recalledBytes = &recall, total
+	return nil
+}
