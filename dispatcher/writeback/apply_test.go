@@ -30,6 +30,9 @@ func TestALaterScanUpdatesItsOwnCommentAndAnOlderOneDoesNot(t *testing.T) {
 		elsewhere.apply(elsewhere.scan("Blocked."), protocol.WritePosted, "updated")
 		o.apply(stale, protocol.WriteSuperseded, "later scan")
 		o.want(2, "Blocked.")
+		if o.site.Kind != trackertest.GitHub && !o.site.Issue(1).Comments[0].Internal {
+			o.Error("a service desk's customers would see the comment")
+		}
 	})
 }
 

@@ -66,16 +66,13 @@ func TestAScanIsPostedOnlyWhenAskedAndAFailureIsRetriedWithoutTheModel(t *testin
 
 func TestDraftsArePostedOnceThoughTheCommandIsKilled(t *testing.T) {
 	t.Parallel()
-	long := strings.Repeat("x", 60)
-	for kind, labels := range map[trackertest.Kind]string{
-		trackertest.DataCenter: "API,needs-work," + long, trackertest.GitHub: "API,needs work," + long[:50],
-	} {
+	for kind, labels := range map[trackertest.Kind]string{trackertest.DataCenter: "API,needs-work", trackertest.GitHub: "API,needs work"} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			w, site := withTracker(t, kind, 1)
 			site.Edit(1, func(issue *trackertest.Issue) { issue.Labels = []string{"API"} })
 			w.write("pipelines/mark.yaml", "steps:\n- {name: say, tool: ticket.comment, params: {body: Seen.}}\n"+
-				"- {name: tag, tool: ticket.label, params: {labels: [api, needs work, "+long+"]}}\n")
+				"- {name: tag, tool: ticket.label, params: {labels: [api, needs work]}}\n")
 			apply := w.run(0, "pipeline run mark --tickets", site.Source()).advice() + " --yes"
 
 			stored := make(chan struct{})

@@ -80,10 +80,18 @@ func (s *jiraSession) putComment(ctx context.Context, key, id string, body *comm
 		method, path = http.MethodPut, path+"/"+id
 	}
 	if s.cloud {
-		return s.send(ctx, method, path, map[string]json.RawMessage{"body": body.ADF})
+		return s.send(ctx, method, path, jiraComment[json.RawMessage]{body.ADF, json.RawMessage(internalNote)})
 	}
-	return s.send(ctx, method, path, map[string]string{"body": body.Wiki})
+	return s.send(ctx, method, path, jiraComment[string]{body.Wiki, json.RawMessage(internalNote)})
 }
+
+type jiraComment[Body any] struct {
+	Body       Body            `json:"body"`
+	Properties json.RawMessage `json:"properties"`
+}
+
+// internalNote keeps a comment from a service desk's customers, who would otherwise be sent it.
+const internalNote = `[{"key": "sd.public.comment", "value": {"internal": true}}]`
 
 // addLabels uses operations, since setting the field would remove the labels that it does not name.
 func (s *jiraSession) addLabels(ctx context.Context, key string, labels []string) error {

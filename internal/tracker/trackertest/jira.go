@@ -201,18 +201,29 @@ func (n node) valid() bool {
 		})
 }
 
+type newJiraComment[Body any] struct {
+	Body       Body `json:"body"`
+	Properties []struct {
+		Key   string `json:"key"`
+		Value struct {
+			Internal bool `json:"internal"`
+		} `json:"value"`
+	} `json:"properties"`
+}
+
+func (c newJiraComment[Body]) internal() bool {
+	return len(c.Properties) == 1 && c.Properties[0].Key == "sd.public.comment" && c.Properties[0].Value.Internal
+}
+
 func (s *Server) readJiraComment(r *http.Request) (comment Comment, sent string, ok bool) {
 	if s.Kind == DataCenter {
-		var in struct {
-			Body string `json:"body"`
-		}
+		var in newJiraComment[string]
 		ok = decode(r, &in) && in.Body != ""
-		return Comment{Body: in.Body}, in.Body, ok
+		return Comment{Body: in.Body, Internal: in.internal()}, in.Body, ok
 	}
-	var in struct {
-		Body node `json:"body"`
-	}
+	var in newJiraComment[node]
 	ok = decode(r, &in) && in.Body.Type == "doc" && in.Body.valid()
+	comment.Internal = in.internal()
 	comment.Document, _ = json.Marshal(in.Body)    // Strings always encode.
 	comment.Body, _ = markup.ADF(comment.Document) // It was just encoded.
 	return comment, string(comment.Document), ok

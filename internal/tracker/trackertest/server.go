@@ -52,6 +52,8 @@ type Comment struct {
 	Body string
 	// Document is what Cloud was sent.
 	Document json.RawMessage
+	// Internal is set if a Jira service desk would keep it from customers.
+	Internal bool
 }
 
 // Request is one that the server was sent.

@@ -1,0 +1,33 @@
+package tracker
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"agentfleet/internal/tracker/comment"
+	"agentfleet/internal/tracker/trackertest"
+	"agentfleet/protocol"
+)
+
+func TestLabelsAreMadeValidAndOnlyAdded(t *testing.T) {
+	onEach(t, 1, func(t *testing.T, s *trackertest.Server) {
+		s.Edit(1, func(issue *trackertest.Issue) { issue.Labels = []string{"Kept"} })
+		want := []string{"Kept", "needs-more-work", strings.Repeat("😀", 127)}
+		if s.Kind == trackertest.GitHub {
+			want = []string{"Kept", "needs more work", strings.Repeat("😀", 25)}
+		}
+		labels := []string{"kept", " needs\tmore, work", "Needs more work", " ", strings.Repeat("😀", 200)}
+		post, err := New(s.Getenv(), Options{}).Prepare(protocol.Ticket{Key: s.Key(1)}, nil, labels, comment.Scan{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		rest, err := post.Inspect(t.Context())
+		if err == nil {
+			err = rest.SendNext(t.Context())
+		}
+		if got := s.Issue(1).Labels; err != nil || !rest.Done() || !slices.Equal(got, want) {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	})
+}
