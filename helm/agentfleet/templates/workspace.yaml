@@ -1,0 +1,21 @@
+# Mounted as the dispatcher's personal folder, so whatever the workspace says comes first.
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "agentfleet.metadata" (list . "defaults") | nindent 2 }}
+data:
+  models.yaml: |
+    {{- with include "agentfleet.defaultModel" . }}
+    default: {{ quote . }}
+    {{- else }}
+    {}
+    {{- end }}
+{{- with .Values.workspace.files }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "agentfleet.metadata" (list $ "workspace") | nindent 2 }}
+data:
+  {{- range $path, $content := . }}
+  {{ include "agentfleet.fileKey" $path | quote }}: {{ quote $content }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,204 @@
+# docs/operations.md explains these. No public registry has the agentfleet image: build deploy/Dockerfile
+# and push it to yours.
+image:
+  repository: agentfleet
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Empty means RELEASE-agentfleet, or the release's name if that has agentfleet in it.
+fullnameOverride: ""
+
+# The names of Secrets that you create. Each key becomes a variable, in one role only.
+secrets:
+  # Workers: ANTHROPIC_API_KEY, OPENAI_API_KEY, or whatever api_key_env names.
+  providers: ""
+  # Workers: the variables that commands and MCP servers ask for.
+  tools: ""
+  # Dispatchers: JIRA_URL, JIRA_EMAIL, JIRA_API_TOKEN, GITHUB_TOKEN and the like.
+  trackers: ""
+
+auth:
+  # A Secret with the keys token, redis-password and nats-password. The passwords go into URLs, so use
+  # letters and digits. Empty generates one that upgrades keep; under helm template and Argo CD, set this.
+  existingSecret: ""
+
+# PROVIDER/ID, for a workspace whose models.yaml has no default. Empty goes by the key in secrets.providers.
+defaultModel: ""
+
+# Set one of files, configMap.name and volume. With none, the fleet runs the built-ins.
+workspace:
+  # Contents by path, such as agents/triager.yaml. A file that starts with #! can be run.
+  files: {}
+  configMap:
+    name: ""
+    # A ConfigMap has no folders, so give each key its place: [{key: triager, path: agents/triager.yaml}].
+    # Empty puts every key at the top.
+    items: []
+  # A volume source that every pod can mount at once, such as {persistentVolumeClaim: {claimName: team}}.
+  volume: {}
+  # The workspace's folder within the volume.
+  subPath: ""
+  # Lets workers write to the volume, for a resource with writable: true.
+  writable: false
+
+# For resources outside the workspace, which dispatchers and workers need at the same path.
+volumes: []
+volumeMounts: []
+# Variables for both roles, such as OTEL_EXPORTER_OTLP_ENDPOINT.
+env: {}
+
+# Empty leaves a setting to the workspace's agentfleet.yaml.
+budget:
+  dailyUsd: ""
+  monthlyUsd: ""
+retention: ""
+batch:
+  # Empty means worker.slots times the most workers that there can be.
+  concurrency: ""
+log:
+  level: info
+  format: json
+
+dispatcher:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  terminationGracePeriodSeconds: 60
+  maxUnavailable: 1
+  env: {}
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+worker:
+  # Not used while autoscaling is on.
+  replicas: 2
+  slots: 64
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 2Gi}
+  # A worker exits as soon as its calls end. A call may take 10 minutes and a quarter of a second for each
+  # token of max_output_tokens, which is 2,648 seconds at the default of 8,192.
+  terminationGracePeriodSeconds: 2700
+  maxUnavailable: 25%
+  # For /tmp, where shell.run copies an agent's folders.
+  scratchSize: 10Gi
+  env: {}
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+autoscaling:
+  # none, keda (on steps that are queued or running) or hpa (on CPU).
+  mode: none
+  # Only keda can go down to 0.
+  minReplicas: 1
+  maxReplicas: 8
+  scaleDownAfterSeconds: 300
+  keda:
+    # A Prometheus that scrapes the dispatchers, such as http://prometheus-operated.monitoring:9090.
+    prometheusAddress: ""
+    # Empty reads agentfleet_steps_demand by the labels that the ServiceMonitor gives it.
+    query: ""
+    # A TriggerAuthentication, for a Prometheus that asks for one, and its kind, such as bearer.
+    authenticationRef: ""
+    authModes: ""
+    pollingInterval: 15
+  hpa:
+    metrics:
+      - type: Resource
+        resource:
+          name: cpu
+          target: {type: Utilization, averageUtilization: 70}
+
+monitoring:
+  # The first two need the Prometheus Operator, and the labels that your Prometheus selects by.
+  serviceMonitor:
+    enabled: false
+    interval: 15s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboards:
+    enabled: true
+    labels: {grafana_dashboard: "1"}
+
+service:
+  type: ClusterIP
+  port: 7420
+  annotations: {}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # The Secret with the host's certificate. Leave it empty only if TLS ends somewhere else.
+  tlsSecret: ""
+  annotations: {}
+
+networkPolicy:
+  enabled: true
+  # Who may reach the API, which always wants the token. Empty means anyone.
+  apiFrom: []
+  # Who may read the metrics, which want no token.
+  metricsFrom:
+    - namespaceSelector: {}
+  # Egress rules for workers, besides DNS and the chart's own Redis and NATS. Empty leaves egress open.
+  workerEgress: []
+
+serviceAccount:
+  annotations: {}
+
+# For every pod and container. With these, the release meets the restricted Pod Security level.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+redis:
+  # Naming a Secret uses the Redis whose URL it holds, and deploys none. The other keys are for TLS files.
+  external: {secret: "", urlKey: url, caKey: "", certKey: "", keyKey: ""}
+  image: redis:8-alpine
+  # Keep the memory limit at twice this, since rewriting the log forks the server.
+  maxmemory: 1gb
+  resources:
+    requests: {cpu: 100m, memory: 1Gi}
+    limits: {memory: 2Gi}
+  storage: {size: 8Gi, className: ""}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+nats:
+  # As for Redis. credentialsKey is for a .creds file.
+  external: {secret: "", urlKey: url, caKey: "", certKey: "", keyKey: "", credentialsKey: ""}
+  image: nats:2.15-alpine
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  storage: {size: 2Gi, className: ""}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
