@@ -2,15 +2,17 @@
 
 TOOLS := $(CURDIR)/.tools
 # Spelled out in each recipe, since the make that ships with macOS does not search a PATH set here.
-WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$(TOOLS)/node/bin:$(TOOLS)/prometheus/usr/bin:$$PATH"
+WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$(TOOLS)/node/bin:$(TOOLS)/prometheus/usr/bin:$(TOOLS)/kubernetes/bin:$$PATH"
+# The chart's tests run Kubernetes' own programs, which need Linux, and come from conda-forge unless they are installed.
+CHART ?= $(shell [ "$$(uname -s)" = Linux ] && $(WITH_TOOLS) sh -c '[ "$$(uname -m)" = x86_64 ] && command -v micromamba || command -v kube-apiserver' >/dev/null && echo yes)
 # Tests, the programs that they build, vet and lint all use these flags, and so share one build.
-CHECKED := $(WITH_TOOLS) GOFLAGS="$(shell go env GOFLAGS) -race"
+CHECKED := $(WITH_TOOLS) GOFLAGS="$(shell go env GOFLAGS) -race$(if $(CHART), -tags=chart)"
 
 PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
 
 .DEFAULT_GOAL := help
-.PHONY: help build install demo scan test simulate llama chaos measure-cost vet lint fmt ci redis-server golangci-lint mcp-servers prometheus
+.PHONY: help build install dist chart-tools demo scan test simulate llama chaos measure-cost vet lint fmt ci redis-server golangci-lint mcp-servers prometheus
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -21,6 +23,9 @@ build: ## Build bin/agentfleet
 install: ## Install agentfleet in Go's bin folder
 	go install ./cmd/agentfleet
 
+dist: ## Build release archives and checksums in dist/; VERSION=0.1.0 and TARGETS=linux/amd64 are optional
+	go run ./deploy/release -version "$(or $(VERSION),$(shell git describe --tags --always --dirty))" $(if $(TARGETS),-targets "$(TARGETS)")
+
 demo: build ## Scan the example sprint as a dry run: no key, no cost
 	bin/agentfleet batch run sprint-scan --tickets "$(TICKETS)" --dry-run
 
@@ -28,8 +33,9 @@ scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
 	bin/agentfleet batch run sprint-scan --tickets "$(TICKETS)"
 
 # The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
-test: redis-server mcp-servers prometheus ## Run the tests with the race detector, on real Redis, NATS, Prometheus and MCP servers
+test: chart-tools redis-server mcp-servers prometheus ## Run the tests with the race detector, on real Redis, NATS, Prometheus and MCP servers
 	$(CHECKED) go test -race -vet=off $(PACKAGES)
+	@test -n "$(CHART)" || echo "NOT RUN: the Helm chart's tests. They need Linux, with micromamba or with helm, kube-apiserver and etcd." >&2
 
 simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
 	go test -count=1 -timeout=2h ./e2e/sim -seeds $(or $(SEEDS),10000)
@@ -60,3 +66,6 @@ ci: ## Run all that CI runs
 
 redis-server golangci-lint mcp-servers prometheus:
 	@$(WITH_TOOLS) sh .ci/get-tool $@ "$(TOOLS)"
+
+chart-tools:
+	@test -z "$(CHART)" || $(WITH_TOOLS) sh .ci/get-tool kubernetes "$(TOOLS)"

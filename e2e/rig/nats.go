@@ -96,12 +96,18 @@ func (n *NATS) Restart() {
 	if n.Process != nil {
 		n.Kill()
 	}
-	self, err := os.Executable()
-	must(n.tb, err)
-	cmd := exec.Command(self)
-	cmd.Env = append(os.Environ(), natsConfigVariable+"="+n.configFile)
-	n.Process = Start(n.tb, cmd)
+	n.Process = Start(n.tb, NATSCommand(n.tb, n.configFile))
 	n.AwaitOutput(natsListening)
+}
+
+// NATSCommand stands for nats-server --config FILE.
+func NATSCommand(tb testing.TB, configFile string) *exec.Cmd {
+	tb.Helper()
+	self, err := os.Executable()
+	must(tb, err)
+	cmd := exec.Command(self)
+	cmd.Env = append(os.Environ(), natsConfigVariable+"="+configFile)
+	return cmd
 }
 
 // RestartEmpty is Restart with the store deleted in between.

@@ -1,0 +1,109 @@
+// Release builds an archive of agentfleet for each system, and their checksums. Run it from the
+// repository's root, as make dist does.
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+const allTargets = "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64"
+
+// A version goes into file names and into the linker's flags.
+var plainVersion = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+_-]*$`)
+
+func main() {
+	version := flag.String("version", "", "the `VERSION` to stamp")
+	targets := flag.String("targets", allTargets, "the systems, as `OS/ARCH` with spaces between")
+	folder := flag.String("out", "dist", "the `FOLDER` to write to")
+	flag.Parse()
+	if err := release(context.Background(), *folder, *version, strings.Fields(*targets)); err != nil {
+		fmt.Fprintln(os.Stderr, "release:", err)
+		os.Exit(1)
+	}
+}
+
+func release(ctx context.Context, folder, version string, targets []string) error {
+	if !plainVersion.MatchString(version) {
+		return fmt.Errorf("%q is no version; name one, as in make dist VERSION=0.1.0", version)
+	}
+	documents, err := readDocuments("LICENSE", "README.md", "CHANGELOG.md", "docs/*.md", "examples/sprint.csv")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(folder, 0o750); err != nil {
+		return err
+	}
+	var checksums []byte
+	for _, target := range targets {
+		system, processor, _ := strings.Cut(target, "/")
+		program, err := build(ctx, system, processor, version)
+		if err != nil {
+			return fmt.Errorf("build for %s: %w", target, err)
+		}
+		pack, extension := packTar, ".tar.gz"
+		if system == "windows" {
+			pack, extension, program.name = packZip, ".zip", program.name+".exe"
+		}
+		archive, err := pack(append([]entry{program}, documents...))
+		if err != nil {
+			return err
+		}
+		name := fmt.Sprintf("agentfleet_%s_%s_%s%s", version, system, processor, extension)
+		if err := publish(filepath.Join(folder, name), archive); err != nil {
+			return err
+		}
+		checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(archive), name)
+	}
+	return publish(filepath.Join(folder, "checksums.txt"), checksums)
+}
+
+func readDocuments(patterns ...string) ([]entry, error) {
+	var documents []entry
+	for _, pattern := range patterns {
+		paths, err := filepath.Glob(pattern)
+		if err != nil || len(paths) == 0 {
+			return nil, fmt.Errorf("there is no %s; run this from the repository's root", pattern)
+		}
+		for _, path := range paths {
+			content, err := os.ReadFile(path)
+			if err != nil {
+				return nil, err
+			}
+			documents = append(documents, entry{name: filepath.ToSlash(path), mode: 0o644, content: content})
+		}
+	}
+	return documents, nil
+}
+
+func build(ctx context.Context, system, processor, version string) (entry, error) {
+	scratch, err := os.MkdirTemp("", "agentfleet-release-")
+	if err != nil {
+		return entry{}, err
+	}
+	defer os.RemoveAll(scratch)
+	path := filepath.Join(scratch, "agentfleet")
+	compile := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags", "-s -w -X main.version="+version, "-o", path, "./cmd/agentfleet")
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor)
+	compile.Stderr = os.Stderr
+	if err := compile.Run(); err != nil {
+		return entry{}, err
+	}
+	content, err := os.ReadFile(path)
+	return entry{name: "agentfleet", mode: 0o755, content: content}, err
+}
+
+func publish(path string, content []byte) error {
+	if err := os.WriteFile(path, content, 0o644); err != nil { //nolint:gosec // A release is for anyone to read.
+		return err
+	}
+	_, err := fmt.Fprintln(os.Stdout, path)
+	return err
+}
