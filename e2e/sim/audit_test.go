@@ -34,7 +34,10 @@ func (w *world) audit(ctx context.Context, users []*user) error {
 		return err
 	}
 	w.auditBill(calls)
-	return w.auditViews(ctx, users, calls)
+	if err := w.auditViews(ctx, users, calls); err != nil {
+		return err
+	}
+	return w.auditFigures(ctx, calls)
 }
 
 var (
