@@ -115,6 +115,17 @@ func (s *Session) relocate(ctx context.Context, away time.Duration) (api.Address
 	return s.Address, err
 }
 
+// Renew finds the fleet again for a command that has stood idle, since a server may have come or gone.
+func (s *Session) Renew(ctx context.Context, need Need) error {
+	if s.RunsWork() || s.options.Settings.Server != "" {
+		return nil
+	}
+	if err := s.Close(); err != nil {
+		return err
+	}
+	return contend(ctx, s.state, func(waited time.Duration) error { return s.connect(ctx, need, waited) })
+}
+
 // RunsWork reports whether the work stops when this process does.
 func (s *Session) RunsWork() bool { return s.own != nil && s.own.role == command }
 

@@ -90,7 +90,7 @@ input, nothing run; 3 paused; 4 --fail-on matched.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Work:", []*cobra.Command{a.batch(), a.run(), a.ticket(), a.spend()}},
+		{"Work:", []*cobra.Command{a.batch(), a.run(), a.chat(), a.ticket(), a.spend()}},
 		{"Workspace:", []*cobra.Command{a.initialize(), a.validate(), a.pipeline(), a.agent(), a.skill()}},
 		{"Fleet:", []*cobra.Command{a.serve(), a.dispatcher(), a.worker()}},
 	} {

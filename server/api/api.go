@@ -84,6 +84,14 @@ func NewHandler(cfg Config) http.Handler {
 		"POST /v1/batches/{id}/retry":  h.retryBatch,
 		"POST /v1/batches/{id}/cancel": h.cancelBatch,
 
+		"POST /v1/chats":               h.startChat,
+		"GET /v1/chats":                h.listChats,
+		"GET /v1/chats/{id}":           h.showChat,
+		"GET /v1/chats/{id}/turns":     h.listTurns,
+		"POST /v1/chats/{id}/messages": h.say,
+		"POST /v1/chats/{id}/resume":   h.resumeChat,
+		"POST /v1/chats/{id}/cancel":   h.cancelTurn,
+
 		"GET /v1/writes":                   h.openWrites,
 		"GET /v1/batches/{id}/writes":      h.batchWrites,
 		"GET /v1/runs/{id}/writes":         h.runWrites,

@@ -3,9 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
-	"math"
 	"net/http"
-	"net/url"
 
 	"agentfleet/protocol"
 )
@@ -45,7 +43,7 @@ func (h handler) decide(approved bool) endpoint {
 
 // Approvals lists all questions that wait for a person, oldest first.
 func (c *Client) Approvals(ctx context.Context) ([]protocol.Approval, error) {
-	return collect[protocol.Approval](ctx, c, "/v1/approvals", url.Values{}, math.MaxInt)
+	return all[protocol.Approval](ctx, c, "/v1/approvals")
 }
 
 // Decide approves or rejects, and returns the questions that this answered.

@@ -16,11 +16,14 @@ func (h handler) submitBatch(w http.ResponseWriter, r *http.Request) error {
 	if err := submission.readHead(); err != nil {
 		return err
 	}
+	if submission.request.IdempotencyKey, err = idempotencyKey(r); err != nil {
+		return err
+	}
 	batch, err := h.Dispatcher.SubmitBatch(r.Context(), submission.request, submission.tickets)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Location", Batch.path(batch.ID))
+	locate(w, Batch, batch.Summary)
 	return reply(w, http.StatusCreated, batch)
 }
 

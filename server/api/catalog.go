@@ -6,8 +6,8 @@ import (
 	"agentfleet/dispatcher/plan"
 )
 
-func (h handler) listPipelines(w http.ResponseWriter, _ *http.Request) error {
-	return replyList(w, plan.Pipelines(h.Workspace(), h.Plan))
+func (h handler) listPipelines(w http.ResponseWriter, r *http.Request) error {
+	return replyPageOf(w, r, plan.Pipelines(h.Workspace(), h.Plan))
 }
 
 func (h handler) showPipeline(w http.ResponseWriter, r *http.Request) error {
@@ -18,6 +18,6 @@ func (h handler) showPipeline(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, http.StatusOK, detail)
 }
 
-func (h handler) listAgents(w http.ResponseWriter, _ *http.Request) error {
-	return replyList(w, plan.Agents(h.Workspace(), h.Plan))
+func (h handler) listAgents(w http.ResponseWriter, r *http.Request) error {
+	return replyPageOf(w, r, plan.Agents(h.Workspace(), h.Plan))
 }

@@ -28,7 +28,8 @@ type Address struct {
 }
 
 // Client calls the API. Once the fleet has answered it, it repeats reads for as long as the fleet is
-// briefly away. It never repeats a request that could change something twice. It is not safe for concurrent use.
+// briefly away. It repeats a submission under its idempotency key, and never a request that could change
+// something twice. It is not safe for concurrent use.
 type Client struct {
 	Address Address
 	// Relocate, if set, is asked before each repeat where the fleet is now. It is told for how long
@@ -81,7 +82,7 @@ func (c *Client) lost(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}
-	return protocol.Refuse(protocol.Unavailable, "cannot reach agentfleet at %s: %v", c.Address.URL, err)
+	return &lostError{cause: err, refusal: protocol.Refuse(protocol.Unavailable, "cannot reach agentfleet at %s: %v", c.Address.URL, err)}
 }
 
 func (c *Client) refused(response *http.Response) error {
@@ -102,8 +103,8 @@ func (c *Client) refused(response *http.Response) error {
 }
 
 // exchange makes one request and decodes its reply.
-func exchange[T any](ctx context.Context, c *Client, method, path string, body io.Reader) (value T, _ error) {
-	reply, err := c.send(ctx, method, path, nil, body)
+func exchange[T any](ctx context.Context, c *Client, method, path string, header http.Header, body io.Reader) (value T, _ error) {
+	reply, err := c.send(ctx, method, path, header, body)
 	if err != nil {
 		return value, err
 	}
@@ -121,7 +122,7 @@ func exchange[T any](ctx context.Context, c *Client, method, path string, body i
 func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	var gap outage
 	for {
-		value, err := exchange[T](ctx, c, http.MethodGet, path, nil)
+		value, err := exchange[T](ctx, c, http.MethodGet, path, nil, nil)
 		if err == nil {
 			return value, nil
 		}
@@ -157,7 +158,7 @@ func (c *Client) rideOut(ctx context.Context, gap *outage, cause error) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(min(max(away/2, 2*fastestPoll), time.Second)):
+	case <-time.After(retryGap(away)):
 	}
 	if c.Relocate != nil {
 		address, err := c.Relocate(ctx, away)
@@ -168,6 +169,8 @@ func (c *Client) rideOut(ctx context.Context, gap *outage, cause error) error {
 	}
 	return nil
 }
+
+func retryGap(away time.Duration) time.Duration { return min(max(away/2, 2*fastestPoll), time.Second) }
 
 // passing reports whether an error may go away by itself. A local fleet that restarts has a new token.
 func (c *Client) passing(err error) bool {

@@ -35,7 +35,7 @@ func post[Reply, Request any](ctx context.Context, c *Client, path string, reque
 	if err != nil {
 		return reply, err
 	}
-	return exchange[Reply](ctx, c, http.MethodPost, path, bytes.NewReader(body))
+	return exchange[Reply](ctx, c, http.MethodPost, path, nil, bytes.NewReader(body))
 }
 
 // collect reads pages until there are no more, or it has most items.
@@ -55,20 +55,26 @@ func collect[T any](ctx context.Context, c *Client, path string, query url.Value
 	}
 }
 
+// all reads every page of a list.
+func all[T any](ctx context.Context, c *Client, path string) ([]T, error) {
+	return collect[T](ctx, c, path, url.Values{}, math.MaxInt)
+}
+
 // About asks the server what it is.
 func (c *Client) About(ctx context.Context) (About, error) { return get[About](ctx, c, "/v1") }
 
 // SubmitRun starts a run.
 func (c *Client) SubmitRun(ctx context.Context, request protocol.RunRequest) (protocol.RunView, error) {
-	return post[protocol.RunView](ctx, c, "/v1/runs", request)
+	return submitJSON[protocol.RunView](ctx, c, "/v1/runs", request.IdempotencyKey, request)
 }
 
 // SubmitBatch starts a batch, encoding its tickets as they are sent.
 func (c *Client) SubmitBatch(ctx context.Context, request protocol.BatchRequest, tickets []protocol.BatchTicket) (protocol.BatchView, error) {
-	body, pipe := io.Pipe()
-	defer body.Close()
-	go func() { pipe.CloseWithError(writeBatch(pipe, request, tickets)) }()
-	return exchange[protocol.BatchView](ctx, c, http.MethodPost, "/v1/batches", body)
+	return submit[protocol.BatchView](ctx, c, "/v1/batches", request.IdempotencyKey, func() io.ReadCloser {
+		body, pipe := io.Pipe()
+		go func() { pipe.CloseWithError(writeBatch(pipe, request, tickets)) }()
+		return body
+	})
 }
 
 func writeBatch(w io.Writer, request protocol.BatchRequest, tickets []protocol.BatchTicket) error {
@@ -117,7 +123,7 @@ func (c *Client) Batches(ctx context.Context, most int) ([]protocol.BatchView, e
 
 // Transcripts gets what each step of a run said and paid for.
 func (c *Client) Transcripts(ctx context.Context, id string) ([]protocol.Transcript, error) {
-	return get[[]protocol.Transcript](ctx, c, Run.path(id)+"/transcripts")
+	return all[protocol.Transcript](ctx, c, Run.path(id)+"/transcripts")
 }
 
 // Resume lifts a pause.
@@ -132,13 +138,13 @@ func (c *Client) Retry(ctx context.Context, kind Kind, id string, request protoc
 
 // Cancel stops work, calls in flight included.
 func (c *Client) Cancel(ctx context.Context, kind Kind, id string) error {
-	_, err := exchange[protocol.Progress](ctx, c, http.MethodPost, kind.path(id)+"/cancel", nil)
+	_, err := exchange[protocol.Progress](ctx, c, http.MethodPost, kind.path(id)+"/cancel", nil, nil)
 	return err
 }
 
 // Pipelines lists the server's pipelines.
 func (c *Client) Pipelines(ctx context.Context) ([]protocol.PipelineInfo, error) {
-	return get[[]protocol.PipelineInfo](ctx, c, "/v1/pipelines")
+	return all[protocol.PipelineInfo](ctx, c, "/v1/pipelines")
 }
 
 // Pipeline lays out one pipeline.
@@ -148,7 +154,7 @@ func (c *Client) Pipeline(ctx context.Context, name string) (protocol.PipelineDe
 
 // Agents lists the server's agents.
 func (c *Client) Agents(ctx context.Context) ([]protocol.AgentInfo, error) {
-	return get[[]protocol.AgentInfo](ctx, c, "/v1/agents")
+	return all[protocol.AgentInfo](ctx, c, "/v1/agents")
 }
 
 func spendValues(query protocol.SpendQuery) url.Values {

@@ -13,7 +13,7 @@ func (h handler) audit(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return replyList(w, protocol.Audit(transcripts))
+	return replyPageOf(w, r, protocol.Audit(transcripts))
 }
 
 // artifact answers in JSON whatever the artifact's name, so that no browser takes a model's text for a page.

@@ -55,6 +55,14 @@ func replyPage[T any](w http.ResponseWriter, r *http.Request, list func(protocol
 	return replyList(w, items)
 }
 
+// replyPageOf pages a list that is read whole.
+func replyPageOf[T any](w http.ResponseWriter, r *http.Request, items []T) error {
+	return replyPage(w, r, func(page protocol.Page) ([]T, error) {
+		rest := items[min(page.Offset, len(items)):]
+		return rest[:min(page.Limit, len(rest))], nil
+	})
+}
+
 func queryNumber(r *http.Request, name string, absent, least, most int) (int, error) {
 	text := r.URL.Query().Get(name)
 	if text == "" {

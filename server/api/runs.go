@@ -11,11 +11,14 @@ func (h handler) submitRun(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if request.IdempotencyKey, err = idempotencyKey(r); err != nil {
+		return err
+	}
 	run, err := h.Dispatcher.SubmitRun(r.Context(), request)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Location", Run.path(run.ID))
+	locate(w, Run, run.Summary)
 	return reply(w, http.StatusCreated, run)
 }
 
@@ -38,7 +41,7 @@ func (h handler) transcripts(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return replyList(w, transcripts)
+	return replyPageOf(w, r, transcripts)
 }
 
 func (h handler) resumeRun(w http.ResponseWriter, r *http.Request) error {

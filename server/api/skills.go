@@ -13,7 +13,7 @@ func (h handler) listSkills(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return replyList(w, skills)
+	return replyPageOf(w, r, skills)
 }
 
 func (h handler) disableSkill(disabled bool) endpoint {
@@ -28,7 +28,7 @@ func (h handler) disableSkill(disabled bool) endpoint {
 
 // Skills lists the server's skills with their records.
 func (c *Client) Skills(ctx context.Context) ([]protocol.SkillInfo, error) {
-	return get[[]protocol.SkillInfo](ctx, c, "/v1/skills")
+	return all[protocol.SkillInfo](ctx, c, "/v1/skills")
 }
 
 // DisableSkill switches a skill off, or on again.

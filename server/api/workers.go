@@ -12,10 +12,10 @@ func (h handler) listWorkers(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return reply(w, http.StatusOK, workers)
+	return replyPageOf(w, r, workers)
 }
 
 // Workers lists the workers that are alive, by name.
 func (c *Client) Workers(ctx context.Context) ([]protocol.WorkerInfo, error) {
-	return get[[]protocol.WorkerInfo](ctx, c, "/v1/workers")
+	return all[protocol.WorkerInfo](ctx, c, "/v1/workers")
 }

@@ -3,9 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/http"
-	"net/url"
 
 	"agentfleet/protocol"
 )
@@ -21,7 +19,7 @@ func (h handler) runWrites(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return replyList(w, writes)
+	return replyPageOf(w, r, writes)
 }
 
 // batchWrites pages by ticket, so a short page is not the last one.
@@ -55,7 +53,7 @@ func decideWrite[Reply any](decide func(context.Context, string, protocol.WriteD
 
 // OpenWrites lists the fleet's writes that are still to be applied or rejected.
 func (c *Client) OpenWrites(ctx context.Context) ([]protocol.Write, error) {
-	return collect[protocol.Write](ctx, c, "/v1/writes", url.Values{}, math.MaxInt)
+	return all[protocol.Write](ctx, c, "/v1/writes")
 }
 
 // Writes lists the writes of a run or a batch, whatever their status.
@@ -64,13 +62,13 @@ func (c *Client) Writes(ctx context.Context, kind Kind, id string) ([]protocol.W
 		return get[[]protocol.Write](ctx, c, kind.path(id)+"/writes")
 	}
 	batch, err := get[protocol.BatchView](ctx, c, kind.path(id)+"?tickets=false")
-	all := []protocol.Write{}
+	writes := []protocol.Write{}
 	for offset := 0; err == nil && offset < batch.Counts.Total; offset += maxPage {
 		var page []protocol.Write
 		page, err = get[[]protocol.Write](ctx, c, fmt.Sprintf("%s/writes?limit=%d&offset=%d", kind.path(id), maxPage, offset))
-		all = append(all, page...)
+		writes = append(writes, page...)
 	}
-	return all, err
+	return writes, err
 }
 
 // ApplyWrite posts a run's write. The fleet never posts one twice, so unlike other changes this is repeated
