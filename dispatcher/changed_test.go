@@ -33,7 +33,7 @@ func TestAnAgentThatWasShownAServersToolsRunsAgain(t *testing.T) {
 
 // BenchmarkReuse loads a batch whose every ticket is unchanged, on the embedded store.
 func BenchmarkReuse(b *testing.B) {
-	for _, size := range []int{10_000, 100_000} {
+	for _, size := range []int{1_000, 10_000, 100_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			submit := scannedOnce(b, size)
 			for b.Loop() {
@@ -60,7 +60,7 @@ func scannedOnce(b *testing.B, size int) (submit func() protocol.BatchView) {
 	b.Cleanup(func() { records.Close() })
 	kept, err := store.Open(ctx, records)
 	check(err)
-	d := New(Config{Store: kept, Workspace: func() *config.Workspace { return config.Load(dir) }, BatchConcurrency: 1, Log: slog.Default()})
+	d := New(Config{Store: kept, Workspace: func() *config.Workspace { return config.Load(dir) }, BatchConcurrency: 1, Log: slog.New(slog.DiscardHandler)})
 	request := protocol.BatchRequest{Submission: protocol.Submission{Pipeline: "lint"}, Changed: true}
 	submit = func() protocol.BatchView {
 		batch, err := d.SubmitBatch(ctx, request, func(yield func(protocol.BatchTicket, error) bool) {
