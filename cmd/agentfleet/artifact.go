@@ -33,7 +33,9 @@ func (a *app) runArtifact() *cobra.Command {
 			return err
 		}
 		if file == "" {
-			return present(a, artifact, func(artifact protocol.Artifact) { a.out.Say("%s", strings.TrimSuffix(inert.Terminal(artifact.Content), "\n")) })
+			return present(a, artifact, func(artifact protocol.Artifact) {
+				a.out.Say("%s", strings.TrimSuffix(inert.Terminal(artifact.Content), "\n"))
+			})
 		}
 		if err := writeNew(file, artifact.Content); err != nil {
 			return err
