@@ -22,7 +22,7 @@ type Workspace struct {
 	Knowledge Knowledge
 	Models    Models
 	Tools     Tools
-	// Unread names what the folders hold for features that this version lacks.
+	// Unread names the triggers of the personal folder, which never fire.
 	Unread []string
 }
 
@@ -83,7 +83,7 @@ func isOtherFolder(dir, workspace string) bool {
 func (ws *Workspace) noteUnread(home folder, names []string) {
 	for _, name := range names {
 		stem, isYAML := yamlStem(name)
-		if isYAML && stem == "triggers" {
+		if isYAML && stem == "triggers" && home.shownAs != "" {
 			ws.Unread = append(ws.Unread, home.shown(name))
 		}
 	}

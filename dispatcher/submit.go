@@ -47,8 +47,8 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, at
 	switch {
 	case named != 1:
 		return nil, protocol.Refuse(protocol.Invalid, "say what to run with exactly one of name, pipeline and agent")
-	case trigger != protocol.TriggerAPI && trigger != protocol.TriggerCLI:
-		return nil, protocol.Refuse(protocol.Invalid, "trigger must be api or cli, not %.40q", trigger)
+	case trigger != protocol.TriggerAPI && trigger != protocol.TriggerCLI && trigger != protocol.TriggerUI:
+		return nil, protocol.Refuse(protocol.Invalid, "trigger must be api, cli or ui, not %.40q", trigger)
 	case len(request.TriggeredBy) > maxLabelBytes:
 		return nil, protocol.Refuse(protocol.TooLarge, "triggered_by is over the limit of %d bytes", maxLabelBytes)
 	}
@@ -71,6 +71,7 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, at
 		},
 		since: since, notices: compiled.Notices, requested: attach,
 	}
+	work.origin.Trigger, work.origin.Chain = cmp.Or(request.Fired.Trigger, trigger), request.Fired.Chain
 	if work.selector, err = plan.NewSelector(compiled.Snapshot.Plan); err != nil {
 		return nil, err
 	}

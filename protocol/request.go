@@ -20,6 +20,8 @@ type Submission struct {
 	// Trigger defaults to TriggerAPI.
 	Trigger     Trigger `json:"trigger,omitempty"`
 	TriggeredBy string  `json:"triggered_by,omitempty"`
+	// Fired takes the place of Trigger when a trigger submits.
+	Fired Fired `json:"-"`
 	// IdempotencyKey makes repeats of the request, on any dispatcher, answer with the work that the first
 	// started. With another request it is a Conflict. Over HTTP it is the Idempotency-Key header.
 	IdempotencyKey string `json:"-"`

@@ -35,6 +35,7 @@ type Trigger string
 const (
 	TriggerCLI Trigger = "cli"
 	TriggerAPI Trigger = "api"
+	TriggerUI  Trigger = "ui"
 )
 
 // Origin is what a submission fixes for good, for a batch or a run.
@@ -50,6 +51,8 @@ type Origin struct {
 	CreatedAt   time.Time `json:"created_at"`
 	// Comment is the submission's.
 	Comment bool `json:"comment,omitempty"`
+	// Chain is that of the submission's Fired.
+	Chain []string `json:"chain,omitempty"`
 }
 
 // Run is the part of a run's record that never changes.

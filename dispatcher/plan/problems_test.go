@@ -170,13 +170,12 @@ func TestABrokenFileStopsOnlyWhatNeedsIt(t *testing.T) {
 	workspace["agents/broken.yaml"] = "system_prompt: [unclosed"
 	workspace["pipelines/uses-broken.yaml"] = "steps: [{name: a, agent: broken}]"
 	workspace["pipelines/empty.yaml"] = "# nothing yet\n"
-	workspace["triggers.yaml"] = "{}"
 	ws := workspace.load(t)
 	compile(t, ws, "p", keyed)
 
 	report := plan.Validate(ws, env())
 	expect(t, report.Problems, "agents/broken.yaml:1: not valid YAML", "pipelines/empty.yaml:1: a pipeline needs steps")
-	expect(t, report.Notices, "triggers.yaml: this version of agentfleet does not read it", "no model is chosen")
+	expect(t, report.Notices, "no model is chosen")
 	equal(t, "counts", []int{report.Pipelines, report.Agents}, []int{5, 8})
 
 	var broken []string

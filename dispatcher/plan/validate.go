@@ -50,7 +50,7 @@ func Validate(ws *config.Workspace, opts Options) Report {
 	models.checkReady(agents)
 	all.notices = slices.Concat(all.notices, readiness.notices, readiness.problems)
 	for _, name := range ws.Unread {
-		all.notices.Add(config.Position{File: name}, "this version of agentfleet does not read it")
+		all.notices.Add(config.Position{File: name}, "triggers are read only from the workspace's own folder")
 	}
 	return Report{Pipelines: len(pipelines), Agents: len(agents), Problems: all.problems.Sorted(), Notices: lines(all.notices)}
 }

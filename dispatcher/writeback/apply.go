@@ -183,7 +183,7 @@ func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn b
 	start, isComment := a.Now(), rest.NeedsComment()
 	a.Thread.Intent = store.Intent{Run: a.run.ID, Content: a.Record.Content, IsComment: isComment, Until: start.Add(a.timing.Send + a.timing.Settle)}
 	a.Record.Status, a.Record.Detail, a.Record.Until = protocol.WritePosting, "", a.Thread.Intent.Until
-	if err := a.Decide(ctx); err != nil {
+	if err := a.Decide(ctx, rest.Labels...); err != nil {
 		return false, err
 	}
 	if isComment {

@@ -90,6 +90,9 @@ func explain(message, expr string, variables fieldTypes) string {
 		if variables["changes"] != nil {
 			fields = slices.Concat(changesFields.names(), findingFields.names())
 		}
+		if variables["event"] != nil {
+			fields = slices.Concat(eventFields.names(), fields)
+		}
 		return fmt.Sprintf("there is no field %q%s", found[1], suggest.Hint(found[1], fields))
 	}
 	found := undeclaredName.FindStringSubmatch(message)

@@ -36,7 +36,7 @@ var (
 
 	records = map[string]fieldTypes{
 		ticketType.TypeName(): ticketFields, commentType.TypeName(): commentFields,
-		changesType.TypeName(): changesFields, findingType.TypeName(): findingFields,
+		changesType.TypeName(): changesFields, findingType.TypeName(): findingFields, eventType.TypeName(): eventFields,
 	}
 )
 

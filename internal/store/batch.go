@@ -29,6 +29,7 @@ type Batch struct {
 
 	waiting  int
 	revision string
+	toldAt   string
 	loadedAt time.Time
 }
 
@@ -82,7 +83,7 @@ func (s *Store) readBatch(ctx context.Context, id string) (*Batch, error) {
 			Pending: int(reading.Answers[1].Size),
 		},
 		Spend: f.spend(""), Reused: int(f.int(reusedField)), EndedAt: f.time(endedField), WasCancelled: f.text(wasCancelledField) != "",
-		waiting: int(reading.Answers[2].Size), revision: f.text(revisionField), loadedAt: f.time(loadedField),
+		waiting: int(reading.Answers[2].Size), revision: f.text(revisionField), loadedAt: f.time(loadedField), toldAt: f.text(toldField),
 	}
 	return batch, f.err
 }
@@ -113,6 +114,7 @@ func (s *Store) Tend(ctx context.Context, id string, limit int) (toCancel []stri
 	case gate == GateCancelled:
 		return s.readRange(ctx, engine.Range{Key: openKey(id), Limit: limit})
 	case gate == GatePaused || batch.Counts.Pending == batch.Owner.Stalled:
+		c.tellOfApprovals(batch)
 		c.remind(reminder, tendPaused)
 	default:
 		if room := batch.Concurrency - (batch.Counts.Pending - batch.waiting - batch.Owner.Stalled); room > 0 && batch.waiting > 0 {
@@ -132,6 +134,7 @@ func (c *change) completeBatch(batch *Batch) {
 		c.passGate(id, batch.Owner.Gate, GateEnded)
 		c.setInt(workKey(id), endedField, c.now.UnixMicro())
 		c.event(id, protocol.Event{Status: protocol.Completed})
+		c.tell(id, protocol.Completed, nil)
 	}
 }
 
@@ -144,6 +147,7 @@ func (s *Store) CancelBatch(ctx context.Context, batch *Batch) error {
 	c.set(key, wasCancelledField, "1")
 	c.setInt(key, endedField, c.now.UnixMicro())
 	c.event(batch.ID, protocol.Event{Status: protocol.Cancelled})
+	c.tell(batch.ID, protocol.Cancelled, nil)
 	c.remind(Reminder{Batch: batch.ID}, 0)
 	return s.commit(ctx, c)
 }

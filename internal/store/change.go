@@ -19,6 +19,7 @@ type change struct {
 	now time.Time
 	// signals are to be published once the change is committed.
 	signals []protocol.Signal
+	news    *protocol.News
 	moved   []string
 	err     error
 }

@@ -37,6 +37,10 @@ const (
 	idleChatsKey = "idle_chats"
 	// claimsKey is a sorted set of the names of Claims, by time.
 	claimsKey = "claims"
+	// errandsKey is a sorted set of the ids of errands, by when they are due.
+	errandsKey = "errands"
+	// triggersKey is a hash of the triggers' state.
+	triggersKey = "triggers"
 	// skillsKey is a hash of the skills' records.
 	skillsKey = "skills"
 	// linesKey is a hash of the number of jobs in each line.
@@ -73,6 +77,9 @@ func waitingKey(batch string) string { return "waiting:" + batch }
 // resultsKey is a sorted set of the completed runs with one protocol.Scan's Subject, by their batch's start.
 func resultsKey(subject string) string { return "results:" + subject }
 
+// ticketRunsKey is a sorted set of the runs on the ticket with a key, by time of submission.
+func ticketRunsKey(key string) string { return "ticket:" + strings.ToLower(key) }
+
 // threadKey is a hash of a Thread, as its body, and a random revision.
 func threadKey(name string) string { return "thread:" + name }
 
@@ -83,6 +90,13 @@ func turnsKey(id string) string { return "turns:" + id }
 // claimKey is a hash with a Claim as its body. Its name is a digest, since a key is any text of the caller's.
 func claimKey(name string) string { return "claim:" + name }
 func claimName(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
+
+// markKey is a hash whose body is the time of a Receipt or of a label. It expires as a claim does.
+func markKey(key string) string  { return claimKey(markName(key)) }
+func markName(key string) string { return "mark-" + claimName(key) }
+
+// errandKey is a hash of a protocol.Errand, as its body, and its holder's token, as its revision.
+func errandKey(id string) string { return "errand:" + id }
 
 // snapshotKey is a hash of a protocol.Snapshot and the number of owners that use it.
 func snapshotKey(hash string) string { return "snapshot:" + hash }
@@ -118,6 +132,13 @@ const (
 	skillUsesField      = "uses:"
 	skillSuccessesField = "successes:"
 	skillDisabledField  = "disabled:"
+)
+
+// Fields of the triggers' hash, each followed by a trigger's name.
+const (
+	scheduleField   = "schedule:"
+	lastFiringField = "last:"
+	lastWorkField   = "work:"
 )
 
 // Fields of a snapshot's hash.
@@ -174,6 +195,8 @@ const (
 	loadedField       = "loaded"
 	pipelineField     = "pipeline"
 	wasCancelledField = "was_cancelled"
+	// toldField is the revision at which the batch last had only approvals left.
+	toldField = "told"
 )
 
 // Further fields of a chat's hash, beside its record, revision, total of ended turns and cap account.

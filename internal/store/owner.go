@@ -120,6 +120,7 @@ func (c *change) pause(owner string, pause protocol.Pause) {
 		event.Run = owner
 	}
 	c.event(owner, event)
+	c.tell(owner, protocol.Paused, &pause)
 }
 
 // passGate changes an owner's gate from what was read.

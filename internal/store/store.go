@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"agentfleet/internal/store/engine"
@@ -33,6 +34,7 @@ const (
 type Store struct {
 	engine    engine.Engine
 	snapshots snapshotCache
+	keepsNews atomic.Bool
 }
 
 // Open marks an empty store with this release's format, and refuses one in a later format.
@@ -108,6 +110,10 @@ func (s *Store) readRange(ctx context.Context, query engine.Range) ([]string, er
 
 // commit applies a change, or returns ErrConflict. Sending the same change again is safe.
 func (s *Store) commit(ctx context.Context, c *change) error {
+	if c.news != nil && s.keepsNews.Load() {
+		c.addErrand(protocol.Errand{News: c.news})
+		c.news = nil
+	}
 	if c.err != nil {
 		return c.err
 	}

@@ -115,9 +115,13 @@ func (p *Posting) Changed(ctx context.Context) (bool, error) {
 	return f.text(revisionField) != p.threadText, err
 }
 
-// Decide commits what must hold only for the run as it was read: an intent, or a rejection.
-func (p *Posting) Decide(ctx context.Context) error {
+// Decide commits what must hold only for the run as it was read: an intent, or a rejection. It notes the
+// labels that are about to be added, by which a webhook knows them for ours.
+func (p *Posting) Decide(ctx context.Context, labels ...string) error {
 	c := newChange(p.Now())
+	for _, label := range labels {
+		c.mark(labelMark(p.run.Key, label), false)
+	}
 	c.expect(workKey(p.run.ID), revisionField, p.run.stored.text(revisionField))
 	return p.commit(ctx, c)
 }

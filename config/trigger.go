@@ -1,0 +1,278 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentfleet/config/yamltree"
+	"agentfleet/protocol"
+)
+
+// TriggerKind is the key that says what sets a trigger off.
+type TriggerKind string
+
+// The kinds of trigger.
+const (
+	OnSchedule      TriggerKind = "schedule"
+	OnGitHub        TriggerKind = "github"
+	OnJira          TriggerKind = "jira"
+	OnSlack         TriggerKind = "slack"
+	OnNATS          TriggerKind = "nats"
+	OnBatchFinished TriggerKind = "batch_finished"
+)
+
+const slackOrigin = "https://hooks.slack.com"
+
+// Triggers is a workspace's triggers.yaml.
+type Triggers struct {
+	// Problems belong to no one entry, and may hide any.
+	Problems Problems
+	All      []Trigger
+	// Notify is nil without a notification URL.
+	Notify *Notify
+}
+
+// Notify names the variables that hold the notification URL and, if it is signed, the secret.
+type Notify struct {
+	Position
+	Problems          Problems
+	URLEnv, SecretEnv string
+}
+
+// Trigger is an entry of triggers.yaml. One with Problems holds what could be read.
+type Trigger struct {
+	Position
+	Problems  Problems
+	Name      string
+	Enabled   bool
+	Kind      TriggerKind
+	Condition Text
+
+	Schedule Schedule
+	// SecretEnv names the variable with a webhook's or Slack's signing secret.
+	SecretEnv string
+	// Command, InChannel and ResponseOrigin are Slack's.
+	Command, ResponseOrigin string
+	InChannel               bool
+	// Subject and Stream are NATS's.
+	Subject, Stream string
+	// Follows is the pipeline whose batches set it off.
+	Follows Text
+
+	Pipeline, Input Text
+	Model           string
+	MaxCost         *protocol.Money
+	Comment, DryRun bool
+	// Batch is nil for a single run.
+	Batch *SavedBatch
+}
+
+// SavedBatch has what `batch run` takes beyond a single run's flags.
+type SavedBatch struct {
+	// Tickets is the source as written, and Path where it leads if it is a file.
+	Tickets                                                          Text
+	Path                                                             string
+	Projects, Statuses, Types, Sprints, Assignees, Labels, Keys, Map []string
+	Skip                                                             Text
+	Limit, Concurrency                                               int
+	Changed                                                          bool
+}
+
+const (
+	secretAdvice = "put the secret in a variable, and name that with secret_env"
+	cronAdvice   = `write it like schedule: {cron: "0 2 * * *", timezone: Europe/Berlin}`
+	batchAdvice  = "it goes under batch, beside the batch's pipeline"
+)
+
+var (
+	triggerKinds = []string{"schedule", "github", "jira", "slack", "nats", "batch_finished"}
+	workKeys     = []string{"pipeline", "model", "max_cost_usd", "comment", "dry_run"}
+	triggerShape = shape{
+		keys: slices.Concat(triggerKinds, workKeys, []string{"input", "batch", "condition", "enabled"}),
+		misplaced: map[string]string{
+			"cron": cronAdvice, "timezone": cronAdvice, "tickets": batchAdvice, "changed": batchAdvice, "concurrency": batchAdvice,
+			"webhook": "use github or jira", "event": "use nats or batch_finished", "agent": "pipeline also takes an agent's name",
+			"when": `did you mean "condition"?`, "if": `did you mean "condition"?`,
+		},
+	}
+	savedBatchShape = shape{
+		keys: slices.Concat(workKeys, []string{
+			"tickets", "project", "status", "type", "sprint", "assignee", "label", "key", "skip", "limit", "map", "changed", "concurrency",
+		}),
+		misplaced: map[string]string{"filters": "filters such as status and sprint stand directly under batch"},
+	}
+	slashCommand = regexp.MustCompile(`^/[^\s/]+$`)
+	// A subject's first word is never a wildcard, which would take in the fleet's own messages.
+	natsSubject = regexp.MustCompile(`^[^\s.*>]+(\.([^\s.*>]+|\*))*(\.>)?$`)
+)
+
+func secretShape(keys ...string) shape {
+	return shape{keys: append(keys, "secret_env"), misplaced: map[string]string{
+		"secret": secretAdvice, "signing_secret": secretAdvice, "condition": "it goes one level up, beside pipeline",
+		"url": "a notification URL is a secret; put it in a variable, and name that with url_env",
+	}}
+}
+
+// LoadTriggers reads the triggers of one folder. A personal one adds none, or they would fire in every workspace.
+func LoadTriggers(dir string) (t Triggers) {
+	home := folder{files: diskFolder(dir)}
+	files := slices.DeleteFunc(home.list(".", &t.Problems), func(name string) bool {
+		stem, isYAML := yamlStem(name)
+		return !isYAML || !strings.EqualFold(stem, "triggers")
+	})
+	if len(files) == 0 {
+		return t
+	}
+	content, _ := home.parse(files[0], "a triggers file")
+	if len(files) > 1 {
+		content.problems.Add(content.at(0), "%s is there too; keep one of them", files[1])
+	}
+	root := content.record(shapeOf("triggers", "notify"))
+	for _, v := range root.get("triggers").entries() {
+		t.All = append(t.All, readTrigger(v.entry("trigger"), v.name, dir))
+	}
+	if v := root.get("notify"); v.given() {
+		v.reader = &reader{file: v.file, lines: v.lines}
+		r := v.record(secretShape("url_env"))
+		t.Notify = &Notify{Position: r.position(), URLEnv: r.need("url_env").variable(), SecretEnv: r.get("secret_env").variable()}
+		t.Notify.Problems = r.problems
+	}
+	t.Problems = append(t.Problems, root.problems...)
+	return t
+}
+
+func readTrigger(v value, name, dir string) Trigger {
+	if !toolName.MatchString(name) {
+		v.refuse("a trigger's name has at most 64 letters (A to Z), digits, hyphens and underscores")
+	}
+	r := v.record(triggerShape)
+	t := Trigger{Position: r.position(), Name: name, Enabled: r.get("enabled").flag(true), Condition: r.get("condition").filled()}
+	for _, kind := range triggerKinds {
+		if _, written := r.entry(kind); written && t.Kind != "" {
+			r.get(kind).refuse("%s has both %s and %s; give each a trigger of its own", r.name, t.Kind, kind)
+		} else if written {
+			t.Kind = TriggerKind(kind)
+			t.readCause(r.get(kind))
+		}
+	}
+	if t.Kind == "" && r.lacks(append([]string{"cron", "webhook", "event"}, triggerKinds...)...) {
+		r.refuse("%s needs one of %s", r.name, strings.Join(triggerKinds, ", "))
+	}
+	switch webhook := t.Kind == OnGitHub || t.Kind == OnJira; {
+	case webhook && r.lacks("condition", "when", "if"):
+		r.refuse(`%s needs a condition that says which events start work, such as 'event.action == "%s"'`,
+			r.name, map[TriggerKind]string{OnGitHub: "opened", OnJira: "created"}[t.Kind])
+	case t.Kind == OnSchedule && t.Condition.Given():
+		r.get("condition").refuse("a schedule has no event for a condition to test; a batch's skip leaves out tickets")
+	}
+	if batch := r.get("batch"); batch.given() {
+		for _, key := range append([]string{"input"}, workKeys...) {
+			if r.get(key).given() {
+				r.get(key).refuse("%s cannot stand beside batch, which takes its own pipeline, tickets and options", key)
+			}
+		}
+		t.readBatch(batch.record(savedBatchShape), dir)
+	} else {
+		t.readWork(r)
+		t.Input = r.get("input").text()
+	}
+	t.Problems = r.problems
+	return t
+}
+
+func (t *Trigger) readCause(v value) {
+	switch t.Kind {
+	case OnSchedule:
+		t.Schedule = v.schedule()
+	case OnGitHub, OnJira:
+		t.SecretEnv = v.record(secretShape()).need("secret_env").variable()
+	case OnSlack:
+		r := v.record(secretShape("command", "in_channel", "response_origin"))
+		t.SecretEnv, t.InChannel = r.need("secret_env").variable(), r.get("in_channel").flag(false)
+		t.ResponseOrigin = cmp.Or(r.get("response_origin").origin(), slackOrigin)
+		command := r.need("command").filled()
+		if t.Command = "/" + strings.TrimPrefix(strings.ToLower(command.Value), "/"); command.Given() && !slashCommand.MatchString(t.Command) {
+			r.get("command").refuse("command must be one word, such as /scan")
+		}
+	case OnNATS:
+		r := v.record(shapeOf("subject", "stream"))
+		t.Subject, t.Stream = r.need("subject").subject(), r.get("stream").filled().Value
+		if strings.ContainsAny(t.Stream, " \t.*>/\\") {
+			r.get("stream").refuse("stream must be the name of a JetStream stream, which has no spaces, dots, slashes or wildcards")
+		}
+	case OnBatchFinished:
+		t.Follows = v.record(shapeOf("pipeline")).need("pipeline").filled()
+	}
+}
+
+func (v value) subject() string {
+	subject := v.filled()
+	switch first, _, _ := strings.Cut(subject.Value, "."); {
+	case !subject.Given():
+	case !natsSubject.MatchString(subject.Value):
+		v.refuse("subject must be words with dots between, such as builds.failed; any but the first may be *, and the last >")
+	case first == "agentfleet" || first == "_INBOX" || strings.HasPrefix(first, "$"):
+		v.refuse("subjects under %s carry the fleet's or NATS's own messages; choose another", first)
+	}
+	return subject.Value
+}
+
+func (v value) origin() string {
+	if !v.given() {
+		return ""
+	}
+	address, err := url.Parse(strings.ToLower(v.word().Value))
+	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Host == "" ||
+		address.User != nil || strings.Trim(address.Path, "/") != "" {
+		v.refuse("%s must be a scheme and a host, such as %s", v.name, slackOrigin)
+		return ""
+	}
+	return address.Scheme + "://" + address.Host
+}
+
+func (t *Trigger) readWork(r record) {
+	t.Pipeline, t.Model = r.need("pipeline").filled(), r.get("model").filled().Value
+	t.Comment, t.DryRun = r.get("comment").flag(false), r.get("dry_run").flag(false)
+	if amount, given := r.get("max_cost_usd").money(); given {
+		t.MaxCost = &amount
+	}
+}
+
+func (t *Trigger) readBatch(r record, dir string) {
+	t.readWork(r)
+	b := &SavedBatch{
+		Tickets: r.need("tickets").filled(), Skip: r.get("skip").filled(), Changed: r.get("changed").flag(false),
+		Limit:       int(r.get("limit").count(1, protocol.MaxBatchTickets)),
+		Concurrency: int(r.get("concurrency").count(1, protocol.MaxConcurrency)),
+		Projects:    r.get("project").wanted(), Statuses: r.get("status").wanted(), Types: r.get("type").wanted(),
+		Sprints: r.get("sprint").wanted(), Assignees: r.get("assignee").wanted(), Labels: r.get("label").wanted(), Keys: r.get("key").wanted(),
+	}
+	for _, column := range r.get("map").entries() {
+		b.Map = append(b.Map, column.name+"="+column.word().Value)
+	}
+	if b.Path = b.Tickets.Value; b.Path == "-" {
+		r.get("tickets").refuse("a trigger has no standard input; name a file, jira:JQL or github:OWNER/REPO")
+	} else if !filepath.IsAbs(b.Path) {
+		b.Path = filepath.Join(dir, strings.ReplaceAll(b.Path, `\`, "/"))
+	}
+	t.Batch = b
+}
+
+// wanted reads a filter: one value, taken whole, or a list of them.
+func (v value) wanted() (values []string) {
+	items := []value{v}
+	if !v.given() || v.node.Kind == yamltree.List {
+		items = v.items(v.name)
+	}
+	for _, item := range items {
+		values = append(values, item.word().Value)
+	}
+	if v.given() && (len(values) == 0 || slices.Contains(values, "")) {
+		v.refuse("%s has an empty value; leave the filter out to take every ticket", v.name)
+	}
+	return values
+}

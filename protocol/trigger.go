@@ -1,0 +1,123 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// The ways in that only a trigger of triggers.yaml may claim.
+const (
+	TriggerSchedule Trigger = "schedule"
+	TriggerWebhook  Trigger = "webhook"
+	TriggerSlack    Trigger = "slack"
+	TriggerEvent    Trigger = "event"
+)
+
+// Fired is a trigger's part of a submission. It never travels over the API.
+type Fired struct {
+	Trigger Trigger `json:"trigger"`
+	// Chain names the triggers through which one batch's end after another led here.
+	Chain []string `json:"chain,omitempty"`
+}
+
+// Occurrence is what a trigger's condition sees, as event and ticket.
+type Occurrence struct {
+	Name, Action, Sender, Text string
+	// Labels are those that were added.
+	Labels  []string
+	Payload map[string]json.RawMessage
+	Ticket  *Ticket
+}
+
+// Errand is an entry of the triggers' outbox. It is the first of News, Notification, Firing and Reply that is set.
+type Errand struct {
+	ID       string    `json:"id"`
+	Since    time.Time `json:"since"`
+	Failures int       `json:"failures,omitempty"`
+
+	News         *News         `json:"news,omitempty"`
+	Notification *Notification `json:"notification,omitempty"`
+	Firing       *Firing       `json:"firing,omitempty"`
+	Reply        *Reply        `json:"reply,omitempty"`
+}
+
+// News is a batch that has ended or paused.
+type News struct {
+	Batch  string `json:"batch"`
+	Status Status `json:"status"`
+	// Pause is nil for a batch with only approvals left.
+	Pause *Pause `json:"pause,omitempty"`
+}
+
+// Notification is the body that the notification URL gets.
+type Notification struct {
+	// ID is the same in every attempt.
+	ID string `json:"id"`
+	// Type is batch.completed, batch.cancelled or batch.paused.
+	Type  string    `json:"type"`
+	At    time.Time `json:"at"`
+	Text  string    `json:"text"`
+	Batch BatchView `json:"batch"`
+}
+
+// Firing is work that a trigger is yet to start.
+type Firing struct {
+	Fired
+	Name string `json:"name"`
+	By   string `json:"by,omitempty"`
+	// At most one of Text, Ticket and Batch is set. It is what the event brought.
+	Text   string  `json:"text,omitempty"`
+	Ticket *Ticket `json:"ticket,omitempty"`
+	Batch  string  `json:"batch,omitempty"`
+}
+
+// Reply is an answer that is owed to a Slack command.
+type Reply struct {
+	Trigger string `json:"trigger"`
+	// Address is the response_url, encrypted with the secret in the variable SecretEnv.
+	Address   []byte `json:"address"`
+	SecretEnv string `json:"secret_env"`
+	InChannel bool   `json:"in_channel,omitempty"`
+	// Work is what the command started, or else Failure says why it started nothing.
+	Work    string `json:"work,omitempty"`
+	Failure string `json:"failure,omitempty"`
+}
+
+// FiringOutcome says what came of a firing.
+type FiringOutcome string
+
+// The outcomes.
+const (
+	FiringStarted FiringOutcome = "started"
+	// FiringSkipped is a schedule whose earlier work had not ended, or a chain that came back to its start.
+	FiringSkipped  FiringOutcome = "skipped"
+	FiringRetrying FiringOutcome = "retrying"
+	FiringFailed   FiringOutcome = "failed"
+	// FiringDelivered is a notification that was taken.
+	FiringDelivered FiringOutcome = "delivered"
+)
+
+// FiringRecord is a trigger's latest firing.
+type FiringRecord struct {
+	Trigger string        `json:"trigger"`
+	At      time.Time     `json:"at"`
+	Outcome FiringOutcome `json:"outcome"`
+	Work    string        `json:"work,omitempty"`
+	Detail  string        `json:"detail,omitempty"`
+}
+
+// TriggerInfo is a trigger, or the notification URL, as users see it.
+type TriggerInfo struct {
+	Name string `json:"name"`
+	// Kind is the key that says what sets it off, and On the particulars.
+	Kind     string `json:"kind"`
+	On       string `json:"on"`
+	Pipeline string `json:"pipeline,omitempty"`
+	// Tickets is the source of a saved batch.
+	Tickets string `json:"tickets,omitempty"`
+	Enabled bool   `json:"enabled"`
+	// Problems are all that keeps it from starting work now.
+	Problems []string      `json:"problems"`
+	Last     *FiringRecord `json:"last,omitempty"`
+	Next     time.Time     `json:"next,omitzero"`
+}
