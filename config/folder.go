@@ -26,6 +26,8 @@ type folder struct {
 	files fs.FS
 	// shownAs stands for the folder in messages, which never hold an absolute path.
 	shownAs string
+	// drafts are unsaved texts, which stand in for the files of their names.
+	drafts map[string]string
 }
 
 // diskFolder differs from os.DirFS in that a path may lead out of it, as a prompt's may.
@@ -76,6 +78,9 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // text reads a file so that the editor that saved it makes no difference, to a prompt or to a snapshot's hash.
 func (f folder) text(name string) (string, error) {
+	if draft, ok := f.drafts[name]; ok {
+		return decodeText([]byte(draft))
+	}
 	// Opening a pipe would wait for ever.
 	if info, err := fs.Stat(f.files, name); err != nil {
 		return "", withoutPath(err)
@@ -91,10 +96,14 @@ func (f folder) text(name string) (string, error) {
 	if err != nil {
 		return "", withoutPath(err)
 	}
+	return decodeText(data)
+}
+
+func decodeText(data []byte) (string, error) {
 	if len(data) > MaxFileBytes {
 		return "", fmt.Errorf("it is over the limit of %d MiB", MaxFileBytes>>20)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || !utf8.Valid(data) {
 		return "", errors.New("it is not UTF-8 text; save it as UTF-8")
 	}

@@ -22,6 +22,8 @@ type Pipeline struct {
 	Budget protocol.Budget
 	Steps  []Step
 	Attach []Attachment
+	// Source is the file's text, with plain line ends. It is empty if the file cannot be read.
+	Source string
 }
 
 // Step is a step as written. Unless its pipeline has problems, it has exactly one of Agent, Tool and Members.
@@ -95,7 +97,7 @@ func readPipeline(from folder, file string, origin Origin) *Pipeline {
 		pipeline.Steps = steps.list(root.need("steps"))
 		pipeline.Attach = steps.attachments(root.get("attach"))
 	}
-	pipeline.Problems = root.problems
+	pipeline.Problems, pipeline.Source = root.problems, strings.Join(root.lines, "\n")
 	return pipeline
 }
 

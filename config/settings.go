@@ -23,6 +23,10 @@ type Settings struct {
 	// Server is the URL of a fleet to use instead of this workspace's own.
 	Server string
 	Token  string
+	// ReadToken opens the API and the pages to viewers, who can change and start nothing.
+	ReadToken string
+	// PublicURL is where browsers reach the pages through a proxy or an Ingress.
+	PublicURL string
 
 	WorkerSlots      int
 	WorkerLease      time.Duration
@@ -109,6 +113,9 @@ func LoadSettings(flags *pflag.FlagSet, workspace, personal string) (Settings, e
 				problems.Add(origin.at, "%s is set and %s is not; set both or neither", origin.name, pair[1-i])
 			}
 		}
+	}
+	if origin, set := origins["read_token"]; set && settings.ReadToken == settings.Token {
+		problems.Add(origin.at, "%s is the same as token, so viewers could change everything; give it a value of its own", origin.name)
 	}
 	if _, set := origins["retention"]; !set && !settings.Embedded() {
 		settings.Retention = redisRetention

@@ -44,12 +44,14 @@ func settingsTable(into *Settings) []setting {
 		{"redis.ca_file", "", "`FILE` with the authority that signed Redis's certificate", textSetting(&into.Redis.CAFile)},
 		{"redis.cert_file", "", "client certificate `FILE` for Redis", textSetting(&into.Redis.CertFile)},
 		{"redis.key_file", "", "client key `FILE` for Redis", textSetting(&into.Redis.KeyFile)},
-		{"listen", "127.0.0.1:7420", "`HOST:PORT` for the API", listenSetting(&into.Listen)},
+		{"listen", "127.0.0.1:7420", "`HOST:PORT` for the API and the web pages", listenSetting(&into.Listen)},
+		{"public_url", "", "`URL` at which browsers reach the web pages through a proxy or an Ingress", publicURLSetting(&into.PublicURL)},
 		{"metrics.listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz (default: off)", listenSetting(&into.MetricsListen)},
 		{"log.level", "", "least `LEVEL` to log: debug, info, warn or error (default: info)", logLevelSetting(&into.LogLevel)},
 		{"log.format", "text", "`FORMAT` of the log: text or json", logFormatSetting(&into.LogJSON)},
 		{"server", "", "`URL` of a fleet to use instead of this workspace's own", serverSetting(&into.Server)},
 		{"token", "", "the API's bearer `TOKEN`; AGENTFLEET_TOKEN keeps it out of process lists", tokenSetting(&into.Token)},
+		{"read_token", "", "a `TOKEN` for viewers, who can change and start nothing", tokenSetting(&into.ReadToken)},
 		{"worker.slots", "64", "run `N` steps at once", countSetting(&into.WorkerSlots, protocol.MaxConcurrency)},
 		{"worker.lease", "15s", "`TIME` after which a silent worker loses its steps", leaseSetting(&into.WorkerLease)},
 		{"batch.concurrency", "16", "run `N` tickets of a batch at once, unless it says otherwise", countSetting(&into.BatchConcurrency, protocol.MaxConcurrency)},
@@ -115,6 +117,17 @@ func serverSetting(into *string) func(string) error {
 			return errors.New("takes no user, password or query; the token setting is what opens a server")
 		}
 		*into = strings.TrimSuffix(strings.TrimRight(text, "/"), "/v1")
+		return nil
+	}
+}
+
+func publicURLSetting(into *string) func(string) error {
+	return func(text string) error {
+		*into = strings.TrimRight(text, "/")
+		address, err := url.Parse(*into)
+		if err != nil || address.Hostname() == "" || *into != "http://"+address.Host && *into != "https://"+address.Host {
+			return errors.New("must be a URL with no path, such as https://agentfleet.example.com")
+		}
 		return nil
 	}
 }

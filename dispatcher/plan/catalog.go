@@ -51,8 +51,17 @@ func modelName(model protocol.Model) string {
 // error is a config.Problems.
 func Describe(ws *config.Workspace, name string, opts Options) (protocol.PipelineDetail, error) {
 	c := newCompiler(ws)
-	plan := c.target(Target{Pipeline: name})
-	agents := newBinder(ws, opts, &c.findings).bindAll(c.agents)
+	return c.describe(c.target(Target{Pipeline: name}), opts)
+}
+
+// DescribeDraft is Describe for a pipeline that need not be saved.
+func DescribeDraft(ws *config.Workspace, draft *config.Pipeline, opts Options) (protocol.PipelineDetail, error) {
+	c := newCompiler(ws)
+	return c.describe(c.pipeline(draft), opts)
+}
+
+func (c *compiler) describe(plan protocol.Plan, opts Options) (protocol.PipelineDetail, error) {
+	agents := newBinder(c.ws, opts, &c.findings).bindAll(c.agents)
 	if len(c.problems) > 0 {
 		return protocol.PipelineDetail{}, c.problems.Sorted()
 	}

@@ -63,13 +63,13 @@ func (s *Store) expireOwner(ctx context.Context, owner engine.Member) error {
 		c.remind(Reminder{Batch: id}, 0)
 		return s.commit(ctx, c)
 	}
-	origin := decode[protocol.Origin](f, recordField)
-	snapshot, err := s.Snapshot(ctx, origin.Snapshot)
+	run := decode[protocol.Run](f, recordField)
+	snapshot, err := s.Snapshot(ctx, run.Snapshot)
 	if err != nil {
 		return err
 	}
-	c.deleteRun(id, snapshot.Plan)
-	return s.deleteOwner(ctx, c, id, origin.Snapshot)
+	c.deleteRun(id, run.Key, snapshot.Plan)
+	return s.deleteOwner(ctx, c, id, run.Snapshot)
 }
 
 // purgeTickets deletes a chunk of a batch's runs, from the end, and with the last of them the batch.
@@ -88,7 +88,7 @@ func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
 	for ; len(records) > 0 && len(c.Writes) < purgeWrites; left, records = left-1, records[1:] {
 		c.unlistResult(records[0])
 		run := TicketRunID(batch.ID, left)
-		c.deleteRun(run, snapshot.Plan)
+		c.deleteRun(run, records[0].Key, snapshot.Plan)
 		c.remove(openKey(batch.ID), run)
 		c.remove(waitingKey(batch.ID), run)
 	}
@@ -99,9 +99,10 @@ func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
 	return s.commit(ctx, c)
 }
 
-func (c *change) deleteRun(id string, plan protocol.Plan) {
+func (c *change) deleteRun(id, ticketKey string, plan protocol.Plan) {
 	c.write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)})
 	c.remove(runsKey, id)
+	c.remove(ticketRunsKey(ticketKey), id)
 	c.remove(stagedKey, id)
 	for step := range protocol.Walk(plan.Steps) {
 		c.write(engine.Delete{Key: transcriptKey(JobID{Run: id, Step: step.Name})})

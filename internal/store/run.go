@@ -81,6 +81,15 @@ func (s *Store) LatestRuns(ctx context.Context, page protocol.Page) ([]*Run, err
 	return s.Runs(ctx, ids)
 }
 
+// TicketRuns reads the latest runs on the ticket with a key, newest first.
+func (s *Store) TicketRuns(ctx context.Context, key string, limit int) ([]*Run, error) {
+	ids, err := s.readRange(ctx, engine.Range{Key: ticketRunsKey(key), Limit: limit, Descending: true})
+	if err != nil {
+		return nil, err
+	}
+	return s.Runs(ctx, ids)
+}
+
 // Runs reads runs in order, leaving out those that do not exist.
 func (s *Store) Runs(ctx context.Context, ids []string) ([]*Run, error) {
 	if len(ids) == 0 {
@@ -195,6 +204,7 @@ func (c *change) createRun(run protocol.Run, state protocol.RunState, ticket *pr
 	if ticket == nil {
 		return 0
 	}
+	c.index(ticketRunsKey(run.Key), run.ID, run.CreatedAt)
 	text := encode(c, ticket)
 	c.set(key, ticketField, text)
 	return len(text)

@@ -1,0 +1,168 @@
+package web
+
+import (
+	"context"
+	"strings"
+
+	"agentfleet/internal/report"
+	"agentfleet/protocol"
+)
+
+type list[Item any] struct {
+	Items []Item
+	Pager pager
+}
+
+func showList[Item any](v *visit, f frame, read func(context.Context, protocol.Page) ([]Item, error)) error {
+	items, err := read(v.Context(), v.page())
+	if err != nil {
+		return err
+	}
+	var page list[Item]
+	page.Items, page.Pager = paged(v, items)
+	return v.render(f, page)
+}
+
+func (v *visit) batches() error {
+	return showList(v, frame{Template: "batches", Title: "Batches", Section: "batches", Refresh: watchLoosely}, v.site.Dispatcher.ListBatches)
+}
+
+type batchPage struct {
+	protocol.BatchView
+	Halt     halt
+	Done     int
+	Statuses []choice
+	Filter   ticketFilter
+	// Findings is left for the script to fetch if the batch is large, since it takes reading every ticket.
+	Findings *findingsPart
+	Rows     []ticketRow
+	Pager    pager
+	// HasWrites is set if a ticket on this page has one.
+	HasWrites bool
+}
+
+type ticketRow struct {
+	protocol.TicketView
+	report.Gist
+}
+
+// halt is a pause, and the form that lifts it.
+type halt struct {
+	*protocol.Pause
+	Action     string
+	Spent, Cap protocol.Money
+	Suggested  string
+}
+
+func haltOf(work protocol.Summary, action string) halt {
+	suggested := min(max(2*work.MaxCost, protocol.Dollar), protocol.MaxMoney)
+	return halt{Pause: work.Pause, Action: action, Spent: work.Cost, Cap: work.MaxCost, Suggested: suggested.Decimal()}
+}
+
+func (v *visit) batch() error {
+	batch, err := v.site.Dispatcher.GetBatch(v.Context(), v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	page := batchPage{
+		BatchView: batch, Halt: haltOf(batch.Summary, "/batches/"+batch.ID+"/resume"), Done: batch.Counts.Total - batch.Counts.Pending,
+		Filter: ticketFilter{Status: v.FormValue("status"), Finding: v.FormValue("finding"), Search: strings.TrimSpace(v.FormValue("q"))},
+	}
+	page.Statuses = []choice{{Label: "all", Count: batch.Counts.Total, Link: v.with("status", ""), Current: page.Filter.Status == ""}}
+	for _, status := range statusCounts(batch.Counts) {
+		if status.Link, status.Current = v.with("status", status.Label), status.Label == page.Filter.Status; status.Count > 0 || status.Current {
+			page.Statuses = append(page.Statuses, status)
+		}
+	}
+	if batch.Counts.Total <= smallBatch {
+		if page.Findings, err = v.findingsOf(batch); err != nil {
+			return err
+		}
+	}
+	tickets, total, err := v.chosenTickets(batch, page.Filter)
+	if err != nil {
+		return err
+	}
+	tickets, page.Pager = paged(v, tickets)
+	page.Pager.Total = total
+	for _, t := range tickets {
+		page.Rows = append(page.Rows, ticketRow{t, report.GistOf(t, batch.DryRun)})
+		page.HasWrites = page.HasWrites || t.Write != nil
+	}
+	return v.render(frame{Template: "batch", Title: batch.Pipeline + " " + batch.ID, Section: "batches", Refresh: watchClosely}, page)
+}
+
+// chosenTickets reads a page of the tickets that pass a filter, and counts all that do.
+func (v *visit) chosenTickets(batch protocol.BatchView, filter ticketFilter) (tickets []protocol.TicketView, total int, _ error) {
+	page := v.page()
+	if filter == (ticketFilter{}) {
+		tickets, err := v.site.Dispatcher.BatchTickets(v.Context(), batch.ID, page)
+		return tickets, batch.Counts.Total, err
+	}
+	digest, err := v.site.digestOf(v.Context(), batch)
+	if err != nil {
+		return nil, 0, err
+	}
+	positions := digest.matching(filter)
+	for i := page.Offset; i < min(len(positions), page.Offset+page.Limit); i++ {
+		one, err := v.site.Dispatcher.BatchTickets(v.Context(), batch.ID, protocol.Page{Offset: positions[i], Limit: 1})
+		if err != nil {
+			return nil, 0, err
+		}
+		tickets = append(tickets, one...)
+	}
+	return tickets, len(positions), nil
+}
+
+func (s *Site) withTickets(ctx context.Context, batch protocol.BatchView) (_ protocol.BatchView, err error) {
+	batch.Tickets, err = s.Dispatcher.BatchTickets(ctx, batch.ID, protocol.Page{Limit: batch.Counts.Total})
+	return batch, err
+}
+
+func (v *visit) report() error {
+	batch, err := v.site.Dispatcher.GetBatch(v.Context(), v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	name := batch.ID + "." + v.PathValue("format")
+	write, err := report.ForFile(name)
+	if err != nil {
+		return invalid(err)
+	}
+	if batch, err = v.site.withTickets(v.Context(), batch); err != nil {
+		return err
+	}
+	v.download(name)
+	return write(v.w, batch)
+}
+
+// maxCost is nil if the form names no cap.
+func (v *visit) maxCost() (limit *protocol.Money, _ error) {
+	if typed := strings.TrimSpace(v.PostFormValue("max_cost")); typed != "" {
+		amount, err := protocol.ParseMoney(typed)
+		if err != nil {
+			return nil, invalid(err)
+		}
+		limit = &amount
+	}
+	return limit, nil
+}
+
+func (v *visit) resume(resume func(context.Context, string, protocol.ResumeRequest) error) error {
+	limit, err := v.maxCost()
+	if err == nil {
+		err = resume(v.Context(), v.PathValue("id"), protocol.ResumeRequest{MaxCost: limit})
+	}
+	return v.conclude(err, "Resumed.")
+}
+
+func (v *visit) resumeBatch() error { return v.resume(v.site.Dispatcher.ResumeBatch) }
+
+func (v *visit) retryBatch() error {
+	retried, err := v.site.Dispatcher.RetryBatch(v.Context(), v.PathValue("id"), protocol.RetryRequest{})
+	return v.conclude(err, "Retrying "+count(retried, "ticket")+".")
+}
+
+func (v *visit) cancelBatch() error {
+	return v.conclude(v.site.Dispatcher.CancelBatch(v.Context(), v.PathValue("id")), "Cancelled. Finished tickets keep their results.")
+}

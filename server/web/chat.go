@@ -1,0 +1,111 @@
+package web
+
+import (
+	"slices"
+	"strconv"
+
+	"agentfleet/dispatcher/plan"
+	"agentfleet/protocol"
+)
+
+type chatsPage struct {
+	list[protocol.ChatView]
+	Agents []protocol.AgentInfo
+	Cap    string
+}
+
+// chats offers the entrypoints, and first of all an agent that the address names, whatever kind it is.
+func (v *visit) chats() error {
+	chats, err := v.site.Dispatcher.ListChats(v.Context(), v.page())
+	if err != nil {
+		return err
+	}
+	page, wanted := chatsPage{Cap: protocol.DefaultCap.Decimal()}, v.FormValue("agent")
+	page.Items, page.Pager = paged(v, chats)
+	for _, agent := range plan.Agents(v.site.Workspace(), v.site.Plan) {
+		if agent.Name == wanted {
+			page.Agents, wanted = slices.Insert(page.Agents, 0, agent), ""
+		} else if agent.Entrypoint && agent.Error == "" {
+			page.Agents = append(page.Agents, agent)
+		}
+	}
+	if wanted != "" {
+		return protocol.Refuse(protocol.NotFound, "There is no agent %.80q.", wanted)
+	}
+	return v.render(frame{Template: "chats", Title: "Chat", Section: "chat"}, page)
+}
+
+func (v *visit) startChat() error {
+	limit, err := v.maxCost()
+	if err != nil {
+		return err
+	}
+	chat, err := v.site.Dispatcher.StartChat(v.Context(), protocol.ChatRequest{
+		Agent: v.PostFormValue("agent"), MaxCost: limit, DryRun: v.PostForm.Has("dry_run"), Trigger: protocol.TriggerUI,
+	})
+	if err != nil {
+		return err
+	}
+	return v.goTo("/chat/" + chat.ID)
+}
+
+type chatPage struct {
+	protocol.ChatView
+	History        []protocol.Turn
+	Earlier, Later string
+	Approvals      []protocol.Approval
+	Halt           halt
+}
+
+// chat counts its pages from the latest turn backwards.
+func (v *visit) chat() error {
+	chat, err := v.site.Dispatcher.GetChat(v.Context(), v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	page, back := chatPage{ChatView: chat}, v.page().Offset
+	end := max(chat.Turns-back, 0)
+	start := max(end-pageSize, 0)
+	if start > 0 {
+		page.Earlier = v.with("page", strconv.Itoa(back/pageSize+2))
+	}
+	if back > 0 {
+		page.Later = v.with("page", strconv.Itoa(back/pageSize))
+	}
+	if end > 0 {
+		if page.History, err = v.site.Dispatcher.ChatTurns(v.Context(), chat.ID, protocol.Page{Offset: start, Limit: end - start}); err != nil {
+			return err
+		}
+	}
+	resume := "/chat/" + chat.ID + "/resume"
+	if chat.OpenRun != "" {
+		run, err := v.site.Dispatcher.GetRun(v.Context(), chat.OpenRun)
+		if err != nil {
+			return err
+		}
+		page.Approvals, page.Halt = run.Approvals, haltOf(run.Summary, resume)
+		page.Halt.Spent = chat.Cost
+	}
+	return v.render(frame{Template: "chat", Title: "Chat with " + chat.Agent, Section: "chat", Refresh: watchClosely}, page)
+}
+
+// say names the turn that the page expects, so that sending again after a lost reply starts no second one.
+func (v *visit) say() error {
+	id := v.PathValue("id")
+	reply, err := v.site.Dispatcher.Say(v.Context(), id, protocol.ChatMessage{
+		Text: v.PostFormValue("text"), IdempotencyKey: "page:" + id + ":" + v.PostFormValue("turn"),
+	})
+	switch {
+	case err != nil:
+		return err
+	case reply.Run == nil:
+		return v.render(frame{Template: "chat-pipelines", Title: "Pipelines", Section: "chat"}, reply.Pipelines)
+	}
+	return v.goTo("/chat/" + id)
+}
+
+func (v *visit) resumeChat() error { return v.resume(v.site.Dispatcher.ResumeChat) }
+
+func (v *visit) cancelChatTurn() error {
+	return v.conclude(v.site.Dispatcher.CancelChatTurn(v.Context(), v.PathValue("id")), "Stopped.")
+}

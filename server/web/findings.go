@@ -1,0 +1,174 @@
+package web
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"agentfleet/internal/report"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+const (
+	// smallBatch is a size that can be read whole at every change.
+	smallBatch = 500
+	// restFactor keeps the watchers of a large, running batch to a fifth of one core.
+	restFactor = 4
+	// digestLife bounds the age of a digest whose batch changed and came back to the same figures.
+	digestLife   = time.Minute
+	keptDigests  = 8
+	shownTallies = 8
+)
+
+// digest is what filters and findings need of all of a batch's tickets.
+type digest struct {
+	of     progress
+	readAt time.Time
+	took   time.Duration
+	rows   []digestRow
+	kinds  []findingKind
+}
+
+type progress struct {
+	counts protocol.Counts
+	cost   protocol.Money
+}
+
+type digestRow struct {
+	key, folded string
+	status      protocol.Status
+}
+
+type findingKind struct {
+	Title    string
+	Findings []finding
+	// More counts the findings that are left to the report.
+	More int
+}
+
+type finding struct {
+	report.Tally
+	ID  string
+	Bar []segment
+}
+
+// digests keeps those of the batches that were last looked at.
+type digests struct {
+	sync.Mutex
+	recent []*digestSlot
+}
+
+type digestSlot struct {
+	sync.Mutex
+	batch  string
+	digest *digest
+}
+
+func (d *digests) slot(batch string) *digestSlot {
+	d.Lock()
+	defer d.Unlock()
+	slot := &digestSlot{batch: batch}
+	if i := slices.IndexFunc(d.recent, func(s *digestSlot) bool { return s.batch == batch }); i >= 0 {
+		slot = d.recent[i]
+		d.recent = slices.Delete(d.recent, i, i+1)
+	}
+	d.recent = slices.Insert(d.recent[:min(len(d.recent), keptDigests-1)], 0, slot)
+	return slot
+}
+
+func (s *Site) digestOf(ctx context.Context, batch protocol.BatchView) (*digest, error) {
+	slot, now := s.digests.slot(batch.ID), progress{batch.Counts, batch.Cost}
+	slot.Lock()
+	defer slot.Unlock()
+	if kept := slot.digest; kept != nil {
+		age := time.Since(kept.readAt)
+		if kept.of == now && age < digestLife || batch.Counts.Total > smallBatch && age < restFactor*kept.took {
+			return kept, nil
+		}
+	}
+	start := time.Now()
+	batch, err := s.withTickets(ctx, batch)
+	if err != nil {
+		return nil, err
+	}
+	fresh, tallies := &digest{of: now}, report.DigestOf(batch)
+	for _, t := range batch.Tickets {
+		if !t.Status.Ended() {
+			t.Status = protocol.Pending
+		}
+		fresh.rows = append(fresh.rows, digestRow{key: t.Key, folded: ticket.Fold(t.Key + " " + t.Title), status: t.Status})
+	}
+	fresh.add("Verdicts", tallies.Verdicts)
+	fresh.add("Since the last scan", tallies.Changes)
+	fresh.add("Rule checks", tallies.Rules)
+	fresh.add("Failures", tallies.Failures)
+	fresh.readAt, fresh.took, slot.digest = time.Now(), time.Since(start), fresh
+	return fresh, nil
+}
+
+func (d *digest) add(title string, tallies []report.Tally) {
+	if len(tallies) == 0 {
+		return
+	}
+	shown := min(len(tallies), shownTallies)
+	kind := findingKind{Title: title, More: len(tallies) - shown}
+	for _, tally := range tallies[:shown] {
+		kind.Findings = append(kind.Findings, finding{
+			Tally: tally, ID: fmt.Sprintf("%.5x", sha256.Sum256([]byte(title+tally.Label))),
+			Bar: []segment{{Class: tally.Tone, Width: percent(len(tally.Keys), len(d.rows))}},
+		})
+	}
+	d.kinds = append(d.kinds, kind)
+}
+
+// ticketFilter keeps the tickets that meet all of its fields that are set.
+type ticketFilter struct{ Status, Finding, Search string }
+
+// matching gives the positions of tickets in their batch, from 0.
+func (d *digest) matching(filter ticketFilter) (positions []int) {
+	found, search := map[string]bool{}, ticket.Fold(filter.Search)
+	for _, kind := range d.kinds {
+		if i := slices.IndexFunc(kind.Findings, func(f finding) bool { return f.ID == filter.Finding }); i >= 0 {
+			for _, key := range kind.Findings[i].Keys {
+				found[key] = true
+			}
+		}
+	}
+	for i, row := range d.rows {
+		if (filter.Status == "" || filter.Status == string(row.status)) && (filter.Finding == "" || found[row.key]) &&
+			strings.Contains(row.folded, search) {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+type findingsPart struct {
+	Batch, Chosen string
+	Kinds         []findingKind
+}
+
+func (v *visit) findingsOf(batch protocol.BatchView) (*findingsPart, error) {
+	digest, err := v.site.digestOf(v.Context(), batch)
+	if err != nil {
+		return nil, err
+	}
+	return &findingsPart{Batch: batch.ID, Chosen: v.FormValue("finding"), Kinds: digest.kinds}, nil
+}
+
+func (v *visit) findings() error {
+	batch, err := v.site.Dispatcher.GetBatch(v.Context(), v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	part, err := v.findingsOf(batch)
+	if err != nil {
+		return err
+	}
+	return v.render(frame{Template: "findings", Title: "Findings of " + batch.ID, Section: "batches"}, part)
+}

@@ -1,0 +1,220 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"html/template"
+	"mime"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/internal/inert"
+	"agentfleet/protocol"
+)
+
+// The headers by which the script and the server talk.
+const (
+	// fragmentHeader asks for a page's content without its frame.
+	fragmentHeader = "Agentfleet-Fragment"
+	// locationHeader stands in for a redirect, which fetch would follow without showing.
+	locationHeader = "Agentfleet-Location"
+)
+
+// How often an open page asks whether it has changed, in milliseconds.
+const (
+	watchClosely = 400
+	watchLoosely = 2000
+)
+
+const forbidden protocol.RefusalKind = "forbidden"
+
+// frame is what surrounds a page's content.
+type frame struct {
+	Template, Title, Section string
+	// Status defaults to 200.
+	Status int
+	// Refresh is zero for a page that does not keep itself current.
+	Refresh int
+}
+
+// layout is what the layout template reads.
+type layout struct {
+	frame
+	Content         template.HTML
+	SignedIn        bool
+	Notice          notice
+	Version, Assets string
+	Path            string
+	Sections        []string
+}
+
+var sections = []string{"batches", "runs", "approvals", "chat", "pipelines", "agents", "spend", "workers"}
+
+func templatesFor(canChange bool) func() (*template.Template, error) {
+	return sync.OnceValues(func() (*template.Template, error) {
+		return template.New("").Funcs(words).Funcs(template.FuncMap{"canChange": func() bool { return canChange }}).
+			ParseFS(files, "templates/*.html")
+	})
+}
+
+var viewerTemplates, operatorTemplates = templatesFor(false), templatesFor(true)
+
+func (v *visit) wantsFragment() bool { return v.Header.Get(fragmentHeader) != "" }
+
+// render writes a page, or to the script only its content, and that only if it has changed.
+func (v *visit) render(f frame, data any) error {
+	parse := viewerTemplates
+	if v.role == operator {
+		parse = operatorTemplates
+	}
+	templates, err := parse()
+	if err != nil {
+		return err
+	}
+	var out bytes.Buffer
+	if err := templates.ExecuteTemplate(&out, f.Template, data); err != nil {
+		return err
+	}
+	if v.wantsFragment() {
+		tag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(out.Bytes()))
+		if v.w.Header().Set("ETag", tag); f.Status == 0 && v.Header.Get("If-None-Match") == tag {
+			v.w.WriteHeader(http.StatusNotModified)
+			return nil
+		}
+	} else {
+		whole := layout{
+			frame: f, Content: template.HTML(out.String()), //nolint:gosec // A template has just escaped it.
+			SignedIn: v.role != stranger, Notice: v.takeNotice(), Version: v.site.Version, Assets: assetVersion(),
+			Path: v.URL.RequestURI(), Sections: sections,
+		}
+		out.Reset()
+		if err := templates.ExecuteTemplate(&out, "layout", whole); err != nil {
+			return err
+		}
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(cmp.Or(f.Status, http.StatusOK))
+	v.w.Write(out.Bytes())
+	return nil
+}
+
+func (v *visit) refuse(err error) {
+	f := frame{Template: "refusal", Title: "That did not work", Status: http.StatusInternalServerError}
+	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
+		f.Status = cmp.Or(map[protocol.RefusalKind]int{
+			protocol.NotFound: http.StatusNotFound, protocol.Conflict: http.StatusConflict, forbidden: http.StatusForbidden,
+			protocol.TooLarge: http.StatusRequestEntityTooLarge, protocol.Unavailable: http.StatusServiceUnavailable,
+		}[refusal.Kind], http.StatusBadRequest)
+	} else if _, ok := errors.AsType[config.Problems](err); ok {
+		f.Status = http.StatusBadRequest
+	} else if v.Context().Err() == nil {
+		v.site.Log.Warn("page failed", "route", v.Pattern, "error", err)
+	}
+	if v.wantsFragment() {
+		f.Template = "problem"
+	}
+	if v.render(f, err.Error()) != nil {
+		http.Error(v.w, err.Error(), f.Status)
+	}
+}
+
+func invalid(err error) error { return protocol.Refuse(protocol.Invalid, "%v", err) }
+
+func (v *visit) goTo(path string) error {
+	if v.wantsFragment() {
+		v.w.Header().Set(locationHeader, path)
+		v.w.WriteHeader(http.StatusNoContent)
+	} else {
+		http.Redirect(v.w, v.Request, path, http.StatusSeeOther) //nolint:gosec // Every path is made here, or has been through ownPath.
+	}
+	return nil
+}
+
+// notice says what came of an action, on the page that follows it.
+type notice struct{ Tone, Text string }
+
+// noticeWidth keeps a notice within a cookie's size, even if every character has to be escaped.
+const noticeWidth = 400
+
+func (v *visit) notify(tone, text string) {
+	v.setCookie("notice", tone+"."+url.QueryEscape(inert.Line(text, noticeWidth)), time.Minute)
+}
+
+func (v *visit) takeNotice() notice {
+	cookie, err := v.Cookie(cookieName(v.Request, "notice"))
+	if err != nil {
+		return notice{}
+	}
+	v.setCookie("notice", "", 0)
+	tone, escaped, _ := strings.Cut(cookie.Value, ".")
+	text, _ := url.QueryUnescape(escaped) // A damaged notice is no notice.
+	return notice{tone, text}
+}
+
+// conclude returns to the page that an action was taken on, and says there how it went.
+func (v *visit) conclude(err error, done string) error {
+	if err != nil {
+		v.notify("bad", err.Error())
+	} else {
+		v.notify("good", done)
+	}
+	return v.goTo(ownPath(v.Referer()))
+}
+
+// download makes sure that no browser takes what follows for a page.
+func (v *visit) download(name string) {
+	v.w.Header().Set("Content-Type", "application/octet-stream")
+	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+}
+
+const pageSize = 50
+
+// pager links to the neighbours of a page of a list.
+type pager struct {
+	Previous, Next string
+	// From and To count from 1. Total is zero if it is not known.
+	From, To, Total int
+}
+
+// page asks for one item more than is shown, which tells whether a next page exists.
+func (v *visit) page() protocol.Page {
+	number, _ := strconv.ParseInt(v.FormValue("page"), 10, 24) // Anything else is the first.
+	return protocol.Page{Offset: int(max(number-1, 0)) * pageSize, Limit: pageSize + 1}
+}
+
+func paged[Item any](v *visit, items []Item) ([]Item, pager) {
+	offset := v.page().Offset
+	p := pager{From: offset + 1, To: offset + min(len(items), pageSize)}
+	if offset > 0 {
+		p.Previous = v.with("page", strconv.Itoa(offset/pageSize))
+	}
+	if len(items) > pageSize {
+		items, p.Next = items[:pageSize], v.with("page", strconv.Itoa(offset/pageSize+2))
+	}
+	return items, p
+}
+
+// with is this page's address with one parameter changed, at the start of its list.
+func (v *visit) with(name, value string) string {
+	query := v.URL.Query()
+	query.Del("page")
+	if query.Set(name, value); value == "" {
+		query.Del(name)
+	}
+	return (&url.URL{Path: v.URL.Path, RawQuery: query.Encode()}).String()
+}
+
+// choice is one link of a set, of which one is current.
+type choice struct {
+	Label, Link string
+	Count       int
+	Current     bool
+}

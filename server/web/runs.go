@@ -1,0 +1,172 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/report"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+	"agentfleet/server/web/graph"
+)
+
+const shownTicketRuns = 12
+
+func (v *visit) runs() error {
+	return showList(v, frame{Template: "runs", Title: "Runs", Section: "runs", Refresh: watchLoosely}, v.site.Dispatcher.ListRuns)
+}
+
+// ticket leads to a ticket's latest run, which lists the others.
+func (v *visit) ticket() error {
+	key := strings.TrimSpace(v.FormValue("key"))
+	runs, err := v.site.Dispatcher.TicketRuns(v.Context(), key, shownTicketRuns)
+	if err != nil {
+		return err
+	}
+	if len(runs) == 0 {
+		return protocol.Refuse(protocol.NotFound, "Nothing has run on a ticket with the key %.80q.", key)
+	}
+	return v.goTo("/runs/" + runs[0].ID)
+}
+
+type runPage struct {
+	protocol.RunView
+	Ticket   *protocol.Ticket
+	Input    string
+	Siblings []protocol.RunView
+	Halt     halt
+	Result   report.Outline
+	Graph    graph.Drawing
+	// Step is the one whose transcript is shown.
+	Step       protocol.StepView
+	Transcript []protocol.Entry
+	Audit      []protocol.AuditRecord
+	Writes     []protocol.Write
+}
+
+func (v *visit) run() error {
+	ctx, fleet := v.Context(), v.site.Dispatcher
+	run, err := fleet.GetRun(ctx, v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	page := runPage{RunView: run, Halt: haltOf(run.Summary, "/runs/"+run.ID+"/resume"), Step: chosenStep(run.Steps, v.FormValue("step"))}
+	if run.Batch != "" {
+		batch, err := fleet.GetBatch(ctx, run.Batch)
+		if err != nil {
+			return err
+		}
+		page.Halt.Action, page.Halt.Spent = "/batches/"+batch.ID+"/resume", batch.Cost
+	}
+	if page.Ticket, page.Input, err = fleet.Subject(ctx, run.ID); err != nil {
+		return err
+	}
+	if page.Ticket != nil {
+		page.Input = ticket.Text(*page.Ticket)
+		if page.Siblings, err = fleet.TicketRuns(ctx, run.Key, shownTicketRuns); err != nil {
+			return err
+		}
+		if page.Writes, err = fleet.RunWrites(ctx, run.ID); err != nil {
+			return err
+		}
+	}
+	transcripts, err := fleet.Transcripts(ctx, run.ID)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(transcripts, func(t protocol.Transcript) bool { return t.Step == page.Step.Name }); i >= 0 {
+		page.Transcript = transcripts[i].Settled()
+	}
+	if run.Status.Answered() && (!run.DryRun || run.ReusedFrom.Run != "") {
+		page.Result = report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, Digest: run.Digest})
+	}
+	page.Audit, page.Graph = protocol.Audit(transcripts), graph.Draw(v.runNodes(run.Steps, "", page.Step.Name))
+	return v.render(frame{Template: "run", Title: cmp.Or(run.Key, run.ID), Section: "runs", Refresh: watchClosely}, page)
+}
+
+// chosenStep is the one named, or else the one that most needs looking at.
+func chosenStep(steps []protocol.StepView, name string) (chosen protocol.StepView) {
+	rank := func(s protocol.StepView) int {
+		worked := s.Attempts > 0 && s.Agent+s.Tool != ""
+		return slices.Index([]bool{
+			s.Name == name, worked && s.Status == protocol.Failed, worked && !s.Status.Ended(), worked && s.Mode == "", worked, true,
+		}, true)
+	}
+	for _, step := range steps {
+		if chosen.Name == "" || rank(step) < rank(chosen) || rank(step) == rank(chosen) && step.Status.Answered() {
+			chosen = step
+		}
+	}
+	return chosen
+}
+
+func (v *visit) runNodes(steps []protocol.StepView, group, selected string) (nodes []graph.Node) {
+	for _, step := range steps {
+		if step.Group != group {
+			continue
+		}
+		notes := []string{string(step.Status)}
+		if step.Waiting != "" {
+			notes = []string{"waits for " + step.Waiting}
+		}
+		if step.DurationMS > 0 {
+			notes = append(notes, milliseconds(step.DurationMS))
+		}
+		if step.Cost > 0 {
+			notes = append(notes, step.Cost.String())
+		}
+		node := graph.Node{
+			Name: step.Name, Detail: runner(step.Agent, step.Tool, step.Mode, step.Timing), Note: strings.Join(notes, " · "),
+			Mode: step.Mode, Status: step.Status, Link: v.with("step", step.Name), Selected: step.Name == selected,
+		}
+		if step.Agent+step.Tool == "" {
+			node.Members = v.runNodes(steps, step.Name, selected)
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+// runner says who runs a step, and how they are attached.
+func runner(agent, tool string, mode protocol.Mode, timing protocol.Timing) string {
+	switch {
+	case tool != "":
+		return "tool · " + tool
+	case agent == "":
+		return "parallel"
+	}
+	return cmp.Or(strings.ReplaceAll(string(timing), "_", " "), string(mode), "agent") + " · " + agent
+}
+
+func (v *visit) transcripts() error {
+	transcripts, err := v.site.Dispatcher.Transcripts(v.Context(), v.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	v.download(v.PathValue("id") + "-transcripts.json")
+	return json.NewEncoder(v.w).Encode(transcripts)
+}
+
+func (v *visit) artifact() error {
+	artifact, err := v.site.Dispatcher.Artifact(v.Context(), v.PathValue("id"), v.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	v.download(artifact.Name)
+	_, err = io.WriteString(v.w, artifact.Content)
+	return err
+}
+
+func (v *visit) resumeRun() error { return v.resume(v.site.Dispatcher.ResumeRun) }
+
+func (v *visit) retryRun() error {
+	request := protocol.RetryRequest{From: v.PostFormValue("from")}
+	return v.conclude(v.site.Dispatcher.RetryRun(v.Context(), v.PathValue("id"), request), "Retrying.")
+}
+
+func (v *visit) cancelRun() error {
+	return v.conclude(v.site.Dispatcher.CancelRun(v.Context(), v.PathValue("id")), "Cancelled.")
+}

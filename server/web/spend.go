@@ -1,0 +1,91 @@
+package web
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentfleet/protocol"
+)
+
+type spendPage struct {
+	protocol.SpendReport
+	Periods, Dimensions        []choice
+	Days                       int
+	Today, Month               protocol.Money
+	DailyBudget, MonthlyBudget *protocol.Money
+	Chart                      dayChart
+	Pager                      pager
+}
+
+// dayChart is in percentages, so that it fills any width with its text unscaled.
+type dayChart struct {
+	Top, Middle protocol.Money
+	Columns     []dayColumn
+}
+
+type dayColumn struct {
+	Day                 time.Time
+	Cost                protocol.Money
+	X, Y, Width, Height float64
+	Labelled            bool
+}
+
+func (v *visit) spend() error {
+	periods := []int{7, 30, 90, 365}
+	page := spendPage{Days: 30, DailyBudget: v.site.Settings.DailyBudget, MonthlyBudget: v.site.Settings.MonthlyBudget}
+	if days, _ := strconv.Atoi(v.FormValue("days")); slices.Contains(periods, days) {
+		page.Days = days
+	}
+	today := time.Now().UTC()
+	first := today.AddDate(0, 0, 1-page.Days)
+	daily, err := v.site.Dispatcher.Spend(v.Context(), protocol.SpendQuery{From: first.AddDate(0, 0, -31).Format(time.DateOnly), By: protocol.ByDay})
+	if err != nil {
+		return err
+	}
+	costs := map[string]protocol.Money{}
+	for _, row := range daily.Rows {
+		if costs[row.Name] = row.Cost; strings.HasPrefix(row.Name, today.Format("2006-01")) {
+			page.Month += row.Cost
+		}
+	}
+	page.Today, page.Chart = costs[today.Format(time.DateOnly)], chartDays(first, page.Days, costs)
+	query := protocol.SpendQuery{From: first.Format(time.DateOnly), By: protocol.Dimension(v.FormValue("by"))}
+	if page.SpendReport, err = v.site.Dispatcher.Spend(v.Context(), query); err != nil {
+		return err
+	}
+	page.Rows, page.Pager = paged(v, page.Rows[min(v.page().Offset, len(page.Rows)):])
+	for _, days := range periods {
+		page.Periods = append(page.Periods, choice{Label: count(days, "day"), Link: v.with("days", strconv.Itoa(days)), Current: days == page.Days})
+	}
+	for _, by := range protocol.Dimensions() {
+		page.Dimensions = append(page.Dimensions, choice{Label: string(by), Link: v.with("by", string(by)), Current: by == page.By})
+	}
+	return v.render(frame{Template: "spend", Title: "Spend", Section: "spend"}, page)
+}
+
+func chartDays(first time.Time, days int, costs map[string]protocol.Money) (chart dayChart) {
+	const labels = 4
+	pitch, most := 100/float64(days), protocol.Money(0)
+	for i := range days {
+		day := first.AddDate(0, 0, i)
+		cost := costs[day.Format(time.DateOnly)]
+		most = max(most, cost)
+		chart.Columns = append(chart.Columns, dayColumn{
+			Day: day, Cost: cost, X: (float64(i) + 0.15) * pitch, Width: 0.7 * pitch, Labelled: i%((days+labels-1)/labels) == 0,
+		})
+	}
+	// The axis ends at an even number with one significant digit, so that its middle is round too.
+	unit := 2 * math.Pow10(int(math.Log10(float64(cmp.Or(most, protocol.Dollar)))))
+	chart.Top = protocol.Money(unit * max(math.Ceil(float64(most)/unit), 1))
+	chart.Middle = chart.Top / 2
+	for i := range chart.Columns {
+		c := &chart.Columns[i]
+		c.Height = percent(c.Cost, chart.Top)
+		c.Y = 100 - c.Height
+	}
+	return chart
+}

@@ -1,0 +1,187 @@
+// Package web serves the pages: HTML and SVG drawn on the server, with one stylesheet and one script.
+// It keeps nothing that another dispatcher would need, so any of them can answer any request.
+package web
+
+import (
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/protocol"
+)
+
+// Config is what the pages show, and to whom.
+type Config struct {
+	Dispatcher *dispatcher.Dispatcher
+	// Workspace reads the definitions as they are now; Plan says how to bind their models.
+	Workspace func() *config.Workspace
+	Plan      plan.Options
+	// EditableDir is the workspace's folder if the editor may save there, and otherwise empty.
+	EditableDir string
+	// Settings gives the tokens, the addresses and the budgets. Its Token must be set.
+	Settings config.Settings
+	Version  string
+	Log      *slog.Logger
+}
+
+// Site is the pages' handler.
+type Site struct {
+	Config
+	routes  *http.ServeMux
+	public  url.URL
+	link    oneTimeLink
+	digests digests
+	// saving makes checking a pipeline's version and replacing its file one step.
+	saving sync.Mutex
+}
+
+//go:embed templates static
+var files embed.FS
+
+// assetVersion lets browsers keep the stylesheet and the script until they change.
+var assetVersion = sync.OnceValue(func() string {
+	sum := sha256.New()
+	for _, name := range []string{"static/app.css", "static/app.js"} {
+		data, _ := files.ReadFile(name) // They are embedded.
+		sum.Write(data)
+	}
+	return fmt.Sprintf("%.6x", sum.Sum(nil))
+})
+
+// visit is one request, and who made it.
+type visit struct {
+	*http.Request
+	site *Site
+	w    http.ResponseWriter
+	role role
+}
+
+// New returns the pages.
+func New(cfg Config) *Site {
+	s := &Site{Config: cfg, routes: http.NewServeMux()}
+	if public, err := url.Parse(cfg.Settings.PublicURL); err == nil {
+		s.public = *public
+	}
+	s.route(stranger, maxSmallForm, map[string]func(*visit) error{
+		"GET /static/{name}":  (*visit).asset,
+		"GET /sign-in/{code}": (*visit).signInByLink,
+		"POST /sign-in":       (*visit).signIn,
+		"POST /sign-out":      (*visit).signOut,
+	})
+	s.route(viewer, 0, map[string]func(*visit) error{
+		"GET /{$}":                          (*visit).batches,
+		"GET /batches":                      (*visit).batches,
+		"GET /batches/{id}":                 (*visit).batch,
+		"GET /batches/{id}/findings":        (*visit).findings,
+		"GET /batches/{id}/report/{format}": (*visit).report,
+		"GET /runs":                         (*visit).runs,
+		"GET /runs/{id}":                    (*visit).run,
+		"GET /runs/{id}/transcripts":        (*visit).transcripts,
+		"GET /runs/{id}/artifacts/{name}":   (*visit).artifact,
+		"GET /tickets":                      (*visit).ticket,
+		"GET /approvals":                    (*visit).approvals,
+		"GET /chat":                         (*visit).chats,
+		"GET /chat/{id}":                    (*visit).chat,
+		"GET /spend":                        (*visit).spend,
+		"GET /workers":                      (*visit).workers,
+		"GET /agents":                       (*visit).agents,
+		"GET /pipelines":                    (*visit).pipelines,
+		"GET /pipelines/{name...}":          (*visit).pipeline,
+		"/":                                 (*visit).unknownPage,
+	})
+	s.route(operator, maxForm, map[string]func(*visit) error{
+		"GET /batches/new":          (*visit).newBatch,
+		"POST /batches/{id}/resume": (*visit).resumeBatch,
+		"POST /batches/{id}/retry":  (*visit).retryBatch,
+		"POST /batches/{id}/cancel": (*visit).cancelBatch,
+		"POST /runs/{id}/resume":    (*visit).resumeRun,
+		"POST /runs/{id}/retry":     (*visit).retryRun,
+		"POST /runs/{id}/cancel":    (*visit).cancelRun,
+		"POST /runs/{id}/decide":    (*visit).decide,
+		"POST /writes/apply":        (*visit).applyWrites,
+		"POST /writes/reject":       (*visit).rejectWrites,
+		"POST /chat":                (*visit).startChat,
+		"POST /chat/{id}":           (*visit).say,
+		"POST /chat/{id}/resume":    (*visit).resumeChat,
+		"POST /chat/{id}/cancel":    (*visit).cancelChatTurn,
+		"GET /editor":               (*visit).newPipeline,
+		"POST /editor/check":        (*visit).checkPipeline,
+		"POST /editor/save":         (*visit).savePipeline,
+	})
+	s.route(operator, maxUpload, map[string]func(*visit) error{
+		"POST /batches/preview": (*visit).previewBatch,
+		"POST /batches":         (*visit).startBatch,
+	})
+	return s
+}
+
+// The limits on a request's body. An upload is held in memory, since a container may have no folder to write to.
+const (
+	maxSmallForm = 16 << 10
+	maxForm      = 8 << 20
+	maxUpload    = 128 << 20
+)
+
+func (s *Site) route(least role, maxBody int64, handlers map[string]func(*visit) error) {
+	for pattern, serve := range handlers {
+		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			v := &visit{Request: r, site: s, w: w, role: s.roleOf(r)}
+			var err error
+			switch {
+			case v.role >= least:
+				if err = v.readForm(maxBody); err == nil {
+					err = serve(v)
+				}
+			case v.role == stranger:
+				w.Header().Set("Connection", "close")
+				err = v.askForToken(v.URL.RequestURI(), "")
+			default:
+				err = protocol.Refuse(forbidden, "You are signed in with the read-only token, which can change and start nothing.")
+			}
+			if err != nil {
+				v.refuse(err)
+			}
+		})
+	}
+}
+
+// readForm comes before any handler, so that none acts on the part of a form that happened to be readable.
+func (v *visit) readForm(maxBody int64) error {
+	if v.Method != http.MethodPost || maxBody == 0 {
+		return nil
+	}
+	v.Body = http.MaxBytesReader(v.w, v.Body, maxBody)
+	err := v.ParseForm()
+	if err == nil {
+		err = v.ParseMultipartForm(maxBody)
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return protocol.Refuse(protocol.TooLarge, "This form takes at most %d KiB. The agentfleet command takes larger files.", maxBody>>10)
+	}
+	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
+		return protocol.Refuse(protocol.Invalid, "The form cannot be read: %v", err)
+	}
+	return nil
+}
+
+func (v *visit) asset() error {
+	v.w.Header().Set("Cache-Control", "no-cache")
+	// During an upgrade, an older dispatcher may be asked for a newer one's version.
+	if v.FormValue("v") == assetVersion() {
+		v.w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+	}
+	http.ServeFileFS(v.w, v.Request, files, "static/"+url.PathEscape(v.PathValue("name")))
+	return nil
+}
+
+func (*visit) unknownPage() error {
+	return protocol.Refuse(protocol.NotFound, "There is no such page.")
+}

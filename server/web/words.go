@@ -1,0 +1,140 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentfleet/internal/inert"
+	"agentfleet/protocol"
+)
+
+// words are the functions that templates spell values with. Escaping markup is html/template's job;
+// text, line and data also spell out the characters that would reorder what is shown.
+var words = template.FuncMap{
+	"text": text, "line": func(width int, s string) string { return inert.Line(s, width) }, "data": data,
+	"whole": inert.Terminal, "isWebAddress": inert.IsWebAddress, "pathEscape": url.PathEscape, "join": strings.Join,
+	"number": number, "tokens": func(n int64) string { return number(int(n)) }, "count": count,
+	"ago": ago, "span": span, "milliseconds": milliseconds, "capital": capital,
+	"add": func(a, b int) int { return a + b }, "meter": meter, "share": share, "segments": segments,
+}
+
+// shownBytes bounds one text on a page. Downloads have all of it.
+const shownBytes = 64 << 10
+
+func text(s string) string {
+	if len(s) > shownBytes {
+		s = fmt.Sprintf("%s\n… and %s more", strings.ToValidUTF8(s[:shownBytes], ""), count(len(s)-shownBytes, "byte"))
+	}
+	return inert.Terminal(s)
+}
+
+// data is text, indented if it is JSON.
+func data(s string) string {
+	var indented bytes.Buffer
+	// Indenting grows with the square of the nesting.
+	if len(s) < shownBytes && strings.Count(s, "[")+strings.Count(s, "{") < 500 && json.Indent(&indented, []byte(s), "", "  ") == nil {
+		s = indented.String()
+	}
+	return text(s)
+}
+
+func number(n int) string {
+	digits := strconv.Itoa(n)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+// capital is for our own words, which are ASCII.
+func capital(word string) string {
+	first := min(len(word), 1)
+	return strings.ToUpper(word[:first]) + strings.ReplaceAll(word[first:], "_", " ")
+}
+
+func ago(t time.Time) string {
+	switch past := time.Since(t); {
+	case past < time.Minute:
+		return "just now"
+	case past < time.Hour:
+		return fmt.Sprintf("%d min ago", past/time.Minute)
+	case past < 48*time.Hour:
+		return fmt.Sprintf("%d h ago", past/time.Hour)
+	}
+	return t.UTC().Format("2 Jan 2006")
+}
+
+// span is the time that work took, or has taken so far.
+func span(work protocol.Summary) string {
+	if work.EndedAt.IsZero() {
+		return time.Since(work.CreatedAt).Abs().Truncate(time.Second).String()
+	}
+	return milliseconds(work.EndedAt.Sub(work.CreatedAt).Milliseconds())
+}
+
+func milliseconds(n int64) string {
+	d := time.Duration(n) * time.Millisecond
+	switch {
+	case d >= time.Minute:
+		d = d.Round(time.Second)
+	case d >= time.Second:
+		d = d.Round(100 * time.Millisecond)
+	}
+	return d.String()
+}
+
+// segment is a stretch of a bar, in percent.
+type segment struct {
+	Class        string
+	Start, Width float64
+}
+
+func percent[N ~int | ~int64](part, whole N) float64 {
+	return float64(int(10_000*float64(part)/float64(max(part, whole, 1)))) / 100
+}
+
+func share(part, whole protocol.Money) []segment {
+	return []segment{{Class: "running", Width: percent(part, whole)}}
+}
+
+// meter is a bar of money spent against a limit.
+func meter(spent, limit protocol.Money) []segment {
+	const nearlyAll = 90
+	bar := share(spent, limit)
+	if bar[0].Width >= nearlyAll {
+		bar[0].Class = "paused"
+	}
+	return bar
+}
+
+// statusCounts are a batch's counts in the order in which they are shown.
+func statusCounts(c protocol.Counts) []choice {
+	return []choice{
+		{Label: "completed", Count: c.Completed}, {Label: "partial", Count: c.Partial}, {Label: "failed", Count: c.Failed},
+		{Label: "skipped", Count: c.Skipped}, {Label: "cancelled", Count: c.Cancelled}, {Label: "pending", Count: c.Pending},
+	}
+}
+
+func segments(c protocol.Counts) (bar []segment) {
+	before := 0
+	for _, status := range statusCounts(c) {
+		if status.Count > 0 {
+			bar = append(bar, segment{status.Label, percent(before, c.Total), percent(status.Count, c.Total)})
+		}
+		before += status.Count
+	}
+	return bar
+}
