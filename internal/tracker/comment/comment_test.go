@@ -1,6 +1,7 @@
 package comment
 
 import (
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -83,25 +84,42 @@ func FuzzComment(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		d := prose(text)
-		gitHub, jira := ForGitHub(d, scan), ForJira(d, scan)
-		shown, err := markup.ADF(jira.ADF)
-		if err != nil {
-			t.Fatal(err)
+	f.Fuzz(checkComment)
+}
+
+func TestMixturesOfMarkupStayInertAndRecognisable(t *testing.T) {
+	parts := []string{
+		"@a", "@", "`", "```", "\\", "\n", "\n\n", " ", "[", "~", "]", "!", "<b>", "#", "1", "- ", "**", "_", "|", "&", "amp;",
+		"{noformat}", "no", "format", "https://", "www.", "agentfleet:", "0123456789abcdef", "é", "\x1b",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 600 {
+		var text strings.Builder
+		for range 1 + random.IntN(14) {
+			text.WriteString(parts[random.IntN(len(parts))])
 		}
-		for body, want := range map[string]Stamp{gitHub.Text: gitHub.Stamp, jira.Wiki: jira.Stamp, shown: jira.Stamp} {
-			if got, intact := ReadStamp(body); !intact || got != want || !protocol.OwnComment(body) {
-				t.Errorf("got %v, intact %v, from %q", got, intact, body)
-			}
+		checkComment(t, text.String())
+	}
+}
+
+func checkComment(t *testing.T, text string) {
+	d := prose(text)
+	gitHub, jira := ForGitHub(d, scan), ForJira(d, scan)
+	shown, err := markup.ADF(jira.ADF)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for body, want := range map[string]Stamp{gitHub.Text: gitHub.Stamp, jira.Wiki: jira.Stamp, shown: jira.Stamp} {
+		if got, intact := ReadStamp(body); !intact || got != want || !protocol.OwnComment(body) {
+			t.Errorf("got %v, intact %v, from %q", got, intact, body)
 		}
-		if protocol.OwnComment(d.Text()) || strings.Contains(jira.Wiki, "[~") || strings.Contains(jira.Wiki, "[@") {
-			t.Errorf("a marker or a mention is in %q", jira.Wiki)
+	}
+	if protocol.OwnComment(d.Text()) || strings.Contains(jira.Wiki, "[~") || strings.Contains(jira.Wiki, "[@") {
+		t.Errorf("a marker or a mention is in %q", jira.Wiki)
+	}
+	for _, block := range d {
+		if line := (Document{block}).markdown(); block.Kind != Code && mention.MatchString(markdownCode.ReplaceAllString(line, " ")) {
+			t.Errorf("markup is in %q", line)
 		}
-		for _, block := range d {
-			if line := (Document{block}).markdown(); block.Kind != Code && mention.MatchString(markdownCode.ReplaceAllString(line, " ")) {
-				t.Errorf("markup is in %q", line)
-			}
-		}
-	})
+	}
 }
