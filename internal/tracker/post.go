@@ -66,7 +66,8 @@ var (
 // comment and labels, for a person to read.
 func (t *Trackers) Prepare(subject protocol.Ticket, text comment.Document, labels []string, scan comment.Scan) (*Post, error) {
 	p := &Post{key: subject.Key, ticket: subject}
-	write, err := comment.ForJira, error(nil)
+	write := comment.ForJira
+	var err error
 	switch {
 	case gitHubKey.MatchString(p.key):
 		write, p.Labels, err = comment.ForGitHub, validLabels(labels, " ", 50), t.aimAtGitHub(p)

@@ -26,7 +26,7 @@ const (
 
 // The credentials that a Server takes, and the account that they belong to.
 const (
-	Token   = "loopback-tracker-token" //nolint:gosec // It opens only these servers.
+	Token   = "loopback-tracker-token"
 	Email   = "lead-1@example.com"
 	Account = "lead-1"
 )
