@@ -58,7 +58,7 @@ func testDefaultsAndUpgrade(t *testing.T, n namespace) {
 // The agent lists a folder, which it could not if the folder were a ConfigMap's links, and runs a script.
 const workspaceValues = `
 secrets: {providers: keys, tools: tools, trackers: trackers}
-budget: {dailyUsd: 12.5, monthlyUsd: 2000000}
+budget: {dailyUsd: 12.5, monthlyUsd: 1000000}
 retention: 30d
 workspace:
   files:
@@ -162,6 +162,7 @@ func testExternalServers(t *testing.T, n namespace) {
 
 	pods := n.schedule()
 	wantEqual(t, "concurrency", pods["dispatcher"].env["AGENTFLEET_BATCH_CONCURRENCY"], "512")
+	wantEqual(t, "public URL", pods["dispatcher"].env["AGENTFLEET_PUBLIC_URL"], "https://fleet.example.com")
 	pods["dispatcher"].start()
 	pods["worker"].start()
 	wantEqual(t, "cost", runBatch(t, pods, "helper").Cost, model.Bill())

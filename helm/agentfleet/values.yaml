@@ -16,7 +16,8 @@ secrets:
   providers: ""
   # Workers: the variables that commands and MCP servers ask for.
   tools: ""
-  # Dispatchers: JIRA_URL, JIRA_EMAIL, JIRA_API_TOKEN, GITHUB_TOKEN and the like.
+  # Dispatchers: JIRA_URL, JIRA_EMAIL, JIRA_API_TOKEN, GITHUB_TOKEN, and any other secret of theirs,
+  # such as AGENTFLEET_READ_TOKEN.
   trackers: ""
 
 auth:
@@ -144,6 +145,7 @@ service:
 ingress:
   enabled: false
   className: ""
+  # Also sets public_url to https://HOST, without which the web pages refuse that name.
   host: ""
   # The Secret with the host's certificate. Leave it empty only if TLS ends somewhere else.
   tlsSecret: ""

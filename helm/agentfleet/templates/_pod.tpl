@@ -58,6 +58,9 @@ items:
   "AGENTFLEET_LISTEN" "0.0.0.0:7420" "AGENTFLEET_SERVER" "http://127.0.0.1:7420" "XDG_CONFIG_HOME" "/etc/agentfleet/defaults"
   "AGENTFLEET_BATCH_CONCURRENCY" (include "agentfleet.concurrency" $top) "AGENTFLEET_RETENTION" $v.retention
   "AGENTFLEET_BUDGET_DAILY_USD" $v.budget.dailyUsd "AGENTFLEET_BUDGET_MONTHLY_USD" $v.budget.monthlyUsd) -}}
+{{- if $v.ingress.enabled -}}
+{{- $_ := set $settings "AGENTFLEET_PUBLIC_URL" (printf "https://%s" $v.ingress.host) -}}
+{{- end -}}
 {{- else -}}
 {{- $_ := set $settings "AGENTFLEET_WORKER_SLOTS" $own.slots -}}
 {{- end -}}
