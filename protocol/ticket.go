@@ -38,7 +38,17 @@ func TicketFields() []string {
 	}
 }
 
-var markerPattern = regexp.MustCompile(`agentfleet:[0-9a-f]{16}`)
+const marker = `agentfleet:[0-9a-f]{16}`
 
-// OwnComment reports whether a comment carries the marker of one that agentfleet posted.
-func OwnComment(body string) bool { return markerPattern.MatchString(body) }
+var (
+	anyMarker = regexp.MustCompile(marker)
+	// An export may wrap the marker in markup, so other characters may stand around it on its line.
+	closingMarker = regexp.MustCompile(`(?:^|\n)[^>\n]*` + marker + `\S*(?: -->)?\s*$`)
+)
+
+// OwnComment reports whether agentfleet posted a comment: it ends with our marker. A person's reply
+// that quotes one of ours does not.
+func OwnComment(body string) bool { return closingMarker.MatchString(body) }
+
+// HasMarker reports whether our marker stands anywhere in a text.
+func HasMarker(text string) bool { return anyMarker.MatchString(text) }
