@@ -61,7 +61,9 @@ func (f *fleet) openEmbedded(ctx context.Context) error {
 
 func (f *fleet) openStore(ctx context.Context, records engine.Engine) (err error) {
 	f.onClose(records.Close)
-	f.store, err = store.Open(ctx, records)
+	if f.store, err = store.Open(ctx, records); err == nil {
+		f.store.KeepNews(f.role.staysUp())
+	}
 	return err
 }
 

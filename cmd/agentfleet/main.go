@@ -91,7 +91,7 @@ input, nothing run; 3 paused; 4 --fail-on matched.`,
 		commands []*cobra.Command
 	}{
 		{"Work:", []*cobra.Command{a.batch(), a.run(), a.chat(), a.ticket(), a.spend()}},
-		{"Workspace:", []*cobra.Command{a.initialize(), a.validate(), a.pipeline(), a.agent(), a.skill()}},
+		{"Workspace:", []*cobra.Command{a.initialize(), a.validate(), a.pipeline(), a.agent(), a.skill(), a.trigger()}},
 		{"Fleet:", []*cobra.Command{a.serve(), a.dispatcher(), a.worker()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

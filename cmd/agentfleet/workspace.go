@@ -4,12 +4,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/terminal"
+	"agentfleet/server/trigger"
 )
 
 func (a *app) initialize() *cobra.Command {
@@ -46,14 +48,21 @@ func (a *app) validate() *cobra.Command {
 		if err := a.checkWorkspace(); err != nil {
 			return err
 		}
-		_, err := config.LoadSettings(cmd.Flags(), a.dir, config.PersonalDir())
+		settings, err := config.LoadSettings(cmd.Flags(), a.dir, config.PersonalDir())
 		problems, listed := errors.AsType[config.Problems](err)
 		if err != nil && !listed {
 			return err
 		}
-		report := plan.Validate(config.Load(a.dir, config.PersonalDir()), plan.Options{Model: model, Getenv: os.Getenv})
-		report.Problems = append(report.Problems, problems...).Sorted()
+		workspace, options := config.Load(a.dir, config.PersonalDir()), plan.Options{Model: model, Getenv: os.Getenv}
+		report := plan.Validate(workspace, options)
+		faults, notices := trigger.Setup{
+			Dir: a.dir, Workspace: func() *config.Workspace { return workspace }, Plan: options, Settings: settings,
+		}.Validate()
+		report.Problems = slices.Concat(report.Problems, problems, faults).Sorted()
 		report.Notices = append([]string{}, report.Notices...)
+		for _, notice := range notices {
+			report.Notices = append(report.Notices, notice.String())
+		}
 		if err := present(a, report, a.printValidation); err != nil || len(report.Problems) == 0 {
 			return err
 		}

@@ -92,8 +92,13 @@ func (s Screen) Run(r protocol.RunView) {
 func (s Screen) heading(noun string, work protocol.Summary) {
 	s.Say("%s %s of %s: %s", noun, work.ID, work.Pipeline, status(work))
 	started := fmt.Sprintf("%s from the %s", when(work.CreatedAt), strings.ToUpper(string(work.Trigger)))
-	if work.TriggeredBy != "" {
-		started += " by " + work.TriggeredBy
+	switch work.Trigger {
+	case protocol.TriggerSchedule, protocol.TriggerWebhook, protocol.TriggerSlack, protocol.TriggerEvent:
+		started = fmt.Sprintf("%s from the %s trigger %s", when(work.CreatedAt), work.Trigger, work.TriggeredBy)
+	default:
+		if work.TriggeredBy != "" {
+			started += " by " + work.TriggeredBy
+		}
 	}
 	if !work.EndedAt.IsZero() {
 		started += ", took " + span(work.EndedAt.Sub(work.CreatedAt))

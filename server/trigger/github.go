@@ -1,0 +1,71 @@
+package trigger
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/internal/ticket/github"
+)
+
+var gitHub = sender{kind: config.OnGitHub, signatureHeader: "X-Hub-Signature-256", idHeader: "X-GitHub-Delivery", decode: decodeGitHub}
+
+func decodeGitHub(header http.Header, body []byte) (e trackerEvent, err error) {
+	// A form is what a new webhook sends unless it is told otherwise.
+	if bytes.HasPrefix(body, []byte("payload=")) {
+		form, err := url.ParseQuery(string(body))
+		if err != nil {
+			return e, fmt.Errorf("the form cannot be read: %w", err)
+		}
+		body = []byte(form.Get("payload"))
+	}
+	var in struct {
+		Action string `json:"action"`
+		Sender struct {
+			Login string `json:"login"`
+		} `json:"sender"`
+		Label struct {
+			Name string `json:"name"`
+		} `json:"label"`
+		Issue struct {
+			Updated time.Time `json:"updated_at"`
+		} `json:"issue"`
+	}
+	if err := errors.Join(json.Unmarshal(body, &e.Payload), json.Unmarshal(body, &in)); err != nil {
+		return e, fmt.Errorf("the body is not a GitHub event: %w", err)
+	}
+	e.Name, e.Action, e.Sender, e.at = header.Get("X-GitHub-Event"), in.Action, in.Sender.Login, in.Issue.Updated
+	issue, comment := e.Payload["issue"], e.Payload["comment"]
+	// The header is not signed, so the names that bring a ticket are held against the body.
+	if e.Name == "" || e.Name == "issues" && (issue == nil || comment != nil) || (e.Name == "issue_comment") != (issue != nil && comment != nil) {
+		return e, errors.New("the X-GitHub-Event header is missing, or does not fit the body")
+	}
+	if e.Payload["zen"] != nil {
+		e.ignore = "it is a ping, and its signature is good"
+	}
+	if issue != nil {
+		subject, isPullRequest, err := github.Issue(issue)
+		if err != nil {
+			return e, err
+		}
+		if !isPullRequest {
+			e.Ticket = &subject
+		}
+	}
+	if e.Action == "labeled" {
+		e.Labels, e.onlyLabels = []string{in.Label.Name}, true
+	}
+	if comment != nil {
+		said, err := github.Comment(comment)
+		if err != nil {
+			return e, err
+		}
+		e.setComment(said, comment)
+	}
+	return e, nil
+}

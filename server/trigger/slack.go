@@ -1,0 +1,121 @@
+package trigger
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/internal/inert"
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+const (
+	// slackSkew is how far a request's timestamp may be from now.
+	slackSkew = 5 * time.Minute
+	// ackLimit leaves the network some of the three seconds that Slack waits.
+	ackLimit = 2 * time.Second
+)
+
+var fromSlackText = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
+
+func (s *Service) slashCommand(r *http.Request, body []byte) answer {
+	stamp := r.Header.Get("X-Slack-Request-Timestamp")
+	proven := s.prove(config.OnSlack, r.Header.Get("X-Slack-Signature"), "v0", []byte("v0:"+stamp+":"), body)
+	if len(proven.triggers) == 0 {
+		return unsigned
+	}
+	if seconds, err := strconv.ParseInt(stamp, 10, 64); err != nil || time.Since(time.Unix(seconds, 0)).Abs() > slackSkew {
+		return answer{http.StatusUnauthorized, "the timestamp is more than five minutes from this server's time"}
+	}
+	form, err := url.ParseQuery(string(body))
+	if err != nil {
+		return answer{http.StatusBadRequest, "the body is not a form"}
+	}
+	stored := make(chan answer, 1)
+	go func() { stored <- s.takeCommand(context.WithoutCancel(r.Context()), proven, form) }()
+	select {
+	case reply := <-stored:
+		return reply
+	case <-time.After(ackLimit):
+		return tell("The fleet is slow to answer. If the command gets through, its result follows here.")
+	}
+}
+
+// tell answers the person who typed the command. Slack shows the text only with a 200.
+func tell(format string, args ...any) answer {
+	return answer{http.StatusOK, slackText(fmt.Sprintf(format, args...))}
+}
+
+// takeCommand gives the command to the first trigger of its name whose condition it meets.
+func (s *Service) takeCommand(ctx context.Context, proven proof, form url.Values) answer {
+	event := commandEvent(form)
+	triggers := slices.DeleteFunc(proven.triggers, func(t config.Trigger) bool { return t.Command != event.Name })
+	if len(triggers) == 0 {
+		return tell("No trigger has the command %s.", event.Name)
+	}
+	state, err := s.Store.Triggers(ctx)
+	if err != nil {
+		return tell("Nothing was started: %v", err)
+	}
+	for _, t := range triggers {
+		firing, err := s.judge(t, state.Budgeted, protocol.TriggerSlack, event)
+		if err != nil {
+			s.noteFailure(ctx, t.Name, err)
+			return tell("Nothing was started: %v", err)
+		}
+		if firing != nil {
+			firing.By = shorten(inert.Line(event.Sender+" "+form.Get("user_name"), 0), maxSender)
+			if t.Batch != nil {
+				firing.Text = event.Text
+			}
+			return s.storeCommand(ctx, t, proven, firing, form.Get("response_url"))
+		}
+	}
+	return tell("Nothing was started: %s is not open to you here, or not with this text.", event.Name)
+}
+
+func commandEvent(form url.Values) protocol.Occurrence {
+	event := protocol.Occurrence{
+		Name: strings.ToLower(form.Get("command")), Sender: form.Get("user_id"),
+		Text: strings.TrimSpace(fromSlackText.Replace(form.Get("text"))), Payload: map[string]json.RawMessage{},
+	}
+	for _, name := range []string{"team_id", "team_domain", "enterprise_id", "channel_id", "channel_name", "user_id", "user_name"} {
+		event.Payload[name], _ = json.Marshal(form.Get(name)) // A string always encodes.
+	}
+	return event
+}
+
+func (s *Service) storeCommand(ctx context.Context, t config.Trigger, proven proof, firing *protocol.Firing, responseURL string) answer {
+	if address, err := url.Parse(responseURL); err != nil || address.User != nil ||
+		!strings.EqualFold(address.Scheme+"://"+address.Host, t.ResponseOrigin) {
+		refusal := fmt.Errorf("the response_url is not on %s; for another host, set the trigger's response_origin", t.ResponseOrigin)
+		s.noteFailure(ctx, t.Name, refusal)
+		return tell("Nothing was started: %v", refusal)
+	}
+	if t.Batch == nil && !t.Input.Given() && firing.Text == "" {
+		return tell("Nothing was started. Type what %s is to work on after %s.", t.Pipeline.Value, t.Command)
+	}
+	box, err := addressBox(proven.secret)
+	if err != nil {
+		return tell("Nothing was started: %v", err)
+	}
+	sealed := box.Seal(nil, nil, []byte(responseURL), nil) //nolint:gosec // The box draws its own nonce.
+	switch fresh, err := s.Store.Receive(ctx, []store.Receipt{{Key: "signature " + proven.mac}}, protocol.Errand{
+		Firing: firing, Reply: &protocol.Reply{Trigger: t.Name, Address: sealed, SecretEnv: t.SecretEnv, InChannel: t.InChannel},
+	}); {
+	case err != nil:
+		return tell("The command may not have got through: %v", err)
+	case !fresh:
+		return answer{http.StatusConflict, "this request was delivered before"}
+	}
+	s.nudge()
+	return tell("Starting %s. The result follows here.", t.Pipeline.Value)
+}
