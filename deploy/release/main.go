@@ -90,6 +90,7 @@ func build(ctx context.Context, system, processor, version string) (entry, error
 	}
 	defer os.RemoveAll(scratch)
 	path := filepath.Join(scratch, "agentfleet")
+	//nolint:gosec // The version has been checked, and no shell reads it.
 	compile := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags", "-s -w -X main.version="+version, "-o", path, "./cmd/agentfleet")
 	compile.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor)
 	compile.Stderr = os.Stderr
@@ -101,7 +102,7 @@ func build(ctx context.Context, system, processor, version string) (entry, error
 }
 
 func publish(path string, content []byte) error {
-	if err := os.WriteFile(path, content, 0o644); err != nil { //nolint:gosec // A release is for anyone to read.
+	if err := os.WriteFile(path, content, 0o644); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintln(os.Stdout, path)

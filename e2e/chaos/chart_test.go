@@ -106,7 +106,7 @@ func testOwnServers(t *testing.T, n namespace) {
 	last := requests[len(requests)-1]
 	wantEqual(t, "model", "anthropic/"+last.Model, config.UsualModel)
 	wantContains(t, last.System, `Read {{ the }} notes: "all" of them, in Zürich.`)
-	wantContains(t, string(last.Body), "notes/a b/plan.md", "hello tool-secret")
+	wantContains(t, string(last.Body), "notes/a b/plan.md", "hello [redacted GREETED]")
 	// Here a worker can see the dispatcher's folders. In a pod it needs its own, at the same path.
 	for _, role := range []string{"dispatcher", "worker"} {
 		wantEqual(t, role+"'s file", pods[role].exec("cat", "/workspace/notes/a b/plan.md"), "The plan.")
