@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -39,6 +40,8 @@ type conversation struct {
 	view    protocol.ChatView
 	// paused is the turn that waits for the user, as it was shown.
 	paused *protocol.RunView
+	// watched is the turn whose outcome is yet to be shown.
+	watched string
 	// ran, failed and refused decide the exit code of piped input.
 	ran, failed, refused bool
 }
@@ -191,19 +194,22 @@ func (c *conversation) cancelTurn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if chat.OpenRun == "" {
+	// A turn that ended just before Ctrl-C still has its answer shown.
+	id := cmp.Or(chat.OpenRun, c.watched)
+	if id == "" {
 		c.paused = nil
 		c.err.Say("No turn is in flight.")
 		return nil
 	}
-	if err := c.session.Cancel(ctx, api.Run, chat.OpenRun); err != nil {
+	if err := c.session.Cancel(ctx, api.Run, id); err != nil {
 		return err
 	}
-	return c.show(ctx, chat.OpenRun)
+	return c.show(ctx, id)
 }
 
 // follow watches a turn until it ends or pauses, and shows it. With steps set, each gets a line as it ends.
 func (c *conversation) follow(ctx context.Context, id string, steps bool) error {
+	c.watched = id
 	meter := c.err.RunMeter(steps)
 	var watcher api.Watcher = meter
 	if !steps {
@@ -220,9 +226,10 @@ func (c *conversation) follow(ctx context.Context, id string, steps bool) error 
 
 func (c *conversation) show(ctx context.Context, id string) error {
 	run, err := c.session.Run(ctx, id)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	switch c.watched = ""; {
 	case run.Status == protocol.Paused:
 		c.ran, c.paused = true, &run
 		c.err.TurnPaused(run)

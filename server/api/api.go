@@ -2,6 +2,7 @@
 package api
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"log/slog"
@@ -20,9 +21,13 @@ type Config struct {
 	// Workspace reads the definitions as they are now; Plan says how to bind their models.
 	Workspace func() *config.Workspace
 	Plan      plan.Options
+	// Triggers lists the triggers. Nil is a server that has none.
+	Triggers func(context.Context) ([]protocol.TriggerInfo, error)
 	// Tokens are the bearer tokens that open the API. An empty one opens nothing.
-	Tokens  []string
-	Version string
+	Tokens []string
+	// ReadToken opens only what changes nothing.
+	ReadToken string
+	Version   string
 	// Closing ends the event streams when it is closed, since a server that shuts down waits for them.
 	Closing <-chan struct{}
 	Log     *slog.Logger
@@ -44,6 +49,7 @@ type Retried struct {
 // The refusals that only HTTP has.
 const (
 	unauthorized protocol.RefusalKind = "unauthorized"
+	forbidden    protocol.RefusalKind = "forbidden"
 	internal     protocol.RefusalKind = "internal"
 )
 
@@ -52,12 +58,11 @@ type handler struct{ Config }
 // endpoint writes its own reply, or returns an error before it has written anything.
 type endpoint func(http.ResponseWriter, *http.Request) error
 
-// NewHandler returns the API. No path answers without a token.
-func NewHandler(cfg Config) http.Handler {
-	h := handler{cfg}
-	mux := http.NewServeMux()
-	for pattern, serve := range map[string]endpoint{
-		"GET /v1": h.about,
+// routes is held against openapi.json by a test.
+func (h handler) routes() map[string]endpoint {
+	return map[string]endpoint{
+		"GET /v1":              h.about,
+		"GET /v1/openapi.json": serveDocument,
 
 		"POST /v1/runs":                 h.submitRun,
 		"GET /v1/runs":                  h.listRuns,
@@ -106,10 +111,17 @@ func NewHandler(cfg Config) http.Handler {
 		"POST /v1/skills/{name}/enable":  h.disableSkill(false),
 		"GET /v1/spend":                  h.spend,
 		"GET /v1/workers":                h.listWorkers,
+		"GET /v1/triggers":               h.listTriggers,
 		"GET /v1/calls":                  h.calls,
+	}
+}
 
-		"/": unknownEndpoint,
-	} {
+// NewHandler returns the API. No path answers without a token.
+func NewHandler(cfg Config) http.Handler {
+	h := handler{cfg}
+	mux, routes := http.NewServeMux(), h.routes()
+	routes["/"] = unknownEndpoint
+	for pattern, serve := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := serve(w, r); err != nil {
 				h.refuse(w, r, err)
@@ -119,7 +131,12 @@ func NewHandler(cfg Config) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		if !h.admits(r) {
+		isViewer := offers(r, h.ReadToken)
+		if isViewer && r.Method != http.MethodGet && r.Method != http.MethodHead {
+			h.refuse(w, r, protocol.Refuse(forbidden, "this token is read-only, so it can change and start nothing"))
+			return
+		}
+		if !isViewer && !offers(r, h.Tokens...) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			// Keeping the connection would mean reading a stranger's body to its end.
 			w.Header().Set("Connection", "close")
@@ -131,14 +148,14 @@ func NewHandler(cfg Config) http.Handler {
 	})
 }
 
-// admits compares digests, so that the time taken tells nothing of a token, not even its length.
-func (h handler) admits(r *http.Request) bool {
+// offers compares digests, so that the time taken tells nothing of a token, not even its length.
+func offers(r *http.Request, tokens ...string) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
 		return false
 	}
 	offered, matches := sha256.Sum256([]byte(token)), 0
-	for _, known := range h.Tokens {
+	for _, known := range tokens {
 		digest := sha256.Sum256([]byte(known))
 		matches |= subtle.ConstantTimeCompare(offered[:], digest[:])
 	}
@@ -150,7 +167,5 @@ func (h handler) about(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func unknownEndpoint(_ http.ResponseWriter, r *http.Request) error {
-	return protocol.Refuse(protocol.NotFound,
-		"there is no %s %q; the API has /v1/runs, /v1/batches, /v1/approvals, /v1/writes, /v1/pipelines, /v1/agents, /v1/skills, /v1/spend and /v1/calls",
-		r.Method, r.URL.Path)
+	return protocol.Refuse(protocol.NotFound, "there is no %s %q; GET /v1/openapi.json lists what there is", r.Method, r.URL.Path)
 }

@@ -15,7 +15,7 @@ import (
 
 func TestEveryPathWantsTheToken(t *testing.T) {
 	f := startFleet(t)
-	for _, line := range []string{"GET /", "GET /v1", "GET /v1/batches", "GET /v1/runs/r-7k2m9xq4/events", "POST /v1/runs", "GET /v1/spend"} {
+	for _, line := range []string{"GET /v1/", "GET /v1", "GET /v1/batches", "GET /v1/runs/r-7k2m9xq4/events", "POST /v1/runs", "GET /v1/spend"} {
 		for _, offered := range []string{"", "Bearer", "Bearer wrong", "Bearer " + token[:5], "Bearer " + token + "x", "Basic " + token, token} {
 			reply := f.call(line, strings.NewReader(`{"agent": "helper", "input": "x"}`), "Authorization: "+offered)
 			wantRefusal(t, reply, http.StatusUnauthorized, "token")

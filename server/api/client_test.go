@@ -54,11 +54,11 @@ func TestAWatchRidesOutAnOutageAndMissesNothing(t *testing.T) {
 	}
 }
 
-func TestASubmissionIsNeverSentTwice(t *testing.T) {
+func TestARetryIsNeverSentTwice(t *testing.T) {
 	client, requests := scripted(t, answer(200, "{}"), answer(502, ""))
 	_, err := client.About(t.Context())
 	check(t, err)
-	if _, err := client.SubmitRun(t.Context(), protocol.RunRequest{}); err == nil || requests.Load() != 2 {
+	if _, err := client.Retry(t.Context(), api.Run, "r-7k2m9xq4", protocol.RetryRequest{}); err == nil || requests.Load() != 2 {
 		t.Errorf("got %v after %d requests", err, requests.Load())
 	}
 }

@@ -38,12 +38,16 @@ type fleet struct {
 func startFleet(t *testing.T) fleet {
 	t.Helper()
 	t.Parallel()
-	model, dir := modeltest.New(t, modeltest.Options{}), t.TempDir()
-	check(t, os.Mkdir(filepath.Join(dir, "agents"), 0o755))
-	check(t, os.WriteFile(filepath.Join(dir, "agents", "helper.yaml"), []byte("system_prompt: Help.\n"), 0o644))
-	check(t, os.WriteFile(filepath.Join(dir, "models.yaml"), []byte(model.ModelsYAML()), 0o644))
-	options := server.Options{Dir: dir, Log: slog.New(slog.DiscardHandler), Settings: config.Settings{
-		Listen: "127.0.0.1:0", Token: token, WorkerSlots: 8, WorkerLease: 15 * time.Second, BatchConcurrency: 4,
+	return startFleetWith(t, modeltest.Options{}, 0)
+}
+
+func startFleetWith(t *testing.T, provider modeltest.Options, retention time.Duration) fleet {
+	t.Helper()
+	f := fleet{T: t, dir: t.TempDir(), model: modeltest.New(t, provider)}
+	f.write("agents/helper.yaml", "system_prompt: Help.\n")
+	f.write("models.yaml", f.model.ModelsYAML())
+	options := server.Options{Dir: f.dir, Log: slog.New(slog.DiscardHandler), Settings: config.Settings{
+		Listen: "127.0.0.1:0", Token: token, ReadToken: readToken, WorkerSlots: 8, WorkerLease: 15 * time.Second, BatchConcurrency: 4, Retention: retention,
 	}}
 	service, err := server.Start(t.Context(), server.Serve, options)
 	check(t, err)
@@ -52,7 +56,15 @@ func startFleet(t *testing.T) fleet {
 	t.Cleanup(func() { check(t, <-stopped) })
 	session, err := server.Open(t.Context(), server.Records, options)
 	check(t, err)
-	return fleet{T: t, dir: dir, url: session.Address.URL, model: model}
+	f.url = session.Address.URL
+	return f
+}
+
+func (f fleet) write(name, text string) {
+	f.Helper()
+	path := filepath.Join(f.dir, name)
+	check(f.T, os.MkdirAll(filepath.Dir(path), 0o755))
+	check(f.T, os.WriteFile(path, []byte(text), 0o644))
 }
 
 func check(t *testing.T, err error) {
@@ -70,6 +82,8 @@ type response struct {
 	status int
 	header http.Header
 	body   string
+	// route is the document's pattern for the request.
+	route string
 }
 
 // call makes a request such as "GET /v1/runs", with the token unless a header replaces it.
@@ -91,7 +105,14 @@ func (f fleet) call(line string, body io.Reader, headers ...string) response {
 	defer reply.Body.Close()
 	text, err := io.ReadAll(reply.Body)
 	check(f.T, err)
-	return response{status: reply.StatusCode, header: reply.Header, body: string(text)}
+	contract, err := kept()
+	check(f.T, err)
+	got := response{status: reply.StatusCode, header: reply.Header, body: string(text)}
+	_, got.route = contract.routes.Handler(request)
+	if err := contract.conforms(got.route, got); err != nil {
+		f.Errorf("the reply to %s is not as openapi.json says: %v\n%.2000s", line, err, got.body)
+	}
+	return got
 }
 
 func decoded[T any](t *testing.T, r response, status int) (value T) {

@@ -94,6 +94,8 @@ func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		status = http.StatusBadRequest
 	case unauthorized:
 		status = http.StatusUnauthorized
+	case forbidden:
+		status = http.StatusForbidden
 	case protocol.NotFound:
 		status = http.StatusNotFound
 	case protocol.Conflict:
