@@ -22,6 +22,8 @@ import (
 	"agentfleet/internal/telemetry"
 	"agentfleet/internal/telemetry/monitor"
 	"agentfleet/server/api"
+	"agentfleet/server/trigger"
+	"agentfleet/server/web"
 	"agentfleet/worker"
 	"agentfleet/worker/model/provider"
 	"agentfleet/worker/tool/host"
@@ -82,10 +84,14 @@ type fleet struct {
 	store      *store.Store
 	queue      *nats.Queue
 	dispatcher *dispatcher.Dispatcher
+	triggers   *trigger.Service
 	worker     *worker.Worker
 	tracer     telemetry.Tracer
 	monitor    *monitor.Monitor
 	address    api.Address
+	pages      *web.Site
+	// private is set when only this machine can reach the pages.
+	private bool
 	// drain stops the worker, once its calls in flight are saved.
 	drain func() error
 	// failed is closed when a part stops by itself; close then gives the cause.
@@ -102,11 +108,11 @@ func start(ctx context.Context, role Role, options Options) (*fleet, error) {
 	steps := []func(context.Context) error{f.startTelemetry}
 	switch role {
 	case blank:
-		steps = append(steps, f.openBlank, f.makeDispatcher, f.serveAPI)
+		steps = append(steps, f.openBlank, f.makeDispatcher, f.makeTriggers, f.serveAPI)
 	case Worker:
 		steps = append(steps, f.openBackend)
 	default:
-		steps = append(steps, f.openBackend, f.makeDispatcher, f.startDispatcher, f.serveAPI)
+		steps = append(steps, f.openBackend, f.makeDispatcher, f.startDispatcher, f.makeTriggers, f.serveAPI, f.startTriggers)
 	}
 	if role.works() {
 		steps = append(steps, f.startWorker)
@@ -165,7 +171,7 @@ func (f *fleet) makeDispatcher(context.Context) error {
 
 func (f *fleet) startDispatcher(ctx context.Context) error {
 	if f.Settings.Embedded() {
-		if err := f.dispatcher.Recover(ctx, f.role == Serve); err != nil {
+		if err := f.recoverStore(ctx); err != nil {
 			return err
 		}
 	}
@@ -210,14 +216,15 @@ func (f *fleet) serveAPI(ctx context.Context) error {
 
 	closing := make(chan struct{})
 	server := &http.Server{
-		Handler: api.NewHandler(api.Config{
-			Dispatcher: f.dispatcher, Workspace: f.Workspace,
+		Handler: f.withPages(api.NewHandler(api.Config{
+			Dispatcher: f.dispatcher, Workspace: f.Workspace, Triggers: f.triggers.List,
 			Plan:   plan.Options{Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher},
-			Tokens: tokens, Version: f.Version, Closing: closing, Log: f.Log,
-		}),
+			Tokens: tokens, ReadToken: f.Settings.ReadToken, Version: f.Version, Closing: closing, Log: f.Log,
+		}), tokens[len(tokens)-1], listener.Addr()),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
 		ErrorLog: slog.NewLogLogger(f.Log.Handler(), slog.LevelWarn),
 	}
+	server.Handler = f.withHooks(server.Handler)
 	f.launch(ctx, func(ctx context.Context) error {
 		served := make(chan error, 1)
 		go func() { served <- server.Serve(listener) }()

@@ -5,25 +5,27 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"agentfleet/config"
 	"agentfleet/server"
+	"agentfleet/server/web"
 )
 
 func (a *app) serve() *cobra.Command {
 	return a.service(server.Serve, &cobra.Command{
-		Short: "Run the API, a dispatcher and a worker in one process",
-		Long: `Run the API, a dispatcher and a worker in one process. It needs nothing else installed,
+		Short: "Run the API, the web pages, a dispatcher and a worker in one process",
+		Long: `Run the API, the web pages, a dispatcher and a worker in one process. It needs nothing else installed,
 and uses Redis and NATS if they are set. Commands in the same workspace find it by themselves.`,
 		Example: "  agentfleet serve\n  agentfleet serve --listen 127.0.0.1:8080 --budget-daily-usd 50",
-	}, "listen", "batch.", "budget.", "retention", "worker.")
+	}, "listen", "public_url", "read_token", "batch.", "budget.", "retention", "worker.")
 }
 
 func (a *app) dispatcher() *cobra.Command {
 	return a.service(server.Dispatcher, &cobra.Command{
-		Short:   "Run the API and decide what runs next, on Redis and NATS",
+		Short:   "Run the API and the web pages, and decide what runs next, on Redis and NATS",
 		Example: "  agentfleet dispatcher --redis-url redis://localhost:6379 --nats-url nats://localhost:4222",
-	}, "listen", "batch.", "budget.", "retention")
+	}, "listen", "public_url", "read_token", "batch.", "budget.", "retention")
 }
 
 func (a *app) worker() *cobra.Command {
@@ -52,6 +54,9 @@ func (a *app) service(role server.Role, cmd *cobra.Command, settings ...string) 
 				return nil // Stopping before it was up is what was asked for.
 			}
 			return err
+		}
+		if link := service.SignInLink(term.IsTerminal(int(os.Stdout.Fd()))); link != "" {
+			a.out.Say("Open the web pages with this link, which works once, for %.0f minutes:\n  %s", web.LinkLife.Minutes(), link)
 		}
 		if err := service.Run(ctx); err != nil {
 			return exitError{exitFailed, err}
