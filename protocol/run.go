@@ -140,6 +140,8 @@ type Task struct {
 	Resources  []string `json:"resources,omitempty"`
 	Approval   bool     `json:"approval,omitempty"`
 	Autonomous bool     `json:"autonomous,omitempty"`
+	// SharesWrites names the steps whose writes count as this one's: a group's fallback stands in for its members.
+	SharesWrites []string `json:"shares_writes,omitempty"`
 	// Budgets are those that the step counts against, outermost first.
 	Budgets []ScopedBudget `json:"budgets,omitempty"`
 }

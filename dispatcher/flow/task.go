@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"slices"
 	"time"
 
 	"agentfleet/protocol"
@@ -26,7 +27,7 @@ func (m *machine) task(step protocol.Step) (task protocol.Task, err error) {
 	state := m.Steps[step.Name]
 	task = protocol.Task{
 		Step: step.Name, Attempt: state.Attempts, Retries: m.Run.Retries, Schema: step.Schema, Budgets: m.budgets(step),
-		Resources: step.Resources, Approval: step.Approval, Autonomous: step.Autonomous,
+		Resources: step.Resources, Approval: step.Approval, Autonomous: step.Autonomous, SharesWrites: m.sharesWrites(step),
 	}
 	switch {
 	case state.InFallback:
@@ -40,6 +41,18 @@ func (m *machine) task(step protocol.Step) (task protocol.Task, err error) {
 		task.Input, err = m.input(step, step.Input)
 	}
 	return task, err
+}
+
+// sharesWrites lists the steps that have had a go at the same work: the members of a group that is
+// falling back and, once a person retries the run, the fallbacks of the groups around a step.
+func (m *machine) sharesWrites(step protocol.Step) (names []string) {
+	path := pathTo(m.plan.Steps, step.Name)
+	for _, other := range slices.AppendSeq(path[:len(path)-1], protocol.Walk(step.Members)) {
+		if m.Steps[other.Name].Attempts > 0 {
+			names = append(names, other.Name)
+		}
+	}
+	return names
 }
 
 // budgets lists those that a step's task counts against, outermost first.

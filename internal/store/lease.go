@@ -32,7 +32,7 @@ type Lease struct {
 	Ticket *protocol.Ticket
 	// Transcript holds the entries of this attempt, those saved under this lease included.
 	Transcript []protocol.Entry
-	// Earlier holds the entries of the step's earlier attempts.
+	// Earlier holds the entries of the step's earlier attempts, and the uses of tools by the task's SharesWrites.
 	Earlier []protocol.Entry
 	// Damage is set when the task cannot be read. All that is left to do is to fail it.
 	Damage error
@@ -93,6 +93,9 @@ func (l *Lease) claim(ctx context.Context, id JobID) error {
 	}
 	l.Earlier, l.Transcript = entries[:first:first], entries[first:]
 	l.Damage = errors.Join(f.err, err)
+	if err := l.readSharedWrites(ctx); err != nil {
+		return err
+	}
 	c, job := l.change(), l.job.Job
 	c.expect(workKey(ownerOf(id.Run)), gateField, string(GateRunning))
 	c.tallyTime(telemetry.QueueWait, c.now.Sub(job.QueuedAt), string(id.Signal().Lane))

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -27,6 +28,27 @@ func (l *Lease) Intend(ctx context.Context, use protocol.ToolUse) error {
 	defer l.take()()
 	use.Outcome = protocol.ToolStarted
 	return l.whileRunning(ctx, func(c *change) error { return l.save(ctx, c, Observation{Use: use}) })
+}
+
+// readSharedWrites adds to Earlier what other steps did towards the same work. They have all stopped,
+// so their transcripts are final.
+func (l *Lease) readSharedWrites(ctx context.Context) error {
+	for _, step := range l.Task.SharesWrites {
+		reading, err := l.store.read(ctx, engine.List{Key: transcriptKey(JobID{Run: l.Run.ID, Step: step}), Stop: -1})
+		if err != nil {
+			return err
+		}
+		entries, err := decodeList[protocol.Entry](reading.Answers[0].Items)
+		l.Damage = errors.Join(l.Damage, err)
+		for _, entry := range entries {
+			if entry.Tool != nil {
+				// An outcome is paired with its intent by place, which is unique only within a step.
+				entry.Tool.Place = step + ":" + entry.Tool.Place
+				l.Earlier = append(l.Earlier, protocol.Entry{Attempt: entry.Attempt, Tool: entry.Tool})
+			}
+		}
+	}
+	return nil
 }
 
 // Observe saves the outcome of a use of a tool.

@@ -122,7 +122,7 @@ func (a Attempt) runTool(ctx, owned context.Context, found tool.Tool, use protoc
 		observation.Use.Outcome, interruption = protocol.ToolNotRun, err
 	case writes && (interruption != nil || errors.Is(err, tool.ErrCutOff)):
 		observation.Use.Outcome, observation.Use.Output = protocol.ToolUnknown, unknownOutcome+" ("+err.Error()+")"
-	case owned.Err() != nil:
+	case interruption != nil && owned.Err() != nil:
 		// Whoever takes the attempt up runs it again.
 		observation.Use.Outcome = protocol.ToolNotRun
 	}
