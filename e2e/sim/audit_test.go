@@ -43,9 +43,9 @@ func (w *world) audit(ctx context.Context, users []*user) error {
 var (
 	// passingSet and passingField match what exists only while there is work, and gauge the counters that
 	// return to zero.
-	passingSet   = regexp.MustCompile(`^(due|active|(line|parked|open|waiting):.*)$`)
-	passingField = regexp.MustCompile(`^(pause|(job|task|until|result):.*)$`)
-	gauge        = regexp.MustCompile(`^(busy|in_flight|jobs:.*|(.*:)?held)$`)
+	passingSet   = regexp.MustCompile(`^(due|active|approvals|(line|parked|open|waiting):.*)$`)
+	passingField = regexp.MustCompile(`^(pause|stalled|(job|task|until|result):.*)$`)
+	gauge        = regexp.MustCompile(`^(busy|stalled_runs|in_flight|jobs:.*|(.*:)?held)$`)
 )
 
 func (w *world) leftovers() (found []string) {

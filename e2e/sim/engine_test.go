@@ -28,6 +28,25 @@ func (e faultyEngine) travel(odds int) bool {
 	return e.awake()
 }
 
+// doze slows the sweeper's and the waker's polls while nothing is being committed, since they would find
+// what they found before. Around an outage they keep their pace, and race the workers' heartbeats.
+func (e faultyEngine) doze(query engine.Query) {
+	due, _ := query.(engine.Range)
+	lines, _ := query.(engine.Hash)
+	if e.role != dispatcherRole || due.Key != "due" && lines.Key != "lines" {
+		return
+	}
+	var quiet time.Duration
+	e.world.locked(func() {
+		if !e.world.storeRecovering() {
+			quiet = time.Since(e.world.lastApplied)
+		}
+	})
+	if quiet > 20*time.Millisecond {
+		sleep(e.life, min(2*quiet, time.Second))
+	}
+}
+
 // lose is called with the lock held. A process that drains tries only a few more times to learn what
 // became of a request, and may then leave a lease behind.
 func (e faultyEngine) lose() error {
@@ -41,6 +60,7 @@ func (e faultyEngine) lose() error {
 }
 
 func (e faultyEngine) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
+	e.doze(queries[0])
 	if !e.travel(8) {
 		return engine.Reading{}, errDead
 	}
@@ -116,7 +136,7 @@ func (e faultyEngine) apply(txn engine.Txn) engine.Outcome {
 	case !outcome.Applied:
 		w.referee.refused(e.process, txn)
 	case !seen || time.Since(first) > engine.ReplayWindow:
-		w.appliedAt[txn.ID] = time.Now()
+		w.appliedAt[txn.ID], w.lastApplied = time.Now(), time.Now()
 		w.referee.applied(e.process, txn)
 	}
 	return outcome

@@ -2,9 +2,11 @@ package sim
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
 )
 
 // event is a fault, or a path through the product, that the seeds between them must reach.
@@ -24,11 +26,13 @@ const (
 	callRefused       event = "call refused with 429"
 	callCut           event = "call cut off after billing"
 	callSlow          event = "call longer than the lease"
+	writeCut          event = "write cut off by its connection"
+	programMissing    event = "write's program missing"
 )
 
 var glitches = []event{
 	messageDropped, messageDuplicated, messageDelayed, messageReordered, ackLost, confirmationLost,
-	commitRepeated, commitReplyLost, commitLate, callRefused, callCut, callSlow,
+	commitRepeated, commitReplyLost, commitLate, callRefused, callCut, callSlow, writeCut, programMissing,
 }
 
 // Incidents strike as a process crosses a boundary. The first three hit that process.
@@ -62,8 +66,24 @@ const (
 	stepContinued event = "run went on from a failed step"
 	stepPartial   event = "reply cut off"
 	siblingHalted event = "member stopped by its sibling's failure"
-	toolRan       event = "tool ran"
+
+	toolStepRan     event = "tool step completed"
+	limitReached    event = "agent stopped at its limit"
+	writeReplayed   event = "write answered from an earlier attempt's record"
+	writeInherited  event = "write answered from another step of its group"
+	unknownDone     event = "write of unknown outcome had taken effect"
+	unknownUndone   event = "write of unknown outcome had not taken effect"
+	approvalGiven   event = "question approved"
+	approvalRefused event = "question rejected"
+	placeGivenUp    event = "ticket admitted while another waited for approval"
+	compared        event = "results compared"
 )
+
+func toolRan(name string) event { return event(name + " ran") }
+
+func attachedRan(mode protocol.Mode, timing protocol.Timing) event {
+	return event(strings.TrimSpace(string(timing) + " " + string(mode) + " agent completed"))
+}
 
 type role string
 
@@ -80,6 +100,10 @@ const (
 	afterPublish boundary = "after publish"
 	beforeAck    boundary = "before ack"
 	duringCall   boundary = "during a call"
+	// A write has its intent saved before the first of these, and takes effect before the last.
+	beforeWrite boundary = "before a write"
+	duringWrite boundary = "during a write"
+	afterWrite  boundary = "after a write"
 )
 
 // place is a boundary in one kind of process.
@@ -100,6 +124,8 @@ var places = []place{
 	{workerRole, duringCall},
 }
 
+var writePlaces = []place{{workerRole, beforeWrite}, {workerRole, duringWrite}, {workerRole, afterWrite}}
+
 func (p place) hitBy(kind event) event {
 	return event(string(p.role)+" ") + kind + event(" "+p.boundary)
 }
@@ -109,9 +135,15 @@ func required() []event {
 	events := slices.Concat(glitches, []event{
 		streamWiped, queueOutage, storeOutage, providerOutage, longOutage,
 		leaseExpired, staleWrite, callLost, waitedInLine, capResumed, dailyResumed, outageResumed, batchRetried, runRetried,
-		turnRepaired, stepRetried, stepFellBack, stepSkipped, stepContinued, stepPartial, siblingHalted, toolRan,
+		turnRepaired, stepRetried, stepFellBack, stepSkipped, stepContinued, stepPartial, siblingHalted,
+		toolStepRan, limitReached, writeReplayed, writeInherited, unknownDone, unknownUndone, approvalGiven, approvalRefused, placeGivenUp,
+		toolRan(readTool), toolRan(idempotentTool), toolRan(writeTool), toolRan(guardedTool), toolRan(pipelineTool), compared,
+		attachedRan(protocol.ModeParallel, ""), attachedRan(protocol.ModeAutonomous, ""), attachedRan(protocol.ModeStandalone, ""),
 	})
-	for _, p := range places {
+	for _, timing := range timings {
+		events = append(events, attachedRan(protocol.ModeHook, timing))
+	}
+	for _, p := range slices.Concat(places, writePlaces) {
 		events = append(events, p.hitBy(crash), p.hitBy(freeze), p.hitBy(drain))
 	}
 	return events
@@ -165,6 +197,11 @@ func newSchedule(d dice, steps int) schedule {
 			}
 		}
 		s.incidents = append(s.incidents, next)
+	}
+	if !d.oneIn(3) {
+		s.incidents = append(s.incidents, incident{
+			kind: pick(d, crash, crash, freeze, drain), place: pick(d, writePlaces...), nth: d.between(1, 2), lasts: d.duration(0, time.Second),
+		})
 	}
 	return s
 }

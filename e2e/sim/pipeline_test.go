@@ -2,14 +2,26 @@ package sim
 
 import (
 	"fmt"
+	"hash/fnv"
 	"math/rand/v2"
 	"strings"
+
+	"agentfleet/protocol"
 )
 
 // The types below are a pipeline's file.
 type pipelineFile struct {
-	Budget *budgetSpec `yaml:"budget,omitempty"`
-	Steps  []stepSpec  `yaml:"steps"`
+	Budget *budgetSpec  `yaml:"budget,omitempty"`
+	Steps  []stepSpec   `yaml:"steps"`
+	Attach []attachSpec `yaml:"attach,omitempty"`
+}
+
+type attachSpec struct {
+	Step    stepSpec        `yaml:",inline"`
+	Mode    protocol.Mode   `yaml:"mode"`
+	Timing  protocol.Timing `yaml:"timing,omitempty"`
+	Inject  bool            `yaml:"inject,omitempty"`
+	Tickets []string        `yaml:"tickets,omitempty,flow"`
 }
 
 type stepSpec struct {
@@ -17,6 +29,8 @@ type stepSpec struct {
 	Agent    string        `yaml:"agent,omitempty"`
 	Tool     string        `yaml:"tool,omitempty"`
 	Input    string        `yaml:"input,omitempty"`
+	Params   *arguments    `yaml:"params,omitempty,flow"`
+	Approval string        `yaml:"approval,omitempty"`
 	When     *whenSpec     `yaml:"when,omitempty,flow"`
 	Schema   *schemaSpec   `yaml:"output_schema,omitempty,flow"`
 	Retry    *retrySpec    `yaml:"retry,omitempty,flow"`
@@ -64,7 +78,17 @@ var (
 	roomyBudget = &budgetSpec{MaxCost: 5, MaxTokens: 1_000_000}
 )
 
-// The agents. The provider never answers stallingAgent, so that max_seconds ends its calls.
+var timings = []protocol.Timing{protocol.BeforeAll, protocol.BeforeEach, protocol.AfterEach, protocol.AfterAll}
+
+const (
+	// mostTurns is every agent's max_iterations.
+	mostTurns = 4
+	// standsInFor starts the input of a group's fallback, and is followed by the name of a member.
+	standsInFor = "for:"
+)
+
+// The agents, of which firstAgent and spareAgent have tools. The provider never answers stallingAgent, so that
+// max_seconds ends its calls.
 const (
 	firstAgent    = "first"
 	secondAgent   = "second"
@@ -75,6 +99,9 @@ const (
 // pipelineWriter makes up one pipeline.
 type pipelineWriter struct {
 	dice
+	workload uint64
+	// firstTicket is the one that a standalone or autonomous agent takes.
+	firstTicket   string
 	named, leaves int
 	usesTicket    bool
 	// outputs and routers are the placeholders that later steps may read.
@@ -86,12 +113,34 @@ func (w *pipelineWriter) pipeline() pipelineFile {
 	if w.oneIn(4) {
 		file.Budget = roomyBudget
 	}
-	for range w.between(1, 4) {
+	for range pick(w.dice, 1, 2, 2, 3) {
 		step := w.step(0)
 		file.Steps = append(file.Steps, step)
 		w.publish(step)
 	}
+	for range pick(w.dice, 0, 0, 1, 1, 2) {
+		file.Attach = append(file.Attach, w.attachment())
+	}
 	return file
+}
+
+func (w *pipelineWriter) attachment() attachSpec {
+	w.named++
+	attached := attachSpec{
+		Step: stepSpec{Name: fmt.Sprintf("a%d", w.named), Agent: pick(w.dice, firstAgent, secondAgent, secondAgent)},
+		Mode: pick(w.dice, protocol.ModeHook, protocol.ModeHook, protocol.ModeHook, protocol.ModeHook,
+			protocol.ModeParallel, protocol.ModeParallel, protocol.ModeAutonomous, protocol.ModeStandalone),
+	}
+	switch {
+	case attached.Mode == protocol.ModeHook:
+		attached.Timing, attached.Inject, attached.Step.OnError = pick(w.dice, timings...), w.oneIn(2), pick(w.dice, "", "continue")
+	case attached.Mode.TakesOver():
+		attached.Step.Agent, attached.Tickets = firstAgent, []string{w.firstTicket}
+	}
+	if w.oneIn(2) {
+		attached.Step.Retry = &retrySpec{Max: 1}
+	}
+	return attached
 }
 
 // publish lets later steps read one. When a member fails a group that the run goes on from, timing
@@ -109,25 +158,26 @@ func (w *pipelineWriter) publish(step stepSpec) {
 }
 
 func (w *pipelineWriter) step(depth int) stepSpec {
-	const deepest, mostLeaves = 2, 5
+	const deepest, mostLeaves = 2, 3
 	w.named++
 	step := stepSpec{Name: fmt.Sprintf("s%d", w.named)}
 	switch {
 	case depth < deepest && w.leaves < mostLeaves && w.oneIn(4):
-		for range w.between(2, 3) {
+		for range pick(w.dice, 2, 2, 2, 3) {
 			step.Members = append(step.Members, w.step(depth+1))
 		}
-	case w.oneIn(8):
+	case w.oneIn(4):
 		w.leaves++
-		step.Tool, w.usesTicket = "ticket.lint", true
+		name, params := callAt(w.workload, "${ticket.key}", step.Name, 1, 1)
+		step.Tool, step.Params, w.usesTicket = name, &params, true
 	case w.oneIn(25):
 		w.leaves++
-		step.Agent, step.Input, step.OnError = stallingAgent, w.input(step.Name), "continue"
+		step.Agent, step.Input, step.OnError = stallingAgent, w.input(), "continue"
 		step.Budget = &budgetSpec{MaxSeconds: 0.5}
 		return step
 	default:
 		w.leaves++
-		step.Agent, step.Input = pick(w.dice, firstAgent, secondAgent), w.input(step.Name)
+		step.Agent, step.Input = pick(w.dice, firstAgent, secondAgent), w.input()
 		if w.oneIn(2) {
 			step.Schema = routeSchema
 		}
@@ -144,20 +194,27 @@ func (w *pipelineWriter) decorate(step *stepSpec) {
 	if w.oneIn(2) {
 		step.Retry = &retrySpec{Max: w.between(1, 2), Backoff: pick(w.dice, 0, 0.3, 1)}
 	}
-	if step.OnError = pick(w.dice, "", "", "continue", "fallback"); step.OnError == "fallback" {
+	if step.OnError = pick(w.dice, "", "", "continue", "fallback"); step.Members != nil && w.oneIn(2) {
+		step.OnError = "fallback"
+	}
+	if step.OnError == "fallback" {
 		step.Fallback = &fallbackSpec{Agent: spareAgent}
-		if step.Input == "" || w.oneIn(2) {
-			step.Fallback.Input = w.input(step.Name)
+		if step.Members != nil {
+			step.Fallback.Input = standsInFor + pick(w.dice, step.Members...).Name + " " + w.input()
+		} else if step.Input == "" || w.oneIn(2) {
+			step.Fallback.Input = w.input()
 		}
+	}
+	if w.oneIn(10) {
+		step.Approval = "required"
 	}
 	if w.oneIn(6) {
 		step.Budget = roomyBudget
 	}
 }
 
-// input starts with the step's name and holds the ticket's key, by which the provider knows whom to bill.
-func (w *pipelineWriter) input(step string) string {
-	words := []string{step, "${input}"}
+func (w *pipelineWriter) input() string {
+	words := []string{"${input}"}
 	for range min(len(w.outputs), 2) {
 		words = append(words, pick(w.dice, w.outputs...))
 	}
@@ -168,6 +225,13 @@ func (w *pipelineWriter) input(step string) string {
 type dice struct{ *rand.Rand }
 
 func newDice(seed, stream uint64) dice { return dice{rand.New(rand.NewPCG(seed, stream))} }
+
+// diceFor gives the same choices whenever it is given the same facts.
+func diceFor(seed uint64, facts ...any) dice {
+	digest := fnv.New64a()
+	fmt.Fprintln(digest, facts...)
+	return newDice(seed, digest.Sum64())
+}
 
 func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 

@@ -3,8 +3,6 @@ package sim
 import (
 	"context"
 	"fmt"
-	"hash/fnv"
-	"regexp"
 	"strings"
 	"time"
 
@@ -53,7 +51,7 @@ func (p provider) Call(ctx context.Context, request model.Request) (model.Reply,
 		return model.Reply{}, &model.Error{Class: model.Retry, Message: "the call was not sent"}
 	}
 	var r response
-	p.world.locked(func() { r = p.world.respond(request) })
+	p.world.locked(func() { r = p.world.respond(assignmentIn(ctx), request) })
 	ctx, release := context.WithCancel(ctx)
 	defer release()
 	defer context.AfterFunc(p.life, release)()
@@ -73,19 +71,15 @@ func (p provider) Call(ctx context.Context, request model.Request) (model.Reply,
 	return model.Reply{}, r.fault
 }
 
-var keyPattern = regexp.MustCompile(`SIM-\d+`)
-
 // respond bills a call as it arrives, which is the earliest that a provider could.
-func (w *world) respond(request model.Request) response {
-	agent, input := request.Messages[0].Text, request.Messages[1].Text
-	step, _, _ := strings.Cut(input, " ")
-	run := w.referee.byKey[keyPattern.FindString(input)]
-	job := w.referee.job(store.JobID{Run: run.ID, Step: step})
+func (w *world) respond(work assignment, request model.Request) response {
+	agent, run, job := request.Messages[0].Text, w.referee.runs[work.job.Run], w.referee.job(work.job)
+	w.referee.checkStepApproval(work)
 	if job.calls++; job.calls > job.holds {
 		w.fail(capKept, "%v made a call with no hold", job.id)
 	}
 	r := response{job: job, takes: w.dice.duration(0, w.longestCall)}
-	reply, fault := answer(w.seed, request, job.failures, job.Faults)
+	reply, fault := answer(w.workload, run.Key, job, request)
 	switch {
 	case agent == stallingAgent:
 		r.takes = time.Hour
@@ -125,18 +119,25 @@ func (w *world) charge(run *runRecord, job store.JobID, usage protocol.Usage) (r
 	return requestID
 }
 
-// answer depends only on the seed, the request, and the failures that the store has saved: the step's
+// earlierWritesNote starts what an agent is told of earlier attempts. The simulated model takes no notice
+// of it and asks for the same writes again, so only the journal keeps them from being repeated.
+const earlierWritesNote = "\n\nAn earlier attempt"
+
+// answer depends only on the workload, the request, and the failures that the store has saved: the step's
 // failed attempts, and this attempt's faults in a row. A call that is lost moves neither, so its
 // repeat gets the same answer. The reply has the usage that would be billed even beside a fault.
-func answer(seed uint64, request model.Request, failures, faults int) (model.Reply, *model.Error) {
-	digest := fnv.New64a()
-	fmt.Fprintln(digest, request.Model.ID, failures)
-	usage := protocol.Usage{Input: 200}
+func answer(workload uint64, ticket string, job *jobRecord, request model.Request) (model.Reply, *model.Error) {
+	var heard strings.Builder
+	usage, turn := protocol.Usage{Input: 200}, 1
 	for _, message := range request.Messages {
-		fmt.Fprintln(digest, message.Role, message.Text)
+		text, _, _ := strings.Cut(message.Text, earlierWritesNote)
+		heard.WriteString(text)
 		usage.Input += int64(len(message.Text))
+		if message.Role == protocol.RoleAssistant {
+			turn++
+		}
 	}
-	d, limit := newDice(seed, digest.Sum64()), int(request.MaxOutputTokens)
+	d, limit := diceFor(workload, job.id.Step, job.failures, turn, heard.String()), int(request.MaxOutputTokens)
 	// Most replies come close to the worst case, or a cap would hold by luck.
 	usage.Output = int64(d.between(pick(d, 1, limit*9/10, limit*9/10), limit))
 	text := fmt.Sprintf("%08x", d.Uint32())
@@ -153,12 +154,34 @@ func answer(seed uint64, request model.Request, failures, faults int) (model.Rep
 	switch roll := d.IntN(100); {
 	case roll < 6:
 		return reply, &model.Error{Class: model.Fail, Message: "400"}
-	case roll < 9, roll < 14 && faults == 0:
+	case roll < 9, roll < 14 && job.Faults == 0:
 		return reply, &model.Error{Class: model.Retry, Message: "500"}
 	case roll >= 96:
 		reply.Message.Stop = protocol.StopRefusal
 	case roll >= 90:
 		reply.Message.Text, reply.Message.Stop, reply.Usage.Output = text[:len(text)/2], protocol.StopLength, int64(limit)
+	case len(request.Messages[0].Tools) > 0 && !request.AnswerOnly:
+		// A group's fallback takes over the work of the member that its input names.
+		step := job.id.Step
+		if rest, ok := strings.CutPrefix(request.Messages[1].Text, standsInFor); ok {
+			step, _, _ = strings.Cut(rest, " ")
+		}
+		for position := range pick(d, toolCallsAt[min(turn, len(toolCallsAt))-1]...) {
+			name, arguments := callAt(workload, ticket, step, turn, position+1)
+			reply.Message.ToolCalls = append(reply.Message.ToolCalls, protocol.ToolCall{
+				ID: fmt.Sprint("call-", position), Name: name, Arguments: fmt.Sprintf(`{"ticket": %q, "item": %q}`, arguments.Ticket, arguments.Item),
+			})
+		}
+		if request.Messages[0].Tools[0].Name == finishTool && turn > 1 && !d.oneIn(3) {
+			reply.Message.ToolCalls = append(reply.Message.ToolCalls, protocol.ToolCall{
+				ID: "call-last", Name: finishTool, Arguments: fmt.Sprintf(`{"summary": %q}`, text),
+			})
+		}
 	}
 	return reply, nil
 }
+
+// toolCallsAt holds the numbers of calls to choose from in the first turn, and in later ones.
+var toolCallsAt = [][]int{{0, 1, 1, 2}, {0, 0, 0, 0, 1, 2}}
+
+const finishTool = "finish"

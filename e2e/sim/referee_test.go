@@ -22,9 +22,13 @@ const (
 	committedOnce  check = "a result is committed once"
 	turnSavedOnce  check = "a turn is saved once"
 	repeatsExcused check = "a call is repeated only after a fault"
+	writtenOnce    check = "no write takes effect twice"
+	intentFirst    check = "a write's intent is saved before it starts"
+	approvedFirst  check = "what needs approval has it"
+	outcomeTrue    check = "a write's outcome is true, and unknown only after a fault"
 	countsAddUp    check = "counts add up"
 	windowKept     check = "the window is kept"
-	gateKept       check = "stopped work starts no call"
+	gateKept       check = "stopped work starts no call or write"
 	limitKept      check = "a model's concurrency is kept"
 	capKept        check = "holds stay within the cap"
 	billWithinCap  check = "the bill stays within the cap"
@@ -37,11 +41,12 @@ const (
 // referee follows the writes of each transaction as it is applied, and so knows the stored format. Its
 // methods are called with the world's lock held.
 type referee struct {
-	world *world
-	runs  map[string]*runRecord
-	byKey map[string]*runRecord
-	jobs  map[store.JobID]*jobRecord
-	gates map[string]store.Gate
+	world  *world
+	runs   map[string]*runRecord
+	byKey  map[string]*runRecord
+	jobs   map[store.JobID]*jobRecord
+	gates  map[string]store.Gate
+	writes map[action]*writeRecord
 	// hashes and sets hold every such key that was written.
 	hashes, sets map[string]bool
 	// progressAt is when a run last changed, or a turn was last saved.
@@ -51,6 +56,8 @@ type referee struct {
 type runRecord struct {
 	protocol.Run
 	status protocol.Status
+	// cutOff is set once a step has been told that the outcome of a write is unknown.
+	cutOff bool
 }
 
 // jobRecord spans all of a step's jobs.
@@ -66,7 +73,13 @@ type jobRecord struct {
 	holds, calls, broken, lost int
 	// finished and said are by attempt.
 	finished map[int]bool
-	said     map[int][]protocol.Role
+	said     map[int]*conversation
+	// writing is the write whose intent is saved and whose outcome is not.
+	writing *writeRecord
+	// question is the open one. In approvedTools, the empty name stands for an agent's whole step.
+	question      *protocol.Approval
+	approved      []action
+	approvedTools map[string]bool
 }
 
 // storedJob is the part of a store.Job that the referee needs.
@@ -85,13 +98,14 @@ type storedJob struct {
 func newReferee(w *world) *referee {
 	return &referee{
 		world: w, runs: map[string]*runRecord{}, byKey: map[string]*runRecord{}, jobs: map[store.JobID]*jobRecord{},
-		gates: map[string]store.Gate{}, hashes: map[string]bool{}, sets: map[string]bool{}, progressAt: time.Now(),
+		writes: map[action]*writeRecord{}, gates: map[string]store.Gate{},
+		hashes: map[string]bool{}, sets: map[string]bool{}, progressAt: time.Now(),
 	}
 }
 
 func (r *referee) job(id store.JobID) *jobRecord {
 	if r.jobs[id] == nil {
-		r.jobs[id] = &jobRecord{id: id, finished: map[int]bool{}, said: map[int][]protocol.Role{}}
+		r.jobs[id] = &jobRecord{id: id, finished: map[int]bool{}, said: map[int]*conversation{}, approvedTools: map[string]bool{}}
 	}
 	return r.jobs[id]
 }
@@ -124,7 +138,7 @@ func (r *referee) jobIn(key, field, prefix string) (*jobRecord, bool) {
 
 func (r *referee) refused(by *process, txn engine.Txn) {
 	for _, write := range txn.Writes {
-		if entry, ok := write.(engine.Append); ok && by.role == workerRole && strings.HasPrefix(entry.Key, "ledger:") {
+		if item, ok := write.(engine.Append); ok && by.role == workerRole && strings.HasPrefix(item.Key, "ledger:") {
 			r.world.note(staleWrite)
 		}
 	}
@@ -159,12 +173,15 @@ func (r *referee) applied(by *process, txn engine.Txn) {
 		case engine.Append:
 			if name, ok := strings.CutPrefix(w.Key, "transcript:"); ok {
 				run, step, _ := strings.Cut(name, ":")
-				r.transcribe(r.job(store.JobID{Run: run, Step: step}), decode[protocol.Entry](r.world, w.Item))
+				r.transcribe(by, r.job(store.JobID{Run: run, Step: step}), decode[entry](r.world, w.Item))
 			}
 		}
 	}
 	if batch != "" {
 		r.checkBatch(batch)
+	}
+	if by.role == dispatcherRole {
+		r.checkWindows()
 	}
 }
 
@@ -227,6 +244,9 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 			w.fail(repeatsExcused, "%v was taken from a worker that met no fault", job.id)
 		}
 	}
+	if job.writing != nil && by.role == dispatcherRole {
+		job.writing.hit, job.writing = true, nil
+	}
 	job.storedJob, job.owner = next, nil
 	if by.role == workerRole {
 		job.owner = by
@@ -241,13 +261,18 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 	}
 }
 
-func (r *referee) checkHold(job *jobRecord) {
-	w, run, model := r.world, r.runs[job.id.Run], job.Hold.Call.Model
+func (r *referee) checkGate(job *jobRecord, did string) {
+	run := r.runs[job.id.Run]
 	if gate := r.gates[ownerOf(run.Run)]; gate != store.GateRunning || run.status != protocol.Running {
-		w.fail(gateKept, "%v reserved a call while its run was %s and its gate %s", job.id, run.status, gate)
+		r.world.fail(gateKept, "%v %s while its run was %s and its gate %s", job.id, did, run.status, gate)
 	}
-	if said := job.said[job.Attempt]; len(said) == 0 || said[len(said)-1] != protocol.RoleUser {
-		w.fail(repeatsExcused, "%v reserved a call with nothing to answer, after %v", job.id, said)
+}
+
+func (r *referee) checkHold(job *jobRecord) {
+	w, model := r.world, job.Hold.Call.Model
+	r.checkGate(job, "reserved a call")
+	if talk := job.conversation(job.Attempt); !talk.wantsReply() {
+		w.fail(repeatsExcused, "%v reserved a call with nothing to answer, after %+v", job.id, *talk)
 	}
 	inFlight := 0
 	for _, other := range r.jobs {
@@ -265,25 +290,6 @@ func ownerOf(run protocol.Run) string {
 		return run.Batch
 	}
 	return run.ID
-}
-
-// longestConversation is an answer and its repair.
-var longestConversation = []protocol.Role{
-	protocol.RoleSystem, protocol.RoleUser, protocol.RoleAssistant, protocol.RoleUser, protocol.RoleAssistant,
-}
-
-func (r *referee) transcribe(job *jobRecord, entry protocol.Entry) {
-	if entry.Message == nil {
-		return
-	}
-	said := append(slices.Clone(job.said[entry.Attempt]), entry.Message.Role)
-	job.said[entry.Attempt], r.progressAt = said, time.Now()
-	if len(said) > len(longestConversation) || !slices.Equal(said, longestConversation[:len(said)]) {
-		r.world.fail(turnSavedOnce, "attempt %d of %v has the turns %v", entry.Attempt, job.id, said)
-	}
-	if len(said) == len(longestConversation) {
-		r.world.events[turnRepaired]++
-	}
 }
 
 // checkAccount looks at a cap's counters after a hold.
@@ -337,7 +343,29 @@ func (r *referee) checkBatch(id string) {
 	if view.Counts != want {
 		w.fail(countsAddUp, "%s shows %+v, and its runs are %+v", id, view.Counts, want)
 	}
-	if have[protocol.Running] > view.Concurrency {
-		w.fail(windowKept, "%s runs %d tickets in a window of %d", id, have[protocol.Running], view.Concurrency)
+}
+
+// checkWindows counts the tickets that have a job which does not wait for a person or for a place.
+func (r *referee) checkWindows() {
+	w := r.world
+	for _, o := range w.orders {
+		running, working := 0, map[string]bool{}
+		for _, run := range r.runs {
+			if run.TriggeredBy == o.label && run.status == protocol.Running {
+				running++
+			}
+		}
+		if o.window == 0 || running <= o.window {
+			continue
+		}
+		w.events[placeGivenUp]++
+		for id, job := range r.jobs {
+			if r.runs[id.Run].TriggeredBy == o.label && job.Phase != "" && job.Phase != store.Asking && job.Phase != store.Decided {
+				working[id.Run] = true
+			}
+		}
+		if len(working) > o.window {
+			w.fail(windowKept, "%s works on %v in a window of %d", o.label, working, o.window)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
@@ -15,19 +16,21 @@ type result struct {
 	steps []stepResult
 	// retried is set if the run may have been cancelled and retried.
 	retried bool
+	// cutOff is set if the outcome of a write was unknown, which rightly changes what follows.
+	cutOff bool
 }
 
 type runResult struct {
-	status              protocol.Status
-	output, vars, cause string
+	status                      protocol.Status
+	output, vars, digest, cause string
 }
 
 type stepResult struct {
-	name, group   string
-	status        protocol.Status
-	output, cause string
-	fallback      bool
-	effort        effort
+	name, group      string
+	status           protocol.Status
+	output, cause    string
+	fallback, beside bool
+	effort           effort
 }
 
 // effort is what was bought for a step.
@@ -36,7 +39,8 @@ type effort struct{ attempts, turns int }
 // resultOf leaves out the members of a group that failed, and its error: timing decides which had
 // finished, and which is blamed if two fail.
 func (w *world) resultOf(view protocol.RunView, retried bool) result {
-	r := result{run: runResult{view.Status, view.Output, fmt.Sprintf("%s", view.Vars), view.Error}, retried: retried}
+	r := result{run: runResult{view.Status, view.Output, fmt.Sprintf("%s", view.Vars), view.Digest, view.Error}, retried: retried}
+	r.cutOff = w.referee.runs[view.ID].cutOff
 	torn := map[string]bool{}
 	for i, step := range view.Steps {
 		w.notePaths(view, step)
@@ -50,22 +54,26 @@ func (w *world) resultOf(view protocol.RunView, retried bool) result {
 		}
 		spent := effort{attempts: step.Attempts}
 		for _, said := range w.referee.job(store.JobID{Run: view.ID, Step: step.Name}).said {
-			spent.turns += (len(said) - 1) / 2
+			spent.turns += said.turns
 		}
-		r.steps = append(r.steps, stepResult{step.Name, step.Group, step.Status, step.Output, step.Error, step.Fallback, spent})
+		r.steps = append(r.steps, stepResult{
+			step.Name, step.Group, step.Status, step.Output, step.Error, step.Fallback, step.Mode == protocol.ModeParallel, spent,
+		})
 	}
 	return r
 }
 
 func (w *world) notePaths(view protocol.RunView, step protocol.StepView) {
 	for path, taken := range map[event]bool{
-		stepRetried:   step.Attempts > 1 && !step.Fallback && step.Status.Answered(),
-		stepFellBack:  step.Fallback,
-		stepSkipped:   step.Status == protocol.Skipped && view.Status.Answered(),
-		stepContinued: step.Status == protocol.Failed && view.Status.Answered(),
-		stepPartial:   step.Status == protocol.Partial,
-		siblingHalted: step.Status == protocol.Cancelled,
-		toolRan:       step.Tool != "" && step.Status.Answered(),
+		stepRetried:                         step.Attempts > 1 && !step.Fallback && step.Status.Answered(),
+		stepFellBack:                        step.Fallback,
+		stepSkipped:                         step.Status == protocol.Skipped && view.Status.Answered(),
+		stepContinued:                       step.Status == protocol.Failed && view.Status.Answered(),
+		stepPartial:                         strings.Contains(step.Error, "the reply was cut off"),
+		siblingHalted:                       step.Status == protocol.Cancelled,
+		toolStepRan:                         step.Tool != "" && step.Status.Answered(),
+		limitReached:                        strings.Contains(step.Error, "it reached max_"),
+		attachedRan(step.Mode, step.Timing): step.Status == protocol.Completed,
 	} {
 		if taken {
 			w.events[path]++
@@ -73,22 +81,33 @@ func (w *world) notePaths(view protocol.RunView, step protocol.StepView) {
 	}
 }
 
-// firstDifference is empty if the results agree.
-func firstDifference(got, want map[string]result) string {
+// compareWith notes the first difference from the undisturbed run's results.
+func (o outcome) compareWith(want map[string]result) {
 	for _, key := range slices.Sorted(maps.Keys(want)) {
-		got, want := got[key], want[key]
-		if got.run != want.run || len(got.steps) != len(want.steps) {
-			return fmt.Sprintf("%s ended as %+v, not %+v", key, got, want)
+		if o.results[key].cutOff || want[key].cutOff {
+			continue
 		}
-		for i, step := range got.steps {
-			// A retry goes on with a step that was interrupted, but runs again what had not completed in the
-			// group where it starts, and a batch's retry takes in its failed tickets.
-			if got.retried && (step.group != "" || got.run.status == protocol.Failed) {
-				step.effort = want.steps[i].effort
-			}
-			if step != want.steps[i] {
-				return fmt.Sprintf("a step of %s ended as %+v, not %+v", key, step, want.steps[i])
-			}
+		o.events[compared]++
+		if difference := firstDifference(key, o.results[key], want[key]); difference != "" {
+			o.broken[sameResults] = difference
+			return
+		}
+	}
+}
+
+// firstDifference is empty if the results agree.
+func firstDifference(key string, got, want result) string {
+	if got.run != want.run || len(got.steps) != len(want.steps) {
+		return fmt.Sprintf("%s ended as %+v, not %+v", key, got, want)
+	}
+	for i, step := range got.steps {
+		// A retry goes on with a step that was interrupted, but runs again what had not completed in the
+		// group where it starts and among the parallel agents, and a batch's retry takes in its failed tickets.
+		if got.retried && (step.group != "" || step.beside || got.run.status == protocol.Failed) {
+			step.effort = want.steps[i].effort
+		}
+		if step != want.steps[i] {
+			return fmt.Sprintf("a step of %s ended as %+v, not %+v", key, step, want.steps[i])
 		}
 	}
 	return ""

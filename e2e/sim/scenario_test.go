@@ -19,6 +19,10 @@ import (
 // scenario is all that a seed fixes.
 type scenario struct {
 	seed uint64
+	// workload decides the workspace, the tickets and every answer of a model, a tool or a person.
+	workload uint64
+	// steps is about how many the orders have between them.
+	steps int
 	// files is the workspace.
 	files  map[string]string
 	orders []order
@@ -64,14 +68,45 @@ func (d dice) duration(low, high time.Duration) time.Duration {
 	return low + time.Duration(d.Int64N(int64(high-low)+1))
 }
 
-func generate(t *testing.T, seed uint64) scenario {
+// seedsPerWorkload share one undisturbed run, which costs nearly as much as a run under faults.
+const seedsPerWorkload = 4
+
+func workloadOf(seed uint64) uint64 { return (seed-1)/seedsPerWorkload + 1 }
+
+// undisturbed is a workload with no fault, cap or cancellation, on the simplest fleet.
+func undisturbed(t *testing.T, workload uint64) scenario {
 	t.Helper()
-	d := newDice(seed, 0)
-	s := scenario{
-		seed: seed, files: map[string]string{}, concurrency: map[string]int{}, dispatchers: pick(d, 1, 2, 2, 3),
-		lease: pick(d, 2*time.Second, 2*time.Second, 4*time.Second), ackWait: pick(d, 2*time.Second, 5*time.Second),
-		longestCall: pick(d, 20*time.Millisecond, 300*time.Millisecond, time.Second),
+	program, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
 	}
+	d := diceFor(workload, "workload")
+	s := scenario{
+		workload: workload, files: map[string]string{"tools.yaml": fmt.Sprintf(toolsFile, program)}, concurrency: map[string]int{},
+		dispatchers: 1, slots: []int{64}, lease: 4 * time.Second, ackWait: 5 * time.Second, longestCall: time.Millisecond,
+	}
+	s.writeAgents(d)
+	for i := range pick(d, 1, 1, 2) {
+		next := newOrder(d, i)
+		writer := pipelineWriter{dice: d, workload: workload, firstTicket: next.tickets[0].Key}
+		file, err := yaml.Marshal(writer.pipeline())
+		if err != nil {
+			t.Fatal(err)
+		}
+		next.asInput = next.window == 0 && !writer.usesTicket && d.oneIn(2)
+		s.files["pipelines/"+next.pipeline+".yaml"] = string(file)
+		s.orders = append(s.orders, next)
+		s.steps += writer.leaves * len(next.tickets)
+	}
+	return s
+}
+
+// disturbed is the same work on a seed's fleet, with its faults, caps and cancellations.
+func (s scenario) disturbed(seed uint64) scenario {
+	d := newDice(seed, 0)
+	s.seed, s.dispatchers, s.slots = seed, pick(d, 1, 2, 2, 3), nil
+	s.lease, s.ackWait = pick(d, 2*time.Second, 2*time.Second, 4*time.Second), pick(d, 2*time.Second, 5*time.Second)
+	s.longestCall = pick(d, 20*time.Millisecond, 300*time.Millisecond, time.Second)
 	for range d.between(2, 3) {
 		s.slots = append(s.slots, d.between(1, 6))
 	}
@@ -82,27 +117,23 @@ func generate(t *testing.T, seed uint64) scenario {
 		// The day and the month change while calls are in flight.
 		s.startsAt = 31*24*time.Hour - d.duration(0, 3*time.Second)
 	}
-	s.writeAgents(d)
-	capped, steps := d.oneIn(3), 0
-	for i := range d.between(1, 3) {
-		writer := pipelineWriter{dice: d}
-		file, err := yaml.Marshal(writer.pipeline())
-		if err != nil {
-			t.Fatal(err)
-		}
-		next := newOrder(d, i, capped)
-		next.asInput = next.window == 0 && !writer.usesTicket && d.oneIn(2)
-		s.files["pipelines/"+next.pipeline+".yaml"] = string(file)
-		s.orders = append(s.orders, next)
-		steps += writer.leaves * len(next.tickets)
+	capped := d.oneIn(3)
+	s.orders = slices.Clone(s.orders)
+	for i := range s.orders {
+		s.orders[i].disturb(d, i, capped)
 	}
-	s.faults = newSchedule(d, steps)
+	s.faults = newSchedule(d, s.steps)
 	return s
 }
 
 func (s *scenario) writeAgents(d dice) {
 	for _, agent := range []string{firstAgent, secondAgent, spareAgent, stallingAgent} {
-		s.files["agents/"+agent+".yaml"] = "system_prompt: " + agent + "\n"
+		file := fmt.Sprintf("system_prompt: %s\nmax_iterations: %d\n", agent, mostTurns)
+		if agent == firstAgent || agent == spareAgent {
+			file += fmt.Sprintf("tools: [%s, %s, %s, %s, %s]\nmax_tool_calls: %d\n",
+				readTool, idempotentTool, writeTool, guardedTool, pipelineTool, d.between(2, 6))
+		}
+		s.files["agents/"+agent+".yaml"] = file
 	}
 	var models strings.Builder
 	models.WriteString("providers:\n  sim: {kind: openai-compatible, base_url: 'https://llm.invalid/v1'}\n" +
@@ -123,11 +154,11 @@ func (s *scenario) writeAgents(d dice) {
 	s.files["models.yaml"] = models.String()
 }
 
-func newOrder(d dice, index int, capped bool) order {
+func newOrder(d dice, index int) order {
 	o := order{label: fmt.Sprintf("order-%d", index), pipeline: fmt.Sprintf("p%d", index), maxCost: protocol.DefaultCap}
 	count := 1
 	if index == 0 || d.oneIn(3) {
-		count, o.window = d.between(2, 5), d.between(1, 4)
+		count, o.window = pick(d, 2, 2, 3, 3, 4), pick(d, 1, 1, 2, 2, 3)
 	}
 	for i := range count {
 		o.tickets = append(o.tickets, protocol.BatchTicket{
@@ -138,6 +169,10 @@ func newOrder(d dice, index int, capped bool) order {
 			Skip: o.window > 0 && d.oneIn(12),
 		})
 	}
+	return o
+}
+
+func (o *order) disturb(d dice, index int, capped bool) {
 	if index > 0 {
 		o.delay = d.duration(0, time.Second)
 	}
@@ -147,21 +182,9 @@ func newOrder(d dice, index int, capped bool) order {
 	if d.oneIn(5) {
 		o.cancel = cancellation{after: d.duration(1, 1500*time.Millisecond), retryAfter: pick(d, 0, d.duration(0, 2*time.Second))}
 		if o.window > 0 && d.oneIn(3) {
-			o.cancel.position = d.between(1, count)
+			o.cancel.position = d.between(1, len(o.tickets))
 		}
 	}
-	return o
-}
-
-// undisturbed is the same work with no fault, cap or cancellation, on the simplest fleet.
-func (s scenario) undisturbed() scenario {
-	s.dispatchers, s.slots, s.daily, s.faults = 1, []int{64}, 0, schedule{}
-	s.longestCall = time.Millisecond
-	s.orders = slices.Clone(s.orders)
-	for i := range s.orders {
-		s.orders[i].maxCost, s.orders[i].cancel = protocol.DefaultCap, cancellation{}
-	}
-	return s
 }
 
 func (s scenario) workspace(t *testing.T) *config.Workspace {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -24,7 +23,7 @@ var (
 
 func TestSimulation(t *testing.T) {
 	if *onlySeed > 0 {
-		simulate(t, *onlySeed)
+		simulate(t, *onlySeed, *onlySeed)
 		return
 	}
 	// The live heap is a few megabytes, so the collector would otherwise run all the time.
@@ -32,18 +31,21 @@ func TestSimulation(t *testing.T) {
 	var mu sync.Mutex
 	reached, failed, played := map[event]int{}, map[check]int{}, 0
 	t.Run("seed", func(t *testing.T) {
-		for seed := range *seeds {
-			t.Run(fmt.Sprint(seed+1), func(t *testing.T) {
+		for first := uint64(1); first <= *seeds; first += seedsPerWorkload {
+			last := min(first+seedsPerWorkload-1, *seeds)
+			t.Run(fmt.Sprint(first, "-", last), func(t *testing.T) {
 				t.Parallel()
-				got := simulate(t, seed+1)
+				outcomes := simulate(t, first, last)
 				mu.Lock()
 				defer mu.Unlock()
-				played++
-				for what := range got.events {
-					reached[what]++
-				}
-				for which := range got.broken {
-					failed[which]++
+				for _, got := range outcomes {
+					played++
+					for what := range got.events {
+						reached[what]++
+					}
+					for which := range got.broken {
+						failed[which]++
+					}
 				}
 			})
 		}
@@ -59,23 +61,26 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-func simulate(t *testing.T, seed uint64) outcome {
+// simulate runs some seeds of one workload.
+func simulate(t *testing.T, first, last uint64) (outcomes []outcome) {
 	t.Helper()
-	s := generate(t, seed)
-	definitions := s.workspace(t)
-	want := runInBubble(t, s.undisturbed(), definitions)
+	calm := undisturbed(t, workloadOf(first))
+	definitions := calm.workspace(t)
+	want := runInBubble(t, calm, definitions)
 	if len(want.broken) > 0 {
-		report(t, "undisturbed", s.undisturbed(), want)
-		return want
+		report(t, first, "undisturbed", calm, want)
+		return []outcome{want}
 	}
-	got := runInBubble(t, s, definitions)
-	if _, stuck := got.broken[everyRunEnds]; !stuck {
-		if difference := firstDifference(got.results, want.results); difference != "" {
-			got.broken[sameResults] = difference
+	for seed := first; seed <= last; seed++ {
+		s := calm.disturbed(seed)
+		got := runInBubble(t, s, definitions)
+		if _, stuck := got.broken[everyRunEnds]; !stuck {
+			got.compareWith(want.results)
 		}
+		report(t, seed, "under faults", s, got)
+		outcomes = append(outcomes, got)
 	}
-	report(t, "under faults", s, got)
-	return got
+	return outcomes
 }
 
 func runInBubble(t *testing.T, s scenario, definitions *config.Workspace) (got outcome) {
@@ -83,19 +88,17 @@ func runInBubble(t *testing.T, s scenario, definitions *config.Workspace) (got o
 	var err error
 	synctest.Test(t, func(t *testing.T) { got, err = run(t.Context(), s, definitions) })
 	if err != nil {
-		t.Fatalf("%v\n%s%s", err, s, strings.Join(got.trace, "\n"))
+		t.Fatalf("%v\n%s%s", err, s, got.story())
 	}
 	return got
 }
 
-func report(t *testing.T, which string, s scenario, got outcome) {
+func report(t *testing.T, seed uint64, which string, s scenario, got outcome) {
 	t.Helper()
-	const longestTrace = 2000
 	for _, broken := range slices.Sorted(maps.Keys(got.broken)) {
-		t.Errorf("seed %d, %s, broke %q: %s", s.seed, which, broken, got.broken[broken])
+		t.Errorf("seed %d, %s, broke %q: %s", seed, which, broken, got.broken[broken])
 	}
-	if t.Failed() || *onlySeed > 0 {
-		t.Logf("to run it again: go test ./e2e/sim -seed %d -count 100\n%s%s",
-			s.seed, s, strings.Join(got.trace[:min(len(got.trace), longestTrace)], "\n"))
+	if len(got.broken) > 0 || *onlySeed > 0 {
+		t.Logf("to run it again: go test ./e2e/sim -seed %d -count 100\n%s%s", seed, s, got.story())
 	}
 }

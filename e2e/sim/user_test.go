@@ -178,14 +178,25 @@ func (u *user) look(ctx context.Context) (summary protocol.Summary, cancelled bo
 
 // follow resumes what pauses and retries what is cancelled, until all has ended.
 func (u *user) follow(ctx context.Context) error {
+	var lookedAt time.Time
 	for {
+		var news bool
+		u.world.locked(func() { news = !u.world.lastApplied.Before(lookedAt) })
+		if !news {
+			if err := u.wait(ctx, lookGap); err != nil {
+				return fmt.Errorf("%s: %w", u.label, err)
+			}
+			continue
+		}
+		lookedAt = time.Now()
 		summary, cancelled, err := u.look(ctx)
 		switch {
 		case err != nil:
 		case cancelled:
-			err = u.ask(ctx, u.retry)
+			lookedAt, err = time.Time{}, u.ask(ctx, u.retry)
+		case summary.Status == protocol.Paused && summary.Pause.Cause == protocol.PauseApproval:
 		case summary.Status == protocol.Paused:
-			err = u.resume(ctx, summary)
+			lookedAt, err = time.Time{}, u.resume(ctx, summary)
 		case summary.AtRest():
 			return nil
 		}

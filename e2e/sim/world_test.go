@@ -16,7 +16,6 @@ import (
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
 	"agentfleet/worker"
-	"agentfleet/worker/tool/host"
 )
 
 // world is one run of a scenario. It lives inside one synctest bubble.
@@ -30,6 +29,8 @@ type world struct {
 	// over ends when the world is taken down, and background is all that must have returned by then.
 	over       context.Context
 	background sync.WaitGroup
+	// questions calls the person who approves.
+	questions chan struct{}
 
 	// mu guards all below, the scenario's daily budget and the processes' fields. It is never held
 	// while time passes.
@@ -45,6 +46,7 @@ type world struct {
 	calm                        bool
 	storeBackAt, providerBackAt time.Time
 	appliedAt                   map[string]time.Time
+	lastApplied                 time.Time
 	outcome
 }
 
@@ -55,7 +57,23 @@ type outcome struct {
 	events  map[event]int
 	// broken holds the first complaint of each check that failed.
 	broken map[check]string
-	trace  []string
+	trace  []traceLine
+}
+
+// traceLine is put into words only if it is shown. Its args must not change afterwards.
+type traceLine struct {
+	at     time.Duration
+	format string
+	args   []any
+}
+
+func (o outcome) story() string {
+	const longest = 2000
+	var text strings.Builder
+	for _, line := range o.trace[:min(len(o.trace), longest)] {
+		fmt.Fprintf(&text, "%9.4f %s\n", line.at.Seconds(), fmt.Sprintf(line.format, line.args...))
+	}
+	return text.String()
 }
 
 // run plays a scenario from the first submission to the audit.
@@ -64,9 +82,9 @@ func run(ctx context.Context, s scenario, definitions *config.Workspace) (outcom
 	ctx, takeDown := context.WithCancel(ctx)
 	defer takeDown()
 	w := &world{
-		scenario: s, definitions: definitions, began: time.Now(), engine: memory.New(), over: ctx,
+		scenario: s, definitions: definitions, began: time.Now(), lastApplied: time.Now(), engine: memory.New(), over: ctx,
 		dice: newDice(s.seed, 1), bill: newBill(), pending: slices.Clone(s.faults.incidents),
-		crossings: map[place]int{}, appliedAt: map[string]time.Time{},
+		crossings: map[place]int{}, appliedAt: map[string]time.Time{}, questions: make(chan struct{}, 1),
 		outcome: outcome{results: map[string]result{}, events: map[event]int{}, broken: map[check]string{}},
 	}
 	direct, err := store.Open(ctx, w.engine)
@@ -82,6 +100,7 @@ func run(ctx context.Context, s scenario, definitions *config.Workspace) (outcom
 			w.supervise(workerRole, func(p *process, ctx context.Context, st *store.Store) error { return p.work(ctx, st, slots) })
 		})
 	}
+	w.background.Go(func() { w.answerQuestions(ctx) })
 	err = w.play(ctx)
 
 	takeDown()
@@ -101,7 +120,7 @@ func (w *world) note(what event) {
 }
 
 func (w *world) tracef(format string, args ...any) {
-	w.trace = append(w.trace, fmt.Sprintf("%9.4f ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
+	w.trace = append(w.trace, traceLine{time.Since(w.began), format, args})
 }
 
 func (w *world) fail(which check, format string, args ...any) {
@@ -201,7 +220,7 @@ func (p *process) dispatch(ctx context.Context, st *store.Store) error {
 func (p *process) work(ctx context.Context, st *store.Store, slots int) error {
 	return worker.New(worker.Config{
 		Store: st, Queue: connection{p}, Models: provider{p}, Slots: slots, Lease: p.world.lease, Log: p.logger(),
-		Tools: host.New(host.Config{Log: p.logger()}),
+		Tools: toolbox{p}, Tracer: tracer{},
 	}).Run(ctx)
 }
 
