@@ -117,6 +117,14 @@ func secretShape(keys ...string) shape {
 	}}
 }
 
+// secret gives the variable that must be named for a secret. One that stands in the file has been refused already.
+func (r record) secret(key string) string {
+	if r.explained[key] {
+		return ""
+	}
+	return r.need(key + "_env").variable()
+}
+
 // LoadTriggers reads the triggers of one folder. A personal one adds none, or they would fire in every workspace.
 func LoadTriggers(dir string) (t Triggers) {
 	home := folder{files: diskFolder(dir)}
@@ -138,7 +146,7 @@ func LoadTriggers(dir string) (t Triggers) {
 	if v := root.get("notify"); v.given() {
 		v.reader = &reader{file: v.file, lines: v.lines}
 		r := v.record(secretShape("url_env"))
-		t.Notify = &Notify{Position: r.position(), URLEnv: r.need("url_env").variable(), SecretEnv: r.get("secret_env").variable()}
+		t.Notify = &Notify{Position: r.position(), URLEnv: r.secret("url"), SecretEnv: r.get("secret_env").variable()}
 		t.Notify.Problems = r.problems
 	}
 	t.Problems = append(t.Problems, root.problems...)
@@ -189,10 +197,10 @@ func (t *Trigger) readCause(v value) {
 	case OnSchedule:
 		t.Schedule = v.schedule()
 	case OnGitHub, OnJira:
-		t.SecretEnv = v.record(secretShape()).need("secret_env").variable()
+		t.SecretEnv = v.record(secretShape()).secret("secret")
 	case OnSlack:
 		r := v.record(secretShape("command", "in_channel", "response_origin"))
-		t.SecretEnv, t.InChannel = r.need("secret_env").variable(), r.get("in_channel").flag(false)
+		t.SecretEnv, t.InChannel = r.secret("secret"), r.get("in_channel").flag(false)
 		t.ResponseOrigin = cmp.Or(r.get("response_origin").origin(), slackOrigin)
 		command := r.need("command").filled()
 		if t.Command = "/" + strings.TrimPrefix(strings.ToLower(command.Value), "/"); command.Given() && !slashCommand.MatchString(t.Command) {

@@ -67,6 +67,10 @@ func (s *Service) fire(ctx context.Context, errand *store.Errand) error {
 	if err != nil {
 		return err
 	}
+	if first.Work == "" && errand.Age() > protocol.IdempotencyKeyLife {
+		// Its work may have started under a key that is forgotten by now.
+		return errand.Done(ctx, s.failure(firing.Name, false, errors.New("no dispatcher ran for a week, so the firing has lapsed")))
+	}
 	if first.Work == "" {
 		failure := s.start(ctx, firing, key)
 		// The claim decides, since a failure may be a lost reply, or a twin that won.

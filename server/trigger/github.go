@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ func decodeGitHub(header http.Header, body []byte) (e trackerEvent, err error) {
 			Updated time.Time `json:"updated_at"`
 		} `json:"issue"`
 	}
-	if err := errors.Join(json.Unmarshal(body, &e.Payload), json.Unmarshal(body, &in)); err != nil {
+	if err := cmp.Or(json.Unmarshal(body, &e.Payload), json.Unmarshal(body, &in)); err != nil {
 		return e, fmt.Errorf("the body is not a GitHub event: %w", err)
 	}
 	e.Name, e.Action, e.Sender, e.at = header.Get("X-GitHub-Event"), in.Action, in.Sender.Login, in.Issue.Updated

@@ -32,7 +32,7 @@ func decodeJira(_ http.Header, body []byte) (e trackerEvent, err error) {
 			} `json:"items"`
 		} `json:"changelog"`
 	}
-	if err := errors.Join(json.Unmarshal(body, &e.Payload), json.Unmarshal(body, &in)); err != nil {
+	if err := cmp.Or(json.Unmarshal(body, &e.Payload), json.Unmarshal(body, &in)); err != nil {
 		return e, fmt.Errorf("the body is not a Jira event: %w", err)
 	}
 	if in.Event == "" {

@@ -70,7 +70,7 @@ func (s *Service) Run(ctx context.Context) error {
 	running.Go(func() { s.runErrands(ctx) })
 	listeners := listeners{Service: s, running: &running, stops: map[listening]context.CancelFunc{}}
 	var seen reading
-	for ctx.Err() == nil {
+	for failing := false; ctx.Err() == nil; wait(ctx, fileGap, nil) {
 		file := config.LoadTriggers(s.Dir)
 		state, err := s.Store.Triggers(ctx)
 		if err == nil {
@@ -81,10 +81,10 @@ func (s *Service) Run(ctx context.Context) error {
 				err = s.keepSchedules(ctx, file, seen.ready, state)
 			}
 		}
-		if err != nil && ctx.Err() == nil {
+		if err != nil && !failing && ctx.Err() == nil {
 			s.Log.Warn("cannot follow the schedules now", "error", err)
 		}
-		wait(ctx, fileGap, nil)
+		failing = err != nil
 	}
 	running.Wait()
 	return nil

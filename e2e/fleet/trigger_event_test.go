@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"agentfleet/e2e/rig"
+	"agentfleet/internal/queue/nats"
+	"agentfleet/internal/tracker/trackertest"
+	"agentfleet/protocol"
+	"agentfleet/worker/model/modeltest"
+)
+
+func TestEachMessageStartsOneRun(t *testing.T) {
+	t.Parallel()
+	f, server := start(t, options{}), rig.StartNATS(t, rig.NATSOptions{})
+	connect := func() *nats.Queue {
+		q, err := nats.Connect(f.ctx, nats.Config{URL: server.URL(), AckWait: lease, Log: f.log})
+		f.check(err)
+		t.Cleanup(q.Close)
+		return q
+	}
+	publisher, err := natsgo.Connect(server.URL())
+	f.check(err)
+	t.Cleanup(publisher.Close)
+	js, err := jetstream.New(publisher)
+	f.check(err)
+	stream, err := js.CreateStream(f.ctx, jetstream.StreamConfig{Name: "TICKETS", Subjects: []string{"tickets.>"}})
+	f.check(err)
+	_, err = js.Publish(f.ctx, "tickets.new", []byte(`{"key": "OLD-1", "title": "From before the trigger"}`))
+	f.check(err)
+	g := withTriggers(f, `triggers:
+  builds: {nats: {subject: builds.*}, condition: 'event.name == "builds.failed"', pipeline: first}
+  tickets: {nats: {subject: tickets.new, stream: TICKETS}, pipeline: second}
+  astray: {nats: {subject: other, stream: MISSING}, pipeline: first}`, modeltest.Getenv, connect(), connect())
+	rig.Eventually(t, "both dispatchers to listen", func() bool {
+		consumer, err := stream.Consumer(f.ctx, "agentfleet-tickets")
+		return err == nil && consumer.CachedInfo().NumWaiting == 2
+	})
+	rig.Eventually(t, "the missing stream to be listed", func() bool {
+		infos, err := g.services[0].List(f.ctx)
+		return err == nil && strings.Contains(strings.Join(infos[2].Problems, ""), "stream not found")
+	})
+
+	for i := range 4 {
+		f.check(publisher.Publish("builds.passed", []byte("fine")))
+		f.check(publisher.Publish("builds.failed", []byte("the same log")))
+		f.check(publisher.PublishMsg(&natsgo.Msg{Subject: "builds.failed", Data: []byte("once"), Header: natsgo.Header{natsgo.MsgIdHdr: {"7"}}}))
+		f.check(publisher.Publish("tickets.new", fmt.Appendf(nil, `{"key": "AB-%d", "title": "A ticket"}`, i)))
+	}
+	var got []string
+	for _, run := range g.runs(9) {
+		got = append(got, fmt.Sprint(run.Trigger, " ", run.TriggeredBy, run.Key))
+	}
+	slices.Sort(got)
+	g.answers(strings.Join(got, ","), strings.Repeat("event builds (builds.failed),", 5)+
+		"event tickets (tickets.new)AB-0,event tickets (tickets.new)AB-1,event tickets (tickets.new)AB-2,event tickets (tickets.new)AB-3")
+}
+
+func TestAChainOfBatchesEnds(t *testing.T) {
+	t.Parallel()
+	site := trackertest.New(t, trackertest.Cloud, 1)
+	g := withTriggers(start(t, options{}), `triggers:
+  there: {batch_finished: {pipeline: test}, batch: {pipeline: second, tickets: "`+site.Source()+`", comment: true}}
+  back: {batch_finished: {pipeline: second}, batch: {pipeline: test, tickets: tickets.jsonl, limit: 1}}
+  digest: {batch_finished: {pipeline: second}, condition: "event.payload.counts.failed == 0", pipeline: third}
+  never: {batch_finished: {pipeline: second}, condition: "event.payload.counts.failed > 0", pipeline: backup}`, site.Getenv())
+	g.submitBatch(oneStep, 1, 1)
+	if detail := g.awaitLast("there", protocol.FiringSkipped).Detail; !strings.Contains(detail, "there, then back") {
+		t.Error(detail)
+	}
+	g.runs(4)
+	digested := slices.ContainsFunc(g.provider.Requests(), func(r modeltest.Request) bool {
+		return strings.HasPrefix(r.System, "third") && strings.HasPrefix(r.Input(), "# second report")
+	})
+	if !digested || len(site.Writes()) > 0 {
+		t.Errorf("want a run on the report, and nothing posted: %v, %v", g.callers(), site.Writes())
+	}
+}
+
+const notifying = "notify: {url_env: NOTIFY_URL, secret_env: SECRET}"
+
+func TestANotificationIsSignedAndSentUntilItIsTaken(t *testing.T) {
+	t.Parallel()
+	g := startTriggers(t, notifying)
+	g.mu.Lock()
+	g.refusals = 2
+	g.mu.Unlock()
+	id := g.submitBatch(oneStep, 2, 2)
+	if seen := g.awaitLast("(notify)", protocol.FiringRetrying).Detail + g.outbox(); !strings.Contains(seen, "502") || strings.Contains(seen, "private-path") {
+		t.Errorf("want the status and not the address: %s", seen)
+	}
+	first, second, third := g.awaitPost(1), g.awaitPost(2), g.awaitPost(3)
+	var heard protocol.Notification
+	g.check(json.Unmarshal(third.body, &heard))
+	signed := signature(hookSecret, heard.ID+"."+third.header.Get("Webhook-Timestamp")+"."+string(third.body))
+	g.answers(third.header.Get("Webhook-Signature"), "v1,"+base64.StdEncoding.EncodeToString(signed))
+	if heard.Type != "batch.completed" || heard.Batch.ID != id || heard.Batch.Counts.Completed != 2 ||
+		string(first.body) != string(third.body) || first.header.Get("Webhook-Id") != heard.ID || third.at.Sub(second.at).Seconds() < 3.9 {
+		t.Errorf("got %s at %v, %v and %v", third.body, first.at, second.at, third.at)
+	}
+	g.awaitLast("(notify)", protocol.FiringDelivered)
+}
+
+func TestEachPauseAndEndIsToldOnce(t *testing.T) {
+	t.Parallel()
+	g := startTriggers(t, notifying)
+	g.write("pipelines/test.yaml", `steps: [{name: a, agent: first}, {name: b, tool: ticket.lint, approval: required}]`)
+	request := batchRequest(2)
+	request.MaxCost = new(protocol.Money(1))
+	batch, err := g.SubmitBatch(g.ctx, request, tickets(2))
+	g.check(err)
+	g.postSays(1, `"batch.paused"`, `"cause":"cap"`)
+	g.check(g.ResumeBatch(g.ctx, batch.ID, protocol.ResumeRequest{MaxCost: new(protocol.Dollar)}))
+	g.postSays(2, `"batch.paused"`, `"cause":"approval"`)
+	_, err = g.store.Tend(g.ctx, batch.ID, 1)
+	g.check(err)
+	g.quiet()
+	g.check(g.CancelBatch(g.ctx, batch.ID))
+	g.postSays(3, `"batch.cancelled"`)
+	g.quiet()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.posted) != 3 {
+		t.Errorf("got %d notifications", len(g.posted))
+	}
+}

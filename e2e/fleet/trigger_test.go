@@ -1,0 +1,180 @@
+package fleet
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/e2e/rig"
+	"agentfleet/internal/queue"
+	"agentfleet/protocol"
+	"agentfleet/server/trigger"
+	"agentfleet/worker/model/modeltest"
+)
+
+const hookSecret = "a secret of the test"
+
+// triggered is a fleet with two dispatchers' triggers, and an endpoint for what they post.
+type triggered struct {
+	*fleet
+	services []*trigger.Service
+	hooks    []string
+	endpoint *httptest.Server
+
+	mu     sync.Mutex
+	posted []posted
+	// refusals is how many further posts the endpoint answers with an error.
+	refusals int
+}
+
+type posted struct {
+	header http.Header
+	body   []byte
+	at     time.Time
+}
+
+// withTriggers puts the endpoint's address in place of ENDPOINT. There is a listener for each dispatcher, or none.
+func withTriggers(f *fleet, file string, getenv func(string) string, listeners ...queue.Listener) *triggered {
+	g := &triggered{fleet: f}
+	g.endpoint = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.posted = append(g.posted, posted{r.Header, body, time.Now()})
+		if g.refusals--; g.refusals >= 0 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	}))
+	f.t.Cleanup(g.endpoint.Close)
+	f.write("triggers.yaml", strings.ReplaceAll(file, "ENDPOINT", g.endpoint.URL))
+	f.write("tickets.jsonl", `{"key": "AB-1", "title": "One"}`+"\n"+`{"key": "AB-2", "title": "Two"}`)
+	f.store.KeepNews(true)
+	f.check(f.store.SetBudgets(f.ctx, new(100*protocol.Dollar), nil))
+	own := map[string]string{"SECRET": hookSecret + "\n", "NOTIFY_URL": g.endpoint.URL + "/private-path"}
+	for i := range 2 {
+		cfg := trigger.Config{
+			Setup: trigger.Setup{
+				Dir: f.dir, Workspace: func() *config.Workspace { return config.Load(f.dir) }, Settings: config.Settings{WorkerLease: lease},
+				Plan: plan.Options{Getenv: func(name string) string { return own[name] + getenv(name) }},
+			},
+			Store: f.store, Dispatcher: f.Dispatcher, Serving: true, Log: f.log,
+		}
+		if listeners != nil {
+			cfg.Events, cfg.Settings.Redis.URL = listeners[i], f.redis.URL()
+		}
+		service := trigger.New(cfg)
+		server := httptest.NewServer(service.Handler())
+		f.t.Cleanup(server.Close)
+		f.background(service.Run)
+		g.services, g.hooks = append(g.services, service), append(g.hooks, server.URL+trigger.HooksPath)
+	}
+	return g
+}
+
+func startTriggers(t *testing.T, file string) *triggered {
+	return withTriggers(start(t, options{}), file, modeltest.Getenv)
+}
+
+func signature(secret, text string) []byte {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(text))
+	return mac.Sum(nil)
+}
+
+// deliver posts to one dispatcher's hook, with headers as pairs. It gives the status and the text.
+func (g *triggered) deliver(dispatcher int, hook, body string, headers ...string) string {
+	request, _ := http.NewRequest(http.MethodPost, g.hooks[dispatcher]+hook, strings.NewReader(body))
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return fmt.Sprint(response.StatusCode, " ", string(text))
+}
+
+func (g *triggered) answers(got, want string) {
+	g.t.Helper()
+	if !strings.HasPrefix(got, want) {
+		g.t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// quiet waits until the outbox is empty, when all that was accepted has started.
+func (g *triggered) quiet() {
+	g.t.Helper()
+	rig.Eventually(g.t, "an empty outbox", func() bool { return !strings.Contains(g.redis.Do("KEYS", "*errand*"), "errand") })
+}
+
+// runs wants so many runs to have been started and no more, and gives them at rest, oldest first.
+func (g *triggered) runs(want int) (runs []protocol.RunView) {
+	g.t.Helper()
+	rig.Eventually(g.t, fmt.Sprint(want, " runs"), func() bool {
+		g.quiet()
+		var err error
+		runs, err = g.ListRuns(g.ctx, protocol.Page{Limit: 100})
+		g.check(err)
+		return len(runs) >= want && !slices.ContainsFunc(runs, func(run protocol.RunView) bool { return !run.AtRest() })
+	})
+	if len(runs) != want {
+		g.t.Fatalf("got %d runs, want %d: %+v", len(runs), want, runs)
+	}
+	slices.Reverse(runs)
+	return runs
+}
+
+func (g *triggered) awaitPost(number int) (post posted) {
+	g.t.Helper()
+	rig.Eventually(g.t, fmt.Sprint("post ", number), func() bool {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if len(g.posted) >= number {
+			post = g.posted[number-1]
+		}
+		return post.header != nil
+	})
+	return post
+}
+
+func (g *triggered) postSays(number int, texts ...string) []byte {
+	g.t.Helper()
+	body := g.awaitPost(number).body
+	for _, text := range texts {
+		if !bytes.Contains(body, []byte(text)) {
+			g.t.Errorf("post %d lacks %s: %s", number, text, body)
+		}
+	}
+	return body
+}
+
+func (g *triggered) awaitLast(name string, outcome protocol.FiringOutcome) (last protocol.FiringRecord) {
+	g.t.Helper()
+	rig.Eventually(g.t, name+" to be "+string(outcome), func() bool {
+		state, err := g.store.Triggers(g.ctx)
+		g.check(err)
+		if state.Last[name] != nil {
+			last = *state.Last[name]
+		}
+		return last.Outcome == outcome
+	})
+	return last
+}
+
+// outbox is all that the store holds of errands.
+func (g *triggered) outbox() string {
+	return g.redis.Do("EVAL", `local all = "" for _, key in ipairs(redis.call("KEYS", "*errand:*")) do all = all .. redis.call("HGET", key, "body") end return all`, 0)
+}

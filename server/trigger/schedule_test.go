@@ -1,0 +1,236 @@
+package trigger_test
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/engine/memory"
+	"agentfleet/protocol"
+	"agentfleet/server/trigger"
+)
+
+const everyMinute = `triggers:
+  tick:
+    schedule: "* * * * *"
+    batch: {pipeline: sprint-scan, tickets: tickets.jsonl, dry_run: true}
+`
+
+// site is a store in virtual time, which starts at midnight. It has no workers, so a batch runs until it is cancelled.
+type site struct {
+	*testing.T
+	dir    string
+	engine engine.Engine
+	// observer is a dispatcher that fires nothing.
+	observer *trigger.Service
+}
+
+func inVirtualTime(t *testing.T, test func(site)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		s := site{T: t, dir: t.TempDir(), engine: memory.New()}
+		s.write("triggers.yaml", everyMinute)
+		s.write("tickets.jsonl", `{"key": "T-1", "title": "A ticket"}`)
+		s.observer = s.service(s.engine)
+		s.check(s.observer.Store.SetBudgets(t.Context(), new(protocol.Dollar), nil))
+		test(s)
+	})
+}
+
+func (s site) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s site) write(name, text string) {
+	s.check(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
+}
+
+func (s site) service(through engine.Engine) *trigger.Service {
+	records, err := store.Open(s.Context(), through)
+	s.check(err)
+	log, getenv := slog.New(slog.NewTextHandler(s.Output(), nil)), func(string) string { return "" }
+	workspace := func() *config.Workspace { return config.Load(s.dir) }
+	return trigger.New(trigger.Config{
+		Setup: trigger.Setup{
+			Dir: s.dir, Workspace: workspace, Plan: plan.Options{Getenv: getenv}, Settings: config.Settings{WorkerLease: 15 * time.Second},
+		},
+		Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Workspace: workspace, Getenv: getenv, BatchConcurrency: 1, Log: log}),
+		Store:      records, Serving: true, Log: log,
+	})
+}
+
+func (s site) start(through engine.Engine) (stop func()) {
+	ctx, cancel := context.WithCancel(s.Context())
+	var running sync.WaitGroup
+	service := s.service(through)
+	running.Go(func() { _ = service.Run(ctx) })
+	stop = func() { cancel(); running.Wait() }
+	s.Cleanup(stop)
+	return stop
+}
+
+// at waits until a time after midnight, and wants so many batches by then. It gives the latest.
+func (s site) at(clock string, want int) (latest protocol.BatchView) {
+	s.Helper()
+	since, err := time.ParseDuration(clock)
+	s.check(err)
+	time.Sleep(time.Until(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).Add(since)))
+	batches, err := s.observer.Dispatcher.ListBatches(s.Context(), protocol.Page{Limit: 100})
+	s.check(err)
+	if len(batches) != want {
+		s.Fatalf("at %s there are %d batches, want %d", clock, len(batches), want)
+	}
+	if want > 0 {
+		latest = batches[0]
+	}
+	return latest
+}
+
+func (s site) end(batch protocol.BatchView) {
+	s.check(s.observer.Dispatcher.CancelBatch(s.Context(), batch.ID))
+}
+
+func (s site) listed(outcome protocol.FiringOutcome, detail string) protocol.TriggerInfo {
+	s.Helper()
+	infos, err := s.observer.List(s.Context())
+	s.check(err)
+	if last := infos[0].Last; last == nil || last.Outcome != outcome || !strings.Contains(last.Detail, detail) {
+		s.Fatalf("the last firing is %+v, want %s: %s", last, outcome, detail)
+	}
+	return infos[0]
+}
+
+func TestThreeDispatchersFireOnceAndNeverOverlap(t *testing.T) {
+	inVirtualTime(t, func(s site) {
+		for range 3 {
+			s.start(s.engine)
+		}
+		s.at("59s", 0)
+		first := s.at("1m2s", 1)
+		info := s.listed(protocol.FiringStarted, "")
+		if first.Trigger != protocol.TriggerSchedule || first.TriggeredBy != "tick" || info.Last.Work != first.ID || time.Until(info.Next) != 58*time.Second {
+			s.Errorf("got %+v, listed as %+v", first, info)
+		}
+		s.at("2m2s", 1)
+		s.listed(protocol.FiringSkipped, "still running")
+		stored, err := s.observer.Store.Batch(s.Context(), first.ID)
+		s.check(err)
+		s.check(s.observer.Store.Pause(s.Context(), stored.Owner, protocol.Pause{Cause: protocol.PauseCap}))
+		s.at("3m2s", 1)
+		s.listed(protocol.FiringSkipped, "still paused")
+		s.end(first)
+		s.at("3m59s", 1)
+		s.at("4m2s", 2)
+	})
+}
+
+func TestMissedFiringsAreMadeUpForOnce(t *testing.T) {
+	inVirtualTime(t, func(s site) {
+		stop := s.start(s.engine)
+		s.at("5s", 0)
+		stop()
+		s.at("72h20s", 0)
+		s.start(s.engine)
+		s.start(s.engine)
+		s.end(s.at("72h22s", 1))
+		s.at("72h59s", 1)
+		s.at("72h1m2s", 2)
+	})
+}
+
+// mortal is a dispatcher's link to the store, which breaks for good once so many changes have gone through.
+type mortal struct {
+	engine.Engine
+	mu   sync.Mutex
+	left int
+}
+
+func (m *mortal) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.left--; m.left < 0 {
+		return engine.Outcome{}, os.ErrClosed
+	}
+	return m.Engine.Commit(ctx, txn)
+}
+
+func TestAFiringOutlivesItsDispatcherAtEveryStep(t *testing.T) {
+	t.Parallel()
+	for changes, last := range map[int]string{1: "seen", 2: "fired", 3: "taken", 4: "submitted", 5: "done"} {
+		t.Run("after it is "+last, func(t *testing.T) {
+			inVirtualTime(t, func(s site) {
+				stop := s.start(&mortal{Engine: s.engine, left: changes})
+				s.at("1m2s", min(changes/4, 1))
+				stop()
+				s.start(s.engine)
+				if batch := s.at("1m20s", 1); s.listed(protocol.FiringStarted, "").Last.Work != batch.ID {
+					s.Error("the list names other work")
+				}
+			})
+		})
+	}
+}
+
+func TestAFiringDoesNotOutliveItsIdempotencyKey(t *testing.T) {
+	inVirtualTime(t, func(s site) {
+		stop := s.start(&mortal{Engine: s.engine, left: 4})
+		s.end(s.at("1m2s", 1))
+		stop()
+		s.at("200h20s", 1)
+		_, err := s.observer.Store.ExpireClaims(s.Context(), protocol.IdempotencyKeyLife, 10)
+		s.check(err)
+		s.write("triggers.yaml", strings.Replace(everyMinute, "* * * * *", "@yearly", 1))
+		s.start(s.engine)
+		s.at("200h30s", 1)
+		s.listed(protocol.FiringFailed, "lapsed")
+	})
+}
+
+func TestNothingFiresWithoutADailyBudget(t *testing.T) {
+	inVirtualTime(t, func(s site) {
+		s.check(s.observer.Store.SetBudgets(s.Context(), nil, new(protocol.Dollar)))
+		s.start(s.engine)
+		s.at("2m2s", 0)
+		infos, err := s.observer.List(s.Context())
+		s.check(err)
+		if !strings.Contains(strings.Join(infos[0].Problems, ""), "budget.daily_usd") || !infos[0].Next.IsZero() {
+			s.Errorf("got %+v", infos[0])
+		}
+	})
+}
+
+func TestEditsApplyAndFailuresShow(t *testing.T) {
+	inVirtualTime(t, func(s site) {
+		s.write("triggers.yaml", strings.Replace(everyMinute, "tickets.jsonl", "later.jsonl", 1))
+		s.start(s.engine)
+		s.at("1m1s", 0)
+		if info := s.listed(protocol.FiringRetrying, "cannot read the tickets in later.jsonl"); strings.Contains(info.Last.Detail, s.dir) {
+			s.Errorf("a path of the server is shown: %s", info.Last.Detail)
+		}
+		s.write("triggers.yaml", strings.Replace(everyMinute, "sprint-scan", "sprint-scam", 1))
+		s.at("1m4s", 0)
+		s.listed(protocol.FiringRetrying, `did you mean "sprint-scan"`)
+		s.write("triggers.yaml", everyMinute)
+		s.end(s.at("1m10s", 1))
+
+		s.write("triggers.yaml", everyMinute+"    enabled: false")
+		s.at("2m30s", 1)
+		s.write("triggers.yaml", everyMinute)
+		s.at("2m59s", 1)
+		s.at("3m2s", 2)
+	})
+}
