@@ -96,6 +96,7 @@ func readPipeline(from folder, file string, origin Origin) *Pipeline {
 		steps := stepReader{lines: map[string]int{}}
 		pipeline.Steps = steps.list(root.need("steps"))
 		pipeline.Attach = steps.attachments(root.get("attach"))
+		nameTheRest(pipeline.Steps, steps.taken())
 	}
 	pipeline.Problems, pipeline.Source = root.problems, strings.Join(root.lines, "\n")
 	return pipeline
@@ -129,7 +130,7 @@ func (s *stepReader) list(v value) []Step {
 func (s *stepReader) step(r record) Step {
 	step := Step{
 		Position: r.position(),
-		Name:     s.name(r.need("name")),
+		Name:     s.name(r.get("name")),
 		Agent:    r.get("agent").agentName(),
 		Tool:     r.get("tool").filled(),
 		Members:  s.list(r.get("parallel")),

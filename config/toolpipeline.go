@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+
 	"agentfleet/config/yamltree"
 	"agentfleet/protocol"
 )
@@ -57,7 +59,13 @@ func readToolPipeline(v value) ToolPipeline {
 	}
 	for _, item := range items {
 		step := item.record(toolStepShape)
-		pipeline.Steps = append(pipeline.Steps, readToolStep(step, names.name(step.need("name"))))
+		pipeline.Steps = append(pipeline.Steps, readToolStep(step, names.name(step.get("name"))))
+	}
+	taken := names.taken()
+	for i, step := range pipeline.Steps {
+		if step.Name == "" {
+			pipeline.Steps[i].Name = taken.Fresh(StepNameOf(cmp.Or(step.Tool.Value, step.Transform.Value, "jq")))
+		}
 	}
 	pipeline.ToolEntry = r.toolEntry()
 	return pipeline

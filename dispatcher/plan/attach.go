@@ -17,7 +17,7 @@ type Requested map[string][]protocol.AttachRequest
 // attach lays the attached agents out among a plan's rounds in the order in which they fire, with
 // parallel agents last. Those of the file come before those of the call.
 func (c *compiler) attach(plan protocol.Plan, written []config.Attachment) protocol.Plan {
-	rounds, taken := plan.Steps, stepNames{}
+	rounds, taken := plan.Steps, config.StepNames{}
 	for step := range protocol.Walk(rounds) {
 		taken[step.Name] = true
 	}
@@ -39,7 +39,7 @@ func (c *compiler) attach(plan protocol.Plan, written []config.Attachment) proto
 				continue
 			}
 			if step.Attached.Round = round; step.Name == "" || round != "" {
-				step.Name = taken.fresh(cmp.Or(step.Name, stepNameOf(step.Agent)) + suffix)
+				step.Name = taken.Fresh(cmp.Or(step.Name, config.StepNameOf(step.Agent)) + suffix)
 			}
 			plan.Steps = append(plan.Steps, step)
 		}
@@ -119,18 +119,4 @@ func (c *compiler) requestedSteps(rounds int) (steps []protocol.Step) {
 		}
 	}
 	return steps
-}
-
-func stepNameOf(agent string) string { return notInStepNames.ReplaceAllString(agent, "_") }
-
-// stepNames holds those that are taken.
-type stepNames map[string]bool
-
-func (taken stepNames) fresh(wanted string) string {
-	name := wanted
-	for n := 2; taken[name]; n++ {
-		name = fmt.Sprintf("%s-%d", wanted, n)
-	}
-	taken[name] = true
-	return name
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 
 	"agentfleet/config"
@@ -43,12 +42,10 @@ type inherited struct {
 
 func wholeInput() protocol.Template { return protocol.Template{{Source: protocol.SourceInput}} }
 
-var notInStepNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
 func (c *compiler) alone(agent *config.Agent) protocol.Plan {
 	name := c.use(agent)
 	step := protocol.Step{
-		Name: stepNameOf(agent.Name), Agent: name, Input: wholeInput(), Schema: c.schema(agent.Schema),
+		Name: config.StepNameOf(agent.Name), Agent: name, Input: wholeInput(), Schema: c.schema(agent.Schema),
 	}
 	return c.attach(protocol.Plan{Name: name, Description: agent.Description, Steps: []protocol.Step{step}}, nil)
 }

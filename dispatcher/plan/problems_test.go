@@ -21,7 +21,7 @@ func TestOneSlipInAStepGivesOneMessage(t *testing.T) {
 	reading := func(placeholder string) string { return step + `input: "x ` + placeholder + `"` }
 	when := func(condition string) string { return step + "when: {" + condition + "}" }
 	for written, want := range map[string]string{
-		"agent: plain":                              "a step needs name",
+		"nmae: a, agent: plain":                     `did you mean "name"?`,
 		"name: a b, agent: plain":                   `"a b" cannot be a step's name`,
 		"name: free, agent: plain":                  `duplicate step name "free", first used on line 3`,
 		"name: a":                                   "needs one of agent, tool and parallel",
