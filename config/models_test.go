@@ -159,6 +159,8 @@ func TestModelFilesThatAreRefused(t *testing.T) {
 		"providers: {openai: {kind: anthropic}}":                                       "needs base_url",
 		"providers: {openai: {base_url: a.example.com}}":                               "starts with https://",
 		"providers: {openai: {base_url: '${URL}'}}":                                    "no variables filled in",
+		"providers: {openai: {base_url: 'http://a.example.com:/v1'}}":                  "base_url needs a port from 1 to 65535",
+		"providers: {openai: {base_url: 'http://a.example.com:80800'}}":                "base_url needs a port from 1 to 65535",
 		"providers: {openai: {api_key_env: $KEY}}":                                     "with no $",
 		"models: {m: {provider: ollama, id: x, price: {input: 1}}}":                    "price needs output",
 		"models: {m: {provider: ollama, id: x, price: 3}}":                             "price must be a mapping",

@@ -123,6 +123,8 @@ func baseURL(address string, kind protocol.ProviderKind) (string, error) {
 		return "", errors.New("is read as it stands, with no variables filled in; write the address itself")
 	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
 		return "", errors.New("must be an address that starts with https:// or http://")
+	case badPort(parsed):
+		return "", errPort
 	case parsed.User != nil || strings.ContainsAny(address, "?#"):
 		return "", errors.New("cannot hold credentials or a query, since it is stored with each run; " +
 			"put the key in the variable that api_key_env names")

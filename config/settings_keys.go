@@ -113,6 +113,9 @@ func serverSetting(into *string) func(string) error {
 		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" {
 			return errors.New("must be a URL such as http://127.0.0.1:7420")
 		}
+		if badPort(address) {
+			return errPort
+		}
 		if address.User != nil || address.RawQuery != "" || address.Fragment != "" {
 			return errors.New("takes no user, password or query; the token setting is what opens a server")
 		}

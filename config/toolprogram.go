@@ -170,6 +170,8 @@ func (v value) serverURL() string {
 		v.refuse("url is read as it stands, with no variables filled in; %s", headerAdvice)
 	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
 		v.refuse("url must be an address that starts with https:// or http://")
+	case badPort(parsed):
+		v.refuse("url %v", errPort)
 	case parsed.User != nil || holdsSecret(parsed.Query()):
 		v.refuse("url cannot hold credentials, since it is stored with each run; %s", headerAdvice)
 	}

@@ -176,6 +176,7 @@ func TestOneSlipInToolsYAMLGivesOneMessage(t *testing.T) {
 		server("command: x, args: [y]"):              "arguments follow the program",
 		server("command: x, tools: [a]"):             "written like {search: {effect: read}}",
 
+		server("url: 'https://example.com:/mcp'"):                     "url needs a port",
 		server("url: 'https://example.com?api_key=" + key + "'"):      "cannot hold credentials",
 		server(site + "headers: {Authorization: Bearer " + key + "}"): "would be stored with each run",
 		server(site + "headers: {X-Team: $TEAM}"):                     "write a variable as ${NAME}",
