@@ -33,7 +33,7 @@ func (d *Dispatcher) PreviewBatch(ctx context.Context, request protocol.Submissi
 		}
 		work.count("", &next.Ticket, attached)
 	}
-	preview := Preview{Estimate: *work.estimate, Notices: work.notices}
+	preview := Preview{Estimate: *work.estimate, Notices: append(work.notices, work.selector.Doubts()...)}
 	if !request.DryRun {
 		_, preview.Obstacle = d.accept(ctx, request, nil)
 	}

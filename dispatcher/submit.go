@@ -129,6 +129,7 @@ func (d *Dispatcher) startRun(ctx context.Context, work *accepted, request proto
 	}
 	// An estimate goes by the size of the input alone.
 	work.count(strings.Repeat("x", work.recalledBytes)+request.Input, request.Ticket, attached)
+	work.notices = append(work.notices, work.selector.UnknownFields()...)
 	run := protocol.Run{Origin: work.origin, ID: store.NewRunID(), Attached: attached, Estimate: work.estimate, Notices: work.notices}
 	if request.Ticket != nil {
 		run.Key, run.Project = request.Ticket.Key, request.Ticket.Project
@@ -226,6 +227,7 @@ func (d *Dispatcher) startBatch(
 		discard()
 		return protocol.BatchView{}, err
 	}
+	load.Notice(work.selector.Doubts())
 	load.Claim(asked.claim())
 	if err := load.Start(ctx, work.estimate); err != nil {
 		first, _ := d.store.Claimed(ctx, asked.key)

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"encoding/json"
 	"regexp"
 	"testing"
 
@@ -24,6 +25,37 @@ attach:
 		`p.yaml:3: timing cannot be "before-all"; did you mean "before_all"?`, `p.yaml:4: mode cannot be "paralel"; did you mean "parallel"?`,
 		"p.yaml:5: timing and inject are for hooks", `p.yaml:6: there is no agent "plian"`, "p.yaml:7: condition: ",
 		"p.yaml:8: ${steps.b.output}: b is a later step", `p.yaml:9: duplicate step name "a"`, "p.yaml:10: tickets is empty")
+}
+
+func TestAttachmentsThatMatchNothingBySlipGetANotice(t *testing.T) {
+	t.Parallel()
+	selector, err := plan.NewSelector(compile(t, withPipeline(`steps: [{name: a, agent: plain}]
+attach:
+  - {agent: plain, timing: after_all, condition: 'ticket.fields.pionts > 2'}
+  - {agent: plain, timing: after_all, condition: 'ticket.fields.points > 8'}
+  - {agent: sorter, mode: parallel, tickets: [ops-7, OSP-8]}
+`).load(t), "p", keyed).Snapshot.Plan)
+	equal(t, "error", err, nil)
+	for _, subject := range []protocol.Ticket{{Key: "OPS-7"}, {Key: "OPS-8", Fields: map[string]json.RawMessage{"points": []byte("3")}}} {
+		_, err := selector.Select(&subject)
+		equal(t, "error", err, nil)
+	}
+	expect(t, selector.Doubts(), `attaching plain: the condition reads "pionts", which no ticket has; did you mean "points"?`,
+		"attaching sorter: tickets lists OSP-8, which this batch does not run")
+}
+
+func TestStepsWithoutANameGetOneThatNoOtherHas(t *testing.T) {
+	t.Parallel()
+	var names []string
+	for step := range protocol.Walk(compile(t, withPipeline(`steps:
+  - {agent: sorter}
+  - parallel: [{agent: plain}, {agent: plain}, {tool: ticket.lint}]
+  - {name: plain, agent: plain, input: "${steps.sorter.kind} ${steps.group.output}"}
+attach: [{agent: sorter, timing: after_all}]
+`).load(t), "p", keyed).Snapshot.Plan.Steps) {
+		names = append(names, step.Name)
+	}
+	equal(t, "names", names, []string{"sorter", "group", "plain-2", "plain-3", "ticket_lint", "plain", "sorter-2"})
 }
 
 func TestSkillFilesAsTheyAreFound(t *testing.T) {

@@ -2,14 +2,17 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"agentfleet/internal/condition"
+	"agentfleet/internal/inert"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
 
-// Selector decides which of a plan's attachments apply to a ticket.
+// Selector decides which of a plan's attachments apply to a ticket. It serves one submission.
 type Selector []choice
 
 type choice struct {
@@ -17,7 +20,9 @@ type choice struct {
 	agent string
 	// keys and condition are nil where they leave every ticket in.
 	keys      map[string]bool
-	condition *condition.Condition[protocol.Ticket]
+	condition *condition.Series[protocol.Ticket]
+	// unmet holds the keys that no ticket has had so far, as written, by their folded form.
+	unmet map[string]string
 }
 
 // NewSelector compiles a plan's conditions once, for all of a batch.
@@ -30,11 +35,14 @@ func NewSelector(plan protocol.Plan) (selector Selector, err error) {
 		c := choice{id: attached.ID, agent: step.Agent}
 		for _, key := range attached.Tickets {
 			put(&c.keys, ticket.Fold(key), true)
+			put(&c.unmet, ticket.Fold(key), key)
 		}
 		if attached.Condition != "" {
-			if c.condition, err = condition.OnTicket(attached.Condition); err != nil {
+			compiled, err := condition.OnTicket(attached.Condition)
+			if err != nil {
 				return nil, err
 			}
+			c.condition = compiled.Series()
 		}
 		selector = append(selector, c)
 	}
@@ -45,6 +53,9 @@ func NewSelector(plan protocol.Plan) (selector Selector, err error) {
 func (s Selector) Select(subject *protocol.Ticket) (ids []int, err error) {
 	for _, c := range s {
 		applies := c.keys == nil || subject != nil && c.keys[ticket.Fold(subject.Key)]
+		if subject != nil {
+			delete(c.unmet, ticket.Fold(subject.Key))
+		}
 		if c.condition != nil {
 			if applies = applies && subject != nil; applies {
 				if applies, err = c.condition.Match(*subject); err != nil {
@@ -57,4 +68,30 @@ func (s Selector) Select(subject *protocol.Ticket) (ids []int, err error) {
 		}
 	}
 	return ids, nil
+}
+
+// UnknownFields has a notice for each condition that read a field which no ticket so far had.
+func (s Selector) UnknownFields() (notices []string) {
+	for _, c := range s {
+		if c.condition == nil {
+			continue
+		}
+		if err := c.condition.CheckNames(); err != nil {
+			notices = append(notices, fmt.Sprintf("attaching %s: %v", c.agent, err))
+		}
+	}
+	return notices
+}
+
+// Doubts is for after a batch's last ticket. It adds a notice for each list with a key that no ticket had,
+// which may be a slip or a ticket of another sprint.
+func (s Selector) Doubts() []string {
+	notices := s.UnknownFields()
+	for _, c := range s {
+		if len(c.unmet) > 0 {
+			keys := inert.Line(strings.Join(slices.Sorted(maps.Values(c.unmet)), ", "), 200)
+			notices = append(notices, fmt.Sprintf("attaching %s: tickets lists %s, which this batch does not run", c.agent, keys))
+		}
+	}
+	return notices
 }

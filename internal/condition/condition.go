@@ -151,11 +151,20 @@ func (c *Condition[T]) checkNames(lacking map[string]bool, known []T) error {
 		gatherNames(c.bind(value).open, names)
 		maps.DeleteFunc(lacking, func(name string, _ bool) bool { return names[name] })
 	}
-	if len(lacking) == 0 || len(known) == 0 {
+	if len(known) == 0 {
 		return nil
 	}
-	name := slices.Min(slices.Collect(maps.Keys(lacking)))
-	return fmt.Errorf("the condition reads %q, which no ticket has%s", name, inert.Line(suggest.Hint(name, slices.Sorted(maps.Keys(names))), 0))
+	return unknownName(lacking, names)
+}
+
+// unknownName gives an error for the first of lacking that is not among names.
+func unknownName(lacking, names map[string]bool) error {
+	for _, name := range slices.Sorted(maps.Keys(lacking)) {
+		if !names[name] {
+			return fmt.Errorf("the condition reads %q, which no ticket has%s", name, inert.Line(suggest.Hint(name, slices.Sorted(maps.Keys(names))), 0))
+		}
+	}
+	return nil
 }
 
 func gatherNames(value any, names map[string]bool) {

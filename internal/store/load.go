@@ -79,6 +79,9 @@ func (l *Load) added(ctx context.Context) error {
 // Claim makes Start take an idempotency key, and fail if it is taken. Call it after the last ticket.
 func (l *Load) Claim(claim Claim) { l.chunk.claim(claim, l.batch.ID) }
 
+// Notice adds to the batch's notices. Call it before Start.
+func (l *Load) Notice(notices []string) { l.batch.Notices = append(l.batch.Notices, notices...) }
+
 // Start commits the rest of the tickets and lets the batch run, in one transaction.
 func (l *Load) Start(ctx context.Context, estimate *protocol.Estimate) error {
 	c, id := l.chunk, l.batch.ID
