@@ -1,10 +1,12 @@
 // Package sim tests the real dispatcher and worker under faults, in simulated time. Several of each
-// run inside testing/synctest over the in-memory engine, a simulated queue and a simulated provider
-// that keeps its own bill.
+// run inside testing/synctest over the in-memory engine, a simulated queue, a simulated provider
+// that keeps its own bill, simulated tools that keep their own log of effects, and a person who
+// approves or rejects.
 //
-// Each seed runs twice: once undisturbed, and once with faults, caps and cancellations. A referee sees
-// every transaction as it is applied, an audit reads the store at the end, and the two runs' results
-// must agree. The checks are listed in referee_test.go and the faults in faults_test.go.
+// Four seeds share a workload. It runs once undisturbed, and once for each seed with faults, caps and
+// cancellations. A referee sees every transaction as it is applied, and an audit reads the store at the
+// end. Each ticket's result must agree with the undisturbed one, unless a write of its was cut off.
+// The checks are listed in referee_test.go and the faults in faults_test.go.
 //
 //	go test ./e2e/sim                          the first 200 seeds
 //	make simulate                              10,000 seeds
@@ -17,7 +19,8 @@
 // product draws for itself. So which message is dropped, or which step a crash hits, varies between
 // runs of a seed, and a failure may take -count to come back. A failure prints its own trace.
 //
-// It does not cover Redis, bbolt, NATS or the provider adapters themselves, a failover that loses
-// committed transactions, agents that call tools, approvals, retention, or outcomes that rightly depend
-// on faults: a step that fails as poison, and a step's budget that lost calls use up.
+// It does not cover Redis, bbolt, NATS, the provider adapters or the real tools themselves, a failover
+// that loses committed transactions, skills, artifacts, an agent that means one write twice, retention,
+// or outcomes that rightly depend on faults: a step that fails as poison, and a step's budget that lost
+// calls use up.
 package sim

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -174,11 +175,15 @@ const (
 
 // newSchedule turns on only some glitches in each seed, since one fault often hides another: a
 // duplicate makes up for a drop.
-func newSchedule(d dice, steps int) schedule {
+func newSchedule(d dice, seed uint64, steps int) schedule {
 	s := schedule{odds: map[event]int{}}
 	for _, glitch := range glitches {
 		if d.oneIn(3) {
 			s.odds[glitch] = pick(d, 8, 15, 30)
+		}
+		// A seed has few writes.
+		if glitch == writeCut || glitch == programMissing {
+			s.odds[glitch] /= 4
 		}
 	}
 	for range d.between(2, 7) {
@@ -198,9 +203,11 @@ func newSchedule(d dice, steps int) schedule {
 		}
 		s.incidents = append(s.incidents, next)
 	}
-	if !d.oneIn(3) {
+	// Seeds take the incidents at a write in turn, since chance would leave some of them rare.
+	kinds, turn := []event{crash, crash, freeze, drain}, int(seed%math.MaxInt32)
+	if at := turn / len(kinds) % (len(writePlaces) + 1); at < len(writePlaces) {
 		s.incidents = append(s.incidents, incident{
-			kind: pick(d, crash, crash, freeze, drain), place: pick(d, writePlaces...), nth: d.between(1, 2), lasts: d.duration(0, time.Second),
+			kind: kinds[turn%len(kinds)], place: writePlaces[at], nth: pick(d, 1, 1, 2), lasts: d.duration(0, time.Second),
 		})
 	}
 	return s

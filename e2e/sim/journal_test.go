@@ -16,7 +16,7 @@ type writeRecord struct {
 	intents map[*process]int
 	// hit is set once a fault or a stop has come between an intent and its outcome.
 	hit bool
-	// step is the one that first meant it.
+	// step is the one that last meant it.
 	step string
 }
 

@@ -118,7 +118,7 @@ func (w *pipelineWriter) pipeline() pipelineFile {
 		file.Steps = append(file.Steps, step)
 		w.publish(step)
 	}
-	for range pick(w.dice, 0, 0, 1, 1, 2) {
+	for range pick(w.dice, 0, 0, 1, 1, 1, 2) {
 		file.Attach = append(file.Attach, w.attachment())
 	}
 	return file
@@ -129,7 +129,7 @@ func (w *pipelineWriter) attachment() attachSpec {
 	attached := attachSpec{
 		Step: stepSpec{Name: fmt.Sprintf("a%d", w.named), Agent: pick(w.dice, firstAgent, secondAgent, secondAgent)},
 		Mode: pick(w.dice, protocol.ModeHook, protocol.ModeHook, protocol.ModeHook, protocol.ModeHook,
-			protocol.ModeParallel, protocol.ModeParallel, protocol.ModeAutonomous, protocol.ModeStandalone),
+			protocol.ModeParallel, protocol.ModeParallel, protocol.ModeAutonomous, protocol.ModeAutonomous, protocol.ModeStandalone),
 	}
 	switch {
 	case attached.Mode == protocol.ModeHook:
@@ -162,7 +162,8 @@ func (w *pipelineWriter) step(depth int) stepSpec {
 	w.named++
 	step := stepSpec{Name: fmt.Sprintf("s%d", w.named)}
 	switch {
-	case depth < deepest && w.leaves < mostLeaves && w.oneIn(4):
+	// Every fifth workload starts with a group, or too few would fall back after a member's write.
+	case depth < deepest && w.leaves < mostLeaves && (w.oneIn(5) || w.named == 1 && w.workload%5 == 0):
 		for range pick(w.dice, 2, 2, 2, 3) {
 			step.Members = append(step.Members, w.step(depth+1))
 		}
@@ -177,7 +178,7 @@ func (w *pipelineWriter) step(depth int) stepSpec {
 		return step
 	default:
 		w.leaves++
-		step.Agent, step.Input = pick(w.dice, firstAgent, secondAgent), w.input()
+		step.Agent, step.Input = pick(w.dice, firstAgent, firstAgent, secondAgent), w.input()
 		if w.oneIn(2) {
 			step.Schema = routeSchema
 		}
@@ -194,7 +195,7 @@ func (w *pipelineWriter) decorate(step *stepSpec) {
 	if w.oneIn(2) {
 		step.Retry = &retrySpec{Max: w.between(1, 2), Backoff: pick(w.dice, 0, 0.3, 1)}
 	}
-	if step.OnError = pick(w.dice, "", "", "continue", "fallback"); step.Members != nil && w.oneIn(2) {
+	if step.OnError = pick(w.dice, "", "", "continue", "fallback"); step.Members != nil && !w.oneIn(3) {
 		step.OnError = "fallback"
 	}
 	if step.OnError == "fallback" {

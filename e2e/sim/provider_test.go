@@ -151,8 +151,10 @@ func answer(workload uint64, ticket string, job *jobRecord, request model.Reques
 	reply := model.Reply{
 		Message: protocol.Message{Role: protocol.RoleAssistant, Text: text, Stop: protocol.StopEnd}, Usage: usage, UsageKnown: true,
 	}
+	// Failing after a tool has run is what puts the journal to work.
+	afterTool := request.Messages[len(request.Messages)-1].Role == protocol.RoleTool
 	switch roll := d.IntN(100); {
-	case roll < 6:
+	case roll < 6, afterTool && d.oneIn(4):
 		return reply, &model.Error{Class: model.Fail, Message: "400"}
 	case roll < 9, roll < 14 && job.Faults == 0:
 		return reply, &model.Error{Class: model.Retry, Message: "500"}

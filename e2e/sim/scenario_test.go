@@ -18,6 +18,7 @@ import (
 
 // scenario is all that a seed fixes.
 type scenario struct {
+	// seed is zero in an undisturbed run.
 	seed uint64
 	// workload decides the workspace, the tickets and every answer of a model, a tool or a person.
 	workload uint64
@@ -122,7 +123,7 @@ func (s scenario) disturbed(seed uint64) scenario {
 	for i := range s.orders {
 		s.orders[i].disturb(d, i, capped)
 	}
-	s.faults = newSchedule(d, s.steps)
+	s.faults = newSchedule(d, seed, s.steps)
 	return s
 }
 

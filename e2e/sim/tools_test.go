@@ -45,7 +45,7 @@ type arguments struct {
 // callAt is the same for every attempt and fallback of a step, so that they ask for the same writes.
 func callAt(workload uint64, ticket, step string, turn, position int) (name string, _ arguments) {
 	item := fmt.Sprintf("%s/%d.%d", step, turn, position)
-	name = pick(diceFor(workload, item), readTool, idempotentTool, writeTool, writeTool, writeTool, guardedTool, pipelineTool)
+	name = pick(diceFor(workload, item), readTool, idempotentTool, writeTool, writeTool, writeTool, guardedTool, pipelineTool, pipelineTool)
 	return name, arguments{Ticket: ticket, Item: item}
 }
 
