@@ -12,7 +12,7 @@ PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist chart-tools demo scan test simulate llama chaos measure-cost vet lint fmt ci redis-server golangci-lint mcp-servers prometheus
+.PHONY: help build install dist chart-tools demo scan test simulate llama chaos measure-cost vet lint fmt ci redis-server golangci-lint mcp-servers prometheus chromium
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,7 +33,7 @@ scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
 	bin/agentfleet batch run sprint-scan --tickets "$(TICKETS)"
 
 # The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
-test: chart-tools redis-server mcp-servers prometheus ## Run the tests with the race detector, on real Redis, NATS, Prometheus and MCP servers
+test: chart-tools redis-server mcp-servers prometheus chromium ## Run the tests with the race detector, on real Redis, NATS, Prometheus, MCP servers and Chromium
 	$(CHECKED) go test -race -vet=off $(PACKAGES)
 	@test -n "$(CHART)" || echo "NOT RUN: the Helm chart's tests. They need Linux, with micromamba or with helm, kube-apiserver and etcd." >&2
 
@@ -64,7 +64,7 @@ fmt: golangci-lint ## Format the code
 ci: ## Run all that CI runs
 	.ci/run
 
-redis-server golangci-lint mcp-servers prometheus:
+redis-server golangci-lint mcp-servers prometheus chromium:
 	@$(WITH_TOOLS) sh .ci/get-tool $@ "$(TOOLS)"
 
 chart-tools:
