@@ -17,7 +17,7 @@ secrets:
   # Workers: the variables that commands and MCP servers ask for.
   tools: ""
   # Dispatchers: JIRA_URL, JIRA_EMAIL, JIRA_API_TOKEN, GITHUB_TOKEN, and any other secret of theirs,
-  # such as AGENTFLEET_READ_TOKEN.
+  # such as AGENTFLEET_READ_TOKEN and those that triggers.yaml names.
   trackers: ""
 
 auth:
