@@ -180,7 +180,7 @@ func (b *Browser) Click(selector string) {
 // Fill types a text over what a field holds.
 func (b *Browser) Fill(selector, text string) {
 	b.tb.Helper()
-	b.Await(fmt.Sprintf("(e => (e.focus(), e.select(), true))(%s)", element(selector)))
+	b.Await(fmt.Sprintf("(e => (e.focus(), e.select(), !e.closest('[aria-busy]')))(%s)", element(selector)))
 	b.Call("Input.insertText", Params{"text": text}, nil)
 }
 

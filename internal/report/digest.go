@@ -26,7 +26,7 @@ func DigestOf(batch protocol.BatchView) (digest Digest) {
 		}
 	}
 	for _, rule := range r.rules {
-		digest.Rules = append(digest.Rules, Tally{rule.Rule, "warn", rule.Keys})
+		digest.Rules = append(digest.Rules, Tally{humanise(rule.Rule), "warn", rule.Keys})
 	}
 	for _, f := range r.failures {
 		digest.Failures = append(digest.Failures, Tally{f.Error, "bad", f.Keys})

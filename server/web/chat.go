@@ -98,7 +98,8 @@ func (v *visit) say() error {
 	switch {
 	case err != nil:
 		return err
-	case reply.Run == nil:
+	case reply.Run == nil || v.wantsFragment():
+		// An open page finds a new turn by itself.
 		return v.render(frame{Template: "chat-pipelines", Title: "Pipelines", Section: "chat"}, reply.Pipelines)
 	}
 	return v.goTo("/chat/" + id)

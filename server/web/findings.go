@@ -22,7 +22,7 @@ const (
 	// digestLife bounds the age of a digest whose batch changed and came back to the same figures.
 	digestLife   = time.Minute
 	keptDigests  = 8
-	shownTallies = 8
+	shownTallies = 30
 )
 
 // digest is what filters and findings need of all of a batch's tickets.

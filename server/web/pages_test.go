@@ -119,3 +119,15 @@ func TestTheEditorSavesOnlyWhatIsSafe(t *testing.T) {
 		t.Errorf("the folder holds %v", entries)
 	}
 }
+
+func BenchmarkOpeningABatchOf10000(bench *testing.B) {
+	b := newBrowser(bench).signedIn(token)
+	var csv strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&csv, "OPS-%d,A ticket,Open\n", i+1)
+	}
+	id := b.startBatch(batchForm(csv.String()))
+	for bench.Loop() {
+		b.elsewhere(func(*web.Config) {}).get("/batches/" + id + "?page=100").has(">OPS-5000<")
+	}
+}

@@ -29,20 +29,19 @@ const (
 
 // browser is a visitor to a dispatcher that stores work and runs none.
 type browser struct {
-	*testing.T
+	testing.TB
 	config web.Config
 	site   *web.Site
 	cookie string
 }
 
-func newBrowser(t *testing.T) browser {
+func newBrowser(t testing.TB) browser {
 	t.Helper()
-	t.Parallel()
 	records, err := store.Open(t.Context(), memory.New())
 	check(t, err)
 	dir, log, getenv := t.TempDir(), slog.New(slog.DiscardHandler), func(string) string { return "" }
 	workspace := func() *config.Workspace { return config.Load(dir) }
-	return browser{T: t, config: web.Config{
+	return browser{TB: t, config: web.Config{
 		Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Workspace: workspace, Getenv: getenv, BatchConcurrency: 4, Log: log}),
 		Workspace:  workspace, Plan: plan.Options{Getenv: getenv}, EditableDir: dir, Log: log,
 		Settings: config.Settings{Token: token, ReadToken: readToken, PublicURL: "https://fleet.example.com"},
@@ -56,7 +55,7 @@ func (b browser) elsewhere(change func(*web.Config)) browser {
 	return b
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -66,12 +65,12 @@ func check(t *testing.T, err error) {
 func (b browser) write(name, text string) {
 	b.Helper()
 	path := filepath.Join(b.config.EditableDir, name)
-	check(b.T, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(b.T, os.WriteFile(path, []byte(text), 0o644))
+	check(b.TB, os.MkdirAll(filepath.Dir(path), 0o755))
+	check(b.TB, os.WriteFile(path, []byte(text), 0o644))
 }
 
 type page struct {
-	*testing.T
+	testing.TB
 	*httptest.ResponseRecorder
 	line string
 }
@@ -87,11 +86,11 @@ func (b browser) visit(line string, form url.Values, headers ...string) page {
 				file, _ := parts.CreateFormFile(name, "export.csv")
 				_, _ = io.WriteString(file, value)
 			} else {
-				check(b.T, parts.WriteField(name, value))
+				check(b.TB, parts.WriteField(name, value))
 			}
 		}
 	}
-	check(b.T, parts.Close())
+	check(b.TB, parts.Close())
 	method, path, _ := strings.Cut(line, " ")
 	request := httptest.NewRequest(method, path, &body)
 	request.Host, request.RemoteAddr = "127.0.0.1:7420", "127.0.0.1:50000"
@@ -107,7 +106,7 @@ func (b browser) visit(line string, form url.Values, headers ...string) page {
 			request.Header.Set(name, value)
 		}
 	}
-	reply := page{b.T, httptest.NewRecorder(), line}
+	reply := page{b.TB, httptest.NewRecorder(), line}
 	b.site.ServeHTTP(reply.ResponseRecorder, request)
 	return reply
 }
@@ -140,7 +139,7 @@ func (b browser) startBatch(form url.Values) string {
 func (b browser) wantBatches(count int) []protocol.BatchView {
 	b.Helper()
 	batches, err := b.config.Dispatcher.ListBatches(b.Context(), protocol.Page{Limit: 100})
-	check(b.T, err)
+	check(b.TB, err)
 	if len(batches) != count {
 		b.Fatalf("there are %d batches, want %d", len(batches), count)
 	}

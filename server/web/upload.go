@@ -16,7 +16,7 @@ import (
 
 const (
 	previewRows = 10
-	facetValues = 40
+	facetValues = 200
 )
 
 type newBatchPage struct {
