@@ -61,7 +61,7 @@ func receiving(limit int64, receive func(r *http.Request, body []byte) answer) h
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.WriteHeader(reply.status)
-		fmt.Fprint(w, reply.text) //nolint:gosec // It is plain text, which no browser may sniff.
+		fmt.Fprint(w, reply.text)
 	}
 }
 

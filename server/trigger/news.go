@@ -95,7 +95,7 @@ func (s *Service) followBatch(ctx context.Context, t config.Trigger, batch proto
 	if firing == nil {
 		return nil
 	}
-	firing.Batch, firing.Chain = batch.ID, append(stored.Chain, t.Name)
+	firing.Batch, firing.Chain = batch.ID, slices.Concat(stored.Chain, []string{t.Name})
 	_, err = s.Store.Receive(ctx, []store.Receipt{{Key: "batch " + batch.ID + " " + t.Name, ForGood: true}}, protocol.Errand{Firing: firing})
 	return err
 }

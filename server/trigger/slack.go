@@ -107,7 +107,7 @@ func (s *Service) storeCommand(ctx context.Context, t config.Trigger, proven pro
 	if err != nil {
 		return tell("Nothing was started: %v", err)
 	}
-	sealed := box.Seal(nil, nil, []byte(responseURL), nil) //nolint:gosec // The box draws its own nonce.
+	sealed := box.Seal(nil, nil, []byte(responseURL), nil)
 	switch fresh, err := s.Store.Receive(ctx, []store.Receipt{{Key: "signature " + proven.mac}}, protocol.Errand{
 		Firing: firing, Reply: &protocol.Reply{Trigger: t.Name, Address: sealed, SecretEnv: t.SecretEnv, InChannel: t.InChannel},
 	}); {

@@ -44,7 +44,7 @@ func (l listeners) follow(ctx context.Context, ready []config.Trigger) {
 }
 
 func (l listeners) start(ctx context.Context, t config.Trigger) {
-	ctx, l.stops[listeningOf(t)] = context.WithCancel(ctx)
+	ctx, l.stops[listeningOf(t)] = context.WithCancel(ctx) //nolint:gosec // follow calls it.
 	topic := queue.Topic{Subject: t.Subject, Stream: t.Stream, Group: "agentfleet-" + t.Name}
 	l.running.Go(func() {
 		for logged := ""; ctx.Err() == nil; l.deaf.Delete(t.Name) {
