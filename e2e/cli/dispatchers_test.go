@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,7 +97,7 @@ func TestDispatchersShareKeysChatsAndEvents(t *testing.T) {
 	release()
 	after := w.transitions(client(1).Address, batch, fmt.Sprint(seen), stored)
 	whole := w.transitions(client(1).Address, batch, "0", stored)
-	got := append(before, after...)
+	got := slices.Concat(before, after)
 	// The batch's own last transition may follow the end of a stream, which goes by the counts.
 	wantEqual(t, "the events of two streams", strings.Join(got, "\n"), strings.Join(whole[:min(len(got), len(whole))], "\n"))
 	ended := 0

@@ -45,12 +45,12 @@ var kept = sync.OnceValues(func() (*contract, error) {
 
 // validate holds JSON against the schema that the keys lead to.
 func (c *contract) validate(text string, keys ...string) error {
-	pointer := documentURL + "#"
-	for _, key := range keys {
-		pointer += "/" + strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D").Replace(key)
+	escaped := make([]string, len(keys))
+	for i, key := range keys {
+		escaped[i] = strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D").Replace(key)
 	}
 	c.mu.Lock()
-	schema, err := c.compiler.Compile(pointer)
+	schema, err := c.compiler.Compile(documentURL + "#/" + strings.Join(escaped, "/"))
 	c.mu.Unlock()
 	if err != nil {
 		return err

@@ -86,7 +86,6 @@ var operations = map[string]operation{
 	"GET /v1/skills":                 {id: "listSkills", summary: "List the skills with their records", reply: of[[]protocol.SkillInfo]()},
 	"POST /v1/skills/{name}/disable": {id: "disableSkill", summary: "Keep a skill out of prompts", reply: of[protocol.SkillInfo]()},
 	"POST /v1/skills/{name}/enable":  {id: "enableSkill", summary: "Let a skill into prompts again", reply: of[protocol.SkillInfo]()},
-	"GET /v1/triggers":               {id: "listTriggers", summary: "List the triggers, with their last and next firing", reply: of[[]protocol.TriggerInfo]()},
 	"GET /v1/triggers":               {id: "listTriggers", summary: "List the triggers with their last and next firing", reply: of[[]protocol.TriggerInfo]()},
 	"GET /v1/workers":                {id: "listWorkers", summary: "List the workers that are alive", reply: of[[]protocol.WorkerInfo]()},
 	"GET /v1/spend":                  {id: "getSpend", summary: "Total the ledger", query: []string{"from", "to", "by"}, reply: of[protocol.SpendReport]()},
