@@ -125,7 +125,7 @@ func (s *Store) Turns(ctx context.Context, chat string, from, to int) ([]protoco
 // Recalled reads the earlier turns that open the conversation, if the run is a chat's.
 func (l *Lease) Recalled(ctx context.Context) (turns []protocol.Turn, err error) {
 	if recall := l.Run.Recall; recall != nil {
-		err = l.persist(ctx, func() error {
+		err = l.persist(func() error {
 			turns, err = l.store.Turns(ctx, l.Run.Chat, recall.From, recall.To)
 			return err
 		})

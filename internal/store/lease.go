@@ -119,9 +119,9 @@ func (l *Lease) change() *change { return newChange(l.clock.now()) }
 // commit applies a change that replaces the job with next. It returns ErrConflict only when the job is
 // still this lease's and some other guard failed.
 func (l *Lease) commit(ctx context.Context, c *change, next storedJob) error {
-	err := l.persist(ctx, func() error { return l.store.commit(ctx, c) })
+	err := l.persist(func() error { return l.store.commit(ctx, c) })
 	if errors.Is(err, ErrConflict) {
-		err = l.persist(ctx, func() error {
+		err = l.persist(func() error {
 			field := jobField + l.job.id.Step
 			stored, _, err := l.store.readHash(ctx, workKey(l.job.id.Run), field)
 			switch {
@@ -142,7 +142,7 @@ func (l *Lease) commit(ctx context.Context, c *change, next storedJob) error {
 	return err
 }
 
-func (l *Lease) persist(ctx context.Context, try func() error) error {
+func (l *Lease) persist(try func() error) error {
 	for warned := false; ; warned = true {
 		err := try()
 		if !Is(err, protocol.Unavailable) {
@@ -246,7 +246,7 @@ func (l *Lease) Pause(ctx context.Context, pause protocol.Pause) error {
 // whileRunning has a change made under the guard that the owner's gate is open.
 func (l *Lease) whileRunning(ctx context.Context, commit func(*change) error) error {
 	key := workKey(ownerOf(l.Run.ID))
-	return l.persist(ctx, func() error {
+	return l.persist(func() error {
 		return Retrying(func() error {
 			f, _, err := l.store.readHash(ctx, key, gateField)
 			if err != nil {

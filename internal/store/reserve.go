@@ -122,7 +122,7 @@ func (l *Lease) readStanding(ctx context.Context, model string) (standing, error
 // A call that has to wait, or that pauses its owner, ends the lease with ErrSetAside.
 func (l *Lease) Reserve(ctx context.Context, reservation Reservation) (outputLimit int64, err error) {
 	defer l.take()()
-	err = l.persist(ctx, func() error {
+	err = l.persist(func() error {
 		return Retrying(func() error { return l.reserve(ctx, reservation) })
 	})
 	if err != nil {
@@ -202,17 +202,28 @@ func (l *Lease) stopAt(ctx context.Context, c *change, limit limit, balance budg
 	return l.setAside(ctx, c, c.parkJob(l.job))
 }
 
-// TokensUsed returns the real usage so far under each of the task's budgets, in their order.
-func (l *Lease) TokensUsed(ctx context.Context) ([]int64, error) {
-	used := make([]int64, len(l.Task.Budgets))
+// BudgetUse is the real usage so far under one budget.
+type BudgetUse struct {
+	Tokens int64
+	Spent  protocol.Money
+}
+
+// BudgetsUsed has an entry for each of the task's budgets, in their order.
+func (l *Lease) BudgetsUsed(ctx context.Context) ([]BudgetUse, error) {
+	used := make([]BudgetUse, len(l.Task.Budgets))
 	counters := l.tokenCounters()
+	for _, scoped := range l.Task.Budgets {
+		if scoped.MaxCost > 0 {
+			counters = append(counters, budgetPrefix(scoped)+spentCounter)
+		}
+	}
 	if len(counters) == 0 {
 		return used, nil
 	}
-	err := l.persist(ctx, func() error {
+	err := l.persist(func() error {
 		f, _, err := l.store.readHash(ctx, workKey(l.Run.ID), counters...)
 		for i, scoped := range l.Task.Budgets {
-			used[i] = f.int(budgetPrefix(scoped) + tokensCounter)
+			used[i] = BudgetUse{Tokens: f.int(budgetPrefix(scoped) + tokensCounter), Spent: f.money(budgetPrefix(scoped) + spentCounter)}
 		}
 		return err
 	})
