@@ -45,6 +45,9 @@ func TestWhatBecomesOfAStep(t *testing.T) {
 		"max_cost_usd lowers the output limit": {
 			"budget: {max_cost_usd: 0.003}", answers{long}, protocol.Partial, 1, 1, "word word", "max_cost_usd: 0.003",
 		},
+		"max_cost_usd fails on a bill above the worst case": {
+			"budget: {max_cost_usd: 0.003}", answers{{Usage: protocol.Usage{Input: 20_000, Output: 5}}}, protocol.Failed, 1, 1, "", "max_cost_usd: 0.003",
+		},
 		"max_cost_usd too small to call": {"budget: {max_cost_usd: 0.00001}", answers{{}}, protocol.Failed, 0, 1, "", "max_cost_usd: 0.00001"},
 		"max_seconds hands over to the fallback": {
 			"budget: {max_seconds: 1}, on_error: fallback, fallback: {agent: backup}",

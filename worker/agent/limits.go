@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )
 
@@ -16,21 +17,33 @@ type tokenRoom struct {
 	budget protocol.ScopedBudget
 }
 
-func (a Attempt) tokenRoom(ctx context.Context) (tokenRoom, error) {
-	used, err := a.Lease.TokensUsed(ctx)
+func (a Attempt) tokenRoom(used []store.BudgetUse) tokenRoom {
 	room := tokenRoom{left: math.MaxInt64}
 	for i, budget := range a.Lease.Task.Budgets {
 		// The outermost budget that is overrun takes the blame, since it ends the most.
-		if left := budget.MaxTokens - used[i]; budget.MaxTokens > 0 && left < room.left && room.left >= 0 {
+		if left := budget.MaxTokens - used[i].Tokens; budget.MaxTokens > 0 && left < room.left && room.left >= 0 {
 			room = tokenRoom{left: left, budget: budget}
 		}
 	}
-	return room, err
+	return room
 }
 
 func (r tokenRoom) exceeded() error {
 	return &failedError{scope: r.budget.Scope, message: fmt.Sprintf("the budget of %s (max_tokens: %d) is used up, at %d tokens",
 		r.budget.Owner(), r.budget.MaxTokens, r.budget.MaxTokens-r.left)}
+}
+
+// overspent blames the outermost max_cost_usd that has been passed. Only a provider that bills more than
+// a call's worst case can bring that about.
+func (a Attempt) overspent(used []store.BudgetUse) error {
+	for i, budget := range a.Lease.Task.Budgets {
+		if budget.MaxCost > 0 && used[i].Spent > budget.MaxCost {
+			return &failedError{scope: budget.Scope, message: fmt.Sprintf(
+				"the budget of %s (max_cost_usd: %s) is used up, at %s: the provider billed more than was reserved",
+				budget.Owner(), budget.MaxCost.Decimal(), used[i].Spent)}
+		}
+	}
+	return nil
 }
 
 // timeRoom is what the tightest max_seconds has left.

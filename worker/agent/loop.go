@@ -75,11 +75,14 @@ type move struct {
 
 func (a Attempt) converse(ctx, owned context.Context) (Ending, error) {
 	for {
-		tokens, err := a.tokenRoom(context.WithoutCancel(ctx))
+		used, err := a.Lease.BudgetsUsed(context.WithoutCancel(ctx))
 		if err != nil {
 			return Ending{}, err
 		}
-		talk := readConversation(a.Lease.Transcript)
+		if err := a.overspent(used); err != nil {
+			return Ending{}, err
+		}
+		tokens, talk := a.tokenRoom(used), readConversation(a.Lease.Transcript)
 		next := a.next(talk)
 		switch {
 		case tokens.left < 0, next.ending == nil && tokens.left == 0:
