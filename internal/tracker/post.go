@@ -182,21 +182,36 @@ func (p *Post) Inspect(ctx context.Context) (*Remainder, error) {
 }
 
 // isSameAs goes by the title for a ticket with no url, since other sites and trackers use the same keys.
-// A title may have been edited since the export, but hardly in every word.
 func (p *Post) isSameAs(live protocol.Ticket) error {
 	if err := p.Elsewhere(); err != nil && siteOf(live.URL) != siteOf(p.ticket.URL) {
 		return err
 	}
-	words := func(title string) []string {
-		return strings.FieldsFunc(ticket.Fold(title), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	}
-	ours, theirs := words(p.ticket.Title), words(live.Title)
-	if p.ticket.URL != "" || len(ours) == 0 || len(theirs) == 0 ||
-		slices.ContainsFunc(ours, func(word string) bool { return slices.Contains(theirs, word) }) {
+	if p.ticket.URL != "" || titlesAgree(p.ticket.Title, live.Title) {
 		return nil
 	}
 	return fmt.Errorf("%s on %s is %.80q, not %.80q, so it may be another ticket; if it is the same, export it again",
 		p.key, siteOf(p.Target), live.Title, p.ticket.Title)
+}
+
+// titlesAgree allows for an edit since the export, and wants most words of the shorter title in the other:
+// unrelated tickets often share a "fix" or a "the". A missing title says nothing.
+func titlesAgree(a, b string) bool {
+	ours, theirs, shared := wordsOf(a), wordsOf(b), 0
+	for word := range ours {
+		if theirs[word] {
+			shared++
+		}
+	}
+	fewest := min(len(ours), len(theirs))
+	return fewest == 0 || 2*shared > fewest
+}
+
+func wordsOf(title string) map[string]bool {
+	words := map[string]bool{}
+	for word := range strings.FieldsFuncSeq(ticket.Fold(title), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		words[word] = true
+	}
+	return words
 }
 
 // standing edits only the oldest comment that is intact. The account may be a person's, who also quotes

@@ -31,3 +31,28 @@ func TestLabelsAreMadeValidAndOnlyAdded(t *testing.T) {
 		}
 	})
 }
+
+func TestATicketWithNoURLMustHaveTheTrackersTitle(t *testing.T) {
+	onEach(t, 1, func(t *testing.T, s *trackertest.Server) {
+		s.Edit(1, func(issue *trackertest.Issue) { issue.Title = "Fix the export of orders" })
+		trackers := New(s.Getenv(), Options{})
+		for title, same := range map[string]bool{
+			"fix the EXPORT of orders.":           true,
+			"[API] Fix the export of late orders": true,
+			"Repair the export of orders":         true,
+			"Export orders":                       true,
+			"Update the docs":                     false,
+			"Fix login":                           false,
+			"Fix the crash at sign-in":            false,
+			"The end, the start, the rest":        false,
+		} {
+			post, err := trackers.Prepare(protocol.Ticket{Key: s.Key(1), Title: title}, nil, []string{"ready"}, comment.Scan{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, err = post.Inspect(t.Context()); same != (err == nil) || !same && !strings.Contains(err.Error(), "may be another ticket") {
+				t.Errorf("%q: got %v", title, err)
+			}
+		}
+	})
+}
