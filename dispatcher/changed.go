@@ -21,6 +21,7 @@ type intake struct {
 	load    *store.Load
 	changed bool
 	hasher  sameness.Hasher
+	skills  map[string]protocol.SkillRecord
 	enums   map[string]bool
 	// held are the tickets whose last results will be read together.
 	held []protocol.BatchTicket
@@ -35,8 +36,10 @@ func (d *Dispatcher) newIntake(ctx context.Context, work *accepted, load *store.
 	if err != nil {
 		return nil, err
 	}
-	hasher, err := sameness.New(work.Snapshot, records)
-	return &intake{work: work, store: d.store, load: load, changed: changed, hasher: hasher, enums: enumVars(work.Snapshot.Plan)}, err
+	hasher, err := sameness.New(d.config.Version, work.Snapshot, records)
+	return &intake{
+		work: work, store: d.store, load: load, changed: changed, hasher: hasher, skills: records, enums: enumVars(work.Snapshot.Plan),
+	}, err
 }
 
 func (in *intake) add(ctx context.Context, next protocol.BatchTicket) error {
@@ -85,12 +88,26 @@ func (in *intake) place(ctx context.Context, next protocol.BatchTicket, scan *pr
 		if scan.Cause == "" && !slices.Equal(attached, earlier.Attached) {
 			scan.Cause = protocol.RerunTicket
 		}
+		if scan.Cause == "" && in.hadDisabledSkill(earlier) {
+			scan.Cause = protocol.RerunDefinitions
+		}
 		if scan.Cause == "" {
 			return in.load.Reuse(ctx, next.Ticket, scan, earlier)
 		}
 	}
 	in.work.count("", &next.Ticket, attached)
 	return in.load.Add(ctx, next, scan, attached...)
+}
+
+// hadDisabledSkill catches a skill that was on only while the earlier batch ran. Its hash has the switches
+// as they were when it was submitted.
+func (in *intake) hadDisabledSkill(earlier *store.Run) bool {
+	for step := range earlier.Steps {
+		if slices.ContainsFunc(earlier.Skills(step), func(name string) bool { return in.skills[name].Disabled }) {
+			return true
+		}
+	}
+	return false
 }
 
 // rerunCause is empty if an earlier run's result holds for a scan.

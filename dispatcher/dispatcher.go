@@ -31,6 +31,8 @@ type Config struct {
 	Getenv    func(string) string
 	// KeysElsewhere says that the workers hold the providers' keys, so their absence here is no error.
 	KeysElsewhere bool
+	// Version is the binary's. Results of another are not reused.
+	Version string
 	// BatchConcurrency is the window of a batch that names none.
 	BatchConcurrency int
 	// DailyBudget and MonthlyBudget are nil for none. The dispatcher that started last sets the fleet's.

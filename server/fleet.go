@@ -160,7 +160,7 @@ func (f *fleet) launch(ctx context.Context, loop func(context.Context) error) fu
 
 func (f *fleet) makeDispatcher(context.Context) error {
 	f.dispatcher = dispatcher.New(dispatcher.Config{
-		Store: f.store, Queue: f.queue, Workspace: f.Workspace,
+		Store: f.store, Queue: f.queue, Workspace: f.Workspace, Version: f.Version,
 		Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher,
 		BatchConcurrency: f.Settings.BatchConcurrency,
 		DailyBudget:      f.Settings.DailyBudget, MonthlyBudget: f.Settings.MonthlyBudget,

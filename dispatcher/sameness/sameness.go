@@ -11,7 +11,6 @@ import (
 	"maps"
 	"net/url"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -26,10 +25,11 @@ type Hasher struct {
 	quoted [][]string
 }
 
-// New prepares for the tickets that run under a snapshot.
-func New(snapshot *protocol.Snapshot, skills map[string]protocol.SkillRecord) (Hasher, error) {
+// New prepares for the tickets that run under a snapshot. The release stands for what the binary itself
+// adds: the lint rules, the built-in tools and a ticket's layout.
+func New(release string, snapshot *protocol.Snapshot, skills map[string]protocol.SkillRecord) (Hasher, error) {
 	body, err := json.Marshal(telling(*snapshot, skills))
-	h := Hasher{pipeline: snapshot.Plan.Name, definitions: sum(release(), string(body))}
+	h := Hasher{pipeline: snapshot.Plan.Name, definitions: sum(release, string(body))}
 	for step := range protocol.Walk(snapshot.Plan.Steps) {
 		for _, part := range placeholders(step) {
 			if part.Source == protocol.SourceTicket {
@@ -97,14 +97,6 @@ func tellingSteps(steps []protocol.Step) []protocol.Step {
 		step.Retry, step.Budget.MaxTime, step.Members = protocol.Retry{}, 0, tellingSteps(step.Members)
 	}
 	return steps
-}
-
-// release stands for what the binary itself adds: the lint rules, the built-in tools and a ticket's layout.
-func release() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return ""
 }
 
 func placeholders(step protocol.Step) protocol.Template {

@@ -13,9 +13,10 @@ import (
 // night is all that a scan is made from.
 type night struct {
 	protocol.Snapshot
-	agent  protocol.Agent
-	skills map[string]protocol.SkillRecord
-	ticket protocol.Ticket
+	release string
+	agent   protocol.Agent
+	skills  map[string]protocol.SkillRecord
+	ticket  protocol.Ticket
 }
 
 func scan(t *testing.T, edits ...func(*night)) protocol.Scan {
@@ -34,7 +35,7 @@ func scan(t *testing.T, edits ...func(*night)) protocol.Scan {
 	}
 	n.Agents = map[string]protocol.Agent{"judge": n.agent}
 	before, _ := json.Marshal(n.Snapshot)
-	hasher, err := sameness.New(&n.Snapshot, n.skills)
+	hasher, err := sameness.New(n.release, &n.Snapshot, n.skills)
 	if after, _ := json.Marshal(n.Snapshot); err != nil || !reflect.DeepEqual(before, after) {
 		t.Fatalf("%v, or the snapshot was changed to %s", err, after)
 	}
@@ -44,6 +45,7 @@ func scan(t *testing.T, edits ...func(*night)) protocol.Scan {
 func TestWhatReachesTheModelCounts(t *testing.T) {
 	base := scan(t)
 	for name, edit := range map[string]func(*night){
+		"release":      func(n *night) { n.release = "0.2.0" },
 		"prompt":       func(n *night) { n.agent.SystemPrompt = "Judge." },
 		"schema":       func(n *night) { n.Plan.Steps[0].Members[0].Schema = []byte(`{}`) },
 		"model":        func(n *night) { n.agent.Model.ID = "other" },

@@ -136,3 +136,29 @@ func TestAReusedResultOutlivesItsSource(t *testing.T) {
 	expireOldest(third.ID)
 	rig.Eventually(t, "Redis to hold no work", func() bool { return !f.holdsWork() })
 }
+
+func TestAResultIsNotReusedOnceItsSkillIsDisabled(t *testing.T) {
+	t.Parallel()
+	held, open := gate(t)
+	f := start(t, options{provider: modeltest.Options{Script: func(modeltest.Request) modeltest.Answer {
+		<-held
+		return modeltest.Answer{Text: "Ready."}
+	}}})
+	f.write("skills/all/SKILL.md", "---\ntriggers: ['.']\n---\nCheck the deadline.")
+	disable := func(disabled bool) {
+		_, err := f.DisableSkill(f.ctx, "all", disabled)
+		f.check(err)
+	}
+	disable(true)
+	id := f.submitBatch(`steps: [{name: a, agent: first}]`, 2, 1)
+	f.awaitInFlight(1)
+	// Only the second ticket gets the skill, and both scans are submitted with it off.
+	disable(false)
+	open()
+	f.awaitBatch(id, protocol.Counts{Total: 2, Completed: 2})
+	disable(true)
+	f.wantCauses(f.rescan(2, true, false), "reused definitions_changed")
+	f.wantCauses(f.rescan(2, true, false), "reused reused")
+	disable(false)
+	f.wantCauses(f.rescan(2, true, false), "definitions_changed definitions_changed")
+}
