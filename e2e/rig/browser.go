@@ -27,10 +27,13 @@ type Browser struct {
 type Params map[string]any
 
 type devToolsMessage struct {
-	ID             int
-	Method         string
-	Params, Result json.RawMessage
-	Error          *struct{ Message string }
+	ID     int             `json:"id"`
+	Method string          `json:"method"`
+	Params json.RawMessage `json:"params"`
+	Result json.RawMessage `json:"result"`
+	Error  *struct {
+		Message string `json:"message"`
+	} `json:"error"`
 }
 
 // StartBrowser starts Chromium, which stops when the test ends.

@@ -92,7 +92,8 @@ func (s *Site) digestOf(ctx context.Context, batch protocol.BatchView) (*digest,
 		}
 	}
 	start := time.Now()
-	batch, err := s.withTickets(ctx, batch)
+	// A browser that gives up on a very large batch asks again, and then finds the reading done.
+	batch, err := s.withTickets(context.WithoutCancel(ctx), batch)
 	if err != nil {
 		return nil, err
 	}

@@ -133,7 +133,7 @@ func (v *visit) goTo(path string) error {
 		v.w.Header().Set(locationHeader, path)
 		v.w.WriteHeader(http.StatusNoContent)
 	} else {
-		http.Redirect(v.w, v.Request, path, http.StatusSeeOther) //nolint:gosec // Every path is made here, or has been through ownPath.
+		http.Redirect(v.w, v.Request, path, http.StatusSeeOther)
 	}
 	return nil
 }

@@ -77,9 +77,9 @@ func writeNew(root *os.Root, file, text string, mode fs.FileMode) error {
 	}
 	_, err = created.WriteString(text)
 	if err = errors.Join(err, created.Sync(), created.Close()); err != nil {
-		root.Remove(file)
+		return errors.Join(err, root.Remove(file))
 	}
-	return err
+	return nil
 }
 
 // replaceFile keeps the file's mode and line ends, and never leaves half a text for a run to read.
@@ -104,8 +104,10 @@ func replaceFile(dir, file, text string) error {
 	if err := writeNew(root, scratch, text, mode); err != nil {
 		return err
 	}
-	defer root.Remove(scratch)
-	return root.Rename(scratch, file)
+	if err := root.Rename(scratch, file); err != nil {
+		return errors.Join(err, root.Remove(scratch))
+	}
+	return nil
 }
 
 // withoutPath keeps the server's folders out of a message.

@@ -128,8 +128,8 @@ func (v *visit) previewBatch() error {
 		part.Preview, part.Problem = v.site.Dispatcher.PreviewBatch(v.Context(), part.Request.Submission, part.Tickets)
 	}
 	part.Facets, part.Cap = v.facets(part.File.Tickets), *cmp.Or(part.Request.MaxCost, new(protocol.DefaultCap))
-	for _, t := range part.Tickets {
-		if t.Skip {
+	for _, chosen := range part.Tickets {
+		if chosen.Skip {
 			part.Skipped++
 		}
 	}

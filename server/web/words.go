@@ -123,8 +123,12 @@ func meter(spent, limit protocol.Money) []segment {
 // statusCounts are a batch's counts in the order in which they are shown.
 func statusCounts(c protocol.Counts) []choice {
 	return []choice{
-		{Label: "completed", Count: c.Completed}, {Label: "partial", Count: c.Partial}, {Label: "failed", Count: c.Failed},
-		{Label: "skipped", Count: c.Skipped}, {Label: "cancelled", Count: c.Cancelled}, {Label: "pending", Count: c.Pending},
+		{Label: "completed", Count: c.Completed},
+		{Label: "partial", Count: c.Partial},
+		{Label: "failed", Count: c.Failed},
+		{Label: "skipped", Count: c.Skipped},
+		{Label: "cancelled", Count: c.Cancelled},
+		{Label: "pending", Count: c.Pending},
 	}
 }
 
