@@ -31,7 +31,7 @@ var binary = sync.OnceValues(func() (string, error) {
 		if err == nil && entry.IsDir() && entry.Name()[0] == '.' && entry.Name() != ".." {
 			return fs.SkipDir
 		}
-		if extension := filepath.Ext(path); extension == ".go" || extension == ".yaml" {
+		if slices.Contains([]string{".go", ".yaml", ".html", ".css", ".js"}, filepath.Ext(path)) {
 			_, _ = os.Stat(path)
 		}
 		return nil

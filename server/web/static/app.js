@@ -101,6 +101,10 @@ function checkAsTyped(form) {
     }
   };
   form.addEventListener('input', check);
+  // Enter in a field would press the first button, which may start spending.
+  form.addEventListener('keydown', event => {
+    if (event.key === 'Enter' && event.target.matches('input:not([type=file]), select')) event.preventDefault();
+  });
   // Browsers put a chosen file back after going back in history.
   if (form.elements.tickets) addEventListener('pageshow', () => check());
 }
