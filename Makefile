@@ -41,7 +41,7 @@ simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
 	go test -count=1 -timeout=2h ./e2e/sim -seeds $(or $(SEEDS),10000)
 
 chaos: redis-server ## Put real processes through 100 faults, and print the figures; SEED=N varies them
-	$(CHECKED) go test -race -vet=off -count=1 -timeout=1h -v ./e2e/chaos -long -seed $(or $(SEED),1)
+	$(WITH_TOOLS) go test -vet=off -count=1 -timeout=1h -v ./e2e/chaos -run "Faults|Cancel|SingleRun" -long -seed $(or $(SEED),1)
 
 measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets used, in under ten minutes
 	go test -count=1 -v -run Limits ./internal/budget

@@ -99,6 +99,9 @@ func summary(id string, status protocol.Status, origin protocol.Origin, owner st
 		TriggeredBy: origin.TriggeredBy, CreatedAt: origin.CreatedAt, MaxCost: owner.Cap, InFlight: owner.Busy,
 		Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, InputTokens: spend.Prompt(), OutputTokens: spend.Output,
 	}
+	if status == protocol.Running && owner.Busy == 0 {
+		summary.Waiting = owner.Waiting
+	}
 	if status == protocol.Paused {
 		summary.Pause = cmp.Or(owner.Pause, &awaitingApproval)
 	}

@@ -7,17 +7,19 @@ import (
 
 // Ticket is one work item. Its JSON form, one to a line, is the native ticket format.
 type Ticket struct {
-	Key         string    `json:"key"`
-	Title       string    `json:"title"`
-	Description string    `json:"description,omitempty"`
-	Status      string    `json:"status,omitempty"`
-	Type        string    `json:"type,omitempty"`
-	Project     string    `json:"project,omitempty"`
-	Sprints     []string  `json:"sprints,omitempty"`
-	Assignee    string    `json:"assignee,omitempty"`
-	Labels      []string  `json:"labels,omitempty"`
-	Priority    string    `json:"priority,omitempty"`
-	URL         string    `json:"url,omitempty"`
+	Key         string   `json:"key"`
+	Title       string   `json:"title"`
+	Description string   `json:"description,omitempty"`
+	Status      string   `json:"status,omitempty"`
+	Type        string   `json:"type,omitempty"`
+	Project     string   `json:"project,omitempty"`
+	Sprints     []string `json:"sprints,omitempty"`
+	Assignee    string   `json:"assignee,omitempty"`
+	Labels      []string `json:"labels,omitempty"`
+	Priority    string   `json:"priority,omitempty"`
+	URL         string   `json:"url,omitempty"`
+	// URLInferred marks a URL that the source did not give, worked out from what else the file happened to hold.
+	URLInferred bool      `json:"url_inferred,omitempty"`
 	Comments    []Comment `json:"comments,omitempty"`
 	// Fields holds whatever else the source had, by the source's own names.
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`

@@ -27,6 +27,8 @@ type Summary struct {
 	// InFlight counts the steps that workers hold, or whose results are not yet applied.
 	InFlight int64  `json:"in_flight"`
 	Pause    *Pause `json:"pause,omitempty"`
+	// Waiting says what holds up running work that has nothing in flight. It reads after "waiting for".
+	Waiting string `json:"waiting,omitempty"`
 	// Estimate is what a dry run would have cost.
 	Estimate  *Estimate `json:"estimate,omitempty"`
 	Notices   []string  `json:"notices,omitempty"`

@@ -42,6 +42,10 @@ func New(release string, snapshot *protocol.Snapshot, skills map[string]protocol
 
 // Scan gives a ticket's three hashes.
 func (h Hasher) Scan(t protocol.Ticket) *protocol.Scan {
+	if t.URLInferred {
+		// It comes and goes with other tickets' attachments.
+		t.URL = ""
+	}
 	content := []string{ticket.Fingerprint(t), t.URL}
 	// The fingerprint leaves out fields such as Updated, which a placeholder may still quote.
 	for _, path := range h.quoted {

@@ -68,15 +68,16 @@ func TestWhatReachesTheModelCounts(t *testing.T) {
 
 func TestTheRestDoesNot(t *testing.T) {
 	for name, edit := range map[string]func(*night){
-		"price":       func(n *night) { n.agent.Model.Price.Input = 5 },
-		"rate limit":  func(n *night) { n.agent.Model.Limits.Concurrency = 5 },
-		"key":         func(n *night) { n.agent.Model.Provider.KeyEnv = "OTHER_KEY" },
-		"retries":     func(n *night) { n.Plan.Steps[0].Members[0].Retry.Max = 2 },
-		"time":        func(n *night) { n.Plan.Budget.MaxTime = time.Minute },
-		"description": func(n *night) { n.Plan.Description = "Scans." },
-		"skill tally": func(n *night) { n.skills["api"] = protocol.SkillRecord{Uses: 4} },
-		"updated":     func(n *night) { n.ticket.Fields["Updated"] = []byte(`"today"`) },
-		"own comment": func(n *night) { n.ticket.Comments = []protocol.Comment{{Body: "Ready. agentfleet:0123456789abcdef"}} },
+		"price":        func(n *night) { n.agent.Model.Price.Input = 5 },
+		"rate limit":   func(n *night) { n.agent.Model.Limits.Concurrency = 5 },
+		"key":          func(n *night) { n.agent.Model.Provider.KeyEnv = "OTHER_KEY" },
+		"retries":      func(n *night) { n.Plan.Steps[0].Members[0].Retry.Max = 2 },
+		"time":         func(n *night) { n.Plan.Budget.MaxTime = time.Minute },
+		"description":  func(n *night) { n.Plan.Description = "Scans." },
+		"skill tally":  func(n *night) { n.skills["api"] = protocol.SkillRecord{Uses: 4} },
+		"updated":      func(n *night) { n.ticket.Fields["Updated"] = []byte(`"today"`) },
+		"inferred URL": func(n *night) { n.ticket.URL, n.ticket.URLInferred = "https://one.example/browse/APP-1", true },
+		"own comment":  func(n *night) { n.ticket.Comments = []protocol.Comment{{Body: "Ready. agentfleet:0123456789abcdef"}} },
 	} {
 		if got, want := scan(t, edit), scan(t); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
@@ -56,5 +57,27 @@ func TestBatchesTakeTurns(t *testing.T) {
 	slices.Reverse(callers)
 	if needed := len(callers) - slices.Index(callers, "second"); needed > 80 {
 		t.Errorf("a batch of 20 behind one of 1,000 ended with call %d, where equal shares would take 40", needed)
+	}
+}
+
+func TestWorkThatStandsStillSaysWhy(t *testing.T) {
+	t.Parallel()
+	f := start(t, options{provider: answering(modeltest.Answer{Fault: modeltest.RateLimited, RetryAfter: time.Hour})})
+	id := f.submitBatch(oneStep, 2, 2)
+	rig.Eventually(t, "the batch to name its wait", func() bool { return f.batch(id).Waiting == "the rate limit of mock/test-model" })
+}
+
+func TestHoldsGrowForAProviderThatBillsAboveThem(t *testing.T) {
+	t.Parallel()
+	// Each call costs a little over two cents, about four times its hold.
+	f := start(t, options{provider: answering(modeltest.Answer{Usage: protocol.Usage{Input: 20_000}})})
+	f.write("pipelines/test.yaml", oneStep)
+	request := batchRequest(1)
+	request.MaxCost = new(protocol.Dollar / 20)
+	batch, err := f.SubmitBatch(f.ctx, request, tickets(5))
+	f.check(err)
+	f.awaitBatch(batch.ID, protocol.Counts{Total: 5, Completed: 2, Pending: 3})
+	if bill := f.provider.Bill(); bill > *request.MaxCost {
+		t.Errorf("the bill is %s", bill)
 	}
 }

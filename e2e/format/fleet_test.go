@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -80,7 +81,7 @@ func (s scripted) Call(ctx context.Context, request model.Request) (model.Reply,
 }
 
 func (f *fleet) submitBatch(request protocol.Submission, keys ...string) string {
-	request.Pipeline = "review"
+	request.Pipeline = cmp.Or(request.Pipeline, "review")
 	batch, err := f.SubmitBatch(f.ctx, protocol.BatchRequest{Submission: request}, func(yield func(protocol.BatchTicket, error) bool) {
 		for _, key := range keys {
 			yield(protocol.BatchTicket{Ticket: protocol.Ticket{Key: key, Title: "Café ☕ " + key, Project: "AB"}, Skip: key == "SKIP-1"}, nil)
@@ -105,6 +106,15 @@ func (f *fleet) leaveWorkInEveryState() {
 	f.submitBatch(protocol.Submission{DryRun: true}, "AB-2")
 	f.submitBatch(protocol.Submission{}, "AB-3", "PAUSE-1", "AB-4")
 	check(f.t, f.CancelBatch(f.ctx, f.submitBatch(protocol.Submission{MaxCost: new(protocol.Money(1))}, "AB-5", "AB-6")))
+	f.submitBatch(protocol.Submission{Pipeline: "gated"}, "AB-7", "ASK-1")
+	chat, err := f.StartChat(f.ctx, protocol.ChatRequest{Agent: "judge"})
+	check(f.t, err)
+	reply, err := f.Say(f.ctx, chat.ID, protocol.ChatMessage{Text: "Hello"})
+	check(f.t, err)
+	rig.Eventually(f.t, "the chat's answer", func() bool {
+		run, err := f.GetRun(f.ctx, reply.Run.ID)
+		return err == nil && run.AtRest()
+	})
 	stop()
 
 	// One single run is left queued, and one with a call in flight at a worker that died.
@@ -133,6 +143,11 @@ func (f *fleet) everything() []byte {
 		Events      [][]protocol.Event
 		Spend       protocol.SpendReport
 		Calls       []protocol.Call
+		Artifacts   []protocol.Artifact
+		Approvals   []protocol.Approval
+		Writes      []protocol.Write
+		Chats       []protocol.ChatView
+		Turns       [][]protocol.Turn
 	}
 	var err error
 	seen.Batches, err = f.ListBatches(f.ctx, all)
@@ -149,6 +164,22 @@ func (f *fleet) everything() []byte {
 		events, err := f.Events(f.ctx, run.ID, 0)
 		check(f.t, err)
 		seen.Transcripts, seen.Events = append(seen.Transcripts, transcripts), append(seen.Events, events)
+		for _, listed := range run.Artifacts {
+			artifact, err := f.Artifact(f.ctx, run.ID, listed.Name)
+			check(f.t, err)
+			seen.Artifacts = append(seen.Artifacts, artifact)
+		}
+	}
+	seen.Approvals, err = f.Approvals(f.ctx, all)
+	check(f.t, err)
+	seen.Writes, err = f.OpenWrites(f.ctx, all)
+	check(f.t, err)
+	seen.Chats, err = f.ListChats(f.ctx, all)
+	check(f.t, err)
+	for _, chat := range seen.Chats {
+		turns, err := f.ChatTurns(f.ctx, chat.ID, all)
+		check(f.t, err)
+		seen.Turns = append(seen.Turns, turns)
 	}
 	seen.Spend, err = f.Spend(f.ctx, protocol.SpendQuery{By: protocol.ByBatch})
 	check(f.t, err)
@@ -159,7 +190,7 @@ func (f *fleet) everything() []byte {
 	return text
 }
 
-// finishAll resumes and retries all stored work, and expects every ticket and run to complete.
+// finishAll resumes, retries and approves all stored work, and expects every ticket and run to complete.
 func (f *fleet) finishAll() {
 	defer f.run(scripted{})()
 	batches, err := f.ListBatches(f.ctx, all)
@@ -168,6 +199,12 @@ func (f *fleet) finishAll() {
 		_, err := f.RetryBatch(f.ctx, batch.ID, protocol.RetryRequest{})
 		check(f.t, err)
 		check(f.t, f.ResumeBatch(f.ctx, batch.ID, protocol.ResumeRequest{MaxCost: new(protocol.DefaultCap)}))
+	}
+	questions, err := f.Approvals(f.ctx, all)
+	check(f.t, err)
+	for _, question := range questions {
+		_, err := f.Decide(f.ctx, question.Run, protocol.Decision{Approved: true})
+		check(f.t, err)
 	}
 	rig.Eventually(f.t, "all stored work to complete", func() bool {
 		owners, err := f.store.ActiveOwners(f.ctx)

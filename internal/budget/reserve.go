@@ -12,6 +12,8 @@ type Ask struct {
 	InputBound int64
 	// MinOutput is the lowest output limit worth sending, and MaxOutput the one wanted.
 	MinOutput, MaxOutput int64
+	// Overrun is added to the worst case, for a provider that has been seen to bill that much above it.
+	Overrun protocol.Money
 }
 
 // Balance is the state of one cap or budget.
@@ -49,7 +51,7 @@ type Decision struct {
 
 // Decide fits a call into all balances at once.
 func Decide(ask Ask, balances []Balance) Decision {
-	worst := func(output int64) protocol.Money { return WorstCase(ask.Price, ask.InputBound, output) }
+	worst := func(output int64) protocol.Money { return WorstCase(ask.Price, ask.InputBound, output) + ask.Overrun }
 	output := ask.MaxOutput
 	if worst(output) == 0 {
 		return Decision{OutputLimit: output}

@@ -121,6 +121,8 @@ func (c *change) putJob(old storedJob, job Job, delay time.Duration) storedJob {
 	if job.inLine() {
 		c.write(engine.Add{Key: lineKey(job.Wait.Line), Member: id.reminder().String(), Score: job.Wait.Place})
 		c.count(linesKey, job.Wait.Line, 1)
+		c.count(workKey(ownerOf(id.Run)), inLineField, 1)
+		c.set(workKey(ownerOf(id.Run)), lastWaitField, job.Wait.Reason)
 	}
 	return storedJob{Job: job, id: id, text: text}
 }
@@ -143,6 +145,7 @@ func (c *change) leavePhase(old storedJob) {
 	if old.inLine() {
 		c.remove(lineKey(old.Wait.Line), old.id.reminder().String())
 		c.count(linesKey, old.Wait.Line, -1)
+		c.count(workKey(ownerOf(old.id.Run)), inLineField, -1)
 	}
 }
 

@@ -180,6 +180,9 @@ const (
 	eventsField = "events"
 	// jobsField is followed by a state, and counts the owner's jobs in it.
 	jobsField = "jobs:"
+	// inLineField counts the owner's jobs that are in a line, and lastWaitField is the latest one's reason.
+	inLineField   = "in_line"
+	lastWaitField = "last_wait"
 	// stalledRunsField counts the owner's runs that have stalledField set.
 	stalledRunsField = "stalled_runs"
 	capAccount       = "cap:"
@@ -222,6 +225,9 @@ const (
 	boundCounter      = "input_bound"
 	peakCounter       = "peak_output_tokens"
 )
+
+// overrunField, in a day's account, is followed by a model. It is the most that a call cost above its worst case.
+const overrunField = "overrun:"
 
 // Fields of a model's traffic.
 const (

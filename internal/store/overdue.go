@@ -14,6 +14,8 @@ const (
 	// expiryGrace is the time between noticing that a lease ran out and ending it. After an outage of
 	// the store every lease has run out, though the workers are alive and hold paid replies.
 	expiryGrace = 2500 * time.Millisecond
+	// noticed is the until of a lease that has run out and is yet to be given its grace.
+	noticed = -1
 	// poisonExpiries is how many workers in a row a job may take down with it.
 	poisonExpiries = 5
 )
@@ -31,7 +33,7 @@ type Repair struct {
 type overdueJob struct {
 	storedJob
 	gate Gate
-	// until is negative once a lease has been given its grace.
+	// until is negated once a lease has been given its grace.
 	until     int64
 	untilText string
 	now       time.Time
@@ -70,6 +72,10 @@ func (s *Store) RepairJob(ctx context.Context, id JobID) (Repair, error) {
 	case job.Phase != Parked && max(job.until, -job.until) > job.now.UnixMicro():
 		return Repair{}, nil
 	case job.Phase == Leased && job.until > 0:
+		// This change may land long after its reading, at the end of an outage. The grace is therefore
+		// counted from the next reading, which is known to follow it.
+		c.setInt(key, untilField+id.Step, noticed)
+	case job.Phase == Leased && job.until == noticed:
 		c.setInt(key, untilField+id.Step, -job.now.Add(expiryGrace).UnixMicro())
 		c.remind(id.reminder(), expiryGrace)
 	case job.Phase == Leased:

@@ -41,22 +41,29 @@ type Owner struct {
 	Busy int64
 	// Stalled counts the runs that wait only for a person.
 	Stalled int
+	// Waiting is what one of its jobs is in line for, if any is.
+	Waiting string
 	// Now is the store's time at the reading.
 	Now time.Time
 }
 
 func ownerQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
-		gateField, pauseField, busyField, stalledRunsField, capField, capAccount + spentCounter, capAccount + heldCounter,
+		gateField, pauseField, busyField, stalledRunsField, inLineField, lastWaitField,
+		capField, capAccount + spentCounter, capAccount + heldCounter,
 	}}
 }
 
 func decodeOwner(id string, f *fields, now time.Time) Owner {
-	return Owner{
+	owner := Owner{
 		ID: id, Gate: Gate(f.text(gateField)), Pause: decode[*protocol.Pause](f, pauseField),
 		Cap: f.money(capField), Spent: f.money(capAccount + spentCounter), Held: f.money(capAccount + heldCounter),
 		Busy: f.int(busyField), Stalled: int(f.int(stalledRunsField)), Now: now,
 	}
+	if f.int(inLineField) > 0 {
+		owner.Waiting = f.text(lastWaitField)
+	}
+	return owner
 }
 
 // ActiveOwners returns the batches and single runs that have not finished, oldest first. It leaves out

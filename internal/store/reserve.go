@@ -81,6 +81,7 @@ type standing struct {
 	balances []budget.Balance
 	traffic  storedTraffic
 	history  budget.History
+	overrun  protocol.Money
 	// queueing is whether other jobs wait for the model.
 	queueing bool
 }
@@ -93,6 +94,7 @@ func (l *Lease) readStanding(ctx context.Context, model string) (standing, error
 		engine.Hash{Key: trafficKey(model)},
 		engine.Hash{Key: historyKey(model, l.Task.Agent)},
 		engine.Size{Key: lineKey(trafficKey(model))},
+		engine.Hash{Key: periodKey(dayOf(assumed)), Fields: []string{overrunField + model}},
 	}
 	first := len(queries)
 	for _, limit := range limits {
@@ -109,6 +111,7 @@ func (l *Lease) readStanding(ctx context.Context, model string) (standing, error
 		gate: Gate(reading.Answers[0].Fields[gateField]), limits: limits,
 		traffic: decodeTraffic(model, fieldsOf(reading.Answers[1]), reading.Now),
 		history: decodeHistory(fieldsOf(reading.Answers[2])), queueing: reading.Answers[3].Size > 0,
+		overrun: fieldsOf(reading.Answers[4]).money(overrunField + model),
 	}
 	for i, limit := range limits {
 		read.balances = append(read.balances, limit.balance(reading.Answers[first+queriesPerAccount*i:]))
@@ -140,6 +143,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	if read.gate != GateRunning {
 		return l.obey(ctx, read.gate)
 	}
+	ask.Overrun = read.overrun
 	c, decision := newChange(l.clock.store), budget.Decide(ask, read.balances)
 	if decision.Verdict != budget.Go {
 		return l.stopAt(ctx, c, read.limits[decision.Blocker], read.balances[decision.Blocker], decision)

@@ -37,6 +37,10 @@ func (l *Lease) Settle(ctx context.Context, settlement Settlement) error {
 	if usage := settlement.Usage; usage != nil {
 		call.Usage, call.Estimated = *usage, false
 		call.Cost, call.Rates = budget.Cost(settlement.Price, *usage)
+		// A gateway may add a prompt of its own or ignore the output limit. The day's later holds allow for that.
+		if overrun := call.Cost - budget.WorstCase(settlement.Price, call.InputBound, call.OutputLimit); overrun > 0 {
+			c.write(engine.Raise{Key: periodKey(dayOf(c.now)), Field: overrunField + call.Model, To: int64(overrun)})
+		}
 		for _, counter := range l.tokenCounters() {
 			c.count(workKey(l.Run.ID), counter, usage.Total())
 		}

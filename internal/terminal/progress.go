@@ -18,6 +18,8 @@ const (
 	barCells = 20
 	// lineGap spaces out plain progress lines, so that a long batch leaves a short log.
 	lineGap = 5 * time.Second
+	// longWait is how long work stands still before its reason gets a line. Paced calls wait all the time.
+	longWait = 2 * time.Second
 	// mostFailures is how many failed tickets get a line while a batch runs. The report has them all.
 	mostFailures = 10
 )
@@ -42,6 +44,9 @@ type Meter struct {
 	drawn   int
 	printed time.Time
 	ticker  *time.Timer
+	// waitTimer runs while the work waits, and explained is the last reason that got a line.
+	waitTimer *time.Timer
+	explained string
 }
 
 // BatchMeter follows a batch by its tickets. If fresh is set the batch has just been submitted, so that
@@ -99,6 +104,9 @@ func (m *Meter) Progress(p protocol.Progress) {
 	moved := p.Counts != m.latest.Counts
 	// Whoever joins work that is under way wants to know at once how far it is.
 	joined := !m.live
+	if p.Waiting != m.latest.Waiting {
+		m.explainLater(p.Waiting)
+	}
 	if m.live, m.latest = true, p; m.started.IsZero() {
 		m.started, m.printed, m.doneThen = time.Now(), time.Now(), done
 	}
@@ -109,6 +117,22 @@ func (m *Meter) Progress(p protocol.Progress) {
 		m.printed = time.Now()
 		m.screen.Say("%s", m.line(false))
 	}
+}
+
+// explainLater has a reason for waiting printed once, unless the wait ends first.
+func (m *Meter) explainLater(reason string) {
+	if m.waitTimer != nil {
+		m.waitTimer.Stop()
+	}
+	if reason == "" || reason == m.explained {
+		return
+	}
+	m.waitTimer = time.AfterFunc(longWait, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.explained = reason
+		m.say("waiting for " + inert.Line(reason, widestLast))
+	})
 }
 
 // Latest gives the last figures taken.
@@ -129,6 +153,7 @@ func (m *Meter) Say(format string, args ...any) {
 func (m *Meter) Stop() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.explainLater("")
 	m.erase()
 }
 

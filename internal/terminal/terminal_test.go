@@ -131,3 +131,21 @@ func TestProgress(t *testing.T) {
 		}
 	})
 }
+
+func TestALongWaitIsExplainedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, out := screen(0)
+		meter := s.RunMeter(true)
+		for _, wait := range []struct {
+			reason string
+			lasts  time.Duration
+		}{{"room under the cap", time.Second}, {"the rate limit of m", time.Minute}, {"", time.Second}, {"the rate limit of m", time.Minute}} {
+			meter.Progress(protocol.Progress{Summary: protocol.Summary{Status: protocol.Running, Waiting: wait.reason}})
+			time.Sleep(wait.lasts)
+		}
+		meter.Stop()
+		if got := out.String(); got != "waiting for the rate limit of m\n" {
+			t.Errorf("got %q", got)
+		}
+	})
+}

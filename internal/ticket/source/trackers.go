@@ -111,7 +111,7 @@ func linkToJira(tickets []protocol.Ticket) {
 	}
 	for i, t := range tickets {
 		if browse != "" && t.URL == "" && projectKey.MatchString(t.Key) {
-			tickets[i].URL = browse + t.Key
+			tickets[i].URL, tickets[i].URLInferred = browse+t.Key, true
 		}
 	}
 }

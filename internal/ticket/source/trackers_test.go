@@ -203,8 +203,8 @@ func TestAPageMayBeLargerThanATicket(t *testing.T) {
 
 func TestAttachmentsGiveJiraTablesTheirLinks(t *testing.T) {
 	const text = "Issue key,Summary,Attachment\nA-1,One\nA-2,Two,1/Jan/26 9:00 AM;qa-1;a;b.png;https://one.example.com/secure/attachment/7/a.png\n"
-	if got := read(t, text).Tickets[0].URL; got != "https://one.example.com/browse/A-1" {
-		t.Errorf("got %q", got)
+	if got := read(t, text).Tickets[0]; got.URL != "https://one.example.com/browse/A-1" || !got.URLInferred {
+		t.Errorf("got %+v", got)
 	}
 	if got := read(t, text+"B-1,Three,x;y;z;https://two.example.com/rest/api/3/attachment/content/8\n").Tickets[0].URL; got != "" {
 		t.Errorf("with two sites, got %q", got)
