@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"agentfleet/e2e/cluster"
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
@@ -83,9 +84,7 @@ func (w workspace) read(name string) string {
 // command splits the line at spaces, and adds each of whole as one argument.
 func (w workspace) command(line string, whole []string) *exec.Cmd {
 	w.Helper()
-	path, err := binary()
-	w.check(err)
-	cmd := exec.Command(path, append(strings.Fields(line), whole...)...)
+	cmd := exec.Command(cluster.Binary(w), append(strings.Fields(line), whole...)...)
 	cmd.Dir, cmd.Env, cmd.Stdin = w.dir, w.env, strings.NewReader(w.stdin)
 	return cmd
 }

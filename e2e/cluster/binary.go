@@ -61,7 +61,7 @@ func touchSources() error {
 		if err == nil && entry.IsDir() && entry.Name()[0] == '.' && entry.Name() != ".." {
 			return fs.SkipDir
 		}
-		if slices.Contains([]string{".go", ".yaml", ".lua"}, filepath.Ext(path)) {
+		if slices.Contains([]string{".go", ".yaml", ".md", ".lua", ".html", ".css", ".js"}, filepath.Ext(path)) {
 			_, _ = os.Stat(path)
 		}
 		return nil
