@@ -106,7 +106,13 @@ func (s *siege) auditRepeats(calls map[int][]call) {
 			made := slices.DeleteFunc(slices.Clone(run), func(c call) bool { return c.step != step })
 			surplus := len(made) - 1
 			for _, c := range made {
-				if at := slices.IndexFunc(suspects, c.inFlightAt); at >= 0 && surplus > 0 {
+				// One fault's repair may be the moment of the next one's strike, which then has the better claim.
+				at := slices.IndexFunc(suspects, func(b *blow) bool { return c.inFlight(b.start, b.end) })
+				if at < 0 {
+					// A worker that was frozen just after a hold makes its call when it is thawed.
+					at = slices.IndexFunc(suspects, func(b *blow) bool { return c.inFlight(b.repaired, b.repaired) })
+				}
+				if at >= 0 && surplus > 0 {
 					suspects[at].repeats++
 					surplus--
 				}
@@ -123,14 +129,11 @@ func (s *siege) auditRepeats(calls map[int][]call) {
 	}
 }
 
-// inFlightAt allows a margin, since a call is in flight from its hold until its reply is saved, which is
-// longer than the provider sees. A worker that was frozen just after the hold calls when it is thawed.
-func (c call) inFlightAt(b *blow) bool {
+// inFlight allows a margin, since a call is in flight from its hold until its reply is saved, which is
+// longer than the provider sees.
+func (c call) inFlight(from, to time.Time) bool {
 	margin := sized(2*time.Second, 500*time.Millisecond)
-	during := func(from, to time.Time) bool {
-		return c.arrived.Before(to.Add(margin)) && c.answered.After(from.Add(-margin))
-	}
-	return during(b.start, b.end) || during(b.repaired, b.repaired)
+	return c.arrived.Before(to.Add(margin)) && c.answered.After(from.Add(-margin))
 }
 
 // timeRecoveries charges every gap between two moves of every ticket to a blow, with the time of the call
