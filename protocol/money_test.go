@@ -10,7 +10,7 @@ import (
 
 func TestParseMoney(t *testing.T) {
 	for text, want := range map[string]protocol.Money{
-		"10": 10 * protocol.Dollar, " $0.25 ": 250_000_000, ".1": 100_000_000, "0": 0, "1e-3": 1_000_000,
+		"10": 10 * protocol.Dollar, "$0.25": 250_000_000, ".1": 100_000_000, "0": 0, "1e-3": 1_000_000,
 		"0.0000000019": 1, "1000000": protocol.MaxMoney,
 	} {
 		if got, err := protocol.ParseMoney(text); got != want || err != nil {

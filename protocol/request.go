@@ -91,7 +91,7 @@ const (
 )
 
 // Refusal is an error written for the user. Nothing was started or changed.
-type Refusal struct {
+type Refusal struct { //nolint:errname // It is also the body of an API reply.
 	Kind    RefusalKind `json:"kind"`
 	Message string      `json:"error"`
 }

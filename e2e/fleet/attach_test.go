@@ -36,7 +36,8 @@ func TestAnAutonomousAgent(t *testing.T) {
 			protocol.Completed, "Fixed", "Please review",
 		},
 		"never says a word": {
-			[]modeltest.Answer{save, save, save}, protocol.Partial,
+			[]modeltest.Answer{save, save, save},
+			protocol.Partial,
 			"Stopped before finishing, since it reached max_iterations (3).", "Stopped before finishing, since it reached max_iterations (3).",
 		},
 		"runs out of turns": {
