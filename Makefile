@@ -55,8 +55,9 @@ llama: ## Run the router example against a running llama-server: LLAMA_URL=http:
 vet: ## Run go vet
 	$(CHECKED) go vet $(PACKAGES)
 
+# A cache shared with another checkout replays that one's paths, which the exclusions then miss.
 lint: golangci-lint ## Run golangci-lint, which checks formatting too
-	$(CHECKED) golangci-lint run $(PACKAGES)
+	$(CHECKED) GOLANGCI_LINT_CACHE="$(TOOLS)/lint-cache" golangci-lint run $(PACKAGES)
 
 fmt: golangci-lint ## Format the code
 	$(WITH_TOOLS) golangci-lint fmt $(PACKAGES)
