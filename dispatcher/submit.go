@@ -244,38 +244,6 @@ func (d *Dispatcher) startBatch(
 	return view, inDoubt(err, id)
 }
 
-func (in *intake) addAll(ctx context.Context, tickets iter.Seq2[protocol.BatchTicket, error]) error {
-	seen := map[string]bool{}
-	for next, err := range tickets {
-		if err != nil {
-			return err
-		}
-		if err := ticket.Check(next.Ticket); err != nil {
-			return protocol.Refuse(protocol.Invalid, "ticket %d: %v", len(seen)+1, err)
-		}
-		key := ticket.Fold(next.Key)
-		switch {
-		case seen[key]:
-			return protocol.Refuse(protocol.Invalid, "the key %.80q is given twice; a batch takes each ticket once", next.Key)
-		case len(seen) == protocol.MaxBatchTickets:
-			return protocol.Refuse(protocol.TooLarge, "a batch takes at most %d tickets; split it", protocol.MaxBatchTickets)
-		}
-		seen[key] = true
-		if err := in.add(ctx, next); err != nil {
-			return err
-		}
-	}
-	if len(seen) == 0 {
-		return protocol.Refuse(protocol.Invalid, "a batch needs at least one ticket")
-	}
-	for key := range in.work.requested {
-		if !seen[ticket.Fold(key)] {
-			return protocol.Refuse(protocol.Invalid, "attach names %.80q, which is not a ticket of the batch", key)
-		}
-	}
-	return in.flush(ctx)
-}
-
 // inDoubt names the work in an error that leaves open whether it was stored, so that the caller can
 // look before submitting it again.
 func inDoubt(err error, id string) error {
