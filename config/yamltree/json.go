@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"agentfleet/protocol"
 )
 
 // Float reads a finite number in any of YAML's spellings, quoted or not.
@@ -75,9 +77,6 @@ func (n *Node) writeNumber(out *bytes.Buffer) {
 
 // writeString leaves out the escapes meant for HTML, since models read this text.
 func writeString(out *bytes.Buffer, text string) {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	if encoder.Encode(text) == nil {
-		out.Truncate(out.Len() - len("\n"))
-	}
+	quoted, _ := protocol.PlainJSON(text) // A string always encodes.
+	out.Write(quoted)
 }

@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -154,12 +153,6 @@ func field(value json.RawMessage, path []string) json.RawMessage {
 
 // encode writes JSON for a model or a tool to read, so without the escapes that are meant for HTML.
 func encode[T string | []json.RawMessage | protocol.Vars | *protocol.Ticket](value T) json.RawMessage {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	if encoder.Encode(value) != nil {
-		// Every raw part came out of a JSON decoder, so this is not reached.
-		return nil
-	}
-	return bytes.TrimSpace(buffer.Bytes())
+	text, _ := protocol.PlainJSON(value) // Every raw part came out of a JSON decoder.
+	return text
 }

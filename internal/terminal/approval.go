@@ -85,13 +85,11 @@ func plainJSON(raw json.RawMessage) string {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
 	var value any
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if decoder.Decode(&value) != nil || encoder.Encode(value) != nil {
+	if decoder.Decode(&value) != nil {
 		return string(raw)
 	}
-	return strings.TrimSpace(text.String())
+	text, _ := protocol.PlainJSON(value) // It came out of a JSON decoder.
+	return string(text)
 }
 
 // visible spells out every character that leaves no mark, since a person approves what they see.

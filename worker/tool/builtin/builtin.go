@@ -168,16 +168,14 @@ func inFolder[A interface{ resource() string }](run func(context.Context, *folde
 
 // structured leaves <, > and & as they are, since models read the code in it.
 func structured[T any](answer T) (tool.Output, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(answer); err != nil {
+	text, err := protocol.PlainJSON(answer)
+	if err != nil {
 		return tool.Output{}, err
 	}
-	if text.Len() > protocol.MaxOutputBytes {
+	if len(text) >= protocol.MaxOutputBytes {
 		return tool.Output{}, fmt.Errorf("the answer is larger than %d MiB; ask for a smaller part", protocol.MaxOutputBytes>>20)
 	}
-	return tool.Output{Text: strings.TrimSuffix(text.String(), "\n"), Structured: true}, nil
+	return tool.Output{Text: string(text), Structured: true}, nil
 }
 
 // firstOf shortens a list that may be long, and says so in its last item.

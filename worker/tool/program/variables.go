@@ -14,6 +14,8 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/worker/tool"
+
+	"agentfleet/protocol"
 )
 
 // shortestSecret spares values such as 1 and true, which turn up in any output by chance.
@@ -62,11 +64,8 @@ func spellings(value string) []string {
 }
 
 func quote(text string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // A string always encodes.
-	return strings.TrimSpace(quoted.String())
+	quoted, _ := protocol.PlainJSON(text) // A string always encodes.
+	return string(quoted)
 }
 
 // Fill replaces each ${NAME} in a header. A secret read from a file often ends in a line break, which is dropped.
