@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// batchArguments ends a pipeline, so that large transactions do not keep Redis from other clients.
-	batchArguments = 20_000
+	// batchOperations ends a pipeline, so that large transactions do not keep Redis from other clients.
+	batchOperations = 5000
 	// replicaWait must stay below silenceLimit.
 	replicaWait = time.Second
 )
@@ -34,22 +34,15 @@ type pipe struct {
 	link *link
 }
 
-type call struct {
-	program *program
-	reply   reply
-	err     error
-	done    chan struct{}
-}
-
 func newPipe(life context.Context, primary *primary, waits bool) *pipe {
 	return &pipe{primary: primary, waits: waits, calls: make(chan *call), stopped: life.Done()}
 }
 
-func (p *pipe) do(ctx context.Context, program *program) (reply, error) {
+func (p *pipe) do(ctx context.Context, c *call) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	c := &call{program: program, done: make(chan struct{})}
+	c.done = make(chan struct{})
 	select {
 	case p.calls <- c:
 	case <-p.stopped:
@@ -92,11 +85,11 @@ func (p *pipe) run(life context.Context) {
 
 func (p *pipe) gather(first *call) []*call {
 	batch := []*call{first}
-	for arguments := len(first.program.args); arguments < batchArguments; {
+	for operations := first.operations(); operations < batchOperations; {
 		select {
 		case c := <-p.calls:
 			batch = append(batch, c)
-			arguments += len(c.program.args)
+			operations += c.operations()
 		default:
 			return batch
 		}
@@ -121,7 +114,10 @@ func (p *pipe) attempt(ctx context.Context, batch []*call) (err error) {
 			return err
 		}
 	}
-	if err = p.exchange(ctx, batch); err != nil {
+	for bundles := bundleUp(batch); len(bundles) > 0 && err == nil; {
+		bundles, err = p.exchange(ctx, bundles)
+	}
+	if err != nil {
 		p.disconnect()
 	}
 	return err
@@ -134,16 +130,18 @@ func (p *pipe) disconnect() {
 	}
 }
 
-// exchange is one round trip. An error means that the connection is of no more use.
-func (p *pipe) exchange(ctx context.Context, batch []*call) error {
+// exchange is one round trip, and returns what has to be sent next. An error means that the connection is
+// of no more use.
+func (p *pipe) exchange(ctx context.Context, bundles []bundle) (again []bundle, err error) {
 	pipeline := p.link.Pipeline()
-	runs := make([]*goredis.Cmd, len(batch))
-	for i, c := range batch {
+	runs := make([]*goredis.Cmd, len(bundles))
+	for i, b := range bundles {
 		run := script.EvalSha
 		if !p.link.hasScript {
 			run, p.link.hasScript = script.Eval, true
 		}
-		runs[i] = run(ctx, pipeline, c.program.keys, c.program.args...)
+		keys, args := b.program()
+		runs[i] = run(ctx, pipeline, keys, args...)
 	}
 	var wait *goredis.Cmd
 	var replication *goredis.StringCmd
@@ -156,41 +154,44 @@ func (p *pipe) exchange(ctx context.Context, batch []*call) error {
 	}
 	commands, _ := pipeline.Exec(ctx) // each command keeps its own error
 	if i := slices.IndexFunc(commands, breaksLink); i >= 0 {
-		return commands[i].Err()
+		return nil, commands[i].Err()
 	}
-	for i, c := range batch {
-		if c.reply, c.err = runs[i].Slice(); c.err != nil {
-			c.err = p.primary.failure(c.err)
+	for i, b := range bundles {
+		reply, err := runs[i].Slice()
+		if err != nil {
+			err = p.primary.failure(err)
 		}
+		again = append(again, deliver(b, reply, err)...)
 	}
 	if !p.waits {
-		return nil
+		return again, nil
 	}
-	return p.confirm(ctx, batch, wait, replication)
-}
-
-// confirm fails the applied commits of a batch that no replica has, if there is a replica to have them.
-func (p *pipe) confirm(ctx context.Context, batch []*call, wait *goredis.Cmd, replication *goredis.StringCmd) error {
 	if err := replication.Err(); err != nil {
-		return err
+		return nil, err
 	}
 	p.link.hasReplicas = strings.Contains(replication.Val(), "state=online")
+	if wait == nil && p.link.hasReplicas {
+		return bundles, nil
+	}
 	if wait == nil {
-		if p.link.hasReplicas {
-			return p.exchange(ctx, batch)
-		}
-		return nil
+		return again, nil
 	}
 	copies, err := wait.Int()
-	if err != nil || copies > 0 || !p.link.hasReplicas {
-		return err
+	if err == nil && copies == 0 && p.link.hasReplicas {
+		failUnconfirmed(bundles)
 	}
-	for _, c := range batch {
-		if c.err == nil && c.reply.outcome().Applied {
-			c.err = fmt.Errorf("%w: no Redis replica confirmed the change within %s", engine.ErrUnavailable, replicaWait)
+	return again, err
+}
+
+// failUnconfirmed fails the applied commits among bundles that no replica has.
+func failUnconfirmed(bundles []bundle) {
+	for _, b := range bundles {
+		for _, c := range b.members() {
+			if c.err == nil && len(c.reply) > 0 && c.reply.outcome().Applied {
+				c.err = fmt.Errorf("%w: no Redis replica confirmed the change within %s", engine.ErrUnavailable, replicaWait)
+			}
 		}
 	}
-	return nil
 }
 
 // breaksLink says whether a command failed in a way that a new connection may not.

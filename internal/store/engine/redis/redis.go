@@ -1,5 +1,5 @@
-// Package redis is the fleet's engine. Each read and each transaction is one run of a Lua script, and
-// those of concurrent callers share a pipeline.
+// Package redis is the fleet's engine. Reads and transactions are made by a Lua script, and those of
+// concurrent callers share a run of it.
 package redis
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/engine/check"
 )
 
 // Config says how to reach Redis.
@@ -65,11 +66,12 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 
 // Read implements engine.Engine.
 func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
-	program, err := readProgram(queries)
-	if err != nil {
-		return engine.Reading{}, err
+	for _, query := range queries {
+		if err := check.Query(query); err != nil {
+			return engine.Reading{}, err
+		}
 	}
-	reply, err := e.plain.do(ctx, program)
+	reply, err := e.plain.do(ctx, &call{queries: queries})
 	if err != nil {
 		return engine.Reading{}, err
 	}
@@ -78,7 +80,7 @@ func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Read
 
 // Commit implements engine.Engine.
 func (e *Engine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
-	program, err := commitProgram(txn)
+	needs, err := check.Txn(txn)
 	if err != nil {
 		return engine.Outcome{}, err
 	}
@@ -86,7 +88,7 @@ func (e *Engine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, er
 	if txn.Replicated {
 		pipe = e.replicated
 	}
-	reply, err := pipe.do(ctx, program)
+	reply, err := pipe.do(ctx, &call{txn: &txn, needs: needs})
 	if err != nil {
 		return engine.Outcome{}, err
 	}

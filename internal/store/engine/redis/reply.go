@@ -39,12 +39,21 @@ func (r reply) texts() []string {
 	return texts
 }
 
+const applied = "applied"
+
 func (r reply) outcome() engine.Outcome {
-	return engine.Outcome{Applied: r.text(0) == "applied", Moved: r[1:].texts()}
+	if r.text(0) != applied {
+		return engine.Outcome{}
+	}
+	outcome := engine.Outcome{Applied: true}
+	for move := range slices.Chunk(r[1:], 2) {
+		outcome.Moved = append(outcome.Moved, move.text(1))
+	}
+	return outcome
 }
 
 func (r reply) reading(queries []engine.Query) engine.Reading {
-	clock, rest := r.array(1), r[2:]
+	clock, rest := r.array(1), r[readHead:]
 	reading := engine.Reading{
 		Now:     time.Unix(clock.number(0), clock.number(1)*int64(time.Microsecond)),
 		Answers: make([]engine.Answer, len(queries)),
@@ -78,14 +87,15 @@ func (r reply) answer(query engine.Query) (answer engine.Answer, rest reply) {
 }
 
 func (r reply) fields(names []string) (fields map[string]string, rest reply) {
-	fields = make(map[string]string, len(names))
 	if len(names) == 0 {
+		fields = make(map[string]string, len(r.array(0))/2)
 		for pair := range slices.Chunk(r.array(0), 2) {
 			fields[pair.text(0)] = pair.text(1)
 		}
 		return fields, r[1:]
 	}
-	for chunk := range slices.Chunk(names, fieldsPerCommand) {
+	fields = map[string]string{}
+	for chunk := range slices.Chunk(names, commandArguments) {
 		values := r.array(0)
 		for i, name := range chunk {
 			if values[i] != nil {

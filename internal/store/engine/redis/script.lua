@@ -1,29 +1,27 @@
--- Runs one read or one transaction. script.go builds its arguments and reads its reply.
+-- Runs a bundle of reads, or of transactions. reads.go and commits.go build its arguments.
 --
 -- KEYS   the recent and the older replay records, then every key used
--- ARGV   "read", then instructions; or "commit", the transaction's ID, the replay window in seconds,
---        the percentage of maxmemory to refuse above (0 for none), then instructions
+-- ARGV   "read", then instructions; or "commit", the replay window in seconds, the percentage of
+--        maxmemory to refuse above (0 for none), a count, that many transaction IDs, then instructions
 -- An instruction is a name, an index into KEYS, a count, and that many arguments. A name in capitals
 -- is a Redis command. Redis does not roll back, so all checks and guards come before the first write.
 --
--- Replies: {"read", time, reply...}, {"applied", moved member...}, {"refused"}, {"full", used, limit},
---          {"wrong-kind", key}, {"not-integer", key, field}
+-- Replies: {"read", time, reply...}, {"applied", (transaction's number, moved member)...}, {"refused"},
+--          {"full", used, limit}, {"wrong-kind", key}, {"not-integer", key, field}
 
-local call = redis.call
+local call, KEYS, ARGV, unpack = redis.call, KEYS, ARGV, unpack
+local arguments = #ARGV
 
--- Yields each instruction's name, key, and the positions of its first and last arguments.
-local function instructions(at)
-  return function()
-    if at > #ARGV then return nil end
-    local name, key, first = ARGV[at], KEYS[tonumber(ARGV[at + 1])], at + 3
-    at = first + tonumber(ARGV[at + 2])
-    return name, key, first, at - 1
-  end
+-- Gives an instruction's name, key, and the positions of its first and last arguments.
+local function instruction(at)
+  return ARGV[at], KEYS[ARGV[at + 1] + 0], at + 3, at + 2 + ARGV[at + 2]
 end
 
 if ARGV[1] == 'read' then
-  local replies = {'read', call('TIME')}
-  for name, key, first, last in instructions(2) do
+  local replies, at = {'read', call('TIME')}, 2
+  while at <= arguments do
+    local name, key, first, last = instruction(at)
+    at = last + 1
     local reply = redis.pcall(name, key, unpack(ARGV, first, last))
     if type(reply) == 'table' and reply.err then
       return reply.err:find('^WRONGTYPE') and {'wrong-kind', key} or reply
@@ -34,14 +32,18 @@ if ARGV[1] == 'read' then
 end
 
 local recent, older = KEYS[1], KEYS[2]
-local id, window, memoryPercent = '#' .. ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
-local replayed, tickedAt, ticks = unpack(call('HMGET', recent, id, 'ticked-at', 'ticks'))
+local window, memoryPercent, count = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local firstID, lastID = 5, 4 + count
 
 -- Records age only in seconds when something commits. By the clock, a long outage would expire the
 -- record of the very transaction whose reply it lost. The expiry clears up after an idle fleet.
-local function remember(record)
-  call('HSET', recent, id, record)
-  local second = call('TIME')[1]
+local function remember(moved)
+  local records = {}
+  for i = 1, count do
+    records[2 * i - 1], records[2 * i] = ARGV[firstID + i - 1], moved[i] and cmsgpack.pack(moved[i]) or ''
+  end
+  call('HSET', recent, unpack(records))
+  local second, tickedAt, ticks = call('TIME')[1], unpack(call('HMGET', recent, 'ticked-at', 'ticks'))
   if second == tickedAt then return end
   ticks = (tonumber(ticks) or 0) + 1
   call('HSET', recent, 'ticked-at', second, 'ticks', ticks)
@@ -52,10 +54,25 @@ local function remember(record)
   end
 end
 
-replayed = replayed or call('HGET', older, id)
-if replayed then
-  remember(replayed) -- WAIT covers only what this connection wrote, so a replay writes too.
-  return cmsgpack.unpack(replayed)
+-- Takes the members that each transaction moved.
+local function applied(moved)
+  remember(moved)
+  local outcome = {'applied'}
+  for number, members in pairs(moved) do
+    for _, member in ipairs(members) do
+      outcome[#outcome + 1] = number
+      outcome[#outcome + 1] = member
+    end
+  end
+  return outcome
+end
+
+for _, records in ipairs({recent, older}) do
+  for _, record in ipairs(call('HMGET', records, unpack(ARGV, firstID, lastID))) do
+    if record and count > 1 then return {'refused'} end
+    -- WAIT covers only what this connection wrote, so a replay writes its record again.
+    if record then return applied({record ~= '' and cmsgpack.unpack(record) or nil}) end
+  end
 end
 
 if memoryPercent > 0 then
@@ -86,9 +103,11 @@ local function isInteger(text)
   return text == '0' or (#text <= 18 and text:find('^-?[1-9]%d*$'))
 end
 
-local outcome = {'applied'}
-for name, key, first, last in instructions(5) do
+local moved, at = {}, lastID + 1
+while at <= arguments do
+  local name, key, first, last = instruction(at)
   local a, b = ARGV[first], ARGV[first + 1]
+  at = last + 1
   if name == 'kind' then
     local kind = call('TYPE', key).ok
     if kind ~= a and kind ~= 'none' then return {'wrong-kind', key} end
@@ -103,14 +122,14 @@ for name, key, first, last in instructions(5) do
   elseif name == 'raise' then
     if sumAtMost(b, key, first, first) then call('HSET', key, a, b) end
   elseif name == 'move' then
-    local taken, to = call('ZPOPMIN', key, a), KEYS[tonumber(ARGV[last])]
+    local taken, to, number = call('ZPOPMIN', key, a), KEYS[tonumber(ARGV[last - 1])], tonumber(ARGV[last])
     for i = 1, #taken, 2 do
       call('ZADD', to, b, taken[i])
-      outcome[#outcome + 1] = taken[i]
+      moved[number] = moved[number] or {}
+      table.insert(moved[number], taken[i])
     end
   else
     call(name, key, unpack(ARGV, first, last))
   end
 end
-remember(cmsgpack.pack(outcome))
-return outcome
+return applied(moved)

@@ -1,0 +1,148 @@
+package redis
+
+import (
+	"slices"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/engine/check"
+)
+
+const (
+	// newWorkPercent of maxmemory is as far as submissions may fill it. The rest is for their results.
+	newWorkPercent = 80
+	// bundleCommits lets one command save all the replay records of a bundle.
+	bundleCommits = commandArguments / 2
+)
+
+// commits is a bundle of transactions, which the script runs as one: all their checks and guards, then all
+// their writes. That is the same as running them in turn, because none tests what an earlier one writes.
+type commits struct {
+	calls  []*call
+	ids    map[string]bool
+	tests  []instruction
+	writes writes
+	// guarded holds the Equal and Absent guards among the tests.
+	guarded map[engine.Guard]bool
+	// sums holds the SumAtMost guards of each key, with the lowest limit asked for.
+	sums map[string][]engine.SumAtMost
+}
+
+func newCommits() *commits {
+	return &commits{ids: map[string]bool{}, writes: newWrites(), guarded: map[engine.Guard]bool{}, sums: map[string][]engine.SumAtMost{}}
+}
+
+func (b *commits) members() []*call { return b.calls }
+
+func (b *commits) add(c *call) bool {
+	if len(b.calls) > 0 && !b.fits(c) {
+		return false
+	}
+	b.calls, b.ids[c.txn.ID] = append(b.calls, c), true
+	for _, need := range c.needs.Keys {
+		if key := b.writes.key(need.Name); key.kind == "" {
+			key.kind = need.Kind
+			b.test("kind", need.Name, string(need.Kind))
+		}
+	}
+	for _, need := range c.needs.Integers {
+		if name := b.writes.name(need.Key, need.Name); !name.isInteger {
+			name.isInteger = true
+			b.test("integer", need.Key, need.Name)
+		}
+	}
+	for _, guard := range c.txn.Guards {
+		b.guard(guard)
+	}
+	for _, write := range c.txn.Writes {
+		b.writes.add(write, len(b.calls))
+	}
+	return true
+}
+
+func (b *commits) fits(c *call) bool {
+	if len(b.calls) == bundleCommits || b.ids[c.txn.ID] || c.txn.NewWork || b.calls[0].txn.NewWork {
+		return false
+	}
+	return !slices.ContainsFunc(c.needs.Keys, func(need check.Key) bool { return !b.writes.keeps(need) }) &&
+		!slices.ContainsFunc(c.needs.Integers, func(need check.Field) bool { return b.writes.effectOn(need.Key, need.Name) == replaced }) &&
+		!slices.ContainsFunc(c.txn.Guards, b.upsets)
+}
+
+// upsets reports whether the bundle's writes bear on a guard in a way that cannot be allowed for.
+func (b *commits) upsets(guard engine.Guard) bool {
+	switch g := guard.(type) {
+	case engine.Equal:
+		return b.writes.effectOn(g.Key, g.Field) != untouched
+	case engine.Absent:
+		return b.writes.effectOn(g.Key, g.Field) != untouched
+	case engine.SumAtMost:
+		return slices.ContainsFunc(g.Fields, func(field string) bool { return b.writes.effectOn(g.Key, field) > counted })
+	}
+	return true
+}
+
+func (b *commits) test(name, key string, args ...any) {
+	b.tests = append(b.tests, instruction{name: name, key: b.writes.key(key).place, args: args})
+}
+
+func (b *commits) guard(guard engine.Guard) {
+	switch g := guard.(type) {
+	case engine.Equal:
+		if !b.guarded[guard] {
+			b.guarded[guard] = true
+			b.test("equal", g.Key, g.Field, g.Value)
+		}
+	case engine.Absent:
+		if !b.guarded[guard] {
+			b.guarded[guard] = true
+			b.test("absent", g.Key, g.Field)
+		}
+	case engine.SumAtMost:
+		// The sum is tested before the earlier transactions' increments, so they come off the limit.
+		for _, field := range g.Fields {
+			g.Limit -= b.writes.name(g.Key, field).added
+		}
+		b.writes.key(g.Key)
+		sums := b.sums[g.Key]
+		if i := slices.IndexFunc(sums, func(sum engine.SumAtMost) bool { return slices.Equal(sum.Fields, g.Fields) }); i >= 0 {
+			sums[i].Limit = min(sums[i].Limit, g.Limit)
+		} else {
+			b.sums[g.Key] = append(sums, g)
+		}
+	}
+}
+
+func (b *commits) program() (keys []string, args []any) {
+	memoryPercent := 0
+	if b.calls[0].txn.NewWork {
+		memoryPercent = newWorkPercent
+	}
+	args = make([]any, 0, 6*(len(b.tests)+len(b.writes.commands))+8*len(b.calls))
+	args = append(args, "commit", int(engine.ReplayWindow.Seconds()), memoryPercent, len(b.calls))
+	for _, c := range b.calls {
+		args = append(args, "#"+c.txn.ID)
+	}
+	for _, test := range b.tests {
+		args = test.appendTo(args)
+	}
+	for key, sums := range b.sums {
+		for _, sum := range sums {
+			args = instruction{name: "sum-at-most", key: b.writes.key(key).place, args: withFields([]any{sum.Limit}, sum.Fields)}.appendTo(args)
+		}
+	}
+	return b.writes.keyList, b.writes.appendTo(args)
+}
+
+func (b *commits) share(r reply) bool {
+	if r.text(0) != applied {
+		return false
+	}
+	for _, c := range b.calls {
+		c.reply, c.err = reply{applied}, nil
+	}
+	for move := range slices.Chunk(r[1:], 2) {
+		c := b.calls[move.number(0)-1]
+		c.reply = append(c.reply, move...)
+	}
+	return true
+}
