@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"agentfleet/e2e/rig"
 )
 
 var binaryDir string
@@ -26,10 +28,10 @@ func Main(m *testing.M) {
 }
 
 // Binary is the path of agentfleet, built once, with the race detector if the tests have it.
-func Binary(tb testing.TB) string {
+func Binary(tb rig.TB) string {
 	tb.Helper()
 	path, err := build()
-	must(tb, err)
+	rig.Must(tb, err)
 	return path
 }
 

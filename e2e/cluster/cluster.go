@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"testing"
 	"time"
 
 	"agentfleet/e2e/rig"
@@ -23,6 +22,8 @@ const Token = "cluster-token"
 
 // Options shape a fleet.
 type Options struct {
+	// Binary is the agentfleet to run; empty means the one that Binary builds.
+	Binary string
 	// Dispatchers and Workers are how many to start with; zero means none.
 	Dispatchers, Workers int
 	// Embedded starts no servers, for a test that uses AddServe or Command.
@@ -47,14 +48,19 @@ type Fleet struct {
 	NATS                 *rig.NATS
 	Dispatchers, Workers []*Node
 
-	tb  testing.TB
-	env []string
+	tb     rig.TB
+	binary string
+	env    []string
 }
 
 // Start returns a fleet whose processes are all ready.
-func Start(tb testing.TB, options Options) *Fleet {
+func Start(tb rig.TB, options Options) *Fleet {
 	tb.Helper()
-	f := &Fleet{Dir: rig.Dir(tb), Model: modeltest.New(tb, options.Model), tb: tb}
+	if options.Binary == "" {
+		options.Binary = Binary(tb)
+	}
+	f := &Fleet{Dir: rig.Dir(tb), Model: modeltest.Start(options.Model), tb: tb, binary: options.Binary}
+	tb.Cleanup(f.Model.Close)
 	f.Write("models.yaml", f.Model.ModelsYAML())
 	for path, content := range options.Files {
 		f.Write(path, content)
@@ -109,8 +115,8 @@ func (f *Fleet) add(list *[]*Node, role string, env []string) *Node {
 func (f *Fleet) Write(path, content string) {
 	f.tb.Helper()
 	path = filepath.Join(f.Dir, path)
-	must(f.tb, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(f.tb, os.WriteFile(path, []byte(content), 0o600))
+	rig.Must(f.tb, os.MkdirAll(filepath.Dir(path), 0o700))
+	rig.Must(f.tb, os.WriteFile(path, []byte(content), 0o600))
 }
 
 // Client returns a new client of the first dispatcher that has not exited.
@@ -136,7 +142,7 @@ func Tickets(count int) []protocol.BatchTicket {
 func (f *Fleet) SubmitBatch(request protocol.BatchRequest, tickets []protocol.BatchTicket) string {
 	f.tb.Helper()
 	batch, err := f.Client().SubmitBatch(f.tb.Context(), request, tickets)
-	must(f.tb, err)
+	rig.Must(f.tb, err)
 	return batch.ID
 }
 
@@ -144,7 +150,7 @@ func (f *Fleet) SubmitBatch(request protocol.BatchRequest, tickets []protocol.Ba
 func (f *Fleet) SubmitRun(request protocol.RunRequest) string {
 	f.tb.Helper()
 	run, err := f.Client().SubmitRun(f.tb.Context(), request)
-	must(f.tb, err)
+	rig.Must(f.tb, err)
 	return run.ID
 }
 
@@ -174,11 +180,4 @@ func (f *Fleet) AwaitRun(id string) (run protocol.RunView) {
 func (f *Fleet) AwaitCalls(count int) {
 	f.tb.Helper()
 	rig.Eventually(f.tb, fmt.Sprint(count, " calls to the provider"), func() bool { return len(f.Model.Requests()) >= count })
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }

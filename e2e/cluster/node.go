@@ -62,7 +62,7 @@ func (n *Node) Client() *api.Client {
 // if the process reports a data race or panics.
 func (f *Fleet) Command(env []string, args ...string) *rig.Process {
 	f.tb.Helper()
-	cmd := exec.Command(Binary(f.tb), args...)
+	cmd := exec.Command(f.binary, args...)
 	cmd.Dir = f.Dir
 	cmd.Env = append(append([]string{"PATH=" + os.Getenv("PATH")}, f.env...), env...)
 	process := rig.Start(f.tb, cmd)

@@ -8,14 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"testing"
 	"time"
 )
 
 // Browser is a tab of headless Chromium, driven over its DevTools pipe. The few commands that tests need
 // do not justify compiling a client for the whole protocol. The test fails if a page throws or breaks its CSP.
 type Browser struct {
-	tb       testing.TB
+	tb       TB
 	commands *os.File
 	replies  *os.File
 	reader   *bufio.Reader
@@ -37,7 +36,7 @@ type devToolsMessage struct {
 }
 
 // StartBrowser starts Chromium, which stops when the test ends.
-func StartBrowser(tb testing.TB) *Browser {
+func StartBrowser(tb TB) *Browser {
 	tb.Helper()
 	home := Dir(tb)
 	cmd := exec.Command(chromium(tb), "--headless", "--remote-debugging-pipe", "--user-data-dir="+home, "--window-size=1280,900",
@@ -48,9 +47,9 @@ func StartBrowser(tb testing.TB) *Browser {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // Chromium does not start as root with it.
 	}
 	theirCommands, commands, err := os.Pipe()
-	must(tb, err)
+	Must(tb, err)
 	replies, theirReplies, err := os.Pipe()
-	must(tb, err)
+	Must(tb, err)
 	cmd.ExtraFiles, cmd.Env = []*os.File{theirCommands, theirReplies}, append(os.Environ(), "XDG_CONFIG_HOME="+home, "XDG_CACHE_HOME="+home)
 	process := Start(tb, cmd)
 	theirCommands.Close()
@@ -72,7 +71,7 @@ func StartBrowser(tb testing.TB) *Browser {
 	return b
 }
 
-func chromium(tb testing.TB) string {
+func chromium(tb TB) string {
 	tb.Helper()
 	for _, name := range []string{"chromium-browser", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
@@ -85,7 +84,7 @@ func chromium(tb testing.TB) string {
 // Call sends a DevTools command, and decodes its result unless that is nil.
 func (b *Browser) Call(method string, params Params, result any) {
 	b.tb.Helper()
-	must(b.tb, b.try(method, params, result))
+	Must(b.tb, b.try(method, params, result))
 }
 
 func (b *Browser) try(method string, params Params, result any) error {
@@ -96,15 +95,15 @@ func (b *Browser) try(method string, params Params, result any) error {
 		command["sessionId"] = b.session
 	}
 	data, err := json.Marshal(command)
-	must(b.tb, err)
+	Must(b.tb, err)
 	_, err = b.commands.Write(append(data, 0))
-	must(b.tb, err)
-	must(b.tb, b.replies.SetReadDeadline(time.Now().Add(Patience)))
+	Must(b.tb, err)
+	Must(b.tb, b.replies.SetReadDeadline(time.Now().Add(Patience)))
 	for {
 		data, err := b.reader.ReadBytes(0)
-		must(b.tb, err)
+		Must(b.tb, err)
 		var message devToolsMessage
-		must(b.tb, json.Unmarshal(data[:len(data)-1], &message))
+		Must(b.tb, json.Unmarshal(data[:len(data)-1], &message))
 		switch {
 		case message.Method == "Runtime.exceptionThrown", message.Method == "Page.javascriptDialogOpening",
 			message.Method == "Log.entryAdded" && bytes.Contains(message.Params, []byte(`"source":"security"`)):
@@ -174,7 +173,7 @@ func (b *Browser) Click(selector string) {
 	})(` + element(selector) + `)`)
 	var x, y float64
 	_, err := fmt.Sscan(strings.ReplaceAll(b.Eval("aim"), ",", " "), &x, &y)
-	must(b.tb, err)
+	Must(b.tb, err)
 	for _, event := range []string{"mousePressed", "mouseReleased"} {
 		b.Call("Input.dispatchMouseEvent", Params{"type": event, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
 	}

@@ -9,7 +9,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
-	"testing"
 	"time"
 )
 
@@ -22,7 +21,7 @@ type Certificates struct {
 }
 
 // NewCertificates makes a set that no other trusts.
-func NewCertificates(tb testing.TB) *Certificates {
+func NewCertificates(tb TB) *Certificates {
 	tb.Helper()
 	authority, authorityKey := sign(tb, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "rig authority"},
@@ -34,7 +33,7 @@ func NewCertificates(tb testing.TB) *Certificates {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, authority, authorityKey)
 	keyBytes, err := x509.MarshalPKCS8PrivateKey(key)
-	must(tb, err)
+	Must(tb, err)
 
 	dir := Dir(tb)
 	save := func(name, kind string, content []byte) string {
@@ -49,29 +48,29 @@ func NewCertificates(tb testing.TB) *Certificates {
 }
 
 // sign gives a certificate a new key. With no parent, it signs itself.
-func sign(tb testing.TB, template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey) (*x509.Certificate, *ecdsa.PrivateKey) {
+func sign(tb TB, template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey) (*x509.Certificate, *ecdsa.PrivateKey) {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(tb, err)
+	Must(tb, err)
 	if parent == nil {
 		parent, parentKey = template, key
 	}
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	raw, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey)
-	must(tb, err)
+	Must(tb, err)
 	certificate, err := x509.ParseCertificate(raw)
-	must(tb, err)
+	Must(tb, err)
 	return certificate, key
 }
 
 // client is nil, for no TLS, when c is.
-func (c *Certificates) client(tb testing.TB) *tls.Config {
+func (c *Certificates) client(tb TB) *tls.Config {
 	tb.Helper()
 	if c == nil {
 		return nil
 	}
 	own, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
-	must(tb, err)
+	Must(tb, err)
 	trusted := x509.NewCertPool()
 	trusted.AddCert(c.authority)
 	return &tls.Config{RootCAs: trusted, Certificates: []tls.Certificate{own}}

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -68,13 +67,13 @@ type NATS struct {
 	// Name is the server's name in its cluster.
 	Name string
 
-	tb                testing.TB
+	tb                TB
 	options           NATSOptions
 	configFile, store string
 }
 
 // StartNATS returns a server that is ready for clients.
-func StartNATS(tb testing.TB, options NATSOptions) *NATS {
+func StartNATS(tb TB, options NATSOptions) *NATS {
 	tb.Helper()
 	dir, address := Dir(tb), Address(tb)
 	n := &NATS{Address: address, Name: "nats-" + port(address), tb: tb, options: options, store: filepath.Join(dir, "store")}
@@ -101,10 +100,10 @@ func (n *NATS) Restart() {
 }
 
 // NATSCommand stands for nats-server --config FILE.
-func NATSCommand(tb testing.TB, configFile string) *exec.Cmd {
+func NATSCommand(tb TB, configFile string) *exec.Cmd {
 	tb.Helper()
 	self, err := os.Executable()
-	must(tb, err)
+	Must(tb, err)
 	cmd := exec.Command(self)
 	cmd.Env = append(os.Environ(), natsConfigVariable+"="+configFile)
 	return cmd
@@ -114,7 +113,7 @@ func NATSCommand(tb testing.TB, configFile string) *exec.Cmd {
 func (n *NATS) RestartEmpty() {
 	n.tb.Helper()
 	n.Kill()
-	must(n.tb, os.RemoveAll(n.store))
+	Must(n.tb, os.RemoveAll(n.store))
 	n.Restart()
 }
 
@@ -134,7 +133,7 @@ func (n *NATS) URL() string {
 type NATSCluster []*NATS
 
 // StartNATSCluster returns three nodes that have chosen a leader.
-func StartNATSCluster(tb testing.TB, options NATSOptions) NATSCluster {
+func StartNATSCluster(tb TB, options NATSOptions) NATSCluster {
 	tb.Helper()
 	routes := []string{Address(tb), Address(tb), Address(tb)}
 	var cluster NATSCluster

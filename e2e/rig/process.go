@@ -11,13 +11,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"testing"
 	"time"
 )
 
 // Process is a running program, or one that has ended.
 type Process struct {
-	tb             testing.TB
+	tb             TB
 	cmd            *exec.Cmd
 	stdout, output transcript
 	frozen         atomic.Bool
@@ -26,15 +25,15 @@ type Process struct {
 
 // Start runs a command and records its output. When the test ends the process is killed, and if the
 // test failed, the end of its output is logged.
-func Start(tb testing.TB, cmd *exec.Cmd) *Process {
+func Start(tb TB, cmd *exec.Cmd) *Process {
 	tb.Helper()
 	janitor, err := theJanitor()
-	must(tb, err)
+	Must(tb, err)
 	janitor.adopt(cmd)
 	p := &Process{tb: tb, cmd: cmd, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(&p.stdout, &p.output), &p.output
 	cmd.WaitDelay = time.Second // its own children may hold the pipes open
-	must(tb, cmd.Start())
+	Must(tb, cmd.Start())
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // Process.Wait gives the exit code.

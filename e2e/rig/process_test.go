@@ -33,7 +33,7 @@ func TestNothingOutlivesTheTestBinary(t *testing.T) {
 		server := StartRedis(t, RedisOptions{})
 		server.Freeze()
 		_, err := io.WriteString(os.Stdout, server.Address+"\n"+server.args[0]+"\nstarted\n")
-		must(t, err)
+		Must(t, err)
 		server.Wait()
 	}
 	cmd := exec.Command(os.Args[0], "-test.run="+t.Name())

@@ -6,7 +6,6 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"testing"
 )
 
 // Proxy passes TCP connections on to a server, and can lose a reply.
@@ -19,11 +18,11 @@ type Proxy struct {
 }
 
 // StartProxy listens on an address of its own for the server at target.
-func StartProxy(tb testing.TB, target string) *Proxy {
+func StartProxy(tb TB, target string) *Proxy {
 	tb.Helper()
 	p := &Proxy{Address: Address(tb)}
 	listener, err := net.Listen("tcp", p.Address)
-	must(tb, err)
+	Must(tb, err)
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"os/exec"
 	"strings"
-	"testing"
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
@@ -25,7 +24,7 @@ type Redis struct {
 	*Process
 	Address string
 
-	tb      testing.TB
+	tb      TB
 	options RedisOptions
 	args    []string
 	// ready is what the server logs once it answers.
@@ -33,7 +32,7 @@ type Redis struct {
 }
 
 // StartRedis returns a server that is ready for commands.
-func StartRedis(tb testing.TB, options RedisOptions) *Redis {
+func StartRedis(tb TB, options RedisOptions) *Redis {
 	tb.Helper()
 	config := []string{"appendonly yes", "appendfsync always", `save ""`, "repl-diskless-sync-delay 0"}
 	if options.Password != "" {
@@ -45,7 +44,7 @@ func StartRedis(tb testing.TB, options RedisOptions) *Redis {
 	return r
 }
 
-func newRedis(tb testing.TB, address string, options RedisOptions, config []string) *Redis {
+func newRedis(tb TB, address string, options RedisOptions, config []string) *Redis {
 	tb.Helper()
 	dir := Dir(tb)
 	lines := []string{"bind " + loopback, "port " + port(address), fmt.Sprintf("dir %q", dir)}
@@ -92,7 +91,7 @@ func (o RedisOptions) url(schemeSuffix, hosts, path string) string {
 func (r *Redis) Do(args ...any) string {
 	r.tb.Helper()
 	reply, err := r.Try(args...)
-	must(r.tb, err)
+	Must(r.tb, err)
 	return reply
 }
 

@@ -5,15 +5,27 @@
 package rig
 
 import (
+	"context"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"testing"
 	"time"
 )
+
+// TB is the part of testing.TB that the rig needs, which a program such as the benchmark can supply too.
+type TB interface {
+	Cleanup(func())
+	Context() context.Context
+	Errorf(format string, args ...any)
+	Failed() bool
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
+	Helper()
+	Logf(format string, args ...any)
+}
 
 // Patience is how long a wait may take. It is generous, since only a failing test sits it out.
 const Patience = time.Minute
@@ -21,13 +33,13 @@ const Patience = time.Minute
 const loopback = "127.0.0.1"
 
 // Eventually waits until the condition holds. what completes "gave up waiting for".
-func Eventually(tb testing.TB, what string, holds func() bool) {
+func Eventually(tb TB, what string, holds func() bool) {
 	tb.Helper()
 	Within(tb, Patience, what, holds)
 }
 
 // Within is Eventually with a limit of the caller's.
-func Within(tb testing.TB, limit time.Duration, what string, holds func() bool) {
+func Within(tb TB, limit time.Duration, what string, holds func() bool) {
 	tb.Helper()
 	giveUp := time.Now().Add(limit)
 	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
@@ -42,7 +54,7 @@ func Within(tb testing.TB, limit time.Duration, what string, holds func() bool) 
 //
 // Its port is below those that systems give to outgoing connections, so a killed server can come back
 // on it. Holding the UDP port of the same number keeps other test binaries from choosing it.
-func Address(tb testing.TB) string {
+func Address(tb TB) string {
 	tb.Helper()
 	const lowest, count = 12_000, 14_000
 	var err error
@@ -71,24 +83,24 @@ func port(address string) string {
 }
 
 // Dir returns an empty folder. Unlike the test's TempDir, it is removed even if the test binary dies.
-func Dir(tb testing.TB) string {
+func Dir(tb TB) string {
 	tb.Helper()
 	janitor, err := theJanitor()
-	must(tb, err)
-	dir, err := os.MkdirTemp(janitor.dir, "") //nolint:usetesting // See above.
-	must(tb, err)
+	Must(tb, err)
+	dir, err := os.MkdirTemp(janitor.dir, "")
+	Must(tb, err)
 	tb.Cleanup(func() { os.RemoveAll(dir) })
 	return dir
 }
 
-func writeFile(tb testing.TB, dir, name, content string) string {
+func writeFile(tb TB, dir, name, content string) string {
 	tb.Helper()
 	path := filepath.Join(dir, name)
-	must(tb, os.WriteFile(path, []byte(content), 0o600))
+	Must(tb, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
-func program(tb testing.TB, name, howToGet string) string {
+func program(tb TB, name, howToGet string) string {
 	tb.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
@@ -97,7 +109,8 @@ func program(tb testing.TB, name, howToGet string) string {
 	return path
 }
 
-func must(tb testing.TB, err error) {
+// Must fails the test if there is an error.
+func Must(tb TB, err error) {
 	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)

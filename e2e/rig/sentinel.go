@@ -3,7 +3,6 @@ package rig
 import (
 	"fmt"
 	"strings"
-	"testing"
 )
 
 const (
@@ -17,13 +16,13 @@ type RedisGroup struct {
 	Servers   []*Redis
 	Sentinels []*Redis
 
-	tb      testing.TB
+	tb      TB
 	options RedisOptions
 }
 
 // StartRedisGroup returns a group that is ready to fail over. The options apply to all of it, but
 // Config to the servers alone.
-func StartRedisGroup(tb testing.TB, options RedisOptions) *RedisGroup {
+func StartRedisGroup(tb TB, options RedisOptions) *RedisGroup {
 	tb.Helper()
 	primary := StartRedis(tb, options)
 	g := &RedisGroup{Servers: []*Redis{primary, primary.StartReplica()}, tb: tb, options: options}
