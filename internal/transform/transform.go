@@ -10,15 +10,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/itchyny/gojq"
 
+	"agentfleet/internal/memo"
 	"agentfleet/protocol"
 )
-
-// TimeLimit bounds one transform.
-const TimeLimit = 10 * time.Second
 
 // The fixed transforms take a list, or an object that wraps one, as APIs do: {"items": [...], "total": 2}.
 const theList = `
@@ -40,35 +38,53 @@ var fixed = map[string]string{
 // Names lists the fixed transforms.
 func Names() []string { return slices.Sorted(maps.Keys(fixed)) }
 
-// Program is a transform that is ready to run.
-type Program struct{ code *gojq.Code }
+// Program is a transform that is ready to run. It is safe for concurrent use.
+type Program struct {
+	code *gojq.Code
+	// readsArguments spares decoding them for a program that never names $input.
+	readsArguments bool
+	memoryLimit    uint64
+}
 
 // Compile prepares a jq expression, or a fixed transform that Names lists.
 func Compile(t protocol.Transform) (Program, error) {
+	known := compiled(t)
+	return known.program, known.err
+}
+
+type compilation struct {
+	program Program
+	err     error
+}
+
+var compiled = memo.Of(func(t protocol.Transform) compilation {
 	source := t.JQ
 	if t.Name != "" {
 		source = theList + fixed[t.Name]
 	}
 	query, err := gojq.Parse(source)
 	if err != nil {
-		return Program{}, err
+		return compilation{err: err}
 	}
 	// With no loaders given, env is empty, and input and import do not compile.
 	code, err := gojq.Compile(query, gojq.WithVariables([]string{"$input"}))
-	return Program{code}, err
-}
+	return compilation{Program{code: code, readsArguments: strings.Contains(source, "$input"), memoryLimit: memoryLimit}, err}
+})
 
 var errTooLarge = fmt.Errorf("its output is over the limit of %d MiB", protocol.MaxOutputBytes>>20)
 
 // Apply transforms a value. Several results make a list, and none makes null.
 func (p Program) Apply(ctx context.Context, value, arguments json.RawMessage) (json.RawMessage, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, TimeLimit, fmt.Errorf("it ran for more than %s", TimeLimit))
-	defer cancel()
-	input, inputErr := decode(value)
-	variable, variableErr := decode(arguments)
-	if err := errors.Join(inputErr, variableErr); err != nil {
+	input, err := decode(value)
+	var variable any
+	if err == nil && p.readsArguments {
+		variable, err = decode(arguments)
+	}
+	if err != nil {
 		return nil, err
 	}
+	ctx, release := watch(ctx, p.memoryLimit)
+	defer release()
 	var out []byte
 	count, results := 0, p.code.RunWithContext(ctx, input, variable)
 	for result, more := results.Next(); more; result, more = results.Next() {

@@ -89,11 +89,12 @@ func (a Attempt) fromJournal(use protocol.ToolUse) (protocol.ToolUse, bool) {
 }
 
 // canonical spells arguments one way, so that the same call is known again whatever its spacing or key order.
+// It escapes for HTML, which makes it a spelling that no encoder changes on the way through the store.
 func canonical(arguments json.RawMessage) (json.RawMessage, error) {
 	decoder := json.NewDecoder(bytes.NewReader(arguments))
 	decoder.UseNumber()
 	var object map[string]any
-	if !json.Valid(arguments) || decoder.Decode(&object) != nil || object == nil {
+	if decoder.Decode(&object) != nil || object == nil || len(bytes.TrimSpace(arguments[decoder.InputOffset():])) > 0 {
 		return nil, errors.New("its arguments are cut off or are not a JSON object; send them again, whole")
 	}
 	return json.Marshal(object)

@@ -12,10 +12,7 @@ import (
 // toolStep runs the one tool of a step that has no agent.
 func (a Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
 	task := a.Lease.Task
-	if task.Params == nil {
-		task.Params = json.RawMessage("{}")
-	}
-	arguments, err := canonical(task.Params)
+	arguments, err := a.stepArguments()
 	if err != nil {
 		return Ending{}, &failedError{message: err.Error(), final: true}
 	}
@@ -42,4 +39,16 @@ func (a Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
 		result.Final = use.Outcome != protocol.ToolFailed
 	}
 	return Ending{Result: result, Last: []store.Observation{observation}}, nil
+}
+
+func (a Attempt) stepArguments() (json.RawMessage, error) {
+	params := a.Lease.Task.Params
+	if params == nil {
+		return json.RawMessage("{}"), nil
+	}
+	// Only a tool pipeline's inner calls are looked up in the journal, so its own spelling does not matter.
+	if _, isPipeline := a.Snapshot.Toolbox.Pipelines[a.Lease.Task.Tool]; isPipeline && params[0] == '{' {
+		return params, nil
+	}
+	return canonical(params)
 }

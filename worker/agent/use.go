@@ -26,7 +26,7 @@ var errOutOfToolCalls = errors.New("max_tool_calls is reached")
 // request is a wish to use a tool.
 type request struct {
 	place, tool string
-	// arguments are canonical.
+	// arguments are an object, and canonical unless the tool is a pipeline.
 	arguments json.RawMessage
 	// ask wants approval even if the tool does not.
 	ask bool

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -91,15 +92,23 @@ func (h *Host) Find(ctx context.Context, scope tool.Scope, name string) (tool.To
 func (h *Host) matching(ctx context.Context, scope tool.Scope, name string) ([]tool.Tool, error) {
 	tools, err := h.unchecked(ctx, scope, name)
 	for i, each := range tools {
-		tools[i].Check = func(arguments json.RawMessage) error {
-			// Only an MCP server can have a schema that is not usable here, and it checks its arguments itself.
-			if usable := schema.Usable(each.Parameters) == nil; !usable {
-				return nil
-			}
-			return schema.Check(each.Parameters, arguments)
-		}
+		tools[i].Check = func(arguments json.RawMessage) error { return check(each.Parameters, arguments) }
 	}
 	return tools, err
+}
+
+// anyObject is the schema of a tool that declares no parameters.
+const anyObject = `{"type":"object"}`
+
+func check(parameters, arguments json.RawMessage) error {
+	if string(parameters) == anyObject && bytes.HasPrefix(arguments, []byte("{")) {
+		return nil
+	}
+	// Only an MCP server can have a schema that is not usable here, and it checks its arguments itself.
+	if usable := schema.Usable(parameters) == nil; !usable {
+		return nil
+	}
+	return schema.Check(parameters, arguments)
 }
 
 func (h *Host) unchecked(ctx context.Context, scope tool.Scope, name string) ([]tool.Tool, error) {

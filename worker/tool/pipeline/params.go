@@ -16,93 +16,66 @@ import (
 var errTooLong = fmt.Errorf("its params are over the limit of %d MiB once filled in", protocol.MaxInputBytes>>20)
 
 // sources are what a step's references read. Values are only ever copied, so nothing in them is expanded.
-type sources struct{ input, previous json.RawMessage }
+type sources struct {
+	input, previous json.RawMessage
+	// copied counts the bytes that references have read.
+	copied int
+}
 
 // absentError is a reference to a field that is not there.
 type absentError struct {
 	reference protocol.Part
 	hint      string
+	// optional is set for a text that is just an argument which the caller left out.
+	optional bool
 }
 
 func (e *absentError) Error() string {
 	return fmt.Sprintf("there is no $%s.%s%s", e.reference.Source, strings.Join(e.reference.Path, "."), e.hint)
 }
 
-func (s sources) arguments(params *protocol.Value) (json.RawMessage, error) {
+func (e *absentError) Is(target error) bool { return e.optional && target == protocol.ErrOptional }
+
+func (s *sources) arguments(params *protocol.Value) (json.RawMessage, error) {
 	if params == nil {
 		return json.RawMessage("{}"), nil
 	}
-	arguments, err := s.fill(*params, new(protocol.MaxInputBytes))
+	arguments, err := params.Fill(s.fill)
 	if err == nil && arguments[0] != '{' {
 		return nil, errors.New("its params must be an object, and the value that they name is not one")
 	}
 	return arguments, err
 }
 
-// fill takes what it copies from room.
-func (s sources) fill(value protocol.Value, room *int) (json.RawMessage, error) {
-	switch {
-	case value.Literal != nil:
-		return value.Literal, nil
-	case value.List != nil:
-		items := make([]json.RawMessage, len(value.List))
-		for i, item := range value.List {
-			var err error
-			if items[i], err = s.fill(item, room); err != nil {
-				return nil, err
-			}
-		}
-		return json.Marshal(items)
-	case value.Object != nil:
-		return s.fillObject(value.Object, room)
-	case len(value.Text) == 1:
-		return s.read(value.Text[0], room)
-	}
+// fill keeps the type of a reference that is the whole of its text.
+func (s *sources) fill(template protocol.Template) (json.RawMessage, error) {
 	var filled strings.Builder
-	for _, part := range value.Text {
-		read, err := s.read(part, room)
-		if err != nil {
-			return nil, err
+	for _, part := range template {
+		value, err := s.read(part, len(template) == 1)
+		if err != nil || len(template) == 1 {
+			return value, err
 		}
-		text, _ := asText(read)
+		text, _ := asText(value)
 		filled.WriteString(text)
 	}
-	return json.Marshal(filled.String())
+	return protocol.PlainJSON(filled.String())
 }
 
-// fillObject leaves out a field that is just an optional argument which the caller left out.
-func (s sources) fillObject(object map[string]protocol.Value, room *int) (json.RawMessage, error) {
-	fields := map[string]json.RawMessage{}
-	for _, name := range slices.Sorted(maps.Keys(object)) {
-		filled, err := s.fill(object[name], room)
-		absent, isAbsent := errors.AsType[*absentError](err)
-		if isAbsent && len(object[name].Text) == 1 && absent.reference.Source == protocol.SourceInput && len(absent.reference.Path) == 1 {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		fields[name] = filled
+func (s *sources) read(part protocol.Part, alone bool) (json.RawMessage, error) {
+	if part.Source == "" {
+		return protocol.PlainJSON(part.Text)
 	}
-	return json.Marshal(fields)
-}
-
-func (s sources) read(part protocol.Part, room *int) (json.RawMessage, error) {
-	value := s.input
-	switch part.Source {
-	case "":
-		return json.Marshal(part.Text)
-	case protocol.SourcePrevious:
-		value = s.previous
-	default:
+	value, isArgument := s.previous, part.Source == protocol.SourceInput
+	if isArgument {
+		value = s.input
 	}
 	for _, name := range part.Path {
 		var hint string
 		if value, hint = member(value, name); value == nil {
-			return nil, &absentError{part, hint}
+			return nil, &absentError{reference: part, hint: hint, optional: alone && isArgument && len(part.Path) == 1}
 		}
 	}
-	if *room -= len(value); *room < 0 {
+	if s.copied += len(value); s.copied > protocol.MaxInputBytes {
 		return nil, errTooLong
 	}
 	return value, nil

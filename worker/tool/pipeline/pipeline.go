@@ -17,6 +17,8 @@ func Tool(name string, spec protocol.ToolPipeline) tool.Tool {
 	return tool.Tool{
 		Name: name, Description: spec.Description, Parameters: spec.Parameters, Approval: spec.Approval, Composite: true,
 		Run: func(ctx context.Context, call tool.Call) (output tool.Output, err error) {
+			// A first step that only transforms takes the arguments.
+			output = tool.Output{Text: string(call.Arguments), Structured: true}
 			for _, step := range spec.Steps {
 				if output, err = runStep(ctx, step, call, output); err != nil {
 					return tool.Output{}, fmt.Errorf("step %s: %w", step.Name, err)
@@ -30,7 +32,8 @@ func Tool(name string, spec protocol.ToolPipeline) tool.Tool {
 func runStep(ctx context.Context, step protocol.ToolStep, call tool.Call, previous tool.Output) (tool.Output, error) {
 	output := previous
 	if step.Tool != "" {
-		arguments, err := sources{input: call.Arguments, previous: asJSON(previous)}.arguments(step.Params)
+		from := sources{input: call.Arguments, previous: asJSON(previous)}
+		arguments, err := from.arguments(step.Params)
 		if err != nil {
 			return tool.Output{}, err
 		}
@@ -57,7 +60,7 @@ func asJSON(output tool.Output) json.RawMessage {
 	if output.Structured {
 		return json.RawMessage(output.Text)
 	}
-	text, _ := json.Marshal(output.Text) // A string always encodes.
+	text, _ := protocol.PlainJSON(output.Text) // A string always encodes.
 	return text
 }
 

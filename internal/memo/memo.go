@@ -1,0 +1,30 @@
+// Package memo keeps the results of a pure function that a busy process calls with few distinct arguments.
+package memo
+
+import "sync"
+
+// lifetime is the number of calls after which all is forgotten. Counting calls instead of results also
+// bounds a result that grows with use, as a jq program does by each pattern that it has matched.
+const lifetime = 4096
+
+// Of returns compute with a memory, safe for concurrent use. Results are shared, and must not be changed.
+func Of[K comparable, V any](compute func(K) V) func(K) V {
+	var (
+		mu      sync.Mutex
+		calls   int
+		results = map[K]func() V{}
+	)
+	return func(key K) V {
+		mu.Lock()
+		if calls++; calls%lifetime == 0 {
+			clear(results)
+		}
+		result := results[key]
+		if result == nil {
+			result = sync.OnceValue(func() V { return compute(key) })
+			results[key] = result
+		}
+		mu.Unlock()
+		return result()
+	}
+}
