@@ -1,4 +1,4 @@
-# docs/operations.md explains these. No public registry has the agentfleet image: build deploy/Dockerfile
+# docs/deployment.md explains these. No public registry has the agentfleet image: build deploy/Dockerfile
 # and push it to yours.
 image:
   repository: agentfleet
