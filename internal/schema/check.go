@@ -56,7 +56,7 @@ func validate(raw, data json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	return doc.root.Validate(value.plain())
+	return doc.validate(doc.root, value)
 }
 
 func certainFaults(err *jsonschema.ValidationError, unknown [][]string) (faults []Fault) {

@@ -8,13 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	"agentfleet/protocol"
-
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"agentfleet/protocol"
 )
 
 const (
@@ -26,10 +27,12 @@ const (
 	documentURL  = baseURL + "schema"
 )
 
-// document is a compiled schema. It is shared between goroutines and never changed.
+// document is a compiled schema. It is safe for concurrent use.
 type document struct {
 	source *node
 	root   *jsonschema.Schema
+	// repeats is nil for a schema without references.
+	repeats *repeats
 	// reductions gives the schema for each kind of provider that can enforce it.
 	reductions  func() map[protocol.ProviderKind]reduction
 	placeholder func() json.RawMessage
@@ -85,7 +88,7 @@ func compile(source *node) (*document, error) {
 	if err != nil {
 		return nil, explainCompile(err)
 	}
-	doc := &document{source: source, root: root}
+	doc := &document{source: source, root: root, repeats: guardRepeats(compiler, root)}
 	doc.reductions = sync.OnceValue(doc.reduceAll)
 	doc.placeholder = sync.OnceValue(doc.makePlaceholder)
 	return doc, nil
@@ -124,12 +127,13 @@ func (d *document) written(sub *jsonschema.Schema) *node {
 	return at
 }
 
-func accepts(all []*jsonschema.Schema, value *node) bool {
-	plain := value.plain()
-	for _, sub := range all {
-		if sub.Validate(plain) != nil {
-			return false
-		}
+func (d *document) validate(sub *jsonschema.Schema, value *node) error {
+	if d.repeats != nil {
+		return d.repeats.validate(sub, value.plain())
 	}
-	return true
+	return sub.Validate(value.plain())
+}
+
+func (d *document) accepts(all subschemas, value *node) bool {
+	return !slices.ContainsFunc(all, func(sub *jsonschema.Schema) bool { return d.validate(sub, value) != nil })
 }

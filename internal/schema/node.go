@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"agentfleet/protocol"
 )
 
 const (
@@ -114,26 +116,22 @@ func decodeMembers(decoder *json.Decoder, open json.Delim, depth int) (*node, er
 // json is compact, and leaves <, > and & as they are, since people and models read it.
 func (n *node) json() json.RawMessage {
 	var out bytes.Buffer
-	quoter := json.NewEncoder(&out)
-	quoter.SetEscapeHTML(false)
-	n.encode(&out, func(text string) {
-		_ = quoter.Encode(text) // A string always encodes.
-		out.Truncate(out.Len() - len("\n"))
-	})
+	n.encode(&out)
 	return out.Bytes()
 }
 
-func (n *node) encode(out *bytes.Buffer, quote func(string)) {
+func (n *node) encode(out *bytes.Buffer) {
 	switch n.kind {
 	case typeString:
-		quote(n.text)
+		quoted, _ := protocol.PlainJSON(n.text) // A string always encodes.
+		out.Write(quoted)
 	case typeArray:
 		out.WriteByte('[')
 		for i, item := range n.items {
 			if i > 0 {
 				out.WriteByte(',')
 			}
-			item.encode(out, quote)
+			item.encode(out)
 		}
 		out.WriteByte(']')
 	case typeObject:
@@ -142,9 +140,9 @@ func (n *node) encode(out *bytes.Buffer, quote func(string)) {
 			if i > 0 {
 				out.WriteByte(',')
 			}
-			quote(key)
+			newString(key).encode(out)
 			out.WriteByte(':')
-			n.fields[key].encode(out, quote)
+			n.fields[key].encode(out)
 		}
 		out.WriteByte('}')
 	default:

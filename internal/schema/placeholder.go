@@ -55,7 +55,7 @@ func (in *inventor) value(all subschemas, depth, variant int) (value *node, fits
 	for _, s := range shapes {
 		for attempt := range max(maxVariants, len(s.values)) {
 			made := in.invent(s, depth, variant, attempt)
-			if accepts(all, made) {
+			if in.doc.accepts(all, made) {
 				return made, true
 			}
 			if nearest == nil {
@@ -63,7 +63,7 @@ func (in *inventor) value(all subschemas, depth, variant int) (value *node, fits
 			}
 		}
 		for _, example := range in.examples(s) {
-			if accepts(all, example) {
+			if in.doc.accepts(all, example) {
 				return example, true
 			}
 		}

@@ -94,11 +94,11 @@ func (r reader) read(text string) (*node, error) {
 }
 
 func (r reader) check(value *node) (*node, error) {
-	if r.doc.root.Validate(value.plain()) == nil {
+	if r.doc.validate(r.doc.root, value) == nil {
 		return value, nil
 	}
 	value = r.restore(value, r.shapes(subschemas{r.doc.root}))
-	if err := r.doc.root.Validate(value.plain()); err != nil {
+	if err := r.doc.validate(r.doc.root, value); err != nil {
 		return nil, errors.New(explain(err))
 	}
 	return value, nil
@@ -112,7 +112,7 @@ func (r reader) restore(value *node, shapes []shape) *node {
 	case len(shapes) == 0:
 		return value
 	case value.kind == typeString:
-		return respell(value, shapes)
+		return r.respell(value, shapes)
 	case value.kind == typeArray:
 		restored := newArray()
 		for i, item := range value.items {
@@ -123,7 +123,7 @@ func (r reader) restore(value *node, shapes []shape) *node {
 	case value.kind == typeObject:
 		restored := newObject()
 		for _, name := range value.keys {
-			if field := value.fields[name]; field.kind != typeNull || !standsForAbsent(name, shapes) {
+			if field := value.fields[name]; field.kind != typeNull || !r.standsForAbsent(name, shapes) {
 				restored.set(name, r.restore(field, r.within(shapes, func(s shape) subschemas { return s.field(name) })))
 			}
 		}
@@ -158,11 +158,11 @@ func (r reader) couldBe(value *node, s shape) bool {
 	return s.describes(value)
 }
 
-func standsForAbsent(name string, shapes []shape) bool {
+func (r reader) standsForAbsent(name string, shapes []shape) bool {
 	optional := false
 	for _, s := range shapes {
 		if all, known := s.properties[name]; known {
-			if accepts(all, newNull()) {
+			if r.doc.accepts(all, newNull()) {
 				return false
 			}
 			optional = optional || !slices.Contains(s.required, name)
@@ -172,10 +172,10 @@ func standsForAbsent(name string, shapes []shape) bool {
 }
 
 // respell changes a string only if exactly one allowed value differs from it by case alone.
-func respell(value *node, shapes []shape) *node {
+func (r reader) respell(value *node, shapes []shape) *node {
 	var match *node
 	for _, s := range shapes {
-		if s.values == nil && accepts(s.parts, value) {
+		if s.values == nil && r.doc.accepts(s.parts, value) {
 			return value
 		}
 		for _, allowed := range s.values {

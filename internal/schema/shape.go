@@ -37,7 +37,7 @@ func (d *document) shapes(all subschemas) []shape {
 	var shapes []shape
 	budget := maxForms
 	for _, parts := range multiply(nil, all, nil, &budget) {
-		shapes = append(shapes, d.merge(parts).split()...)
+		shapes = append(shapes, d.split(d.merge(parts))...)
 	}
 	if budget < 0 {
 		return []shape{{open: true}}
@@ -75,7 +75,7 @@ func multiply(parts, pending subschemas, unions []subschemas, budget *int) []sub
 }
 
 func references(sub *jsonschema.Schema) subschemas {
-	targets := present(sub.Ref, sub.RecursiveRef)
+	targets := present(target(sub), sub.RecursiveRef)
 	if sub.DynamicRef != nil {
 		targets = append(targets, sub.DynamicRef.Ref)
 	}
@@ -169,7 +169,7 @@ func (s *shape) addItems(part *jsonschema.Schema) {
 }
 
 // split gives one shape for each type that the value may have.
-func (s shape) split() []shape {
+func (d *document) split(s shape) []shape {
 	if slices.ContainsFunc(s.parts, isFalse) {
 		return nil
 	}
@@ -178,7 +178,7 @@ func (s shape) split() []shape {
 		one := s
 		one.kind, one.values = kind, nil
 		for _, value := range s.values {
-			if one.describes(value) && accepts(s.parts, value) {
+			if one.describes(value) && d.accepts(s.parts, value) {
 				one.values = append(one.values, value)
 			}
 		}
