@@ -7,14 +7,31 @@ import (
 	"strings"
 )
 
-var errPort = errors.New("needs a port from 1 to 65535 after the colon, or no colon")
+var (
+	errNotWeb = errors.New("must be an address that starts with https:// or http://")
+	errPort   = errors.New("needs a port from 1 to 65535 after the colon, or no colon")
+)
 
-// badPort also catches an empty one, as an unset variable leaves it in a generated file. Go would send
-// the request, key and all, to whatever listens on the scheme's usual port.
-func badPort(address *url.URL) bool {
-	if address.Port() == "" {
-		return strings.HasSuffix(address.Host, ":")
+// webAddress reads an http or https URL. Its errors read on from the key's name, and never repeat the text,
+// which may hold a password.
+func webAddress(text string) (*url.URL, error) {
+	address, err := url.Parse(text)
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
+		return nil, errNotWeb
 	}
-	port, err := strconv.ParseUint(address.Port(), 10, 16)
-	return err != nil || port == 0
+	// An unset variable leaves an empty port in a generated file. Go would send the request, key and all, to
+	// whatever listens on the scheme's usual port.
+	if address.Port() != "" || strings.HasSuffix(address.Host, ":") {
+		if port, err := strconv.ParseUint(address.Port(), 10, 16); err != nil || port == 0 {
+			return nil, errPort
+		}
+	}
+	return address, nil
+}
+
+// webOrigin reads an address that is a scheme and a host alone, and spells it as a browser does.
+func webOrigin(text string) (origin string, ok bool) {
+	origin = strings.ToLower(strings.TrimRight(text, "/"))
+	address, err := webAddress(origin)
+	return origin, err == nil && origin == address.Scheme+"://"+address.Host
 }

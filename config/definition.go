@@ -16,6 +16,8 @@ type Origin struct {
 	Space string
 }
 
+func originOf(layer protocol.Layer) Origin { return Origin{Layer: layer, Space: string(layer)} }
+
 // Definition is what agents and pipelines have in common. One with Problems holds what could be read.
 type Definition struct {
 	Origin

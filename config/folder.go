@@ -8,14 +8,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"agentfleet/config/yamltree"
 )
 
 // MaxFileBytes bounds a definition, a prompt file and models.yaml.
@@ -74,6 +73,22 @@ func yamlStem(name string) (stem string, isYAML bool) {
 	return strings.TrimSuffix(name, extension), strings.EqualFold(extension, ".yaml") || strings.EqualFold(extension, ".yml")
 }
 
+// yamlFiles picks the spellings of STEM.yaml from a folder's names.
+func yamlFiles(names []string, stem string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		own, isYAML := yamlStem(name)
+		return !isYAML || !strings.EqualFold(own, stem)
+	})
+}
+
+// pathFrom gives where a path that is written in a file of dir leads, whichever system it was written on.
+func pathFrom(dir, written string) string {
+	if filepath.IsAbs(written) {
+		return written
+	}
+	return filepath.Join(dir, strings.ReplaceAll(written, `\`, "/"))
+}
+
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // text reads a file so that the editor that saved it makes no difference, to a prompt or to a snapshot's hash.
@@ -110,20 +125,33 @@ func decodeText(data []byte) (string, error) {
 	return lineEnds.Replace(string(data)), nil
 }
 
-// parse reads a YAML file. If that fails, the value is not given and its reader holds the problem.
-func (f folder) parse(name, holds string) (root value, readable bool) {
-	r := &reader{file: f.shown(name)}
+// open gives a file's text and a reader for it, which holds the problem if the file cannot be read.
+func (f folder) open(name string) (r *reader, text string) {
+	r = &reader{file: f.shown(name)}
 	text, err := f.text(name)
 	if err != nil {
 		r.problems.Add(r.at(0), "cannot read the file: %v", err)
-		return r.value(holds, 1, nil), false
 	}
 	r.lines = strings.Split(text, "\n")
-	node, faults := yamltree.Parse(text)
-	for _, fault := range faults {
-		r.problems.Add(r.at(fault.Line), "%s", fault.Message)
+	return r, text
+}
+
+// parse reads a YAML file. If that fails, the value is not given and its reader holds the problem.
+func (f folder) parse(name, holds string) (root value, readable bool) {
+	r, text := f.open(name)
+	if len(r.problems) > 0 {
+		return r.value(holds, 1, nil), false
 	}
-	return r.value(holds, 1, node), node != nil
+	return r.parse(text, holds)
+}
+
+// parseOnly is parse for the first of files, which are spellings of one name.
+func (f folder) parseOnly(files []string, holds string) (root value, readable bool) {
+	root, readable = f.parse(files[0], holds)
+	if len(files) > 1 {
+		root.problems.Add(root.at(0), "%s is there too; keep one of them", f.shown(files[1]))
+	}
+	return root, readable
 }
 
 func withoutPath(err error) error {

@@ -63,17 +63,11 @@ var (
 
 // read adds the models file among a folder's names, if there is one.
 func (m *Models) read(home folder, names []string, layer protocol.Layer) {
-	files := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		stem, isYAML := yamlStem(name)
-		return !isYAML || !strings.EqualFold(stem, "models")
-	})
+	files := yamlFiles(names, "models")
 	if len(files) == 0 {
 		return
 	}
-	content, readable := home.parse(files[0], "a models file")
-	if len(files) > 1 {
-		content.problems.Add(content.at(0), "%s is there too; keep one of them", home.shown(files[1]))
-	}
+	content, readable := home.parseOnly(files, "a models file")
 	root := content.record(modelsShape)
 	m.incomplete = m.incomplete || !readable || root.explained["providers"] || root.explained["models"]
 	if m.providers == nil {

@@ -7,8 +7,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// PricesDate is the day on which the price table was last compared with its sources.
-const PricesDate = "2026-12-29"
+// pricesDate is the day on which the price table was last compared with its sources.
+const pricesDate = "2026-12-29"
 
 // mill is a thousandth of a dollar, the unit in which the table's prices are whole.
 const mill = protocol.Dollar / 1_000

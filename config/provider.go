@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -49,18 +48,7 @@ var (
 			"type": `did you mean "kind"?`, "limits": "limits go on a model", "price": "a price goes on a model",
 		},
 	}
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	longRun      = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
-	twoDigits    = regexp.MustCompile(`\d.*\d`)
 )
-
-// resemblesSecret looks for a long run of letters and digits, where a name would be words.
-func resemblesSecret(text string) bool {
-	const longerThanWords = 32
-	return strings.HasPrefix(text, "sk-") || slices.ContainsFunc(longRun.FindAllString(text, -1), func(run string) bool {
-		return len(run) >= longerThanWords || twoDigits.MatchString(run)
-	})
-}
 
 func readProvider(v value) providerEntry {
 	name := v.name
@@ -99,32 +87,15 @@ func readProvider(v value) providerEntry {
 	return providerEntry{Position: v.position(), Provider: p}
 }
 
-func (v value) variable() string {
-	name := v.word()
-	switch {
-	case !name.Given():
-	case strings.HasPrefix(name.Value, "$"):
-		v.refuse("%s takes the variable's name alone, with no $ or braces", v.name)
-	case !variableName.MatchString(name.Value) || resemblesSecret(name.Value):
-		v.refuse("%s must name an environment variable, such as GATEWAY_KEY, and this looks like a key itself; "+
-			"if it is one, take it out of the file and replace it", v.name)
-	default:
-		return name.Value
-	}
-	return ""
-}
-
 // baseURL puts an address in the form that the kind's SDK takes, which adds the endpoint's path itself.
 // Its errors never repeat the address.
 func baseURL(address string, kind protocol.ProviderKind) (string, error) {
-	parsed, err := url.Parse(address)
+	parsed, err := webAddress(address)
 	switch {
 	case strings.Contains(address, "${"):
 		return "", errors.New("is read as it stands, with no variables filled in; write the address itself")
-	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
-		return "", errors.New("must be an address that starts with https:// or http://")
-	case badPort(parsed):
-		return "", errPort
+	case err != nil:
+		return "", err
 	case parsed.User != nil || strings.ContainsAny(address, "?#"):
 		return "", errors.New("cannot hold credentials or a query, since it is stored with each run; " +
 			"put the key in the variable that api_key_env names")

@@ -3,7 +3,6 @@ package config
 import (
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -41,6 +40,14 @@ func (r *reader) at(line int) Position { return Position{File: r.file, Line: lin
 
 // from gives the file from a line on, and never nothing: YAML counts a few more characters as line ends.
 func (r *reader) from(line int) []string { return r.lines[min(max(line, 1), len(r.lines))-1:] }
+
+func (r *reader) parse(text, holds string) (root value, readable bool) {
+	node, faults := yamltree.Parse(text)
+	for _, fault := range faults {
+		r.problems.Add(r.at(fault.Line), "%s", fault.Message)
+	}
+	return r.value(holds, 1, node), node != nil
+}
 
 // value is a key's value or a list's item. Its node is nil when it is left out or left empty.
 type value struct {
@@ -167,6 +174,29 @@ func (v value) items(each string) []value {
 	return items
 }
 
+// names reads a list of names. One name alone stands for a list of one.
+func (v value) names(each string) []Text {
+	var names []Text
+	for _, item := range v.oneOrMore(each) {
+		if !item.given() {
+			item.refuse("%s has an empty item", v.name)
+		}
+		if name := item.filled(); strings.ContainsAny(name.Value, ", ") {
+			item.refuse("%s must be a list of names, written like [first, second]", v.name)
+		} else if name.Given() {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (v value) oneOrMore(each string) []value {
+	if v.given() && v.node.Kind == yamltree.String {
+		return []value{v}
+	}
+	return v.items(each)
+}
+
 // entries gives a mapping whose keys are the author's own. Each value is named for its key.
 func (v value) entries() []value {
 	if !v.is(yamltree.Mapping, `a mapping of "key: value" pairs`) {
@@ -179,81 +209,14 @@ func (v value) entries() []value {
 	return entries
 }
 
-// shape says which keys a mapping takes.
-type shape struct {
-	keys []string
-	// misplaced explains keys that people expect to find here.
-	misplaced map[string]string
-}
-
-func shapeOf(keys ...string) shape { return shape{keys: keys} }
-
-// record is a mapping checked against its shape.
-type record struct {
-	value
-	// explained holds the keys that a problem already accounts for, so that one slip makes one message.
-	explained map[string]bool
-}
-
-func (v value) record(s shape) record {
-	r := record{value: v, explained: map[string]bool{}}
-	for _, entry := range v.entries() {
-		key, _, unspaced := strings.Cut(entry.name, ":")
-		switch advice, misplaced := s.misplaced[key]; {
-		case unspaced:
-			// What follows the colon is a value, and is not repeated.
-			entry.refuse("key %q needs a space after its colon", key)
-		case slices.Contains(s.keys, key):
-			continue
-		case misplaced:
-			entry.refuse("unknown key %q in %s; %s", key, v.name, advice)
-		case !entry.given() && strings.Contains(v.from(entry.line)[0], ", "+key):
-			entry.refuse("unknown key %s in %s; inside { }, text with a comma needs quotes", quoted(key), v.name)
-		default:
-			entry.refuse("unknown key %s in %s%s", quoted(key), v.name, suggest.Hint(key, s.keys))
-			key, _ = suggest.Nearest(key, s.keys)
-		}
-		r.explained[key] = true
-	}
-	return r
-}
-
-// quoted is for a word that a message repeats.
-func quoted(word string) string {
-	if resemblesSecret(word) {
-		return "(not shown, as it may be a secret)"
-	}
-	return strconv.Quote(word)
-}
-
-func (r record) entry(key string) (yamltree.Entry, bool) {
-	if r.given() {
-		for _, entry := range r.node.Entries {
-			if entry.Key == key {
-				return entry, true
-			}
-		}
-	}
-	return yamltree.Entry{Line: r.line}, false
-}
-
-func (r record) get(key string) value {
-	entry, _ := r.entry(key)
-	return r.reader.value(key, entry.Line, entry.Value)
-}
-
-// lacks reports whether all the keys are left out, with no problem noted that explains why.
-func (r record) lacks(keys ...string) bool {
-	if r.given() && r.node.Kind != yamltree.Mapping {
-		return false
-	}
-	return !slices.ContainsFunc(keys, func(key string) bool { return r.get(key).given() || r.explained[key] })
-}
-
-func (r record) need(key string) value {
-	v := r.get(key)
-	if r.lacks(key) {
-		v.refuse("%s needs %s", r.name, key)
-	}
+// apart gives a value a reader of its own, so that its problems stop only the runs that need it.
+func (v value) apart() value {
+	v.reader = &reader{file: v.file, lines: v.lines}
 	return v
+}
+
+// entry is apart for one of a file's named entries, which messages call by its kind and name.
+func (v value) entry(kind string) value {
+	v.name = kind + " " + quoted(v.name)
+	return v.apart()
 }

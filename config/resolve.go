@@ -112,7 +112,7 @@ func strictest(a, b protocol.RateLimits) protocol.RateLimits {
 func unpriced(model protocol.Model, name string) string {
 	message := fmt.Sprintf("model %s has no price, so no cap could hold. ", model.Name())
 	if nearest, ok := suggest.Nearest(model.ID, slices.Sorted(maps.Keys(listPrices[model.Provider.Kind]))); ok {
-		message += fmt.Sprintf("The nearest in the price table of %s is %s/%s. ", PricesDate, model.Provider.Name, nearest)
+		message += fmt.Sprintf("The nearest in the price table of %s is %s/%s. ", pricesDate, model.Provider.Name, nearest)
 	}
 	return message + fmt.Sprintf("Add its price to models.yaml, in US dollars per million tokens (0 if it is free):\n"+
 		"models:\n  %s:\n    price: {input: PRICE, output: PRICE}", name)

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -20,12 +19,10 @@ type settingsReader struct {
 func readSettingsFile(dir, shownAs string, problems *Problems) writtenSettings {
 	r := settingsReader{dir: dir, known: settingsTable(&Settings{}), written: writtenSettings{}}
 	home := folder{files: diskFolder(dir), shownAs: shownAs}
-	for _, name := range home.list(".", problems) {
-		if stem, isYAML := yamlStem(name); isYAML && strings.EqualFold(stem, "agentfleet") {
-			root, _ := home.parse(name, "the settings")
-			r.readSection("", root)
-			*problems = append(*problems, root.problems...)
-		}
+	if files := yamlFiles(home.list(".", problems), "agentfleet"); len(files) > 0 {
+		root, _ := home.parseOnly(files, "the settings")
+		r.readSection("", root)
+		*problems = append(*problems, root.problems...)
 	}
 	return r.written
 }
@@ -53,8 +50,8 @@ func (r settingsReader) readValue(s setting, held value) {
 	case twice:
 		held.refuse("%s is already set at %s:%d", s.key, earlier.File, earlier.Line)
 	default:
-		if s.isPath() && !filepath.IsAbs(text.Value) {
-			text.Value = filepath.Join(r.dir, text.Value)
+		if s.isPath() {
+			text.Value = pathFrom(r.dir, text.Value)
 		}
 		r.written[s.key] = text
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -109,12 +108,9 @@ func logFormatSetting(isJSON *bool) func(string) error {
 
 func serverSetting(into *string) func(string) error {
 	return func(text string) error {
-		address, err := url.Parse(text)
-		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" {
-			return errors.New("must be a URL such as http://127.0.0.1:7420")
-		}
-		if badPort(address) {
-			return errPort
+		address, err := webAddress(text)
+		if err != nil {
+			return err
 		}
 		if address.User != nil || address.RawQuery != "" || address.Fragment != "" {
 			return errors.New("takes no user, password or query; the token setting is what opens a server")
@@ -126,9 +122,8 @@ func serverSetting(into *string) func(string) error {
 
 func publicURLSetting(into *string) func(string) error {
 	return func(text string) error {
-		*into = strings.TrimRight(text, "/")
-		address, err := url.Parse(*into)
-		if err != nil || address.Hostname() == "" || *into != "http://"+address.Host && *into != "https://"+address.Host {
+		var ok bool
+		if *into, ok = webOrigin(text); !ok {
 			return errors.New("must be a URL with no path, such as https://agentfleet.example.com")
 		}
 		return nil

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -127,6 +128,36 @@ func TestSettingsKeepAPersonalTokenFromAnotherServer(t *testing.T) {
 	} {
 		if got, err := settingsFrom(t, workspace, personal); err != nil || got.Token != want {
 			t.Errorf("%q: got token %q, %v", workspace, got.Token, err)
+		}
+	}
+}
+
+func TestMonitoringSettings(t *testing.T) {
+	got, err := settingsFrom(t, "log: {level: WARN, format: JSON}\n", "", "AGENTFLEET_METRICS_LISTEN=:9464")
+	if err != nil || got.MetricsListen != ":9464" || *got.LogLevel != slog.LevelWarn || !got.LogJSON {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	_, err = settingsFrom(t, "log: {level: loud, format: xml}\nmetrics: {listen: 9464}\n", "")
+	for _, want := range []string{"log.level must be debug, info", "log.format must be text or json", "metrics.listen must be HOST:PORT"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestSettingsOfThePages(t *testing.T) {
+	got, err := settingsFrom(t, "public_url: https://Fleet.example.com/\nread_token: viewers", "")
+	if err != nil || got.PublicURL != "https://fleet.example.com" || got.ReadToken != "viewers" {
+		t.Errorf("got %q and %q, %v", got.PublicURL, got.ReadToken, err)
+	}
+	for text, want := range map[string]string{
+		"public_url: 'https://example.com:'":        "must be a URL",
+		"public_url: fleet.example.com":             "must be a URL",
+		"public_url: https://example.com/fleet":     "no path",
+		"token: the-secret\nread_token: the-secret": "is the same as token",
+	} {
+		if _, err := settingsFrom(t, text, ""); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "the-secret") {
+			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
 }

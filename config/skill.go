@@ -42,13 +42,8 @@ func readSkills(from folder, origin Origin, problems *Problems) (skills []*Skill
 
 // readSkill passes over front matter that it has no use for, since other programs read these files too.
 func readSkill(from folder, file string, origin Origin) *Skill {
-	r := &reader{file: from.shown(file)}
+	r, text := from.open(file)
 	skill := &Skill{Definition: Definition{Origin: origin, File: r.file, Name: path.Base(path.Dir(file))}, Triggers: []string{}}
-	text, err := from.text(file)
-	if err != nil {
-		r.problems.Add(r.at(0), "cannot read the file: %v", err)
-	}
-	r.lines = strings.Split(text, "\n")
 	if match := frontMatter.FindStringSubmatch(text); match != nil {
 		text = text[len(match[0]):]
 		skill.readFrontMatter(r, match[1]+match[2])
@@ -67,14 +62,8 @@ func readSkill(from folder, file string, origin Origin) *Skill {
 }
 
 func (s *Skill) readFrontMatter(r *reader, text string) {
-	if strings.TrimSpace(text) == "" {
-		return
-	}
-	node, faults := yamltree.Parse(text)
-	for _, fault := range faults {
-		r.problems.Add(r.at(fault.Line), "%s", fault.Message)
-	}
-	for _, entry := range r.value("the front matter", 1, node).entries() {
+	root, _ := r.parse(text, "the front matter")
+	for _, entry := range root.entries() {
 		switch strings.ToLower(entry.name) {
 		case "description":
 			s.Description = entry.word().Value

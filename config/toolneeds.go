@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"agentfleet/protocol"
@@ -15,9 +14,7 @@ func FindProgram(program protocol.Program) (string, error) {
 	name, advice := written, "install it on the PATH, or start with ./ for a file beside tools.yaml"
 	if strings.ContainsAny(written, `/\`) {
 		advice = "a path starts from the folder of tools.yaml, and the file must be executable"
-		if !filepath.IsAbs(written) {
-			name = filepath.Join(program.Dir, strings.ReplaceAll(written, `\`, "/"))
-		}
+		name = pathFrom(program.Dir, written)
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,7 +56,6 @@ var (
 
 	headerName     = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 	headerVariable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
-	namesASecret   = regexp.MustCompile(`(?i)authorization|auth$|token|secret|key$|password|cookie|signature|credential`)
 )
 
 func readCommand(v value, dir string) Command {
@@ -164,27 +162,16 @@ func (v value) variables() []string {
 // serverURL never repeats the address in a problem.
 func (v value) serverURL() string {
 	address := v.word().Value
-	parsed, err := url.Parse(address)
+	parsed, err := webAddress(address)
 	switch {
 	case strings.Contains(address, "${"):
 		v.refuse("url is read as it stands, with no variables filled in; %s", headerAdvice)
-	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
-		v.refuse("url must be an address that starts with https:// or http://")
-	case badPort(parsed):
-		v.refuse("url %v", errPort)
+	case err != nil:
+		v.refuse("url %v", err)
 	case parsed.User != nil || holdsSecret(parsed.Query()):
 		v.refuse("url cannot hold credentials, since it is stored with each run; %s", headerAdvice)
 	}
 	return address
-}
-
-func holdsSecret(query url.Values) bool {
-	for name, values := range query {
-		if namesASecret.MatchString(name) || slices.ContainsFunc(values, resemblesSecret) {
-			return true
-		}
-	}
-	return false
 }
 
 func (v value) headers() (headers map[string]string, variables []string) {

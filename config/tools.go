@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"agentfleet/config/yamltree"
@@ -71,17 +70,11 @@ func newTools() Tools {
 
 // read adds the tools file among a folder's names, if there is one.
 func (t *Tools) read(home folder, dir string, names []string) {
-	files := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		stem, isYAML := yamlStem(name)
-		return !isYAML || !strings.EqualFold(stem, "tools")
-	})
+	files := yamlFiles(names, "tools")
 	if len(files) == 0 {
 		return
 	}
-	content, _ := home.parse(files[0], "a tools file")
-	if len(files) > 1 {
-		content.problems.Add(content.at(0), "%s is there too; keep one of them", home.shown(files[1]))
-	}
+	content, _ := home.parseOnly(files, "a tools file")
 	root, dir := content.record(toolsShape), physical(dir)
 	for _, v := range root.get("resources").entries() {
 		addNew(t.Resources, v.name, readResource(v.entry("resource"), v.name, dir))
@@ -129,12 +122,6 @@ func (t *Tools) claim(v value, lines map[string]int) bool {
 	return t.Commands[v.name].Line == 0 && t.Servers[v.name].Line == 0 && t.Pipelines[v.name].Line == 0
 }
 
-// entry gives a value a reader of its own, so that its problems stop only the runs that need it.
-func (v value) entry(kind string) value {
-	v.reader, v.name = &reader{file: v.file, lines: v.lines}, kind+" "+quoted(v.name)
-	return v
-}
-
 // toolEntry is called last, when all of an entry's problems are known.
 func (r record) toolEntry() ToolEntry { return ToolEntry{r.position(), r.problems} }
 
@@ -153,8 +140,8 @@ func readResource(v value, name, dir string) Resource {
 	switch {
 	case strings.HasPrefix(path, "~") || strings.Contains(path, "${"):
 		r.get("path").refuse("path is read as it stands, with no ~ or variables filled in; write it in full, or from this file's folder")
-	case path != "" && !filepath.IsAbs(path):
-		path = filepath.Join(dir, strings.ReplaceAll(path, `\`, "/"))
+	case path != "":
+		path = pathFrom(dir, path)
 	}
 	resource := protocol.Resource{Path: path, Writable: r.get("writable").flag(false)}
 	return Resource{r.toolEntry(), resource}
@@ -185,27 +172,4 @@ func physical(dir string) string {
 	absolute, _ := filepath.Abs(dir)
 	resolved, _ := filepath.EvalSymlinks(absolute)
 	return cmp.Or(resolved, absolute)
-}
-
-// names reads a list of names. One name alone stands for a list of one.
-func (v value) names(each string) []Text {
-	var names []Text
-	for _, item := range v.oneOrMore(each) {
-		if !item.given() {
-			item.refuse("%s has an empty item", v.name)
-		}
-		if name := item.filled(); strings.ContainsAny(name.Value, ", ") {
-			item.refuse("%s must be a list of names, written like [first, second]", v.name)
-		} else if name.Given() {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func (v value) oneOrMore(each string) []value {
-	if v.given() && v.node.Kind == yamltree.String {
-		return []value{v}
-	}
-	return v.items(each)
 }

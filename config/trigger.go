@@ -2,8 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -128,24 +126,17 @@ func (r record) secret(key string) string {
 // LoadTriggers reads the triggers of one folder. A personal one adds none, or they would fire in every workspace.
 func LoadTriggers(dir string) (t Triggers) {
 	home := folder{files: diskFolder(dir)}
-	files := slices.DeleteFunc(home.list(".", &t.Problems), func(name string) bool {
-		stem, isYAML := yamlStem(name)
-		return !isYAML || !strings.EqualFold(stem, "triggers")
-	})
+	files := yamlFiles(home.list(".", &t.Problems), "triggers")
 	if len(files) == 0 {
 		return t
 	}
-	content, _ := home.parse(files[0], "a triggers file")
-	if len(files) > 1 {
-		content.problems.Add(content.at(0), "%s is there too; keep one of them", files[1])
-	}
+	content, _ := home.parseOnly(files, "a triggers file")
 	root := content.record(shapeOf("triggers", "notify"))
 	for _, v := range root.get("triggers").entries() {
 		t.All = append(t.All, readTrigger(v.entry("trigger"), v.name, dir))
 	}
 	if v := root.get("notify"); v.given() {
-		v.reader = &reader{file: v.file, lines: v.lines}
-		r := v.record(secretShape("url_env"))
+		r := v.apart().record(secretShape("url_env"))
 		t.Notify = &Notify{Position: r.position(), URLEnv: r.secret("url"), SecretEnv: r.get("secret_env").variable()}
 		t.Notify.Problems = r.problems
 	}
@@ -230,16 +221,11 @@ func (v value) subject() string {
 }
 
 func (v value) origin() string {
-	if !v.given() {
-		return ""
-	}
-	address, err := url.Parse(strings.ToLower(v.word().Value))
-	if err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Host == "" ||
-		address.User != nil || strings.Trim(address.Path, "/") != "" {
+	origin, ok := webOrigin(v.word().Value)
+	if v.given() && !ok {
 		v.refuse("%s must be a scheme and a host, such as %s", v.name, slackOrigin)
-		return ""
 	}
-	return address.Scheme + "://" + address.Host
+	return origin
 }
 
 func (t *Trigger) readWork(r record) {
@@ -262,10 +248,8 @@ func (t *Trigger) readBatch(r record, dir string) {
 	for _, column := range r.get("map").entries() {
 		b.Map = append(b.Map, column.name+"="+column.word().Value)
 	}
-	if b.Path = b.Tickets.Value; b.Path == "-" {
+	if b.Path = pathFrom(dir, b.Tickets.Value); b.Tickets.Value == "-" {
 		r.get("tickets").refuse("a trigger has no standard input; name a file, jira:JQL or github:OWNER/REPO")
-	} else if !filepath.IsAbs(b.Path) {
-		b.Path = filepath.Join(dir, strings.ReplaceAll(b.Path, `\`, "/"))
 	}
 	t.Batch = b
 }

@@ -1,4 +1,5 @@
-// Package config reads what a user has written: settings, and the workspace's agents, pipelines and models.
+// Package config reads what a user has written: settings, and a workspace's agents, pipelines, models, tools,
+// skills, knowledge and triggers. It checks each file's form; package plan checks what their names refer to.
 package config
 
 import (
@@ -22,22 +23,22 @@ type Workspace struct {
 	Knowledge Knowledge
 	Models    Models
 	Tools     Tools
-	// Unread names the triggers of the personal folder, which never fire.
-	Unread []string
+	// Notices are about files that are there and are not read.
+	Notices Problems
 }
 
 // Load reads the workspace folder, then the personal one, which may be empty or missing.
 func Load(dirs ...string) *Workspace {
-	ws := &Workspace{Agents: Index[*Agent]{kind: "agent"}, Pipelines: Index[*Pipeline]{kind: "pipeline"}, Tools: newTools()}
-	ws.Skills.kind = "skill"
+	ws := &Workspace{Tools: newTools()}
+	ws.Agents.kind, ws.Pipelines.kind, ws.Skills.kind = "agent", "pipeline", "skill"
 	var own, plugins []space
 	for i, dir := range dirs {
-		home, origin := folder{files: diskFolder(dir)}, Origin{Layer: protocol.LayerLocal, Space: string(protocol.LayerLocal)}
+		home, origin := folder{files: diskFolder(dir)}, originOf(protocol.LayerLocal)
 		if i > 0 {
 			if !isOtherFolder(dir, dirs[0]) {
 				continue
 			}
-			home.shownAs, origin = "@personal", Origin{Layer: protocol.LayerPersonal, Space: string(protocol.LayerPersonal)}
+			home.shownAs, origin = "@personal", originOf(protocol.LayerPersonal)
 		}
 		found := readSpace(home, origin)
 		names := home.list(".", &found.problems)
@@ -47,7 +48,11 @@ func Load(dirs ...string) *Workspace {
 		ws.Models.read(home, names, origin.Layer)
 		ws.Tools.read(home, dir, names)
 		ws.Knowledge.read(home)
-		ws.noteUnread(home, names)
+		if origin.Layer == protocol.LayerPersonal {
+			for _, name := range yamlFiles(names, "triggers") {
+				ws.Notices.Add(Position{File: home.shown(name)}, "triggers are read only from the workspace's own folder")
+			}
+		}
 		plugins = addPlugins(plugins, dir, home, &found.problems)
 		own = append(own, found)
 	}
@@ -78,15 +83,6 @@ func isOtherFolder(dir, workspace string) bool {
 	}
 	first, err := os.Stat(workspace)
 	return err != nil || !os.SameFile(info, first)
-}
-
-func (ws *Workspace) noteUnread(home folder, names []string) {
-	for _, name := range names {
-		stem, isYAML := yamlStem(name)
-		if isYAML && stem == "triggers" && home.shownAs != "" {
-			ws.Unread = append(ws.Unread, home.shown(name))
-		}
-	}
 }
 
 // space is the definitions of one namespace.
@@ -156,5 +152,5 @@ var builtinFiles embed.FS
 var builtins = sync.OnceValue(func() space {
 	// Sub fails only on a malformed name.
 	files, _ := fs.Sub(builtinFiles, "builtin")
-	return readSpace(folder{files: files, shownAs: "@builtin"}, Origin{Layer: protocol.LayerBuiltin, Space: string(protocol.LayerBuiltin)})
+	return readSpace(folder{files: files, shownAs: "@builtin"}, originOf(protocol.LayerBuiltin))
 })

@@ -129,6 +129,12 @@ func TestTwoFilesWithOneName(t *testing.T) {
 	wantOneProblem(t, ws.Models.Problems, "models.yaml: models.yml is there too")
 }
 
+func TestPersonalTriggersAreNoticedHoweverTheyAreSpelled(t *testing.T) {
+	t.Parallel()
+	triggers := map[string]string{"Triggers.yml": ""}
+	wantOneProblem(t, config.Load(folderOf(t, triggers), folderOf(t, triggers)).Notices, "@personal/Triggers.yml: triggers are read only from")
+}
+
 func TestWhatIsNoDefinitionIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	dir := folderOf(t, map[string]string{

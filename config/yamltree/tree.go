@@ -12,10 +12,10 @@ import (
 const (
 	// MaxDepth bounds how deep lists and mappings nest.
 	MaxDepth = 64
-	// MaxValues bounds the keys and values of a file.
-	MaxValues = 50_000
-	// MaxTextBytes bounds the text of those keys and values.
-	MaxTextBytes = 4 << 20
+	// maxValues bounds the keys and values of a file.
+	maxValues = 50_000
+	// maxTextBytes bounds the text of those keys and values.
+	maxTextBytes = 4 << 20
 )
 
 // Kind is the type of a value.
@@ -92,10 +92,10 @@ func (b *builder) admits(raw *yaml.Node, depth int) bool {
 		return false
 	case depth > MaxDepth:
 		limit = fmt.Sprintf("%d levels of nesting", MaxDepth)
-	case b.values > MaxValues:
-		limit = fmt.Sprintf("%d values", MaxValues)
-	case b.textBytes > MaxTextBytes:
-		limit = fmt.Sprintf("%d MiB of text", MaxTextBytes>>20)
+	case b.values > maxValues:
+		limit = fmt.Sprintf("%d values", maxValues)
+	case b.textBytes > maxTextBytes:
+		limit = fmt.Sprintf("%d MiB of text", maxTextBytes>>20)
 	default:
 		return true
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"agentfleet/config"
 	"agentfleet/internal/schema"
@@ -104,36 +103,16 @@ func (c *compiler) describeSteps(steps []protocol.Step, agents map[string]protoc
 }
 
 func (c *compiler) describeTools(step protocol.Step, detail *protocol.StepDetail) {
-	detail.Approval = step.Approval || step.Tool != "" && c.needsApproval(step.Tool)
+	detail.Approval = step.Approval || step.Tool != "" && c.tools.needsApproval(step.Tool)
 	detail.Tools = c.grants[step.Agent].Tools
 	if step.Autonomous && !slices.Contains(detail.Tools, protocol.ArtifactTool) {
 		detail.Tools = append(slices.Clone(detail.Tools), protocol.ArtifactTool)
 	}
 	for _, tool := range detail.Tools {
-		if c.needsApproval(tool) {
+		if c.tools.needsApproval(tool) {
 			detail.Guarded = append(detail.Guarded, tool)
 		}
 	}
-}
-
-// needsApproval reports whether a call of the tool, or of any that a pattern or a tool pipeline reaches, waits for a person.
-func (c *compiler) needsApproval(tool string) bool {
-	box := c.tools.reached
-	if pipeline, ok := box.Pipelines[tool]; ok {
-		return pipeline.Approval || slices.ContainsFunc(pipeline.Steps, func(step protocol.ToolStep) bool { return c.needsApproval(step.Tool) })
-	}
-	name, own, _ := strings.Cut(tool, ".")
-	server := box.Servers[name]
-	if policy, ok := server.Tools[own]; ok {
-		return policy.Approval
-	}
-	prefix, isPattern := strings.CutSuffix(own, "*")
-	for name, policy := range server.Tools {
-		if isPattern && policy.Approval && strings.HasPrefix(name, prefix) {
-			return true
-		}
-	}
-	return server.Approval || box.Commands[tool].Approval || slices.Contains(box.GuardedBuiltins, tool)
 }
 
 func describeBudget(budget protocol.Budget) protocol.BudgetDetail {

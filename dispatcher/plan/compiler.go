@@ -128,18 +128,25 @@ func (c *compiler) schema(written config.Schema) json.RawMessage {
 	if written.JSON == nil {
 		return nil
 	}
-	cleaned, dropped, err := schema.Clean(written.JSON)
-	for _, keyword := range dropped {
-		c.notices.Add(written.Position,
-			"output_schema: dropped the unknown keyword %s; inside { }, text with a comma needs quotes", keyword)
-	}
-	if err != nil {
-		c.problems.Add(written.Position, "output_schema: %v", err)
+	cleaned := c.cleanSchema("output_schema", written)
+	if cleaned == nil {
 		return nil
 	}
 	if fields, _ := schema.Fields(cleaned); slices.Contains(fields, wholeOutput) {
 		c.problems.Add(written.Position,
 			`output_schema cannot have a field named "output", since ${steps.NAME.output} is the whole answer; rename it`)
+	}
+	return cleaned
+}
+
+// cleanSchema gives nil for a schema that is wrong. Key is what its file calls it.
+func (f *findings) cleanSchema(key string, written config.Schema) json.RawMessage {
+	cleaned, dropped, err := schema.Clean(written.JSON)
+	for _, keyword := range dropped {
+		f.notices.Add(written.Position, "%s: dropped the unknown keyword %s; inside { }, text with a comma needs quotes", key, keyword)
+	}
+	if err != nil {
+		f.problems.Add(written.Position, "%s: %v", key, err)
 	}
 	return cleaned
 }

@@ -39,7 +39,7 @@ func Skills(ws *config.Workspace) []protocol.SkillInfo {
 	for _, skill := range activeSkills(ws) {
 		infos = append(infos, protocol.SkillInfo{Triggers: skill.Triggers, Listing: protocol.Listing{
 			Name: ws.Skills.ShortName(skill), Description: skill.Description, Source: skill.Layer, File: skill.File,
-			Error: slices.Clone(skill.Problems).Sorted().Error(),
+			Error: skill.Problems.Sorted().Error(),
 		}})
 	}
 	slices.SortStableFunc(infos, func(a, b protocol.SkillInfo) int { return cmp.Compare(a.Name, b.Name) })

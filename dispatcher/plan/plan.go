@@ -89,8 +89,8 @@ func (c *compiler) target(target Target) protocol.Plan {
 }
 
 func isUnknown(err error) bool {
-	var unknown *config.UnknownError
-	return errors.As(err, &unknown)
+	_, unknown := errors.AsType[*config.UnknownError](err)
+	return unknown
 }
 
 // findings gathers what stops a run, and what its user should merely know.

@@ -50,24 +50,33 @@ func NewSelector(plan protocol.Plan) (selector Selector, err error) {
 }
 
 // Select gives the ids for Plan.For. A run without a ticket gets the attachments that choose none.
-func (s Selector) Select(subject *protocol.Ticket) (ids []int, err error) {
+func (s Selector) Select(subject *protocol.Ticket) (ids []int, _ error) {
 	for _, c := range s {
-		applies := c.keys == nil || subject != nil && c.keys[ticket.Fold(subject.Key)]
-		if subject != nil {
-			delete(c.unmet, ticket.Fold(subject.Key))
-		}
-		if c.condition != nil {
-			if applies = applies && subject != nil; applies {
-				if applies, err = c.condition.Match(*subject); err != nil {
-					return nil, fmt.Errorf("attaching %s: %w", c.agent, err)
-				}
-			}
+		applies, err := c.applies(subject)
+		if err != nil {
+			return nil, fmt.Errorf("attaching %s: %w", c.agent, err)
 		}
 		if applies {
 			ids = append(ids, c.id)
 		}
 	}
 	return ids, nil
+}
+
+func (c choice) applies(subject *protocol.Ticket) (bool, error) {
+	if subject == nil {
+		return c.keys == nil && c.condition == nil, nil
+	}
+	if c.keys != nil {
+		key := ticket.Fold(subject.Key)
+		if delete(c.unmet, key); !c.keys[key] {
+			return false, nil
+		}
+	}
+	if c.condition == nil {
+		return true, nil
+	}
+	return c.condition.Match(*subject)
 }
 
 // UnknownFields has a notice for each condition that read a field which no ticket so far had.

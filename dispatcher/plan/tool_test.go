@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -183,6 +184,7 @@ func TestOneSlipInToolsYAMLGivesOneMessage(t *testing.T) {
 		server(site + "headers: {X-Key: '${AGENTFLEET_TOKEN}'}"):      "agentfleet's own settings",
 
 		steps(""):                            "from 1 to 200 steps",
+		steps("{tool: p}"):                   "p uses p",
 		steps("{name: a}"):                   "a tool, a transform or both",
 		steps("{name: a, transform: first}"): "the first step needs a tool",
 		steps("{name: a, tool: git.log, params: {limit: $prev}}"):            "the first step has none before it",
@@ -232,4 +234,21 @@ func TestWhatThisMachineLacksIsFoundBeforeTheRun(t *testing.T) {
 	report := plan.Validate(ws, keyed)
 	expect(t, report.Problems)
 	expect(t, report.Notices, folder, "resource docs", "./bin/open-prs", "./bin/notify", "CHAT_TOKEN", header)
+}
+
+// Each level uses the one below twice, so following every step would never end.
+func TestAnApprovalIsSeenThroughManyToolPipelines(t *testing.T) {
+	t.Parallel()
+	for approval, want := range map[string]bool{"required": true, "none": false} {
+		var tools strings.Builder
+		fmt.Fprintf(&tools, "builtins: {git.log: {approval: %s}}\npipelines:\n  t0: {steps: [{tool: git.log}]}\n", approval)
+		for level := range 60 {
+			fmt.Fprintf(&tools, "  t%d: {steps: [{tool: t%d}, {tool: t%[2]d}]}\n", level+1, level)
+		}
+		detail, err := plan.Describe(files{"tools.yaml": tools.String(), "pipelines/p.yaml": "steps: [{tool: t60}]"}.load(t), "p", keyed)
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, approval, detail.Steps[0].Approval, want)
+	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/config/suggest"
-	"agentfleet/internal/schema"
 	"agentfleet/protocol"
 )
 
@@ -37,6 +36,8 @@ type toolFacts struct {
 	output     json.RawMessage
 	// text is set when the output is known to have no fields.
 	text bool
+	// guarded is set on a tool pipeline that waits for a person, itself or at one of its steps.
+	guarded bool
 	toolNeeds
 }
 
@@ -177,22 +178,35 @@ func (t *toolbox) parameters(written config.Schema) json.RawMessage {
 	if written.JSON == nil {
 		return json.RawMessage(anyObject)
 	}
-	cleaned, dropped, err := schema.Clean(written.JSON)
 	var top struct {
-		Type json.RawMessage `json:"type"`
+		Type string `json:"type"`
 	}
-	switch {
-	case err != nil:
-		t.problems.Add(written.Position, "params: %v", err)
-		return nil
-	case json.Unmarshal(cleaned, &top) != nil || string(top.Type) != `"object"`:
+	cleaned := t.cleanSchema("params", written)
+	if cleaned != nil && (json.Unmarshal(cleaned, &top) != nil || top.Type != "object") {
 		t.problems.Add(written.Position, "params is a JSON Schema with type: object, such as {type: object, properties: {channel: {type: string}}}")
 		return nil
 	}
-	for _, keyword := range dropped {
-		t.notices.Add(written.Position, "params: dropped the unknown keyword %s; inside { }, text with a comma needs quotes", keyword)
-	}
 	return cleaned
+}
+
+// needsApproval reports whether a call of the tool, or of any that a pattern or a tool pipeline reaches, waits for a person.
+func (t *toolbox) needsApproval(tool string) bool {
+	box := t.reached
+	if _, isPipeline := box.Pipelines[tool]; isPipeline {
+		return t.known[tool].guarded
+	}
+	name, own, _ := strings.Cut(tool, ".")
+	server := box.Servers[name]
+	if policy, ok := server.Tools[own]; ok {
+		return policy.Approval
+	}
+	prefix, isPattern := strings.CutSuffix(own, "*")
+	for name, policy := range server.Tools {
+		if isPattern && policy.Approval && strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	return server.Approval || box.Commands[tool].Approval || slices.Contains(box.GuardedBuiltins, tool)
 }
 
 // checkAll reaches every entry, whether or not anything uses it.

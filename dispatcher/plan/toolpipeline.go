@@ -60,8 +60,9 @@ func (t *toolbox) pipeline(name string, written config.ToolPipeline) *toolFacts 
 		pipeline.Parameters = c.inferParameters()
 	}
 	pipeline.Description = cmp.Or(written.Description, "Runs "+strings.Join(uses, ", then "))
-	put(&t.reached.Pipelines, name, pipeline)
 	facts.parameters = pipeline.Parameters
+	facts.guarded = pipeline.Approval || slices.ContainsFunc(pipeline.Steps, func(step protocol.ToolStep) bool { return t.needsApproval(step.Tool) })
+	put(&t.reached.Pipelines, name, pipeline)
 	return &facts
 }
 

@@ -48,10 +48,7 @@ func Validate(ws *config.Workspace, opts Options) Report {
 	var readiness findings
 	models.findings = &readiness
 	models.checkReady(agents)
-	all.notices = slices.Concat(all.notices, readiness.notices, readiness.problems)
-	for _, name := range ws.Unread {
-		all.notices.Add(config.Position{File: name}, "triggers are read only from the workspace's own folder")
-	}
+	all.notices = slices.Concat(all.notices, readiness.notices, readiness.problems, ws.Notices)
 	return Report{Pipelines: len(pipelines), Agents: len(agents), Problems: all.problems.Sorted(), Notices: lines(all.notices)}
 }
 

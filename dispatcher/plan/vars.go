@@ -16,9 +16,6 @@ func CheckVars(plan protocol.Plan, names []string) error {
 		if !step.IsMain() {
 			continue
 		}
-		if !step.IsMain() {
-			continue
-		}
 		// Without a schema an agent's answer is plain text, while a tool's may be any object.
 		fields, open := []string(nil), step.Tool != ""
 		if step.Schema != nil {
