@@ -1,10 +1,9 @@
-// Package condition evaluates CEL expressions over a ticket or its result, at a bounded cost.
+// Package condition evaluates CEL expressions over a ticket, its result or a trigger's event, at a bounded cost.
 package condition
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -124,61 +123,6 @@ func explain(message, expr string, variables fieldTypes) string {
 func (c *Condition[T]) Match(value T) (bool, error) {
 	matched, _, err := c.evaluate(c.bind(value))
 	return matched, err
-}
-
-// MatchAll is Match for each of values, and also catches the typos that the compiler cannot: reading
-// an entry that nothing in known has is an error.
-func (c *Condition[T]) MatchAll(values, known []T) ([]bool, error) {
-	matches, lacking := make([]bool, len(values)), map[string]bool{}
-	for i, value := range values {
-		matched, lacks, err := c.evaluate(c.bind(value))
-		if err != nil {
-			return nil, err
-		}
-		if matches[i] = matched; lacks != "" {
-			lacking[lacks] = true
-		}
-	}
-	return matches, c.checkNames(lacking, known)
-}
-
-func (c *Condition[T]) checkNames(lacking map[string]bool, known []T) error {
-	names := map[string]bool{}
-	for _, value := range known {
-		if len(lacking) == 0 {
-			return nil
-		}
-		gatherNames(c.bind(value).open, names)
-		maps.DeleteFunc(lacking, func(name string, _ bool) bool { return names[name] })
-	}
-	if len(known) == 0 {
-		return nil
-	}
-	return unknownName(lacking, names)
-}
-
-// unknownName gives an error for the first of lacking that is not among names.
-func unknownName(lacking, names map[string]bool) error {
-	for _, name := range slices.Sorted(maps.Keys(lacking)) {
-		if !names[name] {
-			return fmt.Errorf("the condition reads %q, which no ticket has%s", name, inert.Line(suggest.Hint(name, slices.Sorted(maps.Keys(names))), 0))
-		}
-	}
-	return nil
-}
-
-func gatherNames(value any, names map[string]bool) {
-	switch value := value.(type) {
-	case object:
-		for name, inner := range value {
-			names[name] = true
-			gatherNames(inner, names)
-		}
-	case []any:
-		for _, inner := range value {
-			gatherNames(inner, names)
-		}
-	}
 }
 
 // evaluate gives the answer, or the name of the entry that it lacks for one.
