@@ -2,7 +2,6 @@
 package ticket
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,22 +23,13 @@ func Check(t protocol.Ticket) error {
 	case strings.ContainsFunc(t.Key, unicode.IsControl):
 		return fmt.Errorf("the key %q holds a line break or a control character", t.Key)
 	}
-	var size byteCount
-	encoder := json.NewEncoder(&size)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(t); err != nil {
+	encoded, err := protocol.PlainJSON(t)
+	if err != nil {
 		return fmt.Errorf("ticket %s: %w", t.Key, err)
 	}
-	if size -= byteCount(len("\n")); size > protocol.MaxTicketBytes {
+	if len(encoded) > protocol.MaxTicketBytes {
 		return fmt.Errorf("ticket %s is %d bytes, above the limit of %d MiB for one ticket; shorten it or leave it out",
-			t.Key, size, protocol.MaxTicketBytes>>20)
+			t.Key, len(encoded), protocol.MaxTicketBytes>>20)
 	}
 	return nil
-}
-
-type byteCount int
-
-func (c *byteCount) Write(p []byte) (int, error) {
-	*c += byteCount(len(p))
-	return len(p), nil
 }

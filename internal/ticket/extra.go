@@ -1,6 +1,7 @@
 package ticket
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -22,8 +23,7 @@ func SetExtra[V string | []string](t *protocol.Ticket, name string, value V) {
 	if len(value) == 0 {
 		return
 	}
-	// Texts always encode.
-	raw, _ := json.Marshal(value)
+	raw, _ := protocol.PlainJSON(value) // Texts always encode.
 	SetRawExtra(t, name, raw)
 }
 
@@ -38,18 +38,30 @@ func SetRawExtra(t *protocol.Ticket, name string, value json.RawMessage) {
 // Extra gives the texts of the first of the named extra fields that the ticket has, in any letter case.
 func Extra(t protocol.Ticket, names ...string) []string {
 	for _, name := range names {
-		for own, raw := range t.Fields {
-			if !strings.EqualFold(own, name) {
-				continue
-			}
-			var list []string
-			if json.Unmarshal(raw, &list) == nil {
-				return list
-			}
-			return []string{displayValue(raw)}
+		raw, has := t.Fields[spelling(t, name)]
+		if !has {
+			continue
 		}
+		var list []string
+		if json.Unmarshal(raw, &list) == nil {
+			return list
+		}
+		return []string{displayValue(raw)}
 	}
 	return nil
+}
+
+// spelling gives the ticket's own for a field's name. Of several, the exact one wins, and else the alphabet's first.
+func spelling(t protocol.Ticket, name string) (found string) {
+	if _, exact := t.Fields[name]; exact {
+		return name
+	}
+	for own := range t.Fields {
+		if strings.EqualFold(own, name) && (found == "" || own < found) {
+			found = own
+		}
+	}
+	return cmp.Or(found, name)
 }
 
 // Assign gives a ticket to one person or several.

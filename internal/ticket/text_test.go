@@ -64,6 +64,18 @@ func TestAWideExportDoesNotFloodThePrompt(t *testing.T) {
 	}
 }
 
+func TestExtraIsTheSameEachTime(t *testing.T) {
+	var subject protocol.Ticket
+	for _, name := range []string{"team", "Team", "TEAM"} {
+		ticket.SetExtra(&subject, name, name)
+	}
+	for range 20 {
+		if got := fmt.Sprint(ticket.Extra(subject, "Team"), ticket.Extra(subject, "other", "tEAM")); got != "[Team] [TEAM]" {
+			t.Fatalf("got %s", got)
+		}
+	}
+}
+
 func TestCheck(t *testing.T) {
 	fits := strings.Repeat("<", protocol.MaxTicketBytes-len(`{"key":"A-1","title":""}`))
 	for _, c := range []struct{ key, title, want string }{

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"agentfleet/internal/inert"
 	"agentfleet/internal/ticket"
@@ -14,30 +12,30 @@ import (
 
 var errTooManyTickets = fmt.Errorf("the file holds more than the limit of %d tickets; split it", protocol.MaxBatchTickets)
 
-// collector applies what holds for every format: valid text, the limits, and one ticket to a key.
+// collector applies what holds for every format: the limits, and one ticket to a key.
 type collector struct {
 	file  File
 	index map[string]int
 	// These name the records that a notice is about.
-	repeated, conflicting, damaged []string
-	pullRequests                   int
+	repeated, conflicting []string
+	pullRequests          int
 }
 
 func newCollector() *collector { return &collector{index: map[string]int{}} }
 
-// checkText looks at a record before it is parsed further, which would replace invalid bytes.
-func (c *collector) checkText(at place, parts ...string) error {
-	damaged := false
-	for _, part := range parts {
-		if !utf8.ValidString(part) {
-			return errNotUTF8
+// Gather holds tickets that came from a tracker's API to the same rules as a file's.
+func Gather(format string, tickets []protocol.Ticket, notices []string) (File, error) {
+	into := newCollector()
+	into.file.Format = format
+	for _, notice := range notices {
+		into.notice(notice)
+	}
+	for i, t := range tickets {
+		if err := into.add(onLine(i+1), t); err != nil {
+			return File{}, fmt.Errorf("%s: %w", t.Key, err)
 		}
-		damaged = damaged || strings.Contains(part, string(utf8.RuneError))
 	}
-	if damaged {
-		c.damaged = append(c.damaged, at.String())
-	}
-	return nil
+	return into.finish(format), nil
 }
 
 func (c *collector) add(at place, t protocol.Ticket) error {
@@ -81,7 +79,6 @@ const joinPages = "export the other pages too, and join them in one file"
 func (c *collector) finish(name string) File {
 	c.noticeAbout(c.repeated, "duplicate tickets count once")
 	c.noticeAbout(c.conflicting, "duplicate keys with different content count once, as they first appear; left out")
-	c.noticeAbout(c.damaged, "some characters were not valid in the file's encoding, or were lost before it was saved, and read as U+FFFD")
 	if c.pullRequests > 0 {
 		c.notice(fmt.Sprintf("pull requests are not tickets; left out: %d", c.pullRequests))
 	}

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 const (
@@ -69,10 +68,6 @@ var jsonLine = regexp.MustCompile(`\A(?:.*\n){1,5}(?:\[\s*)?\{\s*"`)
 // explain looks for the cause behind a header that lacks a column.
 func (h header) explain(head []byte, lack error) error {
 	switch {
-	case bytes.Count(head, []byte{0}) > len(head)/20:
-		return errors.New("this is binary data, or UTF-16 with no byte-order mark; save the tickets as CSV in UTF-8")
-	case !utf8.ValidString(strings.Join(h.headers, ",")):
-		return onLine(h.linesAbove + 1).wrap(errNotUTF8)
 	case jsonLine.Match(head):
 		return onLine(1).wrap(errors.New("text stands above the JSON, such as a comment or a code fence; delete it"))
 	case len(h.headers) < 2:

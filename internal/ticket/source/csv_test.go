@@ -141,13 +141,6 @@ func TestDuplicatesCountOnce(t *testing.T) {
 	}
 }
 
-func TestBrokenUTF16IsNamed(t *testing.T) {
-	text := utf16(unicode.LittleEndian, "key,title,description,assignee\nA-1,One\nA-2,") + "\x00\xd8x\x00\n\x00"
-	if notices := read(t, text).Notices; len(notices) != 1 || !strings.HasSuffix(notices[0], "U+FFFD: line 3") {
-		t.Errorf("notices %q", notices)
-	}
-}
-
 func TestTheExampleSprint(t *testing.T) {
 	text, err := os.ReadFile("../../../examples/sprint.csv")
 	if err != nil {

@@ -43,13 +43,8 @@ func (e *trackerExport) add(at place, t protocol.Ticket) error {
 }
 
 func (e *trackerExport) end() error {
-	existing := slices.Sorted(maps.Keys(e.extraNames))
-	for _, field := range mappable {
-		for _, name := range e.mapped[field] {
-			if !slices.ContainsFunc(existing, func(own string) bool { return ticket.Fold(own) == ticket.Fold(name) }) {
-				return errNoSuchName(field, name, existing)
-			}
-		}
+	if err := e.mapped.check(slices.Sorted(maps.Keys(e.extraNames)), "no ticket has"); err != nil {
+		return err
 	}
 	e.noticeLack("description", e.hasDescription)
 	e.noticeLack("assignee", e.hasAssignee)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/config/suggest"
+	"agentfleet/internal/inert"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -36,6 +37,19 @@ func parseMap(pairs []string) (mapping, error) {
 		mapped[field] = append(mapped[field], strings.TrimSpace(column))
 	}
 	return mapped, nil
+}
+
+// check refuses a mapped name that is not among those that a file has. Lack says where it was looked for.
+func (m mapping) check(existing []string, lack string) error {
+	for _, field := range mappable {
+		for _, name := range m[field] {
+			folded := ticket.Fold(name)
+			if !slices.ContainsFunc(existing, func(own string) bool { return ticket.Fold(own) == folded }) {
+				return fmt.Errorf("--map %s: %s %q%s", field, lack, name, inert.Line(suggest.Hint(name, existing), 0))
+			}
+		}
+	}
+	return nil
 }
 
 func isList(field string) bool { return field == "sprints" || field == "labels" || field == "comments" }

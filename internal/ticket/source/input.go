@@ -2,10 +2,12 @@ package source
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -21,11 +23,8 @@ const (
 	maxRecordBytes = 6 * protocol.MaxTicketBytes
 )
 
-var (
-	errRecordTooLarge = fmt.Errorf("the ticket is above the limit of %d MiB for one ticket; shorten it, or look for a quote that is never closed",
-		protocol.MaxTicketBytes>>20)
-	errNotUTF8 = errors.New(`the text is not valid UTF-8; save the file again as UTF-8 (in Excel, "CSV UTF-8")`)
-)
+var errRecordTooLarge = fmt.Errorf("the ticket is above the limit of %d MiB for one ticket; shorten it, or look for a quote that is never closed",
+	protocol.MaxTicketBytes>>20)
 
 // input is a file's text with every line ending as a newline, handed out one record's worth at a time.
 type input struct {
@@ -34,17 +33,17 @@ type input struct {
 }
 
 func newInput(r io.Reader) *input {
-	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	decoded := transform.NewReader(r, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
 	return &input{text: bufio.NewReaderSize(&newlines{from: decoded}, headBytes), left: maxRecordBytes}
 }
 
 // head gives the start of the text without consuming it. It is valid until the next read.
 func (in *input) head() ([]byte, error) {
 	head, err := in.text.Peek(headBytes)
-	if errors.Is(err, io.EOF) {
+	if err == nil || errors.Is(err, io.EOF) {
 		return head, nil
 	}
-	return head, err
+	return nil, onLine(1 + bytes.Count(head, []byte("\n"))).wrap(err)
 }
 
 func (in *input) startRecord() { in.left = maxRecordBytes }

@@ -102,9 +102,6 @@ func (r *jsonReader) readDocument(d document) error {
 }
 
 func (r *jsonReader) read(one record, o object, names map[string]string) error {
-	if err := r.into.checkText(one.at, string(one.raw)); err != nil {
-		return err
-	}
 	if one.raw[0] != '{' {
 		return errNotATicket
 	}

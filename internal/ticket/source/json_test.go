@@ -40,6 +40,12 @@ func TestNativeTicketsComeBackUnchanged(t *testing.T) {
 	}
 }
 
+func TestAnInferredURLStaysInferred(t *testing.T) {
+	file := read(t, `{"key":"1","title":"One","url":"https://example.com/1","url_inferred":true}`)
+	wantFile(t, file, "JSON Lines")
+	wantTickets(t, file.Tickets, protocol.Ticket{Key: "1", Title: "One", URL: "https://example.com/1", URLInferred: true})
+}
+
 func TestHandWrittenJSON(t *testing.T) {
 	file := read(t, `{"key": 12, "name": "One", "sprint": "S1", "priority": 2, "comments": ["Why?"], "points": 3}`, "title=Name")
 	wantTickets(t, file.Tickets, protocol.Ticket{

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/config/suggest"
 	"agentfleet/internal/inert"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -114,12 +113,8 @@ func (l layout) usable() bool { return l.fields["key"] != nil && l.fields["title
 // check explains why a row cannot serve as the header.
 func (l layout) check(mapped mapping) error {
 	const headersShown = 15
-	for _, field := range mappable {
-		for _, name := range mapped[field] {
-			if l.positions[ticket.Fold(name)] == nil {
-				return fmt.Errorf("--map %s: there is no column %q%s", field, name, inert.Line(suggest.Hint(name, l.headers), 0))
-			}
-		}
+	if err := mapped.check(l.headers, "there is no column"); err != nil {
+		return err
 	}
 	for _, needed := range []Column{{"key", "Issue key"}, {"title", "Summary"}} {
 		if l.fields[needed.Field] == nil {

@@ -5,11 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"agentfleet/config/suggest"
-	"agentfleet/internal/inert"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -18,7 +17,7 @@ import (
 type nativeReader struct {
 	// fields gives the ticket field for each folded name.
 	fields map[string]string
-	// names holds every name met, and strays those that are no ticket field, in order.
+	// names holds every name met, folded, and strays those that are no ticket field, in order.
 	names  map[string]bool
 	strays []string
 }
@@ -42,19 +41,11 @@ func jsonFields(mapped mapping) map[string]string {
 }
 
 func (r *nativeReader) end(mapped mapping, into *collector) error {
-	for _, field := range mappable {
-		for _, name := range mapped[field] {
-			if !r.names[ticket.Fold(name)] {
-				return errNoSuchName(field, name, r.strays)
-			}
-		}
+	if err := mapped.check(slices.Sorted(maps.Keys(r.names)), "no ticket has"); err != nil {
+		return err
 	}
 	into.noticeAbout(r.strays, "some names are not ticket fields and were kept under fields (--map FIELD=NAME reads one as a field)")
 	return nil
-}
-
-func errNoSuchName(field, name string, existing []string) error {
-	return fmt.Errorf("--map %s: no ticket has %q%s", field, name, inert.Line(suggest.Hint(name, existing), 0))
 }
 
 func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
@@ -62,6 +53,11 @@ func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
 	var given []string
 	for _, m := range object {
 		name := ticket.Fold(m.name)
+		if name == "url_inferred" {
+			// It stands beside the url in tickets that agentfleet wrote, and is no field of its own.
+			t.URLInferred = string(m.value) == "true"
+			continue
+		}
 		field, known := r.fields[name]
 		if !known && !r.names[name] {
 			r.strays = append(r.strays, m.name)

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 
+	"golang.org/x/text/encoding"
+
 	"agentfleet/protocol"
 )
 
@@ -51,23 +53,28 @@ func Read(r io.Reader, name string, options Options) (File, error) {
 }
 
 func read(r io.Reader, mapped mapping, into *collector) error {
-	const zipStart = "PK\x03\x04"
-	raw := bufio.NewReader(r)
-	start, err := raw.Peek(len(zipStart))
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-	case string(start) == zipStart:
-		err = readWorkbook(raw, mapped, into)
-	default:
-		err = readText(newInput(raw), mapped, into)
-	}
-	switch {
+	switch err := readFormat(r, mapped, into); {
 	case err != nil || len(into.file.Tickets) > 0:
 		return err
 	case into.pullRequests > 0:
 		return errors.New("the file holds only pull requests; export issues")
 	}
 	return errors.New("the file holds no tickets; check the search that it was exported from")
+}
+
+func readFormat(r io.Reader, mapped mapping, into *collector) error {
+	raw := bufio.NewReader(r)
+	start, err := raw.Peek(signatureBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if bytes.HasPrefix(start, []byte(zipSignature)) {
+		return readWorkbook(raw, mapped, into)
+	}
+	if err := refuseBinary(start); err != nil {
+		return err
+	}
+	return readText(newInput(raw), mapped, into)
 }
 
 func readText(in *input, mapped mapping, into *collector) error {
@@ -81,13 +88,16 @@ func readText(in *input, mapped mapping, into *collector) error {
 	switch {
 	case len(start) == 0:
 		return errors.New("the file is empty; export the tickets again")
+	case nulInFirstLine.Match(start):
+		return unsupported("binary data, or UTF-16 with no byte-order mark", "save the tickets as CSV in UTF-8")
 	case jsonStart.Match(start):
 		return readJSON(in, mapped, into)
 	case rssStart.Match(start):
 		return readXML(in, mapped, into)
-	}
-	if err := refuseOtherFile(start); err != nil {
-		return err
+	case htmlStart.Match(start):
+		return unsupported("a web page (HTML)", supported)
+	case xmlStart.Match(start):
+		return unsupported("XML other than Jira's RSS export", supported)
 	}
 	return readCSV(in, head, mapped, into)
 }
@@ -108,8 +118,11 @@ func (p place) String() string {
 }
 
 func (p place) wrap(cause error) error {
-	if cause == nil {
+	switch {
+	case cause == nil:
 		return nil
+	case errors.Is(cause, encoding.ErrInvalidUTF8):
+		cause = errors.New(`the text is not valid UTF-8; save the file again as UTF-8 (in Excel, "CSV UTF-8")`)
 	}
 	return &recordError{p, cause}
 }

@@ -28,9 +28,6 @@ func (t *table) read(at place, row []string) error {
 	if len(row) > maxColumns {
 		return at.wrap(fmt.Errorf("the row has more than the limit of %d columns; export fewer fields", maxColumns))
 	}
-	if err := t.into.checkText(at, row...); err != nil {
-		return at.wrap(err)
-	}
 	for i, cell := range row {
 		row[i] = strings.TrimSpace(cell)
 	}

@@ -67,7 +67,7 @@ func TestAzureDevOps(t *testing.T) {
 		Labels: list{"web", "a, b"}, Sprints: list{`Shop\R1`}, Description: "One & two\nThree", Fields: fields{"Area Path": []byte(`"Shop\\Web"`)},
 	}, protocol.Ticket{
 		Key: "8", Type: "Bug", Title: "Crash", Status: "New", Project: "Shop", Sprints: list{`Shop\R1\Sprint 3`}, Description: "1. Open List<T>",
-		Fields: fields{"Area Path": []byte(`"Shop"`), "Repro Steps": []byte(`"1. Open List\u003cT\u003e"`)},
+		Fields: fields{"Area Path": []byte(`"Shop"`), "Repro Steps": []byte(`"1. Open List<T>"`)},
 	})
 }
 

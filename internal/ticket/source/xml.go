@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strings"
 
 	"agentfleet/internal/ticket/jira"
 )
@@ -18,7 +17,7 @@ func readXML(in *input, mapped mapping, into *collector) error {
 	into.file.Format = "Jira XML"
 	decoder := xml.NewDecoder(in)
 	decoder.Entity = xml.HTMLEntity
-	// The input is UTF-8 by now, whatever it declares, or the decoder says that it is not.
+	// The input is UTF-8 by now, whatever it declares.
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	export := trackerExport{mapped: mapped, into: into}
 	for {
@@ -33,19 +32,13 @@ func readXML(in *input, mapped mapping, into *collector) error {
 			err = export.readElement(onLine(line), decoder, start)
 		}
 		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
-			return onLine(syntax.Line).wrap(explainXML(syntax))
+			return onLine(syntax.Line).wrap(fmt.Errorf(
+				"the XML is broken or cut short (%s); export it again and save the file itself, not the text that a browser shows", syntax.Msg))
 		}
 		if err != nil {
 			return onLine(line).wrap(err)
 		}
 	}
-}
-
-func explainXML(syntax *xml.SyntaxError) error {
-	if strings.Contains(syntax.Msg, "UTF-8") {
-		return errNotUTF8
-	}
-	return fmt.Errorf("the XML is broken or cut short (%s); export it again and save the file itself, not the text that a browser shows", syntax.Msg)
 }
 
 func (e *trackerExport) readElement(at place, decoder *xml.Decoder, start xml.StartElement) error {
@@ -67,11 +60,7 @@ func (e *trackerExport) readElement(at place, decoder *xml.Decoder, start xml.St
 		}
 		e.hasDescription = e.hasDescription || item.Description != nil
 		e.hasAssignee = e.hasAssignee || item.Assignee.Text != ""
-		t := item.Ticket()
-		if err := e.into.checkText(at, t.Title, t.Description); err != nil {
-			return err
-		}
-		return e.add(at, t)
+		return e.add(at, item.Ticket())
 	}
 	return nil
 }
