@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -54,8 +55,10 @@ func (o office) scan(output string) protocol.Write {
 
 func (o office) scanOf(subject protocol.Ticket, output string) protocol.Write {
 	o.Helper()
-	// Scans are ordered by the millisecond.
-	time.Sleep(2 * time.Millisecond)
+	// Scans are ordered by the millisecond, so each starts in a new one.
+	for last := time.Now().UnixMilli(); time.Now().UnixMilli() == last; {
+		runtime.Gosched()
+	}
 	run := protocol.Run{Origin: protocol.Origin{Pipeline: "scan", Comment: true}, ID: store.NewRunID(), Key: subject.Key}
 	snapshot := &protocol.Snapshot{Plan: protocol.Plan{Name: "scan", Steps: []protocol.Step{{Name: "judge", Agent: "judge"}}}}
 	o.check(o.store.CreateRun(o.Context(), run, store.Submission{Snapshot: snapshot}, "", &subject))

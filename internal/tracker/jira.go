@@ -139,8 +139,6 @@ func (s *jiraSession) api(path string) string {
 	return "/rest/api/2" + path
 }
 
-const pageSize = 100
-
 // pageFrom asks for the page that follows the items received, since Jira may send fewer than were asked for.
 func pageFrom(received int) url.Values {
 	return url.Values{"startAt": {fmt.Sprint(received)}, "maxResults": {fmt.Sprint(pageSize)}}

@@ -1,0 +1,98 @@
+package tracker
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// judge gives the failure that a reply stands for, or nil.
+func (c *connection) judge(response *http.Response, body []byte) *Error {
+	status, header := response.StatusCode, response.Header
+	if c.signedOut(header) || status == http.StatusUnauthorized {
+		return c.fail(Blocked, http.StatusUnauthorized, "authentication failed for %s; %s", c.site(), c.advice)
+	}
+	if status/100 == 2 {
+		if response.Request.Method != http.MethodGet && len(body) > 0 && !json.Valid(body) {
+			return c.fail(Broke, status, "%s does not answer as %s's API does", c.base.Host, c.name)
+		}
+		return nil
+	}
+	reason := cmp.Or(reasonIn(body), http.StatusText(status))
+	if wait, limited := rateLimit(status, header, reason); limited {
+		err := c.fail(Limited, status, "the rate limit of %s is reached, for another %s", c.site(), wait.Round(time.Second))
+		if err.Wait = wait; c.authorization == "" {
+			err.message += "; " + c.advice
+		}
+		return err
+	}
+	fault := Refused
+	switch {
+	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout || status > http.StatusNetworkAuthenticationRequired:
+		// A proxy speaks for the tracker.
+		fault = Lost
+	case status >= http.StatusInternalServerError:
+		fault = Broke
+	}
+	return c.fail(fault, status, "%s answered HTTP %d: %s", c.site(), status, reason)
+}
+
+// signedOut reports whether Jira has refused the credentials, and answered as it would a stranger.
+func (c *connection) signedOut(header http.Header) bool {
+	reason := strings.Join(header.Values("X-Seraph-LoginReason"), ",")
+	return strings.Contains(reason, "AUTHENTICATED_FAILED") || strings.Contains(reason, "AUTHENTICATION_DENIED") ||
+		c.authorization != "" && header.Get("X-AUSERNAME") == "anonymous"
+}
+
+// reasonIn reads the error bodies of both trackers.
+func reasonIn(body []byte) string {
+	var reply struct {
+		Message  string          `json:"message"`
+		Messages []string        `json:"errorMessages"`
+		Errors   json.RawMessage `json:"errors"`
+	}
+	var byField map[string]string
+	var listed []struct {
+		Message string `json:"message"`
+	}
+	// Whatever is of another shape stays empty.
+	_ = json.Unmarshal(body, &reply)
+	_ = json.Unmarshal(reply.Errors, &byField)
+	_ = json.Unmarshal(reply.Errors, &listed)
+	reasons := append([]string{reply.Message}, reply.Messages...)
+	for _, field := range slices.Sorted(maps.Keys(byField)) {
+		reasons = append(reasons, byField[field])
+	}
+	for _, item := range listed {
+		reasons = append(reasons, item.Message)
+	}
+	return strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }), "; ")
+}
+
+// rateLimit measures by the tracker's clock, which may differ from this one.
+func rateLimit(status int, header http.Header, reason string) (wait time.Duration, limited bool) {
+	after, spent := header.Get("Retry-After"), header.Get("X-RateLimit-Remaining") == "0"
+	if status != http.StatusTooManyRequests &&
+		(status != http.StatusForbidden || after == "" && !spent && !strings.Contains(reason, "rate limit")) {
+		return 0, false
+	}
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	wait = time.Minute
+	if seconds, err := strconv.ParseInt(after, 10, 32); err == nil {
+		wait = time.Duration(seconds) * time.Second
+	} else if date, err := http.ParseTime(after); err == nil {
+		wait = date.Sub(now)
+	} else if reset, err := strconv.ParseInt(header.Get("X-RateLimit-Reset"), 10, 64); err == nil && spent {
+		wait = time.Unix(reset, 0).Sub(now)
+	}
+	// No limit of either tracker lasts longer than an hour.
+	return min(max(wait, failedGap), time.Hour), true
+}
