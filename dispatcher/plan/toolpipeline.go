@@ -69,14 +69,13 @@ func (t *toolbox) pipeline(name string, written config.ToolPipeline) *toolFacts 
 func (c *toolPipelineCompiler) step(written config.ToolStep) protocol.ToolStep {
 	step := protocol.ToolStep{Name: written.Name, Tool: written.Tool.Value, Transform: c.transform(written)}
 	var facts toolFacts
-	switch {
-	case written.Tool.Given():
+	if written.Tool.Given() {
 		if found := c.use(written.Tool); found != nil {
 			facts = *found
 		}
 		step.Params = c.params(written, facts.parameters)
-	case c.previous == nil && step.Transform != (protocol.Transform{}):
-		c.problems.Add(written.Position, "the first step needs a tool, since there is no output to transform yet")
+	} else if c.previous == nil && step.Transform != (protocol.Transform{}) && step.Transform.JQ == "" {
+		c.problems.Add(written.Position, "the first step needs a tool, or a jq transform of the pipeline's input, since there is no output to transform yet")
 	}
 	if step.Transform != (protocol.Transform{}) {
 		facts.output, facts.text = nil, false
