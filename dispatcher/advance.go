@@ -10,7 +10,6 @@ import (
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
-	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
 
@@ -99,15 +98,7 @@ func (d *Dispatcher) load(ctx context.Context, id string) (*store.Run, protocol.
 }
 
 func stateOf(run *store.Run) flow.State {
-	return flow.State{Run: run.State, Steps: run.Steps, Input: inputOf(run.Input, run.Ticket), Ticket: run.Ticket}
-}
-
-// inputOf is what ${input} reads. A ticket's text is not stored beside the ticket.
-func inputOf(input string, subject *protocol.Ticket) string {
-	if subject != nil {
-		return ticket.Text(*subject)
-	}
-	return input
+	return flow.State{Run: run.State, Steps: run.Steps, Input: run.Input, Ticket: run.Ticket}
 }
 
 // tend fills a batch's window, completes it, or ends some of its runs if it is cancelled.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 
-	"agentfleet/dispatcher/flow"
 	"agentfleet/dispatcher/writeback"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
@@ -70,7 +69,7 @@ func (d *Dispatcher) BatchTickets(ctx context.Context, id string, page protocol.
 		if err != nil {
 			return nil, err
 		}
-		state, plan := flow.State{Run: run.State, Steps: run.Steps}, snapshot.Plan.For(run.Attached)
+		state, plan := stateOf(run), snapshot.Plan.For(run.Attached)
 		vars, byModel := state.Vars(plan)
 		view := protocol.TicketView{
 			Key: run.Key, Title: run.Ticket.Title, URL: run.Ticket.URL, Run: run.ID, Status: runStatus(run),

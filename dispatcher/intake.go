@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 
-	"agentfleet/dispatcher/flow"
 	"agentfleet/dispatcher/sameness"
 	"agentfleet/internal/finding"
 	"agentfleet/internal/store"
@@ -113,7 +112,7 @@ func (in *intake) place(ctx context.Context, next protocol.BatchTicket, scan *pr
 		if err != nil {
 			return err
 		}
-		vars, _ := flow.State{Run: earlier.State, Steps: earlier.Steps}.Vars(snapshot.Plan.For(earlier.Attached))
+		vars, _ := stateOf(earlier).Vars(snapshot.Plan.For(earlier.Attached))
 		scan.Previous = protocol.ResultRef{Batch: earlier.Batch, Run: earlier.ID, At: earlier.CreatedAt}
 		scan.Before, scan.Cause = finding.Marks(vars, in.enums), rerunCause(scan, earlier, snapshot)
 		// A condition may read what a ticket's fingerprint leaves out.

@@ -125,7 +125,7 @@ func (d *Dispatcher) reopen(ctx context.Context, batch string, chosen []candidat
 }
 
 func retried(plan protocol.Plan, run *store.Run, from string) (flow.State, error) {
-	state, err := flow.Retry(plan, flow.State{Run: run.State, Steps: run.Steps}, from)
+	state, err := flow.Retry(plan, stateOf(run), from)
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
 		name := "run " + run.ID
 		if run.Key != "" {

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"agentfleet/config/suggest"
-	"agentfleet/dispatcher/flow"
 	"agentfleet/dispatcher/writeback"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
@@ -79,7 +78,7 @@ func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunV
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	state, plan := flow.State{Run: run.State, Steps: run.Steps}, snapshot.Plan.For(run.Attached)
+	state, plan := stateOf(run), snapshot.Plan.For(run.Attached)
 	view := protocol.RunView{
 		Summary: summary(run.ID, runStatus(run), run.Origin, run.Owner, run.Spend()),
 		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), Digest: state.Digest(plan), Error: run.State.Error,
@@ -122,7 +121,7 @@ func runStatus(run *store.Run) protocol.Status {
 }
 
 func stepViews(run *store.Run, snapshot *protocol.Snapshot, steps []protocol.Step, group string) (views []protocol.StepView) {
-	whole := flow.State{Steps: run.Steps}
+	whole := stateOf(run)
 	for _, step := range steps {
 		state, job, spend := run.Steps[step.Name], run.Job(step.Name), run.StepSpend(step.Name)
 		view := protocol.StepView{

@@ -97,7 +97,7 @@ func (a *accepted) attachments(subject *protocol.Ticket) ([]int, error) {
 // count adds one run to a dry run's estimate.
 func (a *accepted) count(input string, subject *protocol.Ticket, attached []int) {
 	if a.estimate != nil {
-		run := a.estimator.Run(inputOf(input, subject), subject, attached...)
+		run := a.estimator.Run(input, subject, attached...)
 		a.estimate.Low = min(a.estimate.Low+run.Low, protocol.MaxMoney)
 		a.estimate.High = min(a.estimate.High+run.High, protocol.MaxMoney)
 	}

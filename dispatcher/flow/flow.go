@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
 
@@ -15,8 +16,17 @@ import (
 type State struct {
 	Run    protocol.RunState
 	Steps  map[string]protocol.StepState
+	// A run has an Input or a Ticket.
 	Input  string
 	Ticket *protocol.Ticket
+}
+
+// InputText is what ${input} reads.
+func (s State) InputText() string {
+	if s.Input == "" && s.Ticket != nil {
+		return ticket.Text(*s.Ticket)
+	}
+	return s.Input
 }
 
 // Events is what has happened since the state was saved. Results count before a cancellation, so

@@ -56,36 +56,23 @@ func (s Scope) Holds(condition *protocol.Condition) (bool, error) {
 // params fills a tool's parameters. A string that is one placeholder and nothing else keeps the type
 // of its value.
 func (s Scope) params(value *protocol.Value) (json.RawMessage, error) {
-	switch {
-	case value == nil:
+	if value == nil {
 		return nil, nil
-	case value.Literal != nil:
-		return value.Literal, nil
-	case value.List != nil:
-		items := make([]json.RawMessage, len(value.List))
-		for i, item := range value.List {
-			var err error
-			if items[i], err = s.params(&item); err != nil {
-				return nil, err
-			}
-		}
-		return encode(items), nil
-	case value.Object != nil:
-		fields := protocol.Vars{}
-		for name, field := range value.Object {
-			var err error
-			if fields[name], err = s.params(&field); err != nil {
-				return nil, err
-			}
-		}
-		return encode(fields), nil
-	case len(value.Text) == 1:
-		if text, isJSON := s.read(value.Text[0]); isJSON {
-			return json.RawMessage(text), nil
-		}
 	}
-	text, err := s.Fill(value.Text)
-	return encode(text), err
+	return value.Fill(func(template protocol.Template) (json.RawMessage, error) {
+		if len(template) != 1 {
+			text, err := s.Fill(template)
+			return encode(text), err
+		}
+		switch text, isJSON := s.read(template[0]); {
+		case isJSON:
+			return json.RawMessage(text), nil
+		case len(text) > protocol.MaxInputBytes:
+			return nil, errTooLong
+		default:
+			return encode(text), nil
+		}
+	})
 }
 
 // read gives a part's value: text as it is, anything else as JSON, and what is missing as empty text.
@@ -93,7 +80,7 @@ func (s Scope) read(part protocol.Part) (text string, isJSON bool) {
 	var value json.RawMessage
 	switch part.Source {
 	case protocol.SourceInput:
-		return s.State.Input, false
+		return s.State.InputText(), false
 	case protocol.SourceStep:
 		path := pathTo(s.Plan.Steps, part.Step)
 		if path == nil {
@@ -152,7 +139,7 @@ func field(value json.RawMessage, path []string) json.RawMessage {
 }
 
 // encode writes JSON for a model or a tool to read, so without the escapes that are meant for HTML.
-func encode[T string | []json.RawMessage | protocol.Vars | *protocol.Ticket](value T) json.RawMessage {
+func encode[T string | protocol.Vars | *protocol.Ticket](value T) json.RawMessage {
 	text, _ := protocol.PlainJSON(value) // Every raw part came out of a JSON decoder.
 	return text
 }

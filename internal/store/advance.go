@@ -138,8 +138,9 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 		c.listResult(run.Run)
 	}
 	c.remove(openKey(run.Batch), run.ID)
-	c.remove(waitingKey(run.Batch), run.ID)
-	if run.Admitted && !run.Stalled {
+	if !run.Admitted {
+		c.remove(waitingKey(run.Batch), run.ID)
+	} else if !run.Stalled {
 		c.admitNext(run)
 	}
 }

@@ -53,7 +53,6 @@ func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol
 	c, run := l.chunk, l.nextRun(ticket, scan)
 	run.Attached = earlier.Attached
 	l.reused++
-	run.Attached = earlier.Attached
 	key, source := workKey(run.ID), earlier.State.ReusedFrom
 	if source.Run == "" {
 		source = scan.Previous
