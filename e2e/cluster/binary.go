@@ -15,6 +15,9 @@ import (
 	"agentfleet/e2e/rig"
 )
 
+// repository is its top folder as a test sees it, since every package that uses this one is two levels down.
+const repository = "../.."
+
 var binaryDir string
 
 // Main runs a package's tests and then removes the binary that they shared. Call it from TestMain.
@@ -49,17 +52,18 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(binaryDir, "agentfleet.exe")
-	compile := exec.Command("go", "build", "-o", path, fmt.Sprint("-race=", Raced()), "agentfleet/cmd/agentfleet")
+	compile := exec.Command("go", "build", "-o", path, fmt.Sprint("-race=", Raced()), "./cmd/agentfleet")
+	compile.Dir = repository
 	if output, err := compile.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}
 	return path, nil
 })
 
-// touchSources looks at the binary's files from a package under e2e, since go test reuses a result
-// until a file that the test itself looked at changes.
+// touchSources looks at the binary's files, since go test reuses a result until a file that the test
+// itself looked at changes.
 func touchSources() error {
-	return filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(repository, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name()[0] == '.' && entry.Name() != ".." {
 			return fs.SkipDir
 		}

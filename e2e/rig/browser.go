@@ -78,7 +78,7 @@ func chromium(tb TB) string {
 			return path
 		}
 	}
-	return program(tb, "chromium", "make test installs it")
+	return Program(tb, "chromium", "make test installs it")
 }
 
 // Call sends a DevTools command, and decodes its result unless that is nil.

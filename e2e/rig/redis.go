@@ -65,7 +65,7 @@ func (r *Redis) Restart() {
 	if r.Process != nil {
 		r.Kill()
 	}
-	server := program(r.tb, "redis-server", "`make test` installs it, or use `apt-get install redis-server` or `brew install redis`")
+	server := Program(r.tb, "redis-server", "`make test` installs it, or use `apt-get install redis-server` or `brew install redis`")
 	r.Process = Start(r.tb, exec.Command(server, r.args...))
 	r.AwaitOutput(r.ready)
 }

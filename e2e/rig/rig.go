@@ -100,11 +100,12 @@ func writeFile(tb TB, dir, name, content string) string {
 	return path
 }
 
-func program(tb TB, name, howToGet string) string {
+// Program finds a program on the PATH, or else fails the test and says how to get it.
+func Program(tb TB, name, howToGet string) string {
 	tb.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
-		tb.Fatalf("this test needs %s on the PATH: %s", name, howToGet)
+		tb.Fatalf("%s is not on the PATH: %s", name, howToGet)
 	}
 	return path
 }

@@ -39,6 +39,10 @@ var theJanitor = sync.OnceValues(func() (*janitor, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A server that runs as another user has to reach its own folder in this one.
+	if err := os.Chmod(dir, 0o711); err != nil {
+		return nil, err
+	}
 	// The system hangs up on an orphaned group that has a frozen member.
 	shell := exec.Command("/bin/sh", "-c", `trap '' HUP; read -r _; rm -rf "$0"; kill -9 0`, dir)
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -52,9 +56,9 @@ var theJanitor = sync.OnceValues(func() (*janitor, error) {
 	return &janitor{dir: dir, group: shell.Process.Pid, lifeline: lifeline}, nil
 })
 
-// adopt leaves alone a command that asks for a group or a session of its own.
 func (j *janitor) adopt(cmd *exec.Cmd) {
 	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: j.group}
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
+	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, j.group
 }
