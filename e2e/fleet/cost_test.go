@@ -8,6 +8,7 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/agent"
+	"agentfleet/worker/tool"
 	"agentfleet/worker/tool/host"
 	"agentfleet/worker/traced"
 )
@@ -19,14 +20,15 @@ func BenchmarkToolStep(b *testing.B) {
 	params := `{"text":"` + strings.Repeat("x", 1000) + `"}`
 	attempt := agent.Attempt{
 		Snapshot: &protocol.Snapshot{Toolbox: protocol.Toolbox{Pipelines: map[string]protocol.ToolPipeline{"echo": {
-			Parameters: json.RawMessage(`{"type":"object"}`),
+			Parameters: json.RawMessage(tool.AnyObject),
 			Steps:      []protocol.ToolStep{{Name: "same", Transform: protocol.Transform{JQ: "."}}},
 		}}}},
 		Lease: &store.Lease{Task: protocol.Task{Tool: "echo", Params: json.RawMessage(params)}},
 		Tools: traced.Tools{Finder: tools},
 	}
 	for b.Loop() {
-		if ending, err := attempt.Run(b.Context(), b.Context()); err != nil || ending.Output != params {
+		fresh := attempt
+		if ending, err := fresh.Run(b.Context(), b.Context()); err != nil || ending.Output != params {
 			b.Fatalf("%+v, %v", ending, err)
 		}
 	}

@@ -110,6 +110,16 @@ func TestALaterAttemptIsToldOfWritesAndGetsTheirResults(t *testing.T) {
 	}
 }
 
+func TestARetryAddsNoWriteAndAWriteMayStillBeMeantAgain(t *testing.T) {
+	t.Parallel()
+	twice := modeltest.Call("post", "{}").And("post", "{}")
+	b := newBench(start(t, options{slots: -1, provider: answering(twice, modeltest.Answer{Fault: modeltest.BadRequest}, twice.And("post", "{}"), lastWord)}), "")
+	b.work()
+	run := b.awaitRun(b.submit("steps: [{name: a, agent: actor, retry: {max: 1, backoff_secs: 0.01}}]", "input"), protocol.Completed)
+	b.expectUses(run.ID, "post post post", "post:succeeded post:succeeded post:replayed post:replayed post:succeeded")
+	b.expectResults("post#1", "post#2", "post#3")
+}
+
 func TestAToolPipelineGoesOnWhereItsWorkerWasLost(t *testing.T) {
 	t.Parallel()
 	b := newBench(start(t, scripted(protocol.KindCompatible, modeltest.Call("chain", "{}"), lastWord)), "max_tool_calls: 3")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
@@ -89,7 +90,7 @@ steps:
 
 func TestMaxSecondsLeavesOutTimePaused(t *testing.T) {
 	t.Parallel()
-	f := start(t, options{provider: answering(modeltest.Answer{Fault: modeltest.RateLimited, RetryAfter: 2e9}, modeltest.Answer{})})
+	f := start(t, options{provider: answering(modeltest.Answer{Fault: modeltest.RateLimited, RetryAfter: 2 * time.Second}, modeltest.Answer{})})
 	f.awaitRun(f.submit("budget: {max_seconds: 1.5}\n"+plainStep, "input"), protocol.Completed)
 }
 

@@ -4,6 +4,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 	"agentfleet/worker/tool"
 )
 
-// Attempt is the work on a leased task.
+// Attempt is the work on a leased task. It is run once.
 type Attempt struct {
 	Snapshot *protocol.Snapshot
 	Lease    *store.Lease
@@ -25,6 +26,23 @@ type Attempt struct {
 	// agent is the zero value in a tool step.
 	agent    protocol.Agent
 	recalled []protocol.Message
+	// talk and journal have taken in the first read entries of the transcript.
+	talk    conversation
+	journal journal
+	read    int
+}
+
+// catchUp takes in what has been saved since it was last called, so that each entry is read once.
+func (a *Attempt) catchUp() {
+	for _, entry := range a.Lease.Transcript[a.read:] {
+		if entry.Message != nil {
+			a.talk.add(entry)
+		}
+		if entry.Tool != nil {
+			a.journal.add(entry.Tool)
+		}
+	}
+	a.read = len(a.Lease.Transcript)
 }
 
 // Ending is an attempt's result, with observations that are to be saved in the same transaction.
@@ -45,7 +63,7 @@ func (f *failedError) Error() string { return f.message }
 
 // Run takes the attempt to its end. When ctx ends it starts no further call; when owned ends it also
 // drops the call in flight. An error means that there is no result yet.
-func (a Attempt) Run(ctx, owned context.Context) (Ending, error) {
+func (a *Attempt) Run(ctx, owned context.Context) (Ending, error) {
 	ending, err := a.work(ctx, owned)
 	if missing, ok := errors.AsType[*tool.MissingError](err); ok {
 		return Ending{}, a.Lease.Pause(ctx, protocol.Pause{Cause: protocol.PauseWorker, Reason: missing.Message})
@@ -58,8 +76,10 @@ func (a Attempt) Run(ctx, owned context.Context) (Ending, error) {
 	return ending, err
 }
 
-func (a Attempt) work(ctx, owned context.Context) (Ending, error) {
-	task := a.Lease.Task
+func (a *Attempt) work(ctx, owned context.Context) (Ending, error) {
+	task := &a.Lease.Task
+	a.journal.earlier = byCall(writesIn(a.Lease.Earlier))
+	a.catchUp()
 	if task.Tool != "" {
 		return a.toolStep(ctx, owned)
 	}
@@ -88,22 +108,22 @@ func (a Attempt) work(ctx, owned context.Context) (Ending, error) {
 
 // sumUp adds to a result what the attempt's tools have staged and reached. The result's own comment
 // stands only if no tool staged one.
-func (a Attempt) sumUp(ending *Ending) {
+func (a *Attempt) sumUp(ending *Ending) {
+	include := func(use *protocol.ToolUse) {
+		ending.Outside = ending.Outside || use.Outside
+		ending.Draft.Comment = cmp.Or(use.Draft.Comment, ending.Draft.Comment)
+		ending.Draft.Labels = append(ending.Draft.Labels, use.Draft.Labels...)
+	}
 	for _, entry := range a.Lease.Transcript {
 		if entry.Message != nil && entry.Message.Role == protocol.RoleSystem {
 			ending.Skills = entry.Message.Skills
 		}
-	}
-	uses := usesIn(a.Lease.Transcript)
-	for _, observation := range ending.Last {
-		uses = append(uses, observation.Use)
-	}
-	for _, use := range uses {
-		ending.Outside = ending.Outside || use.Outside
-		if use.Draft.Comment != "" {
-			ending.Draft.Comment = use.Draft.Comment
+		if entry.Tool != nil {
+			include(entry.Tool)
 		}
-		ending.Draft.Labels = append(ending.Draft.Labels, use.Draft.Labels...)
+	}
+	for i := range ending.Last {
+		include(&ending.Last[i].Use)
 	}
 	slices.Sort(ending.Draft.Labels)
 	ending.Draft.Labels = slices.Compact(ending.Draft.Labels)

@@ -15,8 +15,8 @@ import (
 //
 // An answer holds until the run is next retried by a person. One about an agent's tool call holds for
 // that call alone; one about a step holds for all its attempts.
-func (a Attempt) permission(ctx context.Context, question protocol.Approval, place string) (rejection string, err error) {
-	task := a.Lease.Task
+func (a *Attempt) permission(ctx context.Context, question protocol.Approval, place string) (rejection string, err error) {
+	task := &a.Lease.Task
 	if task.Agent != "" && question.Tool != "" {
 		place = fmt.Sprint(task.Attempt, ":", place)
 	}

@@ -53,10 +53,13 @@ func readFinish(arguments json.RawMessage) (finish finishArguments, err error) {
 
 // splitFinish returns the latest turn's unanswered calls but a valid one of the finish tool, and the
 // ending which that amounts to.
-func (a Attempt) splitFinish(talk conversation) (others []int, finished *Ending) {
-	others = slices.DeleteFunc(talk.unanswered(), func(position int) bool {
-		name, arguments, err := talk.toolCall(position)
-		if err != nil || name != finishTool.Name || !a.Lease.Task.Autonomous {
+func (a *Attempt) splitFinish() (others []int, finished *Ending) {
+	if !a.Lease.Task.Autonomous {
+		return a.talk.unanswered(), nil
+	}
+	others = slices.DeleteFunc(a.talk.unanswered(), func(position int) bool {
+		name, arguments, err := a.talk.toolCall(position)
+		if err != nil || name != finishTool.Name {
 			return false
 		}
 		finish, err := readFinish(arguments)
@@ -66,7 +69,7 @@ func (a Attempt) splitFinish(talk conversation) (others []int, finished *Ending)
 		finished = &Ending{
 			Result: protocol.Result{Status: protocol.Completed, Output: finish.Summary, Draft: protocol.Draft{Comment: finish.Summary}},
 			Last: []store.Observation{{Use: protocol.ToolUse{
-				Place: talk.place(position), Tool: name, Resource: finishTool.Resource, Effect: finishTool.Effect,
+				Place: a.talk.place(position), Tool: name, Resource: finishTool.Resource, Effect: finishTool.Effect,
 				Arguments: arguments, Outcome: protocol.ToolSucceeded, Success: true, Draft: protocol.Draft{Comment: finish.Comment},
 			}}},
 		}

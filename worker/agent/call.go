@@ -23,8 +23,9 @@ const (
 )
 
 // call makes one model call under a hold and saves what came of it. It returns nil if the attempt goes on.
-func (a Attempt) call(ctx, owned context.Context, prompt []protocol.Message, answerOnly bool, tokensLeft int64) error {
+func (a *Attempt) call(ctx, owned context.Context, prompt []protocol.Message, answerOnly bool, tokensLeft int64) error {
 	request := model.Request{Model: a.agent.Model, Schema: a.Lease.Task.Schema, AnswerOnly: answerOnly}
+	request.Messages = make([]protocol.Message, 0, len(a.Lease.Transcript)+len(prompt)+len(a.recalled))
 	for _, entry := range a.Lease.Transcript {
 		if entry.Message != nil {
 			request.Messages = append(request.Messages, *entry.Message)
@@ -85,7 +86,7 @@ func classOf(err, interruption error) *model.Error {
 	return &fault
 }
 
-func (a Attempt) settlement(reply model.Reply, fault *model.Error, took time.Duration) store.Settlement {
+func (a *Attempt) settlement(reply model.Reply, fault *model.Error, took time.Duration) store.Settlement {
 	settlement := store.Settlement{Price: a.agent.Model.Price, Took: took}
 	if fault == nil {
 		settlement.Reply, settlement.RequestID = &reply.Message, reply.RequestID
@@ -108,7 +109,7 @@ func (a Attempt) settlement(reply model.Reply, fault *model.Error, took time.Dur
 }
 
 // react acts on the class of a fault that has been saved.
-func (a Attempt) react(ctx context.Context, fault *model.Error) error {
+func (a *Attempt) react(ctx context.Context, fault *model.Error) error {
 	job := a.Lease.Job()
 	pause := func(reason string) error {
 		return a.Lease.Pause(ctx, protocol.Pause{Cause: protocol.PauseProvider, Reason: reason, NeedsEdit: fault.NeedsEdit})

@@ -9,22 +9,90 @@ import (
 	"agentfleet/protocol"
 )
 
-func usesIn(entries []protocol.Entry) (uses []protocol.ToolUse) {
-	for _, entry := range entries {
-		if entry.Tool != nil {
-			uses = append(uses, *entry.Tool)
-		}
-	}
-	return uses
+// journal is what a step's uses of tools so far mean for its next one.
+type journal struct {
+	// earlier holds the writes of earlier attempts that this one has yet to be answered with.
+	earlier map[sameCall][]protocol.ToolUse
+	// latest is the last record at each place.
+	latest map[string]*protocol.ToolUse
+	// uncertain counts this attempt's writes that have no known outcome.
+	uncertain map[sameCall]int
+	// made counts the concluded uses, and madeInside those within the tool pipeline at a place.
+	made       int
+	madeInside map[string]int
 }
+
+// sameCall is what makes two writes the same.
+type sameCall struct{ tool, arguments string }
+
+func callOf(use *protocol.ToolUse) sameCall { return sameCall{use.Tool, string(use.Arguments)} }
 
 // concluded is false for an intent, and for a use that is yet to be made.
-func concluded(use protocol.ToolUse) bool {
-	return use.Outcome != protocol.ToolStarted && use.Outcome != protocol.ToolNotRun
+func concluded(use *protocol.ToolUse) bool {
+	return use != nil && use.Outcome != protocol.ToolStarted && use.Outcome != protocol.ToolNotRun
 }
 
-// journalOf lists the writes that took effect or may have. An intent that nothing follows is unknown.
-func journalOf(entries []protocol.Entry) (writes []protocol.ToolUse) {
+// add takes in a record of this attempt.
+func (j *journal) add(use *protocol.ToolUse) {
+	if j.latest == nil {
+		j.latest, j.uncertain, j.madeInside = map[string]*protocol.ToolUse{}, map[sameCall]int{}, map[string]int{}
+	}
+	switch intent := j.intentAt(use.Place); {
+	case use.Outcome == protocol.ToolStarted:
+		j.uncertain[callOf(use)]++
+	case intent != nil && use.Outcome != protocol.ToolUnknown:
+		j.uncertain[callOf(intent)]--
+	case use.Outcome == protocol.ToolReplayed && len(j.earlier[callOf(use)]) > 0:
+		j.earlier[callOf(use)] = j.earlier[callOf(use)][1:]
+	}
+	j.latest[use.Place] = use
+	if concluded(use) && use.Resource != pipelineResource {
+		j.made++
+		for i, letter := range use.Place {
+			if letter == '/' {
+				j.madeInside[use.Place[:i]]++
+			}
+		}
+	}
+}
+
+// intentAt returns the write that was started at a place and has no outcome, if there is one.
+func (j *journal) intentAt(place string) *protocol.ToolUse {
+	if use := j.latest[place]; use != nil && use.Outcome == protocol.ToolStarted {
+		return use
+	}
+	return nil
+}
+
+// answer gives the result of a write that must not run. One whose outcome is unknown is never repeated. One
+// that earlier attempts made n times is answered from the record the first n times in this attempt, so
+// a retry adds no write, and an agent can still mean the same write twice.
+func (j *journal) answer(use protocol.ToolUse) (protocol.ToolUse, bool) {
+	if use.Effect != protocol.EffectWrite {
+		return use, false
+	}
+	earlier := j.earlier[callOf(&use)]
+	switch {
+	case j.uncertain[callOf(&use)] > 0, slices.ContainsFunc(earlier, isUnknown):
+		return asUnknown(use), true
+	case len(earlier) == 0:
+		return use, false
+	}
+	use.Outcome, use.Success, use.Output, use.Structured = protocol.ToolReplayed, true, earlier[0].Output, earlier[0].Structured
+	return use, true
+}
+
+func isUnknown(write protocol.ToolUse) bool { return write.Outcome == protocol.ToolUnknown }
+
+func asUnknown(write protocol.ToolUse) protocol.ToolUse {
+	write.Outcome = protocol.ToolUnknown
+	write.Output = "its outcome is unknown: it was cut off after it had started, and a write is never repeated. " +
+		"It may or may not have taken effect"
+	return write
+}
+
+// writesIn lists the writes that took effect or may have. An intent that nothing follows is unknown.
+func writesIn(entries []protocol.Entry) (writes []protocol.ToolUse) {
 	type spot struct {
 		attempt int
 		place   string
@@ -36,56 +104,22 @@ func journalOf(entries []protocol.Entry) (writes []protocol.ToolUse) {
 		}
 		use, at := *entry.Tool, spot{entry.Attempt, entry.Tool.Place}
 		if use.Outcome == protocol.ToolStarted {
-			use.Outcome, open[at] = protocol.ToolUnknown, len(writes)
-			writes = append(writes, use)
+			open[at] = len(writes)
+			writes = append(writes, asUnknown(use))
 		} else if i, started := open[at]; started {
 			writes[i] = use
 			delete(open, at)
 		}
 	}
-	return slices.DeleteFunc(writes, func(use protocol.ToolUse) bool {
-		return use.Outcome != protocol.ToolSucceeded && use.Outcome != protocol.ToolUnknown
-	})
+	return slices.DeleteFunc(writes, func(use protocol.ToolUse) bool { return use.Outcome != protocol.ToolSucceeded && !isUnknown(use) })
 }
 
-// cutOffAt returns the write that a lost worker had started at a place of this attempt, if one had.
-func (a Attempt) cutOffAt(place string) (write protocol.ToolUse, found bool) {
-	for _, use := range usesIn(a.Lease.Transcript) {
-		if use.Place == place {
-			write, found = use, use.Outcome == protocol.ToolStarted
-		}
+func byCall(writes []protocol.ToolUse) map[sameCall][]protocol.ToolUse {
+	grouped := map[sameCall][]protocol.ToolUse{}
+	for _, write := range writes {
+		grouped[callOf(&write)] = append(grouped[callOf(&write)], write)
 	}
-	write.Outcome, write.Output = protocol.ToolUnknown, unknownOutcome
-	return write, found
-}
-
-// fromJournal answers a write that must not run. One whose outcome is unknown is never repeated. One
-// that earlier attempts made n times is answered from the record the first n times in this attempt, so
-// a retry adds no write, and an agent can still mean the same write twice.
-func (a Attempt) fromJournal(use protocol.ToolUse) (protocol.ToolUse, bool) {
-	if use.Effect != protocol.EffectWrite {
-		return use, false
-	}
-	other := func(write protocol.ToolUse) bool {
-		return write.Tool != use.Tool || !bytes.Equal(write.Arguments, use.Arguments)
-	}
-	earlier := slices.DeleteFunc(journalOf(a.Lease.Earlier), other)
-	for _, write := range slices.Concat(earlier, journalOf(a.Lease.Transcript)) {
-		if !other(write) && write.Outcome == protocol.ToolUnknown {
-			use.Outcome, use.Output = protocol.ToolUnknown, unknownOutcome
-			return use, true
-		}
-	}
-	for _, made := range usesIn(a.Lease.Transcript) {
-		if len(earlier) > 0 && !other(made) && made.Outcome == protocol.ToolReplayed {
-			earlier = earlier[1:]
-		}
-	}
-	if len(earlier) == 0 {
-		return use, false
-	}
-	use.Outcome, use.Success, use.Output, use.Structured = protocol.ToolReplayed, true, earlier[0].Output, earlier[0].Structured
-	return use, true
+	return grouped
 }
 
 // canonical spells arguments one way, so that the same call is known again whatever its spacing or key order.

@@ -14,7 +14,7 @@ func failed(format string, args ...any) protocol.Result {
 }
 
 // judge gives the result that a turn amounts to, and what is wrong with it if a repair turn could help.
-func (a Attempt) judge(turn protocol.Entry) (result protocol.Result, mismatch error) {
+func (a *Attempt) judge(turn protocol.Entry) (result protocol.Result, mismatch error) {
 	switch reply := turn.Message; reply.Stop {
 	case protocol.StopRefusal:
 		return failed("the model declined to answer; the transcript has what it said"), nil
@@ -26,10 +26,10 @@ func (a Attempt) judge(turn protocol.Entry) (result protocol.Result, mismatch er
 }
 
 // atLimit ends an attempt with what the model said last.
-func (a Attempt) atLimit(talk conversation, cause string) Ending {
-	result, _ := a.fit(protocol.Result{Status: protocol.Partial, Output: talk.said, Error: cause})
+func (a *Attempt) atLimit(cause string) Ending {
+	result, _ := a.fit(protocol.Result{Status: protocol.Partial, Output: a.talk.said, Error: cause})
 	if a.Lease.Task.Autonomous {
-		result.Draft.Comment = strings.TrimSpace("Stopped before finishing, since " + cause + ".\n\n" + talk.said)
+		result.Draft.Comment = strings.TrimSpace("Stopped before finishing, since " + cause + ".\n\n" + a.talk.said)
 		// An agent that only ever called tools has no last words to serve as its summary.
 		result.Output = cmp.Or(result.Output, result.Draft.Comment)
 	}
@@ -37,7 +37,7 @@ func (a Attempt) atLimit(talk conversation, cause string) Ending {
 }
 
 // fit holds an output to the step's size limit and schema.
-func (a Attempt) fit(result protocol.Result) (fitted protocol.Result, mismatch error) {
+func (a *Attempt) fit(result protocol.Result) (fitted protocol.Result, mismatch error) {
 	if len(result.Output) > protocol.MaxOutputBytes {
 		return failed("its output is over the limit of %d MiB", protocol.MaxOutputBytes>>20), nil
 	}
@@ -60,7 +60,7 @@ func (a Attempt) fit(result protocol.Result) (fitted protocol.Result, mismatch e
 }
 
 // cutOff names the limit that ended a reply.
-func (a Attempt) cutOff(call *protocol.Call) string {
+func (a *Attempt) cutOff(call *protocol.Call) string {
 	if call == nil || call.OutputLimit >= a.agent.Model.MaxOutputTokens {
 		return fmt.Sprintf("the reply was cut off by the model's max_output_tokens (%d) or its context window",
 			a.agent.Model.MaxOutputTokens)

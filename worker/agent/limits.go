@@ -17,7 +17,7 @@ type tokenRoom struct {
 	budget protocol.ScopedBudget
 }
 
-func (a Attempt) tokenRoom(used []store.BudgetUse) tokenRoom {
+func (a *Attempt) tokenRoom(used []store.BudgetUse) tokenRoom {
 	room := tokenRoom{left: math.MaxInt64}
 	for i, budget := range a.Lease.Task.Budgets {
 		// The outermost budget that is overrun takes the blame, since it ends the most.
@@ -35,7 +35,7 @@ func (r tokenRoom) exceeded() error {
 
 // overspent blames the outermost max_cost_usd that has been passed. Only a provider that bills more than
 // a call's worst case can bring that about.
-func (a Attempt) overspent(used []store.BudgetUse) error {
+func (a *Attempt) overspent(used []store.BudgetUse) error {
 	for i, budget := range a.Lease.Task.Budgets {
 		if budget.MaxCost > 0 && used[i].Spent > budget.MaxCost {
 			return &failedError{scope: budget.Scope, message: fmt.Sprintf(
@@ -52,7 +52,7 @@ type timeRoom struct {
 	budget protocol.ScopedBudget
 }
 
-func (a Attempt) timeRoom() timeRoom {
+func (a *Attempt) timeRoom() timeRoom {
 	room := timeRoom{left: math.MaxInt64}
 	for _, budget := range a.Lease.Task.Budgets {
 		if left := budget.MaxTime - budget.TimeUsed - a.Lease.Job().Worked; budget.MaxTime > 0 && left < room.left {
@@ -76,7 +76,7 @@ func (r timeRoom) exceeded() error {
 }
 
 // outputBudgets names the budgets that can lower a call's output limit.
-func (a Attempt) outputBudgets() string {
+func (a *Attempt) outputBudgets() string {
 	var names []string
 	for _, budget := range a.Lease.Task.Budgets {
 		if budget.MaxCost > 0 {

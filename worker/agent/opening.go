@@ -3,16 +3,16 @@ package agent
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"agentfleet/internal/library"
 	"agentfleet/protocol"
+	"agentfleet/worker/model"
 	"agentfleet/worker/tool"
 )
 
 // opening makes a conversation's first messages. They are saved with the first hold and never made again.
-func (a Attempt) opening(ctx context.Context) ([]protocol.Message, error) {
+func (a *Attempt) opening(ctx context.Context) ([]protocol.Message, error) {
 	system := protocol.Message{Role: protocol.RoleSystem, Text: a.agent.SystemPrompt}
 	var tools []tool.Tool
 	if len(a.agent.Grant.Tools) > 0 {
@@ -35,7 +35,7 @@ func (a Attempt) opening(ctx context.Context) ([]protocol.Message, error) {
 }
 
 // addGuidance puts skills and knowledge after all that every conversation of the agent shares.
-func (a Attempt) addGuidance(ctx context.Context, system *protocol.Message) error {
+func (a *Attempt) addGuidance(ctx context.Context, system *protocol.Message) error {
 	if a.Snapshot.Library == nil {
 		return nil
 	}
@@ -55,19 +55,12 @@ func (a Attempt) addGuidance(ctx context.Context, system *protocol.Message) erro
 	return nil
 }
 
-// longestToolName and notInToolNames are what the strictest provider allows.
-const longestToolName = 64
-
-var notInToolNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
 func definitions(tools []tool.Tool) (defined []protocol.ToolDefinition) {
 	taken := map[string]bool{}
 	for _, found := range tools {
-		plain := notInToolNames.ReplaceAllString(found.Name, "_")
-		name := plain[:min(len(plain), longestToolName)]
+		name := model.ToolName(found.Name, "")
 		for n := 2; taken[name]; n++ {
-			suffix := fmt.Sprintf("_%d", n)
-			name = plain[:min(len(plain), longestToolName-len(suffix))] + suffix
+			name = model.ToolName(found.Name, fmt.Sprintf("_%d", n))
 		}
 		taken[name] = true
 		defined = append(defined, protocol.ToolDefinition{
@@ -81,9 +74,9 @@ func definitions(tools []tool.Tool) (defined []protocol.ToolDefinition) {
 func earlierWrites(earlier []protocol.Entry) string {
 	const shownBytes = 1000
 	var lines []string
-	for _, write := range journalOf(earlier) {
+	for _, write := range writesIn(earlier) {
 		outcome := "done"
-		if write.Outcome == protocol.ToolUnknown {
+		if isUnknown(write) {
 			outcome = "outcome unknown"
 		}
 		lines = append(lines, fmt.Sprintf("- %s %s: %s", write.Tool, shorten(string(write.Arguments), shownBytes), outcome))

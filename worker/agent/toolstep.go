@@ -10,8 +10,8 @@ import (
 )
 
 // toolStep runs the one tool of a step that has no agent.
-func (a Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
-	task := a.Lease.Task
+func (a *Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
+	task := &a.Lease.Task
 	arguments, err := a.stepArguments()
 	if err != nil {
 		return Ending{}, &failedError{message: err.Error(), final: true}
@@ -41,7 +41,7 @@ func (a Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
 	return Ending{Result: result, Last: []store.Observation{observation}}, nil
 }
 
-func (a Attempt) stepArguments() (json.RawMessage, error) {
+func (a *Attempt) stepArguments() (json.RawMessage, error) {
 	params := a.Lease.Task.Params
 	if params == nil {
 		return json.RawMessage("{}"), nil

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"agentfleet/internal/store"
@@ -14,8 +13,6 @@ import (
 )
 
 const (
-	unknownOutcome = "its outcome is unknown: it was cut off after it had started, and a write is never repeated. " +
-		"It may or may not have taken effect"
 	simulated = "[dry run: %s was not run, since it does more than read or needs approval]"
 	// pipelineResource marks a tool pipeline in the audit. Its inner calls are what counts against limits.
 	pipelineResource = "pipeline"
@@ -38,9 +35,9 @@ func (r request) refused(cause string) store.Observation {
 	}}
 }
 
-func (a Attempt) scope() tool.Scope {
+func (a *Attempt) scope() tool.Scope {
 	scope := tool.Scope{Toolbox: &a.Snapshot.Toolbox, Grant: a.agent.Grant, Ticket: a.Lease.Ticket}
-	if task := a.Lease.Task; task.Tool != "" {
+	if task := &a.Lease.Task; task.Tool != "" {
 		scope.Grant = protocol.Grant{Tools: []string{task.Tool}, Resources: task.Resources}
 	}
 	return scope
@@ -48,13 +45,13 @@ func (a Attempt) scope() tool.Scope {
 
 // use takes one use of a tool through its checks, approval and the journal, and runs it if they allow.
 // The caller saves the observation. An error means that there is none, and the attempt cannot go on now.
-func (a Attempt) use(ctx, owned context.Context, r request) (store.Observation, error) {
-	if err := errors.Join(halted(ctx, owned), a.countToolCall(r.place)); err != nil {
+func (a *Attempt) use(ctx, owned context.Context, r request) (store.Observation, error) {
+	if err := errors.Join(halted(ctx, owned), a.roomForToolCall(r.place)); err != nil {
 		return store.Observation{}, err
 	}
 	// This comes before anything that could refuse the use, and so record that the write never ran.
-	if write, found := a.cutOffAt(r.place); found {
-		return store.Observation{Use: write}, nil
+	if intent := a.journal.intentAt(r.place); intent != nil {
+		return store.Observation{Use: asUnknown(*intent)}, nil
 	}
 	found, err := finishTool, error(nil)
 	if r.tool != finishTool.Name || !a.Lease.Task.Autonomous {
@@ -81,7 +78,7 @@ func (a Attempt) use(ctx, owned context.Context, r request) (store.Observation, 
 		use.Outcome, use.Output = protocol.ToolSimulated, fmt.Sprintf(simulated, r.tool)
 		return store.Observation{Use: use}, nil
 	}
-	if recorded, ok := a.fromJournal(use); ok {
+	if recorded, ok := a.journal.answer(use); ok {
 		return store.Observation{Use: recorded}, nil
 	}
 	if found.Approval || r.ask {
@@ -96,7 +93,7 @@ func (a Attempt) use(ctx, owned context.Context, r request) (store.Observation, 
 	return a.runTool(ctx, owned, found, use)
 }
 
-func (a Attempt) runTool(ctx, owned context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
+func (a *Attempt) runTool(ctx, owned context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
 	clock, writes := a.timeRoom(), use.Effect == protocol.EffectWrite
 	if clock.left <= 0 {
 		return store.Observation{}, clock.exceeded()
@@ -121,7 +118,8 @@ func (a Attempt) runTool(ctx, owned context.Context, found tool.Tool, use protoc
 	case missing:
 		observation.Use.Outcome, interruption = protocol.ToolNotRun, err
 	case writes && (interruption != nil || errors.Is(err, tool.ErrCutOff)):
-		observation.Use.Outcome, observation.Use.Output = protocol.ToolUnknown, unknownOutcome+" ("+err.Error()+")"
+		observation.Use = asUnknown(observation.Use)
+		observation.Use.Output += " (" + err.Error() + ")"
 	case interruption != nil && owned.Err() != nil:
 		// Whoever takes the attempt up runs it again.
 		observation.Use.Outcome = protocol.ToolNotRun
@@ -129,10 +127,16 @@ func (a Attempt) runTool(ctx, owned context.Context, found tool.Tool, use protoc
 	if interruption == nil {
 		return observation, nil
 	}
-	if err := a.Lease.Observe(context.WithoutCancel(ctx), observation); err != nil {
+	if err := a.observe(ctx, observation); err != nil {
 		return store.Observation{}, err
 	}
 	return store.Observation{}, interruption
+}
+
+// observe saves what came of a use, even while the worker drains.
+func (a *Attempt) observe(ctx context.Context, observation store.Observation) error {
+	defer a.catchUp()
+	return a.Lease.Observe(context.WithoutCancel(ctx), observation)
 }
 
 func observed(use protocol.ToolUse, output tool.Output, err error, took time.Duration) store.Observation {
@@ -148,7 +152,7 @@ func observed(use protocol.ToolUse, output tool.Output, err error, took time.Dur
 
 // runPipeline gives a tool pipeline its inner calls. Each is saved, so a pipeline that is taken up
 // again after a crash or an approval sees the same results.
-func (a Attempt) runPipeline(ctx, owned context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
+func (a *Attempt) runPipeline(ctx, owned context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
 	var halt error
 	var last protocol.ToolUse
 	inner := func(_ context.Context, step, name string, arguments json.RawMessage) (tool.Output, error) {
@@ -175,11 +179,9 @@ func (a Attempt) runPipeline(ctx, owned context.Context, found tool.Tool, use pr
 	return observation, halt
 }
 
-func (a Attempt) innerUse(ctx, owned context.Context, r request) (protocol.ToolUse, error) {
-	for _, use := range usesIn(a.Lease.Transcript) {
-		if use.Place == r.place && concluded(use) {
-			return use, nil
-		}
+func (a *Attempt) innerUse(ctx, owned context.Context, r request) (protocol.ToolUse, error) {
+	if use := a.journal.latest[r.place]; concluded(use) {
+		return *use, nil
 	}
 	var observation store.Observation
 	var err error
@@ -188,19 +190,13 @@ func (a Attempt) innerUse(ctx, owned context.Context, r request) (protocol.ToolU
 	} else if observation, err = a.use(ctx, owned, r); err != nil {
 		return protocol.ToolUse{}, err
 	}
-	return observation.Use, a.Lease.Observe(context.WithoutCancel(ctx), observation)
+	return observation.Use, a.observe(ctx, observation)
 }
 
-// countToolCall returns errOutOfToolCalls if the agent may make no more. A tool pipeline that is taken up
+// roomForToolCall returns errOutOfToolCalls if the agent may make no more. A tool pipeline that is taken up
 // again is not stopped by its own inner calls.
-func (a Attempt) countToolCall(place string) error {
-	made := 0
-	for _, use := range usesIn(a.Lease.Transcript) {
-		if concluded(use) && use.Resource != pipelineResource && !strings.HasPrefix(use.Place, place+"/") {
-			made++
-		}
-	}
-	if a.Lease.Task.Agent != "" && made >= a.agent.MaxToolCalls {
+func (a *Attempt) roomForToolCall(place string) error {
+	if a.Lease.Task.Agent != "" && a.journal.made-a.journal.madeInside[place] >= a.agent.MaxToolCalls {
 		return errOutOfToolCalls
 	}
 	return nil

@@ -1,13 +1,13 @@
 package model
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"agentfleet/internal/memo"
 	"agentfleet/protocol"
 )
 
@@ -21,7 +21,18 @@ var anthropicParameter = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
 // refuses fails the whole call. Rules that cannot stay move into the description. Arguments are checked
 // against the original.
 func ToolParameters(raw json.RawMessage, kind protocol.ProviderKind) json.RawMessage {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
+	return rewritten(toolSchema{string(raw), kind})
+}
+
+type toolSchema struct {
+	raw  string
+	kind protocol.ProviderKind
+}
+
+var rewritten = memo.Of(rewrite)
+
+func rewrite(tool toolSchema) json.RawMessage {
+	decoder := json.NewDecoder(strings.NewReader(tool.raw))
 	decoder.UseNumber()
 	var root schemaNode
 	if decoder.Decode(&root) != nil || root == nil {
@@ -47,7 +58,7 @@ func ToolParameters(raw json.RawMessage, kind protocol.ProviderKind) json.RawMes
 	maps.Copy(properties, child(root, "properties"))
 	root["type"], root["properties"] = "object", properties
 	delete(root, "$ref")
-	if kind == protocol.KindAnthropic {
+	if tool.kind == protocol.KindAnthropic {
 		describeOddNames(root, described)
 	}
 	if len(described) > 0 {

@@ -47,6 +47,9 @@ type Tool struct {
 	Run func(ctx context.Context, call Call) (Output, error)
 }
 
+// AnyObject is the Parameters of a tool that declares none.
+const AnyObject = `{"type":"object"}`
+
 // Call is one use of a tool.
 type Call struct {
 	Arguments json.RawMessage

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"strconv"
+	"strings"
 
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
@@ -145,7 +146,7 @@ func chatText(message openai.ChatCompletionMessage) (text string) {
 		Type string `json:"type"`
 		Text string `json:"text"`
 	}
-	if json.Unmarshal([]byte(message.JSON.Content.Raw()), &parts) != nil {
+	if content := message.JSON.Content.Raw(); !strings.HasPrefix(content, "[") || json.Unmarshal([]byte(content), &parts) != nil {
 		return message.Content
 	}
 	for _, part := range parts {

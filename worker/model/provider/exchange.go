@@ -78,7 +78,7 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 		GetConn: func(string) { x.connected.Store(false) },
 		GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) },
 	}
-	request = request.Clone(httptrace.WithClientTrace(request.Context(), trace))
+	request = request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
 	if x.key != "" {
 		request.Header.Set("Authorization", "Bearer "+x.key)
 	}
@@ -153,7 +153,7 @@ func (x *exchange) host() string {
 // quote makes a server's words fit for a message: one short line, without the key.
 func (x *exchange) quote(text string) string {
 	if len(x.key) >= minSecretBytes {
-		text = strings.NewReplacer(x.key, "[key]", url.QueryEscape(x.key), "[key]").Replace(text)
+		text = strings.ReplaceAll(strings.ReplaceAll(text, x.key, "[key]"), url.QueryEscape(x.key), "[key]")
 	}
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	line := []rune(strings.TrimSuffix(strings.Join(words, " "), "."))

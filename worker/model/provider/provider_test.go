@@ -41,9 +41,11 @@ func newRig(t *testing.T, kind protocol.ProviderKind) *rig {
 	return &rig{t, server, provider.New(modeltest.Getenv), model.Request{Model: server.Model(), Messages: messages}}
 }
 
+var kinds = []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI, protocol.KindCompatible}
+
 func everyKind(t *testing.T, scenario func(*rig)) {
 	t.Helper()
-	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI, protocol.KindCompatible} {
+	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) { scenario(newRig(t, kind)) })
 	}
 }

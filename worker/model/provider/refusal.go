@@ -57,6 +57,12 @@ type wireBody struct {
 // readRefusal returns nil for a response that is not an error.
 func readRefusal(response *http.Response, body []byte) *refusal {
 	body = bytes.TrimSpace(body)
+	html := bytes.HasPrefix(body, []byte("<"))
+	succeeded := response.StatusCode < http.StatusMultipleChoices && !html
+	// Nearly every reply is thus spared a second decoding.
+	if succeeded && !bytes.Contains(body, []byte(`"error"`)) {
+		return nil
+	}
 	// Gemini wraps its errors in an array.
 	var list []json.RawMessage
 	if bytes.HasPrefix(body, []byte("[")) && json.Unmarshal(body, &list) == nil && len(list) > 0 {
@@ -65,14 +71,13 @@ func readRefusal(response *http.Response, body []byte) *refusal {
 	var outer wireBody
 	_ = json.Unmarshal(body, &outer)
 	r := &refusal{status: response.StatusCode, retryAfter: retryAfter(response.Header), worked: outer.Usage.TotalTokens > 0}
-	html := bytes.HasPrefix(body, []byte("<"))
 	switch {
 	case isSet(outer.Error):
 		r.read(outer.Error)
 	case len(outer.Choices) > 0 && (isSet(outer.Choices[0].Error) || outer.Choices[0].FinishReason == "error"):
 		r.read(outer.Choices[0].Error)
 		r.worked = true
-	case r.status < http.StatusMultipleChoices && !html:
+	case succeeded:
 		return nil
 	case html:
 		r.webPage = r.status < http.StatusMultipleChoices

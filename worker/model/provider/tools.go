@@ -1,18 +1,14 @@
 package provider
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"agentfleet/protocol"
+	"agentfleet/worker/model"
 )
-
-// longestToolName and notInToolNames are OpenAI's rules, which it also applies to calls in the history.
-const longestToolName = 64
-
-var notInToolNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
 // function is a tool as both of OpenAI's protocols describe it.
 type function struct {
@@ -82,13 +78,9 @@ func replayedArguments(call protocol.ToolCall) string {
 	return call.Arguments
 }
 
-// mendFunction makes a call in either of OpenAI's protocols fit for the history.
+// mendFunction makes a call in either of OpenAI's protocols fit for the history, where OpenAI checks names too.
 func mendFunction(part fields, call protocol.ToolCall) {
-	name := notInToolNames.ReplaceAllString(call.Name, "_")
-	if name == "" {
-		name = "_"
-	}
-	part["name"], part["arguments"] = encode(name[:min(len(name), longestToolName)]), encode(replayedArguments(call))
+	part["name"], part["arguments"] = encode(model.ToolName(cmp.Or(call.Name, "_"), "")), encode(replayedArguments(call))
 }
 
 // resultText marks a failure in words, for the protocols that have no flag for it.

@@ -1,0 +1,91 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+)
+
+const longConversation = 200
+
+var remark = strings.Repeat("ten bytes ", 4)
+
+// talker answers without HTTP, which would spend most of a long conversation's time on its history.
+type talker struct {
+	// toolTurns is how many turns call a tool before one answers.
+	toolTurns int
+}
+
+func (t talker) Call(_ context.Context, request model.Request) (model.Reply, error) {
+	turn := protocol.Message{Role: protocol.RoleAssistant, Text: remark, Stop: protocol.StopEnd, Raw: json.RawMessage(strconv.Quote(remark))}
+	if number := len(request.Messages) / 2; number <= t.toolTurns {
+		turn.ToolCalls = []protocol.ToolCall{{ID: fmt.Sprint("call", number), Name: "post", Arguments: `{"text":"` + remark + `"}`}}
+	}
+	return model.Reply{Message: turn, Usage: protocol.Usage{Input: 1, Output: 1}, UsageKnown: true}, nil
+}
+
+// storedBytes sums the contents of every hash, list and sorted set. It may be called from any goroutine.
+func (f *fleet) storedBytes() int {
+	total, err := f.redis.Try("EVAL", `
+		local readers, total = {hash = {"HGETALL"}, list = {"LRANGE", 0, -1}, zset = {"ZRANGE", 0, -1}}, 0
+		for _, key in ipairs(redis.call("KEYS", "*")) do
+			local reader = readers[redis.call("TYPE", key).ok]
+			for _, item in ipairs(reader and redis.call(reader[1], key, unpack(reader, 2)) or {}) do total = total + #item end
+		end
+		return total`, 0)
+	if err != nil {
+		f.t.Error(err)
+	}
+	bytes, _ := strconv.Atoi(total)
+	return bytes
+}
+
+// expectLinear takes the stored bytes at a conversation's start, middle and end. Had each turn stored
+// its history, the second half would take three times as much as the first.
+func (f *fleet) expectLinear(stored []int) {
+	f.t.Helper()
+	first, second := stored[1]-stored[0], stored[2]-stored[1]
+	f.t.Logf("the halves of %d turns stored %d and %d bytes", longConversation, first, second)
+	if first < longConversation/2*len(remark) || second > first*11/10 {
+		f.t.Error("the stored bytes are not linear in the conversation's length")
+	}
+}
+
+func TestAnAgentStoresEachTurnOnce(t *testing.T) {
+	t.Parallel()
+	b := newBench(start(t, options{slots: -1}), "max_iterations: 300\nmax_tool_calls: 300")
+	measured := make(chan int, 3)
+	b.during = func(_ context.Context, use string) (string, error) {
+		if number, _ := strconv.Atoi(strings.TrimPrefix(use, "post#")); number%(longConversation/2) == 1 {
+			measured <- b.storedBytes()
+		}
+		return remark, nil
+	}
+	b.startWorker(1, talker{toolTurns: longConversation + 1})
+	b.awaitRun(b.submit(actorStep, "input"), protocol.Completed)
+	b.expectLinear([]int{<-measured, <-measured, <-measured})
+}
+
+func TestAChatStoresEachMessageOnce(t *testing.T) {
+	t.Parallel()
+	f := start(t, options{slots: -1})
+	f.startWorker(1, talker{})
+	chat, err := f.StartChat(f.ctx, protocol.ChatRequest{Agent: "first"})
+	f.check(err)
+	var stored []int
+	for number := range longConversation + 1 {
+		reply, err := f.Say(f.ctx, chat.ID, protocol.ChatMessage{Text: remark})
+		f.check(err)
+		f.awaitRun(reply.Run.ID, protocol.Completed)
+		if number%(longConversation/2) == 0 {
+			stored = append(stored, f.storedBytes())
+		}
+	}
+	f.expectLinear(stored)
+}
