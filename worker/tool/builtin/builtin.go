@@ -76,7 +76,7 @@ func Find(scope tool.Scope, name string) (tool.Tool, bool, error) {
 	found := tool.Tool{
 		Name: name, Description: about.Description + r.describe(), Parameters: about.Parameters,
 		Effect: implementation.effect, Resource: implementation.kind, Outside: about.NeedsResource,
-		Approval: scope.Toolbox != nil && slices.Contains(scope.Toolbox.GuardedBuiltins, name),
+		Approval: slices.Contains(scope.Toolbox.GuardedBuiltins, name),
 		Run: func(ctx context.Context, call tool.Call) (tool.Output, error) {
 			return implementation.run(ctx, r, call.Arguments)
 		},

@@ -149,7 +149,7 @@ func TestAToolHasOnlyWhatIsGranted(t *testing.T) {
 	p := newProject(t, "")
 	p.refuses("files.read", `{"path":"outside.txt","resource":"ungranted"}`, "Folders: repo (writable, the default)")
 	p.granting(protocol.Resource{Path: p.dir}).refuses("files.write", `{"path":"a","content":""}`, "writable: true")
-	p.scope = tool.Scope{}
+	p.scope = tool.Scope{Toolbox: &protocol.Toolbox{}}
 	p.refuses("files.list", `{}`, "needs a resource")
 	p.refuses("ticket.comment", `{"body":"Hello"}`, "needs a ticket")
 }

@@ -55,7 +55,7 @@ func TestACommandIsBoundedAndLeavesNoCopy(t *testing.T) {
 	t.Setenv("TMPDIR", scratch)
 	p.shows("shell.run", command(`mkdir -m 300 "$HOME/shut"; echo > "$HOME/shut/a"; head -c 3000000 /dev/zero | tr '\0' x`), `"truncated":true`)
 	_, err := p.call("shell.run", `{"command":"echo > half; sleep 600","timeout_seconds":1}`)
-	if err == nil || !strings.Contains(err.Error(), "timed out after 1s, and no file was changed") || errors.Is(err, tool.ErrCutOff) {
+	if err == nil || !strings.Contains(err.Error(), "timeout of 1s, and no file was changed") || errors.Is(err, tool.ErrCutOff) {
 		t.Errorf("got %v", err)
 	}
 	p.equal(p.sh("find . '"+scratch+"' -mindepth 1"), "")

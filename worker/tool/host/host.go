@@ -97,11 +97,8 @@ func (h *Host) matching(ctx context.Context, scope tool.Scope, name string) ([]t
 	return tools, err
 }
 
-// anyObject is the schema of a tool that declares no parameters.
-const anyObject = `{"type":"object"}`
-
 func check(parameters, arguments json.RawMessage) error {
-	if string(parameters) == anyObject && bytes.HasPrefix(arguments, []byte("{")) {
+	if string(parameters) == tool.AnyObject && bytes.HasPrefix(arguments, []byte("{")) {
 		return nil
 	}
 	// Only an MCP server can have a schema that is not usable here, and it checks its arguments itself.

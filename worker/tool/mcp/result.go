@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentfleet/protocol"
 	"agentfleet/worker/tool"
 	"agentfleet/worker/tool/program"
 )
@@ -43,11 +43,8 @@ func structured(value any, text string) string {
 	if json.Unmarshal([]byte(text), &spelled) == nil && reflect.DeepEqual(spelled, value) {
 		return text
 	}
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // It came out of a JSON decoder.
-	return out.String()
+	encoded, _ := protocol.PlainJSON(value) // It came out of a JSON decoder.
+	return string(encoded)
 }
 
 // describe gives a part's text, or a note in place of bytes that are not text.

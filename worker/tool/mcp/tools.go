@@ -40,7 +40,7 @@ func (p *Pool) Tools(ctx context.Context, name string, server protocol.MCPServer
 	for i, each := range listed {
 		parameters, err := json.Marshal(each.InputSchema)
 		if err != nil || parameters[0] != '{' {
-			parameters = []byte(`{"type":"object"}`)
+			parameters = []byte(tool.AnyObject)
 		}
 		remote := remoteTool{pool: p, serverName: name, server: server, name: each.Name, policy: cmp.Or(server.Tools[each.Name], server.ToolPolicy)}
 		tools[i] = tool.Tool{

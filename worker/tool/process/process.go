@@ -3,7 +3,6 @@
 package process
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -38,7 +37,7 @@ type Child struct {
 }
 
 // Start starts a program. It lasts until it exits or is stopped. Its output is copied to the writers, or
-// dropped if they are nil; a writer that blocks keeps Done open.
+// dropped if they are nil; a writer that blocks keeps Wait waiting.
 func Start(spec Spec, stdout, stderr io.Writer) (*Child, error) {
 	// The pipes are not left to exec.Cmd, whose Wait would wait for the program's children to close them.
 	var readers, writers [3]*os.File
@@ -57,7 +56,7 @@ func Start(spec Spec, stdout, stderr io.Writer) (*Child, error) {
 	closeAll(readers[0], writers[1], writers[2])
 	if err != nil {
 		closeAll(writers[0], readers[1], readers[2])
-		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
+		return nil, fmt.Errorf("it could not be started: %w", err)
 	}
 
 	child := &Child{Stdin: writers[0], kill: sync.OnceFunc(endGroup), done: make(chan struct{})}
@@ -77,9 +76,6 @@ func Start(spec Spec, stdout, stderr io.Writer) (*Child, error) {
 	return child, nil
 }
 
-// ErrNotStarted is wrapped by the error for a program that never ran.
-var ErrNotStarted = errors.New("it could not be started")
-
 // drain goes on reading after its writer has failed, so that the program does not block.
 func drain(to io.Writer, from io.Reader) {
 	if to != nil {
@@ -94,16 +90,13 @@ func closeAll(files ...*os.File) {
 	}
 }
 
-// Done is closed when the program and its group have ended and their output is copied.
-func (c *Child) Done() <-chan struct{} { return c.done }
-
-// Wait waits for Done, and says how the program ended.
+// Wait returns when the program and its group have ended and their output is copied.
 func (c *Child) Wait() *os.ProcessState {
 	<-c.done
 	return c.status
 }
 
-// Stop closes the program's input, gives it the grace to exit, then kills its group and waits for Done.
+// Stop closes the program's input, gives it the grace to exit, then kills its group and waits as Wait does.
 func (c *Child) Stop(grace time.Duration) {
 	_ = c.Stdin.Close()
 	select {

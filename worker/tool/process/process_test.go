@@ -97,14 +97,14 @@ func TestNothingIsInherited(t *testing.T) {
 
 func TestOnlyAProgramThatStartedIsCutOff(t *testing.T) {
 	t.Parallel()
-	if _, err := process.Run(t.Context(), process.Spec{Path: filepath.Join(t.TempDir(), "none")}, nil, roomy); !errors.Is(err, process.ErrNotStarted) {
+	if _, err := process.Run(t.Context(), process.Spec{Path: filepath.Join(t.TempDir(), "none")}, nil, roomy); err == nil || errors.Is(err, tool.ErrCutOff) {
 		t.Errorf("a missing program: %v", err)
 	}
 	if _, err := process.Run(t.Context(), script("", "kill -9 $$"), nil, roomy); !errors.Is(err, tool.ErrCutOff) {
 		t.Errorf("a killed program: %v", err)
 	}
 	_, err := process.Run(t.Context(), script("", "sleep 600"), make([]byte, 1<<20), process.Limits{Timeout: 50 * time.Millisecond})
-	if !errors.Is(err, tool.ErrCutOff) || !strings.Contains(err.Error(), "timed out after 50ms") {
+	if !errors.Is(err, tool.ErrCutOff) || !strings.Contains(err.Error(), "timeout of 50ms") {
 		t.Errorf("a slow program: %v", err)
 	}
 }

@@ -24,44 +24,50 @@ type Result struct {
 	ExitCode int
 }
 
-// Run runs a program to its end. An exit code other than 0 is no error. If the time runs out, ctx ends or
-// a signal ends the program, the error wraps tool.ErrCutOff and the result has the output so far. Any other
-// error means that the program did not run.
+// Run starts a program and finishes it. With an error that wraps tool.ErrCutOff the result has the output
+// so far. Any other error means that the program did not run.
 func Run(ctx context.Context, spec Spec, stdin []byte, limits Limits) (Result, error) {
 	if ctx.Err() != nil {
-		return Result{}, fmt.Errorf("%w: %w", ErrNotStarted, context.Cause(ctx))
+		return Result{}, context.Cause(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limits.Timeout, fmt.Errorf("it timed out after %s", limits.Timeout))
-	defer cancel()
-	stdout, stderr := &head{room: limits.OutputBytes}, &head{room: limits.OutputBytes}
+	stdout, stderr := &Head{Room: limits.OutputBytes}, &Head{Room: limits.OutputBytes}
 	child, err := Start(spec, stdout, stderr)
 	if err != nil {
 		return Result{}, err
 	}
-	defer context.AfterFunc(ctx, child.kill)()
-	_, _ = child.Stdin.Write(stdin) // A program need not read its input.
-	_ = child.Stdin.Close()
+	code, err := child.Finish(ctx, stdin, limits.Timeout)
+	return Result{Stdout: stdout.Kept, Stderr: stderr.Kept, StdoutCut: stdout.Cut, StderrCut: stderr.Cut, ExitCode: code}, err
+}
 
-	status := child.Wait()
-	result := Result{Stdout: stdout.kept, Stderr: stderr.kept, StdoutCut: stdout.cut, StderrCut: stderr.cut, ExitCode: status.ExitCode()}
-	switch {
-	case result.ExitCode != 0 && ctx.Err() != nil:
-		return result, fmt.Errorf("%w: %w", tool.ErrCutOff, context.Cause(ctx))
-	case result.ExitCode < 0:
-		return result, fmt.Errorf("%w: %s", tool.ErrCutOff, status)
+// Finish gives the program all its input and waits for its end. An exit code other than 0 is no error.
+// If the time runs out, ctx ends or a signal ends the program, the error wraps tool.ErrCutOff.
+func (c *Child) Finish(ctx context.Context, stdin []byte, timeout time.Duration) (exitCode int, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it reached its timeout of %s", timeout))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { c.Stop(0) })()
+	_, _ = c.Stdin.Write(stdin) // A program need not read its input.
+	_ = c.Stdin.Close()
+
+	switch status := c.Wait(); {
+	case !status.Success() && ctx.Err() != nil:
+		return status.ExitCode(), fmt.Errorf("%w, as %w", tool.ErrCutOff, context.Cause(ctx))
+	case status.ExitCode() < 0:
+		return status.ExitCode(), fmt.Errorf("%w (%s)", tool.ErrCutOff, status)
+	default:
+		return status.ExitCode(), nil
 	}
-	return result, nil
 }
 
-// head keeps the start of what is written to it.
-type head struct {
-	kept []byte
-	room int
-	cut  bool
+// Head keeps the first Room bytes of what is written to it, and lets the writer go on to its end.
+type Head struct {
+	Room int
+	Kept []byte
+	// Cut is set when there was more.
+	Cut bool
 }
 
-func (h *head) Write(data []byte) (int, error) {
-	fits := min(len(data), h.room-len(h.kept))
-	h.kept, h.cut = append(h.kept, data[:fits]...), h.cut || fits < len(data)
+func (h *Head) Write(data []byte) (int, error) {
+	fits := min(len(data), h.Room-len(h.Kept))
+	h.Kept, h.Cut = append(h.Kept, data[:fits]...), h.Cut || fits < len(data)
 	return len(data), nil
 }

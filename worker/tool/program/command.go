@@ -52,30 +52,22 @@ func run(ctx context.Context, owner string, command protocol.Command, v Variable
 	if ctx.Err() != nil {
 		return tool.Output{}, context.Cause(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, command.Timeout, fmt.Errorf("it reached its timeout of %s", command.Timeout))
-	defer cancel()
-	var stdout head
-	var stderr Tail
-	child, err := Start(owner, command.Program, v, &stdout, &stderr)
+	// The byte beyond the limit lets Answer see that it was passed.
+	stdout, stderr := &process.Head{Room: protocol.MaxOutputBytes + 1}, &Tail{}
+	child, err := Start(owner, command.Program, v, stdout, stderr)
 	if err != nil {
 		return tool.Output{}, err
 	}
-	defer context.AfterFunc(ctx, func() { child.Stop(0) })()
-	// A program need not read its input. The line break is for those that read by lines.
-	_, _ = fmt.Fprintf(child.Stdin, "%s\n", arguments)
-	_ = child.Stdin.Close()
-
-	status := child.Wait()
+	// The line break is for programs that read by lines.
+	code, err := child.Finish(ctx, fmt.Appendf(nil, "%s\n", arguments), command.Timeout)
 	said := stderr.String()
 	switch {
-	case status.Success():
-		return v.Answer(stdout.kept.String()), nil
-	case ctx.Err() != nil:
-		return tool.Output{}, fmt.Errorf("%w, as %w%s", tool.ErrCutOff, context.Cause(ctx), v.LastWords(said))
-	case status.ExitCode() < 0:
-		return tool.Output{}, fmt.Errorf("%w (%s)%s", tool.ErrCutOff, status, v.LastWords(said))
+	case err != nil:
+		return tool.Output{}, fmt.Errorf("%w%s", err, v.LastWords(said))
+	case code == 0:
+		return v.Answer(string(stdout.Kept)), nil
 	case strings.TrimSpace(said) == "":
-		said = v.Answer(stdout.kept.String()).Text
+		said = v.Answer(string(stdout.Kept)).Text
 	}
-	return tool.Output{}, fmt.Errorf("it failed with exit code %d%s", status.ExitCode(), v.LastWords(said))
+	return tool.Output{}, fmt.Errorf("it failed with exit code %d%s", code, v.LastWords(said))
 }

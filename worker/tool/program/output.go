@@ -66,11 +66,3 @@ func (t *Tail) String() string {
 	defer t.mu.Unlock()
 	return string(t.kept)
 }
-
-// head keeps one byte more than an output may have, and lets the program go on to its end.
-type head struct{ kept strings.Builder }
-
-func (h *head) Write(data []byte) (int, error) {
-	h.kept.Write(data[:min(len(data), protocol.MaxOutputBytes+1-h.kept.Len())])
-	return len(data), nil
-}
