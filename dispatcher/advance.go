@@ -2,48 +2,13 @@ package dispatcher
 
 import (
 	"context"
-	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"agentfleet/dispatcher/flow"
-	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )
-
-// resultWait is how long one request for result messages stands.
-const resultWait = 2 * time.Second
-
-// applyResults advances the runs that workers report on.
-func (d *Dispatcher) applyResults(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	slots := make(chan struct{}, parallelism)
-	var deliveries <-chan queue.Delivery
-	for ctx.Err() == nil {
-		if deliveries == nil {
-			deliveries = queue.Fetch(ctx, d.config.Queue, protocol.LaneResult, parallelism, resultWait)
-		}
-		select {
-		case <-ctx.Done():
-		case delivery, ok := <-deliveries:
-			if !ok {
-				deliveries = nil
-				continue
-			}
-			slots <- struct{}{}
-			running.Go(func() {
-				// A result that cannot be applied now has a reminder, and the sweeper reports the cause.
-				_ = d.advance(ctx, delivery.Signal().Run, false)
-				delivery.Ack()
-				d.wakeNow.send()
-				<-slots
-			})
-		}
-	}
-}
 
 // advance brings a run up to date with all that the store knows, then sees to what follows from that.
 func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error {

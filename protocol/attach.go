@@ -56,6 +56,9 @@ func (s Step) IsMain() bool { return s.Attached.Mode == "" || s.Attached.Mode.Ta
 // For gives the plan of one run, to which the attachments with these ids apply. A plan lists agents
 // that take the ticket by priority, so the first wins.
 func (p Plan) For(attached []int) Plan {
+	if !slices.ContainsFunc(p.Steps, func(step Step) bool { return step.Attached.ID != 0 }) {
+		return p
+	}
 	p.Steps = slices.DeleteFunc(slices.Clone(p.Steps), func(step Step) bool {
 		return step.Attached.ID != 0 && !slices.Contains(attached, step.Attached.ID)
 	})

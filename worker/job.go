@@ -23,16 +23,15 @@ const longestHeartbeat = time.Second
 //
 // The message is acknowledged whatever happens to the job, since the store brings back every job that
 // is not finished.
-func (w *Worker) handle(ctx context.Context, delivery queue.Delivery) {
+func (w *Worker) handle(ctx context.Context, delivery queue.Delivery, reports chan<- report) {
 	signal := delivery.Signal()
 	log := w.config.Log.With("run", signal.Run, "step", signal.Step)
 	lease, err := w.config.Store.Claim(ctx, signal, w.config.Lease, log)
 	switch {
 	case err == nil:
 		w.hold(ctx, lease, delivery, log)
-		if err := w.config.Queue.Publish(context.WithoutCancel(ctx), lease.Signals()...); err != nil {
-			log.Warn("leaving a message to the sweeper", "error", err)
-		}
+		reports <- report{signals: lease.Signals(), delivery: delivery}
+		return
 	case errors.Is(err, store.ErrNoJob):
 	case ctx.Err() != nil || store.Is(err, protocol.Unavailable):
 		delivery.Return()

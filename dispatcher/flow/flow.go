@@ -14,8 +14,8 @@ import (
 
 // State is all that the scheduler knows of a run.
 type State struct {
-	Run    protocol.RunState
-	Steps  map[string]protocol.StepState
+	Run   protocol.RunState
+	Steps map[string]protocol.StepState
 	// A run has an Input or a Ticket.
 	Input  string
 	Ticket *protocol.Ticket

@@ -95,6 +95,9 @@ func (s Scope) read(part protocol.Part) (text string, isJSON bool) {
 		vars, _ := s.State.Vars(s.Plan)
 		value = field(encode(vars), part.Path)
 	case protocol.SourceTicket:
+		if text, ok := ticketText(s.State.Ticket, part.Path); ok {
+			return text, false
+		}
 		value = ticketField(s.State.Ticket, part.Path)
 	default:
 		return part.Text, false
@@ -103,6 +106,18 @@ func (s Scope) read(part protocol.Part) (text string, isJSON bool) {
 		return text, false
 	}
 	return string(value), true
+}
+
+// ticketText spares a ticket's text fields a trip through JSON.
+func ticketText(t *protocol.Ticket, path []string) (text string, found bool) {
+	if t == nil || len(path) != 1 {
+		return "", false
+	}
+	text, found = map[string]string{
+		"key": t.Key, "title": t.Title, "description": t.Description, "status": t.Status,
+		"type": t.Type, "project": t.Project, "assignee": t.Assignee, "priority": t.Priority,
+	}[path[0]]
+	return text, found
 }
 
 func ticketField(ticket *protocol.Ticket, path []string) json.RawMessage {

@@ -12,8 +12,9 @@ import (
 // Queue is what dispatchers and workers need from NATS. It is safe for concurrent use.
 type Queue interface {
 	// Publish sends each signal on its lane under a fresh message id, and waits until all are stored.
+	// Results that are sent together may share a message.
 	Publish(ctx context.Context, signals ...protocol.Signal) error
-	// Pull asks for up to limit signals and delivers each as it arrives. The channel is closed once
+	// Pull asks for up to limit messages and delivers their signals as they arrive. The channel is closed once
 	// limit have come, wait has passed or the request has failed; a wait of zero takes only what is
 	// ready. The caller reads the channel to its end. A message that is not a signal is dropped.
 	Pull(lane protocol.Lane, limit int, wait time.Duration) (<-chan Delivery, error)

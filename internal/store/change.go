@@ -24,7 +24,8 @@ type change struct {
 }
 
 func newChange(now time.Time) *change {
-	return &change{Txn: engine.Txn{ID: rand.Text()}, now: now.UTC()}
+	// There is room for the usual change to a job.
+	return &change{Txn: engine.Txn{ID: rand.Text(), Guards: make([]engine.Guard, 0, 4), Writes: make([]engine.Write, 0, 32)}, now: now.UTC()}
 }
 
 func (c *change) guard(guards ...engine.Guard) { c.Guards = append(c.Guards, guards...) }

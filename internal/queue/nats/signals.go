@@ -3,7 +3,6 @@ package nats
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -14,12 +13,12 @@ import (
 	"agentfleet/protocol"
 )
 
-// publishWindow is how many signals one call has in flight, few enough to be stored well within patience.
+// publishWindow is how many messages one call has in flight, few enough to be stored well within patience.
 const publishWindow = 256
 
 // Publish implements queue.Queue.
 func (q *Queue) Publish(ctx context.Context, signals ...protocol.Signal) error {
-	for window := range slices.Chunk(signals, publishWindow) {
+	for window := range slices.Chunk(pack(signals), publishWindow) {
 		if err := q.publish(ctx, window); err != nil {
 			return fmt.Errorf("publish to NATS: %w", err)
 		}
@@ -27,18 +26,14 @@ func (q *Queue) Publish(ctx context.Context, signals ...protocol.Signal) error {
 	return nil
 }
 
-func (q *Queue) publish(ctx context.Context, signals []protocol.Signal) error {
-	confirmations := make([]jetstream.PubAckFuture, len(signals))
-	for i, signal := range signals {
+func (q *Queue) publish(ctx context.Context, parcels []parcel) (err error) {
+	confirmations := make([]jetstream.PubAckFuture, len(parcels))
+	for i, parcel := range parcels {
 		if q.down.Load() {
 			return errDisconnected
 		}
-		body, err := json.Marshal(signal)
-		if err != nil {
-			return err
-		}
 		// Under an old id, the server would drop a deliberate repeat as a duplicate.
-		if confirmations[i], err = q.js.PublishAsync(subject(signal.Lane), body, jetstream.WithMsgID(rand.Text())); err != nil {
+		if confirmations[i], err = q.js.PublishAsync(subject(parcel.lane), parcel.body, jetstream.WithMsgID(rand.Text())); err != nil {
 			return err
 		}
 	}
@@ -97,13 +92,14 @@ func (q *Queue) forward(lane protocol.Lane, batch jetstream.MessageBatch, delive
 				}
 				return
 			}
-			d := delivery{queue: q, message: message, signal: protocol.Signal{Lane: lane}}
-			if err := json.Unmarshal(message.Data(), &d.signal); err != nil || d.signal.Run == "" {
+			unpacked := q.unpack(lane, message)
+			if len(unpacked) == 0 {
 				q.log.Warn("dropped a message that is not a signal", "lane", lane, "bytes", len(message.Data()))
-				d.reply(message.Term)
-				continue
+				q.reply(message.Term)
 			}
-			deliveries <- d
+			for _, delivery := range unpacked {
+				deliveries <- delivery
+			}
 		}
 	}
 }
@@ -128,22 +124,4 @@ func (q *Queue) setConsumer(lane protocol.Lane, consumer jetstream.Consumer) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.consumers[lane] = consumer
-}
-
-// delivery implements queue.Delivery.
-type delivery struct {
-	queue   *Queue
-	message jetstream.Msg
-	signal  protocol.Signal
-}
-
-func (d delivery) Signal() protocol.Signal { return d.signal }
-func (d delivery) Ack()                    { d.reply(d.message.Ack) }
-func (d delivery) Return()                 { d.reply(d.message.Nak) }
-func (d delivery) Extend()                 { d.reply(d.message.InProgress) }
-
-func (d delivery) reply(send func() error) {
-	if !d.queue.down.Load() {
-		_ = send() // a lost reply costs a redelivery at most
-	}
 }

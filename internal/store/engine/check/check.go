@@ -99,7 +99,7 @@ func Txn(txn engine.Txn) (Needs, error) {
 	if txn.ID == "" {
 		return Needs{}, fmt.Errorf("%w: the transaction has no ID", ErrInvalid)
 	}
-	w := walk{kinds: map[string]Kind{}, deleted: map[string]bool{}, fields: map[string]map[string]bool{}}
+	w := walk{keys: map[string]keyState{}, fit: make(map[fieldState]bool, len(txn.Writes))}
 	for _, guard := range txn.Guards {
 		w.guard(guard)
 	}
@@ -111,12 +111,25 @@ func Txn(txn engine.Txn) (Needs, error) {
 
 // walk follows a transaction in order, since each write sees those before it.
 type walk struct {
-	needs   Needs
-	kinds   map[string]Kind
-	deleted map[string]bool
-	// fields says, of each field met so far, whether it will be fit for arithmetic.
-	fields map[string]map[string]bool
-	err    error
+	needs    Needs
+	keys     map[string]keyState
+	numbered int
+	// fit says, of each field met so far, whether it will be fit for arithmetic.
+	fit map[fieldState]bool
+	err error
+}
+
+// keyState has an empty kind until the key is used, and again once it is deleted.
+type keyState struct {
+	kind    Kind
+	deleted bool
+	// number tells the key from the others of the transaction, and from itself before a deletion.
+	number int
+}
+
+type fieldState struct {
+	key  int
+	name string
 }
 
 func (w *walk) guard(guard engine.Guard) {
@@ -138,11 +151,9 @@ func (w *walk) guard(guard engine.Guard) {
 func (w *walk) write(write engine.Write) {
 	switch op := write.(type) {
 	case engine.Set:
-		w.use(op.Key, Hash, op.Field)
-		w.mark(op.Key, op.Field, len(op.Value) <= maxDigits && isInteger(op.Value))
+		w.fit[fieldState{w.use(op.Key, Hash, op.Field).number, op.Field}] = len(op.Value) <= maxDigits && isInteger(op.Value)
 	case engine.Unset:
-		w.use(op.Key, Hash, op.Field)
-		w.mark(op.Key, op.Field, true)
+		w.fit[fieldState{w.use(op.Key, Hash, op.Field).number, op.Field}] = true
 	case engine.Increment:
 		w.exact(op.By)
 		w.count(op.Key, op.Field)
@@ -162,46 +173,44 @@ func (w *walk) write(write engine.Write) {
 		w.use(op.Key, List, "")
 	case engine.Delete:
 		w.err = cmp.Or(w.err, keyName(op.Key))
-		w.deleted[op.Key] = true
-		delete(w.kinds, op.Key)
-		delete(w.fields, op.Key)
+		w.keys[op.Key] = keyState{deleted: true}
 	default:
 		w.err = fmt.Errorf("%w: unknown write %T", ErrInvalid, write)
 	}
 }
 
-func (w *walk) use(key string, kind Kind, name string) {
-	w.err = cmp.Or(w.err, keyName(key))
+func (w *walk) use(key string, kind Kind, name string) keyState {
 	if len(key) > MaxNameBytes || len(name) > MaxNameBytes {
 		w.err = fmt.Errorf("%w: a name under key %.80q is longer than %d bytes", ErrInvalid, key, MaxNameBytes)
 	}
-	known, seen := w.kinds[key]
-	switch {
-	case seen && known != kind:
+	state := w.keys[key]
+	switch state.kind {
+	case kind:
+	case "":
+		w.err = cmp.Or(w.err, keyName(key))
+		if !state.deleted {
+			w.needs.Keys = append(w.needs.Keys, Key{key, kind})
+		}
+		w.numbered++
+		state.kind, state.number = kind, w.numbered
+		w.keys[key] = state
+	default:
 		w.err = WrongKind(key)
-	case !seen && !w.deleted[key]:
-		w.needs.Keys = append(w.needs.Keys, Key{key, kind})
 	}
-	w.kinds[key] = kind
+	return state
 }
 
-func (w *walk) count(key, field string) {
-	w.use(key, Hash, field)
-	fit, seen := w.fields[key][field]
+func (w *walk) count(key, name string) {
+	state := w.use(key, Hash, name)
+	field := fieldState{state.number, name}
+	fit, seen := w.fit[field]
 	switch {
 	case seen && !fit:
-		w.err = NotInteger(Field{key, field})
-	case !seen && !w.deleted[key]:
-		w.needs.Integers = append(w.needs.Integers, Field{key, field})
+		w.err = NotInteger(Field{key, name})
+	case !seen && !state.deleted:
+		w.needs.Integers = append(w.needs.Integers, Field{key, name})
 	}
-	w.mark(key, field, true)
-}
-
-func (w *walk) mark(key, field string, fit bool) {
-	if w.fields[key] == nil {
-		w.fields[key] = map[string]bool{}
-	}
-	w.fields[key][field] = fit
+	w.fit[field] = true
 }
 
 func (w *walk) exact(n int64) {

@@ -1,0 +1,76 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"agentfleet/internal/queue"
+	"agentfleet/protocol"
+)
+
+// pullWait is how long one request for messages stands.
+const pullWait = 2 * time.Second
+
+// fetcher asks for as many messages as there are free slots, those of single runs first.
+type fetcher struct {
+	queue queue.Queue
+	free  int
+	freed chan struct{}
+	// taken holds the deliveries that have been given a slot.
+	taken chan queue.Delivery
+	// singles and batches are the open requests, or nil.
+	singles, batches <-chan queue.Delivery
+}
+
+func (f *fetcher) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		f.request(ctx)
+		select {
+		case <-ctx.Done():
+		case <-f.freed:
+			f.free++
+		case delivery, ok := <-f.singles:
+			f.singles = nil
+			if ok {
+				f.start(ctx, delivery)
+			}
+		case delivery, ok := <-f.batches:
+			if ok {
+				f.start(ctx, delivery)
+			} else {
+				f.batches = nil
+			}
+		}
+	}
+}
+
+// request opens a request on each lane that has none. While one stands on the single lane, that lane
+// is known to be empty; otherwise it is emptied first.
+func (f *fetcher) request(ctx context.Context) {
+	for len(f.freed) > 0 {
+		<-f.freed
+		f.free++
+	}
+	if f.free > 0 && f.singles == nil {
+		for delivery := range queue.Fetch(ctx, f.queue, protocol.LaneSingle, f.free, 0) {
+			f.start(ctx, delivery)
+		}
+	}
+	if f.free > 0 && f.singles == nil {
+		f.singles = queue.Fetch(ctx, f.queue, protocol.LaneSingle, 1, pullWait)
+	}
+	if f.free > 0 && f.batches == nil {
+		f.batches = queue.Fetch(ctx, f.queue, protocol.LaneBatch, f.free, pullWait)
+	}
+}
+
+// start gives a delivery a slot. The two lanes' requests overlap, so there may be none left. The
+// message then goes back at once, since the next free slot may be another worker's.
+func (f *fetcher) start(ctx context.Context, delivery queue.Delivery) {
+	if f.free == 0 || ctx.Err() != nil {
+		delivery.Return()
+		return
+	}
+	f.free--
+	f.taken <- delivery
+}
