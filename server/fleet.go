@@ -3,16 +3,11 @@ package server
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
@@ -66,14 +61,6 @@ type Options struct {
 
 // Workspace reads the definitions afresh, so that edits apply without a restart.
 func (o Options) Workspace() *config.Workspace { return config.Load(o.Dir, config.PersonalDir()) }
-
-const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
-	maxHeader     = 64 << 10
-	// requestGrace is how long a stopping server waits for the requests in hand.
-	requestGrace = 5 * time.Second
-)
 
 // fleet is the parts that one process runs.
 type fleet struct {
@@ -158,6 +145,11 @@ func (f *fleet) launch(ctx context.Context, loop func(context.Context) error) fu
 	return stop
 }
 
+// planOptions binds models as the dispatcher does, which on its own need not hold the providers' keys.
+func (f *fleet) planOptions() plan.Options {
+	return plan.Options{Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher}
+}
+
 func (f *fleet) makeDispatcher(context.Context) error {
 	f.dispatcher = dispatcher.New(dispatcher.Config{
 		Store: f.store, Queue: f.queue, Workspace: f.Workspace, Version: f.Version,
@@ -186,6 +178,33 @@ func (f *fleet) startDispatcher(ctx context.Context) error {
 	return nil
 }
 
+// recoverStore takes over an embedded store. A one-shot command leaves no news of its own batches, which
+// a later serve would act on, but does of a batch that it completes for a serve that died.
+func (f *fleet) recoverStore(ctx context.Context) error {
+	last, err := f.store.Mode(ctx)
+	if err != nil {
+		return err
+	}
+	f.store.KeepNews(last == store.ModeServe)
+	defer f.store.KeepNews(f.role.staysUp())
+	return f.dispatcher.Recover(ctx, f.role == Serve)
+}
+
+func (f *fleet) makeTriggers(context.Context) error {
+	f.triggers = trigger.New(trigger.Config{
+		Setup: trigger.Setup{Dir: f.Dir, Workspace: f.Workspace, Settings: f.Settings, Plan: f.planOptions()},
+		Store: f.store, Dispatcher: f.dispatcher, Events: f.queue, Serving: f.role.staysUp(), Log: f.Log,
+	})
+	return nil
+}
+
+func (f *fleet) startTriggers(ctx context.Context) error {
+	if f.role.staysUp() {
+		f.launch(ctx, f.triggers.Run)
+	}
+	return nil
+}
+
 func (f *fleet) startWorker(ctx context.Context) error {
 	tools := host.New(host.Config{Getenv: os.Getenv, Log: f.Log})
 	f.onClose(tools.Close)
@@ -196,83 +215,4 @@ func (f *fleet) startWorker(ctx context.Context) error {
 	f.announce(ctx)
 	f.drain = f.launch(ctx, f.worker.Run)
 	return nil
-}
-
-func (f *fleet) serveAPI(ctx context.Context) error {
-	f.address.Token = rand.Text()
-	listen, tokens := "127.0.0.1:0", []string{f.address.Token}
-	if f.role.staysUp() {
-		token, err := f.lastingToken()
-		if err != nil {
-			return err
-		}
-		listen, tokens = f.Settings.Listen, append(tokens, token)
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
-	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	f.address.URL = localURL(listener.Addr().(*net.TCPAddr))
-
-	closing := make(chan struct{})
-	server := &http.Server{
-		Handler: f.withPages(api.NewHandler(api.Config{
-			Dispatcher: f.dispatcher, Workspace: f.Workspace, Triggers: f.triggers.List,
-			Plan:   plan.Options{Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher},
-			Tokens: tokens, ReadToken: f.Settings.ReadToken, Version: f.Version, Closing: closing, Log: f.Log,
-		}), tokens[len(tokens)-1], listener.Addr()),
-		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog: slog.NewLogLogger(f.Log.Handler(), slog.LevelWarn),
-	}
-	server.Handler = f.withHooks(server.Handler)
-	f.launch(ctx, func(ctx context.Context) error {
-		served := make(chan error, 1)
-		go func() { served <- server.Serve(listener) }()
-		select {
-		case err := <-served:
-			return err
-		case <-ctx.Done():
-		}
-		close(closing)
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestGrace)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			return server.Close()
-		}
-		return nil
-	})
-	if f.role != reader && f.role != blank {
-		f.publish(ctx)
-	}
-	return nil
-}
-
-func (f *fleet) lastingToken() (string, error) {
-	if f.Settings.Token != "" {
-		return f.Settings.Token, nil
-	}
-	f.Log.Info("no token is set, so the API takes the one in a file", "file", f.state.tokenFile())
-	return f.state.token()
-}
-
-// publish may fail, as a dispatcher in a container often has a read-only workspace.
-func (f *fleet) publish(ctx context.Context) {
-	path, err := f.state.publish(ctx, owner{Address: f.address, Role: f.role, Embedded: f.Settings.Embedded(), PID: os.Getpid()})
-	if err != nil {
-		f.Log.Warn("commands in this workspace need the server setting to find this process", "error", err)
-		return
-	}
-	f.onClose(func() error {
-		os.Remove(path)
-		return nil
-	})
-}
-
-// localURL is where this machine reaches a listener, which may be on every interface.
-func localURL(listening *net.TCPAddr) string {
-	address := *listening
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return "http://" + address.String()
 }

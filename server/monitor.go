@@ -3,9 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http"
 	"os"
 
 	"agentfleet/internal/telemetry/monitor"
@@ -35,10 +33,8 @@ func (f *fleet) startTelemetry(ctx context.Context) error {
 		return fmt.Errorf("%w; choose another address with --metrics-listen", err)
 	}
 	f.monitor = monitor.New(string(f.role), f.Version, f.Log)
-	server := &http.Server{
-		Handler: f.monitor, ReadTimeout: headerTimeout, WriteTimeout: idleTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog: slog.NewLogLogger(f.Log.Handler(), slog.LevelWarn),
-	}
+	server := f.httpServer(f.monitor)
+	server.ReadTimeout, server.WriteTimeout = headerTimeout, idleTimeout
 	f.launch(ctx, func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() { server.Close() })()
 		if err := server.Serve(listener); ctx.Err() == nil {

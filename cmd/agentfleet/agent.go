@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
@@ -10,18 +8,12 @@ import (
 )
 
 func (a *app) agent() *cobra.Command {
-	list := a.dataVerb(&cobra.Command{
+	list := listing[protocol.AgentInfo]{
+		need: server.Definitions, get: (*server.Session).Agents, text: a.out.Agents,
+	}.verb(a, &cobra.Command{
 		Use:     "list",
 		Short:   "List the agents of the workspace, its plugins and the built-ins",
 		Example: "  agentfleet agent list",
-	}, func(cmd *cobra.Command, _ []string) error {
-		agents, err := fetch(a, cmd, server.Definitions, func(ctx context.Context, s *server.Session) ([]protocol.AgentInfo, error) {
-			return s.Agents(ctx)
-		})
-		if err != nil {
-			return err
-		}
-		return present(a, agents, a.out.Agents)
 	})
 
 	run := a.singleRun(&cobra.Command{

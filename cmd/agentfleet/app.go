@@ -23,6 +23,8 @@ type app struct {
 	dir      string
 	verbose  bool
 	json     bool
+	// program is the start of a command line that reaches the same fleet as this one.
+	program terminal.Command
 }
 
 // verb finishes a command that takes the arguments of its Use line.
@@ -93,31 +95,21 @@ func present[T any](a *app, value T, text func(T)) error {
 	return nil
 }
 
-// presentList says on standard error when there is nothing to list.
-func presentList[T any](a *app, items []T, text func([]T), none string) error {
-	if len(items) == 0 && !a.json {
-		a.err.Say("%s", none)
-		return nil
-	}
-	return present(a, items, text)
-}
-
-// listLimit keeps a list of work short in a fleet that has run a million tickets.
-const listLimit = 100
-
-func (a *app) noteLimit(listed, limit int) {
-	if listed == limit {
-		a.err.Say("These are the latest %d; a higher --limit lists any more.", limit)
-	}
-}
-
-// again starts a command line that reaches the same fleet as this one.
-func (a *app) again(cmd *cobra.Command, words ...string) terminal.Command {
-	line := terminal.Command{"agentfleet"}
+// noteFleet keeps the flags that chose the fleet, for the commands that messages suggest.
+func (a *app) noteFleet(cmd *cobra.Command, _ []string) {
 	if cmd.Flags().Changed("workspace") {
-		line = line.With("-C", a.dir)
+		a.program = a.program.With("-C", a.dir)
 	}
-	return line.With(words...).With(given(cmd, "server")...)
+	a.program = a.program.With(given(cmd, "server")...)
+}
+
+// complain prints an error. Whoever wrote it, the commands that it suggests get the user's flags here.
+func (a *app) complain(err error) {
+	prefix := "agentfleet: "
+	if problems, located := errors.AsType[config.Problems](err); located {
+		prefix, err = "", problems
+	}
+	a.err.Say("%s%s", prefix, a.program.Respell(err.Error()))
 }
 
 // given repeats those of the named flags that the user set.

@@ -15,6 +15,8 @@ import (
 
 	"agentfleet/config/suggest"
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
+	"agentfleet/internal/store"
 	"agentfleet/internal/terminal"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -65,23 +67,18 @@ with --yes, post all; otherwise post nothing. No model is called, and nothing is
 }
 
 func (a *app) runWrites() *cobra.Command {
-	return a.dataVerb(&cobra.Command{
+	return listing[protocol.Write]{
+		need: server.Records, get: (*server.Session).OpenWrites, text: a.out.Writes,
+		none: "Nothing is staged.",
+	}.verb(a, &cobra.Command{
 		Use:     "writes",
 		Short:   "List the comments and labels that wait to be applied, in all runs",
 		Example: "  agentfleet run writes",
-	}, func(cmd *cobra.Command, _ []string) error {
-		writes, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.Write, error) {
-			return s.OpenWrites(ctx)
-		})
-		if err != nil {
-			return err
-		}
-		return presentList(a, writes, a.out.Writes, "Nothing is staged.")
 	})
 }
 
 // offerApply says that work has writes to apply, if it has.
-func (a *app) offerApply(cmd *cobra.Command, r result) {
+func (a *app) offerApply(r result) {
 	kind, open, troubled := api.Batch, 0, 0
 	if r.run != nil {
 		kind = api.Run
@@ -101,7 +98,7 @@ func (a *app) offerApply(cmd *cobra.Command, r result) {
 		note = fmt.Sprintf(" (%d tried before)", troubled)
 	}
 	a.err.Say("\nWrites are staged for %s%s. To review and post them:\n  %s",
-		terminal.Count(open, "ticket"), note, a.again(cmd, string(kind), "apply", r.progress().ID))
+		phrase.Count(open, "ticket"), note, a.program.With(string(kind), "apply", r.progress().ID))
 }
 
 // apply lets go of the fleet while a person reads, since that may hold the workspace.
@@ -224,11 +221,11 @@ func (p *applying) carryOut(ctx context.Context, s *server.Session, writes []pro
 			outcome, err = p.post(ctx, interrupted, s, w.Run, decision)
 		}
 		p.unsettled = p.unsettled || err != nil || outcome.Status.Open()
-		if refusal, ok := errors.AsType[*protocol.Refusal](err); ok && refusal.Kind == protocol.Conflict {
-			if !told[refusal.Message] {
-				p.err.Say("%s  left as it is: %v", inert.Line(w.Key, 0), err)
+		if store.Is(err, protocol.Conflict) {
+			if !told[err.Error()] {
+				p.err.Say("%s  left as it is: %s", inert.Line(w.Key, 0), p.program.Respell(err.Error()))
 			}
-			told[refusal.Message] = true
+			told[err.Error()] = true
 			continue
 		}
 		if err != nil {
@@ -266,7 +263,7 @@ func (p *applying) sumUp(id string, writes []protocol.Write) {
 	}
 	p.err.Say("Writes of %s: %s.", id, terminal.WriteTally(writes))
 	if slices.ContainsFunc(writes, func(w protocol.Write) bool { return w.Status.Open() }) {
-		again := p.again(p.cmd, string(p.kind), "apply", id)
+		again := p.program.With(string(p.kind), "apply", id)
 		for _, key := range p.keys {
 			again = again.With("--key", key)
 		}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
@@ -21,23 +21,21 @@ func (a *app) runApprovals() *cobra.Command {
 		Example:           "  agentfleet run approvals\n  agentfleet run approvals b-7k2m9xq4 --json",
 		ValidArgsFunction: a.completeFirst(server.Records, askingRunIDs),
 	}, func(cmd *cobra.Command, args []string) error {
-		open, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.Approval, error) {
-			if len(args) == 0 {
-				return s.Approvals(ctx)
-			}
-			kind := api.Run
-			if strings.HasPrefix(args[0], "b-") {
-				kind = api.Batch
-			}
-			r, err := getResult(ctx, s, kind, args[0])
-			return append([]protocol.Approval{}, r.questions...), err
-		})
-		if err != nil {
-			return err
-		}
-		return presentList(a, open, func(open []protocol.Approval) {
-			a.out.Questions(open, a.advisor(cmd, nil))
-		}, "Nothing waits for approval.")
+		return listing[protocol.Approval]{
+			need: server.Records, none: "Nothing waits for approval.",
+			text: func(open []protocol.Approval) { a.out.Questions(open, a.advisor(cmd, nil)) },
+			get: func(s *server.Session, ctx context.Context) ([]protocol.Approval, error) {
+				if len(args) == 0 {
+					return s.Approvals(ctx)
+				}
+				kind := api.Run
+				if store.IsBatch(args[0]) {
+					kind = api.Batch
+				}
+				r, err := getResult(ctx, s, kind, args[0])
+				return append([]protocol.Approval{}, r.questions...), err
+			},
+		}.print(a, cmd)
 	})
 }
 
@@ -109,7 +107,7 @@ func decideBatch(ctx context.Context, s *server.Session, id string, approved boo
 		answer.Approval = question.ID
 		one, err := s.Decide(ctx, question.Run, approved, answer)
 		// A conflict is a question that somebody else has answered meanwhile.
-		if refusal, ok := errors.AsType[*protocol.Refusal](err); err != nil && (!ok || refusal.Kind != protocol.Conflict) {
+		if err != nil && !store.Is(err, protocol.Conflict) {
 			return answered, err
 		}
 		answered = append(answered, one...)

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/internal/inert"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
@@ -48,9 +48,9 @@ func (a *app) runArtifact() *cobra.Command {
 	return cmd
 }
 
-func (a *app) offerArtifacts(cmd *cobra.Command, run protocol.RunView) {
+func (a *app) offerArtifacts(run protocol.RunView) {
 	if kept := run.Artifacts; len(kept) > 0 {
-		a.err.Say("It kept %s. To read one:\n  %s", terminal.Count(len(kept), "artifact"), a.again(cmd, "run", "artifact", run.ID, kept[0].Name))
+		a.err.Say("It kept %s. To read one:\n  %s", phrase.Count(len(kept), "artifact"), a.program.With("run", "artifact", run.ID, kept[0].Name))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/internal/report"
 	"agentfleet/internal/terminal"
 	"agentfleet/protocol"
@@ -45,7 +46,7 @@ func (a *app) batchRun() *cobra.Command {
 			return err
 		}
 		request.Name, request.Selection, j.fresh = args[0], choice.String(), true
-		request.Submission = fromCLI(request.Submission)
+		request.Trigger, request.TriggeredBy = protocol.TriggerCLI, userName()
 		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
 			batch, err := s.SubmitBatch(ctx, request, tickets)
 			if err == nil {
@@ -71,29 +72,8 @@ func sameFile(one, other string) bool {
 }
 
 func (a *app) batchList() *cobra.Command {
-	limit := listLimit
-	cmd := a.dataVerb(&cobra.Command{
-		Use:     "list",
-		Short:   "List batches, the latest first",
-		Example: "  agentfleet batch list --limit 5",
-	}, func(cmd *cobra.Command, _ []string) error {
-		batches, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.BatchView, error) {
-			return s.Batches(ctx, limit)
-		})
-		if err != nil {
-			return err
-		}
-		defer a.noteLimit(len(batches), limit)
-		return presentList(a, batches, a.out.Batches, `No batches yet; "agentfleet batch run" starts one.`)
-	})
-	cmd.Flags().Var(countFlag{&limit}, "limit", "list at most this many")
-	return cmd
-}
-
-func (a *app) fetchBatch(cmd *cobra.Command, id string) (protocol.BatchView, error) {
-	return fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (protocol.BatchView, error) {
-		return s.Batch(ctx, id)
-	})
+	cmd := &cobra.Command{Use: "list", Short: "List batches, the latest first", Example: "  agentfleet batch list --limit 5"}
+	return latest(a, cmd, (*server.Session).Batches, a.out.Batches, `No batches yet; "agentfleet batch run" starts one.`).verb(a, cmd)
 }
 
 func (a *app) batchShow() *cobra.Command {
@@ -113,7 +93,7 @@ func (a *app) batchShow() *cobra.Command {
 			return r.printJSON(a.out)
 		}
 		a.out.Batch(*r.batch)
-		a.offerApply(cmd, r)
+		a.offerApply(r)
 		a.explainPause(cmd, r, nil)
 		return nil
 	})
@@ -130,15 +110,17 @@ func (a *app) batchReport() *cobra.Command {
 		if err := wanted.prepare(); err != nil {
 			return err
 		}
-		batch, err := a.fetchBatch(cmd, args[0])
+		batch, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (protocol.BatchView, error) {
+			return s.Batch(ctx, args[0])
+		})
 		if err == nil && wanted.reportFile != "" {
-			err = wanted.writeReport(a.err, batch)
+			err = wanted.writeReport(a.err, report.New(batch, a.program.String()))
 		}
 		switch {
 		case err == nil && a.json:
 			return terminal.JSON(a.out, batch)
 		case err == nil && wanted.reportFile == "":
-			return report.Markdown(a.out, batch)
+			return report.New(batch, a.program.String()).Markdown(a.out)
 		}
 		return err
 	})
@@ -161,7 +143,7 @@ func (a *app) batchRetry() *cobra.Command {
 			case reply.Retried == 0:
 				a.err.Say("Nothing to retry: no ticket of %s has failed.", args[0])
 			default:
-				a.err.Say("Retrying %s of %s", terminal.Count(reply.Retried, "ticket"), args[0])
+				a.err.Say("Retrying %s of %s", phrase.Count(reply.Retried, "ticket"), args[0])
 			}
 			return args[0], err
 		})

@@ -29,8 +29,7 @@ const (
 func (a *app) chat() *cobra.Command {
 	c := &conversation{app: a}
 	var list bool
-	limit := listLimit
-	cmd := a.dataVerb(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "chat [AGENT]",
 		Aliases: []string{"chats"},
 		Short:   "Chat with an agent, or go back to a chat by its id",
@@ -40,35 +39,25 @@ func (a *app) chat() *cobra.Command {
   agentfleet chat --continue
   echo "/run code-review the staged changes" | agentfleet chat sorter`,
 		ValidArgsFunction: a.completeName(agentNames),
-	}, func(cmd *cobra.Command, args []string) error {
-		if list {
-			return a.listChats(cmd, args, limit)
+	}
+	chats := latest(a, cmd, (*server.Session).Chats, a.out.Chats, "There are no chats yet.")
+	a.dataVerb(cmd, func(cmd *cobra.Command, args []string) error {
+		switch {
+		case list && len(args) > 0:
+			return errors.New("--list lists all chats, and takes no AGENT")
+		case list:
+			return chats.print(a, cmd)
 		}
 		c.cmd = cmd
 		return c.run(append(args, "")[0])
 	})
 	flags := cmd.Flags()
-	flags.StringVar(&c.request.Model, "model", "", "`MODEL` for agents without a binding: a name from models.yaml, or PROVIDER/ID")
+	flags.StringVar(&c.request.Model, "model", "", modelHelp)
 	flags.Var(moneyFlag{&c.request.MaxCost}, "max-cost", "the cap over all the chat's turns (default "+protocol.DefaultCap.Decimal()+")")
 	flags.BoolVar(&c.request.DryRun, "dry-run", false, "call no model: show each turn's prompt and a range for its cost")
 	flags.BoolVar(&c.latest, "continue", false, "go back to your last chat, with AGENT if that is given")
 	flags.BoolVar(&list, "list", false, "list the chats, the last used first")
-	flags.Var(countFlag{&limit}, "limit", "list at most this many")
 	return cmd
-}
-
-func (a *app) listChats(cmd *cobra.Command, args []string, limit int) error {
-	if len(args) > 0 {
-		return errors.New("--list lists all chats, and takes no AGENT")
-	}
-	chats, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.ChatView, error) {
-		return s.Chats(ctx, limit)
-	})
-	if err != nil {
-		return err
-	}
-	defer a.noteLimit(len(chats), limit)
-	return presentList(a, chats, a.out.Chats, "There are no chats yet.")
 }
 
 func (c *conversation) run(name string) (err error) {
@@ -79,7 +68,7 @@ func (c *conversation) run(name string) (err error) {
 	}
 	defer func() {
 		if err := c.session.Close(); err != nil {
-			c.err.Say("agentfleet: %v", err)
+			c.complain(err)
 		}
 	}()
 	c.input = terminal.NewInput(os.Stdin, c.err)
@@ -125,7 +114,7 @@ func (c *conversation) choose(ctx context.Context, name string) error {
 	}
 	if c.request.DryRun && !c.view.DryRun || c.request.Model != "" && c.request.Model != c.view.Model {
 		return fmt.Errorf("chat %s keeps the --model and --dry-run that it began with; for others, start a new one: %s",
-			name, c.again(c.cmd, "chat", c.view.Agent))
+			name, c.program.With("chat", c.view.Agent))
 	}
 	if c.request.MaxCost != nil {
 		c.view, err = c.session.ResumeChat(ctx, name, protocol.ResumeRequest{MaxCost: c.request.MaxCost})
@@ -145,7 +134,7 @@ func (c *conversation) pick(ctx context.Context, agent string, agents []protocol
 	})
 	if c.latest {
 		if len(chats) == 0 {
-			return "", fmt.Errorf("you have no recent chat to go back to; to see everyone's, run: %s", c.again(c.cmd, "chat", "--list"))
+			return "", fmt.Errorf("you have no recent chat to go back to; to see everyone's, run: %s", c.program.With("chat", "--list"))
 		}
 		return chats[0].ID, nil
 	}
@@ -174,7 +163,7 @@ func (c *conversation) pick(ctx context.Context, agent string, agents []protocol
 			return line, nil
 		}
 		if err != nil || !c.input.Interactive() {
-			return "", fmt.Errorf("no agent was chosen; name one, as in: %s", c.again(c.cmd, "chat", choices[0]))
+			return "", fmt.Errorf("no agent was chosen; name one, as in: %s", c.program.With("chat", choices[0]))
 		}
 		c.err.Say("Type a number from 1 to %d, or an agent's name.", len(choices))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentfleet/internal/store"
 	"agentfleet/internal/terminal"
 	"agentfleet/protocol"
 	"agentfleet/server"
@@ -60,7 +61,7 @@ func (c *conversation) converse(ctx context.Context) error {
 			err = c.step(ctx, func(ctx context.Context) error { return c.take(ctx, line) })
 		}
 	}
-	back := c.again(c.cmd, "chat", c.view.ID)
+	back := c.program.With("chat", c.view.ID)
 	if c.input.Interactive() || c.paused != nil {
 		c.err.Say("\nTo go back to this chat: %s", back)
 	}
@@ -107,7 +108,7 @@ func (c *conversation) step(ctx context.Context, do func(context.Context) error)
 		return errors.Join(ctx.Err(), err)
 	case err != nil:
 		c.refused = true
-		c.err.Say("agentfleet: %v", err)
+		c.complain(err)
 	}
 	if interrupted && !c.input.Interactive() {
 		return context.Canceled
@@ -138,7 +139,7 @@ func (c *conversation) take(ctx context.Context, line string) error {
 		return c.resume(ctx, &amount)
 	}
 	reply, err := c.session.Say(ctx, c.view.ID, protocol.ChatMessage{Text: line})
-	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok && refusal.Kind == protocol.Conflict && c.paused != nil {
+	if store.Is(err, protocol.Conflict) && c.paused != nil {
 		c.err.Say("That was not sent, since the last turn has not ended.")
 		if !c.input.Interactive() {
 			return io.EOF
@@ -164,7 +165,7 @@ func (c *conversation) decide(ctx context.Context, approved bool, reason string)
 	for _, question := range run.Approvals {
 		_, err := c.session.Decide(ctx, run.ID, approved, api.Answer{Approval: question.ID, By: userName(), Reason: reason})
 		// A conflict is a question that somebody else has answered meanwhile.
-		if refusal, ok := errors.AsType[*protocol.Refusal](err); err != nil && (!ok || refusal.Kind != protocol.Conflict) {
+		if err != nil && !store.Is(err, protocol.Conflict) {
 			return err
 		}
 	}
@@ -260,6 +261,6 @@ func (c *conversation) show(ctx context.Context, id string) error {
 		c.out.Say("%s", run.Output)
 	}
 	c.err.Digest(run)
-	c.offerArtifacts(c.cmd, run)
+	c.offerArtifacts(run)
 	return nil
 }

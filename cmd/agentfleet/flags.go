@@ -42,18 +42,14 @@ func (f countFlag) Set(text string) (err error) {
 	return nil
 }
 
+const modelHelp = "`MODEL` for agents without a binding: a name from models.yaml, or PROVIDER/ID"
+
 func addSubmissionFlags(cmd *cobra.Command, submission *protocol.Submission) {
 	flags := cmd.Flags()
-	flags.StringVar(&submission.Model, "model", "", "`MODEL` for agents without a binding: a name from models.yaml, or PROVIDER/ID")
+	flags.StringVar(&submission.Model, "model", "", modelHelp)
 	flags.Var(moneyFlag{&submission.MaxCost}, "max-cost", "pause rather than spend more than this (default "+protocol.DefaultCap.Decimal()+")")
 	flags.BoolVar(&submission.DryRun, "dry-run", false, "call no model: show the prompts and a range for the cost")
 	flags.BoolVar(&submission.Comment, "comment", false, `stage each ticket's result as a comment, for "apply" to post`)
-}
-
-// fromCLI marks a submission with who made it.
-func fromCLI(submission protocol.Submission) protocol.Submission {
-	submission.Trigger, submission.TriggeredBy = protocol.TriggerCLI, userName()
-	return submission
 }
 
 // userName is the account's name, or its number where it has none, as in many containers.

@@ -35,7 +35,7 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.cause) }
 
 func main() {
-	a := &app{out: terminal.On(os.Stdout), err: terminal.On(os.Stderr)}
+	a := &app{out: terminal.On(os.Stdout), err: terminal.On(os.Stderr), program: terminal.Command{"agentfleet"}}
 	err := a.root().Execute()
 	if err == nil {
 		return
@@ -44,10 +44,8 @@ func main() {
 	if !ok {
 		exit = exitError{code: exitUsage, cause: err}
 	}
-	if problems, ok := errors.AsType[config.Problems](exit.cause); ok {
-		a.err.Say("%v", problems)
-	} else if exit.cause != nil {
-		a.err.Say("agentfleet: %v", exit.cause)
+	if exit.cause != nil {
+		a.complain(exit.cause)
 	}
 	os.Exit(exit.code)
 }
@@ -75,9 +73,10 @@ input, nothing run; 3 paused; 4 --fail-on matched.`,
 
   # Scan one sprint, with ANTHROPIC_API_KEY or OPENAI_API_KEY set.
   agentfleet batch run sprint-scan --tickets Jira.csv --sprint "Sprint 12" --report report.md`,
-		Version:       buildVersion(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version:          buildVersion(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: a.noteFleet,
 	})
 	root.SetFlagErrorFunc(explainFlag)
 	flags := root.PersistentFlags()

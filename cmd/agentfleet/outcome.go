@@ -2,105 +2,23 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"agentfleet/internal/condition"
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/internal/report"
 	"agentfleet/internal/terminal"
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
 )
-
-// result is a run or a batch as a command leaves it.
-type result struct {
-	run   *protocol.RunView
-	batch *protocol.BatchView
-	// prompts are a dry run's.
-	prompts []terminal.Prompt
-	// questions are those that wait for a person.
-	questions []protocol.Approval
-}
-
-func getResult(ctx context.Context, s *server.Session, kind api.Kind, id string) (result, error) {
-	if kind == api.Batch {
-		batch, err := s.Batch(ctx, id)
-		if err != nil {
-			return result{}, err
-		}
-		questions, err := questionsOf(ctx, s, batch)
-		return result{batch: &batch, questions: questions}, err
-	}
-	run, err := s.Run(ctx, id)
-	return result{run: &run, questions: run.Approvals}, err
-}
-
-func (r result) progress() protocol.Progress {
-	if r.batch != nil {
-		return protocol.Progress{Summary: r.batch.Summary, Counts: r.batch.Counts}
-	}
-	return protocol.Progress{Summary: r.run.Summary}
-}
-
-// asBatch gives a run as a batch of one, so that both are judged alike.
-func (r result) asBatch() protocol.BatchView {
-	if r.batch != nil {
-		return *r.batch
-	}
-	run := r.run
-	ticket := protocol.TicketView{Key: run.Key, Run: run.ID, Status: run.Status, Output: run.Output, Digest: run.Digest, Vars: run.Vars, Error: run.Error, Cost: run.Cost}
-	if ticket.ReusedFrom = run.ReusedFrom; run.DryRun && !ticket.Reused() {
-		for name := range run.Vars {
-			ticket.Placeholders = append(ticket.Placeholders, name)
-		}
-	}
-	ticket.Write = run.Write
-	return protocol.BatchView{Summary: run.Summary, Tickets: []protocol.TicketView{ticket}}
-}
-
-func (r result) printJSON(out terminal.Screen) error {
-	if r.batch != nil {
-		return terminal.JSON(out, struct {
-			*protocol.BatchView
-			Prompts   []terminal.Prompt   `json:"prompts,omitzero"`
-			Approvals []protocol.Approval `json:"approvals,omitempty"`
-		}{r.batch, r.prompts, r.questions})
-	}
-	return terminal.JSON(out, struct {
-		*protocol.RunView
-		Prompts []terminal.Prompt `json:"prompts,omitzero"`
-	}{r.run, r.prompts})
-}
-
-// mostTriedForPrompts bounds the search for a ticket whose route reached a model.
-const mostTriedForPrompts = 20
-
-// collect gets the result, and for a dry run the prompts of one ticket.
-func (j *job) collect(ctx context.Context, s *server.Session, id string) (result, error) {
-	r, err := getResult(ctx, s, j.kind, id)
-	if err == nil && r.progress().DryRun && !j.detach {
-		ran := slices.DeleteFunc(slices.Clone(r.asBatch().Tickets), func(t protocol.TicketView) bool {
-			return t.Reused() || !t.Status.Answered() && t.Status != protocol.Failed
-		})
-		for i := 0; err == nil && len(r.prompts) == 0 && i < min(len(ran), mostTriedForPrompts); i++ {
-			var transcripts []protocol.Transcript
-			transcripts, err = s.Transcripts(ctx, ran[i].Run)
-			r.prompts = terminal.Prompts(ran[i].Key, transcripts)
-		}
-	}
-	if err != nil {
-		return r, exitError{exitFailed, fmt.Errorf("%w\nTo get the result, run: %s", err, j.command("wait", id))}
-	}
-	return r, nil
-}
 
 // outcome is what the user wants done with a result.
 type outcome struct {
@@ -158,9 +76,9 @@ func (o *outcome) announce(submission *protocol.Submission, changed bool) error 
 	return nil
 }
 
-func (o *outcome) writeReport(progress terminal.Screen, batch protocol.BatchView) error {
+func (o *outcome) writeReport(progress terminal.Screen, r report.Report) error {
 	var text bytes.Buffer
-	if err := o.format(&text, batch); err != nil {
+	if err := o.format(r, &text); err != nil {
 		return err
 	}
 	if err := os.WriteFile(o.reportFile, text.Bytes(), 0o644); err != nil {
@@ -182,30 +100,31 @@ func (j *job) printDetached(r result) error {
 
 // conclude prints the result and gives the exit code. The report goes first, as a closed pipe ends the process.
 func (j *job) conclude(r result) error {
+	arranged := sync.OnceValue(func() report.Report { return report.New(*r.batch, j.program.String()) })
 	var reportErr error
 	if j.reportFile != "" {
-		reportErr = j.writeReport(j.err, *r.batch)
+		reportErr = j.writeReport(j.err, arranged())
 	}
-	if err := errors.Join(reportErr, j.print(r)); err != nil {
+	if err := errors.Join(reportErr, j.print(r, arranged)); err != nil {
 		return exitError{exitFailed, fmt.Errorf("%w\nThe result is kept; to get it, run: %s", err, j.command("wait", r.progress().ID))}
 	}
 	if r.progress().Status == protocol.Paused {
-		j.offerApply(j.cmd, r)
+		j.offerApply(r)
 		j.explainPause(j.cmd, r, given(j.cmd, "report", "fail-on"))
 		return exitError{code: exitPaused}
 	}
 	if r.run != nil {
 		j.err.RunEnded(*r.run)
-		j.offerArtifacts(j.cmd, *r.run)
+		j.offerArtifacts(*r.run)
 	} else if r.batch.Counts.Failed > 0 && j.json {
 		// The text report has this advice in it.
 		j.err.Say("To run the failed tickets again: %s", j.command("retry", r.batch.ID))
 	}
-	j.offerApply(j.cmd, r)
+	j.offerApply(r)
 	return j.judge(r.asBatch())
 }
 
-func (j *job) print(r result) error {
+func (j *job) print(r result, arranged func() report.Report) error {
 	switch {
 	case j.json:
 		return r.printJSON(j.out)
@@ -213,7 +132,7 @@ func (j *job) print(r result) error {
 		// The pause is the one message; "batch report" has what there is so far.
 	case r.batch != nil:
 		j.out.Prompts(r.prompts)
-		return report.Text(j.out, *r.batch, func(words ...string) string { return j.again(j.cmd, words...).String() })
+		return arranged().Text(j.out)
 	case r.run.DryRun:
 		j.out.Prompts(r.prompts)
 		j.out.Run(*r.run)
@@ -237,10 +156,7 @@ func (a *app) explainPause(cmd *cobra.Command, r result, outcome []string) {
 }
 
 func (a *app) advisor(cmd *cobra.Command, outcome []string) terminal.Advisor {
-	return terminal.Advisor{
-		Command: func(words ...string) terminal.Command { return a.again(cmd, words...) },
-		Kind:    cmd.Parent().Name(), Outcome: outcome,
-	}
+	return terminal.Advisor{Program: a.program, Kind: cmd.Parent().Name(), Outcome: outcome}
 }
 
 func (j *job) judge(batch protocol.BatchView) error {
@@ -253,7 +169,7 @@ func (j *job) judge(batch protocol.BatchView) error {
 		case len(keys) > 0 && j.kind == api.Run:
 			return exitError{exitMatched, errors.New("--fail-on matched the result")}
 		case len(keys) > 0:
-			return exitError{exitMatched, fmt.Errorf("--fail-on matched %s: %s", terminal.Count(len(keys), "ticket"), inert.List(keys, 10))}
+			return exitError{exitMatched, fmt.Errorf("--fail-on matched %s: %s", phrase.Count(len(keys), "ticket"), inert.List(keys, 10))}
 		}
 	}
 	unfinished := func(t protocol.TicketView) bool {

@@ -10,18 +10,12 @@ import (
 )
 
 func (a *app) pipeline() *cobra.Command {
-	list := a.dataVerb(&cobra.Command{
+	list := listing[protocol.PipelineInfo]{
+		need: server.Definitions, get: (*server.Session).Pipelines, text: a.out.Pipelines,
+	}.verb(a, &cobra.Command{
 		Use:     "list",
 		Short:   "List the pipelines of the workspace, its plugins and the built-ins",
 		Example: "  agentfleet pipeline list",
-	}, func(cmd *cobra.Command, _ []string) error {
-		pipelines, err := fetch(a, cmd, server.Definitions, func(ctx context.Context, s *server.Session) ([]protocol.PipelineInfo, error) {
-			return s.Pipelines(ctx)
-		})
-		if err != nil {
-			return err
-		}
-		return present(a, pipelines, a.out.Pipelines)
 	})
 
 	var mermaid bool

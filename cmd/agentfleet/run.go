@@ -26,23 +26,8 @@ func (a *app) run() *cobra.Command {
 }
 
 func (a *app) runList() *cobra.Command {
-	limit := listLimit
-	cmd := a.dataVerb(&cobra.Command{
-		Use:     "list",
-		Short:   "List runs, the latest first",
-		Example: "  agentfleet run list --limit 5",
-	}, func(cmd *cobra.Command, _ []string) error {
-		runs, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.RunView, error) {
-			return s.Runs(ctx, limit)
-		})
-		if err != nil {
-			return err
-		}
-		defer a.noteLimit(len(runs), limit)
-		return presentList(a, runs, a.out.Runs, `No runs yet; "agentfleet pipeline run" starts one.`)
-	})
-	cmd.Flags().Var(countFlag{&limit}, "limit", "list at most this many")
-	return cmd
+	cmd := &cobra.Command{Use: "list", Short: "List runs, the latest first", Example: "  agentfleet run list --limit 5"}
+	return latest(a, cmd, (*server.Session).Runs, a.out.Runs, `No runs yet; "agentfleet pipeline run" starts one.`).verb(a, cmd)
 }
 
 type runWithTranscripts struct {
@@ -78,8 +63,8 @@ func (a *app) runShow() *cobra.Command {
 				a.out.Timeline(run.RunView, run.Transcripts)
 				a.err.Say("\nFor every prompt, reply and call, add --transcripts.")
 			}
-			a.offerArtifacts(cmd, run.RunView)
-			a.offerApply(cmd, result{run: &run.RunView})
+			a.offerArtifacts(run.RunView)
+			a.offerApply(result{run: &run.RunView})
 			a.explainPause(cmd, result{run: &run.RunView}, nil)
 		})
 	})
@@ -130,7 +115,7 @@ func (a *app) singleRun(cmd *cobra.Command, target func(*protocol.Submission) *s
 			return err
 		}
 		*target(&request.Submission), j.fresh = args[0], true
-		request.Submission = fromCLI(request.Submission)
+		request.Trigger, request.TriggeredBy = protocol.TriggerCLI, userName()
 		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
 			run, err := s.SubmitRun(ctx, request)
 			if err == nil {

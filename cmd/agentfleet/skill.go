@@ -10,18 +10,13 @@ import (
 )
 
 func (a *app) skill() *cobra.Command {
-	list := a.dataVerb(&cobra.Command{
+	list := listing[protocol.SkillInfo]{
+		need: server.Records, get: (*server.Session).Skills, text: a.out.Skills,
+		none: "There are no skills. A skill is a file skills/NAME/SKILL.md.",
+	}.verb(a, &cobra.Command{
 		Use:     "list",
 		Short:   "List the skills with their triggers and their record",
 		Example: "  agentfleet skill list",
-	}, func(cmd *cobra.Command, _ []string) error {
-		skills, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.SkillInfo, error) {
-			return s.Skills(ctx)
-		})
-		if err != nil {
-			return err
-		}
-		return presentList(a, skills, a.out.Skills, "There are no skills. A skill is a file skills/NAME/SKILL.md.")
 	})
 	return group(&cobra.Command{Use: "skill", Aliases: []string{"skills"}, Short: "List skills, and switch them off and on"}, list,
 		a.switchSkill("disable", "Keep a skill out of the conversations that open from now on", true),

@@ -62,6 +62,9 @@ func (a *app) spendCalls(cmd *cobra.Command, query protocol.SpendQuery, asCSV bo
 		return err
 	case asCSV:
 		return a.out.CallsCSV(calls)
+	case len(calls) == 0 && !a.json:
+		a.err.Say("No calls.")
+		return nil
 	}
-	return presentList(a, calls, a.out.Calls, "No calls.")
+	return present(a, calls, a.out.Calls)
 }

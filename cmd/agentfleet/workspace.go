@@ -10,7 +10,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/phrase"
 	"agentfleet/server/trigger"
 )
 
@@ -33,7 +33,7 @@ func (a *app) initialize() *cobra.Command {
 				}
 			}
 			a.err.Say("\nTry it, with no key and at no cost:\n  %s",
-				a.again(cmd, "batch", "run", config.StarterPipeline, "--tickets", filepath.Join(a.dir, config.StarterTickets), "--dry-run"))
+				a.program.With("batch", "run", config.StarterPipeline, "--tickets", filepath.Join(a.dir, config.StarterTickets), "--dry-run"))
 		})
 	})
 }
@@ -75,8 +75,8 @@ func (a *app) validate() *cobra.Command {
 func (a *app) printValidation(report plan.Report) {
 	a.err.Notices(report.Notices)
 	if len(report.Problems) > 0 {
-		a.err.Say("%v\n%s", report.Problems, terminal.Count(len(report.Problems), "problem"))
+		a.err.Say("%v\n%s", report.Problems, phrase.Count(len(report.Problems), "problem"))
 		return
 	}
-	a.out.Say("No problems in %s and %s.", terminal.Count(report.Pipelines, "pipeline"), terminal.Count(report.Agents, "agent"))
+	a.out.Say("No problems in %s and %s.", phrase.Count(report.Pipelines, "pipeline"), phrase.Count(report.Agents, "agent"))
 }

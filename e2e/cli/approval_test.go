@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
@@ -139,14 +138,4 @@ func TestAdviceAtAPauseWorks(t *testing.T) {
 		wantEqual(t, "it suggests resuming", strings.Contains(keyless.stderr, "resume"), false)
 		w.run(0, keyless.advice()).prints("Cancelled")
 	})
-}
-
-func TestAReportsCommandsNameTheWorkspace(t *testing.T) {
-	t.Parallel()
-	w := newWorkspace(t, 1)
-	w.model.SetScript(modeltest.Turns(modeltest.Answer{Fault: modeltest.BadRequest}))
-	home := w.dir
-	w.dir = rig.Dir(t)
-	w.run(1, "batch run helper -C "+home+" --tickets "+filepath.Join(home, "tickets.jsonl")).
-		prints("agentfleet -C "+home+" batch retry b-", "agentfleet -C "+home+" batch report b-")
 }

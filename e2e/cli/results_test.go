@@ -1,10 +1,12 @@
 package cli_test
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
@@ -99,6 +101,10 @@ func TestAPauseAtTheCapPrintsTheCommandThatGoesOn(t *testing.T) {
 	paused := elsewhere.run(3, "batch run helper --tickets - --max-cost 0.02 --report report.md -C", w.dir)
 	paused.says("Paused", "Spent "+w.model.Bill().String()+" of the $0.02 cap", "of 6 tickets", "-C "+w.dir, "--report report.md", "--max-cost 1")
 	wantEqual(t, "pause messages", strings.Count(paused.stderr, "Paused"), 1)
+	id, program := idPattern.FindString(paused.stderr), "agentfleet -C "+w.dir
+	wantText(t, elsewhere.read("report.md"), "`"+program+" batch resume "+id)
+	elsewhere.run(2, "run resume -C", w.dir, "r"+id[1:]+"-6").says(program + " batch resume " + id)
+	elsewhere.run(2, "pipeline run helper Hello -C", w.dir).says(program + " agent run helper")
 	wantEqual(t, "counts", elsewhere.run(0, paused.advice()+" --json").batch().Counts, protocol.Counts{Total: 6, Completed: 6})
 	w.wantCalls(6)
 }
@@ -120,4 +126,14 @@ func TestASingleRunReadsItsInputAndRetriesFromAStep(t *testing.T) {
 	run := parse[protocol.RunView](w.run(1, "run retry --from second --json", idPattern.FindString(ran.stderr)))
 	wantEqual(t, "output", run.Output, modeltest.DefaultText)
 	w.wantCalls(3)
+}
+
+func TestAReportsCommandsNameTheWorkspace(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, 1)
+	w.model.SetScript(modeltest.Turns(modeltest.Answer{Fault: modeltest.BadRequest}))
+	home := w.dir
+	w.dir = rig.Dir(t)
+	w.run(1, "batch run helper -C "+home+" --tickets "+filepath.Join(home, "tickets.jsonl")).
+		prints("agentfleet -C "+home+" batch retry b-", "agentfleet -C "+home+" batch report b-")
 }

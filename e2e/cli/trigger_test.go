@@ -101,7 +101,7 @@ triggers:
 		"budget.daily_usd", "nothing can publish to the embedded one", "gone.csv", "2 problems")
 	w.write("triggers.yaml", triggers)
 	w.run(0, "batch run helper --tickets tickets.jsonl")
-	w.run(0, "trigger list").prints("@yearly Asia/Tokyo", "until `agentfleet serve` runs")
+	w.run(0, "trigger list -C .").prints("@yearly Asia/Tokyo", "until `agentfleet -C . serve` runs")
 
 	serve := w.serve("serve")
 	serve.AwaitOutput("nothing can publish to the embedded one")
@@ -109,6 +109,6 @@ triggers:
 	wantText(t, nextNotification(), served.ID)
 	w.awaitCalls(3)
 	wantText(t, w.run(0, "run list --json").stdout, "after ("+served.ID+")")
-	t.Log(w.run(0, "trigger list").prints("started r-", "not ready").stdout)
+	w.run(0, "trigger list").prints("started r-", "not ready")
 	w.wantCalls(3)
 }

@@ -76,15 +76,28 @@ func MarkdownQuote(s string) string {
 	if !strings.Contains(text, "\n") {
 		return "> " + Markdown(text)
 	}
-	longest, run := 2, 0
-	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
+	fence := fenceFor(text, 3)
 	return "> " + strings.ReplaceAll(fence+"text\n"+text+"\n"+fence, "\n", "\n> ")
+}
+
+// MarkdownCode puts s in a code span that it cannot close.
+func MarkdownCode(s string) string {
+	line := Line(s, 0)
+	fence := fenceFor(line, 1)
+	if len(fence) > 1 {
+		// A renderer drops these spaces, which keep a backtick at either end apart from the fence.
+		line = " " + line + " "
+	}
+	return fence + line + fence
+}
+
+// fenceFor is more backticks than the text has in a row.
+func fenceFor(text string, shortest int) string {
+	length := shortest
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		length = max(length, len(run)+1)
+	}
+	return strings.Repeat("`", length)
 }
 
 // IsWebAddress reports whether an address is safe to link to: http or https, with no password in it.

@@ -20,7 +20,7 @@ func Terminal(s string) string {
 			out.WriteByte('\n')
 		case r != '\t' && unicode.IsControl(r):
 			fmt.Fprintf(&out, `\x%02x`, r)
-		case reorders(r):
+		case Reorders(r):
 			fmt.Fprintf(&out, `\u%04x`, r)
 		default:
 			out.WriteRune(r)
@@ -29,9 +29,9 @@ func Terminal(s string) string {
 	return out.String()
 }
 
-// reorders matches embeddings, overrides and isolates. It leaves out the plain direction marks, which
+// Reorders matches embeddings, overrides and isolates. It leaves out the plain direction marks, which
 // ordinary Arabic and Hebrew text needs.
-func reorders(r rune) bool {
+func Reorders(r rune) bool {
 	return '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -27,7 +28,7 @@ type changeRow struct {
 // comparison is a batch seen against each ticket's previous result.
 type comparison struct{ fresh, fixed, other, open changeList }
 
-func (r report) compare() comparison {
+func (r Report) compare() comparison {
 	c := comparison{changeList{label: "New"}, changeList{label: "Fixed"}, changeList{label: "Other changes"}, changeList{label: "Still open"}}
 	for _, t := range r.Tickets {
 		if t.Changes != nil {
@@ -56,16 +57,16 @@ func (c comparison) lists() []changeList {
 	return slices.DeleteFunc([]changeList{c.fresh, c.fixed, c.other, c.open}, func(l changeList) bool { return l.findings == 0 })
 }
 
-func (l changeList) title() string { return fmt.Sprintf("%s (%s)", l.label, number(l.findings)) }
+func (l changeList) title() string { return fmt.Sprintf("%s (%s)", l.label, phrase.Number(l.findings)) }
 
 // findingTexts gives "Verdict: ready (was needs work)" and "No owner", with the rule checks last.
 func findingTexts(findings []protocol.Finding) []string {
 	var texts, rules []string
 	for _, f := range findings {
-		text := strings.TrimSuffix(humanise(f.Field+": "+f.Value), ": ")
+		text := strings.TrimSuffix(phrase.Label(f.Field+": "+f.Value), ": ")
 		switch {
 		case f.Field == "lint" && f.Value != "":
-			rules = append(rules, humanise(f.Value))
+			rules = append(rules, phrase.Label(f.Value))
 		case f.Was != "":
 			texts = append(texts, text+" (was "+strings.ReplaceAll(f.Was, "_", " ")+")")
 		default:
@@ -87,8 +88,8 @@ var causeWords = []struct {
 }
 
 // changeFacts sums up a comparison, and says what it rests on.
-func (r report) changeFacts(c comparison) []string {
-	facts := []string{fmt.Sprintf("Findings: %s new, %s fixed, %s still open.", number(c.fresh.findings), number(c.fixed.findings), number(c.open.findings))}
+func (r Report) changeFacts(c comparison) []string {
+	facts := []string{fmt.Sprintf("Findings: %s new, %s fixed, %s still open.", phrase.Number(c.fresh.findings), phrase.Number(c.fixed.findings), phrase.Number(c.open.findings))}
 	causes, uncompared := map[protocol.RerunCause]int{}, 0
 	for _, t := range r.Tickets {
 		if t.Changes != nil && !t.Reused() {
@@ -101,15 +102,15 @@ func (r report) changeFacts(c comparison) []string {
 	var reasons []string
 	for _, known := range causeWords {
 		if causes[known.cause] > 0 {
-			reasons = append(reasons, number(causes[known.cause])+" "+known.words)
+			reasons = append(reasons, phrase.Number(causes[known.cause])+" "+known.words)
 		}
 	}
 	if causes[""] > 0 {
-		reasons = append(reasons, number(causes[""])+" retried")
+		reasons = append(reasons, phrase.Number(causes[""])+" retried")
 	}
-	facts = append(facts, fmt.Sprintf("Reused: %s. Not reused: %s.", count(r.Reused, "unchanged ticket"), cmp.Or(strings.Join(reasons, ", "), "none")))
+	facts = append(facts, fmt.Sprintf("Reused: %s. Not reused: %s.", phrase.Count(r.Reused, "unchanged ticket"), cmp.Or(strings.Join(reasons, ", "), "none")))
 	if uncompared > 0 {
-		facts = append(facts, fmt.Sprintf("Not compared: %s without a complete result.", count(uncompared, "ticket")))
+		facts = append(facts, fmt.Sprintf("Not compared: %s without a complete result.", phrase.Count(uncompared, "ticket")))
 	}
 	return facts
 }

@@ -6,6 +6,7 @@ import (
 
 	"agentfleet/internal/finding"
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -52,7 +53,7 @@ type share struct {
 	cost        protocol.Money
 }
 
-func (r report) shares() []share {
+func (r Report) shares() []share {
 	var shares []share
 	tally := func(label, tone string, t protocol.TicketView) {
 		at := slices.IndexFunc(shares, func(s share) bool { return s.label == label && s.tone == tone })
@@ -67,7 +68,7 @@ func (r report) shares() []share {
 			if r.groupedBy != "" || r.DryRun && !result.Reused() {
 				tally(g.label, tone(g.urgency), result.TicketView)
 			} else {
-				tally(humanise(string(result.Status)), "plain", result.TicketView)
+				tally(phrase.Label(string(result.Status)), "plain", result.TicketView)
 			}
 		}
 	}
@@ -80,7 +81,7 @@ func (r report) shares() []share {
 			case status == protocol.Failed:
 				tally("Failed to run", "broken", t)
 			default:
-				tally(humanise(string(status)), "idle", t)
+				tally(phrase.Label(string(status)), "idle", t)
 			}
 		}
 	}
@@ -88,11 +89,11 @@ func (r report) shares() []share {
 }
 
 // overview charts the outcomes, and what each of them cost.
-func (r report) overview() []chart {
+func (r Report) overview() []chart {
 	outcomes, cost := chart{Title: "Outcomes"}, chart{Title: "Cost, and its share by outcome"}
 	cost.add("Spent of the "+r.MaxCost.String()+" cap", r.Cost.String(), "ink", int64(r.Cost), int64(r.MaxCost))
 	for _, s := range r.shares() {
-		outcomes.add(s.label, number(s.tickets), s.tone, int64(s.tickets), int64(len(r.Tickets)))
+		outcomes.add(s.label, phrase.Number(s.tickets), s.tone, int64(s.tickets), int64(len(r.Tickets)))
 		if s.cost > 0 {
 			cost.add(s.label, s.cost.String(), s.tone, int64(s.cost), int64(r.Cost))
 		}
@@ -108,7 +109,7 @@ func (r report) overview() []chart {
 }
 
 // dearest charts the tickets that cost most. It has no bars if they all cost the same.
-func (r report) dearest() chart {
+func (r Report) dearest() chart {
 	c := chart{Title: "Tickets that cost most"}
 	paid := slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Cost == 0 })
 	slices.SortStableFunc(paid, func(a, b protocol.TicketView) int { return cmp.Compare(b.Cost, a.Cost) })

@@ -26,8 +26,7 @@ type column struct {
 
 // CSV writes a row for every ticket, in the batch's order. It starts with a byte-order mark, without
 // which Excel takes UTF-8 for the local code page.
-func CSV(w io.Writer, batch protocol.BatchView) error {
-	r := newReport(batch)
+func (r Report) CSV(w io.Writer) error {
 	rows := make([]result, len(r.Tickets))
 	for i, t := range r.Tickets {
 		rows[i] = newResult(t)
@@ -54,7 +53,7 @@ func CSV(w io.Writer, batch protocol.BatchView) error {
 	return cmp.Or(err, out.Error())
 }
 
-func (r report) columns(rows []result) []column {
+func (r Report) columns(rows []result) []column {
 	first := []column{
 		{"key", func(t result) string { return t.Key }},
 		{"title", func(t result) string { return t.Title }},
@@ -65,7 +64,9 @@ func (r report) columns(rows []result) []column {
 			return string(t.Status)
 		}},
 	}
-	last := usedOf(rows, column{"output", func(t result) string { return t.prose }})
+	last := usedOf(rows,
+		column{"output", func(t result) string { return t.prose }},
+		column{"parallel_agents", func(t result) string { return t.beside }})
 	if r.Changed {
 		last = append(last,
 			changeColumn("new", func(c *protocol.Changes) []protocol.Finding { return c.New }),

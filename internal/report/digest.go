@@ -3,6 +3,7 @@ package report
 import (
 	"strings"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -19,14 +20,14 @@ type Tally struct {
 
 // DigestOf groups a batch's tickets as the reports do.
 func DigestOf(batch protocol.BatchView) (digest Digest) {
-	r := newReport(batch)
+	r := New(batch, Program)
 	for _, g := range r.groups {
 		if r.groupedBy != "" {
 			digest.Verdicts = append(digest.Verdicts, Tally{g.label, tone(g.urgency), g.keys()})
 		}
 	}
 	for _, rule := range r.rules {
-		digest.Rules = append(digest.Rules, Tally{humanise(rule.Rule), "warn", rule.Keys})
+		digest.Rules = append(digest.Rules, Tally{phrase.Label(rule.Rule), "warn", rule.Keys})
 	}
 	for _, f := range r.failures {
 		digest.Failures = append(digest.Failures, Tally{f.Error, "bad", f.Keys})

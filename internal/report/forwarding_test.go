@@ -30,7 +30,7 @@ func everywhere(text string) protocol.BatchView {
 
 func table(t *testing.T, batch protocol.BatchView) [][]string {
 	t.Helper()
-	text, marked := strings.CutPrefix(render(t, report.CSV, batch), "\uFEFF")
+	text, marked := strings.CutPrefix(render(t, report.Report.CSV, batch), "\uFEFF")
 	rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	if err != nil || !marked || len(rows) != len(batch.Tickets)+1 {
 		t.Fatalf("%d rows, byte-order mark %t, %v", len(rows), marked, err)
@@ -83,14 +83,14 @@ func TestHTMLKeepsTextInertAndFetchesNothing(t *testing.T) {
 		`<script>alert(1)</script>`, `" onmouseover="alert(1)`, `</title></style></svg><img src=x>`, "javascript:alert(1)",
 		"data:text/html,x", "//tracker.example/x", "https://user:secret@tracker.example/", "a\u202Eb",
 	} {
-		if found := active.FindString(render(t, report.HTML, everywhere(text))); found != "" {
+		if found := active.FindString(render(t, report.Report.HTML, everywhere(text))); found != "" {
 			t.Errorf("%q gives %q", text, found)
 		}
 	}
 }
 
 func TestHTMLHasEverySection(t *testing.T) {
-	page := render(t, report.HTML, nightly())
+	page := render(t, report.Report.HTML, nightly())
 	for _, want := range []string{
 		`aria-label="Outcomes. Blocked: 1. Needs work: 2. Ready: 1. Failed to run: 1. Skipped: 1."`, "Blocked: $0.01. Needs work: $0.03.",
 		"New (4)", "Fixed (2)", "Still open (2)", "Blocked (1)", `href="https://tracker.example/browse/APP-3"`, "The wallet token is logged.",
@@ -106,7 +106,7 @@ func TestHTMLHasEverySection(t *testing.T) {
 
 func TestHTMLFoldsALargeBatchAndLosesNoTicket(t *testing.T) {
 	batch := large(300)
-	page := render(t, report.HTML, batch)
+	page := render(t, report.Report.HTML, batch)
 	for _, ticket := range batch.Tickets {
 		if !strings.Contains(page, ">"+ticket.Key+"<") {
 			t.Errorf("%s is missing", ticket.Key)
@@ -120,7 +120,7 @@ func TestHTMLFoldsALargeBatchAndLosesNoTicket(t *testing.T) {
 func BenchmarkHTML(b *testing.B) {
 	batch := large(10_000)
 	for b.Loop() {
-		if err := report.HTML(io.Discard, batch); err != nil {
+		if err := report.New(batch, report.Program).HTML(io.Discard); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/finding"
+	"agentfleet/internal/phrase"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -82,10 +83,9 @@ func groupResults(results []result, by string) []group {
 	for _, g := range groups {
 		slices.SortStableFunc(g.results, func(a, b result) int { return cmp.Compare(b.brokenRules(), a.brokenRules()) })
 	}
-	slices.SortStableFunc(groups, func(a, b group) int {
-		// Between two answers to a question of unknown bearing, yes comes first.
-		return cmp.Or(cmp.Compare(a.urgency, b.urgency), cmp.Compare(slices.Index([]string{"no"}, a.value), slices.Index([]string{"no"}, b.value)))
-	})
+	// Between two answers to a question of unknown bearing, yes comes first.
+	late := map[string]int{"no": 1}
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(a.urgency, b.urgency), late[a.value]-late[b.value]) })
 	return groups
 }
 
@@ -97,12 +97,12 @@ func (r result) brokenRules() (count int) {
 }
 
 func newGroup(by, value string) group {
-	g := group{value: value, label: humanise(value), urgency: finding.UrgencyOf(by, value)}
+	g := group{value: value, label: phrase.Label(value), urgency: finding.UrgencyOf(by, value)}
 	switch value {
 	case "":
 		g.label = "No " + strings.ReplaceAll(by, "_", " ")
 	case "yes", "no":
-		g.label = humanise(by) + ": " + value
+		g.label = phrase.Label(by) + ": " + value
 	}
 	return g
 }

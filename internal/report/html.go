@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -26,7 +27,7 @@ var pageFiles embed.FS
 
 var pageTemplate = sync.OnceValues(func() (*template.Template, error) {
 	// The template escapes markup; text also spells out the characters that would reorder a line.
-	return template.New("page.html").Funcs(template.FuncMap{"text": inert.Terminal, "number": number[int]}).ParseFS(pageFiles, "*")
+	return template.New("page.html").Funcs(template.FuncMap{"text": inert.Terminal, "number": phrase.Number[int]}).ParseFS(pageFiles, "*")
 })
 
 // page is a report as page.html reads it.
@@ -98,6 +99,7 @@ type card struct {
 	IsNew                       bool
 	Caveat, Lead, Prose, Source string
 	Details                     []cardDetail
+	Beside                      string
 }
 
 type cardDetail struct {
@@ -106,17 +108,17 @@ type cardDetail struct {
 }
 
 // HTML writes the whole report as one page, which has no script and fetches nothing.
-func HTML(w io.Writer, batch protocol.BatchView) error {
+func (r Report) HTML(w io.Writer) error {
 	t, err := pageTemplate()
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriter(w)
-	err = t.Execute(out, newPage(newReport(batch)))
+	err = t.Execute(out, newPage(r))
 	return cmp.Or(out.Flush(), err)
 }
 
-func newPage(r report) page {
+func newPage(r Report) page {
 	p := page{
 		Title: r.Pipeline + " report", Facts: []string{r.tally(), r.origin()}, Overview: r.overview(), NoFindings: r.noFindings(),
 		Retry: r.retryCommand(), Apply: r.applyCommand(), Cost: r.cost(), Dearest: r.dearest(), Notices: r.Notices,
@@ -145,7 +147,7 @@ func newPage(r report) page {
 		return keyRow{label, len(keys), fold(tickets, keysUnfolded)}
 	}
 	for _, rule := range r.rules {
-		p.Rules = append(p.Rules, row(humanise(rule.Rule), rule.Keys))
+		p.Rules = append(p.Rules, row(phrase.Label(rule.Rule), rule.Keys))
 	}
 	for _, f := range r.failures {
 		p.Failures = append(p.Failures, row(f.Error, f.Keys))
@@ -162,7 +164,7 @@ func newPage(r report) page {
 	return p
 }
 
-func (p *page) addChanges(r report) {
+func (p *page) addChanges(r Report) {
 	c := r.compare()
 	p.ChangeFacts = r.changeFacts(c)
 	tones := map[string]string{c.fresh.label: "bad", c.fixed.label: "good", c.other.label: "plain", c.open.label: "warn"}
@@ -175,7 +177,7 @@ func (p *page) addChanges(r report) {
 	}
 }
 
-func (p *page) addGroup(r report, g group) {
+func (p *page) addGroup(r Report, g group) {
 	add := func(label, tone string, cards []card) {
 		if len(cards) > 0 {
 			p.Groups = append(p.Groups, pageGroup{label, tone, len(cards), fold(cards, cardsUnfolded)})
@@ -197,7 +199,7 @@ func (p *page) addGroup(r report, g group) {
 }
 
 func newCard(r result) card {
-	c := card{Ticket: linkTo(r.TicketView), Caveat: r.caveat(), Prose: r.prose, Source: r.source()}
+	c := card{Ticket: linkTo(r.TicketView), Caveat: r.caveat(), Prose: r.prose, Beside: r.beside, Source: r.source()}
 	c.IsNew = r.Changes != nil && len(r.Changes.New) > 0
 	for i, d := range r.details {
 		if i == 0 && d.isLead() {

@@ -26,8 +26,7 @@ type jsonGroup struct {
 
 // JSON writes the batch as the API gives it, after an index of its findings and failures. A dry run's
 // placeholders are left out.
-func JSON(w io.Writer, batch protocol.BatchView) error {
-	r := newReport(batch)
+func (r Report) JSON(w io.Writer) error {
 	findings := jsonFindings{GroupedBy: r.groupedBy, Groups: []jsonGroup{}, Rules: r.rules}
 	for _, g := range r.groups {
 		if r.groupedBy != "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -15,13 +16,13 @@ const keysInCell = 30
 
 // markdown writes blocks with a blank line before each. Its writer keeps the first error for Flush.
 type markdown struct {
-	report
+	Report
 	out *bufio.Writer
 }
 
 // Markdown writes the whole report.
-func Markdown(w io.Writer, batch protocol.BatchView) error {
-	m := markdown{newReport(batch), bufio.NewWriter(w)}
+func (r Report) Markdown(w io.Writer) error {
+	m := markdown{r, bufio.NewWriter(w)}
 	m.writeHead()
 	m.writeChanges()
 	m.writeFindings()
@@ -57,7 +58,7 @@ func (m markdown) writeHead() {
 	for _, b := range m.banners() {
 		m.block("> **%s** %s", b.title, strings.TrimSpace(b.text+" "+inert.Markdown(b.quoted)))
 		if b.command != "" {
-			fmt.Fprintf(m.out, "> Go on with `%s`.\n", b.command)
+			fmt.Fprintf(m.out, "> Go on with %s.\n", inert.MarkdownCode(b.command))
 		}
 	}
 	facts := []string{m.tally()}
@@ -74,7 +75,7 @@ func (m markdown) writeFindings() {
 		return
 	}
 	if m.groupedBy != "" {
-		m.block("| %s | Tickets | Which |\n|---|--:|---|", inert.Markdown(humanise(m.groupedBy)))
+		m.block("| %s | Tickets | Which |\n|---|--:|---|", inert.Markdown(phrase.Label(m.groupedBy)))
 		for _, g := range m.groups {
 			m.keyRow(g.label, g.keys())
 		}
@@ -82,7 +83,7 @@ func (m markdown) writeFindings() {
 	if len(m.rules) > 0 {
 		m.block("| Rule check | Tickets | Which |\n|---|--:|---|")
 		for _, rule := range m.rules {
-			m.keyRow(humanise(rule.Rule), rule.Keys)
+			m.keyRow(phrase.Label(rule.Rule), rule.Keys)
 		}
 	}
 	for _, g := range m.groups {
@@ -91,13 +92,13 @@ func (m markdown) writeFindings() {
 }
 
 func (m markdown) keyRow(label string, keys []string) {
-	fmt.Fprintf(m.out, "| %s | %s | %s |\n", inert.Markdown(label), number(len(keys)), inert.Markdown(inert.List(keys, keysInCell)))
+	fmt.Fprintf(m.out, "| %s | %s | %s |\n", inert.Markdown(label), phrase.Number(len(keys)), inert.Markdown(inert.List(keys, keysInCell)))
 }
 
 func (m markdown) writeGroup(g group) {
 	heading := "###"
 	if m.groupedBy != "" {
-		m.block("### %s (%s)", inert.Markdown(g.label), number(len(g.results)))
+		m.block("### %s (%s)", inert.Markdown(g.label), phrase.Number(len(g.results)))
 		heading = "####"
 	}
 	var quiet []string
@@ -110,7 +111,7 @@ func (m markdown) writeGroup(g group) {
 		m.writeResult(r)
 	}
 	if len(quiet) > 0 && !m.DryRun {
-		m.block("### Nothing to report (%s)", number(len(quiet)))
+		m.block("### Nothing to report (%s)", phrase.Number(len(quiet)))
 		m.block("%s", allKeys(quiet))
 	}
 }
@@ -148,6 +149,10 @@ func (m markdown) writeResult(r result) {
 	if r.prose != "" {
 		m.block("%s", inert.MarkdownQuote(r.prose))
 	}
+	if r.beside != "" {
+		m.block("**%s:**", besideLabel)
+		m.block("%s", inert.MarkdownQuote(r.beside))
+	}
 	if source := r.source(); source != "" {
 		m.block("*%s*", inert.Markdown(source))
 	}
@@ -159,10 +164,10 @@ func (m markdown) writeFailures() {
 	}
 	m.block("## Failures")
 	for _, f := range m.failures {
-		m.block("**%s:** %s", count(len(f.Keys), "ticket"), allKeys(f.Keys))
+		m.block("**%s:** %s", phrase.Count(len(f.Keys), "ticket"), allKeys(f.Keys))
 		m.block("%s", inert.MarkdownQuote(f.Error))
 	}
-	m.block("Run only these again with `%s`.", m.retryCommand())
+	m.block("Run only these again with %s.", inert.MarkdownCode(m.retryCommand()))
 }
 
 // writeTickets accounts for the tickets that the sections above do not.
@@ -177,6 +182,6 @@ func (m markdown) writeTickets() {
 		if i == 0 {
 			m.block("## Without a result")
 		}
-		m.block("**%s (%s):** %s", left.label, number(len(left.keys)), allKeys(left.keys))
+		m.block("**%s (%s):** %s", left.label, phrase.Number(len(left.keys)), allKeys(left.keys))
 	}
 }

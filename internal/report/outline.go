@@ -1,8 +1,7 @@
 package report
 
 import (
-	"slices"
-
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -13,6 +12,8 @@ type Outline struct {
 	Sections []Section
 	// Prose is the output, unless that only repeats the sections.
 	Prose string
+	// Beside is what the parallel agents said.
+	Beside string
 }
 
 // Section is one var in words. A summing-up has no Label.
@@ -25,14 +26,14 @@ type Section struct {
 // OutlineOf puts a ticket's result into words as the reports do.
 func OutlineOf(t protocol.TicketView) Outline {
 	r := newResult(t)
-	outline, verdict := Outline{Prose: r.prose}, groupingVar([]result{r})
+	outline, verdict := Outline{Prose: r.prose, Beside: r.beside}, groupingVar([]result{r})
 	for _, d := range r.details {
-		section := Section{Items: slices.Clone(d.items), IsList: d.isList}
+		section := Section{Items: d.items, IsList: d.isList}
 		if !d.isLead() {
 			section.Label = d.label()
 		}
 		if d.name == verdict {
-			outline.Verdict = section.Label + ": " + humanise(d.items[0])
+			outline.Verdict = section.Label + ": " + phrase.Label(d.items[0])
 		} else {
 			outline.Sections = append(outline.Sections, section)
 		}

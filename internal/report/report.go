@@ -12,41 +12,42 @@ import (
 	"agentfleet/protocol"
 )
 
-// Format writes the report of a batch whose Tickets are filled in.
-type Format func(w io.Writer, batch protocol.BatchView) error
+// Format is one way to write a report.
+type Format func(Report, io.Writer) error
 
 // ForFile picks the format that a file's extension asks for.
 func ForFile(path string) (Format, error) {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".md", ".markdown":
-		return Markdown, nil
+		return Report.Markdown, nil
 	case ".html", ".htm":
-		return HTML, nil
+		return Report.HTML, nil
 	case ".csv":
-		return CSV, nil
+		return Report.CSV, nil
 	case ".json":
-		return JSON, nil
+		return Report.JSON, nil
 	}
 	return nil, fmt.Errorf("cannot write a report as %q; end the file's name in .md, .html, .csv or .json", path)
 }
 
-// report is a batch arranged for reading. Every format draws on it, so they agree, and none can show
+// Report is a batch arranged for reading. Every format draws on it, so they agree, and none can show
 // a placeholder.
-type report struct {
+type Report struct {
 	protocol.BatchView
 	// groupedBy is the var that groups divides the results by, if there is one.
 	groupedBy string
 	groups    []group
 	rules     []ruleCount
 	failures  []failure
-	// command spells a command line that the report suggests.
-	command func(words ...string) string
+	program   string
 }
 
-// Anywhere spells a command for a report that may be read far from the command that wrote it.
-func Anywhere(words ...string) string { return "agentfleet " + strings.Join(words, " ") }
+// Program starts the commands of a report that no command line asked for.
+const Program = "agentfleet"
 
-func newReport(batch protocol.BatchView) report {
+// New arranges a batch whose Tickets are filled in. program starts each command that the report suggests, as
+// in "agentfleet -C fleet".
+func New(batch protocol.BatchView, program string) Report {
 	batch.Tickets = slices.Clone(batch.Tickets)
 	var results []result
 	for i, t := range batch.Tickets {
@@ -55,8 +56,8 @@ func newReport(batch protocol.BatchView) report {
 			results = append(results, newResult(batch.Tickets[i]))
 		}
 	}
-	r := report{BatchView: batch, groupedBy: groupingVar(results), rules: countRules(batch.Tickets), failures: groupFailures(batch.Tickets)}
-	r.groups, r.command = groupResults(results, r.groupedBy), Anywhere
+	r := Report{BatchView: batch, groupedBy: groupingVar(results), rules: countRules(batch.Tickets), failures: groupFailures(batch.Tickets)}
+	r.groups, r.program = groupResults(results, r.groupedBy), program
 	for i, g := range r.groups {
 		if r.DryRun && g.value == "" {
 			r.groups[i].label = "Would run"
@@ -64,6 +65,8 @@ func newReport(batch protocol.BatchView) report {
 	}
 	return r
 }
+
+func (r Report) command(words ...string) string { return r.program + " " + strings.Join(words, " ") }
 
 func withoutPlaceholders(t protocol.TicketView, dryRun bool) protocol.TicketView {
 	if t.Vars = t.RealVars(); dryRun && !t.Reused() {
@@ -73,12 +76,12 @@ func withoutPlaceholders(t protocol.TicketView, dryRun bool) protocol.TicketView
 }
 
 // chosen lists the tickets that were neither skipped nor reused.
-func (r report) chosen() []protocol.TicketView {
+func (r Report) chosen() []protocol.TicketView {
 	return slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Status == protocol.Skipped || t.Reused() })
 }
 
 // keysWith lists the tickets that have one of the statuses.
-func (r report) keysWith(statuses ...protocol.Status) (keys []string) {
+func (r Report) keysWith(statuses ...protocol.Status) (keys []string) {
 	for _, t := range r.Tickets {
 		if slices.Contains(statuses, t.Status) {
 			keys = append(keys, t.Key)
@@ -93,7 +96,7 @@ type leftOver struct {
 	keys  []string
 }
 
-func (r report) leftOvers() []leftOver {
+func (r Report) leftOvers() []leftOver {
 	return slices.DeleteFunc([]leftOver{
 		{"Still to do", r.keysWith(protocol.Pending, protocol.Running, protocol.Paused)},
 		{"Cancelled", r.keysWith(protocol.Cancelled)},

@@ -18,14 +18,14 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the files in testdata")
 
-var formats = map[string]report.Format{".md": report.Markdown, ".txt": text, ".json": report.JSON, ".html": report.HTML, ".csv": report.CSV}
-
-func text(w io.Writer, batch protocol.BatchView) error { return report.Text(w, batch, report.Anywhere) }
+var formats = map[string]report.Format{
+	".md": report.Report.Markdown, ".txt": report.Report.Text, ".json": report.Report.JSON, ".html": report.Report.HTML, ".csv": report.Report.CSV,
+}
 
 func render(t *testing.T, format report.Format, batch protocol.BatchView) string {
 	t.Helper()
 	var out strings.Builder
-	if err := format(&out, batch); err != nil {
+	if err := format(report.New(batch, report.Program), &out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -85,7 +85,7 @@ func TestReportingLeavesTheBatchAlone(t *testing.T) {
 
 func TestJSONHoldsTheWholeBatch(t *testing.T) {
 	var got protocol.BatchView
-	if err := json.Unmarshal([]byte(render(t, report.JSON, sprintScan())), &got); err != nil {
+	if err := json.Unmarshal([]byte(render(t, report.Report.JSON, sprintScan())), &got); err != nil {
 		t.Fatal(err)
 	}
 	want := sprintScan()
@@ -120,7 +120,7 @@ func TestGrouping(t *testing.T) {
 				Groups []struct{ Value string }
 			}
 		}
-		if err := json.Unmarshal([]byte(render(t, report.JSON, batchOf("p", tickets...))), &index); err != nil {
+		if err := json.Unmarshal([]byte(render(t, report.Report.JSON, batchOf("p", tickets...))), &index); err != nil {
 			t.Fatal(err)
 		}
 		words := []string{index.Findings.By}
@@ -142,10 +142,41 @@ func TestPlainOutputIsTheFinding(t *testing.T) {
 	}
 }
 
+func TestParallelAgentsFollowTheFinding(t *testing.T) {
+	plain := protocol.TicketView{Key: "APP-1", Status: protocol.Completed, Output: "Split it in two.", Digest: "scan:\nA token is logged."}
+	structured := answered("APP-1", "", `{"advice":"Split it in two."}`)
+	structured.Digest = plain.Digest
+	for name, format := range formats {
+		for _, ticket := range []protocol.TicketView{plain, structured} {
+			_, after, _ := strings.Cut(render(t, format, batchOf("p", ticket)), "Split it in two.")
+			if !strings.Contains(after, "A token is logged.") {
+				t.Errorf("%s has, after the finding:\n%s", name, after)
+			}
+		}
+	}
+}
+
+func TestEveryCommandStartsAsTheUsersDid(t *testing.T) {
+	const program = "agentfleet -C a`b"
+	batch := nightly()
+	batch.Status = protocol.Paused
+	for name, around := range map[string]string{".md": "`` %s ``", ".txt": ": %s\n", ".html": "<code>%s</code>"} {
+		var out strings.Builder
+		if err := formats[name](report.New(batch, program), &out); err != nil || strings.Contains(out.String(), "agentfleet batch") {
+			t.Errorf("%s, %v:\n%s", name, err, &out)
+		}
+		for _, verb := range []string{"resume", "retry", "apply"} {
+			if want := fmt.Sprintf(around, program+" batch "+verb+" b7k2"); !strings.Contains(out.String(), want) {
+				t.Errorf("%s lacks %q", name, want)
+			}
+		}
+	}
+}
+
 func TestMarkdownNamesEveryTicketOfALargeBatch(t *testing.T) {
 	batch := large(300)
 	named := map[string]bool{}
-	for word := range strings.FieldsSeq(render(t, report.Markdown, batch)) {
+	for word := range strings.FieldsSeq(render(t, report.Report.Markdown, batch)) {
 		key, _, _ := strings.Cut(strings.Trim(word, "[:,"), "]")
 		named[key] = true
 	}
@@ -174,7 +205,7 @@ func TestAFailedWriteIsReported(t *testing.T) {
 	reader, writer := io.Pipe()
 	reader.Close()
 	for name, format := range formats {
-		if err := format(writer, sprintScan()); !errors.Is(err, io.ErrClosedPipe) {
+		if err := format(report.New(sprintScan(), report.Program), writer); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -183,7 +214,7 @@ func TestAFailedWriteIsReported(t *testing.T) {
 func BenchmarkMarkdown(b *testing.B) {
 	batch := large(10_000)
 	for b.Loop() {
-		if err := report.Markdown(io.Discard, batch); err != nil {
+		if err := report.New(batch, report.Program).Markdown(io.Discard); err != nil {
 			b.Fatal(err)
 		}
 	}

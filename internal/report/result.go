@@ -7,9 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -21,7 +20,11 @@ type result struct {
 	details []detail
 	// prose is the output, unless that only repeats the vars.
 	prose string
+	// beside is what the parallel agents said. It comes last, since the main execution gives the finding.
+	beside string
 }
+
+const besideLabel = "Parallel agents"
 
 // detail is one var as text.
 type detail struct {
@@ -42,12 +45,22 @@ func (d detail) label() string {
 	if d.problems != nil && d.name == "lint" {
 		return "Rule checks"
 	}
-	return humanise(d.name)
+	return phrase.Label(d.name)
 }
 
 // rank puts the summing-up first, and the rule checks, which have their own table, last.
 func (d detail) rank() int {
-	return slices.Index([]bool{d.isLead(), !d.isList, d.problems == nil && !strings.Contains(d.name, "question"), d.problems == nil, true}, true)
+	switch {
+	case d.isLead():
+		return 0
+	case !d.isList:
+		return 1
+	case d.problems != nil:
+		return 4
+	case strings.Contains(d.name, "question"):
+		return 3
+	}
+	return 2
 }
 
 func newResult(t protocol.TicketView) result {
@@ -58,8 +71,9 @@ func newResult(t protocol.TicketView) result {
 		}
 	}
 	slices.SortStableFunc(r.details, func(a, b detail) int { return cmp.Compare(a.rank(), b.rank()) })
-	if beside := strings.TrimSpace(strings.TrimPrefix(t.Digest, t.Output+"\n\n")); beside != "" && t.Digest != t.Output {
-		r.details = append(r.details, detail{name: "parallel agents", items: []string{beside}})
+	// An autonomous agent's summary is both the output and the start of the digest.
+	if t.Digest != t.Output {
+		r.beside = strings.TrimSpace(strings.TrimPrefix(t.Digest, t.Output+"\n\n"))
 	}
 	if !repeatsVars(t) {
 		r.prose = strings.TrimSpace(t.Output)
@@ -81,26 +95,34 @@ func repeatsVars(t protocol.TicketView) bool {
 }
 
 func newDetail(name string, raw json.RawMessage) detail {
-	d := detail{name: name, problems: brokenRules(raw)}
+	d := detail{name: name, isList: opens(raw, '['), problems: brokenRules(raw)}
 	for _, problem := range d.problems {
 		d.items = append(d.items, problem.Message)
 	}
+	if d.problems != nil {
+		return d
+	}
 	var list []json.RawMessage
-	if d.isList = json.Unmarshal(raw, &list) == nil; !d.isList {
+	if !d.isList || json.Unmarshal(raw, &list) != nil {
 		list = []json.RawMessage{raw}
 	}
 	for _, item := range list {
-		if text := describe(item, maxDepth); text != "" && d.problems == nil {
+		if text := describe(item, maxDepth); text != "" {
 			d.items = append(d.items, text)
 		}
 	}
 	return d
 }
 
+// opens tells a value's type by its first byte, since each decoding that fails would read all of it.
+func opens(raw json.RawMessage, first byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(raw), []byte{first})
+}
+
 // brokenRules reads a list whose items all have a rule and a message, and nothing else.
 func brokenRules(raw json.RawMessage) []ticket.Problem {
 	var items []map[string]string
-	if json.Unmarshal(raw, &items) != nil {
+	if !bytes.Contains(raw, []byte(`"rule"`)) || json.Unmarshal(raw, &items) != nil {
 		return nil
 	}
 	var problems []ticket.Problem
@@ -122,18 +144,20 @@ func describe(raw json.RawMessage, depth int) string {
 	var list []json.RawMessage
 	var fields protocol.Vars
 	switch {
-	case json.Unmarshal(raw, &text) == nil:
+	case opens(raw, '"') && json.Unmarshal(raw, &text) == nil:
 		return strings.TrimSpace(text)
-	case depth > 0 && json.Unmarshal(raw, &list) == nil:
+	case depth > 0 && opens(raw, '[') && json.Unmarshal(raw, &list) == nil:
 		var items []string
 		for _, item := range list {
 			items = append(items, describe(item, depth-1))
 		}
 		return strings.Join(items, ", ")
-	case depth > 0 && json.Unmarshal(raw, &fields) == nil:
+	case depth > 0 && opens(raw, '{') && json.Unmarshal(raw, &fields) == nil:
 		return describeObject(fields, depth-1)
 	}
 	switch text = string(bytes.TrimSpace(raw)); text {
+	case "null":
+		return ""
 	case "true":
 		return "yes"
 	case "false":
@@ -159,13 +183,4 @@ func describeObject(fields protocol.Vars, depth int) string {
 		return lead + rest
 	}
 	return lead + " (" + rest + ")"
-}
-
-// humanise turns needs_work into "Needs work".
-func humanise(name string) string {
-	first, size := utf8.DecodeRuneInString(name)
-	if size == 0 {
-		return ""
-	}
-	return string(unicode.ToUpper(first)) + strings.ReplaceAll(name[size:], "_", " ")
 }

@@ -5,9 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -18,7 +16,7 @@ type banner struct {
 	quoted, command string
 }
 
-func (r report) banners() (all []banner) {
+func (r Report) banners() (all []banner) {
 	if r.DryRun {
 		shown := "findings that need no model"
 		if r.Reused > 0 {
@@ -26,13 +24,13 @@ func (r report) banners() (all []banner) {
 		}
 		all = append(all, banner{title: "Dry run.", text: "No model was called and nothing was spent. Only " + shown + " are shown."})
 	}
-	toRun := count(r.Counts.Total-r.Counts.Skipped, "ticket")
-	left := fmt.Sprintf("%s of %s still to do, so the findings are incomplete.", number(r.Counts.Pending), toRun)
+	toRun := phrase.Count(r.Counts.Total-r.Counts.Skipped, "ticket")
+	left := fmt.Sprintf("%s of %s still to do, so the findings are incomplete.", phrase.Number(r.Counts.Pending), toRun)
 	switch r.Status {
 	case protocol.Paused:
 		all = append(all, r.pauseBanner(left))
 	case protocol.Cancelled:
-		text := fmt.Sprintf("%s of %s did not finish.", number(r.Counts.Cancelled+r.Counts.Pending), toRun)
+		text := fmt.Sprintf("%s of %s did not finish.", phrase.Number(r.Counts.Cancelled+r.Counts.Pending), toRun)
 		all = append(all, banner{title: "Cancelled.", text: text})
 	case protocol.Running, protocol.Pending:
 		all = append(all, banner{title: "Still running.", text: left, command: r.command("batch", "wait", r.ID)})
@@ -41,7 +39,7 @@ func (r report) banners() (all []banner) {
 	return append(all, r.writeBanners()...)
 }
 
-func (r report) pauseBanner(left string) banner {
+func (r Report) pauseBanner(left string) banner {
 	b := banner{title: "Paused.", text: left, command: r.command("batch", "resume", r.ID)}
 	if r.Pause == nil {
 		return b
@@ -63,29 +61,12 @@ func (r report) pauseBanner(left string) banner {
 }
 
 // tally reads "30 tickets: 27 completed, 3 failed".
-func (r report) tally() string {
-	c := r.Counts
-	var parts []string
-	for _, part := range []struct {
-		tickets int
-		word    string
-	}{
-		{c.Completed, "completed"},
-		{c.Partial, "partial"},
-		{c.Failed, "failed"},
-		{c.Skipped, "skipped"},
-		{c.Cancelled, "cancelled"},
-		{c.Pending, "pending"},
-	} {
-		if part.tickets > 0 {
-			parts = append(parts, number(part.tickets)+" "+part.word)
-		}
-	}
-	return strings.TrimSuffix(count(c.Total, "ticket")+": "+strings.Join(parts, ", "), ": ")
+func (r Report) tally() string {
+	return strings.TrimSuffix(phrase.Count(r.Counts.Total, "ticket")+": "+phrase.Tally(r.Counts), ": ")
 }
 
 // origin reads "Batch b1, started 2026-03-02 09:00 UTC, took 42s".
-func (r report) origin() string {
+func (r Report) origin() string {
 	text := fmt.Sprintf("Batch %s, started %s", r.ID, r.CreatedAt.UTC().Format("2006-01-02 15:04 MST"))
 	if took := r.EndedAt.Sub(r.CreatedAt); took >= time.Second {
 		text += ", took " + took.Round(time.Second).String()
@@ -94,7 +75,7 @@ func (r report) origin() string {
 }
 
 // noFindings explains an empty section, or is empty if there is something to show.
-func (r report) noFindings() string {
+func (r Report) noFindings() string {
 	for _, g := range r.groups {
 		for _, result := range g.results {
 			if g.value != "" || result.hasNews() {
@@ -114,7 +95,7 @@ func (r report) noFindings() string {
 }
 
 func (r result) hasNews() bool {
-	return len(r.details) > 0 || r.prose != "" || r.Status == protocol.Partial
+	return len(r.details) > 0 || r.prose != "" || r.beside != "" || r.Status == protocol.Partial
 }
 
 // caveat marks a result that stopped short.
@@ -125,10 +106,10 @@ func (r result) caveat() string {
 	return strings.TrimSpace("This result is partial. " + r.Error)
 }
 
-func (r report) retryCommand() string { return r.command("batch", "retry", r.ID) }
+func (r Report) retryCommand() string { return r.command("batch", "retry", r.ID) }
 
 // cost gives a sentence for each figure that there is.
-func (r report) cost() []string {
+func (r Report) cost() []string {
 	if r.DryRun {
 		return r.estimate()
 	}
@@ -148,15 +129,15 @@ func (r report) cost() []string {
 		lines = append(lines, fmt.Sprintf("%s cost %s on average.", subject, spent/finished))
 	}
 	if r.Reused > 0 {
-		lines = append(lines, count(r.Reused, "reused result")+" cost nothing.")
+		lines = append(lines, phrase.Count(r.Reused, "reused result")+" cost nothing.")
 	}
 	if r.EstimatedCost > 0 {
 		lines = append(lines, fmt.Sprintf("%s of the total is estimated: calls whose replies were lost count at their worst case.", r.EstimatedCost))
 	}
-	return append(lines, fmt.Sprintf("Tokens: %s in, %s out.", number(r.InputTokens), number(r.OutputTokens)))
+	return append(lines, fmt.Sprintf("Tokens: %s in, %s out.", phrase.Number(r.InputTokens), phrase.Number(r.OutputTokens)))
 }
 
-func (r report) estimate() []string {
+func (r Report) estimate() []string {
 	lines := []string{"This dry run cost nothing."}
 	if r.Estimate == nil {
 		return lines
@@ -166,13 +147,4 @@ func (r report) estimate() []string {
 		lines = append(lines, "It may pause at the cap; --max-cost sets a higher one.")
 	}
 	return lines
-}
-
-func number[N int | int64](n N) string { return message.NewPrinter(language.English).Sprint(n) }
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
 }

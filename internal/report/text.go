@@ -11,6 +11,7 @@ import (
 
 	"agentfleet/internal/finding"
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -29,14 +30,13 @@ const (
 
 // text writes for a terminal. Its writer keeps the first error for Flush.
 type text struct {
-	report
+	Report
 	out *bufio.Writer
 }
 
-// Text writes a short report for a terminal. command spells the commands that it suggests.
-func Text(w io.Writer, batch protocol.BatchView, command func(words ...string) string) error {
-	t := text{newReport(batch), bufio.NewWriter(w)}
-	t.command = command
+// Text writes a short report for a terminal.
+func (r Report) Text(w io.Writer) error {
+	t := text{r, bufio.NewWriter(w)}
 	t.writeHead()
 	t.writeChanges()
 	t.writeFindings()
@@ -67,7 +67,7 @@ func (t text) indented(depth int, line string) {
 
 func (t text) more(depth, total, shown int) {
 	if total > shown {
-		t.whole(depth, "and "+number(total-shown)+" more")
+		t.whole(depth, "and "+phrase.Number(total-shown)+" more")
 	}
 }
 
@@ -103,7 +103,7 @@ func (t text) writeFindings() {
 		case results <= fewResults:
 			t.writeGroup(g, fewResults, t.writeDetails)
 		case g.urgency == finding.Calm:
-			t.heading(fmt.Sprintf("%s (%s)", g.label, number(len(g.results))))
+			t.heading(fmt.Sprintf("%s (%s)", g.label, phrase.Number(len(g.results))))
 			t.whole(1, inert.List(g.keys(), keysShown))
 		default:
 			t.writeGroup(g, max(1, resultsShown/needingAttention), t.writeGist)
@@ -125,7 +125,7 @@ func (t text) writeGroup(g group, most int, writeResult func(result)) {
 	if t.groupedBy == "" {
 		g.label = "Tickets with findings"
 	}
-	t.heading(fmt.Sprintf("%s (%s)", g.label, number(len(worthShowing))))
+	t.heading(fmt.Sprintf("%s (%s)", g.label, phrase.Number(len(worthShowing))))
 	for _, r := range worthShowing[:min(len(worthShowing), most)] {
 		t.writeName(r.TicketView)
 		if caveat := r.caveat(); caveat != "" {
@@ -147,6 +147,8 @@ func (t text) writeGist(r result) {
 		t.brief(2, 1, r.prose)
 	} else if len(r.details) > 0 {
 		t.brief(2, 2, r.details[0].line())
+	} else {
+		t.writeBeside(r)
 	}
 }
 
@@ -164,6 +166,13 @@ func (t text) writeDetails(r result) {
 	}
 	if r.prose != "" {
 		t.brief(2, 4, r.prose)
+	}
+	t.writeBeside(r)
+}
+
+func (t text) writeBeside(r result) {
+	if r.beside != "" {
+		t.brief(2, 3, besideLabel+": "+r.beside)
 	}
 }
 
@@ -184,12 +193,12 @@ func (t text) writeRules() {
 	rules, width := t.rules[:min(len(t.rules), rowsShown)], 0
 	labels := make([]string, len(rules))
 	for i, rule := range rules {
-		labels[i] = inert.Line(humanise(rule.Rule), textWidth/3)
+		labels[i] = inert.Line(phrase.Label(rule.Rule), textWidth/3)
 		width = max(width, runewidth.StringWidth(labels[i]))
 	}
-	digits := len(number(len(rules[0].Keys)))
+	digits := len(phrase.Number(len(rules[0].Keys)))
 	for i, rule := range rules {
-		t.indented(1, fmt.Sprintf("%s  %*s  %s", runewidth.FillRight(labels[i], width), digits, number(len(rule.Keys)), inert.List(rule.Keys, keysInRow)))
+		t.indented(1, fmt.Sprintf("%s  %*s  %s", runewidth.FillRight(labels[i], width), digits, phrase.Number(len(rule.Keys)), inert.List(rule.Keys, keysInRow)))
 	}
 	t.more(1, len(t.rules), rowsShown)
 }
@@ -198,13 +207,13 @@ func (t text) writeFailures() {
 	if len(t.failures) == 0 {
 		return
 	}
-	t.heading(fmt.Sprintf("Failures (%s)", number(t.Counts.Failed)))
+	t.heading(fmt.Sprintf("Failures (%s)", phrase.Number(t.Counts.Failed)))
 	for _, f := range t.failures[:min(len(t.failures), rowsShown)] {
 		t.whole(1, inert.List(f.Keys, keysShown))
 		t.brief(2, 4, f.Error)
 	}
 	if others := len(t.failures) - rowsShown; others > 0 {
-		t.whole(1, "and "+count(others, "other error"))
+		t.whole(1, "and "+phrase.Count(others, "other error"))
 	}
 	t.whole(1, "Run only these again: "+t.retryCommand())
 }
@@ -214,7 +223,7 @@ func (t text) writeTickets() {
 		t.writeChosen()
 	}
 	for _, left := range t.leftOvers() {
-		t.heading(fmt.Sprintf("%s (%s)", left.label, number(len(left.keys))))
+		t.heading(fmt.Sprintf("%s (%s)", left.label, phrase.Number(len(left.keys))))
 		t.whole(1, inert.List(left.keys, keysShown))
 	}
 }
@@ -224,7 +233,7 @@ func (t text) writeChosen() {
 	for _, v := range t.chosen() {
 		keys = append(keys, v.Key)
 	}
-	t.heading(fmt.Sprintf("Tickets chosen (%s)", number(len(keys))))
+	t.heading(fmt.Sprintf("Tickets chosen (%s)", phrase.Number(len(keys))))
 	const perLine = 10
 	for line := range slices.Chunk(keys[:min(len(keys), chosenShown)], perLine) {
 		t.whole(1, strings.Join(line, " "))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -36,7 +37,7 @@ func wentWrong(status protocol.WriteStatus) bool {
 	return status == protocol.WriteFailed || status == protocol.WriteUnknown
 }
 
-func (r report) writes() (groups []writeOutcome) {
+func (r Report) writes() (groups []writeOutcome) {
 	for _, kind := range writeKinds {
 		var alike []protocol.TicketView
 		for _, t := range r.Tickets {
@@ -55,10 +56,10 @@ func (r report) writes() (groups []writeOutcome) {
 	return groups
 }
 
-func (g writeOutcome) title() string { return g.label + " (" + number(len(g.keys)) + ")" }
+func (g writeOutcome) title() string { return g.label + " (" + phrase.Number(len(g.keys)) + ")" }
 
 // applyCommand is empty if nothing is left to post.
-func (r report) applyCommand() string {
+func (r Report) applyCommand() string {
 	if slices.ContainsFunc(r.Tickets, func(t protocol.TicketView) bool { return t.Write != nil && t.Write.Status.Open() }) {
 		return r.command("batch", "apply", r.ID)
 	}
@@ -66,7 +67,7 @@ func (r report) applyCommand() string {
 }
 
 // writeBanners keeps a reader from taking it that every ticket has its comment.
-func (r report) writeBanners() []banner {
+func (r Report) writeBanners() []banner {
 	wrong := 0
 	for _, t := range r.Tickets {
 		if t.Write != nil && wentWrong(t.Write.Status) {
@@ -76,7 +77,7 @@ func (r report) writeBanners() []banner {
 	if wrong == 0 {
 		return nil
 	}
-	return []banner{{title: "Posting failed.", text: "The tracker has not confirmed the comments or labels of " + count(wrong, "ticket") + "."}}
+	return []banner{{title: "Posting failed.", text: "The tracker has not confirmed the comments or labels of " + phrase.Count(wrong, "ticket") + "."}}
 }
 
 func (m markdown) writeWrites() {
@@ -89,7 +90,7 @@ func (m markdown) writeWrites() {
 		}
 	}
 	if command := m.applyCommand(); command != "" {
-		m.block("Review and post what is left with `%s`.", command)
+		m.block("Review and post what is left with %s.", inert.MarkdownCode(command))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,15 +44,26 @@ func (c *change) addErrand(errand protocol.Errand) (id string) {
 // Receipt stands for a delivery that must count only once.
 type Receipt struct {
 	Key string
-	// ForGood keeps it past protocol.IdempotencyKeyLife.
-	ForGood bool
+	// Life is how long it is kept, and at least protocol.IdempotencyKeyLife. Zero keeps it for good, as in the retention setting.
+	Life time.Duration
 }
 
-func (c *change) mark(key string, forGood bool) {
+// mark notes the time under a key. Unless it is lasting, it is freed with the claims of the same age.
+func (c *change) mark(key string, lasting bool) {
 	c.set(markKey(key), bodyField, encode(c, c.now))
-	if !forGood {
+	if !lasting {
 		c.index(claimsKey, markName(key), c.now)
 	}
+}
+
+// Received reports whether any of the receipts is known.
+func (s *Store) Received(ctx context.Context, receipts []Receipt) (bool, error) {
+	queries := make([]engine.Query, len(receipts))
+	for i, receipt := range receipts {
+		queries[i] = engine.Hash{Key: markKey(receipt.Key)}
+	}
+	reading, err := s.read(ctx, queries...)
+	return slices.ContainsFunc(reading.Answers, func(mark engine.Answer) bool { return len(mark.Fields) > 0 }), err
 }
 
 // Receive adds errands together with their receipts. It adds nothing, and reports false, if any receipt is known.
@@ -64,7 +76,10 @@ func (s *Store) Receive(ctx context.Context, receipts []Receipt, errands ...prot
 	c.NewWork, c.Replicated = true, true
 	for _, receipt := range receipts {
 		c.expect(markKey(receipt.Key), bodyField, "")
-		c.mark(receipt.Key, receipt.ForGood)
+		if c.mark(receipt.Key, true); receipt.Life > 0 {
+			// It is listed as a claim made so late that it is freed when its life is over.
+			c.index(claimsKey, markName(receipt.Key), c.now.Add(max(receipt.Life-protocol.IdempotencyKeyLife, 0)))
+		}
 	}
 	for _, errand := range errands {
 		c.addErrand(errand)

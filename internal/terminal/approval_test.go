@@ -9,7 +9,7 @@ import (
 	"agentfleet/protocol"
 )
 
-var advisor = terminal.Advisor{Command: terminal.Command{"agentfleet", "-C", "fleet"}.With}
+var advisor = terminal.Advisor{Program: terminal.Command{"agentfleet", "-C", "fleet"}}
 
 func TestAQuestionShowsEveryArgumentWholeAndVisibly(t *testing.T) {
 	long := strings.Repeat("x", 5000)

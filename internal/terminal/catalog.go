@@ -3,9 +3,10 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
-	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -74,7 +75,7 @@ func (s Screen) step(indent, marker string, step protocol.StepDetail) {
 	}
 	s.detail(indent, "fields", strings.Join(step.Fields, ", "))
 	if step.Retry.Max > 0 {
-		s.detail(indent, "retry", fmt.Sprintf("%s, %gs apart", Count(step.Retry.Max, "further attempt"), step.Retry.BackoffSecs))
+		s.detail(indent, "retry", fmt.Sprintf("%s, %gs apart", phrase.Count(step.Retry.Max, "further attempt"), step.Retry.BackoffSecs))
 	}
 	if step.Fallback != nil {
 		s.detail(indent, "on error", "fall back to "+performer(*step.Fallback))
@@ -84,12 +85,6 @@ func (s Screen) step(indent, marker string, step protocol.StepDetail) {
 	s.detail(indent, "budget", limits(step.Budget))
 	for _, member := range step.Members {
 		s.step(indent, "- ", member)
-	}
-}
-
-func (s Screen) detail(indent, label, value string) {
-	if value != "" {
-		s.Say("%s%-9s %s", indent, label+":", inert.Line(value, 0))
 	}
 }
 
@@ -110,10 +105,58 @@ func limits(b protocol.BudgetDetail) string {
 		parts = append(parts, b.MaxCost.String())
 	}
 	if b.MaxTokens > 0 {
-		parts = append(parts, Count(b.MaxTokens, "token"))
+		parts = append(parts, phrase.Count(b.MaxTokens, "token"))
 	}
 	if b.MaxSeconds > 0 {
 		parts = append(parts, fmt.Sprintf("%gs", b.MaxSeconds))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// Skills prints a list of skills.
+func (s Screen) Skills(skills []protocol.SkillInfo) {
+	t := newTable("NAME", "SOURCE", "STATE", "USES", "SUCCESS", "TRIGGERS", "DESCRIPTION").alignRight(3, 4)
+	for _, skill := range skills {
+		state, success := "enabled", ""
+		if skill.Disabled {
+			state = "disabled"
+		}
+		if skill.Uses > 0 {
+			success = fmt.Sprintf("%d%%", skill.Successes*100/skill.Uses)
+		}
+		t.add(skill.Name, string(skill.Source), state, fmt.Sprint(skill.Uses), success, strings.Join(skill.Triggers, ", "), describe(skill.Listing))
+	}
+	t.print(s)
+}
+
+// role names an attached agent's part in a word, and is empty for a round.
+func role(mode protocol.Mode, timing protocol.Timing) string {
+	return cmp.Or(string(timing), string(mode))
+}
+
+// facts lists, as labels and values, what decides whether a step runs and what it may do.
+func facts(step protocol.StepDetail) [][2]string {
+	attached := step.Attached
+	var inject, approval string
+	if attached.Inject {
+		inject = "its output"
+	}
+	if step.Approval {
+		approval = "required"
+	}
+	tools := slices.Clone(step.Tools)
+	for i, tool := range tools {
+		if slices.Contains(step.Guarded, tool) {
+			tools[i] += " (needs approval)"
+		}
+	}
+	return slices.DeleteFunc([][2]string{
+		{"when", step.When},
+		{"only if", attached.Condition},
+		{"tickets", strings.Join(attached.Tickets, ", ")},
+		{"priority", nonZero(attached.Priority)},
+		{"injects", inject},
+		{"tools", strings.Join(tools, ", ")},
+		{"approval", approval},
+	}, func(fact [2]string) bool { return fact[1] == "" })
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -57,7 +58,7 @@ func (s Screen) ChatOpened(chat protocol.ChatView) {
 // Turns prints the last turns of a chat that has total of them.
 func (s Screen) Turns(turns []protocol.Turn, total int) {
 	if earlier := total - len(turns); earlier > 0 {
-		s.Say("\n(%s before these)", Count(earlier, "turn"))
+		s.Say("\n(%s before these)", phrase.Count(earlier, "turn"))
 	}
 	for _, turn := range turns {
 		s.Say("\n> %s", inert.Line(turn.Said(), widestLast))

@@ -1,28 +1,34 @@
 package terminal
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/json"
 	"fmt"
-	"regexp"
-	"unicode/utf8"
+	"strings"
+
+	"agentfleet/internal/inert"
 )
 
-// encoding/json leaves these as they are: controls that a terminal obeys, and marks that reorder a line.
-var activeInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+// activeInJSON matches what encoding/json leaves as it is: controls that a terminal obeys, and marks that reorder a line.
+func activeInJSON(r rune) bool { return '\x7f' <= r && r <= '\u009f' || inert.Reorders(r) }
 
 // JSON prints a value for programs, indented for people.
 func JSON[T any](s Screen, value T) error {
-	var text bytes.Buffer
+	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := s.Write(activeInJSON.ReplaceAllFunc(text.Bytes(), func(found []byte) []byte {
-		r, _ := utf8.DecodeRune(found)
-		return fmt.Appendf(nil, `\u%04x`, r)
-	}))
-	return err
+	// A buffered writer keeps its first error for Flush.
+	out := bufio.NewWriter(s)
+	for _, r := range text.String() {
+		if activeInJSON(r) {
+			fmt.Fprintf(out, `\u%04x`, r)
+		} else {
+			_, _ = out.WriteRune(r)
+		}
+	}
+	return out.Flush()
 }

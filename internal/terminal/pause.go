@@ -2,55 +2,10 @@ package terminal
 
 import (
 	"fmt"
-	"regexp"
-	"runtime"
-	"slices"
-	"strings"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
-
-// Command is a command line that a message tells the user to run.
-type Command []string
-
-// With adds words to a copy of the command.
-func (c Command) With(words ...string) Command { return slices.Concat(c, words) }
-
-var plainWord = regexp.MustCompile(`^[\w@+=:,./-]+$`)
-
-// String quotes the words so that the line can be pasted into a shell.
-func (c Command) String() string {
-	words := slices.Clone(c)
-	for i, word := range words {
-		switch {
-		case plainWord.MatchString(word):
-		case runtime.GOOS == "windows":
-			words[i] = `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
-		default:
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
-}
-
-// Advisor writes the commands that a message suggests.
-type Advisor struct {
-	// Command starts a line that reaches the same fleet as the command that is running.
-	Command func(words ...string) Command
-	// Outcome holds the flags that say what becomes of the result of Kind, a run or a batch.
-	Kind    string
-	Outcome []string
-}
-
-// Work is a command that sees work through, and so takes the flags for its result.
-func (a Advisor) Work(kind string, words ...string) Command {
-	line := a.Command(append([]string{kind}, words...)...)
-	// A batch takes all of a run's flags.
-	if kind == "run" && a.Kind == "batch" {
-		return line
-	}
-	return line.With(a.Outcome...)
-}
 
 // mostQuestions keeps the pause of a large batch to a screen or two.
 const mostQuestions = 5
@@ -69,7 +24,7 @@ type halt struct {
 func (s Screen) BatchPaused(b protocol.BatchView, questions []protocol.Approval, advise Advisor) {
 	s.paused(halt{
 		Summary: b.Summary, kind: "batch", owner: b.ID, questions: questions,
-		remaining: fmt.Sprintf("%d of %s", b.Counts.Pending, Count(b.Counts.Total, "ticket")),
+		remaining: phrase.Number(b.Counts.Pending) + " of " + phrase.Count(b.Counts.Total, "ticket"),
 		done:      b.Counts.Total - b.Counts.Pending - b.Counts.Skipped, left: b.Counts.Pending,
 	}, advise)
 }
@@ -85,14 +40,14 @@ func (s Screen) RunPaused(r protocol.RunView, advise Advisor) {
 			h.left++
 		}
 	}
-	h.done, h.remaining = len(r.Steps)-h.left, fmt.Sprintf("%d of %s", h.left, Count(len(r.Steps), "step"))
+	h.done, h.remaining = len(r.Steps)-h.left, fmt.Sprintf("%d of %s", h.left, phrase.Count(len(r.Steps), "step"))
 	s.paused(h, advise)
 }
 
 // paused prints only the questions, if there are any, of work that is still running.
 func (s Screen) paused(h halt, advise Advisor) {
 	if h.Pause != nil {
-		s.Say("\nPaused %s: %s\nSpent %s. Left to do: %s.", h.ID, h.Pause.Reason, spent(h.Summary), h.remaining)
+		s.Say("\nPaused %s: %s\nSpent %s. Left to do: %s.", h.ID, advise.Program.Respell(h.Pause.Reason), spent(h.Summary), h.remaining)
 	}
 	s.waiting(h, advise)
 	if h.Pause == nil || h.Pause.Cause == protocol.PauseApproval {
@@ -105,7 +60,7 @@ func (s Screen) paused(h halt, advise Advisor) {
 	switch cause := h.Pause.Cause; {
 	case h.Pause.NeedsEdit:
 		lead = fmt.Sprintf("A %s keeps the definitions that it started with, so make the edit and start a new one. To drop this one", h.kind)
-		next = advise.Command(h.kind, "cancel", h.owner)
+		next = advise.Program.With(h.kind, "cancel", h.owner)
 	case cause == protocol.PauseCap:
 		lead, next = "To go on with a higher cap", next.With("--max-cost", higherCap(h.Summary, h.done, h.left).Decimal())
 	case cause == protocol.PauseProvider:
@@ -126,7 +81,7 @@ func (s Screen) waiting(h halt, advise Advisor) {
 	s.Say("")
 	s.Questions(h.questions[:min(len(h.questions), mostQuestions)], advise)
 	if more := len(h.questions) - mostQuestions; more > 0 {
-		s.Say("\nTo see these and %d more:\n  %s", more, advise.Command("run", "approvals", h.ID))
+		s.Say("\nTo see these and %d more:\n  %s", more, advise.Program.With("run", "approvals", h.ID))
 	}
 	if kind := "run"; len(h.questions) > 1 {
 		if h.ID == h.owner {

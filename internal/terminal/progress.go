@@ -28,6 +28,8 @@ const (
 type Meter struct {
 	screen Screen
 	batch  bool
+	// approvals is the command that lists what a batch asks.
+	approvals Command
 
 	mu sync.Mutex
 	// live is false while the transitions that came before the watch are replayed.
@@ -51,7 +53,9 @@ type Meter struct {
 
 // BatchMeter follows a batch by its tickets. If fresh is set the batch has just been submitted, so that
 // its earlier transitions are news too.
-func (s Screen) BatchMeter(fresh bool) *Meter { return &Meter{screen: s, batch: true, live: fresh} }
+func (s Screen) BatchMeter(fresh bool, program Command) *Meter {
+	return &Meter{screen: s, batch: true, live: fresh, approvals: program.With("run", "approvals")}
+}
 
 // RunMeter follows a run by its steps; fresh is as for BatchMeter.
 func (s Screen) RunMeter(fresh bool) *Meter { return &Meter{screen: s, live: fresh} }
@@ -71,7 +75,8 @@ func (m *Meter) Transition(e protocol.Event) {
 	case !m.live:
 	case m.batch && e.Step != "" && e.Status == protocol.Paused && !m.asked:
 		m.asked = true
-		m.say(inert.Line(cmp.Or(e.Key, e.Run), widestCell) + ` waits for approval, while the rest goes on. "run approvals" in another terminal lists what is asked.`)
+		m.say(fmt.Sprintf("%s waits for approval, while the rest goes on. To see what is asked, in another terminal: %s",
+			inert.Line(cmp.Or(e.Key, e.Run), widestCell), m.approvals))
 	case m.batch && e.Run != "" && e.Step == "" && e.Status == protocol.Failed:
 		if m.failures++; m.failures <= mostFailures {
 			m.say(outcome(cmp.Or(e.Key, e.Run), e))

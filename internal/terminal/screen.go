@@ -51,22 +51,10 @@ func (s Screen) quote(text string) {
 	}
 }
 
-// Count gives a number with its noun, such as "1 ticket" or "3 tickets".
-func Count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
-func span(d time.Duration) string {
-	if d < time.Second {
-		return d.Round(time.Millisecond).String()
+func (s Screen) detail(indent, label, value string) {
+	if value != "" {
+		s.Say("%s%-9s %s", indent, label+":", inert.Line(value, 0))
 	}
-	if d < 10*time.Second {
-		return d.Round(100 * time.Millisecond).String()
-	}
-	return d.Round(time.Second).String()
 }

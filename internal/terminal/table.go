@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"bufio"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,7 +57,8 @@ func (t *table) print(s Screen) {
 			shown = append(shown, column)
 		}
 	}
-	screen := s.Columns()
+	screen, out := s.Columns(), bufio.NewWriter(s)
+	defer out.Flush()
 	for _, row := range t.rows {
 		var line strings.Builder
 		for _, column := range shown {
@@ -70,6 +72,6 @@ func (t *table) print(s Screen) {
 			}
 			line.WriteString(gutter)
 		}
-		fmt.Fprintln(s, strings.TrimRight(line.String(), " "))
+		fmt.Fprintln(out, strings.TrimRight(line.String(), " "))
 	}
 }

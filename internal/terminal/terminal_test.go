@@ -35,7 +35,7 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 	s.Tickets([]protocol.BatchTicket{{Ticket: protocol.Ticket{Key: hostile, Status: hostile, Sprints: []string{hostile}}}})
 	s.Transcripts(transcripts)
 	s.Prompts(terminal.Prompts(hostile, transcripts))
-	s.BatchMeter(true).Transition(protocol.Event{Cursor: 1, Run: "r", Key: hostile, Status: protocol.Failed, Error: hostile})
+	s.BatchMeter(true, advisor.Program).Transition(protocol.Event{Cursor: 1, Run: "r", Key: hostile, Status: protocol.Failed, Error: hostile})
 	if err := s.CallsCSV([]protocol.Call{{Project: hostile}}); err != nil {
 		t.Fatal(err)
 	}
@@ -99,9 +99,23 @@ To go on with a higher cap:
 	}
 }
 
+func TestAMessagesCommandsReachTheSameFleet(t *testing.T) {
+	program := terminal.Command{"agentfleet", "-C", "a$1"}
+	spelt := program.String()
+	for message, want := range map[string]string{
+		"see `agentfleet batch list`, or: agentfleet run show r-1": "see `" + spelt + " batch list`, or: " + spelt + " run show r-1",
+		"cannot reach agentfleet at x; agentfleet runs it":         "cannot reach agentfleet at x; agentfleet runs it",
+		spelt + " batch wait": spelt + " batch wait",
+	} {
+		if got := program.Respell(message); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func halfway(columns int) string {
 	s, out := screen(columns)
-	meter := s.BatchMeter(false)
+	meter := s.BatchMeter(false, advisor.Program)
 	meter.Transition(protocol.Event{Cursor: 1, Run: "r", Key: "OLD-1", Status: protocol.Failed})
 	progress := protocol.Progress{
 		Summary: protocol.Summary{Status: protocol.Running, MaxCost: 10 * protocol.Dollar},

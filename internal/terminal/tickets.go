@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
 	"agentfleet/protocol"
@@ -22,7 +23,7 @@ func (s Screen) Tickets(tickets []protocol.BatchTicket) {
 		t.add(ticket.Key, skipped, ticket.Type, ticket.Status, ticket.Assignee, ticket.Title)
 	}
 	t.print(s)
-	s.Say("\n%s", Count(len(tickets), "ticket"))
+	s.Say("\n%s", phrase.Count(len(tickets), "ticket"))
 	counts := selection.Tally(tickets)
 	s.detail("", "status", breakdown(counts.Status))
 	if !slices.Equal(counts.Category, counts.Status) {
@@ -48,7 +49,7 @@ func breakdown(counts []selection.Count) string {
 
 // TicketFile prints how a file was read, so that a wrong column can be put right with --map.
 func (s Screen) TicketFile(name string, file source.File) {
-	s.Say("Read %s from %s (%s)", Count(len(file.Tickets), "ticket"), name, file.Format)
+	s.Say("Read %s from %s (%s)", phrase.Count(len(file.Tickets), "ticket"), name, file.Format)
 	columns := make([]string, len(file.Columns))
 	for i, column := range file.Columns {
 		columns[i] = column.Header

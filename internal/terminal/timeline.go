@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -84,7 +85,7 @@ func verdict(decision protocol.Decision) (result, detail string) {
 func (t *timeline) takeCall(call *protocol.Call, reply *protocol.Message) {
 	m := moment{
 		at: call.At, what: fmt.Sprint("turn ", t.turns+1), kind: "model", result: "no reply",
-		call: call, took: milliseconds(call.DurationMS), detail: callNote(*call),
+		call: call, took: phrase.Milliseconds(call.DurationMS), detail: callNote(*call),
 	}
 	if reply != nil {
 		t.turns++
@@ -94,7 +95,7 @@ func (t *timeline) takeCall(call *protocol.Call, reply *protocol.Message) {
 		case reply.Stop == protocol.StopRefusal:
 			m.result = "declined"
 		case len(reply.ToolCalls) > 0:
-			m.result = Count(len(reply.ToolCalls), "call")
+			m.result = phrase.Count(len(reply.ToolCalls), "call")
 		}
 		m.detail = cmp.Or(m.detail, reply.Text)
 	}
@@ -120,7 +121,7 @@ func (t *timeline) takeUse(entry protocol.Entry) {
 		m.detail = entry.ToolOutput() + " " + m.detail
 	}
 	if use.DurationMS > 0 || use.Outcome == protocol.ToolSucceeded || use.Outcome == protocol.ToolFailed {
-		m.took = milliseconds(use.DurationMS)
+		m.took = phrase.Milliseconds(use.DurationMS)
 	}
 	if row, begun := t.pipelines[use.Place]; begun {
 		m.at = earlier(m.at, t.moments[row].at)
@@ -134,8 +135,6 @@ func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}
 
 func nested(depth int, name string) string { return strings.Repeat("- ", depth) + name }
 
-func milliseconds(n int64) string { return span(time.Duration(n) * time.Millisecond) }
-
 func (t *timeline) print(s Screen, start time.Time) {
 	rows := newTable("AT", "WHAT", "TYPE", "RESULT", "IN", "OUT", "COST", "TIME", "DETAIL").alignRight(4, 5, 6, 7)
 	for _, m := range t.moments {
@@ -143,20 +142,7 @@ func (t *timeline) print(s Screen, start time.Time) {
 		if m.call != nil {
 			in, out, cost = fmt.Sprint(m.call.Prompt()), fmt.Sprint(m.call.Output), m.call.Cost.String()
 		}
-		rows.add("+"+span(max(m.at.Sub(start), 0)), m.what, m.kind, m.result, in, out, cost, m.took, m.detail)
-	}
-	rows.print(s)
-}
-
-// Artifacts lists the files that a run has kept.
-func (s Screen) Artifacts(artifacts []protocol.Artifact) {
-	if len(artifacts) == 0 {
-		return
-	}
-	s.Say("")
-	rows := newTable("ARTIFACT", "STEP", "BYTES").alignRight(2)
-	for _, artifact := range artifacts {
-		rows.add(artifact.Name, artifact.Step, fmt.Sprint(artifact.Bytes))
+		rows.add("+"+phrase.Duration(max(m.at.Sub(start), 0)), m.what, m.kind, m.result, in, out, cost, m.took, m.detail)
 	}
 	rows.print(s)
 }

@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -23,7 +24,7 @@ func (s Screen) Transcripts(transcripts []protocol.Transcript) {
 func (s Screen) entry(entry protocol.Entry) {
 	switch use := entry.Tool; {
 	case use != nil:
-		s.Say("  tool %s at %s, %s in %s:", visible(use.Tool), use.Place, use.Outcome, milliseconds(use.DurationMS))
+		s.Say("  tool %s at %s, %s in %s:", visible(use.Tool), use.Place, use.Outcome, phrase.Milliseconds(use.DurationMS))
 		s.arguments(use.Arguments)
 		if output := entry.ToolOutput(); output != "" {
 			s.Say("  result:")
@@ -48,7 +49,7 @@ func (s Screen) entry(entry protocol.Entry) {
 }
 
 func callLine(c protocol.Call) string {
-	line := fmt.Sprintf("%s, %d tokens in, %d out, %s, %s", c.Model, c.Prompt(), c.Output, c.Cost, milliseconds(c.DurationMS))
+	line := fmt.Sprintf("%s, %d tokens in, %d out, %s, %s", c.Model, c.Prompt(), c.Output, c.Cost, phrase.Milliseconds(c.DurationMS))
 	if note := callNote(c); note != "" {
 		line += "; " + note
 	}

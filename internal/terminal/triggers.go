@@ -8,7 +8,7 @@ import (
 )
 
 // Triggers prints a table, and below it each failure and problem in full.
-func (s Screen) Triggers(triggers []protocol.TriggerInfo) {
+func (s Screen) Triggers(triggers []protocol.TriggerInfo, program Command) {
 	t := newTable("NAME", "KIND", "ON", "RUNS", "STATE", "NEXT", "LAST")
 	var notes []string
 	for _, trigger := range triggers {
@@ -39,6 +39,6 @@ func (s Screen) Triggers(triggers []protocol.TriggerInfo) {
 	}
 	t.print(s)
 	if len(notes) > 0 {
-		s.Say("\n%s", strings.Join(notes, "\n"))
+		s.Say("\n%s", program.Respell(strings.Join(notes, "\n")))
 	}
 }

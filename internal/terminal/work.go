@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -32,7 +32,7 @@ func (s Screen) Runs(runs []protocol.RunView) {
 func (s Screen) Batch(b protocol.BatchView) {
 	s.heading("Batch", b.Summary)
 	s.detail("", "source", b.Selection)
-	s.detail("", "tickets", fmt.Sprintf("%d: %s", b.Counts.Total, tally(b.Counts)))
+	s.detail("", "tickets", phrase.Number(b.Counts.Total)+": "+phrase.Tally(b.Counts))
 	s.Say("")
 	t := newTable("KEY", "STATUS", "RUN", "COST", "WRITE", "TITLE OR ERROR").alignRight(3)
 	for _, ticket := range b.Tickets {
@@ -70,7 +70,7 @@ func (s Screen) Run(r protocol.RunView) {
 			by += " (fallback)"
 		}
 		if step.Attempts > 0 {
-			cost, took = step.Cost.String(), span(time.Duration(step.DurationMS)*time.Millisecond)
+			cost, took = step.Cost.String(), phrase.Milliseconds(step.DurationMS)
 		}
 		t.add(name, by, string(step.Status), nonZero(step.Attempts), nonZero(step.InputTokens), nonZero(step.OutputTokens),
 			cost, took, cmp.Or(step.Error, step.Waiting))
@@ -101,7 +101,7 @@ func (s Screen) heading(noun string, work protocol.Summary) {
 		}
 	}
 	if !work.EndedAt.IsZero() {
-		started += ", took " + span(work.EndedAt.Sub(work.CreatedAt))
+		started += ", took " + phrase.Duration(work.EndedAt.Sub(work.CreatedAt))
 	}
 	s.detail("", "started", started)
 	s.detail("", "cost", spent(work))
@@ -128,26 +128,6 @@ func status(work protocol.Summary) string {
 
 func fraction(c protocol.Counts) string { return fmt.Sprintf("%d/%d", c.Total-c.Pending, c.Total) }
 
-func tally(c protocol.Counts) string {
-	var parts []string
-	for _, part := range []struct {
-		status protocol.Status
-		count  int
-	}{
-		{protocol.Completed, c.Completed},
-		{protocol.Partial, c.Partial},
-		{protocol.Failed, c.Failed},
-		{protocol.Skipped, c.Skipped},
-		{protocol.Cancelled, c.Cancelled},
-		{protocol.Pending, c.Pending},
-	} {
-		if part.count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.status))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
 func nonZero[N int | int64](n N) string {
 	if n == 0 {
 		return ""
@@ -159,7 +139,7 @@ func nonZero[N int | int64](n N) string {
 func (s Screen) Started(noun string, work protocol.Progress) {
 	line := fmt.Sprintf("Started %s %s: %s", noun, work.ID, work.Pipeline)
 	if work.Counts.Total > 0 {
-		line += " on " + Count(work.Counts.Total-work.Counts.Skipped, "ticket")
+		line += " on " + phrase.Count(work.Counts.Total-work.Counts.Skipped, "ticket")
 	}
 	if work.Counts.Skipped > 0 {
 		line += fmt.Sprintf(" (%d skipped)", work.Counts.Skipped)
@@ -188,7 +168,36 @@ func (s Screen) Cancelled(noun string, work protocol.Progress) {
 		line = fmt.Sprintf("Nothing to cancel: %s %s had ended as %s.", noun, work.ID, status(work.Summary))
 	}
 	if work.Counts.Total > 0 {
-		line += fmt.Sprintf(" Tickets: %s.", tally(work.Counts))
+		line += fmt.Sprintf(" Tickets: %s.", phrase.Tally(work.Counts))
 	}
 	s.Say("%s", line)
+}
+
+// Digest prints a run's summary, unless that only repeats its output.
+func (s Screen) Digest(r protocol.RunView) {
+	if r.Digest != "" && r.Digest != r.Output {
+		s.Say("\nSummary:")
+		s.quote(r.Digest)
+	}
+}
+
+func (s Screen) stepSkills(steps []protocol.StepView) {
+	for _, step := range steps {
+		if len(step.Skills) > 0 {
+			s.Say("Skills of %s: %s", step.Name, strings.Join(step.Skills, ", "))
+		}
+	}
+}
+
+// Artifacts lists the files that a run has kept.
+func (s Screen) Artifacts(artifacts []protocol.Artifact) {
+	if len(artifacts) == 0 {
+		return
+	}
+	s.Say("")
+	rows := newTable("ARTIFACT", "STEP", "BYTES").alignRight(2)
+	for _, artifact := range artifacts {
+		rows.add(artifact.Name, artifact.Step, fmt.Sprint(artifact.Bytes))
+	}
+	rows.print(s)
 }

@@ -21,8 +21,7 @@ type Config struct {
 	// Workspace reads the definitions as they are now; Plan says how to bind their models.
 	Workspace func() *config.Workspace
 	Plan      plan.Options
-	// Triggers lists the triggers. Nil is a server that has none.
-	Triggers func(context.Context) ([]protocol.TriggerInfo, error)
+	Triggers  func(context.Context) ([]protocol.TriggerInfo, error)
 	// Tokens are the bearer tokens that open the API. An empty one opens nothing.
 	Tokens []string
 	// ReadToken opens only what changes nothing.

@@ -1,8 +1,13 @@
 package api
 
 import (
+	"bufio"
+	"bytes"
+	"context"
 	"encoding/json"
+	"io"
 	"net/http"
+	"net/url"
 
 	"agentfleet/protocol"
 )
@@ -112,4 +117,47 @@ func (h handler) cancelBatch(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return h.showTotals(w, r)
+}
+
+// SubmitBatch starts a batch, encoding its tickets as they are sent.
+func (c *Client) SubmitBatch(ctx context.Context, request protocol.BatchRequest, tickets []protocol.BatchTicket) (protocol.BatchView, error) {
+	return submit[protocol.BatchView](ctx, c, "/v1/batches", request.IdempotencyKey, func() io.ReadCloser {
+		body, pipe := io.Pipe()
+		go func() { pipe.CloseWithError(writeBatch(pipe, request, tickets)) }()
+		return body
+	})
+}
+
+func writeBatch(w io.Writer, request protocol.BatchRequest, tickets []protocol.BatchTicket) error {
+	head, err := json.Marshal(struct {
+		protocol.BatchRequest
+		Tickets [0]protocol.BatchTicket `json:"tickets"`
+	}{BatchRequest: request})
+	if err != nil {
+		return err
+	}
+	// A buffered writer keeps its first error for Encode or Flush to return.
+	out := bufio.NewWriterSize(w, 64<<10)
+	_, _ = out.Write(bytes.TrimSuffix(head, []byte("]}")))
+	encoder := json.NewEncoder(out)
+	for i, ticket := range tickets {
+		if i > 0 {
+			_ = out.WriteByte(',')
+		}
+		if err := encoder.Encode(ticket); err != nil {
+			return err
+		}
+	}
+	_, _ = out.WriteString("]}")
+	return out.Flush()
+}
+
+// Batch gets a batch with all its tickets.
+func (c *Client) Batch(ctx context.Context, id string) (protocol.BatchView, error) {
+	return get[protocol.BatchView](ctx, c, Batch.path(id))
+}
+
+// Batches lists the latest batches, without their tickets.
+func (c *Client) Batches(ctx context.Context, most int) ([]protocol.BatchView, error) {
+	return collect[protocol.BatchView](ctx, c, "/v1/batches", url.Values{}, most)
 }

@@ -1,13 +1,16 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -120,9 +123,14 @@ func exchange[T any](ctx context.Context, c *Client, method, path string, header
 }
 
 func get[T any](ctx context.Context, c *Client, path string) (T, error) {
+	return insist(ctx, c, func() (T, error) { return exchange[T](ctx, c, http.MethodGet, path, nil, nil) })
+}
+
+// insist repeats a request that is safe to send twice, while the fleet is briefly away.
+func insist[T any](ctx context.Context, c *Client, request func() (T, error)) (T, error) {
 	var gap outage
 	for {
-		value, err := exchange[T](ctx, c, http.MethodGet, path, nil, nil)
+		value, err := request()
 		if err == nil {
 			return value, nil
 		}
@@ -177,3 +185,36 @@ func (c *Client) passing(err error) bool {
 	kind := refusalOf(err).Kind
 	return kind == protocol.Unavailable || kind == unauthorized && c.Relocate != nil
 }
+
+func post[Reply, Request any](ctx context.Context, c *Client, path string, request Request) (reply Reply, _ error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	return exchange[Reply](ctx, c, http.MethodPost, path, nil, bytes.NewReader(body))
+}
+
+// collect reads pages until there are no more, or it has most items.
+func collect[T any](ctx context.Context, c *Client, path string, query url.Values, most int) ([]T, error) {
+	items := []T{}
+	for {
+		limit := min(maxPage, most-len(items))
+		query.Set("offset", strconv.Itoa(len(items)))
+		query.Set("limit", strconv.Itoa(limit))
+		page, err := get[[]T](ctx, c, path+"?"+query.Encode())
+		if err != nil {
+			return nil, err
+		}
+		if items = append(items, page...); len(page) < limit || len(items) == most {
+			return items, nil
+		}
+	}
+}
+
+// all reads every page of a list.
+func all[T any](ctx context.Context, c *Client, path string) ([]T, error) {
+	return collect[T](ctx, c, path, url.Values{}, math.MaxInt)
+}
+
+// About asks the server what it is.
+func (c *Client) About(ctx context.Context) (About, error) { return get[About](ctx, c, "/v1") }

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"context"
 	"net/http"
+	"net/url"
 
 	"agentfleet/protocol"
 )
@@ -71,4 +73,46 @@ func (h handler) cancelRun(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return h.showRun(w, r)
+}
+
+// SubmitRun starts a run.
+func (c *Client) SubmitRun(ctx context.Context, request protocol.RunRequest) (protocol.RunView, error) {
+	return submitJSON[protocol.RunView](ctx, c, "/v1/runs", request.IdempotencyKey, request)
+}
+
+// Run gets a run.
+func (c *Client) Run(ctx context.Context, id string) (protocol.RunView, error) {
+	return get[protocol.RunView](ctx, c, Run.path(id))
+}
+
+// Runs lists the latest runs.
+func (c *Client) Runs(ctx context.Context, most int) ([]protocol.RunView, error) {
+	return collect[protocol.RunView](ctx, c, "/v1/runs", url.Values{}, most)
+}
+
+// Transcripts gets what each step of a run said and paid for.
+func (c *Client) Transcripts(ctx context.Context, id string) ([]protocol.Transcript, error) {
+	return all[protocol.Transcript](ctx, c, Run.path(id)+"/transcripts")
+}
+
+func (h handler) audit(w http.ResponseWriter, r *http.Request) error {
+	transcripts, err := h.Dispatcher.Transcripts(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return replyPageOf(w, r, protocol.Audit(transcripts))
+}
+
+// artifact answers in JSON whatever the artifact's name, so that no browser takes a model's text for a page.
+func (h handler) artifact(w http.ResponseWriter, r *http.Request) error {
+	artifact, err := h.Dispatcher.Artifact(r.Context(), r.PathValue("id"), r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, artifact)
+}
+
+// Artifact gets one of a run's artifacts, with its content.
+func (c *Client) Artifact(ctx context.Context, run, name string) (protocol.Artifact, error) {
+	return get[protocol.Artifact](ctx, c, Run.path(run)+"/artifacts/"+url.PathEscape(name))
 }

@@ -1,7 +1,10 @@
 package api
 
 import (
+	"context"
+	"math"
 	"net/http"
+	"net/url"
 
 	"agentfleet/protocol"
 )
@@ -24,4 +27,18 @@ func (h handler) calls(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.Call, error) {
 		return h.Dispatcher.Calls(r.Context(), spendQuery(r), page)
 	})
+}
+
+func spendValues(query protocol.SpendQuery) url.Values {
+	return url.Values{"from": {query.From}, "to": {query.To}, "by": {string(query.By)}}
+}
+
+// Spend totals the ledger.
+func (c *Client) Spend(ctx context.Context, query protocol.SpendQuery) (protocol.SpendReport, error) {
+	return get[protocol.SpendReport](ctx, c, "/v1/spend?"+spendValues(query).Encode())
+}
+
+// Calls lists the ledger's lines.
+func (c *Client) Calls(ctx context.Context, query protocol.SpendQuery) ([]protocol.Call, error) {
+	return collect[protocol.Call](ctx, c, "/v1/calls", spendValues(query), math.MaxInt)
 }

@@ -7,12 +7,10 @@ import (
 	"agentfleet/protocol"
 )
 
-func (h handler) listTriggers(w http.ResponseWriter, r *http.Request) (err error) {
-	var triggers []protocol.TriggerInfo
-	if h.Triggers != nil {
-		if triggers, err = h.Triggers(r.Context()); err != nil {
-			return err
-		}
+func (h handler) listTriggers(w http.ResponseWriter, r *http.Request) error {
+	triggers, err := h.Triggers(r.Context())
+	if err != nil {
+		return err
 	}
 	return replyPageOf(w, r, triggers)
 }

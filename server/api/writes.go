@@ -74,15 +74,9 @@ func (c *Client) Writes(ctx context.Context, kind Kind, id string) ([]protocol.W
 // ApplyWrite posts a run's write. The fleet never posts one twice, so unlike other changes this is repeated
 // while the fleet is briefly away.
 func (c *Client) ApplyWrite(ctx context.Context, run string, decision protocol.WriteDecision) (protocol.Applied, error) {
-	for gap := (outage{}); ; {
-		applied, err := post[protocol.Applied](ctx, c, Run.path(run)+"/writes/apply", decision)
-		if err == nil {
-			return applied, nil
-		}
-		if err := c.rideOut(ctx, &gap, err); err != nil {
-			return applied, err
-		}
-	}
+	return insist(ctx, c, func() (protocol.Applied, error) {
+		return post[protocol.Applied](ctx, c, Run.path(run)+"/writes/apply", decision)
+	})
 }
 
 // RejectWrite turns a run's write down.

@@ -2,13 +2,10 @@ package trigger
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"slices"
-	"time"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
@@ -16,9 +13,6 @@ import (
 	"agentfleet/internal/tracker"
 	"agentfleet/protocol"
 )
-
-// notifyName stands for the notification URL among the triggers, none of which can have this name.
-const notifyName = "(notify)"
 
 // Validate checks every trigger, enabled or not. What depends on where the fleet runs is only a notice.
 func (s Setup) Validate() (problems, notices config.Problems) {
@@ -29,7 +23,7 @@ func (s Setup) Validate() (problems, notices config.Problems) {
 	}
 	for _, t := range file.All {
 		// As a dry run it needs no key.
-		problems = slices.Concat(problems, s.faults(t), s.workFaults(t, true))
+		problems = slices.Concat(problems, faults(t), s.workFaults(t, true))
 		if t.Enabled {
 			notices = slices.Concat(notices, s.lacks(t, s.Settings.DailyBudget != nil), sourceLacks(t))
 		}
@@ -39,11 +33,11 @@ func (s Setup) Validate() (problems, notices config.Problems) {
 
 // obstacles are all that keeps a trigger from being set off.
 func (s Setup) obstacles(t config.Trigger, budgeted bool) config.Problems {
-	return append(s.faults(t), s.lacks(t, budgeted)...).Sorted()
+	return append(faults(t), s.lacks(t, budgeted)...).Sorted()
 }
 
 // faults are what is wrong with how a trigger is written, but for the pipelines that it names.
-func (Setup) faults(t config.Trigger) config.Problems {
+func faults(t config.Trigger) config.Problems {
 	problems := slices.Clone(t.Problems)
 	if t.Condition.Given() {
 		if _, err := condition.OnEvent(t.Condition.Value); err != nil {
@@ -140,71 +134,4 @@ func compile(workspace *config.Workspace, name config.Text, options plan.Options
 		}
 	}
 	return compiled.Snapshot.Plan, problems
-}
-
-// List gives the triggers in file order, and then the notification URL. Its error is config.Problems
-// for a file that cannot be read.
-func (s *Service) List(ctx context.Context) ([]protocol.TriggerInfo, error) {
-	file := config.LoadTriggers(s.Dir)
-	if len(file.Problems) > 0 {
-		return nil, file.Problems.Sorted()
-	}
-	state, err := s.Store.Triggers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !s.Serving {
-		state.Budgeted = s.Settings.DailyBudget != nil
-	}
-	infos := []protocol.TriggerInfo{}
-	for _, t := range file.All {
-		problems := slices.Concat(s.obstacles(t, state.Budgeted), s.workFaults(t, t.DryRun), sourceLacks(t))
-		if err, deaf := s.deaf.Load(t.Name); deaf {
-			problems.Add(config.Position{}, "cannot listen to %s: %v", t.Subject, err)
-		}
-		info := protocol.TriggerInfo{
-			Name: t.Name, Kind: string(t.Kind), On: cause(t), Pipeline: t.Pipeline.Value, Enabled: t.Enabled,
-			Problems: s.lines(problems), Last: state.Last[t.Name], Next: s.next(t, state.Budgeted, state.Now),
-		}
-		if t.Batch != nil {
-			info.Tickets = sourceName(t.Batch)
-		}
-		infos = append(infos, info)
-	}
-	if notify := file.Notify; notify != nil {
-		infos = append(infos, protocol.TriggerInfo{
-			Name: notifyName, Kind: "notify", On: "a batch ends or pauses", Enabled: true,
-			Problems: s.lines(append(s.notifyLacks(notify), notify.Problems...)), Last: state.Last[notifyName],
-		})
-	}
-	return infos, nil
-}
-
-func (s *Service) next(t config.Trigger, budgeted bool, now time.Time) time.Time {
-	if t.Kind != config.OnSchedule || !t.Enabled || !budgeted || len(s.faults(t)) > 0 {
-		return time.Time{}
-	}
-	return t.Schedule.Next(now)
-}
-
-func (s *Service) lines(problems config.Problems) []string {
-	if !s.Serving {
-		problems.Add(config.Position{}, "nothing fires until `agentfleet serve` runs in this workspace")
-	}
-	texts := []string{}
-	for _, problem := range problems.Sorted() {
-		texts = append(texts, problem.String())
-	}
-	return texts
-}
-
-func cause(t config.Trigger) string {
-	switch t.Kind {
-	case config.OnSchedule:
-		return t.Schedule.String()
-	case config.OnGitHub, config.OnJira:
-		return fmt.Sprintf("POST %s%s", HooksPath, t.Kind)
-	default:
-		return t.Command + t.Subject + t.Follows.Value
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -96,7 +97,8 @@ func (s *Service) followBatch(ctx context.Context, t config.Trigger, batch proto
 		return nil
 	}
 	firing.Batch, firing.Chain = batch.ID, slices.Concat(stored.Chain, []string{t.Name})
-	_, err = s.Store.Receive(ctx, []store.Receipt{{Key: "batch " + batch.ID + " " + t.Name, ForGood: true}}, protocol.Errand{Firing: firing})
+	receipt := store.Receipt{Key: "batch " + batch.ID + " " + t.Name, Life: s.Settings.Retention}
+	_, err = s.Store.Receive(ctx, []store.Receipt{receipt}, protocol.Errand{Firing: firing})
 	return err
 }
 
@@ -131,7 +133,7 @@ func (s *Service) deliver(ctx context.Context, file config.Triggers, notificatio
 		return err
 	}
 	stamp := strconv.FormatInt(time.Now().Unix(), 10)
-	headers := map[string]string{"Webhook-Id": notification.ID, "Webhook-Timestamp": stamp}
+	header := http.Header{"Webhook-Id": {notification.ID}, "Webhook-Timestamp": {stamp}}
 	if secret := s.variable(file.Notify.SecretEnv); secret != "" {
 		key := []byte(secret)
 		if encoded, prefixed := strings.CutPrefix(secret, "whsec_"); prefixed {
@@ -139,21 +141,19 @@ func (s *Service) deliver(ctx context.Context, file config.Triggers, notificatio
 				return fmt.Errorf("%s starts with whsec_, so the rest must be base64", file.Notify.SecretEnv)
 			}
 		}
-		headers["Webhook-Signature"] = "v1," + base64.StdEncoding.EncodeToString(sign(key, []byte(notification.ID+"."+stamp+"."), body))
+		header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(sign(key, []byte(notification.ID+"."+stamp+"."), body)))
 	}
-	return s.post(ctx, s.variable(file.Notify.URLEnv), body, headers)
+	return s.post(ctx, s.variable(file.Notify.URLEnv), body, header)
 }
 
 // post sends JSON to an address that is a secret. Its errors repeat no part of that, nor of the answer.
-func (s *Service) post(ctx context.Context, address string, body []byte, headers map[string]string) error {
+func (s *Service) post(ctx context.Context, address string, body []byte, header http.Header) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
 		return errors.New("the address is not a URL")
 	}
+	maps.Copy(request.Header, header)
 	request.Header.Set("Content-Type", "application/json")
-	for name, value := range headers {
-		request.Header.Set(name, value)
-	}
 	response, err := s.client.Do(request)
 	if _, unknown := errors.AsType[*net.DNSError](err); unknown {
 		return errors.New("the address's host cannot be found")

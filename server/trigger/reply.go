@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/internal/report"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
@@ -118,12 +119,12 @@ func (s *Service) resultOf(ctx context.Context, id string) (text string, atRest 
 	run, err := s.Dispatcher.GetRun(ctx, id)
 	lines := []string{headline("Run", run.Summary) + " In full: agentfleet run show " + id, run.Error}
 	if run.Status.Answered() && !run.DryRun {
-		outline := report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars})
+		outline := report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, Digest: run.Digest})
 		lines = append(lines, outline.Verdict)
 		for _, section := range outline.Sections {
 			lines = append(lines, describeSection(section))
 		}
-		lines = append(lines, outline.Prose)
+		lines = append(lines, outline.Prose, outline.Beside)
 	}
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n\n"), run.AtRest(), err
 }
@@ -136,17 +137,10 @@ func describeSection(section report.Section) string {
 }
 
 func describeBatch(batch protocol.BatchView) string {
-	c := batch.Counts
-	counts := []string{fmt.Sprintf("%d of %d completed", c.Completed, c.Total)}
-	for _, other := range []struct {
-		count int
-		word  protocol.Status
-	}{{c.Partial, protocol.Partial}, {c.Failed, protocol.Failed}, {c.Skipped, protocol.Skipped}, {c.Cancelled, protocol.Cancelled}, {c.Pending, protocol.Pending}} {
-		if other.count > 0 {
-			counts = append(counts, fmt.Sprint(other.count, " ", other.word))
-		}
-	}
-	return fmt.Sprintf("%s Tickets: %s. In full: agentfleet batch report %s", headline("Batch", batch.Summary), strings.Join(counts, ", "), batch.ID)
+	others := batch.Counts
+	others.Completed = 0
+	counts := fmt.Sprintf("%s of %s completed, %s", phrase.Number(batch.Counts.Completed), phrase.Number(others.Total), phrase.Tally(others))
+	return fmt.Sprintf("%s Tickets: %s. In full: agentfleet batch report %s", headline("Batch", batch.Summary), strings.TrimSuffix(counts, ", "), batch.ID)
 }
 
 func headline(noun string, work protocol.Summary) string {

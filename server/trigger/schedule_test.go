@@ -62,7 +62,7 @@ func (s site) write(name, text string) {
 func (s site) service(through engine.Engine) *trigger.Service {
 	records, err := store.Open(s.Context(), through)
 	s.check(err)
-	log, getenv := slog.New(slog.NewTextHandler(s.Output(), nil)), func(string) string { return "" }
+	log, getenv := slog.New(slog.NewTextHandler(s.Output(), nil)), func(name string) string { return map[string]string{"SECRET": hookSecret}[name] }
 	workspace := func() *config.Workspace { return config.Load(s.dir) }
 	return trigger.New(trigger.Config{
 		Setup: trigger.Setup{

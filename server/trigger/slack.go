@@ -108,7 +108,7 @@ func (s *Service) storeCommand(ctx context.Context, t config.Trigger, proven pro
 		return tell("Nothing was started: %v", err)
 	}
 	sealed := box.Seal(nil, nil, []byte(responseURL), nil)
-	switch fresh, err := s.Store.Receive(ctx, []store.Receipt{{Key: "signature " + proven.mac}}, protocol.Errand{
+	switch fresh, err := s.Store.Receive(ctx, []store.Receipt{{Key: "signature " + proven.mac, Life: protocol.IdempotencyKeyLife}}, protocol.Errand{
 		Firing: firing, Reply: &protocol.Reply{Trigger: t.Name, Address: sealed, SecretEnv: t.SecretEnv, InChannel: t.InChannel},
 	}); {
 	case err != nil:

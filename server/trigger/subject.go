@@ -63,7 +63,7 @@ func (l listeners) start(ctx context.Context, t config.Trigger) {
 func (s *Service) takeMessage(ctx context.Context, t config.Trigger, message queue.Message) error {
 	// If an edit has just broken the trigger, the version that subscribed stands.
 	for _, edited := range config.LoadTriggers(s.Dir).All {
-		if listeningOf(edited) == listeningOf(t) && len(s.faults(edited)) == 0 {
+		if listeningOf(edited) == listeningOf(t) && len(faults(edited)) == 0 {
 			t = edited
 		}
 	}
@@ -79,7 +79,7 @@ func (s *Service) takeMessage(ctx context.Context, t config.Trigger, message que
 		return nil
 	}
 	// One without an id gets its own, so that storing it again after a lost reply adds nothing.
-	receipts := []store.Receipt{{Key: "message " + t.Name + " " + cmp.Or(message.ID, rand.Text())}}
+	receipts := []store.Receipt{{Key: "message " + t.Name + " " + cmp.Or(message.ID, rand.Text()), Life: protocol.IdempotencyKeyLife}}
 	defer s.nudge()
 	for ; ; wait(ctx, firstRetry, nil) {
 		if _, err := s.Store.Receive(context.WithoutCancel(ctx), receipts, protocol.Errand{Firing: firing}); err == nil || ctx.Err() != nil {

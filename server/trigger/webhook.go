@@ -62,37 +62,69 @@ func (s *Service) webhook(from sender) func(*http.Request, []byte) answer {
 			s.Log.Warn("a signed delivery cannot be read", "from", from.kind, "error", err)
 			return answer{http.StatusBadRequest, err.Error()}
 		}
-		// A sender that stops waiting does not try again, so what has arrived is kept.
-		ctx := context.WithoutCancel(r.Context())
-		errands, err := s.errandsFor(ctx, proven.triggers, &event)
-		if err != nil {
-			return unavailable(err)
-		}
-		// A signature is good for ever, so one that has started work is remembered as long.
-		receipts := []store.Receipt{{Key: "signature " + proven.mac, ForGood: len(errands) > 0}}
+		names := deliveryNames{signature: "signature " + proven.mac}
 		if id := r.Header.Get(from.idHeader); id != "" {
-			receipts = append(receipts, store.Receipt{Key: fmt.Sprintf("delivery %x", sign(proven.secret, []byte(from.idHeader+id)))})
+			names.id = fmt.Sprintf("delivery %x", sign(proven.secret, []byte(from.idHeader+id)))
 		}
-		switch fresh, err := s.Store.Receive(ctx, receipts, errands...); {
-		case err != nil:
-			return unavailable(err)
-		case !fresh:
-			return answer{http.StatusOK, "ignored: it was delivered before"}
-		case len(errands) == 0:
-			return answer{http.StatusOK, "ignored: " + cmp.Or(event.ignore, "it meets no trigger's condition")}
-		}
-		s.nudge()
-		var names []string
-		for _, errand := range errands {
-			names = append(names, errand.Firing.Name)
-		}
-		return answer{http.StatusAccepted, "accepted for " + strings.Join(names, ", ")}
+		// A sender that stops waiting does not try again, so what has arrived is kept.
+		return s.takeDelivery(context.WithoutCancel(r.Context()), proven.triggers, &event, names)
 	}
 }
 
-// errandsFor fails if a trigger could not judge the event and none takes it. The delivery then leaves no
-// receipt, and can be sent again.
-func (s *Service) errandsFor(ctx context.Context, triggers []config.Trigger, event *trackerEvent) (errands []protocol.Errand, failures error) {
+// deliveryNames are what a repeated delivery is known by. The sender may give no id.
+type deliveryNames struct{ signature, id string }
+
+// receipts say that one trigger has had the delivery, or with no name that all have. life is the signature's.
+func (n deliveryNames) receipts(trigger string, life time.Duration) []store.Receipt {
+	receipts := []store.Receipt{{Key: strings.TrimSpace(n.signature + " " + trigger), Life: life}}
+	if n.id != "" {
+		receipts = append(receipts, store.Receipt{Key: strings.TrimSpace(n.id + " " + trigger), Life: protocol.IdempotencyKeyLife})
+	}
+	return receipts
+}
+
+var deliveredBefore = answer{http.StatusOK, "ignored: it was delivered before"}
+
+// takeDelivery gives each trigger that fires a receipt of its own, and the delivery one only when all have judged it.
+// So while one trigger is broken the others fire, and delivering again sets off only the one that was mended.
+func (s *Service) takeDelivery(ctx context.Context, triggers []config.Trigger, event *trackerEvent, names deliveryNames) answer {
+	if known, err := s.Store.Received(ctx, names.receipts("", 0)); err != nil {
+		return unavailable(err)
+	} else if known {
+		return deliveredBefore
+	}
+	firings, failures := s.firingsFor(ctx, triggers, event)
+	life := protocol.IdempotencyKeyLife
+	if len(firings) > 0 {
+		// A signature never expires, so one that has started work is remembered for as long as that work.
+		life = s.Settings.Retention
+	}
+	var accepted []string
+	for _, firing := range firings {
+		fresh, err := s.Store.Receive(ctx, names.receipts(firing.Name, life), protocol.Errand{Firing: firing})
+		if failures = errors.Join(failures, err); fresh {
+			accepted = append(accepted, firing.Name)
+			s.nudge()
+		}
+	}
+	if failures == nil {
+		_, failures = s.Store.Receive(ctx, names.receipts("", life))
+	}
+	switch acceptance := "accepted for " + strings.Join(accepted, ", "); {
+	case failures != nil && len(accepted) > 0:
+		return answer{http.StatusServiceUnavailable, acceptance + "; for the rest, deliver it again once this is mended: " + failures.Error()}
+	case failures != nil:
+		return unavailable(failures)
+	case len(accepted) > 0:
+		return answer{http.StatusAccepted, acceptance}
+	case len(firings) > 0:
+		return deliveredBefore
+	}
+	return answer{http.StatusOK, "ignored: " + cmp.Or(event.ignore, "it meets no trigger's condition")}
+}
+
+// firingsFor gives the firings that an event calls for, beside the failures of the triggers that could not judge it.
+func (s *Service) firingsFor(ctx context.Context, triggers []config.Trigger, event *trackerEvent) (firings []*protocol.Firing, failures error) {
 	if err := s.recogniseLabels(ctx, event); err != nil || event.ignore != "" {
 		return nil, err
 	}
@@ -110,21 +142,10 @@ func (s *Service) errandsFor(ctx context.Context, triggers []config.Trigger, eve
 			event.ignore = "it has no ticket to run on"
 		case firing != nil:
 			firing.Text = ""
-			errands = append(errands, protocol.Errand{Firing: firing})
+			firings = append(firings, firing)
 		}
 	}
-	if len(errands) > 0 {
-		return errands, nil
-	}
-	return nil, failures
-}
-
-// judge is firingOf for a trigger that may not be fit to fire.
-func (s *Service) judge(t config.Trigger, budgeted bool, way protocol.Trigger, event protocol.Occurrence) (*protocol.Firing, error) {
-	if problems := s.obstacles(t, budgeted); len(problems) > 0 {
-		return nil, problems
-	}
-	return firingOf(t, way, event)
+	return firings, failures
 }
 
 // recogniseLabels goes by the record of our writes and not by the sender, whose account may also be a person's.

@@ -2,8 +2,11 @@ package web
 
 import (
 	"context"
+	"slices"
 	"strings"
 
+	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/internal/report"
 	"agentfleet/protocol"
 )
@@ -68,12 +71,7 @@ func (v *visit) batch() error {
 		BatchView: batch, Halt: haltOf(batch.Summary, "/batches/"+batch.ID+"/resume"), Done: batch.Counts.Total - batch.Counts.Pending,
 		Filter: ticketFilter{Status: v.FormValue("status"), Finding: v.FormValue("finding"), Search: strings.TrimSpace(v.FormValue("q"))},
 	}
-	page.Statuses = []choice{{Label: "all", Count: batch.Counts.Total, Link: v.with("status", ""), Current: page.Filter.Status == ""}}
-	for _, status := range statusCounts(batch.Counts) {
-		if status.Link, status.Current = v.with("status", status.Label), status.Label == page.Filter.Status; status.Count > 0 || status.Current {
-			page.Statuses = append(page.Statuses, status)
-		}
-	}
+	page.Statuses = v.statusTabs(batch.Counts, page.Filter.Status)
 	if batch.Counts.Total <= smallBatch {
 		if page.Findings, err = v.findingsOf(batch); err != nil {
 			return err
@@ -90,6 +88,19 @@ func (v *visit) batch() error {
 		page.HasWrites = page.HasWrites || t.Write != nil
 	}
 	return v.render(frame{Template: "batch", Title: batch.Pipeline + " " + batch.ID, Section: "batches", Refresh: watchClosely}, page)
+}
+
+// statusTabs has the chosen status even once no ticket is left in it.
+func (v *visit) statusTabs(counts protocol.Counts, chosen string) []choice {
+	tabs := []choice{{Label: "all", Count: counts.Total, Link: v.with("status", ""), Current: chosen == ""}}
+	for _, part := range phrase.Shares(counts) {
+		status := string(part.Status)
+		tabs = append(tabs, choice{Label: status, Count: part.Tickets, Link: v.with("status", status), Current: status == chosen})
+	}
+	if !slices.ContainsFunc(tabs, func(tab choice) bool { return tab.Current }) {
+		tabs = append(tabs, choice{Label: inert.Line(chosen, 20), Link: v.with("status", chosen), Current: true})
+	}
+	return tabs
 }
 
 // chosenTickets reads a page of the tickets that pass a filter, and counts all that do.
@@ -133,7 +144,7 @@ func (v *visit) report() error {
 		return err
 	}
 	v.download(name)
-	return write(v.w, batch)
+	return write(report.New(batch, report.Program), v.w)
 }
 
 // maxCost is nil if the form names no cap.
@@ -160,7 +171,7 @@ func (v *visit) resumeBatch() error { return v.resume(v.site.Dispatcher.ResumeBa
 
 func (v *visit) retryBatch() error {
 	retried, err := v.site.Dispatcher.RetryBatch(v.Context(), v.PathValue("id"), protocol.RetryRequest{})
-	return v.conclude(err, "Retrying "+count(retried, "ticket")+".")
+	return v.conclude(err, "Retrying "+phrase.Count(retried, "ticket")+".")
 }
 
 func (v *visit) cancelBatch() error {

@@ -19,7 +19,7 @@ const (
 	smallBatch = 500
 	// restFactor keeps the watchers of a large, running batch to a fifth of one core.
 	restFactor = 4
-	// digestLife bounds the age of a digest whose batch changed and came back to the same figures.
+	// digestLife bounds the age of a digest whose unfinished batch changed and came back to the same figures.
 	digestLife   = time.Minute
 	keptDigests  = 8
 	shownTallies = 30
@@ -37,6 +37,8 @@ type digest struct {
 type progress struct {
 	counts protocol.Counts
 	cost   protocol.Money
+	// ended is in microseconds, since equal times need not compare equal.
+	ended int64
 }
 
 type digestRow struct {
@@ -82,12 +84,13 @@ func (d *digests) slot(batch string) *digestSlot {
 }
 
 func (s *Site) digestOf(ctx context.Context, batch protocol.BatchView) (*digest, error) {
-	slot, now := s.digests.slot(batch.ID), progress{batch.Counts, batch.Cost}
+	slot, now := s.digests.slot(batch.ID), progress{batch.Counts, batch.Cost, batch.EndedAt.UnixMicro()}
 	slot.Lock()
 	defer slot.Unlock()
 	if kept := slot.digest; kept != nil {
 		age := time.Since(kept.readAt)
-		if kept.of == now && age < digestLife || batch.Counts.Total > smallBatch && age < restFactor*kept.took {
+		current := kept.of == now && (batch.Status == protocol.Completed || age < digestLife)
+		if current || batch.Counts.Total > smallBatch && age < restFactor*kept.took {
 			return kept, nil
 		}
 	}

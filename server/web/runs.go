@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/phrase"
 	"agentfleet/internal/report"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -113,7 +114,7 @@ func (v *visit) runNodes(steps []protocol.StepView, group, selected string) (nod
 			notes = []string{"waits for " + step.Waiting}
 		}
 		if step.DurationMS > 0 {
-			notes = append(notes, milliseconds(step.DurationMS))
+			notes = append(notes, phrase.Milliseconds(step.DurationMS))
 		}
 		if step.Cost > 0 {
 			notes = append(notes, step.Cost.String())

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"agentfleet/internal/inert"
+	"agentfleet/internal/phrase"
 	"agentfleet/protocol"
 )
 
@@ -19,8 +19,8 @@ import (
 var words = template.FuncMap{
 	"text": text, "line": func(width int, s string) string { return inert.Line(s, width) }, "data": data,
 	"whole": inert.Terminal, "isWebAddress": inert.IsWebAddress, "pathEscape": url.PathEscape, "join": strings.Join,
-	"number": number, "tokens": func(n int64) string { return number(int(n)) }, "count": count,
-	"ago": ago, "span": span, "milliseconds": milliseconds, "capital": capital,
+	"number": phrase.Number[int], "tokens": phrase.Number[int64], "count": phrase.Count[int],
+	"ago": ago, "span": span, "milliseconds": phrase.Milliseconds, "capital": phrase.Label,
 	"add": func(a, b int) int { return a + b }, "meter": meter, "share": share, "segments": segments,
 }
 
@@ -29,7 +29,7 @@ const shownBytes = 64 << 10
 
 func text(s string) string {
 	if len(s) > shownBytes {
-		s = fmt.Sprintf("%s\n… and %s more", strings.ToValidUTF8(s[:shownBytes], ""), count(len(s)-shownBytes, "byte"))
+		s = fmt.Sprintf("%s\n… and %s more", strings.ToValidUTF8(s[:shownBytes], ""), phrase.Count(len(s)-shownBytes, "byte"))
 	}
 	return inert.Terminal(s)
 }
@@ -42,27 +42,6 @@ func data(s string) string {
 		s = indented.String()
 	}
 	return text(s)
-}
-
-func number(n int) string {
-	digits := strconv.Itoa(n)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
-}
-
-// capital is for our own words, which are ASCII.
-func capital(word string) string {
-	first := min(len(word), 1)
-	return strings.ToUpper(word[:first]) + strings.ReplaceAll(word[first:], "_", " ")
 }
 
 func ago(t time.Time) string {
@@ -82,18 +61,7 @@ func span(work protocol.Summary) string {
 	if work.EndedAt.IsZero() {
 		return time.Since(work.CreatedAt).Abs().Truncate(time.Second).String()
 	}
-	return milliseconds(work.EndedAt.Sub(work.CreatedAt).Milliseconds())
-}
-
-func milliseconds(n int64) string {
-	d := time.Duration(n) * time.Millisecond
-	switch {
-	case d >= time.Minute:
-		d = d.Round(time.Second)
-	case d >= time.Second:
-		d = d.Round(100 * time.Millisecond)
-	}
-	return d.String()
+	return phrase.Duration(work.EndedAt.Sub(work.CreatedAt))
 }
 
 // segment is a stretch of a bar, in percent.
@@ -120,25 +88,11 @@ func meter(spent, limit protocol.Money) []segment {
 	return bar
 }
 
-// statusCounts are a batch's counts in the order in which they are shown.
-func statusCounts(c protocol.Counts) []choice {
-	return []choice{
-		{Label: "completed", Count: c.Completed},
-		{Label: "partial", Count: c.Partial},
-		{Label: "failed", Count: c.Failed},
-		{Label: "skipped", Count: c.Skipped},
-		{Label: "cancelled", Count: c.Cancelled},
-		{Label: "pending", Count: c.Pending},
-	}
-}
-
 func segments(c protocol.Counts) (bar []segment) {
 	before := 0
-	for _, status := range statusCounts(c) {
-		if status.Count > 0 {
-			bar = append(bar, segment{status.Label, percent(before, c.Total), percent(status.Count, c.Total)})
-		}
-		before += status.Count
+	for _, part := range phrase.Shares(c) {
+		bar = append(bar, segment{string(part.Status), percent(before, c.Total), percent(part.Tickets, c.Total)})
+		before += part.Tickets
 	}
 	return bar
 }

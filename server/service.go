@@ -39,7 +39,7 @@ func (o owner) inTheWay(waited time.Duration) error {
 	case waited < leaveGrace:
 		return bolt.ErrLocked
 	case o.Role == Serve:
-		return fmt.Errorf("agentfleet serve already runs this workspace, as process %d at %s", o.PID, o.URL)
+		return fmt.Errorf("a server already runs this workspace, as process %d at %s", o.PID, o.URL)
 	default:
 		return fmt.Errorf("another command (process %d) is running work in this workspace, and until it ends others can "+
 			"only watch, approve or cancel; to run several things at once, start \"agentfleet serve\" first", o.PID)
@@ -68,4 +68,14 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	log.Info("stopped")
 	return nil
+}
+
+// SignInLink gives an address that signs one browser in, once. It is empty unless this is Serve. It is also
+// empty if other machines could use it and no person is there to be told, since output is often kept as a log.
+func (s *Service) SignInLink(toPerson bool) string {
+	f := s.fleet
+	if f.role != Serve || !f.private && !toPerson {
+		return ""
+	}
+	return f.address.URL + f.pages.SignInPath()
 }

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"agentfleet/internal/terminal"
-	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
 )
@@ -59,7 +58,7 @@ func (j *job) follow(need server.Need, start begin) error {
 	result, err := j.await(session, start)
 	if closeErr := session.Close(); closeErr != nil && err == nil {
 		// The result is in hand and in the store; an untidy end must not hide it.
-		j.err.Say("agentfleet: %v", closeErr)
+		j.complain(closeErr)
 	}
 	if err != nil {
 		return err
@@ -104,7 +103,7 @@ func (j *job) await(session *server.Session, start begin) (result, error) {
 func (j *job) watch(ctx, interrupted context.Context, session *server.Session, id string) error {
 	meter := j.err.RunMeter(j.fresh)
 	if j.kind == api.Batch {
-		meter = j.err.BatchMeter(j.fresh)
+		meter = j.err.BatchMeter(j.fresh, j.program)
 	}
 	defer meter.Stop()
 	session.Away = func(cause error) { meter.Say("Waiting for the fleet to come back: %v", cause) }
@@ -137,7 +136,7 @@ func (j *job) watch(ctx, interrupted context.Context, session *server.Session, i
 }
 
 func (j *job) command(words ...string) terminal.Command {
-	return j.again(j.cmd, append([]string{string(j.kind)}, words...)...)
+	return j.program.With(string(j.kind)).With(words...)
 }
 
 // resumeCommand keeps the flags that say what becomes of the result. A ticket's run goes on with its batch.
@@ -148,57 +147,5 @@ func (j *job) resumeCommand(ctx context.Context, session *server.Session, id str
 			kind, id = api.Batch, run.Batch
 		}
 	}
-	return j.again(j.cmd, string(kind), "resume", id).With(given(j.cmd, "report", "fail-on")...)
-}
-
-// controlVerbs are the verbs that runs and batches have alike.
-func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
-	noun := string(kind)
-	wait := a.jobVerb(kind, server.Records, &cobra.Command{
-		Use:               "wait ID",
-		Short:             "Wait until a " + noun + " ends or pauses, and print its result",
-		Example:           fmt.Sprintf("  agentfleet %s wait %s", noun, example),
-		ValidArgsFunction: a.completeID(kind),
-	}, func(j *job, args []string) error {
-		return j.follow(server.Records, func(context.Context, *server.Session) (string, error) { return args[0], nil })
-	})
-
-	var request protocol.ResumeRequest
-	resume := a.jobVerb(kind, server.Work, &cobra.Command{
-		Use:               "resume ID",
-		Short:             "Go on with a paused " + noun + ", paying for nothing twice",
-		Example:           fmt.Sprintf("  agentfleet %[1]s resume %[2]s\n  agentfleet %[1]s resume %[2]s --max-cost 25", noun, example),
-		ValidArgsFunction: a.completeID(kind),
-	}, func(j *job, args []string) error {
-		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
-			_, err := s.Resume(ctx, kind, args[0], request)
-			return args[0], err
-		})
-	})
-	resume.Flags().Var(moneyFlag{&request.MaxCost}, "max-cost", "a new cap, which includes what is already spent")
-
-	cancel := a.dataVerb(&cobra.Command{
-		Use:               "cancel ID",
-		Short:             "Stop a " + noun + ", calls in flight included",
-		Example:           fmt.Sprintf("  agentfleet %s cancel %s", noun, example),
-		ValidArgsFunction: a.completeID(kind),
-	}, func(cmd *cobra.Command, args []string) error { return a.cancel(cmd, kind, args[0]) })
-	return []*cobra.Command{wait, resume, cancel, a.applyVerb(kind, example), a.decisionVerb(kind, example, true), a.decisionVerb(kind, example, false)}
-}
-
-func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
-	cancelled, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (result, error) {
-		if err := s.Cancel(ctx, kind, id); err != nil {
-			return result{}, err
-		}
-		return getResult(ctx, s, kind, id)
-	})
-	if err != nil {
-		return err
-	}
-	if a.json {
-		return cancelled.printJSON(a.out)
-	}
-	a.out.Cancelled(string(kind), cancelled.progress())
-	return nil
+	return j.program.With(string(kind), "resume", id).With(given(j.cmd, "report", "fail-on")...)
 }

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/protocol"
+	"agentfleet/server"
+	"agentfleet/server/api"
+)
+
+// controlVerbs are the verbs that runs and batches have alike.
+func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
+	noun := string(kind)
+	wait := a.jobVerb(kind, server.Records, &cobra.Command{
+		Use:               "wait ID",
+		Short:             "Wait until a " + noun + " ends or pauses, and print its result",
+		Example:           fmt.Sprintf("  agentfleet %s wait %s", noun, example),
+		ValidArgsFunction: a.completeID(kind),
+	}, func(j *job, args []string) error {
+		return j.follow(server.Records, func(context.Context, *server.Session) (string, error) { return args[0], nil })
+	})
+
+	var request protocol.ResumeRequest
+	resume := a.jobVerb(kind, server.Work, &cobra.Command{
+		Use:               "resume ID",
+		Short:             "Go on with a paused " + noun + ", paying for nothing twice",
+		Example:           fmt.Sprintf("  agentfleet %[1]s resume %[2]s\n  agentfleet %[1]s resume %[2]s --max-cost 25", noun, example),
+		ValidArgsFunction: a.completeID(kind),
+	}, func(j *job, args []string) error {
+		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
+			return args[0], s.Resume(ctx, kind, args[0], request)
+		})
+	})
+	resume.Flags().Var(moneyFlag{&request.MaxCost}, "max-cost", "a new cap, which includes what is already spent")
+
+	cancel := a.dataVerb(&cobra.Command{
+		Use:               "cancel ID",
+		Short:             "Stop a " + noun + ", calls in flight included",
+		Example:           fmt.Sprintf("  agentfleet %s cancel %s", noun, example),
+		ValidArgsFunction: a.completeID(kind),
+	}, func(cmd *cobra.Command, args []string) error { return a.cancel(cmd, kind, args[0]) })
+	return []*cobra.Command{wait, resume, cancel, a.applyVerb(kind, example), a.decisionVerb(kind, example, true), a.decisionVerb(kind, example, false)}
+}
+
+func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
+	cancelled, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (result, error) {
+		if err := s.Cancel(ctx, kind, id); err != nil {
+			return result{}, err
+		}
+		return getResult(ctx, s, kind, id)
+	})
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return cancelled.printJSON(a.out)
+	}
+	a.out.Cancelled(string(kind), cancelled.progress())
+	return nil
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"agentfleet/server"
+)
+
+// listLimit keeps a list of work short in a fleet that has run a million tickets.
+const listLimit = 100
+
+// listing is a kind of thing that a command lists.
+type listing[T any] struct {
+	need server.Need
+	get  func(*server.Session, context.Context) ([]T, error)
+	text func([]T)
+	// none goes to standard error in place of an empty table.
+	none string
+}
+
+// verb makes a command that takes no arguments and prints the list.
+func (l listing[T]) verb(a *app, cmd *cobra.Command) *cobra.Command {
+	return a.dataVerb(cmd, func(cmd *cobra.Command, _ []string) error { return l.print(a, cmd) })
+}
+
+func (l listing[T]) print(a *app, cmd *cobra.Command) error {
+	items, err := fetch(a, cmd, l.need, func(ctx context.Context, s *server.Session) ([]T, error) { return l.get(s, ctx) })
+	switch {
+	case err != nil:
+		return err
+	case len(items) == 0 && !a.json:
+		a.err.Say("%s", a.program.Respell(l.none))
+		return nil
+	}
+	return present(a, items, l.text)
+}
+
+// latest lists work, as much of it as the --limit that it gives the command allows.
+func latest[T any](a *app, cmd *cobra.Command, get func(*server.Session, context.Context, int) ([]T, error), text func([]T), none string) listing[T] {
+	limit := listLimit
+	cmd.Flags().Var(countFlag{&limit}, "limit", "list at most this many")
+	return listing[T]{need: server.Records, text: text, none: none, get: func(s *server.Session, ctx context.Context) ([]T, error) {
+		items, err := get(s, ctx, limit)
+		if len(items) == limit {
+			a.err.Say("These are the latest %d; a higher --limit lists any more.", limit)
+		}
+		return items, err
+	}}
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"agentfleet/internal/terminal"
+	"agentfleet/protocol"
+	"agentfleet/server"
+	"agentfleet/server/api"
+)
+
+// result is a run or a batch as a command leaves it.
+type result struct {
+	run   *protocol.RunView
+	batch *protocol.BatchView
+	// prompts are a dry run's.
+	prompts []terminal.Prompt
+	// questions are those that wait for a person.
+	questions []protocol.Approval
+}
+
+func getResult(ctx context.Context, s *server.Session, kind api.Kind, id string) (result, error) {
+	if kind == api.Batch {
+		batch, err := s.Batch(ctx, id)
+		if err != nil {
+			return result{}, err
+		}
+		questions, err := questionsOf(ctx, s, batch)
+		return result{batch: &batch, questions: questions}, err
+	}
+	run, err := s.Run(ctx, id)
+	return result{run: &run, questions: run.Approvals}, err
+}
+
+func (r result) progress() protocol.Progress {
+	if r.batch != nil {
+		return protocol.Progress{Summary: r.batch.Summary, Counts: r.batch.Counts}
+	}
+	return protocol.Progress{Summary: r.run.Summary}
+}
+
+// asBatch gives a run as a batch of one, so that both are judged alike.
+func (r result) asBatch() protocol.BatchView {
+	if r.batch != nil {
+		return *r.batch
+	}
+	run := r.run
+	ticket := protocol.TicketView{
+		Key: run.Key, Run: run.ID, Status: run.Status, Output: run.Output, Digest: run.Digest, Vars: run.Vars, Error: run.Error,
+		Cost: run.Cost, ReusedFrom: run.ReusedFrom, Write: run.Write,
+	}
+	if run.DryRun && !ticket.Reused() {
+		ticket.Placeholders = slices.Collect(maps.Keys(run.Vars))
+	}
+	return protocol.BatchView{Summary: run.Summary, Tickets: []protocol.TicketView{ticket}}
+}
+
+func (r result) printJSON(out terminal.Screen) error {
+	if r.batch != nil {
+		return terminal.JSON(out, struct {
+			*protocol.BatchView
+			Prompts   []terminal.Prompt   `json:"prompts,omitzero"`
+			Approvals []protocol.Approval `json:"approvals,omitempty"`
+		}{r.batch, r.prompts, r.questions})
+	}
+	return terminal.JSON(out, struct {
+		*protocol.RunView
+		Prompts []terminal.Prompt `json:"prompts,omitzero"`
+	}{r.run, r.prompts})
+}
+
+// mostTriedForPrompts bounds the search for a ticket whose route reached a model.
+const mostTriedForPrompts = 20
+
+// collect gets the result, and for a dry run the prompts of one ticket.
+func (j *job) collect(ctx context.Context, s *server.Session, id string) (result, error) {
+	r, err := getResult(ctx, s, j.kind, id)
+	if err == nil && r.progress().DryRun && !j.detach {
+		ran := slices.DeleteFunc(slices.Clone(r.asBatch().Tickets), func(t protocol.TicketView) bool {
+			return t.Reused() || !t.Status.Answered() && t.Status != protocol.Failed
+		})
+		for i := 0; err == nil && len(r.prompts) == 0 && i < min(len(ran), mostTriedForPrompts); i++ {
+			var transcripts []protocol.Transcript
+			transcripts, err = s.Transcripts(ctx, ran[i].Run)
+			r.prompts = terminal.Prompts(ran[i].Key, transcripts)
+		}
+	}
+	if err != nil {
+		return r, exitError{exitFailed, fmt.Errorf("%w\nTo get the result, run: %s", err, j.command("wait", id))}
+	}
+	return r, nil
+}

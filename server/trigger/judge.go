@@ -1,0 +1,44 @@
+package trigger
+
+import (
+	"context"
+
+	"agentfleet/config"
+	"agentfleet/internal/condition"
+	"agentfleet/internal/inert"
+	"agentfleet/protocol"
+)
+
+// judge is firingOf for a trigger that may not be fit to fire.
+func (s *Service) judge(t config.Trigger, budgeted bool, way protocol.Trigger, event protocol.Occurrence) (*protocol.Firing, error) {
+	if problems := s.obstacles(t, budgeted); len(problems) > 0 {
+		return nil, problems
+	}
+	return firingOf(t, way, event)
+}
+
+// firingOf gives the firing that an event calls for, or nil if it does not meet the trigger's condition.
+func firingOf(t config.Trigger, way protocol.Trigger, event protocol.Occurrence) (*protocol.Firing, error) {
+	if t.Condition.Given() {
+		test, err := condition.OnEvent(t.Condition.Value)
+		if err != nil {
+			return nil, err
+		}
+		if met, err := test.Match(event); err != nil || !met {
+			return nil, err
+		}
+	}
+	firing := &protocol.Firing{Name: t.Name, By: shorten(inert.Line(event.Sender, 0), maxSender), Fired: protocol.Fired{Trigger: way}}
+	if t.Batch == nil && !t.Input.Given() {
+		if firing.Ticket = event.Ticket; event.Ticket == nil {
+			firing.Text = event.Text
+		}
+	}
+	return firing, nil
+}
+
+// noteFailure records a failure that came before there was an errand.
+func (s *Service) noteFailure(ctx context.Context, name string, cause error) {
+	// It is in the log either way.
+	_ = s.Store.RecordFiring(ctx, *s.failure(name, false, cause))
+}
