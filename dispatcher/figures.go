@@ -43,20 +43,8 @@ func (d *Dispatcher) definitions() []protocol.Snapshot {
 	known.mu.Lock()
 	defer known.mu.Unlock()
 	if time.Since(known.readAt) > definitionsGap {
-		known.all = plan.Outlines(d.config.Workspace(), plan.Options{Getenv: d.config.Getenv, KeysElsewhere: d.config.KeysElsewhere})
+		known.all = plan.Outlines(d.config.Workspace(), d.planOptions("", false))
 		known.readAt = time.Now()
 	}
 	return known.all
-}
-
-// noteSubmitted and noteEnded write the log and the trace. Neither gets a run's input, output or error,
-// which can all quote a ticket.
-func (d *Dispatcher) noteSubmitted(kind, id string, origin protocol.Origin, since time.Time) {
-	d.config.Tracer.Submitted(id, origin, since)
-	d.config.Log.Info("work was accepted", kind, id, "pipeline", origin.Pipeline, "trigger", origin.Trigger, "dry_run", origin.DryRun)
-}
-
-func (d *Dispatcher) noteEnded(run protocol.Run, state protocol.RunState) {
-	d.config.Tracer.Ended(run, state)
-	d.config.Log.Info("a run ended", "run", run.ID, "batch", run.Batch, "pipeline", run.Pipeline, "status", state.Status)
 }

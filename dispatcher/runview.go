@@ -22,11 +22,36 @@ func (d *Dispatcher) GetRun(ctx context.Context, id string) (protocol.RunView, e
 // ListRuns returns a page of the runs that have started, newest first.
 func (d *Dispatcher) ListRuns(ctx context.Context, page protocol.Page) ([]protocol.RunView, error) {
 	runs, err := d.store.LatestRuns(ctx, page)
-	views := make([]protocol.RunView, len(runs))
+	if err != nil {
+		return nil, err
+	}
+	return d.runViews(ctx, runs)
+}
+
+// TicketRuns returns the latest runs on the ticket with a key, in any batch or none, newest first.
+func (d *Dispatcher) TicketRuns(ctx context.Context, key string, limit int) ([]protocol.RunView, error) {
+	runs, err := d.store.TicketRuns(ctx, key, limit)
+	if err != nil {
+		return nil, err
+	}
+	return d.runViews(ctx, runs)
+}
+
+func (d *Dispatcher) runViews(ctx context.Context, runs []*store.Run) (views []protocol.RunView, err error) {
+	views = make([]protocol.RunView, len(runs))
 	for i := 0; i < len(runs) && err == nil; i++ {
 		views[i], err = d.runView(ctx, runs[i])
 	}
 	return views, err
+}
+
+// Subject returns what a run works on: a ticket, or else an input.
+func (d *Dispatcher) Subject(ctx context.Context, id string) (ticket *protocol.Ticket, input string, _ error) {
+	run, err := d.store.Run(ctx, id)
+	if err != nil {
+		return nil, "", err
+	}
+	return run.Ticket, run.Input, nil
 }
 
 // Transcripts returns the transcript of each of a run's steps that has one, in file order.

@@ -57,8 +57,7 @@ func (d *Dispatcher) chatPipelines(ctx context.Context, id string) (protocol.Cha
 	if err != nil {
 		return protocol.ChatReply{}, err
 	}
-	options := plan.Options{Model: chat.Model, DryRun: chat.DryRun, Getenv: d.config.Getenv, KeysElsewhere: d.config.KeysElsewhere}
-	return protocol.ChatReply{Pipelines: plan.Pipelines(d.config.Workspace(), options)}, nil
+	return protocol.ChatReply{Pipelines: plan.Pipelines(d.config.Workspace(), d.planOptions(chat.Model, chat.DryRun))}, nil
 }
 
 // startTurn runs the pipeline on the text, or with none named, the chat's agent.

@@ -107,21 +107,3 @@ func (c *change) unlistResult(run protocol.Run) {
 		c.remove(resultsKey(run.Scan.Subject), run.ID)
 	}
 }
-
-// lastRecords reads the records of up to limit of a batch's runs, from the last backwards.
-func (s *Store) lastRecords(ctx context.Context, batch *Batch, limit int) ([]protocol.Run, error) {
-	queries := make([]engine.Query, min(limit, batch.Counts.Total))
-	if len(queries) == 0 {
-		return nil, nil
-	}
-	for i := range queries {
-		queries[i] = engine.Hash{Key: workKey(TicketRunID(batch.ID, batch.Counts.Total-i)), Fields: []string{recordField}}
-	}
-	reading, err := s.read(ctx, queries...)
-	records := make([]protocol.Run, len(reading.Answers))
-	for i, answer := range reading.Answers {
-		// A damaged record is deleted all the same.
-		records[i] = decode[protocol.Run](fieldsOf(answer), recordField)
-	}
-	return records, err
-}

@@ -3,11 +3,13 @@ package bolt
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"iter"
 	"maps"
 	"slices"
 
 	"go.etcd.io/bbolt"
+	bberrors "go.etcd.io/bbolt/errors"
 
 	"agentfleet/internal/store/engine/local"
 )
@@ -26,6 +28,9 @@ const largeBytes = 8 << 10
 // rows implements local.Rows in one bucket, where a row is called key, NUL, name.
 type rows struct {
 	bucket *bbolt.Bucket
+	// finder and wanted serve every search for a single row, since a step makes hundreds.
+	finder *bbolt.Cursor
+	wanted []byte
 	// pending holds what was put, until flush. bbolt splits a page only when it commits, so inserts in
 	// any order but its own take time that grows with the square of their number.
 	pending local.Memory
@@ -34,17 +39,22 @@ type rows struct {
 }
 
 func newRows(tx *bbolt.Tx) *rows {
-	return &rows{bucket: tx.Bucket(rowsBucket), pending: local.Memory{}}
+	bucket := tx.Bucket(rowsBucket)
+	return &rows{bucket: bucket, finder: bucket.Cursor(), pending: local.Memory{}}
 }
 
-func rowID(key, name string) []byte { return []byte(key + "\x00" + name) }
+// id is valid until the next call.
+func (r *rows) id(key, name string) []byte {
+	r.wanted = append(append(append(r.wanted[:0], key...), 0), name...)
+	return r.wanted
+}
 
 func (r *rows) Get(key, name string) (string, bool) {
 	if value, ok := r.pending.Get(key, name); ok {
 		return value, true
 	}
-	id := rowID(key, name)
-	found, value := r.bucket.Cursor().Seek(id)
+	id := r.id(key, name)
+	found, value := r.finder.Seek(id)
 	if !bytes.Equal(found, id) {
 		return "", false
 	}
@@ -63,7 +73,7 @@ func (r *rows) Put(key, name, value string) { r.pending.Put(key, name, value) }
 
 func (r *rows) Delete(key, name string) {
 	r.pending.Delete(key, name)
-	r.remove(rowID(key, name))
+	r.remove(r.id(key, name))
 }
 
 // Scan merges the pending rows with those of the file.
@@ -101,17 +111,21 @@ func (r *rows) Drop(key string) {
 func (r *rows) flush() error {
 	for _, key := range slices.Sorted(maps.Keys(r.pending)) {
 		for name, value := range r.pending.Scan(key, "") {
-			r.note(r.insert(rowID(key, name), []byte(value)))
+			r.note(r.insert(r.id(key, name), []byte(value)))
 		}
 	}
 	return r.err
 }
 
 func (r *rows) insert(id, value []byte) error {
-	r.remove(id)
 	if len(value) <= largeBytes {
+		if err := r.bucket.Put(id, value); !errors.Is(err, bberrors.ErrIncompatibleValue) {
+			return err
+		}
+		r.remove(id)
 		return r.bucket.Put(id, value)
 	}
+	r.remove(id)
 	own, err := r.bucket.CreateBucket(id)
 	if err != nil {
 		return err
@@ -120,13 +134,12 @@ func (r *rows) insert(id, value []byte) error {
 }
 
 func (r *rows) remove(id []byte) {
-	cursor := r.bucket.Cursor()
-	switch found, value := cursor.Seek(id); {
+	switch found, value := r.finder.Seek(id); {
 	case !bytes.Equal(found, id):
 	case value == nil:
 		r.note(r.bucket.DeleteBucket(id))
 	default:
-		r.note(cursor.Delete())
+		r.note(r.finder.Delete())
 	}
 }
 
@@ -139,7 +152,7 @@ type position struct {
 }
 
 func (r *rows) seek(key, from string) *position {
-	first := rowID(key, from)
+	first := []byte(key + "\x00" + from)
 	p := &position{cursor: r.bucket.Cursor(), prefix: first[:len(key)+1]}
 	p.id, p.value = p.cursor.Seek(first)
 	return p

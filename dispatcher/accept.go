@@ -1,0 +1,97 @@
+package dispatcher
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"agentfleet/dispatcher/estimate"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// accepted is a submission that has been checked and compiled.
+type accepted struct {
+	store.Submission
+	origin  protocol.Origin
+	notices []string
+	since   time.Time
+	// estimate sums what was given to count. It is nil unless this is a dry run.
+	estimate  *protocol.Estimate
+	estimator estimate.Estimator
+	selector  plan.Selector
+	requested plan.Requested
+	// recall and recalledBytes are set for a chat's turn with its agent.
+	recall        *protocol.Recall
+	recalledBytes int
+}
+
+func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, attach plan.Requested) (*accepted, error) {
+	since, named := time.Now(), 0
+	for _, name := range []string{request.Name, request.Pipeline, request.Agent} {
+		if name != "" {
+			named++
+		}
+	}
+	trigger := cmp.Or(request.Trigger, protocol.TriggerAPI)
+	switch {
+	case named != 1:
+		return nil, protocol.Refuse(protocol.Invalid, "say what to run with exactly one of name, pipeline and agent")
+	case trigger != protocol.TriggerAPI && trigger != protocol.TriggerCLI && trigger != protocol.TriggerUI:
+		return nil, protocol.Refuse(protocol.Invalid, "trigger must be api, cli or ui, not %.40q", trigger)
+	case len(request.TriggeredBy) > maxLabelBytes:
+		return nil, protocol.Refuse(protocol.TooLarge, "triggered_by is over the limit of %d bytes", maxLabelBytes)
+	}
+	options := d.planOptions(request.Model, request.DryRun)
+	options.Attach = attach
+	compiled, err := plan.Compile(d.config.Workspace(), plan.Target{Name: request.Name, Pipeline: request.Pipeline, Agent: request.Agent}, options)
+	if err != nil {
+		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
+	}
+	if err := plan.CheckVars(compiled.Snapshot.Plan, request.NeedsVars); err != nil {
+		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
+	}
+	work := &accepted{
+		Submission: store.Submission{Snapshot: &compiled.Snapshot, Cap: protocol.DefaultCap},
+		origin: protocol.Origin{
+			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
+			Comment: request.Comment,
+		},
+		since: since, notices: compiled.Notices, requested: attach,
+	}
+	work.origin.Trigger, work.origin.Chain = cmp.Or(request.Fired.Trigger, trigger), request.Fired.Chain
+	if work.selector, err = plan.NewSelector(compiled.Snapshot.Plan); err != nil {
+		return nil, err
+	}
+	if request.MaxCost != nil {
+		work.Cap = *request.MaxCost
+	}
+	if request.DryRun {
+		work.estimate, work.estimator.Snapshot = &protocol.Estimate{}, work.Snapshot
+		work.estimator.History, err = d.store.History(ctx, work.Snapshot)
+	}
+	return work, err
+}
+
+// attachments gives the ids of those that apply to one run.
+func (a *accepted) attachments(subject *protocol.Ticket) ([]int, error) {
+	attached, err := a.selector.Select(subject)
+	if err != nil {
+		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
+	}
+	return attached, nil
+}
+
+// count adds one run to a dry run's estimate.
+func (a *accepted) count(input string, subject *protocol.Ticket, attached []int) {
+	if a.estimate != nil {
+		run := a.estimator.Run(input, subject, attached...)
+		a.estimate.Low = min(a.estimate.Low+run.Low, protocol.MaxMoney)
+		a.estimate.High = min(a.estimate.High+run.High, protocol.MaxMoney)
+	}
+}
+
+func (d *Dispatcher) planOptions(model string, dryRun bool) plan.Options {
+	return plan.Options{Model: model, DryRun: dryRun, Getenv: d.config.Getenv, KeysElsewhere: d.config.KeysElsewhere}
+}
