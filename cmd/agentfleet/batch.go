@@ -49,6 +49,8 @@ func (a *app) batchRun() *cobra.Command {
 		request.Trigger, request.TriggeredBy = protocol.TriggerCLI, userName()
 		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
 			batch, err := s.SubmitBatch(ctx, request, tickets)
+			// The store has them now, and the command may stay for hours.
+			tickets = nil
 			if err == nil {
 				a.err.Started("batch", protocol.Progress{Summary: batch.Summary, Counts: batch.Counts})
 			}

@@ -66,9 +66,9 @@ func (r Report) shares() []share {
 	for _, g := range r.groups {
 		for _, result := range g.results {
 			if r.groupedBy != "" || r.DryRun && !result.Reused() {
-				tally(g.label, tone(g.urgency), result.TicketView)
+				tally(g.label, tone(g.urgency), *result.TicketView)
 			} else {
-				tally(phrase.Label(string(result.Status)), "plain", result.TicketView)
+				tally(phrase.Label(string(result.Status)), "plain", *result.TicketView)
 			}
 		}
 	}

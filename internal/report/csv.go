@@ -28,8 +28,8 @@ type column struct {
 // which Excel takes UTF-8 for the local code page.
 func (r Report) CSV(w io.Writer) error {
 	rows := make([]result, len(r.Tickets))
-	for i, t := range r.Tickets {
-		rows[i] = newResult(t)
+	for i := range r.Tickets {
+		rows[i] = newResult(&r.Tickets[i])
 	}
 	if _, err := io.WriteString(w, "\uFEFF"); err != nil {
 		return err

@@ -33,37 +33,53 @@ func (g group) keys() []string {
 
 const maxGroups = 12
 
-// groupingVar picks the var that is most like a verdict, or none.
-func groupingVar(results []result) string {
-	values, having := map[string]map[string]bool{}, map[string]int{}
-	freeForm := map[string]bool{}
-	for _, r := range results {
-		for _, d := range r.details {
-			if freeForm[d.name] = freeForm[d.name] || d.isList || d.isLead() || !finding.IsLabel(d.items[0]); freeForm[d.name] {
-				continue
-			}
-			if values[d.name] == nil {
-				values[d.name] = map[string]bool{}
-			}
-			values[d.name][ticket.Fold(d.items[0])] = true
-			having[d.name]++
+// labels gathers the vars that could divide results into a few groups.
+type labels struct {
+	results int
+	// values has each such var's value by the number of the result, from 0.
+	values   map[string]map[int]string
+	freeForm map[string]bool
+}
+
+func newLabels() *labels {
+	return &labels{values: map[string]map[int]string{}, freeForm: map[string]bool{}}
+}
+
+func (l *labels) add(r result) {
+	for _, d := range r.details {
+		if l.freeForm[d.name] || d.isList || d.isLead() || !finding.IsLabel(d.items[0]) {
+			l.freeForm[d.name] = true
+			delete(l.values, d.name)
+			continue
 		}
-	}
-	maps.DeleteFunc(values, func(name string, distinct map[string]bool) bool {
-		return freeForm[name] || len(distinct) > maxGroups || 2*having[name] < len(results)
-	})
-	// A var of any other name must repeat its values to qualify.
-	for _, name := range finding.UsualNames() {
-		if values[name] != nil {
-			return name
+		if l.values[d.name] == nil {
+			l.values[d.name] = map[int]string{}
 		}
+		l.values[d.name][l.results] = ticket.Fold(d.items[0])
 	}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if distinct := len(values[name]); distinct > 1 && distinct < having[name] {
+	l.results++
+}
+
+// verdict picks the var that is most like one, or none.
+func (l *labels) verdict() string {
+	usual := finding.UsualNames()
+	for _, name := range append(usual, slices.Sorted(maps.Keys(l.values))...) {
+		having, distinct := len(l.values[name]), len(slices.Compact(slices.Sorted(maps.Values(l.values[name]))))
+		// A var of any other name must repeat its values to qualify.
+		likely := slices.Contains(usual, name) || distinct > 1 && distinct < having
+		if likely && having > 0 && 2*having >= l.results && distinct <= maxGroups {
 			return name
 		}
 	}
 	return ""
+}
+
+func groupingVar(results ...result) string {
+	found := newLabels()
+	for _, r := range results {
+		found.add(r)
+	}
+	return found.verdict()
 }
 
 func groupResults(results []result, by string) []group {
@@ -83,10 +99,14 @@ func groupResults(results []result, by string) []group {
 	for _, g := range groups {
 		slices.SortStableFunc(g.results, func(a, b result) int { return cmp.Compare(b.brokenRules(), a.brokenRules()) })
 	}
+	sortGroups(groups)
+	return groups
+}
+
+func sortGroups(groups []group) {
 	// Between two answers to a question of unknown bearing, yes comes first.
 	late := map[string]int{"no": 1}
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(a.urgency, b.urgency), late[a.value]-late[b.value]) })
-	return groups
 }
 
 func (r result) brokenRules() (count int) {
@@ -113,18 +133,22 @@ type ruleCount struct {
 	Keys []string `json:"keys"`
 }
 
-// countRules takes in failed and unfinished tickets too: their checks ran before the model was called.
-func countRules(tickets []protocol.TicketView) []ruleCount {
-	keys := map[string][]string{}
-	for _, t := range tickets {
-		for _, raw := range t.Vars {
-			for _, problem := range brokenRules(raw) {
-				if known := keys[problem.Rule]; len(known) == 0 || known[len(known)-1] != t.Key {
-					keys[problem.Rule] = append(known, t.Key)
-				}
+// ruleKeys has the keys of the tickets that break each rule.
+type ruleKeys map[string][]string
+
+// add takes failed and unfinished tickets too: their checks ran before the model was called.
+func (keys ruleKeys) add(t protocol.TicketView) {
+	for _, raw := range t.Vars {
+		for _, problem := range brokenRules(raw) {
+			if known := keys[problem.Rule]; len(known) == 0 || known[len(known)-1] != t.Key {
+				keys[problem.Rule] = append(known, t.Key)
 			}
 		}
 	}
+}
+
+// counts has the most broken rule first.
+func (keys ruleKeys) counts() []ruleCount {
 	counts := []ruleCount{}
 	for _, rule := range slices.Sorted(maps.Keys(keys)) {
 		counts = append(counts, ruleCount{rule, keys[rule]})

@@ -199,7 +199,7 @@ func (p *page) addGroup(r Report, g group) {
 }
 
 func newCard(r result) card {
-	c := card{Ticket: linkTo(r.TicketView), Caveat: r.caveat(), Prose: r.prose, Beside: r.beside, Source: r.source()}
+	c := card{Ticket: linkTo(*r.TicketView), Caveat: r.caveat(), Prose: r.prose, Beside: r.beside, Source: r.source()}
 	c.IsNew = r.Changes != nil && len(r.Changes.New) > 0
 	for i, d := range r.details {
 		if i == 0 && d.isLead() {

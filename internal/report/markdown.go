@@ -107,7 +107,7 @@ func (m markdown) writeGroup(g group) {
 			quiet = append(quiet, r.Key)
 			continue
 		}
-		m.block("%s %s", heading, ticketName(r.TicketView))
+		m.block("%s %s", heading, ticketName(*r.TicketView))
 		m.writeResult(r)
 	}
 	if len(quiet) > 0 && !m.DryRun {

@@ -25,8 +25,8 @@ type Section struct {
 
 // OutlineOf puts a ticket's result into words as the reports do.
 func OutlineOf(t protocol.TicketView) Outline {
-	r := newResult(t)
-	outline, verdict := Outline{Prose: r.prose, Beside: r.beside}, groupingVar([]result{r})
+	r := newResult(&t)
+	outline, verdict := Outline{Prose: r.prose, Beside: r.beside}, groupingVar(r)
 	for _, d := range r.details {
 		section := Section{Items: d.items, IsList: d.isList}
 		if !d.isLead() {

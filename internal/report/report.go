@@ -50,13 +50,15 @@ const Program = "agentfleet"
 func New(batch protocol.BatchView, program string) Report {
 	batch.Tickets = slices.Clone(batch.Tickets)
 	var results []result
+	rules := ruleKeys{}
 	for i, t := range batch.Tickets {
 		batch.Tickets[i] = withoutPlaceholders(t, batch.DryRun)
+		rules.add(batch.Tickets[i])
 		if t.Status.Answered() {
-			results = append(results, newResult(batch.Tickets[i]))
+			results = append(results, newResult(&batch.Tickets[i]))
 		}
 	}
-	r := Report{BatchView: batch, groupedBy: groupingVar(results), rules: countRules(batch.Tickets), failures: groupFailures(batch.Tickets)}
+	r := Report{BatchView: batch, groupedBy: groupingVar(results...), rules: rules.counts(), failures: groupFailures(batch.Tickets)}
 	r.groups, r.program = groupResults(results, r.groupedBy), program
 	for i, g := range r.groups {
 		if r.DryRun && g.value == "" {
@@ -69,8 +71,8 @@ func New(batch protocol.BatchView, program string) Report {
 func (r Report) command(words ...string) string { return r.program + " " + strings.Join(words, " ") }
 
 func withoutPlaceholders(t protocol.TicketView, dryRun bool) protocol.TicketView {
-	if t.Vars = t.RealVars(); dryRun && !t.Reused() {
-		t.Output, t.Digest = "", ""
+	if dryRun && !t.Reused() {
+		t.Vars, t.Output, t.Digest = t.RealVars(), "", ""
 	}
 	return t
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -130,6 +131,20 @@ func TestGrouping(t *testing.T) {
 		if got := strings.Join(words, " "); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.vars, got, c.want)
 		}
+	}
+}
+
+func TestADigestGroupsAsTheReportDoes(t *testing.T) {
+	batch := nightly()
+	batch.Tickets = append(batch.Tickets, answered("APP-8", "", `{}`))
+	const want = "{[{Blocked bad [APP-3]} {Needs work warn [APP-2 APP-4]} {No verdict plain [APP-8]} {Ready good [APP-1]}] " +
+		"[{New bad [APP-3 APP-4]} {Still open warn [APP-2]} {Fixed good [APP-1]}] " +
+		"[{No owner warn [APP-2 APP-4]} {No acceptance criteria warn [APP-4]}] [{step assess: the provider answered 500 bad [APP-5]}]}"
+	if got := fmt.Sprint(report.DigestOf(slices.Values(batch.Tickets), false)); got != want {
+		t.Errorf("got %s", got)
+	}
+	if dry := report.DigestOf(slices.Values(dryRun().Tickets), true); len(dry.Verdicts) != 0 || len(dry.Rules) != 2 {
+		t.Errorf("of a dry run, got %v", dry)
 	}
 }
 

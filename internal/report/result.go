@@ -15,7 +15,7 @@ import (
 
 // result is what one answered ticket has to say.
 type result struct {
-	protocol.TicketView
+	*protocol.TicketView
 	// details holds the vars that are not empty, in reading order.
 	details []detail
 	// prose is the output, unless that only repeats the vars.
@@ -63,7 +63,7 @@ func (d detail) rank() int {
 	return 2
 }
 
-func newResult(t protocol.TicketView) result {
+func newResult(t *protocol.TicketView) result {
 	r := result{TicketView: t}
 	for _, name := range slices.Sorted(maps.Keys(t.Vars)) {
 		if d := newDetail(name, t.Vars[name]); len(d.items) > 0 {
@@ -81,7 +81,7 @@ func newResult(t protocol.TicketView) result {
 	return r
 }
 
-func repeatsVars(t protocol.TicketView) bool {
+func repeatsVars(t *protocol.TicketView) bool {
 	var fields protocol.Vars
 	if json.Unmarshal([]byte(t.Output), &fields) != nil {
 		return false

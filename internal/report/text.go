@@ -127,7 +127,7 @@ func (t text) writeGroup(g group, most int, writeResult func(result)) {
 	}
 	t.heading(fmt.Sprintf("%s (%s)", g.label, phrase.Number(len(worthShowing))))
 	for _, r := range worthShowing[:min(len(worthShowing), most)] {
-		t.writeName(r.TicketView)
+		t.writeName(*r.TicketView)
 		if caveat := r.caveat(); caveat != "" {
 			t.brief(2, 1, caveat)
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -126,8 +127,10 @@ func TestPagesCoverEveryTicketOnce(t *testing.T) {
 	}
 	batch, err := f.client().SubmitBatch(t.Context(), protocol.BatchRequest{Submission: protocol.Submission{Agent: "helper"}}, tickets)
 	check(t, err)
-	batch, err = f.client().Batch(t.Context(), batch.ID)
-	check(t, err)
+	batch = decoded[protocol.BatchView](t, f.call("GET /v1/batches/"+batch.ID, nil), http.StatusOK)
+	if fetched, err := f.client().Batch(t.Context(), batch.ID); err != nil || !reflect.DeepEqual(fetched.Tickets, batch.Tickets) {
+		t.Errorf("the client got %d tickets, %v", len(fetched.Tickets), err)
+	}
 
 	var paged []protocol.TicketView
 	for next := "/v1/batches/" + batch.ID + "/tickets?limit=400"; next != ""; {

@@ -125,11 +125,6 @@ func (v *visit) chosenTickets(batch protocol.BatchView, filter ticketFilter) (ti
 	return tickets, len(positions), nil
 }
 
-func (s *Site) withTickets(ctx context.Context, batch protocol.BatchView) (_ protocol.BatchView, err error) {
-	batch.Tickets, err = s.Dispatcher.BatchTickets(ctx, batch.ID, protocol.Page{Limit: batch.Counts.Total})
-	return batch, err
-}
-
 func (v *visit) report() error {
 	batch, err := v.site.Dispatcher.GetBatch(v.Context(), v.PathValue("id"))
 	if err != nil {
@@ -140,7 +135,7 @@ func (v *visit) report() error {
 	if err != nil {
 		return invalid(err)
 	}
-	if batch, err = v.site.withTickets(v.Context(), batch); err != nil {
+	if batch.Tickets, err = v.site.Dispatcher.BatchTickets(v.Context(), batch.ID, protocol.Page{Limit: batch.Counts.Total}); err != nil {
 		return err
 	}
 	v.download(name)

@@ -21,6 +21,7 @@ const (
 	restFactor = 4
 	// digestLife bounds the age of a digest whose unfinished batch changed and came back to the same figures.
 	digestLife   = time.Minute
+	digestChunk  = 100
 	keptDigests  = 8
 	shownTallies = 30
 )
@@ -94,25 +95,43 @@ func (s *Site) digestOf(ctx context.Context, batch protocol.BatchView) (*digest,
 			return kept, nil
 		}
 	}
-	start := time.Now()
 	// A browser that gives up on a very large batch asks again, and then finds the reading done.
-	batch, err := s.withTickets(context.WithoutCancel(ctx), batch)
+	fresh, err := s.readDigest(context.WithoutCancel(ctx), batch)
 	if err != nil {
 		return nil, err
 	}
-	fresh, tallies := &digest{of: now}, report.DigestOf(batch)
-	for _, t := range batch.Tickets {
-		if !t.Status.Ended() {
-			t.Status = protocol.Pending
-		}
-		fresh.rows = append(fresh.rows, digestRow{key: t.Key, folded: ticket.Fold(t.Key + " " + t.Title), status: t.Status})
-	}
-	fresh.add("Verdicts", tallies.Verdicts)
-	fresh.add("Since the last scan", tallies.Changes)
-	fresh.add("Rule checks", tallies.Rules)
-	fresh.add("Failures", tallies.Failures)
-	fresh.readAt, fresh.took, slot.digest = time.Now(), time.Since(start), fresh
+	fresh.of, slot.digest = now, fresh
 	return fresh, nil
+}
+
+// readDigest holds only a chunk of the tickets at a time.
+func (s *Site) readDigest(ctx context.Context, batch protocol.BatchView) (_ *digest, err error) {
+	d, start := &digest{}, time.Now()
+	tallies := report.DigestOf(func(yield func(protocol.TicketView) bool) {
+		for offset := 0; offset < batch.Counts.Total && err == nil; offset += digestChunk {
+			var chunk []protocol.TicketView
+			chunk, err = s.Dispatcher.BatchTickets(ctx, batch.ID, protocol.Page{Offset: offset, Limit: digestChunk})
+			for _, t := range chunk {
+				if d.rows = append(d.rows, rowOf(t)); !yield(t) {
+					return
+				}
+			}
+		}
+	}, batch.DryRun)
+	d.add("Verdicts", tallies.Verdicts)
+	d.add("Since the last scan", tallies.Changes)
+	d.add("Rule checks", tallies.Rules)
+	d.add("Failures", tallies.Failures)
+	d.readAt, d.took = time.Now(), time.Since(start)
+	return d, err
+}
+
+// rowOf has the status under which a batch counts the ticket.
+func rowOf(t protocol.TicketView) digestRow {
+	if !t.Status.Ended() {
+		t.Status = protocol.Pending
+	}
+	return digestRow{key: t.Key, folded: ticket.Fold(t.Key + " " + t.Title), status: t.Status}
 }
 
 func (d *digest) add(title string, tallies []report.Tally) {
