@@ -75,7 +75,7 @@ linters:
             - {pkg: agentfleet/worker, desc: workers and dispatchers meet only in the store and the queue}
             - {pkg: agentfleet/server, desc: the dispatcher is below the server}
         product:
-          files: ["$all", "!$test", "!${base-path}/e2e/**"]
+          files: ["$all", "!$test", "!${base-path}/e2e/**", "!${base-path}/bench/**"]
           deny:
             - {pkg: agentfleet/e2e, desc: the test rig stays out of the product}
     errcheck:
@@ -111,8 +111,8 @@ linters:
     presets:
       - std-error-handling # Close, Flush and Remove on the way out.
     rules:
-      # Tests run programs, hold made-up credentials and call loopback servers on purpose.
-      - path: (_test\.go$|^e2e/)
+      # Tests and the benchmark run programs, hold made-up credentials and call loopback servers on purpose.
+      - path: (_test\.go$|^e2e/|^bench/)
         linters: [gosec, noctx]
       # A scenario reads best from top to bottom, and its helpers often have one caller.
       - path: _test\.go$

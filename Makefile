@@ -10,12 +10,15 @@ CHECKED := $(WITH_TOOLS) GOFLAGS="$(shell go env GOFLAGS) -race$(if $(CHART), -t
 
 PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
+# Runs a command on PACKAGES. If that is all of them, it runs on the benchmark's module too.
+on-packages = $(1) $(PACKAGES)$(if $(filter ./...,$(PACKAGES)), && cd bench && $(1) ./...)
 
 .DEFAULT_GOAL := help
-.PHONY: help build install dist chart-tools demo scan test simulate llama chaos measure-cost vet lint fmt ci redis-server golangci-lint mcp-servers prometheus chromium
+FETCHED := redis-server golangci-lint mcp-servers prometheus chromium postgres temporal
+.PHONY: help build install dist demo scan test simulate chaos measure-cost bench llama vet lint fmt ci chart-tools $(FETCHED)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/agentfleet
 	go build -o bin/agentfleet ./cmd/agentfleet
@@ -34,7 +37,7 @@ scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
 
 # The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
 test: chart-tools redis-server mcp-servers prometheus chromium ## Run the tests with the race detector, on real Redis, NATS, Prometheus, MCP servers and Chromium
-	$(CHECKED) go test -race -vet=off $(PACKAGES)
+	$(call on-packages,$(CHECKED) go test -vet=off)
 	@test -n "$(CHART)" || echo "NOT RUN: the Helm chart's tests. They need Linux, with micromamba or with helm, kube-apiserver and etcd." >&2
 
 simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
@@ -47,25 +50,31 @@ measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets
 	go test -count=1 -v -run Limits ./internal/budget
 	$(WITH_TOOLS) go test -timeout=1h -v -run '^$$' -bench . -benchtime 1x ./e2e/cost
 
+bench: build redis-server postgres temporal ## Measure speed and memory beside DBOS and Temporal, on Linux; BENCH="-only agentfleet -rounds 1" narrows it
+	go build -C bench -o ../bin/bench .
+	@export $(WITH_TOOLS) && PATH="$(TOOLS)/postgres/bin:$(TOOLS)/temporal/bin:$$PATH" && \
+		redis-server --version && postgres --version && temporal --version && \
+		exec bin/bench -binary bin/agentfleet $(BENCH)
+
 llama: ## Run the router example against a running llama-server: LLAMA_URL=http://127.0.0.1:8080
 	@test -n "$(LLAMA_URL)" || { echo "Start llama-server and name it: make llama LLAMA_URL=http://127.0.0.1:8080" >&2; exit 2; }
 	@$(MAKE) --no-print-directory build
 	go run ./e2e/llama -url "$(LLAMA_URL)"
 
 vet: ## Run go vet
-	$(CHECKED) go vet $(PACKAGES)
+	$(call on-packages,$(CHECKED) go vet)
 
 # A cache shared with another checkout replays that one's paths, which the exclusions then miss.
 lint: golangci-lint ## Run golangci-lint, which checks formatting too
-	$(CHECKED) GOLANGCI_LINT_CACHE="$(TOOLS)/lint-cache" golangci-lint run $(PACKAGES)
+	$(call on-packages,$(CHECKED) GOLANGCI_LINT_CACHE="$(TOOLS)/lint-cache" golangci-lint run)
 
 fmt: golangci-lint ## Format the code
-	$(WITH_TOOLS) golangci-lint fmt $(PACKAGES)
+	$(call on-packages,$(WITH_TOOLS) golangci-lint fmt)
 
 ci: ## Run all that CI runs
 	.ci/run
 
-redis-server golangci-lint mcp-servers prometheus chromium:
+$(FETCHED):
 	@$(WITH_TOOLS) sh .ci/get-tool $@ "$(TOOLS)"
 
 chart-tools:

@@ -1,49 +1,102 @@
-// Bench measures agentfleet beside other durable engines.
+// Bench measures agentfleet beside other durable engines, and against its own targets. Run it with
+// make bench, which gets the programs that it needs. docs/performance.md has the method.
 package main
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
+	"fmt"
 	"log"
+	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"agentfleet/bench/fleet"
 	"agentfleet/bench/measure"
-	"agentfleet/bench/work"
+	"agentfleet/bench/peer"
+	"agentfleet/bench/report"
 	"agentfleet/e2e/rig"
 )
 
 func main() {
-	binary := flag.String("binary", "../bin/agentfleet", "the agentfleet to measure")
-	only := flag.String("only", "agentfleet,agentfleet_embedded", "the systems to run")
-	rounds := flag.Int("rounds", 3, "how often to run each")
-	runs := flag.Int("runs", 0, "runs in a round")
-	flag.Parse()
-	path, err := filepath.Abs(*binary)
-	if err != nil {
+	log.SetFlags(log.Ltime)
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
-	for range *rounds {
-		for _, system := range fleet.Binary(path).Systems() {
-			if !slices.Contains(strings.Split(*only, ","), system.Name) {
+}
+
+func run() error {
+	binary := flag.String("binary", "../bin/agentfleet", "the `PATH` of the agentfleet to measure")
+	only := flag.String("only", "", "run only these `PARTS`, with commas between: "+strings.Join(names(allParts("", 0)), ", "))
+	rounds := flag.Int("rounds", 5, "how many times the systems take their turn")
+	runs := flag.Int("runs", 0, "the runs in each system's timed batch (default: some seconds' worth)")
+	flag.Parse()
+	if flag.NArg() > 0 || *rounds < 1 || *runs < 0 {
+		return errors.New("give only flags, with counts above zero; -help lists them")
+	}
+	path, err := filepath.Abs(*binary)
+	if err != nil {
+		return err
+	}
+	parts, err := choose(allParts(fleet.Binary(path), *runs), *only)
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the program at once, and the rig then clears up after it.
+	context.AfterFunc(ctx, stop)
+
+	var figures report.Figures
+	for round := 1; round <= *rounds; round++ {
+		for _, part := range parts {
+			if part.Once && round < *rounds {
 				continue
 			}
-			err := measure.Trial(context.Background(), func(tb rig.TB) {
-				engine := system.Start(tb)
-				inputs := work.Inputs(cmp.Or(*runs, system.Runs))
-				engine.Batch(work.Inputs(work.InFlight))
-				var outputs func() []string
-				cost := measure.Time(tb, func() { outputs = engine.Batch(inputs) })
-				rig.Must(tb, work.Check(inputs, outputs()))
-				steps := float64(len(inputs) * work.Steps)
-				log.Printf("%s: %.0f steps/s, %.3f CPU ms a step", system.Label(), steps/cost.Elapsed.Seconds(), 1000*cost.CPU.Seconds()/steps)
-			})
-			if err != nil {
-				log.Fatal(err)
+			log.Printf("== %s, round %d of %d", report.Label(part.Name), round, *rounds)
+			if err := measure.Trial(ctx, func(tb rig.TB) { part.Run(tb, &figures) }); err != nil {
+				return fmt.Errorf("%s: %w", report.Label(part.Name), err)
 			}
 		}
 	}
+	return figures.Write(os.Stdout)
+}
+
+func allParts(binary fleet.Binary, runs int) []measure.Part {
+	var parts []measure.Part
+	for _, system := range slices.Concat(binary.Systems(), peer.Systems) {
+		system.Runs = cmp.Or(runs, system.Runs)
+		parts = append(parts, measure.System(system))
+	}
+	return append(parts, binary.Parts()...)
+}
+
+func choose(parts []measure.Part, list string) ([]measure.Part, error) {
+	if list == "" {
+		return parts, nil
+	}
+	known := names(parts)
+	var chosen []measure.Part
+	for name := range strings.SplitSeq(list, ",") {
+		at := slices.Index(known, strings.TrimSpace(name))
+		if at < 0 {
+			return nil, fmt.Errorf("there is no part %q; -only takes %s", name, strings.Join(known, ", "))
+		}
+		chosen = append(chosen, parts[at])
+	}
+	return chosen, nil
+}
+
+func names(parts []measure.Part) []string {
+	names := make([]string, len(parts))
+	for i, part := range parts {
+		names[i] = part.Name
+	}
+	return names
 }

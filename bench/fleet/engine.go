@@ -3,19 +3,24 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"agentfleet/bench/report"
 	"agentfleet/bench/work"
 	"agentfleet/e2e/cluster"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
-	"agentfleet/server/api"
 )
 
 // Binary is the path of the agentfleet to measure.
 type Binary string
+
+const pollGap = 20 * time.Millisecond
+
+var ampleCap = new(10_000 * protocol.Dollar)
 
 // A tool pipeline has to begin with a tool, and ticket.lint with every rule off does next to nothing.
 var workspace = map[string]string{
@@ -33,6 +38,8 @@ var workspace = map[string]string{
   - {name: two, tool: stamp, params: {text: "${steps.one.output}"}}
   - {name: three, tool: stamp, params: {text: "${steps.two.output}"}}
 `,
+	"pipelines/echo.yaml": `steps: [{agent: assistant, input: "${ticket.description}"}]`,
+	"agents/looper.yaml":  `{system_prompt: Call the tool., tools: [stamp], max_iterations: 1000, max_tool_calls: 1000}`,
 }
 
 // Systems are agentfleet serve on Redis and NATS, and with no servers.
@@ -45,8 +52,8 @@ func (b Binary) Systems() []work.System {
 		}
 	}
 	return []work.System{
-		{Name: "agentfleet", Runs: 5000, Start: serve(false)},
-		{Name: "agentfleet_embedded", Runs: 5000, Start: serve(true)},
+		{Name: report.Agentfleet, Runs: 5000, Start: serve(false)},
+		{Name: report.Embedded, Runs: 5000, Start: serve(true)},
 	}
 }
 
@@ -63,39 +70,59 @@ func (b Binary) start(tb rig.TB, options cluster.Options) engine {
 	return engine{cluster.Start(tb, options), tb}
 }
 
+// stop frees the machine for the next fleet of the same part.
+func (e engine) stop() {
+	for _, node := range slices.Concat(e.Dispatchers, e.Workers) {
+		node.Kill()
+	}
+	e.Redis.Kill()
+	e.NATS.Kill()
+}
+
 func (e engine) Batch(inputs []string) func() []string {
-	id := e.submit("stamps", inputs, work.InFlight)
-	e.await(id)
+	id := e.complete("stamps", inputs, work.InFlight)
 	return func() []string { return e.outputs(id) }
 }
 
-func (e engine) Single(input string) string {
-	id := e.SubmitRun(protocol.RunRequest{
-		Submission: protocol.Submission{Name: "stamps"},
+func (e engine) Single(input string) string { return e.single("stamps", input) }
+
+func (e engine) single(name, input string) string {
+	return e.output(e.SubmitRun(protocol.RunRequest{
+		Submission: protocol.Submission{Name: name, MaxCost: ampleCap},
 		Ticket:     &protocol.Ticket{Key: "T-1", Title: "A ticket", Description: input},
-	})
-	rig.Must(e.tb, e.Client().Watch(e.tb.Context(), api.Run, id, unheeded{}))
-	return e.AwaitRun(id).Output
+	}))
 }
 
-type unheeded struct{}
+// output waits for a run to complete. It sleeps first, since asking would hold up a short run.
+func (e engine) output(id string) string {
+	time.Sleep(pollGap)
+	run := e.AwaitRun(id)
+	if run.Status != protocol.Completed {
+		e.tb.Fatalf("run %s is %s with the error %q and the pause %+v", id, run.Status, run.Error, run.Pause)
+	}
+	return run.Output
+}
 
-func (unheeded) Transition(protocol.Event)  {}
-func (unheeded) Progress(protocol.Progress) {}
+// complete runs a batch and returns its id.
+func (e engine) complete(name string, inputs []string, concurrency int) string {
+	id := e.submit(name, inputs, concurrency)
+	e.await(id)
+	return id
+}
 
 func (e engine) submit(name string, inputs []string, concurrency int) string {
 	tickets := cluster.Tickets(len(inputs))
 	for i, input := range inputs {
 		tickets[i].Description = input
 	}
-	submission := protocol.Submission{Name: name, MaxCost: new(10_000 * protocol.Dollar)}
+	submission := protocol.Submission{Name: name, MaxCost: ampleCap}
 	return e.SubmitBatch(protocol.BatchRequest{Submission: submission, Concurrency: concurrency}, tickets)
 }
 
 // await returns once every ticket of the latest batch has completed. It asks for itself, since the
 // event stream of a long batch can be a quarter of a second late.
 func (e engine) await(id string) {
-	for client := e.Client(); ; time.Sleep(20 * time.Millisecond) {
+	for client := e.Client(); ; time.Sleep(pollGap) {
 		latest, err := client.Batches(e.tb.Context(), 1)
 		rig.Must(e.tb, err)
 		switch batch := latest[0]; {
@@ -116,4 +143,10 @@ func (e engine) outputs(id string) []string {
 		outputs[i] = ticket.Output
 	}
 	return outputs
+}
+
+func (e engine) checkEchoes(id string, inputs []string) {
+	if !slices.Equal(e.outputs(id), inputs) {
+		e.tb.Fatalf("the outputs of batch %s are not the provider's answers", id)
+	}
 }

@@ -31,19 +31,9 @@ type Engine interface {
 // System is an engine that can be started, on servers of its own.
 type System struct {
 	Name string
-	// Caveat is printed wherever the name is.
-	Caveat string
 	// Runs is how many keep it busy for some seconds.
 	Runs  int
 	Start func(rig.TB) Engine
-}
-
-// Label is the system's name for people.
-func (s System) Label() string {
-	if s.Caveat == "" {
-		return s.Name
-	}
-	return s.Name + " (" + s.Caveat + ")"
 }
 
 // Inputs returns texts that differ from one another and compress badly, the same ones at each call.

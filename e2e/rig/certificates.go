@@ -29,7 +29,7 @@ func NewCertificates(tb TB) *Certificates {
 	}, nil, nil)
 	leaf, key := sign(tb, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "rig"},
-		IPAddresses: []net.IP{net.ParseIP(loopback)},
+		IPAddresses: []net.IP{net.ParseIP(Loopback)},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, authority, authorityKey)
 	keyBytes, err := x509.MarshalPKCS8PrivateKey(key)

@@ -76,7 +76,7 @@ type NATS struct {
 func StartNATS(tb TB, options NATSOptions) *NATS {
 	tb.Helper()
 	dir, address := Dir(tb), Address(tb)
-	n := &NATS{Address: address, Name: "nats-" + port(address), tb: tb, options: options, store: filepath.Join(dir, "store")}
+	n := &NATS{Address: address, Name: "nats-" + Port(address), tb: tb, options: options, store: filepath.Join(dir, "store")}
 	lines := []string{fmt.Sprintf("listen: %q\nserver_name: %q\njetstream: {store_dir: %q}", address, n.Name, n.store)}
 	if options.User != "" {
 		lines = append(lines, fmt.Sprintf("authorization: {user: %q, password: %q}", options.User, options.Password))

@@ -47,12 +47,12 @@ func StartRedis(tb TB, options RedisOptions) *Redis {
 func newRedis(tb TB, address string, options RedisOptions, config []string) *Redis {
 	tb.Helper()
 	dir := Dir(tb)
-	lines := []string{"bind " + loopback, "port " + port(address), fmt.Sprintf("dir %q", dir)}
+	lines := []string{"bind " + Loopback, "port " + Port(address), fmt.Sprintf("dir %q", dir)}
 	if options.Password != "" {
 		lines = append(lines, fmt.Sprintf("requirepass %q", options.Password))
 	}
 	if c := options.TLS; c != nil {
-		lines = append(lines, "port 0", "tls-port "+port(address), "tls-replication yes",
+		lines = append(lines, "port 0", "tls-port "+Port(address), "tls-replication yes",
 			fmt.Sprintf("tls-ca-cert-file %q\ntls-cert-file %q\ntls-key-file %q", c.CAFile, c.CertFile, c.KeyFile))
 	}
 	file := writeFile(tb, dir, "redis.conf", strings.Join(append(lines, config...), "\n")+"\n")
@@ -111,11 +111,11 @@ func (r *Redis) Try(args ...any) (string, error) {
 func (r *Redis) StartReplica() *Redis {
 	r.tb.Helper()
 	options := r.options
-	options.Config = append([]string{"replicaof " + loopback + " " + port(r.Address)}, options.Config...)
+	options.Config = append([]string{"replicaof " + Loopback + " " + Port(r.Address)}, options.Config...)
 	replica := StartRedis(r.tb, options)
 	Eventually(r.tb, "the replica to catch up", func() bool {
 		return strings.Contains(replica.Do("INFO", "replication"), "master_link_status:up") &&
-			strings.Contains(r.Do("INFO", "replication"), "port="+port(replica.Address)+",state=online")
+			strings.Contains(r.Do("INFO", "replication"), "port="+Port(replica.Address)+",state=online")
 	})
 	return replica
 }

@@ -30,7 +30,8 @@ type TB interface {
 // Patience is how long a wait may take. It is generous, since only a failing test sits it out.
 const Patience = time.Minute
 
-const loopback = "127.0.0.1"
+// Loopback is the host of every Address.
+const Loopback = "127.0.0.1"
 
 // Eventually waits until the condition holds. what completes "gave up waiting for".
 func Eventually(tb TB, what string, holds func() bool) {
@@ -59,7 +60,7 @@ func Address(tb TB) string {
 	const lowest, count = 12_000, 14_000
 	var err error
 	for range 1000 {
-		address := net.JoinHostPort(loopback, strconv.Itoa(lowest+rand.IntN(count)))
+		address := net.JoinHostPort(Loopback, strconv.Itoa(lowest+rand.IntN(count)))
 		var claim net.PacketConn
 		if claim, err = net.ListenPacket("udp", address); err != nil {
 			continue
@@ -77,7 +78,8 @@ func Address(tb TB) string {
 	return ""
 }
 
-func port(address string) string {
+// Port is that of an Address.
+func Port(address string) string {
 	_, port, _ := net.SplitHostPort(address)
 	return port
 }

@@ -43,7 +43,7 @@ func StartRedisGroup(tb TB, options RedisOptions) *RedisGroup {
 // sentinelConfig introduces the Sentinels to each other, which would take them seconds.
 func (g *RedisGroup) sentinelConfig(self int, addresses []string) []string {
 	lines := []string{
-		fmt.Sprintf("sentinel monitor %s %s %s 2", primaryName, loopback, port(g.Servers[0].Address)),
+		fmt.Sprintf("sentinel monitor %s %s %s 2", primaryName, Loopback, Port(g.Servers[0].Address)),
 		"sentinel down-after-milliseconds " + primaryName + " 1000",
 		"sentinel failover-timeout " + primaryName + " 3000",
 	}
@@ -54,7 +54,7 @@ func (g *RedisGroup) sentinelConfig(self int, addresses []string) []string {
 		if i == self {
 			lines = append(lines, fmt.Sprintf("sentinel myid %040d", i+1))
 		} else {
-			lines = append(lines, fmt.Sprintf("sentinel known-sentinel %s %s %s %040d", primaryName, loopback, port(address), i+1))
+			lines = append(lines, fmt.Sprintf("sentinel known-sentinel %s %s %s %040d", primaryName, Loopback, Port(address), i+1))
 		}
 	}
 	return lines
@@ -73,7 +73,7 @@ func (g *RedisGroup) URL() string {
 func (g *RedisGroup) Primary() *Redis {
 	g.tb.Helper()
 	place := g.Sentinels[0].Do("SENTINEL", "GET-MASTER-ADDR-BY-NAME", primaryName)
-	if strings.Contains(place, port(g.Servers[0].Address)) {
+	if strings.Contains(place, Port(g.Servers[0].Address)) {
 		return g.Servers[0]
 	}
 	return g.Servers[1]
