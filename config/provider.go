@@ -40,15 +40,13 @@ type providerEntry struct {
 
 const keyAdvice = "a key never goes in a file: put it in an environment variable, and give that variable's name as api_key_env"
 
-var (
-	providerShape = shape{
-		keys: []string{"kind", "base_url", "api_key_env", "use_max_completion_tokens"},
-		misplaced: map[string]string{
-			"api_key": keyAdvice, "key": keyAdvice, "token": keyAdvice,
-			"type": `did you mean "kind"?`, "limits": "limits go on a model", "price": "a price goes on a model",
-		},
-	}
-)
+var providerShape = shape{
+	keys: []string{"kind", "base_url", "api_key_env", "use_max_completion_tokens"},
+	misplaced: map[string]string{
+		"api_key": keyAdvice, "key": keyAdvice, "token": keyAdvice,
+		"type": `did you mean "kind"?`, "limits": "limits go on a model", "price": "a price goes on a model",
+	},
+}
 
 func readProvider(v value) providerEntry {
 	name := v.name
