@@ -3,13 +3,14 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 )
 
 var notInStepNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// StepNameOf spells the name of an agent or a tool as a step's.
-func StepNameOf(name string) string { return notInStepNames.ReplaceAllString(name, "_") }
+// StepNameOf spells the name of an agent or a tool as a step's, without the @PLUGIN/ that picks it.
+func StepNameOf(name string) string { return notInStepNames.ReplaceAllString(path.Base(name), "_") }
 
 // StepNames holds those that are taken.
 type StepNames map[string]bool

@@ -34,7 +34,7 @@ func release(ctx context.Context, folder, version string, targets []string) erro
 	if !plainVersion.MatchString(version) {
 		return fmt.Errorf("%q is no version; name one, as in make dist VERSION=0.1.0", version)
 	}
-	documents, err := readDocuments("LICENSE", "README.md", "CHANGELOG.md", "docs/*.md", "examples/sprint.csv")
+	documents, err := readDocuments("LICENSE", "README.md", "CHANGELOG.md", "docs/*", "examples/sprint.csv")
 	if err != nil {
 		return err
 	}

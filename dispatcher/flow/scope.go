@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -50,7 +51,30 @@ func (s Scope) Holds(condition *protocol.Condition) (bool, error) {
 	if condition.Operator == protocol.Contains {
 		return strings.Contains(value, operand), nil
 	}
-	return (value == operand) == (condition.Operator == protocol.Equals), nil
+	same := value == operand || (s.readsJSON(condition.Value) || s.readsJSON(condition.Operand)) && sameNumber(value, operand)
+	return same == (condition.Operator == protocol.Equals), nil
+}
+
+// readsJSON reports whether a template is one placeholder whose value is not text.
+func (s Scope) readsJSON(template protocol.Template) (isJSON bool) {
+	if len(template) == 1 {
+		_, isJSON = s.read(template[0])
+	}
+	return isJSON
+}
+
+// sameNumber is there because a model writes 1 and 1.0 for the same number, as it pleases.
+func sameNumber(a, b string) bool {
+	number := func(text string) (*big.Rat, bool) {
+		const longest = 400
+		if len(text) > longest || !json.Valid([]byte(text)) {
+			return nil, false
+		}
+		return new(big.Rat).SetString(text)
+	}
+	x, isX := number(a)
+	y, isY := number(b)
+	return isX && isY && x.Cmp(y) == 0
 }
 
 // params fills a tool's parameters. A string that is one placeholder and nothing else keeps the type

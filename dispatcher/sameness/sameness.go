@@ -50,7 +50,7 @@ func (h Hasher) Scan(t protocol.Ticket) *protocol.Scan {
 	// The fingerprint leaves out fields such as Updated, which a placeholder may still quote.
 	for _, path := range h.quoted {
 		for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
-			if path[0] == "fields" && (len(path) == 1 || path[1] == name) {
+			if path[0] == "fields" && (len(path) == 1 || strings.EqualFold(path[1], name)) {
 				content = append(content, name, string(t.Fields[name]))
 			}
 		}

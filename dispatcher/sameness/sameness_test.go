@@ -21,7 +21,7 @@ type night struct {
 
 func scan(t *testing.T, edits ...func(*night)) protocol.Scan {
 	t.Helper()
-	quoted := protocol.Template{{Source: protocol.SourceTicket, Path: []string{"fields", "Votes"}}}
+	quoted := protocol.Template{{Source: protocol.SourceTicket, Path: []string{"fields", "votes"}}}
 	n := night{
 		Snapshot: protocol.Snapshot{
 			Plan:    protocol.Plan{Name: "scan", Steps: []protocol.Step{{Name: "all", Members: []protocol.Step{{Name: "a", Agent: "judge", Input: quoted}}}}},
