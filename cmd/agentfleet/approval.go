@@ -35,7 +35,7 @@ func (a *app) runApprovals() *cobra.Command {
 				r, err := getResult(ctx, s, kind, args[0])
 				return append([]protocol.Approval{}, r.questions...), err
 			},
-		}.print(a, cmd)
+		}.show(a, cmd)
 	})
 }
 

@@ -46,7 +46,7 @@ func (a *app) chat() *cobra.Command {
 		case list && len(args) > 0:
 			return errors.New("--list lists all chats, and takes no AGENT")
 		case list:
-			return chats.print(a, cmd)
+			return chats.show(a, cmd)
 		}
 		c.cmd = cmd
 		return c.run(append(args, "")[0])

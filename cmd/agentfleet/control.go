@@ -45,19 +45,25 @@ func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
 	return []*cobra.Command{wait, resume, cancel, a.applyVerb(kind, example), a.decisionVerb(kind, example, true), a.decisionVerb(kind, example, false)}
 }
 
+// cancel reads the whole result only for --json, since a batch may have many tickets.
 func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
-	cancelled, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (result, error) {
+	var reached protocol.Progress
+	cancelled, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (_ result, err error) {
 		if err := s.Cancel(ctx, kind, id); err != nil {
 			return result{}, err
 		}
-		return getResult(ctx, s, kind, id)
+		if a.json {
+			return getResult(ctx, s, kind, id)
+		}
+		reached, err = s.Progress(ctx, kind, id)
+		return result{}, err
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if a.json {
+	case a.json:
 		return cancelled.printJSON(a.out)
 	}
-	a.out.Cancelled(string(kind), cancelled.progress())
+	a.out.Cancelled(string(kind), reached)
 	return nil
 }

@@ -49,7 +49,7 @@ func (a *app) jobVerb(kind api.Kind, need server.Need, cmd *cobra.Command, run f
 // follow begins the work, watches it, and prints the result.
 func (j *job) follow(need server.Need, start begin) error {
 	if j.detach {
-		need = server.DetachedWork
+		return j.leave(start)
 	}
 	session, err := j.open(j.cmd, need)
 	if err != nil {
@@ -63,10 +63,37 @@ func (j *job) follow(need server.Need, start begin) error {
 	if err != nil {
 		return err
 	}
-	if j.detach {
-		return j.printDetached(result)
-	}
 	return j.conclude(result)
+}
+
+// leave begins the work on a server, and prints its id.
+func (j *job) leave(start begin) error {
+	var id string
+	r, err := fetch(j.app, j.cmd, server.DetachedWork, func(ctx context.Context, s *server.Session) (_ result, err error) {
+		interrupted, release := onInterrupt(ctx, func() { os.Exit(exitLeft) })
+		defer release()
+		if id, err = j.begin(interrupted, s, start); err != nil || !j.json {
+			return result{}, err
+		}
+		return j.collect(ctx, s, id)
+	})
+	if err != nil {
+		return err
+	}
+	j.err.Say("To wait for it: %s", j.command("wait", id))
+	if j.json {
+		return r.printJSON(j.out)
+	}
+	j.out.Say("%s", id)
+	return nil
+}
+
+func (j *job) begin(interrupted context.Context, session *server.Session, start begin) (string, error) {
+	id, err := start(interrupted, session)
+	if err != nil && interrupted.Err() != nil {
+		return "", exitError{exitLeft, fmt.Errorf("interrupted; to see whether anything started, run: %s", j.command("list"))}
+	}
+	return id, err
 }
 
 func (j *job) await(session *server.Session, start begin) (result, error) {
@@ -81,10 +108,7 @@ func (j *job) await(session *server.Session, start begin) (result, error) {
 	})
 	defer release()
 
-	id, err := start(interrupted, session)
-	if err != nil && interrupted.Err() != nil {
-		return result{}, exitError{exitLeft, fmt.Errorf("interrupted; to see whether anything started, run: %s", j.command("list"))}
-	}
+	id, err := j.begin(interrupted, session, start)
 	if err != nil {
 		return result{}, err
 	}
@@ -92,10 +116,8 @@ func (j *job) await(session *server.Session, start begin) (result, error) {
 		farewell.Store(new(fmt.Sprintf("Left %s paused. Calls that were in flight count at their worst case, and will be made again.\n"+
 			"To go on:\n  %s", id, j.resumeCommand(ctx, session, id))))
 	}
-	if !j.detach {
-		if err := j.watch(ctx, interrupted, session, id); err != nil {
-			return result{}, err
-		}
+	if err := j.watch(ctx, interrupted, session, id); err != nil {
+		return result{}, err
 	}
 	return j.collect(ctx, session, id)
 }

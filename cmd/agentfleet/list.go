@@ -22,10 +22,10 @@ type listing[T any] struct {
 
 // verb makes a command that takes no arguments and prints the list.
 func (l listing[T]) verb(a *app, cmd *cobra.Command) *cobra.Command {
-	return a.dataVerb(cmd, func(cmd *cobra.Command, _ []string) error { return l.print(a, cmd) })
+	return a.dataVerb(cmd, func(cmd *cobra.Command, _ []string) error { return l.show(a, cmd) })
 }
 
-func (l listing[T]) print(a *app, cmd *cobra.Command) error {
+func (l listing[T]) show(a *app, cmd *cobra.Command) error {
 	items, err := fetch(a, cmd, l.need, func(ctx context.Context, s *server.Session) ([]T, error) { return l.get(s, ctx) })
 	switch {
 	case err != nil:

@@ -88,16 +88,6 @@ func (o *outcome) writeReport(progress terminal.Screen, r report.Report) error {
 	return nil
 }
 
-func (j *job) printDetached(r result) error {
-	id := r.progress().ID
-	j.err.Say("To wait for it: %s", j.command("wait", id))
-	if j.json {
-		return r.printJSON(j.out)
-	}
-	j.out.Say("%s", id)
-	return nil
-}
-
 // conclude prints the result and gives the exit code. The report goes first, as a closed pipe ends the process.
 func (j *job) conclude(r result) error {
 	arranged := sync.OnceValue(func() report.Report { return report.New(*r.batch, j.program.String()) })

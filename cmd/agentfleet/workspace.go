@@ -19,7 +19,7 @@ func (a *app) initialize() *cobra.Command {
 		Use:     "init",
 		Short:   "Write a starter workspace, leaving files that exist as they are",
 		Example: "  agentfleet init\n  agentfleet -C fleet init",
-	}, func(cmd *cobra.Command, _ []string) error {
+	}, func(*cobra.Command, []string) error {
 		files, err := config.WriteStarter(a.dir)
 		if err != nil {
 			return err

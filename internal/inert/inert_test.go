@@ -67,6 +67,10 @@ func TestMarkdownQuote(t *testing.T) {
 	})
 }
 
+func TestMarkdownCode(t *testing.T) {
+	check(t, inert.MarkdownCode, map[string]string{"a *b*\nc": "`a *b* c`", "`a``": "``` `a`` ```"})
+}
+
 func TestMarkdownLink(t *testing.T) {
 	check(t, func(address string) string { return inert.MarkdownLink("A-1", address) }, map[string]string{
 		"https://example.com/a (b)":    "[A-1](https://example.com/a%20%28b%29)",

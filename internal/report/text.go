@@ -143,11 +143,12 @@ func (t text) writeName(v protocol.TicketView) {
 }
 
 func (t text) writeGist(r result) {
-	if r.prose != "" && (len(r.details) == 0 || !r.details[0].isLead()) {
+	switch {
+	case r.prose != "" && (len(r.details) == 0 || !r.details[0].isLead()):
 		t.brief(2, 1, r.prose)
-	} else if len(r.details) > 0 {
+	case len(r.details) > 0:
 		t.brief(2, 2, r.details[0].line())
-	} else {
+	default:
 		t.writeBeside(r)
 	}
 }

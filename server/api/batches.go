@@ -152,17 +152,15 @@ func writeBatch(w io.Writer, request protocol.BatchRequest, tickets []protocol.B
 	return out.Flush()
 }
 
+const withoutTickets = "?tickets=false"
+
 // Batch gets a batch with all its tickets, a page at a time, so that its JSON is never held whole.
 func (c *Client) Batch(ctx context.Context, id string) (protocol.BatchView, error) {
-	batch, err := c.totals(ctx, id)
+	batch, err := get[protocol.BatchView](ctx, c, Batch.path(id)+withoutTickets)
 	if err == nil {
 		batch.Tickets, err = all[protocol.TicketView](ctx, c, Batch.path(id)+"/tickets")
 	}
 	return batch, err
-}
-
-func (c *Client) totals(ctx context.Context, id string) (protocol.BatchView, error) {
-	return get[protocol.BatchView](ctx, c, Batch.path(id)+"?tickets=false")
 }
 
 // Batches lists the latest batches, without their tickets.

@@ -40,3 +40,12 @@ func (c *Client) Cancel(ctx context.Context, kind Kind, id string) error {
 	_, err := exchange[protocol.Progress](ctx, c, http.MethodPost, kind.path(id)+"/cancel", nil, nil)
 	return err
 }
+
+// Progress gets how far work is, without a batch's tickets.
+func (c *Client) Progress(ctx context.Context, kind Kind, id string) (protocol.Progress, error) {
+	path := kind.path(id)
+	if kind == Batch {
+		path += withoutTickets
+	}
+	return get[protocol.Progress](ctx, c, path)
+}

@@ -61,7 +61,7 @@ func (c *Client) Writes(ctx context.Context, kind Kind, id string) ([]protocol.W
 	if kind == Run {
 		return get[[]protocol.Write](ctx, c, kind.path(id)+"/writes")
 	}
-	batch, err := c.totals(ctx, id)
+	batch, err := c.Progress(ctx, kind, id)
 	writes := []protocol.Write{}
 	for offset := 0; err == nil && offset < batch.Counts.Total; offset += maxPage {
 		var page []protocol.Write

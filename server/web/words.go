@@ -21,7 +21,7 @@ var words = template.FuncMap{
 	"whole": inert.Terminal, "isWebAddress": inert.IsWebAddress, "pathEscape": url.PathEscape, "join": strings.Join,
 	"number": phrase.Number[int], "tokens": phrase.Number[int64], "count": phrase.Count[int],
 	"ago": ago, "span": span, "milliseconds": phrase.Milliseconds, "capital": phrase.Label,
-	"add": func(a, b int) int { return a + b }, "meter": meter, "share": share, "segments": segments,
+	"meter": meter, "share": share, "segments": segments,
 }
 
 // shownBytes bounds one text on a page. Downloads have all of it.
