@@ -53,11 +53,10 @@ func firstWord(text string) (word, rest string) {
 }
 
 func (d *Dispatcher) chatPipelines(ctx context.Context, id string) (protocol.ChatReply, error) {
-	chat, err := d.store.Chat(ctx, id)
-	if err != nil {
+	if _, err := d.store.Chat(ctx, id); err != nil {
 		return protocol.ChatReply{}, err
 	}
-	return protocol.ChatReply{Pipelines: plan.Pipelines(d.config.Workspace(), d.planOptions(chat.Model, chat.DryRun))}, nil
+	return protocol.ChatReply{Pipelines: plan.Pipelines(d.config.Workspace())}, nil
 }
 
 // startTurn runs the pipeline on the text, or with none named, the chat's agent.

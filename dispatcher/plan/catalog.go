@@ -11,7 +11,7 @@ import (
 )
 
 // Pipelines lists every pipeline by name. A broken one is listed with its problems.
-func Pipelines(ws *config.Workspace, _ Options) []protocol.PipelineInfo {
+func Pipelines(ws *config.Workspace) []protocol.PipelineInfo {
 	infos := []protocol.PipelineInfo{}
 	for _, pipeline := range ws.Pipelines.All() {
 		c := newCompiler(ws)

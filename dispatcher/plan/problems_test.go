@@ -179,7 +179,7 @@ func TestABrokenFileStopsOnlyWhatNeedsIt(t *testing.T) {
 	equal(t, "counts", []int{report.Pipelines, report.Agents}, []int{5, 8})
 
 	var broken []string
-	for _, info := range plan.Pipelines(ws, env()) {
+	for _, info := range plan.Pipelines(ws) {
 		if info.Error != "" {
 			broken = append(broken, info.Name+": "+info.Error)
 		}

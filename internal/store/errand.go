@@ -48,11 +48,12 @@ type Receipt struct {
 	Life time.Duration
 }
 
-// mark notes the time under a key. Unless it is lasting, it is freed with the claims of the same age.
-func (c *change) mark(key string, lasting bool) {
+// mark notes the time under a key for its life, and no less than a claim's. A life of zero has no end.
+func (c *change) mark(key string, life time.Duration) {
 	c.set(markKey(key), bodyField, encode(c, c.now))
-	if !lasting {
-		c.index(claimsKey, markName(key), c.now)
+	if life > 0 {
+		// It is listed as a claim made so late that it is freed when its life is over.
+		c.index(claimsKey, markName(key), c.now.Add(max(life-protocol.IdempotencyKeyLife, 0)))
 	}
 }
 
@@ -76,10 +77,7 @@ func (s *Store) Receive(ctx context.Context, receipts []Receipt, errands ...prot
 	c.NewWork, c.Replicated = true, true
 	for _, receipt := range receipts {
 		c.expect(markKey(receipt.Key), bodyField, "")
-		if c.mark(receipt.Key, true); receipt.Life > 0 {
-			// It is listed as a claim made so late that it is freed when its life is over.
-			c.index(claimsKey, markName(receipt.Key), c.now.Add(max(receipt.Life-protocol.IdempotencyKeyLife, 0)))
-		}
+		c.mark(receipt.Key, receipt.Life)
 	}
 	for _, errand := range errands {
 		c.addErrand(errand)

@@ -120,7 +120,7 @@ func (p *Posting) Changed(ctx context.Context) (bool, error) {
 func (p *Posting) Decide(ctx context.Context, labels ...string) error {
 	c := newChange(p.Now())
 	for _, label := range labels {
-		c.mark(labelMark(p.run.Key, label), false)
+		c.mark(labelMark(p.run.Key, label), protocol.IdempotencyKeyLife)
 	}
 	c.expect(workKey(p.run.ID), revisionField, p.run.stored.text(revisionField))
 	return p.commit(ctx, c)

@@ -10,7 +10,7 @@ import (
 )
 
 func (h handler) listPipelines(w http.ResponseWriter, r *http.Request) error {
-	return replyPageOf(w, r, plan.Pipelines(h.Workspace(), h.Plan))
+	return replyPageOf(w, r, plan.Pipelines(h.Workspace()))
 }
 
 func (h handler) showPipeline(w http.ResponseWriter, r *http.Request) error {

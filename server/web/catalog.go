@@ -10,7 +10,7 @@ func (v *visit) agents() error {
 }
 
 func (v *visit) pipelines() error {
-	return v.render(frame{Template: "pipelines", Title: "Pipelines", Section: "pipelines"}, plan.Pipelines(v.site.Workspace(), v.site.Plan))
+	return v.render(frame{Template: "pipelines", Title: "Pipelines", Section: "pipelines"}, plan.Pipelines(v.site.Workspace()))
 }
 
 type workerRow struct {

@@ -30,7 +30,7 @@ type newBatchPage struct {
 func (v *visit) newBatch() error {
 	ws := v.site.Workspace()
 	return v.render(frame{Template: "new-batch", Title: "New batch", Section: "batches"}, newBatchPage{
-		Pipelines: plan.Pipelines(ws, v.site.Plan), Agents: plan.Agents(ws, v.site.Plan),
+		Pipelines: plan.Pipelines(ws), Agents: plan.Agents(ws, v.site.Plan),
 		Chosen: cmp.Or(v.FormValue("pipeline"), "sprint-scan"), Cap: protocol.DefaultCap.Decimal(), Once: "page:" + rand.Text(),
 	})
 }
