@@ -17,7 +17,7 @@ var Systems = []work.System{
 	{Name: report.DBOSQueued, Runs: 3000, Start: startDBOSChain},
 	{Name: "dbos_queued_by_parent", Runs: 1500, Start: startDBOSParent},
 	{Name: report.DBOSInProcess, Runs: 4000, Start: startDBOSInProcess},
-	{Name: report.Temporal, Runs: 600, Start: startTemporal},
+	{Name: report.Temporal, Runs: 500, Start: startTemporal},
 }
 
 // gcPercent is GOGC for the peers' Go code, which lets them trade memory for speed.

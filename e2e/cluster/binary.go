@@ -38,8 +38,8 @@ func Binary(tb rig.TB) string {
 	return path
 }
 
-// Raced reports whether the tests, and so the binary, have the race detector.
-func Raced() bool {
+// raced reports whether the tests, and so the binary, have the race detector.
+func raced() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
@@ -48,11 +48,11 @@ var build = sync.OnceValues(func() (string, error) {
 	if binaryDir == "" {
 		return "", errors.New("call cluster.Main from this package's TestMain")
 	}
-	if err := touchSources(); err != nil {
+	if err := listSources(); err != nil {
 		return "", err
 	}
 	path := filepath.Join(binaryDir, "agentfleet.exe")
-	compile := exec.Command("go", "build", "-o", path, fmt.Sprint("-race=", Raced()), "./cmd/agentfleet")
+	compile := exec.Command("go", "build", "-o", path, fmt.Sprint("-race=", raced()), "./cmd/agentfleet")
 	compile.Dir = repository
 	if output, err := compile.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
@@ -60,15 +60,12 @@ var build = sync.OnceValues(func() (string, error) {
 	return path, nil
 })
 
-// touchSources looks at the binary's files, since go test reuses a result until a file that the test
-// itself looked at changes.
-func touchSources() error {
-	return filepath.WalkDir(repository, func(path string, entry fs.DirEntry, err error) error {
+// listSources lists the folders that the binary is built from, since go test reuses a result until
+// something changes in a file or folder that the test itself opened.
+func listSources() error {
+	return filepath.WalkDir(repository, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name()[0] == '.' && entry.Name() != ".." {
 			return fs.SkipDir
-		}
-		if slices.Contains([]string{".go", ".yaml", ".md", ".lua", ".html", ".css", ".js"}, filepath.Ext(path)) {
-			_, _ = os.Stat(path)
 		}
 		return nil
 	})

@@ -1,5 +1,5 @@
 // Package cluster runs a fleet of real agentfleet processes for a test, on real servers and against a
-// loopback provider. A package that uses it calls Main from its TestMain.
+// loopback provider. A test package that uses it calls Main from its TestMain.
 //
 // As with the rig, call it from the test's own goroutine.
 package cluster
@@ -22,7 +22,7 @@ const Token = "cluster-token"
 
 // Options shape a fleet.
 type Options struct {
-	// Binary is the agentfleet to run; empty means the one that Binary builds.
+	// Binary is the agentfleet to run; empty means one built from this checkout.
 	Binary string
 	// Dispatchers and Workers are how many to start with; zero means none.
 	Dispatchers, Workers int
@@ -89,7 +89,7 @@ func Start(tb rig.TB, options Options) *Fleet {
 		f.Workers = append(f.Workers, f.launch("worker", nil))
 	}
 	for _, node := range slices.Concat(f.Dispatchers, f.Workers) {
-		node.AwaitReady()
+		node.awaitReady()
 	}
 	return f
 }
@@ -106,7 +106,7 @@ func (f *Fleet) AddServe(env ...string) *Node { return f.add(&f.Dispatchers, "se
 func (f *Fleet) add(list *[]*Node, role string, env []string) *Node {
 	f.tb.Helper()
 	node := f.launch(role, env)
-	node.AwaitReady()
+	node.awaitReady()
 	*list = append(*list, node)
 	return node
 }

@@ -27,28 +27,24 @@ func (f *Fleet) launch(role string, env []string) *Node {
 		n.Address = rig.Address(f.tb)
 		n.env = append([]string{"AGENTFLEET_LISTEN=" + n.Address}, env...)
 	}
-	n.Launch()
+	n.start()
 	return n
 }
 
 // Restart kills the process if it is running, and returns once a new one is ready on the same address.
 func (n *Node) Restart() {
 	n.fleet.tb.Helper()
-	n.Launch()
-	n.AwaitReady()
+	n.Kill()
+	n.start()
+	n.awaitReady()
 }
 
-// Launch is Restart without the wait.
-func (n *Node) Launch() {
+func (n *Node) start() {
 	n.fleet.tb.Helper()
-	if n.Process != nil {
-		n.Kill()
-	}
 	n.Process = n.fleet.Command(n.env, n.role)
 }
 
-// AwaitReady waits until the process says that it is ready.
-func (n *Node) AwaitReady() {
+func (n *Node) awaitReady() {
 	n.fleet.tb.Helper()
 	n.AwaitOutput("msg=ready")
 }

@@ -42,7 +42,6 @@ func TestEveryPartGivesItsFigures(t *testing.T) {
 		{report.StepsPerSecond, report.Agentfleet, 0},
 		{report.StepsPerSecond, report.Embedded, 0},
 		{report.IdleDelay, report.Agentfleet, 0},
-		{report.CPUPerStep, report.Agentfleet, 0},
 		{report.StepsPerSecond, instantAgents, 0},
 		{report.TicketBytes, "three tool steps", 1000},
 		{report.WorkerThroughput, "workers=1", 0},
@@ -78,5 +77,16 @@ func TestATrialThatEndsEarlyStopsWhatItStarted(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), end.cause) || !process.Exited() {
 			t.Errorf("after %s: the error is %v, and the process has exited: %t", end.cause, err, process.Exited())
 		}
+	}
+}
+
+func TestCPUCountsTheProcessesOfAServer(t *testing.T) {
+	cost := measure.Time(t, func() {
+		// The system ends the inner shell once it has used a second.
+		const script = `(ulimit -t 1; while :; do :; done); echo spent; exec sleep 600`
+		rig.Start(t, exec.Command("sh", "-c", script)).AwaitOutput("spent")
+	})
+	if cost.CPU < 900*time.Millisecond {
+		t.Errorf("a second's work was counted as %s", cost.CPU)
 	}
 }
