@@ -120,6 +120,16 @@ func TestARetryAddsNoWriteAndAWriteMayStillBeMeantAgain(t *testing.T) {
 	b.expectResults("post#1", "post#2", "post#3")
 }
 
+func TestACommandReadsItsArgumentsWithoutEscapesForHTML(t *testing.T) {
+	t.Parallel()
+	f := start(t, options{})
+	f.write("tools.yaml", "commands: {echo: {run: [cat]}}")
+	run := f.awaitRun(f.submit(`steps: [{name: a, tool: echo, params: {text: "${input}"}}]`, "<a> & b"), protocol.Completed)
+	if want := `{"text":"<a> & b"}`; run.Output != want {
+		t.Errorf("got %s, want %s", run.Output, want)
+	}
+}
+
 func TestAToolPipelineGoesOnWhereItsWorkerWasLost(t *testing.T) {
 	t.Parallel()
 	b := newBench(start(t, scripted(protocol.KindCompatible, modeltest.Call("chain", "{}"), lastWord)), "max_tool_calls: 3")

@@ -25,7 +25,12 @@ type journal struct {
 // sameCall is what makes two writes the same.
 type sameCall struct{ tool, arguments string }
 
-func callOf(use *protocol.ToolUse) sameCall { return sameCall{use.Tool, string(use.Arguments)} }
+// callOf escapes for HTML, since arguments may come back from the store that way.
+func callOf(use *protocol.ToolUse) sameCall {
+	var arguments bytes.Buffer
+	json.HTMLEscape(&arguments, use.Arguments)
+	return sameCall{use.Tool, arguments.String()}
+}
 
 // concluded is false for an intent, and for a use that is yet to be made.
 func concluded(use *protocol.ToolUse) bool {
@@ -123,7 +128,6 @@ func byCall(writes []protocol.ToolUse) map[sameCall][]protocol.ToolUse {
 }
 
 // canonical spells arguments one way, so that the same call is known again whatever its spacing or key order.
-// It escapes for HTML, which makes it a spelling that no encoder changes on the way through the store.
 func canonical(arguments json.RawMessage) (json.RawMessage, error) {
 	decoder := json.NewDecoder(bytes.NewReader(arguments))
 	decoder.UseNumber()
@@ -131,5 +135,5 @@ func canonical(arguments json.RawMessage) (json.RawMessage, error) {
 	if decoder.Decode(&object) != nil || object == nil || len(bytes.TrimSpace(arguments[decoder.InputOffset():])) > 0 {
 		return nil, errors.New("its arguments are cut off or are not a JSON object; send them again, whole")
 	}
-	return json.Marshal(object)
+	return protocol.PlainJSON(object)
 }

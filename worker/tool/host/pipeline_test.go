@@ -6,7 +6,9 @@ import (
 	"errors"
 	"testing"
 
+	"agentfleet/protocol"
 	"agentfleet/worker/tool"
+	"agentfleet/worker/tool/pipeline"
 )
 
 const digest = `commands:
@@ -47,6 +49,14 @@ func TestAToolPipelineKeepsTypesAndExpandsNothingTwice(t *testing.T) {
 	b.fails("text", `{}`, failed, `step wrong: there is no $prev.siad; did you mean "said"?`)
 	b.write("prs", `[{"id": 1}, {"number": 2}]`)
 	b.fails("digest", `{"channel":7}`, failed, "step ids", "item 2 of the list has no id")
+}
+
+func TestAFirstStepThatOnlyTransformsTakesTheArguments(t *testing.T) {
+	t.Parallel()
+	found := pipeline.Tool("sum", protocol.ToolPipeline{Steps: []protocol.ToolStep{{Transform: protocol.Transform{JQ: ".a + $input.b"}}}})
+	output, err := found.Run(t.Context(), toolCall(`{"a":1,"b":2}`))
+	equal(t, "error", err, nil)
+	equal(t, "output", output.Text, "3")
 }
 
 func TestAToolPipelineActsOnlyThroughItsCallerAndStopsAtAnError(t *testing.T) {
