@@ -24,27 +24,56 @@ const (
 
 // call makes one model call under a hold and saves what came of it. It returns nil if the attempt goes on.
 func (a *Attempt) call(ctx, owned context.Context, prompt []protocol.Message, answerOnly bool, tokensLeft int64) error {
-	request := model.Request{Model: a.agent.Model, Schema: a.Lease.Task.Schema, AnswerOnly: answerOnly}
-	request.Messages = make([]protocol.Message, 0, len(a.Lease.Transcript)+len(prompt)+len(a.recalled))
-	for _, entry := range a.Lease.Transcript {
-		if entry.Message != nil {
-			request.Messages = append(request.Messages, *entry.Message)
-		}
-	}
-	request.Messages = slices.Insert(append(request.Messages, prompt...), 1, a.recalled...)
+	request := a.request(prompt, answerOnly)
 	if a.Lease.Run.DryRun {
-		reply, err := a.Models.Call(owned, request)
-		if err != nil {
-			return err
-		}
-		return a.Lease.Save(ctx, append(prompt, reply.Message)...)
+		return a.rehearse(ctx, owned, request, prompt)
 	}
-
 	clock := a.timeRoom()
 	if clock.left <= 0 {
 		return clock.exceeded()
 	}
-	var err error
+	if err := a.reserve(ctx, request, prompt, tokensLeft); err != nil {
+		return err
+	}
+
+	bounded, release := clock.bound(owned)
+	start := time.Now()
+	reply, err := a.Models.Call(bounded, *request)
+	took, interruption := time.Since(start), context.Cause(bounded)
+	release()
+	fault := classOf(err, interruption)
+	if err := a.Lease.Settle(context.WithoutCancel(ctx), a.settlement(&reply, fault, took)); err != nil || fault == nil {
+		return err
+	}
+	if interruption != nil {
+		return interruption
+	}
+	return a.react(ctx, fault)
+}
+
+// request has the saved messages, and after them the prompt, which is not saved yet.
+func (a *Attempt) request(prompt []protocol.Message, answerOnly bool) *model.Request {
+	messages := make([]protocol.Message, 0, len(a.Lease.Transcript)+len(prompt)+len(a.recalled))
+	for _, entry := range a.Lease.Transcript {
+		if entry.Message != nil {
+			messages = append(messages, *entry.Message)
+		}
+	}
+	messages = slices.Insert(append(messages, prompt...), 1, a.recalled...)
+	return &model.Request{Model: a.agent.Model, Messages: messages, Schema: a.Lease.Task.Schema, AnswerOnly: answerOnly}
+}
+
+// rehearse makes a dry run's call, which needs no hold.
+func (a *Attempt) rehearse(ctx, owned context.Context, request *model.Request, prompt []protocol.Message) error {
+	reply, err := a.Models.Call(owned, *request)
+	if err != nil {
+		return err
+	}
+	return a.Lease.Save(ctx, append(prompt, reply.Message)...)
+}
+
+// reserve takes the hold, and gives the request the output limit that it covers.
+func (a *Attempt) reserve(ctx context.Context, request *model.Request, prompt []protocol.Message, tokensLeft int64) (err error) {
 	request.MaxOutputTokens, err = a.Lease.Reserve(ctx, store.Reservation{Model: request.Model, Prompt: prompt, Ask: budget.Ask{
 		Price: request.Model.Price, InputBound: request.InputBound(), MinOutput: model.MinOutputTokens,
 		MaxOutput: min(request.Model.MaxOutputTokens, max(tokensLeft, model.MinOutputTokens)),
@@ -52,23 +81,7 @@ func (a *Attempt) call(ctx, owned context.Context, prompt []protocol.Message, an
 	if over, ok := errors.AsType[*store.OverBudgetError](err); ok {
 		return &failedError{message: over.Error(), scope: over.Budget.Scope}
 	}
-	if err != nil {
-		return err
-	}
-
-	bounded, release := clock.bound(owned)
-	start := time.Now()
-	reply, err := a.Models.Call(bounded, request)
-	took, interruption := time.Since(start), context.Cause(bounded)
-	release()
-	fault := classOf(err, interruption)
-	if err := a.Lease.Settle(context.WithoutCancel(ctx), a.settlement(reply, fault, took)); err != nil || fault == nil {
-		return err
-	}
-	if interruption != nil {
-		return interruption
-	}
-	return a.react(ctx, fault)
+	return err
 }
 
 // classOf gives a call's error as a fault, or nil for a call that was answered.
@@ -86,7 +99,7 @@ func classOf(err, interruption error) *model.Error {
 	return &fault
 }
 
-func (a *Attempt) settlement(reply model.Reply, fault *model.Error, took time.Duration) store.Settlement {
+func (a *Attempt) settlement(reply *model.Reply, fault *model.Error, took time.Duration) store.Settlement {
 	settlement := store.Settlement{Price: a.agent.Model.Price, Took: took}
 	if fault == nil {
 		settlement.Reply, settlement.RequestID = &reply.Message, reply.RequestID

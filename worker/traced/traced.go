@@ -21,20 +21,29 @@ import (
 type Models struct{ model.Caller }
 
 // Call implements model.Caller.
-func (m Models) Call(ctx context.Context, request model.Request) (model.Reply, error) {
-	span := start(ctx, "chat", request.Model.ID, trace.SpanKindClient,
+func (m Models) Call(ctx context.Context, request model.Request) (reply model.Reply, err error) {
+	span := startChat(ctx, &request)
+	defer span.End()
+	reply, err = m.Caller.Call(ctx, request)
+	describe(span, &reply, err)
+	return reply, err
+}
+
+func startChat(ctx context.Context, request *model.Request) trace.Span {
+	return start(ctx, "chat", request.Model.ID, trace.SpanKindClient,
 		attribute.String("gen_ai.provider.name", request.Model.Provider.Name),
 		attribute.String("gen_ai.request.model", request.Model.ID),
 		attribute.Int64("gen_ai.request.max_tokens", request.MaxOutputTokens))
-	defer span.End()
-	reply, err := m.Caller.Call(ctx, request)
+}
+
+func describe(span trace.Span, reply *model.Reply, err error) {
 	if err != nil {
 		class := model.Fail
 		if fault, ok := errors.AsType[*model.Error](err); ok {
 			class = fault.Class
 		}
 		fail(span, string(class))
-		return reply, err
+		return
 	}
 	span.SetAttributes(attribute.StringSlice("gen_ai.response.finish_reasons", []string{string(reply.Message.Stop)}))
 	if reply.UsageKnown {
@@ -44,7 +53,6 @@ func (m Models) Call(ctx context.Context, request model.Request) (model.Reply, e
 			attribute.Int64("gen_ai.usage.cache_write.input_tokens", reply.Usage.CacheWrite),
 			attribute.Int64("gen_ai.usage.output_tokens", reply.Usage.Output))
 	}
-	return reply, nil
 }
 
 // Tools traces the uses of the tools that a tool.Finder finds.

@@ -14,29 +14,33 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 )
 
-func callAnthropic(ctx context.Context, x *exchange, p prompt) (model.Reply, error) {
+func callAnthropic(ctx context.Context, x *exchange, p *prompt) (*model.Reply, error) {
 	params, err := anthropicParams(p)
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
 	service := anthropic.NewMessageService(
 		option.WithBaseURL(p.model.Provider.BaseURL), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
 		// Without a timeout of the caller's, the SDK refuses high output limits.
 		option.WithRequestTimeout(x.timeout),
 	)
-	message, err := service.New(ctx, params)
+	message, err := service.New(ctx, *params)
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
+	return anthropicReply(message)
+}
+
+func anthropicReply(message *anthropic.Message) (*model.Reply, error) {
 	if message == nil || !message.JSON.Content.Valid() {
-		return model.Reply{}, errNoTurn
+		return nil, errNoTurn
 	}
 	turn, err := anthropicTurn(message)
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
 	usage := message.Usage
-	return model.Reply{
+	return &model.Reply{
 		Message: turn,
 		Usage: protocol.Usage{
 			Input: usage.InputTokens, CacheRead: usage.CacheReadInputTokens, CacheWrite: usage.CacheCreationInputTokens, Output: usage.OutputTokens,
@@ -61,8 +65,8 @@ func anthropicTurn(message *anthropic.Message) (protocol.Message, error) {
 	return turn, err
 }
 
-func anthropicParams(p prompt) (anthropic.MessageNewParams, error) {
-	params := anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput}
+func anthropicParams(p *prompt) (*anthropic.MessageNewParams, error) {
+	params := &anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput}
 	params.OutputConfig.Effort = anthropic.OutputConfigEffort(p.model.Effort)
 	if p.system != "" {
 		// Every ticket shares the tools and the system prompt, up to its skills and knowledge.

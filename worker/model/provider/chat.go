@@ -15,33 +15,37 @@ import (
 	"github.com/openai/openai-go/v3/shared"
 )
 
-func callChat(ctx context.Context, x *exchange, p prompt) (model.Reply, error) {
+func callChat(ctx context.Context, x *exchange, p *prompt) (*model.Reply, error) {
 	params, err := chatParams(p)
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
 	service := openai.NewChatCompletionService(openAIOptions(x)...)
-	completion, err := service.New(ctx, params)
+	completion, err := service.New(ctx, *params)
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
+	return chatReply(completion)
+}
+
+func chatReply(completion *openai.ChatCompletion) (*model.Reply, error) {
 	if completion == nil || len(completion.Choices) == 0 {
-		return model.Reply{}, errNoTurn
+		return nil, errNoTurn
 	}
-	turn, err := chatTurn(completion.Choices[0])
+	turn, err := chatTurn(&completion.Choices[0])
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
 	usage := completion.Usage
-	return model.Reply{
+	return &model.Reply{
 		Message:    turn,
 		Usage:      chatUsage(usage),
 		UsageKnown: usage.JSON.PromptTokens.Valid() && usage.JSON.CompletionTokens.Valid(),
 	}, nil
 }
 
-func chatParams(p prompt) (openai.ChatCompletionNewParams, error) {
-	params := openai.ChatCompletionNewParams{Model: p.model.ID, ReasoningEffort: shared.ReasoningEffort(p.model.Effort)}
+func chatParams(p *prompt) (*openai.ChatCompletionNewParams, error) {
+	params := &openai.ChatCompletionNewParams{Model: p.model.ID, ReasoningEffort: shared.ReasoningEffort(p.model.Effort)}
 	if p.model.Provider.UseMaxCompletionTokens {
 		params.MaxCompletionTokens = param.NewOpt(p.maxOutput)
 	} else {
@@ -63,7 +67,7 @@ func chatParams(p prompt) (openai.ChatCompletionNewParams, error) {
 		case len(turn.Raw) > 0:
 			message, err := chatReplay(turn)
 			if err != nil {
-				return params, err
+				return nil, err
 			}
 			params.Messages = append(params.Messages, param.Override[openai.ChatCompletionMessageParamUnion](encode(message)))
 		case turn.Role == protocol.RoleTool:
@@ -120,8 +124,8 @@ func chatReplay(turn protocol.Message) (fields, error) {
 	return message, nil
 }
 
-func chatTurn(choice openai.ChatCompletionChoice) (protocol.Message, error) {
-	message := choice.Message
+func chatTurn(choice *openai.ChatCompletionChoice) (protocol.Message, error) {
+	message := &choice.Message
 	turn := protocol.Message{Text: cmp.Or(chatText(message), message.Refusal), Stop: protocol.StopEnd, Raw: json.RawMessage(message.RawJSON())}
 	switch {
 	case message.Refusal != "" || choice.FinishReason == "content_filter":
@@ -141,7 +145,7 @@ func chatTurn(choice openai.ChatCompletionChoice) (protocol.Message, error) {
 }
 
 // chatText also reads content that is a list of parts, as some reasoning models send it.
-func chatText(message openai.ChatCompletionMessage) (text string) {
+func chatText(message *openai.ChatCompletionMessage) (text string) {
 	var parts []struct {
 		Type string `json:"type"`
 		Text string `json:"text"`

@@ -35,31 +35,31 @@ var (
 	errNoTurn   = errors.New("it holds no message from the model")
 )
 
-func newClient() *http.Client {
-	return &http.Client{
-		// Following a redirect would send the prompt, and perhaps the key, to an address that nobody configured.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment,
-			// A call is silent for minutes, so probes keep its connection open and notice a dead one.
-			DialContext:         (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
-			HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
-			ForceAttemptHTTP2:   true,
-			TLSHandshakeTimeout: 30 * time.Second,
-			// With the default of two, a busy worker would reconnect for most calls and run out of ports.
-			MaxIdleConnsPerHost: protocol.MaxConcurrency,
-			IdleConnTimeout:     30 * time.Second,
-		},
+// newTransport is used without a Client, so no redirect is followed. That would send the prompt, and
+// perhaps the key, to an address that nobody configured.
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment,
+		// A call is silent for minutes, so probes keep its connection open and notice a dead one.
+		DialContext:         (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
+		ForceAttemptHTTP2:   true,
+		TLSHandshakeTimeout: 30 * time.Second,
+		// With the default of two, a busy worker would reconnect for most calls and run out of ports.
+		MaxIdleConnsPerHost: protocol.MaxConcurrency,
+		IdleConnTimeout:     30 * time.Second,
+		// Over HTTP/1 each call in flight holds both buffers. Bodies mostly go past them.
+		ReadBufferSize: 1 << 10, WriteBufferSize: 1 << 10,
 	}
 }
 
 // exchange is the HTTP client that an SDK gets for one call. It sees what the SDKs hide or drop: whether
 // the request left, and error bodies in other shapes than their vendor's.
 type exchange struct {
-	client  *http.Client
-	model   protocol.Model
-	key     string
-	timeout time.Duration
+	transport *http.Transport
+	model     *protocol.Model
+	key       string
+	timeout   time.Duration
 
 	started bool
 	// connected says that the request may have been written.
@@ -82,7 +82,7 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	if x.key != "" {
 		request.Header.Set("Authorization", "Bearer "+x.key)
 	}
-	response, err := x.client.Do(request) //nolint:gosec // The address is the provider that the operator configured.
+	response, err := x.transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,9 @@
 //
 // The SDKs' services are built directly, never through NewClient, which would take keys, headers and
 // base URLs from the process's environment and send them to whichever server is being called.
+//
+// A worker has thousands of calls waiting, each on its own stack. So requests are built and replies are read
+// in functions of their own, whose frames, large with the SDKs' types, are gone during the wait.
 package provider
 
 import (
@@ -35,7 +38,7 @@ const (
 	blankTurn = "(empty)"
 )
 
-type adapter func(context.Context, *exchange, prompt) (model.Reply, error)
+type adapter func(context.Context, *exchange, *prompt) (*model.Reply, error)
 
 var adapters = map[protocol.ProviderKind]adapter{
 	protocol.KindAnthropic:  callAnthropic,
@@ -44,8 +47,8 @@ var adapters = map[protocol.ProviderKind]adapter{
 }
 
 type caller struct {
-	getenv func(string) string
-	client *http.Client
+	getenv    func(string) string
+	transport *http.Transport
 
 	mu sync.Mutex
 	// refusedSchemas are those that a model answered only when asked in words.
@@ -60,18 +63,18 @@ type schemaUse struct {
 // New returns a Caller for every kind of provider. It reads a provider's key with getenv at each call.
 // Calls share its connections, so a process needs only one.
 func New(getenv func(string) string) model.Caller {
-	return &caller{getenv: getenv, client: newClient(), refusedSchemas: map[schemaUse]bool{}}
+	return &caller{getenv: getenv, transport: newTransport(), refusedSchemas: map[schemaUse]bool{}}
 }
 
 func (c *caller) Call(ctx context.Context, request model.Request) (model.Reply, error) {
-	reply, failed := c.call(ctx, request)
+	reply, failed := c.call(ctx, &request)
 	if failed != nil {
 		return model.Reply{}, &failed.Error
 	}
-	return reply, nil
+	return *reply, nil
 }
 
-func (c *caller) call(ctx context.Context, request model.Request) (model.Reply, *failure) {
+func (c *caller) call(ctx context.Context, request *model.Request) (*model.Reply, *failure) {
 	use := schemaUse{request.Model.Provider.BaseURL, request.Model.ID, sha256.Sum256(request.Schema)}
 	// Given both, compatible servers hold the whole reply to the schema, and no tool is ever called.
 	toolsFirst := request.Model.Provider.Kind == protocol.KindCompatible && len(request.Tools()) > 0 && !request.AnswerOnly
@@ -106,22 +109,22 @@ func (c *caller) noteRefused(use schemaUse) {
 	c.refusedSchemas[use] = true
 }
 
-func (c *caller) send(ctx context.Context, p prompt) (model.Reply, *failure) {
-	provider := p.model.Provider
+func (c *caller) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
+	provider := &p.model.Provider
 	adapt := adapters[provider.Kind]
 	if adapt == nil {
-		return model.Reply{}, newFailure(model.Pause, "this worker does not know the provider kind %q; upgrade it", provider.Kind)
+		return nil, newFailure(model.Pause, "this worker does not know the provider kind %q; upgrade it", provider.Kind)
 	}
 	key, failed := c.key(provider)
 	if failed != nil {
-		return model.Reply{}, failed
+		return nil, failed
 	}
-	x := &exchange{client: c.client, model: p.model, key: key, timeout: baseTimeout + time.Duration(p.maxOutput)*timeoutPerToken}
+	x := &exchange{transport: c.transport, model: p.model, key: key, timeout: baseTimeout + time.Duration(p.maxOutput)*timeoutPerToken}
 	ctx, cancel := context.WithTimeoutCause(ctx, x.timeout, errHung)
 	defer cancel()
 	reply, err := adapt(ctx, x, p)
 	if err != nil {
-		return model.Reply{}, x.explain(ctx, err)
+		return nil, x.explain(ctx, err)
 	}
 	reply.Message.Role, reply.RequestID = protocol.RoleAssistant, x.requestID
 	// Some servers fill in zeros when they did not count.
@@ -135,7 +138,7 @@ func (c *caller) send(ctx context.Context, p prompt) (model.Reply, *failure) {
 	return reply, nil
 }
 
-func (c *caller) key(provider protocol.Provider) (string, *failure) {
+func (c *caller) key(provider *protocol.Provider) (string, *failure) {
 	if provider.KeyEnv == "" {
 		return "", nil
 	}
@@ -152,7 +155,7 @@ func (c *caller) key(provider protocol.Provider) (string, *failure) {
 
 // prompt is a request in the terms that all adapters share.
 type prompt struct {
-	model     protocol.Model
+	model     *protocol.Model
 	maxOutput int64
 	system    string
 	// shared counts the bytes at the start of system that all of the agent's conversations have, if the rest differs.
@@ -166,8 +169,8 @@ type prompt struct {
 	enforced json.RawMessage
 }
 
-func newPrompt(request model.Request, enforced json.RawMessage) prompt {
-	p := prompt{model: request.Model, maxOutput: cmp.Or(request.MaxOutputTokens, request.Model.MaxOutputTokens), enforced: enforced}
+func newPrompt(request *model.Request, enforced json.RawMessage) *prompt {
+	p := &prompt{model: &request.Model, maxOutput: cmp.Or(request.MaxOutputTokens, request.Model.MaxOutputTokens), enforced: enforced}
 	for _, tool := range request.Tools() {
 		tool.Parameters = model.ToolParameters(tool.Parameters, request.Model.Provider.Kind)
 		p.tools, p.answerOnly = append(p.tools, tool), request.AnswerOnly

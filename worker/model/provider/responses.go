@@ -27,33 +27,37 @@ func openAIUsage(input, cacheRead, cacheWrite, output int64) protocol.Usage {
 	return protocol.Usage{Input: input, CacheRead: cacheRead, CacheWrite: cacheWrite, Output: output}
 }
 
-func callResponses(ctx context.Context, x *exchange, p prompt) (model.Reply, error) {
+func callResponses(ctx context.Context, x *exchange, p *prompt) (*model.Reply, error) {
 	params, err := responsesParams(p)
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
 	service := responses.NewResponseService(openAIOptions(x)...)
-	response, err := service.New(ctx, params)
+	response, err := service.New(ctx, *params)
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
+	return responsesReply(response)
+}
+
+func responsesReply(response *responses.Response) (*model.Reply, error) {
 	if response == nil || !response.JSON.Output.Valid() || response.Status == responses.ResponseStatusFailed {
-		return model.Reply{}, errNoTurn
+		return nil, errNoTurn
 	}
 	turn, err := responsesTurn(response)
 	if err != nil {
-		return model.Reply{}, err
+		return nil, err
 	}
 	usage, cache := response.Usage, response.Usage.InputTokensDetails
-	return model.Reply{
+	return &model.Reply{
 		Message:    turn,
 		Usage:      openAIUsage(usage.InputTokens, cache.CachedTokens, cache.CacheWriteTokens, usage.OutputTokens),
 		UsageKnown: usage.JSON.InputTokens.Valid() && usage.JSON.OutputTokens.Valid(),
 	}, nil
 }
 
-func responsesParams(p prompt) (responses.ResponseNewParams, error) {
-	params := responses.ResponseNewParams{
+func responsesParams(p *prompt) (*responses.ResponseNewParams, error) {
+	params := &responses.ResponseNewParams{
 		Model:           p.model.ID,
 		MaxOutputTokens: param.NewOpt(p.maxOutput),
 		// By default OpenAI keeps the conversation, and may use a tier that costs more than the listed price.
@@ -75,7 +79,7 @@ func responsesParams(p prompt) (responses.ResponseNewParams, error) {
 	for _, turn := range p.turns {
 		items, err := responsesItems(turn)
 		if err != nil {
-			return params, err
+			return nil, err
 		}
 		for _, item := range items {
 			params.Input.OfInputItemList = append(params.Input.OfInputItemList, param.Override[responses.ResponseInputItemUnionParam](encode(item)))
