@@ -50,7 +50,7 @@ func instant(b *testing.B, kind protocol.ProviderKind, turns int, arrived func()
 		protocol.KindCompatible: `{"choices":[{"message":%s}],"usage":{"prompt_tokens":9,"completion_tokens":9}}`,
 	}[kind], raw)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		arrived()
 		w.Write(body)
 	}))
