@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"sync"
-	"time"
 
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
@@ -15,9 +13,6 @@ import (
 	"agentfleet/worker/agent"
 	"agentfleet/worker/model"
 )
-
-// longestHeartbeat bounds how long a cancellation takes to reach a call in flight.
-const longestHeartbeat = time.Second
 
 // handle runs the job behind a message. ctx ends when the worker drains.
 //
@@ -52,9 +47,7 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.De
 		log.Debug("leaving a step", "attempt", lease.Task.Attempt, "status", status)
 	}()
 	owned, disown := context.WithCancelCause(lasting)
-	var heartbeat sync.WaitGroup
-	heartbeat.Go(func() { w.beat(owned, disown, lease, delivery) })
-	defer heartbeat.Wait()
+	defer w.keepAlive(owned, disown, lease, delivery)()
 	defer disown(nil)
 
 	ending, err := w.execute(ctx, owned, lease, log)
@@ -75,23 +68,6 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.De
 		log.Info("dropping a job that was cancelled or given to another worker")
 	case err != nil:
 		log.Warn("leaving a lease to run out", "error", err)
-	}
-}
-
-func (w *Worker) beat(owned context.Context, disown context.CancelCauseFunc, lease *store.Lease, delivery queue.Delivery) {
-	ticker := time.NewTicker(min(w.config.Lease/4, longestHeartbeat))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-owned.Done():
-			return
-		case <-ticker.C:
-		}
-		delivery.Extend()
-		// Any other failure leaves the call running: it is being paid for, and the store may come back.
-		if err := lease.Renew(owned); errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrCancelled) {
-			disown(err)
-		}
 	}
 }
 
