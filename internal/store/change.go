@@ -43,7 +43,8 @@ func (c *change) expect(key, field, value string) {
 // revise guards on a run's or batch's revision, and moves it on.
 func (c *change) revise(id, revision string) {
 	c.expect(workKey(id), revisionField, revision)
-	c.count(workKey(id), revisionField, 1)
+	last, _ := strconv.ParseInt(revision, 10, 64)
+	c.setInt(workKey(id), revisionField, last+1)
 }
 
 func (c *change) set(key, field, value string) {

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	. "agentfleet/internal/store/engine" //nolint:revive // The suite is little else than its operations.
+	"agentfleet/internal/store/engine/check"
 )
 
 // TestEnginesAgree sends all engines the same random transactions and queries, mistakes among them.
@@ -44,15 +46,17 @@ func TestEnginesAgree(t *testing.T) {
 }
 
 type observation struct {
-	outcome            Outcome
-	answers            []Answer
-	commitErr, readErr string
+	outcome Outcome
+	answers []Answer
+	// An engine may name any of a transaction's mistakes.
+	invalid bool
+	readErr string
 }
 
 func observe(s subject, txn Txn, queries []Query) observation {
 	outcome, commitErr := s.Commit(s.Context(), txn)
 	reading, readErr := s.Read(s.Context(), queries...)
-	return observation{outcome, reading.Answers, fmt.Sprint(commitErr), fmt.Sprint(readErr)}
+	return observation{outcome, reading.Answers, errors.Is(commitErr, check.ErrInvalid), fmt.Sprint(readErr)}
 }
 
 type generator struct{ *rand.Rand }

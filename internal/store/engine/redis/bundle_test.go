@@ -1,7 +1,6 @@
 package redis
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"strconv"
@@ -113,7 +112,7 @@ func TestABundleIsItsTransactionsOneAfterTheOther(t *testing.T) {
 		shared += sendInOrder(t, p, calls)
 		for _, c := range calls {
 			want, wantErr := plain.Commit(t.Context(), *c.txn)
-			if got, err := c.reply.outcome(), refusal(c.reply); !reflect.DeepEqual(got, want) || fmt.Sprint(err) != fmt.Sprint(wantErr) {
+			if got, err := c.reply.outcome(), refusal(c.reply); !reflect.DeepEqual(got, want) || (err == nil) != (wantErr == nil) {
 				t.Fatalf("round %d: %+v gave %+v, %v; want %+v, %v", round, *c.txn, got, err, want, wantErr)
 			}
 		}

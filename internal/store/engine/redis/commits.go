@@ -19,17 +19,12 @@ const (
 type commits struct {
 	calls  []*call
 	ids    map[string]bool
-	tests  []instruction
 	writes writes
-	// guarded holds the Equal and Absent guards among the tests.
-	guarded map[engine.Guard]bool
-	// sums holds the SumAtMost guards of each key, with the lowest limit asked for.
-	sums map[string][]engine.SumAtMost
+	// tests holds what must be true of each key, in the order of KEYS.
+	tests []keyTests
 }
 
-func newCommits() *commits {
-	return &commits{ids: map[string]bool{}, writes: newWrites(), guarded: map[engine.Guard]bool{}, sums: map[string][]engine.SumAtMost{}}
-}
+func newCommits() *commits { return &commits{ids: map[string]bool{}, writes: newWrites()} }
 
 func (b *commits) members() []*call { return b.calls }
 
@@ -39,15 +34,12 @@ func (b *commits) add(c *call) bool {
 	}
 	b.calls, b.ids[c.txn.ID] = append(b.calls, c), true
 	for _, need := range c.needs.Keys {
-		if key := b.writes.key(need.Name); key.kind == "" {
-			key.kind = need.Kind
-			b.test("kind", need.Name, string(need.Kind))
-		}
+		b.writes.key(need.Name).kind, b.testsOf(need.Name).kind = need.Kind, need.Kind
 	}
 	for _, need := range c.needs.Integers {
 		if name := b.writes.name(need.Key, need.Name); !name.isInteger {
-			name.isInteger = true
-			b.test("integer", need.Key, need.Name)
+			tests := b.testsOf(need.Key)
+			name.isInteger, tests.integers = true, append(tests.integers, need.Name)
 		}
 	}
 	for _, guard := range c.txn.Guards {
@@ -81,34 +73,27 @@ func (b *commits) upsets(guard engine.Guard) bool {
 	return true
 }
 
-func (b *commits) test(name, key string, args ...any) {
-	b.tests = append(b.tests, instruction{name: name, key: b.writes.key(key).place, args: args})
+func (b *commits) testsOf(key string) *keyTests {
+	place := b.writes.key(key).place
+	for len(b.tests) <= place {
+		b.tests = append(b.tests, keyTests{})
+	}
+	return &b.tests[place]
 }
 
 func (b *commits) guard(guard engine.Guard) {
 	switch g := guard.(type) {
 	case engine.Equal:
-		if !b.guarded[guard] {
-			b.guarded[guard] = true
-			b.test("equal", g.Key, g.Field, g.Value)
-		}
+		b.testsOf(g.Key).equal(g)
 	case engine.Absent:
-		if !b.guarded[guard] {
-			b.guarded[guard] = true
-			b.test("absent", g.Key, g.Field)
-		}
+		tests := b.testsOf(g.Key)
+		tests.absent = append(tests.absent, g.Field)
 	case engine.SumAtMost:
 		// The sum is tested before the earlier transactions' increments, so they come off the limit.
 		for _, field := range g.Fields {
 			g.Limit -= b.writes.name(g.Key, field).added
 		}
-		b.writes.key(g.Key)
-		sums := b.sums[g.Key]
-		if i := slices.IndexFunc(sums, func(sum engine.SumAtMost) bool { return slices.Equal(sum.Fields, g.Fields) }); i >= 0 {
-			sums[i].Limit = min(sums[i].Limit, g.Limit)
-		} else {
-			b.sums[g.Key] = append(sums, g)
-		}
+		b.testsOf(g.Key).sumAtMost(g)
 	}
 }
 
@@ -122,14 +107,10 @@ func (b *commits) program() (keys []string, args []any) {
 	for _, c := range b.calls {
 		args = append(args, "#"+c.txn.ID)
 	}
-	for _, test := range b.tests {
-		args = test.appendTo(args)
+	for place := range b.tests {
+		args = b.tests[place].appendTo(args, place)
 	}
-	for key, sums := range b.sums {
-		for _, sum := range sums {
-			args = instruction{name: "sum-at-most", key: b.writes.key(key).place, args: withFields([]any{sum.Limit}, sum.Fields)}.appendTo(args)
-		}
-	}
+	args = instruction{name: "decide", key: 1}.appendTo(args)
 	return b.writes.keyList, b.writes.appendTo(args)
 }
 

@@ -103,22 +103,39 @@ local function isInteger(text)
   return text == '0' or (#text <= 18 and text:find('^-?[1-9]%d*$'))
 end
 
-local moved, at = {}, lastID + 1
+-- The arguments are the number of fields that must be integers or absent, and of those that must have a
+-- value; the integers' names, those that must be absent, and those with a value; then the values.
+local function testFields(key, first, last)
+  local integers, equals = ARGV[first] + 0, ARGV[first + 1] + 0
+  local values = redis.pcall('HMGET', key, unpack(ARGV, first + 2, last - equals))
+  if values.err then return false, values.err:find('^WRONGTYPE') and {'wrong-kind', key} or values end
+  for i = 1, integers do
+    if not isInteger(values[i] or '0') then return false, {'not-integer', key, ARGV[first + 1 + i]} end
+  end
+  local count = #values
+  for i = integers + 1, count do
+    if values[i] ~= (i > count - equals and ARGV[last - count + i]) then return false end
+  end
+  return true
+end
+
+-- A mistake outranks a refusal, so the guards' verdict waits until "decide".
+local moved, guardsHold, at = {}, true, lastID + 1
 while at <= arguments do
   local name, key, first, last = instruction(at)
   local a, b = ARGV[first], ARGV[first + 1]
   at = last + 1
-  if name == 'kind' then
+  if name == 'fields' then
+    local hold, mistake = testFields(key, first, last)
+    if mistake then return mistake end
+    guardsHold = guardsHold and hold
+  elseif name == 'kind' then
     local kind = call('TYPE', key).ok
     if kind ~= a and kind ~= 'none' then return {'wrong-kind', key} end
-  elseif name == 'integer' then
-    if not isInteger(call('HGET', key, a) or '0') then return {'not-integer', key, a} end
-  elseif name == 'equal' then
-    if call('HGET', key, a) ~= b then return {'refused'} end
-  elseif name == 'absent' then
-    if call('HEXISTS', key, a) == 1 then return {'refused'} end
   elseif name == 'sum-at-most' then
-    if not sumAtMost(a, key, first + 1, last) then return {'refused'} end
+    guardsHold = guardsHold and sumAtMost(a, key, first + 1, last)
+  elseif name == 'decide' then
+    if not guardsHold then return {'refused'} end
   elseif name == 'raise' then
     if sumAtMost(b, key, first, first) then call('HSET', key, a, b) end
   elseif name == 'move' then
