@@ -8,20 +8,20 @@ import "sync"
 const lifetime = 4096
 
 // Of returns compute with a memory, safe for concurrent use. Results are shared, and must not be changed.
-func Of[K comparable, V any](compute func(K) V) func(K) V {
+func Of[K comparable, V any](compute func(K) (V, error)) func(K) (V, error) {
 	var (
 		mu      sync.Mutex
 		calls   int
-		results = map[K]func() V{}
+		results = map[K]func() (V, error){}
 	)
-	return func(key K) V {
+	return func(key K) (V, error) {
 		mu.Lock()
 		if calls++; calls%lifetime == 0 {
 			clear(results)
 		}
 		result := results[key]
 		if result == nil {
-			result = sync.OnceValue(func() V { return compute(key) })
+			result = sync.OnceValues(func() (V, error) { return compute(key) })
 			results[key] = result
 		}
 		mu.Unlock()

@@ -9,11 +9,11 @@ import (
 func TestAResultIsComputedOncePerLifetime(t *testing.T) {
 	t.Parallel()
 	var computed atomic.Int64
-	double := Of(func(n int) int { computed.Add(1); return 2 * n })
+	double := Of(func(n int) (int, error) { computed.Add(1); return 2 * n, nil })
 	var callers sync.WaitGroup
 	for i := range lifetime - 1 {
 		callers.Go(func() {
-			if got := double(i % 3); got != i%3*2 {
+			if got, _ := double(i % 3); got != i%3*2 {
 				t.Errorf("twice %d is %d", i%3, got)
 			}
 		})
@@ -21,7 +21,7 @@ func TestAResultIsComputedOncePerLifetime(t *testing.T) {
 	if callers.Wait(); computed.Load() != 3 {
 		t.Errorf("3 results were computed %d times", computed.Load())
 	}
-	if double(0); computed.Load() != 4 {
+	if _, _ = double(0); computed.Load() != 4 {
 		t.Error("a result outlived its lifetime")
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"agentfleet/internal/memo"
 	"agentfleet/protocol"
 )
 
@@ -22,9 +23,8 @@ const (
 	// MaxBytes bounds one schema, as JSON.
 	MaxBytes = 256 << 10
 
-	cacheEntries = 256
-	baseURL      = "agentfleet:///"
-	documentURL  = baseURL + "schema"
+	baseURL     = "agentfleet:///"
+	documentURL = baseURL + "schema"
 )
 
 // document is a compiled schema. It is safe for concurrent use.
@@ -38,32 +38,16 @@ type document struct {
 	placeholder func() json.RawMessage
 }
 
-var cache = struct {
-	sync.Mutex
-	documents map[string]*document
-}{documents: map[string]*document{}}
-
 // load compiles a schema, or finds it compiled: a batch reads thousands of replies against a few.
-func load(raw json.RawMessage) (*document, error) {
-	cache.Lock()
-	defer cache.Unlock()
-	if doc := cache.documents[string(raw)]; doc != nil {
-		return doc, nil
-	}
-	source, err := parseSchema(raw)
+func load(raw json.RawMessage) (*document, error) { return loaded(string(raw)) }
+
+var loaded = memo.Of(func(raw string) (*document, error) {
+	source, err := parseSchema(json.RawMessage(raw))
 	if err != nil {
 		return nil, err
 	}
-	doc, err := compile(source)
-	if err != nil {
-		return nil, err
-	}
-	if len(cache.documents) == cacheEntries {
-		clear(cache.documents)
-	}
-	cache.documents[string(raw)] = doc
-	return doc, nil
-}
+	return compile(source)
+})
 
 func parseSchema(raw json.RawMessage) (*node, error) {
 	if len(raw) > MaxBytes {

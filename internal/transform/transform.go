@@ -47,28 +47,20 @@ type Program struct {
 }
 
 // Compile prepares a jq expression, or a fixed transform that Names lists.
-func Compile(t protocol.Transform) (Program, error) {
-	known := compiled(t)
-	return known.program, known.err
-}
+func Compile(t protocol.Transform) (Program, error) { return compiled(t) }
 
-type compilation struct {
-	program Program
-	err     error
-}
-
-var compiled = memo.Of(func(t protocol.Transform) compilation {
+var compiled = memo.Of(func(t protocol.Transform) (Program, error) {
 	source := t.JQ
 	if t.Name != "" {
 		source = theList + fixed[t.Name]
 	}
 	query, err := gojq.Parse(source)
 	if err != nil {
-		return compilation{err: err}
+		return Program{}, err
 	}
 	// With no loaders given, env is empty, and input and import do not compile.
 	code, err := gojq.Compile(query, gojq.WithVariables([]string{"$input"}))
-	return compilation{Program{code: code, readsArguments: strings.Contains(source, "$input"), memoryLimit: memoryLimit}, err}
+	return Program{code: code, readsArguments: strings.Contains(source, "$input"), memoryLimit: memoryLimit}, err
 })
 
 var errTooLarge = fmt.Errorf("its output is over the limit of %d MiB", protocol.MaxOutputBytes>>20)

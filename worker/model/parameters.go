@@ -21,7 +21,8 @@ var anthropicParameter = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
 // refuses fails the whole call. Rules that cannot stay move into the description. Arguments are checked
 // against the original.
 func ToolParameters(raw json.RawMessage, kind protocol.ProviderKind) json.RawMessage {
-	return rewritten(toolSchema{string(raw), kind})
+	parameters, _ := rewritten(toolSchema{string(raw), kind}) // What was decoded always encodes.
+	return parameters
 }
 
 type toolSchema struct {
@@ -31,7 +32,7 @@ type toolSchema struct {
 
 var rewritten = memo.Of(rewrite)
 
-func rewrite(tool toolSchema) json.RawMessage {
+func rewrite(tool toolSchema) (json.RawMessage, error) {
 	decoder := json.NewDecoder(strings.NewReader(tool.raw))
 	decoder.UseNumber()
 	var root schemaNode
@@ -66,7 +67,7 @@ func rewrite(tool toolSchema) json.RawMessage {
 		root["description"] = strings.TrimSpace(description + "\nThe arguments must also fit: " + string(encode(described)))
 	}
 	modernize(root)
-	return encode(root)
+	return protocol.PlainJSON(root)
 }
 
 func child(node schemaNode, keyword string) schemaNode {
