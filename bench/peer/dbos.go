@@ -18,13 +18,14 @@ const (
 	dbosConnections = 32
 	// DBOS polls for queued work and for its results, by default once a second.
 	dbosPoll = 10 * time.Millisecond
-	// All the parents poll at once, so asking more often only slows their steps.
-	dbosParentPoll = 100 * time.Millisecond
+	// All the parents poll at once, so asking more often gains them nothing.
+	dbosParentPoll = 50 * time.Millisecond
 )
 
 func openDBOS(tb rig.TB) dbos.Context {
 	collectLessOften(tb)
-	ctx, err := dbos.NewContext(tb.Context(), dbos.Config{
+	// After an interruption the runs in flight finish, since waiting for a cancelled one can hang.
+	ctx, err := dbos.NewContext(context.WithoutCancel(tb.Context()), dbos.Config{
 		AppName: "bench", ApplicationVersion: "1",
 		DatabaseURL: fmt.Sprint(startPostgres(tb), "&pool_max_conns=", dbosConnections),
 		Logger:      slog.New(slog.DiscardHandler),
@@ -119,8 +120,6 @@ func (c *chain) run(input string) (string, error) {
 	select {
 	case <-ending:
 		return result(dbos.RetrieveWorkflow[string](c.ctx, link{Run: run, Step: work.Steps}.id()))
-	case <-c.ctx.Done():
-		return "", c.ctx.Err()
 	case <-time.After(rig.Patience):
 		return "", fmt.Errorf("a run did not reach its last step in %s", rig.Patience)
 	}
