@@ -21,7 +21,7 @@ func (b Binary) Parts() []measure.Part {
 		{Name: "bytes", Once: true, Run: func(tb rig.TB, figures *report.Figures) { b.ticketBytes(tb, figures, 2000) }},
 		{Name: "workers", Once: true, Run: func(tb rig.TB, figures *report.Figures) {
 			for _, workers := range report.WorkerCounts {
-				b.slowProvider(tb, figures, workers, 10, time.Second)
+				b.slowProvider(tb, figures, workers, 20, time.Second)
 			}
 		}},
 		{Name: "calls", Once: true, Run: func(tb rig.TB, figures *report.Figures) {
