@@ -4,14 +4,12 @@ package fleet
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"agentfleet/bench/report"
 	"agentfleet/bench/work"
 	"agentfleet/e2e/cluster"
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
 
@@ -22,16 +20,11 @@ const pollGap = 20 * time.Millisecond
 
 var ampleCap = new(10_000 * protocol.Dollar)
 
-// A tool pipeline has to begin with a tool, and ticket.lint with every rule off does next to nothing.
 var workspace = map[string]string{
 	"tools.yaml": `pipelines:
   stamp:
     description: Adds the time to a text
-    params: {type: object, properties: {text: {type: string}}, required: [text]}
-    steps:
-      - tool: ticket.lint
-        params: {ignore: [` + strings.Join(ticket.LintRules(), ", ") + `]}
-        transform: {jq: '` + work.StepInJQ + `'}
+    steps: [{transform: {jq: '` + work.StepInJQ + `'}}]
 `,
 	"pipelines/stamps.yaml": `steps:
   - {name: one, tool: stamp, params: {text: "${ticket.description}"}}
@@ -52,7 +45,7 @@ func (b Binary) Systems() []work.System {
 		}
 	}
 	return []work.System{
-		{Name: report.Agentfleet, Runs: 5000, Start: serve(false)},
+		{Name: report.Agentfleet, Runs: 10_000, Start: serve(false)},
 		{Name: report.Embedded, Runs: 5000, Start: serve(true)},
 	}
 }

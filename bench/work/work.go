@@ -56,7 +56,7 @@ func Step(text string) string {
 }
 
 // StepInJQ is Step for an agentfleet transform.
-const StepInJQ = `$input.text + " " + (now * 1000000 | floor | tostring)`
+const StepInJQ = `.text + " " + (now * 1000000 | floor | tostring)`
 
 // Gaps checks that a run's output is its input after each of the steps, and returns the time from each
 // step to the next.
