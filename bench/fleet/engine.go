@@ -3,6 +3,7 @@ package fleet
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -99,7 +100,7 @@ func (e engine) output(id string) string {
 // complete runs a batch and returns its id.
 func (e engine) complete(name string, inputs []string, concurrency int) string {
 	id := e.submit(name, inputs, concurrency)
-	e.await(id)
+	e.await()
 	return id
 }
 
@@ -112,18 +113,20 @@ func (e engine) submit(name string, inputs []string, concurrency int) string {
 	return e.SubmitBatch(protocol.BatchRequest{Submission: submission, Concurrency: concurrency}, tickets)
 }
 
-// await returns once every ticket of the latest batch has completed. It asks for itself, since the
-// event stream of a long batch can be a quarter of a second late.
-func (e engine) await(id string) {
+// await returns once every ticket of the latest batch has completed.
+func (e engine) await() { e.awaitCompleted(math.MaxInt) }
+
+// awaitCompleted returns once so many tickets of the latest batch have completed, or all. It asks for
+// itself, since the event stream of a long batch can be a quarter of a second late.
+func (e engine) awaitCompleted(tickets int) {
 	for client := e.Client(); ; time.Sleep(pollGap) {
 		latest, err := client.Batches(e.tb.Context(), 1)
 		rig.Must(e.tb, err)
 		switch batch := latest[0]; {
-		case !batch.AtRest():
-		case batch.Counts.Completed == batch.Counts.Total:
+		case batch.Counts.Completed >= min(tickets, batch.Counts.Total):
 			return
-		default:
-			e.tb.Fatalf("batch %s is %s with the counts %+v and the pause %+v", id, batch.Status, batch.Counts, batch.Pause)
+		case batch.AtRest():
+			e.tb.Fatalf("batch %s is %s with the counts %+v and the pause %+v", batch.ID, batch.Status, batch.Counts, batch.Pause)
 		}
 	}
 }

@@ -68,8 +68,10 @@ func (b Binary) agentSteps(tb rig.TB, figures *report.Figures, tickets int) {
 	e.timeEchoes(tickets, work.InFlight).Record(figures, instantAgents, tickets)
 }
 
-// slowProvider gives each slot of each worker a number of calls to make.
+// slowProvider times a number of calls for each slot of each worker. The calls before and after them are
+// not timed, since loading the batch and running out of it say nothing of the workers.
 func (b Binary) slowProvider(tb rig.TB, figures *report.Figures, workers, callsPerSlot int, delay time.Duration) {
+	const edgeCalls = 2
 	e := b.start(tb, cluster.Options{Dispatchers: 1, Workers: workers, Model: echo(modeltest.Answer{Delay: delay})})
 	defer e.stop()
 	var alive []protocol.WorkerInfo
@@ -79,9 +81,13 @@ func (b Binary) slowProvider(tb rig.TB, figures *report.Figures, workers, callsP
 		return err == nil && len(alive) == workers
 	})
 	allSlots := workers * alive[0].Slots
-	e.timeEchoes(allSlots, allSlots)
 	// With a window of twice the slots, a step is waiting whenever a slot comes free.
-	cost := e.timeEchoes(callsPerSlot*allSlots, 2*allSlots)
+	inputs := work.Inputs((callsPerSlot + 2*edgeCalls) * allSlots)
+	id := e.submit("echo", inputs, 2*allSlots)
+	e.awaitCompleted(edgeCalls * allSlots)
+	cost := measure.Time(tb, func() { e.awaitCompleted((edgeCalls + callsPerSlot) * allSlots) })
+	e.await()
+	e.checkEchoes(id, inputs)
 	figures.Add(report.WorkerThroughput, report.Count(workers, "workers"), float64(callsPerSlot*allSlots)/cost.Elapsed.Seconds())
 }
 
@@ -93,7 +99,7 @@ func (b Binary) callsInFlight(tb rig.TB, figures *report.Figures, calls int, hel
 	rig.Eventually(tb, "all calls to be in flight", func() bool { return e.Model.InFlight() == calls })
 	time.Sleep(held)
 	close(release)
-	e.await(id)
+	e.await()
 	e.checkEchoes(id, inputs)
 	figures.Add(report.WorkerMB, report.Count(calls, "calls"), measure.PeakMB(tb, worker.Process))
 }

@@ -7,12 +7,12 @@ import (
 	"runtime/metrics"
 )
 
-// The heap may grow between two collections by leastGrowth or by leastPercent of what is live, whichever is more.
+// A collection is due when memory reaches leastGoal, or has grown by leastPercent, whichever is later.
 const (
-	leastGrowth  = 48 << 20
-	leastPercent = 50
-	// Go's least heap is 4 MB for each 100 percent, so a higher figure would raise the floor above leastGrowth.
-	mostPercent = 100 * leastGrowth / (4 << 20)
+	leastGoal    = 64 << 20
+	leastPercent = 33
+	// Go's least goal is 4 MB for each 100 percent, so a higher figure would raise it above ours.
+	mostPercent = 100 * leastGoal / (4 << 20)
 )
 
 // paceCollector replaces Go's rule of collecting when the heap has doubled, unless GOGC is set. A busy fleet keeps
@@ -24,8 +24,8 @@ func paceCollector() {
 	}
 	kept := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
 	metrics.Read(kept)
-	live := 1 + kept[0].Value.Uint64() + kept[1].Value.Uint64() + kept[2].Value.Uint64()
-	debug.SetGCPercent(int(max(min(100*leastGrowth/live, mostPercent), leastPercent)))
+	live := 1 + int64(kept[0].Value.Uint64()+kept[1].Value.Uint64()+kept[2].Value.Uint64())
+	debug.SetGCPercent(int(max(min(100*(leastGoal-live)/live, mostPercent), leastPercent)))
 	// The next collection frees this pointer, and so calls again.
 	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{})
 }
