@@ -3,7 +3,6 @@ package fleet
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -32,7 +31,11 @@ var workspace = map[string]string{
   - {name: two, tool: stamp, params: {text: "${steps.one.output}"}}
   - {name: three, tool: stamp, params: {text: "${steps.two.output}"}}
 `,
-	"pipelines/echo.yaml": `steps: [{agent: assistant, input: "${ticket.description}"}]`,
+	"pipelines/echoes.yaml": `steps:
+  - {name: one, agent: assistant, input: "${ticket.description}"}
+  - {name: two, agent: assistant, input: "${steps.one.output}"}
+  - {name: three, agent: assistant, input: "${steps.two.output}"}
+`,
 	"agents/looper.yaml":  `{system_prompt: Call the tool., tools: [stamp], max_iterations: 1000, max_tool_calls: 1000}`,
 }
 
@@ -113,19 +116,17 @@ func (e engine) submit(name string, inputs []string, concurrency int) string {
 	return e.SubmitBatch(protocol.BatchRequest{Submission: submission, Concurrency: concurrency}, tickets)
 }
 
-// await returns once every ticket of the latest batch has completed.
-func (e engine) await() { e.awaitCompleted(math.MaxInt) }
-
-// awaitCompleted returns once so many tickets of the latest batch have completed, or all. It asks for
-// itself, since the event stream of a long batch can be a quarter of a second late.
-func (e engine) awaitCompleted(tickets int) {
+// await returns once every ticket of the latest batch has completed. It asks for itself, since the
+// event stream of a long batch can be a quarter of a second late.
+func (e engine) await() {
 	for client := e.Client(); ; time.Sleep(pollGap) {
 		latest, err := client.Batches(e.tb.Context(), 1)
 		rig.Must(e.tb, err)
 		switch batch := latest[0]; {
-		case batch.Counts.Completed >= min(tickets, batch.Counts.Total):
+		case !batch.AtRest():
+		case batch.Counts.Completed == batch.Counts.Total:
 			return
-		case batch.AtRest():
+		default:
 			e.tb.Fatalf("batch %s is %s with the counts %+v and the pause %+v", batch.ID, batch.Status, batch.Counts, batch.Pause)
 		}
 	}

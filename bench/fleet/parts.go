@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"sync/atomic"
 	"time"
 
 	"agentfleet/bench/measure"
@@ -17,11 +18,11 @@ const instantAgents = "agentfleet, agent steps on an instant provider"
 // Parts give the figures that no peer is asked for.
 func (b Binary) Parts() []measure.Part {
 	return []measure.Part{
-		{Name: "agent", Run: func(tb rig.TB, figures *report.Figures) { b.agentSteps(tb, figures, 6000) }},
+		{Name: "agent", Run: func(tb rig.TB, figures *report.Figures) { b.agentSteps(tb, figures, 2500) }},
 		{Name: "bytes", Once: true, Run: func(tb rig.TB, figures *report.Figures) { b.ticketBytes(tb, figures, 2000) }},
 		{Name: "workers", Once: true, Run: func(tb rig.TB, figures *report.Figures) {
 			for _, workers := range report.WorkerCounts {
-				b.slowProvider(tb, figures, workers, 20, time.Second)
+				b.slowProvider(tb, figures, workers, 18, time.Second)
 			}
 		}},
 		{Name: "calls", Once: true, Run: func(tb rig.TB, figures *report.Figures) {
@@ -52,11 +53,11 @@ func provider(script func(modeltest.Request) modeltest.Answer) modeltest.Options
 	return modeltest.Options{Script: script, Limits: protocol.RateLimits{Concurrency: protocol.MaxConcurrency}}
 }
 
-// timeEchoes times a batch of one agent step for each ticket.
+// timeEchoes times a batch whose steps are agents.
 func (e engine) timeEchoes(tickets, concurrency int) measure.Cost {
 	inputs := work.Inputs(tickets)
 	var id string
-	cost := measure.Time(e.tb, func() { id = e.complete("echo", inputs, concurrency) })
+	cost := measure.Time(e.tb, func() { id = e.complete("echoes", inputs, concurrency) })
 	e.checkEchoes(id, inputs)
 	return cost
 }
@@ -65,14 +66,14 @@ func (b Binary) agentSteps(tb rig.TB, figures *report.Figures, tickets int) {
 	e := b.start(tb, cluster.Options{Model: echo(modeltest.Answer{})})
 	e.AddServe(slots(work.InFlight))
 	e.timeEchoes(min(tickets, work.InFlight), work.InFlight)
-	e.timeEchoes(tickets, work.InFlight).Record(figures, instantAgents, tickets)
+	e.timeEchoes(tickets, work.InFlight).Record(figures, instantAgents, tickets*work.Steps)
 }
 
 // slowProvider times a number of calls for each slot of each worker. The calls before and after them are
 // not timed, since loading the batch and running out of it say nothing of the workers.
 func (b Binary) slowProvider(tb rig.TB, figures *report.Figures, workers, callsPerSlot int, delay time.Duration) {
-	const edgeCalls = 2
-	e := b.start(tb, cluster.Options{Dispatchers: 1, Workers: workers, Model: echo(modeltest.Answer{Delay: delay})})
+	const edgeCalls = 3
+	e := b.start(tb, cluster.Options{Dispatchers: 1, Workers: workers, Model: provider(nil)})
 	defer e.stop()
 	var alive []protocol.WorkerInfo
 	rig.Eventually(tb, "the workers to be listed", func() bool {
@@ -81,21 +82,26 @@ func (b Binary) slowProvider(tb rig.TB, figures *report.Figures, workers, callsP
 		return err == nil && len(alive) == workers
 	})
 	allSlots := workers * alive[0].Slots
+	first, timed := int64(edgeCalls*allSlots), int64(callsPerSlot*allSlots)
+	var calls atomic.Int64
+	marks := make(chan time.Time, 2)
+	e.Model.SetScript(func(request modeltest.Request) modeltest.Answer {
+		if call := calls.Add(1); call == first || call == first+timed {
+			marks <- time.Now()
+		}
+		return modeltest.Answer{Text: request.Input(), Delay: delay}
+	})
 	// With a window of twice the slots, a step is waiting whenever a slot comes free.
-	inputs := work.Inputs((callsPerSlot + 2*edgeCalls) * allSlots)
-	id := e.submit("echo", inputs, 2*allSlots)
-	e.awaitCompleted(edgeCalls * allSlots)
-	cost := measure.Time(tb, func() { e.awaitCompleted((edgeCalls + callsPerSlot) * allSlots) })
-	e.await()
-	e.checkEchoes(id, inputs)
-	figures.Add(report.WorkerThroughput, report.Count(workers, "workers"), float64(callsPerSlot*allSlots)/cost.Elapsed.Seconds())
+	e.timeEchoes((callsPerSlot+2*edgeCalls)*allSlots/work.Steps, 2*allSlots)
+	start, end := <-marks, <-marks
+	figures.Add(report.WorkerThroughput, report.Count(workers, "workers"), float64(timed)/end.Sub(start).Seconds())
 }
 
 func (b Binary) callsInFlight(tb rig.TB, figures *report.Figures, calls int, held time.Duration) {
 	release := make(chan struct{})
 	e := b.start(tb, cluster.Options{Dispatchers: 1, Model: echo(modeltest.Answer{Hold: release})})
 	worker, inputs := e.AddWorker(slots(calls)), work.Inputs(calls)
-	id := e.submit("echo", inputs, calls)
+	id := e.submit("echoes", inputs, calls)
 	rig.Eventually(tb, "all calls to be in flight", func() bool { return e.Model.InFlight() == calls })
 	time.Sleep(held)
 	close(release)

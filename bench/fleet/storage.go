@@ -39,7 +39,7 @@ func (b Binary) ticketBytes(tb rig.TB, figures *report.Figures, tickets int) {
 	between := e.storedBytes()
 	e.timeEchoes(tickets, work.InFlight)
 	figures.Add(report.TicketBytes, "three tool steps", (between-before)/float64(tickets))
-	figures.Add(report.TicketBytes, "one agent step", (e.storedBytes()-between)/float64(tickets))
+	figures.Add(report.TicketBytes, "three agent steps", (e.storedBytes()-between)/float64(tickets))
 }
 
 // conversations weighs both kinds at each length. The model says 1 KB in each turn.

@@ -10,7 +10,7 @@ import (
 // A collection is due when memory reaches leastGoal, or has grown by leastPercent, whichever is later.
 const (
 	leastGoal    = 64 << 20
-	leastPercent = 33
+	leastPercent = 25
 	// Go's least goal is 4 MB for each 100 percent, so a higher figure would raise it above ours.
 	mostPercent = 100 * leastGoal / (4 << 20)
 )

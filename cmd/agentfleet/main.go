@@ -35,7 +35,6 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.cause) }
 
 func main() {
-	paceCollector()
 	a := &app{out: terminal.On(os.Stdout), err: terminal.On(os.Stderr), program: terminal.Command{"agentfleet"}}
 	err := a.root().Execute()
 	if err == nil {

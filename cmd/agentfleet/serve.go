@@ -46,6 +46,7 @@ func (a *app) service(role server.Role, cmd *cobra.Command, settings ...string) 
 		if err != nil {
 			return err
 		}
+		paceCollector()
 		ctx, release := onInterrupt(cmd.Context(), func() { os.Exit(exitFailed) })
 		defer release()
 		service, err := server.Start(ctx, role, options)
