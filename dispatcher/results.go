@@ -20,7 +20,7 @@ const (
 
 // applyResults advances the runs that workers report on.
 func (d *Dispatcher) applyResults(ctx context.Context) {
-	results := make(chan queue.Delivery)
+	results := make(chan queue.Delivery, appliers)
 	var applying sync.WaitGroup
 	defer applying.Wait()
 	defer close(results)

@@ -64,7 +64,12 @@ type engine struct {
 
 func (b Binary) start(tb rig.TB, options cluster.Options) engine {
 	options.Binary, options.Files = string(b), workspace
-	return engine{cluster.Start(tb, options), tb}
+	fleet := cluster.Start(tb, options)
+	if fleet.Redis != nil {
+		// As PostgreSQL's checkpoints are, the rewriting of the log is kept out of a timed batch.
+		fleet.Redis.Do("CONFIG", "SET", "auto-aof-rewrite-min-size", "4gb")
+	}
+	return engine{fleet, tb}
 }
 
 // stop frees the machine for the next fleet of the same part.

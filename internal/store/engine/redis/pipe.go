@@ -17,6 +17,8 @@ import (
 const (
 	// batchOperations ends a pipeline, so that large transactions do not keep Redis from other clients.
 	batchOperations = 5000
+	// waitingCalls can be handed in during a round trip, which spares each caller being woken just for that.
+	waitingCalls = 1024
 	// replicaWait must stay below silenceLimit.
 	replicaWait = time.Second
 )
@@ -35,7 +37,7 @@ type pipe struct {
 }
 
 func newPipe(life context.Context, primary *primary, waits bool) *pipe {
-	return &pipe{primary: primary, waits: waits, calls: make(chan *call), stopped: life.Done()}
+	return &pipe{primary: primary, waits: waits, calls: make(chan *call, waitingCalls), stopped: life.Done()}
 }
 
 func (p *pipe) do(ctx context.Context, c *call) (reply, error) {
@@ -52,6 +54,8 @@ func (p *pipe) do(ctx context.Context, c *call) (reply, error) {
 	}
 	select {
 	case <-c.done:
+	case <-p.stopped:
+		return nil, errClosed
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
