@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// ErrOptional, in the error for a text that is the whole of an object's field, makes Fill leave that field out.
+// ErrOptional makes Fill leave out an object's field, when it is in the error for a text that is all of that field.
 var ErrOptional = errors.New("an optional value is absent")
 
 // Fill gives the value as JSON, with what fill gives for each of its texts.

@@ -36,7 +36,7 @@ var workspace = map[string]string{
   - {name: two, agent: assistant, input: "${steps.one.output}"}
   - {name: three, agent: assistant, input: "${steps.two.output}"}
 `,
-	"agents/looper.yaml":  `{system_prompt: Call the tool., tools: [stamp], max_iterations: 1000, max_tool_calls: 1000}`,
+	"agents/looper.yaml": `{system_prompt: Call the tool., tools: [stamp], max_iterations: 1000, max_tool_calls: 1000}`,
 }
 
 // Systems are agentfleet serve on Redis and NATS, and with no servers.
@@ -81,9 +81,8 @@ func (e engine) stop() {
 	e.NATS.Kill()
 }
 
-func (e engine) Batch(inputs []string) func() []string {
-	id := e.complete("stamps", inputs, work.InFlight)
-	return func() []string { return e.outputs(id) }
+func (e engine) Batch(inputs []string) []string {
+	return e.outputs(e.complete("stamps", inputs, work.InFlight))
 }
 
 func (e engine) Single(input string) string { return e.single("stamps", input) }

@@ -115,9 +115,9 @@ func (b Binary) batch(tb rig.TB, figures *report.Figures, tickets int) {
 	e := b.start(tb, cluster.Options{Dispatchers: 1, Workers: 1, Env: []string{slots(work.InFlight)}})
 	defer e.stop()
 	inputs, subject := work.Inputs(tickets), report.Count(tickets, "tickets")
-	var outputs func() []string
+	var outputs []string
 	cost := measure.Time(tb, func() { outputs = e.Batch(inputs) })
-	rig.Must(tb, work.Check(inputs, outputs()))
+	rig.Must(tb, work.Check(inputs, outputs))
 	figures.Add(report.BatchSeconds, subject, cost.Elapsed.Seconds())
 	figures.Add(report.DispatcherMB, subject, measure.PeakMB(tb, e.Dispatchers[0].Process))
 	figures.Add(report.WorkerMB, subject, measure.PeakMB(tb, e.Workers[0].Process))

@@ -35,7 +35,7 @@ func (b Binary) ticketBytes(tb rig.TB, figures *report.Figures, tickets int) {
 	e := b.start(tb, cluster.Options{Model: echo(modeltest.Answer{})})
 	e.AddServe(slots(work.InFlight))
 	before, inputs := e.storedBytes(), work.Inputs(tickets)
-	rig.Must(tb, work.Check(inputs, e.Batch(inputs)()))
+	rig.Must(tb, work.Check(inputs, e.Batch(inputs)))
 	between := e.storedBytes()
 	e.timeEchoes(tickets, work.InFlight)
 	figures.Add(report.TicketBytes, "three tool steps", (between-before)/float64(tickets))

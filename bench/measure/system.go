@@ -24,9 +24,9 @@ func System(system work.System) Part {
 		figures.Add(report.IdleDelay, system.Name, idleDelay(tb, engine, inputs[:min(len(inputs), mostSingles)]))
 
 		engine.Batch(inputs[:min(len(inputs), work.InFlight)])
-		var outputs func() []string
+		var outputs []string
 		cost := Time(tb, func() { outputs = engine.Batch(inputs) })
-		rig.Must(tb, work.Check(inputs, outputs()))
+		rig.Must(tb, work.Check(inputs, outputs))
 		cost.Record(figures, system.Name, len(inputs)*work.Steps)
 	}}
 }

@@ -40,7 +40,7 @@ func (e engine) Single(input string) string {
 	return output
 }
 
-func (e engine) Batch(inputs []string) func() []string {
+func (e engine) Batch(inputs []string) []string {
 	outputs := make([]string, len(inputs))
 	runs, ctx := errgroup.WithContext(e.tb.Context())
 	runs.SetLimit(work.InFlight)
@@ -53,5 +53,5 @@ func (e engine) Batch(inputs []string) func() []string {
 		})
 	}
 	rig.Must(e.tb, runs.Wait())
-	return func() []string { return outputs }
+	return outputs
 }

@@ -21,9 +21,8 @@ const (
 
 // Engine is a running system.
 type Engine interface {
-	// Batch starts a run for each input, InFlight at a time, and returns once the last has ended. The
-	// function that it returns gives their outputs in order.
-	Batch(inputs []string) (outputs func() []string)
+	// Batch starts a run for each input, InFlight at a time, and returns their outputs in order.
+	Batch(inputs []string) []string
 	// Single does one run and returns its output.
 	Single(input string) string
 }

@@ -21,8 +21,8 @@ type State struct {
 	Ticket *protocol.Ticket
 }
 
-// InputText is what ${input} reads.
-func (s State) InputText() string {
+// inputText is what ${input} reads.
+func (s State) inputText() string {
 	if s.Input == "" && s.Ticket != nil {
 		return ticket.Text(*s.Ticket)
 	}

@@ -104,7 +104,7 @@ func (s Scope) read(part protocol.Part) (text string, isJSON bool) {
 	var value json.RawMessage
 	switch part.Source {
 	case protocol.SourceInput:
-		return s.State.InputText(), false
+		return s.State.inputText(), false
 	case protocol.SourceStep:
 		path := pathTo(s.Plan.Steps, part.Step)
 		if path == nil {

@@ -3,9 +3,9 @@ package memo
 
 import "sync"
 
-// lifetime is the number of calls after which all is forgotten. Counting calls instead of results also
-// bounds a result that grows with use, as a jq program does by each pattern that it has matched.
-const lifetime = 4096
+// All is forgotten at mostResults, and after a lifetime of calls. That bounds a result that grows with use,
+// as a jq program does by each pattern that it has matched.
+const mostResults, lifetime = 256, 4096
 
 // Of returns compute with a memory, safe for concurrent use. Results are shared, and must not be changed.
 func Of[K comparable, V any](compute func(K) (V, error)) func(K) (V, error) {
@@ -16,7 +16,7 @@ func Of[K comparable, V any](compute func(K) (V, error)) func(K) (V, error) {
 	)
 	return func(key K) (V, error) {
 		mu.Lock()
-		if calls++; calls%lifetime == 0 {
+		if calls++; calls%lifetime == 0 || len(results) == mostResults {
 			clear(results)
 		}
 		result := results[key]

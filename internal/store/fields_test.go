@@ -45,9 +45,9 @@ func (f filler) fill(v reflect.Value) {
 	case reflect.Uint8:
 		v.SetUint(f.Uint64N(256))
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if v.Field(i).CanSet() && f.IntN(4) > 0 {
-				f.fill(v.Field(i))
+		for _, field := range v.Fields() {
+			if field.CanSet() && f.IntN(4) > 0 {
+				f.fill(field)
 			}
 		}
 	default:

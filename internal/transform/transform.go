@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/itchyny/gojq"
 
@@ -40,7 +41,8 @@ func Names() []string { return slices.Sorted(maps.Keys(fixed)) }
 
 // Program is a transform that is ready to run. It is safe for concurrent use.
 type Program struct {
-	code *gojq.Code
+	// codes gives each run a *gojq.Code to itself. One holds its literal objects, and del writes into those.
+	codes *sync.Pool
 	// readsArguments spares decoding them for a program that never names $input.
 	readsArguments bool
 	memoryLimit    uint64
@@ -59,8 +61,15 @@ var compiled = memo.Of(func(t protocol.Transform) (Program, error) {
 		return Program{}, err
 	}
 	// With no loaders given, env is empty, and input and import do not compile.
-	code, err := gojq.Compile(query, gojq.WithVariables([]string{"$input"}))
-	return Program{code: code, readsArguments: strings.Contains(source, "$input"), memoryLimit: memoryLimit}, err
+	compile := func() (*gojq.Code, error) { return gojq.Compile(query, gojq.WithVariables([]string{"$input"})) }
+	if _, err := compile(); err != nil {
+		return Program{}, err
+	}
+	codes := &sync.Pool{New: func() any {
+		code, _ := compile() // It has compiled once.
+		return code
+	}}
+	return Program{codes: codes, readsArguments: strings.Contains(source, "$input"), memoryLimit: memoryLimit}, nil
 })
 
 var errTooLarge = fmt.Errorf("its output is over the limit of %d MiB", protocol.MaxOutputBytes>>20)
@@ -78,7 +87,9 @@ func (p Program) Apply(ctx context.Context, value, arguments json.RawMessage) (j
 	ctx, release := watch(ctx, p.memoryLimit)
 	defer release()
 	var out []byte
-	count, results := 0, p.code.RunWithContext(ctx, input, variable)
+	code := p.codes.Get().(*gojq.Code)
+	defer p.codes.Put(code)
+	count, results := 0, code.RunWithContext(ctx, input, variable)
 	for result, more := results.Next(); more; result, more = results.Next() {
 		if err, failed := result.(error); failed {
 			return nil, explain(ctx, err)

@@ -3,6 +3,7 @@ package transform_test
 import (
 	"context"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -62,4 +63,21 @@ func TestAnEndlessExpressionStopsWithItsContext(t *testing.T) {
 	if got := apply(ctx, protocol.Transform{JQ: `until(false; .)`}, `1`); got != "error: context deadline exceeded" {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestConcurrentRunsShareNoLiteral(t *testing.T) {
+	t.Parallel()
+	var runs sync.WaitGroup
+	for range 4 {
+		runs.Go(func() {
+			for range 200 {
+				got := apply(t.Context(), protocol.Transform{JQ: `. + {meta: {source: "jira"}} | del(.secret)`}, `{"secret":2}`)
+				if got != `{"meta":{"source":"jira"}}` {
+					t.Errorf("got %s", got)
+					return
+				}
+			}
+		})
+	}
+	runs.Wait()
 }

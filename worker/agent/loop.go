@@ -51,10 +51,8 @@ func (a *Attempt) play(ctx, owned context.Context, next move, tokensLeft int64) 
 	var prompt []protocol.Message
 	switch {
 	case len(next.toolCalls) > 0:
-		for i := 0; i < len(next.toolCalls) && err == nil; i++ {
-			err = a.answer(ctx, owned, next.toolCalls[i], len(next.toolCalls)-i)
-		}
-		return err
+		// One at a time, since a step beside this one may use up a budget meanwhile.
+		return a.answer(ctx, owned, next.toolCalls[0], len(next.toolCalls))
 	case next.open:
 		if prompt, err = a.opening(ctx); err != nil {
 			return err

@@ -61,8 +61,12 @@ func (c crowd) write() engine.Write {
 }
 
 var wholeStore = []engine.Query{
-	engine.Hash{Key: "h1"}, engine.Hash{Key: "h2"}, engine.Hash{Key: "either"},
-	engine.Range{Key: "s1", Limit: 99}, engine.Range{Key: "s2", Limit: 99}, engine.List{Key: "list", Stop: -1},
+	engine.Hash{Key: "h1"},
+	engine.Hash{Key: "h2"},
+	engine.Hash{Key: "either"},
+	engine.Range{Key: "s1", Limit: 99},
+	engine.Range{Key: "s2", Limit: 99},
+	engine.List{Key: "list", Stop: -1},
 }
 
 // idlePipe returns a pipe that only the test sends on.

@@ -34,7 +34,7 @@ func (b *commits) add(c *call) bool {
 	}
 	b.calls, b.ids[c.txn.ID] = append(b.calls, c), true
 	for _, need := range c.needs.Keys {
-		b.writes.key(need.Name).kind, b.testsOf(need.Name).kind = need.Kind, need.Kind
+		b.testsOf(need.Name).kind = need.Kind
 	}
 	for _, need := range c.needs.Integers {
 		if name := b.writes.name(need.Key, need.Name); !name.isInteger {
@@ -55,9 +55,15 @@ func (b *commits) fits(c *call) bool {
 	if len(b.calls) == bundleCommits || b.ids[c.txn.ID] || c.txn.NewWork || b.calls[0].txn.NewWork {
 		return false
 	}
-	return !slices.ContainsFunc(c.needs.Keys, func(need check.Key) bool { return !b.writes.keeps(need) }) &&
+	return !slices.ContainsFunc(c.needs.Keys, b.changesKind) &&
 		!slices.ContainsFunc(c.needs.Integers, func(need check.Field) bool { return b.writes.effectOn(need.Key, need.Name) == replaced }) &&
 		!slices.ContainsFunc(c.txn.Guards, b.upsets)
+}
+
+// changesKind reports whether a key that meets a need before the bundle's writes may not meet it after them.
+func (b *commits) changesKind(need check.Key) bool {
+	key := b.writes.keys[need.Name]
+	return key != nil && (key.deleted || b.testsOf(need.Name).kind != need.Kind)
 }
 
 // upsets reports whether the bundle's writes bear on a guard in a way that cannot be allowed for.

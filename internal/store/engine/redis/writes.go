@@ -24,9 +24,7 @@ type command struct {
 
 // keyUse is what the writes so far have done to a key. Commands are counted from 1, so that zero is none.
 type keyUse struct {
-	place int
-	// kind is empty until the key has been tested.
-	kind    check.Kind
+	place   int
 	deleted bool
 	// adding and removing are the commands that further fields, members or items may join.
 	adding, removing int
@@ -76,12 +74,6 @@ func (w *writes) name(key, name string) *nameUse {
 		w.names[field] = use
 	}
 	return use
-}
-
-// keeps reports whether a key that meets a need before the writes also meets it after them.
-func (w *writes) keeps(need check.Key) bool {
-	key := w.keys[need.Name]
-	return key == nil || !key.deleted && key.kind == need.Kind
 }
 
 func (w *writes) effectOn(key, field string) effect {
