@@ -120,7 +120,13 @@ func (e faultyEngine) sendLate(txn engine.Txn) {
 	delay := w.dice.duration(0, pick(w.dice, latest/10, latest))
 	w.background.Go(func() {
 		if sleep(w.over, delay) {
-			w.locked(func() { e.apply(txn) })
+			w.locked(func() {
+				// If a resend was refused, as a claim is during a pause, its sender will never know of this lease.
+				if w.refusedIDs[txn.ID] {
+					e.excuse(time.Now())
+				}
+				e.apply(txn)
+			})
 		}
 	})
 }
@@ -134,6 +140,7 @@ func (e faultyEngine) apply(txn engine.Txn) engine.Outcome {
 	case err != nil:
 		w.fail(noErrorLogged, "the engine refused a transaction of %s: %v", e.name, err)
 	case !outcome.Applied:
+		w.refusedIDs[txn.ID] = true
 		w.referee.refused(e.process, txn)
 	case !seen || time.Since(first) > engine.ReplayWindow:
 		w.appliedAt[txn.ID], w.lastApplied = time.Now(), time.Now()

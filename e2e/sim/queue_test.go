@@ -13,6 +13,9 @@ import (
 
 var errQueueAway = errors.New("the queue is away")
 
+// mostDrops of one signal keeps the growing gaps between its resends from being taken for stuck work.
+const mostDrops = 4
+
 // broker stands for JetStream. Its methods are called with the world's lock held.
 type broker struct {
 	world *world
@@ -22,6 +25,7 @@ type broker struct {
 	backAt time.Time
 	ready  map[protocol.Lane][]protocol.Signal
 	pulls  []*pull
+	drops  map[protocol.Signal]int
 }
 
 // pull is a standing request for messages.
@@ -33,7 +37,7 @@ type pull struct {
 }
 
 func newBroker(w *world) *broker {
-	return &broker{world: w, ready: map[protocol.Lane][]protocol.Signal{}}
+	return &broker{world: w, ready: map[protocol.Lane][]protocol.Signal{}, drops: map[protocol.Signal]int{}}
 }
 
 func (b *broker) down() bool   { return time.Now().Before(b.backAt) }
@@ -79,7 +83,8 @@ func (b *broker) accept(signal protocol.Signal) {
 	w := b.world
 	delayed := func() { b.later(w.dice.duration(0, latest), func() { b.enqueue(signal) }) }
 	switch {
-	case w.glitch(messageDropped):
+	case b.drops[signal] < mostDrops && w.glitch(messageDropped):
+		b.drops[signal]++
 	case w.glitch(messageDelayed):
 		delayed()
 	case w.glitch(messageDuplicated):

@@ -46,6 +46,7 @@ type world struct {
 	calm                        bool
 	storeBackAt, providerBackAt time.Time
 	appliedAt                   map[string]time.Time
+	refusedIDs                  map[string]bool
 	lastApplied                 time.Time
 	outcome
 }
@@ -84,7 +85,7 @@ func run(ctx context.Context, s scenario, definitions *config.Workspace) (outcom
 	w := &world{
 		scenario: s, definitions: definitions, began: time.Now(), lastApplied: time.Now(), engine: memory.New(), over: ctx,
 		dice: newDice(s.seed, 1), bill: newBill(), pending: slices.Clone(s.faults.incidents),
-		crossings: map[place]int{}, appliedAt: map[string]time.Time{}, questions: make(chan struct{}, 1),
+		crossings: map[place]int{}, appliedAt: map[string]time.Time{}, refusedIDs: map[string]bool{}, questions: make(chan struct{}, 1),
 		outcome: outcome{results: map[string]result{}, events: map[event]int{}, broken: map[check]string{}},
 	}
 	direct, err := store.Open(ctx, w.engine)
