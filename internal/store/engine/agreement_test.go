@@ -1,10 +1,10 @@
 package engine_test
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -46,17 +46,43 @@ func TestEnginesAgree(t *testing.T) {
 }
 
 type observation struct {
-	outcome Outcome
-	answers []Answer
-	// An engine may name any of a transaction's mistakes.
-	invalid bool
-	readErr string
+	outcome            Outcome
+	answers            []Answer
+	commitErr, readErr string
 }
 
 func observe(s subject, txn Txn, queries []Query) observation {
 	outcome, commitErr := s.Commit(s.Context(), txn)
 	reading, readErr := s.Read(s.Context(), queries...)
-	return observation{outcome, reading.Answers, errors.Is(commitErr, check.ErrInvalid), fmt.Sprint(readErr)}
+	return observation{outcome, reading.Answers, firstMistake(s, txn, commitErr), fmt.Sprint(readErr)}
+}
+
+// firstMistake is the error's text. An engine may name any of a transaction's mistakes, so each of them
+// stands for the first.
+func firstMistake(s subject, txn Txn, commitErr error) string {
+	needs, err := check.Txn(txn)
+	if commitErr == nil || err != nil {
+		return fmt.Sprint(commitErr)
+	}
+	var mistakes []string
+	for _, key := range needs.Keys {
+		asKind := map[check.Kind]Query{check.Hash: Hash{Key: key.Name}, check.Set: Size{Key: key.Name}, check.List: List{Key: key.Name}}
+		if _, err := s.Read(s.Context(), asKind[key.Kind]); err != nil {
+			mistakes = append(mistakes, check.WrongKind(key.Name).Error())
+		}
+	}
+	for _, field := range needs.Integers {
+		if reading, err := s.Read(s.Context(), Hash{Key: field.Key}); err == nil {
+			value, present := reading.Answers[0].Fields[field.Name]
+			if _, isInteger := check.Integer(value); present && !isInteger {
+				mistakes = append(mistakes, check.NotInteger(field).Error())
+			}
+		}
+	}
+	if slices.Contains(mistakes, commitErr.Error()) {
+		return mistakes[0]
+	}
+	return commitErr.Error()
 }
 
 type generator struct{ *rand.Rand }
