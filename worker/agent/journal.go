@@ -48,7 +48,8 @@ func (j *journal) add(use *protocol.ToolUse) {
 	case intent != nil && use.Outcome != protocol.ToolUnknown:
 		j.uncertain[callOf(intent)]--
 	case use.Outcome == protocol.ToolReplayed && len(j.earlier[callOf(use)]) > 0:
-		j.earlier[callOf(use)] = j.earlier[callOf(use)][1:]
+		call := callOf(use)
+		j.earlier[call] = j.earlier[call][1:]
 	}
 	j.latest[use.Place] = use
 	if concluded(use) && use.Resource != pipelineResource {
@@ -76,9 +77,10 @@ func (j *journal) answer(use protocol.ToolUse) (protocol.ToolUse, bool) {
 	if use.Effect != protocol.EffectWrite {
 		return use, false
 	}
-	earlier := j.earlier[callOf(&use)]
+	call := callOf(&use)
+	earlier := j.earlier[call]
 	switch {
-	case j.uncertain[callOf(&use)] > 0, slices.ContainsFunc(earlier, isUnknown):
+	case j.uncertain[call] > 0, slices.ContainsFunc(earlier, isUnknown):
 		return asUnknown(use), true
 	case len(earlier) == 0:
 		return use, false
@@ -122,7 +124,8 @@ func writesIn(entries []protocol.Entry) (writes []protocol.ToolUse) {
 func byCall(writes []protocol.ToolUse) map[sameCall][]protocol.ToolUse {
 	grouped := map[sameCall][]protocol.ToolUse{}
 	for _, write := range writes {
-		grouped[callOf(&write)] = append(grouped[callOf(&write)], write)
+		call := callOf(&write)
+		grouped[call] = append(grouped[call], write)
 	}
 	return grouped
 }

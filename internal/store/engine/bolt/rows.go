@@ -152,7 +152,7 @@ type position struct {
 }
 
 func (r *rows) seek(key, from string) *position {
-	first := []byte(key + "\x00" + from)
+	first := bytes.Clone(r.id(key, from))
 	p := &position{cursor: r.bucket.Cursor(), prefix: first[:len(key)+1]}
 	p.id, p.value = p.cursor.Seek(first)
 	return p

@@ -1,4 +1,4 @@
--- Runs a bundle of reads, or of transactions. reads.go and commits.go build its arguments.
+-- Runs a bundle of reads, or of transactions. reads.go, commits.go, tests.go and writes.go build its arguments.
 --
 -- KEYS   the recent and the older replay records, then every key used
 -- ARGV   "read", then instructions; or "commit", the replay window in seconds, the percentage of
@@ -103,8 +103,8 @@ local function isInteger(text)
   return text == '0' or (#text <= 18 and text:find('^-?[1-9]%d*$'))
 end
 
--- The arguments are the number of fields that must be integers or absent, and of those that must have a
--- value; the integers' names, those that must be absent, and those with a value; then the values.
+-- The arguments are two counts, of the integers and of the fields that must have a given value; then the
+-- names of the integers, of the fields that must be absent, and of those with a value; then the values.
 local function testFields(key, first, last)
   local integers, equals = ARGV[first] + 0, ARGV[first + 1] + 0
   local values = redis.pcall('HMGET', key, unpack(ARGV, first + 2, last - equals))
