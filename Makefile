@@ -51,7 +51,7 @@ chaos: redis-server ## Put real processes through 100 faults, and print the figu
 	$(WITH_TOOLS) go test -vet=off -count=1 -timeout=1h -v ./e2e/chaos -run "Faults|Cancel|SingleRun" -long -seed $(or $(SEED),1)
 
 measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets used, in under ten minutes
-	go test -count=1 -v -run Limits ./internal/budget
+	go test -count=1 -v -run Limits ./internal/policy/budget
 	$(WITH_TOOLS) go test -timeout=1h -v -run '^$$' -bench . -benchtime 1x ./e2e/cost
 
 bench: build redis-server postgres temporal ## Measure speed and memory beside DBOS and Temporal, on Linux; BENCH="-only agentfleet -rounds 1" narrows it

@@ -5,12 +5,12 @@ import (
 	"context"
 	"time"
 
-	"agentfleet/dispatcher/estimate"
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/landmark"
+	"agentfleet/internal/policy/landmark"
 	"agentfleet/internal/store"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/protocol"
+	"agentfleet/server/service/estimate"
 )
 
 // accepted is a submission that has been checked and compiled.

@@ -14,7 +14,7 @@ import (
 func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error {
 	var batch string
 	for id != "" {
-		var sequel store.Sequel
+		var followUp store.FollowUp
 		err := store.Retrying(func() error {
 			run, plan, err := d.load(ctx, id)
 			if err != nil {
@@ -22,13 +22,13 @@ func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error 
 			}
 			batch = run.Batch
 			state, effects := flow.Advance(plan, stateOf(run), flow.Events{
-				Start: run.Admitted, Results: run.Results, Cancel: cancel || run.Owner.Gate == store.GateCancelled,
-			}, run.Owner.Now.UTC())
+				Start: run.Admitted, Results: run.Results, Cancel: cancel || run.Work.Lifecycle == protocol.WorkCancelled,
+			}, run.Work.Now.UTC())
 			next := store.Transition{State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop}
 			if run.Chat != "" {
 				next.Output = state.RunOutput(plan)
 			}
-			sequel, err = d.store.Advance(ctx, run, next)
+			followUp, err = d.store.Advance(ctx, run, next)
 			if err == nil && state.Run.Status.Ended() && !run.State.Status.Ended() {
 				d.noteEnded(run.Run, state.Run)
 			}
@@ -37,11 +37,11 @@ func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error 
 		if err != nil {
 			return err
 		}
-		d.publish(ctx, sequel.Signals)
-		if sequel.Tend {
+		d.publish(ctx, followUp.Signals)
+		if followUp.Tend {
 			return d.tend(ctx, batch)
 		}
-		id, cancel = sequel.Admitted, false
+		id, cancel = followUp.Admitted, false
 	}
 	return nil
 }

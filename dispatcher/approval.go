@@ -37,7 +37,7 @@ func (d *Dispatcher) Decide(ctx context.Context, id string, decision protocol.De
 			}
 		}
 		answered = slices.DeleteFunc(open, func(question protocol.Approval) bool { return !slices.Contains(meant, question.ID) })
-		if len(answered) == 0 || run.Owner.Gate == store.GateCancelled {
+		if len(answered) == 0 || run.Work.Lifecycle == protocol.WorkCancelled {
 			wanted := "approval"
 			if decision.Approval != "" {
 				wanted = "that approval"

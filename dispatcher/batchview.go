@@ -4,10 +4,10 @@ import (
 	"context"
 	"iter"
 
-	"agentfleet/dispatcher/writeback"
 	"agentfleet/internal/store"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
+	"agentfleet/server/service/writeback"
 )
 
 // runsPerRead keeps one read short, since the store runs nothing beside it.
@@ -34,25 +34,25 @@ func (d *Dispatcher) ListBatches(ctx context.Context, page protocol.Page) ([]pro
 
 func batchView(batch *store.Batch) protocol.BatchView {
 	status, counts, ended := protocol.Running, batch.Counts, batch.EndedAt
-	switch gate := batch.Owner.Gate; {
-	case gate == store.GateCancelled:
+	switch gate := batch.Work.Lifecycle; {
+	case gate == protocol.WorkCancelled:
 		status, counts.Cancelled, counts.Pending = protocol.Cancelled, counts.Cancelled+counts.Pending, 0
 	case counts.Pending == 0:
 		// The gate follows the last ticket by one transaction.
 		status = protocol.Completed
 		if ended.IsZero() {
-			ended = batch.Owner.Now.UTC()
+			ended = batch.Work.Now.UTC()
 		}
-	case gate == store.GatePaused || counts.Pending == batch.Owner.Stalled:
+	case gate == protocol.WorkPaused || counts.Pending == batch.Work.Stalled:
 		status = protocol.Paused
 	}
 	view := protocol.BatchView{
-		Summary:   summary(batch.ID, status, batch.Origin, batch.Owner, batch.Spend),
+		Summary:   summary(batch.ID, status, batch.Origin, batch.Work, batch.Spend),
 		Selection: batch.Selection, Concurrency: batch.Concurrency, Counts: counts, Changed: batch.Changed, Reused: batch.Reused,
 	}
 	view.Estimate, view.Redacted, view.EndedAt = batch.Estimate, batch.Redacted, ended
 	view.Notices = append(view.OverrunNotices(), batch.Notices...)
-	view.AwaitingApproval = min(batch.Owner.Stalled, counts.Pending)
+	view.AwaitingApproval = min(batch.Work.Stalled, counts.Pending)
 	return view
 }
 
@@ -99,7 +99,7 @@ func (d *Dispatcher) ticketRuns(ctx context.Context, batch *store.Batch, page pr
 			var ids []string
 			for done < end && len(ids) < runsPerRead {
 				done++
-				ids = append(ids, store.TicketRunID(batch.ID, done))
+				ids = append(ids, protocol.TicketRunID(batch.ID, done))
 			}
 			runs, err := d.store.Runs(ctx, ids)
 			if err != nil {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/internal/finding"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
+	"agentfleet/internal/output/finding"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )

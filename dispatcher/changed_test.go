@@ -92,7 +92,7 @@ func scannedOnce(b *testing.B, size int) (submit func() protocol.BatchView) {
 	}
 	ids := make([]string, size)
 	for i, batch := 0, submit(); i < size; i++ {
-		ids[i] = store.TicketRunID(batch.ID, i+1)
+		ids[i] = protocol.TicketRunID(batch.ID, i+1)
 	}
 	done := flow.State{Run: protocol.RunState{Status: protocol.Completed}, Steps: map[string]protocol.StepState{
 		"lint": {Status: protocol.Completed, Attempts: 1, Structured: true, Output: `{"lint":[{"rule":"no_owner","message":"Nobody is assigned."}]}`},

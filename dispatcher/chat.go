@@ -23,7 +23,7 @@ func (d *Dispatcher) StartChat(ctx context.Context, request protocol.ChatRequest
 		return protocol.ChatView{}, err
 	}
 	chat := protocol.Chat{
-		ID: store.NewChatID(), Agent: work.origin.Pipeline, Model: request.Model, DryRun: request.DryRun,
+		ID: protocol.NewChatID(), Agent: work.origin.Pipeline, Model: request.Model, DryRun: request.DryRun,
 		Trigger: work.origin.Trigger, TriggeredBy: request.TriggeredBy,
 	}
 	if err := d.store.CreateChat(ctx, chat, work.Cap); err != nil {
@@ -62,7 +62,7 @@ func (d *Dispatcher) chatView(ctx context.Context, chat *store.Chat) (protocol.C
 	if err != nil {
 		return view, err
 	}
-	view.Turns, view.Cost, view.MaxCost = chat.Ended+1, run.Owner.Spent, run.Owner.Cap
+	view.Turns, view.Cost, view.MaxCost = chat.Ended+1, run.Work.Spent, run.Work.Cap
 	return view, nil
 }
 
@@ -101,7 +101,7 @@ func (d *Dispatcher) ResumeChat(ctx context.Context, id string, request protocol
 			if run.State.Status.Ended() {
 				return store.ErrConflict
 			}
-			return d.resume(ctx, run.Owner, request)
+			return d.resume(ctx, run.Work, request)
 		case request.MaxCost == nil:
 			return nil
 		case *request.MaxCost < chat.Spent:

@@ -21,7 +21,7 @@ func (d *Dispatcher) ResumeRun(ctx context.Context, id string, request protocol.
 			return protocol.Refuse(protocol.Conflict,
 				"run %s is %s, not paused; to go on from where it stopped: agentfleet run retry %s", id, run.State.Status, id)
 		}
-		return d.resume(ctx, run.Owner, request)
+		return d.resume(ctx, run.Work, request)
 	})
 }
 
@@ -32,21 +32,21 @@ func (d *Dispatcher) ResumeBatch(ctx context.Context, id string, request protoco
 		switch {
 		case err != nil:
 			return err
-		case batch.Owner.Gate == store.GateCancelled:
+		case batch.Work.Lifecycle == protocol.WorkCancelled:
 			return protocol.Refuse(protocol.Conflict,
 				"batch %s is cancelled, not paused; to run the tickets that are left: agentfleet batch retry %s", id, id)
 		}
-		return d.resume(ctx, batch.Owner, request)
+		return d.resume(ctx, batch.Work, request)
 	})
 }
 
-func (d *Dispatcher) resume(ctx context.Context, owner store.Owner, request protocol.ResumeRequest) error {
+func (d *Dispatcher) resume(ctx context.Context, owner store.Work, request protocol.ResumeRequest) error {
 	maxCost := owner.Cap
 	if request.MaxCost != nil {
 		maxCost = *request.MaxCost
 	}
 	switch committed := owner.Spent + owner.Held; {
-	case owner.Gate == store.GateEnded, owner.Gate == store.GateRunning && maxCost == owner.Cap:
+	case owner.Lifecycle == protocol.WorkEnded, owner.Lifecycle == protocol.WorkRunning && maxCost == owner.Cap:
 		return nil
 	case maxCost != owner.Cap && maxCost < committed:
 		return belowSpend(committed)
@@ -68,7 +68,7 @@ func (d *Dispatcher) CancelRun(ctx context.Context, id string) error {
 func (d *Dispatcher) CancelBatch(ctx context.Context, id string) error {
 	err := store.Retrying(func() error {
 		batch, err := d.store.Batch(ctx, id)
-		if err != nil || batch.Counts.Pending == 0 || batch.Owner.Gate == store.GateCancelled {
+		if err != nil || batch.Counts.Pending == 0 || batch.Work.Lifecycle == protocol.WorkCancelled {
 			return err
 		}
 		return d.store.CancelBatch(ctx, batch)

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/dispatcher/writeback"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
+	"agentfleet/server/service/writeback"
 )
 
 // parallelism is how many runs one loop or request works on at once. Their commits share a round

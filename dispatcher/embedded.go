@@ -26,8 +26,8 @@ func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
 	if serving {
 		mode = store.ModeServe
 	}
-	err = d.forActive(ctx, func(owner store.Owner) error {
-		switch running := owner.Gate == store.GateRunning; {
+	err = d.forActive(ctx, func(owner store.Work) error {
+		switch running := owner.Lifecycle == protocol.WorkRunning; {
 		case running && last != store.ModeServe:
 			return d.pause(ctx, owner, interrupted)
 		case running && !serving:
@@ -43,7 +43,7 @@ func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
 			return err
 		}
 	}
-	err = d.forActive(ctx, func(owner store.Owner) error {
+	err = d.forActive(ctx, func(owner store.Work) error {
 		if serving && owner.Pause != nil && owner.Pause.Cause == protocol.PauseUnserved {
 			return d.store.Resume(ctx, owner, owner.Cap)
 		}
@@ -67,7 +67,7 @@ func (d *Dispatcher) reclaimJobs(ctx context.Context) error {
 		if err == nil {
 			err = d.advance(ctx, job.Run, false)
 		}
-		if store.Is(err, protocol.Unavailable) {
+		if protocol.IsRefusal(err, protocol.Unavailable) {
 			return err
 		}
 		return ctx.Err()
@@ -76,8 +76,8 @@ func (d *Dispatcher) reclaimJobs(ctx context.Context) error {
 
 // Interrupt pauses all running work, for a one-shot command that is told to stop.
 func (d *Dispatcher) Interrupt(ctx context.Context) error {
-	return d.forActive(ctx, func(owner store.Owner) error {
-		if owner.Gate == store.GateRunning {
+	return d.forActive(ctx, func(owner store.Work) error {
+		if owner.Lifecycle == protocol.WorkRunning {
 			return d.pause(ctx, owner, interrupted)
 		}
 		return nil
@@ -86,27 +86,27 @@ func (d *Dispatcher) Interrupt(ctx context.Context) error {
 
 // pause completes a batch whose last ticket has just ended, which would otherwise be found paused by a retry.
 // It leaves work that only waits for approval as it is: nothing of that can start until a person answers.
-func (d *Dispatcher) pause(ctx context.Context, owner store.Owner, why protocol.Pause) error {
+func (d *Dispatcher) pause(ctx context.Context, owner store.Work, why protocol.Pause) error {
 	if asking, err := d.onlyAsks(ctx, owner); err != nil || asking {
 		return err
 	}
-	if err := d.store.Pause(ctx, owner, why); err != nil || !store.IsBatch(owner.ID) {
+	if err := d.store.Pause(ctx, owner, why); err != nil || !protocol.IsBatch(owner.ID) {
 		return err
 	}
 	return d.tend(ctx, owner.ID)
 }
 
-func (d *Dispatcher) onlyAsks(ctx context.Context, owner store.Owner) (bool, error) {
-	if owner.Stalled == 0 || !store.IsBatch(owner.ID) {
+func (d *Dispatcher) onlyAsks(ctx context.Context, owner store.Work) (bool, error) {
+	if owner.Stalled == 0 || !protocol.IsBatch(owner.ID) {
 		return owner.Stalled > 0, nil
 	}
 	batch, err := d.store.Batch(ctx, owner.ID)
-	return err == nil && batch.Counts.Pending == batch.Owner.Stalled, err
+	return err == nil && batch.Counts.Pending == batch.Work.Stalled, err
 }
 
-func (d *Dispatcher) forActive(ctx context.Context, change func(store.Owner) error) error {
+func (d *Dispatcher) forActive(ctx context.Context, change func(store.Work) error) error {
 	return store.Retrying(func() error {
-		owners, err := d.store.ActiveOwners(ctx)
+		owners, err := d.store.ActiveWork(ctx)
 		if err != nil {
 			return err
 		}

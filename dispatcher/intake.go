@@ -6,11 +6,11 @@ import (
 	"iter"
 	"slices"
 
-	"agentfleet/dispatcher/sameness"
-	"agentfleet/internal/finding"
+	"agentfleet/internal/output/finding"
 	"agentfleet/internal/store"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
+	"agentfleet/server/service/fingerprint"
 )
 
 // intake stores a batch's tickets, and with changed set gives each its last result if that still holds.
@@ -19,7 +19,7 @@ type intake struct {
 	store   *store.Store
 	load    *store.Load
 	changed bool
-	hasher  sameness.Hasher
+	hasher  fingerprint.Hasher
 	skills  map[string]protocol.SkillRecord
 	enums   map[string]bool
 	// held are the tickets whose last results will be read together.
@@ -35,7 +35,7 @@ func (d *Dispatcher) newIntake(ctx context.Context, work *accepted, load *store.
 	if err != nil {
 		return nil, err
 	}
-	hasher, err := sameness.New(d.config.Version, work.Snapshot, records)
+	hasher, err := fingerprint.New(d.config.Version, work.Snapshot, records)
 	return &intake{
 		work: work, store: d.store, load: load, changed: changed, hasher: hasher, skills: records, enums: enumVars(work.Snapshot.Plan),
 	}, err

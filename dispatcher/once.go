@@ -62,7 +62,7 @@ func replay[View any](
 		return view, protocol.Refuse(protocol.Conflict,
 			"this idempotency key started %s, from a different request; give each request a key of its own", first.Work)
 	}
-	if view, err = get(ctx, first.Work); store.Is(err, protocol.NotFound) {
+	if view, err = get(ctx, first.Work); protocol.IsRefusal(err, protocol.NotFound) {
 		err = protocol.Refuse(protocol.Conflict, "this idempotency key started %s, which retention has since deleted", first.Work)
 	}
 	return view, err

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"agentfleet/internal/phrase"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -40,7 +40,7 @@ func (d *Dispatcher) PreviewBatch(ctx context.Context, request protocol.Submissi
 		work.count("", &next.Ticket, attached)
 	}
 	preview := Preview{
-		Estimate: *work.estimate, Screened: screened, Notices: slices.Concat(work.notices, work.selector.Doubts(), phrase.Screening(work.screen.Counts)),
+		Estimate: *work.estimate, Screened: screened, Notices: slices.Concat(work.notices, work.selector.Doubts(), humanize.Screening(work.screen.Counts)),
 	}
 	if !request.DryRun {
 		_, preview.Obstacle = d.accept(ctx, request, nil)

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/internal/phrase"
 	"agentfleet/internal/store"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -78,9 +78,9 @@ func (p *passedWrites) refusal(work string) error {
 	}
 	message := fmt.Sprintf("retrying %s goes back past %s, which would be made again:\n%s\n"+
 		`Nothing was run. To retry all the same, add --repeat-writes (in the API, "repeat_writes": true).`,
-		work, phrase.Count(p.count, "write"), phrase.Writes(p.first, p.count))
+		work, humanize.Count(p.count, "write"), humanize.Writes(p.first, p.count))
 	if i := slices.IndexFunc(p.first, func(w protocol.ToolWrite) bool { return w.Outcome == protocol.ToolUnknown }); i >= 0 {
-		message += "\nOr settle the unknown outcome: " + phrase.SettleAdvice(p.first[i].Run, p.first[i].Write)
+		message += "\nOr settle the unknown outcome: " + humanize.SettleAdvice(p.first[i].Run, p.first[i].Write)
 	}
 	return &protocol.Refusal{Kind: protocol.Conflict, Message: message, WriteCount: p.count, Writes: p.first}
 }

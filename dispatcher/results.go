@@ -27,7 +27,7 @@ func (d *Dispatcher) applyResults(ctx context.Context) {
 	for range appliers {
 		applying.Go(func() {
 			for result := range results {
-				// A result that cannot be applied now has a reminder, and the sweeper reports the cause.
+				// A result that cannot be applied now has a timer, and the sweeper reports the cause.
 				_ = d.advance(ctx, result.Signal().Run, false)
 				result.Ack()
 				d.wakeNow.send()

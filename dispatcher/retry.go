@@ -144,7 +144,7 @@ func retried(plan protocol.Plan, run *store.Run, from string) (flow.Retried, err
 func (d *Dispatcher) finishCancelling(ctx context.Context, id string) error {
 	for {
 		batch, err := d.store.Batch(ctx, id)
-		if err != nil || batch.Owner.Gate != store.GateCancelled || batch.Counts.Pending == 0 {
+		if err != nil || batch.Work.Lifecycle != protocol.WorkCancelled || batch.Counts.Pending == 0 {
 			return err
 		}
 		if err := d.tend(ctx, id); err != nil {
@@ -159,7 +159,7 @@ func (d *Dispatcher) liftCancellation(ctx context.Context, id string) error {
 			return err
 		}
 		batch, err := d.store.Batch(ctx, id)
-		if err != nil || batch.Owner.Gate != store.GateCancelled {
+		if err != nil || batch.Work.Lifecycle != protocol.WorkCancelled {
 			return err
 		}
 		return d.store.LiftCancellation(ctx, batch)

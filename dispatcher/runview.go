@@ -5,9 +5,9 @@ import (
 	"context"
 
 	"agentfleet/config/suggest"
-	"agentfleet/dispatcher/writeback"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
+	"agentfleet/server/service/writeback"
 )
 
 // GetRun returns a run as users see it.
@@ -105,7 +105,7 @@ func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunV
 	}
 	state, plan := stateOf(run), snapshot.Plan.For(run.Attached)
 	view := protocol.RunView{
-		Summary: summary(run.ID, runStatus(run), run.Origin, run.Owner, run.Spend()),
+		Summary: summary(run.ID, runStatus(run), run.Origin, run.Work, run.Spend()),
 		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), Digest: state.Digest(plan), Error: run.State.Error,
 		Steps: stepViews(run, snapshot, plan.Steps, ""),
 	}
@@ -119,7 +119,7 @@ func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunV
 	return view, nil
 }
 
-func summary(id string, status protocol.Status, origin protocol.Origin, owner store.Owner, spend protocol.Spend) protocol.Summary {
+func summary(id string, status protocol.Status, origin protocol.Origin, owner store.Work, spend protocol.Spend) protocol.Summary {
 	summary := protocol.Summary{
 		ID: id, Status: status, Pipeline: origin.Pipeline, DryRun: origin.DryRun, Trigger: origin.Trigger,
 		TriggeredBy: origin.TriggeredBy, CreatedAt: origin.CreatedAt, MaxCost: owner.Cap, InFlight: owner.Busy,
@@ -139,9 +139,9 @@ func summary(id string, status protocol.Status, origin protocol.Origin, owner st
 func runStatus(run *store.Run) protocol.Status {
 	switch {
 	case run.State.Status.Ended():
-	case run.Owner.Gate == store.GateCancelled:
+	case run.Work.Lifecycle == protocol.WorkCancelled:
 		return protocol.Cancelled
-	case run.Owner.Gate == store.GatePaused || run.Stalled:
+	case run.Work.Lifecycle == protocol.WorkPaused || run.Stalled:
 		return protocol.Paused
 	}
 	return run.State.Status

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"agentfleet/internal/phrase"
 	"agentfleet/internal/store"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -32,7 +32,7 @@ func (d *Dispatcher) SettleWrite(ctx context.Context, id string, verdict protoco
 		return settled, err
 	}
 	// A conflict is a retry that somebody else has made, or one that needs consent of its own.
-	if err = d.RetryRun(ctx, id, protocol.RetryRequest{}); store.Is(err, protocol.Conflict) {
+	if err = d.RetryRun(ctx, id, protocol.RetryRequest{}); protocol.IsRefusal(err, protocol.Conflict) {
 		return settled, nil
 	}
 	settled.Retried = err == nil
@@ -62,7 +62,7 @@ func (d *Dispatcher) recordVerdict(ctx context.Context, id string, verdict *prot
 	case said == nil:
 	case said.Happened != verdict.Happened:
 		return write, false, protocol.Refuse(protocol.Conflict,
-			"it is settled already: %s\nTo run the step again: agentfleet run retry %s --from %s", phrase.Verdict(*said), id, write.Step)
+			"it is settled already: %s\nTo run the step again: agentfleet run retry %s --from %s", humanize.Verdict(*said), id, write.Step)
 	case verdict.Output == "" || verdict.Output == said.Output || run.State.Status != protocol.Failed:
 		// Only a failed run can still use an output that the first answer lacked.
 		return write, false, nil
@@ -73,7 +73,7 @@ func (d *Dispatcher) recordVerdict(ctx context.Context, id string, verdict *prot
 	write.Accept(verdict)
 	stopped := func(w protocol.ToolWrite) bool { return !run.Steps[w.Step].Status.Answered() }
 	blocked := slices.ContainsFunc(open, func(other protocol.ToolWrite) bool { return other.Write != write.Write && stopped(other) })
-	return write, run.State.Status == protocol.Failed && run.Owner.Gate != store.GateCancelled && stopped(write) && !blocked, nil
+	return write, run.State.Status == protocol.Failed && run.Work.Lifecycle != protocol.WorkCancelled && stopped(write) && !blocked, nil
 }
 
 func settledWrites(transcripts []protocol.Transcript) (writes []protocol.ToolWrite) {
@@ -103,7 +103,7 @@ func meantWrite(run *store.Run, id string, open, settled []protocol.ToolWrite) (
 	}
 	var list strings.Builder
 	for _, write := range open[:min(len(open), listedWrites)] {
-		list.WriteString("\n  " + write.Write + "  " + phrase.Write(write))
+		list.WriteString("\n  " + write.Write + "  " + humanize.Write(write))
 	}
 	return protocol.ToolWrite{}, protocol.Refuse(protocol.Invalid, "name one of the unknown writes of run %s with --write (in the API, \"write\"):%s",
 		run.ID, list.String())

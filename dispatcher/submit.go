@@ -8,8 +8,7 @@ import (
 	"strings"
 
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/store"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -49,9 +48,9 @@ func (d *Dispatcher) startRun(ctx context.Context, work *accepted, request proto
 	}
 	// An estimate goes by the size of the input alone.
 	work.count(strings.Repeat("x", work.recalledBytes)+request.Input, request.Ticket, attached)
-	work.notices = slices.Concat(work.notices, work.selector.UnknownFields(), phrase.Screening(work.screen.Counts))
+	work.notices = slices.Concat(work.notices, work.selector.UnknownFields(), humanize.Screening(work.screen.Counts))
 	run := protocol.Run{
-		Origin: work.origin, ID: store.NewRunID(), Attached: attached, Estimate: work.estimate, Redacted: work.screen.Counts, Notices: work.notices,
+		Origin: work.origin, ID: protocol.NewRunID(), Attached: attached, Estimate: work.estimate, Redacted: work.screen.Counts, Notices: work.notices,
 	}
 	if request.Ticket != nil {
 		run.Key, run.Project = request.Ticket.Key, request.Ticket.Project
@@ -132,7 +131,7 @@ func (d *Dispatcher) startBatch(
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	id := store.NewBatchID()
+	id := protocol.NewBatchID()
 	load, err := d.store.LoadBatch(ctx, protocol.Batch{
 		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: concurrency, Changed: request.Changed, Notices: work.notices,
 	}, work.Submission)
@@ -153,7 +152,7 @@ func (d *Dispatcher) startBatch(
 		discard()
 		return protocol.BatchView{}, err
 	}
-	load.Notice(append(work.selector.Doubts(), phrase.Screening(work.screen.Counts)...))
+	load.Notice(append(work.selector.Doubts(), humanize.Screening(work.screen.Counts)...))
 	load.Redacted(work.screen.Counts)
 	load.Claim(asked.claim())
 	if err := load.Start(ctx, work.estimate); err != nil {
@@ -174,7 +173,7 @@ func (d *Dispatcher) startBatch(
 // inDoubt names the work in an error that leaves open whether it was stored, so that the caller can
 // look before submitting it again.
 func inDoubt(err error, id string) error {
-	if store.Is(err, protocol.Unavailable) {
+	if protocol.IsRefusal(err, protocol.Unavailable) {
 		return protocol.Refuse(protocol.Unavailable, "%v; before submitting again, check whether %s exists", err, id)
 	}
 	return err

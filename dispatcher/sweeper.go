@@ -13,7 +13,7 @@ import (
 const (
 	sweepGap   = 200 * time.Millisecond
 	sweepLimit = 256
-	// A reminder that cannot be acted on is put off, so that it does not hold up the others. Work that
+	// A timer that cannot be acted on is put off, so that it does not hold up the others. Work that
 	// is too new comes back sooner, for an upgraded dispatcher to take.
 	damagedGap = time.Minute
 	tooNewGap  = 5 * time.Second
@@ -23,24 +23,24 @@ const (
 	expiryGap     = time.Minute
 )
 
-// sweep acts on the reminders that are due. Without faults those are only timers and batch windows.
+// sweep acts on the timers that are due. Without faults those are only timers and batch windows.
 func (d *Dispatcher) sweep(ctx context.Context) (time.Duration, error) {
 	due, err := d.store.Due(ctx, sweepLimit)
 	if err != nil {
 		return sweepGap, err
 	}
-	err = each(due, func(reminder store.Reminder) error {
-		err := d.actOn(ctx, reminder)
+	err = each(due, func(timer store.Timer) error {
+		err := d.actOn(ctx, timer)
 		switch {
 		case err == nil || errors.Is(err, store.ErrConflict):
 			return nil
-		case ctx.Err() != nil || store.Is(err, protocol.Unavailable):
+		case ctx.Err() != nil || protocol.IsRefusal(err, protocol.Unavailable):
 			return err
 		case errors.Is(err, store.ErrTooNew):
-			return d.store.Postpone(ctx, reminder, tooNewGap)
+			return d.store.Postpone(ctx, timer, tooNewGap)
 		}
-		d.config.Log.Error("putting off work that cannot be read", "work", reminder.String(), "error", err)
-		return d.store.Postpone(ctx, reminder, damagedGap)
+		d.config.Log.Error("putting off work that cannot be read", "work", timer.String(), "error", err)
+		return d.store.Postpone(ctx, timer, damagedGap)
 	})
 	if err == nil && len(due) == sweepLimit {
 		return 0, nil
@@ -48,23 +48,23 @@ func (d *Dispatcher) sweep(ctx context.Context) (time.Duration, error) {
 	return sweepGap, err
 }
 
-func (d *Dispatcher) actOn(ctx context.Context, reminder store.Reminder) error {
+func (d *Dispatcher) actOn(ctx context.Context, timer store.Timer) error {
 	switch {
-	case reminder.Batch != "":
-		return d.tend(ctx, reminder.Batch)
-	case reminder.Step == "":
-		return d.advance(ctx, reminder.Run, false)
+	case timer.Batch != "":
+		return d.tend(ctx, timer.Batch)
+	case timer.Step == "":
+		return d.advance(ctx, timer.Run, false)
 	}
-	repair, err := d.store.RepairJob(ctx, reminder.Job())
+	repair, err := d.store.RepairJob(ctx, timer.Job())
 	if err != nil {
 		return err
 	}
 	if repair.Expired {
-		d.config.Log.Warn("a lease ran out", "run", reminder.Run, "step", reminder.Step)
+		d.config.Log.Warn("a lease ran out", "run", timer.Run, "step", timer.Step)
 	}
 	d.publish(ctx, repair.Signals)
 	if repair.Advance {
-		return d.advance(ctx, reminder.Run, false)
+		return d.advance(ctx, timer.Run, false)
 	}
 	return nil
 }
@@ -80,7 +80,7 @@ func (d *Dispatcher) wake(ctx context.Context) (time.Duration, error) {
 }
 
 // queueWatcher returns a pass that keeps the stream in being, and sends every job's signal again
-// whenever messages may have been lost. Each job's reminder would too, but after gaps of minutes.
+// whenever messages may have been lost. Each job's timer would too, but after gaps of minutes.
 func (d *Dispatcher) queueWatcher() pass {
 	var known string
 	d.signalsInDoubt.Store(true)

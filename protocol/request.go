@@ -1,6 +1,9 @@
 package protocol
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Submission is what starting a run and starting a batch have in common.
 type Submission struct {
@@ -106,6 +109,12 @@ type Refusal struct { //nolint:errname // It is also the body of an API reply.
 }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// IsRefusal reports whether err is a Refusal of the given kind.
+func IsRefusal(err error, kind RefusalKind) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Kind == kind
+}
 
 // Refuse makes a Refusal.
 func Refuse(kind RefusalKind, format string, args ...any) error {

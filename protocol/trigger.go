@@ -36,20 +36,20 @@ type Occurrence struct {
 	Ticket  *Ticket
 }
 
-// Errand is an entry of the triggers' outbox. It is the first of News, Notification, Firing and Reply that is set.
-type Errand struct {
+// OutboxTask is an entry of the triggers' outbox. It is the first of BatchEvent, Notification, Firing and Reply that is set.
+type OutboxTask struct {
 	ID       string    `json:"id"`
 	Since    time.Time `json:"since"`
 	Failures int       `json:"failures,omitempty"`
 
-	News         *News         `json:"news,omitempty"`
+	BatchEvent   *BatchEvent   `json:"news,omitempty"`
 	Notification *Notification `json:"notification,omitempty"`
 	Firing       *Firing       `json:"firing,omitempty"`
 	Reply        *Reply        `json:"reply,omitempty"`
 }
 
-// News is a batch that has ended or paused.
-type News struct {
+// BatchEvent is a batch that has ended or paused.
+type BatchEvent struct {
 	Batch  string `json:"batch"`
 	Status Status `json:"status"`
 	// Pause is nil for a batch with only approvals left.

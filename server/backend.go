@@ -62,7 +62,7 @@ func (f *fleet) openEmbedded(ctx context.Context) error {
 func (f *fleet) openStore(ctx context.Context, records engine.Engine) (err error) {
 	f.onClose(records.Close)
 	if f.store, err = store.Open(ctx, records); err == nil {
-		f.store.KeepNews(f.role.staysUp())
+		f.store.KeepBatchEvents(f.role.staysUp())
 	}
 	return err
 }

@@ -7,7 +7,6 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
 )
@@ -31,7 +30,7 @@ func (s *Session) Compare(ctx context.Context, target plan.Target, model string)
 		return Difference{}, nil
 	}
 	servers, err := s.Definitions(ctx, target, model)
-	if store.Is(err, protocol.NotFound) {
+	if protocol.IsRefusal(err, protocol.NotFound) {
 		return Difference{}, protocol.Refuse(protocol.Invalid,
 			"the server at %s is too old to say whether its files are yours; upgrade it, or run with --use-server-files", s.Address.URL)
 	} else if err != nil {

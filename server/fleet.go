@@ -199,8 +199,8 @@ func (f *fleet) recoverStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.store.KeepNews(last == store.ModeServe)
-	defer f.store.KeepNews(f.role.staysUp())
+	f.store.KeepBatchEvents(last == store.ModeServe)
+	defer f.store.KeepBatchEvents(f.role.staysUp())
 	return f.dispatcher.Recover(ctx, f.role == Serve)
 }
 

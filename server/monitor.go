@@ -52,7 +52,7 @@ func (f *fleet) reportReady(context.Context) error {
 	}
 	process := monitor.Process{Store: f.store.Ping, Queue: f.queue.Ping}
 	if f.dispatcher != nil {
-		process.Fleet = f.dispatcher.Figures
+		process.Fleet = f.dispatcher.Metrics
 	}
 	if f.worker != nil {
 		process.Slots = f.worker.Slots

@@ -28,7 +28,7 @@ func (w *Worker) handle(ctx context.Context, delivery queue.Delivery, reports ch
 		reports <- report{signals: lease.Signals(), delivery: delivery}
 		return
 	case errors.Is(err, store.ErrNoJob):
-	case ctx.Err() != nil || store.Is(err, protocol.Unavailable):
+	case ctx.Err() != nil || protocol.IsRefusal(err, protocol.Unavailable):
 		delivery.Return()
 		return
 	default:
@@ -57,7 +57,7 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.De
 	case errors.Is(err, store.ErrSetAside):
 		return
 	case errors.Is(err, store.ErrLeaseLost):
-	case errors.Is(err, store.ErrCancelled), errors.Is(err, context.Canceled), store.Is(err, protocol.Unavailable):
+	case errors.Is(err, store.ErrCancelled), errors.Is(err, context.Canceled), protocol.IsRefusal(err, protocol.Unavailable):
 		// Nothing was paid for that is not saved, so a draining worker need not wait for the store.
 		err = lease.Release(ctx)
 	default:

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/config"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 	"agentfleet/server"
 )
 

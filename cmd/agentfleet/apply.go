@@ -14,10 +14,9 @@ import (
 	"golang.org/x/term"
 
 	"agentfleet/config/suggest"
-	"agentfleet/internal/inert"
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/store"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 	"agentfleet/server"
@@ -98,7 +97,7 @@ func (a *app) offerApply(r result) {
 		note = fmt.Sprintf(" (%d tried before)", troubled)
 	}
 	a.err.Say("\nWrites are staged for %s%s. To review and post them:\n  %s",
-		phrase.Count(open, "ticket"), note, a.program.With(string(kind), "apply", r.progress().ID))
+		humanize.Count(open, "ticket"), note, a.program.With(string(kind), "apply", r.progress().ID))
 }
 
 // apply lets go of the fleet while a person reads, since that may hold the workspace.
@@ -182,7 +181,7 @@ func (p *applying) review(writes []protocol.Write) []verdict {
 
 func (p *applying) ask(answers *bufio.Scanner, w protocol.Write) string {
 	for {
-		fmt.Fprintf(p.err, "Post to %s? [y]es, [N]ot now, [r]eject, [a]ll from here, [q]uit asking: ", inert.Line(w.Key, 0))
+		fmt.Fprintf(p.err, "Post to %s? [y]es, [N]ot now, [r]eject, [a]ll from here, [q]uit asking: ", sanitize.Line(w.Key, 0))
 		if !answers.Scan() {
 			p.err.Say("")
 			return "q"
@@ -221,9 +220,9 @@ func (p *applying) carryOut(ctx context.Context, s *server.Session, writes []pro
 			outcome, err = p.post(ctx, interrupted, s, w.Run, decision)
 		}
 		p.unsettled = p.unsettled || err != nil || outcome.Status.Open()
-		if store.Is(err, protocol.Conflict) {
+		if protocol.IsRefusal(err, protocol.Conflict) {
 			if !told[err.Error()] {
-				p.err.Say("%s  left as it is: %s", inert.Line(w.Key, 0), p.program.Respell(err.Error()))
+				p.err.Say("%s  left as it is: %s", sanitize.Line(w.Key, 0), p.program.Respell(err.Error()))
 			}
 			told[err.Error()] = true
 			continue

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
@@ -29,7 +28,7 @@ func (a *app) runApprovals() *cobra.Command {
 					return s.Approvals(ctx)
 				}
 				kind := api.Run
-				if store.IsBatch(args[0]) {
+				if protocol.IsBatch(args[0]) {
 					kind = api.Batch
 				}
 				r, err := getResult(ctx, s, kind, args[0])
@@ -107,7 +106,7 @@ func decideBatch(ctx context.Context, s *server.Session, id string, approved boo
 		answer.Approval = question.ID
 		one, err := s.Decide(ctx, question.Run, approved, answer)
 		// A conflict is a question that somebody else has answered meanwhile.
-		if err != nil && !store.Is(err, protocol.Conflict) {
+		if err != nil && !protocol.IsRefusal(err, protocol.Conflict) {
 			return answered, err
 		}
 		answered = append(answered, one...)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentfleet/internal/inert"
-	"agentfleet/internal/phrase"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
@@ -34,7 +34,7 @@ func (a *app) runArtifact() *cobra.Command {
 		}
 		if file == "" {
 			return present(a, artifact, func(artifact protocol.Artifact) {
-				a.out.Say("%s", strings.TrimSuffix(inert.Terminal(artifact.Content), "\n"))
+				a.out.Say("%s", strings.TrimSuffix(sanitize.Terminal(artifact.Content), "\n"))
 			})
 		}
 		if err := writeNew(file, artifact.Content); err != nil {
@@ -50,7 +50,7 @@ func (a *app) runArtifact() *cobra.Command {
 
 func (a *app) offerArtifacts(run protocol.RunView) {
 	if kept := run.Artifacts; len(kept) > 0 {
-		a.err.Say("It kept %s. To read one:\n  %s", phrase.Count(len(kept), "artifact"), a.program.With("run", "artifact", run.ID, kept[0].Name))
+		a.err.Say("It kept %s. To read one:\n  %s", humanize.Count(len(kept), "artifact"), a.program.With("run", "artifact", run.ID, kept[0].Name))
 	}
 }
 

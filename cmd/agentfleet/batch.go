@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentfleet/internal/report"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/report"
+	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"

@@ -13,8 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentfleet/internal/store"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 	"agentfleet/server"
 )
@@ -98,7 +97,7 @@ func (c *conversation) choose(ctx context.Context, name string) error {
 		return err
 	}
 	isAgent := func() bool {
-		return !store.IsChat(name) || slices.ContainsFunc(agents, func(agent protocol.AgentInfo) bool { return agent.Name == name })
+		return !protocol.IsChat(name) || slices.ContainsFunc(agents, func(agent protocol.AgentInfo) bool { return agent.Name == name })
 	}
 	if name == "" || c.latest && isAgent() {
 		if name, err = c.pick(ctx, name, agents); err != nil {
@@ -163,7 +162,7 @@ func (c *conversation) pick(ctx context.Context, agent string, agents []protocol
 		if number, err := strconv.Atoi(line); err == nil && number >= 1 && number <= len(choices) {
 			return choices[number-1], nil
 		}
-		if store.IsChat(line) || slices.ContainsFunc(agents, func(agent protocol.AgentInfo) bool { return agent.Name == line }) {
+		if protocol.IsChat(line) || slices.ContainsFunc(agents, func(agent protocol.AgentInfo) bool { return agent.Name == line }) {
 			return line, nil
 		}
 		if err != nil || !c.input.Interactive() {

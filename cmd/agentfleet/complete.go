@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentfleet/internal/inert"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/server"
 	"agentfleet/server/api"
 )
@@ -17,7 +17,7 @@ type candidates func(context.Context, *server.Session) ([]cobra.Completion, erro
 const mostCompletedIDs = 20
 
 func candidate(word, about string) cobra.Completion {
-	return cobra.CompletionWithDesc(word, inert.Line(about, 60))
+	return cobra.CompletionWithDesc(word, sanitize.Line(about, 60))
 }
 
 func pipelineNames(ctx context.Context, s *server.Session) (names []cobra.Completion, _ error) {

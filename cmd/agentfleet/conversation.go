@@ -12,8 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentfleet/internal/store"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
@@ -144,7 +143,7 @@ func (c *conversation) take(ctx context.Context, line string) error {
 		return err
 	}
 	reply, err := c.session.Say(ctx, c.view.ID, protocol.ChatMessage{Text: line})
-	if store.Is(err, protocol.Conflict) && c.paused != nil {
+	if protocol.IsRefusal(err, protocol.Conflict) && c.paused != nil {
 		c.err.Say("That was not sent, since the last turn has not ended.")
 		if !c.input.Interactive() {
 			return io.EOF
@@ -181,7 +180,7 @@ func (c *conversation) decide(ctx context.Context, approved bool, reason string)
 	for _, question := range run.Approvals {
 		_, err := c.session.Decide(ctx, run.ID, approved, api.Answer{Approval: question.ID, By: userName(), Reason: reason})
 		// A conflict is a question that somebody else has answered meanwhile.
-		if err != nil && !store.Is(err, protocol.Conflict) {
+		if err != nil && !protocol.IsRefusal(err, protocol.Conflict) {
 			return err
 		}
 	}

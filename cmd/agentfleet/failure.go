@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/config"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 	"agentfleet/server"
 	"agentfleet/server/api"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/config"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 )
 
 // version is set by the linker for a release.

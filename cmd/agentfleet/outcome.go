@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentfleet/internal/condition"
-	"agentfleet/internal/inert"
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/report"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/language/condition"
+	"agentfleet/internal/output/report"
+	"agentfleet/internal/output/terminal"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
 )
@@ -161,7 +161,7 @@ func (j *job) judge(batch protocol.BatchView) error {
 		case len(keys) > 0 && j.kind == api.Run:
 			return exitError{exitMatched, errors.New("--fail-on matched the result")}
 		case len(keys) > 0:
-			return exitError{exitMatched, fmt.Errorf("--fail-on matched %s: %s", phrase.Count(len(keys), "ticket"), inert.List(keys, 10))}
+			return exitError{exitMatched, fmt.Errorf("--fail-on matched %s: %s", humanize.Count(len(keys), "ticket"), sanitize.List(keys, 10))}
 		}
 	}
 	unfinished := func(t protocol.TicketView) bool {

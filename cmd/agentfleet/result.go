@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"agentfleet/internal/phrase"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
@@ -51,7 +51,7 @@ func (a *app) batchRetry() *cobra.Command {
 			case reply.Retried == 0:
 				a.err.Say("Nothing to retry: no ticket of %s has failed.", args[0])
 			default:
-				a.err.Say("Retrying %s of %s", phrase.Count(reply.Retried, "ticket"), args[0])
+				a.err.Say("Retrying %s of %s", humanize.Count(reply.Retried, "ticket"), args[0])
 			}
 			return args[0], err
 		})
@@ -73,7 +73,7 @@ func (j *job) retry(request *protocol.RetryRequest, start begin) error {
 	if !refused || len(refusal.Writes) == 0 || !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
 		return err
 	}
-	j.err.Say("This retry goes back past %s:\n%s", phrase.Count(refusal.WriteCount, "write"), phrase.Writes(refusal.Writes, refusal.WriteCount))
+	j.err.Say("This retry goes back past %s:\n%s", humanize.Count(refusal.WriteCount, "write"), humanize.Writes(refusal.Writes, refusal.WriteCount))
 	fmt.Fprint(j.err, "Run the steps again, and repeat their writes? [y/N] ")
 	answers := bufio.NewScanner(os.Stdin)
 	if !answers.Scan() || !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answers.Text()))) {

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/term"
 
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -132,7 +132,7 @@ func (s *stdin) after(argument string, wait bool) (string, error) {
 	}
 	if !wait {
 		s.progress.Notices([]string{fmt.Sprintf("sending %s from standard input after the argument; in a loop that reads it, add < %s",
-			phrase.Count(len(text), "byte"), os.DevNull)})
+			humanize.Count(len(text), "byte"), os.DevNull)})
 	}
 	if argument != "" {
 		text = argument + "\n\n" + text

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 )
 

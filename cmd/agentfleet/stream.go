@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
 )
 
 // stream is standard output or standard error. What is written after its reader has gone is dropped without an

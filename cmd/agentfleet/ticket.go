@@ -14,12 +14,12 @@ import (
 	"golang.org/x/term"
 
 	"agentfleet/config"
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/terminal"
+	"agentfleet/internal/output/terminal"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
-	"agentfleet/internal/tracker"
+	"agentfleet/internal/ticket/tracker"
 	"agentfleet/protocol"
 )
 
@@ -41,7 +41,7 @@ func (a *app) ticket() *cobra.Command {
 		for i, next := range tickets {
 			tickets[i] = pass.Ticket(next)
 		}
-		a.err.Notices(phrase.Screening(pass.Counts))
+		a.err.Notices(humanize.Screening(pass.Counts))
 		return present(a, tickets, func(tickets []protocol.BatchTicket) {
 			a.err.TicketFile(choice.name(), file)
 			a.out.Tickets(tickets)

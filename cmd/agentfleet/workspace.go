@@ -10,7 +10,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/phrase"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/server/trigger"
 )
 
@@ -79,8 +79,8 @@ func (a *app) validate() *cobra.Command {
 func (a *app) printValidation(report plan.Report) {
 	a.err.Notices(report.Notices)
 	if len(report.Problems) > 0 {
-		a.err.Say("%v\n%s", report.Problems, phrase.Count(len(report.Problems), "problem"))
+		a.err.Say("%v\n%s", report.Problems, humanize.Count(len(report.Problems), "problem"))
 		return
 	}
-	a.out.Say("No problems in %s and %s.", phrase.Count(report.Pipelines, "pipeline"), phrase.Count(report.Agents, "agent"))
+	a.out.Say("No problems in %s and %s.", humanize.Count(report.Pipelines, "pipeline"), humanize.Count(report.Agents, "agent"))
 }

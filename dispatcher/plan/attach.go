@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"agentfleet/config"
-	"agentfleet/internal/condition"
+	"agentfleet/internal/language/condition"
 	"agentfleet/protocol"
 )
 

@@ -8,7 +8,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/dispatcher/flow"
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )

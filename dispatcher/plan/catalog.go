@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"agentfleet/config"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/config/suggest"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/internal/condition"
-	"agentfleet/internal/inert"
+	"agentfleet/internal/language/condition"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -98,7 +98,7 @@ func (s Selector) Doubts() []string {
 	notices := s.UnknownFields()
 	for _, c := range s {
 		if len(c.unmet) > 0 {
-			keys := inert.Line(strings.Join(slices.Sorted(maps.Values(c.unmet)), ", "), 200)
+			keys := sanitize.Line(strings.Join(slices.Sorted(maps.Values(c.unmet)), ", "), 200)
 			notices = append(notices, fmt.Sprintf("attaching %s: tickets lists %s, which this batch does not run", c.agent, keys))
 		}
 	}

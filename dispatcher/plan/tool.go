@@ -8,7 +8,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/config/suggest"
 	"agentfleet/config/yamltree"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 )
 

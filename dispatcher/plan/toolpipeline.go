@@ -13,8 +13,8 @@ import (
 	"agentfleet/config"
 	"agentfleet/config/suggest"
 	"agentfleet/config/yamltree"
-	"agentfleet/internal/schema"
-	"agentfleet/internal/transform"
+	"agentfleet/internal/language/schema"
+	"agentfleet/internal/language/transform"
 	"agentfleet/protocol"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/config"
-	"agentfleet/internal/inert"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
 
@@ -42,7 +42,7 @@ func Unshared(ours, servers protocol.Definitions, neededOnly bool) config.Proble
 		case !serverHas[file]:
 			problems.Add(at, "the server does not have this file")
 		case len(entries) > 0:
-			problems.Add(at, "the server's differs in %s", inert.List(entries, mostNamed))
+			problems.Add(at, "the server's differs in %s", sanitize.List(entries, mostNamed))
 		default:
 			problems.Add(at, "the server's differs")
 		}

@@ -9,7 +9,6 @@ import (
 
 	"agentfleet/e2e/cluster"
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )
 
@@ -56,7 +55,7 @@ func TestAServerKilledOnAFullDiskLosesNothingThatItAccepted(t *testing.T) {
 	release()
 
 	_, err := f.Client().SubmitRun(t.Context(), singleCall("refused"))
-	if !store.Is(err, protocol.Unavailable) || !strings.Contains(err.Error(), diskComplaint) {
+	if !protocol.IsRefusal(err, protocol.Unavailable) || !strings.Contains(err.Error(), diskComplaint) {
 		t.Errorf("a submission to a full disk got %v", err)
 	}
 	server.AwaitOutput(diskComplaint)

@@ -10,7 +10,6 @@ import (
 
 	"agentfleet/e2e/cluster"
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
 	"agentfleet/worker/model/modeltest"
@@ -131,7 +130,7 @@ func (s *siege) awaitEnded(through int) {
 func (s *siege) run(ticket int) (run protocol.RunView) {
 	rig.Eventually(s.t, "the API to answer", func() bool {
 		var err error
-		run, err = s.client.Run(s.t.Context(), store.TicketRunID(s.batch, ticket))
+		run, err = s.client.Run(s.t.Context(), protocol.TicketRunID(s.batch, ticket))
 		return err == nil
 	})
 	return run

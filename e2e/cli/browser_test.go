@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/tracker/trackertest"
+	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )

@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 )
 
 // illustrations are the fenced blocks that hold nothing to run, by page and first words, with the reason.

@@ -16,7 +16,7 @@ import (
 
 	"agentfleet/e2e/cluster"
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/tracker/trackertest"
+	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/worker/model/modeltest"
 )
 

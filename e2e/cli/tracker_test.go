@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentfleet/internal/tracker/trackertest"
+	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )

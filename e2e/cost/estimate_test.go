@@ -6,7 +6,7 @@ import (
 
 	"agentfleet/e2e/cluster"
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )

@@ -111,7 +111,7 @@ func (f virtualFleet) submitTickets(request protocol.BatchRequest, tickets []pro
 
 func (f virtualFleet) summary(id string) protocol.Summary {
 	f.t.Helper()
-	if store.IsBatch(id) {
+	if protocol.IsBatch(id) {
 		batch, err := f.GetBatch(f.t.Context(), id)
 		check(f.t, err)
 		return batch.Summary

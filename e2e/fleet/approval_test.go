@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
@@ -52,7 +51,7 @@ func TestEachCallOfAGuardedToolIsApprovedOrRejected(t *testing.T) {
 
 	b.decide(id, approve)
 	second := b.awaitQuestion(id)
-	if _, err := b.Decide(b.ctx, id, protocol.Decision{Approval: first.ID, Approved: true}); second.ID == first.ID || !store.Is(err, protocol.Conflict) {
+	if _, err := b.Decide(b.ctx, id, protocol.Decision{Approval: first.ID, Approved: true}); second.ID == first.ID || !protocol.IsRefusal(err, protocol.Conflict) {
 		t.Errorf("the first answer was taken for the second question: %v", err)
 	}
 	b.decide(id, reject)
@@ -120,7 +119,7 @@ func TestCancellingWithdrawsAQuestion(t *testing.T) {
 	b.awaitQuestion(id)
 	b.check(b.CancelRun(b.ctx, id))
 	run := b.awaitRun(id, protocol.Cancelled)
-	if _, err := b.Decide(b.ctx, id, approve); !store.Is(err, protocol.Conflict) || len(run.Approvals)+len(b.openQuestions()) > 0 {
+	if _, err := b.Decide(b.ctx, id, approve); !protocol.IsRefusal(err, protocol.Conflict) || len(run.Approvals)+len(b.openQuestions()) > 0 {
 		t.Errorf("approving gave %v, with %+v still open", err, b.openQuestions())
 	}
 	b.check(b.RetryRun(b.ctx, id, protocol.RetryRequest{}))
@@ -154,9 +153,9 @@ func TestWaitingTicketsGiveUpTheWindowAndApprovedOnesKeepToIt(t *testing.T) {
 	held, open := gate(t)
 	b := newBench(start(t, options{slots: -1, provider: holding("first", held)}), "")
 	id := b.askingBatch(size)
-	b.decide(store.TicketRunID(id, 1), reject)
+	b.decide(protocol.TicketRunID(id, 1), reject)
 	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Failed: 1, Pending: size - 1})
-	b.check(b.CancelRun(b.ctx, store.TicketRunID(id, 2)))
+	b.check(b.CancelRun(b.ctx, protocol.TicketRunID(id, 2)))
 	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Failed: 1, Cancelled: 1, Pending: size - 2})
 
 	for _, question := range b.openQuestions() {

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
@@ -92,7 +91,7 @@ func TestACallAttachesToOneTicketOfABatch(t *testing.T) {
 	request.Attach = map[string][]protocol.AttachRequest{
 		"ab-2": {{Agent: "second", Mode: protocol.ModeStandalone}}, "AB-3": {{Agent: "third", Mode: protocol.ModeParallel}},
 	}
-	if _, err := f.SubmitBatch(f.ctx, request, tickets(2)); !store.Is(err, protocol.Invalid) {
+	if _, err := f.SubmitBatch(f.ctx, request, tickets(2)); !protocol.IsRefusal(err, protocol.Invalid) {
 		t.Errorf("attaching to a ticket outside the batch gave %v", err)
 	}
 	batch, err := f.SubmitBatch(f.ctx, request, tickets(3))

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
@@ -132,7 +131,7 @@ func TestAReusedResultOutlivesItsSource(t *testing.T) {
 	first, second := f.rescan(2, false, false), f.rescan(2, true, false)
 	expireOldest := func(id string) {
 		rig.Eventually(t, "the batch to be deleted", func() bool {
-			if _, err := f.GetBatch(f.ctx, id); !store.Is(err, protocol.NotFound) {
+			if _, err := f.GetBatch(f.ctx, id); !protocol.IsRefusal(err, protocol.NotFound) {
 				_, err = f.store.Expire(f.ctx, -time.Hour, 1)
 				f.check(err)
 			}

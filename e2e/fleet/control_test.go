@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"agentfleet/e2e/rig"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
@@ -32,7 +31,7 @@ func TestCancellingARunDropsItsCallAndARetryKeepsWhatWasPaidFor(t *testing.T) {
 	if run := f.awaitRun(id, protocol.Cancelled); run.EstimatedCost == 0 || run.Cost < f.provider.Bill() {
 		t.Errorf("the dropped call must be charged: %+v against a bill of %s", run.Summary, f.provider.Bill())
 	}
-	if err := f.ResumeRun(f.ctx, id, protocol.ResumeRequest{}); !store.Is(err, protocol.Conflict) || !strings.Contains(err.Error(), "run retry") {
+	if err := f.ResumeRun(f.ctx, id, protocol.ResumeRequest{}); !protocol.IsRefusal(err, protocol.Conflict) || !strings.Contains(err.Error(), "run retry") {
 		t.Errorf("resuming a cancelled run: %v", err)
 	}
 
@@ -60,7 +59,7 @@ func TestCancellingABatchReachesEveryTicket(t *testing.T) {
 	}
 
 	open()
-	if _, err := f.RetryBatch(f.ctx, id, protocol.RetryRequest{Keys: []string{"AB-299", "XY-1"}}); !store.Is(err, protocol.Invalid) {
+	if _, err := f.RetryBatch(f.ctx, id, protocol.RetryRequest{Keys: []string{"AB-299", "XY-1"}}); !protocol.IsRefusal(err, protocol.Invalid) {
 		t.Errorf("retrying an unknown key: %v", err)
 	}
 	count, err := f.RetryBatch(f.ctx, id, protocol.RetryRequest{Keys: []string{"ab-299"}})
@@ -80,8 +79,8 @@ func TestATicketCancelledOnPurposeIsNotRetriedWithTheFailures(t *testing.T) {
 	f := start(t, options{provider: holding("first", held)})
 	id := f.submitBatch(oneStep, 4, 1)
 	f.awaitInFlight(1)
-	f.check(f.CancelRun(f.ctx, store.TicketRunID(id, 3)))
-	f.check(f.CancelRun(f.ctx, store.TicketRunID(id, 1)))
+	f.check(f.CancelRun(f.ctx, protocol.TicketRunID(id, 3)))
+	f.check(f.CancelRun(f.ctx, protocol.TicketRunID(id, 1)))
 	open()
 	f.awaitBatch(id, protocol.Counts{Total: 4, Completed: 2, Cancelled: 2})
 	if count, err := f.RetryBatch(f.ctx, id, protocol.RetryRequest{}); count != 0 || err != nil {
@@ -118,7 +117,7 @@ func TestResumingRefusesACapBelowWhatIsSpent(t *testing.T) {
 		[]protocol.Status{protocol.Completed, protocol.Paused, protocol.Pending}) {
 		t.Errorf("the steps are %v", statuses)
 	}
-	if err := f.ResumeRun(f.ctx, id, protocol.ResumeRequest{MaxCost: new(run.Cost - 1)}); !store.Is(err, protocol.Invalid) {
+	if err := f.ResumeRun(f.ctx, id, protocol.ResumeRequest{MaxCost: new(run.Cost - 1)}); !protocol.IsRefusal(err, protocol.Invalid) {
 		t.Errorf("resuming below the spend: %v", err)
 	}
 	f.check(f.ResumeRun(f.ctx, id, protocol.ResumeRequest{}))
@@ -148,7 +147,7 @@ func TestEventsAreReadByCursor(t *testing.T) {
 	if err != nil || !slices.Equal(tail, events[len(events)-40:]) {
 		t.Errorf("read %d events after a cursor, want the last 40: %v", len(tail), err)
 	}
-	own, err := f.Events(f.ctx, store.TicketRunID(id, size), 0)
+	own, err := f.Events(f.ctx, protocol.TicketRunID(id, size), 0)
 	f.check(err)
 	var story []string
 	for _, event := range own {

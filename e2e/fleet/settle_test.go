@@ -7,7 +7,6 @@ import (
 	"sync"
 	"testing"
 
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/tool"
@@ -112,7 +111,7 @@ func TestOnlyOneOfManyAnswersSettlesAWrite(t *testing.T) {
 	for verdict, kind := range map[protocol.Verdict]protocol.RefusalKind{
 		{}: protocol.Invalid, {Write: "b.1"}: protocol.Invalid, {Write: "a.2", Output: "text"}: protocol.Invalid, {Write: "a.1", Happened: true}: protocol.Conflict,
 	} {
-		if _, err := b.SettleWrite(b.ctx, id, verdict); !store.Is(err, kind) {
+		if _, err := b.SettleWrite(b.ctx, id, verdict); !protocol.IsRefusal(err, kind) {
 			t.Errorf("%+v: got %v, want a refusal of the kind %s", verdict, err, kind)
 		}
 	}
@@ -152,7 +151,7 @@ func TestAWriteCutOffByCancellingCanBeSettled(t *testing.T) {
 			b.work()
 			id := b.submit(actorStep, "input")
 			<-started
-			if _, err := b.SettleWrite(b.ctx, id, protocol.Verdict{}); !store.Is(err, protocol.Conflict) {
+			if _, err := b.SettleWrite(b.ctx, id, protocol.Verdict{}); !protocol.IsRefusal(err, protocol.Conflict) {
 				t.Errorf("settling a write that is under way gave %v", err)
 			}
 			b.check(b.CancelRun(b.ctx, id))

@@ -47,7 +47,7 @@ func TestRetentionDeletesFinishedWorkAndKeepsItsTotals(t *testing.T) {
 	rig.Eventually(t, "finished work to be deleted", func() bool {
 		_, runErr := f.GetRun(f.ctx, finished)
 		_, batchErr := f.GetBatch(f.ctx, large)
-		return store.Is(runErr, protocol.NotFound) && store.Is(batchErr, protocol.NotFound)
+		return protocol.IsRefusal(runErr, protocol.NotFound) && protocol.IsRefusal(batchErr, protocol.NotFound)
 	})
 	if f.run(paused).Status != protocol.Paused || !f.holdsWork() {
 		t.Fatal("a paused run was deleted")
@@ -89,7 +89,7 @@ func TestDamageFailsOnlyItsOwnStep(t *testing.T) {
 	t.Parallel()
 	f := start(t, options{slots: -1})
 	id := f.submitBatch(oneStep, 3, 3)
-	damaged := store.TicketRunID(id, 2)
+	damaged := protocol.TicketRunID(id, 2)
 	rig.Eventually(t, "the run to start", func() bool { return f.run(damaged).Status == protocol.Running })
 	f.overwrite("work:"+damaged, "task:a", "{not JSON")
 	f.check(f.queue.Publish(f.ctx,

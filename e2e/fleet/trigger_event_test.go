@@ -13,7 +13,7 @@ import (
 
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue/nats"
-	"agentfleet/internal/tracker/trackertest"
+	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )

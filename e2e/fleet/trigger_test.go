@@ -59,7 +59,7 @@ func withTriggers(f *fleet, file string, getenv func(string) string, listeners .
 	f.t.Cleanup(g.endpoint.Close)
 	f.write("triggers.yaml", strings.ReplaceAll(file, "ENDPOINT", g.endpoint.URL))
 	f.write("tickets.jsonl", `{"key": "AB-1", "title": "One"}`+"\n"+`{"key": "AB-2", "title": "Two"}`)
-	f.store.KeepNews(true)
+	f.store.KeepBatchEvents(true)
 	_, err := f.store.NewBudgetKeeper(protocol.BudgetSetting{Limit: new(100 * protocol.Dollar)}, protocol.BudgetSetting{}).Keep(f.ctx)
 	f.check(err)
 	own := map[string]string{"SECRET": hookSecret + "\n", "NOTIFY_URL": g.endpoint.URL + "/private-path"}

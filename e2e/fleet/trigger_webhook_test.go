@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"agentfleet/dispatcher/writeback"
-	"agentfleet/internal/tracker/trackertest"
+	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
+	"agentfleet/server/service/writeback"
 	"agentfleet/worker/model/modeltest"
 )
 

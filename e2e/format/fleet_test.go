@@ -207,7 +207,7 @@ func (f *fleet) finishAll() {
 		check(f.t, err)
 	}
 	rig.Eventually(f.t, "all stored work to complete", func() bool {
-		owners, err := f.store.ActiveOwners(f.ctx)
+		owners, err := f.store.ActiveWork(f.ctx)
 		check(f.t, err)
 		return len(owners) == 0
 	})

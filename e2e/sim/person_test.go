@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"agentfleet/dispatcher"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )
 
@@ -43,7 +42,7 @@ func (w *world) answerQuestions(ctx context.Context) {
 		w.locked(func() { away = w.dice.duration(0, pick(w.dice, time.Millisecond, w.longestCall, 4*w.longestCall)) })
 		sleep(ctx, away)
 		err := person.ask(ctx, w.decideOne)
-		if store.Is(err, protocol.Conflict) {
+		if protocol.IsRefusal(err, protocol.Conflict) {
 			// The run was cancelled, or an earlier try has arrived.
 			w.callPerson()
 			sleep(ctx, lookGap)

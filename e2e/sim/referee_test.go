@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/breaker"
+	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
@@ -47,7 +47,7 @@ type referee struct {
 	runs   map[string]*runRecord
 	byKey  map[string]*runRecord
 	jobs   map[store.JobID]*jobRecord
-	gates  map[string]store.Gate
+	gates  map[string]protocol.Lifecycle
 	writes map[action]*writeRecord
 	// hashes and sets hold every such key that was written.
 	hashes, sets map[string]bool
@@ -111,7 +111,7 @@ type storedJob struct {
 func newReferee(w *world) *referee {
 	return &referee{
 		world: w, runs: map[string]*runRecord{}, byKey: map[string]*runRecord{}, jobs: map[store.JobID]*jobRecord{},
-		writes: map[action]*writeRecord{}, gates: map[string]store.Gate{},
+		writes: map[action]*writeRecord{}, gates: map[string]protocol.Lifecycle{},
 		hashes: map[string]bool{}, sets: map[string]bool{}, progressAt: time.Now(),
 	}
 }
@@ -206,7 +206,7 @@ func (r *referee) set(by *process, id string, write engine.Set) {
 	job := func() *jobRecord { return r.job(store.JobID{Run: id, Step: step}) }
 	switch kind {
 	case "record":
-		if !store.IsBatch(id) {
+		if !protocol.IsBatch(id) {
 			run := &runRecord{Run: decode[protocol.Run](w, write.Value)}
 			run.Key = keyOf(run.Run, w.orders)
 			if r.byKey[run.Key] != nil {
@@ -215,7 +215,7 @@ func (r *referee) set(by *process, id string, write engine.Set) {
 			r.runs[id], r.byKey[run.Key] = run, run
 		}
 	case "gate":
-		r.gates[id], w.mood.wasted = store.Gate(write.Value), 0
+		r.gates[id], w.mood.wasted = protocol.Lifecycle(write.Value), 0
 		w.tracef("%s: %s is %s", by.name, id, write.Value)
 	case "state":
 		r.runs[id].status, r.progressAt = decode[protocol.RunState](w, write.Value).Status, time.Now()
@@ -290,7 +290,7 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 
 func (r *referee) checkGate(job *jobRecord, did string) {
 	run := r.runs[job.id.Run]
-	if gate := r.gates[ownerOf(run.Run)]; gate != store.GateRunning || run.status != protocol.Running {
+	if gate := r.gates[ownerOf(run.Run)]; gate != protocol.WorkRunning || run.status != protocol.Running {
 		r.world.fail(gateKept, "%v %s while its run was %s and its gate %s", job.id, did, run.status, gate)
 	}
 }

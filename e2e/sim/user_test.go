@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"agentfleet/dispatcher"
-	"agentfleet/internal/store"
 	"agentfleet/protocol"
 )
 
@@ -91,7 +90,7 @@ func (u *user) cancelledRun() string {
 	case u.window == 0:
 		return u.id
 	case u.cancel.position > 0:
-		return store.TicketRunID(u.id, u.cancel.position)
+		return protocol.TicketRunID(u.id, u.cancel.position)
 	}
 	return ""
 }
@@ -123,7 +122,7 @@ func (u *user) ask(ctx context.Context, request func(context.Context, *dispatche
 		gap := lookGap / 10
 		if chosen != nil {
 			err := request(chosen.running, chosen.api)
-			if err == nil || chosen.running.Err() == nil && !store.Is(err, protocol.Unavailable) {
+			if err == nil || chosen.running.Err() == nil && !protocol.IsRefusal(err, protocol.Unavailable) {
 				return err
 			}
 			// The outcome is in doubt for as long as a transaction may be on its way.
@@ -202,7 +201,7 @@ func (u *user) follow(ctx context.Context) error {
 			return nil
 		}
 		// A request that was repeated, or overtaken by the work, may rightly be refused.
-		if err == nil || store.Is(err, protocol.Conflict) {
+		if err == nil || protocol.IsRefusal(err, protocol.Conflict) {
 			err = u.wait(ctx, lookGap)
 		}
 		if err != nil {

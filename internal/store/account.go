@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
 )

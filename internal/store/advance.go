@@ -20,8 +20,8 @@ type Transition struct {
 	Output string
 }
 
-// Sequel is what the caller should do after a transition. If it does not, the sweeper will.
-type Sequel struct {
+// FollowUp is what the caller should do after a transition. If it does not, the sweeper will.
+type FollowUp struct {
 	Signals []protocol.Signal
 	// Admitted is the run that took an ended one's place in the window.
 	Admitted string
@@ -31,8 +31,8 @@ type Sequel struct {
 
 // Advance commits a transition together with its jobs, and with the batch's counter and next
 // admission if it ends a ticket.
-func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (Sequel, error) {
-	c, kept := newChange(run.Owner.Now), maps.Clone(run.jobs)
+func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowUp, error) {
+	c, kept := newChange(run.Work.Now), maps.Clone(run.jobs)
 	for _, step := range slices.Concat(slices.Sorted(maps.Keys(run.Results)), next.Stop) {
 		c.dropJob(run.jobs[step])
 		delete(kept, step)
@@ -40,7 +40,7 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (Sequel,
 	stalls := c.followApprovals(run, kept) && len(next.Dispatch) == 0 && run.Admitted && !run.Stalled
 	if len(c.Writes) == 0 && !stalls && next.State == run.State && maps.Equal(next.Steps, run.Steps) &&
 		(!run.reminded || !run.Admitted) {
-		return Sequel{}, nil
+		return FollowUp{}, nil
 	}
 	c.saveRun(run, next.State, next.Steps)
 	c.tallyTransition(run, next)
@@ -65,12 +65,12 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (Sequel,
 		c.endTurn(run, next)
 	}
 	if err := s.commit(ctx, c); err != nil {
-		return Sequel{}, err
+		return FollowUp{}, err
 	}
 	if len(c.moved) > 0 {
-		return Sequel{Signals: c.signals, Admitted: c.moved[0]}, nil
+		return FollowUp{Signals: c.signals, Admitted: c.moved[0]}, nil
 	}
-	return Sequel{Signals: c.signals, Tend: ended && run.Batch != "" && run.Owner.Gate != GateCancelled}, nil
+	return FollowUp{Signals: c.signals, Tend: ended && run.Batch != "" && run.Work.Lifecycle != protocol.WorkCancelled}, nil
 }
 
 // saveRun writes what differs from the run as it was read, with an event for each change of status.
@@ -79,7 +79,7 @@ func (c *change) saveRun(run *Run, state protocol.RunState, steps map[string]pro
 	c.revise(run.ID, run.stored.text(revisionField))
 	runEvent := func() {
 		if state.Status != run.State.Status {
-			c.event(run.Owner.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: state.Status, Error: state.Error})
+			c.event(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: state.Status, Error: state.Error})
 		}
 	}
 	if state != run.State {
@@ -106,7 +106,7 @@ func (c *change) saveRun(run *Run, state protocol.RunState, steps map[string]pro
 			c.set(key, stepField+name, encode(c, step))
 		}
 		if step.Status != was.Status && step.Status != "" {
-			c.event(run.Owner.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: name, Status: step.Status, Error: step.Error})
+			c.event(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: name, Status: step.Status, Error: step.Error})
 		}
 	}
 }
@@ -129,7 +129,7 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 		c.stage(run.Run, run.hasDrafts())
 	}
 	if run.Batch == "" {
-		c.passGate(run.ID, run.Owner.Gate, GateEnded)
+		c.passGate(run.ID, run.Work.Lifecycle, protocol.WorkEnded)
 		c.finish(run.ID)
 		return
 	}
@@ -147,7 +147,7 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 
 // admitNext gives a ticket's place in the window to the next in line.
 func (c *change) admitNext(run *Run) {
-	if run.Batch != "" && run.Owner.Gate == GateRunning {
+	if run.Batch != "" && run.Work.Lifecycle == protocol.WorkRunning {
 		c.write(engine.Move{From: waitingKey(run.Batch), To: dueKey, Limit: 1, Score: c.now.Add(handOver).UnixMicro()})
 	}
 }
@@ -155,16 +155,16 @@ func (c *change) admitNext(run *Run) {
 // Reopen stores the pending state that a retry gave an ended run. A ticket waits for its batch's
 // window again, and its batch must not be cancelled. The restarted steps are those that run from nothing.
 func (s *Store) Reopen(ctx context.Context, run *Run, state protocol.RunState, steps map[string]protocol.StepState, restarted []string) error {
-	c, owner := newChange(run.Owner.Now), run.Owner
+	c, owner := newChange(run.Work.Now), run.Work
 	c.NewWork, c.Replicated = true, true
-	switch owner.Gate {
-	case GateCancelled:
+	switch owner.Lifecycle {
+	case protocol.WorkCancelled:
 		return protocol.Refuse(protocol.Conflict, "batch %s was cancelled meanwhile", owner.ID)
-	case GateEnded:
-		c.passGate(owner.ID, GateEnded, GateRunning)
+	case protocol.WorkEnded:
+		c.passGate(owner.ID, protocol.WorkEnded, protocol.WorkRunning)
 		c.activate(owner.ID)
 	default:
-		c.expect(workKey(owner.ID), gateField, string(owner.Gate))
+		c.expect(workKey(owner.ID), gateField, string(owner.Lifecycle))
 	}
 	c.saveRun(run, state, steps)
 	for _, step := range restarted {
@@ -173,7 +173,7 @@ func (s *Store) Reopen(ctx context.Context, run *Run, state protocol.RunState, s
 	}
 	c.tallyRuns(telemetry.RunsReopened, run.Origin, run.State.Status, 1)
 	if run.Batch == "" {
-		c.remind(Reminder{Run: run.ID}, 0)
+		c.remind(Timer{Run: run.ID}, 0)
 		return s.commit(ctx, c)
 	}
 	key := workKey(run.Batch)
@@ -186,7 +186,7 @@ func (s *Store) Reopen(ctx context.Context, run *Run, state protocol.RunState, s
 	c.unlistResult(run.Run)
 	c.unset(key, endedField)
 	c.enlist(run.ID)
-	c.remind(Reminder{Batch: run.Batch}, 0)
+	c.remind(Timer{Batch: run.Batch}, 0)
 	return s.commit(ctx, c)
 }
 

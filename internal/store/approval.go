@@ -46,7 +46,7 @@ func (s *Store) Approvals(ctx context.Context, page protocol.Page) ([]protocol.A
 // Decide answers some of a run's open questions alike. A ticket that gave up its place in the window
 // waits for one again.
 func (s *Store) Decide(ctx context.Context, run *Run, questions []protocol.Approval, decision protocol.Decision) error {
-	c := newChange(run.Owner.Now)
+	c := newChange(run.Work.Now)
 	c.Replicated = true
 	c.revise(run.ID, run.stored.text(revisionField))
 	for _, question := range questions {
@@ -56,17 +56,17 @@ func (s *Store) Decide(ctx context.Context, run *Run, questions []protocol.Appro
 		c.putJob(old, job, 0)
 		decision.Approval, decision.At = question.ID, c.now
 		c.write(engine.Append{Key: transcriptKey(old.id), Item: encode(c, protocol.Entry{Attempt: job.Attempt, Decision: &decision})})
-		c.event(run.Owner.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: question.Step, Status: protocol.Running})
+		c.event(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: question.Step, Status: protocol.Running})
 	}
 	c.unstall(run)
 	switch {
 	case run.Stalled && run.Batch != "":
 		c.enlist(run.ID)
-		// The new revision keeps a concurrent look at the batch from putting off its reminder.
+		// The new revision keeps a concurrent look at the batch from putting off its timer.
 		c.count(workKey(run.Batch), revisionField, 1)
-		c.remind(Reminder{Batch: run.Batch}, 0)
+		c.remind(Timer{Batch: run.Batch}, 0)
 	case run.Admitted:
-		c.remind(Reminder{Run: run.ID}, 0)
+		c.remind(Timer{Run: run.ID}, 0)
 	}
 	return s.commit(ctx, c)
 }
@@ -91,14 +91,14 @@ func (c *change) followApprovals(run *Run, jobs map[string]storedJob) (allAsking
 
 func (c *change) stall(run *Run) {
 	c.set(workKey(run.ID), stalledField, "1")
-	c.count(workKey(run.Owner.ID), stalledRunsField, 1)
-	c.event(run.Owner.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: protocol.Paused})
+	c.count(workKey(run.Work.ID), stalledRunsField, 1)
+	c.event(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: protocol.Paused})
 	c.admitNext(run)
 }
 
 func (c *change) unstall(run *Run) {
 	if run.Stalled {
 		c.unset(workKey(run.ID), stalledField)
-		c.count(workKey(run.Owner.ID), stalledRunsField, -1)
+		c.count(workKey(run.Work.ID), stalledRunsField, -1)
 	}
 }

@@ -18,7 +18,7 @@ const (
 // Batch is all that is stored about a batch but its runs, from one state of the store.
 type Batch struct {
 	protocol.Batch
-	Owner   Owner
+	Work    Work
 	Counts  protocol.Counts
 	Spend   protocol.Spend
 	EndedAt time.Time
@@ -35,14 +35,14 @@ type Batch struct {
 
 // Batch reads one batch.
 func (s *Store) Batch(ctx context.Context, id string) (*Batch, error) {
-	if runPattern.MatchString(id) {
+	if protocol.IsRun(id) {
 		return nil, protocol.Refuse(protocol.NotFound, "%s is a run, not a batch; use `agentfleet run` for it", id)
 	}
-	if !IsBatch(id) {
+	if !protocol.IsBatch(id) {
 		return nil, notFound("batch", id)
 	}
 	batch, err := s.readBatch(ctx, id)
-	if err == nil && !batch.Owner.Gate.visible() {
+	if err == nil && !batch.Work.Lifecycle.Visible() {
 		return nil, notFound("batch", id)
 	}
 	return batch, err
@@ -60,7 +60,7 @@ func (s *Store) LatestBatches(ctx context.Context, page protocol.Page) ([]*Batch
 		if err != nil {
 			return nil, err
 		}
-		if batch.Owner.Gate.visible() {
+		if batch.Work.Lifecycle.Visible() {
 			batches = append(batches, batch)
 		}
 	}
@@ -85,7 +85,7 @@ func batchQueries(id string) []engine.Query {
 func decodeBatch(id string, f *fields, reading engine.Reading) *Batch {
 	count := func(status protocol.Status) int { return int(f.int(countField + string(status))) }
 	return &Batch{
-		Batch: decode[protocol.Batch](f, recordField), Owner: decodeOwner(id, f, reading.Now),
+		Batch: decode[protocol.Batch](f, recordField), Work: decodeOwner(id, f, reading.Now),
 		Counts: protocol.Counts{
 			Total: int(f.int(totalField)), Completed: count(protocol.Completed), Partial: count(protocol.Partial),
 			Failed: count(protocol.Failed), Skipped: count(protocol.Skipped), Cancelled: count(protocol.Cancelled),
@@ -97,52 +97,52 @@ func decodeBatch(id string, f *fields, reading engine.Reading) *Batch {
 }
 
 // inWindow counts the tickets that have a place in the window.
-func (b *Batch) inWindow() int { return b.Counts.Pending - b.waiting - b.Owner.Stalled }
+func (b *Batch) inWindow() int { return b.Counts.Pending - b.waiting - b.Work.Stalled }
 
-// Tend acts on a batch's reminder: it fills the window, completes the batch or deletes an abandoned
+// Tend acts on a batch's timer: it fills the window, completes the batch or deletes an abandoned
 // one. For a cancelled batch it returns up to limit runs that are yet to be advanced to their end.
 func (s *Store) Tend(ctx context.Context, id string, limit int) (toCancel []string, err error) {
 	batch, err := s.readBatch(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	c, gate, reminder := newChange(batch.Owner.Now), batch.Owner.Gate, Reminder{Batch: id}
+	c, gate, timer := newChange(batch.Work.Now), batch.Work.Lifecycle, Timer{Batch: id}
 	c.expect(workKey(id), gateField, string(gate))
 	c.expect(workKey(id), revisionField, batch.revision)
 	switch {
 	case batch.Version > protocol.Version:
 		return nil, ErrTooNew
-	case gate == "" || gate == GateEnded:
+	case gate == "" || gate == protocol.WorkEnded:
 		c.remove(dueKey, id)
-	case gate == GatePurging:
+	case gate == protocol.WorkPurging:
 		return nil, s.purgeTickets(ctx, batch)
-	case gate == GateLoading && c.now.Sub(batch.loadedAt) < abandonedAfter:
-		c.remind(reminder, abandonedAfter)
-	case gate == GateLoading:
-		c.passGate(id, gate, GatePurging)
+	case gate == protocol.WorkLoading && c.now.Sub(batch.loadedAt) < abandonedAfter:
+		c.remind(timer, abandonedAfter)
+	case gate == protocol.WorkLoading:
+		c.passGate(id, gate, protocol.WorkPurging)
 	case batch.Counts.Pending == 0:
 		c.completeBatch(batch)
-	case gate == GateCancelled:
+	case gate == protocol.WorkCancelled:
 		return s.readRange(ctx, engine.Range{Key: openKey(id), Limit: limit})
-	case gate == GatePaused || batch.Counts.Pending == batch.Owner.Stalled:
+	case gate == protocol.WorkPaused || batch.Counts.Pending == batch.Work.Stalled:
 		c.tellOfApprovals(batch)
-		c.remind(reminder, tendPaused)
+		c.remind(timer, tendPaused)
 	default:
 		if room := batch.Concurrency - batch.inWindow(); room > 0 && batch.waiting > 0 {
 			c.count(workKey(id), revisionField, 1)
 			c.write(engine.Move{From: waitingKey(id), To: dueKey, Limit: room, Score: c.now.UnixMicro()})
 		}
-		c.remind(reminder, tendRunning)
+		c.remind(timer, tendRunning)
 	}
 	return nil, s.commit(ctx, c)
 }
 
 func (c *change) completeBatch(batch *Batch) {
-	id := batch.Owner.ID
+	id := batch.Work.ID
 	c.remove(dueKey, id)
 	c.finish(id)
-	if batch.Owner.Gate != GateCancelled {
-		c.passGate(id, batch.Owner.Gate, GateEnded)
+	if batch.Work.Lifecycle != protocol.WorkCancelled {
+		c.passGate(id, batch.Work.Lifecycle, protocol.WorkEnded)
 		c.setInt(workKey(id), endedField, c.now.UnixMicro())
 		c.event(id, protocol.Event{Status: protocol.Completed})
 		c.tell(id, protocol.Completed, nil)
@@ -152,14 +152,14 @@ func (c *change) completeBatch(batch *Batch) {
 // CancelBatch closes a batch's gate, which stops its claims, holds and calls in flight. Its runs end
 // as the batch is tended.
 func (s *Store) CancelBatch(ctx context.Context, batch *Batch) error {
-	c, key := newChange(batch.Owner.Now), workKey(batch.ID)
+	c, key := newChange(batch.Work.Now), workKey(batch.ID)
 	c.Replicated = true
-	c.passGate(batch.ID, batch.Owner.Gate, GateCancelled)
+	c.passGate(batch.ID, batch.Work.Lifecycle, protocol.WorkCancelled)
 	c.set(key, wasCancelledField, "1")
 	c.setInt(key, endedField, c.now.UnixMicro())
 	c.event(batch.ID, protocol.Event{Status: protocol.Cancelled})
 	c.tell(batch.ID, protocol.Cancelled, nil)
-	c.remind(Reminder{Batch: batch.ID}, 0)
+	c.remind(Timer{Batch: batch.ID}, 0)
 	return s.commit(ctx, c)
 }
 
@@ -169,9 +169,9 @@ func (s *Store) LiftCancellation(ctx context.Context, batch *Batch) error {
 	if batch.Counts.Pending > 0 {
 		return ErrConflict
 	}
-	c := newChange(batch.Owner.Now)
+	c := newChange(batch.Work.Now)
 	c.revise(batch.ID, batch.revision)
-	c.passGate(batch.ID, GateCancelled, GateEnded)
+	c.passGate(batch.ID, protocol.WorkCancelled, protocol.WorkEnded)
 	c.finish(batch.ID)
 	return s.commit(ctx, c)
 }

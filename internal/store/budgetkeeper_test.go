@@ -150,10 +150,10 @@ func TestNoWorkEntersAStoreThatLostItsBudget(t *testing.T) {
 		f.stop(f.start("2"))
 		submission := store.Submission{Snapshot: &protocol.Snapshot{}, Budgets: f.start("")}
 		f.backend.Engine = memory.New()
-		f.must(f.store.CreateRun(f.Context(), protocol.Run{ID: store.NewRunID()}, submission, "", nil))
+		f.must(f.store.CreateRun(f.Context(), protocol.Run{ID: protocol.NewRunID()}, submission, "", nil))
 		f.expect("2")
 
-		load, err := f.store.LoadBatch(f.Context(), protocol.Batch{ID: store.NewBatchID()}, submission)
+		load, err := f.store.LoadBatch(f.Context(), protocol.Batch{ID: protocol.NewBatchID()}, submission)
 		f.must(err)
 		f.backend.Engine = memory.New()
 		if err := load.Start(f.Context(), nil); err == nil || !strings.Contains(err.Error(), "submit it again") {

@@ -87,7 +87,7 @@ func (l *Lease) explainBudget(ctx context.Context, pause protocol.Pause, now tim
 
 // ResumeTriggered resumes the work that a trigger started and that a budget paused in an earlier day or month.
 func (s *Store) ResumeTriggered(ctx context.Context) (resumed []string, _ error) {
-	owners, err := s.ActiveOwners(ctx)
+	owners, err := s.ActiveWork(ctx)
 	if err != nil {
 		return nil, err
 	}

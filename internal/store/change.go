@@ -18,7 +18,7 @@ type change struct {
 	now time.Time
 	// signals are to be published once the change is committed.
 	signals []protocol.Signal
-	news    *protocol.News
+	news    *protocol.BatchEvent
 	moved   []string
 	err     error
 }

@@ -64,7 +64,7 @@ func (c *change) touchChat(id string, idle bool) {
 
 // Chat reads one chat.
 func (s *Store) Chat(ctx context.Context, id string) (*Chat, error) {
-	if IsChat(id) {
+	if protocol.IsChat(id) {
 		if chats, err := s.chats(ctx, []string{id}); err != nil {
 			return nil, err
 		} else if len(chats) > 0 {
@@ -173,10 +173,10 @@ func (r *Run) Turn() protocol.Turn {
 func (c *change) endTurn(run *Run, next Transition) {
 	key, turn := chatKey(run.Chat), run.Turn()
 	turn.Status, turn.Output, turn.Error = next.State.Status, next.Output, next.State.Error
-	turn.Cost = run.Spend().Cost + run.Owner.Held
+	turn.Cost = run.Spend().Cost + run.Work.Held
 	c.expect(workKey(run.ID), capField, run.stored.text(capField))
-	c.setInt(key, capField, int64(run.Owner.Cap))
-	c.setInt(key, capAccount+spentCounter, int64(run.Owner.Spent+run.Owner.Held))
+	c.setInt(key, capField, int64(run.Work.Cap))
+	c.setInt(key, capAccount+spentCounter, int64(run.Work.Spent+run.Work.Held))
 	c.unset(key, openTurnField)
 	c.count(key, totalField, 1)
 	c.write(engine.Append{Key: turnsKey(run.Chat), Item: encode(c, turn)})

@@ -19,7 +19,7 @@ func TestAKeyIsHeldUntilItExpiresAndThenLeavesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		create := func(key string) error {
-			return s.CreateRun(ctx, protocol.Run{ID: NewRunID()}, Submission{Snapshot: &protocol.Snapshot{}, Claim: Claim{Key: key}}, "", nil)
+			return s.CreateRun(ctx, protocol.Run{ID: protocol.NewRunID()}, Submission{Snapshot: &protocol.Snapshot{}, Claim: Claim{Key: key}}, "", nil)
 		}
 		for _, key := range []string{"old\x00", "young"} {
 			if first, second := create(key), create(key); first != nil || !errors.Is(second, ErrConflict) {

@@ -12,29 +12,29 @@ import (
 	"agentfleet/protocol"
 )
 
-// KeepNews says whether this process's changes that end or pause a batch also add an errand with the news.
+// KeepBatchEvents says whether this process's changes that end or pause a batch also add an errand with the news.
 // It is off until someone will be there to take them.
-func (s *Store) KeepNews(keep bool) { s.keepsNews.Store(keep) }
+func (s *Store) KeepBatchEvents(keep bool) { s.keepsNews.Store(keep) }
 
 // tell has commit add the news, if the store keeps any.
 func (c *change) tell(batch string, status protocol.Status, pause *protocol.Pause) {
 	// Work that only waits for its server goes on before anyone could be told.
-	if IsBatch(batch) && (pause == nil || pause.Cause != protocol.PauseUnserved) {
-		c.news = &protocol.News{Batch: batch, Status: status, Pause: pause}
+	if protocol.IsBatch(batch) && (pause == nil || pause.Cause != protocol.PauseUnserved) {
+		c.news = &protocol.BatchEvent{Batch: batch, Status: status, Pause: pause}
 	}
 }
 
 // tellOfApprovals tells once of each time that a running batch has only approvals left. Whatever
 // sets it going again moves its revision on.
 func (c *change) tellOfApprovals(batch *Batch) {
-	if batch.Owner.Gate == GateRunning && batch.toldAt != batch.revision {
+	if batch.Work.Lifecycle == protocol.WorkRunning && batch.toldAt != batch.revision {
 		c.expect(workKey(batch.ID), toldField, batch.toldAt)
 		c.set(workKey(batch.ID), toldField, batch.revision)
 		c.tell(batch.ID, protocol.Paused, nil)
 	}
 }
 
-func (c *change) addErrand(errand protocol.Errand) (id string) {
+func (c *change) addErrand(errand protocol.OutboxTask) (id string) {
 	errand.ID, errand.Since = strings.ToLower(rand.Text()), c.now
 	c.set(errandKey(errand.ID), bodyField, encode(c, errand))
 	c.index(errandsKey, errand.ID, c.now)
@@ -68,7 +68,7 @@ func (s *Store) Received(ctx context.Context, receipts []Receipt) (bool, error) 
 }
 
 // Receive adds errands together with their receipts. It adds nothing, and reports false, if any receipt is known.
-func (s *Store) Receive(ctx context.Context, receipts []Receipt, errands ...protocol.Errand) (fresh bool, _ error) {
+func (s *Store) Receive(ctx context.Context, receipts []Receipt, errands ...protocol.OutboxTask) (fresh bool, _ error) {
 	reading, err := s.read(ctx, engine.Size{Key: errandsKey})
 	if err != nil {
 		return false, err
@@ -90,7 +90,7 @@ func (s *Store) Receive(ctx context.Context, receipts []Receipt, errands ...prot
 
 // Errand is one that this process has taken. Its methods return ErrConflict once another has taken it over.
 type Errand struct {
-	protocol.Errand
+	protocol.OutboxTask
 
 	store     *Store
 	id, token string
@@ -126,7 +126,7 @@ func (s *Store) takeErrand(ctx context.Context, due engine.Member, lease time.Du
 		return nil, ErrConflict
 	}
 	c, f := newChange(reading.Now), fieldsOf(reading.Answers[0])
-	e := &Errand{Errand: decode[protocol.Errand](f, bodyField), store: s, id: due.Name, token: rand.Text(), clock: clockAt(c.now)}
+	e := &Errand{OutboxTask: decode[protocol.OutboxTask](f, bodyField), store: s, id: due.Name, token: rand.Text(), clock: clockAt(c.now)}
 	// A finished errand has no revision either, so the body is what tells it from a new one.
 	c.expect(key, bodyField, f.text(bodyField))
 	c.expect(key, revisionField, f.text(revisionField))
@@ -159,7 +159,7 @@ func (e *Errand) Renew(ctx context.Context, lease time.Duration) error {
 func (e *Errand) Later(ctx context.Context, gap time.Duration, record *protocol.FiringRecord) error {
 	c := e.change(record)
 	c.set(errandKey(e.id), revisionField, rand.Text())
-	c.set(errandKey(e.id), bodyField, encode(c, e.Errand))
+	c.set(errandKey(e.id), bodyField, encode(c, e.OutboxTask))
 	c.index(errandsKey, e.id, c.now.Add(gap))
 	return e.store.commit(ctx, c)
 }

@@ -27,7 +27,7 @@ func (c *change) event(owner string, event protocol.Event) {
 
 // Events returns the transitions of a batch or a run that follow a cursor.
 func (s *Store) Events(ctx context.Context, id string, after int64) ([]protocol.Event, error) {
-	if !IsBatch(id) && !runPattern.MatchString(id) {
+	if !protocol.IsBatch(id) && !protocol.IsRun(id) {
 		return nil, notFound("run or batch", id)
 	}
 	owner := ownerOf(id)
@@ -40,7 +40,7 @@ func (s *Store) Events(ctx context.Context, id string, after int64) ([]protocol.
 			return nil, err
 		}
 		head, items := fieldsOf(reading.Answers[0]), reading.Answers[1].Items
-		if !Gate(head.text(gateField)).visible() {
+		if !protocol.Lifecycle(head.text(gateField)).Visible() {
 			return nil, notFound("run or batch", id)
 		}
 		last := head.int(eventsField)

@@ -100,7 +100,7 @@ func TestRecordsAreReadAsTheLibraryThatWroteThemWould(t *testing.T) {
 	expectSameReading[protocol.Result](t)
 	expectSameReading[protocol.Entry](t)
 	expectSameReading[protocol.Snapshot](t)
-	expectSameReading[protocol.Errand](t)
+	expectSameReading[protocol.OutboxTask](t)
 	expectSameReading[protocol.Turn](t)
 	expectSameReading[Job](t)
 	expectSameReading[WriteRecord](t)

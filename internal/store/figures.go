@@ -16,10 +16,10 @@ func (s *Store) Ping(ctx context.Context) error {
 	return err
 }
 
-// Figures reads the fleet's metrics from one state of the store. It costs two reads, whose size follows
+// Metrics reads the fleet's metrics from one state of the store. It costs two reads, whose size follows
 // the number of unfinished batches and single runs, and not that of their tickets or steps. It does not
 // wait for a store that is away.
-func (s *Store) Figures(ctx context.Context) (telemetry.Figures, error) {
+func (s *Store) Metrics(ctx context.Context) (telemetry.Scrape, error) {
 	first, err := s.engine.Read(ctx, engine.Range{Key: activeKey, Limit: everything})
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (s *Store) Figures(ctx context.Context) (telemetry.Figures, error) {
 		return nil, err
 	}
 
-	figures, counters := telemetry.FleetFigures(), fieldsOf(reading.Answers[0])
+	figures, counters := telemetry.FleetScrape(), fieldsOf(reading.Answers[0])
 	for field := range counters.values {
 		var name []string
 		if json.Unmarshal([]byte(field), &name) == nil && len(name) > 0 {
@@ -52,7 +52,7 @@ func (s *Store) Figures(ctx context.Context) (telemetry.Figures, error) {
 		f := fieldsOf(answers[0])
 		owner := decodeOwner(member.Name, f, reading.Now)
 		addSteps(figures, owner, f)
-		if owner.Gate == GateRunning || owner.Gate == GatePaused {
+		if owner.Lifecycle == protocol.WorkRunning || owner.Lifecycle == protocol.WorkPaused {
 			addProgress(figures, owner, f, answers[1].Size)
 			capUsed = max(capUsed, float64(owner.Spent)/float64(max(owner.Cap, 1)))
 		}
@@ -61,7 +61,7 @@ func (s *Store) Figures(ctx context.Context) (telemetry.Figures, error) {
 	return figures, nil
 }
 
-func addBudget(figures telemetry.Figures, period string, a account, answers []engine.Answer) {
+func addBudget(figures telemetry.Scrape, period string, a account, answers []engine.Answer) {
 	balance := a.balance(answers)
 	figures.Add(telemetry.BudgetSpent, int64(balance.Spent), period)
 	if balance.Limit != unlimited {
@@ -75,7 +75,7 @@ func ownerFiguresQuery(id string) engine.Hash {
 	for _, state := range telemetry.OpenSteps.Last {
 		query.Fields = append(query.Fields, jobsField+state)
 	}
-	if IsBatch(id) {
+	if protocol.IsBatch(id) {
 		query.Fields = append(query.Fields, pipelineField)
 		for _, status := range telemetry.Runs.Last {
 			query.Fields = append(query.Fields, countField+status)
@@ -85,7 +85,7 @@ func ownerFiguresQuery(id string) engine.Hash {
 }
 
 // addSteps goes by the gate, since pausing and cancelling leave the jobs as they are.
-func addSteps(figures telemetry.Figures, owner Owner, f *fields) {
+func addSteps(figures telemetry.Scrape, owner Work, f *fields) {
 	for _, state := range telemetry.OpenSteps.Last {
 		jobs := f.int(jobsField + state)
 		switch {
@@ -95,13 +95,13 @@ func addSteps(figures telemetry.Figures, owner Owner, f *fields) {
 			figures.Add(telemetry.Demand, jobs)
 		case state == telemetry.StepReporting:
 			figures.Add(telemetry.QueueDepth, jobs, string(protocol.LaneResult))
-		case owner.Gate == GateCancelled:
+		case owner.Lifecycle == protocol.WorkCancelled:
 			continue
-		case owner.Gate == GatePaused && state != telemetry.StepApproval:
+		case owner.Lifecycle == protocol.WorkPaused && state != telemetry.StepApproval:
 			state = telemetry.StepPaused
 		case state == telemetry.StepQueued:
 			lane := protocol.LaneSingle
-			if IsBatch(owner.ID) {
+			if protocol.IsBatch(owner.ID) {
 				lane = protocol.LaneBatch
 			}
 			figures.Add(telemetry.Demand, jobs)
@@ -111,7 +111,7 @@ func addSteps(figures telemetry.Figures, owner Owner, f *fields) {
 	}
 }
 
-func addProgress(figures telemetry.Figures, owner Owner, f *fields, pending int64) {
+func addProgress(figures telemetry.Scrape, owner Work, f *fields, pending int64) {
 	status := protocol.Paused
 	switch {
 	case owner.Pause != nil:
@@ -121,7 +121,7 @@ func addProgress(figures telemetry.Figures, owner Owner, f *fields, pending int6
 	default:
 		status = protocol.Running
 	}
-	if !IsBatch(owner.ID) {
+	if !protocol.IsBatch(owner.ID) {
 		return
 	}
 	pipeline := f.text(pipelineField)

@@ -3,7 +3,7 @@ package store
 import (
 	"context"
 
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
 )

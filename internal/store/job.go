@@ -4,7 +4,7 @@ import (
 	"crypto/rand"
 	"time"
 
-	"agentfleet/internal/breaker"
+	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
 )
@@ -12,7 +12,7 @@ import (
 // JobID names the job of a step. A step has at most one at a time.
 type JobID struct{ Run, Step string }
 
-func (id JobID) reminder() Reminder { return Reminder{Run: id.Run, Step: id.Step} }
+func (id JobID) timer() Timer { return Timer{Run: id.Run, Step: id.Step} }
 
 // Signal is the message that hands the job to a worker.
 func (id JobID) Signal() protocol.Signal {
@@ -28,21 +28,21 @@ type Phase string
 
 // The phases.
 const (
-	// Queued waits for a worker. Its reminder sends its signal again.
+	// Queued waits for a worker. Its timer sends its signal again.
 	Queued Phase = "queued"
-	// Leased belongs to a worker. Its reminder ends the lease.
+	// Leased belongs to a worker. Its timer ends the lease.
 	Leased Phase = "leased"
-	// Waiting is in a backoff or a line. Its reminder queues it.
+	// Waiting is in a backoff or a line. Its timer queues it.
 	Waiting Phase = "waiting"
-	// Suspended has failed, and is in its batch's line of suspects until the breaker rules. It has no reminder.
+	// Suspended has failed, and is in its batch's line of suspects until the breaker rules. It has no timer.
 	Suspended Phase = "suspended"
-	// Parked belongs to paused work. Resuming gives it a reminder, which queues it.
+	// Parked belongs to paused work. Resuming gives it a timer, which queues it.
 	Parked Phase = "parked"
-	// Done has a result. Its reminder advances the run.
+	// Done has a result. Its timer advances the run.
 	Done Phase = "done"
-	// Asked has a question for a person. Its reminder advances the run, which makes it Asking.
+	// Asked has a question for a person. Its timer advances the run, which makes it Asking.
 	Asked Phase = "asked"
-	// Asking waits for a decision, and Decided for its run to be admitted again. Neither has a reminder.
+	// Asking waits for a decision, and Decided for its run to be admitted again. Neither has a timer.
 	Asking  Phase = "asking"
 	Decided Phase = "decided"
 )
@@ -89,8 +89,8 @@ func (j Job) busy() int64 {
 
 func (j Job) inLine() bool { return (j.Phase == Waiting || j.Phase == Suspended) && j.Wait != nil }
 
-// hasReminder is false for a job that only another change can move on.
-func (j Job) hasReminder() bool {
+// hasTimer is false for a job that only another change can move on.
+func (j Job) hasTimer() bool {
 	return j.Phase != Asking && j.Phase != Decided && j.Phase != Suspended
 }
 
@@ -142,18 +142,18 @@ func (c *change) putJob(old storedJob, job Job, delay time.Duration) storedJob {
 	c.tallyJob(old, job)
 	switch {
 	case job.Phase == Parked:
-		c.remove(dueKey, id.reminder().String())
-		c.index(parkedKey(ownerOf(id.Run)), id.reminder().String(), c.now)
-	case job.hasReminder():
+		c.remove(dueKey, id.timer().String())
+		c.index(parkedKey(ownerOf(id.Run)), id.timer().String(), c.now)
+	case job.hasTimer():
 		c.watchJob(id, delay)
 	default:
-		c.remove(dueKey, id.reminder().String())
+		c.remove(dueKey, id.timer().String())
 	}
 	if job.Question != nil {
-		c.index(approvalsKey, id.reminder().String(), job.Question.AskedAt)
+		c.index(approvalsKey, id.timer().String(), job.Question.AskedAt)
 	}
 	if job.inLine() {
-		c.write(engine.Add{Key: lineKey(job.Wait.Line), Member: id.reminder().String(), Score: job.Wait.Place})
+		c.write(engine.Add{Key: lineKey(job.Wait.Line), Member: id.timer().String(), Score: job.Wait.Place})
 		c.count(linesKey, job.Wait.Line, 1)
 		c.count(workKey(ownerOf(id.Run)), inLineField, 1)
 		c.set(workKey(ownerOf(id.Run)), lastWaitField, job.Wait.Reason)
@@ -161,23 +161,23 @@ func (c *change) putJob(old storedJob, job Job, delay time.Duration) storedJob {
 	return storedJob{Job: job, id: id, text: text}
 }
 
-// watchJob sets when a job's reminder is due.
+// watchJob sets when a job's timer is due.
 func (c *change) watchJob(id JobID, delay time.Duration) {
 	c.setInt(workKey(id.Run), untilField+id.Step, c.now.Add(delay).UnixMicro())
-	c.remind(id.reminder(), delay)
+	c.remind(id.timer(), delay)
 }
 
 // leavePhase guards on a job being as it was read, and takes it out of the sets of its phase.
 func (c *change) leavePhase(old storedJob) {
 	c.expect(workKey(old.id.Run), jobField+old.id.Step, old.text)
 	if old.Phase == Parked {
-		c.remove(parkedKey(ownerOf(old.id.Run)), old.id.reminder().String())
+		c.remove(parkedKey(ownerOf(old.id.Run)), old.id.timer().String())
 	}
 	if old.Question != nil {
-		c.remove(approvalsKey, old.id.reminder().String())
+		c.remove(approvalsKey, old.id.timer().String())
 	}
 	if old.inLine() {
-		c.remove(lineKey(old.Wait.Line), old.id.reminder().String())
+		c.remove(lineKey(old.Wait.Line), old.id.timer().String())
 		c.count(linesKey, old.Wait.Line, -1)
 		c.count(workKey(ownerOf(old.id.Run)), inLineField, -1)
 	}
@@ -236,5 +236,5 @@ func (c *change) dropJob(old storedJob) {
 	c.unset(workKey(id.Run), jobField+id.Step, taskField+id.Step, untilField+id.Step, resultField+id.Step)
 	c.count(workKey(ownerOf(id.Run)), busyField, -old.busy())
 	c.tallyJob(old, Job{})
-	c.remove(dueKey, id.reminder().String())
+	c.remove(dueKey, id.timer().String())
 }

@@ -10,7 +10,7 @@ import (
 
 // SaveVerdict adds a person's word on a write to the transcript of an ended run's step, and returns it with its time.
 func (s *Store) SaveVerdict(ctx context.Context, run *Run, step string, verdict protocol.Verdict) (protocol.Verdict, error) {
-	c := newChange(run.Owner.Now)
+	c := newChange(run.Work.Now)
 	c.Replicated, verdict.At = true, c.now
 	// The revision lets only one of two answers, or of an answer and a retry, through.
 	c.revise(run.ID, run.stored.text(revisionField))

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"hash/crc32"
@@ -19,7 +18,7 @@ import (
 const (
 	// fleetKey is a hash of fleet-wide settings.
 	fleetKey = "fleet"
-	// dueKey is a sorted set of Reminders by time: the outbox, the leases and the timers in one.
+	// dueKey is a sorted set of Timers by time: the outbox, the leases and the timers in one.
 	dueKey = "due"
 	// runsKey and batchesKey are sorted sets of ids by time of starting.
 	runsKey    = "runs"
@@ -27,7 +26,7 @@ const (
 	// activeKey and finishedKey divide the batches and single runs between them, by time.
 	activeKey   = "active"
 	finishedKey = "finished"
-	// approvalsKey is a sorted set of the Reminders of jobs that wait for a person, by time of asking.
+	// approvalsKey is a sorted set of the Timers of jobs that wait for a person, by time of asking.
 	approvalsKey = "approvals"
 	// stagedKey is a sorted set of the runs that may have a write to apply, by time of ending.
 	stagedKey = "staged"
@@ -67,10 +66,10 @@ func artifactsKey(run string) string { return "artifacts:" + run }
 // eventsKey is a bounded list of protocol.Event.
 func eventsKey(owner string) string { return "events:" + owner }
 
-// parkedKey is a sorted set of the Reminders of a paused owner's jobs.
+// parkedKey is a sorted set of the Timers of a paused owner's jobs.
 func parkedKey(owner string) string { return "parked:" + owner }
 
-// openKey is a sorted set of the Reminders of a batch's runs that have not ended, by position, and
+// openKey is a sorted set of the Timers of a batch's runs that have not ended, by position, and
 // waitingKey of those among them that the window has not admitted.
 func openKey(batch string) string    { return "open:" + batch }
 func waitingKey(batch string) string { return "waiting:" + batch }
@@ -101,13 +100,13 @@ func claimName(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byt
 func markKey(key string) string  { return claimKey(markName(key)) }
 func markName(key string) string { return "mark-" + claimName(key) }
 
-// errandKey is a hash of a protocol.Errand, as its body, and its holder's token, as its revision.
+// errandKey is a hash of a protocol.OutboxTask, as its body, and its holder's token, as its revision.
 func errandKey(id string) string { return "errand:" + id }
 
 // snapshotKey is a hash of a protocol.Snapshot and the number of owners that use it.
 func snapshotKey(hash string) string { return "snapshot:" + hash }
 
-// lineKey is a sorted set of the Reminders of jobs that wait for the same thing, first served first.
+// lineKey is a sorted set of the Timers of jobs that wait for the same thing, first served first.
 func lineKey(line string) string { return "line:" + line }
 
 // suspectsLine, followed by a batch's id, is the line of its suspended jobs.
@@ -175,7 +174,7 @@ const (
 	stepField     = "step:"
 	taskField     = "task:"
 	jobField      = "job:"
-	// untilField is when a job's reminder is due. It stands apart from the job so that heartbeats
+	// untilField is when a job's timer is due. It stands apart from the job so that heartbeats
 	// leave the job, which is the lease guard, unchanged.
 	untilField      = "until:"
 	resultField     = "result:"
@@ -275,38 +274,9 @@ func budgetPrefix(scope protocol.ScopedBudget) string {
 	return "budget:" + strconv.Itoa(scope.Retries) + ":" + scope.Scope + ":"
 }
 
-// A ticket's run is named after its batch and its position, so neither needs an index to the other.
-var (
-	runPattern   = regexp.MustCompile(`^r-[a-z2-7]{8}(-[1-9][0-9]{0,8})?$`)
-	batchPattern = regexp.MustCompile(`^b-[a-z2-7]{8}$`)
-	chatPattern  = regexp.MustCompile(`^c-[a-z2-7]{8}$`)
-	stepPattern  = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-)
+var stepPattern = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
-// idLength is that of the id of a batch or a single run.
 const idLength = 10
-
-// NewRunID names a single run.
-func NewRunID() string { return "r-" + randomName() }
-
-// NewBatchID names a batch.
-func NewBatchID() string { return "b-" + randomName() }
-
-// NewChatID names a chat.
-func NewChatID() string { return "c-" + randomName() }
-
-// IsChat reports whether text has the form of a chat's id.
-func IsChat(text string) bool { return chatPattern.MatchString(text) }
-
-func randomName() string { return strings.ToLower(rand.Text()[:idLength-2]) }
-
-// TicketRunID names the run of a batch's ticket. Positions start at 1.
-func TicketRunID(batch string, position int) string {
-	return "r" + batch[1:] + "-" + strconv.Itoa(position)
-}
-
-// IsBatch tells a batch's id from a run's.
-func IsBatch(id string) bool { return batchPattern.MatchString(id) }
 
 // ownerOf is the id of what a run's cap, pause and events belong to: its batch, or else itself.
 func ownerOf(id string) string {

@@ -51,7 +51,7 @@ type Lease struct {
 
 // Claim takes the job that a signal points to, for term at a time.
 func (s *Store) Claim(ctx context.Context, signal protocol.Signal, term time.Duration, log *slog.Logger) (*Lease, error) {
-	if !runPattern.MatchString(signal.Run) || !stepPattern.MatchString(signal.Step) {
+	if !protocol.IsRun(signal.Run) || !stepPattern.MatchString(signal.Step) {
 		return nil, ErrNoJob
 	}
 	lease := &Lease{store: s, term: term, log: log, turn: make(chan struct{}, 1)}
@@ -73,7 +73,7 @@ func (l *Lease) claim(ctx context.Context, id JobID) error {
 	if err != nil {
 		return err
 	}
-	f, gate := fieldsOf(reading.Answers[0]), Gate(reading.Answers[1].Fields[gateField])
+	f, gate := fieldsOf(reading.Answers[0]), protocol.Lifecycle(reading.Answers[1].Fields[gateField])
 	l.clock, l.job, l.Run = clockAt(reading.Now), decodeJob(id, f), decode[protocol.Run](f, recordField)
 	switch {
 	case l.Run.Version > protocol.Version:
@@ -82,9 +82,9 @@ func (l *Lease) claim(ctx context.Context, id JobID) error {
 		return f.err
 	case l.job.Phase != Queued:
 		return ErrNoJob
-	case gate == GatePaused:
+	case gate == protocol.WorkPaused:
 		return l.park(ctx)
-	case gate != GateRunning:
+	case gate != protocol.WorkRunning:
 		return ErrNoJob
 	}
 	l.Task, l.Ticket = decode[protocol.Task](f, taskField+id.Step), decode[*protocol.Ticket](f, ticketField)
@@ -99,7 +99,7 @@ func (l *Lease) claim(ctx context.Context, id JobID) error {
 		return err
 	}
 	c, job := l.change(), l.job.Job
-	c.expect(workKey(ownerOf(id.Run)), gateField, string(GateRunning))
+	c.expect(workKey(ownerOf(id.Run)), gateField, string(protocol.WorkRunning))
 	c.tallyTime(telemetry.QueueWait, c.now.Sub(job.QueuedAt), string(id.Signal().Lane))
 	job.Phase = Leased
 	return l.commit(ctx, c, c.putJob(l.job, job, l.term))
@@ -147,7 +147,7 @@ func (l *Lease) commit(ctx context.Context, c *change, next storedJob) error {
 func (l *Lease) persist(try func() error) error {
 	for warned := false; ; warned = true {
 		err := try()
-		if !Is(err, protocol.Unavailable) {
+		if !protocol.IsRefusal(err, protocol.Unavailable) {
 			return err
 		}
 		if !warned {
@@ -179,7 +179,7 @@ func (l *Lease) Renew(ctx context.Context) error {
 	switch f := fieldsOf(reading.Answers[0]); {
 	case f.text(jobField+id.Step) != l.job.text:
 		return ErrLeaseLost
-	case Gate(reading.Answers[1].Fields[gateField]) == GateCancelled:
+	case protocol.Lifecycle(reading.Answers[1].Fields[gateField]) == protocol.WorkCancelled:
 		return ErrCancelled
 	case f.time(untilField+id.Step).Sub(reading.Now) > l.term*2/3:
 		return nil
@@ -257,19 +257,19 @@ func (l *Lease) whileRunning(ctx context.Context, commit func(*change) error) er
 			if err != nil {
 				return err
 			}
-			if gate := Gate(f.text(gateField)); gate != GateRunning {
+			if gate := protocol.Lifecycle(f.text(gateField)); gate != protocol.WorkRunning {
 				return l.obey(ctx, gate)
 			}
 			c := l.change()
-			c.expect(key, gateField, string(GateRunning))
+			c.expect(key, gateField, string(protocol.WorkRunning))
 			return commit(c)
 		})
 	})
 }
 
 // obey acts on a gate that is not open.
-func (l *Lease) obey(ctx context.Context, gate Gate) error {
-	if gate == GatePaused {
+func (l *Lease) obey(ctx context.Context, gate protocol.Lifecycle) error {
+	if gate == protocol.WorkPaused {
 		return l.park(ctx)
 	}
 	return ErrCancelled
@@ -277,7 +277,7 @@ func (l *Lease) obey(ctx context.Context, gate Gate) error {
 
 func (l *Lease) park(ctx context.Context) error {
 	c := l.change()
-	c.expect(workKey(ownerOf(l.Run.ID)), gateField, string(GatePaused))
+	c.expect(workKey(ownerOf(l.Run.ID)), gateField, string(protocol.WorkPaused))
 	return l.setAside(ctx, c, c.parkJob(l.job))
 }
 

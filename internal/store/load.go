@@ -38,7 +38,7 @@ func (s *Store) LoadBatch(ctx context.Context, batch protocol.Batch, submission 
 		return nil, err
 	}
 	c.setInt(workKey(batch.ID), revisionField, 1)
-	c.set(workKey(batch.ID), gateField, string(GateLoading))
+	c.set(workKey(batch.ID), gateField, string(protocol.WorkLoading))
 	c.set(workKey(batch.ID), recordField, encode(c, batch))
 	return &Load{store: s, batch: batch, clock: clockAt(c.now), chunk: c}, nil
 }
@@ -61,7 +61,7 @@ func (l *Load) Add(ctx context.Context, ticket protocol.BatchTicket, scan *proto
 func (l *Load) nextRun(ticket protocol.Ticket, scan *protocol.Scan) protocol.Run {
 	l.pos++
 	return protocol.Run{
-		Origin: l.batch.Origin, ID: TicketRunID(l.batch.ID, l.pos), Batch: l.batch.ID,
+		Origin: l.batch.Origin, ID: protocol.TicketRunID(l.batch.ID, l.pos), Batch: l.batch.ID,
 		Key: ticket.Key, Project: ticket.Project, Scan: scan,
 	}
 }
@@ -91,14 +91,14 @@ func (l *Load) Start(ctx context.Context, estimate *protocol.Estimate) error {
 	c.now, c.Replicated = l.clock.now(), true
 	l.batch.Estimate = estimate
 	c.set(workKey(id), recordField, encode(c, l.batch))
-	c.set(workKey(id), gateField, string(GateRunning))
+	c.set(workKey(id), gateField, string(protocol.WorkRunning))
 	c.set(workKey(id), pipelineField, l.batch.Pipeline)
 	c.tallyRuns(telemetry.Runs, l.batch.Origin, protocol.Skipped, l.skipped)
 	c.tallyRuns(telemetry.Runs, l.batch.Origin, protocol.Completed, l.reused)
 	c.activate(id)
 	c.index(batchesKey, id, c.now)
 	c.event(id, protocol.Event{Status: protocol.Running})
-	c.remind(Reminder{Batch: id}, 0)
+	c.remind(Timer{Batch: id}, 0)
 	return l.flush(ctx)
 }
 
@@ -112,7 +112,7 @@ func (l *Load) flush(ctx context.Context) error {
 	}
 	l.chunk = newChange(l.clock.now())
 	l.chunk.NewWork = true
-	l.chunk.expect(key, gateField, string(GateLoading))
+	l.chunk.expect(key, gateField, string(protocol.WorkLoading))
 	// A failover may lose the latest chunks, and a batch must not start with a hole in it.
 	l.chunk.guard(engine.Equal{Key: key, Field: totalField, Value: encode(l.chunk, l.pos)})
 	l.tickets, l.bytes = 0, 0
@@ -122,8 +122,8 @@ func (l *Load) flush(ctx context.Context) error {
 // Discard has what was loaded deleted. If it fails, that happens after abandonedAfter.
 func (l *Load) Discard(ctx context.Context) error {
 	c := newChange(l.clock.now())
-	c.passGate(l.batch.ID, GateLoading, GatePurging)
-	c.remind(Reminder{Batch: l.batch.ID}, 0)
+	c.passGate(l.batch.ID, protocol.WorkLoading, protocol.WorkPurging)
+	c.remind(Timer{Batch: l.batch.ID}, 0)
 	if err := l.store.commit(ctx, c); !errors.Is(err, ErrConflict) {
 		return err
 	}

@@ -20,7 +20,7 @@ const (
 	poisonExpiries = 5
 )
 
-// Repair is what follows from acting on a job's reminder.
+// Repair is what follows from acting on a job's timer.
 type Repair struct {
 	Signals []protocol.Signal
 	// Advance asks for the job's run to be advanced.
@@ -29,10 +29,10 @@ type Repair struct {
 	Expired bool
 }
 
-// overdueJob is a job with what is needed to act on its reminder.
+// overdueJob is a job with what is needed to act on its timer.
 type overdueJob struct {
 	storedJob
-	gate Gate
+	gate protocol.Lifecycle
 	// until is negated once a lease has been given its grace.
 	until     int64
 	untilText string
@@ -48,13 +48,13 @@ func (s *Store) readOverdue(ctx context.Context, id JobID) (overdueJob, error) {
 	}
 	run := fieldsOf(reading.Answers[0])
 	job := overdueJob{
-		storedJob: decodeJob(id, run), gate: Gate(reading.Answers[1].Fields[gateField]),
+		storedJob: decodeJob(id, run), gate: protocol.Lifecycle(reading.Answers[1].Fields[gateField]),
 		until: run.int(untilField + id.Step), untilText: run.text(untilField + id.Step), now: reading.Now,
 	}
 	return job, run.err
 }
 
-// RepairJob acts on a job's reminder. One that another sweeper has dealt with changes nothing.
+// RepairJob acts on a job's timer. One that another sweeper has dealt with changes nothing.
 func (s *Store) RepairJob(ctx context.Context, id JobID) (Repair, error) {
 	job, err := s.readOverdue(ctx, id)
 	if err != nil {
@@ -64,10 +64,10 @@ func (s *Store) RepairJob(ctx context.Context, id JobID) (Repair, error) {
 	c.expect(key, untilField+id.Step, job.untilText)
 	expired := false
 	switch {
-	case job.text == "" || !job.hasReminder():
+	case job.text == "" || !job.hasTimer():
 		c.expect(key, jobField+id.Step, job.text)
-		c.remove(dueKey, id.reminder().String())
-	case job.Phase == Done || job.Phase == Asked || job.gate == GateCancelled:
+		c.remove(dueKey, id.timer().String())
+	case job.Phase == Done || job.Phase == Asked || job.gate == protocol.WorkCancelled:
 		return Repair{Advance: true}, nil
 	case job.Phase != Parked && max(job.until, -job.until) > job.now.UnixMicro():
 		return Repair{}, nil
@@ -77,13 +77,13 @@ func (s *Store) RepairJob(ctx context.Context, id JobID) (Repair, error) {
 		c.setInt(key, untilField+id.Step, noticed)
 	case job.Phase == Leased && job.until == noticed:
 		c.setInt(key, untilField+id.Step, -job.now.Add(expiryGrace).UnixMicro())
-		c.remind(id.reminder(), expiryGrace)
+		c.remind(id.timer(), expiryGrace)
 	case job.Phase == Leased:
 		c.expire(job.storedJob)
 		c.tally(telemetry.Repairs, 1, telemetry.RepairLease)
 		expired = true
-	case job.gate == GatePaused:
-		c.expect(workKey(ownerOf(id.Run)), gateField, string(GatePaused))
+	case job.gate == protocol.WorkPaused:
+		c.expect(workKey(ownerOf(id.Run)), gateField, string(protocol.WorkPaused))
 		c.parkJob(job.storedJob)
 	case job.Phase == Queued:
 		c.queueJob(job.storedJob, job.Job)

@@ -35,7 +35,7 @@ func TestALeaseGetsItsGraceAfterTheOutageThatRanItOut(t *testing.T) {
 		ctx, backend := t.Context(), &stalling{Engine: memory.New()}
 		s, err := store.Open(ctx, backend)
 		must(err)
-		job := store.JobID{Run: store.NewRunID(), Step: "a"}
+		job := store.JobID{Run: protocol.NewRunID(), Step: "a"}
 		must(s.CreateRun(ctx, protocol.Run{ID: job.Run}, store.Submission{Snapshot: &protocol.Snapshot{}}, "", nil))
 		run, err := s.Run(ctx, job.Run)
 		must(err)

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"agentfleet/internal/breaker"
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/breaker"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
@@ -85,7 +85,7 @@ func (l *Lease) limits(now time.Time) []limit {
 
 // standing is all that decides a reservation, from one state of the store.
 type standing struct {
-	gate     Gate
+	gate     protocol.Lifecycle
 	limits   []limit
 	balances []budget.Balance
 	traffic  storedTraffic
@@ -117,7 +117,7 @@ func (l *Lease) readStanding(ctx context.Context, model, endpoint string) (stand
 		return standing{}, ErrConflict
 	}
 	read := standing{
-		gate: Gate(reading.Answers[0].Fields[gateField]), limits: limits,
+		gate: protocol.Lifecycle(reading.Answers[0].Fields[gateField]), limits: limits,
 		traffic: decodeTraffic(endpoint, fieldsOf(reading.Answers[1]), reading.Now),
 		history: decodeHistory(fieldsOf(reading.Answers[2])), queueing: reading.Answers[3].Size > 0,
 		overrun: max(fieldsOf(reading.Answers[0]).money(allowanceField), fieldsOf(reading.Answers[4]).money(overrunField+endpoint)),
@@ -149,7 +149,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	if err != nil {
 		return err
 	}
-	if read.gate != GateRunning {
+	if read.gate != protocol.WorkRunning {
 		return l.obey(ctx, read.gate)
 	}
 	ask.Overrun = read.overrun
@@ -182,7 +182,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 		Rates: budget.WorstRates(ask.Price, ask.InputBound), Cost: decision.Hold, Estimated: true,
 	}}
 	c.Replicated = true
-	c.expect(workKey(ownerOf(l.Run.ID)), gateField, string(GateRunning))
+	c.expect(workKey(ownerOf(l.Run.ID)), gateField, string(protocol.WorkRunning))
 	for i, limit := range read.limits {
 		c.hold(limit.account, read.balances[i], decision.Hold)
 		hold.Accounts = append(hold.Accounts, account{Key: limit.Key, Prefix: limit.Prefix})

@@ -57,10 +57,10 @@ func (s *Store) expireOwner(ctx context.Context, owner engine.Member) error {
 	c, f := newChange(reading.Now), fieldsOf(reading.Answers[1])
 	c.revise(id, f.text(revisionField))
 	c.remove(finishedKey, id)
-	if IsBatch(id) {
-		c.passGate(id, Gate(f.text(gateField)), GatePurging)
+	if protocol.IsBatch(id) {
+		c.passGate(id, protocol.Lifecycle(f.text(gateField)), protocol.WorkPurging)
 		c.remove(batchesKey, id)
-		c.remind(Reminder{Batch: id}, 0)
+		c.remind(Timer{Batch: id}, 0)
 		return s.commit(ctx, c)
 	}
 	run := decode[protocol.Run](f, recordField)
@@ -73,7 +73,7 @@ func (s *Store) expireOwner(ctx context.Context, owner engine.Member) error {
 }
 
 // purgeTickets deletes a chunk of a batch's runs, from the end, and with the last of them the batch.
-// The batch's reminder stays due until then.
+// The batch's timer stays due until then.
 func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
 	snapshot, err := s.Snapshot(ctx, batch.Snapshot)
 	if err != nil {
@@ -83,11 +83,11 @@ func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
 	if err != nil {
 		return err
 	}
-	c, left := newChange(batch.Owner.Now), batch.Counts.Total
+	c, left := newChange(batch.Work.Now), batch.Counts.Total
 	c.revise(batch.ID, batch.revision)
 	for ; len(records) > 0 && len(c.Writes) < purgeWrites; left, records = left-1, records[1:] {
 		c.unlistResult(records[0])
-		run := TicketRunID(batch.ID, left)
+		run := protocol.TicketRunID(batch.ID, left)
 		c.deleteRun(run, records[0].Key, snapshot.Plan)
 		c.remove(openKey(batch.ID), run)
 		c.remove(waitingKey(batch.ID), run)
@@ -106,7 +106,7 @@ func (s *Store) lastRecords(ctx context.Context, batch *Batch, limit int) ([]pro
 		return nil, nil
 	}
 	for i := range queries {
-		queries[i] = engine.Hash{Key: workKey(TicketRunID(batch.ID, batch.Counts.Total-i)), Fields: []string{recordField}}
+		queries[i] = engine.Hash{Key: workKey(protocol.TicketRunID(batch.ID, batch.Counts.Total-i)), Fields: []string{recordField}}
 	}
 	reading, err := s.read(ctx, queries...)
 	records := make([]protocol.Run, len(reading.Answers))

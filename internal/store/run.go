@@ -11,7 +11,7 @@ import (
 // Run is all that is stored about a run but its transcripts, from one state of the store.
 type Run struct {
 	protocol.Run
-	Owner  Owner
+	Work   Work
 	State  protocol.RunState
 	Steps  map[string]protocol.StepState
 	Input  string
@@ -31,7 +31,7 @@ type Run struct {
 // Job returns a step's job; its Phase is empty if there is none.
 func (r *Run) Job(step string) Job { return r.jobs[step].Job }
 
-// Busy counts the run's jobs as Owner.Busy does its owner's.
+// Busy counts the run's jobs as Work.Busy does its owner's.
 func (r *Run) Busy() (busy int64) {
 	for _, job := range r.jobs {
 		busy += job.busy()
@@ -55,10 +55,10 @@ func notFound(kind, id string) error {
 
 // Run reads one run.
 func (s *Store) Run(ctx context.Context, id string) (*Run, error) {
-	if IsBatch(id) {
+	if protocol.IsBatch(id) {
 		return nil, protocol.Refuse(protocol.NotFound, "%s is a batch, not a run; use `agentfleet batch` for it", id)
 	}
-	if !runPattern.MatchString(id) {
+	if !protocol.IsRun(id) {
 		return nil, notFound("run", id)
 	}
 	runs, err := s.Runs(ctx, []string{id})
@@ -108,12 +108,12 @@ func (s *Store) Runs(ctx context.Context, ids []string) ([]*Run, error) {
 	for i, id := range ids {
 		answers := reading.Answers[queriesPerRun*i:]
 		run := decodeRun(id, fieldsOf(answers[0]))
-		run.Owner = decodeOwner(ownerOf(id), fieldsOf(answers[1]), reading.Now)
+		run.Work = decodeOwner(ownerOf(id), fieldsOf(answers[1]), reading.Now)
 		run.Admitted, run.reminded = len(answers[2].Members) == 0, len(answers[3].Members) > 0
 		if run.stored.err != nil {
 			return nil, run.stored.err
 		}
-		if run.ID != "" && run.Owner.Gate.visible() {
+		if run.ID != "" && run.Work.Lifecycle.Visible() {
 			runs = append(runs, run)
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"agentfleet/internal/breaker"
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/breaker"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"

@@ -72,12 +72,6 @@ func Retrying(try func() error) error {
 	}
 }
 
-// Is reports whether err is a refusal of the given kind.
-func Is(err error, kind protocol.RefusalKind) bool {
-	refusal, ok := errors.AsType[*protocol.Refusal](err)
-	return ok && refusal.Kind == kind
-}
-
 func (s *Store) read(ctx context.Context, queries ...engine.Query) (reading engine.Reading, err error) {
 	err = waitOut(ctx, func() error {
 		reading, err = s.engine.Read(ctx, queries...)
@@ -111,7 +105,7 @@ func (s *Store) readRange(ctx context.Context, query engine.Range) ([]string, er
 // commit applies a change, or returns ErrConflict. Sending the same change again is safe.
 func (s *Store) commit(ctx context.Context, c *change) error {
 	if c.news != nil && s.keepsNews.Load() {
-		c.addErrand(protocol.Errand{News: c.news})
+		c.addErrand(protocol.OutboxTask{BatchEvent: c.news})
 		c.news = nil
 	}
 	if c.err != nil {

@@ -47,14 +47,14 @@ func (s *Store) CreateRun(ctx context.Context, run protocol.Run, submission Subm
 	}
 	c.createRun(run, protocol.RunState{Status: protocol.Pending}, ticket)
 	c.set(workKey(run.ID), inputField, input)
-	c.set(workKey(run.ID), gateField, string(GateRunning))
+	c.set(workKey(run.ID), gateField, string(protocol.WorkRunning))
 	c.claim(submission.Claim, run.ID)
 	if submission.Chat != nil {
 		c.openTurn(submission.Chat, run, input)
 	}
 	c.activate(run.ID)
 	c.index(runsKey, run.ID, c.now)
-	c.remind(Reminder{Run: run.ID}, handOver)
+	c.remind(Timer{Run: run.ID}, handOver)
 	return s.commit(ctx, c)
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/breaker"
+	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
@@ -91,7 +91,7 @@ func (s *Store) readSuspects(ctx context.Context, batch string) (*suspects, erro
 	queries := batchQueries(batch)
 	first := len(queries)
 	for _, member := range members {
-		id := parseReminder(member).Job()
+		id := parseTimer(member).Job()
 		queries = append(queries, engine.Hash{Key: workKey(id.Run), Fields: []string{jobField + id.Step, revisionField}},
 			engine.Score{Key: waitingKey(batch), Member: id.Run})
 	}
@@ -103,7 +103,7 @@ func (s *Store) readSuspects(ctx context.Context, batch string) (*suspects, erro
 	all := &suspects{batch: decodeBatch(batch, owner, reading), probingText: owner.text(probingField), swapped: map[string]bool{}}
 	for i, member := range members {
 		run, waiting := fieldsOf(reading.Answers[first+2*i]), reading.Answers[first+2*i+1].Members
-		if job := decodeJob(parseReminder(member).Job(), run); job.Phase == Suspended {
+		if job := decodeJob(parseTimer(member).Job(), run); job.Phase == Suspended {
 			all.jobs, all.revisions = append(all.jobs, job), append(all.revisions, run.text(revisionField))
 			all.evidence.Suspects = append(all.evidence.Suspects, breaker.Suspect{
 				Fault: *job.Fault, Run: job.id.Run, Admitted: len(waiting) == 0,
@@ -138,7 +138,7 @@ func (all *suspects) describeBatch(owner *fields) {
 	e.Idle = jobs == int64(len(e.Suspects)) && batch.inWindow() == len(admitted) &&
 		(batch.waiting == 0 || batch.inWindow() >= batch.Concurrency)
 	e.AnyCompleted = batch.Counts.Completed+batch.Counts.Partial > batch.Reused
-	e.Probing, e.ResumedAt, e.Now = decode[breaker.Probing](owner, probingField), owner.time(resumedField), batch.Owner.Now
+	e.Probing, e.ResumedAt, e.Now = decode[breaker.Probing](owner, probingField), owner.time(resumedField), batch.Work.Now
 }
 
 // judgeSuspects returns the change that carries out the breaker's ruling on a batch.
@@ -147,13 +147,13 @@ func (s *Store) judgeSuspects(ctx context.Context, batch string) (*change, error
 	if err != nil {
 		return nil, err
 	}
-	c, key, gate := newChange(all.batch.Owner.Now), workKey(batch), all.batch.Owner.Gate
+	c, key, gate := newChange(all.batch.Work.Now), workKey(batch), all.batch.Work.Lifecycle
 	c.expect(key, gateField, string(gate))
 	c.expect(key, probingField, all.probingText)
-	if gate == GatePaused {
-		all.park(c, *all.batch.Owner.Pause)
+	if gate == protocol.WorkPaused {
+		all.park(c, *all.batch.Work.Pause)
 	}
-	if gate != GateRunning {
+	if gate != protocol.WorkRunning {
 		return c, nil
 	}
 	ruling := breaker.Judge(all.evidence)
@@ -219,7 +219,7 @@ func (s *Store) swap(ctx context.Context, c *change, all *suspects, swap breaker
 	c.revise(run, all.revisions[swap.Suspect])
 	c.expect(workKey(run), jobField+suspect.id.Step, suspect.text)
 	c.remove(waitingKey(batch), next[0])
-	c.remind(Reminder{Run: next[0]}, 0)
+	c.remind(Timer{Run: next[0]}, 0)
 	c.write(engine.Add{Key: waitingKey(batch), Member: run, Score: backOfLine + positionOf(run)})
 	return nil
 }

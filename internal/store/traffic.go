@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
 )

@@ -70,7 +70,7 @@ func (s *Store) MoveSchedule(
 	c.Replicated = true
 	c.expect(triggersKey, scheduleField+name, read.stored.text(scheduleField+name))
 	if firing != nil {
-		next.Errand = c.addErrand(protocol.Errand{Firing: firing})
+		next.Errand = c.addErrand(protocol.OutboxTask{Firing: firing})
 	}
 	if record != nil {
 		c.recordFiring(*record)

@@ -69,7 +69,7 @@ func (s *Store) StagedRuns(ctx context.Context, page protocol.Page) (runs []*Run
 
 // Unstage takes a run with nothing left to apply off the list, unless it has changed since it was read.
 func (s *Store) Unstage(ctx context.Context, run *Run) error {
-	c := newChange(run.Owner.Now)
+	c := newChange(run.Work.Now)
 	c.expect(workKey(run.ID), revisionField, run.stored.text(revisionField))
 	c.remove(stagedKey, run.ID)
 	if err := s.commit(ctx, c); !errors.Is(err, ErrConflict) {

@@ -9,8 +9,8 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/condition"
-	"agentfleet/internal/tracker"
+	"agentfleet/internal/language/condition"
+	"agentfleet/internal/ticket/tracker"
 	"agentfleet/protocol"
 )
 

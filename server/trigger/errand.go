@@ -61,7 +61,7 @@ func (s *Service) hold(ctx context.Context, errand *store.Errand) {
 	})
 	var err error
 	switch {
-	case errand.News != nil:
+	case errand.BatchEvent != nil:
 		err = s.spread(ctx, errand)
 	case errand.Notification != nil:
 		err = s.notify(ctx, errand)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/tracker"
+	"agentfleet/internal/ticket/tracker"
 	"agentfleet/protocol"
 )
 

@@ -8,7 +8,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/dispatcher/flow"
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/report"
+	"agentfleet/internal/output/report"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )

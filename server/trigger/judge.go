@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"agentfleet/config"
-	"agentfleet/internal/condition"
-	"agentfleet/internal/inert"
+	"agentfleet/internal/language/condition"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
 
@@ -28,7 +28,7 @@ func (s *Service) firingOf(t config.Trigger, way protocol.Trigger, event protoco
 			return nil, err
 		}
 	}
-	firing := &protocol.Firing{Name: t.Name, By: shorten(inert.Line(event.Sender, 0), maxSender), Fired: protocol.Fired{Trigger: way}}
+	firing := &protocol.Firing{Name: t.Name, By: shorten(sanitize.Line(event.Sender, 0), maxSender), Fired: protocol.Fired{Trigger: way}}
 	if t.Batch == nil {
 		if firing.Ticket = s.screened(t, event.Ticket); event.Ticket == nil {
 			firing.Text = event.Text

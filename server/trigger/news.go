@@ -31,12 +31,12 @@ const (
 
 // spread sets off the triggers that follow a batch, and turns its news into a notification.
 func (s *Service) spread(ctx context.Context, errand *store.Errand) error {
-	news, file := errand.News, config.LoadTriggers(s.Dir)
+	news, file := errand.BatchEvent, config.LoadTriggers(s.Dir)
 	if len(file.Problems) > 0 && errand.Age() < notifyPatience {
 		return retry(ctx, errand, nil)
 	}
 	batch, err := s.Dispatcher.GetBatch(ctx, news.Batch)
-	if store.Is(err, protocol.NotFound) || len(file.Problems) > 0 {
+	if protocol.IsRefusal(err, protocol.NotFound) || len(file.Problems) > 0 {
 		return errand.Done(ctx, nil)
 	} else if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (s *Service) spread(ctx context.Context, errand *store.Errand) error {
 	if file.Notify == nil {
 		return errand.Done(ctx, nil)
 	}
-	errand.News, errand.Failures, errand.Notification = nil, 0, &protocol.Notification{
+	errand.BatchEvent, errand.Failures, errand.Notification = nil, 0, &protocol.Notification{
 		ID: errand.ID, Type: "batch." + string(news.Status), At: errand.Since, Text: slackText(describeBatch(batch)), Batch: batch,
 	}
 	return errand.Later(ctx, 0, nil)
@@ -98,7 +98,7 @@ func (s *Service) followBatch(ctx context.Context, t config.Trigger, batch proto
 	}
 	firing.Batch, firing.Chain = batch.ID, slices.Concat(stored.Chain, []string{t.Name})
 	receipt := store.Receipt{Key: "batch " + batch.ID + " " + t.Name, Life: s.Settings.Retention}
-	_, err = s.Store.Receive(ctx, []store.Receipt{receipt}, protocol.Errand{Firing: firing})
+	_, err = s.Store.Receive(ctx, []store.Receipt{receipt}, protocol.OutboxTask{Firing: firing})
 	return err
 }
 

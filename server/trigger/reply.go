@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/inert"
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/report"
+	"agentfleet/internal/output/report"
 	"agentfleet/internal/store"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
 
@@ -46,7 +46,7 @@ func addressBox(secret []byte) (cipher.AEAD, error) {
 var toSlackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u2060")
 
 func slackText(text string) string {
-	return toSlackText.Replace(shorten(inert.Terminal(text), maxReply))
+	return toSlackText.Replace(shorten(sanitize.Terminal(text), maxReply))
 }
 
 type slackMessage struct {
@@ -68,7 +68,7 @@ func (s *Service) reply(ctx context.Context, errand *store.Errand) error {
 	if owed.Work != "" {
 		text, atRest, err := s.resultOf(ctx, owed.Work)
 		switch {
-		case store.Is(err, protocol.NotFound):
+		case protocol.IsRefusal(err, protocol.NotFound):
 			return errand.Done(ctx, s.unanswered(owed, err))
 		case err != nil:
 			return err
@@ -112,7 +112,7 @@ func (s *Service) postReply(ctx context.Context, owed *protocol.Reply, message s
 }
 
 func (s *Service) resultOf(ctx context.Context, id string) (text string, atRest bool, _ error) {
-	if store.IsBatch(id) {
+	if protocol.IsBatch(id) {
 		batch, err := s.Dispatcher.GetBatch(ctx, id)
 		return describeBatch(batch), batch.AtRest(), err
 	}
@@ -139,7 +139,7 @@ func describeSection(section report.Section) string {
 func describeBatch(batch protocol.BatchView) string {
 	others := batch.Counts
 	others.Completed = 0
-	counts := fmt.Sprintf("%s of %s completed, %s", phrase.Number(batch.Counts.Completed), phrase.Number(others.Total), phrase.Tally(others))
+	counts := fmt.Sprintf("%s of %s completed, %s", humanize.Number(batch.Counts.Completed), humanize.Number(others.Total), humanize.Tally(others))
 	return fmt.Sprintf("%s Tickets: %s. In full: agentfleet batch report %s", headline("Batch", batch.Summary), strings.TrimSuffix(counts, ", "), batch.ID)
 }
 

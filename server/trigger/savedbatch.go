@@ -14,7 +14,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
-	"agentfleet/internal/tracker"
+	"agentfleet/internal/ticket/tracker"
 	"agentfleet/protocol"
 )
 

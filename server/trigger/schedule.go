@@ -63,7 +63,7 @@ func (s *Service) keepSchedule(ctx context.Context, t config.Trigger, state *sto
 		return s.Store.MoveSchedule(ctx, state, t.Name, stored, nil, nil)
 	}
 	last, err := s.progress(ctx, work)
-	if err != nil && !store.Is(err, protocol.NotFound) {
+	if err != nil && !protocol.IsRefusal(err, protocol.NotFound) {
 		return err
 	}
 	if err == nil && (!last.Status.Ended() || !last.AtRest()) {
@@ -88,7 +88,7 @@ func unfinished(status protocol.Status) string {
 
 // progress reads a batch or a run.
 func (s *Service) progress(ctx context.Context, id string) (protocol.Summary, error) {
-	if store.IsBatch(id) {
+	if protocol.IsBatch(id) {
 		batch, err := s.Dispatcher.GetBatch(ctx, id)
 		return batch.Summary, err
 	}

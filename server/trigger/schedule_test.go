@@ -136,7 +136,7 @@ func TestThreeDispatchersFireOnceAndNeverOverlap(t *testing.T) {
 		s.listed(protocol.FiringSkipped, "still running")
 		stored, err := s.observer.Store.Batch(s.Context(), first.ID)
 		s.check(err)
-		s.check(s.observer.Store.Pause(s.Context(), stored.Owner, protocol.Pause{Cause: protocol.PauseCap}))
+		s.check(s.observer.Store.Pause(s.Context(), stored.Work, protocol.Pause{Cause: protocol.PauseCap}))
 		s.at("3m2s", 1)
 		s.listed(protocol.FiringSkipped, "still paused")
 		s.end(first)
@@ -214,7 +214,7 @@ func TestAScheduleGoesOnAfterItsBudgetPausedIt(t *testing.T) {
 		stored, err := s.observer.Store.Batch(s.Context(), batch.ID)
 		s.check(err)
 		pause := protocol.Pause{Cause: protocol.PauseDailyBudget, ResumesAt: time.Date(2000, time.January, 2, 0, 0, 0, 0, time.UTC)}
-		s.check(s.observer.Store.Pause(s.Context(), stored.Owner, pause))
+		s.check(s.observer.Store.Pause(s.Context(), stored.Work, pause))
 		stop()
 		s.at("23h59m50s", 1)
 		s.start(s.engine)

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/inert"
 	"agentfleet/internal/store"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
 
@@ -72,7 +72,7 @@ func (s *Service) takeCommand(ctx context.Context, proven proof, form url.Values
 			return tell("Nothing was started: %v", err)
 		}
 		if firing != nil {
-			firing.By = shorten(inert.Line(event.Sender+" "+form.Get("user_name"), 0), maxSender)
+			firing.By = shorten(sanitize.Line(event.Sender+" "+form.Get("user_name"), 0), maxSender)
 			if t.Batch != nil {
 				firing.Text = event.Text
 			}
@@ -108,7 +108,7 @@ func (s *Service) storeCommand(ctx context.Context, t config.Trigger, proven pro
 		return tell("Nothing was started: %v", err)
 	}
 	sealed := box.Seal(nil, nil, []byte(responseURL), nil)
-	switch fresh, err := s.Store.Receive(ctx, []store.Receipt{{Key: "signature " + proven.mac, Life: protocol.IdempotencyKeyLife}}, protocol.Errand{
+	switch fresh, err := s.Store.Receive(ctx, []store.Receipt{{Key: "signature " + proven.mac, Life: protocol.IdempotencyKeyLife}}, protocol.OutboxTask{
 		Firing: firing, Reply: &protocol.Reply{Trigger: t.Name, Address: sealed, SecretEnv: t.SecretEnv, InChannel: t.InChannel},
 	}); {
 	case err != nil:

@@ -82,7 +82,7 @@ func (s *Service) takeMessage(ctx context.Context, t config.Trigger, message que
 	receipts := []store.Receipt{{Key: "message " + t.Name + " " + cmp.Or(message.ID, rand.Text()), Life: protocol.IdempotencyKeyLife}}
 	defer s.nudge()
 	for ; ; wait(ctx, firstRetry, nil) {
-		if _, err := s.Store.Receive(context.WithoutCancel(ctx), receipts, protocol.Errand{Firing: firing}); err == nil || ctx.Err() != nil {
+		if _, err := s.Store.Receive(context.WithoutCancel(ctx), receipts, protocol.OutboxTask{Firing: firing}); err == nil || ctx.Err() != nil {
 			return err
 		}
 	}

@@ -105,7 +105,7 @@ func (s *Service) takeDelivery(ctx context.Context, triggers []config.Trigger, e
 	}
 	var accepted []string
 	for _, firing := range firings {
-		fresh, err := s.Store.Receive(ctx, names.receipts(firing.Name, life), protocol.Errand{Firing: firing})
+		fresh, err := s.Store.Receive(ctx, names.receipts(firing.Name, life), protocol.OutboxTask{Firing: firing})
 		if failures = errors.Join(failures, err); fresh {
 			accepted = append(accepted, firing.Name)
 			s.nudge()

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/phrase"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -69,10 +69,10 @@ func (v *visit) applyWrites() error {
 	chosen, deadline := v.PostForm["write"], time.Now().Add(postingTime)
 	for done, field := range chosen {
 		if err := v.applyWrite(field, deadline); err != nil {
-			return v.conclude(fmt.Errorf("%d of %s applied: %w", done, phrase.Count(len(chosen), "write"), err), "")
+			return v.conclude(fmt.Errorf("%d of %s applied: %w", done, humanize.Count(len(chosen), "write"), err), "")
 		}
 	}
-	return v.conclude(nil, "Applied "+phrase.Count(len(chosen), "write")+".")
+	return v.conclude(nil, "Applied "+humanize.Count(len(chosen), "write")+".")
 }
 
 func (v *visit) applyWrite(field string, deadline time.Time) error {
@@ -106,5 +106,5 @@ func (v *visit) rejectWrites() (err error) {
 		run, decision := writeDecision(chosen[i])
 		_, err = v.site.Dispatcher.RejectWrite(v.Context(), run, decision)
 	}
-	return v.conclude(err, "Rejected "+phrase.Count(len(chosen), "write")+".")
+	return v.conclude(err, "Rejected "+humanize.Count(len(chosen), "write")+".")
 }

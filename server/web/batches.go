@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/internal/inert"
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/report"
+	"agentfleet/internal/output/report"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
 
@@ -93,12 +93,12 @@ func (v *visit) batch() error {
 // statusTabs has the chosen status even once no ticket is left in it.
 func (v *visit) statusTabs(counts protocol.Counts, chosen string) []choice {
 	tabs := []choice{{Label: "all", Count: counts.Total, Link: v.with("status", ""), Current: chosen == ""}}
-	for _, part := range phrase.Shares(counts) {
+	for _, part := range humanize.Shares(counts) {
 		status := string(part.Status)
 		tabs = append(tabs, choice{Label: status, Count: part.Tickets, Link: v.with("status", status), Current: status == chosen})
 	}
 	if !slices.ContainsFunc(tabs, func(tab choice) bool { return tab.Current }) {
-		tabs = append(tabs, choice{Label: inert.Line(chosen, 20), Link: v.with("status", chosen), Current: true})
+		tabs = append(tabs, choice{Label: sanitize.Line(chosen, 20), Link: v.with("status", chosen), Current: true})
 	}
 	return tabs
 }

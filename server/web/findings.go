@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"agentfleet/internal/report"
+	"agentfleet/internal/output/report"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )

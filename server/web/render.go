@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/inert"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
 
@@ -145,7 +145,7 @@ type notice struct{ Tone, Text string }
 const noticeWidth = 400
 
 func (v *visit) notify(tone, text string) {
-	v.setCookie("notice", tone+"."+url.QueryEscape(inert.Line(text, noticeWidth)), time.Minute)
+	v.setCookie("notice", tone+"."+url.QueryEscape(sanitize.Line(text, noticeWidth)), time.Minute)
 }
 
 func (v *visit) takeNotice() notice {

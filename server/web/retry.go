@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"agentfleet/internal/phrase"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -21,7 +21,7 @@ func (v *visit) retryRun() error {
 func (v *visit) retryBatch() error {
 	id := v.PathValue("id")
 	retried, err := v.site.Dispatcher.RetryBatch(v.Context(), id, v.retryRequest())
-	return v.concludeRetry("/batches/"+id, err, "Retrying "+phrase.Count(retried, "ticket")+".")
+	return v.concludeRetry("/batches/"+id, err, "Retrying "+humanize.Count(retried, "ticket")+".")
 }
 
 // repeatPage asks whether a retry may go back past writes.

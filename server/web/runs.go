@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/report"
+	"agentfleet/internal/output/report"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 	"agentfleet/server/web/graph"
@@ -122,7 +122,7 @@ func (v *visit) runNodes(steps []protocol.StepView, group, selected string) (nod
 			notes = []string{"waits for " + step.Waiting}
 		}
 		if step.DurationMS > 0 {
-			notes = append(notes, phrase.Milliseconds(step.DurationMS))
+			notes = append(notes, humanize.Milliseconds(step.DurationMS))
 		}
 		if step.Cost > 0 {
 			notes = append(notes, step.Cost.String())

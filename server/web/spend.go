@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/phrase"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -59,7 +59,7 @@ func (v *visit) spend() error {
 	}
 	page.Rows, page.Pager = paged(v, page.Rows[min(v.page().Offset, len(page.Rows)):])
 	for _, days := range periods {
-		page.Periods = append(page.Periods, choice{Label: phrase.Count(days, "day"), Link: v.with("days", strconv.Itoa(days)), Current: days == page.Days})
+		page.Periods = append(page.Periods, choice{Label: humanize.Count(days, "day"), Link: v.with("days", strconv.Itoa(days)), Current: days == page.Days})
 	}
 	for _, by := range protocol.Dimensions() {
 		page.Dimensions = append(page.Dimensions, choice{Label: string(by), Link: v.with("by", string(by)), Current: by == page.By})

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/inert"
-	"agentfleet/internal/phrase"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -18,11 +18,11 @@ import (
 // words are the functions that templates spell values with. Escaping markup is html/template's job;
 // text, line and data also spell out the characters that would reorder what is shown.
 var words = template.FuncMap{
-	"text": text, "line": func(width int, s string) string { return inert.Line(s, width) }, "data": data,
-	"whole": inert.Terminal, "isWebAddress": inert.IsWebAddress, "pathEscape": url.PathEscape, "join": strings.Join,
-	"number": phrase.Number[int], "tokens": phrase.Number[int64], "count": phrase.Count[int],
-	"ago": ago, "span": span, "milliseconds": phrase.Milliseconds, "capital": phrase.Label,
-	"note": phrase.Note, "verdict": phrase.Verdict, "readable": protocol.ReadableJSON, "restriction": ticket.Restriction,
+	"text": text, "line": func(width int, s string) string { return sanitize.Line(s, width) }, "data": data,
+	"whole": sanitize.Terminal, "isWebAddress": sanitize.IsWebAddress, "pathEscape": url.PathEscape, "join": strings.Join,
+	"number": humanize.Number[int], "tokens": humanize.Number[int64], "count": humanize.Count[int],
+	"ago": ago, "span": span, "milliseconds": humanize.Milliseconds, "capital": humanize.Label,
+	"note": humanize.Note, "verdict": humanize.Verdict, "readable": protocol.ReadableJSON, "restriction": ticket.Restriction,
 	"meter": meter, "share": share, "segments": segments,
 }
 
@@ -31,9 +31,9 @@ const shownBytes = 64 << 10
 
 func text(s string) string {
 	if len(s) > shownBytes {
-		s = fmt.Sprintf("%s\n… and %s more", strings.ToValidUTF8(s[:shownBytes], ""), phrase.Count(len(s)-shownBytes, "byte"))
+		s = fmt.Sprintf("%s\n… and %s more", strings.ToValidUTF8(s[:shownBytes], ""), humanize.Count(len(s)-shownBytes, "byte"))
 	}
-	return inert.Terminal(s)
+	return sanitize.Terminal(s)
 }
 
 // data is text, indented if it is JSON.
@@ -63,7 +63,7 @@ func span(work protocol.Summary) string {
 	if work.EndedAt.IsZero() {
 		return time.Since(work.CreatedAt).Abs().Truncate(time.Second).String()
 	}
-	return phrase.Duration(work.EndedAt.Sub(work.CreatedAt))
+	return humanize.Duration(work.EndedAt.Sub(work.CreatedAt))
 }
 
 // segment is a stretch of a bar, in percent.
@@ -92,7 +92,7 @@ func meter(spent, limit protocol.Money) []segment {
 
 func segments(c protocol.Counts) (bar []segment) {
 	before := 0
-	for _, part := range phrase.Shares(c) {
+	for _, part := range humanize.Shares(c) {
 		bar = append(bar, segment{string(part.Status), percent(before, c.Total), percent(part.Tickets, c.Total)})
 		before += part.Tickets
 	}

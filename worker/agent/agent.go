@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"slices"
 
-	"agentfleet/internal/breaker"
+	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"

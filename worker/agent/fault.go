@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/breaker"
+	"agentfleet/internal/policy/breaker"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 )
 

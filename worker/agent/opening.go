@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"agentfleet/internal/library"
+	"agentfleet/internal/policy/library"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 	"agentfleet/worker/tool"

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"agentfleet/internal/phrase"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/internal/store"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -71,7 +71,7 @@ func (a *Attempt) settleAdvice(last protocol.ToolUse) string {
 	for _, write := range slices.Backward(slices.Concat(a.scanned, a.Lease.Shared, a.transcript().Writes())) {
 		switch run := cmp.Or(write.Run, a.Lease.Run.ID); {
 		case isUnknown(last) && isUnknown(write.ToolUse):
-			return ". Check whether it did, and " + phrase.SettleAdvice(run, write.Write)
+			return ". Check whether it did, and " + humanize.SettleAdvice(run, write.Write)
 		case !isUnknown(last) && write.Verdict != nil:
 			return fmt.Sprintf(". If it needs what %s answered, run `agentfleet run settle %s --write %s --happened --output TEXT`", write.Tool, run, write.Write)
 		}

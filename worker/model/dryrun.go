@@ -3,7 +3,7 @@ package model
 import (
 	"context"
 
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 )
 

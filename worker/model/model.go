@@ -7,7 +7,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/internal/memo"
+	"agentfleet/internal/language/memo"
 	"agentfleet/protocol"
 )
 

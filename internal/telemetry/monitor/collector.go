@@ -43,8 +43,8 @@ func sampleOf(description *prometheus.Desc, series *telemetry.Series) (prometheu
 
 // figures leaves out the fleet's series while the store is away. Zeros would read as a counter's
 // reset, and would scale the workers down.
-func (c collector) figures() telemetry.Figures {
-	figures := telemetry.Figures{}
+func (c collector) figures() telemetry.Scrape {
+	figures := telemetry.Scrape{}
 	if process := c.process.Load(); process != nil {
 		if process.Fleet != nil {
 			ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
@@ -61,7 +61,7 @@ func (c collector) figures() telemetry.Figures {
 	return figures
 }
 
-func (p *Process) describe(figures telemetry.Figures) {
+func (p *Process) describe(figures telemetry.Scrape) {
 	for _, dependency := range p.check(context.Background()) {
 		var up int64
 		if dependency.up {

@@ -32,7 +32,7 @@ type Process struct {
 	// Store and Queue each make one round trip.
 	Store, Queue func(context.Context) error
 	// Fleet is nil in a worker, and Slots in a dispatcher.
-	Fleet func(context.Context) (telemetry.Figures, error)
+	Fleet func(context.Context) (telemetry.Scrape, error)
 	Slots func() (all, inUse int)
 }
 

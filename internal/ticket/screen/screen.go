@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"agentfleet/config"
-	"agentfleet/internal/redact"
+	"agentfleet/internal/text/redact"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"agentfleet/config/suggest"
-	"agentfleet/internal/inert"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -65,7 +65,7 @@ func (c *criterion) resolve(tickets []protocol.Ticket) (errs []error) {
 			errs = append(errs, c.unknown(value, tickets))
 		case len(meanings[folded]) > 1:
 			errs = append(errs, fmt.Errorf("--%s %q could mean any of %s; give each one that you want in full",
-				c.flag, value, inert.List(slices.Sorted(maps.Values(meanings[folded])), valuesListed)))
+				c.flag, value, sanitize.List(slices.Sorted(maps.Values(meanings[folded])), valuesListed)))
 		case c.doubt != nil:
 			if advice := c.doubt(value, tickets); advice != nil {
 				errs = append(errs, fmt.Errorf("%w; %w", c.unknown(value, tickets), advice))
@@ -99,7 +99,7 @@ func (f field) unknown(value string, tickets []protocol.Ticket) error {
 	if nearest, ok := suggest.Nearest(value, existing); ok {
 		hint = fmt.Sprintf("; did you mean %q?", nearest)
 	}
-	return fmt.Errorf("no ticket has the %s %q%s The file has: %s", f.flag, value, hint, inert.List(existing, valuesListed))
+	return fmt.Errorf("no ticket has the %s %q%s The file has: %s", f.flag, value, hint, sanitize.List(existing, valuesListed))
 }
 
 // valuesListed is how many values an error names.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"agentfleet/internal/condition"
-	"agentfleet/internal/inert"
+	"agentfleet/internal/language/condition"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -84,7 +84,7 @@ func narrow(criteria []*criterion, tickets []protocol.Ticket) ([]protocol.Ticket
 		if len(kept) == 0 {
 			instead := "no " + c.flag
 			if existing := c.existing(tickets); len(existing) > 0 {
-				instead = c.flag + " " + inert.List(existing, valuesListed)
+				instead = c.flag + " " + sanitize.List(existing, valuesListed)
 			}
 			return nil, fmt.Errorf("no ticket matches all the filters: %s leaves %d, and --%s %s none of those; they have %s",
 				strings.Join(applied, " with "), len(tickets), c.flag, c.alternatives(), instead)

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"agentfleet/internal/inert"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -91,6 +91,6 @@ func (c *collector) finish(name string) File {
 func (c *collector) noticeAbout(records []string, text string) {
 	const named = 5
 	if len(records) > 0 {
-		c.notice(text + ": " + inert.List(records, named))
+		c.notice(text + ": " + sanitize.List(records, named))
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/config/suggest"
-	"agentfleet/internal/inert"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -45,7 +45,7 @@ func (m mapping) check(existing []string, lack string) error {
 		for _, name := range m[field] {
 			folded := ticket.Fold(name)
 			if !slices.ContainsFunc(existing, func(own string) bool { return ticket.Fold(own) == folded }) {
-				return fmt.Errorf("--map %s: %s %q%s", field, lack, name, inert.Line(suggest.Hint(name, existing), 0))
+				return fmt.Errorf("--map %s: %s %q%s", field, lack, name, sanitize.Line(suggest.Hint(name, existing), 0))
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/internal/inert"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket/github"
 	"agentfleet/internal/ticket/jira"
 	"agentfleet/protocol"
@@ -107,7 +107,7 @@ func (r *jsonReader) read(one record, o object, names map[string]string) error {
 	}
 	if o.has("errorMessages") || o.has("documentation_url") && o.has("message") {
 		return fmt.Errorf("this is an error from the tracker, not an export: %s",
-			inert.Line(cmp.Or(string(o.get("errorMessages")), string(o.get("message"))), 200))
+			sanitize.Line(cmp.Or(string(o.get("errorMessages")), string(o.get("message"))), 200))
 	}
 	format := r.formatOf(o)
 	if !slices.Contains(r.formats, format) {

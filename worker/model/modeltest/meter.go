@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/worker/model"
 )
 

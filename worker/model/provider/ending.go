@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )

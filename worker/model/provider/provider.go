@@ -21,7 +21,7 @@ import (
 	"time"
 	"unicode"
 
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )

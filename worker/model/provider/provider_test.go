@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"agentfleet/internal/budget"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"

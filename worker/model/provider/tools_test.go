@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentfleet/internal/budget"
+	"agentfleet/internal/policy/budget"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/landmark"
+	"agentfleet/internal/policy/landmark"
 	"agentfleet/protocol"
 	"agentfleet/worker/tool"
 	"agentfleet/worker/tool/builtin/folder"

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"agentfleet/config"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 	"agentfleet/worker/tool"
 	"agentfleet/worker/tool/builtin"

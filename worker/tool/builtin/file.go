@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"agentfleet/internal/redact"
+	"agentfleet/internal/text/redact"
 	"agentfleet/protocol"
 	"agentfleet/worker/tool"
 	"agentfleet/worker/tool/builtin/folder"

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/schema"
+	"agentfleet/internal/language/schema"
 	"agentfleet/worker/tool"
 	"agentfleet/worker/tool/builtin"
 	"agentfleet/worker/tool/mcp"

@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"agentfleet/internal/transform"
+	"agentfleet/internal/language/transform"
 	"agentfleet/protocol"
 	"agentfleet/worker/tool"
 )

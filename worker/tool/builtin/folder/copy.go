@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"agentfleet/internal/redact"
+	"agentfleet/internal/text/redact"
 	"agentfleet/protocol"
 )
 

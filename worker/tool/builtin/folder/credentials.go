@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"agentfleet/internal/redact"
+	"agentfleet/internal/text/redact"
 )
 
 const (

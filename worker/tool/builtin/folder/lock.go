@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"agentfleet/internal/landmark"
+	"agentfleet/internal/policy/landmark"
 )
 
 // Locks are files in the resource, since that is all that its writers share. Their names are hidden ones, and

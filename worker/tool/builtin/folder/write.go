@@ -12,7 +12,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"agentfleet/internal/landmark"
+	"agentfleet/internal/policy/landmark"
 )
 
 const (

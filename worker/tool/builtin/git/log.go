@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"agentfleet/internal/redact"
+	"agentfleet/internal/text/redact"
 )
 
 const (

@@ -3,7 +3,7 @@ package git
 import (
 	"strings"
 
-	"agentfleet/internal/redact"
+	"agentfleet/internal/text/redact"
 )
 
 // patchLines splits a patch into the text of its lines and the signs (+, - or a space) in front of them.

@@ -1,0 +1,123 @@
+// Package schema is everything done with a step's output_schema: checking it at load time, reducing
+// it to what a provider takes, reading a model's reply against the whole of it, and making up a
+// value that fits it. A schema never causes a file or a URL to be read.
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"agentfleet/internal/language/memo"
+	"agentfleet/protocol"
+)
+
+const (
+	// MaxBytes bounds one schema, as JSON.
+	MaxBytes = 256 << 10
+
+	baseURL     = "agentfleet:///"
+	documentURL = baseURL + "schema"
+)
+
+// document is a compiled schema. It is safe for concurrent use.
+type document struct {
+	source *node
+	root   *jsonschema.Schema
+	// repeats is nil for a schema without references.
+	repeats *repeats
+	// reductions gives the schema for each kind of provider that can enforce it.
+	reductions  func() map[protocol.ProviderKind]reduction
+	placeholder func() json.RawMessage
+}
+
+// load compiles a schema, or finds it compiled: a batch reads thousands of replies against a few.
+func load(raw json.RawMessage) (*document, error) { return loaded(string(raw)) }
+
+var loaded = memo.Of(func(raw string) (*document, error) {
+	source, err := parseSchema(json.RawMessage(raw))
+	if err != nil {
+		return nil, err
+	}
+	return compile(source)
+})
+
+func parseSchema(raw json.RawMessage) (*node, error) {
+	if len(raw) > MaxBytes {
+		return nil, fmt.Errorf("the schema has %d bytes, and the limit is %d", len(raw), MaxBytes)
+	}
+	source, err := parse(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the schema cannot be read: %w", err)
+	}
+	return source, nil
+}
+
+func compile(source *node) (*document, error) {
+	compiler := jsonschema.NewCompiler()
+	compiler.DefaultDraft(jsonschema.Draft2020)
+	compiler.AssertFormat()
+	compiler.UseLoader(nil) // The default one reads files.
+	if err := compiler.AddResource(documentURL, source.plain()); err != nil {
+		return nil, explainCompile(err)
+	}
+	root, err := compiler.Compile(documentURL)
+	if err != nil {
+		return nil, explainCompile(err)
+	}
+	doc := &document{source: source, root: root, repeats: guardRepeats(compiler, root)}
+	doc.reductions = sync.OnceValue(doc.reduceAll)
+	doc.placeholder = sync.OnceValue(doc.makePlaceholder)
+	return doc, nil
+}
+
+func explainCompile(err error) error {
+	if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return fmt.Errorf("the schema refers to %q, but files and URLs are never loaded; "+
+			"put the definition under $defs and refer to it as #/$defs/NAME", strings.TrimPrefix(outside.URL, baseURL))
+	}
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		return fmt.Errorf("not a valid JSON Schema: %s", explain(invalid.Err))
+	}
+	return fmt.Errorf("not a valid JSON Schema: %s", strings.ReplaceAll(err.Error(), documentURL, ""))
+}
+
+var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
+
+// written finds a compiled subschema as its author wrote it. One from a built-in metaschema reads as empty.
+func (d *document) written(sub *jsonschema.Schema) *node {
+	pointer, ok := strings.CutPrefix(sub.Location, documentURL+"#")
+	if !ok {
+		return newObject()
+	}
+	at := d.source
+	for _, token := range strings.Split(pointer, "/")[1:] {
+		// The compiler built the location from this very document, so each step exists.
+		token, _ = url.PathUnescape(token)
+		if at.kind == typeArray {
+			index, _ := strconv.Atoi(token)
+			at = at.items[index]
+		} else {
+			at = at.fields[pointerEscapes.Replace(token)]
+		}
+	}
+	return at
+}
+
+func (d *document) validate(sub *jsonschema.Schema, value *node) error {
+	if d.repeats != nil {
+		return d.repeats.validate(sub, value.plain())
+	}
+	return sub.Validate(value.plain())
+}
+
+func (d *document) accepts(all subschemas, value *node) bool {
+	return !slices.ContainsFunc(all, func(sub *jsonschema.Schema) bool { return d.validate(sub, value) != nil })
+}

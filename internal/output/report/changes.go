@@ -1,0 +1,180 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+const changesTitle = "Since the last scan"
+
+// changeList is the tickets with findings of one age: new, fixed and so on.
+type changeList struct {
+	label    string
+	findings int
+	rows     []changeRow
+}
+
+type changeRow struct {
+	protocol.TicketView
+	texts []string
+}
+
+// comparison is a batch seen against each ticket's previous result.
+type comparison struct{ fresh, fixed, other, redefined, open changeList }
+
+func (r Report) compare() comparison {
+	c := comparison{
+		changeList{label: "New"},
+		changeList{label: "Fixed"},
+		changeList{label: "Other changes"},
+		changeList{label: "Different under other definitions"},
+		changeList{label: "Still open"},
+	}
+	for _, t := range r.Tickets {
+		if t.Changes != nil {
+			c.fresh.add(t, t.Changes.New)
+			c.fixed.add(t, t.Changes.Fixed)
+			c.open.add(t, t.Changes.Open)
+			if t.Changes.Redefined {
+				c.redefined.add(t, t.Changes.Other)
+			} else {
+				c.other.add(t, altered(t.Changes))
+			}
+		}
+	}
+	return c
+}
+
+// altered leaves out the values that are seen for the first time, which are no change.
+func altered(changes *protocol.Changes) []protocol.Finding {
+	return slices.DeleteFunc(slices.Clone(changes.Other), func(f protocol.Finding) bool { return f.Was == "" })
+}
+
+func (l *changeList) add(t protocol.TicketView, findings []protocol.Finding) {
+	if len(findings) > 0 {
+		l.findings, l.rows = l.findings+len(findings), append(l.rows, changeRow{t, findingTexts(findings)})
+	}
+}
+
+// lists leaves out those that are empty.
+func (c comparison) lists() []changeList {
+	return slices.DeleteFunc([]changeList{c.fresh, c.fixed, c.other, c.redefined, c.open}, func(l changeList) bool { return l.findings == 0 })
+}
+
+func (l changeList) title() string {
+	return fmt.Sprintf("%s (%s)", l.label, humanize.Number(l.findings))
+}
+
+// findingTexts gives "Verdict: ready (was needs work)" and "No owner", with the rule checks last.
+func findingTexts(findings []protocol.Finding) []string {
+	var texts, rules []string
+	for _, f := range findings {
+		text := strings.TrimSuffix(humanize.Label(f.Field+": "+f.Value), ": ")
+		switch {
+		case f.Value == "" && f.Was != "":
+			texts = append(texts, text+": no longer "+strings.ReplaceAll(f.Was, "_", " "))
+		case f.Field == "lint" && f.Value != "":
+			rules = append(rules, humanize.Label(f.Value))
+		case f.Was != "":
+			texts = append(texts, text+" (was "+strings.ReplaceAll(f.Was, "_", " ")+")")
+		default:
+			texts = append(texts, text)
+		}
+	}
+	return append(texts, rules...)
+}
+
+var causeWords = []struct {
+	cause protocol.RerunCause
+	words string
+}{
+	{protocol.RerunTicket, "edited"},
+	{protocol.RerunFirst, "with no earlier result"},
+	{protocol.RerunDefinitions, "under changed definitions or models"},
+	{protocol.RerunOutside, "whose tools reach outside the ticket"},
+	{protocol.RerunIncomplete, "whose last result lacked a step"},
+}
+
+// changeFacts sums up a comparison, and says what it rests on.
+func (r Report) changeFacts(c comparison) []string {
+	facts := []string{fmt.Sprintf("Findings: %s new, %s fixed, %s still open.", humanize.Number(c.fresh.findings), humanize.Number(c.fixed.findings), humanize.Number(c.open.findings))}
+	causes, uncompared, redefined := map[protocol.RerunCause]int{}, 0, 0
+	for _, t := range r.Tickets {
+		if t.Changes != nil && !t.Reused() {
+			causes[t.Changes.Cause]++
+		}
+		if t.Changes != nil && t.Status != protocol.Completed {
+			uncompared++
+		} else if t.Changes != nil && t.Changes.Redefined {
+			redefined++
+		}
+	}
+	var reasons []string
+	for _, known := range causeWords {
+		if causes[known.cause] > 0 {
+			reasons = append(reasons, humanize.Number(causes[known.cause])+" "+known.words)
+		}
+	}
+	if causes[""] > 0 {
+		reasons = append(reasons, humanize.Number(causes[""])+" retried")
+	}
+	facts = append(facts, fmt.Sprintf("Reused: %s. Not reused: %s.", humanize.Count(r.Reused, "unchanged ticket"), cmp.Or(strings.Join(reasons, ", "), "none")))
+	if redefined > 0 {
+		facts = append(facts, fmt.Sprintf("Last scanned under other definitions or models: %s. Nothing counts as fixed there, and only an edited ticket has new findings.",
+			humanize.Count(redefined, "ticket")))
+	}
+	if uncompared > 0 {
+		facts = append(facts, fmt.Sprintf("Not compared: %s without a complete result.", humanize.Count(uncompared, "ticket")))
+	}
+	return facts
+}
+
+// source says where a reused result came from.
+func (r result) source() string {
+	if !r.Reused() {
+		return ""
+	}
+	return fmt.Sprintf("Reused from batch %s of %s.", r.ReusedFrom.Batch, r.ReusedFrom.At.UTC().Format("2006-01-02"))
+}
+
+func (m markdown) writeChanges() {
+	if !m.Changed {
+		return
+	}
+	c := m.compare()
+	m.block("## " + changesTitle)
+	m.list("", m.changeFacts(c))
+	for _, list := range c.lists() {
+		m.block("### %s", list.title())
+		m.block("| Ticket | Findings |\n|---|---|")
+		for _, row := range list.rows {
+			fmt.Fprintf(m.out, "| %s | %s |\n", ticketName(row.TicketView), sanitize.Markdown(strings.Join(row.texts, "; ")))
+		}
+	}
+}
+
+func (t text) writeChanges() {
+	if !t.Changed {
+		return
+	}
+	c := t.compare()
+	t.heading(changesTitle)
+	for _, fact := range t.changeFacts(c) {
+		t.whole(1, fact)
+	}
+	// What is still open is among the findings that follow.
+	c.open = changeList{}
+	for _, list := range c.lists() {
+		t.heading(list.title())
+		for _, row := range list.rows[:min(len(list.rows), rowsShown)] {
+			t.brief(1, 2, row.Key+": "+strings.Join(row.texts, "; "))
+		}
+		t.more(1, len(list.rows), rowsShown)
+	}
+}

@@ -1,0 +1,122 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"agentfleet/internal/output/finding"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+const (
+	// barPitch is the height in pixels of a bar with its label.
+	barPitch = 38
+	// labelWidth is what fits beside a figure on a phone.
+	labelWidth = 28
+	// thinnestBar, in percent, keeps one ticket in ten thousand visible.
+	thinnestBar = 0.8
+	dearShown   = 5
+)
+
+// chart is a bar chart whose widths are percentages, so that it fits any screen with its text unscaled.
+type chart struct {
+	Title  string
+	Height int
+	Bars   []bar
+}
+
+type bar struct {
+	Label, Figure, Tone string
+	Top                 int
+	Percent             float64
+}
+
+func (c *chart) add(label, figure, tone string, part, whole int64) {
+	b := bar{Label: sanitize.Line(label, labelWidth), Figure: figure, Tone: tone, Top: c.Height}
+	if part > 0 {
+		b.Percent = max(thinnestBar, float64(int64(1000*float64(part)/float64(max(part, whole))))/10)
+	}
+	c.Bars, c.Height = append(c.Bars, b), c.Height+barPitch
+}
+
+// tone names the style of an urgency.
+func tone(urgency finding.Urgency) string {
+	return [...]string{finding.Critical: "bad", finding.Serious: "bad", finding.Notable: "warn", finding.Neutral: "plain", finding.Calm: "good"}[urgency]
+}
+
+// share is the tickets that had one outcome. Each ticket is in exactly one.
+type share struct {
+	label, tone string
+	tickets     int
+	cost        protocol.Money
+}
+
+func (r Report) shares() []share {
+	var shares []share
+	tally := func(label, tone string, t protocol.TicketView) {
+		at := slices.IndexFunc(shares, func(s share) bool { return s.label == label && s.tone == tone })
+		if at < 0 {
+			at, shares = len(shares), append(shares, share{label: label, tone: tone})
+		}
+		shares[at].tickets++
+		shares[at].cost += t.Cost
+	}
+	for _, g := range r.groups {
+		for _, result := range g.results {
+			if r.groupedBy != "" || r.DryRun && !result.Reused() {
+				tally(g.label, tone(g.urgency), *result.TicketView)
+			} else {
+				tally(humanize.Label(string(result.Status)), "plain", *result.TicketView)
+			}
+		}
+	}
+	for _, status := range []protocol.Status{protocol.Failed, protocol.Pending, protocol.Cancelled, protocol.Skipped} {
+		for _, t := range r.Tickets {
+			switch {
+			case status == protocol.Pending && !t.Status.Ended():
+				tally("Still to do", "idle", t)
+			case status != t.Status:
+			case status == protocol.Failed:
+				tally("Failed to run", "broken", t)
+			default:
+				tally(humanize.Label(string(status)), "idle", t)
+			}
+		}
+	}
+	return shares
+}
+
+// overview charts the outcomes, and what each of them cost.
+func (r Report) overview() []chart {
+	outcomes, cost := chart{Title: "Outcomes"}, chart{Title: "Cost, and its share by outcome"}
+	cost.add("Spent of the "+r.MaxCost.String()+" cap", r.Cost.String(), "ink", int64(r.Cost), int64(r.MaxCost))
+	for _, s := range r.shares() {
+		outcomes.add(s.label, humanize.Number(s.tickets), s.tone, int64(s.tickets), int64(len(r.Tickets)))
+		if s.cost > 0 {
+			cost.add(s.label, s.cost.String(), s.tone, int64(s.cost), int64(r.Cost))
+		}
+	}
+	if r.DryRun && r.Estimate != nil {
+		most := int64(max(r.Estimate.High, r.MaxCost))
+		cost = chart{Title: "Estimated cost of a real run"}
+		cost.add("Low", r.Estimate.Low.String(), "plain", int64(r.Estimate.Low), most)
+		cost.add("High", r.Estimate.High.String(), "plain", int64(r.Estimate.High), most)
+		cost.add("Cap", r.MaxCost.String(), "ink", int64(r.MaxCost), most)
+	}
+	return []chart{outcomes, cost}
+}
+
+// dearest charts the tickets that cost most. It has no bars if they all cost the same.
+func (r Report) dearest() chart {
+	c := chart{Title: "Tickets that cost most"}
+	paid := slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Cost == 0 })
+	slices.SortStableFunc(paid, func(a, b protocol.TicketView) int { return cmp.Compare(b.Cost, a.Cost) })
+	for _, t := range paid[:min(len(paid), dearShown)] {
+		if paid[0].Cost > paid[len(paid)-1].Cost {
+			c.add(t.Key, t.Cost.String(), "plain", int64(t.Cost), int64(paid[0].Cost))
+		}
+	}
+	return c
+}

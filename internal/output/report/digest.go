@@ -1,0 +1,102 @@
+package report
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/protocol"
+)
+
+// Digest is the head of a report: which tickets have what in common.
+type Digest struct{ Verdicts, Changes, Rules, Failures []Tally }
+
+// Tally is the tickets that share a verdict, a change, a broken rule or an error.
+type Tally struct {
+	Label string
+	// Tone is bad, warn, good or plain.
+	Tone string
+	Keys []string
+}
+
+// DigestOf groups a batch's tickets as the reports do. It keeps little of each but its key, so that a server
+// can afford it for a batch of any size.
+func DigestOf(tickets iter.Seq[protocol.TicketView], dryRun bool) (digest Digest) {
+	var answered, withFailedCalls []string
+	var failed []protocol.TicketView
+	verdicts, rules := newLabels(), ruleKeys{}
+	changes := []Tally{{Label: "New", Tone: "bad"}, {Label: "Still open", Tone: "warn"}, {Label: "Fixed", Tone: "good"}}
+	for t := range tickets {
+		t = withoutPlaceholders(t, dryRun)
+		rules.add(t)
+		if t.Status.Answered() {
+			answered = append(answered, t.Key)
+			verdicts.add(newResult(&t))
+			if t.ToolFailures.Failed > 0 {
+				withFailedCalls = append(withFailedCalls, t.Key)
+			}
+		} else if t.Status == protocol.Failed {
+			failed = append(failed, protocol.TicketView{Key: t.Key, Run: t.Run, Status: t.Status, Error: t.Error})
+		}
+		if t.Changes == nil {
+			continue
+		}
+		for i, findings := range [][]protocol.Finding{t.Changes.New, t.Changes.Open, t.Changes.Fixed} {
+			if len(findings) > 0 {
+				changes[i].Keys = append(changes[i].Keys, t.Key)
+			}
+		}
+	}
+	digest.Verdicts = verdicts.tallies(answered)
+	digest.Changes = slices.DeleteFunc(changes, func(change Tally) bool { return change.Keys == nil })
+	for _, rule := range rules.counts() {
+		digest.Rules = append(digest.Rules, Tally{humanize.Label(rule.Rule), "warn", rule.Keys})
+	}
+	for _, f := range groupFailures(failed) {
+		digest.Failures = append(digest.Failures, Tally{f.Error, "bad", f.Keys})
+	}
+	if withFailedCalls != nil {
+		digest.Failures = append(digest.Failures, Tally{"Answered, although tool calls failed", "warn", withFailedCalls})
+	}
+	return digest
+}
+
+// tallies divides the keys of the results that were added by their verdict, if they have one.
+func (l *labels) tallies(keys []string) (tallies []Tally) {
+	by := l.verdict()
+	if by == "" {
+		return nil
+	}
+	var groups []group
+	having := map[string][]string{}
+	for i, key := range keys {
+		value := l.values[by][i]
+		if having[value] == nil {
+			groups = append(groups, newGroup(by, value))
+		}
+		having[value] = append(having[value], key)
+	}
+	sortGroups(groups)
+	for _, g := range groups {
+		tallies = append(tallies, Tally{g.label, tone(g.urgency), having[g.value]})
+	}
+	return tallies
+}
+
+// Gist is one ticket's result, short enough for a row of a table.
+type Gist struct{ Verdict, Tone, Lead string }
+
+// GistOf gives a result's verdict and its summing-up, if it has them. A dry run's placeholders are left out.
+func GistOf(t protocol.TicketView, dryRun bool) Gist {
+	r := newResult(new(withoutPlaceholders(t, dryRun)))
+	gist := Gist{Lead: r.prose}
+	if len(r.details) > 0 && (gist.Lead == "" || r.details[0].isLead()) {
+		gist.Lead = strings.Join(r.details[0].items, "; ")
+	}
+	if by := groupingVar(r); by != "" {
+		g := groupResults([]result{r}, by)[0]
+		gist.Verdict, gist.Tone = g.label, tone(g.urgency)
+	}
+	return gist
+}

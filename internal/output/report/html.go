@@ -1,0 +1,212 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"embed"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+// How much of a long list is in view. The rest is in the file too, behind a fold.
+const (
+	cardsUnfolded = 50
+	rowsUnfolded  = 25
+	keysUnfolded  = 20
+)
+
+//go:embed page.html page.css
+var pageFiles embed.FS
+
+var pageTemplate = sync.OnceValues(func() (*template.Template, error) {
+	// The template escapes markup; text also spells out the characters that would reorder a line.
+	return template.New("page.html").Funcs(template.FuncMap{"text": sanitize.Terminal, "number": humanize.Number[int]}).ParseFS(pageFiles, "*")
+})
+
+// page is a report as page.html reads it.
+type page struct {
+	Title       string
+	Facts       []string
+	Banners     []pageBanner
+	Overview    []chart
+	ChangeFacts []string
+	Changes     []pageChanges
+	NoFindings  string
+	Rules       []keyRow
+	Groups      []pageGroup
+	Failures    []keyRow
+	Retry       string
+	Writes      []pageWrites
+	Apply       string
+	LeftOvers   []keyRow
+	Cost        []string
+	Dearest     chart
+	Notices     []string
+}
+
+type pageBanner struct{ Title, Text, Command string }
+
+// folded is a list with its first items in view.
+type folded[Item any] struct{ Shown, Rest []Item }
+
+func fold[Item any](items []Item, shown int) folded[Item] {
+	shown = min(shown, len(items))
+	return folded[Item]{items[:shown], items[shown:]}
+}
+
+// ticketLink has a URL only if that is safe to follow.
+type ticketLink struct{ Key, Title, URL string }
+
+func linkTo(t protocol.TicketView) ticketLink { return ticketLink{t.Key, t.Title, link(t.URL)} }
+
+// keyRow is something that several tickets have in common.
+type keyRow struct {
+	Label   string
+	Count   int
+	Tickets folded[ticketLink]
+}
+
+type pageWrites struct {
+	Title string
+	keyRow
+}
+
+type pageChanges struct {
+	Title, Tone string
+	Rows        folded[pageChange]
+}
+
+type pageChange struct {
+	Ticket ticketLink
+	Texts  []string
+}
+
+type pageGroup struct {
+	Label, Tone string
+	Count       int
+	Cards       folded[card]
+}
+
+type card struct {
+	Ticket                      ticketLink
+	IsNew                       bool
+	Caveat, Lead, Prose, Source string
+	Details                     []cardDetail
+	Beside                      string
+}
+
+type cardDetail struct {
+	Label string
+	Items []string
+}
+
+// HTML writes the whole report as one page, which has no script and fetches nothing.
+func (r Report) HTML(w io.Writer) error {
+	t, err := pageTemplate()
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w)
+	err = t.Execute(out, newPage(r))
+	return cmp.Or(out.Flush(), err)
+}
+
+func newPage(r Report) page {
+	p := page{
+		Title: r.Pipeline + " report", Facts: []string{r.tally(), r.origin()}, Overview: r.overview(), NoFindings: r.noFindings(),
+		Retry: r.retryCommand(), Apply: r.applyCommand(), Cost: r.cost(), Dearest: r.dearest(), Notices: r.Notices,
+	}
+	if r.DryRun {
+		p.Title += " (dry run)"
+	}
+	if r.Selection != "" {
+		p.Facts = slices.Insert(p.Facts, 1, "From "+r.Selection)
+	}
+	for _, b := range r.banners() {
+		p.Banners = append(p.Banners, pageBanner{b.title, strings.TrimSpace(b.text + " " + b.quoted), b.command})
+	}
+	if r.Changed {
+		p.addChanges(r)
+	}
+	links := make(map[string]ticketLink, len(r.Tickets))
+	for _, t := range r.Tickets {
+		links[t.Key] = linkTo(t)
+	}
+	row := func(label string, keys []string) keyRow {
+		tickets := make([]ticketLink, len(keys))
+		for i, key := range keys {
+			tickets[i] = links[key]
+		}
+		return keyRow{label, len(keys), fold(tickets, keysUnfolded)}
+	}
+	for _, rule := range r.rules {
+		p.Rules = append(p.Rules, row(humanize.Label(rule.Rule), rule.Keys))
+	}
+	for _, f := range r.failures {
+		p.Failures = append(p.Failures, row(f.Error, f.Keys))
+	}
+	for _, g := range r.writes() {
+		p.Writes = append(p.Writes, pageWrites{g.title(), row(g.cause, g.keys)})
+	}
+	for _, left := range r.leftOvers() {
+		p.LeftOvers = append(p.LeftOvers, row(left.label, left.keys))
+	}
+	for _, g := range r.groups {
+		p.addGroup(r, g)
+	}
+	return p
+}
+
+func (p *page) addChanges(r Report) {
+	c := r.compare()
+	p.ChangeFacts = r.changeFacts(c)
+	tones := map[string]string{c.fresh.label: "bad", c.fixed.label: "good", c.other.label: "plain", c.open.label: "warn"}
+	for _, list := range c.lists() {
+		rows := make([]pageChange, len(list.rows))
+		for i, row := range list.rows {
+			rows[i] = pageChange{linkTo(row.TicketView), row.texts}
+		}
+		p.Changes = append(p.Changes, pageChanges{list.title(), tones[list.label], fold(rows, rowsUnfolded)})
+	}
+}
+
+func (p *page) addGroup(r Report, g group) {
+	add := func(label, tone string, cards []card) {
+		if len(cards) > 0 {
+			p.Groups = append(p.Groups, pageGroup{label, tone, len(cards), fold(cards, cardsUnfolded)})
+		}
+	}
+	var cards, quiet []card
+	for _, result := range g.results {
+		if r.groupedBy != "" || r.DryRun || result.hasNews() {
+			cards = append(cards, newCard(result))
+		} else {
+			quiet = append(quiet, newCard(result))
+		}
+	}
+	if r.groupedBy == "" && (!r.DryRun || r.Reused > 0) {
+		g.label = "Results"
+	}
+	add(g.label, tone(g.urgency), cards)
+	add("Nothing to report", "good", quiet)
+}
+
+func newCard(r result) card {
+	c := card{Ticket: linkTo(*r.TicketView), Caveat: r.caveat(), Prose: r.prose, Beside: r.beside, Source: r.source()}
+	c.IsNew = r.Changes != nil && len(r.Changes.New) > 0
+	for i, d := range r.details {
+		if i == 0 && d.isLead() {
+			c.Lead = d.items[0]
+		} else {
+			c.Details = append(c.Details, cardDetail{d.label(), d.items})
+		}
+	}
+	return c
+}

@@ -1,0 +1,187 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+// keysInCell keeps an overview readable. Each result is in its section below, whatever the overview names.
+const keysInCell = 30
+
+// markdown writes blocks with a blank line before each. Its writer keeps the first error for Flush.
+type markdown struct {
+	Report
+	out *bufio.Writer
+}
+
+// Markdown writes the whole report.
+func (r Report) Markdown(w io.Writer) error {
+	m := markdown{r, bufio.NewWriter(w)}
+	m.writeHead()
+	m.writeChanges()
+	m.writeFindings()
+	m.writeFailures()
+	m.writeWrites()
+	m.writeTickets()
+	m.block("## Cost")
+	m.block("- %s", strings.Join(m.cost(), "\n- "))
+	if len(m.Notices) > 0 {
+		m.block("## Notices")
+		m.list("", m.Notices)
+	}
+	return m.out.Flush()
+}
+
+func (m markdown) block(format string, args ...any) { fmt.Fprintf(m.out, "\n"+format+"\n", args...) }
+
+func (m markdown) list(indent string, items []string) {
+	if indent == "" {
+		fmt.Fprintln(m.out)
+	}
+	for _, item := range items {
+		fmt.Fprintf(m.out, "%s- %s\n", indent, sanitize.Markdown(item))
+	}
+}
+
+func (m markdown) writeHead() {
+	title := sanitize.Markdown(m.Pipeline) + " report"
+	if m.DryRun {
+		title += " (dry run)"
+	}
+	fmt.Fprintf(m.out, "# %s\n", title)
+	for _, b := range m.banners() {
+		m.block("> **%s** %s", b.title, strings.TrimSpace(b.text+" "+sanitize.Markdown(b.quoted)))
+		if b.command != "" {
+			fmt.Fprintf(m.out, "> Go on with %s.\n", sanitize.MarkdownCode(b.command))
+		}
+	}
+	facts := []string{m.tally()}
+	if m.Selection != "" {
+		facts = append(facts, "From "+m.Selection)
+	}
+	m.list("", append(facts, m.origin()))
+}
+
+func (m markdown) writeFindings() {
+	m.block("## Findings")
+	if none := m.noFindings(); none != "" {
+		m.block("%s", none)
+		return
+	}
+	if m.groupedBy != "" {
+		m.block("| %s | Tickets | Which |\n|---|--:|---|", sanitize.Markdown(humanize.Label(m.groupedBy)))
+		for _, g := range m.groups {
+			m.keyRow(g.label, g.keys())
+		}
+	}
+	if len(m.rules) > 0 {
+		m.block("| Rule check | Tickets | Which |\n|---|--:|---|")
+		for _, rule := range m.rules {
+			m.keyRow(humanize.Label(rule.Rule), rule.Keys)
+		}
+	}
+	for _, g := range m.groups {
+		m.writeGroup(g)
+	}
+}
+
+func (m markdown) keyRow(label string, keys []string) {
+	fmt.Fprintf(m.out, "| %s | %s | %s |\n", sanitize.Markdown(label), humanize.Number(len(keys)), sanitize.Markdown(sanitize.List(keys, keysInCell)))
+}
+
+func (m markdown) writeGroup(g group) {
+	heading := "###"
+	if m.groupedBy != "" {
+		m.block("### %s (%s)", sanitize.Markdown(g.label), humanize.Number(len(g.results)))
+		heading = "####"
+	}
+	var quiet []string
+	for _, r := range g.results {
+		if m.groupedBy == "" && !r.hasNews() {
+			quiet = append(quiet, r.Key)
+			continue
+		}
+		m.block("%s %s", heading, ticketName(*r.TicketView))
+		m.writeResult(r)
+	}
+	if len(quiet) > 0 && !m.DryRun {
+		m.block("### Nothing to report (%s)", humanize.Number(len(quiet)))
+		m.block("%s", allKeys(quiet))
+	}
+}
+
+func ticketName(t protocol.TicketView) string {
+	return strings.TrimSuffix(sanitize.MarkdownLink(t.Key, t.URL)+": "+sanitize.Markdown(t.Title), ": ")
+}
+
+func allKeys(keys []string) string { return sanitize.Markdown(strings.Join(keys, ", ")) }
+
+func (m markdown) writeResult(r result) {
+	if caveat := r.caveat(); caveat != "" {
+		m.block("**Note:** %s", sanitize.Markdown(caveat))
+	}
+	details := r.details
+	if len(details) > 0 && details[0].isLead() {
+		m.block("%s", sanitize.Markdown(details[0].items[0]))
+		details = details[1:]
+	}
+	if len(details) > 0 {
+		fmt.Fprintln(m.out)
+	}
+	for _, d := range details {
+		fmt.Fprintf(m.out, "- **%s:**", sanitize.Markdown(d.label()))
+		switch {
+		case !d.isList && strings.Contains(d.items[0], "\n"):
+			fmt.Fprintf(m.out, "\n  %s\n", strings.ReplaceAll(sanitize.MarkdownQuote(d.items[0]), "\n", "\n  "))
+		case len(d.items) == 1 || d.problems != nil:
+			fmt.Fprintf(m.out, " %s\n", sanitize.Markdown(strings.Join(d.items, " ")))
+		default:
+			fmt.Fprintln(m.out)
+			m.list("  ", d.items)
+		}
+	}
+	if r.prose != "" {
+		m.block("%s", sanitize.MarkdownQuote(r.prose))
+	}
+	if r.beside != "" {
+		m.block("**%s:**", besideLabel)
+		m.block("%s", sanitize.MarkdownQuote(r.beside))
+	}
+	if source := r.source(); source != "" {
+		m.block("*%s*", sanitize.Markdown(source))
+	}
+}
+
+func (m markdown) writeFailures() {
+	if len(m.failures) == 0 {
+		return
+	}
+	m.block("## Failures")
+	for _, f := range m.failures {
+		m.block("**%s:** %s", humanize.Count(len(f.Keys), "ticket"), allKeys(f.Keys))
+		m.block("%s", sanitize.MarkdownQuote(f.Error))
+	}
+	m.block("Run only these again with %s.", sanitize.MarkdownCode(m.retryCommand()))
+}
+
+// writeTickets accounts for the tickets that the sections above do not.
+func (m markdown) writeTickets() {
+	if m.DryRun {
+		m.block("## Tickets chosen\n")
+		for _, t := range m.chosen() {
+			fmt.Fprintf(m.out, "- %s\n", ticketName(t))
+		}
+	}
+	for i, left := range m.leftOvers() {
+		if i == 0 {
+			m.block("## Without a result")
+		}
+		m.block("**%s (%s):** %s", sanitize.Markdown(left.label), humanize.Number(len(left.keys)), allKeys(left.keys))
+	}
+}

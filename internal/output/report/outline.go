@@ -1,0 +1,42 @@
+package report
+
+import (
+	"agentfleet/internal/text/humanize"
+	"agentfleet/protocol"
+)
+
+// Outline is one ticket's result in reading order, for a page that has only that ticket.
+type Outline struct {
+	// Verdict is the value that a report would group the ticket by, with its name, if there is one.
+	Verdict  string
+	Sections []Section
+	// Prose is the output, unless that only repeats the sections.
+	Prose string
+	// Beside is what the parallel agents said.
+	Beside string
+}
+
+// Section is one var in words. A summing-up has no Label.
+type Section struct {
+	Label  string
+	Items  []string
+	IsList bool
+}
+
+// OutlineOf puts a ticket's result into words as the reports do.
+func OutlineOf(t protocol.TicketView) Outline {
+	r := newResult(&t)
+	outline, verdict := Outline{Prose: r.prose, Beside: r.beside}, groupingVar(r)
+	for _, d := range r.details {
+		section := Section{Items: d.items, IsList: d.isList}
+		if !d.isLead() {
+			section.Label = d.label()
+		}
+		if d.name == verdict {
+			outline.Verdict = section.Label + ": " + humanize.Label(d.items[0])
+		} else {
+			outline.Sections = append(outline.Sections, section)
+		}
+	}
+	return outline
+}

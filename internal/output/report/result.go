@@ -1,0 +1,186 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// result is what one answered ticket has to say.
+type result struct {
+	*protocol.TicketView
+	// details holds the vars that are not empty, in reading order.
+	details []detail
+	// prose is the output, unless that only repeats the vars.
+	prose string
+	// beside is what the parallel agents said. It comes last, since the main execution gives the finding.
+	beside string
+}
+
+const besideLabel = "Parallel agents"
+
+// detail is one var as text.
+type detail struct {
+	name   string
+	items  []string
+	isList bool
+	// problems is set if the var is a list of broken rules, as ticket.lint gives.
+	problems []ticket.Problem
+}
+
+// leadNames are the usual names for the sentence that sums up an object.
+var leadNames = []string{"reason", "summary", "title", "message", "description", "explanation", "rationale"}
+
+// isLead reports whether the detail reads well with no label.
+func (d detail) isLead() bool { return !d.isList && slices.Contains(leadNames, d.name) }
+
+func (d detail) label() string {
+	if d.problems != nil && d.name == "lint" {
+		return "Rule checks"
+	}
+	return humanize.Label(d.name)
+}
+
+// rank puts the summing-up first, and the rule checks, which have their own table, last.
+func (d detail) rank() int {
+	switch {
+	case d.isLead():
+		return 0
+	case !d.isList:
+		return 1
+	case d.problems != nil:
+		return 4
+	case strings.Contains(d.name, "question"):
+		return 3
+	}
+	return 2
+}
+
+func newResult(t *protocol.TicketView) result {
+	r := result{TicketView: t}
+	for _, name := range slices.Sorted(maps.Keys(t.Vars)) {
+		if d := newDetail(name, t.Vars[name]); len(d.items) > 0 {
+			r.details = append(r.details, d)
+		}
+	}
+	slices.SortStableFunc(r.details, func(a, b detail) int { return cmp.Compare(a.rank(), b.rank()) })
+	// An autonomous agent's summary is both the output and the start of the digest.
+	if t.Digest != t.Output {
+		r.beside = strings.TrimSpace(strings.TrimPrefix(t.Digest, t.Output+"\n\n"))
+	}
+	if !repeatsVars(t) {
+		r.prose = strings.TrimSpace(t.Output)
+	}
+	return r
+}
+
+func repeatsVars(t *protocol.TicketView) bool {
+	var fields protocol.Vars
+	if json.Unmarshal([]byte(t.Output), &fields) != nil {
+		return false
+	}
+	for name := range fields {
+		if t.Vars[name] == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func newDetail(name string, raw json.RawMessage) detail {
+	d := detail{name: name, isList: opens(raw, '['), problems: brokenRules(raw)}
+	for _, problem := range d.problems {
+		d.items = append(d.items, problem.Message)
+	}
+	if d.problems != nil {
+		return d
+	}
+	var list []json.RawMessage
+	if !d.isList || json.Unmarshal(raw, &list) != nil {
+		list = []json.RawMessage{raw}
+	}
+	for _, item := range list {
+		if text := describe(item, maxDepth); text != "" {
+			d.items = append(d.items, text)
+		}
+	}
+	return d
+}
+
+// opens tells a value's type by its first byte, since each decoding that fails would read all of it.
+func opens(raw json.RawMessage, first byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(raw), []byte{first})
+}
+
+// brokenRules reads a list whose items all have a rule and a message, and nothing else.
+func brokenRules(raw json.RawMessage) []ticket.Problem {
+	var items []map[string]string
+	if !bytes.Contains(raw, []byte(`"rule"`)) || json.Unmarshal(raw, &items) != nil {
+		return nil
+	}
+	var problems []ticket.Problem
+	for _, item := range items {
+		if len(item) != 2 || item["rule"] == "" || item["message"] == "" {
+			return nil
+		}
+		problems = append(problems, ticket.Problem{Rule: item["rule"], Message: item["message"]})
+	}
+	return problems
+}
+
+// maxDepth is how deep a value is put into words. Below that, JSON is the clearer.
+const maxDepth = 3
+
+// describe puts any JSON value on one line: an object as its lead sentence, then its other fields.
+func describe(raw json.RawMessage, depth int) string {
+	var text string
+	var list []json.RawMessage
+	var fields protocol.Vars
+	switch {
+	case opens(raw, '"') && json.Unmarshal(raw, &text) == nil:
+		return strings.TrimSpace(text)
+	case depth > 0 && opens(raw, '[') && json.Unmarshal(raw, &list) == nil:
+		var items []string
+		for _, item := range list {
+			items = append(items, describe(item, depth-1))
+		}
+		return strings.Join(items, ", ")
+	case depth > 0 && opens(raw, '{') && json.Unmarshal(raw, &fields) == nil:
+		return describeObject(fields, depth-1)
+	}
+	switch text = string(bytes.TrimSpace(raw)); text {
+	case "null":
+		return ""
+	case "true":
+		return "yes"
+	case "false":
+		return "no"
+	}
+	return text
+}
+
+func describeObject(fields protocol.Vars, depth int) string {
+	lead := ""
+	if i := slices.IndexFunc(leadNames, func(name string) bool { return fields[name] != nil }); i >= 0 {
+		lead = describe(fields[leadNames[i]], depth)
+		delete(fields, leadNames[i])
+	}
+	var others []string
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if text := describe(fields[name], depth); text != "" {
+			others = append(others, strings.ReplaceAll(name, "_", " ")+": "+text)
+		}
+	}
+	rest := strings.Join(others, "; ")
+	if lead == "" || rest == "" {
+		return lead + rest
+	}
+	return lead + " (" + rest + ")"
+}

@@ -1,0 +1,167 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+// banner is something that the reader must know before trusting the findings.
+type banner struct {
+	title, text string
+	// quoted is text from elsewhere, and command is what to run next. Either may be empty.
+	quoted, command string
+}
+
+func (r Report) banners() (all []banner) {
+	if r.DryRun {
+		shown := "findings that need no model"
+		if r.Reused > 0 {
+			shown = "reused results and " + shown
+		}
+		all = append(all, banner{title: "Dry run.", text: "No model was called and nothing was spent. Only " + shown + " are shown."})
+	}
+	toRun := humanize.Count(r.Counts.Total-r.Counts.Skipped, "ticket")
+	left := fmt.Sprintf("%s of %s still to do, so the findings are incomplete.", humanize.Number(r.Counts.Pending), toRun)
+	switch r.Status {
+	case protocol.Paused:
+		all = append(all, r.pauseBanner(left))
+	case protocol.Cancelled:
+		text := fmt.Sprintf("%s of %s did not finish.", humanize.Number(r.Counts.Cancelled+r.Counts.Pending), toRun)
+		all = append(all, banner{title: "Cancelled.", text: text})
+	case protocol.Running, protocol.Pending:
+		all = append(all, banner{title: "Still running.", text: left, command: r.command("batch", "wait", r.ID)})
+	default:
+	}
+	return slices.Concat(all, r.toolBanners(), r.writeBanners())
+}
+
+// toolBanners names the results that were reached although tool calls failed, since a group may show only their keys.
+func (r Report) toolBanners() []banner {
+	var keys []string
+	for _, t := range r.Tickets {
+		if t.Status.Answered() && t.ToolFailures.Failed > 0 {
+			keys = append(keys, t.Key)
+		}
+	}
+	if keys == nil {
+		return nil
+	}
+	return []banner{{title: "Tool calls failed.", text: humanize.Count(len(keys), "result") + " may be incomplete:", quoted: sanitize.List(keys, keysShown)}}
+}
+
+func (r Report) pauseBanner(left string) banner {
+	b := banner{title: "Paused.", text: left, command: r.command("batch", "resume", r.ID)}
+	if r.Pause == nil {
+		return b
+	}
+	b.quoted = r.Pause.Reason
+	switch r.Pause.Cause {
+	case protocol.PauseCap:
+		b.command += " --max-cost NEW_TOTAL"
+	case protocol.PauseUnserved:
+		b.command = r.command("serve")
+	case protocol.PauseApproval:
+		b.command = r.command("run", "approvals", r.ID)
+	default:
+	}
+	if r.Pause.NeedsEdit {
+		b.text, b.command = left+" A batch keeps the definitions that it started with, so the fix needs a new one.", ""
+	}
+	return b
+}
+
+// tally reads "30 tickets: 27 completed, 3 failed".
+func (r Report) tally() string {
+	return strings.TrimSuffix(humanize.Count(r.Counts.Total, "ticket")+": "+humanize.Tally(r.Counts), ": ")
+}
+
+// origin reads "Batch b1, started 2026-03-02 09:00 UTC, took 42s".
+func (r Report) origin() string {
+	text := fmt.Sprintf("Batch %s, started %s", r.ID, r.CreatedAt.UTC().Format("2006-01-02 15:04 MST"))
+	if took := r.EndedAt.Sub(r.CreatedAt); took >= time.Second {
+		text += ", took " + took.Round(time.Second).String()
+	}
+	return text
+}
+
+// noFindings explains an empty section, or is empty if there is something to show.
+func (r Report) noFindings() string {
+	for _, g := range r.groups {
+		for _, result := range g.results {
+			if g.value != "" || result.hasNews() {
+				return ""
+			}
+		}
+	}
+	switch {
+	case len(r.rules) > 0:
+		return ""
+	case r.DryRun:
+		return "None without a model."
+	case len(r.groups) == 0:
+		return "No ticket has a result."
+	}
+	return "Nothing to report."
+}
+
+func (r result) hasNews() bool {
+	return len(r.details) > 0 || r.prose != "" || r.beside != "" || r.caveat() != ""
+}
+
+// caveat marks a result that stopped short, or whose tool calls failed.
+func (r result) caveat() string {
+	text := humanize.ToolFailures(r.ToolFailures)
+	if r.Status == protocol.Partial {
+		text = strings.TrimSpace("This result is partial. "+r.Error) + " " + text
+	}
+	return strings.TrimSpace(text)
+}
+
+func (r Report) retryCommand() string { return r.command("batch", "retry", r.ID) }
+
+// cost gives a sentence for each figure that there is.
+func (r Report) cost() []string {
+	if r.DryRun {
+		return r.estimate()
+	}
+	lines := []string{fmt.Sprintf("Spent %s of the %s cap.", r.Cost, r.MaxCost)}
+	// Unfinished tickets hold part of the total, so the average leaves their spend out.
+	var finished, spent protocol.Money
+	for _, t := range r.Tickets {
+		if (t.Status.Answered() || t.Status == protocol.Failed) && !t.Reused() {
+			finished, spent = finished+1, spent+t.Cost
+		}
+	}
+	if finished > 1 && spent > 0 {
+		subject := "A finished ticket"
+		if r.Reused > 0 {
+			subject = "A ticket that ran"
+		}
+		lines = append(lines, fmt.Sprintf("%s cost %s on average.", subject, spent/finished))
+	}
+	if r.Reused > 0 {
+		lines = append(lines, humanize.Count(r.Reused, "reused result")+" cost nothing.")
+	}
+	if r.EstimatedCost > 0 {
+		lines = append(lines, fmt.Sprintf("%s of the total is estimated: calls whose usage never arrived count at their worst case.", r.EstimatedCost))
+	}
+	return append(lines, fmt.Sprintf("Tokens: %s in, %s out.", humanize.Number(r.InputTokens), humanize.Number(r.OutputTokens)))
+}
+
+func (r Report) estimate() []string {
+	lines := []string{"This dry run cost nothing."}
+	if r.Estimate == nil {
+		return lines
+	}
+	lines = append(lines, fmt.Sprintf("A real run is estimated at %s to %s, against a cap of %s.", r.Estimate.Low, r.Estimate.High, r.MaxCost))
+	if r.Estimate.High > r.MaxCost {
+		lines = append(lines, "It may pause at the cap; --max-cost sets a higher one.")
+	}
+	return lines
+}

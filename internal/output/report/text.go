@@ -1,0 +1,246 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+
+	"agentfleet/internal/output/finding"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+// What keeps the text to a screen or two, whatever the batch's size.
+const (
+	textWidth = 100
+	// Up to fewResults, every detail is shown. Above that, a ticket gets only the first.
+	fewResults = 5
+	// resultsShown is shared among the groups that need attention.
+	resultsShown = 15
+	itemsShown   = 5
+	keysShown    = 8
+	rowsShown    = 10
+	chosenShown  = 30
+)
+
+// text writes for a terminal. Its writer keeps the first error for Flush.
+type text struct {
+	Report
+	out *bufio.Writer
+}
+
+// Text writes a short report for a terminal.
+func (r Report) Text(w io.Writer) error {
+	t := text{r, bufio.NewWriter(w)}
+	t.writeHead()
+	t.writeChanges()
+	t.writeFindings()
+	t.writeFailures()
+	t.writeWrites()
+	t.writeTickets()
+	t.heading("Cost")
+	for _, line := range t.cost() {
+		t.whole(1, line)
+	}
+	t.heading("Whole report: " + t.command("batch", "report", t.ID))
+	return t.out.Flush()
+}
+
+func (t text) heading(title string) { fmt.Fprintf(t.out, "\n%s\n", sanitize.Line(title, 0)) }
+
+// whole writes a line that must not lose its end.
+func (t text) whole(depth int, line string) { t.indented(depth, sanitize.Line(line, 0)) }
+
+// brief writes what fits in about the given number of terminal lines.
+func (t text) brief(depth, lines int, line string) {
+	t.indented(depth, sanitize.Line(line, lines*textWidth-2*depth))
+}
+
+func (t text) indented(depth int, line string) {
+	fmt.Fprintf(t.out, "%s%s\n", strings.Repeat("  ", depth), line)
+}
+
+func (t text) more(depth, total, shown int) {
+	if total > shown {
+		t.whole(depth, "and "+humanize.Number(total-shown)+" more")
+	}
+}
+
+func (t text) writeHead() {
+	for _, b := range t.banners() {
+		t.whole(0, b.title+" "+b.text+" "+b.quoted)
+		if b.command != "" {
+			t.whole(0, "Go on with: "+b.command)
+		}
+		fmt.Fprintln(t.out)
+	}
+	t.whole(0, t.Pipeline+" on "+t.tally())
+	if t.Selection != "" {
+		t.brief(0, 2, "From "+t.Selection)
+	}
+	t.whole(0, t.origin())
+	for _, sentence := range humanize.Screening(t.Redacted) {
+		t.whole(0, sentence)
+	}
+}
+
+func (t text) writeFindings() {
+	if none := t.noFindings(); none != "" {
+		t.heading("Findings")
+		t.whole(1, none)
+		return
+	}
+	results, needingAttention := 0, 0
+	for _, g := range t.groups {
+		if results += len(g.results); g.urgency != finding.Calm {
+			needingAttention++
+		}
+	}
+	for _, g := range t.groups {
+		switch {
+		case results <= fewResults:
+			t.writeGroup(g, fewResults, t.writeDetails)
+		case g.urgency == finding.Calm:
+			t.heading(fmt.Sprintf("%s (%s)", g.label, humanize.Number(len(g.results))))
+			t.whole(1, sanitize.List(g.keys(), keysShown))
+		default:
+			t.writeGroup(g, max(1, resultsShown/needingAttention), t.writeGist)
+		}
+	}
+	t.writeRules()
+}
+
+func (t text) writeGroup(g group, most int, writeResult func(result)) {
+	var worthShowing []result
+	for _, r := range g.results {
+		if t.groupedBy != "" || r.hasNews() {
+			worthShowing = append(worthShowing, r)
+		}
+	}
+	if len(worthShowing) == 0 {
+		return
+	}
+	if t.groupedBy == "" {
+		g.label = "Tickets with findings"
+	}
+	t.heading(fmt.Sprintf("%s (%s)", g.label, humanize.Number(len(worthShowing))))
+	for _, r := range worthShowing[:min(len(worthShowing), most)] {
+		t.writeName(*r.TicketView)
+		if caveat := r.caveat(); caveat != "" {
+			t.brief(2, 1, caveat)
+		}
+		writeResult(r)
+	}
+	t.more(1, len(worthShowing), most)
+}
+
+func (t text) writeName(v protocol.TicketView) {
+	key := sanitize.Line(v.Key, 0)
+	title := sanitize.Line(v.Title, max(textWidth/4, textWidth-4-runewidth.StringWidth(key)))
+	t.indented(1, strings.TrimSpace(key+"  "+title))
+}
+
+func (t text) writeGist(r result) {
+	switch {
+	case r.prose != "" && (len(r.details) == 0 || !r.details[0].isLead()):
+		t.brief(2, 1, r.prose)
+	case len(r.details) > 0:
+		t.brief(2, 2, r.details[0].line())
+	default:
+		t.writeBeside(r)
+	}
+}
+
+func (t text) writeDetails(r result) {
+	for _, d := range r.details {
+		if len(d.items) == 1 || d.problems != nil {
+			t.brief(2, 3, d.line())
+			continue
+		}
+		t.whole(2, d.label()+":")
+		for _, item := range d.items[:min(len(d.items), itemsShown)] {
+			t.brief(3, 2, "- "+item)
+		}
+		t.more(3, len(d.items), itemsShown)
+	}
+	if r.prose != "" {
+		t.brief(2, 4, r.prose)
+	}
+	t.writeBeside(r)
+}
+
+func (t text) writeBeside(r result) {
+	if r.beside != "" {
+		t.brief(2, 3, besideLabel+": "+r.beside)
+	}
+}
+
+// line is a detail on one line. Broken rules are whole sentences and need no label.
+func (d detail) line() string {
+	if d.isLead() || d.problems != nil {
+		return strings.Join(d.items, " ")
+	}
+	return d.label() + ": " + strings.Join(d.items, "; ")
+}
+
+func (t text) writeRules() {
+	if len(t.rules) == 0 {
+		return
+	}
+	const keysInRow = 5
+	t.heading("Rule checks")
+	rules, width := t.rules[:min(len(t.rules), rowsShown)], 0
+	labels := make([]string, len(rules))
+	for i, rule := range rules {
+		labels[i] = sanitize.Line(humanize.Label(rule.Rule), textWidth/3)
+		width = max(width, runewidth.StringWidth(labels[i]))
+	}
+	digits := len(humanize.Number(len(rules[0].Keys)))
+	for i, rule := range rules {
+		t.indented(1, fmt.Sprintf("%s  %*s  %s", runewidth.FillRight(labels[i], width), digits, humanize.Number(len(rule.Keys)), sanitize.List(rule.Keys, keysInRow)))
+	}
+	t.more(1, len(t.rules), rowsShown)
+}
+
+func (t text) writeFailures() {
+	if len(t.failures) == 0 {
+		return
+	}
+	t.heading(fmt.Sprintf("Failures (%s)", humanize.Number(t.Counts.Failed)))
+	for _, f := range t.failures[:min(len(t.failures), rowsShown)] {
+		t.whole(1, sanitize.List(f.Keys, keysShown))
+		t.brief(2, 4, f.Error)
+	}
+	if others := len(t.failures) - rowsShown; others > 0 {
+		t.whole(1, "and "+humanize.Count(others, "other error"))
+	}
+	t.whole(1, "Run only these again: "+t.retryCommand())
+}
+
+func (t text) writeTickets() {
+	if t.DryRun {
+		t.writeChosen()
+	}
+	for _, left := range t.leftOvers() {
+		t.heading(fmt.Sprintf("%s (%s)", left.label, humanize.Number(len(left.keys))))
+		t.whole(1, sanitize.List(left.keys, keysShown))
+	}
+}
+
+func (t text) writeChosen() {
+	var keys []string
+	for _, v := range t.chosen() {
+		keys = append(keys, v.Key)
+	}
+	t.heading(fmt.Sprintf("Tickets chosen (%s)", humanize.Number(len(keys))))
+	const perLine = 10
+	for line := range slices.Chunk(keys[:min(len(keys), chosenShown)], perLine) {
+		t.whole(1, strings.Join(line, " "))
+	}
+	t.more(1, len(keys), chosenShown)
+}

@@ -1,0 +1,119 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+const writesTitle = "Comments and labels"
+
+// writeKinds has what went wrong first.
+var writeKinds = []struct {
+	status protocol.WriteStatus
+	label  string
+}{
+	{protocol.WriteFailed, "Failed to post"},
+	{protocol.WriteUnknown, "Sent, with no answer"},
+	{protocol.WritePosting, "Being posted"},
+	{protocol.WriteStaged, "Staged, not posted"},
+	{protocol.WritePosted, "Posted"},
+	{protocol.WriteRejected, "Rejected"},
+	{protocol.WriteSuperseded, "Replaced by a later scan"},
+}
+
+// writeOutcome is the tickets whose writes came to the same.
+type writeOutcome struct {
+	label string
+	// cause is set if the write went wrong.
+	cause string
+	keys  []string
+}
+
+func wentWrong(status protocol.WriteStatus) bool {
+	return status == protocol.WriteFailed || status == protocol.WriteUnknown
+}
+
+func (r Report) writes() (groups []writeOutcome) {
+	for _, kind := range writeKinds {
+		var alike []protocol.TicketView
+		for _, t := range r.Tickets {
+			if t.Write != nil && t.Write.Status == kind.status {
+				// Posts that went wrong are told apart by cause, as failed tickets are.
+				if t.Status, t.Error = protocol.Failed, ""; wentWrong(kind.status) {
+					t.Error = t.Write.Detail
+				}
+				alike = append(alike, t)
+			}
+		}
+		for _, same := range groupFailures(alike) {
+			groups = append(groups, writeOutcome{kind.label, same.Error, same.Keys})
+		}
+	}
+	return groups
+}
+
+func (g writeOutcome) title() string { return g.label + " (" + humanize.Number(len(g.keys)) + ")" }
+
+// applyCommand is empty if nothing is left to post.
+func (r Report) applyCommand() string {
+	if slices.ContainsFunc(r.Tickets, func(t protocol.TicketView) bool { return t.Write != nil && t.Write.Status.Open() }) {
+		return r.command("batch", "apply", r.ID)
+	}
+	return ""
+}
+
+// writeBanners keeps a reader from taking it that every ticket has its comment.
+func (r Report) writeBanners() []banner {
+	wrong := 0
+	for _, t := range r.Tickets {
+		if t.Write != nil && wentWrong(t.Write.Status) {
+			wrong++
+		}
+	}
+	if wrong == 0 {
+		return nil
+	}
+	return []banner{{title: "Posting failed.", text: "The tracker has not confirmed the comments or labels of " + humanize.Count(wrong, "ticket") + "."}}
+}
+
+func (m markdown) writeWrites() {
+	for i, g := range m.writes() {
+		if i == 0 {
+			m.block("## " + writesTitle)
+		}
+		if m.block("**%s:** %s", g.title(), allKeys(g.keys)); g.cause != "" {
+			m.block("%s", sanitize.MarkdownQuote(g.cause))
+		}
+	}
+	if command := m.applyCommand(); command != "" {
+		m.block("Review and post what is left with %s.", sanitize.MarkdownCode(command))
+	}
+}
+
+func (t text) writeWrites() {
+	groups := t.writes()
+	for i, g := range groups[:min(len(groups), rowsShown)] {
+		if i == 0 {
+			t.heading(writesTitle)
+		}
+		if t.whole(1, g.title()+": "+sanitize.List(g.keys, keysShown)); strings.TrimSpace(g.cause) != "" {
+			t.brief(2, 4, g.cause)
+		}
+	}
+	t.more(1, len(groups), rowsShown)
+	if command := t.applyCommand(); command != "" {
+		t.whole(1, "Review and post: "+command)
+	}
+}
+
+// writeOf is the zero value for a ticket with nothing to post.
+func writeOf(t result) protocol.WriteState {
+	if t.Write == nil {
+		return protocol.WriteState{}
+	}
+	return *t.Write
+}

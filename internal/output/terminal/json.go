@@ -1,0 +1,34 @@
+package terminal
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"agentfleet/internal/text/sanitize"
+)
+
+// activeInJSON matches what encoding/json leaves as it is: controls that a terminal obeys, and marks that reorder a line.
+func activeInJSON(r rune) bool { return '\x7f' <= r && r <= '\u009f' || sanitize.Reorders(r) }
+
+// JSON prints a value for programs, indented for people.
+func JSON[T any](s Screen, value T) error {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// A buffered writer keeps its first error for Flush.
+	out := bufio.NewWriter(s)
+	for _, r := range text.String() {
+		if activeInJSON(r) {
+			fmt.Fprintf(out, `\u%04x`, r)
+		} else {
+			_, _ = out.WriteRune(r)
+		}
+	}
+	return out.Flush()
+}

@@ -1,0 +1,229 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+const (
+	barCells = 20
+	// lineGap spaces out plain progress lines, so that a long batch leaves a short log.
+	lineGap = 5 * time.Second
+	// longWait is how long work stands still before its reason gets a line. Paced calls wait all the time.
+	longWait = 2 * time.Second
+	// mostFailures is how many failed tickets get a line while a batch runs. The report has them all.
+	mostFailures = 10
+)
+
+// Meter shows work as it goes: one line that is redrawn on a terminal, and plain lines elsewhere.
+type Meter struct {
+	screen Screen
+	batch  bool
+	// approvals is the command that lists what a batch asks.
+	approvals Command
+
+	mu sync.Mutex
+	// live is false while the transitions that came before the watch are replayed.
+	live bool
+	// cursor is the last transition taken, so that a second watch repeats none.
+	cursor   int64
+	latest   protocol.Progress
+	started  time.Time
+	doneThen int
+	running  []string
+	failures int
+	asked    bool
+	// drawn is the width of the line on the terminal; printed is when a plain one last was.
+	drawn   int
+	printed time.Time
+	ticker  *time.Timer
+	// waitTimer runs while the work waits, and explained is the last reason that got a line.
+	waitTimer *time.Timer
+	explained string
+}
+
+// BatchMeter follows a batch by its tickets. If fresh is set the batch has just been submitted, so that
+// its earlier transitions are news too.
+func (s Screen) BatchMeter(fresh bool, program Command) *Meter {
+	return &Meter{screen: s, batch: true, live: fresh, approvals: program.With("run", "approvals")}
+}
+
+// RunMeter follows a run by its steps; fresh is as for BatchMeter.
+func (s Screen) RunMeter(fresh bool) *Meter { return &Meter{screen: s, live: fresh} }
+
+// Transition reports a failed ticket of a batch, or a step of a run that has ended.
+func (m *Meter) Transition(e protocol.Event) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if e.Cursor <= m.cursor {
+		return
+	}
+	m.cursor = e.Cursor
+	if !m.batch && e.Step != "" {
+		m.track(e)
+	}
+	switch {
+	case !m.live:
+	case m.batch && e.Step != "" && e.Status == protocol.Paused && !m.asked:
+		m.asked = true
+		m.say(fmt.Sprintf("%s waits for approval, while the rest goes on. To see what is asked, in another terminal: %s",
+			sanitize.Line(cmp.Or(e.Key, e.Run), widestCell), m.approvals))
+	case m.batch && e.Run != "" && e.Step == "" && e.Status == protocol.Failed:
+		if m.failures++; m.failures <= mostFailures {
+			m.say(outcome(cmp.Or(e.Key, e.Run), e))
+		}
+	case !m.batch && e.Step != "" && (e.Status.Ended() || e.Error != ""):
+		m.say(outcome(e.Step, e))
+	}
+}
+
+func outcome(name string, e protocol.Event) string {
+	line := fmt.Sprintf("%s %s", name, e.Status)
+	if e.Error != "" {
+		line += ": " + e.Error
+	}
+	return sanitize.Line(line, widestLast)
+}
+
+func (m *Meter) track(e protocol.Event) {
+	m.running = slices.DeleteFunc(m.running, func(step string) bool { return step == e.Step })
+	if !e.Status.Ended() {
+		m.running = append(m.running, e.Step)
+	}
+}
+
+// Progress takes the latest figures.
+func (m *Meter) Progress(p protocol.Progress) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	done := p.Counts.Total - p.Counts.Pending
+	moved := p.Counts != m.latest.Counts
+	// Whoever joins work that is under way wants to know at once how far it is.
+	joined := !m.live
+	if p.Waiting != m.latest.Waiting {
+		m.explainLater(p.Waiting)
+	}
+	if m.live, m.latest = true, p; m.started.IsZero() {
+		m.started, m.printed, m.doneThen = time.Now(), time.Now(), done
+	}
+	switch {
+	case m.screen.Columns() > 0:
+		m.draw()
+	case m.batch && moved && (joined || time.Since(m.printed) >= lineGap || p.AtRest()):
+		m.printed = time.Now()
+		m.screen.Say("%s", m.line(false))
+	}
+}
+
+// explainLater has a reason for waiting printed once, unless the wait ends first.
+func (m *Meter) explainLater(reason string) {
+	if m.waitTimer != nil {
+		m.waitTimer.Stop()
+	}
+	if reason == "" || reason == m.explained {
+		return
+	}
+	m.waitTimer = time.AfterFunc(longWait, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.explained = reason
+		m.say("waiting for " + sanitize.Line(reason, widestLast))
+	})
+}
+
+// Latest gives the last figures taken.
+func (m *Meter) Latest() protocol.Progress {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.latest
+}
+
+// Say prints a line above the bar.
+func (m *Meter) Say(format string, args ...any) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.say(fmt.Sprintf(format, args...))
+}
+
+// Stop takes the bar off the screen.
+func (m *Meter) Stop() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.explainLater("")
+	m.erase()
+}
+
+func (m *Meter) say(line string) {
+	shown := m.drawn > 0
+	m.erase()
+	m.screen.Say("%s", line)
+	if shown {
+		m.draw()
+	}
+}
+
+// erase overwrites with spaces, which unlike an escape sequence works on every console.
+func (m *Meter) erase() {
+	if m.drawn > 0 {
+		m.ticker.Stop()
+		// The terminal may have echoed "^C" after the line.
+		fmt.Fprintf(m.screen, "\r%s\r", strings.Repeat(" ", min(m.drawn+2, max(m.screen.Columns()-1, 0))))
+		m.drawn = 0
+	}
+}
+
+func (m *Meter) draw() {
+	columns := m.screen.Columns()
+	// A line that reaches the last column wraps, and can no longer be overwritten.
+	line := runewidth.Truncate(m.line(columns >= 80), max(columns-3, 1), "…")
+	fmt.Fprint(m.screen, "\r"+runewidth.FillRight(line, min(m.drawn, columns-1)))
+	m.drawn = runewidth.StringWidth(line)
+	if m.ticker == nil {
+		m.ticker = time.AfterFunc(time.Second, m.tick)
+	}
+	m.ticker.Reset(time.Second)
+}
+
+func (m *Meter) tick() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.drawn > 0 {
+		m.draw()
+	}
+}
+
+func (m *Meter) line(withBar bool) string {
+	p, elapsed := m.latest, time.Since(m.started)
+	cost := fmt.Sprintf("%s of %s", p.Cost, p.MaxCost)
+	if p.DryRun {
+		cost = "dry run"
+	}
+	if !m.batch {
+		doing := cmp.Or(sanitize.Line(strings.Join(m.running, ", "), widestCell), string(p.Status))
+		return fmt.Sprintf("%s  %s  %s", doing, cost, elapsed.Round(time.Second))
+	}
+	done := p.Counts.Total - p.Counts.Pending
+	parts := []string{fraction(p.Counts) + " tickets"}
+	if withBar {
+		filled := done * barCells / max(p.Counts.Total, 1)
+		parts[0] = "[" + strings.Repeat("#", filled) + strings.Repeat("-", barCells-filled) + "] " + parts[0]
+	}
+	if p.Counts.Failed > 0 {
+		parts = append(parts, fmt.Sprintf("%d failed", p.Counts.Failed))
+	}
+	parts = append(parts, cost)
+	if seen := done - m.doneThen; seen > 0 && p.Status == protocol.Running {
+		left := elapsed / time.Duration(seen) * time.Duration(p.Counts.Pending)
+		parts = append(parts, fmt.Sprintf("%s left", max(left, time.Second).Round(time.Second)))
+	}
+	return strings.Join(parts, "  ")
+}

@@ -1,0 +1,89 @@
+package terminal
+
+import (
+	"cmp"
+	"encoding/csv"
+	"strconv"
+	"strings"
+	"time"
+
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+// Spend prints totals as a table, and then the budgets.
+func (s Screen) Spend(report protocol.SpendReport) {
+	t := newTable(strings.ToUpper(string(report.By)), "CALLS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST", "OF IT ESTIMATED").
+		alignRight(1, 2, 3, 4, 5, 6, 7)
+	add := func(name string, sum protocol.Spend) {
+		estimated := ""
+		if sum.EstimatedCost > 0 {
+			estimated = sum.EstimatedCost.String()
+		}
+		t.add(name, figure(sum.Calls), figure(sum.Input), nonZero(sum.CacheRead), nonZero(sum.CacheWrite), figure(sum.Output),
+			sum.Cost.String(), estimated)
+	}
+	for _, row := range report.Rows {
+		add(cmp.Or(row.Name, "(none)"), row.Spend)
+	}
+	add("total", report.Total)
+	t.print(s)
+	if report.Budgets != (protocol.FleetBudgets{}) {
+		s.Say("")
+	}
+	s.budget("Today", "daily", report.Budgets.Daily)
+	s.budget("This month", "monthly", report.Budgets.Monthly)
+}
+
+func (s Screen) budget(period, name string, budget *protocol.FleetBudget) {
+	if budget != nil {
+		s.Say("%s: %s of the %s %s budget, set by %s.", period, budget.Spent, budget.Limit, name, sanitize.Line(budget.SetBy, 0))
+	}
+}
+
+// Calls prints the ledger's lines as a table.
+func (s Screen) Calls(calls []protocol.Call) {
+	t := newTable("AT (UTC)", "RUN", "STEP", "MODEL", "IN", "OUT", "COST", "NOTE").alignRight(4, 5, 6)
+	for _, c := range calls {
+		t.add(c.At.UTC().Format(time.DateTime), c.Run, c.Step, c.Model, figure(c.Prompt()), figure(c.Output), c.Cost.String(), callNote(c))
+	}
+	t.print(s)
+}
+
+// SpendCSV writes totals for a spreadsheet. It has no total row, so that a column can be summed.
+func (s Screen) SpendCSV(report protocol.SpendReport) error {
+	rows := [][]string{{
+		string(report.By), "calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
+		"cost_usd", "estimated_cost_usd",
+	}}
+	for _, r := range report.Rows {
+		rows = append(rows, []string{
+			cell(r.Name), figure(r.Calls), figure(r.Input), figure(r.CacheRead), figure(r.CacheWrite), figure(r.Output),
+			r.Cost.Decimal(), r.EstimatedCost.Decimal(),
+		})
+	}
+	return csv.NewWriter(s).WriteAll(rows)
+}
+
+// CallsCSV writes the ledger's lines for a spreadsheet.
+func (s Screen) CallsCSV(calls []protocol.Call) error {
+	rows := [][]string{{
+		"at", "batch", "run", "step", "project", "agent", "model",
+		"input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
+		"input_price", "cache_read_price", "cache_write_price", "output_price",
+		"cost_usd", "estimated", "duration_ms", "request_id", "error",
+	}}
+	for _, c := range calls {
+		rows = append(rows, []string{
+			c.At.UTC().Format(time.RFC3339), cell(c.Batch), cell(c.Run), cell(c.Step), cell(c.Project), cell(c.Agent), cell(c.Model),
+			figure(c.Input), figure(c.CacheRead), figure(c.CacheWrite), figure(c.Output),
+			c.Rates.Input.Decimal(), c.Rates.CacheRead.Decimal(), c.Rates.CacheWrite.Decimal(), c.Rates.Output.Decimal(),
+			c.Cost.Decimal(), strconv.FormatBool(c.Estimated), figure(c.DurationMS), cell(c.RequestID), cell(c.Error),
+		})
+	}
+	return csv.NewWriter(s).WriteAll(rows)
+}
+
+func figure(n int64) string { return strconv.FormatInt(n, 10) }
+
+func cell(text string) string { return sanitize.Cell(sanitize.Line(text, 0)) }

@@ -1,0 +1,172 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/protocol"
+)
+
+// moment is a row of a timeline.
+type moment struct {
+	at                 time.Time
+	what, kind, result string
+	call               *protocol.Call
+	took, detail       string
+}
+
+// timeline gathers the moments of one attempt.
+type timeline struct {
+	moments []moment
+	turns   int
+	// pipelines has the row of each tool pipeline that has begun. A pipeline is saved after its inner
+	// calls, and shown before them.
+	pipelines map[string]int
+}
+
+// Timeline prints a line for each turn, tool call and approval, step by step.
+func (s Screen) Timeline(run protocol.RunView, transcripts []protocol.Transcript) {
+	for _, transcript := range transcripts {
+		for entries := transcript.Settled(); len(entries) > 0; {
+			attempt := entries[0].Attempt
+			line, by := timeline{pipelines: map[string]int{}}, ""
+			var notes []string
+			// leading counts the notes that came before the first moment.
+			var leading int
+			for ; len(entries) > 0 && entries[0].Attempt == attempt; entries = entries[1:] {
+				if line.take(entries[0]); entries[0].Call != nil {
+					by = fmt.Sprintf(": %s on %s", entries[0].Call.Agent, entries[0].Call.Model)
+				}
+				if note := humanize.Note(entries[0]); note != "" {
+					notes = append(notes, note)
+				}
+				if len(line.moments) == 0 {
+					leading = len(notes)
+				}
+			}
+			if len(line.moments) > 0 {
+				s.Say("\n%s%s", attemptTitle(transcript.Step, attempt), by)
+				s.notes(notes[:leading])
+				line.print(s, run.CreatedAt)
+				notes = notes[leading:]
+			}
+			s.notes(notes)
+		}
+	}
+}
+
+func (s Screen) notes(notes []string) {
+	for _, note := range notes {
+		s.Say("%s", visible(note))
+	}
+}
+
+func attemptTitle(step string, attempt int) string {
+	if attempt == 1 {
+		return "Step " + step
+	}
+	return fmt.Sprintf("Step %s, attempt %d", step, attempt)
+}
+
+func (t *timeline) take(entry protocol.Entry) {
+	switch {
+	case entry.Call != nil:
+		t.takeCall(entry.Call, entry.Message)
+	case entry.Tool != nil:
+		t.takeUse(entry)
+	case entry.Question != nil:
+		question := entry.Question
+		t.moments = append(t.moments, moment{
+			at: question.AskedAt, what: "approval", result: "asked", detail: cmp.Or(question.Tool, "the step") + " " + protocol.ReadableJSON(question.Arguments),
+		})
+	case entry.Decision != nil:
+		result, detail := verdict(*entry.Decision)
+		t.moments = append(t.moments, moment{at: entry.Decision.At, what: "approval", result: result, detail: detail})
+	}
+}
+
+func verdict(decision protocol.Decision) (result, detail string) {
+	result, detail = "rejected", "by "+cmp.Or(decision.By, "a person")
+	if decision.Approved {
+		result = "approved"
+	}
+	if decision.Reason != "" {
+		detail += ": " + decision.Reason
+	}
+	return result, detail
+}
+
+func (t *timeline) takeCall(call *protocol.Call, reply *protocol.Message) {
+	m := moment{
+		at: call.At, what: fmt.Sprint("turn ", t.turns+1), kind: "model", result: "no reply",
+		call: call, took: humanize.Milliseconds(call.DurationMS), detail: callNote(*call),
+	}
+	if reply != nil {
+		t.turns++
+		switch m.result = "answered"; {
+		case reply.Stop == protocol.StopLength:
+			m.result = "cut off"
+		case reply.Stop == protocol.StopRefusal:
+			m.result = "declined"
+		case reply.Stop == protocol.StopAborted:
+			m.result = "aborted"
+		case reply.Stop == protocol.StopBadCall:
+			m.result = "bad tool call"
+		case reply.Stop == protocol.StopBadSchema:
+			m.result = "invalid"
+		case len(reply.ToolCalls) > 0:
+			m.result = humanize.Count(len(reply.ToolCalls), "call")
+		}
+		m.detail = cmp.Or(m.detail, reply.Text, reply.StopDetail)
+	}
+	t.moments = append(t.moments, m)
+}
+
+func (t *timeline) takeUse(entry protocol.Entry) {
+	use := entry.Tool
+	path := strings.Split(use.Place, "/")
+	for depth := 1; depth < len(path); depth++ {
+		outer := strings.Join(path[:depth], "/")
+		if _, begun := t.pipelines[outer]; !begun {
+			t.pipelines[outer] = len(t.moments)
+			t.moments = append(t.moments, moment{at: use.At, what: nested(depth-1, "tool pipeline"), kind: "pipeline", result: "unfinished"})
+		}
+		row := &t.moments[t.pipelines[outer]]
+		row.at = earlier(row.at, use.At)
+	}
+	m := moment{
+		at: use.At, what: nested(len(path)-1, use.Tool), kind: use.Resource, result: string(use.Outcome), detail: protocol.ReadableJSON(use.Arguments),
+	}
+	if !use.Success {
+		m.detail = entry.ToolOutput() + " " + m.detail
+	}
+	if use.DurationMS > 0 || use.Outcome == protocol.ToolSucceeded || use.Outcome == protocol.ToolFailed {
+		m.took = humanize.Milliseconds(use.DurationMS)
+	}
+	if row, begun := t.pipelines[use.Place]; begun {
+		m.at = earlier(m.at, t.moments[row].at)
+		t.moments[row] = m
+		return
+	}
+	t.moments = append(t.moments, m)
+}
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+
+func nested(depth int, name string) string { return strings.Repeat("- ", depth) + name }
+
+func (t *timeline) print(s Screen, start time.Time) {
+	rows := newTable("AT", "WHAT", "TYPE", "RESULT", "IN", "OUT", "COST", "TIME", "DETAIL").alignRight(4, 5, 6, 7)
+	for _, m := range t.moments {
+		var in, out, cost string
+		if m.call != nil {
+			in, out, cost = fmt.Sprint(m.call.Prompt()), fmt.Sprint(m.call.Output), m.call.Cost.String()
+		}
+		rows.add("+"+humanize.Duration(max(m.at.Sub(start), 0)), m.what, m.kind, m.result, in, out, cost, m.took, m.detail)
+	}
+	rows.print(s)
+}

@@ -1,0 +1,208 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+// Batches prints a list of batches.
+func (s Screen) Batches(batches []protocol.BatchView) {
+	t := newTable("ID", "STARTED", "PIPELINE", "STATUS", "DONE", "FAILED", "COST", "TICKETS").alignRight(4, 5, 6)
+	for _, b := range batches {
+		t.add(b.ID, when(b.CreatedAt), b.Pipeline, status(b.Summary), fraction(b.Counts), nonZero(b.Counts.Failed), b.Cost.String(), b.Selection)
+	}
+	t.print(s)
+}
+
+// Runs prints a list of runs.
+func (s Screen) Runs(runs []protocol.RunView) {
+	t := newTable("ID", "STARTED", "PIPELINE", "TICKET", "STATUS", "COST", "ERROR").alignRight(5)
+	for _, r := range runs {
+		t.add(r.ID, when(r.CreatedAt), r.Pipeline, r.Key, status(r.Summary), r.Cost.String(), r.Error)
+	}
+	t.print(s)
+}
+
+// Batch prints a batch's state and a line for each ticket.
+func (s Screen) Batch(b protocol.BatchView) {
+	s.heading("Batch", b.Summary)
+	s.detail("", "source", b.Selection)
+	s.detail("", "tickets", humanize.Number(b.Counts.Total)+": "+humanize.Tally(b.Counts))
+	s.Say("")
+	t := newTable("KEY", "STATUS", "RUN", "COST", "WRITE", "TITLE OR ERROR").alignRight(3)
+	for _, ticket := range b.Tickets {
+		outcome := string(ticket.Status)
+		if ticket.Reused() {
+			outcome += " (reused from " + ticket.ReusedFrom.Batch + ")"
+		}
+		t.add(ticket.Key, outcome, ticket.Run, ticket.Cost.String(), writeStatus(ticket.Write),
+			cmp.Or(writeTrouble(ticket.Write), ticket.Error, humanize.ToolFailures(ticket.ToolFailures), ticket.Title))
+	}
+	t.print(s)
+}
+
+// Run prints a run's state, its steps and its output.
+func (s Screen) Run(r protocol.RunView) {
+	s.heading("Run", r.Summary)
+	s.detail("", "ticket", r.Key)
+	s.detail("", "batch", r.Batch)
+	if r.ReusedFrom.Run != "" {
+		s.detail("", "reused", "from run "+r.ReusedFrom.Run+" of "+when(r.ReusedFrom.At))
+	}
+	s.detail("", "error", r.Error)
+	s.detail("", "tools", humanize.ToolFailures(r.ToolFailures))
+	s.detail("", "write", writeState(r.Write))
+	s.Say("")
+	t := newTable("STEP", "BY", "STATUS", "TRIES", "IN", "OUT", "COST", "TIME", "NOTE").alignRight(3, 4, 5, 6, 7)
+	for _, step := range r.Steps {
+		name, by, cost, took := step.Name, cmp.Or(step.Agent, step.Tool), "", ""
+		if step.Group != "" {
+			name = "- " + name
+		}
+		if step.Mode != "" {
+			by += " (" + role(step.Mode, step.Timing) + ")"
+		}
+		if step.Fallback {
+			by += " (fallback)"
+		}
+		if step.Attempts > 0 {
+			cost, took = step.Cost.String(), humanize.Milliseconds(step.DurationMS)
+		}
+		t.add(name, by, string(step.Status), nonZero(step.Attempts), nonZero(step.InputTokens), nonZero(step.OutputTokens),
+			cost, took, cmp.Or(step.Error, step.Waiting, humanize.ToolFailures(step.ToolFailures)))
+	}
+	t.print(s)
+	s.stepSkills(r.Steps)
+	defer s.Digest(r)
+	if r.Output == "" {
+		return
+	}
+	if r.DryRun && r.ReusedFrom.Run == "" {
+		s.Say("\nOutput (a dry run's, so a model's part is a placeholder):")
+	} else {
+		s.Say("\nOutput:")
+	}
+	s.quote(r.Output)
+}
+
+func (s Screen) heading(noun string, work protocol.Summary) {
+	s.Say("%s %s of %s: %s", noun, work.ID, work.Pipeline, status(work))
+	started := fmt.Sprintf("%s from the %s", when(work.CreatedAt), strings.ToUpper(string(work.Trigger)))
+	switch work.Trigger {
+	case protocol.TriggerSchedule, protocol.TriggerWebhook, protocol.TriggerSlack, protocol.TriggerEvent:
+		started = fmt.Sprintf("%s from the %s trigger %s", when(work.CreatedAt), work.Trigger, work.TriggeredBy)
+	default:
+		if work.TriggeredBy != "" {
+			started += " by " + work.TriggeredBy
+		}
+	}
+	if !work.EndedAt.IsZero() {
+		started += ", took " + humanize.Duration(work.EndedAt.Sub(work.CreatedAt))
+	}
+	s.detail("", "started", started)
+	s.detail("", "cost", spent(work))
+}
+
+// spent reads on from "cost" or "spent".
+func spent(work protocol.Summary) string {
+	if work.DryRun && work.Estimate != nil {
+		return fmt.Sprintf("nothing in this dry run; a real one would cost %s to %s", work.Estimate.Low, work.Estimate.High)
+	}
+	text := fmt.Sprintf("%s of the %s cap", work.Cost, work.MaxCost)
+	if work.EstimatedCost > 0 {
+		text += fmt.Sprintf(" (%s of it estimated, for calls whose usage never arrived)", work.EstimatedCost)
+	}
+	return text
+}
+
+func status(work protocol.Summary) string {
+	if work.DryRun {
+		return string(work.Status) + " (dry run)"
+	}
+	return string(work.Status)
+}
+
+func fraction(c protocol.Counts) string { return fmt.Sprintf("%d/%d", c.Total-c.Pending, c.Total) }
+
+func nonZero[N int | int64](n N) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.FormatInt(int64(n), 10)
+}
+
+// Started prints what was submitted, and its notices.
+func (s Screen) Started(noun string, work protocol.Progress) {
+	line := fmt.Sprintf("Started %s %s: %s", noun, work.ID, work.Pipeline)
+	if work.Counts.Total > 0 {
+		line += " on " + humanize.Count(work.Counts.Total-work.Counts.Skipped, "ticket")
+	}
+	if work.Counts.Skipped > 0 {
+		line += fmt.Sprintf(" (%d skipped)", work.Counts.Skipped)
+	}
+	if work.DryRun {
+		s.Say("%s, as a dry run", line)
+	} else {
+		s.Say("%s, capped at %s", line, work.MaxCost)
+	}
+	s.Notices(work.Notices)
+}
+
+// RunEnded prints one line on how a run ended.
+func (s Screen) RunEnded(r protocol.RunView) {
+	line := fmt.Sprintf("Run %s %s, cost %s", r.ID, status(r.Summary), r.Cost)
+	if r.Error != "" {
+		line += ": " + r.Error
+	}
+	s.Say("%s", line)
+	if r.ToolFailures.Failed > 0 {
+		s.Say("The result may be incomplete: %s", sanitize.Line(humanize.ToolFailures(r.ToolFailures), 0))
+	}
+}
+
+// Cancelled prints what a cancellation left.
+func (s Screen) Cancelled(noun string, work protocol.Progress) {
+	line := fmt.Sprintf("Cancelled %s %s. Spent %s.", noun, work.ID, spent(work.Summary))
+	if work.Status != protocol.Cancelled {
+		line = fmt.Sprintf("Nothing to cancel: %s %s had ended as %s.", noun, work.ID, status(work.Summary))
+	}
+	if work.Counts.Total > 0 {
+		line += fmt.Sprintf(" Tickets: %s.", humanize.Tally(work.Counts))
+	}
+	s.Say("%s", line)
+}
+
+// Digest prints a run's summary, unless that only repeats its output.
+func (s Screen) Digest(r protocol.RunView) {
+	if r.Digest != "" && r.Digest != r.Output {
+		s.Say("\nSummary:")
+		s.quote(r.Digest)
+	}
+}
+
+func (s Screen) stepSkills(steps []protocol.StepView) {
+	for _, step := range steps {
+		if len(step.Skills) > 0 {
+			s.Say("Skills of %s: %s", step.Name, strings.Join(step.Skills, ", "))
+		}
+	}
+}
+
+// Artifacts lists the files that a run has kept.
+func (s Screen) Artifacts(artifacts []protocol.Artifact) {
+	if len(artifacts) == 0 {
+		return
+	}
+	s.Say("")
+	rows := newTable("ARTIFACT", "STEP", "BYTES").alignRight(2)
+	for _, artifact := range artifacts {
+		rows.add(artifact.Name, artifact.Step, fmt.Sprint(artifact.Bytes))
+	}
+	rows.print(s)
+}

@@ -1,0 +1,78 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
+)
+
+// Preview prints all that a write would put on its ticket.
+func (s Screen) Preview(w protocol.Write) {
+	s.Say("%s  %s", sanitize.Line(w.Key, 0), sanitize.Line(w.Title, widestLast))
+	s.detail("", "to", w.Target)
+	s.detail("", "problem", w.Problem)
+	s.detail("", string(w.Status), w.Detail)
+	s.detail("", "labels", strings.Join(w.Labels, ", "))
+	if w.Comment != "" {
+		s.Say("")
+		s.quote(w.Comment)
+	}
+	s.Say("")
+}
+
+// Writes prints a list of writes.
+func (s Screen) Writes(writes []protocol.Write) {
+	t := newTable("RUN", "PIPELINE", "TICKET", "STATUS", "TITLE OR ERROR")
+	for _, w := range writes {
+		t.add(w.Run, w.Pipeline, w.Key, string(w.Status), cmp.Or(w.Detail, w.Title))
+	}
+	t.print(s)
+}
+
+// WriteOutcome prints one line on what became of a write.
+func (s Screen) WriteOutcome(w protocol.Write) {
+	s.Say("%s  %s", sanitize.Line(w.Key, 0), sanitize.Line(writeState(&w.WriteState), 0))
+}
+
+func writeState(state *protocol.WriteState) string {
+	if state == nil {
+		return ""
+	}
+	return strings.TrimSuffix(string(state.Status)+": "+state.Detail, ": ")
+}
+
+func writeStatus(state *protocol.WriteState) string {
+	if state == nil {
+		return ""
+	}
+	return string(state.Status)
+}
+
+// writeTrouble is empty unless a post has gone wrong.
+func writeTrouble(state *protocol.WriteState) string {
+	if state == nil || state.Status != protocol.WriteFailed && state.Status != protocol.WriteUnknown {
+		return ""
+	}
+	return state.Detail
+}
+
+// WriteTally counts writes by status, such as "2 posted, 1 failed".
+func WriteTally(writes []protocol.Write) string {
+	counts := map[protocol.WriteStatus]int{}
+	for _, w := range writes {
+		counts[w.Status]++
+	}
+	var parts []string
+	for _, status := range []protocol.WriteStatus{
+		protocol.WritePosted, protocol.WriteSuperseded, protocol.WriteRejected, protocol.WriteFailed,
+		protocol.WriteUnknown, protocol.WritePosting, protocol.WriteStaged,
+	} {
+		if counts[status] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[status], status))
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,151 @@
+package tracker
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+
+	"agentfleet/internal/text/redact"
+	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/tracker/comment"
+	"agentfleet/protocol"
+)
+
+// Standing is how the ticket's comments relate to a Post's.
+type Standing int
+
+// The standings.
+const (
+	// Present says the same already, or there is no comment to post.
+	Present Standing = iota
+	Absent
+	// Outdated is an earlier scan's.
+	Outdated
+	// Superseded is a later scan's.
+	Superseded
+)
+
+// Remainder is what a ticket lacks of a Post.
+type Remainder struct {
+	Comment Standing
+	Labels  []string
+
+	post      *Post
+	tracker   writer
+	commentID string
+}
+
+// Inspect reads the ticket, and all of its comments. It changes nothing.
+func (p *Post) Inspect(ctx context.Context) (*Remainder, error) {
+	tracker, err := p.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &Remainder{post: p, tracker: tracker}
+	if len(p.Labels) > 0 || p.ticket.URL == "" || p.unconfirmed || p.Elsewhere() != nil {
+		live, err := tracker.issue(ctx, p.key)
+		// If the issue is missing, the next request says so too.
+		if err != nil && !hasStatus(err, http.StatusNotFound) {
+			return nil, err
+		}
+		if err := p.isSameAs(live); err != nil {
+			return nil, err
+		}
+		r.Labels = slices.DeleteFunc(slices.Clone(p.Labels), func(label string) bool { return hasLabel(live.Labels, label) })
+	}
+	if p.Comment == nil {
+		return r, nil
+	}
+	thread, err := tracker.thread(ctx, p.key)
+	if err != nil {
+		return nil, err
+	}
+	r.Comment, r.commentID = standing(p.Comment.Stamp, thread)
+	return r, nil
+}
+
+// isSameAs goes by the title for a ticket with no url, since other sites and trackers use the same keys.
+func (p *Post) isSameAs(live protocol.Ticket) error {
+	if err := p.Elsewhere(); err != nil && siteOf(live.URL) != siteOf(p.ticket.URL) {
+		return err
+	}
+	located := p.ticket.URL != "" && (!p.unconfirmed || live.URL != "")
+	if located && p.unconfirmed && siteOf(live.URL) != siteOf(p.ticket.URL) {
+		return p.ticketOfAnotherSite(live.URL)
+	}
+	if located || titlesAgree(p.ticket.Title, live.Title) {
+		return nil
+	}
+	return fmt.Errorf("%s on %s is %.80q, not %.80q, so it may be another ticket; if it is the same, export it again",
+		p.key, siteOf(p.Target), live.Title, p.ticket.Title)
+}
+
+// titlesAgree allows for an edit since the export, and wants most words of the shorter title in the other:
+// unrelated tickets often share a "fix" or a "the". A missing title says nothing.
+func titlesAgree(a, b string) bool {
+	ours, theirs, shared := wordsOf(a), wordsOf(b), 0
+	for word := range ours {
+		if theirs[word] {
+			shared++
+		}
+	}
+	fewest := min(len(ours), len(theirs))
+	return fewest == 0 || 2*shared > fewest
+}
+
+func wordsOf(title string) map[string]bool {
+	words := map[string]bool{}
+	for word := range strings.FieldsFuncSeq(ticket.Fold(redact.WithoutMarkers(title)), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		words[word] = true
+	}
+	return words
+}
+
+// standing edits only the oldest comment that is intact. The account may be a person's, who also quotes
+// and amends comments, and whose words must not be overwritten.
+func standing(ours comment.Stamp, thread []postedComment) (_ Standing, id string) {
+	result := Absent
+	for _, c := range thread {
+		stamp, intact := comment.ReadStamp(c.body)
+		if stamp.String() == ours.String() {
+			// This very comment was posted, perhaps with somebody else's credentials.
+			return Present, ""
+		}
+		if !c.own || stamp.Marker != ours.Marker || id != "" {
+			continue
+		}
+		found := Outdated
+		if stamp.Content == ours.Content {
+			found = Present
+		} else if stamp.At.After(ours.At) {
+			found = Superseded
+		}
+		if intact {
+			result, id = found, c.id
+		} else if found != Outdated {
+			result = found
+		}
+	}
+	return result, id
+}
+
+// NeedsComment reports whether the next request would post or update the comment.
+func (r *Remainder) NeedsComment() bool { return r.Comment == Absent || r.Comment == Outdated }
+
+// Done reports whether there is nothing to send.
+func (r *Remainder) Done() bool { return !r.NeedsComment() && len(r.Labels) == 0 }
+
+// SendNext makes exactly one write, the comment before the labels, and takes it off the remainder.
+func (r *Remainder) SendNext(ctx context.Context) (err error) {
+	if r.NeedsComment() {
+		if err = r.tracker.putComment(ctx, r.post.key, r.commentID, r.post.Comment); err == nil {
+			r.Comment = Present
+		}
+	} else if err = r.tracker.addLabels(ctx, r.post.key, r.Labels); err == nil {
+		r.Labels = nil
+	}
+	return err
+}

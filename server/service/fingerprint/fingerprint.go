@@ -1,0 +1,146 @@
+// Package fingerprint decides when two scans are of the same ticket, and when they would put the same
+// before the same models.
+package fingerprint
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// Hasher sums up the tickets of one batch.
+type Hasher struct {
+	pipeline, definitions string
+	// quoted holds the paths of the placeholders that read a ticket.
+	quoted [][]string
+}
+
+// New prepares for the tickets that run under a snapshot. The release stands for what the binary itself
+// adds: the lint rules, the built-in tools and a ticket's layout.
+func New(release string, snapshot *protocol.Snapshot, skills map[string]protocol.SkillRecord) (Hasher, error) {
+	body, err := json.Marshal(telling(*snapshot, skills))
+	h := Hasher{pipeline: snapshot.Plan.Name, definitions: sum(release, string(body))}
+	for step := range protocol.Walk(snapshot.Plan.Steps) {
+		for _, part := range placeholders(step) {
+			if part.Source == protocol.SourceTicket {
+				h.quoted = append(h.quoted, part.Path)
+			}
+		}
+	}
+	return h, err
+}
+
+// Definitions is the hash that every Scan has.
+func (h Hasher) Definitions() string { return h.definitions }
+
+// Scan gives a ticket's three hashes.
+func (h Hasher) Scan(t protocol.Ticket) *protocol.Scan {
+	if t.URLInferred {
+		// It comes and goes with other tickets' attachments.
+		t.URL = ""
+	}
+	content := []string{ticket.Fingerprint(t), t.URL}
+	// The fingerprint leaves out fields such as Updated, which a placeholder may still quote.
+	for _, path := range h.quoted {
+		for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
+			if path[0] == "fields" && (len(path) == 1 || strings.EqualFold(path[1], name)) {
+				content = append(content, name, string(t.Fields[name]))
+			}
+		}
+	}
+	return &protocol.Scan{
+		Subject: sum(append(home(t), h.pipeline, ticket.Fold(t.Key))...), Content: sum(content...), Definitions: h.definitions,
+	}
+}
+
+var bareNumber = regexp.MustCompile(`^#?\d+$`)
+
+// home tells a ticket from those of other trackers and repositories that have its key.
+func home(t protocol.Ticket) []string {
+	if address, err := url.Parse(ticket.Fold(t.URL)); err == nil && address.Host != "" {
+		// What follows the key may be made from the title.
+		path, _, _ := strings.Cut(address.Path+"/", "/"+ticket.Fold(t.Key)+"/")
+		return []string{address.Host, path}
+	}
+	if t.Project == "" && bareNumber.MatchString(t.Key) {
+		return []string{"", "", ticket.Fold(t.Title)}
+	}
+	return []string{"", ticket.Fold(t.Project)}
+}
+
+// telling clears what cannot change an answer. Everything else counts, so a field that is added to
+// snapshots makes tickets run again until it is named here.
+func telling(snapshot protocol.Snapshot, skills map[string]protocol.SkillRecord) protocol.Snapshot {
+	// A skill's tally of successes moves with every scan, so only its switch counts.
+	library := *cmp.Or(snapshot.Library, &protocol.Library{})
+	library.Skills = slices.DeleteFunc(append([]protocol.Skill{}, library.Skills...), func(s protocol.Skill) bool { return skills[s.Name].Disabled })
+	snapshot.Library = &library
+	snapshot.Agents = maps.Clone(snapshot.Agents)
+	for name, agent := range snapshot.Agents {
+		model := &agent.Model
+		model.Price, model.Limits, model.Provider.Name, model.Provider.KeyEnv = protocol.Price{}, protocol.RateLimits{}, "", ""
+		snapshot.Agents[name] = agent
+	}
+	snapshot.Toolbox.Resources = maps.Clone(snapshot.Toolbox.Resources)
+	for name, resource := range snapshot.Toolbox.Resources {
+		resource.Landmarks = protocol.Landmarks{}
+		snapshot.Toolbox.Resources[name] = resource
+	}
+	// Budgets of tokens and money stay, since they lower a call's output limit.
+	snapshot.Plan.Description, snapshot.Plan.Budget.MaxTime = "", 0
+	snapshot.Plan.Steps = tellingSteps(snapshot.Plan.Steps)
+	return snapshot
+}
+
+func tellingSteps(steps []protocol.Step) []protocol.Step {
+	steps = slices.Clone(steps)
+	for i := range steps {
+		step := &steps[i]
+		step.Retry, step.Budget.MaxTime, step.Members = protocol.Retry{}, 0, tellingSteps(step.Members)
+	}
+	return steps
+}
+
+func placeholders(step protocol.Step) protocol.Template {
+	parts := slices.Clone(step.Input)
+	if step.When != nil {
+		parts = slices.Concat(parts, step.When.Value, step.When.Operand)
+	}
+	if step.Fallback != nil {
+		parts = append(parts, step.Fallback.Input...)
+	}
+	if step.Params != nil {
+		parts = appendValue(parts, *step.Params)
+	}
+	return parts
+}
+
+func appendValue(parts protocol.Template, value protocol.Value) protocol.Template {
+	parts = append(parts, value.Text...)
+	for _, item := range value.List {
+		parts = appendValue(parts, item)
+	}
+	for _, name := range slices.Sorted(maps.Keys(value.Object)) {
+		parts = appendValue(parts, value.Object[name])
+	}
+	return parts
+}
+
+// sum is kept to 128 bits, since every run stores three.
+func sum(texts ...string) string {
+	hash := sha256.New()
+	for _, text := range texts {
+		fmt.Fprintf(hash, "%d:%s", len(text), text)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}

@@ -1,0 +1,246 @@
+package writeback
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/internal/ticket/tracker"
+	"agentfleet/protocol"
+)
+
+const (
+	// inspectTimeout, with the sends that follow, keeps one call within a client's patience.
+	inspectTimeout = 40 * time.Second
+	intentPoll     = 50 * time.Millisecond
+)
+
+// application is one call of Apply. Each of its passes starts from a fresh reading of the store and the ticket.
+type application struct {
+	*Desk
+	*write
+	*store.Posting
+	reply protocol.Applied
+	// unanswered is a request of this call whose outcome is in doubt. The call does not send it again.
+	unanswered *tracker.Error
+	// sent says what the comment's request of this call was for.
+	sent string
+}
+
+// Apply posts a write, or what is left of it. The reply has the outcome, a failed post included; an error
+// is a refusal or the store's.
+func (d *Desk) Apply(ctx context.Context, id string, decision protocol.WriteDecision) (protocol.Applied, error) {
+	a := &application{Desk: d}
+	err := store.Retrying(func() (err error) {
+		if a.write, a.Posting, err = d.decided(ctx, id, decision); err != nil {
+			return err
+		}
+		switch a.reply = (protocol.Applied{Write: a.view}); {
+		case a.view.Status == protocol.WriteRejected:
+			return protocol.Refuse(protocol.Conflict, "the write of %s was rejected", id)
+		case !a.view.Status.Open():
+			return nil
+		case a.view.Problem != "":
+			return protocol.Refuse(protocol.Conflict, "%s", a.view.Problem)
+		}
+		return a.pass(ctx)
+	})
+	return a.reply, err
+}
+
+// pass returns store.ErrConflict to ask for another.
+func (a *application) pass(ctx context.Context) error {
+	inspecting, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	rest, err := a.post.Inspect(inspecting)
+	if err != nil {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		return a.unchecked(ctx, tracker.Classify(err))
+	}
+	if a.Record.Comment != "" {
+		// Someone may have deleted it since, and meant to.
+		rest.Comment = tracker.Present
+	}
+	intent := a.Thread.Intent
+	mine := intent.Run == a.run.ID && intent.Content == a.Record.Content
+	landed := mine && (intent.IsComment && rest.Comment == tracker.Present || !intent.IsComment && len(rest.Labels) == 0)
+	// Absence counts only if the ticket was read after the request's time was up.
+	if !landed && intent.Until.After(a.ReadAt) {
+		return a.awaitIntent(ctx)
+	}
+	a.Thread.Intent = store.Intent{}
+	switch {
+	case rest.Comment == tracker.Superseded || rest.NeedsComment() && a.Thread.Newest.After(a.run.CreatedAt):
+		return a.end(ctx, protocol.WriteSuperseded, "a later scan has commented on the ticket")
+	case a.unanswered != nil && mine && !landed:
+		return a.end(ctx, protocol.WriteFailed, a.unanswered.Error()+"; the write is not on the ticket")
+	case rest.Comment == tracker.Present && landed:
+		a.settleComment(cmp.Or(a.sent, "found the comment of an earlier attempt"))
+	case rest.Comment == tracker.Present:
+		a.settleComment("the ticket has this comment already")
+	}
+	return a.sendAll(ctx, rest)
+}
+
+func (a *application) settleComment(outcome string) {
+	if a.post.Comment == nil {
+		return
+	}
+	a.Record.Comment = cmp.Or(a.Record.Comment, outcome)
+	if a.run.CreatedAt.After(a.Thread.Newest) {
+		a.Thread.Newest = a.run.CreatedAt
+	}
+}
+
+// unchecked records that the ticket could not be read, or is not the run's. It leaves any intent standing.
+func (a *application) unchecked(ctx context.Context, failure *tracker.Error) error {
+	a.reply.Halt = failure.Fault == tracker.Blocked
+	switch {
+	case failure.Fault == tracker.Limited:
+		return a.postpone(failure.Wait, "the tracker's rate limit")
+	case a.Record.Status == protocol.WritePosting:
+		// Its sender may be alive, and is then the one to say.
+		a.reply.Status, a.reply.Detail = protocol.WriteUnknown, "it is being posted, and cannot be checked: "+failure.Error()
+		return nil
+	case a.Record.Status == protocol.WriteUnknown:
+		return a.end(ctx, protocol.WriteUnknown, "it was sent once, and cannot be checked: "+failure.Error())
+	}
+	return a.end(ctx, protocol.WriteFailed, failure.Error())
+}
+
+func (a *application) postpone(wait time.Duration, cause string) error {
+	a.reply.WaitMS, a.reply.Waiting = wait.Milliseconds()+1, cause
+	return nil
+}
+
+// awaitIntent waits for an earlier request's outcome or end, whichever is first.
+func (a *application) awaitIntent(ctx context.Context) error {
+	for patience := a.Now().Add(a.timing.Settle + time.Second); a.Now().Before(a.Thread.Intent.Until); {
+		if a.Now().After(patience) {
+			return a.postpone(a.Thread.Intent.Until.Sub(a.Now()), "an earlier request to the tracker to arrive or lapse")
+		}
+		if err := pause(ctx, intentPoll); err != nil {
+			return err
+		}
+		if changed, err := a.Changed(ctx); changed || err != nil {
+			return cmp.Or(err, store.ErrConflict)
+		}
+	}
+	return store.ErrConflict
+}
+
+func pause(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(wait):
+		return nil
+	}
+}
+
+func (a *application) sendAll(ctx context.Context, rest *tracker.Remainder) error {
+	for pace, waited := a.post.Pace, time.Duration(0); !rest.Done(); {
+		wait, err := a.store.TakeWriteTurn(ctx, pace.Tracker, pace.Gap, pace.PerHour)
+		switch waited += wait; {
+		case err != nil:
+		case wait > 0 && waited > readPatience:
+			return a.postpone(wait, "the tracker's rate limit")
+		case wait > 0:
+			err = pause(ctx, wait)
+		default:
+			// From here on, a caller that leaves must not cut off a request or the record of it.
+			var goOn bool
+			if goOn, err = a.send(context.WithoutCancel(ctx), rest); !goOn {
+				return err
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return a.end(ctx, protocol.WritePosted, a.summary())
+}
+
+func (a *application) summary() string {
+	parts := []string{a.Record.Comment}
+	if len(a.post.Labels) > 0 {
+		parts = append(parts, "labelled "+strings.Join(a.post.Labels, ", "))
+	}
+	return strings.TrimPrefix(strings.Join(parts, "; "), "; ")
+}
+
+// send makes one request under an intent, and records its outcome.
+func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn bool, _ error) {
+	// The deadline starts before the intent is committed, so a process that stalls in between sends nothing late.
+	sending, cancel := context.WithTimeout(ctx, a.timing.Send)
+	defer cancel()
+	start, isComment := a.Now(), rest.NeedsComment()
+	a.Thread.Intent = store.Intent{Run: a.run.ID, Content: a.Record.Content, IsComment: isComment, Until: start.Add(a.timing.Send + a.timing.Settle)}
+	a.Record.Status, a.Record.Detail, a.Record.Until = protocol.WritePosting, "", a.Thread.Intent.Until
+	if err := a.Decide(ctx, rest.Labels...); err != nil {
+		return false, err
+	}
+	if isComment {
+		a.sent = map[tracker.Standing]string{tracker.Absent: "commented", tracker.Outdated: "updated the earlier comment"}[rest.Comment]
+	}
+	err := rest.SendNext(sending)
+	failure, hold := (*tracker.Error)(nil), a.post.Pace.Gap
+	if err != nil {
+		failure = tracker.Classify(err)
+		hold = max(hold, failure.Wait)
+	}
+	// Pacing must not stand in the way of recording the outcome, which reports a store that is away.
+	_ = a.store.HoldWrites(ctx, a.post.Pace.Tracker, a.Now().Add(hold))
+	if failure != nil {
+		return false, a.notSent(ctx, failure, a.Now().Sub(start))
+	}
+	if a.Thread.Intent = (store.Intent{}); isComment {
+		a.settleComment(a.sent)
+	}
+	if rest.Done() {
+		return false, a.end(ctx, protocol.WritePosted, a.summary())
+	}
+	err = a.save(ctx, protocol.WriteStaged, a.Record.Comment+"; the labels are still to be added")
+	return err == nil, err
+}
+
+func (a *application) notSent(ctx context.Context, failure *tracker.Error, took time.Duration) error {
+	switch failure.Fault {
+	case tracker.Broke, tracker.Lost:
+		a.unanswered, a.Thread.Intent.Until = failure, a.Now()
+		if failure.Fault == tracker.Lost {
+			// A tracker that was slow before the reply was lost may be as slow after.
+			a.Thread.Intent.Until = a.Now().Add(max(a.timing.Settle, 2*took))
+		}
+		return cmp.Or(a.save(ctx, protocol.WriteUnknown, failure.Error()), store.ErrConflict)
+	case tracker.Limited:
+		a.Thread.Intent = store.Intent{}
+		return errors.Join(a.end(ctx, protocol.WriteFailed, failure.Error()), a.postpone(failure.Wait, "the tracker's rate limit"))
+	default:
+		a.Thread.Intent, a.reply.Halt = store.Intent{}, failure.Fault == tracker.Blocked
+		return a.end(ctx, protocol.WriteFailed, failure.Error())
+	}
+}
+
+func (a *application) save(ctx context.Context, status protocol.WriteStatus, detail string) error {
+	a.Record.Status, a.Record.Detail, a.Record.Until = status, detail, time.Time{}
+	err := a.Observe(ctx)
+	a.reply.WriteState = a.Record.WriteState
+	return err
+}
+
+func (a *application) end(ctx context.Context, status protocol.WriteStatus, detail string) error {
+	if status == protocol.WriteFailed && a.Record.Comment != "" {
+		detail = fmt.Sprintf("%s, but the labels were not added: %s", a.Record.Comment, detail)
+	}
+	if err := a.save(ctx, status, detail); err != nil || status.Open() {
+		return err
+	}
+	return a.store.Unstage(ctx, a.run)
+}

@@ -1,0 +1,175 @@
+package writeback
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/tracker"
+	"agentfleet/internal/ticket/tracker/comment"
+	"agentfleet/protocol"
+)
+
+// Timing bounds how long a request can take effect after it was last heard of.
+type Timing struct {
+	// Send is how long a request may take.
+	Send time.Duration
+	// Settle is the least time that a tracker is given to finish a request whose reply was lost.
+	Settle time.Duration
+}
+
+// DefaultTiming suits hosted trackers: GitHub ends a request after 10 seconds.
+var DefaultTiming = Timing{Send: 30 * time.Second, Settle: 10 * time.Second}
+
+const (
+	// readPatience is the longest rate limit that one call waits out. Callers are told to wait for longer ones.
+	readPatience = 3 * time.Second
+	maxNameBytes = 256
+	runsPerRead  = 100
+)
+
+// Desk shows, posts and rejects writes. It is safe for concurrent use, by any number of processes.
+type Desk struct {
+	store    *store.Store
+	trackers *tracker.Trackers
+	timing   Timing
+}
+
+// New returns a desk that posts to the trackers of an environment.
+func New(records *store.Store, getenv func(string) string, timing Timing) *Desk {
+	return &Desk{store: records, trackers: tracker.New(getenv, tracker.Options{Patience: readPatience}), timing: timing}
+}
+
+// write is a draft in the form that its tracker takes.
+type write struct {
+	*draft
+	post *tracker.Post
+	view protocol.Write
+}
+
+// writeOf is nil for a run with nothing to write.
+func (d *Desk) writeOf(ctx context.Context, run *store.Run) (*write, error) {
+	snapshot, err := d.store.Snapshot(ctx, run.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	w := &write{draft: draftOf(run, snapshot.Plan.For(run.Attached))}
+	if w.draft == nil {
+		return nil, nil
+	}
+	w.post, err = d.trackers.Prepare(*run.Ticket, w.text, w.labels, comment.Scan{Pipeline: run.Pipeline, Run: run.ID, At: run.CreatedAt})
+	w.view = protocol.Write{
+		Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: run.Ticket.Title,
+		WriteState: w.record().WriteState, Target: w.post.Target, Labels: w.post.Labels,
+	}
+	if err != nil {
+		w.view.Problem = err.Error()
+	} else if err := w.post.Elsewhere(); err != nil && w.view.Status == protocol.WriteStaged {
+		w.view.Detail = err.Error() + "; it will be refused unless these are one site"
+	} else if w.view.Status == protocol.WriteStaged && w.post.Comment != nil && ticket.RestrictedComments(*run.Ticket) > 0 {
+		w.view.Detail = "it was written with restricted comments in view, and all who can see the ticket will read it"
+	}
+	if w.post.Comment != nil {
+		w.view.Comment = w.post.Comment.Text
+	}
+	w.view.Digest = digest(append([]string{run.ID, w.view.Target, w.view.Comment}, w.view.Labels...)...)
+	return w, nil
+}
+
+// Writes gives the writes of those runs that have one.
+func (d *Desk) Writes(ctx context.Context, runs ...*store.Run) (views []protocol.Write, _ error) {
+	for _, run := range runs {
+		w, err := d.writeOf(ctx, run)
+		if err != nil {
+			return nil, err
+		}
+		if w != nil {
+			views = append(views, w.view)
+		}
+	}
+	return views, nil
+}
+
+// Open gives a page of the fleet's writes that are neither posted nor turned down, oldest first.
+func (d *Desk) Open(ctx context.Context, page protocol.Page) (views []protocol.Write, _ error) {
+	for offset := page.Offset; len(views) < page.Limit; {
+		runs, listed, err := d.store.StagedRuns(ctx, protocol.Page{Offset: offset, Limit: min(page.Limit-len(views), runsPerRead)})
+		if err != nil || listed == 0 {
+			return views, err
+		}
+		offset += listed
+		for _, run := range runs {
+			w, err := d.writeOf(ctx, run)
+			if err == nil && w != nil && w.view.Status.Open() {
+				views = append(views, w.view)
+			} else if err == nil {
+				// Such as a run that is being retried, or was and gave the same draft.
+				offset, err = offset-1, d.store.Unstage(ctx, run)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return views, nil
+}
+
+// decided reads the write that a decision is about, and refuses the decision if that is not what was seen.
+func (d *Desk) decided(ctx context.Context, id string, decision protocol.WriteDecision) (*write, *store.Posting, error) {
+	if decision.Digest == "" || len(decision.By) > maxNameBytes {
+		return nil, nil, protocol.Refuse(protocol.Invalid, "give the digest of the write as it was shown, and a by of at most %d bytes", maxNameBytes)
+	}
+	run, err := d.store.Run(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if run.Version > protocol.Version {
+		return nil, nil, store.ErrTooNew
+	}
+	w, err := d.writeOf(ctx, run)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case w == nil:
+		return nil, nil, protocol.Refuse(protocol.Conflict, "run %s has nothing staged now", id)
+	case w.view.Digest != decision.Digest:
+		return nil, nil, protocol.Refuse(protocol.Conflict, "the write of %s has changed since it was shown; look at it again", id)
+	}
+	posting, err := d.store.Posting(ctx, run, digest(strings.ToLower(w.view.Target), run.Pipeline))
+	if err != nil {
+		return nil, nil, err
+	}
+	posting.Record = w.record()
+	posting.Record.By = decision.By
+	return w, posting, nil
+}
+
+// Reject turns a write down for good. Only a retry that changes the draft stages it again.
+func (d *Desk) Reject(ctx context.Context, id string, decision protocol.WriteDecision) (view protocol.Write, err error) {
+	err = store.Retrying(func() error {
+		w, posting, err := d.decided(ctx, id, decision)
+		if err != nil {
+			return err
+		}
+		record := &posting.Record
+		switch view = w.view; {
+		case record.Status == protocol.WriteRejected:
+			return nil
+		case record.Status == protocol.WritePosting || !record.Status.Open():
+			return protocol.Refuse(protocol.Conflict, "the write of %s is %s, so it is too late to reject it", id, record.Status)
+		case record.Status == protocol.WriteUnknown || record.Comment != "":
+			record.Detail = "an earlier attempt may have put some of it on the ticket"
+		default:
+			record.Detail = ""
+		}
+		record.Status = protocol.WriteRejected
+		if err := posting.Decide(ctx); err != nil {
+			return err
+		}
+		view.WriteState = record.WriteState
+		return d.store.Unstage(ctx, w.run)
+	})
+	return view, err
+}

@@ -1,0 +1,106 @@
+// Package writeback turns what a run has for its ticket into a write, and posts it once a person has seen it.
+//
+// Trackers have no idempotency keys, so every request follows the same steps: read the store, read the
+// ticket, commit an intent that is guarded on that first reading, and only then send. An intent with no
+// outcome bars other requests until it is seen on the ticket, or can no longer take effect.
+package writeback
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/output/report"
+	"agentfleet/internal/store"
+	"agentfleet/internal/ticket/tracker/comment"
+	"agentfleet/protocol"
+)
+
+// draft is all that a run has for its ticket. It is worked out from the run, so it is never out of step with it.
+type draft struct {
+	run    *store.Run
+	text   comment.Document
+	labels []string
+}
+
+// draftOf is nil for a run with nothing to write.
+func draftOf(run *store.Run, plan protocol.Plan) *draft {
+	if run.DryRun || run.Ticket == nil || !run.State.Status.Answered() {
+		return nil
+	}
+	d := &draft{run: run}
+	var said []string
+	for step := range protocol.Walk(plan.Steps) {
+		next := run.Draft(step.Name)
+		if d.labels = append(d.labels, next.Labels...); next.Comment != "" && !slices.Contains(said, next.Comment) {
+			said = append(said, next.Comment)
+		}
+	}
+	if run.Comment {
+		state := flow.State{Run: run.State, Steps: run.Steps}
+		vars, _ := state.Vars(plan)
+		outline := report.OutlineOf(protocol.TicketView{Output: state.RunOutput(plan), Vars: vars})
+		if slices.Contains(said, outline.Prose) {
+			outline.Prose = ""
+		}
+		d.addOutline(outline)
+		said = append(said, state.Digest(plan))
+	}
+	for _, prose := range said {
+		d.text.AddProse(prose)
+	}
+	if len(d.text) == 0 && len(d.labels) == 0 {
+		return nil
+	}
+	if len(d.text) > 0 && run.State.Status == protocol.Partial {
+		d.text.Add(comment.Paragraph, "The run stopped at one of its limits, so this may be incomplete.")
+	}
+	return d
+}
+
+func (d *draft) addOutline(outline report.Outline) {
+	d.text.Add(comment.Heading, outline.Verdict)
+	for _, section := range outline.Sections {
+		switch first := section.Items[0]; {
+		case section.IsList:
+			d.text.Add(comment.Heading, section.Label)
+			for _, item := range section.Items {
+				d.text.Add(comment.Item, item)
+			}
+		case section.Label == "" || strings.Contains(first, "\n"):
+			d.text.Add(comment.Heading, section.Label)
+			d.text.AddProse(first)
+		default:
+			d.text.Add(comment.Paragraph, section.Label+": "+first)
+		}
+	}
+	d.text.AddProse(outline.Prose)
+}
+
+func digest(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:16])
+}
+
+// record is the stored one if that is about this draft. A retry that changes the draft stages it anew.
+func (d *draft) record() store.WriteRecord {
+	record, content := d.run.Write(), digest(append([]string{d.text.Text()}, d.labels...)...)
+	switch {
+	case record.Content != content:
+		return store.WriteRecord{WriteState: protocol.WriteState{Status: protocol.WriteStaged}, Content: content}
+	case record.Status == protocol.WritePosting && d.run.Work.Now.After(record.Until):
+		record.Status, record.Detail = protocol.WriteUnknown, "posting was cut off; applying again looks for it first"
+	}
+	return record
+}
+
+// StateOf gives the status of a run's write, or nil if it has none.
+func StateOf(run *store.Run, plan protocol.Plan) *protocol.WriteState {
+	if d := draftOf(run, plan); d != nil {
+		return new(d.record().WriteState)
+	}
+	return nil
+}
