@@ -24,7 +24,7 @@ import (
 	"agentfleet/server/web"
 	"agentfleet/worker"
 	"agentfleet/worker/model/provider"
-	"agentfleet/worker/tool/host"
+	"agentfleet/worker/tool/finder"
 	"agentfleet/worker/traced"
 )
 
@@ -220,7 +220,7 @@ func (f *fleet) startTriggers(ctx context.Context) error {
 }
 
 func (f *fleet) startWorker(ctx context.Context) error {
-	tools := host.New(host.Config{Getenv: os.Getenv, Log: f.Log})
+	tools := finder.New(finder.Config{Getenv: os.Getenv, Log: f.Log})
 	f.onClose(tools.Close)
 	f.worker = worker.New(worker.Config{
 		Store: f.store, Queue: f.queue, Models: traced.Models{Caller: provider.New(os.Getenv)}, Tools: traced.Tools{Finder: tools},

@@ -13,8 +13,8 @@ import (
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
+	"agentfleet/internal/tool"
 	"agentfleet/worker/model"
-	"agentfleet/worker/tool"
 )
 
 // Config is what a worker needs. Every field but Tracer is required.

@@ -6,16 +6,16 @@ import (
 	"testing"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker/agent"
-	"agentfleet/worker/tool"
-	"agentfleet/worker/tool/host"
+	"agentfleet/worker/tool/finder"
 	"agentfleet/worker/traced"
 )
 
 // BenchmarkToolStep is a worker's own part of the lightest step. It reads and writes no store.
 func BenchmarkToolStep(b *testing.B) {
-	tools := host.New(host.Config{})
+	tools := finder.New(finder.Config{})
 	defer tools.Close()
 	params := `{"text":"` + strings.Repeat("x", 1000) + `"}`
 	attempt := agent.Attempt{

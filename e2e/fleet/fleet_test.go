@@ -19,13 +19,13 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/engine/redis"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker"
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
-	"agentfleet/worker/tool"
-	"agentfleet/worker/tool/host"
+	"agentfleet/worker/tool/finder"
 )
 
 // fleet is a dispatcher on servers of its own. Each of its agents has its name for a system prompt.
@@ -60,7 +60,7 @@ func start(t *testing.T, opts options) *fleet {
 		redis: rig.StartRedis(t, rig.RedisOptions{Config: []string{"appendfsync everysec"}}),
 		log:   slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
-	f.tools = host.New(host.Config{Getenv: modeltest.Getenv, Log: f.log})
+	f.tools = finder.New(finder.Config{Getenv: modeltest.Getenv, Log: f.log})
 	f.write("models.yaml", f.provider.ModelsYAML())
 	for _, name := range []string{"first", "second", "third", "backup"} {
 		f.write("agents/"+name+".yaml", "system_prompt: "+name)

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"agentfleet/e2e/rig"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
-	"agentfleet/worker/tool"
 )
 
 func TestAnotherWorkerGoesOnInMidConversation(t *testing.T) {

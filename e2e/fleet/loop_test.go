@@ -7,9 +7,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
-	"agentfleet/worker/tool"
 )
 
 func TestTheLoopOnEveryProvider(t *testing.T) {

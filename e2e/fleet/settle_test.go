@@ -7,9 +7,9 @@ import (
 	"sync"
 	"testing"
 
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
-	"agentfleet/worker/tool"
 )
 
 // cutOff has the named uses of tools end with no word of their outcome.

@@ -13,11 +13,11 @@ import (
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
-	"agentfleet/worker/tool"
 )
 
 // The programs are never run: the bench stands in for them.

@@ -19,7 +19,7 @@ import (
 	"agentfleet/protocol"
 	"agentfleet/worker"
 	"agentfleet/worker/model"
-	"agentfleet/worker/tool/host"
+	"agentfleet/worker/tool/finder"
 )
 
 type fleet struct {
@@ -58,7 +58,7 @@ func (f *fleet) run(models model.Caller) (stop func()) {
 	running.Go(func() {
 		_ = worker.New(worker.Config{
 			Store: f.store, Queue: f.queue, Models: models, Slots: 4, Lease: time.Minute, Log: logTo(f.t),
-			Tools: host.New(host.Config{Getenv: func(string) string { return "" }, Log: logTo(f.t)}),
+			Tools: finder.New(finder.Config{Getenv: func(string) string { return "" }, Log: logTo(f.t)}),
 		}).Run(ctx)
 	})
 	f.t.Cleanup(running.Wait)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 // writeRecord sets what the tools did beside what the store was told, for one write.

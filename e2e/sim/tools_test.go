@@ -9,8 +9,8 @@ import (
 
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 	"agentfleet/worker/tool/pipeline"
 )
 

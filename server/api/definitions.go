@@ -6,9 +6,9 @@ import (
 	"net/url"
 
 	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/tool/builtin/folder"
+	"agentfleet/internal/tool/builtin/git"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool/builtin/folder"
-	"agentfleet/worker/tool/builtin/git"
 )
 
 func (h handler) definitions(w http.ResponseWriter, r *http.Request) error {

@@ -12,9 +12,9 @@ import (
 
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
-	"agentfleet/worker/tool"
 )
 
 // Attempt is the work on a leased task. It is run once.

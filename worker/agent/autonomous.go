@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 // journal is what a step's uses of tools so far mean for its next one.

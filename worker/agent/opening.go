@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"agentfleet/internal/policy/library"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
-	"agentfleet/worker/tool"
 )
 
 // opening makes a conversation's first messages. They are saved with the first hold and never made again.

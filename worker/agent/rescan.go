@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 // scannedWrites returns what the step wrote when its ticket was last scanned unchanged. A ticket that is run

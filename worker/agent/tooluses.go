@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 // callFor gives a tool what it needs to know about a use.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 const (

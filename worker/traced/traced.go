@@ -13,8 +13,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
+	"agentfleet/internal/tool"
 	"agentfleet/worker/model"
-	"agentfleet/worker/tool"
 )
 
 // Models traces the calls of a model.Caller.

@@ -12,8 +12,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 	"agentfleet/worker/tool/program"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentfleet/internal/tool/process"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool/process"
 	"agentfleet/worker/tool/program"
 )
 

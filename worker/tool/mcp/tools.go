@@ -12,8 +12,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentfleet/config/suggest"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 // Tools gives the tool that has a name, or those whose names start as a pattern such as read_* does, in the

@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"agentfleet/internal/language/transform"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 // Tool makes a tool of a tool pipeline. It lacks Check.

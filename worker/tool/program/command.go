@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"agentfleet/config"
+	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/process"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
-	"agentfleet/worker/tool/process"
 )
 
 // timeoutCode is what the timeout program exits with in place of its signal's code. Its child had no chance to say how far it got.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"agentfleet/config"
+	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool"
 )
 
 // shortestSecret spares values such as 1 and true, which turn up in any output by chance.

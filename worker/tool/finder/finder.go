@@ -1,0 +1,131 @@
+// Package finder gives a worker the real tools: the built-ins, and the commands, MCP servers and tool
+// pipelines of a run's toolbox.
+package finder
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/internal/language/schema"
+	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/builtin"
+	"agentfleet/worker/tool/mcp"
+	"agentfleet/worker/tool/pipeline"
+	"agentfleet/worker/tool/program"
+)
+
+const defaultIdleTime = 5 * time.Minute
+
+// Config is what a finder takes from its worker.
+type Config struct {
+	// Getenv reads the variables that tools are given; nil means the process's own.
+	Getenv func(string) string
+	// Log may be nil.
+	Log *slog.Logger
+	// IdleTime is how long an unused MCP server is kept; zero means five minutes.
+	IdleTime time.Duration
+}
+
+// Finder implements tool.Finder.
+type Finder struct {
+	getenv  func(string) string
+	servers *mcp.Pool
+}
+
+// New returns a finder. Close it when the worker has stopped.
+func New(c Config) *Finder {
+	if c.Getenv == nil {
+		c.Getenv = os.Getenv
+	}
+	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	return &Finder{getenv: c.Getenv, servers: mcp.NewPool(c.Getenv, log, cmp.Or(c.IdleTime, defaultIdleTime))}
+}
+
+// Close stops what the finder has started.
+func (f *Finder) Close() error {
+	f.servers.Close()
+	return nil
+}
+
+// List implements tool.Finder. In a run on plain input it leaves out the built-ins that need a ticket.
+func (f *Finder) List(ctx context.Context, scope tool.Scope) (tools []tool.Tool, err error) {
+	for _, name := range scope.Grant.Tools {
+		if scope.Ticket == nil && needsTicket(name) {
+			continue
+		}
+		found, err := f.matching(ctx, scope, name)
+		if err != nil {
+			return nil, err
+		}
+		tools = append(tools, found...)
+	}
+	slices.SortFunc(tools, func(a, b tool.Tool) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(tools, func(a, b tool.Tool) bool { return a.Name == b.Name }), nil
+}
+
+func needsTicket(name string) bool {
+	return slices.ContainsFunc(config.BuiltinTools(), func(each config.BuiltinTool) bool { return each.Name == name && each.NeedsTicket })
+}
+
+// Find implements tool.Finder.
+func (f *Finder) Find(ctx context.Context, scope tool.Scope, name string) (tool.Tool, error) {
+	found, err := f.matching(ctx, scope, name)
+	if err != nil {
+		return tool.Tool{}, err
+	}
+	if i := slices.IndexFunc(found, func(each tool.Tool) bool { return each.Name == name }); i >= 0 {
+		return found[i], nil
+	}
+	return tool.Tool{}, fmt.Errorf("there is no tool %q", name)
+}
+
+// matching takes a tool's name, or a pattern over an MCP server's tools.
+func (f *Finder) matching(ctx context.Context, scope tool.Scope, name string) ([]tool.Tool, error) {
+	tools, err := f.unchecked(ctx, scope, name)
+	for i, each := range tools {
+		tools[i].Check = func(arguments json.RawMessage) error { return check(each.Parameters, arguments) }
+	}
+	return tools, err
+}
+
+func check(parameters, arguments json.RawMessage) error {
+	if string(parameters) == tool.AnyObject && bytes.HasPrefix(arguments, []byte("{")) {
+		return nil
+	}
+	// Only an MCP server can have a schema that is not usable here, and it checks its arguments itself.
+	if usable := schema.Usable(parameters) == nil; !usable {
+		return nil
+	}
+	return schema.Check(parameters, arguments)
+}
+
+func (f *Finder) unchecked(ctx context.Context, scope tool.Scope, name string) ([]tool.Tool, error) {
+	if command, ok := scope.Toolbox.Commands[name]; ok {
+		return []tool.Tool{program.Command(name, command, f.getenv)}, nil
+	}
+	if steps, ok := scope.Toolbox.Pipelines[name]; ok {
+		return []tool.Tool{pipeline.Tool(name, steps)}, nil
+	}
+	serverName, wanted, _ := strings.Cut(name, ".")
+	if server, ok := scope.Toolbox.Servers[serverName]; ok {
+		return f.servers.Tools(ctx, serverName, server, wanted)
+	}
+	found, ok, err := builtin.Find(scope, name)
+	if err != nil {
+		return nil, err
+	}
+	if !ok {
+		// The compiler knew the name, so it is newer than this worker.
+		return nil, &tool.MissingError{Message: fmt.Sprintf("this worker has no tool %q; run the same version of agentfleet everywhere", name)}
+	}
+	return []tool.Tool{found}, nil
+}
