@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// ArtifactTool is the built-in that an autonomous agent has without listing it.
+// ArtifactTool is the built-in tool that an autonomous agent gets even if its definition does not list it.
 const ArtifactTool = "artifact.save"
 
 // Mode says how an attached agent relates to a ticket's main execution.
@@ -35,9 +35,9 @@ const (
 	AfterAll   Timing = "after_all"
 )
 
-// Attachment marks a top-level step as an attached agent. It is the zero value on a round.
+// Attachment marks a top-level step as an attached agent. A round (an ordinary top-level step) has the zero value.
 type Attachment struct {
-	// ID numbers a plan's attachments from 1. The steps of a hook that fires at each round share one.
+	// ID numbers a plan's attachments from 1. The steps of a hook that fires at each round share one ID.
 	ID     int    `json:"id"`
 	Mode   Mode   `json:"mode"`
 	Timing Timing `json:"timing,omitempty"`
@@ -50,11 +50,11 @@ type Attachment struct {
 	Tickets   []string `json:"tickets,omitempty"`
 }
 
-// IsMain reports whether a top-level step gives the run its output and vars: it is a round, or takes the ticket.
+// IsMain reports whether a top-level step gives the run its output and vars: the step is a round, or replaces the rounds.
 func (s Step) IsMain() bool { return s.Attached.Mode == "" || s.Attached.Mode.TakesOver() }
 
-// For gives the plan of one run, to which the attachments with these ids apply. A plan lists agents
-// that take the ticket by priority, so the first wins.
+// For returns the plan of one run, keeping only the attachments with the given ids. A plan lists standalone and
+// autonomous agents by priority, so the first of them replaces the rounds.
 func (p Plan) For(attached []int) Plan {
 	if !slices.ContainsFunc(p.Steps, func(step Step) bool { return step.Attached.ID != 0 }) {
 		return p
@@ -69,7 +69,7 @@ func (p Plan) For(attached []int) Plan {
 	return p
 }
 
-// AttachRequest attaches one more agent, which it can only name, to one ticket.
+// AttachRequest attaches one more agent to one ticket. A request can name an agent but cannot define one.
 type AttachRequest struct {
 	Agent string `json:"agent"`
 	// Mode defaults to ModeHook, which needs a Timing.

@@ -1,15 +1,15 @@
 package protocol
 
-// AuditRecord is one use of a tool, as it ended. What the tool answered stays in the transcript.
+// AuditRecord is one use of a tool, with its outcome. The tool's answer is only in the transcript.
 type AuditRecord struct {
 	Step    string `json:"step"`
 	Attempt int    `json:"attempt"`
 	ToolUse
-	// Error says why the use was no success.
+	// Error says why the use did not succeed.
 	Error string `json:"error,omitempty"`
 }
 
-// Audit lists the uses of tools in a run. A write's outcome takes the place of its intent.
+// Audit lists the uses of tools in a run. A write's outcome replaces its intent.
 func Audit(transcripts []Transcript) []AuditRecord {
 	records := []AuditRecord{}
 	for _, transcript := range transcripts {
@@ -27,7 +27,7 @@ func Audit(transcripts []Transcript) []AuditRecord {
 	return records
 }
 
-// Settled returns the entries without those intents to write that have an outcome.
+// Settled returns the entries, leaving out each write's intent if the write has an outcome.
 func (t Transcript) Settled() (entries []Entry) {
 	for _, entry := range t.Entries {
 		// Nothing is saved between an intent and its outcome.
@@ -44,7 +44,7 @@ func (e Entry) settles(intent Entry) bool {
 		e.Attempt == intent.Attempt && e.Tool.Place == intent.Tool.Place
 }
 
-// ToolOutput is what came of the entry's use of a tool, as a model was told it if one asked.
+// ToolOutput is the result of the entry's tool use. If a model called the tool, it is the text that the model got.
 func (e Entry) ToolOutput() string {
 	if e.Message != nil {
 		return e.Message.Text

@@ -2,11 +2,11 @@ package protocol
 
 import "time"
 
-// BudgetSetting is what one dispatcher says of the fleet's daily or monthly budget. The zero value says nothing.
+// BudgetSetting is one dispatcher's setting for the fleet's daily or monthly budget. The zero value is an absent setting.
 type BudgetSetting struct {
 	// Limit is nil unless the setting is an amount.
 	Limit *Money `json:"limit_usd,omitempty"`
-	// Lift is the value none.
+	// Lift is set by the value "none", which removes the budget.
 	Lift bool `json:"lift,omitempty"`
 	// Source names the flag, variable or file that holds the setting.
 	Source string `json:"source,omitempty"`
@@ -30,8 +30,8 @@ type FleetBudgets struct {
 	Monthly *FleetBudget `json:"monthly,omitempty"`
 }
 
-// DueToResume reports whether work that a trigger started may go on at a time, because its budget's
-// day or month is over. A pause that was stored without ResumesAt is due at once, and gets one if it recurs.
+// DueToResume reports whether triggered work may resume at now, because its budget's day or month is over. A pause
+// that was stored without ResumesAt is due at once; if the work pauses again, the new pause has the field.
 func (p Pause) DueToResume(now time.Time) bool {
 	return (p.Cause == PauseDailyBudget || p.Cause == PauseMonthlyBudget) && !now.Before(p.ResumesAt)
 }

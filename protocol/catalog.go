@@ -13,7 +13,7 @@ const (
 
 // Listing is what the lists of pipelines and of agents have in common.
 type Listing struct {
-	// Name is the shortest name that reaches the definition: bare, or else @PLUGIN/NAME.
+	// Name is the shortest name that resolves to the definition: bare, or else @PLUGIN/NAME.
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Source      Layer  `json:"source"`
@@ -26,7 +26,7 @@ type Listing struct {
 // PipelineInfo is a pipeline in a list.
 type PipelineInfo struct {
 	Listing
-	// NeedsTicket is set when it cannot run on plain input.
+	// NeedsTicket is set when the pipeline cannot run on plain input.
 	NeedsTicket bool `json:"needs_ticket"`
 }
 
@@ -55,7 +55,7 @@ type StepDetail struct {
 	Tool    string       `json:"tool,omitempty"`
 	Members []StepDetail `json:"parallel,omitempty"`
 	Input   string       `json:"input,omitempty"`
-	// Tools are the agent's. Approval is set if the step waits for a person; Guarded names the tools that do.
+	// Tools are the agent's tools. Approval is set if the step needs approval; Guarded names the tools that need it.
 	Tools    []string   `json:"tools,omitempty"`
 	Approval bool       `json:"approval,omitempty"`
 	Guarded  []string   `json:"tools_needing_approval,omitempty"`
@@ -66,7 +66,7 @@ type StepDetail struct {
 	Fields  []string    `json:"fields,omitempty"`
 	Retry   RetryDetail `json:"retry,omitzero"`
 	OnError OnError     `json:"on_error"`
-	// Fallback has Agent, Model and Input, under the name of the step it stands in for.
+	// Fallback has only Agent, Model and Input, and the Name of the step that it replaces.
 	Fallback *StepDetail  `json:"fallback,omitempty"`
 	Budget   BudgetDetail `json:"budget,omitzero"`
 }

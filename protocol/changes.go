@@ -9,12 +9,12 @@ type Scan struct {
 	// Content and Definitions are hashes of what reaches the models, from the ticket and from the workspace.
 	Content     string `json:"content"`
 	Definitions string `json:"definitions"`
-	// Cause, Previous and Before are set in a batch with Changed. Before is a copy of what is stable in
-	// the previous result, which retention may delete first.
+	// Cause, Previous and Before are set in a batch with Changed. Before copies the stable parts of the previous result,
+	// because retention may delete that result before this run ends.
 	Cause    RerunCause `json:"cause,omitempty"`
 	Previous ResultRef  `json:"previous,omitzero"`
 	Before   []Mark     `json:"before,omitempty"`
-	// Redefined is set if the previous result came of other definitions, whatever the Cause.
+	// Redefined is set if the previous result was made with other definitions, whatever the Cause.
 	Redefined bool `json:"redefined,omitempty"`
 }
 
@@ -37,9 +37,9 @@ const (
 	RerunFirst       RerunCause = "first_scan"
 	RerunTicket      RerunCause = "ticket_changed"
 	RerunDefinitions RerunCause = "definitions_changed"
-	// RerunOutside is a result whose tools read something that may have changed.
+	// RerunOutside means that the result's tools read something that may have changed.
 	RerunOutside RerunCause = "read_outside"
-	// RerunIncomplete is a result that went on without one of its steps.
+	// RerunIncomplete means that the result's run continued after a failed step.
 	RerunIncomplete RerunCause = "step_failed"
 )
 
@@ -50,24 +50,24 @@ type Mark struct {
 	InList bool   `json:"in_list,omitempty"`
 }
 
-// Finding is a Mark, seen against the previous result.
+// Finding is a Mark, compared with the previous result.
 type Finding struct {
 	Field string `json:"field"`
 	Value string `json:"value"`
-	// Was is the var's previous value, if it had another. With no Value, it is an item that a list no longer has.
+	// Was is the var's previous value, if that differs. If Value is empty, Was is an item that a list no longer has.
 	Was string `json:"was,omitempty"`
 }
 
-// Changes compares a ticket's result with its previous one. The lists are empty unless it completed.
+// Changes compares a ticket's result with its previous one. The lists are empty unless the run completed.
 type Changes struct {
 	// Cause is empty for a result that was reused.
 	Cause    RerunCause `json:"cause,omitempty"`
 	Previous ResultRef  `json:"previous,omitzero"`
-	// Redefined is set if Previous came of other definitions. Nothing is then fixed, and only an edited ticket has new findings.
+	// Redefined is set if Previous was made with other definitions. Fixed is then empty, and so is New unless the ticket was edited.
 	Redefined bool      `json:"redefined,omitempty"`
 	New       []Finding `json:"new"`
 	Fixed     []Finding `json:"fixed"`
 	Open      []Finding `json:"open"`
-	// Other holds the new values that are not known to be good or bad news, and the differences that other definitions may explain.
+	// Other holds the new values that are not known to be good or bad, and the differences that other definitions may explain.
 	Other []Finding `json:"other"`
 }

@@ -8,7 +8,7 @@ import (
 // ChatRequest opens a chat with an agent.
 type ChatRequest struct {
 	Agent string `json:"agent"`
-	// Model overrides the default model, not a binding.
+	// Model overrides the default model, but not a model that is bound to the agent.
 	Model string `json:"model,omitempty"`
 	// MaxCost is the cap over all the turns; nil means DefaultCap.
 	MaxCost *Money `json:"max_cost_usd,omitempty"`
@@ -65,7 +65,7 @@ func (t Turn) Said() string {
 	return strings.TrimSpace("/run " + t.Pipeline + " " + t.Text)
 }
 
-// Messages is how the agent recalls the turn later. One that got no answer is not recalled.
+// Messages returns the turn as later turns' prompts include it. A turn without an answer has no messages.
 func (t Turn) Messages() []Message {
 	if !t.Status.Answered() || strings.TrimSpace(t.Output) == "" {
 		return nil
@@ -80,7 +80,7 @@ func (t Turn) Messages() []Message {
 // ChatMessage is what a person types into a chat: a message, /run NAME [INPUT] or /pipelines.
 type ChatMessage struct {
 	Text string `json:"text"`
-	// IdempotencyKey is as a Submission's.
+	// IdempotencyKey works as in a Submission.
 	IdempotencyKey string `json:"-"`
 }
 
@@ -90,9 +90,9 @@ type ChatReply struct {
 	Pipelines []PipelineInfo `json:"pipelines,omitempty"`
 }
 
-// Recall names the earlier turns that open a turn's conversation, so that they are stored only once.
+// Recall names the earlier turns that begin a turn's conversation, so that each turn is stored only once.
 type Recall struct {
-	// From and To are positions in the chat; To is left out.
+	// From and To are positions in the chat; To is exclusive.
 	From int `json:"from"`
 	To   int `json:"to"`
 	// MessageBytes is the size that a longer message is shortened to.

@@ -1,24 +1,24 @@
 package protocol
 
-// Definitions sums up a workspace without its text, so that a caller can tell whether its own files are the server's.
+// Definitions describes a workspace by digests, so that a caller can tell whether its own files equal the server's.
 type Definitions struct {
 	Digests []DefinitionDigest `json:"digests"`
-	// Needs is what a run of the target that was asked about would look up, whether or not it is defined.
+	// Needs lists the names that a run of the requested target would look up, whether or not they are defined.
 	Needs []DefinitionName `json:"needs"`
 	// Repository is the folder of the default resource.
 	Repository Repository `json:"repository"`
 }
 
-// DefinitionName identifies a definition, whichever file has it. In Needs, an empty Name stands for all of the kind.
+// DefinitionName identifies a definition, whichever file has it. In Needs, an empty Name means every definition of the kind.
 type DefinitionName struct {
 	Kind DefinitionKind `json:"kind"`
 	Name string         `json:"name"`
 }
 
-// DefinitionDigest stands for one definition.
+// DefinitionDigest is the hash of one definition.
 type DefinitionDigest struct {
 	DefinitionName
-	// File is as in Listing. It is empty for what no file gives, such as a default model that follows from a key.
+	// File is as in Listing. It is empty for a definition without a file, such as a default model chosen by which API key is set.
 	File   string `json:"file,omitempty"`
 	Digest string `json:"digest"`
 }
@@ -30,7 +30,7 @@ type DefinitionKind string
 const (
 	DefinesPipeline DefinitionKind = "pipeline"
 	DefinesAgent    DefinitionKind = "agent"
-	// DefinesPrompt and DefinesBinding go by their agent's name. An agent with no binding has the default model as one.
+	// DefinesPrompt and DefinesBinding have their agent's name. An agent without a binding counts as bound to the default model.
 	DefinesPrompt       DefinitionKind = "prompt"
 	DefinesBinding      DefinitionKind = "binding"
 	DefinesDefaultModel DefinitionKind = "default_model"
@@ -49,6 +49,6 @@ type Repository struct {
 	Path string `json:"path"`
 	// Machine is a digest of the host's name, since two machines may have the same path.
 	Machine string `json:"machine"`
-	// Fingerprint is equal for clones that hold the same work. It is given only on request, and only for a git repository.
+	// Fingerprint is equal for git clones with the same commit, branches and uncommitted changes. It is set only on request.
 	Fingerprint string `json:"fingerprint,omitempty"`
 }

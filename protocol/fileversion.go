@@ -6,6 +6,6 @@ type FileVersion string
 // NoFile is the version of a file that does not exist.
 const NoFile FileVersion = "none"
 
-// FileVersions says what was last read or written of some files, by their absolute paths. A write is checked
-// against it, so that it replaces no edit that its author has not seen.
+// FileVersions maps absolute paths to the version that was last read or written. A write is checked against it, so
+// that the write cannot overwrite an edit that its author has not seen.
 type FileVersions map[string]FileVersion

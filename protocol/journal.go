@@ -9,17 +9,17 @@ import (
 
 // Prefix names the first messages of one of a step's conversations.
 type Prefix struct {
-	// Conversation is the number of the attempt that opened it.
+	// Conversation is the number of the attempt that began the conversation.
 	Conversation int `json:"conversation"`
 	Messages     int `json:"messages"`
 }
 
-// Verdict is a person's word on a write whose outcome is unknown.
+// Verdict is a person's statement of whether a write with an unknown outcome happened.
 type Verdict struct {
 	// Write is the ID of the write.
 	Write    string `json:"write"`
 	Happened bool   `json:"happened"`
-	// Output stands in for the tool's answer, if the write happened.
+	// Output replaces the tool's answer, if the write happened.
 	Output string    `json:"output,omitempty"`
 	By     string    `json:"by"`
 	Reason string    `json:"reason,omitempty"`
@@ -35,15 +35,15 @@ type ToolWrite struct {
 	ToolUse
 }
 
-// Settled is a write with the verdict that is on record for it.
+// Settled is a write with its recorded verdict.
 type Settled struct {
 	ToolWrite
-	// Retried is set if the verdict let a failed run go on.
+	// Retried is set if the verdict let a failed run continue.
 	Retried bool `json:"retried"`
 }
 
-// Journal returns the entries with one use of a tool for each write: the outcome if there is one, or else
-// the intent. That use has the write's ID, and a person's verdict in place of an unknown outcome.
+// Journal returns the entries with one tool use for each write: the outcome if there is one, or else the intent. Each
+// such use gets the write's ID, and a person's verdict replaces an unknown outcome.
 func (t Transcript) Journal() []Entry {
 	entries := slices.Clone(t.Entries)
 	// latest has the position of each write's use, and open is the ID of the intent that awaits its outcome.
@@ -74,7 +74,7 @@ func (t Transcript) Journal() []Entry {
 	return entries
 }
 
-// Accept puts a verdict in place of the outcome of a write.
+// Accept replaces the outcome of a write with a verdict.
 func (u *ToolUse) Accept(verdict *Verdict) {
 	u.Verdict, u.Outcome, u.Success = verdict, ToolNotRun, verdict.Happened
 	u.Output, u.Structured = verdict.Output, json.Valid([]byte(verdict.Output))
@@ -83,7 +83,7 @@ func (u *ToolUse) Accept(verdict *Verdict) {
 	}
 }
 
-// Standing is the Journal since the step was last restarted. What came before has no say in its next attempt.
+// Standing is the Journal since the step was last restarted. Earlier entries do not affect the step's next attempt.
 func (t Transcript) Standing() []Entry {
 	entries := t.Journal()
 	for i, entry := range slices.Backward(entries) {
@@ -94,13 +94,13 @@ func (t Transcript) Standing() []Entry {
 	return entries
 }
 
-// Restarted reports whether a person has had the step run from nothing.
+// Restarted reports whether a person has restarted the step from its beginning.
 func (t Transcript) Restarted() bool {
 	return slices.ContainsFunc(t.Entries, func(entry Entry) bool { return entry.Restart })
 }
 
-// Writes lists the standing writes that took effect or may have. An intent with no outcome is listed as
-// unknown, so the step must not be in the middle of a write.
+// Writes lists the writes since the last restart that happened or may have happened. An intent with no outcome is
+// listed as unknown, so do not call Writes while the step is making a write.
 func (t Transcript) Writes() (writes []ToolWrite) {
 	for _, entry := range t.Standing() {
 		if entry.Tool == nil || entry.Tool.Write == "" {
@@ -117,7 +117,7 @@ func (t Transcript) Writes() (writes []ToolWrite) {
 	return writes
 }
 
-// Replays lists the standing uses that were answered with a write of another step or run.
+// Replays lists the tool uses since the last restart that got the recorded result of another step's or run's write.
 func (t Transcript) Replays() (replays []ToolWrite) {
 	seen := map[string]bool{}
 	for _, entry := range t.Standing() {

@@ -14,7 +14,7 @@ func ReadableJSON(raw json.RawMessage) string {
 	if decoder.Decode(&value) != nil {
 		return string(raw)
 	}
-	text, _ := PlainJSON(value) // It came out of a JSON decoder.
+	text, _ := PlainJSON(value) // A decoded value always encodes.
 	return string(text)
 }
 

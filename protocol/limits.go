@@ -2,7 +2,7 @@ package protocol
 
 import "time"
 
-// The stated limits. Each is set above what users bring; input past one is refused by name.
+// The documented limits. Each is above what users normally need. Input past a limit is refused, and the error names the limit.
 const (
 	// MaxTicketBytes bounds one ticket, as JSON.
 	MaxTicketBytes = 1 << 20
@@ -14,11 +14,11 @@ const (
 	MaxOutputBytes = 16 << 20
 	// MaxSteps bounds a pipeline's steps, groups and their members included.
 	MaxSteps = 200
-	// MaxAttachments bounds the agents that a file attaches, and those that a request does.
+	// MaxAttachments bounds the agents that a file attaches, and also those that a request attaches.
 	MaxAttachments = 200
 	// MaxPlanSteps bounds a plan's top-level steps, with a hook counted at each round.
 	MaxPlanSteps = 2000
-	// MaxConcurrency bounds a batch's window.
+	// MaxConcurrency bounds how many tickets of a batch run at once.
 	MaxConcurrency = 10_000
 	// MaxIdempotencyKeyBytes bounds an idempotency key.
 	MaxIdempotencyKeyBytes = 1024
@@ -26,8 +26,8 @@ const (
 	MaxMoney = 1_000_000 * Dollar
 )
 
-// IdempotencyKeyLife is how long a key is remembered. It outlasts the days in which a webhook can be redelivered.
+// IdempotencyKeyLife is how long a key is remembered. It is longer than the period in which a webhook can be redelivered.
 const IdempotencyKeyLife = 7 * 24 * time.Hour
 
-// DefaultCap is the cap of a run or batch that names none.
+// DefaultCap is the cap of a run or batch that does not set one.
 const DefaultCap = 10 * Dollar

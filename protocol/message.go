@@ -16,7 +16,7 @@ const (
 // Signal is a queue message. It only says where in the store to look, so losing, repeating or
 // reordering signals changes no outcome.
 type Signal struct {
-	// Lane is the subject that it travels on.
+	// Lane selects the subject that the signal is published on.
 	Lane    Lane   `json:"-"`
 	Version int    `json:"version"`
 	Run     string `json:"run"`

@@ -39,8 +39,8 @@ func (m Money) Decimal() string {
 	return strings.TrimSuffix(strings.TrimRight(exact, "0"), ".")
 }
 
-// String gives the amount for people: cents from a dollar up, and enough digits below that for a
-// small amount never to read as zero.
+// String formats the amount for people: to the cent from one dollar up, and below that with enough digits that a small
+// amount never shows as zero.
 func (m Money) String() string {
 	places := 2
 	switch {

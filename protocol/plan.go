@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Snapshot is all that a run needs from the workspace, frozen at submission and stored under the
-// hash of its content. It names secrets and never holds them.
+// Snapshot is all that a run needs from the workspace, frozen at submission and stored under the hash of its content.
+// It has the names of secrets, never their values.
 type Snapshot struct {
 	Plan Plan `json:"plan"`
 	// Agents holds every agent the plan uses, by the name that its steps give.
@@ -21,8 +21,8 @@ type Plan struct {
 	Name        string `json:"name"`
 	Description string `json:"description,omitempty"`
 	Budget      Budget `json:"budget,omitzero"`
-	// Steps run in order. Names are unique in the plan, members of groups included, and match
-	// [A-Za-z0-9_-]+. Attached agents are among them; For leaves those of one run.
+	// Steps run in order. Names are unique in the plan, members of groups included, and match [A-Za-z0-9_-]+. Attached
+	// agents are among them; For keeps those that apply to one run.
 	Steps []Step `json:"steps"`
 	// NeedsTicket is set when a placeholder or a tool reads the ticket.
 	NeedsTicket bool `json:"needs_ticket,omitempty"`
@@ -42,14 +42,14 @@ type Step struct {
 	When   *Condition `json:"when,omitempty"`
 	// Schema is the JSON Schema of the output: the step's own, else its agent's or its tool's.
 	Schema json.RawMessage `json:"schema,omitempty"`
-	// Retry is never set on a group; the compiler hands a group's down to its members.
+	// Retry is never set on a group; the compiler copies a group's setting to its members.
 	Retry    Retry     `json:"retry,omitzero"`
 	OnError  OnError   `json:"on_error,omitempty"`
 	Fallback *Fallback `json:"fallback,omitempty"`
 	Budget   Budget    `json:"budget,omitzero"`
-	// Resources are those of a tool step; an agent has its own.
+	// Resources is set only on a tool step. An agent's resources are in its Grant.
 	Resources []string `json:"resources,omitempty"`
-	// Approval makes the step wait for a person. The compiler hands a group's down to its members too.
+	// Approval makes the step wait for a person. The compiler copies a group's setting to its members.
 	Approval bool `json:"approval,omitempty"`
 	// Autonomous keeps an agent going until it calls the finish tool.
 	Autonomous bool       `json:"autonomous,omitempty"`
@@ -85,10 +85,10 @@ const (
 	OnErrorFallback OnError = "fallback"
 )
 
-// Fallback is the agent that answers in a failed step's name, under that step's schema.
+// Fallback is the agent that answers for a failed step. It keeps that step's name and schema.
 type Fallback struct {
 	Agent string `json:"agent"`
-	// Input is always set; the compiler fills in the step's own.
+	// Input is always set; the compiler copies the step's input if the fallback has none.
 	Input Template `json:"input"`
 }
 
@@ -122,8 +122,7 @@ const (
 	Contains  Comparison = "contains"
 )
 
-// Template is an author's text, parsed at load. Filling it never parses again, which is what keeps
-// values from being expanded.
+// Template is an author's text, parsed once at load. Filling it parses nothing, so a placeholder inside a value is never expanded.
 type Template []Part
 
 // Part is literal Text when Source is empty, and otherwise a placeholder.

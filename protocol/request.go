@@ -7,11 +7,11 @@ import (
 
 // Submission is what starting a run and starting a batch have in common.
 type Submission struct {
-	// Exactly one of Name, Pipeline and Agent is set. Name takes a pipeline, else an agent.
+	// Exactly one of Name, Pipeline and Agent is set. Name is looked up as a pipeline, then as an agent.
 	Name     string `json:"name,omitempty"`
 	Pipeline string `json:"pipeline,omitempty"`
 	Agent    string `json:"agent,omitempty"`
-	// Model overrides the default model, not a binding.
+	// Model overrides the default model, but not a model that is bound to an agent.
 	Model string `json:"model,omitempty"`
 	// MaxCost is the cap; nil means DefaultCap.
 	MaxCost *Money `json:"max_cost_usd,omitempty"`
@@ -20,15 +20,15 @@ type Submission struct {
 	Comment bool `json:"comment,omitempty"`
 	// IncludeRestricted lets restricted tickets run, and keeps restricted comments in all tickets.
 	IncludeRestricted bool `json:"include_restricted,omitempty"`
-	// NeedsVars names the vars that the caller's condition will read. One that the schemas rule out is refused.
+	// NeedsVars names the vars that the caller's condition will read. A var that no schema allows is refused.
 	NeedsVars []string `json:"needs_vars,omitempty"`
 	// Trigger defaults to TriggerAPI.
 	Trigger     Trigger `json:"trigger,omitempty"`
 	TriggeredBy string  `json:"triggered_by,omitempty"`
-	// Fired takes the place of Trigger when a trigger submits.
+	// Fired replaces Trigger when a trigger submits.
 	Fired Fired `json:"-"`
-	// IdempotencyKey makes repeats of the request, on any dispatcher, answer with the work that the first
-	// started. With another request it is a Conflict. Over HTTP it is the Idempotency-Key header.
+	// IdempotencyKey makes a repeat of the request, on any dispatcher, return the work that the first request started. The
+	// same key with a different request is a Conflict. Over HTTP it is the Idempotency-Key header.
 	IdempotencyKey string `json:"-"`
 }
 
@@ -46,11 +46,11 @@ type BatchRequest struct {
 	Submission
 	// Concurrency is how many tickets run at once; zero means the batch.concurrency setting.
 	Concurrency int `json:"concurrency,omitempty"`
-	// Changed reuses each ticket's last result where nothing behind it has changed, and compares the rest with theirs.
+	// Changed reuses a ticket's last result if its inputs are unchanged, and otherwise compares the new result with the last.
 	Changed bool `json:"changed,omitempty"`
 	// Selection describes the source and filters, for reports.
 	Selection string `json:"selection,omitempty"`
-	// Attach adds agents to single tickets, by key. A ticket itself has no say in what runs on it.
+	// Attach adds agents to single tickets, by key. A ticket's content never decides what runs on it.
 	Attach map[string][]AttachRequest `json:"attach,omitempty"`
 }
 
@@ -60,9 +60,9 @@ type BatchTicket struct {
 	Skip bool `json:"skip,omitempty"`
 }
 
-// ResumeRequest lifts a pause.
+// ResumeRequest resumes paused work.
 type ResumeRequest struct {
-	// MaxCost is the new total; nil keeps the cap.
+	// MaxCost is the new cap, which includes what is already spent; nil keeps the cap.
 	MaxCost *Money `json:"max_cost_usd,omitempty"`
 }
 
@@ -82,7 +82,7 @@ type Page struct {
 	Limit  int
 }
 
-// RefusalKind says whose move it is after a refusal.
+// RefusalKind is the class of a refusal. It tells the caller what to do next.
 type RefusalKind string
 
 // The kinds of refusal.
@@ -90,10 +90,10 @@ const (
 	// Invalid is bad usage, definitions or input.
 	Invalid  RefusalKind = "invalid"
 	NotFound RefusalKind = "not_found"
-	// Conflict is a request that the work's present status rules out.
+	// Conflict is a request that is not allowed in the work's current status.
 	Conflict RefusalKind = "conflict"
 	TooLarge RefusalKind = "too_large"
-	// Unavailable is a store that is out of reach or full.
+	// Unavailable is a store that is unreachable or full.
 	Unavailable RefusalKind = "unavailable"
 	// Internal is any other failure.
 	Internal RefusalKind = "internal"
@@ -103,7 +103,7 @@ const (
 type Refusal struct { //nolint:errname // It is also the body of an API reply.
 	Kind    RefusalKind `json:"kind"`
 	Message string      `json:"error"`
-	// WriteCount is set on a retry that would go back past writes, and Writes has the first of them.
+	// WriteCount is set on a retry that would go back past writes, and Writes has the first few.
 	WriteCount int         `json:"write_count,omitempty"`
 	Writes     []ToolWrite `json:"writes,omitempty"`
 }

@@ -28,7 +28,7 @@ func (s Status) Ended() bool {
 // Answered reports whether there is an output for later steps to read.
 func (s Status) Answered() bool { return s == Completed || s == Partial }
 
-// Trigger is the way in by which work was started.
+// Trigger says how work was started.
 type Trigger string
 
 // The triggers.
@@ -38,7 +38,7 @@ const (
 	TriggerUI  Trigger = "ui"
 )
 
-// Origin is what a submission fixes for good, for a batch or a run.
+// Origin holds what is fixed when a batch or a run is submitted.
 type Origin struct {
 	// Version is the format that a worker must understand to take the work.
 	Version  int    `json:"version"`
@@ -49,9 +49,9 @@ type Origin struct {
 	Trigger     Trigger   `json:"trigger"`
 	TriggeredBy string    `json:"triggered_by,omitempty"`
 	CreatedAt   time.Time `json:"created_at"`
-	// Comment is the submission's.
+	// Comment is copied from the submission.
 	Comment bool `json:"comment,omitempty"`
-	// Chain is that of the submission's Fired.
+	// Chain is copied from the submission's Fired.
 	Chain []string `json:"chain,omitempty"`
 }
 
@@ -68,7 +68,7 @@ type Run struct {
 	Recall *Recall `json:"recall,omitempty"`
 	// Scan is set on the tickets of a batch that are not skipped.
 	Scan *Scan `json:"scan,omitempty"`
-	// Attached holds the ids of the plan's attachments that apply to it.
+	// Attached holds the ids of the plan's attachments that apply to this run.
 	Attached []int `json:"attached,omitempty"`
 	// Estimate, Redacted and Notices are set on single runs; a batch keeps its own.
 	Estimate *Estimate `json:"estimate,omitempty"`
@@ -92,15 +92,15 @@ type Batch struct {
 type RunState struct {
 	Status Status `json:"status"`
 	Error  string `json:"error,omitempty"`
-	// Verdict is how the main execution ended, if the run then had to wait for parallel agents.
+	// Verdict is the status in which the main steps ended, if the run then had to wait for parallel agents.
 	Verdict Status `json:"verdict,omitempty"`
-	// Retries counts the times a person retried the run. Each starts with fresh budgets.
+	// Retries counts the times a person retried the run. Each retry starts with fresh budgets.
 	Retries int `json:"retries,omitempty"`
-	// WorkedBeforeRetry is the time of the steps that the last retry kept, which its budget leaves out.
+	// WorkedBeforeRetry is the working time of the steps that the last retry kept. The retry's budget does not count it.
 	WorkedBeforeRetry time.Duration `json:"worked_before_retry_ns,omitempty"`
 	StartedAt         time.Time     `json:"started_at,omitzero"`
 	EndedAt           time.Time     `json:"ended_at,omitzero"`
-	// ReusedFrom is the run that worked out the result, if that is another. A retry clears it.
+	// ReusedFrom is the earlier run whose result this run reused. A retry clears it.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`
 }
 
@@ -109,24 +109,24 @@ type StepState struct {
 	Status Status `json:"status,omitempty"`
 	// Attempts counts every attempt ever started, the fallback's included, and so numbers them.
 	Attempts int `json:"attempts,omitempty"`
-	// Failures counts the failed attempts that retry.max is held against.
+	// Failures counts the failed attempts that count towards retry.max.
 	Failures   int  `json:"failures,omitempty"`
 	InFallback bool `json:"in_fallback,omitempty"`
-	// Interrupted marks an attempt that was stopped from outside. A retry takes it up again instead
-	// of starting another, so that its saved turns are not bought twice.
+	// Interrupted marks an attempt that was stopped from outside. A retry continues that attempt instead of starting
+	// another, so that its saved turns are not paid for twice.
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Output is JSON when Structured is set.
 	Output     string `json:"output,omitempty"`
 	Structured bool   `json:"structured,omitempty"`
 	Error      string `json:"error,omitempty"`
-	// Outside is set when its tools reached beyond the run, so the same input may not give the same output.
+	// Outside is set when the step's tools used something outside the run, so the same input may not give the same output.
 	Outside bool `json:"outside,omitempty"`
-	// Saw and ToolFailures are those of the attempt that answered. Saw is a pointer so that states stay comparable.
+	// Saw and ToolFailures come from the attempt that answered. Saw is a pointer so that states stay comparable.
 	Saw          *FileVersions `json:"saw,omitempty"`
 	ToolFailures ToolFailures  `json:"tool_failures,omitzero"`
-	// Wrote is set when its latest attempt stands on a write that happened or may have.
+	// Wrote is set when the step has a write, since its last restart, that happened or may have happened.
 	Wrote bool `json:"wrote,omitempty"`
-	// Worked is the time that workers spent on it; WorkedBeforeFallback is the first agent's share.
+	// Worked is the time that workers spent on the step; WorkedBeforeFallback is the first agent's share.
 	Worked               time.Duration `json:"worked_ns,omitempty"`
 	WorkedBeforeFallback time.Duration `json:"worked_before_fallback_ns,omitempty"`
 }
@@ -135,7 +135,7 @@ type StepState struct {
 type Task struct {
 	Step    string `json:"step"`
 	Attempt int    `json:"attempt"`
-	// Retries is the run's count. Approvals hold for one count.
+	// Retries is copied from RunState. An approval is valid only until the run is retried again.
 	Retries int `json:"retries,omitempty"`
 	// Agent is a key of the snapshot's agents. Exactly one of Agent and Tool is set.
 	Agent  string          `json:"agent,omitempty"`
@@ -143,15 +143,15 @@ type Task struct {
 	Tool   string          `json:"tool,omitempty"`
 	Params json.RawMessage `json:"params,omitempty"`
 	Schema json.RawMessage `json:"schema,omitempty"`
-	// Resources, Approval and Autonomous are the step's.
+	// Resources, Approval and Autonomous are copied from the step.
 	Resources  []string `json:"resources,omitempty"`
 	Approval   bool     `json:"approval,omitempty"`
 	Autonomous bool     `json:"autonomous,omitempty"`
-	// Seen is what earlier steps saw of files. Only a tool step has it; an agent must read for itself.
+	// Seen holds the file versions that earlier steps saw. Only a tool step gets it; an agent must read a file itself.
 	Seen FileVersions `json:"seen,omitempty"`
-	// Recoverable is set when the run has a way on if the step fails: a fallback, or going on without it.
+	// Recoverable is set when the run can continue if the step fails, with a fallback or without the step.
 	Recoverable bool `json:"recoverable,omitempty"`
-	// SharesWrites names the steps whose writes count as this one's: a group's fallback stands in for its members.
+	// SharesWrites names the steps whose writes count as this step's writes. A group's fallback shares those of its members.
 	SharesWrites []string `json:"shares_writes,omitempty"`
 	// Budgets are those that the step counts against, outermost first.
 	Budgets []ScopedBudget `json:"budgets,omitempty"`
@@ -163,18 +163,18 @@ type Dispatch struct {
 	Delay time.Duration
 }
 
-// ScopedBudget is a budget and whose it is.
+// ScopedBudget is a budget together with the step, group or pipeline that it limits.
 type ScopedBudget struct {
 	Budget
 	// Scope is the name of a step or group, or PipelineScope.
 	Scope string `json:"scope"`
-	// Retries is the run's count when the task was made; each count has its own counters.
+	// Retries is copied from RunState when the task is made. Each retry of the run has its own spend counters.
 	Retries int `json:"retries,omitempty"`
-	// TimeUsed is the part of MaxTime that was gone before this task.
+	// TimeUsed is the part of MaxTime that was used before this task.
 	TimeUsed time.Duration `json:"time_used_ns,omitempty"`
 }
 
-// Owner names the budget's owner in a sentence.
+// Owner names what the budget limits, for use in a message.
 func (b ScopedBudget) Owner() string {
 	if b.Scope == PipelineScope {
 		return "the pipeline"
@@ -194,10 +194,10 @@ type Result struct {
 	Outside    bool   `json:"outside,omitempty"`
 	Wrote      bool   `json:"wrote,omitempty"`
 	Draft      Draft  `json:"draft,omitzero"`
-	// Saw holds the last version of each file that its tools read or wrote.
+	// Saw holds the last version of each file that the task's tools read or wrote.
 	Saw          FileVersions `json:"saw,omitempty"`
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
-	// Skills names those that were in the prompt.
+	// Skills names the skills that were in the prompt.
 	Skills []string `json:"skills,omitempty"`
 	// Final marks a failure that another attempt would only repeat.
 	Final bool `json:"final,omitempty"`
@@ -206,8 +206,8 @@ type Result struct {
 	Worked     time.Duration `json:"worked_ns,omitempty"`
 }
 
-// Entry is one line of a step's transcript. A model's turn comes with its call, and a tool's message
-// with its use; a call or a use that adds nothing to the conversation stands alone.
+// Entry is one line of a step's transcript. A model's message is stored with its Call, and a tool's message with its
+// Tool use. A call or use that adds nothing to the conversation has an entry without a Message.
 type Entry struct {
 	Attempt int      `json:"attempt"`
 	Message *Message `json:"message,omitempty"`
@@ -216,12 +216,12 @@ type Entry struct {
 	// Question and Decision record an approval.
 	Question *Approval `json:"question,omitempty"`
 	Decision *Decision `json:"decision,omitempty"`
-	// Rewind says that the attempt goes on from these messages, and that those after them are withdrawn.
+	// Rewind says that the attempt continues from these messages, and that all later messages are discarded.
 	Rewind *Prefix `json:"rewind,omitempty"`
-	// Refused names messages that the provider or the model would not take. TooLong is set if that was for their size.
+	// Refused names messages that the provider or the model refused. TooLong is set if the reason was their size.
 	Refused *Prefix `json:"refused,omitempty"`
 	TooLong bool    `json:"too_long,omitempty"`
-	// Restart says that a person had the step run from nothing: no earlier turn is kept, and its writes may be made again.
+	// Restart says that a person restarted the step: no earlier turn is kept, and the step's writes may be made again.
 	Restart bool     `json:"restart,omitempty"`
 	Verdict *Verdict `json:"verdict,omitempty"`
 }
@@ -236,10 +236,10 @@ type Call struct {
 	Agent   string    `json:"agent"`
 	Model   string    `json:"model"`
 	Usage
-	// Rates are those that Cost was worked out with.
+	// Rates are the prices that Cost was calculated with.
 	Rates Rates `json:"price"`
 	Cost  Money `json:"cost_usd"`
-	// InputBound and OutputLimit are the call's worst case in tokens, which its hold was priced on.
+	// InputBound and OutputLimit are the call's worst case in tokens, from which its hold was calculated.
 	InputBound  int64 `json:"input_bound"`
 	OutputLimit int64 `json:"output_limit"`
 	// Estimated marks a call whose usage never arrived, charged at its worst case.
@@ -252,11 +252,11 @@ type Call struct {
 // Pause says why work is paused.
 type Pause struct {
 	Cause PauseCause `json:"cause"`
-	// Reason is one or two sentences for the user. The CLI adds the figures and the command that goes on.
+	// Reason is one or two sentences for the user. The CLI adds the amounts, and the command that resumes the work.
 	Reason string `json:"reason"`
-	// NeedsEdit says that resuming cannot help: the fix is in definitions, and work keeps those it started with.
+	// NeedsEdit says that resuming cannot help: the definitions must be fixed, and work keeps the definitions that it started with.
 	NeedsEdit bool `json:"needs_edit,omitempty"`
-	// ResumesAt is set if the work goes on by itself.
+	// ResumesAt is set if the work resumes by itself.
 	ResumesAt time.Time `json:"resumes_at,omitzero"`
 }
 
@@ -265,20 +265,20 @@ type PauseCause string
 
 // The causes of a pause.
 const (
-	// PauseCap is lifted by resuming with a higher --max-cost.
+	// PauseCap ends when the work is resumed with a higher --max-cost.
 	PauseCap PauseCause = "cap"
-	// PauseDailyBudget and PauseMonthlyBudget are lifted by a higher setting, or by the calendar.
+	// PauseDailyBudget and PauseMonthlyBudget end with a higher setting, or with the next day or month.
 	PauseDailyBudget   PauseCause = "daily_budget"
 	PauseMonthlyBudget PauseCause = "monthly_budget"
-	// PauseProvider is a fault that hits every ticket, such as a bad key or a long outage.
+	// PauseProvider is a fault that affects every ticket, such as a bad key or a long outage.
 	PauseProvider PauseCause = "provider"
 	// PauseWorker means that every live worker lacks a program, a folder or a variable that the work needs.
 	PauseWorker PauseCause = "worker"
-	// PauseApproval is work with nothing left to do but wait for a person. A decision lifts it.
+	// PauseApproval is work with nothing left to do but wait for a person. A decision resumes the work.
 	PauseApproval PauseCause = "approval"
 	// PauseInterrupted is work whose one-shot command was stopped or died.
 	PauseInterrupted PauseCause = "interrupted"
-	// PauseUnserved is work whose embedded server is down. It goes on when serve starts again.
+	// PauseUnserved is work whose embedded server is down. The work resumes when serve starts again.
 	PauseUnserved PauseCause = "unserved"
 )
 

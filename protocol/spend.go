@@ -23,14 +23,14 @@ const (
 // Dimensions lists the valid values of SpendQuery.By.
 func Dimensions() []Dimension { return []Dimension{ByBatch, ByProject, ByAgent, ByModel, ByDay} }
 
-// SpendReport totals the ledger. Rows are in order of day for ByDay, and otherwise dearest first.
+// SpendReport totals the ledger. Rows are in order of day for ByDay, and otherwise most expensive first.
 type SpendReport struct {
 	From  string     `json:"from,omitempty"`
 	To    string     `json:"to,omitempty"`
 	By    Dimension  `json:"by"`
 	Rows  []SpendRow `json:"rows"`
 	Total Spend      `json:"total"`
-	// Budgets are those of the present day and month, whatever the range.
+	// Budgets are for the current day and month, whatever the range.
 	Budgets FleetBudgets `json:"budgets"`
 }
 

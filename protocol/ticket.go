@@ -18,12 +18,12 @@ type Ticket struct {
 	Labels      []string `json:"labels,omitempty"`
 	Priority    string   `json:"priority,omitempty"`
 	URL         string   `json:"url,omitempty"`
-	// URLInferred marks a URL that the source did not give, worked out from what else the file happened to hold.
+	// URLInferred marks a URL that the source did not give, and that was derived from other data in the file.
 	URLInferred bool      `json:"url_inferred,omitempty"`
 	Comments    []Comment `json:"comments,omitempty"`
 	// Fields holds whatever else the source had, by the source's own names.
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
-	// Restricted marks a ticket that only some of its project's members may read. A field such as Security Level does too.
+	// Restricted marks a ticket that only some of its project's members may read. A field such as Security Level has the same effect.
 	Restricted bool `json:"restricted,omitempty"`
 }
 
@@ -38,7 +38,7 @@ type Comment struct {
 
 // Screening counts what was taken out of a submission's tickets before they were stored.
 type Screening struct {
-	// Secrets is how many markers stand in the tickets, and Kinds divides them by the kind that each names.
+	// Secrets counts the redaction markers in the tickets, and Kinds counts them by the kind of secret.
 	Secrets int            `json:"secrets"`
 	Kinds   map[string]int `json:"kinds,omitempty"`
 	// RestrictedTickets were skipped, and RestrictedComments were left out of the others.
@@ -58,13 +58,13 @@ const marker = `agentfleet:[0-9a-f]{16}`
 
 var (
 	anyMarker = regexp.MustCompile(marker)
-	// An export may wrap the marker in markup, so other characters may stand around it on its line.
+	// An export may wrap the marker in markup, so other characters may surround it on its line.
 	closingMarker = regexp.MustCompile(`(?:^|\n)[^>\n]*` + marker + `\S*(?: -->)?\s*$`)
 )
 
-// OwnComment reports whether agentfleet posted a comment: it ends with our marker. A person's reply
-// that quotes one of ours does not.
+// OwnComment reports whether agentfleet posted a comment, which is so if the comment ends with our marker. A person's
+// reply that quotes our comment does not end with the marker.
 func OwnComment(body string) bool { return closingMarker.MatchString(body) }
 
-// HasMarker reports whether our marker stands anywhere in a text.
+// HasMarker reports whether our marker appears anywhere in a text.
 func HasMarker(text string) bool { return anyMarker.MatchString(text) }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Effect says what a tool does to the world, and so whether it may be run twice.
+// Effect says whether a tool changes anything, and so whether it may be run twice.
 type Effect string
 
 // The effects.
@@ -17,16 +17,16 @@ const (
 	EffectWrite Effect = "write"
 )
 
-// Grant is all that an agent or a tool step may reach.
+// Grant lists the tools and resources that an agent or a tool step may use.
 type Grant struct {
 	// Tools holds names, and SERVER.* for all the tools of an MCP server.
 	Tools     []string `json:"tools,omitempty"`
 	Resources []string `json:"resources,omitempty"`
 }
 
-// ToolDefinition is a tool as a model is told of it.
+// ToolDefinition describes a tool to a model.
 type ToolDefinition struct {
-	// Name is what the model calls it, in the letters that every provider allows. Tool is its own name.
+	// Name is the name that the model uses, limited to the characters that every provider allows. Tool is the real name.
 	Name        string          `json:"name"`
 	Tool        string          `json:"tool"`
 	Description string          `json:"description,omitempty"`
@@ -44,27 +44,27 @@ type ToolCall struct {
 
 // ToolUse is the audit's record of one use of a tool. A write has two: its intent, and its outcome.
 type ToolUse struct {
-	// Place is unique in an attempt: the turn and the call, then the step inside a tool pipeline.
+	// Place identifies the use within an attempt: by the turn and the call, then by the step inside a tool pipeline.
 	Place string    `json:"place"`
 	At    time.Time `json:"at"`
 	Tool  string    `json:"tool"`
-	// Resource is the kind of thing that the tool reaches, such as files, command or mcp.
+	// Resource is the kind of thing that the tool accesses, such as files, command or mcp.
 	Resource  string          `json:"resource_type,omitempty"`
 	Effect    Effect          `json:"effect,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Outcome   ToolOutcome     `json:"outcome"`
 	Success   bool            `json:"success"`
-	// Output is the tool's answer, or else why there is none. It is left out where the same entry's
-	// message holds it and no later attempt can need it.
+	// Output is the tool's answer, or else the reason that there is none. It is left empty if the entry's Message has the
+	// same text and no later attempt can need it.
 	Output     string `json:"output,omitempty"`
 	Structured bool   `json:"structured,omitempty"`
 	// Outside is set when the tool reads or changes something other than the run's own records.
 	Outside bool `json:"outside,omitempty"`
-	// AlsoReads marks a write whose answer depends on what it finds outside, as a shell's does.
+	// AlsoReads marks a write whose answer also depends on outside state, such as a shell command.
 	AlsoReads  bool  `json:"also_reads,omitempty"`
 	Draft      Draft `json:"draft,omitzero"`
 	DurationMS int64 `json:"duration_ms"`
-	// Saw holds the versions of the files that the use read or left.
+	// Saw holds the versions of the files that the use read or wrote.
 	Saw FileVersions `json:"saw,omitempty"`
 	// Write and Verdict are not stored, but filled in by Transcript.Journal. Write is the ID of a write that
 	// was started: its step, a dot, and its number in the step.
@@ -72,7 +72,7 @@ type ToolUse struct {
 	Verdict *Verdict `json:"verdict,omitempty"`
 }
 
-// ToolOutcome is what came of a use of a tool.
+// ToolOutcome is the result of a tool use.
 type ToolOutcome string
 
 // The outcomes.
@@ -83,13 +83,13 @@ const (
 	ToolFailed    ToolOutcome = "failed"
 	// ToolUnknown is a write that was cut off, and may or may not have happened.
 	ToolUnknown ToolOutcome = "unknown"
-	// ToolReplayed is a write that an earlier attempt did, answered with the result that it had then.
+	// ToolReplayed is a write that was made earlier, and so got the recorded result instead of running again.
 	ToolReplayed ToolOutcome = "replayed"
-	// ToolRefused did not run: it was not granted, its arguments were wrong, or a person rejected it.
+	// ToolRefused means that the tool did not run: it was not granted, its arguments were wrong, or a person rejected it.
 	ToolRefused ToolOutcome = "refused"
-	// ToolNotRun withdraws an intent: the worker lacked something that the tool needs, or a person says that it did not happen.
+	// ToolNotRun cancels an intent: the worker lacked something that the tool needs, or a person says that the write did not happen.
 	ToolNotRun ToolOutcome = "not_run"
-	// ToolSimulated did not run, since this is a dry run and it does more than read.
+	// ToolSimulated means that the tool did not run, because a dry run only runs tools that read.
 	ToolSimulated ToolOutcome = "simulated"
 )
 
@@ -126,7 +126,7 @@ type Approval struct {
 
 // Decision answers an Approval.
 type Decision struct {
-	// Approval is the ID of the question. In a request, empty answers all that the run has open.
+	// Approval is the ID of the question. In a request, an empty ID answers all of the run's open questions.
 	Approval string    `json:"approval,omitempty"`
 	Approved bool      `json:"approved"`
 	By       string    `json:"by,omitempty"`

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Toolbox is the part of tools.yaml that a snapshot's plan can reach. It names secrets and never holds them.
+// Toolbox is the part of tools.yaml that a snapshot's plan can use. It has the names of secrets, never their values.
 // The names of commands, servers and pipelines are distinct, and have no dots.
 type Toolbox struct {
 	Resources map[string]Resource     `json:"resources,omitempty"`
@@ -16,19 +16,19 @@ type Toolbox struct {
 	GuardedBuiltins []string `json:"guarded_builtins,omitempty"`
 }
 
-// Resource is a folder that file, git and shell tools may reach.
+// Resource is a folder that file, git and shell tools may access.
 type Resource struct {
 	// Path is absolute, and the same on every worker.
 	Path     string `json:"path"`
 	Writable bool   `json:"writable,omitempty"`
-	// Landmarks are zero if the dispatcher had no folder at the path, or an empty one.
+	// Landmarks is zero if the dispatcher's folder at the path was missing or empty.
 	Landmarks Landmarks `json:"landmarks,omitzero"`
 }
 
-// Landmarks are what the dispatcher saw of a resource at submission. By them a worker tells whether it has the same.
+// Landmarks are what the dispatcher saw in a resource at submission. A worker checks them to tell whether it has the same folder.
 type Landmarks struct {
 	HasFiles bool `json:"has_files,omitempty"`
-	// Commit is an old commit of the folder's repository, which any whole clone has too.
+	// Commit is an old commit of the folder's repository, which any full clone has too.
 	Commit string `json:"commit,omitempty"`
 	// Tracked names some of the files and folders that the repository has at the top of the resource.
 	Tracked []string `json:"tracked,omitempty"`
@@ -60,7 +60,7 @@ type Command struct {
 
 // MCPServer is a server whose tools are called SERVER.TOOL.
 type MCPServer struct {
-	// ToolPolicy holds for the tools that Tools does not name.
+	// ToolPolicy applies to the tools that Tools does not name.
 	ToolPolicy
 	Endpoint MCPEndpoint           `json:"endpoint"`
 	Tools    map[string]ToolPolicy `json:"tools,omitempty"`
@@ -75,7 +75,7 @@ type MCPEndpoint struct {
 	Env     []string          `json:"env,omitempty"`
 }
 
-// ToolPipeline is a tool made of other tools and transforms. None reaches itself.
+// ToolPipeline is a tool made of other tools and transforms. No pipeline calls itself, even indirectly.
 type ToolPipeline struct {
 	Description string          `json:"description,omitempty"`
 	Parameters  json.RawMessage `json:"parameters"`

@@ -2,11 +2,11 @@ package protocol
 
 import "cmp"
 
-// ToolFailures counts the tool calls behind an answer that failed, were refused or were cut off. An agent goes
-// on after such a call, so its answer may rest on less than it seems to.
+// ToolFailures counts an answer's tool calls that failed, were refused or were cut off. An agent continues after such
+// a call, so its answer may be based on incomplete information.
 type ToolFailures struct {
 	Failed int `json:"failed"`
-	// Last is the tool and the start of the error of the last call that failed.
+	// Last describes the last failed call: the tool's name and the start of the error.
 	Last string `json:"last,omitempty"`
 }
 

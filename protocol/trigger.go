@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// The ways in that only a trigger of triggers.yaml may claim.
+// These values of Trigger are reserved for the triggers of triggers.yaml.
 const (
 	TriggerSchedule Trigger = "schedule"
 	TriggerWebhook  Trigger = "webhook"
@@ -21,22 +21,22 @@ func (t Trigger) Unattended() bool {
 // Fired is a trigger's part of a submission. It never travels over the API.
 type Fired struct {
 	Trigger Trigger `json:"trigger"`
-	// Chain names the triggers through which one batch's end after another led here.
+	// Chain names the batch_finished triggers that fired, one after another, to start this work.
 	Chain []string `json:"chain,omitempty"`
-	// Notices are added to the work's own.
+	// Notices are added to the work's own notices.
 	Notices []string `json:"-"`
 }
 
-// Occurrence is what a trigger's condition sees, as event and ticket.
+// Occurrence is what a trigger's condition sees as the variables event and ticket.
 type Occurrence struct {
 	Name, Action, Sender, Text string
-	// Labels are those that were added.
+	// Labels are the labels that the event added.
 	Labels  []string
 	Payload map[string]json.RawMessage
 	Ticket  *Ticket
 }
 
-// OutboxTask is an entry of the triggers' outbox. It is the first of BatchEvent, Notification, Firing and Reply that is set.
+// OutboxTask is an entry of the triggers' outbox. Its kind is the first of BatchEvent, Notification, Firing and Reply that is set.
 type OutboxTask struct {
 	ID       string    `json:"id"`
 	Since    time.Time `json:"since"`
@@ -48,11 +48,11 @@ type OutboxTask struct {
 	Reply        *Reply        `json:"reply,omitempty"`
 }
 
-// BatchEvent is a batch that has ended or paused.
+// BatchEvent says that a batch has ended or paused.
 type BatchEvent struct {
 	Batch  string `json:"batch"`
 	Status Status `json:"status"`
-	// Pause is nil for a batch with only approvals left.
+	// Pause is nil for a batch that only waits for approvals.
 	Pause *Pause `json:"pause,omitempty"`
 }
 
@@ -67,16 +67,16 @@ type Notification struct {
 	Batch BatchView `json:"batch"`
 }
 
-// Firing is work that a trigger is yet to start.
+// Firing is work that a trigger has not started yet.
 type Firing struct {
 	Fired
 	Name string `json:"name"`
 	By   string `json:"by,omitempty"`
-	// At most one of Text, Ticket and Batch is set. It is what the event brought.
+	// At most one of Text, Ticket and Batch is set, to the event's content.
 	Text   string  `json:"text,omitempty"`
 	Ticket *Ticket `json:"ticket,omitempty"`
 	Batch  string  `json:"batch,omitempty"`
-	// Gap is empty if Ticket is whole.
+	// Gap is empty if Ticket is complete.
 	Gap TicketGap `json:"gap,omitempty"`
 }
 
@@ -87,11 +87,11 @@ type TicketGap string
 const (
 	// GapFields is a ticket without its description and most other fields.
 	GapFields TicketGap = "fields"
-	// GapDetails is one without some comments, or without the names of its custom fields.
+	// GapDetails is a ticket without some comments, or without the names of its custom fields.
 	GapDetails TicketGap = "details"
 )
 
-// Reply is an answer that is owed to a Slack command.
+// Reply is an answer to a Slack command that has not been sent yet.
 type Reply struct {
 	Trigger string `json:"trigger"`
 	// Address is the response_url, encrypted with the secret in the variable SecretEnv.
@@ -103,17 +103,17 @@ type Reply struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// FiringOutcome says what came of a firing.
+// FiringOutcome is the result of a firing.
 type FiringOutcome string
 
 // The outcomes.
 const (
 	FiringStarted FiringOutcome = "started"
-	// FiringSkipped is a schedule whose earlier work had not ended, a chain that came back to its start, or a restricted ticket.
+	// FiringSkipped is a schedule whose earlier work had not ended, a chain of triggers that formed a loop, or a restricted ticket.
 	FiringSkipped  FiringOutcome = "skipped"
 	FiringRetrying FiringOutcome = "retrying"
 	FiringFailed   FiringOutcome = "failed"
-	// FiringDelivered is a notification that was taken.
+	// FiringDelivered is a notification that the receiver accepted.
 	FiringDelivered FiringOutcome = "delivered"
 )
 
@@ -129,14 +129,14 @@ type FiringRecord struct {
 // TriggerInfo is a trigger, or the notification URL, as users see it.
 type TriggerInfo struct {
 	Name string `json:"name"`
-	// Kind is the key that says what sets it off, and On the particulars.
+	// Kind is the trigger's key in triggers.yaml, such as schedule or github, and On describes that key's value.
 	Kind     string `json:"kind"`
 	On       string `json:"on"`
 	Pipeline string `json:"pipeline,omitempty"`
 	// Tickets is the source of a saved batch.
 	Tickets string `json:"tickets,omitempty"`
 	Enabled bool   `json:"enabled"`
-	// Problems are all that keeps it from starting work now.
+	// Problems lists everything that keeps the trigger from starting work now.
 	Problems []string      `json:"problems"`
 	Last     *FiringRecord `json:"last,omitempty"`
 	Next     time.Time     `json:"next,omitzero"`

@@ -7,10 +7,10 @@ import (
 	"slices"
 )
 
-// ErrOptional makes Fill leave out an object's field, when it is in the error for a text that is all of that field.
+// ErrOptional makes Fill leave out an object's field, if that field is a single text and filling the text returns this error.
 var ErrOptional = errors.New("an optional value is absent")
 
-// Fill gives the value as JSON, with what fill gives for each of its texts.
+// Fill returns the value as JSON, calling fill for each text that has placeholders.
 func (v Value) Fill(fill func(Template) (json.RawMessage, error)) (json.RawMessage, error) {
 	switch {
 	case v.Literal != nil:

@@ -21,16 +21,16 @@ type Summary struct {
 	Cost        Money   `json:"cost_usd"`
 	// EstimatedCost is the part of Cost charged for calls whose usage never arrived.
 	EstimatedCost Money `json:"estimated_cost_usd"`
-	// Overrun is the most that one call was billed above its worst case; for a ticket's run, in its batch.
+	// Overrun is the most that one call was billed above its worst case. A ticket's run shows the value of its batch.
 	Overrun Money `json:"overrun_usd,omitempty"`
-	// MaxCost is the cap; for a ticket's run, its batch's.
+	// MaxCost is the cap. A ticket's run shows the cap of its batch.
 	MaxCost      Money `json:"max_cost_usd"`
 	InputTokens  int64 `json:"input_tokens"`
 	OutputTokens int64 `json:"output_tokens"`
-	// InFlight counts the steps that workers hold, or whose results are not yet applied.
+	// InFlight counts the steps that workers are running, or whose results are not yet applied.
 	InFlight int64  `json:"in_flight"`
 	Pause    *Pause `json:"pause,omitempty"`
-	// Waiting says what holds up running work that has nothing in flight. It reads after "waiting for".
+	// Waiting says what delays running work that has nothing in flight. It completes the phrase "waiting for".
 	Waiting string `json:"waiting,omitempty"`
 	// Estimate is what a dry run would have cost.
 	Estimate *Estimate `json:"estimate,omitempty"`
@@ -48,7 +48,7 @@ func (s Summary) AtRest() bool {
 	return (s.Status.Ended() || s.Status == Paused) && s.InFlight == 0
 }
 
-// OverrunNotices has a notice if the provider billed more than a call could cost.
+// OverrunNotices returns a notice if the provider billed a call above its worst case.
 func (s Summary) OverrunNotices() []string {
 	if s.Overrun == 0 {
 		return nil
@@ -67,13 +67,13 @@ type RunView struct {
 	Chat   string `json:"chat,omitempty"`
 	Key    string `json:"key,omitempty"`
 	Output string `json:"output"`
-	// Digest is an autonomous agent's summary and the outputs of parallel agents; with none, it is empty.
+	// Digest joins an autonomous agent's summary and the outputs of parallel agents. It is empty if the run has neither.
 	Digest string `json:"summary"`
 	Vars   Vars   `json:"vars"`
 	Error  string `json:"error"`
 	// ToolFailures is set if a step answered although some of its tool calls failed.
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
-	// ReusedFrom is the run that worked out the result and has its transcripts, if that is another.
+	// ReusedFrom is the earlier run whose result this run reused. That run has the transcripts.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`
 	// Steps lists groups and their members in file order.
 	Steps []StepView `json:"steps"`
@@ -84,12 +84,12 @@ type RunView struct {
 	Write *WriteState `json:"write,omitempty"`
 }
 
-// StepView is a step as users see it. A group's own figures leave out its members', so they add up.
+// StepView is a step as users see it. A group's numbers exclude its members, so the numbers of all steps can be summed.
 type StepView struct {
 	Name string `json:"name"`
 	// Group names the group that the step is a member of.
 	Group string `json:"group,omitempty"`
-	// Agent is the fallback's once that has taken over, which Fallback then says.
+	// Agent names the fallback agent once that has taken over, and Fallback is then set.
 	Agent    string `json:"agent"`
 	Fallback bool   `json:"fallback,omitempty"`
 	Tool     string `json:"tool,omitempty"`
@@ -112,7 +112,7 @@ type StepView struct {
 	DurationMS   int64  `json:"duration_ms"`
 }
 
-// Transcript is all that one step said and paid for, over all its attempts.
+// Transcript holds a step's messages, model calls and tool uses, over all its attempts.
 type Transcript struct {
 	Step    string  `json:"step"`
 	Entries []Entry `json:"entries"`
@@ -124,7 +124,7 @@ type BatchView struct {
 	Selection   string `json:"selection,omitempty"`
 	Concurrency int    `json:"concurrency"`
 	Counts      Counts `json:"counts"`
-	// Changed is the request's. Reused counts the completed tickets that took an earlier result.
+	// Changed is copied from the request. Reused counts the completed tickets that reused an earlier result.
 	Changed bool `json:"changed,omitempty"`
 	Reused  int  `json:"reused,omitempty"`
 	// AwaitingApproval counts the pending tickets that wait only for a person.
@@ -153,16 +153,16 @@ type TicketView struct {
 	Status Status `json:"status"`
 	Output string `json:"output"`
 	Vars   Vars   `json:"vars"`
-	// Digest is the run's.
+	// Digest is as in RunView.
 	Digest string `json:"summary,omitempty"`
 	// Placeholders names the vars that a dry run made up. They are never findings.
 	Placeholders []string `json:"placeholders,omitempty"`
 	Error        string   `json:"error"`
-	// ToolFailures is the run's.
+	// ToolFailures is as in RunView.
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
 	// SkipReason is set on a ticket that was skipped because it is restricted.
 	SkipReason string `json:"skip_reason,omitempty"`
-	// ReusedFrom is the run that worked out the result, if that is another.
+	// ReusedFrom is the earlier run whose result this ticket reused.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`
 	// Changes is set in a batch with Changed, unless the ticket is skipped.
 	Changes *Changes `json:"changes,omitempty"`

@@ -2,9 +2,9 @@ package protocol
 
 import "time"
 
-// WorkerInfo is what a worker last said of itself.
+// WorkerInfo is a worker's latest report about itself.
 type WorkerInfo struct {
-	// Name is its host and process id.
+	// Name is the worker's host name and process id.
 	Name       string    `json:"name"`
 	Version    string    `json:"version"`
 	Slots      int       `json:"slots"`

@@ -2,23 +2,23 @@ package protocol
 
 import "time"
 
-// WriteStatus says what became of a run's comment and labels.
+// WriteStatus is the state of a run's comment and labels.
 type WriteStatus string
 
 // The statuses of a write.
 const (
 	// WriteStaged waits for a person.
 	WriteStaged WriteStatus = "staged"
-	// WritePosting is on its way to the tracker.
+	// WritePosting has a request to the tracker in flight.
 	WritePosting WriteStatus = "posting"
-	// WritePosted is on the ticket, be it as a new comment, an update, or one that was there already.
+	// WritePosted is on the ticket: as a new comment, as an update, or because the same comment was already there.
 	WritePosted WriteStatus = "posted"
-	// WriteFailed is known not to be on the ticket, or not in whole.
+	// WriteFailed is known to be missing from the ticket, completely or in part.
 	WriteFailed WriteStatus = "failed"
-	// WriteUnknown was sent, and neither answered nor found. It is sent again only once it is known to be absent.
+	// WriteUnknown was sent, but got no reply and was not found on the ticket. It is sent again only when known to be absent.
 	WriteUnknown  WriteStatus = "unknown"
 	WriteRejected WriteStatus = "rejected"
-	// WriteSuperseded was left out, since a later scan has commented.
+	// WriteSuperseded was not posted, because a later scan has commented.
 	WriteSuperseded WriteStatus = "superseded"
 )
 
@@ -48,15 +48,15 @@ type Write struct {
 	// Target is the ticket's page on the configured tracker. It is empty if there is none, and Problem then says why.
 	Target  string `json:"target,omitempty"`
 	Problem string `json:"problem,omitempty"`
-	// Comment and Labels are as they would be posted: shortened, and made harmless and valid.
+	// Comment and Labels are as they would be posted: shortened, and sanitized and made valid for the tracker.
 	Comment string   `json:"comment,omitempty"`
 	Labels  []string `json:"labels,omitempty"`
-	// Digest stands for Target, Comment and Labels in a WriteDecision.
+	// Digest is a hash of Target, Comment and Labels, for use in a WriteDecision.
 	Digest string `json:"digest"`
 }
 
-// WriteDecision applies or rejects a write. It is refused unless Digest is the write's, so that what is
-// decided on is what was seen.
+// WriteDecision applies or rejects a write. It is refused unless Digest matches the write, so that a person decides on
+// exactly what they saw.
 type WriteDecision struct {
 	Digest string `json:"digest"`
 	By     string `json:"by,omitempty"`
@@ -65,7 +65,7 @@ type WriteDecision struct {
 // Applied is the reply to applying a write.
 type Applied struct {
 	Write
-	// WaitMS, if set, is how long to wait before applying it again; Waiting says for what.
+	// WaitMS, if set, is how long to wait before applying the write again; Waiting gives the reason.
 	WaitMS  int64  `json:"wait_ms,omitempty"`
 	Waiting string `json:"waiting,omitempty"`
 	// Halt marks a failure that every other write to the tracker would meet too.
