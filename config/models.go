@@ -13,16 +13,16 @@ const (
 	mostOutputTokens    = 10_000_000
 )
 
-// Models is models.yaml, with the personal one adding the entries that the workspace's lacks.
+// Models is the workspace's models.yaml, plus the entries of the personal models.yaml that the workspace lacks.
 type Models struct {
-	// Problems are with the files' form. What their names refer to is checked as each is used.
+	// Problems are errors in the files' form. A name of a model or provider is checked only when it is used.
 	Problems Problems
 	Default  Text
-	// Bindings has the workspace's before the personal ones.
+	// Bindings lists the workspace's bindings before the personal ones.
 	Bindings  []Binding
 	providers map[string]providerEntry
 	entries   []modelEntry
-	// incomplete is set when a problem may hide entries, so that a name which reaches none is no news.
+	// incomplete is set when a problem may have hidden entries. An unknown name then reports that problem, and no new one.
 	incomplete bool
 	// sources holds each file's YAML, for the digests.
 	sources []value
@@ -60,6 +60,7 @@ var (
 			"use_max_completion_tokens": "it goes on the provider", "api_key": keyAdvice,
 		},
 	}
+	// efforts are in rising order.
 	efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
 )
 
@@ -123,7 +124,7 @@ func readModel(v value) modelEntry {
 			CountsOutputLimit: limits.get("counts_output_limit").flag(false),
 		},
 	}
-	// An entry called PROVIDER/ID has said both already.
+	// An entry named PROVIDER/ID needs neither key.
 	if provider, id, _ := strings.Cut(name.Value, "/"); provider != "" && id != "" && !entry.provider.Given() {
 		entry.provider, entry.id = Text{Position: name.Position, Value: provider}, cmp.Or(entry.id, id)
 		return entry
@@ -142,8 +143,8 @@ func (m *Models) Named() []Text {
 	return names
 }
 
-// Bound gives the model bound to an agent. A bare name binds every agent of that name, so a plugin's
-// keeps its binding when another shadows it; a qualified name outranks it within a file.
+// Bound gives the model bound to an agent. A bare name binds every agent of that name, so a plugin's agent
+// keeps its binding when another agent shadows it. Within one file, a qualified name wins over a bare name.
 func (m *Models) Bound(agent *Agent) (Text, bool) {
 	for _, layer := range []protocol.Layer{protocol.LayerLocal, protocol.LayerPersonal} {
 		for _, name := range []string{agent.Qualified(), agent.Name} {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"regexp"
-	"strings"
 
 	"agentfleet/protocol"
 )
@@ -17,50 +16,55 @@ func rates(input, output, cacheWrite, cacheRead protocol.Money) protocol.Rates {
 	return protocol.Rates{Input: input * mill, Output: output * mill, CacheWrite: cacheWrite * mill, CacheRead: cacheRead * mill}
 }
 
-const gptLongPrompt = 272_000
-
-// gptPrice adds gpt-6-astra's long-prompt tier: twice the input, and half as much again for output. It is
-// assumed for the rest of the family, since counting too much is what keeps a cap safe.
-func gptPrice(base protocol.Rates) protocol.Price {
-	long := protocol.Rates{Input: 2 * base.Input, Output: 3 * base.Output / 2, CacheWrite: 2 * base.CacheWrite, CacheRead: 2 * base.CacheRead}
-	return protocol.Price{Rates: base, Long: &protocol.LongPromptRates{Above: gptLongPrompt, Rates: long}}
+// listedModel is a model whose price, per million tokens, and context window are built in.
+type listedModel struct {
+	price         protocol.Price
+	contextTokens int64
 }
 
-// listPrices are per million tokens, by the kind of provider that makes the model. Where sources
-// disagree, the higher price stands. Anthropic's cache writes are those kept for five minutes. Where a
-// model's cache rates were not published, a write costs a quarter more than input and a read a tenth of
-// it, which is the most that either vendor charges for any model.
-var listPrices = map[protocol.ProviderKind]map[string]protocol.Price{
-	protocol.KindAnthropic: {
-		"claude-fable-5-2":  {Rates: rates(8_000, 40_000, 10_000, 800)},
-		"claude-opus-5-6":   {Rates: rates(4_000, 20_000, 5_000, 400)},
-		"claude-sonnet-5-6": {Rates: rates(2_000, 10_000, 2_500, 200)},
-		"claude-fable-5-1":  {Rates: rates(10_000, 50_000, 12_500, 250)},
-		"claude-opus-5-5":   {Rates: rates(4_000, 20_000, 5_000, 200)},
-		"claude-sonnet-5-5": {Rates: rates(2_000, 10_000, 2_500, 200)},
-		"claude-haiku-5-5": {
+// gpt adds gpt-6-astra's long-prompt tier: twice the input rate, and 1.5 times the output rate. The tier is
+// assumed for the other GPT models, since a price that is too high cannot break a cap. The context window is
+// taken to end where the tier begins.
+func gpt(base protocol.Rates) listedModel {
+	const longPrompt = 272_000
+	long := protocol.Rates{Input: 2 * base.Input, Output: 3 * base.Output / 2, CacheWrite: 2 * base.CacheWrite, CacheRead: 2 * base.CacheRead}
+	return listedModel{protocol.Price{Rates: base, Long: &protocol.LongPromptRates{Above: longPrompt, Rates: long}}, longPrompt}
+}
+
+// listedModels are grouped by the vendor's name. Where sources disagree, the table has the higher price.
+// Anthropic's cache writes are those kept for five minutes. Where a model's cache rates were not published,
+// a write costs 1.25 times the input rate and a read 0.1 times, the most that either vendor charges for any model.
+var listedModels = map[string]map[string]listedModel{
+	"Anthropic": {
+		"claude-fable-5-2":  {protocol.Price{Rates: rates(8_000, 40_000, 10_000, 800)}, 1_000_000},
+		"claude-opus-5-6":   {protocol.Price{Rates: rates(4_000, 20_000, 5_000, 400)}, 1_000_000},
+		"claude-sonnet-5-6": {protocol.Price{Rates: rates(2_000, 10_000, 2_500, 200)}, 1_000_000},
+		"claude-fable-5-1":  {protocol.Price{Rates: rates(10_000, 50_000, 12_500, 250)}, 1_000_000},
+		"claude-opus-5-5":   {protocol.Price{Rates: rates(4_000, 20_000, 5_000, 200)}, 1_000_000},
+		"claude-sonnet-5-5": {protocol.Price{Rates: rates(2_000, 10_000, 2_500, 200)}, 1_000_000},
+		"claude-haiku-5-5": {protocol.Price{
 			Rates: rates(100, 500, 125, 10),
 			Long:  &protocol.LongPromptRates{Above: 100_000, Rates: rates(500, 2_500, 625, 50)},
-		},
-		"claude-haiku-4-5": {Rates: rates(1_000, 5_000, 1_250, 100)},
+		}, 1_000_000},
+		"claude-haiku-4-5": {protocol.Price{Rates: rates(1_000, 5_000, 1_250, 100)}, 200_000},
 	},
-	protocol.KindOpenAI: {
-		"gpt-6.2-astra": gptPrice(rates(8_000, 40_000, 10_000, 800)),
-		"gpt-6.2-sol":   gptPrice(rates(2_000, 10_000, 2_500, 100)),
-		"gpt-6-astra":   gptPrice(rates(10_000, 50_000, 12_500, 1_000)),
-		"gpt-6.1-sol":   gptPrice(rates(2_000, 10_000, 2_500, 100)),
-		"gpt-6.1-terra": gptPrice(rates(1_000, 5_000, 1_250, 50)),
-		"gpt-6-luna":    gptPrice(rates(100, 500, 125, 10)),
+	"OpenAI": {
+		"gpt-6.2-astra": gpt(rates(8_000, 40_000, 10_000, 800)),
+		"gpt-6.2-sol":   gpt(rates(2_000, 10_000, 2_500, 100)),
+		"gpt-6-astra":   gpt(rates(10_000, 50_000, 12_500, 1_000)),
+		"gpt-6.1-sol":   gpt(rates(2_000, 10_000, 2_500, 100)),
+		"gpt-6.1-terra": gpt(rates(1_000, 5_000, 1_250, 50)),
+		"gpt-6-luna":    gpt(rates(100, 500, 125, 10)),
 	},
 }
 
 var snapshotDate = regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`)
 
-// listPrice also prices a dated snapshot of a listed model. It has nothing for an OpenAI-compatible
-// server, which sets its own prices whatever its models are called.
-func listPrice(kind protocol.ProviderKind, id string) (protocol.Price, bool) {
-	price, listed := listPrices[kind][snapshotDate.ReplaceAllString(id, "")]
-	return price, listed
+// findListed also finds a dated snapshot of a listed model. A kind without a vendor has no listed models,
+// since its servers set their own prices whatever their models are called.
+func findListed(kind protocol.ProviderKind, id string) (listedModel, bool) {
+	model, found := listedModels[kind.Spec().Vendor.Name][snapshotDate.ReplaceAllString(id, "")]
+	return model, found
 }
 
 // regionalOpenAI matches the addresses at which OpenAI keeps inference in one region, such as eu.api.openai.com.
@@ -71,27 +75,8 @@ func priceAt(provider protocol.Provider, price protocol.Price) protocol.Price {
 	if regionalOpenAI.MatchString(provider.BaseURL) {
 		return price.Regional()
 	}
-	// An Anthropic workspace can have a default region, which applies to calls that ask for none.
-	price.MayBeRegional = provider.Kind == protocol.KindAnthropic
+	price.MayBeRegional = provider.Kind.Spec().MayBeRegional
 	return price
-}
-
-// knownContextTokens is the size of a model's context window, or zero. Ollama's is the smallest that it
-// gives by default, since it drops the start of a longer prompt without a word. For the GPT models it is
-// where their long-prompt rates begin.
-func knownContextTokens(provider protocol.Provider, id string) int64 {
-	switch _, listed := listPrice(provider.Kind, id); {
-	case provider.Name == ollama:
-		return 4096
-	case !listed:
-		return 0
-	case provider.Kind == protocol.KindOpenAI:
-		return gptLongPrompt
-	case strings.HasPrefix(id, "claude-haiku-4-5"):
-		return 200_000
-	default:
-		return 1_000_000
-	}
 }
 
 var rateKeys = []string{"input", "output", "cache_read", "cache_write"}
@@ -109,8 +94,8 @@ func (v value) price() *protocol.Price {
 	return price
 }
 
-// rates errs on the dear side for a cache price that is left out: a read gets no discount, and a write
-// costs the quarter more that the vendors charge.
+// rates assumes a high price for a cache rate that is left out: a read gets no discount, and a write costs
+// 1.25 times the input rate, as the vendors charge.
 func (r record) rates() protocol.Rates {
 	input, _ := r.need("input").money()
 	output, _ := r.need("output").money()

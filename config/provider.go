@@ -14,25 +14,32 @@ import (
 	"agentfleet/protocol"
 )
 
-const ollama = "ollama"
+const (
+	ollama = "ollama"
+	// ollamaContextTokens is Ollama's smallest default context window. Ollama silently drops the start of a longer prompt.
+	ollamaContextTokens = 4096
+)
 
-// predefined are the providers that need no entry, with the variable that moves each elsewhere.
-var predefined = map[string]struct {
+// predefinedProvider needs no entry in models.yaml. The variable urlEnv replaces its address.
+type predefinedProvider struct {
 	protocol.Provider
 	urlEnv string
-}{
-	"anthropic": {
-		protocol.Provider{Kind: protocol.KindAnthropic, BaseURL: "https://api.anthropic.com", KeyEnv: "ANTHROPIC_API_KEY"},
-		"ANTHROPIC_BASE_URL",
-	},
-	"openai": {
-		protocol.Provider{Kind: protocol.KindOpenAI, BaseURL: "https://api.openai.com/v1", KeyEnv: "OPENAI_API_KEY"},
-		"OPENAI_BASE_URL",
-	},
-	ollama: {protocol.Provider{Kind: protocol.KindCompatible, BaseURL: "http://127.0.0.1:11434/v1"}, "OLLAMA_HOST"},
 }
 
-// providerEntry is a provider of models.yaml. BaseURL is empty if it is a predefined one that stays where it is.
+// predefined has Ollama, and the vendor of each kind that has one.
+var predefined = func() map[string]predefinedProvider {
+	providers := map[string]predefinedProvider{
+		ollama: {protocol.Provider{Kind: protocol.KindCompatible, BaseURL: "http://127.0.0.1:11434/v1"}, "OLLAMA_HOST"},
+	}
+	for _, spec := range protocol.ProviderKinds {
+		if vendor := spec.Vendor; vendor.BaseURL != "" {
+			providers[string(spec.Kind)] = predefinedProvider{protocol.Provider{Kind: spec.Kind, BaseURL: vendor.BaseURL, KeyEnv: vendor.KeyEnv}, vendor.BaseURLEnv}
+		}
+	}
+	return providers
+}()
+
+// providerEntry is a provider of models.yaml. BaseURL is empty for a predefined provider that keeps its address.
 type providerEntry struct {
 	Position
 	protocol.Provider
@@ -61,8 +68,11 @@ func readProvider(v value) providerEntry {
 		kind = r.need("kind")
 	}
 	p := protocol.Provider{Name: name, KeyEnv: r.get("api_key_env").variable(), UseMaxCompletionTokens: r.get("use_max_completion_tokens").flag(false)}
-	p.Kind = cmp.Or(protocol.ProviderKind(kind.choice(
-		string(protocol.KindAnthropic), string(protocol.KindOpenAI), string(protocol.KindCompatible))), usual.Kind)
+	var kinds []string
+	for _, spec := range protocol.ProviderKinds {
+		kinds = append(kinds, string(spec.Kind))
+	}
+	p.Kind = cmp.Or(protocol.ProviderKind(kind.choice(kinds...)), usual.Kind)
 
 	vendor, hasVendor := predefined[string(p.Kind)]
 	switch address := r.get("base_url"); {
@@ -78,7 +88,7 @@ func readProvider(v value) providerEntry {
 	default:
 		r.need("base_url")
 	}
-	// The usual key follows a predefined provider only as long as it stays at the usual address.
+	// A predefined provider gets its usual key only at its usual address.
 	if p.BaseURL == "" || p.BaseURL == usual.BaseURL {
 		p.KeyEnv = cmp.Or(p.KeyEnv, usual.KeyEnv)
 	}
@@ -86,7 +96,7 @@ func readProvider(v value) providerEntry {
 }
 
 // baseURL puts an address in the form that the kind's SDK takes, which adds the endpoint's path itself.
-// Its errors never repeat the address.
+// The errors never repeat the address, which may hold a secret.
 func baseURL(address string, kind protocol.ProviderKind) (string, error) {
 	parsed, err := webAddress(address)
 	switch {
@@ -98,19 +108,15 @@ func baseURL(address string, kind protocol.ProviderKind) (string, error) {
 		return "", errors.New("cannot hold credentials or a query, since it is stored with each run; " +
 			"put the key in the variable that api_key_env names")
 	}
-	endings := []string{"/chat/completions", "/responses"}
-	if kind == protocol.KindAnthropic {
-		endings = []string{"/messages", "/v1"}
-	}
 	base := strings.TrimRight(parsed.String(), "/")
-	for _, ending := range endings {
+	for _, ending := range kind.Spec().AddedPaths {
 		base = strings.TrimSuffix(base, ending)
 	}
 	return base, nil
 }
 
-// ollamaURL reads OLLAMA_HOST as Ollama does: the scheme and port are optional, and since the server
-// reads the same variable, it may be an address to listen on.
+// ollamaURL reads OLLAMA_HOST as Ollama does: the scheme and port are optional. Ollama's server
+// reads the same variable, so the value may be an address to listen on, such as 0.0.0.0.
 func ollamaURL(host string) string {
 	if net.ParseIP(host) != nil && strings.Contains(host, ":") {
 		host = "[" + host + "]"
@@ -164,7 +170,7 @@ func (m *Models) provider(name string, getenv func(string) string) (protocol.Pro
 	return p, nil
 }
 
-// KeylessNotice explains why a predefined provider that was moved sends no key. It is nil for any other.
+// KeylessNotice explains why a predefined provider with its own base_url is sent no key. For other providers it returns nil.
 func (m *Models) KeylessNotice(name string) Problems {
 	entry, redefined := m.providers[name]
 	usual := predefined[name].KeyEnv

@@ -49,8 +49,9 @@ func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model,
 		Provider: provider, ID: entry.id, Effort: entry.effort.Value,
 		MaxOutputTokens: cmp.Or(entry.maxOutputTokens, defaultOutputTokens),
 	}
-	if provider.Kind == protocol.KindAnthropic && (model.Effort == "none" || model.Effort == "minimal") {
-		problems.Add(entry.effort.Position, "Anthropic has no effort %q; its lowest is low", model.Effort)
+	spec := provider.Kind.Spec()
+	if rank := slices.Index(efforts, model.Effort); rank >= 0 && rank < slices.Index(efforts, spec.LowestEffort) {
+		problems.Add(entry.effort.Position, "%s has no effort %q; its lowest is %s", cmp.Or(spec.Vendor.Name, provider.Name), model.Effort, spec.LowestEffort)
 	}
 	// Prices and rate limits belong to the model at its provider, whichever of its names is used.
 	price := entry.price
@@ -60,12 +61,16 @@ func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model,
 			model.ContextTokens = cmp.Or(model.ContextTokens, other.contextTokens)
 		}
 	}
-	model.ContextTokens = cmp.Or(entry.contextTokens, model.ContextTokens, knownContextTokens(provider, entry.id))
-	switch listed, isListed := listPrice(provider.Kind, entry.id); {
+	listed, isListed := findListed(provider.Kind, entry.id)
+	if provider.Name == ollama {
+		listed.contextTokens = ollamaContextTokens
+	}
+	model.ContextTokens = cmp.Or(entry.contextTokens, model.ContextTokens, listed.contextTokens)
+	switch {
 	case price != nil:
 		model.Price = priceAt(provider, *price)
 	case isListed:
-		model.Price = priceAt(provider, listed)
+		model.Price = priceAt(provider, listed.price)
 	case m.incomplete:
 		return model, m.Problems
 	case provider.Name != ollama:
@@ -87,9 +92,9 @@ func (m *Models) hint(name string) string {
 	for _, entry := range m.entries {
 		own = append(own, entry.name.Value)
 	}
-	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI} {
-		for _, id := range slices.Sorted(maps.Keys(listPrices[kind])) {
-			listed = append(listed, string(kind)+"/"+id)
+	for _, spec := range protocol.ProviderKinds {
+		for _, id := range slices.Sorted(maps.Keys(listedModels[spec.Vendor.Name])) {
+			listed = append(listed, string(spec.Kind)+"/"+id)
 		}
 	}
 	if nearest, ok := suggest.Nearest(name, slices.Concat(own, listed)); ok {
@@ -111,7 +116,7 @@ func strictest(a, b protocol.RateLimits) protocol.RateLimits {
 // unpriced leaves the prices in its lines as words, so that pasting them unread cannot count a model as free.
 func unpriced(model protocol.Model, name string) string {
 	message := fmt.Sprintf("model %s has no price, so no cap could hold. ", model.Name())
-	if nearest, ok := suggest.Nearest(model.ID, slices.Sorted(maps.Keys(listPrices[model.Provider.Kind]))); ok {
+	if nearest, ok := suggest.Nearest(model.ID, slices.Sorted(maps.Keys(listedModels[model.Provider.Kind.Spec().Vendor.Name]))); ok {
 		message += fmt.Sprintf("The nearest in the price table of %s is %s/%s. ", pricesDate, model.Provider.Name, nearest)
 	}
 	return message + fmt.Sprintf("Add its price to models.yaml, in US dollars per million tokens (0 if it is free):\n"+

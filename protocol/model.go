@@ -30,29 +30,6 @@ func (m Model) Window() int64 { return cmp.Or(m.ContextTokens, 128_000) }
 // BytesPerToken sizes text for a context window. It is on the low side, as for code.
 const BytesPerToken = 3
 
-// Provider is an endpoint that serves models.
-type Provider struct {
-	Name string       `json:"name"`
-	Kind ProviderKind `json:"kind"`
-	// BaseURL is always set, in the form that the kind's official SDK takes.
-	BaseURL string `json:"base_url"`
-	// KeyEnv names the variable that holds the key; empty means that none is sent.
-	KeyEnv string `json:"api_key_env,omitempty"`
-	// UseMaxCompletionTokens makes an OpenAI-compatible call name its output limit
-	// max_completion_tokens. Most such servers read only max_tokens.
-	UseMaxCompletionTokens bool `json:"use_max_completion_tokens,omitempty"`
-}
-
-// ProviderKind is the wire protocol that a provider speaks.
-type ProviderKind string
-
-// The kinds of provider.
-const (
-	KindAnthropic  ProviderKind = "anthropic"
-	KindOpenAI     ProviderKind = "openai"
-	KindCompatible ProviderKind = "openai-compatible"
-)
-
 // Rates are prices per million tokens. All four are always filled in.
 type Rates struct {
 	Input      Money `json:"input"`

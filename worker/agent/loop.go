@@ -106,7 +106,7 @@ func canCarryOn(turn *protocol.Message) bool {
 // repairs is how many follow-ups an answer that misses its schema gets. A compatible server is sent no
 // schema beside tools, so its first follow-up is the first call that is held to it.
 func (a *Attempt) repairs() int {
-	if len(a.talk.tools) > 0 && a.agent.Model.Provider.Kind == protocol.KindCompatible {
+	if len(a.talk.tools) > 0 && a.agent.Model.Provider.Kind.Spec().SchemaBlocksTools {
 		return 2
 	}
 	return 1

@@ -69,12 +69,11 @@ func (r Request) SchemaInstruction() string {
 	return instruction
 }
 
-// AlwaysInWords reports whether the schema goes into the system prompt even when it is enforced. A
-// compatible server may ignore it, or apply it as a grammar that the model never sees. Anthropic binds
-// thinking to the system prompt, which so must not depend on whether a later call's schema is accepted.
+// AlwaysInWords reports whether the schema goes into the system prompt even when it is enforced. Where reasoning
+// is bound to the system prompt, that prompt must not change if a later call's schema is refused.
 func (r Request) AlwaysInWords() bool {
-	kind := r.Model.Provider.Kind
-	return kind == protocol.KindCompatible || kind == protocol.KindAnthropic && len(r.Tools()) > 0
+	spec := r.Model.Provider.Kind.Spec()
+	return spec.HidesSchema || spec.BindsReasoning && len(r.Tools()) > 0
 }
 
 // InputBound is the most input tokens that the call can be billed for. No token is shorter than a

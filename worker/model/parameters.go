@@ -14,8 +14,7 @@ import (
 // schemaNode is a JSON Schema that somebody else wrote, so any keyword may hold anything.
 type schemaNode = map[string]any
 
-// anthropicParameter is what Anthropic allows as the name of a tool's parameter.
-var anthropicParameter = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
+var plainParameterName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
 
 // ToolParameters rewrites a tool's schema so that a kind of provider takes it, since one schema that it
 // refuses fails the whole call. Rules that cannot stay move into the description. Arguments are checked
@@ -59,7 +58,7 @@ func rewrite(tool toolSchema) (json.RawMessage, error) {
 	maps.Copy(properties, child(root, "properties"))
 	root["type"], root["properties"] = "object", properties
 	delete(root, "$ref")
-	if tool.kind == protocol.KindAnthropic {
+	if tool.kind.Spec().Dialect.PlainParameterNames {
 		describeOddNames(root, described)
 	}
 	if len(described) > 0 {
@@ -90,7 +89,7 @@ func referent(root schemaNode, schema any) schemaNode {
 func describeOddNames(root, described schemaNode) {
 	properties, odd := child(root, "properties"), schemaNode{}
 	for name, property := range properties {
-		if !anthropicParameter.MatchString(name) {
+		if !plainParameterName.MatchString(name) {
 			odd[name] = property
 			delete(properties, name)
 		}

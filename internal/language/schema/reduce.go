@@ -17,8 +17,6 @@ const (
 	maxReducedValues = 5000
 	maxReducedDepth  = 10
 	maxEnumValues    = 1000
-	maxOptional      = 24
-	maxUnions        = 16
 	// Servers that compile a schema to a grammar spell out each repetition, and fail on long ones.
 	maxGrammarItems = 100
 	maxGrammarRunes = 1000
@@ -60,8 +58,8 @@ func (d *document) reduceAll() map[protocol.ProviderKind]reduction {
 	reductions := map[protocol.ProviderKind]reduction{}
 	shapes := d.shapes(subschemas{d.root})
 	wrapped := len(shapes) != 1 || shapes[0].kind != typeObject
-	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI, protocol.KindCompatible} {
-		r := reducer{doc: d, kind: kind}
+	for _, spec := range protocol.ProviderKinds {
+		r := reducer{doc: d, dialect: spec.Dialect}
 		var top *node
 		if wrapped {
 			top = closedObject(newObject().set(wrapperField, r.union(shapes, 1)), newArray(newString(wrapperField)))
@@ -69,22 +67,22 @@ func (d *document) reduceAll() map[protocol.ProviderKind]reduction {
 			top = r.union(shapes, 0)
 		}
 		if r.withinLimits() {
-			reductions[kind] = reduction{schema: top.json(), wrapped: wrapped}
+			reductions[spec.Kind] = reduction{schema: top.json(), wrapped: wrapped}
 		}
 	}
 	return reductions
 }
 
 type reducer struct {
-	doc  *document
-	kind protocol.ProviderKind
+	doc     *document
+	dialect protocol.SchemaDialect
 
 	inexpressible                       bool
 	values, enumValues, optional, mixed int
 }
 
 func (r *reducer) withinLimits() bool {
-	if r.kind == protocol.KindAnthropic && (r.optional > maxOptional || r.mixed > maxUnions) {
+	if r.optional > r.dialect.MaxOptional || r.dialect.MaxUnions > 0 && r.mixed > r.dialect.MaxUnions {
 		return false
 	}
 	return !r.inexpressible && r.values <= maxReducedValues && r.enumValues <= maxEnumValues
@@ -138,7 +136,7 @@ func (r *reducer) object(s shape, depth int) *node {
 		switch optional := !slices.Contains(s.required, name); {
 		case optional && len(shapes) == 0:
 			continue
-		case optional && r.kind == protocol.KindAnthropic:
+		case optional && r.dialect.MaxOptional > 0:
 			r.optional++
 		case optional && !slices.ContainsFunc(shapes, func(s shape) bool { return s.kind == typeNull }):
 			// Strict mode wants every field, so null stands for an absent one.
@@ -189,15 +187,14 @@ func (r *reducer) enforces(kind, key string, value *node) bool {
 		return kind == typeString && slices.Contains(vendorFormats, value.text)
 	case "minLength", "maxLength":
 		count, err := strconv.Atoi(value.text)
-		return kind == typeString && r.kind == protocol.KindCompatible && err == nil && count <= maxGrammarRunes
+		return kind == typeString && r.dialect.StringLengths && err == nil && count <= maxGrammarRunes
 	case "pattern":
-		// Grammar compilers each take a different part of the syntax.
-		return kind == typeString && r.kind != protocol.KindCompatible
+		return kind == typeString && r.dialect.Patterns
 	case "minimum", "maximum":
-		return (kind == typeNumber || kind == typeInteger) && r.kind != protocol.KindAnthropic
+		return (kind == typeNumber || kind == typeInteger) && r.dialect.NumberRanges
 	case "minItems", "maxItems":
 		count, err := strconv.Atoi(value.text)
-		if r.kind == protocol.KindAnthropic {
+		if !r.dialect.ItemCounts {
 			return kind == typeArray && key == "minItems" && err == nil && count <= 1
 		}
 		return kind == typeArray && err == nil && count <= maxGrammarItems

@@ -14,6 +14,8 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 )
 
+func init() { adapters[protocol.KindAnthropic] = callAnthropic }
+
 func callAnthropic(ctx context.Context, x *exchange, p *prompt) (*generation, error) {
 	params, err := anthropicParams(p)
 	if err != nil {

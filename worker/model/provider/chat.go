@@ -15,6 +15,8 @@ import (
 	"github.com/openai/openai-go/v3/shared"
 )
 
+func init() { adapters[protocol.KindCompatible] = callChat }
+
 func callChat(ctx context.Context, x *exchange, p *prompt) (*generation, error) {
 	params, err := chatParams(p)
 	if err != nil {

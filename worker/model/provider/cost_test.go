@@ -18,7 +18,10 @@ import (
 	"agentfleet/worker/model/provider"
 )
 
-var kilobyte = strings.Repeat("ten bytes ", 100)
+var (
+	kilobyte = strings.Repeat("ten bytes ", 100)
+	kinds    = []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI, protocol.KindCompatible}
+)
 
 // instant returns a request to a provider that only repeats one reply of a kilobyte, once it has called arrived.
 // With turns, the request has the built-in tools and that many calls of them.

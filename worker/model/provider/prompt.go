@@ -76,5 +76,5 @@ func (p *prompt) replaysRaw(turn *protocol.Message) bool {
 	}
 	// Anthropic binds thinking to the system prompt. Without tools, that prompt changes when one call of a
 	// conversation has its schema enforced and another does not, as after a move to another worker.
-	return p.model.Provider.Kind != protocol.KindAnthropic || len(p.tools) > 0 || turn.SchemaInWords == p.inWords
+	return !p.model.Provider.Kind.Spec().BindsReasoning || len(p.tools) > 0 || turn.SchemaInWords == p.inWords
 }

@@ -36,13 +36,8 @@ const (
 	schemaName = "answer"
 )
 
-type adapter func(context.Context, *exchange, *prompt) (*generation, error)
-
-var adapters = map[protocol.ProviderKind]adapter{
-	protocol.KindAnthropic:  callAnthropic,
-	protocol.KindOpenAI:     callResponses,
-	protocol.KindCompatible: callChat,
-}
+// adapters has an entry for each row of protocol.ProviderKinds. Each adapter's file adds its own entry.
+var adapters = map[protocol.ProviderKind]func(context.Context, *exchange, *prompt) (*generation, error){}
 
 type caller struct {
 	getenv    func(string) string
@@ -76,8 +71,7 @@ func (c *caller) Call(ctx context.Context, request model.Request) (model.Reply, 
 
 func (c *caller) call(ctx context.Context, request *model.Request) (*model.Reply, *failure) {
 	use := schemaUse{request.Model.Provider.BaseURL, request.Model.ID, sha256.Sum256(request.Schema)}
-	// Given both, compatible servers hold the whole reply to the schema, and no tool is ever called.
-	toolsFirst := request.Model.Provider.Kind == protocol.KindCompatible && len(request.Tools()) > 0 && !request.AnswerOnly
+	toolsFirst := request.Model.Provider.Kind.Spec().SchemaBlocksTools && len(request.Tools()) > 0 && !request.AnswerOnly
 	var enforced json.RawMessage
 	if len(request.Schema) > 0 && !toolsFirst && !c.wasRefused(use) {
 		enforced = schema.Reduce(request.Schema, request.Model.Provider.Kind)
@@ -134,7 +128,8 @@ func (c *caller) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
 		return nil, failed
 	}
 	if strings.ContainsFunc(p.workspace, unfitForHeader) {
-		return nil, newFailure(model.Unequipped, "%s holds a line break or another character that no id has; copy the id again", workspaceEnv)
+		return nil, newFailure(model.Unequipped, "%s holds a line break or another character that no id has; copy the id again",
+			provider.Kind.Spec().Vendor.WorkspaceEnv)
 	}
 	x := &exchange{transport: c.transport, model: p.model, key: key, timeout: baseTimeout + time.Duration(p.maxOutput)*timeoutPerToken}
 	ctx, cancel := context.WithTimeoutCause(ctx, x.timeout, errHung)

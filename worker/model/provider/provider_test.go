@@ -41,12 +41,11 @@ func newRig(t *testing.T, kind protocol.ProviderKind) *rig {
 	return &rig{t, server, provider.New(modeltest.Getenv), model.Request{Model: server.Model(), Messages: messages}}
 }
 
-var kinds = []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI, protocol.KindCompatible}
-
+// everyKind runs a scenario for each row of the table, so a row without an adapter fails every such test.
 func everyKind(t *testing.T, scenario func(*rig)) {
 	t.Helper()
-	for _, kind := range kinds {
-		t.Run(string(kind), func(t *testing.T) { scenario(newRig(t, kind)) })
+	for _, spec := range protocol.ProviderKinds {
+		t.Run(string(spec.Kind), func(t *testing.T) { scenario(newRig(t, spec.Kind)) })
 	}
 }
 
@@ -122,6 +121,13 @@ func TestACallCarriesThePromptAndSettings(t *testing.T) {
 			r.Errorf("only Anthropic needs a cache mark; sent %s", sent.Body)
 		}
 	})
+}
+
+func TestAKindFromANewerReleaseIsLeftToAnotherWorker(t *testing.T) {
+	r := newRig(t, "newer")
+	r.offer(pathParameter)
+	r.request.Schema = json.RawMessage(verdict)
+	r.failure(model.Unequipped, false, `does not know the provider kind "newer"`)
 }
 
 func TestEachTokenIsCountedOnce(t *testing.T) {

@@ -15,6 +15,8 @@ import (
 	"github.com/openai/openai-go/v3/shared"
 )
 
+func init() { adapters[protocol.KindOpenAI] = callResponses }
+
 func openAIOptions(x *exchange) []option.RequestOption {
 	return []option.RequestOption{option.WithBaseURL(x.model.Provider.BaseURL), option.WithHTTPClient(x), option.WithMaxRetries(0)}
 }

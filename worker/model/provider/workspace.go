@@ -6,23 +6,18 @@ import (
 	"agentfleet/protocol"
 )
 
-// An Anthropic key that is not scoped to one workspace must name a workspace in each call.
-const (
-	workspaceEnv    = "ANTHROPIC_WORKSPACE_ID"
-	workspaceHeader = "anthropic-workspace-id"
-)
+// workspaceHeader is named in the error for a call that lacks a workspace id.
+const workspaceHeader = "anthropic-workspace-id"
 
-// workspace gives the id to send to a provider, or nothing. The id belongs with the usual key. Another
-// provider's key may be scoped to another workspace, so that provider gets the id only once it has asked.
+// workspace gives the workspace id to send to a provider, or nothing. The id belongs with the vendor's usual key.
+// Another key may be scoped to another workspace, so its provider gets the id only after asking for it.
 func (c *caller) workspace(provider *protocol.Provider) string {
-	if provider.Kind != protocol.KindAnthropic {
+	vendor := provider.Kind.Spec().Vendor
+	usual := provider.KeyEnv == vendor.KeyEnv || provider.Name == string(provider.Kind) && provider.KeyEnv != ""
+	if _, asked := c.askedForWorkspace.Load(*provider); vendor.WorkspaceEnv == "" || !usual && !asked {
 		return ""
 	}
-	usual := provider.KeyEnv == "ANTHROPIC_API_KEY" || provider.Name == "anthropic" && provider.KeyEnv != ""
-	if _, asked := c.askedForWorkspace.Load(*provider); !usual && !asked {
-		return ""
-	}
-	return strings.TrimSpace(c.getenv(workspaceEnv))
+	return strings.TrimSpace(c.getenv(vendor.WorkspaceEnv))
 }
 
 // offerWorkspace adds the id to a prompt that was refused for the lack of it, and reports whether it could.
