@@ -24,12 +24,12 @@ type app struct {
 	useServerFiles bool
 	// program is the start of a command line that reaches the same fleet as this one.
 	program terminal.Command
-	// attended ends, through abandon, when nobody is left to read what the command prints.
-	attended context.Context
-	abandon  context.CancelFunc
+	// connected is cancelled, by disconnect, when the terminal closes or the output has no reader.
+	connected  context.Context
+	disconnect context.CancelFunc
 }
 
-// verb finishes a command that takes the arguments of its Use line.
+// verb makes a command check its arguments against its Use line, and then call run.
 func verb(cmd *cobra.Command, run func(cmd *cobra.Command, args []string) error) *cobra.Command {
 	cmd.Args, cmd.RunE = positional, run
 	if cmd.ValidArgsFunction == nil {
@@ -77,7 +77,7 @@ func (a *app) open(cmd *cobra.Command, need server.Need) (*server.Session, error
 	return server.Open(cmd.Context(), need, options)
 }
 
-// fetch gets something from the fleet, and lets go of the fleet before anything is printed.
+// fetch gets something from the fleet, and closes the session before anything is printed.
 func fetch[T any](a *app, cmd *cobra.Command, need server.Need, get func(context.Context, *server.Session) (T, error)) (T, error) {
 	session, err := a.open(cmd, need)
 	if err != nil {
@@ -88,7 +88,7 @@ func fetch[T any](a *app, cmd *cobra.Command, need server.Need, get func(context
 	return value, errors.Join(err, session.Close())
 }
 
-// present prints a value as --json says.
+// present prints a value as JSON with --json, and as text otherwise.
 func present[T any](a *app, value T, text func(T)) error {
 	if a.json {
 		return terminal.JSON(a.out, value)
@@ -97,8 +97,8 @@ func present[T any](a *app, value T, text func(T)) error {
 	return nil
 }
 
-// noteFleet keeps the flags that chose the fleet, for the commands that messages suggest.
-func (a *app) noteFleet(cmd *cobra.Command, _ []string) {
+// rememberFleetFlags keeps the flags that chose the fleet, for the commands that messages suggest.
+func (a *app) rememberFleetFlags(cmd *cobra.Command, _ []string) {
 	if cmd.Flags().Changed("workspace") {
 		a.program = a.program.With("-C", a.dir)
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"agentfleet/config/suggest"
 	"agentfleet/internal/output/terminal"
@@ -23,7 +22,7 @@ import (
 	"agentfleet/server/api"
 )
 
-// verdict is a person's say on one write.
+// verdict is a person's decision on one write.
 type verdict int
 
 const (
@@ -32,8 +31,8 @@ const (
 	reject
 )
 
-// mostWaits ends the waiting for a tracker that limits every request.
-const mostWaits = 8
+// maxWaits stops the retries of one write when a tracker rate-limits every request.
+const maxWaits = 8
 
 // applying is "batch apply" or "run apply".
 type applying struct {
@@ -42,7 +41,7 @@ type applying struct {
 	kind           api.Kind
 	yes, rejectAll bool
 	keys           []string
-	// unsettled is set once a write that was decided on has not come to an end.
+	// unsettled is set if a write that was approved or rejected is still open.
 	unsettled bool
 }
 
@@ -76,16 +75,16 @@ func (a *app) runWrites() *cobra.Command {
 	})
 }
 
-// offerApply says that work has writes to apply, if it has.
+// offerApply prints the command that posts the work's staged writes, if it has any.
 func (a *app) offerApply(r result) {
-	kind, open, troubled := api.Batch, 0, 0
+	kind, open, triedBefore := api.Batch, 0, 0
 	if r.run != nil {
 		kind = api.Run
 	}
 	for _, t := range r.asBatch().Tickets {
 		if t.Write != nil && t.Write.Status.Open() {
 			if open++; t.Write.Status == protocol.WriteFailed || t.Write.Status == protocol.WriteUnknown {
-				troubled++
+				triedBefore++
 			}
 		}
 	}
@@ -93,14 +92,14 @@ func (a *app) offerApply(r result) {
 		return
 	}
 	note := ""
-	if troubled > 0 {
-		note = fmt.Sprintf(" (%d tried before)", troubled)
+	if triedBefore > 0 {
+		note = fmt.Sprintf(" (%d tried before)", triedBefore)
 	}
 	a.err.Say("\nWrites are staged for %s%s. To review and post them:\n  %s",
 		humanize.Count(open, "ticket"), note, a.program.With(string(kind), "apply", r.progress().ID))
 }
 
-// apply lets go of the fleet while a person reads, since that may hold the workspace.
+// apply closes its session while a person reads, since an open session may lock the workspace's store.
 func (p *applying) apply(id string) error {
 	writes, err := fetch(p.app, p.cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.Write, error) {
 		return s.Writes(ctx, p.kind, id)
@@ -114,10 +113,10 @@ func (p *applying) apply(id string) error {
 	verdicts := p.review(writes)
 	if slices.ContainsFunc(verdicts, func(v verdict) bool { return v != leave }) {
 		_, err = fetch(p.app, p.cmd, server.Posting, func(ctx context.Context, s *server.Session) (struct{}, error) {
-			return struct{}{}, p.carryOut(ctx, s, writes, verdicts)
+			return struct{}{}, p.execute(ctx, s, writes, verdicts)
 		})
 	}
-	p.sumUp(id, writes)
+	p.summarize(id, writes)
 	if p.json {
 		err = errors.Join(err, terminal.JSON(p.out, writes))
 	}
@@ -141,16 +140,15 @@ func (p *applying) choose(id string, writes []protocol.Write) ([]protocol.Write,
 	return slices.DeleteFunc(writes, func(w protocol.Write) bool { return len(wanted) > 0 && !wanted[ticket.Fold(w.Key)] }), nil
 }
 
-// review shows each open write, and gives a verdict on each write. Only a terminal is asked, so that a pipe
-// full of text can never approve anything.
+// review shows each open write, and gives a verdict for every write.
 func (p *applying) review(writes []protocol.Write) []verdict {
-	verdicts, standing := make([]verdict, len(writes)), leave
+	verdicts, forAll := make([]verdict, len(writes)), leave
 	if p.yes {
-		standing = approve
+		forAll = approve
 	} else if p.rejectAll {
-		standing = reject
+		forAll = reject
 	}
-	asking := standing == leave && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+	asking := forAll == leave && canAsk()
 	answers, screen := bufio.NewScanner(os.Stdin), p.out
 	if asking || p.json {
 		screen = p.err
@@ -162,7 +160,7 @@ func (p *applying) review(writes []protocol.Write) []verdict {
 		if asking || !p.json && !p.rejectAll {
 			screen.Preview(w)
 		}
-		if verdicts[i] = standing; !asking {
+		if verdicts[i] = forAll; !asking {
 			continue
 		}
 		switch p.ask(answers, w) {
@@ -171,7 +169,7 @@ func (p *applying) review(writes []protocol.Write) []verdict {
 		case "r":
 			verdicts[i] = reject
 		case "a":
-			verdicts[i], standing, asking = approve, approve, false
+			verdicts[i], forAll, asking = approve, approve, false
 		case "q":
 			return verdicts
 		}
@@ -196,15 +194,15 @@ func (p *applying) ask(answers *bufio.Scanner, w protocol.Write) string {
 	}
 }
 
-// carryOut puts each outcome in place of its write. Ctrl-C ends it between two writes.
-func (p *applying) carryOut(ctx context.Context, s *server.Session, writes []protocol.Write, verdicts []verdict) error {
+// execute posts or rejects the writes, and replaces each with its outcome. Ctrl-C stops it between two writes.
+func (p *applying) execute(ctx context.Context, s *server.Session, writes []protocol.Write, verdicts []verdict) error {
 	interrupted, release := p.onInterrupt(func() { os.Exit(exitLeft) })
 	defer release()
-	// Having heard from the fleet once, the session follows it if the command that hosts it ends.
+	// A client reconnects only to a fleet that has answered it once. This request lets it survive the exit of the fleet's host.
 	if _, err := s.About(ctx); err != nil {
 		return err
 	}
-	by, told := userName(), map[string]bool{}
+	by, printed := userName(), map[string]bool{}
 	for i, w := range writes {
 		if verdicts[i] == leave {
 			continue
@@ -221,10 +219,10 @@ func (p *applying) carryOut(ctx context.Context, s *server.Session, writes []pro
 		}
 		p.unsettled = p.unsettled || err != nil || outcome.Status.Open()
 		if protocol.IsRefusal(err, protocol.Conflict) {
-			if !told[err.Error()] {
+			if !printed[err.Error()] {
 				p.err.Say("%s  left as it is: %s", sanitize.Line(w.Key, 0), p.program.Respell(err.Error()))
 			}
-			told[err.Error()] = true
+			printed[err.Error()] = true
 			continue
 		}
 		if err != nil {
@@ -242,7 +240,7 @@ func (p *applying) carryOut(ctx context.Context, s *server.Session, writes []pro
 func (p *applying) post(ctx, interrupted context.Context, s *server.Session, run string, decision protocol.WriteDecision) (protocol.Applied, error) {
 	for waits := 0; ; waits++ {
 		outcome, err := s.ApplyWrite(ctx, run, decision)
-		if err != nil || outcome.WaitMS == 0 || waits == mostWaits {
+		if err != nil || outcome.WaitMS == 0 || waits == maxWaits {
 			return outcome, err
 		}
 		wait := time.Duration(outcome.WaitMS) * time.Millisecond
@@ -255,7 +253,7 @@ func (p *applying) post(ctx, interrupted context.Context, s *server.Session, run
 	}
 }
 
-func (p *applying) sumUp(id string, writes []protocol.Write) {
+func (p *applying) summarize(id string, writes []protocol.Write) {
 	if len(writes) == 0 {
 		p.err.Say("%s has nothing staged. --comment stages each ticket's result, except in a dry run.", id)
 		return

@@ -40,13 +40,13 @@ func (a *app) runApprovals() *cobra.Command {
 
 func askingRunIDs(ctx context.Context, s *server.Session) (ids []cobra.Completion, _ error) {
 	open, err := s.Approvals(ctx)
-	for _, question := range open[:min(len(open), mostCompletedIDs)] {
+	for _, question := range open[:min(len(open), maxCompletedIDs)] {
 		ids = append(ids, candidate(question.Run, question.Key+" "+question.Step+" "+question.Tool))
 	}
 	return ids, err
 }
 
-// questionsOf lists the open questions of a batch that has its tickets.
+// questionsOf lists a batch's open questions. The view must include the tickets.
 func questionsOf(ctx context.Context, s *server.Session, batch protocol.BatchView) ([]protocol.Approval, error) {
 	runs := make(map[string]bool, batch.Counts.Pending)
 	for _, ticket := range batch.Tickets {
@@ -105,7 +105,7 @@ func decideBatch(ctx context.Context, s *server.Session, id string, approved boo
 	for _, question := range r.questions {
 		answer.Approval = question.ID
 		one, err := s.Decide(ctx, question.Run, approved, answer)
-		// A conflict is a question that somebody else has answered meanwhile.
+		// A conflict means that somebody else has answered the question meanwhile.
 		if err != nil && !protocol.IsRefusal(err, protocol.Conflict) {
 			return answered, err
 		}

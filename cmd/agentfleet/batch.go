@@ -34,26 +34,25 @@ func (a *app) batchRun() *cobra.Command {
   agentfleet batch run triage --tickets bugs.jsonl --limit 5 --max-cost 0.50 --json`,
 		ValidArgsFunction: a.completeName(pipelineNames, agentNames),
 	}, func(j *job, args []string) error {
-		if err := j.announce(&request.Submission, request.Changed); err != nil {
+		if err := j.requireVars(&request.Submission, request.Changed); err != nil {
 			return err
 		}
 		if sameFile(choice.source, j.reportFile) {
 			return errors.New("--report would overwrite the tickets; give it another name")
 		}
-		_, tickets, err := a.readTickets(j.cmd, &choice)
+		_, chosen, err := a.readTickets(j.cmd, &choice)
 		if err != nil {
 			return err
 		}
-		request.Name, request.Selection, j.fresh = args[0], choice.String(), true
-		request.IncludeRestricted = choice.filter.IncludeRestricted
+		request.Name, j.fresh = args[0], true
 		request.Trigger, request.TriggeredBy = protocol.TriggerCLI, userName()
 		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
 			if err := a.checkShared(ctx, s, request.Submission); err != nil {
 				return "", err
 			}
-			batch, err := s.SubmitBatch(ctx, request, tickets)
-			// The store has them now, and the command may stay for hours.
-			tickets = nil
+			batch, err := chosen.Submit(ctx, s.SubmitBatch, request)
+			// The command may watch for hours, so it frees the tickets now that they are stored.
+			chosen.Tickets = nil
 			if err == nil {
 				a.err.Started("batch", protocol.Progress{Summary: batch.Summary, Counts: batch.Counts})
 			}

@@ -21,7 +21,7 @@ import (
 const (
 	// pickedChats is how many earlier chats the picker offers.
 	pickedChats = 5
-	// Going back to a chat shows its last shownTurns, and lets the up arrow reach rememberedTurns.
+	// A reopened chat prints its last shownTurns, and loads rememberedTurns into the input history.
 	shownTurns, rememberedTurns = 5, 50
 )
 
@@ -61,14 +61,14 @@ func (a *app) chat() *cobra.Command {
 }
 
 func (c *conversation) run(name string) (err error) {
-	ctx, release := signal.NotifyContext(c.attend(), syscall.SIGTERM)
+	ctx, release := signal.NotifyContext(c.catchHangUp(), syscall.SIGTERM)
 	defer release()
 	if c.session, err = c.open(c.cmd, server.Work); err != nil {
 		return err
 	}
 	defer func() {
 		if err := c.session.Close(); err != nil {
-			c.complain(err)
+			c.printError(err)
 		}
 	}()
 	c.input = terminal.NewInput(os.Stdin, c.err)

@@ -13,8 +13,8 @@ import (
 // candidates gives what may be typed at some point of a command line.
 type candidates func(context.Context, *server.Session) ([]cobra.Completion, error)
 
-// mostCompletedIDs keeps the choice to the latest work.
-const mostCompletedIDs = 20
+// maxCompletedIDs limits shell completion to the latest work.
+const maxCompletedIDs = 20
 
 func candidate(word, about string) cobra.Completion {
 	return cobra.CompletionWithDesc(word, sanitize.Line(about, 60))
@@ -37,7 +37,7 @@ func agentNames(ctx context.Context, s *server.Session) (names []cobra.Completio
 }
 
 func batchIDs(ctx context.Context, s *server.Session) (ids []cobra.Completion, _ error) {
-	batches, err := s.Batches(ctx, mostCompletedIDs)
+	batches, err := s.Batches(ctx, maxCompletedIDs)
 	for _, batch := range batches {
 		ids = append(ids, candidate(batch.ID, batch.Pipeline+", "+string(batch.Status)))
 	}
@@ -45,7 +45,7 @@ func batchIDs(ctx context.Context, s *server.Session) (ids []cobra.Completion, _
 }
 
 func runIDs(ctx context.Context, s *server.Session) (ids []cobra.Completion, _ error) {
-	runs, err := s.Runs(ctx, mostCompletedIDs)
+	runs, err := s.Runs(ctx, maxCompletedIDs)
 	for _, run := range runs {
 		ids = append(ids, candidate(run.ID, run.Pipeline+", "+string(run.Status)))
 	}

@@ -11,7 +11,7 @@ import (
 	"agentfleet/server/api"
 )
 
-// controlVerbs are the verbs that runs and batches have alike.
+// controlVerbs are the verbs that runs and batches share.
 func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
 	noun := string(kind)
 	wait := a.jobVerb(kind, server.Records, &cobra.Command{

@@ -25,8 +25,8 @@ const chatHelp = `  /run NAME [INPUT]   run a pipeline; its output joins the cha
   /resume             go on with a paused turn; /cancel drops it
   /quit               leave; the chat is kept`
 
-// cancelPatience bounds the wait for a fleet that is away when Ctrl-C is pressed.
-const cancelPatience = 10 * time.Second
+// cancelTimeout bounds the wait for a fleet that is unreachable when Ctrl-C is pressed.
+const cancelTimeout = 10 * time.Second
 
 // conversation is the terminal's side of a chat.
 type conversation struct {
@@ -48,7 +48,7 @@ type conversation struct {
 
 // converse takes lines until the input ends.
 func (c *conversation) converse(ctx context.Context) error {
-	// This keeps a Ctrl-C that falls between two steps from ending the process.
+	// Without this handler, a Ctrl-C between two steps would end the process.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	var err error
 	if open := c.view.OpenRun; open != "" {
@@ -57,7 +57,7 @@ func (c *conversation) converse(ctx context.Context) error {
 	for err == nil {
 		var line string
 		if line, err = c.readLine(ctx); err == nil && line != "" {
-			err = c.step(ctx, func(ctx context.Context) error { return c.take(ctx, line) })
+			err = c.step(ctx, func(ctx context.Context) error { return c.handleLine(ctx, line) })
 		}
 	}
 	back := c.program.With("chat", c.view.ID)
@@ -98,7 +98,7 @@ func (c *conversation) step(ctx context.Context, do func(context.Context) error)
 	}
 	interrupted := turn.Err() != nil && ctx.Err() == nil
 	if interrupted {
-		bounded, release := context.WithTimeout(ctx, cancelPatience)
+		bounded, release := context.WithTimeout(ctx, cancelTimeout)
 		defer release()
 		err = c.cancelTurn(bounded)
 	}
@@ -107,8 +107,8 @@ func (c *conversation) step(ctx context.Context, do func(context.Context) error)
 		return errors.Join(ctx.Err(), err)
 	case err != nil:
 		c.refused = true
-		if c.complain(err); c.json {
-			c.complainInJSON(exitError{exitUsage, err})
+		if c.printError(err); c.json {
+			c.printErrorJSON(exitError{exitUsage, err})
 		}
 	}
 	if interrupted && !c.input.Interactive() {
@@ -117,8 +117,8 @@ func (c *conversation) step(ctx context.Context, do func(context.Context) error)
 	return nil
 }
 
-// take acts on a line. The commands that are not about this terminal's turn are the fleet's to read.
-func (c *conversation) take(ctx context.Context, line string) error {
+// handleLine runs the commands that control this terminal's turn, and sends any other line to the fleet.
+func (c *conversation) handleLine(ctx context.Context, line string) error {
 	word, rest, _ := strings.Cut(line, " ")
 	switch word, rest = strings.ToLower(word), strings.TrimSpace(rest); word {
 	case "/quit", "/exit":
@@ -160,7 +160,7 @@ func (c *conversation) take(ctx context.Context, line string) error {
 	return c.follow(ctx, reply.Run.ID, word == "/run")
 }
 
-// checkTurn compares the files before each turn, since the server reads its own afresh for each.
+// checkTurn compares the files before each turn, since the server reloads its files for every turn.
 func (c *conversation) checkTurn(ctx context.Context, line string) error {
 	switch words := strings.Fields(line); {
 	case strings.EqualFold(words[0], "/run") && len(words) > 1:
@@ -179,7 +179,7 @@ func (c *conversation) decide(ctx context.Context, approved bool, reason string)
 	run := *c.paused
 	for _, question := range run.Approvals {
 		_, err := c.session.Decide(ctx, run.ID, approved, api.Answer{Approval: question.ID, By: userName(), Reason: reason})
-		// A conflict is a question that somebody else has answered meanwhile.
+		// A conflict means that somebody else has answered the question meanwhile.
 		if err != nil && !protocol.IsRefusal(err, protocol.Conflict) {
 			return err
 		}
@@ -223,7 +223,7 @@ func (c *conversation) cancelTurn(ctx context.Context) error {
 	return c.show(ctx, id)
 }
 
-// follow watches a turn until it ends or pauses, and shows it. With steps set, each gets a line as it ends.
+// follow watches a turn until it ends or pauses, and shows it. With steps set, it prints a line for each step that ends.
 func (c *conversation) follow(ctx context.Context, id string, steps bool) error {
 	c.watched = id
 	meter := c.err.RunMeter(steps)
@@ -251,7 +251,7 @@ func (c *conversation) show(ctx context.Context, id string) error {
 		c.err.TurnPaused(run)
 		return present(c.app, run, func(protocol.RunView) {})
 	case !run.Status.Ended():
-		// Somebody else has resumed it.
+		// Somebody else has resumed the turn.
 		return c.follow(ctx, id, false)
 	}
 	c.ran, c.paused, c.failed = true, nil, c.failed || run.Status != protocol.Completed

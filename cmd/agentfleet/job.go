@@ -14,7 +14,7 @@ import (
 	"agentfleet/server/api"
 )
 
-// job is a command that sees a run or a batch through to rest.
+// job is a command that follows a run or a batch until it ends or pauses.
 type job struct {
 	*app
 	cmd  *cobra.Command
@@ -25,7 +25,7 @@ type job struct {
 	fresh bool
 }
 
-// begin sets the work going, and gives its id.
+// begin starts or resumes the work, and gives its id.
 type begin func(context.Context, *server.Session) (string, error)
 
 // jobVerb makes a command with the flags that say what becomes of the result.
@@ -57,8 +57,8 @@ func (j *job) follow(need server.Need, start begin) error {
 	}
 	result, err := j.await(session, start)
 	if closeErr := session.Close(); closeErr != nil && err == nil {
-		// The result is in hand and in the store; an untidy end must not hide it.
-		j.complain(closeErr)
+		// The result is complete and stored, so a failure to close the session must not hide it.
+		j.printError(closeErr)
 	}
 	if err != nil {
 		return err
@@ -97,10 +97,10 @@ func (j *job) begin(interrupted context.Context, session *server.Session, start 
 }
 
 func (j *job) await(session *server.Session, start begin) (result, error) {
-	var farewell atomic.Pointer[string]
+	var exitMessage atomic.Pointer[string]
 	ctx := j.cmd.Context()
 	interrupted, release := j.onInterrupt(func() {
-		if message := farewell.Load(); message != nil {
+		if message := exitMessage.Load(); message != nil {
 			j.err.Say("\n%s", *message)
 			os.Exit(exitPaused)
 		}
@@ -113,7 +113,7 @@ func (j *job) await(session *server.Session, start begin) (result, error) {
 		return result{}, err
 	}
 	if session.RunsWork() {
-		farewell.Store(new(fmt.Sprintf("Left %s paused. Calls that were in flight count at their worst case, and will be made again.\n"+
+		exitMessage.Store(new(fmt.Sprintf("Left %s paused. Calls that were in flight count at their worst case, and will be made again.\n"+
 			"To go on:\n  %s", id, j.resumeCommand(ctx, session, id))))
 	}
 	if err := j.watch(ctx, interrupted, session, id); err != nil {
@@ -148,10 +148,10 @@ func (j *job) watch(ctx, interrupted context.Context, session *server.Session, i
 		return exitError{exitFailed, err}
 	}
 	meter.Say("Pausing once the calls in flight have finished, since they are paid for.\nCtrl-C again exits at once.")
-	var resting errgroup.Group
-	resting.Go(session.Drain)
-	resting.Go(func() error { return session.Watch(ctx, j.kind, id, meter) })
-	if err := resting.Wait(); err != nil {
+	var stopping errgroup.Group
+	stopping.Go(session.Drain)
+	stopping.Go(func() error { return session.Watch(ctx, j.kind, id, meter) })
+	if err := stopping.Wait(); err != nil {
 		return exitError{exitFailed, err}
 	}
 	return nil
@@ -161,7 +161,7 @@ func (j *job) command(words ...string) terminal.Command {
 	return j.program.With(string(j.kind)).With(words...)
 }
 
-// resumeCommand keeps the flags that say what becomes of the result. A ticket's run goes on with its batch.
+// resumeCommand keeps the flags that say what becomes of the result. A ticket's run is resumed through its batch.
 func (j *job) resumeCommand(ctx context.Context, session *server.Session, id string) terminal.Command {
 	kind := j.kind
 	if kind == api.Run && !j.fresh {

@@ -37,7 +37,7 @@ func (l listing[T]) show(a *app, cmd *cobra.Command) error {
 	return present(a, items, l.text)
 }
 
-// latest lists work, as much of it as the --limit that it gives the command allows.
+// latest adds --limit to the command, and lists that many of the latest items.
 func latest[T any](a *app, cmd *cobra.Command, get func(*server.Session, context.Context, int) ([]T, error), text func([]T), none string) listing[T] {
 	limit := listLimit
 	cmd.Flags().Var(countFlag{&limit}, "limit", "list at most this many")

@@ -27,7 +27,7 @@ const (
 	exitLeft = 130
 )
 
-// exitError ends the command with a code. Without a cause, the command has already said why.
+// exitError ends the command with a code. A nil cause means that the command has already printed the reason.
 type exitError struct {
 	code  int
 	cause error
@@ -37,9 +37,9 @@ func (e exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.
 
 func main() {
 	a := &app{program: terminal.Command{"agentfleet"}}
-	a.attended, a.abandon = context.WithCancel(context.Background())
-	stdout := newStream(os.Stdout, a.abandon)
-	a.out, a.err = stdout.screen(), newStream(os.Stderr, a.abandon).screen()
+	a.connected, a.disconnect = context.WithCancel(context.Background())
+	stdout := newStream(os.Stdout, a.disconnect)
+	a.out, a.err = stdout.screen(), newStream(os.Stderr, a.disconnect).screen()
 	err := a.root().Execute()
 	if err == nil {
 		return
@@ -49,10 +49,10 @@ func main() {
 		exit = exitError{code: exitUsage, cause: err}
 	}
 	if exit.cause != nil {
-		a.complain(exit.cause)
-		// A result that is already printed stays the only value.
+		a.printError(exit.cause)
+		// Standard output holds one JSON value, so no error follows a result that is already printed.
 		if asksForJSON(os.Args[1:]) && !stdout.written.Load() {
-			a.complainInJSON(exit)
+			a.printErrorJSON(exit)
 		}
 	}
 	os.Exit(exit.code)
@@ -84,7 +84,7 @@ input, nothing run; 3 paused; 4 --fail-on matched.`,
 		Version:          buildVersion(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
-		PersistentPreRun: a.noteFleet,
+		PersistentPreRun: a.rememberFleetFlags,
 	})
 	root.SetFlagErrorFunc(explainFlag)
 	flags := root.PersistentFlags()

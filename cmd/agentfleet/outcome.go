@@ -39,7 +39,7 @@ func (o *outcome) addReportFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.reportFile, "report", "", "write the report to `FILE`, which ends in .md, .html, .csv or .json")
 }
 
-// prepare finds out now, and not once the money is spent, whether the wishes can be met.
+// prepare checks --fail-on and --report before any money is spent.
 func (o *outcome) prepare() (err error) {
 	if o.failOnText != "" {
 		if o.failOn, err = condition.OnResult(o.failOnText); err != nil {
@@ -64,8 +64,8 @@ func (o *outcome) prepare() (err error) {
 	return nil
 }
 
-// announce has a submission refused, before it spends, if --fail-on could not judge its results.
-func (o *outcome) announce(submission *protocol.Submission, changed bool) error {
+// requireVars makes the fleet refuse a submission whose results would lack what --fail-on reads.
+func (o *outcome) requireVars(submission *protocol.Submission, changed bool) error {
 	if o.failOn == nil {
 		return nil
 	}
@@ -90,12 +90,12 @@ func (o *outcome) writeReport(progress terminal.Screen, r report.Report) error {
 
 // conclude prints the result and gives the exit code. The report goes first, as printing may wait on a pager.
 func (j *job) conclude(r result) error {
-	arranged := sync.OnceValue(func() report.Report { return report.New(*r.batch, j.program.String()) })
+	batchReport := sync.OnceValue(func() report.Report { return report.New(*r.batch, j.program.String()) })
 	var reportErr error
 	if j.reportFile != "" {
-		reportErr = j.writeReport(j.err, arranged())
+		reportErr = j.writeReport(j.err, batchReport())
 	}
-	if err := errors.Join(reportErr, j.print(r, arranged)); err != nil {
+	if err := errors.Join(reportErr, j.print(r, batchReport)); err != nil {
 		return exitError{exitFailed, fmt.Errorf("%w\nThe result is kept; to get it, run: %s", err, j.command("wait", r.progress().ID))}
 	}
 	j.err.Notices(r.asBatch().OverrunNotices())
@@ -113,18 +113,18 @@ func (j *job) conclude(r result) error {
 		j.err.Say("To run the failed tickets again: %s", j.command("retry", r.batch.ID))
 	}
 	j.offerApply(r)
-	return j.judge(r.asBatch())
+	return j.exitCode(r.asBatch())
 }
 
-func (j *job) print(r result, arranged func() report.Report) error {
+func (j *job) print(r result, batchReport func() report.Report) error {
 	switch {
 	case j.json:
 		return r.printJSON(j.out)
 	case r.progress().Status == protocol.Paused:
-		// The pause is the one message; "batch report" has what there is so far.
+		// Only the pause is explained. "batch report" prints the results so far.
 	case r.batch != nil:
 		j.out.Prompts(r.prompts)
-		return arranged().Text(j.out)
+		return batchReport().Text(j.out)
 	case r.run.DryRun:
 		j.out.Prompts(r.prompts)
 		j.out.Run(*r.run)
@@ -151,7 +151,7 @@ func (a *app) advisor(cmd *cobra.Command, outcome []string) terminal.Advisor {
 	return terminal.Advisor{Program: a.program, Kind: cmd.Parent().Name(), Outcome: outcome}
 }
 
-func (j *job) judge(batch protocol.BatchView) error {
+func (j *job) exitCode(batch protocol.BatchView) error {
 	if j.failOn != nil {
 		keys, err := condition.Matching(j.failOn, batch)
 		switch {

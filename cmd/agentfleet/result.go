@@ -12,13 +12,13 @@ import (
 	"agentfleet/server/api"
 )
 
-// result is a run or a batch as a command leaves it.
+// result is the state of a run or a batch when a command ends.
 type result struct {
 	run   *protocol.RunView
 	batch *protocol.BatchView
-	// prompts are a dry run's.
+	// prompts is set only for a dry run.
 	prompts []terminal.Prompt
-	// questions are those that wait for a person.
+	// questions are the approvals that wait for a person.
 	questions []protocol.Approval
 }
 
@@ -42,7 +42,7 @@ func (r result) progress() protocol.Progress {
 	return protocol.Progress{Summary: r.run.Summary}
 }
 
-// asBatch gives a run as a batch of one, so that both are judged alike.
+// asBatch gives a run as a batch of one, so that the same code can check both.
 func (r result) asBatch() protocol.BatchView {
 	if r.batch != nil {
 		return *r.batch
@@ -72,8 +72,8 @@ func (r result) printJSON(out terminal.Screen) error {
 	}{r.run, r.prompts})
 }
 
-// mostTriedForPrompts bounds the search for a ticket whose route reached a model.
-const mostTriedForPrompts = 20
+// maxTriedForPrompts bounds the search for a ticket whose route reached a model.
+const maxTriedForPrompts = 20
 
 // collect gets the result, and for a dry run the prompts of one ticket.
 func (j *job) collect(ctx context.Context, s *server.Session, id string) (result, error) {
@@ -82,7 +82,7 @@ func (j *job) collect(ctx context.Context, s *server.Session, id string) (result
 		ran := slices.DeleteFunc(slices.Clone(r.asBatch().Tickets), func(t protocol.TicketView) bool {
 			return t.Reused() || !t.Status.Answered() && t.Status != protocol.Failed
 		})
-		for i := 0; err == nil && len(r.prompts) == 0 && i < min(len(ran), mostTriedForPrompts); i++ {
+		for i := 0; err == nil && len(r.prompts) == 0 && i < min(len(ran), maxTriedForPrompts); i++ {
 			var transcripts []protocol.Transcript
 			transcripts, err = s.Transcripts(ctx, ran[i].Run)
 			r.prompts = terminal.Prompts(ran[i].Key, transcripts)

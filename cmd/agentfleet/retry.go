@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
@@ -65,12 +64,12 @@ func addRepeatFlag(cmd *cobra.Command, request *protocol.RetryRequest) {
 	cmd.Flags().BoolVar(&request.RepeatWrites, "repeat-writes", false, "go back past writes that were made, and make them again")
 }
 
-// retry follows the work, and tries once more if it was refused for its writes and a person then agrees. The
-// fleet is not held while they think. Only a terminal is asked, so that a pipe full of text can never agree.
+// retry follows the work, and tries once more if it was refused for its writes and a person then agrees. No
+// session is open while the person decides.
 func (j *job) retry(request *protocol.RetryRequest, start begin) error {
 	err := j.follow(server.Work, start)
 	refusal, refused := errors.AsType[*protocol.Refusal](err)
-	if !refused || len(refusal.Writes) == 0 || !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stderr.Fd())) {
+	if !refused || len(refusal.Writes) == 0 || !canAsk() {
 		return err
 	}
 	j.err.Say("This retry goes back past %s:\n%s", humanize.Count(refusal.WriteCount, "write"), humanize.Writes(refusal.Writes, refusal.WriteCount))

@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"agentfleet/config"
 	"agentfleet/server"
@@ -52,11 +51,11 @@ func (a *app) service(role server.Role, cmd *cobra.Command, settings ...string) 
 		service, err := server.Start(ctx, role, options)
 		if err != nil {
 			if ctx.Err() != nil {
-				return nil // Stopping before it was up is what was asked for.
+				return nil // The user asked to stop before the process was ready, which is no failure.
 			}
 			return err
 		}
-		if link := service.SignInLink(term.IsTerminal(int(os.Stdout.Fd()))); link != "" {
+		if link := service.SignInLink(isTerminal(os.Stdout)); link != "" {
 			a.out.Say("Open the web pages with this link, which works once, for %.0f minutes:\n  %s", web.LinkLife.Minutes(), link)
 		}
 		if err := service.Run(ctx); err != nil {

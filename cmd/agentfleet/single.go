@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"agentfleet/protocol"
 	"agentfleet/server"
@@ -24,10 +23,10 @@ type single struct {
 
 // singleRun makes the command; target says which field the name goes in.
 func (a *app) singleRun(cmd *cobra.Command, target func(*protocol.Submission) *string) *cobra.Command {
-	r := &single{stdin: stdin{file: os.Stdin, progress: a.err, patience: stdinPatience}}
+	r := &single{stdin: stdin{file: os.Stdin, progress: a.err, timeout: stdinTimeout}}
 	request := &r.request
 	a.jobVerb(api.Run, server.Work, cmd, func(j *job, args []string) error {
-		if err := j.announce(&request.Submission, false); err != nil {
+		if err := j.requireVars(&request.Submission, false); err != nil {
 			return err
 		}
 		if err := r.readSubject(j, args[1:]); err != nil {
@@ -65,7 +64,7 @@ func (r *single) readSubject(j *job, input []string) (err error) {
 		return r.readTicket(j)
 	case len(input) > 0 && input[0] != "-":
 		r.request.Input, err = r.stdin.after(input[0], r.waitForStdin)
-	case len(input) == 0 && !r.waitForStdin && term.IsTerminal(int(r.stdin.file.Fd())):
+	case len(input) == 0 && !r.waitForStdin && isTerminal(r.stdin.file):
 		return errors.New("there is no input: give INPUT, pipe it in, or choose a ticket with --tickets FILE --key KEY")
 	default:
 		if r.request.Input, err = r.stdin.read(); err == nil && r.request.Input == "" {
@@ -75,25 +74,17 @@ func (r *single) readSubject(j *job, input []string) (err error) {
 	return err
 }
 
-func (r *single) readTicket(j *job) (err error) {
-	r.request.IncludeRestricted = r.choice.filter.IncludeRestricted
-	if r.request.Ticket, err = j.readOneTicket(j.cmd, &r.choice); err != nil || r.stdin.is(r.choice.source) {
+func (r *single) readTicket(j *job) error {
+	_, chosen, err := j.readTickets(j.cmd, &r.choice)
+	switch {
+	case err != nil:
 		return err
-	}
-	if r.stdin.hasText() {
+	case len(chosen.Tickets) != 1:
+		return fmt.Errorf("a run takes one ticket, not %d; choose it with --key, or use \"agentfleet batch run\"", len(chosen.Tickets))
+	case !r.stdin.is(r.choice.source) && r.stdin.hasText():
 		return fmt.Errorf("there is text on standard input, and a run takes that or --tickets, not both; "+
 			"to leave standard input alone, as a loop that reads it must, add < %s", os.DevNull)
 	}
+	r.request.Ticket, r.request.IncludeRestricted = &chosen.Tickets[0].Ticket, r.choice.filter.IncludeRestricted
 	return nil
-}
-
-func (a *app) readOneTicket(cmd *cobra.Command, choice *ticketChoice) (*protocol.Ticket, error) {
-	_, tickets, err := a.readTickets(cmd, choice)
-	if err != nil {
-		return nil, err
-	}
-	if len(tickets) != 1 {
-		return nil, fmt.Errorf("a run takes one ticket, not %d; choose it with --key, or use \"agentfleet batch run\"", len(tickets))
-	}
-	return &tickets[0].Ticket, nil
 }

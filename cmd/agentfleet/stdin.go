@@ -10,19 +10,17 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/term"
-
 	"agentfleet/internal/output/terminal"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
 const (
-	// stdinPatience is how long a silent pipe is waited for. Nothing tells a slow program from a pipe that CI or ssh
-	// has left open, so the wait is a compromise, and its end is always reported.
-	stdinPatience = 5 * time.Second
-	// stdinGlance is the wait where text could only be a mistake.
-	stdinGlance = 200 * time.Millisecond
+	// stdinTimeout is how long a silent pipe is waited for. A slow program looks the same as a pipe that CI or ssh
+	// has left open, so the wait is a compromise, and a timeout is always reported.
+	stdinTimeout = 5 * time.Second
+	// stdinPeekTimeout is the shorter wait for a command that would refuse any text on standard input.
+	stdinPeekTimeout = 200 * time.Millisecond
 )
 
 var errInputTooLarge = protocol.Refuse(protocol.TooLarge, "the input is larger than the limit of %d MiB", protocol.MaxInputBytes>>20)
@@ -31,14 +29,14 @@ var errInputTooLarge = protocol.Refuse(protocol.TooLarge, "the input is larger t
 type stdin struct {
 	file     *os.File
 	progress terminal.Screen
-	patience time.Duration
-	// late is set once a silent pipe has been given up on, and is closed if it then brings something.
+	timeout  time.Duration
+	// late is set after the wait for a silent pipe has timed out, and is closed if text arrives after that.
 	late <-chan struct{}
 }
 
 // read waits for all of the text, however long that takes.
 func (s *stdin) read() (string, error) {
-	if term.IsTerminal(int(s.file.Fd())) {
+	if isTerminal(s.file) {
 		s.progress.Say("Reading the input from the terminal; end it with Ctrl-D.")
 		return readInput(s.file)
 	}
@@ -48,10 +46,10 @@ func (s *stdin) read() (string, error) {
 
 // offered gives the text of a standard input that the user has not asked for, and that may be there by chance.
 func (s *stdin) offered() (string, error) {
-	source := s.begin(s.patience)
+	source := s.begin(s.timeout)
 	if s.late != nil {
 		s.progress.Notices([]string{fmt.Sprintf("nothing came on standard input in %s, so the run goes on without it; "+
-			"add --stdin to wait for a slow program, or < %s to start at once", s.patience, os.DevNull)})
+			"add --stdin to wait for a slow program, or < %s to start at once", s.timeout, os.DevNull)})
 	}
 	if source == nil {
 		return "", nil
@@ -60,9 +58,9 @@ func (s *stdin) offered() (string, error) {
 	return readInput(source)
 }
 
-// hasText looks at what has come so far, and waits for no more.
+// hasText reports whether text has already arrived. It does not wait for the end of the input.
 func (s *stdin) hasText() bool {
-	source := s.begin(stdinGlance)
+	source := s.begin(stdinPeekTimeout)
 	if source == nil {
 		return false
 	}
@@ -102,7 +100,7 @@ func (s *stdin) begin(wait time.Duration) *bufio.Reader {
 }
 
 func (s *stdin) explainWait() *time.Timer {
-	return time.AfterFunc(s.patience, func() { s.progress.Say("Waiting for standard input to end.") })
+	return time.AfterFunc(s.timeout, func() { s.progress.Say("Waiting for standard input to end.") })
 }
 
 // missed turns a success into a failure if text came after the run had started without it.

@@ -28,14 +28,14 @@ func (s said) want(t *testing.T, text string) {
 	}
 }
 
-func stdinOf(t *testing.T, file *os.File, err error, patience time.Duration) (*stdin, said) {
+func stdinOf(t *testing.T, file *os.File, err error, timeout time.Duration) (*stdin, said) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { file.Close() })
 	lines := make(said, 8)
-	return &stdin{file: file, progress: terminal.Screen{Writer: lines}, patience: patience}, lines
+	return &stdin{file: file, progress: terminal.Screen{Writer: lines}, timeout: timeout}, lines
 }
 
 func TestAnArgumentIsFollowedByARedirectedFile(t *testing.T) {

@@ -11,6 +11,11 @@ import (
 	"agentfleet/internal/output/terminal"
 )
 
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// canAsk reports whether a person can answer a question. A pipe is never asked, so that its text cannot approve anything.
+func canAsk() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
+
 // stream is standard output or standard error. What is written after its reader has gone is dropped without an
 // error, so that the exit code still tells how the work went.
 type stream struct {
@@ -23,7 +28,7 @@ type stream struct {
 }
 
 func newStream(file *os.File, broken func()) *stream {
-	return &stream{file: file, isTerminal: term.IsTerminal(int(file.Fd())), broken: broken}
+	return &stream{file: file, isTerminal: isTerminal(file), broken: broken}
 }
 
 func (s *stream) Write(p []byte) (int, error) {

@@ -1,24 +1,21 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"agentfleet/config"
-	"agentfleet/internal/output/terminal"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
+	"agentfleet/internal/ticket/submit"
 	"agentfleet/internal/ticket/tracker"
 	"agentfleet/protocol"
 )
@@ -33,16 +30,16 @@ func (a *app) ticket() *cobra.Command {
   agentfleet ticket list --tickets "jira:project = OPS AND sprint in openSprints()"
   agentfleet ticket list --tickets export.csv --map key=Ref --map title=Subject`,
 	}, func(cmd *cobra.Command, _ []string) error {
-		file, tickets, err := a.readTickets(cmd, &choice)
+		file, batch, err := a.readTickets(cmd, &choice)
 		if err != nil {
 			return err
 		}
 		pass := screen.Pass{Screen: screen.New(config.Redaction{}), IncludeRestricted: choice.filter.IncludeRestricted}
-		for i, next := range tickets {
-			tickets[i] = pass.Ticket(next)
+		for i, next := range batch.Tickets {
+			batch.Tickets[i] = pass.Ticket(next)
 		}
 		a.err.Notices(humanize.Screening(pass.Counts))
-		return present(a, tickets, func(tickets []protocol.BatchTicket) {
+		return present(a, batch.Tickets, func(tickets []protocol.BatchTicket) {
 			a.err.TicketFile(choice.name(), file)
 			a.out.Tickets(tickets)
 		})
@@ -65,7 +62,7 @@ func (c *ticketChoice) addSourceFlags(cmd *cobra.Command) {
 		"also use confidential tickets, those with a security level, and restricted or internal comments")
 }
 
-// addFlags takes each value whole, since sprints and people have commas in their names.
+// addFlags does not split values at commas, since the names of sprints and people contain them.
 func (c *ticketChoice) addFlags(cmd *cobra.Command) {
 	c.addSourceFlags(cmd)
 	f := &c.filter
@@ -86,74 +83,31 @@ func (c *ticketChoice) name() string {
 	return c.source
 }
 
-// String describes the choice for reports, which travel further than the file's folder should.
-func (c *ticketChoice) String() string {
-	name := c.name()
-	if !tracker.IsLive(name) {
-		name = filepath.Base(name)
-	}
-	if filter := c.filter.String(); filter != "" {
-		return name + ", " + filter
-	}
-	return name
-}
+// trackerMaxWait covers a limit on bursts. For a quota that is spent for the hour, an error says more than a wait.
+const trackerMaxWait = 5 * time.Minute
 
-// readTickets applies the redact setting here, since a server that the tickets go to has its own settings.
-func (a *app) readTickets(cmd *cobra.Command, choice *ticketChoice) (source.File, []protocol.BatchTicket, error) {
+// readTickets reads the tickets on this machine, and prints the notices about them.
+func (a *app) readTickets(cmd *cobra.Command, choice *ticketChoice) (source.File, submit.Batch, error) {
 	options, err := a.options(cmd, slog.LevelWarn)
 	if err != nil {
-		return source.File{}, nil, err
+		return source.File{}, submit.Batch{}, err
 	}
-	file, tickets, err := choice.read(cmd.Context(), a.err)
-	if err != nil || !options.Settings.Redact.Given() {
-		return file, tickets, err
-	}
-	own := screen.New(options.Settings.Redact)
-	if unmatched := own.Unmatched(file.Tickets); len(unmatched) > 0 {
-		a.err.Notices([]string{fmt.Sprintf("redact.fields names fields that no ticket has, so check their spelling: %q", unmatched)})
-	}
-	for i := range tickets {
-		tickets[i].Ticket = own.Redact(tickets[i].Ticket)
-	}
-	return file, tickets, nil
-}
-
-func (c *ticketChoice) read(ctx context.Context, progress terminal.Screen) (source.File, []protocol.BatchTicket, error) {
-	input := os.Stdin
+	input := submit.Input{Location: choice.name(), Options: choice.options, Filter: choice.filter, Redact: options.Settings.Redact}
+	input.Trackers = tracker.New(os.Getenv, tracker.Options{Patience: trackerMaxWait, Waiting: func(site string, wait time.Duration) {
+		a.err.Say("Waiting %s for the rate limit of %s.", max(wait.Round(time.Second), time.Second), site)
+	}})
 	switch {
-	case c.source == "":
-		return source.File{}, nil, errors.New("--tickets is missing; name an export, - for standard input, jira:JQL or github:OWNER/REPO")
-	case tracker.IsLive(c.source):
-		return c.readLive(ctx, progress)
-	case c.source != "-":
-		opened, err := os.Open(c.source)
-		if err != nil {
-			return source.File{}, nil, fmt.Errorf("cannot read the tickets: %w", err)
+	case choice.source == "":
+		return source.File{}, submit.Batch{}, errors.New("--tickets is missing; name an export, - for standard input, jira:JQL or github:OWNER/REPO")
+	case input.IsSearch() && len(choice.options.Map) > 0:
+		return source.File{}, submit.Batch{}, errors.New("--map names the columns of a file; a tracker's fields need none")
+	case choice.source == "-":
+		input.Content = os.Stdin
+		if isTerminal(os.Stdin) {
+			a.err.Say("Reading tickets from the terminal; end them with Ctrl-D.")
 		}
-		defer opened.Close()
-		input = opened
-	case term.IsTerminal(int(input.Fd())):
-		progress.Say("Reading tickets from the terminal; end them with Ctrl-D.")
 	}
-	file, err := source.Read(input, c.name(), c.options)
-	if err != nil {
-		return file, nil, err
-	}
-	progress.Notices(file.Notices)
-	tickets, err := c.filter.Apply(file.Tickets)
-	return file, tickets, err
-}
-
-// livePatience covers a limit on bursts. For a quota that is spent for the hour, an error says more than a wait.
-const livePatience = 5 * time.Minute
-
-func (c *ticketChoice) readLive(ctx context.Context, progress terminal.Screen) (source.File, []protocol.BatchTicket, error) {
-	if len(c.options.Map) > 0 {
-		return source.File{}, nil, errors.New("--map names the columns of a file; a tracker's fields need none")
-	}
-	file, tickets, err := tracker.New(os.Getenv, tracker.Options{Patience: livePatience, Waiting: func(site string, wait time.Duration) {
-		progress.Say("Waiting %s for the rate limit of %s.", max(wait.Round(time.Second), time.Second), site)
-	}}).Read(ctx, c.source, c.filter)
-	progress.Notices(file.Notices)
-	return file, tickets, err
+	file, batch, err := input.Read(cmd.Context())
+	a.err.Notices(file.Notices)
+	return file, batch, err
 }

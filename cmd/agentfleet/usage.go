@@ -18,7 +18,7 @@ func must(err error) {
 	}
 }
 
-// group makes a command of others. Left to cobra, a mistyped verb would print the help and exit 0.
+// group adds verbs to a parent command. It refuses a mistyped verb, for which cobra would print the help and exit 0.
 func group(parent *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
 	parent.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -61,7 +61,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
-	// After a mistyped verb, its flags are unknown too, and beside the point.
+	// After a mistyped verb, its flags are unknown too, so the error names the verb.
 	if words := cmd.Flags().Args(); cmd.HasSubCommands() && len(words) > 0 {
 		return unknownVerb(cmd, words[0])
 	}

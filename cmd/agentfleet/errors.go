@@ -11,8 +11,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// complain prints an error. Whoever wrote it, the commands that it suggests get the user's flags here.
-func (a *app) complain(err error) {
+// printError adds the user's -C and --server flags to any command that the error suggests.
+func (a *app) printError(err error) {
 	prefix := "agentfleet: "
 	if _, located := errors.AsType[config.Problems](err); located {
 		prefix = ""
@@ -27,8 +27,8 @@ func (a *app) explain(err error) string {
 	return a.program.Respell(err.Error())
 }
 
-// complainInJSON prints an error on standard output, in the shape that the API gives one.
-func (a *app) complainInJSON(exit exitError) {
+// printErrorJSON prints an error on standard output, in the shape that the API gives one.
+func (a *app) printErrorJSON(exit exitError) {
 	refusal := protocol.Refusal{Kind: protocol.Internal, Message: a.explain(exit.cause)}
 	if refused, ok := errors.AsType[*protocol.Refusal](exit.cause); ok {
 		refusal.Kind, refusal.WriteCount, refusal.Writes = refused.Kind, refused.WriteCount, refused.Writes

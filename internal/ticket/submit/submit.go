@@ -1,0 +1,108 @@
+// Package submit takes tickets from a file, an upload or a tracker to a submitted batch.
+// The command line, the upload page and a trigger's saved batch all use it.
+package submit
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"agentfleet/config"
+	"agentfleet/internal/ticket/screen"
+	"agentfleet/internal/ticket/selection"
+	"agentfleet/internal/ticket/source"
+	"agentfleet/internal/ticket/tracker"
+	"agentfleet/protocol"
+)
+
+// Input says where tickets come from, and which of them are wanted.
+type Input struct {
+	// Location is a file's path, or a search such as jira:JQL. With Content, it is only a name.
+	Location string
+	// Content holds the tickets of an upload or of standard input.
+	Content io.Reader
+	// HideFolder keeps the file's folder out of the errors and notices about its content.
+	HideFolder bool
+	Options    source.Options
+	Filter     selection.Filter
+	// Trackers is needed only for a search.
+	Trackers *tracker.Trackers
+	// Redact is for a reader whose settings may differ from those of the server, which applies its own.
+	Redact config.Redaction
+}
+
+// IsSearch reports whether the tickets come from a tracker.
+func (in Input) IsSearch() bool { return in.Content == nil && tracker.IsLive(in.Location) }
+
+// Name names the source without a file's folder, since reports are shared more widely than paths should be.
+func (in Input) Name() string {
+	if in.IsSearch() {
+		return in.Location
+	}
+	return filepath.Base(in.Location)
+}
+
+// Read gives all that the source holds, and the batch that the filter chooses from it.
+// If only the filter fails, the file and its notices are returned with the error.
+func (in Input) Read(ctx context.Context) (source.File, Batch, error) {
+	file, tickets, err := in.choose(ctx)
+	if err != nil {
+		return file, Batch{}, err
+	}
+	if in.Redact.Given() {
+		rules := screen.New(in.Redact)
+		if unmatched := rules.Unmatched(file.Tickets); len(unmatched) > 0 {
+			file.Notices = append(file.Notices, fmt.Sprintf("redact.fields names fields that no ticket has, so check their spelling: %q", unmatched))
+		}
+		for i := range tickets {
+			tickets[i].Ticket = rules.Redact(tickets[i].Ticket)
+		}
+	}
+	batch := Batch{Tickets: tickets, selection: in.Name(), includeRestricted: in.Filter.IncludeRestricted}
+	if filter := in.Filter.String(); filter != "" {
+		batch.selection += ", " + filter
+	}
+	return file, batch, nil
+}
+
+func (in Input) choose(ctx context.Context) (source.File, []protocol.BatchTicket, error) {
+	if in.IsSearch() {
+		return in.Trackers.Read(ctx, in.Location, in.Filter)
+	}
+	if in.Content == nil {
+		opened, err := os.Open(in.Location)
+		if err != nil {
+			return source.File{}, nil, fmt.Errorf("cannot read the tickets: %w", err)
+		}
+		defer opened.Close()
+		in.Content = opened
+	}
+	if in.HideFolder {
+		in.Location = in.Name()
+	}
+	file, err := source.Read(in.Content, in.Location, in.Options)
+	if err != nil {
+		return file, nil, err
+	}
+	tickets, err := in.Filter.Apply(file.Tickets)
+	return file, tickets, err
+}
+
+// Batch is the chosen tickets. Restricted ones are marked as skipped, unless the filter includes them.
+type Batch struct {
+	Tickets []protocol.BatchTicket
+
+	selection         string
+	includeRestricted bool
+}
+
+// Submitter starts a batch, through the API's client or through the service.
+type Submitter func(context.Context, protocol.BatchRequest, []protocol.BatchTicket) (protocol.BatchView, error)
+
+// Submit adds to the request how the tickets were chosen, and starts the batch.
+func (b Batch) Submit(ctx context.Context, start Submitter, request protocol.BatchRequest) (protocol.BatchView, error) {
+	request.Selection, request.IncludeRestricted = b.selection, b.includeRestricted
+	return start(ctx, request, b.Tickets)
+}
