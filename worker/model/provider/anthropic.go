@@ -6,30 +6,26 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/protocol"
-	"agentfleet/worker/model"
-
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
+	"github.com/tidwall/gjson"
+
+	"agentfleet/protocol"
 )
 
 func init() { adapters[protocol.KindAnthropic] = callAnthropic }
 
 func callAnthropic(ctx context.Context, x *exchange, p *prompt) (*generation, error) {
-	params, err := anthropicParams(p)
-	if err != nil {
-		return nil, err
-	}
 	service := anthropic.NewMessageService(
 		option.WithBaseURL(p.model.Provider.BaseURL), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
-		// Without a timeout of the caller's, the SDK refuses high output limits.
+		// The SDK refuses a high output limit unless the request has an explicit timeout.
 		option.WithRequestTimeout(x.timeout),
 	)
-	if p.workspace != "" {
-		service.Options = append(service.Options, option.WithHeader(workspaceHeader, p.workspace))
+	if x.key != "" {
+		service.Options = append(service.Options, option.WithAPIKey(x.key))
 	}
-	message, err := service.New(ctx, *params)
+	message, err := service.New(ctx, *anthropicParams(p))
 	if err != nil {
 		return nil, err
 	}
@@ -40,20 +36,28 @@ func anthropicReply(message *anthropic.Message) (*generation, error) {
 	if message == nil || !message.JSON.Content.Valid() {
 		return nil, errNoTurn
 	}
-	turn, err := anthropicTurn(message)
-	if err != nil {
-		return nil, err
+	g, usage := &generation{stopReason: string(message.StopReason)}, &message.Usage
+	g.UsageKnown = usage.JSON.InputTokens.Valid() && usage.JSON.OutputTokens.Valid()
+	g.Usage = protocol.Usage{
+		Input: usage.InputTokens, CacheRead: usage.CacheReadInputTokens, CacheWrite: usage.CacheCreationInputTokens, Output: usage.OutputTokens,
+		Regional: isRegional(usage.InferenceGeo),
 	}
-	usage := message.Usage
-	reply := model.Reply{
-		Message: turn,
-		Usage: protocol.Usage{
-			Input: usage.InputTokens, CacheRead: usage.CacheReadInputTokens, CacheWrite: usage.CacheCreationInputTokens, Output: usage.OutputTokens,
-			Regional: isRegional(usage.InferenceGeo),
-		},
-		UsageKnown: usage.JSON.InputTokens.Valid() && usage.JSON.OutputTokens.Valid(),
+	turn := &g.Message
+	turn.Raw = json.RawMessage(message.JSON.Content.Raw())
+	if details := &message.StopDetails; message.StopReason == anthropic.StopReasonRefusal {
+		turn.StopDetail = strings.Trim(string(details.Category)+": "+details.Explanation, ": ")
 	}
-	return &generation{Reply: reply, stopReason: string(message.StopReason)}, nil
+	for _, block := range message.Content {
+		switch {
+		case !isObject(block.RawJSON()):
+			return nil, errNoTurn
+		case block.Type == "text":
+			turn.Text += block.Text
+		case block.Type == "tool_use":
+			turn.ToolCalls = append(turn.ToolCalls, protocol.ToolCall{ID: block.ID, Name: block.Name, Arguments: arguments(block.JSON.Input.Raw())})
+		}
+	}
+	return g, nil
 }
 
 // isRegional reads Anthropic's inference_geo. A model that has no regions reports "not_available".
@@ -61,30 +65,14 @@ func isRegional(geo string) bool {
 	return !slices.Contains([]string{"", "global", "not_available"}, strings.ToLower(geo))
 }
 
-func anthropicTurn(message *anthropic.Message) (protocol.Message, error) {
-	turn := protocol.Message{Raw: json.RawMessage(message.JSON.Content.Raw())}
-	if details := &message.StopDetails; message.StopReason == anthropic.StopReasonRefusal {
-		turn.StopDetail = strings.Trim(string(details.Category)+": "+details.Explanation, ": ")
-	}
-	blocks, err := readParts(turn.Raw)
-	var text strings.Builder
-	for _, block := range blocks {
-		switch block.text("type") {
-		case "text":
-			text.WriteString(block.text("text"))
-		case "tool_use":
-			turn.ToolCalls = append(turn.ToolCalls, protocol.ToolCall{ID: block.text("id"), Name: block.text("name"), Arguments: block.text("input")})
-		}
-	}
-	turn.Text = text.String()
-	return turn, err
-}
-
-func anthropicParams(p *prompt) (*anthropic.MessageNewParams, error) {
-	params := &anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput}
+func anthropicParams(p *prompt) *anthropic.MessageNewParams {
+	params := &anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput, Messages: anthropicMessages(p.turns)}
 	params.OutputConfig.Effort = anthropic.OutputConfigEffort(p.model.Effort)
+	if p.workspace != "" {
+		params.WorkspaceID = anthropic.String(p.workspace)
+	}
 	if p.system != "" {
-		// Every ticket shares the tools and the system prompt, up to its skills and knowledge.
+		// The cache mark follows the part of the system prompt that all tickets share.
 		params.System = []anthropic.TextBlockParam{{Text: p.system, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
 		if p.shared > 0 {
 			params.System[0].Text = p.system[:p.shared]
@@ -92,82 +80,74 @@ func anthropicParams(p *prompt) (*anthropic.MessageNewParams, error) {
 		}
 	}
 	for _, tool := range p.tools {
-		definition := fields{"name": encode(tool.Name), "input_schema": tool.Parameters}
+		definition := anthropic.ToolParam{Name: tool.Name, InputSchema: param.Override[anthropic.ToolInputSchemaParam](tool.Parameters)}
 		if tool.Description != "" {
-			definition["description"] = encode(tool.Description)
+			definition.Description = anthropic.String(tool.Description)
 		}
-		params.Tools = append(params.Tools, param.Override[anthropic.ToolUnionParam](encode(definition)))
+		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: &definition})
 	}
 	if p.answerOnly {
-		// The tools stay, since earlier thinking is bound to them.
+		// The tools stay in the request, since earlier thinking is bound to them.
 		params.ToolChoice.OfNone = new(anthropic.NewToolChoiceNoneParam())
-	}
-	messages, err := anthropicMessages(p.turns)
-	// Only a conversation that may call tools is likely to be sent again, and so to repay a cache write.
-	if len(p.tools) > 0 && !p.answerOnly {
-		markForCaching(messages)
-	}
-	for _, message := range messages {
-		params.Messages = append(params.Messages, param.Override[anthropic.MessageParam](encode(message)))
+	} else if len(p.tools) > 0 {
+		// Only a conversation that may call tools is likely to be sent again, which makes a cache write worth its price.
+		markForCaching(params.Messages)
 	}
 	if p.enforced != nil {
-		// The SDK's own field is a map, which would lose the order of the properties.
-		param.SetJSON([]byte(`{"type":"json_schema","schema":`+string(p.enforced)+`}`), &params.OutputConfig.Format)
+		params.OutputConfig.Format.SetExtraFields(map[string]any{"schema": p.enforced})
 	}
-	return params, err
+	return params
 }
 
-type anthropicMessage struct {
-	Role    protocol.Role `json:"role"`
-	Content []fields      `json:"content"`
-}
-
-func anthropicMessages(turns []protocol.Message) (messages []anthropicMessage, err error) {
+func anthropicMessages(turns []protocol.Message) (messages []anthropic.MessageParam) {
 	for i, turn := range turns {
-		message := anthropicMessage{Role: turn.Role}
 		switch {
 		case len(turn.Raw) > 0:
-			if message.Content, err = anthropicReplay(turn); err != nil {
-				return nil, err
-			}
+			messages = append(messages, anthropicReplay(turn))
 		case turn.Role == protocol.RoleTool:
-			// A turn's results go in one message.
-			if message.Role = protocol.RoleUser; i > 0 && turns[i-1].Role == protocol.RoleTool {
-				message, messages = messages[len(messages)-1], messages[:len(messages)-1]
+			// All results of one turn go in one message.
+			if i == 0 || turns[i-1].Role != protocol.RoleTool {
+				messages = append(messages, anthropic.NewUserMessage())
 			}
-			message.Content = append(message.Content, fields{
-				"type": encode("tool_result"), "tool_use_id": encode(turn.CallID), "content": encode(turn.Text), "is_error": encode(turn.IsError),
-			})
+			// NewToolResultBlock would put an empty result in an empty text block, which Anthropic refuses.
+			result := anthropic.ToolResultBlockParam{ToolUseID: turn.CallID, IsError: anthropic.Bool(turn.IsError)}
+			result.SetExtraFields(map[string]any{"content": turn.Text})
+			user := messages[len(messages)-1].OfUser
+			user.Content = append(user.Content, anthropic.ContentBlockParamUnion{OfToolResult: &result})
+		case turn.Role == protocol.RoleAssistant:
+			messages = append(messages, anthropic.NewAssistantMessage(anthropic.NewTextBlock(turn.Text)))
 		default:
-			message.Content = []fields{{"type": encode("text"), "text": encode(turn.Text)}}
+			messages = append(messages, anthropic.NewUserMessage(anthropic.NewTextBlock(turn.Text)))
 		}
-		messages = append(messages, message)
 	}
-	return messages, nil
+	return messages
 }
 
-// anthropicReplay changes only what Anthropic would refuse to take back.
-func anthropicReplay(turn protocol.Message) ([]fields, error) {
-	blocks, err := readParts(turn.Raw)
+// anthropicReplay changes only what Anthropic would refuse in a request.
+func anthropicReplay(turn protocol.Message) anthropic.MessageParam {
+	var blocks []anthropic.ContentBlockParamUnion
 	calls := turn.ToolCalls
-	for _, block := range blocks {
-		if block.text("type") == "tool_use" && len(calls) > 0 {
-			block["id"], block["input"] = encode(calls[0].ID), json.RawMessage(replayedArguments(calls[0]))
+	for _, block := range gjson.ParseBytes(turn.Raw).Array() {
+		raw := json.RawMessage(block.Raw)
+		switch blockType := block.Get("type").Str; {
+		case blockType == "text" && strings.TrimSpace(block.Get("text").String()) == "":
+			continue
+		case blockType == "tool_use" && len(calls) > 0:
+			raw = patch(patch(raw, "id", calls[0].ID), "input", json.RawMessage(replayedArguments(calls[0])))
 			calls = calls[1:]
 		}
+		blocks = append(blocks, param.Override[anthropic.ContentBlockParamUnion](raw))
 	}
-	return slices.DeleteFunc(blocks, func(block fields) bool {
-		return block.text("type") == "text" && strings.TrimSpace(block.text("text")) == ""
-	}), err
+	return anthropic.NewAssistantMessage(blocks...)
 }
 
-// markForCaching marks the end of this call's prompt, for the next call to read, and the end of the
-// previous one, which Anthropic would not find by itself more than twenty blocks back.
-func markForCaching(messages []anthropicMessage) {
+// markForCaching marks the last two user messages. The last mark writes this call's prompt to the cache. The mark
+// before it finds the previous call's prompt, since Anthropic by itself searches only twenty blocks back.
+func markForCaching(messages []anthropic.MessageParam) {
 	marks := 2
 	for _, message := range slices.Backward(messages) {
-		if message.Role == protocol.RoleUser && marks > 0 {
-			message.Content[len(message.Content)-1]["cache_control"] = encode(anthropic.NewCacheControlEphemeralParam())
+		if user := message.OfUser; user != nil && marks > 0 {
+			*user.Content[len(user.Content)-1].GetCacheControl() = anthropic.NewCacheControlEphemeralParam()
 			marks--
 		}
 	}

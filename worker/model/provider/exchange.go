@@ -35,12 +35,12 @@ var (
 	errNoTurn   = errors.New("it holds no message from the model")
 )
 
-// newTransport is used without a Client, so no redirect is followed. That would send the prompt, and
-// perhaps the key, to an address that nobody configured.
+// newTransport is used without an http.Client, so no redirect is followed. A redirect would send the prompt,
+// and perhaps the key, to an address that nobody configured.
 func newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy: http.ProxyFromEnvironment,
-		// A call is silent for minutes, so probes keep its connection open and notice a dead one.
+		// A call is silent for minutes, so keep-alive probes keep its connection open and detect a dead connection.
 		DialContext:         (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
 		ForceAttemptHTTP2:   true,
@@ -48,13 +48,13 @@ func newTransport() *http.Transport {
 		// With the default of two, a busy worker would reconnect for most calls and run out of ports.
 		MaxIdleConnsPerHost: protocol.MaxConcurrency,
 		IdleConnTimeout:     30 * time.Second,
-		// Over HTTP/1 each call in flight holds both buffers. Bodies mostly go past them.
+		// Over HTTP/1 each call in flight has both buffers. Small ones are enough, since large bodies bypass them.
 		ReadBufferSize: 1 << 10, WriteBufferSize: 1 << 10,
 	}
 }
 
-// exchange is the HTTP client that an SDK gets for one call. It sees what the SDKs hide or drop: whether
-// the request left, and error bodies in other shapes than their vendor's.
+// exchange is the HTTP client that an SDK gets for one call. It records what the SDKs do not report: whether the
+// request may have been sent, and so billed, and errors in other formats than the vendor's. It also limits a reply's size.
 type exchange struct {
 	transport *http.Transport
 	model     *protocol.Model
@@ -69,19 +69,16 @@ type exchange struct {
 	refusal   *refusal
 }
 
-// Do returns only responses that are not errors, already read in whole.
+// Do reads the whole response. A provider's error is kept in x.refusal, and the SDK gets only errRefused.
 func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	x.started = true
-	// The hooks for writing can fire after a cancelled Do has returned; these two cannot. The transport
-	// asks for another connection only if the first took no request.
+	// The trace hooks for writing can fire after a cancelled Do has returned, but GetConn and GotConn cannot.
+	// The transport asks for a second connection only if it sent nothing on the first.
 	trace := &httptrace.ClientTrace{
 		GetConn: func(string) { x.connected.Store(false) },
 		GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) },
 	}
 	request = request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
-	if x.key != "" {
-		request.Header.Set("Authorization", "Bearer "+x.key)
-	}
 	response, err := x.transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
@@ -150,7 +147,7 @@ func (x *exchange) host() string {
 	return "its base_url"
 }
 
-// quote makes a server's words fit for a message: one short line, without the key.
+// quote turns a server's text into one short line, without the key.
 func (x *exchange) quote(text string) string {
 	if len(x.key) >= minSecretBytes {
 		text = strings.ReplaceAll(strings.ReplaceAll(text, x.key, "[key]"), url.QueryEscape(x.key), "[key]")

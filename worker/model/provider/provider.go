@@ -3,10 +3,12 @@
 // reply. Sending, and classing what goes wrong, is shared.
 //
 // The SDKs' services are built directly, never through NewClient, which would take keys, headers and
-// base URLs from the process's environment and send them to whichever server is being called.
+// base URLs from the process's environment and send them to whichever server is being called. The SDKs'
+// retries are off, since each call that may be billed needs its own hold. Schemas are set as raw JSON, since
+// the SDKs' schema fields are maps, which would lose the order of the properties.
 //
-// A worker has thousands of calls waiting, each on its own stack. So requests are built and replies are read
-// in functions of their own, whose frames, large with the SDKs' types, are gone during the wait.
+// A worker has thousands of calls waiting, each on its own stack, and the SDKs' types are large. Separate functions
+// therefore build a request and read a reply, so that their stack frames do not exist during the wait.
 package provider
 
 import (
@@ -27,13 +29,11 @@ import (
 )
 
 const (
-	// A call's time limit only ends one that has hung, so it allows for a model on a laptop's CPU.
+	// The time limit is only meant to end a call that has hung, so it is long enough for a model on a laptop's CPU.
 	baseTimeout     = 10 * time.Minute
 	timeoutPerToken = 250 * time.Millisecond
 
 	maxRefusedSchemas = 1024
-	// schemaName is required by OpenAI and means nothing.
-	schemaName = "answer"
 )
 
 // adapters has an entry for each row of protocol.ProviderKinds. Each adapter's file adds its own entry.
@@ -44,7 +44,7 @@ type caller struct {
 	transport *http.Transport
 
 	mu sync.Mutex
-	// refusedSchemas are those that a model answered only when asked in words.
+	// refusedSchemas are the schemas that a model refused to enforce, and then followed when they were in the system prompt.
 	refusedSchemas map[schemaUse]bool
 	// askedForWorkspace has the providers that refused a call for naming no workspace.
 	askedForWorkspace sync.Map
@@ -56,7 +56,7 @@ type schemaUse struct {
 }
 
 // New returns a Caller for every kind of provider. It reads a provider's key with getenv at each call.
-// Calls share its connections, so a process needs only one.
+// Calls share the Caller's connections, so a process needs only one Caller.
 func New(getenv func(string) string) model.Caller {
 	return &caller{getenv: getenv, transport: newTransport(), refusedSchemas: map[schemaUse]bool{}}
 }
@@ -103,7 +103,7 @@ func (c *caller) noteRefused(use schemaUse) {
 	c.refusedSchemas[use] = true
 }
 
-// ask sends a request, and sends it once more if it was refused for something that can be mended here.
+// ask sends a request, and sends it once more if a workspace id or a lower output limit may cure its refusal.
 func (c *caller) ask(ctx context.Context, request *model.Request, enforced json.RawMessage) (*model.Reply, *failure) {
 	p := newPrompt(request, enforced)
 	p.workspace = c.workspace(&p.model.Provider)
@@ -144,12 +144,9 @@ func (c *caller) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
 	return nil, x.explain(ctx, err)
 }
 
-// reply completes what an adapter read with all that is the same for every provider.
+// reply finishes what an adapter read, with the steps that are the same for every kind.
 func (x *exchange) reply(g *generation, p *prompt) *model.Reply {
-	// Some servers fill in zeros when they did not count.
-	usage := g.Usage
-	plausible := usage.Total() > 0 && min(usage.Input, usage.CacheRead, usage.CacheWrite, usage.Output) >= 0
-	if !g.UsageKnown || !plausible {
+	if !g.UsageKnown || !isPlausible(g.Usage) {
 		g.Usage, g.UsageKnown = protocol.Usage{}, false
 	}
 	g.conclude(p)
@@ -158,6 +155,11 @@ func (x *exchange) reply(g *generation, p *prompt) *model.Reply {
 	turn.Tokens, g.RequestID = cmp.Or(g.Usage.Output, p.maxOutput), x.requestID
 	identify(turn.ToolCalls, p.turns)
 	return &g.Reply
+}
+
+// isPlausible is false for the zeros that some servers report when they did not count.
+func isPlausible(usage protocol.Usage) bool {
+	return usage.Total() > 0 && min(usage.Input, usage.CacheRead, usage.CacheWrite, usage.Output) >= 0
 }
 
 func (c *caller) key(provider *protocol.Provider) (string, *failure) {
@@ -182,7 +184,7 @@ type failure struct {
 	model.Error
 	// blamesSchema says that the provider refused the request for its structured output.
 	blamesSchema bool
-	// invalid is the provider's error, if it turned the request down as a bad one and did no work.
+	// invalid is the provider's error, if the provider refused the request as invalid and did no work.
 	invalid *refusal
 }
 

@@ -3,7 +3,11 @@ package provider_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -68,7 +72,7 @@ func (r *rig) last() modeltest.Request {
 	return requests[len(requests)-1]
 }
 
-// reply makes a call that must succeed, and holds every such call to its input bound.
+// reply makes a call that must succeed, and checks that the request is within its input bound.
 func (r *rig) reply() model.Reply {
 	r.Helper()
 	reply, err := r.caller.Call(r.Context(), r.request)
@@ -184,6 +188,36 @@ func TestTurnsAreReplayedWithTheirSignatures(t *testing.T) {
 	})
 }
 
+func TestAReplayedTurnKeepsItsBytes(t *testing.T) {
+	// The SDKs know neither the field "z" nor this order of the fields.
+	for kind, c := range map[protocol.ProviderKind]struct{ reply, kept string }{
+		protocol.KindAnthropic:  {`{"content":[%s],"stop_reason":"end_turn"}`, `{"z":1.0,"type":"text","text":"Done."}`},
+		protocol.KindOpenAI:     {`{"output":[%s],"status":"completed"}`, `{"z":1.0,"type":"message","content":[{"text":"Done."}]}`},
+		protocol.KindCompatible: {`{"choices":[{"message":%s}]}`, `{"z":1.0,"role":"assistant","content":"Done."}`},
+	} {
+		bodies := make(chan []byte, 2)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			body, _ := io.ReadAll(request.Body)
+			bodies <- body
+			fmt.Fprintf(w, c.reply, c.kept)
+		}))
+		t.Cleanup(server.Close)
+		r := newRig(t, kind)
+		r.request.Model.Provider.BaseURL = server.URL
+		for range 2 {
+			reply, err := r.caller.Call(t.Context(), r.request)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r.follow(reply.Message, "Again.")
+		}
+		<-bodies
+		if second := string(<-bodies); !strings.Contains(second, c.kept) {
+			t.Errorf("%s: sent %s, without %s", kind, second, c.kept)
+		}
+	}
+}
+
 func TestStructuredOutput(t *testing.T) {
 	for name, c := range map[string]struct {
 		schema   string
@@ -232,16 +266,19 @@ func TestARefusedSchemaIsAskedForInWordsFromThenOn(t *testing.T) {
 	})
 }
 
-func TestTheProcessEnvironmentIsIgnored(t *testing.T) {
+func TestTheVendorsVariablesReachNoOtherProvider(t *testing.T) {
 	other := modeltest.New(t, modeltest.Options{})
-	for name := range strings.FieldsSeq("OPENAI_API_KEY OPENAI_ADMIN_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN") {
+	for name := range strings.FieldsSeq(`OPENAI_API_KEY OPENAI_ADMIN_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID
+		ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_WORKSPACE_ID`) {
 		t.Setenv(name, "ambient")
 	}
+	t.Setenv(modeltest.KeyEnv, modeltest.Key)
 	for _, vendor := range []string{"OPENAI", "ANTHROPIC"} {
 		t.Setenv(vendor+"_CUSTOM_HEADERS", "X-Extra: ambient")
 		t.Setenv(vendor+"_BASE_URL", other.URL)
 	}
 	everyKind(t, func(r *rig) {
+		r.caller = provider.New(os.Getenv)
 		r.reply()
 		for name, values := range r.last().Header {
 			if strings.Contains(values[0], "ambient") {
@@ -253,6 +290,21 @@ func TestTheProcessEnvironmentIsIgnored(t *testing.T) {
 		r.Setenv("ANTHROPIC_API_KEY", modeltest.Key)
 		r.request.Model.Provider.KeyEnv = ""
 		r.failure(model.Pause, false, "api_key_env")
+	})
+	if sent := other.Requests(); len(sent) > 0 {
+		t.Errorf("%d requests went to the address in the environment", len(sent))
+	}
+}
+
+func TestAProviderWithoutAKeyGetsNoAuthorizationHeader(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprintf(w, "%d headers", len(request.Header.Values("Authorization")))
+	}))
+	defer server.Close()
+	everyKind(t, func(r *rig) {
+		r.request.Model.Provider.BaseURL, r.request.Model.Provider.KeyEnv = server.URL, ""
+		r.failure(model.Fail, false, "0 headers")
 	})
 }
 
@@ -282,7 +334,7 @@ func TestConnectionsAreManyAndReused(t *testing.T) {
 	for range clients.Range {
 		connections++
 	}
-	// The transport may drop a connection that was slow to report its write, so a few can be new.
+	// The transport may drop a connection that was slow to report its write, so a few connections can be new.
 	if connections > calls*3/2 {
 		t.Errorf("two waves of %d calls used %d connections", calls, connections)
 	}

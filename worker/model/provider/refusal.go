@@ -5,9 +5,15 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/responses"
+	"github.com/tidwall/gjson"
 
 	"agentfleet/protocol"
 )
@@ -15,14 +21,16 @@ import (
 // maxRetryAfter keeps a nonsensical header from overflowing a duration.
 const maxRetryAfter = 24 * time.Hour
 
-// refusal is a provider's error, from whichever shape it came in.
+// refusal is a provider's error. An SDK returns its error type only for a status of 400 or more, and fills it in only
+// from its own vendor's format. Gateways and compatible servers answer in any format, even with a status of 200,
+// so readRefusal finds the error in the body and then decodes it with the SDKs' types.
 type refusal struct {
-	// status is the HTTP status, or the one that an error inside a 200 names or stands for.
+	// status is the HTTP status, or for an error inside a 200 the status that the error names or implies.
 	status int
 	// inSuccess marks an error that came inside a 200.
 	inSuccess bool
 	message   string
-	// codes are all the error's machine-readable names, in small letters.
+	// codes are all the error's machine-readable names, in lower case.
 	codes      []string
 	retryAfter time.Duration
 	// worked says that the reply shows output or usage beside the error.
@@ -32,109 +40,69 @@ type refusal struct {
 	webPage bool
 }
 
-// wireError has the fields of every vendor's error object. Their types vary, so decoding is best effort:
-// encoding/json skips a field of another type and fills in the rest.
-type wireError struct {
-	Message string          `json:"message"`
-	Type    string          `json:"type"`
-	Status  string          `json:"status"`
-	Param   string          `json:"param"`
-	Code    json.RawMessage `json:"code"`
-	Details json.RawMessage `json:"details"`
-	// Metadata holds the upstream provider's words, on OpenRouter.
-	Metadata struct {
-		Raw string `json:"raw"`
-	} `json:"metadata"`
-}
-
-type wireBody struct {
-	Error   json.RawMessage `json:"error"`
-	Detail  string          `json:"detail"`
-	Choices []struct {
-		Error        json.RawMessage `json:"error"`
-		FinishReason string          `json:"finish_reason"`
-	} `json:"choices"`
-	Usage wireUsage `json:"usage"`
-}
-
-// wireUsage has the counts of Chat Completions, and then those of Responses.
-type wireUsage struct {
-	Total         int64            `json:"total_tokens"`
-	Prompt        int64            `json:"prompt_tokens"`
-	Completion    int64            `json:"completion_tokens"`
-	PromptDetails wireCacheDetails `json:"prompt_tokens_details"`
-	Input         int64            `json:"input_tokens"`
-	Output        int64            `json:"output_tokens"`
-	InputDetails  wireCacheDetails `json:"input_tokens_details"`
-}
-
-type wireCacheDetails struct {
-	Read  int64 `json:"cached_tokens"`
-	Write int64 `json:"cache_write_tokens"`
-}
-
-// read returns nil unless the counts are there and make sense.
-func (u wireUsage) read() *protocol.Usage {
-	cache := cmp.Or(u.PromptDetails, u.InputDetails)
-	usage := protocol.Usage{
-		Input: cmp.Or(u.Prompt, u.Input) - cache.Read - cache.Write, CacheRead: cache.Read, CacheWrite: cache.Write,
-		Output: cmp.Or(u.Completion, u.Output),
-	}
-	// Some servers leave reasoning out of the output, but not out of the total.
-	usage.Output = max(usage.Output, u.Total-usage.Prompt())
-	if usage.Prompt() == 0 || min(usage.Input, usage.CacheRead, usage.CacheWrite, usage.Output) < 0 {
-		return nil
-	}
-	return &usage
-}
-
 // readRefusal returns nil for a response that is not an error.
 func readRefusal(response *http.Response, body []byte) *refusal {
 	body = bytes.TrimSpace(body)
 	html := bytes.HasPrefix(body, []byte("<"))
 	succeeded := response.StatusCode < http.StatusMultipleChoices && !html
-	// Nearly every reply is thus spared a second decoding.
+	// This check saves decoding nearly every reply twice.
 	if succeeded && !bytes.Contains(body, []byte(`"error"`)) {
 		return nil
 	}
+	var root gjson.Result
+	if json.Valid(body) {
+		root = gjson.ParseBytes(body)
+	}
 	// Gemini wraps its errors in an array.
-	var list []json.RawMessage
-	if bytes.HasPrefix(body, []byte("[")) && json.Unmarshal(body, &list) == nil && len(list) > 0 {
-		body = list[0]
+	if first := root.Get("0"); root.IsArray() && first.Exists() {
+		root, body = first, []byte(first.Raw)
 	}
-	var outer wireBody
-	_ = json.Unmarshal(body, &outer)
-	r := &refusal{
-		status: response.StatusCode, inSuccess: succeeded, retryAfter: retryAfter(response.Header),
-		worked: outer.Usage != wireUsage{}, usage: outer.Usage.read(),
-	}
-	switch {
-	case isSet(outer.Error):
-		r.read(outer.Error)
-	case len(outer.Choices) > 0 && (isSet(outer.Choices[0].Error) || outer.Choices[0].FinishReason == "error"):
-		r.read(outer.Choices[0].Error)
+	r := &refusal{status: response.StatusCode, inSuccess: succeeded, retryAfter: retryAfter(response.Header)}
+	r.readUsage([]byte(root.Get("usage").Raw))
+	switch choice := root.Get("choices.0"); {
+	case isSet(root.Get("error")):
+		r.read(root.Get("error"))
+		var vendor anthropic.Error
+		_ = vendor.UnmarshalJSON(body) // A body in another format has no code.
+		r.codes = append(r.codes, strings.ToLower(string(vendor.ErrorCode())))
+	case isSet(choice.Get("error")) || choice.Get("finish_reason").Str == "error":
+		r.read(choice.Get("error"))
 		r.worked = true
 	case succeeded:
 		return nil
 	case html:
 		r.webPage = r.status < http.StatusMultipleChoices
 	default:
-		r.read(body)
-		r.message = cmp.Or(r.message, outer.Detail, string(body))
+		r.read(root)
+		// FastAPI servers use "detail", and AWS uses "Message".
+		r.message = cmp.Or(r.message, root.Get("Message").Str, root.Get("detail").Str, string(body))
 	}
 	return r
 }
 
-func isSet(field json.RawMessage) bool {
-	switch string(field) {
-	case "", "null", "false", `""`, "{}":
-		return false
-	default:
-		return true
+func isSet(field gjson.Result) bool {
+	return !slices.Contains([]string{"", "null", "false", `""`, "{}"}, field.Raw)
+}
+
+// readUsage reads the counts of Chat Completions or of Responses, and keeps them only if they make sense.
+func (r *refusal) readUsage(raw []byte) {
+	var chat openai.CompletionUsage
+	var response responses.ResponseUsage
+	_, _ = chat.UnmarshalJSON(raw), response.UnmarshalJSON(raw) // Counts that cannot be read stay zero.
+	usage := protocol.Usage{
+		CacheRead:  cmp.Or(chat.PromptTokensDetails.CachedTokens, response.InputTokensDetails.CachedTokens),
+		CacheWrite: cmp.Or(chat.PromptTokensDetails.CacheWriteTokens, response.InputTokensDetails.CacheWriteTokens),
+	}
+	usage.Input = cmp.Or(chat.PromptTokens, response.InputTokens) - usage.CacheRead - usage.CacheWrite
+	// Some servers count reasoning only in the total.
+	usage.Output = max(cmp.Or(chat.CompletionTokens, response.OutputTokens), chat.TotalTokens-usage.Prompt())
+	r.worked = usage != protocol.Usage{}
+	if usage.Prompt() != 0 && isPlausible(usage) {
+		r.usage = &usage
 	}
 }
 
-// impliedStatus is for errors inside a 200 that name no status. Others count as the server's fault.
+// impliedStatus is for errors inside a 200 that name no status. An error with any other code counts as a 500.
 var impliedStatus = map[string]int{
 	"rate_limit_exceeded":     http.StatusTooManyRequests,
 	"rate_limit_error":        http.StatusTooManyRequests,
@@ -149,41 +117,33 @@ var impliedStatus = map[string]int{
 }
 
 // read takes an error object, or a bare string as Ollama sends.
-func (r *refusal) read(raw json.RawMessage) {
-	var inner wireError
-	if json.Unmarshal(raw, &inner.Message) != nil {
-		_ = json.Unmarshal(raw, &inner)
-	}
-	var details struct {
-		ErrorCode string `json:"error_code"`
-	}
-	var hints []struct {
-		RetryDelay string `json:"retryDelay"`
-		Reason     string `json:"reason"`
-	}
-	_ = json.Unmarshal(inner.Details, &details)
-	_ = json.Unmarshal(inner.Details, &hints)
-	for _, hint := range hints {
-		r.codes = append(r.codes, strings.ToLower(hint.Reason))
-		if wait, err := time.ParseDuration(hint.RetryDelay); err == nil {
+func (r *refusal) read(raw gjson.Result) {
+	// Anthropic's error object has the same message and type as OpenAI's.
+	var inner openai.Error
+	_ = inner.UnmarshalJSON([]byte(raw.Raw)) // A string leaves the fields empty.
+	// OpenRouter puts the upstream provider's words in metadata.raw.
+	r.message = strings.TrimSpace(cmp.Or(raw.Str, inner.Message) + " " + raw.Get("metadata.raw").Str)
+	// Gemini has a status, and a list of details.
+	for _, detail := range raw.Get("details").Array() {
+		r.codes = append(r.codes, strings.ToLower(detail.Get("reason").Str))
+		if wait, err := time.ParseDuration(detail.Get("retryDelay").Str); err == nil {
 			r.retryAfter = cmp.Or(r.retryAfter, boundWait(wait.Seconds()))
 		}
 	}
-	code := strings.Trim(string(inner.Code), `"`)
-	r.message = strings.TrimSpace(inner.Message + " " + inner.Metadata.Raw)
-	for _, name := range []string{code, inner.Type, inner.Status, inner.Param, details.ErrorCode} {
+	for _, name := range []string{inner.Code, inner.Type, raw.Get("status").Str, inner.Param} {
 		r.codes = append(r.codes, strings.ToLower(name))
 	}
 	if r.status < http.StatusMultipleChoices {
-		named, _ := strconv.Atoi(code)
+		named, _ := strconv.Atoi(inner.Code)
 		if named < http.StatusBadRequest || named > 599 {
 			named = 0
 		}
-		r.status = cmp.Or(named, impliedStatus[code], impliedStatus[inner.Type], http.StatusInternalServerError)
+		r.status = cmp.Or(named, impliedStatus[inner.Code], impliedStatus[inner.Type], http.StatusInternalServerError)
 	}
 }
 
-// retryAfter reads milliseconds, seconds or a date. A date is taken against the server's own clock.
+// retryAfter reads milliseconds, seconds or a date, which it compares with the server's own clock. The SDKs'
+// parsers for these headers are not exported.
 func retryAfter(header http.Header) time.Duration {
 	if millis, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
 		return boundWait(millis / 1000)

@@ -6,53 +6,26 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )
 
-// function is a tool as both of OpenAI's protocols describe it.
-type function struct {
-	Type        string          `json:"type,omitempty"`
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	Parameters  json.RawMessage `json:"parameters"`
-	Strict      *bool           `json:"strict,omitempty"`
+// patch sets one field of a stored turn, and keeps every other value as the provider sent it. The SDKs' ToParam
+// methods are not used for replay, since they drop the fields that they do not know, such as Gemini's signatures.
+func patch[T string | json.RawMessage | []json.RawMessage](raw json.RawMessage, path string, value T) json.RawMessage {
+	patched, _ := sjson.SetBytes(raw, path, value) // The paths are constants, and the values always encode.
+	return patched
 }
 
-// fields is a part of a raw turn. What a provider added to it is kept without being understood.
-type fields map[string]json.RawMessage
+func isObject(raw string) bool { return strings.HasPrefix(strings.TrimSpace(raw), "{") }
 
-// text gives a field's string, or else its JSON. Servers differ on which of the two arguments are.
-func (f fields) text(name string) (text string) {
-	if json.Unmarshal(f[name], &text) != nil {
-		return string(f[name])
-	}
-	return text
-}
+// arguments reads a tool call's arguments, which servers send either as JSON or as a string that holds JSON.
+func arguments(raw string) string { return gjson.Parse(raw).String() }
 
-// encode is for values made of strings and of JSON that has been read.
-func encode[T any](value T) json.RawMessage {
-	encoded, _ := json.Marshal(value)
-	return encoded
-}
-
-// readParts splits a list of blocks, items or tool calls.
-func readParts(raw json.RawMessage) (parts []fields, err error) {
-	if len(raw) == 0 {
-		return nil, nil
-	}
-	if err := json.Unmarshal(raw, &parts); err != nil {
-		return nil, fmt.Errorf("read a model's turn: %w", err)
-	}
-	for _, part := range parts {
-		if part == nil {
-			return nil, errNoTurn
-		}
-	}
-	return parts, nil
-}
-
-// identify gives an id of its own to each call that has none or shares one with any earlier call.
+// identify gives a new id to each call whose id is missing or is already used in the conversation.
 func identify(calls []protocol.ToolCall, earlier []protocol.Message) {
 	taken := map[string]bool{"": true}
 	for _, turn := range earlier {
@@ -72,15 +45,16 @@ func identify(calls []protocol.ToolCall, earlier []protocol.Message) {
 // replayedArguments replaces arguments that are not an object. Servers parse the history, and would
 // refuse every later call of the conversation. The call's result tells the model what was wrong.
 func replayedArguments(call protocol.ToolCall) string {
-	if !strings.HasPrefix(strings.TrimSpace(call.Arguments), "{") || !json.Valid([]byte(call.Arguments)) {
+	if !isObject(call.Arguments) || !json.Valid([]byte(call.Arguments)) {
 		return "{}"
 	}
 	return call.Arguments
 }
 
-// mendFunction makes a call in either of OpenAI's protocols fit for the history, where OpenAI checks names too.
-func mendFunction(part fields, call protocol.ToolCall) {
-	part["name"], part["arguments"] = encode(model.ToolName(cmp.Or(call.Name, "_"), "")), encode(replayedArguments(call))
+// patchFunction makes a call valid for replay in both of OpenAI's protocols, which also check the names in the history.
+func patchFunction(raw json.RawMessage, prefix string, call protocol.ToolCall) json.RawMessage {
+	raw = patch(raw, prefix+"name", model.ToolName(cmp.Or(call.Name, "_"), ""))
+	return patch(raw, prefix+"arguments", replayedArguments(call))
 }
 
 // resultText marks a failure in words, for the protocols that have no flag for it.
