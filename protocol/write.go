@@ -27,6 +27,9 @@ func (s WriteStatus) Open() bool {
 	return s == WriteStaged || s == WritePosting || s == WriteFailed || s == WriteUnknown
 }
 
+// WentWrong reports whether the write failed, or was sent and never confirmed.
+func (s WriteStatus) WentWrong() bool { return s == WriteFailed || s == WriteUnknown }
+
 // WriteState is a write's status, as the views of runs and tickets carry it.
 type WriteState struct {
 	Status WriteStatus `json:"status"`

@@ -87,3 +87,11 @@ func displayValue(raw json.RawMessage) string {
 	}
 	return compact.String()
 }
+
+// Items gives the items of a JSON array. Any other value is its own only item.
+func Items(raw json.RawMessage) (items []json.RawMessage) {
+	if !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("[")) || json.Unmarshal(raw, &items) != nil {
+		return []json.RawMessage{raw}
+	}
+	return items
+}

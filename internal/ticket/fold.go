@@ -1,7 +1,9 @@
 package ticket
 
 import (
+	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -11,4 +13,19 @@ import (
 func Fold(text string) string {
 	// Going through capitals joins letters that have two small forms, such as the Greek sigma.
 	return strings.Join(strings.Fields(strings.ToLower(strings.ToUpper(norm.NFKC.String(text)))), " ")
+}
+
+// Words splits the folded text into runs of letters and digits.
+func Words(text string) []string {
+	return strings.FieldsFunc(Fold(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// Distinct removes repeated values in place, and keeps the order.
+func Distinct(values []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(values, func(value string) bool {
+		repeat := seen[value]
+		seen[value] = true
+		return repeat
+	})
 }

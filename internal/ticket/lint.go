@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"agentfleet/protocol"
 )
@@ -121,7 +120,7 @@ func noTitle(s subject) string {
 
 func vagueTitle(s subject) string {
 	specific := func(word string) bool { return !slices.Contains(emptyWords, word) }
-	if blank(s.Title) || slices.ContainsFunc(words(s.Title), specific) {
+	if blank(s.Title) || slices.ContainsFunc(Words(s.Title), specific) {
 		return ""
 	}
 	return "The title does not say what the work is about."
@@ -142,7 +141,7 @@ func thinDescription(s subject) string {
 		return ""
 	case len(text) < enough:
 		return "The description is only a few words."
-	case len(text) < 2*len(s.Title) && slices.Equal(words(text), words(s.Title)):
+	case len(text) < 2*len(s.Title) && slices.Equal(Words(text), Words(s.Title)):
 		return "The description only repeats the title."
 	}
 	return ""
@@ -240,8 +239,4 @@ func hasSection(text string, heading *regexp.Regexp) bool {
 
 func oneOf(text string, options []string) bool {
 	return slices.Contains(options, Fold(text))
-}
-
-func words(text string) []string {
-	return strings.FieldsFunc(Fold(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

@@ -15,14 +15,14 @@ const changesTitle = "Since the last scan"
 
 // changeList is the tickets with findings of one age: new, fixed and so on.
 type changeList struct {
-	label    string
-	findings int
-	rows     []changeRow
+	label, tone string
+	findings    int
+	rows        []changeRow
 }
 
 type changeRow struct {
-	protocol.TicketView
-	texts []string
+	Ticket ticketLink
+	Texts  []string
 }
 
 // comparison is a batch seen against each ticket's previous result.
@@ -30,11 +30,11 @@ type comparison struct{ fresh, fixed, other, redefined, open changeList }
 
 func (r Report) compare() comparison {
 	c := comparison{
-		changeList{label: "New"},
-		changeList{label: "Fixed"},
-		changeList{label: "Other changes"},
+		changeList{label: "New", tone: "bad"},
+		changeList{label: "Fixed", tone: "good"},
+		changeList{label: "Other changes", tone: "plain"},
 		changeList{label: "Different under other definitions"},
-		changeList{label: "Still open"},
+		changeList{label: "Still open", tone: "warn"},
 	}
 	for _, t := range r.Tickets {
 		if t.Changes != nil {
@@ -58,17 +58,13 @@ func altered(changes *protocol.Changes) []protocol.Finding {
 
 func (l *changeList) add(t protocol.TicketView, findings []protocol.Finding) {
 	if len(findings) > 0 {
-		l.findings, l.rows = l.findings+len(findings), append(l.rows, changeRow{t, findingTexts(findings)})
+		l.findings, l.rows = l.findings+len(findings), append(l.rows, changeRow{linkTo(t), findingTexts(findings)})
 	}
 }
 
 // lists leaves out those that are empty.
 func (c comparison) lists() []changeList {
 	return slices.DeleteFunc([]changeList{c.fresh, c.fixed, c.other, c.redefined, c.open}, func(l changeList) bool { return l.findings == 0 })
-}
-
-func (l changeList) title() string {
-	return fmt.Sprintf("%s (%s)", l.label, humanize.Number(l.findings))
 }
 
 // findingTexts gives "Verdict: ready (was needs work)" and "No owner", with the rule checks last.
@@ -99,6 +95,7 @@ var causeWords = []struct {
 	{protocol.RerunDefinitions, "under changed definitions or models"},
 	{protocol.RerunOutside, "whose tools reach outside the ticket"},
 	{protocol.RerunIncomplete, "whose last result lacked a step"},
+	{"", "retried"},
 }
 
 // changeFacts sums up a comparison, and says what it rests on.
@@ -120,9 +117,6 @@ func (r Report) changeFacts(c comparison) []string {
 		if causes[known.cause] > 0 {
 			reasons = append(reasons, humanize.Number(causes[known.cause])+" "+known.words)
 		}
-	}
-	if causes[""] > 0 {
-		reasons = append(reasons, humanize.Number(causes[""])+" retried")
 	}
 	facts = append(facts, fmt.Sprintf("Reused: %s. Not reused: %s.", humanize.Count(r.Reused, "unchanged ticket"), cmp.Or(strings.Join(reasons, ", "), "none")))
 	if redefined > 0 {
@@ -151,10 +145,10 @@ func (m markdown) writeChanges() {
 	m.block("## " + changesTitle)
 	m.list("", m.changeFacts(c))
 	for _, list := range c.lists() {
-		m.block("### %s", list.title())
+		m.block("### %s", withCount(list.label, list.findings))
 		m.block("| Ticket | Findings |\n|---|---|")
 		for _, row := range list.rows {
-			fmt.Fprintf(m.out, "| %s | %s |\n", ticketName(row.TicketView), sanitize.Markdown(strings.Join(row.texts, "; ")))
+			fmt.Fprintf(m.out, "| %s | %s |\n", ticketName(row.Ticket), sanitize.Markdown(strings.Join(row.Texts, "; ")))
 		}
 	}
 }
@@ -171,9 +165,9 @@ func (t text) writeChanges() {
 	// What is still open is among the findings that follow.
 	c.open = changeList{}
 	for _, list := range c.lists() {
-		t.heading(list.title())
+		t.heading(withCount(list.label, list.findings))
 		for _, row := range list.rows[:min(len(list.rows), rowsShown)] {
-			t.brief(1, 2, row.Key+": "+strings.Join(row.texts, "; "))
+			t.brief(1, 2, row.Ticket.Key+": "+strings.Join(row.Texts, "; "))
 		}
 		t.more(1, len(list.rows), rowsShown)
 	}

@@ -76,11 +76,12 @@ func (r Report) columns(rows []result) []column {
 			changeColumn("other_changes", altered),
 			column{"reused_from", func(t result) string { return t.ReusedFrom.Batch }})
 	}
+	write := func(t result) *protocol.WriteState { return cmp.Or(t.Write, &protocol.WriteState{}) }
 	last = append(last, usedOf(rows,
 		column{"tool_failures", func(t result) string { return humanize.ToolFailures(t.ToolFailures) }},
 		column{"skip_reason", func(t result) string { return t.SkipReason }},
-		column{"tracker_write", func(t result) string { return string(writeOf(t).Status) }},
-		column{"tracker_detail", func(t result) string { return writeOf(t).Detail }})...)
+		column{"tracker_write", func(t result) string { return string(write(t).Status) }},
+		column{"tracker_detail", func(t result) string { return write(t).Detail }})...)
 	last = append(last,
 		column{"error", func(t result) string { return t.Error }},
 		column{"cost_usd", func(t result) string { return t.Cost.Decimal() }},

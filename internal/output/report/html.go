@@ -6,7 +6,6 @@ import (
 	"embed"
 	"html/template"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
@@ -25,9 +24,10 @@ const (
 //go:embed page.html page.css
 var pageFiles embed.FS
 
-var pageTemplate = sync.OnceValues(func() (*template.Template, error) {
+var pageTemplate = sync.OnceValue(func() *template.Template {
 	// The template escapes markup; text also spells out the characters that would reorder a line.
-	return template.New("page.html").Funcs(template.FuncMap{"text": sanitize.Terminal, "number": humanize.Number[int]}).ParseFS(pageFiles, "*")
+	funcs := template.FuncMap{"text": sanitize.Terminal, "number": humanize.Number[int]}
+	return template.Must(template.New("page.html").Funcs(funcs).ParseFS(pageFiles, "*"))
 })
 
 // page is a report as page.html reads it.
@@ -80,12 +80,7 @@ type pageWrites struct {
 
 type pageChanges struct {
 	Title, Tone string
-	Rows        folded[pageChange]
-}
-
-type pageChange struct {
-	Ticket ticketLink
-	Texts  []string
+	Rows        folded[changeRow]
 }
 
 type pageGroup struct {
@@ -98,42 +93,31 @@ type card struct {
 	Ticket                      ticketLink
 	IsNew                       bool
 	Caveat, Lead, Prose, Source string
-	Details                     []cardDetail
+	Details                     []Section
 	Beside                      string
-}
-
-type cardDetail struct {
-	Label string
-	Items []string
 }
 
 // HTML writes the whole report as one page, which has no script and fetches nothing.
 func (r Report) HTML(w io.Writer) error {
-	t, err := pageTemplate()
-	if err != nil {
-		return err
-	}
 	out := bufio.NewWriter(w)
-	err = t.Execute(out, newPage(r))
+	err := pageTemplate().Execute(out, newPage(r))
 	return cmp.Or(out.Flush(), err)
 }
 
 func newPage(r Report) page {
 	p := page{
-		Title: r.Pipeline + " report", Facts: []string{r.tally(), r.origin()}, Overview: r.overview(), NoFindings: r.noFindings(),
+		Title: r.Pipeline + r.titleSuffix(), Facts: r.facts(), Overview: r.overview(), NoFindings: r.noFindings(),
 		Retry: r.retryCommand(), Apply: r.applyCommand(), Cost: r.cost(), Dearest: r.dearest(), Notices: r.Notices,
-	}
-	if r.DryRun {
-		p.Title += " (dry run)"
-	}
-	if r.Selection != "" {
-		p.Facts = slices.Insert(p.Facts, 1, "From "+r.Selection)
 	}
 	for _, b := range r.banners() {
 		p.Banners = append(p.Banners, pageBanner{b.title, strings.TrimSpace(b.text + " " + b.quoted), b.command})
 	}
 	if r.Changed {
-		p.addChanges(r)
+		c := r.compare()
+		p.ChangeFacts = r.changeFacts(c)
+		for _, list := range c.lists() {
+			p.Changes = append(p.Changes, pageChanges{withCount(list.label, list.findings), list.tone, fold(list.rows, rowsUnfolded)})
+		}
 	}
 	links := make(map[string]ticketLink, len(r.Tickets))
 	for _, t := range r.Tickets {
@@ -155,26 +139,13 @@ func newPage(r Report) page {
 	for _, g := range r.writes() {
 		p.Writes = append(p.Writes, pageWrites{g.title(), row(g.cause, g.keys)})
 	}
-	for _, left := range r.leftOvers() {
-		p.LeftOvers = append(p.LeftOvers, row(left.label, left.keys))
+	for _, g := range r.withoutResult() {
+		p.LeftOvers = append(p.LeftOvers, row(g.Label, g.Keys))
 	}
 	for _, g := range r.groups {
 		p.addGroup(r, g)
 	}
 	return p
-}
-
-func (p *page) addChanges(r Report) {
-	c := r.compare()
-	p.ChangeFacts = r.changeFacts(c)
-	tones := map[string]string{c.fresh.label: "bad", c.fixed.label: "good", c.other.label: "plain", c.open.label: "warn"}
-	for _, list := range c.lists() {
-		rows := make([]pageChange, len(list.rows))
-		for i, row := range list.rows {
-			rows[i] = pageChange{linkTo(row.TicketView), row.texts}
-		}
-		p.Changes = append(p.Changes, pageChanges{list.title(), tones[list.label], fold(rows, rowsUnfolded)})
-	}
 }
 
 func (p *page) addGroup(r Report, g group) {
@@ -205,7 +176,7 @@ func newCard(r result) card {
 		if i == 0 && d.isLead() {
 			c.Lead = d.items[0]
 		} else {
-			c.Details = append(c.Details, cardDetail{d.label(), d.items})
+			c.Details = append(c.Details, Section{Label: d.label(), Items: d.items})
 		}
 	}
 	return c

@@ -8,7 +8,6 @@ import (
 
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
-	"agentfleet/protocol"
 )
 
 // keysInCell keeps an overview readable. Each result is in its section below, whatever the overview names.
@@ -50,22 +49,14 @@ func (m markdown) list(indent string, items []string) {
 }
 
 func (m markdown) writeHead() {
-	title := sanitize.Markdown(m.Pipeline) + " report"
-	if m.DryRun {
-		title += " (dry run)"
-	}
-	fmt.Fprintf(m.out, "# %s\n", title)
+	fmt.Fprintf(m.out, "# %s%s\n", sanitize.Markdown(m.Pipeline), m.titleSuffix())
 	for _, b := range m.banners() {
 		m.block("> **%s** %s", b.title, strings.TrimSpace(b.text+" "+sanitize.Markdown(b.quoted)))
 		if b.command != "" {
 			fmt.Fprintf(m.out, "> Go on with %s.\n", sanitize.MarkdownCode(b.command))
 		}
 	}
-	facts := []string{m.tally()}
-	if m.Selection != "" {
-		facts = append(facts, "From "+m.Selection)
-	}
-	m.list("", append(facts, m.origin()))
+	m.list("", m.facts())
 }
 
 func (m markdown) writeFindings() {
@@ -98,7 +89,7 @@ func (m markdown) keyRow(label string, keys []string) {
 func (m markdown) writeGroup(g group) {
 	heading := "###"
 	if m.groupedBy != "" {
-		m.block("### %s (%s)", sanitize.Markdown(g.label), humanize.Number(len(g.results)))
+		m.block("### %s", withCount(sanitize.Markdown(g.label), len(g.results)))
 		heading = "####"
 	}
 	var quiet []string
@@ -107,16 +98,16 @@ func (m markdown) writeGroup(g group) {
 			quiet = append(quiet, r.Key)
 			continue
 		}
-		m.block("%s %s", heading, ticketName(*r.TicketView))
+		m.block("%s %s", heading, ticketName(linkTo(*r.TicketView)))
 		m.writeResult(r)
 	}
 	if len(quiet) > 0 && !m.DryRun {
-		m.block("### Nothing to report (%s)", humanize.Number(len(quiet)))
+		m.block("### %s", withCount("Nothing to report", len(quiet)))
 		m.block("%s", allKeys(quiet))
 	}
 }
 
-func ticketName(t protocol.TicketView) string {
+func ticketName(t ticketLink) string {
 	return strings.TrimSuffix(sanitize.MarkdownLink(t.Key, t.URL)+": "+sanitize.Markdown(t.Title), ": ")
 }
 
@@ -175,13 +166,13 @@ func (m markdown) writeTickets() {
 	if m.DryRun {
 		m.block("## Tickets chosen\n")
 		for _, t := range m.chosen() {
-			fmt.Fprintf(m.out, "- %s\n", ticketName(t))
+			fmt.Fprintf(m.out, "- %s\n", ticketName(linkTo(t)))
 		}
 	}
-	for i, left := range m.leftOvers() {
+	for i, g := range m.withoutResult() {
 		if i == 0 {
 			m.block("## Without a result")
 		}
-		m.block("**%s (%s):** %s", sanitize.Markdown(left.label), humanize.Number(len(left.keys)), allKeys(left.keys))
+		m.block("**%s:** %s", withCount(sanitize.Markdown(g.Label), len(g.Keys)), allKeys(g.Keys))
 	}
 }

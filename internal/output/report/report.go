@@ -87,26 +87,20 @@ func (r Report) chosen() []protocol.TicketView {
 	return slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Status == protocol.Skipped || t.Reused() })
 }
 
-// keysWith lists the tickets that have one of the statuses.
-func (r Report) keysWith(statuses ...protocol.Status) (keys []string) {
+func (r Report) keysWhere(match func(protocol.TicketView) bool) (keys []string) {
 	for _, t := range r.Tickets {
-		if slices.Contains(statuses, t.Status) {
+		if match(t) {
 			keys = append(keys, t.Key)
 		}
 	}
 	return keys
 }
 
-// leftOver is a kind of ticket that has neither a result nor an error.
-type leftOver struct {
-	label string
-	keys  []string
-}
-
-func (r Report) leftOvers() []leftOver {
-	all := []leftOver{
-		{"Still to do", r.keysWith(protocol.Pending, protocol.Running, protocol.Paused)},
-		{"Cancelled", r.keysWith(protocol.Cancelled)},
+// withoutResult groups the tickets that have neither a result nor an error.
+func (r Report) withoutResult() []Tally {
+	all := []Tally{
+		{Label: "Still to do", Keys: r.keysWhere(func(t protocol.TicketView) bool { return !t.Status.Ended() })},
+		{Label: "Cancelled", Keys: r.keysWhere(func(t protocol.TicketView) bool { return t.Status == protocol.Cancelled })},
 	}
 	skipped := map[string][]string{}
 	for _, t := range r.Tickets {
@@ -115,7 +109,7 @@ func (r Report) leftOvers() []leftOver {
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		all = append(all, leftOver{strings.TrimSuffix("Skipped because "+reason, " because "), skipped[reason]})
+		all = append(all, Tally{Label: strings.TrimSuffix("Skipped because "+reason, " because "), Keys: skipped[reason]})
 	}
-	return slices.DeleteFunc(all, func(l leftOver) bool { return len(l.keys) == 0 })
+	return slices.DeleteFunc(all, func(g Tally) bool { return len(g.Keys) == 0 })
 }

@@ -102,11 +102,7 @@ func newDetail(name string, raw json.RawMessage) detail {
 	if d.problems != nil {
 		return d
 	}
-	var list []json.RawMessage
-	if !d.isList || json.Unmarshal(raw, &list) != nil {
-		list = []json.RawMessage{raw}
-	}
-	for _, item := range list {
+	for _, item := range ticket.Items(raw) {
 		if text := describe(item, maxDepth); text != "" {
 			d.items = append(d.items, text)
 		}

@@ -43,12 +43,7 @@ func (r Report) banners() (all []banner) {
 
 // toolBanners names the results that were reached although tool calls failed, since a group may show only their keys.
 func (r Report) toolBanners() []banner {
-	var keys []string
-	for _, t := range r.Tickets {
-		if t.Status.Answered() && t.ToolFailures.Failed > 0 {
-			keys = append(keys, t.Key)
-		}
-	}
+	keys := r.keysWhere(func(t protocol.TicketView) bool { return t.Status.Answered() && t.ToolFailures.Failed > 0 })
 	if keys == nil {
 		return nil
 	}
@@ -74,6 +69,25 @@ func (r Report) pauseBanner(left string) banner {
 		b.text, b.command = left+" A batch keeps the definitions that it started with, so the fix needs a new one.", ""
 	}
 	return b
+}
+
+// withCount reads "Blocked (3)".
+func withCount(label string, count int) string { return label + " (" + humanize.Number(count) + ")" }
+
+// titleSuffix follows the pipeline's name at the top of a file.
+func (r Report) titleSuffix() string {
+	if r.DryRun {
+		return " report (dry run)"
+	}
+	return " report"
+}
+
+// facts lists what a file says below its title.
+func (r Report) facts() []string {
+	if r.Selection == "" {
+		return []string{r.tally(), r.origin()}
+	}
+	return []string{r.tally(), "From " + r.Selection, r.origin()}
 }
 
 // tally reads "30 tickets: 27 completed, 3 failed".

@@ -106,7 +106,7 @@ func (t text) writeFindings() {
 		case results <= fewResults:
 			t.writeGroup(g, fewResults, t.writeDetails)
 		case g.urgency == finding.Calm:
-			t.heading(fmt.Sprintf("%s (%s)", g.label, humanize.Number(len(g.results))))
+			t.heading(withCount(g.label, len(g.results)))
 			t.whole(1, sanitize.List(g.keys(), keysShown))
 		default:
 			t.writeGroup(g, max(1, resultsShown/needingAttention), t.writeGist)
@@ -128,7 +128,7 @@ func (t text) writeGroup(g group, most int, writeResult func(result)) {
 	if t.groupedBy == "" {
 		g.label = "Tickets with findings"
 	}
-	t.heading(fmt.Sprintf("%s (%s)", g.label, humanize.Number(len(worthShowing))))
+	t.heading(withCount(g.label, len(worthShowing)))
 	for _, r := range worthShowing[:min(len(worthShowing), most)] {
 		t.writeName(*r.TicketView)
 		if caveat := r.caveat(); caveat != "" {
@@ -211,7 +211,7 @@ func (t text) writeFailures() {
 	if len(t.failures) == 0 {
 		return
 	}
-	t.heading(fmt.Sprintf("Failures (%s)", humanize.Number(t.Counts.Failed)))
+	t.heading(withCount("Failures", t.Counts.Failed))
 	for _, f := range t.failures[:min(len(t.failures), rowsShown)] {
 		t.whole(1, sanitize.List(f.Keys, keysShown))
 		t.brief(2, 4, f.Error)
@@ -226,9 +226,9 @@ func (t text) writeTickets() {
 	if t.DryRun {
 		t.writeChosen()
 	}
-	for _, left := range t.leftOvers() {
-		t.heading(fmt.Sprintf("%s (%s)", left.label, humanize.Number(len(left.keys))))
-		t.whole(1, sanitize.List(left.keys, keysShown))
+	for _, g := range t.withoutResult() {
+		t.heading(withCount(g.Label, len(g.Keys)))
+		t.whole(1, sanitize.List(g.Keys, keysShown))
 	}
 }
 
@@ -237,7 +237,7 @@ func (t text) writeChosen() {
 	for _, v := range t.chosen() {
 		keys = append(keys, v.Key)
 	}
-	t.heading(fmt.Sprintf("Tickets chosen (%s)", humanize.Number(len(keys))))
+	t.heading(withCount("Tickets chosen", len(keys)))
 	const perLine = 10
 	for line := range slices.Chunk(keys[:min(len(keys), chosenShown)], perLine) {
 		t.whole(1, strings.Join(line, " "))

@@ -33,17 +33,13 @@ type writeOutcome struct {
 	keys  []string
 }
 
-func wentWrong(status protocol.WriteStatus) bool {
-	return status == protocol.WriteFailed || status == protocol.WriteUnknown
-}
-
 func (r Report) writes() (groups []writeOutcome) {
 	for _, kind := range writeKinds {
 		var alike []protocol.TicketView
 		for _, t := range r.Tickets {
 			if t.Write != nil && t.Write.Status == kind.status {
 				// Posts that went wrong are told apart by cause, as failed tickets are.
-				if t.Status, t.Error = protocol.Failed, ""; wentWrong(kind.status) {
+				if t.Status, t.Error = protocol.Failed, ""; kind.status.WentWrong() {
 					t.Error = t.Write.Detail
 				}
 				alike = append(alike, t)
@@ -56,7 +52,7 @@ func (r Report) writes() (groups []writeOutcome) {
 	return groups
 }
 
-func (g writeOutcome) title() string { return g.label + " (" + humanize.Number(len(g.keys)) + ")" }
+func (g writeOutcome) title() string { return withCount(g.label, len(g.keys)) }
 
 // applyCommand is empty if nothing is left to post.
 func (r Report) applyCommand() string {
@@ -68,12 +64,7 @@ func (r Report) applyCommand() string {
 
 // writeBanners keeps a reader from taking it that every ticket has its comment.
 func (r Report) writeBanners() []banner {
-	wrong := 0
-	for _, t := range r.Tickets {
-		if t.Write != nil && wentWrong(t.Write.Status) {
-			wrong++
-		}
-	}
+	wrong := len(r.keysWhere(func(t protocol.TicketView) bool { return t.Write != nil && t.Write.Status.WentWrong() }))
 	if wrong == 0 {
 		return nil
 	}
@@ -108,12 +99,4 @@ func (t text) writeWrites() {
 	if command := t.applyCommand(); command != "" {
 		t.whole(1, "Review and post: "+command)
 	}
-}
-
-// writeOf is the zero value for a ticket with nothing to post.
-func writeOf(t result) protocol.WriteState {
-	if t.Write == nil {
-		return protocol.WriteState{}
-	}
-	return *t.Write
 }

@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -38,10 +37,7 @@ func (s Screen) Decided(approved bool, answered []protocol.Approval) {
 }
 
 func asker(question protocol.Approval) string {
-	if question.Key == "" {
-		return question.Run
-	}
-	return fmt.Sprintf("%s (%s)", question.Run, visible(question.Key))
+	return question.Run + onlyIf(question.Key != "", " ("+visible(question.Key)+")")
 }
 
 func subject(question protocol.Approval) string {

@@ -27,11 +27,7 @@ func (s Screen) Pipelines(pipelines []protocol.PipelineInfo) {
 func (s Screen) Agents(agents []protocol.AgentInfo) {
 	t := newTable("NAME", "SOURCE", "TAG", "MODEL", "DESCRIPTION")
 	for _, a := range agents {
-		tag := ""
-		if !a.Entrypoint {
-			tag = "step"
-		}
-		t.add(a.Name, string(a.Source), tag, a.Model, describe(a.Listing))
+		t.add(a.Name, string(a.Source), onlyIf(!a.Entrypoint, "step"), a.Model, describe(a.Listing))
 	}
 	t.print(s)
 }
@@ -47,9 +43,7 @@ func describe(l protocol.Listing) string {
 func (s Screen) Pipeline(p protocol.PipelineDetail) {
 	s.Say("%s (%s)", p.Name, p.File)
 	s.detail("", "about", p.Description)
-	if p.NeedsTicket {
-		s.detail("", "runs on", "tickets only")
-	}
+	s.detail("", "runs on", onlyIf(p.NeedsTicket, "tickets only"))
 	s.detail("", "budget", limits(p.Budget))
 	round := 0
 	for _, step := range p.Steps {
@@ -70,9 +64,7 @@ func (s Screen) step(indent, marker string, step protocol.StepDetail) {
 	for _, fact := range facts(step) {
 		s.detail(indent, fact[0], fact[1])
 	}
-	if step.Input != "" && step.Input != "${input}" {
-		s.detail(indent, "input", step.Input)
-	}
+	s.detail(indent, "input", onlyIf(step.Input != "${input}", step.Input))
 	s.detail(indent, "fields", strings.Join(step.Fields, ", "))
 	if step.Retry.Max > 0 {
 		s.detail(indent, "retry", fmt.Sprintf("%s, %gs apart", humanize.Count(step.Retry.Max, "further attempt"), step.Retry.BackoffSecs))
@@ -137,13 +129,6 @@ func role(mode protocol.Mode, timing protocol.Timing) string {
 // facts lists, as labels and values, what decides whether a step runs and what it may do.
 func facts(step protocol.StepDetail) [][2]string {
 	attached := step.Attached
-	var inject, approval string
-	if attached.Inject {
-		inject = "its output"
-	}
-	if step.Approval {
-		approval = "required"
-	}
 	tools := slices.Clone(step.Tools)
 	for i, tool := range tools {
 		if slices.Contains(step.Guarded, tool) {
@@ -155,8 +140,8 @@ func facts(step protocol.StepDetail) [][2]string {
 		{"only if", attached.Condition},
 		{"tickets", strings.Join(attached.Tickets, ", ")},
 		{"priority", nonZero(attached.Priority)},
-		{"injects", inject},
+		{"injects", onlyIf(attached.Inject, "its output")},
 		{"tools", strings.Join(tools, ", ")},
-		{"approval", approval},
+		{"approval", onlyIf(step.Approval, "required")},
 	}, func(fact [2]string) bool { return fact[1] == "" })
 }

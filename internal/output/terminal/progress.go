@@ -87,11 +87,7 @@ func (m *Meter) Transition(e protocol.Event) {
 }
 
 func outcome(name string, e protocol.Event) string {
-	line := fmt.Sprintf("%s %s", name, e.Status)
-	if e.Error != "" {
-		line += ": " + e.Error
-	}
-	return sanitize.Line(line, widestLast)
+	return sanitize.Line(name+" "+string(e.Status)+onlyIf(e.Error != "", ": "+e.Error), widestLast)
 }
 
 func (m *Meter) track(e protocol.Event) {

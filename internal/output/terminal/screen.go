@@ -51,6 +51,14 @@ func (s Screen) quote(text string) {
 	}
 }
 
+// onlyIf gives the text if the condition holds, and the empty text otherwise.
+func onlyIf(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
 func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 
 func (s Screen) detail(indent, label, value string) {

@@ -16,12 +16,8 @@ func (s Screen) Spend(report protocol.SpendReport) {
 	t := newTable(strings.ToUpper(string(report.By)), "CALLS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST", "OF IT ESTIMATED").
 		alignRight(1, 2, 3, 4, 5, 6, 7)
 	add := func(name string, sum protocol.Spend) {
-		estimated := ""
-		if sum.EstimatedCost > 0 {
-			estimated = sum.EstimatedCost.String()
-		}
 		t.add(name, figure(sum.Calls), figure(sum.Input), nonZero(sum.CacheRead), nonZero(sum.CacheWrite), figure(sum.Output),
-			sum.Cost.String(), estimated)
+			sum.Cost.String(), onlyIf(sum.EstimatedCost > 0, sum.EstimatedCost.String()))
 	}
 	for _, row := range report.Rows {
 		add(cmp.Or(row.Name, "(none)"), row.Spend)

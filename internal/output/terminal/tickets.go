@@ -17,11 +17,7 @@ import (
 func (s Screen) Tickets(tickets []protocol.BatchTicket) {
 	t := newTable("KEY", "SKIPPED", "TYPE", "STATUS", "ASSIGNEE", "TITLE")
 	for _, next := range tickets {
-		skipped := ""
-		if next.Skip {
-			skipped = "skipped"
-		}
-		t.add(next.Key, skipped, next.Type, next.Status, next.Assignee, cmp.Or(next.Title, ticket.Restriction(next.Ticket)))
+		t.add(next.Key, onlyIf(next.Skip, "skipped"), next.Type, next.Status, next.Assignee, cmp.Or(next.Title, ticket.Restriction(next.Ticket)))
 	}
 	t.print(s)
 	s.Say("\n%s", humanize.Count(len(tickets), "ticket"))

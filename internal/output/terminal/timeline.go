@@ -90,14 +90,20 @@ func (t *timeline) take(entry protocol.Entry) {
 }
 
 func verdict(decision protocol.Decision) (result, detail string) {
-	result, detail = "rejected", "by "+cmp.Or(decision.By, "a person")
+	result, detail = "rejected", "by "+cmp.Or(decision.By, "a person")+onlyIf(decision.Reason != "", ": "+decision.Reason)
 	if decision.Approved {
 		result = "approved"
 	}
-	if decision.Reason != "" {
-		detail += ": " + decision.Reason
-	}
 	return result, detail
+}
+
+// stopResults names the ways in which a reply can end badly.
+var stopResults = map[protocol.Stop]string{
+	protocol.StopLength:    "cut off",
+	protocol.StopRefusal:   "declined",
+	protocol.StopAborted:   "aborted",
+	protocol.StopBadCall:   "bad tool call",
+	protocol.StopBadSchema: "invalid",
 }
 
 func (t *timeline) takeCall(call *protocol.Call, reply *protocol.Message) {
@@ -107,20 +113,7 @@ func (t *timeline) takeCall(call *protocol.Call, reply *protocol.Message) {
 	}
 	if reply != nil {
 		t.turns++
-		switch m.result = "answered"; {
-		case reply.Stop == protocol.StopLength:
-			m.result = "cut off"
-		case reply.Stop == protocol.StopRefusal:
-			m.result = "declined"
-		case reply.Stop == protocol.StopAborted:
-			m.result = "aborted"
-		case reply.Stop == protocol.StopBadCall:
-			m.result = "bad tool call"
-		case reply.Stop == protocol.StopBadSchema:
-			m.result = "invalid"
-		case len(reply.ToolCalls) > 0:
-			m.result = humanize.Count(len(reply.ToolCalls), "call")
-		}
+		m.result = cmp.Or(stopResults[reply.Stop], onlyIf(len(reply.ToolCalls) > 0, humanize.Count(len(reply.ToolCalls), "call")), "answered")
 		m.detail = cmp.Or(m.detail, reply.Text, reply.StopDetail)
 	}
 	t.moments = append(t.moments, m)

@@ -61,14 +61,10 @@ func callLine(c protocol.Call) string {
 }
 
 func callNote(c protocol.Call) string {
-	switch {
-	case c.Estimated && c.Error != "":
-		return "estimated: " + c.Error
-	case c.Estimated:
-		return "estimated"
-	default:
-		return c.Error
+	if c.Estimated {
+		return "estimated" + onlyIf(c.Error != "", ": "+c.Error)
 	}
+	return c.Error
 }
 
 // Prompt is what a dry run would have sent to a model.
@@ -105,11 +101,7 @@ func Prompts(key string, transcripts []protocol.Transcript) []Prompt {
 // Prompts prints the prompts of a dry run.
 func (s Screen) Prompts(prompts []Prompt) {
 	for _, prompt := range prompts {
-		if prompt.Key == "" {
-			s.Say("The prompt of step %s", prompt.Step)
-		} else {
-			s.Say("The prompt of step %s for %s", prompt.Step, prompt.Key)
-		}
+		s.Say("The prompt of step %s%s", prompt.Step, onlyIf(prompt.Key != "", " for "+prompt.Key))
 		s.Say("  system:")
 		s.quote(prompt.System)
 		s.Say("  user:")

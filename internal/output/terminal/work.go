@@ -3,7 +3,6 @@ package terminal
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"agentfleet/internal/text/humanize"
@@ -37,12 +36,10 @@ func (s Screen) Batch(b protocol.BatchView) {
 	s.Say("")
 	t := newTable("KEY", "STATUS", "RUN", "COST", "WRITE", "TITLE OR ERROR").alignRight(3)
 	for _, ticket := range b.Tickets {
-		outcome := string(ticket.Status)
-		if ticket.Reused() {
-			outcome += " (reused from " + ticket.ReusedFrom.Batch + ")"
-		}
-		t.add(ticket.Key, outcome, ticket.Run, ticket.Cost.String(), writeStatus(ticket.Write),
-			cmp.Or(writeTrouble(ticket.Write), ticket.Error, humanize.ToolFailures(ticket.ToolFailures), ticket.Title))
+		outcome := string(ticket.Status) + onlyIf(ticket.Reused(), " (reused from "+ticket.ReusedFrom.Batch+")")
+		write := cmp.Or(ticket.Write, &protocol.WriteState{})
+		t.add(ticket.Key, outcome, ticket.Run, ticket.Cost.String(), string(write.Status),
+			cmp.Or(onlyIf(write.Status.WentWrong(), write.Detail), ticket.Error, humanize.ToolFailures(ticket.ToolFailures), ticket.Title))
 	}
 	t.print(s)
 }
@@ -61,16 +58,8 @@ func (s Screen) Run(r protocol.RunView) {
 	s.Say("")
 	t := newTable("STEP", "BY", "STATUS", "TRIES", "IN", "OUT", "COST", "TIME", "NOTE").alignRight(3, 4, 5, 6, 7)
 	for _, step := range r.Steps {
-		name, by, cost, took := step.Name, cmp.Or(step.Agent, step.Tool), "", ""
-		if step.Group != "" {
-			name = "- " + name
-		}
-		if step.Mode != "" {
-			by += " (" + role(step.Mode, step.Timing) + ")"
-		}
-		if step.Fallback {
-			by += " (fallback)"
-		}
+		name, cost, took := onlyIf(step.Group != "", "- ")+step.Name, "", ""
+		by := cmp.Or(step.Agent, step.Tool) + onlyIf(step.Mode != "", " ("+role(step.Mode, step.Timing)+")") + onlyIf(step.Fallback, " (fallback)")
 		if step.Attempts > 0 {
 			cost, took = step.Cost.String(), humanize.Milliseconds(step.DurationMS)
 		}
@@ -79,16 +68,11 @@ func (s Screen) Run(r protocol.RunView) {
 	}
 	t.print(s)
 	s.stepSkills(r.Steps)
-	defer s.Digest(r)
-	if r.Output == "" {
-		return
+	if r.Output != "" {
+		s.Say("\nOutput%s:", onlyIf(r.DryRun && r.ReusedFrom.Run == "", " (a dry run's, so a model's part is a placeholder)"))
+		s.quote(r.Output)
 	}
-	if r.DryRun && r.ReusedFrom.Run == "" {
-		s.Say("\nOutput (a dry run's, so a model's part is a placeholder):")
-	} else {
-		s.Say("\nOutput:")
-	}
-	s.quote(r.Output)
+	s.Digest(r)
 }
 
 func (s Screen) heading(noun string, work protocol.Summary) {
@@ -98,9 +82,7 @@ func (s Screen) heading(noun string, work protocol.Summary) {
 	case protocol.TriggerSchedule, protocol.TriggerWebhook, protocol.TriggerSlack, protocol.TriggerEvent:
 		started = fmt.Sprintf("%s from the %s trigger %s", when(work.CreatedAt), work.Trigger, work.TriggeredBy)
 	default:
-		if work.TriggeredBy != "" {
-			started += " by " + work.TriggeredBy
-		}
+		started += onlyIf(work.TriggeredBy != "", " by "+work.TriggeredBy)
 	}
 	if !work.EndedAt.IsZero() {
 		started += ", took " + humanize.Duration(work.EndedAt.Sub(work.CreatedAt))
@@ -122,20 +104,12 @@ func spent(work protocol.Summary) string {
 }
 
 func status(work protocol.Summary) string {
-	if work.DryRun {
-		return string(work.Status) + " (dry run)"
-	}
-	return string(work.Status)
+	return string(work.Status) + onlyIf(work.DryRun, " (dry run)")
 }
 
 func fraction(c protocol.Counts) string { return fmt.Sprintf("%d/%d", c.Total-c.Pending, c.Total) }
 
-func nonZero[N int | int64](n N) string {
-	if n == 0 {
-		return ""
-	}
-	return strconv.FormatInt(int64(n), 10)
-}
+func nonZero[N int | int64](n N) string { return onlyIf(n != 0, fmt.Sprint(n)) }
 
 // Started prints what was submitted, and its notices.
 func (s Screen) Started(noun string, work protocol.Progress) {
@@ -156,11 +130,7 @@ func (s Screen) Started(noun string, work protocol.Progress) {
 
 // RunEnded prints one line on how a run ended.
 func (s Screen) RunEnded(r protocol.RunView) {
-	line := fmt.Sprintf("Run %s %s, cost %s", r.ID, status(r.Summary), r.Cost)
-	if r.Error != "" {
-		line += ": " + r.Error
-	}
-	s.Say("%s", line)
+	s.Say("Run %s %s, cost %s%s", r.ID, status(r.Summary), r.Cost, onlyIf(r.Error != "", ": "+r.Error))
 	if r.ToolFailures.Failed > 0 {
 		s.Say("The result may be incomplete: %s", sanitize.Line(humanize.ToolFailures(r.ToolFailures), 0))
 	}

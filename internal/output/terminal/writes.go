@@ -44,21 +44,6 @@ func writeState(state *protocol.WriteState) string {
 	return strings.TrimSuffix(string(state.Status)+": "+state.Detail, ": ")
 }
 
-func writeStatus(state *protocol.WriteState) string {
-	if state == nil {
-		return ""
-	}
-	return string(state.Status)
-}
-
-// writeTrouble is empty unless a post has gone wrong.
-func writeTrouble(state *protocol.WriteState) string {
-	if state == nil || state.Status != protocol.WriteFailed && state.Status != protocol.WriteUnknown {
-		return ""
-	}
-	return state.Detail
-}
-
 // WriteTally counts writes by status, such as "2 posted, 1 failed".
 func WriteTally(writes []protocol.Write) string {
 	counts := map[protocol.WriteStatus]int{}

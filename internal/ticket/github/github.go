@@ -62,7 +62,7 @@ func Issue(raw json.RawMessage) (t protocol.Ticket, isPullRequest bool, err erro
 		return t, false, errors.New("the GitHub issue has no number; export it with --json number,url and the other fields")
 	}
 	t = protocol.Ticket{
-		Key: Key(at.repository, at.number), Project: at.repository, URL: at.page,
+		Key: issueKey(at.repository, at.number), Project: at.repository, URL: at.page,
 		Title: strings.TrimSpace(in.Title), Description: unixLines(in.Body), Status: in.status(),
 		Labels: texts(in.Labels), Sprints: texts([]name{in.Milestone}),
 	}
@@ -83,8 +83,8 @@ func Issue(raw json.RawMessage) (t protocol.Ticket, isPullRequest bool, err erro
 	return t, marked || at.pull || in.IsPullRequest || in.HeadRefName != "", nil
 }
 
-// Key is the ticket key of an issue in the repository OWNER/REPO.
-func Key(repository string, number int) string { return repository + "#" + strconv.Itoa(number) }
+// issueKey is the ticket key of an issue in the repository OWNER/REPO.
+func issueKey(repository string, number int) string { return repository + "#" + strconv.Itoa(number) }
 
 func (in issue) status() string {
 	switch {

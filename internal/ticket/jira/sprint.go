@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"agentfleet/internal/ticket"
 )
 
 type sprint struct {
@@ -23,11 +25,7 @@ func sprintsIn(fieldName string, raw json.RawMessage) (sprints []sprint) {
 	if !named && !bytes.Contains(raw, []byte("state")) && !bytes.Contains(raw, []byte("oardId")) {
 		return nil
 	}
-	var items []json.RawMessage
-	if json.Unmarshal(raw, &items) != nil {
-		items = []json.RawMessage{raw}
-	}
-	for _, item := range items {
+	for _, item := range ticket.Items(raw) {
 		var text string
 		var s sprint
 		switch {
@@ -93,12 +91,8 @@ const maxGreenhopperKeys = 64
 // sprintNames lists each sprint once, the closed ones first. The agile API gives one sprint in two fields.
 func sprintNames(sprints []sprint) (names []string) {
 	slices.SortStableFunc(sprints, func(a, b sprint) int { return cmp.Compare(a.stage(), b.stage()) })
-	seen := map[string]bool{}
 	for _, s := range sprints {
-		if !seen[s.Name] {
-			names = append(names, s.Name)
-		}
-		seen[s.Name] = true
+		names = append(names, s.Name)
 	}
-	return names
+	return ticket.Distinct(names)
 }

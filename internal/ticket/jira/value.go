@@ -61,14 +61,7 @@ func (i linkedIssue) String() string {
 }
 
 func (v *value) decode(raw json.RawMessage) error {
-	items := []json.RawMessage{raw}
-	if len(raw) > 0 && raw[0] == '[' {
-		items = nil
-		if err := json.Unmarshal(raw, &items); err != nil {
-			return err
-		}
-	}
-	for _, item := range items {
+	for _, item := range ticket.Items(raw) {
 		text, err := v.decodeItem(item)
 		if err != nil {
 			return err

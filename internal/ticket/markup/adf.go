@@ -43,33 +43,26 @@ func (n node) number(name string) int {
 	return number
 }
 
-func (n node) writeContent(w *writer) {
-	for _, child := range n.Content {
-		child.writeTo(w)
-	}
-}
-
+// writeTo writes what opens the node, then its children, and then the deferred part that closes it.
 func (n node) writeTo(w *writer) {
 	switch n.Type {
 	case "text", "mention", "emoji", "status", "date", "inlineCard", "media", "mediaInline", "placeholder":
 		w.write(n.inline())
+		return
 	case "hardBreak":
 		w.lineBreak()
+		return
 	case "heading":
 		w.heading(n.number("level"))
-		n.writeContent(w)
-		w.endHeading()
+		defer w.endHeading()
 	case "bulletList", "taskList", "decisionList":
 		w.openList(0)
-		n.writeContent(w)
-		w.closeList()
+		defer w.closeList()
 	case "orderedList":
 		w.openList(max(n.number("order"), 1))
-		n.writeContent(w)
-		w.closeList()
+		defer w.closeList()
 	case "listItem", "decisionItem":
 		w.item()
-		n.writeContent(w)
 	case "taskItem", "blockTaskItem":
 		w.item()
 		if n.attr("state") == "DONE" {
@@ -77,28 +70,25 @@ func (n node) writeTo(w *writer) {
 		} else {
 			w.lead += "[ ] "
 		}
-		n.writeContent(w)
 	case "codeBlock":
 		w.openFence(n.attr("language"))
-		n.writeContent(w)
-		w.closeFence()
+		defer w.closeFence()
 	case "table":
-		n.writeContent(w)
-		w.endTable()
+		defer w.endTable()
 	case "tableRow":
 		w.row()
-		n.writeContent(w)
 	case "tableCell", "tableHeader":
 		w.cell()
-		n.writeContent(w)
 	default:
 		w.endBlock()
 		if own := cmp.Or(n.Text, n.attr("title"), n.attr("url"), n.attr("text")); own != "" {
 			w.write(own)
 			w.endBlock()
 		}
-		n.writeContent(w)
-		w.endBlock()
+		defer w.endBlock()
+	}
+	for _, child := range n.Content {
+		child.writeTo(w)
 	}
 }
 

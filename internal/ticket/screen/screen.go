@@ -114,26 +114,16 @@ func (s Screen) omit(t protocol.Ticket) protocol.Ticket {
 	if len(s.omitted) == 0 {
 		return t
 	}
-	// A marker keeps lint and the model from finding fault with a field that only seems to be empty.
-	for name, text := range map[string]*string{
-		"title": &t.Title, "description": &t.Description, "status": &t.Status, "type": &t.Type, "project": &t.Project,
-		"assignee": &t.Assignee, "priority": &t.Priority,
-	} {
-		if s.omitted[name] && *text != "" {
+	for name := range s.omitted {
+		switch text := ticket.TextField(&t, name); {
+		case name == "key":
+			// The key identifies the ticket, so the settings cannot leave it out.
+		case text == nil || name == "url":
+			ticket.ClearField(&t, name)
+		case *text != "":
+			// The marker keeps lint and the model from reporting the field as empty.
 			*text = redact.Marker(name)
 		}
-	}
-	if s.omitted["url"] {
-		t.URL = ""
-	}
-	if s.omitted["sprints"] {
-		t.Sprints = nil
-	}
-	if s.omitted["labels"] {
-		t.Labels = nil
-	}
-	if s.omitted["comments"] {
-		t.Comments = nil
 	}
 	t.Fields = maps.Clone(t.Fields)
 	maps.DeleteFunc(t.Fields, func(name string, _ json.RawMessage) bool {

@@ -64,6 +64,17 @@ func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error)
 	return chosen, nil
 }
 
+// Enough reports whether the first tickets of a list settle the choice, so that the rest need not be fetched.
+// They must reach the limit, and have every wanted value as it was typed. The meaning of a short form, such as 14
+// for a sprint, depends on the whole list.
+func (f Filter) Enough(first []protocol.Ticket) bool {
+	chosen, err := f.Apply(first)
+	if err != nil || f.Limit == 0 || len(slices.DeleteFunc(chosen, func(t protocol.BatchTicket) bool { return t.Skip })) < f.Limit {
+		return false
+	}
+	return !slices.ContainsFunc(f.criteria(), func(c *criterion) bool { return c.resolve(first) != nil || len(c.asAlias) > 0 })
+}
+
 func (f Filter) criteria() []*criterion {
 	return slices.DeleteFunc([]*criterion{
 		{field: byProject, wanted: f.Projects},

@@ -10,19 +10,19 @@ import (
 
 // Count is how many tickets have a value. An empty Value counts those that have none.
 type Count struct {
-	Value   string `json:"value"`
-	Tickets int    `json:"tickets"`
+	Value   string
+	Tickets int
 }
 
 // Counts breaks tickets down by field, the commonest value first and the empty one last. A ticket
 // counts once in every sprint that it lists.
 type Counts struct {
-	Status []Count `json:"status"`
+	Status []Count
 	// Category is Jira's status category.
-	Category []Count `json:"category"`
-	Project  []Count `json:"project"`
-	Type     []Count `json:"type"`
-	Sprint   []Count `json:"sprint"`
+	Category []Count
+	Project  []Count
+	Type     []Count
+	Sprint   []Count
 }
 
 // Tally counts tickets, skipped ones included.
@@ -39,8 +39,9 @@ func Tally(chosen []protocol.BatchTicket) Counts {
 
 // tally joins the spellings that a filter would, under the first one met.
 func (f field) tally(tickets []protocol.Ticket) []Count {
-	type place struct{ count, lastTicket int }
-	counts, places, without := []Count{}, map[string]place{}, 0
+	counts, index, without := []Count{}, map[string]int{}, 0
+	// lastTicket keeps a ticket that lists a value twice from counting twice. Tickets are numbered from 1.
+	lastTicket := map[string]int{}
 	for i, t := range tickets {
 		values := f.values(t)
 		if len(values) == 0 {
@@ -48,15 +49,13 @@ func (f field) tally(tickets []protocol.Ticket) []Count {
 		}
 		for _, value := range values {
 			folded := ticket.Fold(value)
-			at, seen := places[folded]
-			if !seen {
-				at.count = len(counts)
-				counts = append(counts, Count{Value: value})
+			if lastTicket[folded] == 0 {
+				index[folded], counts = len(counts), append(counts, Count{Value: value})
 			}
-			if !seen || at.lastTicket != i {
-				counts[at.count].Tickets++
+			if lastTicket[folded] != i+1 {
+				counts[index[folded]].Tickets++
 			}
-			places[folded] = place{at.count, i}
+			lastTicket[folded] = i + 1
 		}
 	}
 	slices.SortStableFunc(counts, func(a, b Count) int { return cmp.Compare(b.Tickets, a.Tickets) })

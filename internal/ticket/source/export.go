@@ -32,7 +32,7 @@ func (e *trackerExport) add(at place, t protocol.Ticket) error {
 		e.extraNames[name] = true
 	}
 	for field, names := range e.mapped {
-		clearField(&t, field)
+		ticket.ClearField(&t, field)
 		for _, name := range names {
 			for _, text := range ticket.Extra(t, name) {
 				setText(&t, field, text)

@@ -54,31 +54,6 @@ func (m mapping) check(existing []string, lack string) error {
 
 func isList(field string) bool { return field == "sprints" || field == "labels" || field == "comments" }
 
-// textField gives the place of a field that holds one text, and nil for a list.
-func textField(t *protocol.Ticket, field string) *string {
-	switch field {
-	case "key":
-		return &t.Key
-	case "title":
-		return &t.Title
-	case "description":
-		return &t.Description
-	case "status":
-		return &t.Status
-	case "type":
-		return &t.Type
-	case "project":
-		return &t.Project
-	case "assignee":
-		return &t.Assignee
-	case "priority":
-		return &t.Priority
-	case "url":
-		return &t.URL
-	}
-	return nil
-}
-
 // setText fills a field that holds text, or adds to one that holds a list of texts.
 func setText(t *protocol.Ticket, field, text string) {
 	if field != "description" {
@@ -95,20 +70,7 @@ func setText(t *protocol.Ticket, field, text string) {
 	case "comments":
 		t.Comments = append(t.Comments, parseComment(text))
 	default:
-		*textField(t, field) = text
-	}
-}
-
-func clearField(t *protocol.Ticket, field string) {
-	switch field {
-	case "sprints":
-		t.Sprints = nil
-	case "labels":
-		t.Labels = nil
-	case "comments":
-		t.Comments = nil
-	default:
-		*textField(t, field) = ""
+		*ticket.TextField(t, field) = text
 	}
 }
 
@@ -132,14 +94,5 @@ func complete(t *protocol.Ticket) {
 			t.Project = parts[1]
 		}
 	}
-	t.Sprints, t.Labels = distinct(t.Sprints), distinct(t.Labels)
-}
-
-func distinct(values []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(values, func(value string) bool {
-		repeat := seen[value]
-		seen[value] = true
-		return repeat
-	})
+	t.Sprints, t.Labels = ticket.Distinct(t.Sprints), ticket.Distinct(t.Labels)
 }

@@ -119,7 +119,7 @@ func (l layout) check(mapped mapping) error {
 	for _, needed := range []Column{{"key", "Issue key"}, {"title", "Summary"}} {
 		if l.fields[needed.Field] == nil {
 			return fmt.Errorf("no column holds the ticket's %s (Jira calls it %q); name it with --map %[1]s=COLUMN. The columns are: %[3]s",
-				needed.Field, needed.Header, sanitize.List(distinct(slices.Clone(l.headers)), headersShown))
+				needed.Field, needed.Header, sanitize.List(ticket.Distinct(slices.Clone(l.headers)), headersShown))
 		}
 	}
 	return nil

@@ -97,11 +97,8 @@ func setJSON(t *protocol.Ticket, field string, value json.RawMessage) error {
 		return nil
 	}
 	items := []json.RawMessage{value}
-	if isList(field) && value[0] == '[' {
-		items = nil
-		if err := json.Unmarshal(value, &items); err != nil {
-			return err
-		}
+	if isList(field) {
+		items = ticket.Items(value)
 	}
 	for _, item := range items {
 		if err := setItem(t, field, item); err != nil {

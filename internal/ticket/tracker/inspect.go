@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-	"unicode"
 
 	"agentfleet/internal/text/redact"
 	"agentfleet/internal/ticket"
@@ -86,22 +84,14 @@ func (p *Post) isSameAs(live protocol.Ticket) error {
 // titlesAgree allows for an edit since the export, and wants most words of the shorter title in the other:
 // unrelated tickets often share a "fix" or a "the". A missing title says nothing.
 func titlesAgree(a, b string) bool {
-	ours, theirs, shared := wordsOf(a), wordsOf(b), 0
-	for word := range ours {
-		if theirs[word] {
-			shared++
-		}
-	}
+	ours, theirs := titleWords(a), titleWords(b)
+	shared := len(ours) + len(theirs) - len(ticket.Distinct(slices.Concat(ours, theirs)))
 	fewest := min(len(ours), len(theirs))
 	return fewest == 0 || 2*shared > fewest
 }
 
-func wordsOf(title string) map[string]bool {
-	words := map[string]bool{}
-	for word := range strings.FieldsFuncSeq(ticket.Fold(redact.WithoutMarkers(title)), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		words[word] = true
-	}
-	return words
+func titleWords(title string) []string {
+	return ticket.Distinct(ticket.Words(redact.WithoutMarkers(title)))
 }
 
 // standing edits only the oldest comment that is intact. The account may be a person's, who also quotes

@@ -102,7 +102,7 @@ func (j *jiraSite) isCloud(ctx context.Context) (bool, error) {
 	switch {
 	case err == nil:
 		return info.Deployment == "Cloud", nil
-	case hasStatus(err, http.StatusUnauthorized), hasStatus(err, http.StatusForbidden), hasStatus(err, http.StatusNotFound):
+	case hasStatus(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound):
 		return j.email.value != "" && j.userToken.value == "", nil
 	}
 	return false, err

@@ -1,7 +1,6 @@
 package tracker
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -58,7 +57,7 @@ func (s *jiraSession) findPages(ctx context.Context) error {
 		Address string `json:"baseUrl"`
 	}
 	_, err := s.get(ctx, s.at("/rest/api/2/serverInfo", nil), &info)
-	if hasStatus(err, http.StatusUnauthorized) || hasStatus(err, http.StatusForbidden) || hasStatus(err, http.StatusNotFound) {
+	if hasStatus(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound) {
 		return nil
 	}
 	s.pages = strings.TrimRight(info.Address, "/")
@@ -72,10 +71,4 @@ func (s *jiraSession) locate(t *protocol.Ticket) {
 	} else if gatewayPath.MatchString(t.URL) {
 		t.URL = ""
 	}
-}
-
-// aimThroughGateway shows the ticket's own url as the target, since the site is unknown until a request is made.
-// Inspect then holds that url against the site.
-func (p *Post) aimThroughGateway() {
-	p.Target, p.unconfirmed = cmp.Or(p.ticket.URL, p.Target), true
 }

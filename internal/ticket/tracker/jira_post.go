@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -30,7 +31,9 @@ func (t *Trackers) aimAtJira(p *Post) error {
 	}
 	p.Target, p.Pace = site.anonymous.at("/browse/"+p.key, nil).String(), jiraPace
 	if isGateway(site.anonymous.base) {
-		p.aimThroughGateway()
+		// The site behind a gateway is unknown until a request is made, so the target is the ticket's own url.
+		// Inspect later checks that url against the site.
+		p.Target, p.unconfirmed = cmp.Or(p.ticket.URL, p.Target), true
 	}
 	p.open = func(ctx context.Context) (writer, error) { return site.signIn(ctx) }
 	return nil

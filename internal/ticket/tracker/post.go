@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf16"
 
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket/tracker/comment"
@@ -88,10 +89,7 @@ func validLabels(labels []string, space string, limit int) (valid []string) {
 		label = strings.Join(strings.FieldsFunc(label, func(r rune) bool { return r == ',' || unicode.IsSpace(r) || !unicode.IsGraphic(r) }), space)
 		units := 0
 		for i, r := range label {
-			if units++; r > 0xffff {
-				units++
-			}
-			if units > limit {
+			if units += utf16.RuneLen(r); units > limit {
 				label = strings.TrimRight(label[:i], space)
 				break
 			}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -69,7 +70,9 @@ func Classify(err error) *Error {
 	return &Error{Fault: Refused, message: err.Error()}
 }
 
-func hasStatus(err error, status int) bool { return err != nil && Classify(err).status == status }
+func hasStatus(err error, statuses ...int) bool {
+	return err != nil && slices.Contains(statuses, Classify(err).status)
+}
 
 // variable is one that is set, or the zero value.
 type variable struct{ name, value string }
