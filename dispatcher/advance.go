@@ -10,18 +10,21 @@ import (
 	"agentfleet/protocol"
 )
 
+// Advance starts the steps of a run that can start now.
+func (d *Dispatcher) Advance(ctx context.Context, id string) error { return d.advance(ctx, id, false) }
+
 // advance brings a run up to date with all that the store knows, then sees to what follows from that.
 func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error {
 	var batch string
 	for id != "" {
 		var followUp store.FollowUp
 		err := store.Retrying(func() error {
-			run, plan, err := d.load(ctx, id)
+			run, plan, err := d.Load(ctx, id)
 			if err != nil {
 				return err
 			}
 			batch = run.Batch
-			state, effects := flow.Advance(plan, stateOf(run), flow.Events{
+			state, effects := flow.Advance(plan, StateOf(run), flow.Events{
 				Start: run.Admitted, Results: run.Results, Cancel: cancel || run.Work.Lifecycle == protocol.WorkCancelled,
 			}, run.Work.Now.UTC())
 			next := store.Transition{State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop}
@@ -30,7 +33,9 @@ func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error 
 			}
 			followUp, err = d.store.Advance(ctx, run, next)
 			if err == nil && state.Run.Status.Ended() && !run.State.Status.Ended() {
-				d.noteEnded(run.Run, state.Run)
+				// The log and the trace never get a run's input, output or error, which can all quote a ticket.
+				d.config.Tracer.Ended(run.Run, state.Run)
+				d.config.Log.Info("a run ended", "run", run.ID, "batch", run.Batch, "pipeline", run.Pipeline, "status", state.Run.Status)
 			}
 			return err
 		})
@@ -46,8 +51,8 @@ func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error 
 	return nil
 }
 
-// load reads a run that is to be changed, and its plan.
-func (d *Dispatcher) load(ctx context.Context, id string) (*store.Run, protocol.Plan, error) {
+// Load reads a run that is to be changed, and its plan.
+func (d *Dispatcher) Load(ctx context.Context, id string) (*store.Run, protocol.Plan, error) {
 	run, err := d.store.Run(ctx, id)
 	if err != nil {
 		return nil, protocol.Plan{}, err
@@ -62,7 +67,8 @@ func (d *Dispatcher) load(ctx context.Context, id string) (*store.Run, protocol.
 	return run, snapshot.Plan.For(run.Attached), nil
 }
 
-func stateOf(run *store.Run) flow.State {
+// StateOf gives a stored run in the form that package flow takes.
+func StateOf(run *store.Run) flow.State {
 	return flow.State{Run: run.State, Steps: run.Steps, Input: run.Input, Ticket: run.Ticket}
 }
 
@@ -76,7 +82,7 @@ func (d *Dispatcher) tend(ctx context.Context, batch string) error {
 	if err != nil {
 		return err
 	}
-	defer d.sweepNow.send()
+	defer d.SweepSoon()
 	return each(toCancel, func(run string) error { return d.advance(ctx, run, false) })
 }
 

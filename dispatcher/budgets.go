@@ -14,6 +14,9 @@ const withdrawLimit = time.Second
 // Join is Recover's counterpart for a store that other dispatchers may share. Call it before Start.
 func (d *Dispatcher) Join(ctx context.Context) error { return d.budgets.AwaitOthers(ctx) }
 
+// Budgets returns this dispatcher's budget settings, which a submission puts in force.
+func (d *Dispatcher) Budgets() *store.BudgetKeeper { return d.budgets }
+
 // startBudgets puts this dispatcher's settings in force, and says where the fleet goes by something else.
 func (d *Dispatcher) startBudgets(ctx context.Context) (err error) {
 	if d.logged, err = d.store.Budgets(ctx); err != nil {

@@ -1,4 +1,4 @@
-// Package dispatcher decides what runs next. It takes submissions, applies the results that workers
+// Package dispatcher decides what runs next. It applies the results that workers
 // save, and sweeps up whatever a dead process left half done. Any number of dispatchers run at once,
 // with no leader: each change is guarded, so doing the same work twice changes nothing.
 package dispatcher
@@ -10,12 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"agentfleet/config"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
-	"agentfleet/server/service/writeback"
 )
 
 // parallelism is how many runs one loop or request works on at once. Their commits share a round
@@ -26,22 +24,11 @@ const parallelism = 64
 type Config struct {
 	Store *store.Store
 	Queue queue.Queue
-	// Workspace is called at each submission, so that edits apply without a restart.
-	Workspace func() *config.Workspace
-	Getenv    func(string) string
-	// KeysElsewhere says that the workers hold the providers' keys, so their absence here is no error.
-	KeysElsewhere bool
-	// Version is the binary's. Results of another are not reused.
-	Version string
-	// BatchConcurrency is the window of a batch that names none.
-	BatchConcurrency int
 	// DailyBudget and MonthlyBudget are this dispatcher's settings. The lowest among those running is the fleet's.
 	DailyBudget, MonthlyBudget protocol.BudgetSetting
 	// Retention is how long finished work is kept; zero keeps it for good.
 	Retention time.Duration
-	// Redact adds to what is always taken out of tickets.
-	Redact config.Redaction
-	Log    *slog.Logger
+	Log       *slog.Logger
 	// Tracer may be nil.
 	Tracer telemetry.Tracer
 }
@@ -50,12 +37,10 @@ type Config struct {
 type Dispatcher struct {
 	config Config
 	store  *store.Store
-	desk   *writeback.Desk
 	// sweepNow and wakeNow bring the next pass of the sweeper and the waker forward.
 	sweepNow, wakeNow nudge
 	// signalsInDoubt is set when the queue may have lost messages.
 	signalsInDoubt atomic.Bool
-	outlines       outlines
 	budgets        *store.BudgetKeeper
 	// logged is the fleet's budgets as the log last told them. It belongs to Start, and then to Run.
 	logged protocol.FleetBudgets
@@ -68,7 +53,6 @@ func New(config Config) *Dispatcher {
 	}
 	return &Dispatcher{
 		config: config, store: config.Store, sweepNow: make(nudge, 1), wakeNow: make(nudge, 1),
-		desk:    writeback.New(config.Store, config.Getenv, writeback.DefaultTiming),
 		budgets: config.Store.NewBudgetKeeper(config.DailyBudget, config.MonthlyBudget),
 	}
 }
@@ -98,6 +82,9 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	d.withdrawBudgets(ctx)
 	return nil
 }
+
+// SweepSoon brings the sweeper's next pass forward, for a caller that has just made a timer due.
+func (d *Dispatcher) SweepSoon() { d.sweepNow.send() }
 
 // pass does one round of a duty, and returns the time until the next.
 type pass func(ctx context.Context) (time.Duration, error)

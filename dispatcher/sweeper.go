@@ -122,3 +122,12 @@ func (d *Dispatcher) expire(ctx context.Context) (time.Duration, error) {
 	}
 	return min(expiryGap, max(d.config.Retention, time.Second)), err
 }
+
+// expireKeys runs whatever the retention setting is.
+func (d *Dispatcher) expireKeys(ctx context.Context) (time.Duration, error) {
+	freed, err := d.store.ExpireClaims(ctx, protocol.IdempotencyKeyLife, sweepLimit)
+	if err == nil && freed == sweepLimit {
+		return 0, nil
+	}
+	return expiryGap, err
+}

@@ -90,6 +90,9 @@ const (
 	// Invalid is bad usage, definitions or input.
 	Invalid  RefusalKind = "invalid"
 	NotFound RefusalKind = "not_found"
+	// Unauthorized is a caller who is not known, and Forbidden is a known caller who lacks the right.
+	Unauthorized RefusalKind = "unauthorized"
+	Forbidden    RefusalKind = "forbidden"
 	// Conflict is a request that is not allowed in the work's current status.
 	Conflict RefusalKind = "conflict"
 	TooLarge RefusalKind = "too_large"

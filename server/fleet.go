@@ -20,6 +20,7 @@ import (
 	"agentfleet/internal/telemetry/monitor"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
+	"agentfleet/server/service"
 	"agentfleet/server/trigger"
 	"agentfleet/server/web"
 	"agentfleet/worker"
@@ -74,6 +75,7 @@ type fleet struct {
 	store      *store.Store
 	queue      *nats.Queue
 	dispatcher *dispatcher.Dispatcher
+	service    *service.Service
 	triggers   *trigger.Service
 	worker     *worker.Worker
 	tracer     telemetry.Tracer
@@ -98,11 +100,11 @@ func start(ctx context.Context, role Role, options Options) (*fleet, error) {
 	steps := []func(context.Context) error{f.startTelemetry}
 	switch role {
 	case blank:
-		steps = append(steps, f.openBlank, f.makeDispatcher, f.makeTriggers, f.serveAPI)
+		steps = append(steps, f.openBlank, f.makeService, f.makeTriggers, f.serveAPI)
 	case Worker:
 		steps = append(steps, f.openBackend)
 	default:
-		steps = append(steps, f.openBackend, f.makeDispatcher, f.startDispatcher, f.makeTriggers, f.serveAPI, f.startTriggers)
+		steps = append(steps, f.openBackend, f.makeService, f.startDispatcher, f.makeTriggers, f.serveAPI, f.startTriggers)
 	}
 	if role.works() {
 		steps = append(steps, f.startWorker)
@@ -153,13 +155,14 @@ func (f *fleet) planOptions() plan.Options {
 	return plan.Options{Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher}
 }
 
-func (f *fleet) makeDispatcher(context.Context) error {
+func (f *fleet) makeService(context.Context) error {
 	f.dispatcher = dispatcher.New(dispatcher.Config{
-		Store: f.store, Queue: f.queue, Workspace: f.Workspace, Version: f.Version,
-		Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher,
-		BatchConcurrency: f.Settings.BatchConcurrency,
-		DailyBudget:      f.signed(f.Settings.DailyBudget), MonthlyBudget: f.signed(f.Settings.MonthlyBudget),
-		Retention: f.Settings.Retention, Redact: f.Settings.Redact, Log: f.Log, Tracer: f.tracer,
+		Store: f.store, Queue: f.queue, Retention: f.Settings.Retention, Log: f.Log, Tracer: f.tracer,
+		DailyBudget: f.signed(f.Settings.DailyBudget), MonthlyBudget: f.signed(f.Settings.MonthlyBudget),
+	})
+	f.service = service.New(service.Config{
+		Store: f.store, Dispatcher: f.dispatcher, Workspace: f.Workspace, Getenv: os.Getenv, KeysElsewhere: f.role == Dispatcher,
+		Version: f.Version, BatchConcurrency: f.Settings.BatchConcurrency, Redact: f.Settings.Redact, Log: f.Log, Tracer: f.tracer,
 	})
 	return nil
 }
@@ -207,7 +210,7 @@ func (f *fleet) recoverStore(ctx context.Context) error {
 func (f *fleet) makeTriggers(context.Context) error {
 	f.triggers = trigger.New(trigger.Config{
 		Setup: trigger.Setup{Dir: f.Dir, Workspace: f.Workspace, Settings: f.Settings, Plan: f.planOptions()},
-		Store: f.store, Dispatcher: f.dispatcher, Events: f.queue, Serving: f.role.staysUp(), Log: f.Log,
+		Store: f.store, Fleet: f.service, Events: f.queue, Serving: f.role.staysUp(), Log: f.Log,
 	})
 	return nil
 }

@@ -43,7 +43,7 @@ func (f *fleet) serveAPI(ctx context.Context) (err error) {
 
 	closing := make(chan struct{})
 	handler := api.NewHandler(api.Config{
-		Dispatcher: f.dispatcher, Workspace: f.Workspace, Triggers: f.triggers.List, Plan: f.planOptions(),
+		Service: f.service, Workspace: f.Workspace, Triggers: f.triggers.List, Plan: f.planOptions(),
 		Tokens: []string{f.address.Token, lasting}, ReadToken: f.Settings.ReadToken, Version: f.Version, Closing: closing, Log: f.Log,
 	})
 	if f.role.staysUp() {
@@ -81,7 +81,7 @@ func (f *fleet) httpServer(handler http.Handler) *http.Server {
 
 // withPagesAndHooks shares the listener. Each of the three checks its own callers: by token, session or signature.
 func (f *fleet) withPagesAndHooks(v1 http.Handler, token string) http.Handler {
-	cfg := web.Config{Dispatcher: f.dispatcher, Workspace: f.Workspace, Plan: f.planOptions(), Settings: f.Settings, Version: f.Version, Log: f.Log}
+	cfg := web.Config{Service: f.service, Workspace: f.Workspace, Plan: f.planOptions(), Settings: f.Settings, Version: f.Version, Log: f.Log}
 	if cfg.Settings.Token = token; f.role == Serve {
 		cfg.EditableDir = f.Dir
 	}

@@ -6,8 +6,10 @@ import (
 	"net"
 	"os"
 
+	"agentfleet/internal/telemetry"
 	"agentfleet/internal/telemetry/monitor"
 	"agentfleet/internal/telemetry/tracing"
+	"agentfleet/server/service"
 )
 
 // startTelemetry comes before all else, so that probes are answered from the start to the end of a
@@ -51,8 +53,8 @@ func (f *fleet) reportReady(context.Context) error {
 		return nil
 	}
 	process := monitor.Process{Store: f.store.Ping, Queue: f.queue.Ping}
-	if f.dispatcher != nil {
-		process.Fleet = f.dispatcher.Metrics
+	if f.service != nil {
+		process.Fleet = func(ctx context.Context) (telemetry.Scrape, error) { return f.service.Metrics(ctx, service.Process) }
 	}
 	if f.worker != nil {
 		process.Slots = f.worker.Slots

@@ -16,6 +16,7 @@ import (
 
 	"agentfleet/e2e/cluster"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model"
 )
 
@@ -116,14 +117,14 @@ func (d badDay) usePipeline(name, text string) {
 
 func (d badDay) retry(id string) {
 	d.t.Helper()
-	_, err := d.RetryBatch(d.t.Context(), id, protocol.RetryRequest{})
+	_, err := d.RetryBatch(d.t.Context(), service.Process, id, protocol.RetryRequest{})
 	check(d.t, err)
 }
 
 func (d badDay) expect(id string, cause protocol.PauseCause, want protocol.Counts) protocol.BatchView {
 	d.t.Helper()
 	d.await(cause, id)
-	batch, err := d.GetBatch(d.t.Context(), id)
+	batch, err := d.GetBatch(d.t.Context(), service.Process, id)
 	check(d.t, err)
 	if batch.Counts != want {
 		d.t.Fatalf("the batch has %+v after the calls %v, want %+v", batch.Counts, d.calls, want)
@@ -134,7 +135,7 @@ func (d badDay) expect(id string, cause protocol.PauseCause, want protocol.Count
 func (d badDay) expectOneAttemptEach(id string, tickets int) {
 	d.t.Helper()
 	for i := range tickets {
-		run, err := d.GetRun(d.t.Context(), fmt.Sprintf("r%s-%d", id[1:], i+1))
+		run, err := d.GetRun(d.t.Context(), service.Process, fmt.Sprintf("r%s-%d", id[1:], i+1))
 		check(d.t, err)
 		if run.Steps[0].Attempts != 1 {
 			d.t.Errorf("%s used %d attempts", run.Key, run.Steps[0].Attempts)
@@ -156,7 +157,7 @@ func TestAFaultOfEveryTicketPausesAfterOneWindowAndTheProbes(t *testing.T) {
 					t.Errorf("%d calls cost %s, want at most %s", len(d.calls), batch.Cost, most)
 				}
 				d.mood = everyone(outcome{})
-				check(t, d.ResumeBatch(t.Context(), id, protocol.ResumeRequest{}))
+				check(t, d.ResumeBatch(t.Context(), service.Process, id, protocol.ResumeRequest{}))
 				d.expect(id, "", protocol.Counts{Total: 40, Completed: 40})
 				d.expectOneAttemptEach(id, 40)
 				if d.peak > window {
@@ -261,7 +262,7 @@ func TestATicketThatIsCancelledAsItGivesWayToAProbeLeavesTheLine(t *testing.T) {
 			if len(d.calls) == 1 {
 				// The cancellation reads the run just after its failure, and commits after the breaker's ruling.
 				time.AfterFunc(21*time.Millisecond, func() {
-					check(t, d.CancelRun(context.WithValue(t.Context(), commitLag{}, 300*time.Millisecond), "r"+id[1:]+"-1"))
+					check(t, d.CancelRun(context.WithValue(t.Context(), commitLag{}, 300*time.Millisecond), service.Process, "r"+id[1:]+"-1"))
 				})
 			}
 			return refusal
@@ -276,7 +277,7 @@ func TestARetryAsksAgainForABadAnswerThatWasCancelledBeforeItsRuling(t *testing.
 		d.mood = func(int) outcome { return map[bool]outcome{true: reasoning}[len(d.calls) > 4] }
 		id := d.scan("assistant", cluster.Tickets(8), 4, 10*protocol.Dollar)
 		d.expect(id, protocol.PauseProvider, protocol.Counts{Total: 8, Completed: 4, Pending: 4})
-		check(t, d.CancelBatch(t.Context(), id))
+		check(t, d.CancelBatch(t.Context(), service.Process, id))
 		d.mood = everyone(outcome{})
 		d.retry(id)
 		d.expect(id, "", protocol.Counts{Total: 8, Completed: 8})
@@ -383,7 +384,7 @@ func TestABatchOfBadTicketsEndsAtTheThirdTry(t *testing.T) {
 		id := d.scan("assistant", cluster.Tickets(3), 8, protocol.Dollar)
 		for range 2 {
 			expectWords(t, d.expect(id, protocol.PauseProvider, protocol.Counts{Total: 3, Pending: 3}).Pause.Reason, "T-1", "T-2", "T-3")
-			check(t, d.ResumeBatch(t.Context(), id, protocol.ResumeRequest{}))
+			check(t, d.ResumeBatch(t.Context(), service.Process, id, protocol.ResumeRequest{}))
 		}
 		d.expect(id, "", protocol.Counts{Total: 3, Failed: 3})
 	})
@@ -420,9 +421,9 @@ func TestATicketTooLargeForTheCapWaitsForTheRest(t *testing.T) {
 			for range 2 {
 				batch := d.expect(id, protocol.PauseCap, protocol.Counts{Total: 12, Completed: 11, Pending: 1})
 				expectWords(t, batch.Pause.Reason, "Ticket T-2 ")
-				check(t, d.ResumeBatch(t.Context(), id, protocol.ResumeRequest{}))
+				check(t, d.ResumeBatch(t.Context(), service.Process, id, protocol.ResumeRequest{}))
 			}
-			check(t, d.ResumeBatch(t.Context(), id, protocol.ResumeRequest{MaxCost: new(5 * protocol.Dollar)}))
+			check(t, d.ResumeBatch(t.Context(), service.Process, id, protocol.ResumeRequest{MaxCost: new(5 * protocol.Dollar)}))
 			d.expect(id, "", protocol.Counts{Total: 12, Completed: 12})
 		})
 	}
@@ -437,7 +438,7 @@ func TestOneWrongUsageIsReportedAndDoesNotStick(t *testing.T) {
 		d.mood = everyone(outcome{})
 		// The day's holds have only doubled.
 		d.expect(d.scan("assistant", cluster.Tickets(3), 1, 25*cent), "", protocol.Counts{Total: 3, Completed: 3})
-		check(t, d.ResumeBatch(t.Context(), id, protocol.ResumeRequest{MaxCost: new(21 * protocol.Dollar)}))
+		check(t, d.ResumeBatch(t.Context(), service.Process, id, protocol.ResumeRequest{MaxCost: new(21 * protocol.Dollar)}))
 		d.expect(id, "", protocol.Counts{Total: 3, Completed: 3})
 	})
 	onABadDay(t, "impossible", only(outcome{usage: protocol.Usage{Output: 1 << 60}}, 1), func(t *testing.T, d badDay) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // A bubble's clock starts at midnight UTC on 1 January 2000.
@@ -18,7 +19,7 @@ func sleepUntil(month time.Month, day int, offset time.Duration) {
 
 func (f virtualFleet) expectDays(want totals) {
 	f.t.Helper()
-	report, err := f.Spend(f.t.Context(), protocol.SpendQuery{By: protocol.ByDay})
+	report, err := f.Spend(f.t.Context(), service.Process, protocol.SpendQuery{By: protocol.ByDay})
 	check(f.t, err)
 	got := totals{}
 	for _, row := range report.Rows {
@@ -35,19 +36,19 @@ func TestDailyAndMonthlyBudgetsBindBatchesAndRuns(t *testing.T) {
 		f := startVirtual(t, new(55*cent), new(85*cent))
 		batches := []string{f.submit(9), f.submit(9)}
 		f.await(protocol.PauseDailyBudget, batches...)
-		run, err := f.SubmitRun(t.Context(), protocol.RunRequest{Submission: protocol.Submission{Agent: "assistant"}, Input: "Hello"})
+		run, err := f.SubmitRun(t.Context(), service.Process, protocol.RunRequest{Submission: protocol.Submission{Agent: "assistant"}, Input: "Hello"})
 		check(t, err)
 		f.await(protocol.PauseDailyBudget, run.ID)
 		f.expectDays(totals{"2000-01-01": 50 * cent})
 
 		resumeBatches := func(cause protocol.PauseCause) {
 			for _, id := range batches {
-				check(t, f.ResumeBatch(t.Context(), id, protocol.ResumeRequest{}))
+				check(t, f.ResumeBatch(t.Context(), service.Process, id, protocol.ResumeRequest{}))
 			}
 			f.await(cause, batches...)
 		}
 		sleepUntil(time.January, 2, 0)
-		check(t, f.ResumeRun(t.Context(), run.ID, protocol.ResumeRequest{}))
+		check(t, f.ResumeRun(t.Context(), service.Process, run.ID, protocol.ResumeRequest{}))
 		f.await("", run.ID)
 		resumeBatches(protocol.PauseMonthlyBudget)
 		f.expectDays(totals{"2000-01-01": 50 * cent, "2000-01-02": 30 * cent})
@@ -66,7 +67,7 @@ func TestOnlyTriggeredWorkGoesOnWhenItsBudgetStartsAnew(t *testing.T) {
 		f := startVirtual(t, new(15*cent), new(25*cent))
 		submit := func(by protocol.Trigger) string {
 			submission := protocol.Submission{Agent: "assistant", Fired: protocol.Fired{Trigger: by}}
-			run, err := f.SubmitRun(t.Context(), protocol.RunRequest{Submission: submission, Input: "Hello"})
+			run, err := f.SubmitRun(t.Context(), service.Process, protocol.RunRequest{Submission: submission, Input: "Hello"})
 			check(t, err)
 			return run.ID
 		}
@@ -127,7 +128,7 @@ func TestTheLedgerPagesAcrossDays(t *testing.T) {
 		read := func(query protocol.SpendQuery, size int) (days []int) {
 			seen := map[string]bool{}
 			for {
-				page, err := f.Calls(t.Context(), query, protocol.Page{Offset: len(days), Limit: size})
+				page, err := f.Calls(t.Context(), service.Process, query, protocol.Page{Offset: len(days), Limit: size})
 				check(t, err)
 				for _, call := range page {
 					if seen[call.Run] {

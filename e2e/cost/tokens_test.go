@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // Each call uses 1,100 tokens in ten seconds. Its worst case is over the whole limit, so the first goes alone.
@@ -20,7 +21,7 @@ func TestATokenLimitCountsWhatTheProviderCounts(t *testing.T) {
 			f, start := startVirtual(t, nil, nil), time.Now()
 			f.useModel("max_output_tokens: 5800, limits: {" + limits + "}")
 			f.await("", f.submit(len(want)))
-			calls, err := f.Calls(t.Context(), protocol.SpendQuery{}, protocol.Page{Limit: 100})
+			calls, err := f.Calls(t.Context(), service.Process, protocol.SpendQuery{}, protocol.Page{Limit: 100})
 			check(t, err)
 			var got []int
 			for _, call := range calls {

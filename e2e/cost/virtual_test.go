@@ -18,6 +18,7 @@ import (
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker"
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"
@@ -26,13 +27,14 @@ import (
 // virtualFleet is a dispatcher and its workers inside a synctest bubble. They run only during await, so
 // that days can pass without their polling.
 type virtualFleet struct {
-	*dispatcher.Dispatcher
-	t       *testing.T
-	dir     string
-	store   *store.Store
-	queue   lanes
-	log     *slog.Logger
-	workers []*worker.Worker
+	*service.Service
+	dispatcher *dispatcher.Dispatcher
+	t          *testing.T
+	dir        string
+	store      *store.Store
+	queue      lanes
+	log        *slog.Logger
+	workers    []*worker.Worker
 }
 
 const (
@@ -70,15 +72,18 @@ func startVirtualWith(t *testing.T, models model.Caller, daily, monthly *protoco
 	}
 	f := virtualFleet{
 		t: t, dir: dir, store: records, queue: messages, log: log,
-		Dispatcher: dispatcher.New(dispatcher.Config{
-			Store: records, Queue: messages, Workspace: func() *config.Workspace { return config.Load(dir) },
-			Getenv: modeltest.Getenv, BatchConcurrency: 4, Log: log,
+		dispatcher: dispatcher.New(dispatcher.Config{
+			Store: records, Queue: messages, Log: log,
 			DailyBudget: protocol.BudgetSetting{Limit: daily}, MonthlyBudget: protocol.BudgetSetting{Limit: monthly},
 		}),
 	}
+	f.Service = service.New(service.Config{
+		Store: records, Dispatcher: f.dispatcher, Workspace: func() *config.Workspace { return config.Load(dir) },
+		Getenv: modeltest.Getenv, BatchConcurrency: 4, Log: log,
+	})
 	f.addWorker(models)
 	f.useModel("max_output_tokens: 1000")
-	check(t, f.Start(t.Context()))
+	check(t, f.dispatcher.Start(t.Context()))
 	return f
 }
 
@@ -98,7 +103,7 @@ func (f virtualFleet) submit(tickets int) string {
 
 func (f virtualFleet) submitTickets(request protocol.BatchRequest, tickets []protocol.BatchTicket) string {
 	f.t.Helper()
-	batch, err := f.SubmitBatch(f.t.Context(), request, func(yield func(protocol.BatchTicket, error) bool) {
+	batch, err := f.SubmitBatch(f.t.Context(), service.Process, request, func(yield func(protocol.BatchTicket, error) bool) {
 		for _, ticket := range tickets {
 			if !yield(ticket, nil) {
 				return
@@ -112,11 +117,11 @@ func (f virtualFleet) submitTickets(request protocol.BatchRequest, tickets []pro
 func (f virtualFleet) summary(id string) protocol.Summary {
 	f.t.Helper()
 	if protocol.IsBatch(id) {
-		batch, err := f.GetBatch(f.t.Context(), id)
+		batch, err := f.GetBatch(f.t.Context(), service.Process, id)
 		check(f.t, err)
 		return batch.Summary
 	}
-	run, err := f.GetRun(f.t.Context(), id)
+	run, err := f.GetRun(f.t.Context(), service.Process, id)
 	check(f.t, err)
 	return run.Summary
 }
@@ -126,7 +131,7 @@ func (f virtualFleet) await(cause protocol.PauseCause, ids ...string) {
 	f.t.Helper()
 	ctx, stop := context.WithCancel(f.t.Context())
 	var running sync.WaitGroup
-	loops := []func(context.Context) error{f.Run}
+	loops := []func(context.Context) error{f.dispatcher.Run}
 	for _, w := range f.workers {
 		loops = append(loops, w.Run)
 		running.Go(func() { w.Announce(ctx, "virtual", "dev") })

@@ -6,6 +6,7 @@ import (
 
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
 )
@@ -27,13 +28,13 @@ func (b *bench) awaitQuestion(id string) protocol.Approval {
 
 func (b *bench) decide(id string, decision protocol.Decision) {
 	b.t.Helper()
-	_, err := b.Decide(b.ctx, id, decision)
+	_, err := b.Decide(b.ctx, service.Process, id, decision)
 	b.check(err)
 }
 
 func (b *bench) openQuestions() []protocol.Approval {
 	b.t.Helper()
-	open, err := b.Approvals(b.ctx, protocol.Page{Limit: 100})
+	open, err := b.Approvals(b.ctx, service.Process, protocol.Page{Limit: 100})
 	b.check(err)
 	return open
 }
@@ -51,7 +52,7 @@ func TestEachCallOfAGuardedToolIsApprovedOrRejected(t *testing.T) {
 
 	b.decide(id, approve)
 	second := b.awaitQuestion(id)
-	if _, err := b.Decide(b.ctx, id, protocol.Decision{Approval: first.ID, Approved: true}); second.ID == first.ID || !protocol.IsRefusal(err, protocol.Conflict) {
+	if _, err := b.Decide(b.ctx, service.Process, id, protocol.Decision{Approval: first.ID, Approved: true}); second.ID == first.ID || !protocol.IsRefusal(err, protocol.Conflict) {
 		t.Errorf("the first answer was taken for the second question: %v", err)
 	}
 	b.decide(id, reject)
@@ -73,7 +74,7 @@ func TestARejectedStepFailsAndARetryAsksAgain(t *testing.T) {
 			if run := b.awaitRun(id, protocol.Failed); !strings.Contains(run.Error, "rejected it: not today") || run.Steps[0].Attempts != 1 {
 				t.Errorf("ended as %+v", run)
 			}
-			b.check(b.RetryRun(b.ctx, id, protocol.RetryRequest{}))
+			b.check(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}))
 			b.awaitQuestion(id)
 			b.expectPaid(b.run(id), 0)
 			b.expect("before the approval", b.runs(), "")
@@ -117,12 +118,12 @@ func TestCancellingWithdrawsAQuestion(t *testing.T) {
 	b.work()
 	id := b.submit(actorStep, "input")
 	b.awaitQuestion(id)
-	b.check(b.CancelRun(b.ctx, id))
+	b.check(b.CancelRun(b.ctx, service.Process, id))
 	run := b.awaitRun(id, protocol.Cancelled)
-	if _, err := b.Decide(b.ctx, id, approve); !protocol.IsRefusal(err, protocol.Conflict) || len(run.Approvals)+len(b.openQuestions()) > 0 {
+	if _, err := b.Decide(b.ctx, service.Process, id, approve); !protocol.IsRefusal(err, protocol.Conflict) || len(run.Approvals)+len(b.openQuestions()) > 0 {
 		t.Errorf("approving gave %v, with %+v still open", err, b.openQuestions())
 	}
-	b.check(b.RetryRun(b.ctx, id, protocol.RetryRequest{}))
+	b.check(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}))
 	b.awaitQuestion(id)
 	b.decide(id, approve)
 	b.expectPaid(b.awaitRun(id, protocol.Completed), 2)
@@ -155,7 +156,7 @@ func TestWaitingTicketsGiveUpTheWindowAndApprovedOnesKeepToIt(t *testing.T) {
 	id := b.askingBatch(size)
 	b.decide(protocol.TicketRunID(id, 1), reject)
 	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Failed: 1, Pending: size - 1})
-	b.check(b.CancelRun(b.ctx, protocol.TicketRunID(id, 2)))
+	b.check(b.CancelRun(b.ctx, service.Process, protocol.TicketRunID(id, 2)))
 	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Failed: 1, Cancelled: 1, Pending: size - 2})
 
 	for _, question := range b.openQuestions() {
@@ -177,10 +178,10 @@ func TestCancellingABatchWithdrawsItsQuestions(t *testing.T) {
 	const size = 5
 	b := newBench(start(t, options{slots: -1}), "")
 	id := b.askingBatch(size)
-	b.check(b.CancelBatch(b.ctx, id))
+	b.check(b.CancelBatch(b.ctx, service.Process, id))
 	rig.Eventually(t, "the questions to be withdrawn", func() bool { return len(b.openQuestions()) == 0 })
 	b.awaitBatch(id, protocol.Counts{Total: size, Cancelled: size})
-	_, err := b.RetryBatch(b.ctx, id, protocol.RetryRequest{})
+	_, err := b.RetryBatch(b.ctx, service.Process, id, protocol.RetryRequest{})
 	b.check(err)
 	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Pending: size})
 }

@@ -8,13 +8,14 @@ import (
 
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
 func (f *fleet) submitTicket(pipeline string, dryRun bool, attach ...protocol.AttachRequest) string {
 	f.t.Helper()
 	f.write("pipelines/test.yaml", pipeline)
-	run, err := f.SubmitRun(f.ctx, protocol.RunRequest{
+	run, err := f.SubmitRun(f.ctx, service.Process, protocol.RunRequest{
 		Submission: protocol.Submission{Pipeline: "test", DryRun: dryRun}, Attach: attach,
 		Ticket: &protocol.Ticket{Key: "AB-1", Title: "Refund times out"},
 	})
@@ -52,7 +53,7 @@ func TestAnAutonomousAgent(t *testing.T) {
 			if run.Digest != test.summary || run.Output != test.summary || len(run.Steps) != 1 || len(f.callers()) != 3 {
 				t.Errorf("after calls by %v: %+v", f.callers(), run)
 			}
-			artifact, err := f.Artifact(f.ctx, run.ID, "plan.md")
+			artifact, err := f.Artifact(f.ctx, service.Process, run.ID, "plan.md")
 			f.check(err)
 			stored, err := f.store.Run(f.ctx, run.ID)
 			f.check(err)
@@ -91,13 +92,13 @@ func TestACallAttachesToOneTicketOfABatch(t *testing.T) {
 	request.Attach = map[string][]protocol.AttachRequest{
 		"ab-2": {{Agent: "second", Mode: protocol.ModeStandalone}}, "AB-3": {{Agent: "third", Mode: protocol.ModeParallel}},
 	}
-	if _, err := f.SubmitBatch(f.ctx, request, tickets(2)); !protocol.IsRefusal(err, protocol.Invalid) {
+	if _, err := f.SubmitBatch(f.ctx, service.Process, request, tickets(2)); !protocol.IsRefusal(err, protocol.Invalid) {
 		t.Errorf("attaching to a ticket outside the batch gave %v", err)
 	}
-	batch, err := f.SubmitBatch(f.ctx, request, tickets(3))
+	batch, err := f.SubmitBatch(f.ctx, service.Process, request, tickets(3))
 	f.check(err)
 	f.awaitBatch(batch.ID, protocol.Counts{Total: 3, Completed: 3})
-	views, err := f.BatchTickets(f.ctx, batch.ID, protocol.Page{Limit: 3})
+	views, err := f.BatchTickets(f.ctx, service.Process, batch.ID, protocol.Page{Limit: 3})
 	f.check(err)
 	for i, want := range []string{"first|", "second|", "first|third:\nthird"} {
 		if got := views[i].Output + "|" + views[i].Digest; got != want {
@@ -130,13 +131,13 @@ func TestSkillsAndKnowledgeJoinThePrompt(t *testing.T) {
 			t.Errorf("%q in the prompt is not %v: %s", text, want, body.System[1].Text)
 		}
 	}
-	_, err := f.DisableSkill(f.ctx, "timeouts", true)
+	_, err := f.DisableSkill(f.ctx, service.Process, "timeouts", true)
 	f.check(err)
 	without := f.awaitRun(f.submitTicket(plainStep, false), protocol.Completed)
 	if !slices.Equal(run.Steps[0].Skills, []string{"timeouts"}) || without.Steps[0].Skills != nil {
 		t.Errorf("the step had %v, and %v once that was disabled", run.Steps[0].Skills, without.Steps[0].Skills)
 	}
-	skills, err := f.Skills(f.ctx)
+	skills, err := f.Skills(f.ctx, service.Process)
 	f.check(err)
 	if want := (protocol.SkillRecord{Uses: 1, Successes: 1, Disabled: true}); skills[1].SkillRecord != want || skills[0].Uses != 0 {
 		t.Errorf("the records are %+v", skills)

@@ -8,6 +8,7 @@ import (
 
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -16,10 +17,10 @@ func (f *fleet) rescan(size int, changed, dryRun bool) protocol.BatchView {
 	f.t.Helper()
 	request := batchRequest(8)
 	request.Changed, request.DryRun = changed, dryRun
-	batch, err := f.SubmitBatch(f.ctx, request, tickets(size))
+	batch, err := f.SubmitBatch(f.ctx, service.Process, request, tickets(size))
 	f.check(err)
 	rig.Eventually(f.t, "the batch to end", func() bool { batch = f.batch(batch.ID); return batch.AtRest() })
-	batch.Tickets, err = f.BatchTickets(f.ctx, batch.ID, protocol.Page{Limit: size})
+	batch.Tickets, err = f.BatchTickets(f.ctx, service.Process, batch.ID, protocol.Page{Limit: size})
 	f.check(err)
 	return batch
 }
@@ -72,7 +73,7 @@ func TestOnlyWholeRealResultsAreReused(t *testing.T) {
 		t.Errorf("%d calls, %+v, %+v", made, second.Counts, reused)
 	}
 
-	f.check(f.RetryRun(f.ctx, reused.Run, protocol.RetryRequest{From: "a"}))
+	f.check(f.RetryRun(f.ctx, service.Process, reused.Run, protocol.RetryRequest{From: "a"}))
 	if run := f.awaitRun(reused.Run, protocol.Completed); run.ReusedFrom.Run != "" || run.Cost == 0 || f.batch(second.ID).Reused != 0 {
 		t.Errorf("a retried result is still reused: %+v", run)
 	}
@@ -131,7 +132,7 @@ func TestAReusedResultOutlivesItsSource(t *testing.T) {
 	first, second := f.rescan(2, false, false), f.rescan(2, true, false)
 	expireOldest := func(id string) {
 		rig.Eventually(t, "the batch to be deleted", func() bool {
-			if _, err := f.GetBatch(f.ctx, id); !protocol.IsRefusal(err, protocol.NotFound) {
+			if _, err := f.GetBatch(f.ctx, service.Process, id); !protocol.IsRefusal(err, protocol.NotFound) {
 				_, err = f.store.Expire(f.ctx, -time.Hour, 1)
 				f.check(err)
 			}
@@ -140,7 +141,7 @@ func TestAReusedResultOutlivesItsSource(t *testing.T) {
 	}
 	expireOldest(first.ID)
 	run := f.run(second.Tickets[0].Run)
-	artifact, err := f.Artifact(f.ctx, run.ID, "note.md")
+	artifact, err := f.Artifact(f.ctx, service.Process, run.ID, "note.md")
 	if err != nil || artifact.Content != "Kept" || run.Output != modeltest.DefaultText || run.ReusedFrom.Batch != first.ID {
 		t.Errorf("got %+v with %+v, %v", run, artifact, err)
 	}
@@ -148,7 +149,7 @@ func TestAReusedResultOutlivesItsSource(t *testing.T) {
 	// A refused batch has stored reused results by the time that it fails, and must not hide the real ones.
 	request := batchRequest(8)
 	request.Changed = true
-	if _, err := f.SubmitBatch(f.ctx, request, func(yield func(protocol.BatchTicket, error) bool) {
+	if _, err := f.SubmitBatch(f.ctx, service.Process, request, func(yield func(protocol.BatchTicket, error) bool) {
 		tickets(600)(yield)
 		tickets(1)(yield)
 	}); err == nil {
@@ -173,7 +174,7 @@ func TestAResultIsNotReusedOnceItsSkillIsDisabled(t *testing.T) {
 	}}})
 	f.write("skills/all/SKILL.md", "---\ntriggers: ['.']\n---\nCheck the deadline.")
 	disable := func(disabled bool) {
-		_, err := f.DisableSkill(f.ctx, "all", disabled)
+		_, err := f.DisableSkill(f.ctx, service.Process, "all", disabled)
 		f.check(err)
 	}
 	disable(true)

@@ -21,6 +21,7 @@ import (
 	"agentfleet/internal/store/engine/redis"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker"
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"
@@ -30,16 +31,17 @@ import (
 
 // fleet is a dispatcher on servers of its own. Each of its agents has its name for a system prompt.
 type fleet struct {
-	*dispatcher.Dispatcher
-	t        *testing.T
-	ctx      context.Context
-	dir      string
-	redis    *rig.Redis
-	engine   engine.Engine
-	store    *store.Store
-	queue    *nats.Queue
-	provider *modeltest.Server
-	log      *slog.Logger
+	*service.Service
+	dispatcher *dispatcher.Dispatcher
+	t          *testing.T
+	ctx        context.Context
+	dir        string
+	redis      *rig.Redis
+	engine     engine.Engine
+	store      *store.Store
+	queue      *nats.Queue
+	provider   *modeltest.Server
+	log        *slog.Logger
 	// tools are those of the workers started from here on.
 	tools tool.Finder
 }
@@ -74,12 +76,13 @@ func start(t *testing.T, opts options) *fleet {
 	t.Cleanup(func() { f.queue.Close() })
 	f.store, err = store.Open(f.ctx, f.engine)
 	f.check(err)
-	f.Dispatcher = dispatcher.New(dispatcher.Config{
-		Store: f.store, Queue: f.queue, Workspace: func() *config.Workspace { return config.Load(f.dir) },
-		Getenv: modeltest.Getenv, BatchConcurrency: 16, Retention: opts.retention, Log: f.log,
+	f.dispatcher = dispatcher.New(dispatcher.Config{Store: f.store, Queue: f.queue, Retention: opts.retention, Log: f.log})
+	f.Service = service.New(service.Config{
+		Store: f.store, Dispatcher: f.dispatcher, Workspace: func() *config.Workspace { return config.Load(f.dir) },
+		Getenv: modeltest.Getenv, BatchConcurrency: 16, Log: f.log,
 	})
-	f.check(f.Start(f.ctx))
-	f.background(f.Run)
+	f.check(f.dispatcher.Start(f.ctx))
+	f.background(f.dispatcher.Run)
 	if opts.slots >= 0 {
 		f.startWorker(cmp.Or(opts.slots, 16), provider.New(modeltest.Getenv))
 	}
@@ -127,7 +130,7 @@ func (f *fleet) write(name, text string) {
 func (f *fleet) submit(pipeline, input string) string {
 	f.t.Helper()
 	f.write("pipelines/test.yaml", pipeline)
-	run, err := f.SubmitRun(f.ctx, protocol.RunRequest{Submission: protocol.Submission{Pipeline: "test"}, Input: input})
+	run, err := f.SubmitRun(f.ctx, service.Process, protocol.RunRequest{Submission: protocol.Submission{Pipeline: "test"}, Input: input})
 	f.check(err)
 	return run.ID
 }
@@ -135,7 +138,7 @@ func (f *fleet) submit(pipeline, input string) string {
 func (f *fleet) submitBatch(pipeline string, size, concurrency int) string {
 	f.t.Helper()
 	f.write("pipelines/test.yaml", pipeline)
-	batch, err := f.SubmitBatch(f.ctx, batchRequest(concurrency), tickets(size))
+	batch, err := f.SubmitBatch(f.ctx, service.Process, batchRequest(concurrency), tickets(size))
 	f.check(err)
 	return batch.ID
 }
@@ -157,14 +160,14 @@ func tickets(count int) iter.Seq2[protocol.BatchTicket, error] {
 
 func (f *fleet) run(id string) protocol.RunView {
 	f.t.Helper()
-	run, err := f.GetRun(f.ctx, id)
+	run, err := f.GetRun(f.ctx, service.Process, id)
 	f.check(err)
 	return run
 }
 
 func (f *fleet) batch(id string) protocol.BatchView {
 	f.t.Helper()
-	batch, err := f.GetBatch(f.ctx, id)
+	batch, err := f.GetBatch(f.ctx, service.Process, id)
 	f.check(err)
 	return batch
 }

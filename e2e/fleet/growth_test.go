@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model"
 )
 
@@ -76,11 +77,11 @@ func TestAChatStoresEachMessageOnce(t *testing.T) {
 	t.Parallel()
 	f := start(t, options{slots: -1})
 	f.startWorker(1, talker{})
-	chat, err := f.StartChat(f.ctx, protocol.ChatRequest{Agent: "first"})
+	chat, err := f.StartChat(f.ctx, service.Process, protocol.ChatRequest{Agent: "first"})
 	f.check(err)
 	var stored []int
 	for number := range longConversation + 1 {
-		reply, err := f.Say(f.ctx, chat.ID, protocol.ChatMessage{Text: remark})
+		reply, err := f.Say(f.ctx, service.Process, chat.ID, protocol.ChatMessage{Text: remark})
 		f.check(err)
 		f.awaitRun(reply.Run.ID, protocol.Completed)
 		if number%(longConversation/2) == 0 {

@@ -9,6 +9,7 @@ import (
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -59,7 +60,7 @@ func TestAWriteCutOffByALostLeaseIsNotRepeated(t *testing.T) {
 			b := newBench(start(t, options{slots: -1}), "")
 			id, takeOver := b.loseWorkerIn(test.lostIn, "steps: [{name: a, tool: "+name+", retry: {max: 2}}]")
 			takeOver(func() { b.awaitRun(id, protocol.Failed) })
-			b.check(b.RetryRun(b.ctx, id, protocol.RetryRequest{}))
+			b.check(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}))
 			if run := b.awaitRun(id, protocol.Failed); !strings.Contains(run.Error, unknown) || run.Steps[0].Attempts != 2 {
 				t.Errorf("ended as %+v", run)
 			}
@@ -78,9 +79,9 @@ func TestAWriteCutOffByCancellingIsNotRepeated(t *testing.T) {
 	b.work()
 	id := b.submit(actorStep, "input")
 	rig.Eventually(t, "the write to start", func() bool { return b.runs() == "post" })
-	b.check(b.CancelRun(b.ctx, id))
+	b.check(b.CancelRun(b.ctx, service.Process, id))
 	b.awaitRun(id, protocol.Cancelled)
-	b.check(b.RetryRun(b.ctx, id, protocol.RetryRequest{}))
+	b.check(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}))
 	b.expectPaid(b.awaitRun(id, protocol.Completed), 2)
 	b.expectUses(id, "post", "post:unknown")
 	b.expectResults("!outcome is unknown")

@@ -9,6 +9,7 @@ import (
 
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -83,7 +84,7 @@ func TestAModelThatAlwaysCallsAToolEndsAsPartial(t *testing.T) {
 	b.work()
 	id := b.submitBatch(actorStep, 2, 2)
 	b.awaitBatch(id, protocol.Counts{Total: 2, Partial: 2})
-	results, err := b.BatchTickets(b.ctx, id, protocol.Page{Limit: 2})
+	results, err := b.BatchTickets(b.ctx, service.Process, id, protocol.Page{Limit: 2})
 	b.check(err)
 	if calls := len(b.provider.Requests()); calls != 2*10 || results[0].Output != "So far" {
 		t.Errorf("%d calls ended in %+v", calls, results)
@@ -130,7 +131,7 @@ steps:
   - {name: d, tool: chain}
   - {name: e, agent: actor, approval: required}
 `)
-	run, err := b.SubmitRun(b.ctx, protocol.RunRequest{Submission: protocol.Submission{Pipeline: "test", DryRun: true}, Input: "input"})
+	run, err := b.SubmitRun(b.ctx, service.Process, protocol.RunRequest{Submission: protocol.Submission{Pipeline: "test", DryRun: true}, Input: "input"})
 	b.check(err)
 	run = b.awaitRun(run.ID, protocol.Completed)
 	b.expectUses(run.ID, "look look", "look:succeeded post:simulated deploy:simulated look:succeeded post:simulated chain:simulated")
@@ -156,7 +157,7 @@ func TestAWorkerThatLacksAToolPausesTheRun(t *testing.T) {
 		}
 		b.expectPaid(run, turns)
 		b.lookupError.Store(nil)
-		b.check(b.ResumeRun(b.ctx, id, protocol.ResumeRequest{}))
+		b.check(b.ResumeRun(b.ctx, service.Process, id, protocol.ResumeRequest{}))
 	}
 	b.expectPaid(b.awaitRun(id, protocol.Completed), 2)
 	b.expectUses(id, "post post", "post:not_run post:succeeded")

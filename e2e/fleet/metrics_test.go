@@ -9,13 +9,14 @@ import (
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
 // figure sums a metric's series whose labels end with those given.
 func (f *fleet) figure(metric *telemetry.Metric, last ...string) (sum float64) {
 	f.t.Helper()
-	figures, err := f.Metrics(f.ctx)
+	figures, err := f.Metrics(f.ctx, service.Process)
 	f.check(err)
 	for series := range figures.All() {
 		if series.Metric == metric && slices.Equal(series.Labels[len(series.Labels)-len(last):], last) {
@@ -46,11 +47,11 @@ func TestDemandFollowsPausingAndCancellingWithNoWorker(t *testing.T) {
 	if pending := f.figure(telemetry.BatchTickets, "test", "pending"); pending != 40 {
 		t.Errorf("%v tickets are pending, want 40", pending)
 	}
-	f.check(f.Interrupt(f.ctx))
+	f.check(f.dispatcher.Interrupt(f.ctx))
 	f.awaitSteps(0, map[string]float64{telemetry.StepPaused: 5})
-	f.check(f.ResumeBatch(f.ctx, id, protocol.ResumeRequest{}))
+	f.check(f.ResumeBatch(f.ctx, service.Process, id, protocol.ResumeRequest{}))
 	f.awaitSteps(5, map[string]float64{telemetry.StepQueued: 5})
-	f.check(f.CancelBatch(f.ctx, id))
+	f.check(f.CancelBatch(f.ctx, service.Process, id))
 	f.awaitSteps(0, nil)
 	rig.Eventually(t, "the runs to count as cancelled", func() bool { return f.figure(telemetry.Runs, "cancelled") == 40 })
 }

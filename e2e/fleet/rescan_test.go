@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -20,7 +21,7 @@ func TestAResultThatOnlyWroteIsReused(t *testing.T) {
 	third := b.rescan(1, true, false)
 	b.wantCauses(third, "reused")
 	b.expect("the tools that ran", b.runs(), "post post")
-	b.expectWrites(b.RetryRun(b.ctx, third.Tickets[0].Run, protocol.RetryRequest{From: "a"}), "a:post b:post")
+	b.expectWrites(b.RetryRun(b.ctx, service.Process, third.Tickets[0].Run, protocol.RetryRequest{From: "a"}), "a:post b:post")
 	b.retry(third.Tickets[0].Run, protocol.RetryRequest{From: "b", RepeatWrites: true}, protocol.Completed)
 	b.expect("the tools that ran", b.runs(), "post post post")
 }

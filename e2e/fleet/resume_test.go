@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -21,7 +22,7 @@ func (b *bench) expectTurns(want string) {
 
 func (b *bench) retry(id string, request protocol.RetryRequest, ends protocol.Status) protocol.RunView {
 	b.t.Helper()
-	b.check(b.RetryRun(b.ctx, id, request))
+	b.check(b.RetryRun(b.ctx, service.Process, id, request))
 	return b.awaitRun(id, ends)
 }
 
@@ -74,7 +75,7 @@ func TestAttemptsThatGoOnSaveNoMessageTwice(t *testing.T) {
 	b.work()
 	run := b.awaitRun(b.submit("steps: [{name: a, agent: actor, retry: {max: 3, backoff_secs: 0.01}}]", "input"), protocol.Completed)
 	b.expectTurns("0 1 1 2 2 3 3")
-	transcripts, err := b.Transcripts(b.ctx, run.ID)
+	transcripts, err := b.Transcripts(b.ctx, service.Process, run.ID)
 	b.check(err)
 	var roles []string
 	for _, entry := range transcripts[0].Entries {

@@ -9,6 +9,7 @@ import (
 
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -24,7 +25,7 @@ func (b *bench) cutOff(uses string) {
 
 func (b *bench) settle(id string, verdict protocol.Verdict, ends protocol.Status) protocol.RunView {
 	b.t.Helper()
-	_, err := b.SettleWrite(b.ctx, id, verdict)
+	_, err := b.SettleWrite(b.ctx, service.Process, id, verdict)
 	b.check(err)
 	return b.awaitRun(id, ends)
 }
@@ -59,7 +60,7 @@ func TestARunGoesOnOnceItsUnknownWriteIsSettled(t *testing.T) {
 			if test.told != nil {
 				b.expectResults(test.told...)
 			}
-			transcripts, err := b.Transcripts(b.ctx, id)
+			transcripts, err := b.Transcripts(b.ctx, service.Process, id)
 			b.check(err)
 			for _, record := range protocol.Audit(transcripts) {
 				if said := record.Verdict; (record.Write == "a.1") != (said != nil && said.By == "ana" && !said.At.IsZero() && record.Success == test.happened) {
@@ -97,7 +98,7 @@ func TestOnlyOneOfManyAnswersSettlesAWrite(t *testing.T) {
 	var people sync.WaitGroup
 	for range 8 {
 		people.Go(func() {
-			if _, err := b.SettleWrite(b.ctx, id, protocol.Verdict{Write: "a.1"}); err != nil {
+			if _, err := b.SettleWrite(b.ctx, service.Process, id, protocol.Verdict{Write: "a.1"}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -111,7 +112,7 @@ func TestOnlyOneOfManyAnswersSettlesAWrite(t *testing.T) {
 	for verdict, kind := range map[protocol.Verdict]protocol.RefusalKind{
 		{}: protocol.Invalid, {Write: "b.1"}: protocol.Invalid, {Write: "a.2", Output: "text"}: protocol.Invalid, {Write: "a.1", Happened: true}: protocol.Conflict,
 	} {
-		if _, err := b.SettleWrite(b.ctx, id, verdict); !protocol.IsRefusal(err, kind) {
+		if _, err := b.SettleWrite(b.ctx, service.Process, id, verdict); !protocol.IsRefusal(err, kind) {
 			t.Errorf("%+v: got %v, want a refusal of the kind %s", verdict, err, kind)
 		}
 	}
@@ -151,10 +152,10 @@ func TestAWriteCutOffByCancellingCanBeSettled(t *testing.T) {
 			b.work()
 			id := b.submit(actorStep, "input")
 			<-started
-			if _, err := b.SettleWrite(b.ctx, id, protocol.Verdict{}); !protocol.IsRefusal(err, protocol.Conflict) {
+			if _, err := b.SettleWrite(b.ctx, service.Process, id, protocol.Verdict{}); !protocol.IsRefusal(err, protocol.Conflict) {
 				t.Errorf("settling a write that is under way gave %v", err)
 			}
-			b.check(b.CancelRun(b.ctx, id))
+			b.check(b.CancelRun(b.ctx, service.Process, id))
 			b.settle(id, protocol.Verdict{Happened: happened}, protocol.Cancelled)
 			b.expectPaid(b.retry(id, protocol.RetryRequest{}, protocol.Completed), 2)
 			b.expect("the tools that ran", b.runs(), ran)
@@ -198,9 +199,9 @@ func TestGoingBackPastAWriteNeedsConsent(t *testing.T) {
 	batch := b.rescan(1, false, false)
 	id, all := batch.Tickets[0].Run, "send:post piped:post act:post"
 	const once = "post look post look post look"
-	b.expectWrites(b.RetryRun(b.ctx, id, protocol.RetryRequest{}), all)
-	b.expectWrites(b.RetryRun(b.ctx, id, protocol.RetryRequest{From: "piped"}), "piped:post act:post")
-	_, err := b.RetryBatch(b.ctx, batch.ID, protocol.RetryRequest{Keys: []string{"AB-1"}})
+	b.expectWrites(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}), all)
+	b.expectWrites(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{From: "piped"}), "piped:post act:post")
+	_, err := b.RetryBatch(b.ctx, service.Process, batch.ID, protocol.RetryRequest{Keys: []string{"AB-1"}})
 	b.expectWrites(err, all)
 	b.expect("the tools that ran", b.runs(), once)
 
@@ -208,5 +209,5 @@ func TestGoingBackPastAWriteNeedsConsent(t *testing.T) {
 	b.retry(id, protocol.RetryRequest{RepeatWrites: true}, protocol.Completed)
 	b.expect("the tools that ran", b.runs(), once+" look "+once)
 	// Consent covers the writes that were listed, and not those made since.
-	b.expectWrites(b.RetryRun(b.ctx, id, protocol.RetryRequest{From: "draft"}), all)
+	b.expectWrites(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{From: "draft"}), all)
 }

@@ -8,6 +8,7 @@ import (
 
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
 )
@@ -42,7 +43,10 @@ func TestASingleRunTakesTheNextFreeSlot(t *testing.T) {
 	if got := f.callers(); got[2] != "second" {
 		t.Errorf("the freed slot went to the batch, not to run %s: %v", id, got)
 	}
-	drain(func() { f.check(f.CancelBatch(f.ctx, batch)); f.check(f.CancelRun(f.ctx, id)) })
+	drain(func() {
+		f.check(f.CancelBatch(f.ctx, service.Process, batch))
+		f.check(f.CancelRun(f.ctx, service.Process, id))
+	})
 }
 
 func TestBatchesTakeTurns(t *testing.T) {
@@ -52,7 +56,7 @@ func TestBatchesTakeTurns(t *testing.T) {
 	small := f.submitBatch(strings.Replace(oneStep, "first", "second", 1), 20, 4)
 	f.startWorker(1, provider.New(modeltest.Getenv))
 	f.awaitBatch(small, protocol.Counts{Total: 20, Completed: 20})
-	f.check(f.CancelBatch(f.ctx, large))
+	f.check(f.CancelBatch(f.ctx, service.Process, large))
 	callers := f.callers()
 	slices.Reverse(callers)
 	if needed := len(callers) - slices.Index(callers, "second"); needed > 80 {
@@ -76,7 +80,7 @@ func TestHoldsGrowForAProviderThatBillsAboveThem(t *testing.T) {
 	f.write("pipelines/test.yaml", oneStep)
 	request := batchRequest(1)
 	request.MaxCost = new(protocol.Dollar / 20)
-	batch, err := f.SubmitBatch(f.ctx, request, tickets(5))
+	batch, err := f.SubmitBatch(f.ctx, service.Process, request, tickets(5))
 	f.check(err)
 	f.awaitBatch(batch.ID, protocol.Counts{Total: 5, Completed: 2, Pending: 3})
 	if bill := f.provider.Bill(); bill > *request.MaxCost {

@@ -12,6 +12,7 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
 )
@@ -45,16 +46,16 @@ func TestRetentionDeletesFinishedWorkAndKeepsItsTotals(t *testing.T) {
 	finished := f.submit(plainStep, "input")
 	large := f.submitBatch(`steps: [{name: a, agent: first, when: {value: "${ticket.key}", equals: AB-7}}]`, 700, 50)
 	rig.Eventually(t, "finished work to be deleted", func() bool {
-		_, runErr := f.GetRun(f.ctx, finished)
-		_, batchErr := f.GetBatch(f.ctx, large)
+		_, runErr := f.GetRun(f.ctx, service.Process, finished)
+		_, batchErr := f.GetBatch(f.ctx, service.Process, large)
 		return protocol.IsRefusal(runErr, protocol.NotFound) && protocol.IsRefusal(batchErr, protocol.NotFound)
 	})
 	if f.run(paused).Status != protocol.Paused || !f.holdsWork() {
 		t.Fatal("a paused run was deleted")
 	}
-	f.check(f.CancelRun(f.ctx, paused))
+	f.check(f.CancelRun(f.ctx, service.Process, paused))
 	rig.Eventually(t, "Redis to hold no work", func() bool { return !f.holdsWork() })
-	if spend, err := f.Spend(f.ctx, protocol.SpendQuery{}); err != nil || spend.Total.Cost != f.provider.Bill() || spend.Total.Calls != 3 {
+	if spend, err := f.Spend(f.ctx, service.Process, protocol.SpendQuery{}); err != nil || spend.Total.Cost != f.provider.Bill() || spend.Total.Calls != 3 {
 		t.Errorf("the totals are %+v, %v; the bill is %s for 3 calls", spend.Total, err, f.provider.Bill())
 	}
 }
@@ -71,7 +72,7 @@ func TestARefusedBatchRunsNothingAndLeavesNothing(t *testing.T) {
 		"MiB":         {ticket: protocol.Ticket{Key: "AB-0", Description: strings.Repeat("x", protocol.MaxTicketBytes)}},
 		"cut short":   {err: errors.New("the upload was cut short")},
 	} {
-		_, err := f.SubmitBatch(f.ctx, batchRequest(4), func(yield func(protocol.BatchTicket, error) bool) {
+		_, err := f.SubmitBatch(f.ctx, service.Process, batchRequest(4), func(yield func(protocol.BatchTicket, error) bool) {
 			tickets(600)(yield)
 			yield(protocol.BatchTicket{Ticket: last.ticket}, last.err)
 		})

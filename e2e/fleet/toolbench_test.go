@@ -15,6 +15,7 @@ import (
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
@@ -130,7 +131,7 @@ func (b *bench) expect(what, got, want string) {
 // expectUses checks the tools that really ran, and the audit's concluded uses as TOOL:OUTCOME.
 func (b *bench) expectUses(id, ran, audit string) {
 	b.t.Helper()
-	transcripts, err := b.Transcripts(b.ctx, id)
+	transcripts, err := b.Transcripts(b.ctx, service.Process, id)
 	b.check(err)
 	var uses []string
 	for _, transcript := range transcripts {

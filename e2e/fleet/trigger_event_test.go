@@ -15,6 +15,7 @@ import (
 	"agentfleet/internal/queue/nats"
 	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -115,15 +116,15 @@ func TestEachPauseAndEndIsToldOnce(t *testing.T) {
 	g.write("pipelines/test.yaml", `steps: [{name: a, agent: first}, {name: b, tool: ticket.lint, approval: required}]`)
 	request := batchRequest(2)
 	request.MaxCost = new(protocol.Money(1))
-	batch, err := g.SubmitBatch(g.ctx, request, tickets(2))
+	batch, err := g.SubmitBatch(g.ctx, service.Process, request, tickets(2))
 	g.check(err)
 	g.postSays(1, `"batch.paused"`, `"cause":"cap"`)
-	g.check(g.ResumeBatch(g.ctx, batch.ID, protocol.ResumeRequest{MaxCost: new(protocol.Dollar)}))
+	g.check(g.ResumeBatch(g.ctx, service.Process, batch.ID, protocol.ResumeRequest{MaxCost: new(protocol.Dollar)}))
 	g.postSays(2, `"batch.paused"`, `"cause":"approval"`)
 	_, err = g.store.Tend(g.ctx, batch.ID, 1)
 	g.check(err)
 	g.quiet()
-	g.check(g.CancelBatch(g.ctx, batch.ID))
+	g.check(g.CancelBatch(g.ctx, service.Process, batch.ID))
 	g.postSays(3, `"batch.cancelled"`)
 	g.quiet()
 	g.mu.Lock()

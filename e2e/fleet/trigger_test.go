@@ -19,6 +19,7 @@ import (
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/server/trigger"
 	"agentfleet/worker/model/modeltest"
 )
@@ -69,7 +70,7 @@ func withTriggers(f *fleet, file string, getenv func(string) string, listeners .
 				Dir: f.dir, Workspace: func() *config.Workspace { return config.Load(f.dir) }, Settings: config.Settings{WorkerLease: lease},
 				Plan: plan.Options{Getenv: func(name string) string { return own[name] + getenv(name) }},
 			},
-			Store: f.store, Dispatcher: f.Dispatcher, Serving: true, Log: f.log,
+			Store: f.store, Fleet: f.Service, Serving: true, Log: f.log,
 		}
 		if listeners != nil {
 			cfg.Events, cfg.Settings.Redis.URL = listeners[i], f.redis.URL()
@@ -127,7 +128,7 @@ func (g *triggered) runs(want int) (runs []protocol.RunView) {
 	rig.Eventually(g.t, fmt.Sprint(want, " runs"), func() bool {
 		g.quiet()
 		var err error
-		runs, err = g.ListRuns(g.ctx, protocol.Page{Limit: 100})
+		runs, err = g.ListRuns(g.ctx, service.Process, protocol.Page{Limit: 100})
 		g.check(err)
 		return len(runs) >= want && !slices.ContainsFunc(runs, func(run protocol.RunView) bool { return !run.AtRest() })
 	})

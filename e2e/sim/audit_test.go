@@ -11,6 +11,7 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // tidyWithin covers a batch's reminder at its longest, after an outage.
@@ -29,7 +30,7 @@ func (w *world) audit(ctx context.Context, users []*user) error {
 		time.Sleep(lookGap)
 		w.mu.Lock()
 	}
-	calls, err := w.observer.Calls(ctx, protocol.SpendQuery{}, protocol.Page{Limit: 1 << 20})
+	calls, err := w.observer.Calls(ctx, service.Process, protocol.SpendQuery{}, protocol.Page{Limit: 1 << 20})
 	if err != nil {
 		return err
 	}
@@ -131,7 +132,7 @@ func (w *world) auditViews(ctx context.Context, users []*user, calls []protocol.
 			w.fail(ledgerAgrees, "%s shows %s, and the ledger has %s", name, shown, ledger[name])
 		}
 	}
-	spend, err := w.observer.Spend(ctx, protocol.SpendQuery{})
+	spend, err := w.observer.Spend(ctx, service.Process, protocol.SpendQuery{})
 	if err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func (w *world) auditViews(ctx context.Context, users []*user, calls []protocol.
 		}
 		agree(u.id, summary.Cost)
 		for _, ticket := range u.tickets {
-			view, err := w.observer.GetRun(ctx, w.referee.byKey[ticket.Key].ID)
+			view, err := w.observer.GetRun(ctx, service.Process, w.referee.byKey[ticket.Key].ID)
 			if err != nil {
 				return err
 			}

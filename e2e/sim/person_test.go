@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"agentfleet/dispatcher"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // approves is the same in every run of a workload. Of tools only the guarded one is ever rejected, since
@@ -52,8 +52,8 @@ func (w *world) answerQuestions(ctx context.Context) {
 	}
 }
 
-func (w *world) decideOne(ctx context.Context, api *dispatcher.Dispatcher) error {
-	open, err := api.Approvals(ctx, protocol.Page{Limit: 3})
+func (w *world) decideOne(ctx context.Context, api *service.Service) error {
+	open, err := api.Approvals(ctx, service.Process, protocol.Page{Limit: 3})
 	if err != nil || len(open) == 0 {
 		return err
 	}
@@ -64,6 +64,6 @@ func (w *world) decideOne(ctx context.Context, api *dispatcher.Dispatcher) error
 		question = pick(w.dice, open...)
 		approved = w.approves(question)
 	})
-	_, err = api.Decide(ctx, question.Run, protocol.Decision{Approval: question.ID, Approved: approved})
+	_, err = api.Decide(ctx, service.Process, question.Run, protocol.Decision{Approval: question.ID, Approved: approved})
 	return err
 }

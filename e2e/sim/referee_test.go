@@ -12,6 +12,7 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // check names a promise.
@@ -348,7 +349,7 @@ func (r *referee) read(query engine.Query) engine.Answer {
 // checkBatch compares the counts that a user would see now with the runs' own statuses.
 func (r *referee) checkBatch(id string) {
 	w := r.world
-	view, err := w.observer.GetBatch(context.Background(), id)
+	view, err := w.observer.GetBatch(context.Background(), service.Process, id)
 	if err != nil {
 		w.fail(countsAddUp, "cannot read %s: %v", id, err)
 		return

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"agentfleet/dispatcher"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 const (
@@ -70,11 +70,11 @@ func (u *user) act(ctx context.Context) error {
 	}
 	if u.cancel.after > 0 {
 		time.Sleep(u.cancel.after)
-		err := u.ask(ctx, func(ctx context.Context, api *dispatcher.Dispatcher) error {
+		err := u.ask(ctx, func(ctx context.Context, api *service.Service) error {
 			if run := u.cancelledRun(); run != "" {
-				return api.CancelRun(ctx, run)
+				return api.CancelRun(ctx, service.Process, run)
 			}
-			return api.CancelBatch(ctx, u.id)
+			return api.CancelBatch(ctx, service.Process, u.id)
 		})
 		if err != nil {
 			return err
@@ -110,7 +110,7 @@ func (u *user) wait(ctx context.Context, length time.Duration) (err error) {
 }
 
 // ask makes a request of any dispatcher that is up, until one answers it.
-func (u *user) ask(ctx context.Context, request func(context.Context, *dispatcher.Dispatcher) error) error {
+func (u *user) ask(ctx context.Context, request func(context.Context, *service.Service) error) error {
 	for w := u.world; ; {
 		var chosen *process
 		w.locked(func() {
@@ -135,7 +135,7 @@ func (u *user) ask(ctx context.Context, request func(context.Context, *dispatche
 }
 
 // submit first looks whether an earlier try was stored, as the refusal tells a user to.
-func (u *user) submit(ctx context.Context, api *dispatcher.Dispatcher) error {
+func (u *user) submit(ctx context.Context, api *service.Service) error {
 	u.world.locked(func() {
 		if run := u.world.referee.byKey[u.tickets[0].Key]; run != nil {
 			u.id = ownerOf(run.Run)
@@ -150,11 +150,11 @@ func (u *user) submit(ctx context.Context, api *dispatcher.Dispatcher) error {
 		if u.asInput {
 			request.Input, request.Ticket = u.tickets[0].Key, nil
 		}
-		view, err := api.SubmitRun(ctx, request)
+		view, err := api.SubmitRun(ctx, service.Process, request)
 		u.id = view.ID
 		return err
 	}
-	view, err := api.SubmitBatch(ctx, protocol.BatchRequest{Submission: submission, Concurrency: u.window},
+	view, err := api.SubmitBatch(ctx, service.Process, protocol.BatchRequest{Submission: submission, Concurrency: u.window},
 		func(yield func(protocol.BatchTicket, error) bool) {
 			for _, ticket := range u.tickets {
 				if !yield(ticket, nil) {
@@ -169,10 +169,10 @@ func (u *user) submit(ctx context.Context, api *dispatcher.Dispatcher) error {
 // look also reports whether any of the work is cancelled.
 func (u *user) look(ctx context.Context) (summary protocol.Summary, cancelled bool, err error) {
 	if u.window == 0 {
-		view, err := u.world.observer.GetRun(ctx, u.id)
+		view, err := u.world.observer.GetRun(ctx, service.Process, u.id)
 		return view.Summary, view.Status == protocol.Cancelled, err
 	}
-	view, err := u.world.observer.GetBatch(ctx, u.id)
+	view, err := u.world.observer.GetBatch(ctx, service.Process, u.id)
 	return view.Summary, view.Counts.Cancelled > 0, err
 }
 
@@ -210,14 +210,14 @@ func (u *user) follow(ctx context.Context) error {
 	}
 }
 
-func (u *user) retry(ctx context.Context, api *dispatcher.Dispatcher) error {
+func (u *user) retry(ctx context.Context, api *service.Service) error {
 	w := u.world
 	if run := u.cancelledRun(); run != "" {
 		w.locked(func() { w.note(runRetried) })
-		return api.RetryRun(ctx, run, protocol.RetryRequest{})
+		return api.RetryRun(ctx, service.Process, run, protocol.RetryRequest{})
 	}
 	w.locked(func() { w.note(batchRetried) })
-	_, err := api.RetryBatch(ctx, u.id, protocol.RetryRequest{})
+	_, err := api.RetryBatch(ctx, service.Process, u.id, protocol.RetryRequest{})
 	return err
 }
 
@@ -252,10 +252,10 @@ func (u *user) resume(ctx context.Context, paused protocol.Summary) error {
 	if err := u.wait(ctx, lookGap/2); err != nil {
 		return err
 	}
-	return u.ask(ctx, func(ctx context.Context, api *dispatcher.Dispatcher) error {
+	return u.ask(ctx, func(ctx context.Context, api *service.Service) error {
 		if u.window == 0 {
-			return api.ResumeRun(ctx, u.id, request)
+			return api.ResumeRun(ctx, service.Process, u.id, request)
 		}
-		return api.ResumeBatch(ctx, u.id, request)
+		return api.ResumeBatch(ctx, service.Process, u.id, request)
 	})
 }

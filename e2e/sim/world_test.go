@@ -15,6 +15,7 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker"
 )
 
@@ -25,7 +26,7 @@ type world struct {
 	began       time.Time
 	engine      *memory.Engine
 	// observer only reads, and meets no faults.
-	observer *dispatcher.Dispatcher
+	observer *service.Service
 	// over ends when the world is taken down, and background is all that must have returned by then.
 	over       context.Context
 	background sync.WaitGroup
@@ -92,7 +93,7 @@ func run(ctx context.Context, s scenario, definitions *config.Workspace) (outcom
 	if err != nil {
 		return outcome{}, err
 	}
-	w.observer, w.broker, w.referee = dispatcher.New(dispatcher.Config{Store: direct}), newBroker(w), newReferee(w)
+	w.observer, w.broker, w.referee = service.New(service.Config{Store: direct}), newBroker(w), newReferee(w)
 	for range s.dispatchers {
 		w.background.Go(func() { w.supervise(dispatcherRole, (*process).dispatch) })
 	}
@@ -171,7 +172,7 @@ type process struct {
 	lostWhileDraining int
 	keyless           bool
 	// api is set once a dispatcher takes requests.
-	api *dispatcher.Dispatcher
+	api *service.Service
 }
 
 func (w *world) newProcess(as role) *process {
@@ -211,14 +212,15 @@ func (p *process) dispatch(ctx context.Context, st *store.Store) error {
 			daily = new(w.daily)
 		}
 	})
-	d := dispatcher.New(dispatcher.Config{
-		Store: st, Queue: connection{p}, Workspace: func() *config.Workspace { return w.definitions },
-		Getenv: func(string) string { return "" }, DailyBudget: protocol.BudgetSetting{Limit: daily}, Log: p.logger(),
+	d := dispatcher.New(dispatcher.Config{Store: st, Queue: connection{p}, DailyBudget: protocol.BudgetSetting{Limit: daily}, Log: p.logger()})
+	api := service.New(service.Config{
+		Store: st, Dispatcher: d, Workspace: func() *config.Workspace { return w.definitions },
+		Getenv: func(string) string { return "" }, Log: p.logger(),
 	})
 	if err := d.Start(ctx); err != nil {
 		return err
 	}
-	w.locked(func() { p.api = d })
+	w.locked(func() { p.api = api })
 	return d.Run(ctx)
 }
 

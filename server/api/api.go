@@ -1,4 +1,4 @@
-// Package api is the /v1 HTTP API over a dispatcher, and the client that the CLI reaches it with.
+// Package api is the /v1 HTTP API over the service, and the client that the CLI reaches it with.
 package api
 
 import (
@@ -10,14 +10,14 @@ import (
 	"strings"
 
 	"agentfleet/config"
-	"agentfleet/dispatcher"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // Config is what the API serves, and to whom.
 type Config struct {
-	Dispatcher *dispatcher.Dispatcher
+	Service *service.Service
 	// Workspace reads the definitions as they are now; Plan says how to bind their models.
 	Workspace func() *config.Workspace
 	Plan      plan.Options
@@ -44,12 +44,6 @@ type Retried struct {
 	protocol.BatchView
 	Retried int `json:"retried"`
 }
-
-// The refusals that only HTTP has.
-const (
-	unauthorized protocol.RefusalKind = "unauthorized"
-	forbidden    protocol.RefusalKind = "forbidden"
-)
 
 type handler struct{ Config }
 
@@ -99,8 +93,8 @@ func (h handler) routes() map[string]endpoint {
 		"GET /v1/writes":                   h.openWrites,
 		"GET /v1/batches/{id}/writes":      h.batchWrites,
 		"GET /v1/runs/{id}/writes":         h.runWrites,
-		"POST /v1/runs/{id}/writes/apply":  decideWrite(h.Dispatcher.ApplyWrite),
-		"POST /v1/runs/{id}/writes/reject": decideWrite(h.Dispatcher.RejectWrite),
+		"POST /v1/runs/{id}/writes/apply":  decideWrite(h.Service.ApplyWrite),
+		"POST /v1/runs/{id}/writes/reject": decideWrite(h.Service.RejectWrite),
 
 		"GET /v1/pipelines":              h.listPipelines,
 		"GET /v1/pipelines/{name...}":    h.showPipeline,
@@ -131,21 +125,34 @@ func NewHandler(cfg Config) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		isViewer := offers(r, h.ReadToken)
-		if isViewer && r.Method != http.MethodGet && r.Method != http.MethodHead {
-			h.refuse(w, r, protocol.Refuse(forbidden, "this token is read-only, so it can change and start nothing"))
-			return
-		}
-		if !isViewer && !offers(r, h.Tokens...) {
+		who, needed := service.Principal{Name: unnamedCaller, Via: service.ViaAPI}, service.FullAccess
+		switch {
+		case offers(r, h.ReadToken):
+			who.Access = service.ReadAccess
+		case offers(r, h.Tokens...):
+			who.Access = service.FullAccess
+		default:
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			// Keeping the connection would mean reading a stranger's body to its end.
 			w.Header().Set("Connection", "close")
-			h.refuse(w, r, protocol.Refuse(unauthorized,
-				"the token is missing or wrong; send the server's token as \"Authorization: Bearer TOKEN\""))
+		}
+		if r.Method == http.MethodGet || r.Method == http.MethodHead {
+			needed = service.ReadAccess
+		}
+		if err := who.Require(needed); err != nil {
+			h.refuse(w, r, err)
 			return
 		}
-		mux.ServeHTTP(w, r)
+		mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, who)))
 	})
+}
+
+type callerKey struct{}
+
+// caller returns the principal whose token came with the request.
+func caller(r *http.Request) service.Principal {
+	who, _ := r.Context().Value(callerKey{}).(service.Principal)
+	return who
 }
 
 // offers compares digests, so that the time taken tells nothing of a token, not even its length.

@@ -21,7 +21,7 @@ const unnamedCaller = "an API caller"
 
 func (h handler) listApprovals(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.Approval, error) {
-		return h.Dispatcher.Approvals(r.Context(), page)
+		return h.Service.Approvals(r.Context(), caller(r), page)
 	})
 }
 
@@ -31,7 +31,7 @@ func (h handler) decide(approved bool) endpoint {
 		if err != nil {
 			return err
 		}
-		answered, err := h.Dispatcher.Decide(r.Context(), r.PathValue("id"), protocol.Decision{
+		answered, err := h.Service.Decide(r.Context(), caller(r), r.PathValue("id"), protocol.Decision{
 			Approval: answer.Approval, Approved: approved, By: cmp.Or(answer.By, unnamedCaller), Reason: answer.Reason,
 		})
 		if err != nil {

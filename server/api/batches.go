@@ -24,7 +24,7 @@ func (h handler) submitBatch(w http.ResponseWriter, r *http.Request) error {
 	if submission.request.IdempotencyKey, err = idempotencyKey(r); err != nil {
 		return err
 	}
-	batch, err := h.Dispatcher.SubmitBatch(r.Context(), submission.request, submission.tickets)
+	batch, err := h.Service.SubmitBatch(r.Context(), caller(r), submission.request, submission.tickets)
 	if err != nil {
 		return err
 	}
@@ -34,13 +34,13 @@ func (h handler) submitBatch(w http.ResponseWriter, r *http.Request) error {
 
 func (h handler) listBatches(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.BatchView, error) {
-		return h.Dispatcher.ListBatches(r.Context(), page)
+		return h.Service.ListBatches(r.Context(), caller(r), page)
 	})
 }
 
 func (h handler) listTickets(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.TicketView, error) {
-		return h.Dispatcher.BatchTickets(r.Context(), r.PathValue("id"), page)
+		return h.Service.BatchTickets(r.Context(), caller(r), r.PathValue("id"), page)
 	})
 }
 
@@ -49,7 +49,7 @@ func (h handler) showBatch(w http.ResponseWriter, r *http.Request) error {
 	if r.URL.Query().Get("tickets") == "false" {
 		return h.showTotals(w, r)
 	}
-	batch, err := h.Dispatcher.GetBatch(r.Context(), r.PathValue("id"))
+	batch, err := h.Service.GetBatch(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (h handler) showBatch(w http.ResponseWriter, r *http.Request) error {
 	w.Write(append(head[:len(head)-1], `,"tickets":[`...))
 	encoder := json.NewEncoder(w)
 	for offset := 0; offset < batch.Counts.Total; offset += maxPage {
-		tickets, err := h.Dispatcher.BatchTickets(r.Context(), batch.ID, protocol.Page{Offset: offset, Limit: maxPage})
+		tickets, err := h.Service.BatchTickets(r.Context(), caller(r), batch.ID, protocol.Page{Offset: offset, Limit: maxPage})
 		for i := 0; err == nil && i < len(tickets); i++ {
 			if offset+i > 0 {
 				w.Write([]byte{','})
@@ -78,7 +78,7 @@ func (h handler) showBatch(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h handler) showTotals(w http.ResponseWriter, r *http.Request) error {
-	batch, err := h.Dispatcher.GetBatch(r.Context(), r.PathValue("id"))
+	batch, err := h.Service.GetBatch(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (h handler) resumeBatch(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := h.Dispatcher.ResumeBatch(r.Context(), r.PathValue("id"), request); err != nil {
+	if err := h.Service.ResumeBatch(r.Context(), caller(r), r.PathValue("id"), request); err != nil {
 		return err
 	}
 	return h.showTotals(w, r)
@@ -101,11 +101,11 @@ func (h handler) retryBatch(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	retried, err := h.Dispatcher.RetryBatch(r.Context(), r.PathValue("id"), request)
+	retried, err := h.Service.RetryBatch(r.Context(), caller(r), r.PathValue("id"), request)
 	if err != nil {
 		return err
 	}
-	batch, err := h.Dispatcher.GetBatch(r.Context(), r.PathValue("id"))
+	batch, err := h.Service.GetBatch(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (h handler) retryBatch(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h handler) cancelBatch(w http.ResponseWriter, r *http.Request) error {
-	if err := h.Dispatcher.CancelBatch(r.Context(), r.PathValue("id")); err != nil {
+	if err := h.Service.CancelBatch(r.Context(), caller(r), r.PathValue("id")); err != nil {
 		return err
 	}
 	return h.showTotals(w, r)

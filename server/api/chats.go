@@ -16,7 +16,7 @@ func (h handler) startChat(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	chat, err := h.Dispatcher.StartChat(r.Context(), request)
+	chat, err := h.Service.StartChat(r.Context(), caller(r), request)
 	if err != nil {
 		return err
 	}
@@ -26,12 +26,12 @@ func (h handler) startChat(w http.ResponseWriter, r *http.Request) error {
 
 func (h handler) listChats(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.ChatView, error) {
-		return h.Dispatcher.ListChats(r.Context(), page)
+		return h.Service.ListChats(r.Context(), caller(r), page)
 	})
 }
 
 func (h handler) showChat(w http.ResponseWriter, r *http.Request) error {
-	chat, err := h.Dispatcher.GetChat(r.Context(), r.PathValue("id"))
+	chat, err := h.Service.GetChat(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (h handler) showChat(w http.ResponseWriter, r *http.Request) error {
 
 func (h handler) listTurns(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.Turn, error) {
-		return h.Dispatcher.ChatTurns(r.Context(), r.PathValue("id"), page)
+		return h.Service.ChatTurns(r.Context(), caller(r), r.PathValue("id"), page)
 	})
 }
 
@@ -52,7 +52,7 @@ func (h handler) say(w http.ResponseWriter, r *http.Request) error {
 	if message.IdempotencyKey, err = idempotencyKey(r); err != nil {
 		return err
 	}
-	answer, err := h.Dispatcher.Say(r.Context(), r.PathValue("id"), message)
+	answer, err := h.Service.Say(r.Context(), caller(r), r.PathValue("id"), message)
 	if err != nil {
 		return err
 	}
@@ -67,14 +67,14 @@ func (h handler) resumeChat(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := h.Dispatcher.ResumeChat(r.Context(), r.PathValue("id"), request); err != nil {
+	if err := h.Service.ResumeChat(r.Context(), caller(r), r.PathValue("id"), request); err != nil {
 		return err
 	}
 	return h.showChat(w, r)
 }
 
 func (h handler) cancelTurn(w http.ResponseWriter, r *http.Request) error {
-	if err := h.Dispatcher.CancelChatTurn(r.Context(), r.PathValue("id")); err != nil {
+	if err := h.Service.CancelChatTurn(r.Context(), caller(r), r.PathValue("id")); err != nil {
 		return err
 	}
 	return h.showChat(w, r)

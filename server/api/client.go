@@ -92,8 +92,8 @@ func (c *Client) refused(response *http.Response) error {
 	var refusal protocol.Refusal
 	err := json.NewDecoder(io.LimitReader(response.Body, maxValueBytes)).Decode(&refusal)
 	switch {
-	case refusal.Kind == unauthorized:
-		return protocol.Refuse(unauthorized, "%s refused the token; set AGENTFLEET_TOKEN to the server's", c.Address.URL)
+	case refusal.Kind == protocol.Unauthorized:
+		return protocol.Refuse(protocol.Unauthorized, "%s refused the token; set AGENTFLEET_TOKEN to the server's", c.Address.URL)
 	case err == nil && refusal.Kind != "":
 		return &refusal
 	case response.StatusCode >= http.StatusInternalServerError:
@@ -183,7 +183,7 @@ func retryGap(away time.Duration) time.Duration { return min(max(away/2, 2*faste
 // passing reports whether an error may go away by itself. A local fleet that restarts has a new token.
 func (c *Client) passing(err error) bool {
 	kind := refusalOf(err).Kind
-	return kind == protocol.Unavailable || kind == unauthorized && c.Relocate != nil
+	return kind == protocol.Unavailable || kind == protocol.Unauthorized && c.Relocate != nil
 }
 
 func post[Reply, Request any](ctx context.Context, c *Client, path string, request Request) (reply Reply, _ error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // The kinds of server-sent event.
@@ -30,21 +31,22 @@ const (
 	heartbeat = 5 * time.Second
 )
 
-type progressReader func(ctx context.Context, id string) (protocol.Progress, error)
+type progressReader func(ctx context.Context, who service.Principal, id string) (protocol.Progress, error)
 
-func (h handler) runProgress(ctx context.Context, id string) (protocol.Progress, error) {
-	run, err := h.Dispatcher.GetRun(ctx, id)
+func (h handler) runProgress(ctx context.Context, who service.Principal, id string) (protocol.Progress, error) {
+	run, err := h.Service.GetRun(ctx, who, id)
 	return protocol.Progress{Summary: run.Summary}, err
 }
 
-func (h handler) batchProgress(ctx context.Context, id string) (protocol.Progress, error) {
-	batch, err := h.Dispatcher.GetBatch(ctx, id)
+func (h handler) batchProgress(ctx context.Context, who service.Principal, id string) (protocol.Progress, error) {
+	batch, err := h.Service.GetBatch(ctx, who, id)
 	return protocol.Progress{Summary: batch.Summary, Counts: batch.Counts}, err
 }
 
 // stream is one watcher's place in the events of a run or batch.
 type stream struct {
 	handler
+	who    service.Principal
 	id     string
 	read   progressReader
 	cursor int64
@@ -54,7 +56,7 @@ type stream struct {
 
 func (h handler) events(read progressReader) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) (err error) {
-		s := stream{handler: h, id: r.PathValue("id"), read: read}
+		s := stream{handler: h, who: caller(r), id: r.PathValue("id"), read: read}
 		if last := r.Header.Get("Last-Event-ID"); last != "" {
 			if s.cursor, err = strconv.ParseInt(last, 10, 64); err != nil || s.cursor < 0 {
 				return protocol.Refuse(protocol.Invalid, "Last-Event-ID must be the id of an event, not %.100q", last)
@@ -101,11 +103,11 @@ func (s *stream) follow(ctx context.Context, w http.ResponseWriter, news []byte,
 
 // poll reads the progress before the events, so that a stream never ends ahead of its last transition.
 func (s *stream) poll(ctx context.Context) (news []byte, ended bool, _ error) {
-	progress, err := s.read(ctx, s.id)
+	progress, err := s.read(ctx, s.who, s.id)
 	if err != nil {
 		return nil, false, err
 	}
-	events, err := s.Dispatcher.Events(ctx, s.id, s.cursor)
+	events, err := s.Service.Events(ctx, s.who, s.id, s.cursor)
 	if err != nil {
 		return nil, false, err
 	}

@@ -57,11 +57,11 @@ func submit[Reply any](ctx context.Context, c *Client, path, key string, body fu
 			}
 			firstLost = time.Now()
 		}
-		if err == nil || !isLost && refusalOf(err).Kind != unauthorized && !c.passing(err) {
+		if err == nil || !isLost && refusalOf(err).Kind != protocol.Unauthorized && !c.passing(err) {
 			return reply, err
 		}
 		away := time.Since(firstLost)
-		if away > resendFor || refusalOf(err).Kind == unauthorized {
+		if away > resendFor || refusalOf(err).Kind == protocol.Unauthorized {
 			return reply, protocol.Refuse(protocol.Unavailable, "%v; the work may have started, so look in the list before submitting it again", err)
 		}
 		select {

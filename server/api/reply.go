@@ -92,9 +92,9 @@ func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	switch refusal.Kind {
 	case protocol.Invalid:
 		status = http.StatusBadRequest
-	case unauthorized:
+	case protocol.Unauthorized:
 		status = http.StatusUnauthorized
-	case forbidden:
+	case protocol.Forbidden:
 		status = http.StatusForbidden
 	case protocol.NotFound:
 		status = http.StatusNotFound

@@ -16,7 +16,7 @@ func (h handler) submitRun(w http.ResponseWriter, r *http.Request) error {
 	if request.IdempotencyKey, err = idempotencyKey(r); err != nil {
 		return err
 	}
-	run, err := h.Dispatcher.SubmitRun(r.Context(), request)
+	run, err := h.Service.SubmitRun(r.Context(), caller(r), request)
 	if err != nil {
 		return err
 	}
@@ -26,12 +26,12 @@ func (h handler) submitRun(w http.ResponseWriter, r *http.Request) error {
 
 func (h handler) listRuns(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.RunView, error) {
-		return h.Dispatcher.ListRuns(r.Context(), page)
+		return h.Service.ListRuns(r.Context(), caller(r), page)
 	})
 }
 
 func (h handler) showRun(w http.ResponseWriter, r *http.Request) error {
-	run, err := h.Dispatcher.GetRun(r.Context(), r.PathValue("id"))
+	run, err := h.Service.GetRun(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (h handler) showRun(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h handler) transcripts(w http.ResponseWriter, r *http.Request) error {
-	transcripts, err := h.Dispatcher.Transcripts(r.Context(), r.PathValue("id"))
+	transcripts, err := h.Service.Transcripts(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (h handler) resumeRun(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := h.Dispatcher.ResumeRun(r.Context(), r.PathValue("id"), request); err != nil {
+	if err := h.Service.ResumeRun(r.Context(), caller(r), r.PathValue("id"), request); err != nil {
 		return err
 	}
 	return h.showRun(w, r)
@@ -62,14 +62,14 @@ func (h handler) retryRun(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := h.Dispatcher.RetryRun(r.Context(), r.PathValue("id"), request); err != nil {
+	if err := h.Service.RetryRun(r.Context(), caller(r), r.PathValue("id"), request); err != nil {
 		return err
 	}
 	return h.showRun(w, r)
 }
 
 func (h handler) cancelRun(w http.ResponseWriter, r *http.Request) error {
-	if err := h.Dispatcher.CancelRun(r.Context(), r.PathValue("id")); err != nil {
+	if err := h.Service.CancelRun(r.Context(), caller(r), r.PathValue("id")); err != nil {
 		return err
 	}
 	return h.showRun(w, r)
@@ -96,7 +96,7 @@ func (c *Client) Transcripts(ctx context.Context, id string) ([]protocol.Transcr
 }
 
 func (h handler) audit(w http.ResponseWriter, r *http.Request) error {
-	transcripts, err := h.Dispatcher.Transcripts(r.Context(), r.PathValue("id"))
+	transcripts, err := h.Service.Transcripts(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (h handler) audit(w http.ResponseWriter, r *http.Request) error {
 
 // artifact answers in JSON whatever the artifact's name, so that no browser takes a model's text for a page.
 func (h handler) artifact(w http.ResponseWriter, r *http.Request) error {
-	artifact, err := h.Dispatcher.Artifact(r.Context(), r.PathValue("id"), r.PathValue("name"))
+	artifact, err := h.Service.Artifact(r.Context(), caller(r), r.PathValue("id"), r.PathValue("name"))
 	if err != nil {
 		return err
 	}

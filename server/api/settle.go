@@ -26,7 +26,7 @@ func (h handler) settle(w http.ResponseWriter, r *http.Request) error {
 	if answer.Happened == nil {
 		return protocol.Refuse(protocol.Invalid, `say whether the write took effect, with "happened": true or false`)
 	}
-	settled, err := h.Dispatcher.SettleWrite(r.Context(), r.PathValue("id"), protocol.Verdict{
+	settled, err := h.Service.SettleWrite(r.Context(), caller(r), r.PathValue("id"), protocol.Verdict{
 		Write: answer.Write, Happened: *answer.Happened, Output: answer.Output, By: cmp.Or(answer.By, unnamedCaller), Reason: answer.Reason,
 	})
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 func (h handler) listSkills(w http.ResponseWriter, r *http.Request) error {
-	skills, err := h.Dispatcher.Skills(r.Context())
+	skills, err := h.Service.Skills(r.Context(), caller(r))
 	if err != nil {
 		return err
 	}
@@ -18,7 +18,7 @@ func (h handler) listSkills(w http.ResponseWriter, r *http.Request) error {
 
 func (h handler) disableSkill(disabled bool) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		skill, err := h.Dispatcher.DisableSkill(r.Context(), r.PathValue("name"), disabled)
+		skill, err := h.Service.DisableSkill(r.Context(), caller(r), r.PathValue("name"), disabled)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ func spendQuery(r *http.Request) protocol.SpendQuery {
 }
 
 func (h handler) spend(w http.ResponseWriter, r *http.Request) error {
-	report, err := h.Dispatcher.Spend(r.Context(), spendQuery(r))
+	report, err := h.Service.Spend(r.Context(), caller(r), spendQuery(r))
 	if err != nil {
 		return err
 	}
@@ -25,7 +25,7 @@ func (h handler) spend(w http.ResponseWriter, r *http.Request) error {
 
 func (h handler) calls(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.Call, error) {
-		return h.Dispatcher.Calls(r.Context(), spendQuery(r), page)
+		return h.Service.Calls(r.Context(), caller(r), spendQuery(r), page)
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 func (h handler) listWorkers(w http.ResponseWriter, r *http.Request) error {
-	workers, err := h.Dispatcher.Workers(r.Context())
+	workers, err := h.Service.Workers(r.Context(), caller(r))
 	if err != nil {
 		return err
 	}

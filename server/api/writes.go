@@ -6,16 +6,17 @@ import (
 	"net/http"
 
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 func (h handler) openWrites(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.Write, error) {
-		return h.Dispatcher.OpenWrites(r.Context(), page)
+		return h.Service.OpenWrites(r.Context(), caller(r), page)
 	})
 }
 
 func (h handler) runWrites(w http.ResponseWriter, r *http.Request) error {
-	writes, err := h.Dispatcher.RunWrites(r.Context(), r.PathValue("id"))
+	writes, err := h.Service.RunWrites(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -24,7 +25,7 @@ func (h handler) runWrites(w http.ResponseWriter, r *http.Request) error {
 
 // batchWrites pages by ticket, so a short page is not the last one.
 func (h handler) batchWrites(w http.ResponseWriter, r *http.Request) error {
-	batch, err := h.Dispatcher.GetBatch(r.Context(), r.PathValue("id"))
+	batch, err := h.Service.GetBatch(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -32,18 +33,18 @@ func (h handler) batchWrites(w http.ResponseWriter, r *http.Request) error {
 		if next := page.Offset + page.Limit; next < batch.Counts.Total {
 			w.Header().Set("Link", fmt.Sprintf(`<%s?limit=%d&offset=%d>; rel="next"`, r.URL.EscapedPath(), page.Limit, next))
 		}
-		return h.Dispatcher.BatchWrites(r.Context(), batch.ID, page)
+		return h.Service.BatchWrites(r.Context(), caller(r), batch.ID, page)
 	})
 }
 
 // decideWrite serves applying or rejecting.
-func decideWrite[Reply any](decide func(context.Context, string, protocol.WriteDecision) (Reply, error)) endpoint {
+func decideWrite[Reply any](decide func(context.Context, service.Principal, string, protocol.WriteDecision) (Reply, error)) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		decision, err := decode[protocol.WriteDecision](w, r, maxValueBytes)
 		if err != nil {
 			return err
 		}
-		outcome, err := decide(r.Context(), r.PathValue("id"), decision)
+		outcome, err := decide(r.Context(), caller(r), r.PathValue("id"), decision)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 const (
@@ -117,7 +118,7 @@ func (s *Service) start(ctx context.Context, firing protocol.Firing, key string)
 	if request.Input, request.Ticket, err = s.subjectOf(ctx, t, firing); err != nil {
 		return err
 	}
-	_, err = s.Dispatcher.SubmitRun(ctx, request)
+	_, err = s.Fleet.SubmitRun(ctx, service.Trigger, request)
 	return err
 }
 

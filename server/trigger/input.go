@@ -11,6 +11,7 @@ import (
 	"agentfleet/internal/output/report"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // subjectOf gives what a firing's single run works on: what the event brought, within the trigger's input if it has one.
@@ -64,11 +65,11 @@ func inputFaults(t config.Trigger) config.Problems {
 }
 
 func (s *Service) reportOf(ctx context.Context, id string) (string, error) {
-	batch, err := s.Dispatcher.GetBatch(ctx, id)
+	batch, err := s.Fleet.GetBatch(ctx, service.Trigger, id)
 	if err != nil {
 		return "", err
 	}
-	if batch.Tickets, err = s.Dispatcher.BatchTickets(ctx, id, protocol.Page{Limit: batch.Counts.Total}); err != nil {
+	if batch.Tickets, err = s.Fleet.BatchTickets(ctx, service.Trigger, id, protocol.Page{Limit: batch.Counts.Total}); err != nil {
 		return "", err
 	}
 	var text strings.Builder

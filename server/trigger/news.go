@@ -20,6 +20,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 const (
@@ -35,7 +36,7 @@ func (s *Service) spread(ctx context.Context, errand *store.Errand) error {
 	if len(file.Problems) > 0 && errand.Age() < notifyPatience {
 		return retry(ctx, errand, nil)
 	}
-	batch, err := s.Dispatcher.GetBatch(ctx, news.Batch)
+	batch, err := s.Fleet.GetBatch(ctx, service.Trigger, news.Batch)
 	if protocol.IsRefusal(err, protocol.NotFound) || len(file.Problems) > 0 {
 		return errand.Done(ctx, nil)
 	} else if err != nil {

@@ -19,6 +19,7 @@ import (
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 const (
@@ -113,10 +114,10 @@ func (s *Service) postReply(ctx context.Context, owed *protocol.Reply, message s
 
 func (s *Service) resultOf(ctx context.Context, id string) (text string, atRest bool, _ error) {
 	if protocol.IsBatch(id) {
-		batch, err := s.Dispatcher.GetBatch(ctx, id)
+		batch, err := s.Fleet.GetBatch(ctx, service.Trigger, id)
 		return describeBatch(batch), batch.AtRest(), err
 	}
-	run, err := s.Dispatcher.GetRun(ctx, id)
+	run, err := s.Fleet.GetRun(ctx, service.Trigger, id)
 	lines := []string{headline("Run", run.Summary) + " In full: agentfleet run show " + id, run.Error}
 	if run.Status.Answered() && !run.DryRun {
 		outline := report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, Digest: run.Digest})

@@ -16,6 +16,7 @@ import (
 	"agentfleet/internal/ticket/source"
 	"agentfleet/internal/ticket/tracker"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // ratePatience is the longest wait for a tracker's rate limit within one attempt.
@@ -37,7 +38,7 @@ func (s *Service) startBatch(ctx context.Context, saved *config.SavedBatch, subm
 	if err != nil {
 		return err
 	}
-	_, err = s.Dispatcher.SubmitBatch(ctx, protocol.BatchRequest{
+	_, err = s.Fleet.SubmitBatch(ctx, service.Trigger, protocol.BatchRequest{
 		Submission: submission, Concurrency: saved.Concurrency, Changed: saved.Changed,
 		Selection: strings.TrimSuffix(sourceName(saved)+", "+filter.String(), ", "),
 	}, func(yield func(protocol.BatchTicket, error) bool) {

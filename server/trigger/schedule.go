@@ -10,6 +10,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // editGrace is how far back a changed schedule looks. Dispatchers may see different versions of the file
@@ -89,9 +90,9 @@ func unfinished(status protocol.Status) string {
 // progress reads a batch or a run.
 func (s *Service) progress(ctx context.Context, id string) (protocol.Summary, error) {
 	if protocol.IsBatch(id) {
-		batch, err := s.Dispatcher.GetBatch(ctx, id)
+		batch, err := s.Fleet.GetBatch(ctx, service.Trigger, id)
 		return batch.Summary, err
 	}
-	run, err := s.Dispatcher.GetRun(ctx, id)
+	run, err := s.Fleet.GetRun(ctx, service.Trigger, id)
 	return run.Summary, err
 }

@@ -18,6 +18,7 @@ import (
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/server/trigger"
 )
 
@@ -75,8 +76,11 @@ func (s site) service(through engine.Engine) *trigger.Service {
 		Setup: trigger.Setup{
 			Dir: s.dir, Workspace: workspace, Plan: plan.Options{Getenv: getenv}, Settings: config.Settings{WorkerLease: 15 * time.Second},
 		},
-		Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Workspace: workspace, Getenv: getenv, BatchConcurrency: 1, Log: log}),
-		Store:      records, Serving: true, Log: log,
+		Fleet: service.New(service.Config{
+			Store: records, Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Log: log}),
+			Workspace: workspace, Getenv: getenv, BatchConcurrency: 1, Log: log,
+		}),
+		Store: records, Serving: true, Log: log,
 	})
 }
 
@@ -96,7 +100,7 @@ func (s site) at(clock string, want int) (latest protocol.BatchView) {
 	since, err := time.ParseDuration(clock)
 	s.check(err)
 	time.Sleep(time.Until(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).Add(since)))
-	batches, err := s.observer.Dispatcher.ListBatches(s.Context(), protocol.Page{Limit: 100})
+	batches, err := s.observer.Fleet.ListBatches(s.Context(), service.Process, protocol.Page{Limit: 100})
 	s.check(err)
 	if len(batches) != want {
 		s.Fatalf("at %s there are %d batches, want %d", clock, len(batches), want)
@@ -108,7 +112,7 @@ func (s site) at(clock string, want int) (latest protocol.BatchView) {
 }
 
 func (s site) end(batch protocol.BatchView) {
-	s.check(s.observer.Dispatcher.CancelBatch(s.Context(), batch.ID))
+	s.check(s.observer.Fleet.CancelBatch(s.Context(), service.Process, batch.ID))
 }
 
 func (s site) listed(outcome protocol.FiringOutcome, detail string) protocol.TriggerInfo {

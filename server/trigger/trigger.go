@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/dispatcher"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
+	"agentfleet/server/service"
 )
 
 // fileGap is the time between readings of triggers.yaml, and so also how late a schedule may be.
@@ -40,9 +40,9 @@ type Setup struct {
 // Config is what triggers need to fire.
 type Config struct {
 	Setup
-	Store      *store.Store
-	Dispatcher *dispatcher.Dispatcher
-	Events     queue.Listener
+	Store  *store.Store
+	Fleet  *service.Service
+	Events queue.Listener
 	// Serving is false in a one-shot command, which only lists.
 	Serving bool
 	Log     *slog.Logger

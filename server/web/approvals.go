@@ -27,11 +27,11 @@ type approvalsPage struct {
 
 // approvals does not keep itself current, so that nothing moves under a pointer that is about to approve.
 func (v *visit) approvals() error {
-	questions, err := v.site.Dispatcher.Approvals(v.Context(), v.page())
+	questions, err := v.site.Service.Approvals(v.Context(), v.who, v.page())
 	if err != nil {
 		return err
 	}
-	writes, err := v.site.Dispatcher.OpenWrites(v.Context(), v.page())
+	writes, err := v.site.Service.OpenWrites(v.Context(), v.who, v.page())
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (v *visit) decide() error {
 	if decision.Approval == "" {
 		return protocol.Refuse(protocol.Invalid, "The form names no approval.")
 	}
-	_, err := v.site.Dispatcher.Decide(v.Context(), v.PathValue("id"), decision)
+	_, err := v.site.Service.Decide(v.Context(), v.who, v.PathValue("id"), decision)
 	if decision.Approved {
 		return v.conclude(err, "Approved.")
 	}
@@ -81,7 +81,7 @@ func (v *visit) applyWrite(field string, deadline time.Time) error {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("the rest waits for %s; post again to go on", waiting)
 		}
-		outcome, err := v.site.Dispatcher.ApplyWrite(v.Context(), run, decision)
+		outcome, err := v.site.Service.ApplyWrite(v.Context(), v.who, run, decision)
 		switch {
 		case err != nil || !outcome.Status.Open():
 			return err
@@ -104,7 +104,7 @@ func (v *visit) rejectWrites() (err error) {
 	chosen := v.PostForm["write"]
 	for i := 0; i < len(chosen) && err == nil; i++ {
 		run, decision := writeDecision(chosen[i])
-		_, err = v.site.Dispatcher.RejectWrite(v.Context(), run, decision)
+		_, err = v.site.Service.RejectWrite(v.Context(), v.who, run, decision)
 	}
 	return v.conclude(err, "Rejected "+humanize.Count(len(chosen), "write")+".")
 }

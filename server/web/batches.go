@@ -9,6 +9,7 @@ import (
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 type list[Item any] struct {
@@ -16,8 +17,8 @@ type list[Item any] struct {
 	Pager pager
 }
 
-func showList[Item any](v *visit, f frame, read func(context.Context, protocol.Page) ([]Item, error)) error {
-	items, err := read(v.Context(), v.page())
+func showList[Item any](v *visit, f frame, read func(context.Context, service.Principal, protocol.Page) ([]Item, error)) error {
+	items, err := read(v.Context(), v.who, v.page())
 	if err != nil {
 		return err
 	}
@@ -27,7 +28,7 @@ func showList[Item any](v *visit, f frame, read func(context.Context, protocol.P
 }
 
 func (v *visit) batches() error {
-	return showList(v, frame{Template: "batches", Title: "Batches", Section: "batches", Refresh: watchLoosely}, v.site.Dispatcher.ListBatches)
+	return showList(v, frame{Template: "batches", Title: "Batches", Section: "batches", Refresh: watchLoosely}, v.site.Service.ListBatches)
 }
 
 type batchPage struct {
@@ -63,7 +64,7 @@ func haltOf(work protocol.Summary, action string) halt {
 }
 
 func (v *visit) batch() error {
-	batch, err := v.site.Dispatcher.GetBatch(v.Context(), v.PathValue("id"))
+	batch, err := v.site.Service.GetBatch(v.Context(), v.who, v.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -107,16 +108,16 @@ func (v *visit) statusTabs(counts protocol.Counts, chosen string) []choice {
 func (v *visit) chosenTickets(batch protocol.BatchView, filter ticketFilter) (tickets []protocol.TicketView, total int, _ error) {
 	page := v.page()
 	if filter == (ticketFilter{}) {
-		tickets, err := v.site.Dispatcher.BatchTickets(v.Context(), batch.ID, page)
+		tickets, err := v.site.Service.BatchTickets(v.Context(), v.who, batch.ID, page)
 		return tickets, batch.Counts.Total, err
 	}
-	digest, err := v.site.digestOf(v.Context(), batch)
+	digest, err := v.site.digestOf(v.Context(), v.who, batch)
 	if err != nil {
 		return nil, 0, err
 	}
 	positions := digest.matching(filter)
 	for i := page.Offset; i < min(len(positions), page.Offset+page.Limit); i++ {
-		one, err := v.site.Dispatcher.BatchTickets(v.Context(), batch.ID, protocol.Page{Offset: positions[i], Limit: 1})
+		one, err := v.site.Service.BatchTickets(v.Context(), v.who, batch.ID, protocol.Page{Offset: positions[i], Limit: 1})
 		if err != nil {
 			return nil, 0, err
 		}
@@ -126,7 +127,7 @@ func (v *visit) chosenTickets(batch protocol.BatchView, filter ticketFilter) (ti
 }
 
 func (v *visit) report() error {
-	batch, err := v.site.Dispatcher.GetBatch(v.Context(), v.PathValue("id"))
+	batch, err := v.site.Service.GetBatch(v.Context(), v.who, v.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -135,7 +136,7 @@ func (v *visit) report() error {
 	if err != nil {
 		return invalid(err)
 	}
-	if batch.Tickets, err = v.site.Dispatcher.BatchTickets(v.Context(), batch.ID, protocol.Page{Limit: batch.Counts.Total}); err != nil {
+	if batch.Tickets, err = v.site.Service.BatchTickets(v.Context(), v.who, batch.ID, protocol.Page{Limit: batch.Counts.Total}); err != nil {
 		return err
 	}
 	v.download(name)
@@ -154,16 +155,16 @@ func (v *visit) maxCost() (limit *protocol.Money, _ error) {
 	return limit, nil
 }
 
-func (v *visit) resume(resume func(context.Context, string, protocol.ResumeRequest) error) error {
+func (v *visit) resume(resume func(context.Context, service.Principal, string, protocol.ResumeRequest) error) error {
 	limit, err := v.maxCost()
 	if err == nil {
-		err = resume(v.Context(), v.PathValue("id"), protocol.ResumeRequest{MaxCost: limit})
+		err = resume(v.Context(), v.who, v.PathValue("id"), protocol.ResumeRequest{MaxCost: limit})
 	}
 	return v.conclude(err, "Resumed.")
 }
 
-func (v *visit) resumeBatch() error { return v.resume(v.site.Dispatcher.ResumeBatch) }
+func (v *visit) resumeBatch() error { return v.resume(v.site.Service.ResumeBatch) }
 
 func (v *visit) cancelBatch() error {
-	return v.conclude(v.site.Dispatcher.CancelBatch(v.Context(), v.PathValue("id")), "Cancelled. Finished tickets keep their results.")
+	return v.conclude(v.site.Service.CancelBatch(v.Context(), v.who, v.PathValue("id")), "Cancelled. Finished tickets keep their results.")
 }

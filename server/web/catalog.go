@@ -19,7 +19,7 @@ type workerRow struct {
 }
 
 func (v *visit) workers() error {
-	workers, err := v.site.Dispatcher.Workers(v.Context())
+	workers, err := v.site.Service.Workers(v.Context(), v.who)
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ type chatsPage struct {
 
 // chats offers the entrypoints, and first of all an agent that the address names, whatever kind it is.
 func (v *visit) chats() error {
-	chats, err := v.site.Dispatcher.ListChats(v.Context(), v.page())
+	chats, err := v.site.Service.ListChats(v.Context(), v.who, v.page())
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (v *visit) startChat() error {
 	if err != nil {
 		return err
 	}
-	chat, err := v.site.Dispatcher.StartChat(v.Context(), protocol.ChatRequest{
+	chat, err := v.site.Service.StartChat(v.Context(), v.who, protocol.ChatRequest{
 		Agent: v.PostFormValue("agent"), MaxCost: limit, DryRun: v.PostForm.Has("dry_run"), Trigger: protocol.TriggerUI,
 	})
 	if err != nil {
@@ -59,7 +59,7 @@ type chatPage struct {
 
 // chat counts its pages from the latest turn backwards.
 func (v *visit) chat() error {
-	chat, err := v.site.Dispatcher.GetChat(v.Context(), v.PathValue("id"))
+	chat, err := v.site.Service.GetChat(v.Context(), v.who, v.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -73,13 +73,13 @@ func (v *visit) chat() error {
 		page.Later = v.with("page", strconv.Itoa(back/pageSize))
 	}
 	if end > 0 {
-		if page.History, err = v.site.Dispatcher.ChatTurns(v.Context(), chat.ID, protocol.Page{Offset: start, Limit: end - start}); err != nil {
+		if page.History, err = v.site.Service.ChatTurns(v.Context(), v.who, chat.ID, protocol.Page{Offset: start, Limit: end - start}); err != nil {
 			return err
 		}
 	}
 	resume := "/chat/" + chat.ID + "/resume"
 	if chat.OpenRun != "" {
-		run, err := v.site.Dispatcher.GetRun(v.Context(), chat.OpenRun)
+		run, err := v.site.Service.GetRun(v.Context(), v.who, chat.OpenRun)
 		if err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func (v *visit) chat() error {
 // say names the turn that the page expects, so that sending again after a lost reply starts no second one.
 func (v *visit) say() error {
 	id := v.PathValue("id")
-	reply, err := v.site.Dispatcher.Say(v.Context(), id, protocol.ChatMessage{
+	reply, err := v.site.Service.Say(v.Context(), v.who, id, protocol.ChatMessage{
 		Text: v.PostFormValue("text"), IdempotencyKey: "page:" + id + ":" + v.PostFormValue("turn"),
 	})
 	switch {
@@ -105,8 +105,8 @@ func (v *visit) say() error {
 	return v.goTo("/chat/" + id)
 }
 
-func (v *visit) resumeChat() error { return v.resume(v.site.Dispatcher.ResumeChat) }
+func (v *visit) resumeChat() error { return v.resume(v.site.Service.ResumeChat) }
 
 func (v *visit) cancelChatTurn() error {
-	return v.conclude(v.site.Dispatcher.CancelChatTurn(v.Context(), v.PathValue("id")), "Stopped.")
+	return v.conclude(v.site.Service.CancelChatTurn(v.Context(), v.who, v.PathValue("id")), "Stopped.")
 }

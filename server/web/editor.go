@@ -12,6 +12,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/server/web/graph"
 )
 
@@ -66,7 +67,7 @@ func (v *visit) pipeline() error {
 
 func (v *visit) showEditor(ws *config.Workspace, page editorPage, shown *config.Pipeline) error {
 	page.Agents, page.Check = plan.Agents(ws, v.site.Plan), v.site.check(ws, shown)
-	if v.role == operator {
+	if v.who.Access == service.FullAccess {
 		page.Obstacle = v.probeSave(page.FileName)
 	}
 	return v.render(frame{Template: "editor", Title: page.Name, Section: "pipelines"}, page)

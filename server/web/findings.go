@@ -12,6 +12,7 @@ import (
 	"agentfleet/internal/output/report"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 const (
@@ -84,7 +85,7 @@ func (d *digests) slot(batch string) *digestSlot {
 	return slot
 }
 
-func (s *Site) digestOf(ctx context.Context, batch protocol.BatchView) (*digest, error) {
+func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protocol.BatchView) (*digest, error) {
 	slot, now := s.digests.slot(batch.ID), progress{batch.Counts, batch.Cost, batch.EndedAt.UnixMicro()}
 	slot.Lock()
 	defer slot.Unlock()
@@ -96,7 +97,7 @@ func (s *Site) digestOf(ctx context.Context, batch protocol.BatchView) (*digest,
 		}
 	}
 	// A browser that gives up on a very large batch asks again, and then finds the reading done.
-	fresh, err := s.readDigest(context.WithoutCancel(ctx), batch)
+	fresh, err := s.readDigest(context.WithoutCancel(ctx), who, batch)
 	if err != nil {
 		return nil, err
 	}
@@ -105,12 +106,12 @@ func (s *Site) digestOf(ctx context.Context, batch protocol.BatchView) (*digest,
 }
 
 // readDigest holds only a chunk of the tickets at a time.
-func (s *Site) readDigest(ctx context.Context, batch protocol.BatchView) (_ *digest, err error) {
+func (s *Site) readDigest(ctx context.Context, who service.Principal, batch protocol.BatchView) (_ *digest, err error) {
 	d, start := &digest{}, time.Now()
 	tallies := report.DigestOf(func(yield func(protocol.TicketView) bool) {
 		for offset := 0; offset < batch.Counts.Total && err == nil; offset += digestChunk {
 			var chunk []protocol.TicketView
-			chunk, err = s.Dispatcher.BatchTickets(ctx, batch.ID, protocol.Page{Offset: offset, Limit: digestChunk})
+			chunk, err = s.Service.BatchTickets(ctx, who, batch.ID, protocol.Page{Offset: offset, Limit: digestChunk})
 			for _, t := range chunk {
 				if d.rows = append(d.rows, rowOf(t)); !yield(t) {
 					return
@@ -177,7 +178,7 @@ type findingsPart struct {
 }
 
 func (v *visit) findingsOf(batch protocol.BatchView) (*findingsPart, error) {
-	digest, err := v.site.digestOf(v.Context(), batch)
+	digest, err := v.site.digestOf(v.Context(), v.who, batch)
 	if err != nil {
 		return nil, err
 	}
@@ -185,7 +186,7 @@ func (v *visit) findingsOf(batch protocol.BatchView) (*findingsPart, error) {
 }
 
 func (v *visit) findings() error {
-	batch, err := v.site.Dispatcher.GetBatch(v.Context(), v.PathValue("id"))
+	batch, err := v.site.Service.GetBatch(v.Context(), v.who, v.PathValue("id"))
 	if err != nil {
 		return err
 	}

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"agentfleet/dispatcher"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/server/web"
 )
 
@@ -142,7 +142,7 @@ func TestSpendShowsTheFleetsBudgetAndNotItsOwnSetting(t *testing.T) {
 	_, err = records.NewBudgetKeeper(protocol.BudgetSetting{Limit: new(7 * protocol.Dollar), Source: "another dispatcher"}, protocol.BudgetSetting{}).Keep(t.Context())
 	check(t, err)
 	b := newBrowser(t).elsewhere(func(c *web.Config) {
-		c.Dispatcher, c.Settings.DailyBudget.Limit = dispatcher.New(dispatcher.Config{Store: records}), new(90*protocol.Dollar)
+		c.Service, c.Settings.DailyBudget.Limit = service.New(service.Config{Store: records}), new(90*protocol.Dollar)
 	})
 	b.signedIn(token).get("/spend").has("of $7.00", "set by another dispatcher", "no monthly budget").lacks("$90.00")
 }

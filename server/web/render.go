@@ -18,6 +18,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // The headers by which the script and the server talk.
@@ -33,8 +34,6 @@ const (
 	watchClosely = 400
 	watchLoosely = 2000
 )
-
-const forbidden protocol.RefusalKind = "forbidden"
 
 // frame is what surrounds a page's content.
 type frame struct {
@@ -72,7 +71,7 @@ func (v *visit) wantsFragment() bool { return v.Header.Get(fragmentHeader) != ""
 // render writes a page, or to the script only its content, and that only if it has changed.
 func (v *visit) render(f frame, data any) error {
 	parse := viewerTemplates
-	if v.role == operator {
+	if v.who.Access == service.FullAccess {
 		parse = operatorTemplates
 	}
 	templates, err := parse()
@@ -92,7 +91,7 @@ func (v *visit) render(f frame, data any) error {
 	} else {
 		whole := layout{
 			frame: f, Content: template.HTML(out.String()), //nolint:gosec // A template has just escaped it.
-			SignedIn: v.role != stranger, Notice: v.takeNotice(), Version: v.site.Version, Assets: assetVersion(),
+			SignedIn: v.who.Access != service.NoAccess, Notice: v.takeNotice(), Version: v.site.Version, Assets: assetVersion(),
 			Path: v.URL.RequestURI(), Sections: sections,
 		}
 		out.Reset()
@@ -110,7 +109,7 @@ func (v *visit) refuse(err error) {
 	f := frame{Template: "refusal", Title: "That did not work", Status: http.StatusInternalServerError}
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
 		f.Status = cmp.Or(map[protocol.RefusalKind]int{
-			protocol.NotFound: http.StatusNotFound, protocol.Conflict: http.StatusConflict, forbidden: http.StatusForbidden,
+			protocol.NotFound: http.StatusNotFound, protocol.Conflict: http.StatusConflict, protocol.Forbidden: http.StatusForbidden,
 			protocol.TooLarge: http.StatusRequestEntityTooLarge, protocol.Unavailable: http.StatusServiceUnavailable,
 		}[refusal.Kind], http.StatusBadRequest)
 	} else if _, ok := errors.AsType[config.Problems](err); ok {

@@ -15,12 +15,12 @@ func (v *visit) retryRequest() protocol.RetryRequest {
 
 func (v *visit) retryRun() error {
 	id := v.PathValue("id")
-	return v.concludeRetry("/runs/"+id, v.site.Dispatcher.RetryRun(v.Context(), id, v.retryRequest()), "Retrying.")
+	return v.concludeRetry("/runs/"+id, v.site.Service.RetryRun(v.Context(), v.who, id, v.retryRequest()), "Retrying.")
 }
 
 func (v *visit) retryBatch() error {
 	id := v.PathValue("id")
-	retried, err := v.site.Dispatcher.RetryBatch(v.Context(), id, v.retryRequest())
+	retried, err := v.site.Service.RetryBatch(v.Context(), v.who, id, v.retryRequest())
 	return v.concludeRetry("/batches/"+id, err, "Retrying "+humanize.Count(retried, "ticket")+".")
 }
 
@@ -51,7 +51,7 @@ func (v *visit) settleWrite() error {
 	if v.PostFormValue("write") == "" || !slices.Contains([]string{"yes", "no"}, answer) {
 		return protocol.Refuse(protocol.Invalid, "The form must name a write, and say whether it happened.")
 	}
-	settled, err := v.site.Dispatcher.SettleWrite(v.Context(), v.PathValue("id"), protocol.Verdict{
+	settled, err := v.site.Service.SettleWrite(v.Context(), v.who, v.PathValue("id"), protocol.Verdict{
 		Write: v.PostFormValue("write"), Happened: answer == "yes", Output: v.PostFormValue("output"), By: actor,
 	})
 	if settled.Retried {

@@ -17,13 +17,13 @@ import (
 const shownTicketRuns = 12
 
 func (v *visit) runs() error {
-	return showList(v, frame{Template: "runs", Title: "Runs", Section: "runs", Refresh: watchLoosely}, v.site.Dispatcher.ListRuns)
+	return showList(v, frame{Template: "runs", Title: "Runs", Section: "runs", Refresh: watchLoosely}, v.site.Service.ListRuns)
 }
 
 // ticket leads to a ticket's latest run, which lists the others.
 func (v *visit) ticket() error {
 	key := strings.TrimSpace(v.FormValue("key"))
-	runs, err := v.site.Dispatcher.TicketRuns(v.Context(), key, shownTicketRuns)
+	runs, err := v.site.Service.TicketRuns(v.Context(), v.who, key, shownTicketRuns)
 	if err != nil {
 		return err
 	}
@@ -51,32 +51,32 @@ type runPage struct {
 }
 
 func (v *visit) run() error {
-	ctx, fleet := v.Context(), v.site.Dispatcher
-	run, err := fleet.GetRun(ctx, v.PathValue("id"))
+	ctx, fleet := v.Context(), v.site.Service
+	run, err := fleet.GetRun(ctx, v.who, v.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	page := runPage{RunView: run, Halt: haltOf(run.Summary, "/runs/"+run.ID+"/resume"), Step: chosenStep(run.Steps, v.FormValue("step"))}
 	if run.Batch != "" {
-		batch, err := fleet.GetBatch(ctx, run.Batch)
+		batch, err := fleet.GetBatch(ctx, v.who, run.Batch)
 		if err != nil {
 			return err
 		}
 		page.Halt.Action, page.Halt.Spent = "/batches/"+batch.ID+"/resume", batch.Cost
 	}
-	if page.Ticket, page.Input, err = fleet.Subject(ctx, run.ID); err != nil {
+	if page.Ticket, page.Input, err = fleet.Subject(ctx, v.who, run.ID); err != nil {
 		return err
 	}
 	if page.Ticket != nil {
 		page.Input = ticket.Text(*page.Ticket)
-		if page.Siblings, err = fleet.TicketRuns(ctx, run.Key, shownTicketRuns); err != nil {
+		if page.Siblings, err = fleet.TicketRuns(ctx, v.who, run.Key, shownTicketRuns); err != nil {
 			return err
 		}
-		if page.Writes, err = fleet.RunWrites(ctx, run.ID); err != nil {
+		if page.Writes, err = fleet.RunWrites(ctx, v.who, run.ID); err != nil {
 			return err
 		}
 	}
-	transcripts, err := fleet.Transcripts(ctx, run.ID)
+	transcripts, err := fleet.Transcripts(ctx, v.who, run.ID)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func runner(agent, tool string, mode protocol.Mode, timing protocol.Timing) stri
 }
 
 func (v *visit) transcripts() error {
-	transcripts, err := v.site.Dispatcher.Transcripts(v.Context(), v.PathValue("id"))
+	transcripts, err := v.site.Service.Transcripts(v.Context(), v.who, v.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (v *visit) transcripts() error {
 }
 
 func (v *visit) artifact() error {
-	artifact, err := v.site.Dispatcher.Artifact(v.Context(), v.PathValue("id"), v.PathValue("name"))
+	artifact, err := v.site.Service.Artifact(v.Context(), v.who, v.PathValue("id"), v.PathValue("name"))
 	if err != nil {
 		return err
 	}
@@ -169,8 +169,8 @@ func (v *visit) artifact() error {
 	return err
 }
 
-func (v *visit) resumeRun() error { return v.resume(v.site.Dispatcher.ResumeRun) }
+func (v *visit) resumeRun() error { return v.resume(v.site.Service.ResumeRun) }
 
 func (v *visit) cancelRun() error {
-	return v.conclude(v.site.Dispatcher.CancelRun(v.Context(), v.PathValue("id")), "Cancelled.")
+	return v.conclude(v.site.Service.CancelRun(v.Context(), v.who, v.PathValue("id")), "Cancelled.")
 }

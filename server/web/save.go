@@ -17,7 +17,7 @@ import (
 // A fleet's dispatchers each have their own copy of the workspace, and would come to disagree.
 func (v *visit) maySave() error {
 	if v.site.EditableDir == "" || !v.isLocal() {
-		return protocol.Refuse(forbidden, "the editor saves only where agentfleet serve runs on your own machine")
+		return protocol.Refuse(protocol.Forbidden, "the editor saves only where agentfleet serve runs on your own machine")
 	}
 	return nil
 }

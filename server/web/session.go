@@ -11,15 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
-)
 
-// role is what a visitor may do. Each may do all that those before it may.
-type role int
-
-const (
-	stranger role = iota
-	viewer
-	operator
+	"agentfleet/server/service"
 )
 
 const (
@@ -29,14 +22,14 @@ const (
 )
 
 // roleWith finds the role whose token passes a test. A viewer's token that is also the operator's gives the lesser.
-func (s *Site) roleWith(passes func(token string) bool) (role, string) {
+func (s *Site) roleWith(passes func(token string) bool) (service.Access, string) {
 	switch {
 	case s.Settings.ReadToken != "" && passes(s.Settings.ReadToken):
-		return viewer, s.Settings.ReadToken
+		return service.ReadAccess, s.Settings.ReadToken
 	case s.Settings.Token != "" && passes(s.Settings.Token):
-		return operator, s.Settings.Token
+		return service.FullAccess, s.Settings.Token
 	}
-	return stranger, ""
+	return service.NoAccess, ""
 }
 
 // seal is a session: its end, signed with the token that opened it. So every dispatcher with that token
@@ -58,15 +51,15 @@ func cookieName(r *http.Request, purpose string) string {
 	return "agentfleet-" + purpose + hostOf(r).Port()
 }
 
-func (s *Site) roleOf(r *http.Request) role {
+func (s *Site) roleOf(r *http.Request) service.Access {
 	cookie, err := r.Cookie(cookieName(r, "session"))
 	if err != nil {
-		return stranger
+		return service.NoAccess
 	}
 	end, _, _ := strings.Cut(cookie.Value, ".")
 	until, err := strconv.ParseInt(end, 10, 64)
 	if err != nil || time.Now().Unix() > until {
-		return stranger
+		return service.NoAccess
 	}
 	found, _ := s.roleWith(func(token string) bool { return same(cookie.Value, seal(token, until)) })
 	return found
@@ -92,14 +85,14 @@ func (v *visit) askForToken(next, problem string) error {
 	if v.Method != http.MethodGet && problem == "" {
 		next = v.Referer()
 	}
-	v.role = stranger
+	v.who.Access = service.NoAccess
 	return v.render(frame{Template: "sign-in", Title: "Sign in", Status: http.StatusUnauthorized}, signInPage{ownPath(next), problem})
 }
 
 func (v *visit) signIn() error {
 	offered := strings.TrimSpace(v.PostFormValue("token"))
 	found, token := v.site.roleWith(func(token string) bool { return same(offered, token) })
-	if found == stranger {
+	if found == service.NoAccess {
 		return v.askForToken(v.PostFormValue("next"), "That is not this fleet's token.")
 	}
 	return v.openSession(token, v.PostFormValue("next"))
@@ -139,7 +132,7 @@ func (v *visit) signInByLink() error {
 	switch {
 	case v.Method == http.MethodGet && v.site.link.redeem(v.PathValue("code")):
 		return v.openSession(v.site.Settings.Token, "/")
-	case v.role != stranger:
+	case v.who.Access != service.NoAccess:
 		return v.goTo("/")
 	}
 	return v.askForToken("/", "That link has been used, or is too old. Sign in with the token instead.")

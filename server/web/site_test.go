@@ -19,6 +19,7 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/server/web"
 )
 
@@ -42,8 +43,11 @@ func newBrowser(t testing.TB) browser {
 	dir, log, getenv := t.TempDir(), slog.New(slog.DiscardHandler), func(string) string { return "" }
 	workspace := func() *config.Workspace { return config.Load(dir) }
 	return browser{TB: t, config: web.Config{
-		Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Workspace: workspace, Getenv: getenv, BatchConcurrency: 4, Log: log}),
-		Workspace:  workspace, Plan: plan.Options{Getenv: getenv}, EditableDir: dir, Log: log,
+		Service: service.New(service.Config{
+			Store: records, Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Log: log}),
+			Workspace: workspace, Getenv: getenv, BatchConcurrency: 4, Log: log,
+		}),
+		Workspace: workspace, Plan: plan.Options{Getenv: getenv}, EditableDir: dir, Log: log,
 		Settings: config.Settings{Token: token, ReadToken: readToken, PublicURL: "https://fleet.example.com"},
 	}}.elsewhere(func(*web.Config) {})
 }
@@ -138,7 +142,7 @@ func (b browser) startBatch(form url.Values) string {
 
 func (b browser) wantBatches(count int) []protocol.BatchView {
 	b.Helper()
-	batches, err := b.config.Dispatcher.ListBatches(b.Context(), protocol.Page{Limit: 100})
+	batches, err := b.config.Service.ListBatches(b.Context(), service.Process, protocol.Page{Limit: 100})
 	check(b.TB, err)
 	if len(batches) != count {
 		b.Fatalf("there are %d batches, want %d", len(batches), count)

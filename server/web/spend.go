@@ -42,7 +42,7 @@ func (v *visit) spend() error {
 	}
 	today := time.Now().UTC()
 	first := today.AddDate(0, 0, 1-page.Days)
-	daily, err := v.site.Dispatcher.Spend(v.Context(), protocol.SpendQuery{From: first.AddDate(0, 0, -31).Format(time.DateOnly), By: protocol.ByDay})
+	daily, err := v.site.Service.Spend(v.Context(), v.who, protocol.SpendQuery{From: first.AddDate(0, 0, -31).Format(time.DateOnly), By: protocol.ByDay})
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (v *visit) spend() error {
 	}
 	page.Today, page.Chart = costs[today.Format(time.DateOnly)], chartDays(first, page.Days, costs)
 	query := protocol.SpendQuery{From: first.Format(time.DateOnly), By: protocol.Dimension(v.FormValue("by"))}
-	if page.SpendReport, err = v.site.Dispatcher.Spend(v.Context(), query); err != nil {
+	if page.SpendReport, err = v.site.Service.Spend(v.Context(), v.who, query); err != nil {
 		return err
 	}
 	page.Rows, page.Pager = paged(v, page.Rows[min(v.page().Offset, len(page.Rows)):])

@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"agentfleet/dispatcher"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 const (
@@ -108,7 +108,7 @@ func (v *visit) positive(field string) (int, error) {
 
 type previewPart struct {
 	upload
-	dispatcher.Preview
+	service.Preview
 	Facets        []facet
 	Problem       error
 	Runs, Skipped int
@@ -126,7 +126,7 @@ type facet struct {
 func (v *visit) previewBatch() error {
 	var part previewPart
 	if part.upload, part.Problem = v.readUpload(); part.Problem == nil {
-		part.Preview, part.Problem = v.site.Dispatcher.PreviewBatch(v.Context(), part.Request.Submission, part.Tickets)
+		part.Preview, part.Problem = v.site.Service.PreviewBatch(v.Context(), v.who, part.Request.Submission, part.Tickets)
 	}
 	part.Facets, part.Cap = v.facets(part.File.Tickets), *cmp.Or(part.Request.MaxCost, new(protocol.DefaultCap))
 	part.Tickets = part.Screened
@@ -169,7 +169,7 @@ func (v *visit) startBatch() error {
 	if err != nil {
 		return err
 	}
-	batch, err := v.site.Dispatcher.SubmitBatch(v.Context(), u.Request, func(yield func(protocol.BatchTicket, error) bool) {
+	batch, err := v.site.Service.SubmitBatch(v.Context(), v.who, u.Request, func(yield func(protocol.BatchTicket, error) bool) {
 		for _, t := range u.Tickets {
 			if !yield(t, nil) {
 				return

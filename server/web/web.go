@@ -13,14 +13,14 @@ import (
 	"sync"
 
 	"agentfleet/config"
-	"agentfleet/dispatcher"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // Config is what the pages show, and to whom.
 type Config struct {
-	Dispatcher *dispatcher.Dispatcher
+	Service *service.Service
 	// Workspace reads the definitions as they are now; Plan says how to bind their models.
 	Workspace func() *config.Workspace
 	Plan      plan.Options
@@ -61,7 +61,7 @@ type visit struct {
 	*http.Request
 	site *Site
 	w    http.ResponseWriter
-	role role
+	who  service.Principal
 }
 
 // New returns the pages.
@@ -70,13 +70,13 @@ func New(cfg Config) *Site {
 	if public, err := url.Parse(cfg.Settings.PublicURL); err == nil {
 		s.public = *public
 	}
-	s.route(stranger, maxSmallForm, map[string]func(*visit) error{
+	s.route(service.NoAccess, maxSmallForm, map[string]func(*visit) error{
 		"GET /static/{name}":  (*visit).asset,
 		"GET /sign-in/{code}": (*visit).signInByLink,
 		"POST /sign-in":       (*visit).signIn,
 		"POST /sign-out":      (*visit).signOut,
 	})
-	s.route(viewer, 0, map[string]func(*visit) error{
+	s.route(service.ReadAccess, 0, map[string]func(*visit) error{
 		"GET /{$}":                          (*visit).batches,
 		"GET /batches":                      (*visit).batches,
 		"GET /batches/{id}":                 (*visit).batch,
@@ -97,7 +97,7 @@ func New(cfg Config) *Site {
 		"GET /pipelines/{name...}":          (*visit).pipeline,
 		"/":                                 (*visit).unknownPage,
 	})
-	s.route(operator, maxForm, map[string]func(*visit) error{
+	s.route(service.FullAccess, maxForm, map[string]func(*visit) error{
 		"GET /batches/new":          (*visit).newBatch,
 		"POST /batches/{id}/resume": (*visit).resumeBatch,
 		"POST /batches/{id}/retry":  (*visit).retryBatch,
@@ -117,7 +117,7 @@ func New(cfg Config) *Site {
 		"POST /editor/check":        (*visit).checkPipeline,
 		"POST /editor/save":         (*visit).savePipeline,
 	})
-	s.route(operator, maxUpload, map[string]func(*visit) error{
+	s.route(service.FullAccess, maxUpload, map[string]func(*visit) error{
 		"POST /batches/preview": (*visit).previewBatch,
 		"POST /batches":         (*visit).startBatch,
 	})
@@ -131,21 +131,19 @@ const (
 	maxUpload    = 128 << 20
 )
 
-func (s *Site) route(least role, maxBody int64, handlers map[string]func(*visit) error) {
+func (s *Site) route(least service.Access, maxBody int64, handlers map[string]func(*visit) error) {
 	for pattern, serve := range handlers {
 		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{Request: r, site: s, w: w, role: s.roleOf(r)}
-			var err error
+			v := &visit{Request: r, site: s, w: w, who: service.Principal{Name: "a browser", Via: service.ViaPages, Access: s.roleOf(r)}}
+			err := v.who.Require(least)
 			switch {
-			case v.role >= least:
+			case err == nil:
 				if err = v.readForm(maxBody); err == nil {
 					err = serve(v)
 				}
-			case v.role == stranger:
+			case v.who.Access == service.NoAccess:
 				w.Header().Set("Connection", "close")
 				err = v.askForToken(v.URL.RequestURI(), "")
-			default:
-				err = protocol.Refuse(forbidden, "You are signed in with the read-only token, which can change and start nothing.")
 			}
 			if err != nil {
 				v.refuse(err)

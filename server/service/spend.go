@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"cmp"
@@ -11,7 +11,10 @@ import (
 )
 
 // Spend totals the ledger, and gives the budgets that are in force.
-func (d *Dispatcher) Spend(ctx context.Context, query protocol.SpendQuery) (protocol.SpendReport, error) {
+func (s *Service) Spend(ctx context.Context, who Principal, query protocol.SpendQuery) (protocol.SpendReport, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return protocol.SpendReport{}, err
+	}
 	report := protocol.SpendReport{From: query.From, To: query.To, By: cmp.Or(query.By, protocol.ByModel), Rows: []protocol.SpendRow{}}
 	if !slices.Contains(protocol.Dimensions(), report.By) {
 		return report, protocol.Refuse(protocol.Invalid, "spend is totalled by one of %v, not %.40q", protocol.Dimensions(), query.By)
@@ -19,11 +22,11 @@ func (d *Dispatcher) Spend(ctx context.Context, query protocol.SpendQuery) (prot
 	if err := checkDays(query); err != nil {
 		return report, err
 	}
-	totals, err := d.store.Totals(ctx, query.From, query.To)
+	totals, err := s.store.Totals(ctx, query.From, query.To)
 	if err != nil {
 		return report, err
 	}
-	if report.Budgets, err = d.store.Budgets(ctx); err != nil {
+	if report.Budgets, err = s.store.Budgets(ctx); err != nil {
 		return report, err
 	}
 	rowOf := map[string]int{}
@@ -45,11 +48,14 @@ func (d *Dispatcher) Spend(ctx context.Context, query protocol.SpendQuery) (prot
 }
 
 // Calls returns a page of the ledger's lines, oldest day first.
-func (d *Dispatcher) Calls(ctx context.Context, query protocol.SpendQuery, page protocol.Page) ([]protocol.Call, error) {
+func (s *Service) Calls(ctx context.Context, who Principal, query protocol.SpendQuery, page protocol.Page) ([]protocol.Call, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
 	if err := checkDays(query); err != nil {
 		return nil, err
 	}
-	return d.store.Calls(ctx, query.From, query.To, page)
+	return s.store.Calls(ctx, query.From, query.To, page)
 }
 
 func nameIn(dimension protocol.Dimension, total store.Total) string {

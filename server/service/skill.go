@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"context"
@@ -9,13 +9,16 @@ import (
 )
 
 // Skills lists the workspace's skills with their records.
-func (d *Dispatcher) Skills(ctx context.Context) ([]protocol.SkillInfo, error) {
-	skills := plan.Skills(d.config.Workspace())
+func (s *Service) Skills(ctx context.Context, who Principal) ([]protocol.SkillInfo, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	skills := plan.Skills(s.config.Workspace())
 	names := make([]string, len(skills))
 	for i, skill := range skills {
 		names[i] = skill.Name
 	}
-	records, err := d.store.SkillRecords(ctx, names)
+	records, err := s.store.SkillRecords(ctx, names)
 	for i, skill := range skills {
 		skills[i].SkillRecord = records[skill.Name]
 	}
@@ -23,8 +26,11 @@ func (d *Dispatcher) Skills(ctx context.Context) ([]protocol.SkillInfo, error) {
 }
 
 // DisableSkill switches a skill off or on for the whole fleet, and returns it as it then stands.
-func (d *Dispatcher) DisableSkill(ctx context.Context, name string, disabled bool) (protocol.SkillInfo, error) {
-	ws := d.config.Workspace()
+func (s *Service) DisableSkill(ctx context.Context, who Principal, name string, disabled bool) (protocol.SkillInfo, error) {
+	if err := who.Require(FullAccess); err != nil {
+		return protocol.SkillInfo{}, err
+	}
+	ws := s.config.Workspace()
 	found, err := ws.Skills.Find(name, config.Origin{})
 	if err != nil {
 		return protocol.SkillInfo{}, protocol.Refuse(protocol.NotFound, "%v", err)
@@ -33,10 +39,10 @@ func (d *Dispatcher) DisableSkill(ctx context.Context, name string, disabled boo
 		if skill.File != found.File {
 			continue
 		}
-		if err := d.store.DisableSkill(ctx, skill.Name, disabled); err != nil {
+		if err := s.store.DisableSkill(ctx, skill.Name, disabled); err != nil {
 			return skill, err
 		}
-		records, err := d.store.SkillRecords(ctx, []string{skill.Name})
+		records, err := s.store.SkillRecords(ctx, []string{skill.Name})
 		skill.SkillRecord = records[skill.Name]
 		return skill, err
 	}

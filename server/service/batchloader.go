@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"agentfleet/dispatcher"
 	"agentfleet/internal/output/finding"
 	"agentfleet/internal/store"
 	"agentfleet/internal/ticket"
@@ -26,18 +27,18 @@ type intake struct {
 	held []protocol.BatchTicket
 }
 
-func (d *Dispatcher) newIntake(ctx context.Context, work *accepted, load *store.Load, changed bool) (*intake, error) {
+func (s *Service) newIntake(ctx context.Context, work *accepted, load *store.Load, changed bool) (*intake, error) {
 	var skills []string
 	for _, skill := range cmp.Or(work.Snapshot.Library, &protocol.Library{}).Skills {
 		skills = append(skills, skill.Name)
 	}
-	records, err := d.store.SkillRecords(ctx, skills)
+	records, err := s.store.SkillRecords(ctx, skills)
 	if err != nil {
 		return nil, err
 	}
-	hasher, err := fingerprint.New(d.config.Version, work.Snapshot, records)
+	hasher, err := fingerprint.New(s.config.Version, work.Snapshot, records)
 	return &intake{
-		work: work, store: d.store, load: load, changed: changed, hasher: hasher, skills: records, enums: enumVars(work.Snapshot.Plan),
+		work: work, store: s.store, load: load, changed: changed, hasher: hasher, skills: records, enums: enumVars(work.Snapshot.Plan),
 	}, err
 }
 
@@ -112,7 +113,7 @@ func (in *intake) place(ctx context.Context, next protocol.BatchTicket, scan *pr
 		if err != nil {
 			return err
 		}
-		vars, _ := stateOf(earlier).Vars(snapshot.Plan.For(earlier.Attached))
+		vars, _ := dispatcher.StateOf(earlier).Vars(snapshot.Plan.For(earlier.Attached))
 		scan.Previous = protocol.ResultRef{Batch: earlier.Batch, Run: earlier.ID, At: earlier.CreatedAt}
 		scan.Before, scan.Cause = finding.Marks(vars, in.enums), rerunCause(scan, earlier, snapshot)
 		scan.Redefined = scan.Definitions != earlier.Scan.Definitions || in.hadDisabledSkill(earlier)

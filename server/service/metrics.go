@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"context"
@@ -14,14 +14,20 @@ import (
 const definitionsGap = time.Minute
 
 // Workers lists the workers that are alive, by name.
-func (d *Dispatcher) Workers(ctx context.Context) ([]protocol.WorkerInfo, error) {
-	return d.store.Workers(ctx)
+func (s *Service) Workers(ctx context.Context, who Principal) ([]protocol.WorkerInfo, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	return s.store.Workers(ctx)
 }
 
 // Metrics gives the metrics of the whole fleet. Every dispatcher gives the same.
-func (d *Dispatcher) Metrics(ctx context.Context) (telemetry.Scrape, error) {
-	definitions := d.definitions()
-	figures, err := d.store.Metrics(ctx)
+func (s *Service) Metrics(ctx context.Context, who Principal) (telemetry.Scrape, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	definitions := s.cachedOutlines()
+	figures, err := s.store.Metrics(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -38,12 +44,12 @@ type outlines struct {
 	readAt time.Time
 }
 
-func (d *Dispatcher) definitions() []protocol.Snapshot {
-	known := &d.outlines
+func (s *Service) cachedOutlines() []protocol.Snapshot {
+	known := &s.outlines
 	known.mu.Lock()
 	defer known.mu.Unlock()
 	if time.Since(known.readAt) > definitionsGap {
-		known.all = plan.Outlines(d.config.Workspace(), d.planOptions("", false))
+		known.all = plan.Outlines(s.config.Workspace(), s.planOptions("", false))
 		known.readAt = time.Now()
 	}
 	return known.all

@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"context"
@@ -17,13 +17,16 @@ var commandPattern = regexp.MustCompile(`^/[A-Za-z-]+$`)
 
 // Say takes what a person typed into a chat. A message or /run NAME [INPUT] starts a turn, which is a
 // single run to be watched as any other. /pipelines is answered at once.
-func (d *Dispatcher) Say(ctx context.Context, id string, message protocol.ChatMessage) (protocol.ChatReply, error) {
+func (s *Service) Say(ctx context.Context, who Principal, id string, message protocol.ChatMessage) (protocol.ChatReply, error) {
+	if err := who.Require(FullAccess); err != nil {
+		return protocol.ChatReply{}, err
+	}
 	text, pipeline := strings.TrimSpace(message.Text), ""
 	switch word, rest := firstWord(text); {
 	case text == "":
 		return protocol.ChatReply{}, protocol.Refuse(protocol.Invalid, "the message is empty")
 	case strings.EqualFold(word, "/pipelines"):
-		return d.chatPipelines(ctx, id)
+		return s.chatPipelines(ctx, id)
 	case strings.EqualFold(word, "/run"):
 		if pipeline, text = firstWord(rest); pipeline == "" {
 			return protocol.ChatReply{}, protocol.Refuse(protocol.Invalid, "say which pipeline: /run NAME [INPUT]; /pipelines lists them")
@@ -38,7 +41,7 @@ func (d *Dispatcher) Say(ctx context.Context, id string, message protocol.ChatMe
 	if err != nil {
 		return protocol.ChatReply{}, err
 	}
-	run, err := d.runOnce(ctx, request, func() (protocol.RunView, error) { return d.startTurn(ctx, id, pipeline, text, request.claim()) })
+	run, err := s.runOnce(ctx, request, func() (protocol.RunView, error) { return s.startTurn(ctx, id, pipeline, text, request.claim()) })
 	if err != nil {
 		return protocol.ChatReply{}, err
 	}
@@ -52,16 +55,16 @@ func firstWord(text string) (word, rest string) {
 	return text, ""
 }
 
-func (d *Dispatcher) chatPipelines(ctx context.Context, id string) (protocol.ChatReply, error) {
-	if _, err := d.store.Chat(ctx, id); err != nil {
+func (s *Service) chatPipelines(ctx context.Context, id string) (protocol.ChatReply, error) {
+	if _, err := s.store.Chat(ctx, id); err != nil {
 		return protocol.ChatReply{}, err
 	}
-	return protocol.ChatReply{Pipelines: plan.Pipelines(d.config.Workspace())}, nil
+	return protocol.ChatReply{Pipelines: plan.Pipelines(s.config.Workspace())}, nil
 }
 
 // startTurn runs the pipeline on the text, or with none named, the chat's agent.
-func (d *Dispatcher) startTurn(ctx context.Context, id, pipeline, text string, claim store.Claim) (protocol.RunView, error) {
-	chat, err := d.store.Chat(ctx, id)
+func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, claim store.Claim) (protocol.RunView, error) {
+	chat, err := s.store.Chat(ctx, id)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
@@ -75,25 +78,25 @@ func (d *Dispatcher) startTurn(ctx context.Context, id, pipeline, text string, c
 	if pipeline == "" {
 		request.Agent = chat.Agent
 	}
-	work, err := d.accept(ctx, request.Submission, nil)
+	work, err := s.accept(ctx, request.Submission, nil)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
 	work.Claim, work.Chat = claim, chat
 	if pipeline == "" {
-		if err := d.recall(ctx, work, text); err != nil {
+		if err := s.recall(ctx, work, text); err != nil {
 			return protocol.RunView{}, err
 		}
 	}
-	return d.startRun(ctx, work, request)
+	return s.startRun(ctx, work, request)
 }
 
 // recall chooses the earlier turns that open the agent's conversation. They get half of the context
 // window, which leaves the rest to tools and guidance. Once that is full a quarter of it is freed at a
 // stroke, so that the prompt's start, and with it the provider's cache, lasts for several turns.
-func (d *Dispatcher) recall(ctx context.Context, work *accepted, text string) error {
+func (s *Service) recall(ctx context.Context, work *accepted, text string) error {
 	chat, agent := work.Chat, work.Snapshot.Agents[work.Snapshot.Plan.Steps[0].Agent]
-	turns, err := d.store.Turns(ctx, chat.ID, chat.Forgotten, chat.Ended)
+	turns, err := s.store.Turns(ctx, chat.ID, chat.Forgotten, chat.Ended)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"cmp"
@@ -20,22 +20,25 @@ const (
 )
 
 // SubmitRun checks, stores and starts a single run.
-func (d *Dispatcher) SubmitRun(ctx context.Context, request protocol.RunRequest) (protocol.RunView, error) {
+func (s *Service) SubmitRun(ctx context.Context, who Principal, request protocol.RunRequest) (protocol.RunView, error) {
+	if err := who.Require(FullAccess); err != nil {
+		return protocol.RunView{}, err
+	}
 	asked, err := newDigest(request.IdempotencyKey, "run", request)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	return d.runOnce(ctx, asked, func() (protocol.RunView, error) {
-		work, err := d.accept(ctx, request.Submission, plan.Requested{"": request.Attach})
+	return s.runOnce(ctx, asked, func() (protocol.RunView, error) {
+		work, err := s.accept(ctx, request.Submission, plan.Requested{"": request.Attach})
 		if err != nil {
 			return protocol.RunView{}, err
 		}
 		work.Claim = asked.claim()
-		return d.startRun(ctx, work, request)
+		return s.startRun(ctx, work, request)
 	})
 }
 
-func (d *Dispatcher) startRun(ctx context.Context, work *accepted, request protocol.RunRequest) (protocol.RunView, error) {
+func (s *Service) startRun(ctx context.Context, work *accepted, request protocol.RunRequest) (protocol.RunView, error) {
 	if err := checkSubject(request, work.Snapshot.Plan); err != nil {
 		return protocol.RunView{}, err
 	}
@@ -58,13 +61,13 @@ func (d *Dispatcher) startRun(ctx context.Context, work *accepted, request proto
 	if work.Chat != nil {
 		run.Chat, run.Recall = work.Chat.ID, work.recall
 	}
-	if err := d.store.CreateRun(ctx, run, work.Submission, request.Input, request.Ticket); err != nil {
+	if err := s.store.CreateRun(ctx, run, work.Submission, request.Input, request.Ticket); err != nil {
 		return protocol.RunView{}, inDoubt(err, run.ID)
 	}
-	d.noteSubmitted("run", run.ID, work.origin, work.since)
+	s.noteSubmitted("run", run.ID, work)
 	// The run is accepted, so a failure to start it here only leaves that to the sweeper.
-	_ = d.advance(ctx, run.ID, false)
-	view, err := d.GetRun(ctx, run.ID)
+	_ = s.dispatcher.Advance(ctx, run.ID)
+	view, err := s.readRun(ctx, run.ID)
 	return view, inDoubt(err, run.ID)
 }
 
@@ -92,32 +95,35 @@ func checkSubject(request protocol.RunRequest, plan protocol.Plan) error {
 }
 
 // SubmitBatch checks a batch and stores its tickets as they arrive. It starts only once all are stored.
-func (d *Dispatcher) SubmitBatch(
-	ctx context.Context, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error],
+func (s *Service) SubmitBatch(
+	ctx context.Context, who Principal, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error],
 ) (protocol.BatchView, error) {
+	if err := who.Require(FullAccess); err != nil {
+		return protocol.BatchView{}, err
+	}
 	asked, err := newDigest(request.IdempotencyKey, "batch", request)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	first, err := d.store.Claimed(ctx, asked.key)
+	first, err := s.store.Claimed(ctx, asked.key)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
 	if first.Work == "" {
-		return d.startBatch(ctx, request, asked.reading(tickets), asked)
+		return s.startBatch(ctx, request, asked.reading(tickets), asked)
 	}
 	for _, err := range asked.reading(tickets) {
 		if err != nil {
 			return protocol.BatchView{}, err
 		}
 	}
-	return d.replayBatch(ctx, asked, first)
+	return s.replayBatch(ctx, asked, first)
 }
 
-func (d *Dispatcher) startBatch(
+func (s *Service) startBatch(
 	ctx context.Context, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error], asked digest,
 ) (protocol.BatchView, error) {
-	concurrency := cmp.Or(request.Concurrency, d.config.BatchConcurrency)
+	concurrency := cmp.Or(request.Concurrency, s.config.BatchConcurrency)
 	switch {
 	case concurrency < 1 || concurrency > protocol.MaxConcurrency:
 		return protocol.BatchView{}, protocol.Refuse(protocol.Invalid, "concurrency must be from 1 to %d", protocol.MaxConcurrency)
@@ -127,25 +133,25 @@ func (d *Dispatcher) startBatch(
 	if _, unkeyed := request.Attach[""]; unkeyed {
 		return protocol.BatchView{}, protocol.Refuse(protocol.Invalid, "attach has an empty key; give a ticket's")
 	}
-	work, err := d.accept(ctx, request.Submission, request.Attach)
+	work, err := s.accept(ctx, request.Submission, request.Attach)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
 	id := protocol.NewBatchID()
-	load, err := d.store.LoadBatch(ctx, protocol.Batch{
+	load, err := s.store.LoadBatch(ctx, protocol.Batch{
 		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: concurrency, Changed: request.Changed, Notices: work.notices,
 	}, work.Submission)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	intake, err := d.newIntake(ctx, work, load, request.Changed)
+	intake, err := s.newIntake(ctx, work, load, request.Changed)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	defer d.sweepNow.send()
+	defer s.dispatcher.SweepSoon()
 	discard := func() {
 		if err := load.Discard(context.WithoutCancel(ctx)); err != nil {
-			d.config.Log.Warn("leaving a refused batch to the sweeper", "batch", id, "error", err)
+			s.config.Log.Warn("leaving a refused batch to the sweeper", "batch", id, "error", err)
 		}
 	}
 	if err := intake.addAll(ctx, tickets); err != nil {
@@ -156,18 +162,25 @@ func (d *Dispatcher) startBatch(
 	load.Redacted(work.screen.Counts)
 	load.Claim(asked.claim())
 	if err := load.Start(ctx, work.estimate); err != nil {
-		first, _ := d.store.Claimed(ctx, asked.key)
+		first, _ := s.store.Claimed(ctx, asked.key)
 		if first.Work == "" {
 			return protocol.BatchView{}, inDoubt(err, id)
 		}
 		if first.Work != id {
 			discard()
-			return d.replayBatch(ctx, asked, first)
+			return s.replayBatch(ctx, asked, first)
 		}
 	}
-	d.noteSubmitted("batch", id, work.origin, work.since)
-	view, err := d.GetBatch(ctx, id)
+	s.noteSubmitted("batch", id, work)
+	view, err := s.readBatch(ctx, id)
 	return view, inDoubt(err, id)
+}
+
+// noteSubmitted writes the log and the trace. Neither gets a run's input, which can quote a ticket.
+func (s *Service) noteSubmitted(kind, id string, work *accepted) {
+	origin := work.origin
+	s.config.Tracer.Submitted(id, origin, work.since)
+	s.config.Log.Info("work was accepted", kind, id, "pipeline", origin.Pipeline, "trigger", origin.Trigger, "dry_run", origin.DryRun)
 }
 
 // inDoubt names the work in an error that leaves open whether it was stored, so that the caller can

@@ -1,53 +1,70 @@
-package dispatcher
+package service
 
 import (
 	"cmp"
 	"context"
 
 	"agentfleet/config/suggest"
+	"agentfleet/dispatcher"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/server/service/writeback"
 )
 
 // GetRun returns a run as users see it.
-func (d *Dispatcher) GetRun(ctx context.Context, id string) (protocol.RunView, error) {
-	run, err := d.store.Run(ctx, id)
+func (s *Service) GetRun(ctx context.Context, who Principal, id string) (protocol.RunView, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return protocol.RunView{}, err
+	}
+	return s.readRun(ctx, id)
+}
+
+func (s *Service) readRun(ctx context.Context, id string) (protocol.RunView, error) {
+	run, err := s.store.Run(ctx, id)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	return d.runView(ctx, run)
+	return s.runView(ctx, run)
 }
 
 // ListRuns returns a page of the runs that have started, newest first.
-func (d *Dispatcher) ListRuns(ctx context.Context, page protocol.Page) ([]protocol.RunView, error) {
-	runs, err := d.store.LatestRuns(ctx, page)
+func (s *Service) ListRuns(ctx context.Context, who Principal, page protocol.Page) ([]protocol.RunView, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	runs, err := s.store.LatestRuns(ctx, page)
 	if err != nil {
 		return nil, err
 	}
-	return d.runViews(ctx, runs)
+	return s.runViews(ctx, runs)
 }
 
 // TicketRuns returns the latest runs on the ticket with a key, in any batch or none, newest first.
-func (d *Dispatcher) TicketRuns(ctx context.Context, key string, limit int) ([]protocol.RunView, error) {
-	runs, err := d.store.TicketRuns(ctx, key, limit)
+func (s *Service) TicketRuns(ctx context.Context, who Principal, key string, limit int) ([]protocol.RunView, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	runs, err := s.store.TicketRuns(ctx, key, limit)
 	if err != nil {
 		return nil, err
 	}
-	return d.runViews(ctx, runs)
+	return s.runViews(ctx, runs)
 }
 
-func (d *Dispatcher) runViews(ctx context.Context, runs []*store.Run) (views []protocol.RunView, err error) {
+func (s *Service) runViews(ctx context.Context, runs []*store.Run) (views []protocol.RunView, err error) {
 	views = make([]protocol.RunView, len(runs))
 	for i := 0; i < len(runs) && err == nil; i++ {
-		views[i], err = d.runView(ctx, runs[i])
+		views[i], err = s.runView(ctx, runs[i])
 	}
 	return views, err
 }
 
 // Subject returns what a run works on: a ticket, or else an input.
-func (d *Dispatcher) Subject(ctx context.Context, id string) (ticket *protocol.Ticket, input string, _ error) {
-	run, err := d.store.Run(ctx, id)
+func (s *Service) Subject(ctx context.Context, who Principal, id string) (ticket *protocol.Ticket, input string, _ error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, "", err
+	}
+	run, err := s.store.Run(ctx, id)
 	if err != nil {
 		return nil, "", err
 	}
@@ -55,17 +72,24 @@ func (d *Dispatcher) Subject(ctx context.Context, id string) (ticket *protocol.T
 }
 
 // Transcripts returns the transcript of each of a run's steps that has one, in file order.
-func (d *Dispatcher) Transcripts(ctx context.Context, id string) ([]protocol.Transcript, error) {
-	run, plan, err := d.load(ctx, id)
+func (s *Service) Transcripts(ctx context.Context, who Principal, id string) ([]protocol.Transcript, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	run, plan, err := s.dispatcher.Load(ctx, id)
 	if err != nil {
 		return nil, err
 	}
+	return s.transcripts(ctx, run, plan)
+}
+
+func (s *Service) transcripts(ctx context.Context, run *store.Run, plan protocol.Plan) ([]protocol.Transcript, error) {
 	transcripts := []protocol.Transcript{}
 	for step := range protocol.Walk(plan.Steps) {
 		if run.Steps[step.Name].Attempts == 0 {
 			continue
 		}
-		entries, err := d.store.Transcript(ctx, store.JobID{Run: id, Step: step.Name})
+		entries, err := s.store.Transcript(ctx, store.JobID{Run: run.ID, Step: step.Name})
 		if err != nil {
 			return nil, err
 		}
@@ -77,15 +101,18 @@ func (d *Dispatcher) Transcripts(ctx context.Context, id string) ([]protocol.Tra
 }
 
 // Artifact returns one of a run's artifacts with its content.
-func (d *Dispatcher) Artifact(ctx context.Context, id, name string) (protocol.Artifact, error) {
-	run, err := d.store.Run(ctx, id)
+func (s *Service) Artifact(ctx context.Context, who Principal, id, name string) (protocol.Artifact, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return protocol.Artifact{}, err
+	}
+	run, err := s.store.Run(ctx, id)
 	if err != nil {
 		return protocol.Artifact{}, err
 	}
 	var names []string
 	for _, artifact := range run.Artifacts() {
 		if artifact.Name == name {
-			artifact.Content, err = d.store.ArtifactContent(ctx, run, artifact)
+			artifact.Content, err = s.store.ArtifactContent(ctx, run, artifact)
 			return artifact, err
 		}
 		names = append(names, artifact.Name)
@@ -94,16 +121,19 @@ func (d *Dispatcher) Artifact(ctx context.Context, id, name string) (protocol.Ar
 }
 
 // Events returns the transitions of a batch or a run that follow a cursor.
-func (d *Dispatcher) Events(ctx context.Context, id string, after int64) ([]protocol.Event, error) {
-	return d.store.Events(ctx, id, after)
+func (s *Service) Events(ctx context.Context, who Principal, id string, after int64) ([]protocol.Event, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	return s.store.Events(ctx, id, after)
 }
 
-func (d *Dispatcher) runView(ctx context.Context, run *store.Run) (protocol.RunView, error) {
-	snapshot, err := d.store.Snapshot(ctx, run.Snapshot)
+func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView, error) {
+	snapshot, err := s.store.Snapshot(ctx, run.Snapshot)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	state, plan := stateOf(run), snapshot.Plan.For(run.Attached)
+	state, plan := dispatcher.StateOf(run), snapshot.Plan.For(run.Attached)
 	view := protocol.RunView{
 		Summary: summary(run.ID, runStatus(run), run.Origin, run.Work, run.Spend()),
 		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), Digest: state.Digest(plan), Error: run.State.Error,
@@ -148,7 +178,7 @@ func runStatus(run *store.Run) protocol.Status {
 }
 
 func stepViews(run *store.Run, snapshot *protocol.Snapshot, steps []protocol.Step, group string) (views []protocol.StepView) {
-	whole := stateOf(run)
+	whole := dispatcher.StateOf(run)
 	for _, step := range steps {
 		state, job, spend := run.Steps[step.Name], run.Job(step.Name), run.StepSpend(step.Name)
 		view := protocol.StepView{

@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"context"
@@ -14,19 +14,25 @@ const maxReasonBytes = 4 << 10
 var awaitingApproval = protocol.Pause{Cause: protocol.PauseApproval, Reason: "It waits for approval."}
 
 // Approvals returns a page of the questions that wait for a person, oldest first.
-func (d *Dispatcher) Approvals(ctx context.Context, page protocol.Page) ([]protocol.Approval, error) {
-	return d.store.Approvals(ctx, page)
+func (s *Service) Approvals(ctx context.Context, who Principal, page protocol.Page) ([]protocol.Approval, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	return s.store.Approvals(ctx, page)
 }
 
 // Decide answers the question that a decision names, or else all that the run has open, and returns them.
-func (d *Dispatcher) Decide(ctx context.Context, id string, decision protocol.Decision) (answered []protocol.Approval, err error) {
+func (s *Service) Decide(ctx context.Context, who Principal, id string, decision protocol.Decision) (answered []protocol.Approval, err error) {
+	if err := who.Require(FullAccess); err != nil {
+		return nil, err
+	}
 	if len(decision.By) > maxLabelBytes || len(decision.Reason) > maxReasonBytes {
 		return nil, protocol.Refuse(protocol.TooLarge, "by is limited to %d bytes, and reason to %d", maxLabelBytes, maxReasonBytes)
 	}
 	// A conflict must not widen the decision to questions that were asked after it was made.
 	var meant []string
 	err = store.Retrying(func() error {
-		run, _, err := d.load(ctx, id)
+		run, _, err := s.dispatcher.Load(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -44,11 +50,11 @@ func (d *Dispatcher) Decide(ctx context.Context, id string, decision protocol.De
 			}
 			return protocol.Refuse(protocol.Conflict, "run %s is not waiting for %s; `agentfleet run show %[1]s` has its state", id, wanted)
 		}
-		return d.store.Decide(ctx, run, answered, decision)
+		return s.store.Decide(ctx, run, answered, decision)
 	})
 	if err != nil {
 		return nil, err
 	}
-	d.sweepNow.send()
+	s.dispatcher.SweepSoon()
 	return answered, nil
 }

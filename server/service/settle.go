@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"context"
@@ -13,7 +13,10 @@ import (
 
 // SettleWrite records whether a write with an unknown outcome happened, and retries the run if it failed at that
 // write. An answer that is on record already changes nothing, and the opposite one is a Conflict.
-func (d *Dispatcher) SettleWrite(ctx context.Context, id string, verdict protocol.Verdict) (settled protocol.Settled, err error) {
+func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, verdict protocol.Verdict) (settled protocol.Settled, err error) {
+	if err := who.Require(FullAccess); err != nil {
+		return protocol.Settled{}, err
+	}
 	switch {
 	case len(verdict.By) > maxLabelBytes || len(verdict.Reason) > maxReasonBytes || len(verdict.Output) > protocol.MaxOutputBytes:
 		return settled, protocol.Refuse(protocol.TooLarge, "by is limited to %d bytes, reason to %d, and output to %d MiB",
@@ -25,14 +28,14 @@ func (d *Dispatcher) SettleWrite(ctx context.Context, id string, verdict protoco
 	}
 	var goesOn bool
 	err = store.Retrying(func() (err error) {
-		settled.ToolWrite, goesOn, err = d.recordVerdict(ctx, id, &verdict)
+		settled.ToolWrite, goesOn, err = s.recordVerdict(ctx, id, &verdict)
 		return err
 	})
 	if err != nil || !goesOn {
 		return settled, err
 	}
 	// A conflict is a retry that somebody else has made, or one that needs consent of its own.
-	if err = d.RetryRun(ctx, id, protocol.RetryRequest{}); protocol.IsRefusal(err, protocol.Conflict) {
+	if err = s.RetryRun(ctx, who, id, protocol.RetryRequest{}); protocol.IsRefusal(err, protocol.Conflict) {
 		return settled, nil
 	}
 	settled.Retried = err == nil
@@ -40,12 +43,12 @@ func (d *Dispatcher) SettleWrite(ctx context.Context, id string, verdict protoco
 }
 
 // recordVerdict fills in the verdict's write, so that a second try cannot come to mean another.
-func (d *Dispatcher) recordVerdict(ctx context.Context, id string, verdict *protocol.Verdict) (_ protocol.ToolWrite, goesOn bool, _ error) {
-	run, err := d.store.Run(ctx, id)
+func (s *Service) recordVerdict(ctx context.Context, id string, verdict *protocol.Verdict) (_ protocol.ToolWrite, goesOn bool, _ error) {
+	run, plan, err := s.dispatcher.Load(ctx, id)
 	if err != nil {
 		return protocol.ToolWrite{}, false, err
 	}
-	transcripts, err := d.Transcripts(ctx, id)
+	transcripts, err := s.transcripts(ctx, run, plan)
 	if err != nil {
 		return protocol.ToolWrite{}, false, err
 	}
@@ -67,7 +70,7 @@ func (d *Dispatcher) recordVerdict(ctx context.Context, id string, verdict *prot
 		// Only a failed run can still use an output that the first answer lacked.
 		return write, false, nil
 	}
-	if *verdict, err = d.store.SaveVerdict(ctx, run, write.Step, *verdict); err != nil {
+	if *verdict, err = s.store.SaveVerdict(ctx, run, write.Step, *verdict); err != nil {
 		return write, false, err
 	}
 	write.Accept(verdict)

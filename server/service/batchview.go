@@ -1,9 +1,10 @@
-package dispatcher
+package service
 
 import (
 	"context"
 	"iter"
 
+	"agentfleet/dispatcher"
 	"agentfleet/internal/store"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -14,8 +15,15 @@ import (
 const runsPerRead = 100
 
 // GetBatch returns a batch as users see it, without its tickets.
-func (d *Dispatcher) GetBatch(ctx context.Context, id string) (protocol.BatchView, error) {
-	batch, err := d.store.Batch(ctx, id)
+func (s *Service) GetBatch(ctx context.Context, who Principal, id string) (protocol.BatchView, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return protocol.BatchView{}, err
+	}
+	return s.readBatch(ctx, id)
+}
+
+func (s *Service) readBatch(ctx context.Context, id string) (protocol.BatchView, error) {
+	batch, err := s.store.Batch(ctx, id)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
@@ -23,8 +31,11 @@ func (d *Dispatcher) GetBatch(ctx context.Context, id string) (protocol.BatchVie
 }
 
 // ListBatches returns a page of batches, newest first.
-func (d *Dispatcher) ListBatches(ctx context.Context, page protocol.Page) ([]protocol.BatchView, error) {
-	batches, err := d.store.LatestBatches(ctx, page)
+func (s *Service) ListBatches(ctx context.Context, who Principal, page protocol.Page) ([]protocol.BatchView, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	batches, err := s.store.LatestBatches(ctx, page)
 	views := make([]protocol.BatchView, len(batches))
 	for i, batch := range batches {
 		views[i] = batchView(batch)
@@ -57,21 +68,24 @@ func batchView(batch *store.Batch) protocol.BatchView {
 }
 
 // BatchTickets returns a page of a batch's tickets, in the order in which they were submitted.
-func (d *Dispatcher) BatchTickets(ctx context.Context, id string, page protocol.Page) ([]protocol.TicketView, error) {
-	batch, err := d.store.Batch(ctx, id)
+func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, page protocol.Page) ([]protocol.TicketView, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	batch, err := s.store.Batch(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := d.store.Snapshot(ctx, batch.Snapshot)
+	snapshot, err := s.store.Snapshot(ctx, batch.Snapshot)
 	if err != nil {
 		return nil, err
 	}
 	views, enums := []protocol.TicketView{}, enumVars(snapshot.Plan)
-	for run, err := range d.ticketRuns(ctx, batch, page) {
+	for run, err := range s.ticketRuns(ctx, batch, page) {
 		if err != nil {
 			return nil, err
 		}
-		state, plan := stateOf(run), snapshot.Plan.For(run.Attached)
+		state, plan := dispatcher.StateOf(run), snapshot.Plan.For(run.Attached)
 		vars, byModel := state.Vars(plan)
 		view := protocol.TicketView{
 			Key: run.Key, Title: run.Ticket.Title, URL: run.Ticket.URL, Run: run.ID, Status: runStatus(run),
@@ -92,7 +106,7 @@ func (d *Dispatcher) BatchTickets(ctx context.Context, id string, page protocol.
 	return views, nil
 }
 
-func (d *Dispatcher) ticketRuns(ctx context.Context, batch *store.Batch, page protocol.Page) iter.Seq2[*store.Run, error] {
+func (s *Service) ticketRuns(ctx context.Context, batch *store.Batch, page protocol.Page) iter.Seq2[*store.Run, error] {
 	return func(yield func(*store.Run, error) bool) {
 		done := min(page.Offset, batch.Counts.Total)
 		for end := done + min(page.Limit, batch.Counts.Total-done); done < end; {
@@ -101,7 +115,7 @@ func (d *Dispatcher) ticketRuns(ctx context.Context, batch *store.Batch, page pr
 				done++
 				ids = append(ids, protocol.TicketRunID(batch.ID, done))
 			}
-			runs, err := d.store.Runs(ctx, ids)
+			runs, err := s.store.Runs(ctx, ids)
 			if err != nil {
 				yield(nil, err)
 				return

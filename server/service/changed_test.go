@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"fmt"
@@ -7,7 +7,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"agentfleet/config"
+	"agentfleet/dispatcher"
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine/bolt"
@@ -77,10 +80,13 @@ func scannedOnce(b *testing.B, size int) (submit func() protocol.BatchView) {
 	b.Cleanup(func() { records.Close() })
 	kept, err := store.Open(ctx, records)
 	check(err)
-	d := New(Config{Store: kept, Workspace: func() *config.Workspace { return config.Load(dir) }, BatchConcurrency: 1, Log: slog.New(slog.DiscardHandler)})
+	s := New(Config{
+		Store: kept, Dispatcher: dispatcher.New(dispatcher.Config{Store: kept}), Workspace: func() *config.Workspace { return config.Load(dir) },
+		BatchConcurrency: 1, Log: slog.New(slog.DiscardHandler),
+	})
 	request := protocol.BatchRequest{Submission: protocol.Submission{Pipeline: "lint"}, Changed: true}
 	submit = func() protocol.BatchView {
-		batch, err := d.SubmitBatch(ctx, request, func(yield func(protocol.BatchTicket, error) bool) {
+		batch, err := s.SubmitBatch(ctx, Process, request, func(yield func(protocol.BatchTicket, error) bool) {
 			for i := range size {
 				if !yield(protocol.BatchTicket{Ticket: protocol.Ticket{Key: fmt.Sprint("AB-", i), Title: "A ticket"}}, nil) {
 					return
@@ -97,12 +103,17 @@ func scannedOnce(b *testing.B, size int) (submit func() protocol.BatchView) {
 	done := flow.State{Run: protocol.RunState{Status: protocol.Completed}, Steps: map[string]protocol.StepState{
 		"lint": {Status: protocol.Completed, Attempts: 1, Structured: true, Output: `{"lint":[{"rule":"no_owner","message":"Nobody is assigned."}]}`},
 	}}
-	check(each(ids, func(id string) error {
-		run, err := kept.Run(ctx, id)
-		if err == nil {
-			_, err = kept.Advance(ctx, run, store.Transition{State: done.Run, Steps: done.Steps})
-		}
-		return err
-	}))
+	var group errgroup.Group
+	group.SetLimit(64)
+	for _, id := range ids {
+		group.Go(func() error {
+			run, err := kept.Run(ctx, id)
+			if err == nil {
+				_, err = kept.Advance(ctx, run, store.Transition{State: done.Run, Steps: done.Steps})
+			}
+			return err
+		})
+	}
+	check(group.Wait())
 	return submit
 }

@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"cmp"
@@ -31,7 +31,7 @@ type accepted struct {
 	recalledBytes int
 }
 
-func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, attach plan.Requested) (*accepted, error) {
+func (s *Service) accept(ctx context.Context, request protocol.Submission, attach plan.Requested) (*accepted, error) {
 	since, named := time.Now(), 0
 	for _, name := range []string{request.Name, request.Pipeline, request.Agent} {
 		if name != "" {
@@ -47,9 +47,9 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, at
 	case len(request.TriggeredBy) > maxLabelBytes:
 		return nil, protocol.Refuse(protocol.TooLarge, "triggered_by is over the limit of %d bytes", maxLabelBytes)
 	}
-	options := d.planOptions(request.Model, request.DryRun)
+	options := s.planOptions(request.Model, request.DryRun)
 	options.Attach = attach
-	compiled, err := plan.Compile(d.config.Workspace(), plan.Target{Name: request.Name, Pipeline: request.Pipeline, Agent: request.Agent}, options)
+	compiled, err := plan.Compile(s.config.Workspace(), plan.Target{Name: request.Name, Pipeline: request.Pipeline, Agent: request.Agent}, options)
 	if err != nil {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
@@ -61,13 +61,13 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, at
 		compiled.Snapshot.Toolbox.Resources[name] = resource
 	}
 	work := &accepted{
-		Submission: store.Submission{Snapshot: &compiled.Snapshot, Cap: protocol.DefaultCap, Budgets: d.budgets},
+		Submission: store.Submission{Snapshot: &compiled.Snapshot, Cap: protocol.DefaultCap, Budgets: s.dispatcher.Budgets()},
 		origin: protocol.Origin{
 			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
 			Comment: request.Comment,
 		},
 		since: since, notices: append(compiled.Notices, request.Fired.Notices...), requested: attach,
-		screen: screen.Pass{Screen: screen.New(d.config.Redact), IncludeRestricted: request.IncludeRestricted},
+		screen: screen.Pass{Screen: screen.New(s.config.Redact), IncludeRestricted: request.IncludeRestricted},
 	}
 	work.origin.Trigger, work.origin.Chain = cmp.Or(request.Fired.Trigger, trigger), request.Fired.Chain
 	if work.selector, err = plan.NewSelector(compiled.Snapshot.Plan); err != nil {
@@ -78,7 +78,7 @@ func (d *Dispatcher) accept(ctx context.Context, request protocol.Submission, at
 	}
 	if request.DryRun {
 		work.estimate, work.estimator.Snapshot = &protocol.Estimate{}, work.Snapshot
-		work.estimator.History, err = d.store.History(ctx, work.Snapshot)
+		work.estimator.History, err = s.store.History(ctx, work.Snapshot)
 	}
 	return work, err
 }
@@ -101,6 +101,6 @@ func (a *accepted) count(input string, subject *protocol.Ticket, attached []int)
 	}
 }
 
-func (d *Dispatcher) planOptions(model string, dryRun bool) plan.Options {
-	return plan.Options{Model: model, DryRun: dryRun, Getenv: d.config.Getenv, KeysElsewhere: d.config.KeysElsewhere}
+func (s *Service) planOptions(model string, dryRun bool) plan.Options {
+	return plan.Options{Model: model, DryRun: dryRun, Getenv: s.config.Getenv, KeysElsewhere: s.config.KeysElsewhere}
 }

@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"hash"
 	"iter"
-	"time"
 
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
@@ -69,9 +68,9 @@ func replay[View any](
 }
 
 // runOnce starts a run unless its key has started one. It calls start again after a conflict.
-func (d *Dispatcher) runOnce(ctx context.Context, request digest, start func() (protocol.RunView, error)) (view protocol.RunView, err error) {
+func (s *Service) runOnce(ctx context.Context, request digest, start func() (protocol.RunView, error)) (view protocol.RunView, err error) {
 	err = store.Retrying(func() error {
-		first, err := d.store.Claimed(ctx, request.key)
+		first, err := s.store.Claimed(ctx, request.key)
 		if err != nil {
 			return err
 		}
@@ -80,28 +79,19 @@ func (d *Dispatcher) runOnce(ctx context.Context, request digest, start func() (
 				return nil
 			}
 			// The refusal may be owed to a twin of this request that has just won.
-			if first, _ = d.store.Claimed(ctx, request.key); first.Work == "" {
+			if first, _ = s.store.Claimed(ctx, request.key); first.Work == "" {
 				return err
 			}
 		}
-		view, err = replay(ctx, request, first, d.GetRun)
+		view, err = replay(ctx, request, first, s.readRun)
 		view.Replayed = true
 		return err
 	})
 	return view, err
 }
 
-func (d *Dispatcher) replayBatch(ctx context.Context, request digest, first store.Claim) (protocol.BatchView, error) {
-	view, err := replay(ctx, request, first, d.GetBatch)
+func (s *Service) replayBatch(ctx context.Context, request digest, first store.Claim) (protocol.BatchView, error) {
+	view, err := replay(ctx, request, first, s.readBatch)
 	view.Replayed = true
 	return view, err
-}
-
-// expireKeys runs whatever the retention setting is.
-func (d *Dispatcher) expireKeys(ctx context.Context) (time.Duration, error) {
-	freed, err := d.store.ExpireClaims(ctx, protocol.IdempotencyKeyLife, sweepLimit)
-	if err == nil && freed == sweepLimit {
-		return 0, nil
-	}
-	return expiryGap, err
 }

@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"context"
@@ -20,10 +20,13 @@ type Preview struct {
 }
 
 // PreviewBatch checks and estimates a batch, and stores nothing.
-func (d *Dispatcher) PreviewBatch(ctx context.Context, request protocol.Submission, tickets []protocol.BatchTicket) (Preview, error) {
+func (s *Service) PreviewBatch(ctx context.Context, who Principal, request protocol.Submission, tickets []protocol.BatchTicket) (Preview, error) {
+	if err := who.Require(FullAccess); err != nil {
+		return Preview{}, err
+	}
 	dry := request
 	dry.DryRun = true
-	work, err := d.accept(ctx, dry, nil)
+	work, err := s.accept(ctx, dry, nil)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -43,7 +46,7 @@ func (d *Dispatcher) PreviewBatch(ctx context.Context, request protocol.Submissi
 		Estimate: *work.estimate, Screened: screened, Notices: slices.Concat(work.notices, work.selector.Doubts(), humanize.Screening(work.screen.Counts)),
 	}
 	if !request.DryRun {
-		_, preview.Obstacle = d.accept(ctx, request, nil)
+		_, preview.Obstacle = s.accept(ctx, request, nil)
 	}
 	return preview, nil
 }

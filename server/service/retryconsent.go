@@ -1,4 +1,4 @@
-package dispatcher
+package service
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/dispatcher"
 	"agentfleet/internal/store"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
@@ -22,13 +23,13 @@ type passedWrites struct {
 }
 
 // checkRetry says why a run cannot be retried, and adds the writes that need a person's consent to passed.
-func (d *Dispatcher) checkRetry(ctx context.Context, plan protocol.Plan, run *store.Run, request protocol.RetryRequest, passed *passedWrites) error {
-	next, err := retried(plan, run, request.From)
+func (s *Service) checkRetry(ctx context.Context, plan protocol.Plan, run *store.Run, request protocol.RetryRequest, passed *passedWrites) error {
+	next, err := dispatcher.PlanRetry(plan, run, request.From)
 	if err != nil || request.RepeatWrites {
 		return err
 	}
 	for _, step := range next.Restarted {
-		writes, err := d.standingWrites(ctx, run, step)
+		writes, err := s.standingWrites(ctx, run, step)
 		if err != nil {
 			return err
 		}
@@ -41,15 +42,15 @@ func (d *Dispatcher) checkRetry(ctx context.Context, plan protocol.Plan, run *st
 }
 
 // standingWrites lists the writes that a step's result rests on. With --changed, another scan may have made them.
-func (d *Dispatcher) standingWrites(ctx context.Context, run *store.Run, step string) ([]protocol.ToolWrite, error) {
-	entries, err := d.store.Transcript(ctx, store.JobID{Run: run.ID, Step: step})
+func (s *Service) standingWrites(ctx context.Context, run *store.Run, step string) ([]protocol.ToolWrite, error) {
+	entries, err := s.store.Transcript(ctx, store.JobID{Run: run.ID, Step: step})
 	if err != nil {
 		return nil, err
 	}
 	transcript := protocol.Transcript{Step: step, Entries: entries}
 	writes := transcript.Writes()
 	if len(writes) == 0 && !transcript.Restarted() {
-		return d.store.ScannedWrites(ctx, run.Run, step)
+		return s.store.ScannedWrites(ctx, run.Run, step)
 	}
 	for i := range writes {
 		writes[i].Run = run.ID

@@ -1,0 +1,81 @@
+package service
+
+import (
+	"context"
+
+	"agentfleet/internal/store"
+	"agentfleet/protocol"
+)
+
+// ResumeRun lifts a single run's pause, and sets its cap if the request names one.
+func (s *Service) ResumeRun(ctx context.Context, who Principal, id string, request protocol.ResumeRequest) error {
+	if err := who.Require(FullAccess); err != nil {
+		return err
+	}
+	return store.Retrying(func() error {
+		run, err := s.store.Run(ctx, id)
+		switch {
+		case err != nil:
+			return err
+		case run.Batch != "":
+			return protocol.Refuse(protocol.Conflict,
+				"run %s pauses and resumes with its batch: agentfleet batch resume %s", id, run.Batch)
+		case run.State.Status == protocol.Failed || run.State.Status == protocol.Cancelled:
+			return protocol.Refuse(protocol.Conflict,
+				"run %s is %s, not paused; to go on from where it stopped: agentfleet run retry %s", id, run.State.Status, id)
+		}
+		return s.resume(ctx, run.Work, request)
+	})
+}
+
+// ResumeBatch lifts a batch's pause, and sets its cap if the request names one.
+func (s *Service) ResumeBatch(ctx context.Context, who Principal, id string, request protocol.ResumeRequest) error {
+	if err := who.Require(FullAccess); err != nil {
+		return err
+	}
+	return store.Retrying(func() error {
+		batch, err := s.store.Batch(ctx, id)
+		switch {
+		case err != nil:
+			return err
+		case batch.Work.Lifecycle == protocol.WorkCancelled:
+			return protocol.Refuse(protocol.Conflict,
+				"batch %s is cancelled, not paused; to run the tickets that are left: agentfleet batch retry %s", id, id)
+		}
+		return s.resume(ctx, batch.Work, request)
+	})
+}
+
+func (s *Service) resume(ctx context.Context, work store.Work, request protocol.ResumeRequest) error {
+	maxCost := work.Cap
+	if request.MaxCost != nil {
+		maxCost = *request.MaxCost
+	}
+	switch committed := work.Spent + work.Held; {
+	case work.Lifecycle == protocol.WorkEnded, work.Lifecycle == protocol.WorkRunning && maxCost == work.Cap:
+		return nil
+	case maxCost != work.Cap && maxCost < committed:
+		return belowSpend(committed)
+	}
+	return s.dispatcher.Resume(ctx, work, maxCost)
+}
+
+func belowSpend(committed protocol.Money) error {
+	return protocol.Refuse(protocol.Invalid, "--max-cost is the new total, and %s is already spent or reserved; give more than that", committed)
+}
+
+// CancelRun ends a single run or a ticket's run. Cancelling a run that has ended changes nothing.
+func (s *Service) CancelRun(ctx context.Context, who Principal, id string) error {
+	if err := who.Require(FullAccess); err != nil {
+		return err
+	}
+	return s.dispatcher.CancelRun(ctx, id)
+}
+
+// CancelBatch ends a batch. Cancelling a batch that has ended changes nothing.
+func (s *Service) CancelBatch(ctx context.Context, who Principal, id string) error {
+	if err := who.Require(FullAccess); err != nil {
+		return err
+	}
+	return s.dispatcher.CancelBatch(ctx, id)
+}

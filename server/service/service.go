@@ -1,0 +1,54 @@
+// Package service holds everything that a user can ask of a fleet: to submit, watch and steer work, to chat,
+// and to decide on writes. The API, the pages and the triggers all call it. Every call takes the Principal
+// that makes it, and checks the principal's access before it does anything else.
+package service
+
+import (
+	"log/slog"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher"
+	"agentfleet/internal/store"
+	"agentfleet/internal/telemetry"
+	"agentfleet/server/service/writeback"
+)
+
+// Config is what a Service needs.
+type Config struct {
+	Store      *store.Store
+	Dispatcher *dispatcher.Dispatcher
+	// Workspace is called for each request, so that edits apply without a restart.
+	Workspace func() *config.Workspace
+	Getenv    func(string) string
+	// KeysElsewhere says that the workers have the providers' keys, so a key that is missing here is no error.
+	KeysElsewhere bool
+	// Version is the binary's version. Results from another version are not reused.
+	Version string
+	// BatchConcurrency is the concurrency limit of a batch that sets none.
+	BatchConcurrency int
+	// Redact adds to what is always taken out of tickets.
+	Redact config.Redaction
+	Log    *slog.Logger
+	// Tracer may be nil.
+	Tracer telemetry.Tracer
+}
+
+// Service is safe for concurrent use. Errors meant for users are *protocol.Refusal.
+type Service struct {
+	config     Config
+	store      *store.Store
+	dispatcher *dispatcher.Dispatcher
+	writer     *writeback.Desk
+	outlines   outlines
+}
+
+// New returns a Service. Work that it accepts makes progress only while a dispatcher runs.
+func New(config Config) *Service {
+	if config.Tracer == nil {
+		config.Tracer = telemetry.NoTracer{}
+	}
+	return &Service{
+		config: config, store: config.Store, dispatcher: config.Dispatcher,
+		writer: writeback.New(config.Store, config.Getenv, writeback.DefaultTiming),
+	}
+}

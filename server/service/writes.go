@@ -1,0 +1,65 @@
+package service
+
+import (
+	"context"
+
+	"agentfleet/protocol"
+)
+
+// OpenWrites returns a page of the writes that are still to be applied or rejected, oldest first.
+func (s *Service) OpenWrites(ctx context.Context, who Principal, page protocol.Page) ([]protocol.Write, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	return s.writer.Open(ctx, page)
+}
+
+// RunWrites returns a run's write, as a list of one or none.
+func (s *Service) RunWrites(ctx context.Context, who Principal, id string) ([]protocol.Write, error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	run, err := s.store.Run(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.writer.Writes(ctx, run)
+}
+
+// BatchWrites returns the writes of a page of a batch's tickets, whatever their status.
+func (s *Service) BatchWrites(ctx context.Context, who Principal, id string, page protocol.Page) (all []protocol.Write, _ error) {
+	if err := who.Require(ReadAccess); err != nil {
+		return nil, err
+	}
+	batch, err := s.store.Batch(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	for run, err := range s.ticketRuns(ctx, batch, page) {
+		if err != nil {
+			return nil, err
+		}
+		writes, err := s.writer.Writes(ctx, run)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, writes...)
+	}
+	return all, nil
+}
+
+// ApplyWrite posts a run's write with this process's credentials.
+func (s *Service) ApplyWrite(ctx context.Context, who Principal, id string, decision protocol.WriteDecision) (protocol.Applied, error) {
+	if err := who.Require(FullAccess); err != nil {
+		return protocol.Applied{}, err
+	}
+	return s.writer.Apply(ctx, id, decision)
+}
+
+// RejectWrite turns a run's write down.
+func (s *Service) RejectWrite(ctx context.Context, who Principal, id string, decision protocol.WriteDecision) (protocol.Write, error) {
+	if err := who.Require(FullAccess); err != nil {
+		return protocol.Write{}, err
+	}
+	return s.writer.Reject(ctx, id, decision)
+}
