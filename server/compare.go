@@ -8,7 +8,8 @@ import (
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
-	"agentfleet/server/api"
+	"agentfleet/server/service"
+	"agentfleet/server/service/fingerprint"
 )
 
 // Difference is what a command's workspace has, and the fleet that it uses would pass over.
@@ -29,7 +30,7 @@ func (s *Session) Compare(ctx context.Context, target plan.Target, model string)
 	if !plan.IsOwn(ours) {
 		return Difference{}, nil
 	}
-	servers, err := s.Definitions(ctx, target, model)
+	servers, err := s.Definitions(ctx, service.DefinitionsQuery{Name: target.Name, Pipeline: target.Pipeline, Agent: target.Agent, Model: model})
 	if protocol.IsRefusal(err, protocol.NotFound) {
 		return Difference{}, protocol.Refuse(protocol.Invalid,
 			"the server at %s is too old to say whether its files are yours; upgrade it, or run with --use-server-files", s.Address.URL)
@@ -50,8 +51,8 @@ func (s *Session) Compare(ctx context.Context, target plan.Target, model string)
 
 // hasCloneOf reports whether the server's repository holds the same work as ours, so that tools may read either.
 func (s *Session) hasCloneOf(ctx context.Context, ours protocol.Repository) bool {
-	servers, err := s.Repository(ctx)
-	return err == nil && servers.Fingerprint != "" && servers.Fingerprint == api.Fingerprint(ctx, ours)
+	servers, err := s.Definitions(ctx, service.DefinitionsQuery{Fingerprint: true})
+	return err == nil && servers.Repository.Fingerprint != "" && servers.Repository.Fingerprint == fingerprint.Repository(ctx, ours)
 }
 
 // CheckShared refuses a run for which the fleet would use other files or another repository than the workspace's.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"agentfleet/server/api"
+	"agentfleet/server/service"
 	"agentfleet/server/trigger"
 	"agentfleet/server/web"
 )
@@ -43,8 +44,8 @@ func (f *fleet) serveAPI(ctx context.Context) (err error) {
 
 	closing := make(chan struct{})
 	handler := api.NewHandler(api.Config{
-		Service: f.service, Workspace: f.Workspace, Triggers: f.triggers.List, Plan: f.planOptions(),
-		Tokens: []string{f.address.Token, lasting}, ReadToken: f.Settings.ReadToken, Version: f.Version, Closing: closing, Log: f.Log,
+		Service: f.service, Triggers: f.triggers.List, Version: f.Version, Closing: closing, Log: f.Log,
+		Auth: service.Authenticator{Tokens: []string{f.address.Token, lasting}, ReadToken: f.Settings.ReadToken},
 	})
 	if f.role.staysUp() {
 		handler = f.withPagesAndHooks(handler, lasting)

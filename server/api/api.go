@@ -3,30 +3,20 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"log/slog"
 	"net/http"
 	"strings"
 
-	"agentfleet/config"
-	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
 
 // Config is what the API serves, and to whom.
 type Config struct {
-	Service *service.Service
-	// Workspace reads the definitions as they are now; Plan says how to bind their models.
-	Workspace func() *config.Workspace
-	Plan      plan.Options
-	Triggers  func(context.Context) ([]protocol.TriggerInfo, error)
-	// Tokens are the bearer tokens that open the API. An empty one opens nothing.
-	Tokens []string
-	// ReadToken opens only what changes nothing.
-	ReadToken string
-	Version   string
+	Service  *service.Service
+	Triggers func(context.Context) ([]protocol.TriggerInfo, error)
+	Auth     service.Authenticator
+	Version  string
 	// Closing ends the event streams when it is closed, since a server that shuts down waits for them.
 	Closing <-chan struct{}
 	Log     *slog.Logger
@@ -125,13 +115,8 @@ func NewHandler(cfg Config) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		who, needed := service.Principal{Name: unnamedCaller, Via: service.ViaAPI}, service.FullAccess
-		switch {
-		case offers(r, h.ReadToken):
-			who.Access = service.ReadAccess
-		case offers(r, h.Tokens...):
-			who.Access = service.FullAccess
-		default:
+		who, needed := h.Auth.ByToken(bearerToken(r)), service.FullAccess
+		if who.Access == service.NoAccess {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			// Keeping the connection would mean reading a stranger's body to its end.
 			w.Header().Set("Connection", "close")
@@ -155,18 +140,12 @@ func caller(r *http.Request) service.Principal {
 	return who
 }
 
-// offers compares digests, so that the time taken tells nothing of a token, not even its length.
-func offers(r *http.Request, tokens ...string) bool {
+func bearerToken(r *http.Request) string {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); token == "" || !strings.EqualFold(scheme, "Bearer") {
-		return false
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
 	}
-	offered, matches := sha256.Sum256([]byte(token)), 0
-	for _, known := range tokens {
-		digest := sha256.Sum256([]byte(known))
-		matches |= subtle.ConstantTimeCompare(offered[:], digest[:])
-	}
-	return matches == 1
+	return strings.TrimSpace(token)
 }
 
 func (h handler) about(w http.ResponseWriter, _ *http.Request) error {

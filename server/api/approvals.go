@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
@@ -16,9 +15,6 @@ type Answer struct {
 	Reason   string `json:"reason,omitempty"`
 }
 
-// unnamedCaller is on record for a decision whose request names nobody.
-const unnamedCaller = "an API caller"
-
 func (h handler) listApprovals(w http.ResponseWriter, r *http.Request) error {
 	return replyPage(w, r, func(page protocol.Page) ([]protocol.Approval, error) {
 		return h.Service.Approvals(r.Context(), caller(r), page)
@@ -32,7 +28,7 @@ func (h handler) decide(approved bool) endpoint {
 			return err
 		}
 		answered, err := h.Service.Decide(r.Context(), caller(r), r.PathValue("id"), protocol.Decision{
-			Approval: answer.Approval, Approved: approved, By: cmp.Or(answer.By, unnamedCaller), Reason: answer.Reason,
+			Approval: answer.Approval, Approved: approved, By: answer.By, Reason: answer.Reason,
 		})
 		if err != nil {
 			return err

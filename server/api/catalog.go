@@ -5,16 +5,19 @@ import (
 	"net/http"
 	"net/url"
 
-	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
 )
 
 func (h handler) listPipelines(w http.ResponseWriter, r *http.Request) error {
-	return replyPageOf(w, r, plan.Pipelines(h.Workspace()))
+	pipelines, err := h.Service.Pipelines(r.Context(), caller(r))
+	if err != nil {
+		return err
+	}
+	return replyPageOf(w, r, pipelines)
 }
 
 func (h handler) showPipeline(w http.ResponseWriter, r *http.Request) error {
-	detail, err := plan.Describe(h.Workspace(), r.PathValue("name"), h.Plan)
+	detail, err := h.Service.Pipeline(r.Context(), caller(r), r.PathValue("name"))
 	if err != nil {
 		return err
 	}
@@ -22,7 +25,11 @@ func (h handler) showPipeline(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h handler) listAgents(w http.ResponseWriter, r *http.Request) error {
-	return replyPageOf(w, r, plan.Agents(h.Workspace(), h.Plan))
+	agents, err := h.Service.Agents(r.Context(), caller(r))
+	if err != nil {
+		return err
+	}
+	return replyPageOf(w, r, agents)
 }
 
 // Pipelines lists the server's pipelines.

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 
@@ -27,7 +26,7 @@ func (h handler) settle(w http.ResponseWriter, r *http.Request) error {
 		return protocol.Refuse(protocol.Invalid, `say whether the write took effect, with "happened": true or false`)
 	}
 	settled, err := h.Service.SettleWrite(r.Context(), caller(r), r.PathValue("id"), protocol.Verdict{
-		Write: answer.Write, Happened: *answer.Happened, Output: answer.Output, By: cmp.Or(answer.By, unnamedCaller), Reason: answer.Reason,
+		Write: answer.Write, Happened: *answer.Happened, Output: answer.Output, By: answer.By, Reason: answer.Reason,
 	})
 	if err != nil {
 		return err

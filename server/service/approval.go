@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -29,6 +30,7 @@ func (s *Service) Decide(ctx context.Context, who Principal, id string, decision
 	if len(decision.By) > maxLabelBytes || len(decision.Reason) > maxReasonBytes {
 		return nil, protocol.Refuse(protocol.TooLarge, "by is limited to %d bytes, and reason to %d", maxLabelBytes, maxReasonBytes)
 	}
+	decision.By = cmp.Or(decision.By, who.Name)
 	// A conflict must not widen the decision to questions that were asked after it was made.
 	var meant []string
 	err = store.Retrying(func() error {

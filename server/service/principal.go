@@ -4,7 +4,7 @@ import "agentfleet/protocol"
 
 // Principal is the caller of a Service method. The zero Principal may do nothing.
 type Principal struct {
-	// Name says who is calling.
+	// Name says who is calling. It is recorded with an approval or a verdict that names nobody else.
 	Name   string
 	Via    Via
 	Access Access

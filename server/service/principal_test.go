@@ -11,12 +11,14 @@ import (
 
 // reads lists the methods that change nothing. Any other method must refuse a read-only principal.
 var reads = []string{
+	"Agents",
 	"Approvals",
 	"Artifact",
 	"BatchTickets",
 	"BatchWrites",
 	"Calls",
 	"ChatTurns",
+	"Definitions",
 	"Events",
 	"GetBatch",
 	"GetChat",
@@ -26,6 +28,8 @@ var reads = []string{
 	"ListRuns",
 	"Metrics",
 	"OpenWrites",
+	"Pipeline",
+	"Pipelines",
 	"RunWrites",
 	"Skills",
 	"Spend",

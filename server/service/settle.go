@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, ver
 	case !utf8.ValidString(verdict.Output):
 		return settled, protocol.Refuse(protocol.Invalid, "the output must be UTF-8 text")
 	}
+	verdict.By = cmp.Or(verdict.By, who.Name)
 	var goesOn bool
 	err = store.Retrying(func() (err error) {
 		settled.ToolWrite, goesOn, err = s.recordVerdict(ctx, id, &verdict)

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// actor is on record for what is decided on the pages. A shared token names no person.
-	actor = "the web pages"
 	// postingTime keeps a request within the patience of proxies.
 	postingTime = 25 * time.Second
 )
@@ -47,7 +45,7 @@ func (v *visit) approvals() error {
 
 func (v *visit) decide() error {
 	decision := protocol.Decision{
-		Approval: v.PostFormValue("approval"), Approved: v.PostFormValue("answer") == "approve", By: actor, Reason: v.PostFormValue("reason"),
+		Approval: v.PostFormValue("approval"), Approved: v.PostFormValue("answer") == "approve", Reason: v.PostFormValue("reason"),
 	}
 	if decision.Approval == "" {
 		return protocol.Refuse(protocol.Invalid, "The form names no approval.")
@@ -60,9 +58,9 @@ func (v *visit) decide() error {
 }
 
 // writeDecision reads RUN:DIGEST, which ties a decision to the text that the page showed.
-func writeDecision(field string) (run string, _ protocol.WriteDecision) {
+func (v *visit) writeDecision(field string) (run string, _ protocol.WriteDecision) {
 	run, digest, _ := strings.Cut(field, ":")
-	return run, protocol.WriteDecision{Digest: digest, By: actor}
+	return run, protocol.WriteDecision{Digest: digest, By: v.who.Name}
 }
 
 func (v *visit) applyWrites() error {
@@ -76,7 +74,7 @@ func (v *visit) applyWrites() error {
 }
 
 func (v *visit) applyWrite(field string, deadline time.Time) error {
-	run, decision := writeDecision(field)
+	run, decision := v.writeDecision(field)
 	for waiting := "the tracker"; ; {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("the rest waits for %s; post again to go on", waiting)
@@ -103,7 +101,7 @@ func (v *visit) applyWrite(field string, deadline time.Time) error {
 func (v *visit) rejectWrites() (err error) {
 	chosen := v.PostForm["write"]
 	for i := 0; i < len(chosen) && err == nil; i++ {
-		run, decision := writeDecision(chosen[i])
+		run, decision := v.writeDecision(chosen[i])
 		_, err = v.site.Service.RejectWrite(v.Context(), v.who, run, decision)
 	}
 	return v.conclude(err, "Rejected "+humanize.Count(len(chosen), "write")+".")

@@ -52,7 +52,7 @@ func (v *visit) settleWrite() error {
 		return protocol.Refuse(protocol.Invalid, "The form must name a write, and say whether it happened.")
 	}
 	settled, err := v.site.Service.SettleWrite(v.Context(), v.who, v.PathValue("id"), protocol.Verdict{
-		Write: v.PostFormValue("write"), Happened: answer == "yes", Output: v.PostFormValue("output"), By: actor,
+		Write: v.PostFormValue("write"), Happened: answer == "yes", Output: v.PostFormValue("output"),
 	})
 	if settled.Retried {
 		return v.conclude(err, "Your answer is on record, and the run goes on.")

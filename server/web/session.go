@@ -2,12 +2,9 @@ package web
 
 import (
 	"cmp"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
+	"crypto/subtle"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -15,54 +12,20 @@ import (
 	"agentfleet/server/service"
 )
 
-const (
-	sessionLife = 7 * 24 * time.Hour
-	// LinkLife is how long a SignInPath works.
-	LinkLife = 15 * time.Minute
-)
-
-// roleWith finds the role whose token passes a test. A viewer's token that is also the operator's gives the lesser.
-func (s *Site) roleWith(passes func(token string) bool) (service.Access, string) {
-	switch {
-	case s.Settings.ReadToken != "" && passes(s.Settings.ReadToken):
-		return service.ReadAccess, s.Settings.ReadToken
-	case s.Settings.Token != "" && passes(s.Settings.Token):
-		return service.FullAccess, s.Settings.Token
-	}
-	return service.NoAccess, ""
-}
-
-// seal is a session: its end, signed with the token that opened it. So every dispatcher with that token
-// honours it, and changing the token ends it.
-func seal(token string, until int64) string {
-	mac := hmac.New(sha256.New, []byte(token))
-	fmt.Fprintf(mac, "agentfleet session until %d", until)
-	return fmt.Sprintf("%d.%x", until, mac.Sum(nil))
-}
-
-// same compares digests, so that the time taken tells nothing of a secret, not even its length.
-func same(offered, secret string) bool {
-	a, b := sha256.Sum256([]byte(offered)), sha256.Sum256([]byte(secret))
-	return hmac.Equal(a[:], b[:])
-}
+// LinkLife is how long a SignInPath works.
+const LinkLife = 15 * time.Minute
 
 // cookieName has the port in it, since browsers share cookies between the servers of one machine.
 func cookieName(r *http.Request, purpose string) string {
 	return "agentfleet-" + purpose + hostOf(r).Port()
 }
 
-func (s *Site) roleOf(r *http.Request) service.Access {
+func (s *Site) principalOf(r *http.Request) service.Principal {
 	cookie, err := r.Cookie(cookieName(r, "session"))
 	if err != nil {
-		return service.NoAccess
+		return service.Principal{}
 	}
-	end, _, _ := strings.Cut(cookie.Value, ".")
-	until, err := strconv.ParseInt(end, 10, 64)
-	if err != nil || time.Now().Unix() > until {
-		return service.NoAccess
-	}
-	found, _ := s.roleWith(func(token string) bool { return same(cookie.Value, seal(token, until)) })
-	return found
+	return s.auth.BySession(cookie.Value)
 }
 
 // setCookie deletes the cookie if life is zero.
@@ -75,7 +38,7 @@ func (v *visit) setCookie(purpose, value string, life time.Duration) {
 }
 
 func (v *visit) openSession(token, next string) error {
-	v.setCookie("session", seal(token, time.Now().Add(sessionLife).Unix()), sessionLife)
+	v.setCookie("session", service.NewSession(token), service.SessionLife)
 	return v.goTo(ownPath(next))
 }
 
@@ -90,9 +53,8 @@ func (v *visit) askForToken(next, problem string) error {
 }
 
 func (v *visit) signIn() error {
-	offered := strings.TrimSpace(v.PostFormValue("token"))
-	found, token := v.site.roleWith(func(token string) bool { return same(offered, token) })
-	if found == service.NoAccess {
+	token := strings.TrimSpace(v.PostFormValue("token"))
+	if v.site.auth.ByToken(token).Access == service.NoAccess {
 		return v.askForToken(v.PostFormValue("next"), "That is not this fleet's token.")
 	}
 	return v.openSession(token, v.PostFormValue("next"))
@@ -121,7 +83,7 @@ func (s *Site) SignInPath() string {
 func (l *oneTimeLink) redeem(code string) bool {
 	l.Lock()
 	defer l.Unlock()
-	valid := time.Now().Before(l.until) && same(code, l.code)
+	valid := time.Now().Before(l.until) && subtle.ConstantTimeCompare([]byte(code), []byte(l.code)) == 1
 	if valid {
 		l.until = time.Time{}
 	}

@@ -35,6 +35,7 @@ type Config struct {
 // Site is the pages' handler.
 type Site struct {
 	Config
+	auth    service.Authenticator
 	routes  *http.ServeMux
 	public  url.URL
 	link    oneTimeLink
@@ -67,6 +68,7 @@ type visit struct {
 // New returns the pages.
 func New(cfg Config) *Site {
 	s := &Site{Config: cfg, routes: http.NewServeMux()}
+	s.auth = service.Authenticator{Tokens: []string{cfg.Settings.Token}, ReadToken: cfg.Settings.ReadToken}
 	if public, err := url.Parse(cfg.Settings.PublicURL); err == nil {
 		s.public = *public
 	}
@@ -134,7 +136,7 @@ const (
 func (s *Site) route(least service.Access, maxBody int64, handlers map[string]func(*visit) error) {
 	for pattern, serve := range handlers {
 		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{Request: r, site: s, w: w, who: service.Principal{Name: "a browser", Via: service.ViaPages, Access: s.roleOf(r)}}
+			v := &visit{Request: r, site: s, w: w, who: s.principalOf(r)}
 			err := v.who.Require(least)
 			switch {
 			case err == nil:
