@@ -90,9 +90,6 @@ const (
 	// Invalid is bad usage, definitions or input.
 	Invalid  RefusalKind = "invalid"
 	NotFound RefusalKind = "not_found"
-	// Unauthorized is a caller who is not known, and Forbidden is a known caller who lacks the right.
-	Unauthorized RefusalKind = "unauthorized"
-	Forbidden    RefusalKind = "forbidden"
 	// Conflict is a request that is not allowed in the work's current status.
 	Conflict RefusalKind = "conflict"
 	TooLarge RefusalKind = "too_large"
@@ -100,6 +97,9 @@ const (
 	Unavailable RefusalKind = "unavailable"
 	// Internal is any other failure.
 	Internal RefusalKind = "internal"
+	// Unauthorized is a caller who is not known, and Forbidden is a known caller who lacks the right.
+	Unauthorized RefusalKind = "unauthorized"
+	Forbidden    RefusalKind = "forbidden"
 )
 
 // Refusal is an error written for the user. Nothing was started or changed.
