@@ -26,7 +26,7 @@ type Agent struct {
 	// Tools holds names and patterns.
 	Tools, Resources []Text
 	MaxToolCalls     int
-	// promptFile is empty for a prompt that stands in the agent's own file.
+	// promptFile is empty for a prompt that is written in the agent's own file.
 	promptFile string
 }
 

@@ -79,7 +79,7 @@ func (s *stepReader) attachment(r record) Attachment {
 	return a
 }
 
-// Check says what is wrong with the mode, or does not go with it.
+// Check returns an error if the mode or timing is unknown, or if another key is not allowed with the mode.
 func (a Attachment) Check() error {
 	switch a.Mode {
 	case protocol.ModeHook:

@@ -18,7 +18,7 @@ type Origin struct {
 
 func originOf(layer protocol.Layer) Origin { return Origin{Layer: layer, Space: string(layer)} }
 
-// Definition is what agents and pipelines have in common. One with Problems holds what could be read.
+// Definition is what agents and pipelines have in common. If it has Problems, the other fields hold what could be read.
 type Definition struct {
 	Origin
 	File        string
@@ -31,7 +31,7 @@ type Definition struct {
 	source value
 }
 
-// Qualified is the name that reaches the definition whatever else exists.
+// Qualified is the name that resolves to this definition even if another definition shadows it.
 func (d *Definition) Qualified() string { return "@" + d.Space + "/" + d.Name }
 
 func (d *Definition) definition() *Definition { return d }
@@ -48,7 +48,7 @@ func newDefinition(file string, origin Origin, root record) Definition {
 	if name.Given() {
 		d.Name = name.Value
 	}
-	// A file that does not parse keeps its name, or a definition that it shadows would run in its place.
+	// A file that does not parse keeps its name. Otherwise a definition that it shadows would silently run instead.
 	if !root.given() {
 		for _, line := range root.lines {
 			if match := nameLine.FindStringSubmatch(line); match != nil {

@@ -9,20 +9,20 @@ import (
 	"agentfleet/protocol"
 )
 
-// The names under which a models or tools file with a problem is digested whole.
+// A models or tools file that has a problem gets one digest for the whole file, under these names.
 const (
 	ModelsFile = "models.yaml"
 	ToolsFile  = "tools.yaml"
 )
 
-// Digest stands for the texts.
+// Digest hashes the texts.
 func Digest(texts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(texts, "\x00")))
 	return hex.EncodeToString(sum[:16])
 }
 
-// Digests sums up each definition that the files give, but for the choice of models, which depends on the run.
-// Comments and the layout of YAML count for nothing.
+// Digests hashes each definition in the files, except the choice of models, which depends on the run. Comments and the
+// layout of YAML do not affect a digest.
 func (ws *Workspace) Digests() []protocol.DefinitionDigest {
 	var all digests
 	for _, pipeline := range ws.Pipelines.All() {
@@ -36,7 +36,7 @@ func (ws *Workspace) Digests() []protocol.DefinitionDigest {
 		}
 	}
 	for _, skill := range ws.Skills.All() {
-		// A skill that is shadowed or has no triggers joins no prompt.
+		// A skill that is shadowed or has no triggers is never added to a prompt.
 		if name := ws.Skills.ShortName(skill); !ws.Skills.Shadowed(skill) && len(skill.Triggers)+len(skill.Problems) > 0 {
 			all.add(protocol.DefinesSkill, name, skill.File, append([]string{skill.Text}, skill.Triggers...)...)
 		}

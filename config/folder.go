@@ -23,13 +23,13 @@ const MaxFileBytes = 1 << 20
 // folder is where a set of definitions is read from.
 type folder struct {
 	files fs.FS
-	// shownAs stands for the folder in messages, which never hold an absolute path.
+	// shownAs names the folder in messages, which never contain an absolute path.
 	shownAs string
-	// drafts are unsaved texts, which stand in for the files of their names.
+	// drafts are unsaved texts by file name. They are read instead of the files.
 	drafts map[string]string
 }
 
-// diskFolder differs from os.DirFS in that a path may lead out of it, as a prompt's may.
+// diskFolder differs from os.DirFS in that a path may lead out of the folder, as the path of a prompt file may.
 type diskFolder string
 
 func (d diskFolder) Open(name string) (fs.File, error) {
@@ -47,8 +47,8 @@ func (f folder) shown(name string) string {
 	return f.shownAs + "/" + name
 }
 
-// list gives the names in a subfolder that may not exist. Hidden ones are left out, since editors and
-// archivers drop such files beside the real ones.
+// list returns the names in a subfolder, which need not exist. Hidden files are left out, because editors and
+// archivers create such files beside the real ones.
 func (f folder) list(dir string, problems *Problems) []string {
 	info, err := fs.Stat(f.files, dir)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir() {
@@ -73,7 +73,7 @@ func yamlStem(name string) (stem string, isYAML bool) {
 	return strings.TrimSuffix(name, extension), strings.EqualFold(extension, ".yaml") || strings.EqualFold(extension, ".yml")
 }
 
-// yamlFiles picks the spellings of STEM.yaml from a folder's names.
+// yamlFiles picks STEM.yaml and STEM.yml, in any letter case, from a folder's names.
 func yamlFiles(names []string, stem string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		own, isYAML := yamlStem(name)
@@ -81,7 +81,7 @@ func yamlFiles(names []string, stem string) []string {
 	})
 }
 
-// pathFrom gives where a path that is written in a file of dir leads, whichever system it was written on.
+// pathFrom resolves a path that a file in dir contains. The path may use either / or \ as its separator.
 func pathFrom(dir, written string) string {
 	if filepath.IsAbs(written) {
 		return written
@@ -91,7 +91,7 @@ func pathFrom(dir, written string) string {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// text reads a file so that the editor that saved it makes no difference, to a prompt or to a snapshot's hash.
+// text reads a file and normalises its encoding and line ends, so that the editor cannot affect a prompt or a snapshot's hash.
 func (f folder) text(name string) (string, error) {
 	if draft, ok := f.drafts[name]; ok {
 		return decodeText([]byte(draft))
@@ -125,7 +125,7 @@ func decodeText(data []byte) (string, error) {
 	return lineEnds.Replace(string(data)), nil
 }
 
-// open gives a file's text and a reader for it, which holds the problem if the file cannot be read.
+// open returns a file's text and a reader for it. If the file cannot be read, the reader records the problem.
 func (f folder) open(name string) (r *reader, text string) {
 	r = &reader{file: f.shown(name)}
 	text, err := f.text(name)
@@ -136,7 +136,7 @@ func (f folder) open(name string) (r *reader, text string) {
 	return r, text
 }
 
-// parse reads a YAML file. If that fails, the value is not given and its reader holds the problem.
+// parse reads a YAML file. If that fails, the value is empty and its reader records the problem.
 func (f folder) parse(name, holds string) (root value, readable bool) {
 	r, text := f.open(name)
 	if len(r.problems) > 0 {
@@ -145,7 +145,7 @@ func (f folder) parse(name, holds string) (root value, readable bool) {
 	return r.parse(text, holds)
 }
 
-// parseOnly is parse for the first of files, which are spellings of one name.
+// parseOnly parses the first of files, and records a problem if there is a second, such as NAME.yml beside NAME.yaml.
 func (f folder) parseOnly(files []string, holds string) (root value, readable bool) {
 	root, readable = f.parse(files[0], holds)
 	if len(files) > 1 {

@@ -20,11 +20,11 @@ type Defined interface {
 // Index finds the definitions of one kind by name.
 type Index[D Defined] struct {
 	kind string
-	// shelves are in the order in which a bare name is looked up.
-	shelves []shelf[D]
+	// namespaces are in the order in which a bare name is looked up.
+	namespaces []namespace[D]
 }
 
-type shelf[D Defined] struct {
+type namespace[D Defined] struct {
 	Origin
 	definitions []D
 	byName      map[string]D
@@ -36,35 +36,34 @@ func (x *Index[D]) add(origin Origin, definitions []D, problems Problems) {
 	for _, each := range slices.Backward(definitions) {
 		byName[each.definition().Name] = each
 	}
-	x.shelves = append(x.shelves, shelf[D]{origin, definitions, byName, problems})
+	x.namespaces = append(x.namespaces, namespace[D]{origin, definitions, byName, problems})
 }
 
 // All gives every definition, shadowed and broken ones included, layer by layer.
 func (x *Index[D]) All() []D {
 	var all []D
-	for _, s := range x.shelves {
+	for _, s := range x.namespaces {
 		all = append(all, s.definitions...)
 	}
 	return all
 }
 
-// Problems are those of the folders, which belong to no one definition.
+// Problems returns the problems of the folders themselves, which belong to no single definition.
 func (x *Index[D]) Problems() Problems {
 	var problems Problems
-	for _, s := range x.shelves {
+	for _, s := range x.namespaces {
 		problems = append(problems, s.problems...)
 	}
 	return problems
 }
 
-// UnknownError is a name that reaches no definition.
+// UnknownError means that no definition has the name.
 type UnknownError struct{ message string }
 
 func (e *UnknownError) Error() string { return e.message }
 
-// Find resolves a name written in a file of the given origin, which is zero for a name that a user
-// typed. A plugin's own definitions come straight after the local ones, so that its pipelines work
-// whatever else is installed.
+// Find resolves a name written in a file of the given origin, which is zero for a name that a user typed. A plugin's
+// own definitions are searched directly after the local ones, so that its pipelines work whatever else is installed.
 func (x *Index[D]) Find(name string, from Origin) (D, error) {
 	found, problems := x.lookUp(name, from)
 	switch {
@@ -84,7 +83,7 @@ func (x *Index[D]) Find(name string, from Origin) (D, error) {
 }
 
 func (x *Index[D]) lookUp(name string, from Origin) (found []D, problems Problems) {
-	rounds := []func(Origin) bool{
+	passes := []func(Origin) bool{
 		func(o Origin) bool { return o.Layer == protocol.LayerLocal },
 		func(o Origin) bool { return o.Layer == protocol.LayerPlugin && o == from },
 		func(o Origin) bool { return o.Layer == protocol.LayerPersonal },
@@ -92,10 +91,10 @@ func (x *Index[D]) lookUp(name string, from Origin) (found []D, problems Problem
 		func(o Origin) bool { return o.Layer == protocol.LayerBuiltin },
 	}
 	if space, bare, qualified := splitQualified(name); qualified {
-		name, rounds = bare, []func(Origin) bool{func(o Origin) bool { return o.Space == space }}
+		name, passes = bare, []func(Origin) bool{func(o Origin) bool { return o.Space == space }}
 	}
-	for _, searched := range rounds {
-		for _, s := range x.shelves {
+	for _, searched := range passes {
+		for _, s := range x.namespaces {
 			if !searched(s.Origin) {
 				continue
 			}
@@ -117,7 +116,7 @@ func splitQualified(name string) (space, bare string, qualified bool) {
 	return space, bare, marked && divided
 }
 
-// ShortName is the shortest name that reaches a definition from the command line.
+// ShortName is the shortest name that resolves to a definition from the command line.
 func (x *Index[D]) ShortName(of D) string {
 	d := of.definition()
 	if found, _ := x.lookUp(d.Name, Origin{}); len(found) == 1 && found[0].definition().Origin == d.Origin {
@@ -126,13 +125,13 @@ func (x *Index[D]) ShortName(of D) string {
 	return d.Qualified()
 }
 
-// Shadowed reports whether a nearer definition has the name. Two plugins may share one.
+// Shadowed reports whether a layer that is searched earlier has the name too. Two plugins do not shadow each other.
 func (x *Index[D]) Shadowed(of D) bool {
 	found, err := x.Find(of.definition().Name, Origin{})
 	return err == nil && found.definition().Origin != of.definition().Origin
 }
 
-// Names lists the names that a mistyped one could have stood for: qualified if it looks so, and else bare.
+// Names lists candidates for a mistyped name: qualified names if like looks qualified, and otherwise bare names.
 func (x *Index[D]) Names(like string) []string {
 	var names []string
 	for _, each := range x.All() {
@@ -146,7 +145,7 @@ func (x *Index[D]) Names(like string) []string {
 	return slices.Compact(names)
 }
 
-// FileHint ends a message about an unknown name that is really a file's. It is empty for any other.
+// FileHint returns the end of an error message for an unknown name that is really a file's name, and otherwise "".
 func (x *Index[D]) FileHint(name string) string {
 	typed, isFile := yamlStem(path.Base(name))
 	if !isFile {

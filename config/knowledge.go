@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// mostKnowledgeBytes bounds all knowledge together, since every snapshot holds it.
+	// mostKnowledgeBytes bounds all knowledge together, since every snapshot contains all of it.
 	mostKnowledgeBytes = 8 << 20
 	passageBytes       = 1200
 )

@@ -37,12 +37,12 @@ type Step struct {
 	Params *yamltree.Node
 	When   *Condition
 	Schema Schema
-	// Retry is nil when the step leaves it to its group.
+	// Retry is nil when the step inherits it from its group.
 	Retry    *protocol.Retry
 	OnError  protocol.OnError
 	Fallback *Fallback
 	Budget   protocol.Budget
-	// Resources are those of a tool step.
+	// Resources is set only on a tool step.
 	Resources []Text
 	Approval  bool
 }
@@ -54,7 +54,7 @@ type Condition struct {
 	Operand  Text
 }
 
-// Fallback is the agent that stands in for a failed step.
+// Fallback is the agent that answers for a failed step.
 type Fallback struct{ Agent, Input Text }
 
 const (
@@ -105,7 +105,7 @@ func readPipeline(from folder, file string, origin Origin) *Pipeline {
 // stepReader reads the steps of one pipeline.
 type stepReader struct {
 	count int
-	// lines holds where each name was first given.
+	// lines maps each step name to the line where it first appears.
 	lines map[string]int
 }
 
@@ -259,7 +259,7 @@ func (v value) condition() *Condition {
 	return condition
 }
 
-// operand spells a boolean or a null as JSON does, since that is how the value it meets is spelled.
+// operand writes a boolean or a null as JSON does, because the value that it is compared with is JSON.
 func (r *reader) operand(entry yamltree.Entry) Text {
 	v := value{reader: r, name: entry.Key, line: entry.Line, node: entry.Value}
 	text := v.text()
@@ -283,7 +283,7 @@ func (v value) retry() *protocol.Retry {
 	}
 }
 
-// budget refuses a limit of zero, which a Plan would read as none.
+// budget refuses a limit of zero, which a Plan would read as no limit.
 func (v value) budget() protocol.Budget {
 	if !v.is(yamltree.Mapping, "written like {max_cost_usd: 0.50, max_tokens: 80000, max_seconds: 300}") {
 		return protocol.Budget{}

@@ -10,8 +10,8 @@ import (
 	"unicode"
 )
 
-// Position is a place in a workspace file. File is never an absolute path, since messages travel to
-// API callers. Line is zero for the whole file, and File is empty for what stands in none.
+// Position is a place in a workspace file. File is never an absolute path, because API callers see the messages. Line
+// is zero for the whole file, and File is empty for a problem that belongs to no file.
 type Position struct {
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
@@ -23,8 +23,7 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// String gives "file:line: cause", with control characters spelled out so that a file's text cannot
-// steer a terminal.
+// String returns "file:line: cause". It escapes control characters, so that a file's text cannot control a terminal.
 func (p Problem) String() string {
 	text := p.Message
 	switch {
@@ -44,15 +43,15 @@ func (p Problem) String() string {
 	return shown.String()
 }
 
-// Problems is the error for bad definitions: all that is wrong, at once.
-type Problems []Problem //nolint:errname // It is a list first, which is also shown as notices.
+// Problems is the error for bad definitions. It lists everything that is wrong.
+type Problems []Problem //nolint:errname // Notices use the same type.
 
 // Add records a problem.
 func (p *Problems) Add(at Position, format string, args ...any) {
 	*p = append(*p, Problem{Position: at, Message: fmt.Sprintf(format, args...)})
 }
 
-// AddError records an error as a problem, or as several if it is itself Problems, which keep their places.
+// AddError records an error as a problem. If the error is itself Problems, each of them keeps its own position.
 func (p *Problems) AddError(at Position, err error) {
 	if problems, ok := errors.AsType[Problems](err); ok {
 		*p = append(*p, problems...)
@@ -61,7 +60,7 @@ func (p *Problems) AddError(at Position, err error) {
 	p.Add(at, "%v", err)
 }
 
-// Sorted gives the problems once each, by file and line, with those that stand in no file last.
+// Sorted returns the problems without duplicates, ordered by file and line. Problems without a file come last.
 func (p Problems) Sorted() Problems {
 	sorted := append(Problems{}, p...)
 	slices.SortFunc(sorted, func(a, b Problem) int {

@@ -11,25 +11,25 @@ import (
 	"agentfleet/protocol"
 )
 
-// Text is a string from a file. Its zero value stands for a key that was left out.
+// Text is a string from a file. Its zero value means a key that was left out.
 type Text struct {
 	Position
 	Value string
-	// source is the file from the text's first line on.
+	// source holds the file's lines, starting at the text's first line.
 	source []string
 }
 
 // Given reports whether the file has the key.
 func (t Text) Given() bool { return t.Line > 0 }
 
-// Locate gives the line on which part of a text of several lines stands.
+// Locate returns the position of the line that contains part, in a text of several lines.
 func (t Text) Locate(part string) Position {
 	holds := func(line string) bool { return strings.Contains(line, part) }
 	return Position{File: t.File, Line: t.Line + max(slices.IndexFunc(t.source, holds), 0)}
 }
 
-// reader takes typed values from one file. It notes what is wrong and goes on, so that all problems
-// come at once. It never repeats a value of the wrong type, which may be a misplaced secret.
+// reader reads typed values from one file. It records each problem and continues, so that all problems are reported
+// together. Its messages never quote a value of the wrong type, which may be a misplaced secret.
 type reader struct {
 	file     string
 	lines    []string
@@ -38,7 +38,7 @@ type reader struct {
 
 func (r *reader) at(line int) Position { return Position{File: r.file, Line: line} }
 
-// from gives the file from a line on, and never nothing: YAML counts a few more characters as line ends.
+// from returns the file's lines from a line on. It clamps the number, because YAML counts more characters as line ends.
 func (r *reader) from(line int) []string { return r.lines[min(max(line, 1), len(r.lines))-1:] }
 
 func (r *reader) parse(text, holds string) (root value, readable bool) {
@@ -87,14 +87,14 @@ func (v value) text() Text {
 	return Text{Position: v.at(v.node.Line), Value: v.node.Text, source: v.from(v.node.Line)}
 }
 
-// word is a text that names something, so space around it means nothing.
+// word reads a text that names something, and trims the space around it.
 func (v value) word() Text {
 	text := v.text()
 	text.Value = strings.TrimSpace(text.Value)
 	return text
 }
 
-// filled is a word that means nothing when empty.
+// filled is like word, but refuses an empty text.
 func (v value) filled() Text {
 	word := v.word()
 	if word.Given() && word.Value == "" {
@@ -126,7 +126,7 @@ func (v value) flag(otherwise bool) bool {
 	return otherwise
 }
 
-// count is zero when left out.
+// count reads a whole number. It returns zero if the value is left out.
 func (v value) count(least, most int64) int64 {
 	if !v.given() {
 		return 0
@@ -174,7 +174,7 @@ func (v value) items(each string) []value {
 	return items
 }
 
-// names reads a list of names. One name alone stands for a list of one.
+// names reads a list of names. A single name counts as a list of one.
 func (v value) names(each string) []Text {
 	var names []Text
 	for _, item := range v.oneOrMore(each) {
@@ -197,7 +197,7 @@ func (v value) oneOrMore(each string) []value {
 	return v.items(each)
 }
 
-// entries gives a mapping whose keys are the author's own. Each value is named for its key.
+// entries returns the values of a mapping whose keys the author chooses. Each value's name is its key.
 func (v value) entries() []value {
 	if !v.is(yamltree.Mapping, `a mapping of "key: value" pairs`) {
 		return nil
@@ -209,14 +209,14 @@ func (v value) entries() []value {
 	return entries
 }
 
-// apart gives a value a reader of its own, so that its problems stop only the runs that need it.
-func (v value) apart() value {
+// isolated gives a value its own reader, so that its problems stop only the runs that need the value.
+func (v value) isolated() value {
 	v.reader = &reader{file: v.file, lines: v.lines}
 	return v
 }
 
-// entry is apart for one of a file's named entries, which messages call by its kind and name.
+// entry isolates one of a file's named entries. Messages then refer to the entry by its kind and name.
 func (v value) entry(kind string) value {
 	v.name = kind + " " + quoted(v.name)
-	return v.apart()
+	return v.isolated()
 }

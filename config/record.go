@@ -11,7 +11,7 @@ import (
 // shape says which keys a mapping takes.
 type shape struct {
 	keys []string
-	// misplaced explains keys that people expect to find here.
+	// misplaced maps keys that people wrongly expect here to advice.
 	misplaced map[string]string
 }
 
@@ -20,7 +20,7 @@ func shapeOf(keys ...string) shape { return shape{keys: keys} }
 // record is a mapping checked against its shape.
 type record struct {
 	value
-	// explained holds the keys that a problem already accounts for, so that one slip makes one message.
+	// explained holds the keys that a problem already covers, so that one mistake gives one message.
 	explained map[string]bool
 }
 
@@ -30,7 +30,7 @@ func (v value) record(s shape) record {
 		key, _, unspaced := strings.Cut(entry.name, ":")
 		switch advice, misplaced := s.misplaced[key]; {
 		case unspaced:
-			// What follows the colon is a value, and is not repeated.
+			// The text after the colon is a value, which may be a secret, so the message leaves it out.
 			entry.refuse("key %q needs a space after its colon", key)
 		case slices.Contains(s.keys, key):
 			continue
@@ -63,7 +63,7 @@ func (r record) get(key string) value {
 	return r.reader.value(key, entry.Line, entry.Value)
 }
 
-// lacks reports whether all the keys are left out, with no problem noted that explains why.
+// lacks reports whether all the keys are left out, and no recorded problem explains why.
 func (r record) lacks(keys ...string) bool {
 	if r.given() && r.node.Kind != yamltree.Mapping {
 		return false

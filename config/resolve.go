@@ -11,10 +11,10 @@ import (
 	"agentfleet/protocol"
 )
 
-// UsualModel is the default when none is set and Anthropic's key is, and the one that a dry run assumes.
+// UsualModel is the default model if no default is configured and Anthropic's key is set. A dry run assumes it too.
 const UsualModel = "anthropic/claude-sonnet-5-6"
 
-// ByKey gives the default that follows from the provider keys that are set, or nothing.
+// ByKey chooses a default model by which provider keys are set. It returns "" if none is set.
 func (m *Models) ByKey(getenv func(string) string) string {
 	for _, model := range []string{UsualModel, "openai/gpt-6.2-sol"} {
 		provider, _, _ := strings.Cut(model, "/")
@@ -25,7 +25,7 @@ func (m *Models) ByKey(getenv func(string) string) string {
 	return ""
 }
 
-// Resolve gives the model that a name stands for: an entry of models.yaml, or else PROVIDER/ID.
+// Resolve gives the model that a name refers to: an entry of models.yaml, or else PROVIDER/ID.
 func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model, Problems) {
 	var problems Problems
 	entry, ok := m.entry(name)
@@ -37,7 +37,7 @@ func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model,
 		return protocol.Model{}, problems
 	}
 	if entry.id == "" || entry.provider.Value == "" {
-		// Reading the file has said what the entry lacks.
+		// m.Problems already says what the entry lacks.
 		return protocol.Model{}, m.Problems
 	}
 	provider, err := m.provider(entry.provider.Value, getenv)
@@ -113,7 +113,7 @@ func strictest(a, b protocol.RateLimits) protocol.RateLimits {
 	}
 }
 
-// unpriced leaves the prices in its lines as words, so that pasting them unread cannot count a model as free.
+// unpriced suggests YAML with the word PRICE instead of numbers, so that pasting it unread cannot make a model free.
 func unpriced(model protocol.Model, name string) string {
 	message := fmt.Sprintf("model %s has no price, so no cap could hold. ", model.Name())
 	if nearest, ok := suggest.Nearest(model.ID, slices.Sorted(maps.Keys(listedModels[model.Provider.Kind.Spec().Vendor.Name]))); ok {

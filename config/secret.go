@@ -16,7 +16,7 @@ var (
 	namesASecret = regexp.MustCompile(`(?i)authorization|auth$|token|secret|key$|password|cookie|signature|credential`)
 )
 
-// resemblesSecret looks for a long run of letters and digits, where a name would be words.
+// resemblesSecret looks for a long run of letters and digits. A real name would consist of separate words.
 func resemblesSecret(text string) bool {
 	const longerThanWords = 32
 	return strings.HasPrefix(text, "sk-") || slices.ContainsFunc(longRun.FindAllString(text, -1), func(run string) bool {
@@ -33,7 +33,7 @@ func holdsSecret(query url.Values) bool {
 	return false
 }
 
-// quoted is for a word that a message repeats.
+// quoted quotes a word for a message, or hides the word if it looks like a secret.
 func quoted(word string) string {
 	if resemblesSecret(word) {
 		return "(not shown, as it may be a secret)"

@@ -23,7 +23,7 @@ type Settings struct {
 	// Server is the URL of a fleet to use instead of this workspace's own.
 	Server string
 	Token  string
-	// ReadToken opens the API and the pages to viewers, who can change and start nothing.
+	// ReadToken gives viewers read-only access to the API and the pages.
 	ReadToken string
 	// PublicURL is where browsers reach the pages through a proxy or an Ingress.
 	PublicURL string
@@ -31,9 +31,9 @@ type Settings struct {
 	WorkerSlots      int
 	WorkerLease      time.Duration
 	BatchConcurrency int
-	// DailyBudget and MonthlyBudget are what this process says of the fleet's budgets.
+	// DailyBudget and MonthlyBudget are this process's settings for the fleet's budgets.
 	DailyBudget, MonthlyBudget protocol.BudgetSetting
-	// Retention is how long finished work is kept; zero keeps it for good.
+	// Retention is how long finished work is kept; zero keeps it for ever.
 	Retention time.Duration
 
 	Redact Redaction
@@ -43,7 +43,7 @@ type Settings struct {
 	LogJSON  bool
 }
 
-// NATSSettings reach a NATS server. URL is empty for the embedded one.
+// NATSSettings say how to connect to NATS. URL is empty for the embedded server.
 type NATSSettings struct {
 	TLSFiles
 	URL             string
@@ -51,7 +51,7 @@ type NATSSettings struct {
 	Replicas        int
 }
 
-// RedisSettings reach a Redis server. URL is empty for the embedded store.
+// RedisSettings say how to connect to Redis. URL is empty for the embedded store.
 type RedisSettings struct {
 	TLSFiles
 	URL string
@@ -63,7 +63,7 @@ type TLSFiles struct{ CAFile, CertFile, KeyFile string }
 // Embedded reports whether the store and the queue run inside the process.
 func (s Settings) Embedded() bool { return s.Redis.URL == "" }
 
-// Redis holds everything in memory, so finished work has to go some time.
+// Redis keeps everything in memory, so by default finished work is deleted after a while.
 const redisRetention = 90 * 24 * time.Hour
 
 // AddSettingFlags declares a flag for each setting whose key starts with one of the prefixes.
@@ -71,7 +71,7 @@ func AddSettingFlags(flags *pflag.FlagSet, prefixes ...string) {
 	for _, s := range settingsTable(&Settings{}) {
 		for _, prefix := range prefixes {
 			if strings.HasPrefix(s.key, prefix) {
-				flags.String(s.flag(), s.standard, s.usage)
+				flags.String(s.flag(), s.byDefault, s.usage)
 			}
 		}
 	}
@@ -142,9 +142,9 @@ func (o settingOrigin) String() string {
 	return o.name + " in " + o.at.File
 }
 
-// bind tells viper all the places that the setting may come from, and reports which of them wins.
+// bind tells viper all the places that the setting may come from, and returns the one that takes precedence.
 func (s setting) bind(layers *viper.Viper, flags *pflag.FlagSet, written Text) (settingOrigin, error) {
-	layers.SetDefault(s.key, s.standard)
+	layers.SetDefault(s.key, s.byDefault)
 	if err := layers.BindEnv(s.key, s.variable()); err != nil {
 		return settingOrigin{}, err
 	}

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// writtenSettings are the values of a settings file by dotted key. The file is read here and not by
-// viper, which keeps no line numbers and takes any key.
+// writtenSettings are the values of a settings file by dotted key. The file is read here and not by viper, which keeps
+// no line numbers and accepts any key.
 type writtenSettings map[string]Text
 
 // settingsReader flattens one folder's settings, in which a key may be nested or written with its dot.
@@ -14,7 +14,7 @@ type settingsReader struct {
 	dir     string
 	known   []setting
 	written writtenSettings
-	// redact has lists, so it is no entry of known, and has neither a variable nor a flag.
+	// redact contains lists, so it is not in known, and has neither a variable nor a flag.
 	redact *Redaction
 }
 
@@ -90,7 +90,7 @@ func (r settingsReader) spellings(prefix string) []string {
 
 // inherit adds what w lacks from the personal settings.
 func (w writtenSettings) inherit(personal writtenSettings) {
-	// A workspace may be somebody else's repository, which must not choose where one's token goes.
+	// A workspace may be somebody else's repository, and must not be able to send the user's token to its own server.
 	if server, named := w["server"]; named && server.Value != personal["server"].Value {
 		delete(personal, "token")
 	}

@@ -15,10 +15,10 @@ import (
 // setting is one key of agentfleet.yaml, which is also a variable and a flag.
 type setting struct {
 	key string
-	// standard is the default, as a user would write it.
-	standard string
-	usage    string
-	// apply's error reads on from the setting's name. It never repeats a value that may hold a secret.
+	// byDefault is the default value, as a user would write it.
+	byDefault string
+	usage     string
+	// apply's error is worded to follow the setting's name. It never quotes a value that may contain a secret.
 	apply func(text string) error
 }
 

@@ -9,11 +9,11 @@ import (
 
 const redactKey = "redact"
 
-// Redaction is what the redact setting takes out of tickets, besides the secrets that always go.
+// Redaction is what the redact setting removes from tickets, in addition to secrets, which are always removed.
 type Redaction struct {
 	Patterns []RedactPattern
 	Emails   bool
-	// Fields names those to leave out, as the user wrote them.
+	// Fields names the ticket fields to leave out, as the user wrote them.
 	Fields []string
 }
 
@@ -28,7 +28,7 @@ func (r Redaction) Given() bool { return r.Emails || len(r.Patterns)+len(r.Field
 
 var markerKind = regexp.MustCompile(`^[a-z0-9_-]{1,40}$`)
 
-// add reads one file's setting. The workspace's and the personal one both apply, so neither can undo the other.
+// add reads one file's setting. The workspace's setting and the personal one both apply, so neither can undo the other.
 func (r *Redaction) add(v value) {
 	written := v.record(shapeOf("patterns", "emails", "fields"))
 	r.Emails = written.get("emails").flag(false) || r.Emails
@@ -55,7 +55,7 @@ func (r *Redaction) add(v value) {
 	}
 }
 
-// addPattern never repeats the pattern in a message, since it may spell out the secret.
+// addPattern never quotes the pattern in a message, because the pattern may contain the secret.
 func (r *Redaction) addPattern(kind string, v value) {
 	written := v.text()
 	if v.given() && !written.Given() {

@@ -17,7 +17,7 @@ const (
 // Skill is a SKILL.md file.
 type Skill struct {
 	Definition
-	// Triggers are as written, and Patterns the regular expressions that they stand for.
+	// Triggers are as the author wrote them, and Patterns are the same triggers as regular expressions.
 	Triggers, Patterns []string
 	Text               string
 }
@@ -40,7 +40,7 @@ func readSkills(from folder, origin Origin, problems *Problems) (skills []*Skill
 	return skills
 }
 
-// readSkill passes over front matter that it has no use for, since other programs read these files too.
+// readSkill ignores unknown keys in the front matter, because other programs read these files too.
 func readSkill(from folder, file string, origin Origin) *Skill {
 	r, text := from.open(file)
 	skill := &Skill{Definition: Definition{Origin: origin, File: r.file, Name: path.Base(path.Dir(file))}, Triggers: []string{}}
@@ -89,7 +89,7 @@ func (s *Skill) readTriggers(v value) {
 		}
 		pattern := "(?i)" + written
 		if plainWords.MatchString(written) {
-			// Or "api" would match "rapid".
+			// Without \b, "api" would match "rapid".
 			pattern = `(?i)\b` + strings.Join(strings.Fields(written), `\s+`)
 		}
 		if _, err := regexp.Compile(pattern); err != nil {

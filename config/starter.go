@@ -12,13 +12,13 @@ import (
 //go:embed starter
 var starterFiles embed.FS
 
-// What a new workspace can run at once.
+// The pipeline and the tickets that a new workspace can run without any edit.
 const (
 	StarterPipeline = "triage"
 	StarterTickets  = "sample-tickets.jsonl"
 )
 
-// StarterFile is a file of the starter workspace. One that was there already is not Created.
+// StarterFile is a file of the starter workspace. Created is false if the file already existed.
 type StarterFile struct {
 	Path    string `json:"path"`
 	Created bool   `json:"created"`

@@ -9,13 +9,13 @@ import (
 
 var notInStepNames = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// StepNameOf spells the name of an agent or a tool as a step's, without the @PLUGIN/ that picks it.
+// StepNameOf turns the name of an agent or a tool into a valid step name, without any @PLUGIN/ prefix.
 func StepNameOf(name string) string { return notInStepNames.ReplaceAllString(path.Base(name), "_") }
 
-// StepNames holds those that are taken.
+// StepNames is the set of step names that are taken.
 type StepNames map[string]bool
 
-// Fresh takes the wanted name, with a number after it if need be.
+// Fresh takes and returns the wanted name, adding a number if that name is already taken.
 func (taken StepNames) Fresh(wanted string) string {
 	name := wanted
 	for n := 2; taken[name]; n++ {
@@ -25,7 +25,7 @@ func (taken StepNames) Fresh(wanted string) string {
 	return name
 }
 
-// taken gives the names that were written. Others are made up last, so that none displaces a written one.
+// taken returns the names that the author wrote. Other names are generated afterwards, so they cannot take one of these.
 func (s *stepReader) taken() StepNames {
 	taken := StepNames{}
 	for name := range s.lines {

@@ -10,7 +10,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// TriggerKind is the key that says what sets a trigger off.
+// TriggerKind is the key that says what fires a trigger.
 type TriggerKind string
 
 // The kinds of trigger.
@@ -27,7 +27,7 @@ const slackOrigin = "https://hooks.slack.com"
 
 // Triggers is a workspace's triggers.yaml.
 type Triggers struct {
-	// Problems belong to no one entry, and may hide any.
+	// Problems are those of the file as a whole. Such a problem may hide any entry.
 	Problems Problems
 	All      []Trigger
 	// Notify is nil without a notification URL.
@@ -41,7 +41,7 @@ type Notify struct {
 	URLEnv, SecretEnv string
 }
 
-// Trigger is an entry of triggers.yaml. One with Problems holds what could be read.
+// Trigger is an entry of triggers.yaml. If it has Problems, the other fields hold what could be read.
 type Trigger struct {
 	Position
 	Problems  Problems
@@ -53,12 +53,12 @@ type Trigger struct {
 	Schedule Schedule
 	// SecretEnv names the variable with a webhook's or Slack's signing secret.
 	SecretEnv string
-	// Command, InChannel and ResponseOrigin are Slack's.
+	// Command, InChannel and ResponseOrigin are set for Slack.
 	Command, ResponseOrigin string
 	InChannel               bool
-	// Subject and Stream are NATS's.
+	// Subject and Stream are set for NATS.
 	Subject, Stream string
-	// Follows is the pipeline whose batches set it off.
+	// Follows is the pipeline whose finished batches fire the trigger.
 	Follows Text
 
 	Pipeline, Input                    Text
@@ -71,7 +71,7 @@ type Trigger struct {
 
 // SavedBatch has what `batch run` takes beyond a single run's flags.
 type SavedBatch struct {
-	// Tickets is the source as written, and Path where it leads if it is a file.
+	// Tickets is the source as written, and Path is its resolved path if the source is a file.
 	Tickets                                                          Text
 	Path                                                             string
 	Projects, Statuses, Types, Sprints, Assignees, Labels, Keys, Map []string
@@ -104,7 +104,7 @@ var (
 		misplaced: map[string]string{"filters": "filters such as status and sprint stand directly under batch"},
 	}
 	slashCommand = regexp.MustCompile(`^/[^\s/]+$`)
-	// A subject's first word is never a wildcard, which would take in the fleet's own messages.
+	// A subject's first word is never a wildcard, which would also match the fleet's own messages.
 	natsSubject = regexp.MustCompile(`^[^\s.*>]+(\.([^\s.*>]+|\*))*(\.>)?$`)
 )
 
@@ -115,7 +115,7 @@ func secretShape(keys ...string) shape {
 	}}
 }
 
-// secret gives the variable that must be named for a secret. One that stands in the file has been refused already.
+// secret returns the variable that KEY_env names. If the file has the secret itself, record has already refused it.
 func (r record) secret(key string) string {
 	if r.explained[key] {
 		return ""
@@ -123,7 +123,7 @@ func (r record) secret(key string) string {
 	return r.need(key + "_env").variable()
 }
 
-// LoadTriggers reads the triggers of one folder. A personal one adds none, or they would fire in every workspace.
+// LoadTriggers reads the triggers of one folder. Personal triggers are not read, because they would fire in every workspace.
 func LoadTriggers(dir string) (t Triggers) {
 	home := folder{files: diskFolder(dir)}
 	files := yamlFiles(home.list(".", &t.Problems), "triggers")
@@ -136,7 +136,7 @@ func LoadTriggers(dir string) (t Triggers) {
 		t.All = append(t.All, readTrigger(v.entry("trigger"), v.name, dir))
 	}
 	if v := root.get("notify"); v.given() {
-		r := v.apart().record(secretShape("url_env"))
+		r := v.isolated().record(secretShape("url_env"))
 		t.Notify = &Notify{Position: r.position(), URLEnv: r.secret("url"), SecretEnv: r.get("secret_env").variable()}
 		t.Notify.Problems = r.problems
 	}
@@ -255,7 +255,7 @@ func (t *Trigger) readBatch(r record, dir string) {
 	t.Batch = b
 }
 
-// wanted reads a filter: one value, taken whole, or a list of them.
+// wanted reads a filter: a list of values, or one value that is not split at commas.
 func (v value) wanted() (values []string) {
 	items := []value{v}
 	if !v.given() || v.node.Kind == yamltree.List {

@@ -29,7 +29,7 @@ func (v value) schedule() Schedule {
 		r := v.record(shapeOf("cron", "timezone"))
 		expression = r.need("cron")
 		name := cmp.Or(r.get("timezone").filled().Value, "UTC")
-		// Local would differ between dispatchers.
+		// "Local" is refused, because it could differ between dispatchers.
 		if found, err := time.LoadLocation(name); err != nil || name == "Local" {
 			r.get("timezone").refuse("there is no time zone %q; write its name like Europe/Berlin, America/New_York or UTC", name)
 		} else {
@@ -69,7 +69,7 @@ func ParseSchedule(expression string, zone *time.Location) (Schedule, error) {
 	if err != nil {
 		return Schedule{}, err
 	}
-	// Only @every gives another type, and it has two fields.
+	// Only @every gives another type, and the switch above has refused it, because it has two fields.
 	s := Schedule{text: strings.Join(strings.Fields(expression), " ") + " " + zone.String(), zone: zone, fields: *parsed.(*cron.SpecSchedule)}
 	if s.fields.Location = time.UTC; s.fields.Next(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return Schedule{}, errors.New("no year has such a day")
@@ -77,8 +77,8 @@ func ParseSchedule(expression string, zone *time.Location) (Schedule, error) {
 	return s, nil
 }
 
-// Next gives the first firing after a time, or zero if there is none within years. A time of day that the clocks
-// skip fires as they jump, and one that they repeat fires the first time. A schedule for every hour follows the clocks.
+// Next returns the first firing after a time, or zero if there is none within years. When the clocks change, a skipped
+// time fires at the moment of the change, and a repeated time fires once. An hourly schedule fires in every real hour.
 func (s Schedule) Next(after time.Time) time.Time {
 	const everyHour = 1<<24 - 1
 	if s.fields.Hour&everyHour == everyHour {
@@ -96,7 +96,7 @@ func (s Schedule) Next(after time.Time) time.Time {
 	}
 }
 
-// firstShowing is when the zone's clocks first show wall or a later time. time.Date leaves that open.
+// firstShowing is when the zone's clocks first show wall or a later time. time.Date leaves that undefined at a clock change.
 func (s Schedule) firstShowing(wall time.Time) time.Time {
 	for from := wall.Add(-24 * time.Hour).In(s.zone); ; {
 		_, offset := from.Zone()

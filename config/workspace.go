@@ -14,8 +14,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// Workspace is the definitions of a folder as they stood when it was loaded. It is safe to share.
-// Problems stay with the definition that has them, so a broken file stops only the runs that need it.
+// Workspace is the definitions of a folder as they were when it was loaded. It is safe to share. Problems stay with
+// the definition that has them, so a broken file stops only the runs that need it.
 type Workspace struct {
 	Agents    Index[*Agent]
 	Pipelines Index[*Pipeline]
@@ -23,7 +23,7 @@ type Workspace struct {
 	Knowledge Knowledge
 	Models    Models
 	Tools     Tools
-	// Notices are about files that are there and are not read.
+	// Notices are about files that exist but are ignored.
 	Notices Problems
 }
 
@@ -126,12 +126,12 @@ func addPlugins(plugins []space, dir string, home folder, problems *Problems) []
 	return plugins
 }
 
-// readPlugin cannot leave the plugin's folder. Others write plugins, and a prompt file goes to a provider.
+// readPlugin reads nothing outside the plugin's folder, because others write plugins and a prompt file is sent to a provider.
 func readPlugin(dir, shownAs, name string) space {
 	s := space{Origin: Origin{Layer: protocol.LayerPlugin, Space: name}}
 	switch protocol.Layer(name) {
 	case protocol.LayerLocal, protocol.LayerPersonal, protocol.LayerBuiltin:
-		// With no origin, no name is looked up in it.
+		// A space without an origin is never searched.
 		s.Origin = Origin{}
 		s.problems.Add(Position{File: shownAs}, "a plugin cannot be called %q, since @%s/ has a meaning already; rename its folder", name, name)
 		return s

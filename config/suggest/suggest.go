@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	// Edit distance is quadratic, and a longer text is no mistyped name.
+	// Edit distance is quadratic, and a longer text is not a mistyped name.
 	longestWord = 200
 	// A hint lists no more options than one can read in a line or two.
 	longestList = 15
-	// Fewer letters than this begin or end too many words to point at one.
+	// A shorter prefix or suffix matches too many words to identify one.
 	shortestStem = 3
 )
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-// Nearest gives the option closest to word, and false if none is close enough to be what was meant.
-// Letter case, spaces, hyphens and underscores count for nothing. A tie goes to the earlier option.
+// Nearest gives the option closest to word, and false if none is close enough to be what was meant. Letter case,
+// spaces, hyphens and underscores are ignored. A tie goes to the earlier option.
 func Nearest(word string, options []string) (string, bool) {
 	if len(word) > longestWord {
 		return "", false
@@ -39,8 +39,8 @@ func Nearest(word string, options []string) (string, bool) {
 	return best, found
 }
 
-// Hint ends a message about an unknown word: the nearest option, or else a list of them. It starts
-// with "; ", and is empty when there are no options.
+// Hint returns the end of a message about an unknown word: the nearest option, or else a list of the options. It
+// starts with "; ", and is empty when there are no options.
 func Hint(word string, options []string) string {
 	if nearest, ok := Nearest(word, options); ok {
 		return fmt.Sprintf("; did you mean %q?", nearest)

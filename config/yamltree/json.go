@@ -68,7 +68,7 @@ func (n *Node) writeNumber(out *bytes.Buffer) {
 	case !finite:
 		writeString(out, n.Text)
 	case json.Valid([]byte(n.Text)):
-		// As written, so that a long integer keeps its digits.
+		// The text is copied, so that a long integer keeps all its digits.
 		out.WriteString(n.Text)
 	default:
 		out.WriteString(strconv.FormatFloat(value, 'f', -1, 64))

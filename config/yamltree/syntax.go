@@ -11,11 +11,11 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// decode gives the documents that hold anything, stopping at the second.
+// decode returns the documents that are not empty, and stops after the second.
 func decode(text string) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
-	// The library counts the first line as no line, and then words an error by where the text ends.
-	// A blank line in front keeps errors the same however much of the text is read.
+	// The library omits the line number for an error on the first line, and reports where the text ends instead. A blank
+	// line in front keeps the error the same however much of the text is read, which syntaxFault relies on.
 	decoder := yaml.NewDecoder(strings.NewReader("\n" + text))
 	for len(documents) < 2 {
 		var document yaml.Node
@@ -41,8 +41,8 @@ func moveUp(node *yaml.Node) {
 
 var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-// syntaxFault finds the line at fault as the first that brings the same error about, since the library
-// mostly names the start of the enclosing block, which may be pages away.
+// syntaxFault finds the faulty line by searching for the shortest prefix of the text that gives the same error. The
+// library usually names the start of the enclosing block, which may be far away.
 func syntaxFault(text string, err error) Fault {
 	cause := errorPrefix.ReplaceAllString(err.Error(), "")
 	if strings.HasPrefix(cause, "exceeded max depth") {
@@ -56,7 +56,7 @@ func syntaxFault(text string, err error) Fault {
 		_, partial := decode(strings.Join(lines[:i+1], ""))
 		return partial != nil && partial.Error() == err.Error()
 	})
-	// Such a space looks right, and often shows as an error only on the next line.
+	// A no-break space looks like a normal one, and often causes an error only on the next line.
 	for i := max(at-1, 0); i <= at; i++ {
 		if strayNoBreakSpace.MatchString(lines[i]) {
 			return Fault{i + 1, "not valid YAML: a no-break space, as copied from a web page, stands for a plain one; type it again"}

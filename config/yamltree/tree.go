@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// The limits apply with aliases expanded, which is what stops a small file from standing for a huge one.
+// The limits apply after aliases are expanded, so that a small file cannot expand into a huge tree.
 const (
 	// MaxDepth bounds how deep lists and mappings nest.
 	MaxDepth = 64
@@ -35,7 +35,7 @@ const (
 type Node struct {
 	Kind Kind
 	Line int
-	// Text is a scalar as its author wrote it, less any quotes.
+	// Text is a scalar as its author wrote it, without any quotes.
 	Text    string
 	Items   []*Node
 	Entries []Entry
@@ -48,7 +48,7 @@ type Entry struct {
 	Value *Node
 }
 
-// Fault is something wrong with a file. Line is zero when it concerns the whole.
+// Fault is something wrong with a file. Line is zero when it concerns the whole file.
 type Fault struct {
 	Line    int
 	Message string

@@ -11,11 +11,11 @@ import (
 	"agentfleet/protocol"
 )
 
-// Requested is what an API call attaches, by ticket key. The empty key is a single run's.
+// Requested is what an API call attaches, by ticket key. A single run uses the empty key.
 type Requested map[string][]protocol.AttachRequest
 
-// attach lays the attached agents out among a plan's rounds in the order in which they fire, with
-// parallel agents last. Those of the file come before those of the call.
+// attach inserts the attached agents among a plan's rounds in the order in which they fire, with parallel agents last.
+// Agents from the pipeline's file come before agents from the request.
 func (c *compiler) attach(plan protocol.Plan, written []config.Attachment) protocol.Plan {
 	rounds, taken := plan.Steps, config.StepNames{}
 	for step := range protocol.Walk(rounds) {
@@ -63,7 +63,7 @@ func (c *compiler) attach(plan protocol.Plan, written []config.Attachment) proto
 }
 
 func (c *compiler) attachment(written config.Attachment, rounds int) protocol.Step {
-	// Its input may read the rounds that have ended when it first fires.
+	// An attachment's input may read only the rounds that have ended when the attachment first fires.
 	ended := map[protocol.Timing]int{protocol.AfterEach: 1, protocol.AfterAll: rounds}[written.Timing]
 	all, neededTicket := c.before, c.needsTicket
 	c.before = slices.DeleteFunc(slices.Clone(all), func(earlier *earlierStep) bool {
@@ -73,7 +73,7 @@ func (c *compiler) attachment(written config.Attachment, rounds int) protocol.St
 	step := s.step(written.Step, inherited{input: wholeInput()})
 	c.before = all
 	if written.Condition.Given() || len(written.Tickets) > 0 {
-		// It never applies to a run without a ticket.
+		// This attachment never applies to a run without a ticket, so it must not make the plan need one.
 		c.needsTicket = neededTicket
 	}
 	if written.Condition.Given() {
@@ -86,16 +86,16 @@ func (c *compiler) attachment(written config.Attachment, rounds int) protocol.St
 		Condition: written.Condition.Value, Tickets: written.Tickets,
 	}
 	if written.Mode == protocol.ModeAutonomous {
-		// Its output is the summary that it gives the finish tool.
+		// An autonomous agent's output is the summary that it gives the finish tool, so no schema applies.
 		step.Autonomous, step.Schema = true, nil
 		c.tools.use(config.Text{Position: written.Step.Position, Value: protocol.ArtifactTool})
 	}
 	return step
 }
 
-// requestedSteps places a problem at "attach:N", for the Nth agent of a list.
+// requestedSteps compiles the request's attachments. A problem with the Nth agent of a list has the position "attach:N".
 func (c *compiler) requestedSteps(rounds int) (steps []protocol.Step) {
-	// A caller's names resolve as typed ones do, not as the pipeline's own.
+	// Names from a request resolve like names that a user types, not like names in the pipeline's file.
 	defer func(from *config.Definition) { c.from = from }(c.from)
 	c.from = &config.Definition{}
 	for _, key := range slices.Sorted(maps.Keys(c.requested)) {

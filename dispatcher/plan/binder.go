@@ -24,11 +24,11 @@ type binder struct {
 	*findings
 	ws   *config.Workspace
 	opts Options
-	// fallback is the default model's name; it is empty if nothing gives one.
-	fallback config.Text
-	// assumed is set when fallback is only a dry run's guess.
+	// defaultModel is the default model's name; it is empty if there is no default.
+	defaultModel config.Text
+	// assumed is set when defaultModel is only a dry run's guess.
 	assumed bool
-	// defaulted is set once an agent has no binding.
+	// defaulted is set if some agent has no binding, and so uses defaultModel.
 	defaulted bool
 }
 
@@ -36,20 +36,20 @@ func newBinder(ws *config.Workspace, opts Options, into *findings) *binder {
 	if opts.Getenv == nil {
 		opts.Getenv = os.Getenv
 	}
-	b := &binder{findings: into, ws: ws, opts: opts, fallback: config.Text{Value: strings.TrimSpace(opts.Model)}}
-	if b.fallback.Value == "" {
-		b.fallback = ws.Models.Default
+	b := &binder{findings: into, ws: ws, opts: opts, defaultModel: config.Text{Value: strings.TrimSpace(opts.Model)}}
+	if b.defaultModel.Value == "" {
+		b.defaultModel = ws.Models.Default
 	}
-	if b.fallback.Value == "" {
-		b.fallback = config.Text{Value: ws.Models.ByKey(opts.Getenv)}
+	if b.defaultModel.Value == "" {
+		b.defaultModel = config.Text{Value: ws.Models.ByKey(opts.Getenv)}
 	}
-	if b.fallback.Value == "" && opts.DryRun {
-		b.fallback, b.assumed = config.Text{Value: config.UsualModel}, true
+	if b.defaultModel.Value == "" && opts.DryRun {
+		b.defaultModel, b.assumed = config.Text{Value: config.UsualModel}, true
 	}
 	return b
 }
 
-// resolve gives a model without an ID for a name that is empty or reaches none.
+// resolve returns a model without an ID if the name is empty or unknown.
 func (b *binder) resolve(name config.Text) protocol.Model {
 	if name.Value == "" {
 		return protocol.Model{}
@@ -59,10 +59,10 @@ func (b *binder) resolve(name config.Text) protocol.Model {
 	return model
 }
 
-// choice gives the name of an agent's model: its binding's, or else the default's.
+// choice returns the name of an agent's model: the model that is bound to the agent, or else the default.
 func (b *binder) choice(agent *config.Agent) (name config.Text, bound bool) {
 	if name, bound = b.ws.Models.Bound(agent); !bound {
-		name = b.fallback
+		name = b.defaultModel
 	}
 	return name, bound
 }
@@ -87,7 +87,7 @@ func (b *binder) bindAll(used map[string]*config.Agent) map[string]protocol.Agen
 	}
 	b.checkBindings(used)
 	if b.opts.Model != "" && !b.defaulted {
-		b.resolve(b.fallback)
+		b.resolve(b.defaultModel)
 		b.notices.Add(config.Position{}, "--model has no effect here, since every agent has a binding in models.yaml")
 	}
 	if proposer, disputer := byOwnName["review-proposer"], byOwnName["review-disputer"]; proposer.ID != "" && proposer.ID == disputer.ID {
@@ -103,7 +103,7 @@ type strayBinding struct {
 	err error
 }
 
-// strayBindings leaves out the personal ones, which serve many workspaces and may name another's agents.
+// strayBindings ignores personal bindings, which serve many workspaces and may name agents of another workspace.
 func (b *binder) strayBindings() []strayBinding {
 	var stray []strayBinding
 	for _, binding := range b.ws.Models.Bindings {
@@ -129,17 +129,16 @@ func (b *binder) checkBindings(used map[string]*config.Agent) {
 	}
 }
 
-// checkReady makes sure that each model can be called. It adds nothing to the problems of models.yaml,
-// which may be all that is wrong.
+// checkReady checks that each model can be called. It reports nothing if models.yaml has problems, which may be the only cause.
 func (b *binder) checkReady(agents map[string]protocol.Agent) {
 	switch {
 	case len(b.ws.Models.Problems) > 0:
 		return
 	case b.defaulted && b.assumed:
 		b.notices.Add(config.Position{}, "no model is chosen and no provider key is set, so this dry run assumes %s", config.UsualModel)
-	case b.defaulted && b.fallback.Value == "" && b.opts.KeysElsewhere:
+	case b.defaulted && b.defaultModel.Value == "" && b.opts.KeysElsewhere:
 		b.problems.Add(config.Position{}, noModelHere)
-	case b.defaulted && b.fallback.Value == "":
+	case b.defaulted && b.defaultModel.Value == "":
 		b.problems.Add(config.Position{}, noModel)
 	}
 	for _, agent := range agents {

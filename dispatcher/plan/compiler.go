@@ -9,18 +9,18 @@ import (
 	"agentfleet/protocol"
 )
 
-// compiler turns one pipeline or agent into a plan. It notes what is wrong and goes on; a plan made
-// with problems is thrown away. Models are left to the binder.
+// compiler turns one pipeline or agent into a plan. It records each problem and continues, and the caller discards a
+// plan that has problems. The binder chooses the models.
 type compiler struct {
 	findings
 	ws *config.Workspace
-	// agents are those that the plan uses, by the name that it gives them.
+	// agents holds the agents that the plan uses, by their names in the plan.
 	agents map[string]*config.Agent
 	// grants has the same names as agents.
 	grants map[string]protocol.Grant
 	tools  *toolbox
 	from   *config.Definition
-	// written has every step of the pipeline, and before those that have ended when the current one starts.
+	// written has every step of the pipeline, and before has the steps that have ended when the current one starts.
 	written     []placedStep
 	before      []*earlierStep
 	needsTicket bool
@@ -33,7 +33,7 @@ func newCompiler(ws *config.Workspace) *compiler {
 	return c
 }
 
-// inherited is what a group hands down to members that have none of their own.
+// inherited holds a group's settings, for the members that do not set their own.
 type inherited struct {
 	input    protocol.Template
 	retry    protocol.Retry
@@ -72,7 +72,7 @@ type stepCompiler struct {
 	round int
 	// current is the step whose placeholders are being read.
 	current string
-	// ended has members before their group, so the top-level step comes last.
+	// ended lists members before their group, so the top-level step comes last.
 	ended []*earlierStep
 }
 
@@ -112,7 +112,7 @@ func (s *stepCompiler) step(written config.Step, from inherited) protocol.Step {
 	return step
 }
 
-// stepSchema reports false when a problem hides what the step's fields are.
+// stepSchema reports false if the step's fields are unknown because of a problem.
 func (c *compiler) stepSchema(written config.Schema, agent *config.Agent) (cleaned json.RawMessage, known bool) {
 	if written.JSON == nil && agent != nil {
 		written = agent.Schema
@@ -139,7 +139,7 @@ func (c *compiler) schema(written config.Schema) json.RawMessage {
 	return cleaned
 }
 
-// cleanSchema gives nil for a schema that is wrong. Key is what its file calls it.
+// cleanSchema returns nil for an invalid schema. key is the schema's key in its file, for messages.
 func (f *findings) cleanSchema(key string, written config.Schema) json.RawMessage {
 	cleaned, dropped, err := schema.Clean(written.JSON)
 	for _, keyword := range dropped {
@@ -151,7 +151,7 @@ func (f *findings) cleanSchema(key string, written config.Schema) json.RawMessag
 	return cleaned
 }
 
-// agent gives nil for a name that is missing or reaches none.
+// agent returns nil if the name is missing or unknown.
 func (c *compiler) agent(name config.Text) (string, *config.Agent) {
 	if !name.Given() {
 		return "", nil

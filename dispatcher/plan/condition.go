@@ -10,7 +10,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// bareReference matches a placeholder in another tool's spelling, which would be compared as plain text.
+// bareReference matches a placeholder in another product's syntax, which would be compared as plain text.
 var bareReference = regexp.MustCompile(`^[\s${(]*((?:steps|vars|ticket)\.[^\s})]+|input)[\s})]*$`)
 
 func (s *stepCompiler) condition(written *config.Condition) *protocol.Condition {
@@ -28,7 +28,7 @@ func (s *stepCompiler) condition(written *config.Condition) *protocol.Condition 
 		}
 		return when
 	}
-	// Empty text is always possible, since that is how a skipped or failed step reads.
+	// Empty text is always possible, because a skipped or failed step reads as empty.
 	operand, isLiteral := literalText(when.Operand)
 	if !isLiteral || operand == "" || len(when.Value) > 1 || when.Operator == protocol.Contains {
 		return when

@@ -11,12 +11,12 @@ import (
 	"agentfleet/protocol"
 )
 
-// Definitions sums up a workspace, and says what a run of the target needs of it. The target may be empty,
+// Definitions returns a workspace's digests, and the names that a run of the target needs. The target may be empty,
 // unknown or broken.
 func Definitions(ws *config.Workspace, target Target, opts Options) protocol.Definitions {
 	c := newCompiler(ws)
 	models := newBinder(ws, opts, &c.findings)
-	host, _ := os.Hostname() // Without a name, the path alone decides.
+	host, _ := os.Hostname() // Without a host name, only the paths are compared.
 	repository := ws.Tools.Resources[config.DefaultResource].Path
 	if physical, err := filepath.EvalSymlinks(repository); err == nil {
 		repository = physical
@@ -40,7 +40,7 @@ func (b *binder) digests() (digests []protocol.DefinitionDigest) {
 	add := func(kind protocol.DefinitionKind, name string, model config.Text) {
 		digests = append(digests, protocol.DefinitionDigest{DefinitionName: named(kind, name), File: model.File, Digest: config.Digest(model.Value)})
 	}
-	add(protocol.DefinesDefaultModel, "", b.fallback)
+	add(protocol.DefinesDefaultModel, "", b.defaultModel)
 	for _, agent := range b.ws.Agents.All() {
 		model, _ := b.choice(agent)
 		add(protocol.DefinesBinding, b.ws.Agents.ShortName(agent), model)

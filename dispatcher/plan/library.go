@@ -8,13 +8,13 @@ import (
 	"agentfleet/protocol"
 )
 
-// activeSkills leaves out those that a nearer one of the same name replaces.
+// activeSkills leaves out the skills that another layer shadows.
 func activeSkills(ws *config.Workspace) []*config.Skill {
 	return slices.DeleteFunc(ws.Skills.All(), ws.Skills.Shadowed)
 }
 
-// freezeLibrary gives nil for a workspace with no skills and no knowledge. Any ticket may call for any
-// of them, so a problem with one stops every run that has an agent.
+// freezeLibrary returns nil for a workspace with no skills and no knowledge. Any ticket may need any of them, so a
+// problem with one stops every run that has an agent.
 func freezeLibrary(ws *config.Workspace, into *findings) *protocol.Library {
 	library := protocol.Library{Passages: ws.Knowledge.Passages}
 	into.problems = slices.Concat(into.problems, ws.Skills.Problems(), ws.Knowledge.Problems)

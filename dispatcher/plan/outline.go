@@ -5,8 +5,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// Outlines gives the steps, models and grants of all that the workspace can run: each pipeline, and each
-// agent alone. They are for their names only, since nothing is checked. An agent without a model is left out.
+// Outlines returns the steps, models and grants of each pipeline, and of each agent run alone. Nothing is checked, so
+// use only the names in them. An agent without a model is left out.
 func Outlines(ws *config.Workspace, opts Options) (outlines []protocol.Snapshot) {
 	add := func(c *compiler, plan protocol.Plan) {
 		agents := map[string]protocol.Agent{}

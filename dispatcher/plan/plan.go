@@ -1,5 +1,5 @@
-// Package plan compiles a workspace's definitions into the snapshot that a run keeps. All that can be
-// wrong with a run's definitions is found here, before any money is spent.
+// Package plan compiles a workspace's definitions into the snapshot that a run keeps. Every problem in a run's
+// definitions is found here, before any money is spent.
 package plan
 
 import (
@@ -15,18 +15,18 @@ import (
 
 // Options are what a compilation takes from outside the workspace.
 type Options struct {
-	// Model overrides the default model, not a binding.
+	// Model overrides the default model, but not a model that is bound to an agent.
 	Model string
 	// DryRun needs no key, and assumes a model if nothing names one.
 	DryRun bool
 	// Getenv reads provider keys and addresses; nil means the process's own environment.
 	Getenv func(string) string
-	// KeysElsewhere is for a dispatcher whose workers hold the keys, so that it cannot check them.
+	// KeysElsewhere is set on a dispatcher that cannot check the keys, because only its workers have them.
 	KeysElsewhere bool
 	Attach        Requested
 }
 
-// Target has one field set. Name takes a pipeline, else an agent.
+// Target has one field set. Name is looked up as a pipeline, then as an agent.
 type Target struct{ Name, Pipeline, Agent string }
 
 // Compiled is a run's definitions, with what its user should know before it starts.
@@ -93,7 +93,7 @@ func isUnknown(err error) bool {
 	return unknown
 }
 
-// findings gathers what stops a run, and what its user should merely know.
+// findings collects problems, which stop a run, and notices, which do not.
 type findings struct{ problems, notices config.Problems }
 
 func lines(notices config.Problems) []string {

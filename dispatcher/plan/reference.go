@@ -12,10 +12,10 @@ import (
 	"agentfleet/protocol"
 )
 
-// mostTemplateProblems ends the list for a text that is evidently no template, such as a pasted script.
+// mostTemplateProblems limits the problems reported for a text that is clearly not a template, such as a pasted script.
 const mostTemplateProblems = 20
 
-// placedStep is a step's name with the index of the top-level step that it is, or is in.
+// placedStep is a step's name with the index of the top-level step that contains it, or of itself.
 type placedStep struct {
 	name  string
 	round int
@@ -32,7 +32,7 @@ func (c *compiler) place(step config.Step, round int) {
 type earlierStep struct {
 	protocol.Step
 	fields []string
-	// open lets any field be read: the schema allows it, or a problem already noted hides the schema.
+	// open allows any field to be read, because the schema allows it or because a recorded problem hides the schema.
 	open     bool
 	setsVars bool
 }
@@ -47,17 +47,17 @@ func newEarlierStep(step protocol.Step, known bool) *earlierStep {
 
 func (e *earlierStep) has(field string) bool { return e.open || slices.Contains(e.fields, field) }
 
-// template parses a text and checks what its placeholders name. A bad one is left out.
+// template parses a text and checks what its placeholders name. A bad placeholder is left out.
 func (s *stepCompiler) template(text config.Text) protocol.Template {
 	template := protocol.Template{}
-	verdicts, faults := map[string]error{}, 0
+	checked, faults := map[string]error{}, 0
 	for _, piece := range parseTemplate(text.Value) {
-		err, seen := verdicts[piece.written]
+		err, seen := checked[piece.written]
 		if !seen {
 			if err = piece.err; err == nil {
 				err = s.checkPart(piece.Part)
 			}
-			verdicts[piece.written] = err
+			checked[piece.written] = err
 		}
 		if err == nil {
 			template = append(template, piece.Part)

@@ -18,10 +18,10 @@ type Selector []choice
 type choice struct {
 	id    int
 	agent string
-	// keys and condition are nil where they leave every ticket in.
+	// keys and condition are nil if they do not restrict the tickets.
 	keys      map[string]bool
 	condition *condition.Series[protocol.Ticket]
-	// unmet holds the keys that no ticket has had so far, as written, by their folded form.
+	// unmet maps the folded form to the written form of each listed key that no ticket has had so far.
 	unmet map[string]string
 }
 
@@ -49,7 +49,7 @@ func NewSelector(plan protocol.Plan) (selector Selector, err error) {
 	return selector, nil
 }
 
-// Select gives the ids for Plan.For. A run without a ticket gets the attachments that choose none.
+// Select returns the ids for Plan.For. A run without a ticket gets only the attachments without keys or a condition.
 func (s Selector) Select(subject *protocol.Ticket) (ids []int, _ error) {
 	for _, c := range s {
 		applies, err := c.applies(subject)
@@ -79,7 +79,7 @@ func (c choice) applies(subject *protocol.Ticket) (bool, error) {
 	return c.condition.Match(*subject)
 }
 
-// UnknownFields has a notice for each condition that read a field which no ticket so far had.
+// UnknownFields returns a notice for each condition that read a field which no ticket has had so far.
 func (s Selector) UnknownFields() (notices []string) {
 	for _, c := range s {
 		if c.condition == nil {
@@ -92,8 +92,8 @@ func (s Selector) UnknownFields() (notices []string) {
 	return notices
 }
 
-// Doubts is for after a batch's last ticket. It adds a notice for each list with a key that no ticket had,
-// which may be a slip or a ticket of another sprint.
+// Doubts is called after a batch's last ticket. It returns UnknownFields, and a notice for each list with a key that
+// no ticket had. Such a key may be a typing mistake, or a ticket of another sprint.
 func (s Selector) Doubts() []string {
 	notices := s.UnknownFields()
 	for _, c := range s {

@@ -18,7 +18,7 @@ const (
 	escapeAdvice       = "write $${ for a literal ${"
 )
 
-// piece is a stretch of a template: literal text, a placeholder, or a malformed one.
+// piece is a part of a template: literal text, a placeholder, or a malformed placeholder.
 type piece struct {
 	protocol.Part
 	// written is a placeholder as its author spelled it.
@@ -26,8 +26,8 @@ type piece struct {
 	err     error
 }
 
-// parseTemplate splits an author's text in one pass. It knows the forms of placeholders, and nothing
-// of the steps and fields that they name.
+// parseTemplate splits an author's text in one pass. It checks the syntax of placeholders, but not the steps and
+// fields that they name.
 func parseTemplate(text string) []piece {
 	var pieces []piece
 	var literal strings.Builder
@@ -58,10 +58,10 @@ func parseTemplate(text string) []piece {
 
 // cutPlaceholder reads what follows an opening ${.
 func cutPlaceholder(text string) (placeholder piece, rest string) {
-	window := text[:min(len(text), longestPlaceholder)]
-	end := strings.IndexAny(window, "{}\n")
-	if end < 0 || window[end] != '}' {
-		name := window[:len(window)-len(strings.TrimLeft(window, nameCharacters))]
+	head := text[:min(len(text), longestPlaceholder)]
+	end := strings.IndexAny(head, "{}\n")
+	if end < 0 || head[end] != '}' {
+		name := head[:len(head)-len(strings.TrimLeft(head, nameCharacters))]
 		return piece{written: opening + name, err: fmt.Errorf("the placeholder is not closed with }; %s", escapeAdvice)}, text
 	}
 	placeholder.written = opening + text[:end+1]

@@ -14,8 +14,8 @@ import (
 // mostNamed bounds the entries that are named for one file.
 const mostNamed = 4
 
-// Unshared gives a problem for each of our files that the server lacks or has otherwise. What only the server
-// defines is no problem. With neededOnly, it passes over what the run needs on neither side.
+// Unshared returns a problem for each of our files that the server lacks or has in a different version. A definition that
+// only the server has is not a problem. With neededOnly, it ignores definitions that the run needs on neither side.
 func Unshared(ours, servers protocol.Definitions, neededOnly bool) config.Problems {
 	needed, theirs := map[protocol.DefinitionName]bool{}, map[protocol.DefinitionName][]protocol.DefinitionDigest{}
 	for _, name := range slices.Concat(ours.Needs, servers.Needs) {
@@ -50,12 +50,12 @@ func Unshared(ours, servers protocol.Definitions, neededOnly bool) config.Proble
 	return problems.Sorted()
 }
 
-// isWritten reports whether a definition is in a file of the user's.
+// isWritten reports whether a definition comes from one of the user's files.
 func isWritten(d protocol.DefinitionDigest) bool {
 	return d.File != "" && !strings.HasPrefix(d.File, "@"+string(protocol.LayerBuiltin)+"/")
 }
 
-// describeEntry names a definition that shares its file with others, and gives nothing for any other.
+// describeEntry names a definition that shares its file with others. It returns nil for any other definition.
 func describeEntry(d protocol.DefinitionDigest) []string {
 	switch d.Kind {
 	case protocol.DefinesDefaultModel:
@@ -69,17 +69,17 @@ func describeEntry(d protocol.DefinitionDigest) []string {
 	}
 }
 
-// IsOwn reports whether a workspace has a definition or a repository that a server could pass over.
+// IsOwn reports whether a workspace has its own definitions or repository, which a run on a server would not use.
 func IsOwn(ours protocol.Definitions) bool {
 	return slices.ContainsFunc(ours.Digests, isWritten) || isRepository(ours.Repository.Path)
 }
 
-// InOtherRepository reports whether our default resource is a git repository, and the server's is at another place.
+// InOtherRepository reports whether our default resource is a git repository, and the server's is a different one.
 func InOtherRepository(ours, servers protocol.Definitions) bool {
 	return isRepository(ours.Repository.Path) && ours.Repository != servers.Repository
 }
 
-// ReadsRepository reports whether the run has tools that reach the default resource.
+// ReadsRepository reports whether the run has tools that access the default resource.
 func ReadsRepository(d protocol.Definitions) bool {
 	return slices.Contains(d.Needs, named(protocol.DefinesResource, config.DefaultResource))
 }

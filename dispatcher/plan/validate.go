@@ -59,7 +59,7 @@ func Validate(ws *config.Workspace, opts Options) Report {
 
 // checkFile resolves every name in models.yaml.
 func (b *binder) checkFile() {
-	for _, name := range append(b.ws.Models.Named(), b.ws.Models.Default, b.fallback) {
+	for _, name := range append(b.ws.Models.Named(), b.ws.Models.Default, b.defaultModel) {
 		b.resolve(name)
 	}
 	for _, binding := range b.ws.Models.Bindings {

@@ -9,14 +9,14 @@ import (
 	"agentfleet/protocol"
 )
 
-// CheckVars refuses a name that the plan's schemas show no run can have among its vars.
+// CheckVars returns an error for a name that, by the plan's schemas, can never be one of a run's vars.
 func CheckVars(plan protocol.Plan, names []string) error {
 	var known []string
 	for _, step := range plan.Steps {
 		if !step.IsMain() {
 			continue
 		}
-		// Without a schema an agent's answer is plain text, while a tool's may be any object.
+		// Without a schema an agent's answer is plain text, while a tool's answer may be any object.
 		fields, open := []string(nil), step.Tool != ""
 		if step.Schema != nil {
 			fields, open = schema.Fields(step.Schema)

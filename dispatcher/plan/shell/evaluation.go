@@ -33,8 +33,8 @@ var (
 	scriptOption = regexp.MustCompile(`^(-[Enrsuz]*e|--expression)$`)
 )
 
-// checkEvaluation refuses a command that would run a value, which no quoting can prevent. It knows the usual
-// ways to do so by accident. An author can still hand a value to a program that runs it.
+// checkEvaluation refuses a command that would run a value as code, which no quoting can prevent. It finds the usual
+// ways to do so by accident. An author can still pass a value to a program that runs it.
 func checkEvaluation(file *syntax.File) error {
 	fed, assigned, written := map[*syntax.Stmt]bool{}, map[string]bool{}, map[string]bool{}
 	for node := range syntax.Preorder(file) {
@@ -71,7 +71,7 @@ func checkEvaluation(file *syntax.File) error {
 	return nil
 }
 
-// scriptOf gives the file that a call runs, or nothing if that is a program on the PATH.
+// scriptOf returns the file that a call runs, or "" if the call runs a program on the PATH.
 func scriptOf(words []*syntax.Word) string {
 	name := programName(words[0])
 	if name == "." || name == "source" || slices.Contains(shells, name) || inlineCode[name] != nil {
@@ -85,7 +85,7 @@ func scriptOf(words []*syntax.Word) string {
 	return ""
 }
 
-// input is what a command may find on its standard input.
+// input describes a command's standard input.
 type input struct {
 	// varies is set for text that is made at run time, and marked for a here-document with a placeholder.
 	varies, marked bool
@@ -144,7 +144,7 @@ func checkCall(words []*syntax.Word, in input) error {
 	return nil
 }
 
-// runsValue suspects all varying text that a shell reads as code, since a value may reach it through a variable.
+// runsValue treats all run-time text that a shell reads as code as unsafe, because a variable may carry a value into it.
 func runsValue(name string, arguments []*syntax.Word, in input) bool {
 	switch {
 	case slices.Contains(evaluators, name):

@@ -24,7 +24,7 @@ const VariablePrefix = "AGENTFLEET_VALUE_"
 const markStart, markEnd = "\uE000", "\uE001"
 
 var (
-	// mark takes the backslashes before it, which would otherwise escape the start of its replacement.
+	// mark includes the backslashes before a placeholder, which would otherwise escape the start of its replacement.
 	mark           = regexp.MustCompile(`(\\*)` + markStart + `(\d+)` + markEnd)
 	plainDelimiter = regexp.MustCompile(`^[\w.-]+$`)
 	hereEscapes    = strings.NewReplacer(`\`, `\\`, `$`, `\$`, "`", "\\`")
@@ -48,7 +48,7 @@ const (
 	arithmetic
 )
 
-// Bind rewrites a command. Its error says why a placeholder cannot be safe where it stands.
+// Bind rewrites a command. Its error says why a placeholder cannot be made safe in its position.
 func Bind(command protocol.Template) (Script, error) {
 	var marked strings.Builder
 	var placeholders []protocol.Part
@@ -150,7 +150,7 @@ func isBackquoted(node syntax.Node) bool {
 	return ok && substitution.Backquotes
 }
 
-// quotingAt takes the nodes from the file down to a text. It gives zero where sh expands no variable.
+// quotingAt takes the path of nodes from the file down to a text. It returns zero where sh expands no variable.
 func quotingAt(path []syntax.Node) (found quoting) {
 	for i, node := range path {
 		switch node := node.(type) {
