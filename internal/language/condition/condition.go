@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// maxCost is in CEL's own units. It allows a search of the longest output, and stops loops within
-	// loops after about a million turns.
+	// maxCost is in CEL's own units. It allows a search of the longest output, and stops nested loops after about a
+	// million iterations.
 	maxCost = 5_000_000
 	// maxExpressionLength is in characters.
 	maxExpressionLength = 20_000
@@ -38,11 +38,11 @@ type subject struct {
 	variables object
 	// open is the part whose names the compiler cannot know: a ticket's fields, or a result's vars.
 	open object
-	// unknown marks made-up values. An expression whose answer depends on one does not match.
+	// unknown marks a dry run's placeholder values. An expression whose answer depends on one does not match.
 	unknown []*cel.AttributePatternType
 }
 
-// object is a JSON object or a record, as CEL takes it.
+// object is a JSON object or a record, in the form that CEL accepts.
 type object = map[string]any
 
 func compile[T any](expr string, variables fieldTypes, bind func(T) subject) (*Condition[T], error) {
@@ -118,14 +118,14 @@ func explain(message, expr string, variables fieldTypes) string {
 		name, strings.Join(variables.names(), ", "))
 }
 
-// Match reports whether value meets the condition. It does not if the answer depends on an entry that
-// it lacks, as a failed ticket lacks its vars.
+// Match reports whether value meets the condition. The result is false if it depends on an entry that value lacks,
+// such as the vars of a failed ticket.
 func (c *Condition[T]) Match(value T) (bool, error) {
 	matched, _, err := c.evaluate(c.bind(value))
 	return matched, err
 }
 
-// evaluate gives the answer, or the name of the entry that it lacks for one.
+// evaluate returns the answer, or the name of the missing entry that prevents an answer.
 func (c *Condition[T]) evaluate(s subject) (matched bool, lacks string, err error) {
 	activation, err := cel.PartialVars(s.variables, s.unknown...)
 	if err != nil {
@@ -133,7 +133,7 @@ func (c *Condition[T]) evaluate(s subject) (matched bool, lacks string, err erro
 	}
 	result, _, err := c.program.Eval(activation)
 	if err != nil {
-		// cel-go has no error value for this.
+		// cel-go has no error value for a missing key.
 		if name, ok := strings.CutPrefix(err.Error(), "no such key: "); ok {
 			return false, name, nil
 		}

@@ -16,7 +16,7 @@ var (
 	}
 )
 
-// OnEvent compiles a trigger's condition over event and ticket. An event without a ticket has an empty one.
+// OnEvent compiles a trigger's condition over event and ticket. An event without a ticket gets an empty ticket.
 func OnEvent(expr string) (*Condition[protocol.Occurrence], error) {
 	return compile(expr, fieldTypes{"event": eventType, "ticket": ticketType}, func(e protocol.Occurrence) subject {
 		s := bindTicket(*cmp.Or(e.Ticket, &protocol.Ticket{}))

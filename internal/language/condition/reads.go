@@ -7,8 +7,8 @@ import (
 	"cel.dev/cel-go/common/operators"
 )
 
-// Vars lists the entries of vars that the condition reads by name, less those that it asks about
-// with has() or in, and so expects to be missing.
+// Vars lists the entries of vars that the condition reads by name. It leaves out entries that the condition tests with
+// has() or in, because those are expected to be missing sometimes.
 func (c *Condition[T]) Vars() []string {
 	var read, guarded []string
 	ast.PreOrderVisit(c.expr, ast.NewExprVisitor(func(e ast.Expr) {

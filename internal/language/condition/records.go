@@ -40,8 +40,8 @@ var (
 	}
 )
 
-// recordTypes tells the compiler the fields of tickets and comments, which are plain objects when an
-// expression runs. That is what makes a mistyped field, or a list compared with a text, a compile error.
+// recordTypes tells the compiler the fields of tickets and comments, which are plain objects when an expression runs.
+// A mistyped field, or a list compared with a text, is then a compile error.
 type recordTypes struct{ types.Provider }
 
 func (r recordTypes) FindStructType(name string) (*types.Type, bool) {

@@ -9,19 +9,19 @@ import (
 	"agentfleet/internal/text/sanitize"
 )
 
-// Series matches values that come one by one, and also catches the typos that the compiler cannot: reading an
-// entry that none of them has. It is not for concurrent use.
+// Series matches values one at a time. It also finds the typing mistakes that the compiler cannot find: an entry that
+// the condition reads and no value has. It is not safe for concurrent use.
 type Series[T any] struct {
 	condition      *Condition[T]
 	lacking, names map[string]bool
 }
 
-// Series starts an empty one.
+// Series starts an empty Series for the condition.
 func (c *Condition[T]) Series() *Series[T] {
 	return &Series[T]{condition: c, lacking: map[string]bool{}, names: map[string]bool{}}
 }
 
-// Match is the condition's own.
+// Match is Condition.Match, and also records the names for CheckNames.
 func (s *Series[T]) Match(value T) (bool, error) {
 	bound := s.condition.bind(value)
 	gatherNames(bound.open, s.names)
@@ -42,7 +42,7 @@ func (s *Series[T]) CheckNames() error {
 	return nil
 }
 
-// MatchAll is a Series over values, in which the entries of known count too. With none known, no name is a typo.
+// MatchAll matches each of values, then checks names against the entries of values and known. If known is empty, it checks none.
 func (c *Condition[T]) MatchAll(values, known []T) (matches []bool, err error) {
 	series, matches := c.Series(), make([]bool, len(values))
 	for i, value := range values {

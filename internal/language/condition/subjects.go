@@ -29,14 +29,14 @@ func bindTicket(t protocol.Ticket) subject {
 	}}}
 }
 
-// OnResult compiles a condition over a ticket's result, with the names that its JSON has. Placeholder
-// vars never match, and neither does the output beside them.
+// OnResult compiles a condition over a ticket's result, with the names that its JSON has. Placeholder vars never
+// match, and neither does the output of a result that has any.
 func OnResult(expr string) (*Condition[protocol.TicketView], error) {
 	return compile(expr, fieldTypes{
 		"key": cel.StringType, "title": cel.StringType, "url": cel.StringType, "run": cel.StringType,
 		"status": cel.StringType, "output": cel.StringType, "error": cel.StringType, "vars": openType,
 		"reused": cel.BoolType, "changes": changesType,
-		// As a double it could not be compared for equality with a plain 0.
+		// CEL could not compare a double for equality with a plain 0.
 		"cost_usd": cel.DynType,
 	}, bindResult)
 }
@@ -68,11 +68,11 @@ func bindChanges(changes *protocol.Changes) object {
 	return object{"new": list(changes.New), "fixed": list(changes.Fixed), "open": list(changes.Open), "other": list(changes.Other)}
 }
 
-// ErrNotCompared refuses a condition that could never match, and so would pass every build.
+// ErrNotCompared refuses a condition that could never match, and so would let every CI build pass.
 var ErrNotCompared = errors.New("the condition reads changes, which only a batch that is run with --changed has")
 
-// Matching gives the keys of the batch's tickets that meet c. Unlike Match it knows of a dry run that has
-// no vars, and refuses a var that no answered ticket has, so that a typo cannot pass a build.
+// Matching returns the keys of the batch's tickets that meet c. Unlike Match, it treats the output of a dry run without vars
+// as a placeholder. It refuses a var that no answered ticket has, so that a typing mistake cannot make a CI build pass.
 func Matching(c *Condition[protocol.TicketView], batch protocol.BatchView) ([]string, error) {
 	if c.ReadsChanges() && !batch.Changed {
 		return nil, ErrNotCompared
@@ -81,7 +81,7 @@ func Matching(c *Condition[protocol.TicketView], batch protocol.BatchView) ([]st
 	var answered []protocol.TicketView
 	for i, t := range tickets {
 		if batch.DryRun && len(t.Placeholders) == 0 && !t.Reused() {
-			// No schema may have a field of this name, so it marks the output alone.
+			// No schema may have a field named "output", so this marks only the output as a placeholder.
 			tickets[i].Placeholders = []string{"output"}
 		}
 		if t.Status.Answered() {

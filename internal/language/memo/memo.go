@@ -1,13 +1,13 @@
-// Package memo keeps the results of a pure function that a busy process calls with few distinct arguments.
+// Package memo caches the results of a pure function that a busy process calls with few distinct arguments.
 package memo
 
 import "sync"
 
-// All is forgotten at mostResults, and after a lifetime of calls. That bounds a result that grows with use,
-// as a jq program does by each pattern that it has matched.
+// The cache is cleared when it has mostResults entries, and after every lifetime calls. The second rule bounds a
+// result that grows with use, such as a jq program, which keeps each pattern that it has matched.
 const mostResults, lifetime = 256, 4096
 
-// Of returns compute with a memory, safe for concurrent use. Results are shared, and must not be changed.
+// Of returns a cached version of compute that is safe for concurrent use. Results are shared, and must not be changed.
 func Of[K comparable, V any](compute func(K) (V, error)) func(K) (V, error) {
 	var (
 		mu      sync.Mutex

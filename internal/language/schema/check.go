@@ -10,13 +10,13 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
-// Usable says why values cannot be checked against a schema, if they cannot.
+// Usable returns an error if values cannot be checked against the schema.
 func Usable(raw json.RawMessage) error {
 	_, err := load(raw)
 	return err
 }
 
-// Check holds a tool's arguments to its schema as they stand, mending nothing. The error is one short line.
+// Check validates a tool's arguments against its schema, and repairs nothing. The error is one short line.
 func Check(raw, arguments json.RawMessage) error {
 	err := validate(raw, arguments)
 	if err == nil {
@@ -29,13 +29,13 @@ func Check(raw, arguments json.RawMessage) error {
 type Fault struct {
 	// Path has field names and list positions.
 	Path []string
-	// Message starts with the place.
+	// Message starts with the path.
 	Message string
-	// Choices are the texts that the place allows, if the schema lists them.
+	// Choices are the texts that are allowed at the path, if the schema lists them.
 	Choices []string
 }
 
-// CheckDraft finds what is wrong with a value whatever comes to stand at the unknown paths.
+// CheckDraft returns the faults that a value has whatever is later filled in at the unknown paths.
 func CheckDraft(raw, draft json.RawMessage, unknown [][]string) []Fault {
 	err := validate(raw, draft)
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
@@ -73,7 +73,7 @@ func certainFaults(err *jsonschema.ValidationError, unknown [][]string) (faults 
 		}
 		return faults
 	case *kind.Type, *kind.Required, *kind.AdditionalProperties, *kind.MinItems, *kind.MaxItems:
-		// These look at a value's outline, which its members cannot change.
+		// These keywords check only a value's type, keys or length, which an unknown member cannot change.
 		holdsUnknown = false
 	case *kind.Enum:
 		for _, choice := range cause.Want {
@@ -89,7 +89,7 @@ func certainFaults(err *jsonschema.ValidationError, unknown [][]string) (faults 
 	return []Fault{fault}
 }
 
-// Property gives the schema of a top-level field so that it can stand in another schema, or nil if it cannot.
+// Property returns the schema of a top-level field for use inside another schema, or nil if it is missing or has references.
 func Property(raw json.RawMessage, name string) json.RawMessage {
 	source, err := parseSchema(raw)
 	if err != nil || source.fields["properties"] == nil {

@@ -71,7 +71,7 @@ func (c *cleaner) prune(sub *node, path []string) {
 	c.fault = cmp.Or(c.fault, checkEnum(sub, path))
 }
 
-// checkEnum catches {type: string, enum: [1, 2]}, under which every answer would be paid for and refused.
+// checkEnum rejects {type: string, enum: [1, 2]}, under which every answer would be paid for and refused.
 func checkEnum(sub *node, path []string) error {
 	values, kind := sub.fields["enum"], sub.fields["type"]
 	if values == nil {
@@ -96,7 +96,7 @@ func isKeyword(key string, value *node) bool {
 	return slices.Contains(holdValues, key) || slices.Contains(holdSchemas, key) || slices.Contains(holdNamedSchemas, key)
 }
 
-// spellNull mends `type: [string, null]`, where YAML reads the name of the type as the value.
+// spellNull repairs `type: [string, null]`, in which YAML reads the type name null as the null value.
 func spellNull(types *node) {
 	for _, name := range append([]*node{types}, types.items...) {
 		if name.kind == typeNull {

@@ -1,6 +1,6 @@
-// Package schema is everything done with a step's output_schema: checking it at load time, reducing
-// it to what a provider takes, reading a model's reply against the whole of it, and making up a
-// value that fits it. A schema never causes a file or a URL to be read.
+// Package schema handles a step's output_schema: it checks the schema at load time, reduces it to what a provider
+// accepts, validates a model's reply against the full schema, and generates a value that fits. A schema never causes a
+// file or a URL to be read.
 package schema
 
 import (
@@ -38,7 +38,7 @@ type document struct {
 	placeholder func() json.RawMessage
 }
 
-// load compiles a schema, or finds it compiled: a batch reads thousands of replies against a few.
+// load compiles a schema and caches the result, because a batch checks thousands of replies against a few schemas.
 func load(raw json.RawMessage) (*document, error) { return loaded(string(raw)) }
 
 var loaded = memo.Of(func(raw string) (*document, error) {
@@ -64,7 +64,7 @@ func compile(source *node) (*document, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.AssertFormat()
-	compiler.UseLoader(nil) // The default one reads files.
+	compiler.UseLoader(nil) // The default loader reads files.
 	if err := compiler.AddResource(documentURL, source.plain()); err != nil {
 		return nil, explainCompile(err)
 	}
@@ -91,7 +91,7 @@ func explainCompile(err error) error {
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
-// written finds a compiled subschema as its author wrote it. One from a built-in metaschema reads as empty.
+// written returns a compiled subschema as its author wrote it. A subschema of a built-in metaschema is returned empty.
 func (d *document) written(sub *jsonschema.Schema) *node {
 	pointer, ok := strings.CutPrefix(sub.Location, documentURL+"#")
 	if !ok {
@@ -99,7 +99,7 @@ func (d *document) written(sub *jsonschema.Schema) *node {
 	}
 	at := d.source
 	for _, token := range strings.Split(pointer, "/")[1:] {
-		// The compiler built the location from this very document, so each step exists.
+		// The compiler built the location from this document, so each step exists.
 		token, _ = url.PathUnescape(token)
 		if at.kind == typeArray {
 			index, _ := strconv.Atoi(token)

@@ -66,7 +66,7 @@ func cause(fault jsonschema.ErrorKind, printer *message.Printer) string {
 	return fault.LocalizedString(printer)
 }
 
-// place spells a location like findings[2].severity, followed by a colon unless it is the top.
+// place formats a location like findings[2].severity, followed by a colon. The top level gives "".
 func place(location []string) string {
 	if len(location) == 0 {
 		return ""
@@ -82,7 +82,7 @@ func place(location []string) string {
 	return strings.TrimPrefix(path.String(), ".") + ": "
 }
 
-// shorten makes a model's text fit to quote: one line, without control characters.
+// shorten prepares a model's text for quoting: one line, without control characters.
 func shorten(text string, limit int) string {
 	var short []rune
 	for _, r := range text {

@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// Fields lists, in the schema's order, the fields of the object at a path of field names; no path
-// means the top. Open says that the object is meant to have others too: it lists none, or allows more
-// in so many words. Something that is not an object, or is not there, has no fields and is not open.
+// Fields lists, in the schema's order, the fields of the object at a path of field names; no path means the top level.
+// Open says that the object may have other fields too: its schema lists none, or explicitly allows more. A value that
+// is not an object, or does not exist, has no fields and is not open.
 func Fields(raw json.RawMessage, path ...string) (names []string, open bool) {
 	for _, s := range shapesAt(raw, path) {
 		if s.kind == typeObject || s.kind == "" {
@@ -66,7 +66,7 @@ func shapesAt(raw json.RawMessage, path []string) []shape {
 	anything := []shape{{open: true}}
 	doc, err := load(raw)
 	if err != nil {
-		// Clean has reported the schema; references to it should add no errors of their own.
+		// Clean has already reported the bad schema, so placeholders that read it should add no more errors.
 		return anything
 	}
 	shapes := doc.shapes(subschemas{doc.root})

@@ -11,16 +11,15 @@ import (
 // A JSON string cannot hold a line break, so backticks that open a line are never inside one.
 var fence = regexp.MustCompile("(?m)^[ \t]*(```+|~~~+)[A-Za-z0-9]*")
 
-// candidate is a stretch of a reply that is meant as JSON. It may still be malformed.
+// candidate is a part of a reply that is meant as JSON. It may still be malformed.
 type candidate struct {
 	text string
-	// block says that it starts a line, as opposed to standing within a sentence.
+	// block is set if the candidate starts a line, and is not inside a sentence.
 	block bool
 }
 
-// candidates finds the outermost JSON values in a reply, in one pass, the likeliest answer first.
-// What lies inside a malformed or unfinished value is never offered: a fragment that happens to fit
-// the schema would be a wrong answer.
+// candidates finds the outermost JSON values in a reply, in one pass, and puts the likeliest answer first. It never returns a
+// value from inside a malformed or unfinished one, because a fragment that happens to fit the schema would be a wrong answer.
 func candidates(reply string) []candidate {
 	reply = strings.TrimPrefix(reply, "\ufeff")
 	if json.Valid([]byte(reply)) {
@@ -34,7 +33,7 @@ func candidates(reply string) []candidate {
 			found = append(found, bracketed(region)...)
 		}
 	}
-	// A model that answers twice means the last. Within sentences, the likes of [1] and {} are asides.
+	// If a model answers twice, its last answer counts. Inside a sentence, text such as [1] or {} is probably not an answer.
 	slices.Reverse(found)
 	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Compare(a.rank(), b.rank()) })
 	return found
@@ -61,7 +60,7 @@ func (c candidate) rank() int {
 // bracket is an opening bracket that has not been closed yet.
 type bracket struct {
 	at int
-	// inside is how many candidates came before it; later ones are its members.
+	// inside counts the candidates before the bracket. Later candidates are inside it.
 	inside int
 	// structured says that a key or a nested value follows, which prose rarely has.
 	structured bool
@@ -104,7 +103,7 @@ func startsWith(text, anyOf string) bool {
 	return text != "" && strings.IndexByte(anyOf, text[0]) >= 0
 }
 
-// opensString tells a JSON string from a quotation mark in prose by what comes before it.
+// opensString distinguishes a JSON string from a quotation mark in prose by what comes before it.
 func opensString(before string) bool {
 	before = strings.TrimRight(before, " \t\r\n")
 	return startsWith(before[len(before)-1:], "{[,:")

@@ -28,8 +28,8 @@ const (
 	typeNull    = "null"
 )
 
-// node is a JSON value that remembers the order of its keys. Models write fields in the schema's
-// order, so a schema that asks for reasons before the verdict must stay that way.
+// node is a JSON value that remembers the order of its keys. Models write fields in the schema's order, so a schema
+// that asks for reasons before the verdict must keep that order.
 type node struct {
 	kind string
 	// text is a string's content, or the literal of another scalar.
@@ -113,7 +113,7 @@ func decodeMembers(decoder *json.Decoder, open json.Delim, depth int) (*node, er
 	return parent, err
 }
 
-// json is compact, and leaves <, > and & as they are, since people and models read it.
+// json returns compact JSON. It does not escape <, > and &, because people and models read it.
 func (n *node) json() json.RawMessage {
 	var out bytes.Buffer
 	n.encode(&out)
@@ -150,7 +150,7 @@ func (n *node) encode(out *bytes.Buffer) {
 	}
 }
 
-// plain gives the value in the form that the validator takes.
+// plain gives the value in the form that the validator accepts.
 func (n *node) plain() any {
 	switch n.kind {
 	case typeString:

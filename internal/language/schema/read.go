@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// Read finds the JSON in a model's reply, undoes what Reduce made the model do, and checks it against
-// the whole schema. It returns compact JSON with the keys in the reply's order. The error is one short
-// line, worded for the model's repair turn and for the user alike.
+// Read finds the JSON in a model's reply, undoes the changes that Reduce asked the model for, and checks it against
+// the whole schema. It returns compact JSON with the keys in the reply's order. The error is one short line, worded
+// for both the model's repair turn and the user.
 func Read(raw json.RawMessage, reply string) (value json.RawMessage, err error) {
 	doc, err := load(raw)
 	if err != nil {
@@ -19,7 +19,7 @@ func Read(raw json.RawMessage, reply string) (value json.RawMessage, err error) 
 	}
 	r := reader{doc: doc, known: map[string][]shape{}}
 	found := candidates(reply)
-	// If what is plainly the answer is wrong, an earlier draft or a quoted object must not stand in for it.
+	// If the evident answer is invalid, an earlier draft or a quoted object must not be accepted instead.
 	if answer := slices.IndexFunc(found, r.isAnswer); answer >= 0 {
 		found = found[answer : answer+1]
 	}
@@ -39,7 +39,7 @@ func Read(raw json.RawMessage, reply string) (value json.RawMessage, err error) 
 // reader reads one reply.
 type reader struct {
 	doc *document
-	// known keeps shapes by their subschemas' locations, since every item of a list has the same.
+	// known caches shapes by their subschemas' locations, because all items of a list have the same shapes.
 	known map[string][]shape
 }
 
@@ -56,8 +56,8 @@ func (r reader) shapes(all subschemas) []shape {
 	return shapes
 }
 
-// isAnswer says whether a candidate is meant as the answer, right or not: it has one of the schema's
-// fields, or is a list where a list is wanted.
+// isAnswer reports whether a candidate is meant as the answer, valid or not: it has one of the schema's fields, or is
+// a list where a list is wanted.
 func (r reader) isAnswer(found candidate) bool {
 	shapes := r.shapes(subschemas{r.doc.root})
 	if found.rank() == rankAside {
@@ -104,8 +104,8 @@ func (r reader) check(value *node) (*node, error) {
 	return value, nil
 }
 
-// restore returns a copy without the nulls that stand for absent fields, and with enum values in the
-// schema's own letter case, which constrained decoding does not guarantee.
+// restore returns a copy without the nulls that represent absent fields, and with enum values in the schema's own
+// letter case, which constrained decoding does not guarantee.
 func (r reader) restore(value *node, shapes []shape) *node {
 	shapes = slices.DeleteFunc(slices.Clone(shapes), func(s shape) bool { return !r.couldBe(value, s) })
 	switch {

@@ -9,22 +9,22 @@ import (
 	"agentfleet/protocol"
 )
 
-// wrapperField holds an answer that is not an object, since providers take only objects at the top.
+// wrapperField holds an answer that is not an object, since providers accept only objects at the top.
 const wrapperField = "value"
 
-// The providers' limits. Where only one states a limit, it serves for all.
+// The providers' limits. A limit that only one provider documents is applied to all.
 const (
 	maxReducedValues = 5000
 	maxReducedDepth  = 10
 	maxEnumValues    = 1000
-	// Servers that compile a schema to a grammar spell out each repetition, and fail on long ones.
+	// Servers that compile a schema to a grammar expand each repetition, and fail on long ones.
 	maxGrammarItems = 100
 	maxGrammarRunes = 1000
 )
 
 var (
 	vendorFormats = strings.Fields("date-time time date duration email hostname ipv4 ipv6 uuid")
-	// expressed are the keywords that a shape stands for, and those that tell a model nothing.
+	// expressed lists the keywords that a shape already represents, and those that tell a model nothing.
 	expressed = strings.Fields(`type enum const properties required additionalProperties unevaluatedProperties items
 		allOf anyOf oneOf definitions description title deprecated readOnly writeOnly`)
 )
@@ -139,7 +139,7 @@ func (r *reducer) object(s shape, depth int) *node {
 		case optional && r.dialect.MaxOptional > 0:
 			r.optional++
 		case optional && !slices.ContainsFunc(shapes, func(s shape) bool { return s.kind == typeNull }):
-			// Strict mode wants every field, so null stands for an absent one.
+			// Strict mode requires every field, so null represents an absent one.
 			shapes = append(shapes, shape{kind: typeNull})
 			fallthrough
 		default:
@@ -155,7 +155,7 @@ func closedObject(properties, required *node) *node {
 		set("required", required).set("additionalProperties", newBool(false))
 }
 
-// addRules carries over the keywords that the provider enforces, and describes the others.
+// addRules copies the keywords that the provider enforces, and describes the others.
 func (r *reducer) addRules(reduced *node, s shape) {
 	var notes []string
 	for _, part := range s.parts {

@@ -11,23 +11,23 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
-// maxRepeats is how often one subschema may be applied to one value, where its verdict cannot be reused.
+// maxRepeats is how often one subschema may be applied to one value, if its result cannot be reused.
 const maxRepeats = 256
 
 var errTooManyRepeats = fmt.Errorf("checking it would apply one part of the schema to one value more than the limit of %d times; "+
 	"nest it less deeply, or write the schema's unions without unevaluatedProperties, unevaluatedItems and $dynamicRef", maxRepeats)
 
-// repeats keeps the validator's time in proportion to the value. Left alone, it follows a reference anew from
-// each branch of a union, so that a tree of n levels under a recursive union is checked 2^n times or more.
+// repeats keeps the validator's time in proportion to the value. By default the validator follows a reference again
+// from each branch of a union, so a tree of n levels under a recursive union is checked 2^n times or more.
 //
-// Each reference therefore remembers its verdicts. In a schema where a verdict depends on how a value was
-// reached, the repeats are counted instead, and too many end the check.
+// Each reference therefore caches its results. If a result depends on how the value was reached, the repeats are
+// counted instead, and the check fails when there are too many.
 type repeats struct {
-	// mu is held for the whole of one check, which the maps belong to.
-	mu       sync.Mutex
-	verdicts map[visit]*jsonschema.ValidationError
-	counts   map[visit]int
-	// objects counts the visits to objects, which tells one's names from the next one's.
+	// mu is held during a whole check, because the maps belong to one check.
+	mu      sync.Mutex
+	results map[visit]*jsonschema.ValidationError
+	counts  map[visit]int
+	// objects counts the visits to objects, so that the property names of different objects get different keys.
 	objects int
 }
 
@@ -43,7 +43,7 @@ func (r *repeats) visit(sub *jsonschema.Schema, ctx *jsonschema.ValidatorContext
 	case map[string]any:
 		r.objects++
 	case string:
-		// Under propertyNames, the validator gives every name of every object the place of the top.
+		// Under propertyNames, the validator reports the top level as the location of every name of every object.
 		if len(place) == 0 {
 			return visit{sub, fmt.Sprintf("%d %s", r.objects, value)}
 		}
@@ -51,7 +51,7 @@ func (r *repeats) visit(sub *jsonschema.Schema, ctx *jsonschema.ValidatorContext
 	return visit{sub, fmt.Sprintf("%q", place)}
 }
 
-// guardRepeats rewires a schema that was just compiled. It gives nil for one without references, which has no repeats.
+// guardRepeats modifies a newly compiled schema. It returns nil for a schema without references, which has no repeats.
 func guardRepeats(compiler *jsonschema.Compiler, root *jsonschema.Schema) *repeats {
 	all := reachable(compiler, root)
 	if !slices.ContainsFunc(all, func(sub *jsonschema.Schema) bool { return len(references(sub)) > 0 }) {
@@ -88,7 +88,7 @@ func reachable(compiler *jsonschema.Compiler, root *jsonschema.Schema) (all subs
 				sub.Contains, sub.Items, sub.Items2020, sub.AdditionalItems, sub.UnevaluatedItems),
 		)...)
 		if sub.DynamicRef != nil {
-			// The document's own anchor of that name wins, though nothing else may lead to it.
+			// The document's own anchor of that name takes precedence, even if no other reference leads to it.
 			if anchored, err := compiler.Compile(documentURL + "#" + sub.DynamicRef.Anchor); err == nil {
 				pending = append(pending, anchored)
 			}
@@ -97,7 +97,7 @@ func reachable(compiler *jsonschema.Compiler, root *jsonschema.Schema) (all subs
 	return all
 }
 
-// remembered stands between a $ref and its target.
+// remembered is inserted between a $ref and its target, and caches the target's results.
 type remembered struct {
 	*repeats
 	target *jsonschema.Schema
@@ -105,18 +105,18 @@ type remembered struct {
 
 func (r remembered) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	at := r.visit(r.target, ctx, value)
-	verdict, known := r.verdicts[at]
+	result, known := r.results[at]
 	if !known {
-		verdict, _ = errors.AsType[*jsonschema.ValidationError](ctx.Validate(r.target, value, nil))
-		r.verdicts[at] = verdict
+		result, _ = errors.AsType[*jsonschema.ValidationError](ctx.Validate(r.target, value, nil))
+		r.results[at] = result
 	}
 	switch {
-	case verdict == nil:
-	case verdict.ErrorKind == nil:
-		// It was reached under the likes of not and if, where the validator keeps no cause.
+	case result == nil:
+	case result.ErrorKind == nil:
+		// The result was cached under a keyword such as not or if, where the validator records no cause.
 		ctx.AddError(&kind.Reference{Keyword: "$ref", URL: r.target.Location})
 	default:
-		ctx.AddErr(verdict)
+		ctx.AddErr(result)
 	}
 }
 
@@ -139,18 +139,18 @@ type counted struct {
 func (c counted) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	at := c.visit(c.sub, ctx, value)
 	if c.counts[at]++; c.counts[at] > maxRepeats {
-		// The validator has no other way to be stopped.
+		// A panic is the only way to stop the validator.
 		panic(errTooManyRepeats)
 	}
 }
 
-// validate holds a value to one of the guarded schema's subschemas.
+// validate checks a value against one of the guarded schema's subschemas.
 func (r *repeats) validate(sub *jsonschema.Schema, value any) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.verdicts, r.counts = map[visit]*jsonschema.ValidationError{}, map[visit]int{}
+	r.results, r.counts = map[visit]*jsonschema.ValidationError{}, map[visit]int{}
 	defer func() {
-		r.verdicts, r.counts = nil, nil
+		r.results, r.counts = nil, nil
 		if cause := recover(); cause == any(errTooManyRepeats) {
 			err = errTooManyRepeats
 		} else if cause != nil {
@@ -164,7 +164,7 @@ func (r *repeats) validate(sub *jsonschema.Schema, value any) (err error) {
 	return err
 }
 
-// dropRepeated leaves a remembered fault only where it comes first, and reports whether err has nothing else to say.
+// dropRepeated keeps only the first occurrence of each cached fault, and reports whether nothing is left of err.
 func dropRepeated(err *jsonschema.ValidationError, seen map[*jsonschema.ValidationError]bool) bool {
 	if seen[err] {
 		return true

@@ -10,8 +10,8 @@ import (
 	"unicode"
 )
 
-// maxInventedRunes keeps a huge minLength from filling memory.
-const maxInventedRunes = 1 << 16
+// maxGeneratedRunes keeps a huge minLength from filling memory.
+const maxGeneratedRunes = 1 << 16
 
 // formatSamples each take a number from 1 to 9.
 var formatSamples = map[string]string{
@@ -33,11 +33,11 @@ var formatSamples = map[string]string{
 	"semver":                "0.0.%d",
 }
 
-func inventString(s shape, variant int) *node {
-	least, most := 0, maxInventedRunes
+func generateString(s shape, variant int) *node {
+	least, most := 0, maxGeneratedRunes
 	for _, part := range s.parts {
-		least = min(atLeast(least, part.MinLength), maxInventedRunes)
-		// The validator lets a length beyond the range of int wrap round.
+		least = min(atLeast(least, part.MinLength), maxGeneratedRunes)
+		// In the validator, a length beyond the range of int overflows and becomes negative.
 		if part.MaxLength != nil && *part.MaxLength >= 0 {
 			most = min(most, *part.MaxLength)
 		}
@@ -97,7 +97,7 @@ func (s *sampler) write(pattern *syntax.Regexp) {
 	}
 }
 
-// repeat takes a negative most for no limit.
+// repeat treats a negative most as no limit.
 func (s *sampler) repeat(pattern *syntax.Regexp, least, most int) {
 	for count := 0; count != most && (count < least || s.missing > 0); count++ {
 		before := len(s.text)
@@ -112,7 +112,7 @@ func (s *sampler) add(runes ...rune) {
 	s.missing -= len(runes)
 }
 
-// addOneOf picks from pairs of bounds, a letter or a digit if it can.
+// addOneOf picks a character from pairs of bounds, and prefers a letter or a digit.
 func (s *sampler) addOneOf(ranges []rune) {
 	var readable []rune
 	for bounds := range slices.Chunk(ranges, 2) {
@@ -129,8 +129,8 @@ func (s *sampler) addOneOf(ranges []rune) {
 	}
 }
 
-// inventNumber counts in the schema's steps from the allowed value that is nearest to zero.
-func inventNumber(s shape, variant int) *node {
+// generateNumber counts in steps of multipleOf, starting from the allowed value that is nearest to zero.
+func generateNumber(s shape, variant int) *node {
 	var low, high, step *big.Rat
 	for _, part := range s.parts {
 		low = tighter(tighter(low, part.Minimum, 1), part.ExclusiveMinimum, 1)
@@ -152,7 +152,7 @@ func inventNumber(s shape, variant int) *node {
 	} else if low != nil && low.Sign() > 0 {
 		start = low
 	}
-	// Rounding up lands on the first step that is within the bound.
+	// Rounding up gives the first step that is within the bound.
 	ratio := new(big.Rat).Quo(start, step)
 	steps := new(big.Int).Quo(ratio.Num(), ratio.Denom())
 	if !ratio.IsInt() {

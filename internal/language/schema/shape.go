@@ -6,17 +6,17 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// maxForms bounds the multiplying out of unions. Past it, a value is taken to be of any shape.
+// maxForms bounds the expansion of unions. Past this limit, a value may have any shape.
 const maxForms = 256
 
-// subschemas all apply to one value.
+// subschemas is a list of schemas that all apply to one value.
 type subschemas = []*jsonschema.Schema
 
-// shape is one form that a value may take, with $ref and allOf merged and one branch chosen from each
-// anyOf and oneOf. Shapes guide; only the validator judges.
+// shape is one form that a value may take, with $ref and allOf merged and one branch chosen from each anyOf and oneOf.
+// Shapes are only a guide: the validator decides whether a value is valid.
 type shape struct {
 	parts subschemas
-	// kind is a JSON type, or empty if the value may be of any.
+	// kind is a JSON type, or empty if the value may have any type.
 	kind string
 	// values lists the values allowed, if the schema lists them.
 	values []*node
@@ -45,7 +45,7 @@ func (d *document) shapes(all subschemas) []shape {
 	return shapes
 }
 
-// multiply adds pending, and all that it implies, to parts, once for each way through the unions.
+// multiply adds pending, and the subschemas that it implies, to parts. It returns one list for each choice of union branches.
 func multiply(parts, pending subschemas, unions []subschemas, budget *int) []subschemas {
 	parts, pending, unions = slices.Clip(parts), slices.Clip(pending), slices.Clip(unions)
 	for ; len(pending) > 0; pending = pending[1:] {
@@ -139,7 +139,7 @@ func (s *shape) addProperty(name string, subs ...*jsonschema.Schema) {
 	s.properties[name] = append(s.properties[name], subs...)
 }
 
-// addConditionalProperties makes room for fields that only some answers have.
+// addConditionalProperties adds the fields that only some answers have.
 func (d *document) addConditionalProperties(s *shape, part *jsonschema.Schema) {
 	branches := present(part.Then, part.Else)
 	for _, name := range s.names {
@@ -190,7 +190,7 @@ func (d *document) split(s shape) []shape {
 }
 
 func (s shape) kinds() []string {
-	// Null comes last, as it says least.
+	// Null comes last, because it makes the least useful placeholder.
 	kinds := []string{typeObject, typeArray, typeString, typeNumber, typeInteger, typeBoolean, typeNull}
 	stated := false
 	for _, part := range s.parts {

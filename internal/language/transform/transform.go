@@ -1,5 +1,5 @@
-// Package transform reshapes JSON between the steps of a tool pipeline. Every transform is a jq program
-// that sees its input and the pipeline's arguments, and nothing else: no variables of the environment, no files.
+// Package transform reshapes JSON between the steps of a tool pipeline. Every transform is a jq program that sees its
+// input and the pipeline's arguments, and nothing else: no environment variables and no files.
 package transform
 
 import (
@@ -41,9 +41,9 @@ func Names() []string { return slices.Sorted(maps.Keys(fixed)) }
 
 // Program is a transform that is ready to run. It is safe for concurrent use.
 type Program struct {
-	// codes gives each run a *gojq.Code to itself. One holds its literal objects, and del writes into those.
+	// codes gives each run its own *gojq.Code, because a Code holds its literal objects and del modifies them.
 	codes *sync.Pool
-	// readsArguments spares decoding them for a program that never names $input.
+	// readsArguments is false for a program that never uses $input, so that Apply need not decode the arguments.
 	readsArguments bool
 	memoryLimit    uint64
 }
@@ -66,7 +66,7 @@ var compiled = memo.Of(func(t protocol.Transform) (Program, error) {
 		return Program{}, err
 	}
 	codes := &sync.Pool{New: func() any {
-		code, _ := compile() // It has compiled once.
+		code, _ := compile() // The same query has compiled before.
 		return code
 	}}
 	return Program{codes: codes, readsArguments: strings.Contains(source, "$input"), memoryLimit: memoryLimit}, nil
@@ -74,7 +74,7 @@ var compiled = memo.Of(func(t protocol.Transform) (Program, error) {
 
 var errTooLarge = fmt.Errorf("its output is over the limit of %d MiB", protocol.MaxOutputBytes>>20)
 
-// Apply transforms a value. Several results make a list, and none makes null.
+// Apply transforms a value. Several results become a list, and no result becomes null.
 func (p Program) Apply(ctx context.Context, value, arguments json.RawMessage) (json.RawMessage, error) {
 	input, err := decode(value)
 	var variable any
@@ -117,7 +117,7 @@ func (p Program) Apply(ctx context.Context, value, arguments json.RawMessage) (j
 	return slices.Concat([]byte("["), out, []byte("]")), nil
 }
 
-// decode keeps the digits of numbers, since ids outgrow a float.
+// decode keeps the digits of numbers, because an id can be too long for a float.
 func decode(data json.RawMessage) (value any, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
@@ -137,7 +137,7 @@ func explain(ctx context.Context, err error) error {
 	return fmt.Errorf("%.500s", err.Error())
 }
 
-// fits takes a value's least size from room. Parts of a result may be shared, so one that is small in
+// fits subtracts a value's minimum size from room. A result may repeat shared parts, so a result that is small in
 // memory can be too large to write out.
 func fits(value any, room *int) bool {
 	*room--

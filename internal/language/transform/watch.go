@@ -10,23 +10,23 @@ import (
 const (
 	timeLimit   = 10 * time.Second
 	memoryLimit = 512 << 20
-	// lookEvery is longer than nearly every transform, which so is never looked at.
-	lookEvery = 10 * time.Millisecond
+	// checkEvery is longer than nearly every transform, so most are never checked.
+	checkEvery = 10 * time.Millisecond
 )
 
 // watch returns a context that ends when a transform has run too long or taken too much memory.
 //
-// gojq does not count what it allocates, so the measure is the growth of the whole process's live heap.
-// That is known only after a collection, so a transform can hold a few times the limit before it stops.
+// gojq does not count what it allocates, so the measure is the growth of the whole process's live heap. That is known
+// only after a collection, so a transform can use a few times the limit before it stops.
 func watch(parent context.Context, memoryLimit uint64) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancelCause(parent)
-	firstLook := time.AfterFunc(lookEvery, func() {
-		ceiling, looks, late := liveHeap()+memoryLimit, time.Tick(lookEvery), time.After(timeLimit)
+	firstCheck := time.AfterFunc(checkEvery, func() {
+		ceiling, checks, late := liveHeap()+memoryLimit, time.Tick(checkEvery), time.After(timeLimit)
 		for ctx.Err() == nil {
 			select {
 			case <-late:
 				cancel(fmt.Errorf("it ran for more than %s", timeLimit))
-			case <-looks:
+			case <-checks:
 				if liveHeap() > ceiling {
 					cancel(fmt.Errorf("the worker's memory grew by more than %d MiB while it ran", memoryLimit>>20))
 				}
@@ -34,7 +34,7 @@ func watch(parent context.Context, memoryLimit uint64) (_ context.Context, relea
 		}
 	})
 	return ctx, func() {
-		firstLook.Stop()
+		firstCheck.Stop()
 		cancel(nil)
 	}
 }
