@@ -7,11 +7,11 @@ import (
 	"agentfleet/protocol"
 )
 
-// failedPullGap keeps a queue that is away from being asked in a tight loop.
+// failedPullGap prevents a tight loop of pulls while the queue is unreachable.
 const failedPullGap = 200 * time.Millisecond
 
-// Fetch is Pull for a loop: a failure shows only as a channel that closes after a short pause, and
-// the caller may walk away when ctx ends, after which whatever still arrives is handed back.
+// Fetch wraps Pull for use in a loop. On a failure, the channel just closes after a short pause. The caller may stop
+// receiving when ctx ends; deliveries that arrive after that are returned to the queue.
 func Fetch(ctx context.Context, queue Queue, lane protocol.Lane, limit int, wait time.Duration) <-chan Delivery {
 	fetched := make(chan Delivery)
 	go func() {

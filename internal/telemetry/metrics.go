@@ -1,6 +1,5 @@
-// Package telemetry names what a fleet tells its operator: the metrics, and the moments that traces
-// record. It imports no exporter, so the store and the loops stay quick to build; package monitor serves
-// the metrics, and package tracing sends the traces.
+// Package telemetry defines a fleet's metrics, and the events that traces record. It imports no exporter, so the
+// packages that use it stay quick to build. Package monitor serves the metrics, and package tracing sends the traces.
 package telemetry
 
 import (
@@ -26,9 +25,9 @@ type Metric struct {
 	Kind       Kind
 	// Labels take their values from definitions, never from an id, a ticket or a model's reply.
 	Labels []string
-	// Last lists all values of the last label, if they are known beforehand. They all exist from zero.
+	// Last lists all values of the last label, if they are known in advance. Each of those series starts at zero.
 	Last []string
-	// Per is how many of the stored units make one of the reported; zero means one.
+	// Per is how many stored units make one reported unit; zero means one.
 	Per     int64
 	Buckets []time.Duration
 }
@@ -73,7 +72,7 @@ var (
 	longTimes  = seconds(0.1, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320, 640, 1800)
 )
 
-// Counters of the whole fleet. Each is raised in the store, by the transaction that does what it counts.
+// Counters of the whole fleet. Each is incremented in the store, by the transaction that does what it counts.
 var (
 	Runs = fleet(Metric{
 		Name: "agentfleet_runs_total", Help: "Runs that ended. A batch has one for each ticket.",

@@ -15,7 +15,7 @@ import (
 const (
 	// SumPart adds up the durations.
 	SumPart = "sum"
-	// overflowPart counts those above the last bound.
+	// overflowPart counts the durations above the last bound.
 	overflowPart = "over"
 )
 
@@ -57,7 +57,7 @@ func (s *Series) Counts() (count uint64, atMost map[float64]uint64) {
 // Scrape is the series that one request for metrics returns.
 type Scrape map[string]*Series
 
-// FleetScrape starts with zero for each series of the fleet whose labels need no definitions.
+// FleetScrape returns a Scrape with a zero for each fleet series whose labels do not depend on definitions.
 func FleetScrape() Scrape {
 	scrape := Scrape{}
 	for _, metric := range fleetMetrics {
@@ -68,20 +68,20 @@ func FleetScrape() Scrape {
 	return scrape
 }
 
-// named counts the labels whose values are not known beforehand.
+// named counts the labels whose values are not known in advance.
 func (m *Metric) named() int { return len(m.Labels) - min(len(m.Last), 1) }
 
 // All yields the series in no order.
 func (s Scrape) All() iter.Seq[*Series] { return maps.Values(s) }
 
-// Add raises a series. Those that differ only in a label with known values come into being with it.
+// Add adds to a series. It also creates, at zero, the series for the other known values of the last label.
 func (s Scrape) Add(metric *Metric, value int64, labels ...string) {
 	s.declare(metric, labels[:metric.named()]...)
 	s.series(metric, labels).value += value
 }
 
-// AddStored takes in a counter of the store, given as a metric's name and its labels. It leaves out
-// one that only another release knows.
+// AddStored adds a counter from the store, given as a metric's name and its labels. It ignores unknown counters, which
+// another release may have written.
 func (s Scrape) AddStored(name []string, value int64) {
 	metric := fleetMetrics[name[0]]
 	switch labels := name[1:]; {
@@ -98,8 +98,8 @@ func (s Scrape) AddStored(name []string, value int64) {
 	}
 }
 
-// Expect adds a zero for each counter and gauge that running these definitions would raise. Without an
-// earlier zero, increase() cannot see a series' first rise.
+// Expect adds a zero for each counter and gauge that running these definitions would change. Without an earlier zero,
+// Prometheus's increase() misses a series' first increment.
 func (s Scrape) Expect(definitions *protocol.Snapshot) {
 	pipeline := definitions.Plan.Name
 	s.declare(Runs, pipeline, "false")

@@ -7,14 +7,14 @@ import (
 	"agentfleet/protocol"
 )
 
-// Tracer is told the moments of a run that belong in its trace. It is safe for concurrent use.
+// Tracer receives the events of a run that belong in its trace. It is safe for concurrent use.
 type Tracer interface {
-	// Submitted follows the acceptance of a batch or a single run, which began at since.
+	// Submitted is called after a batch or a single run is accepted. The submission began at since.
 	Submitted(id string, origin protocol.Origin, since time.Time)
-	// Step begins a worker's turn at a task. Calls made under the context are traced as parts of it. The
-	// status at its end is Pending if the step is to be taken up again.
+	// Step is called when a worker starts on a task. Calls made with the returned context are traced as parts of the step.
+	// The status passed to end is Pending if the step will continue later.
 	Step(ctx context.Context, run protocol.Run, task protocol.Task) (_ context.Context, end func(protocol.Status))
-	// Ended follows the transaction that ended a run.
+	// Ended is called after the transaction that ended a run.
 	Ended(run protocol.Run, state protocol.RunState)
 }
 

@@ -29,17 +29,17 @@ type Config struct {
 	CertFile, KeyFile string
 	// Replicas is the number of copies of the stream. Zero means 3 on a cluster of three or more, else 1.
 	Replicas int
-	// AckWait is how long a delivery may go without a reply before it is made again. Zero means 30 seconds.
+	// AckWait is how long a message may stay unacknowledged before it is redelivered. Zero means 30 seconds.
 	AckWait time.Duration
-	// Log hears of outages and of dropped messages. Nil discards them.
+	// Log receives outages and dropped messages. Nil discards them.
 	Log *slog.Logger
 }
 
 const (
-	// connectPatience lets a server that was started at the same moment come up.
-	connectPatience = 2 * time.Second
-	connectRetry    = 100 * time.Millisecond
-	maxReplicas     = 5
+	// connectTimeout gives a server that was started at the same moment time to come up.
+	connectTimeout = 2 * time.Second
+	connectRetry   = 100 * time.Millisecond
+	maxReplicas    = 5
 )
 
 // errURL does not quote the URL: when it is malformed, any part of it could be the password.
@@ -57,7 +57,7 @@ func Connect(ctx context.Context, config Config) (*Queue, error) {
 		return nil, fmt.Errorf("NATS keeps 1 to %d replicas of a stream, not %d", maxReplicas, config.Replicas)
 	}
 	q := newQueue(jetstream.FileStorage, config.Replicas, config.AckWait, config.Log)
-	giveUp := time.Now().Add(connectPatience)
+	giveUp := time.Now().Add(connectTimeout)
 	for err = q.dial(config.URL, config.options()...); errors.Is(err, natsgo.ErrNoServers) && time.Now().Before(giveUp); {
 		select {
 		case <-ctx.Done():
@@ -70,12 +70,12 @@ func Connect(ctx context.Context, config Config) (*Queue, error) {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w; %s", servers, err, advice(err))
 	}
 	_, err = q.Ensure(ctx)
-	// The server does not answer a request that the user may not make. It reports that on the connection.
+	// The server does not answer a forbidden request. It reports the error on the connection instead.
 	if denied := q.conn.LastError(); err != nil && errors.Is(denied, natsgo.ErrPermissionViolation) {
 		err = denied
 	}
-	// A cluster that is still choosing its leaders is waited out, like any later outage.
-	if err != nil && !isPassing(err) {
+	// A cluster that is still electing its leaders is not an error. The fleet waits for it, as in any later outage.
+	if err != nil && !isTransient(err) {
 		q.Close()
 		return nil, fmt.Errorf("cannot use NATS at %s: %w; %s", servers, err, advice(err))
 	}
@@ -84,11 +84,11 @@ func Connect(ctx context.Context, config Config) (*Queue, error) {
 
 func (c Config) options() []natsgo.Option {
 	options := []natsgo.Option{
-		natsgo.Timeout(patience),
-		// A frozen server keeps its socket open. These notice, and move on to another node.
+		natsgo.Timeout(requestTimeout),
+		// A frozen server keeps its socket open. These options detect that, and switch to another node.
 		natsgo.PingInterval(time.Second),
 		natsgo.MaxPingsOutstanding(2),
-		natsgo.FlusherTimeout(patience),
+		natsgo.FlusherTimeout(requestTimeout),
 		natsgo.ReconnectOnFlusherError(),
 	}
 	if c.CredentialsFile != "" {

@@ -21,9 +21,8 @@ const (
 	startLimit    = 30 * time.Second
 )
 
-// Embed starts a NATS server inside this process. It listens on no port and leaves signals alone.
-// Messages stay in memory, since the store can rebuild them, so a crash leaves nothing to repair; the
-// server only wants dir for some empty folders.
+// Embed starts a NATS server inside this process. It listens on no port and does not handle OS signals. Messages stay in memory,
+// because the store can rebuild them, so a crash leaves nothing to repair. The server needs dir only for some empty folders.
 func Embed(dir string, ackWait time.Duration, log *slog.Logger) (*Queue, error) {
 	q := newQueue(jetstream.MemoryStorage, 1, ackWait, log)
 	if err := q.embed(dir); err != nil {
@@ -49,7 +48,7 @@ func (q *Queue) embed(dir string) error {
 	if !embedded.ReadyForConnections(startLimit) {
 		return errors.New("the server did not come up")
 	}
-	// Enabled through the options, JetStream would report a failure only to the server's log.
+	// If JetStream were enabled through the options, it would report a failure only to the server's log.
 	if err := embedded.EnableJetStream(&server.JetStreamConfig{StoreDir: dir, MaxMemory: embeddedBytes, MaxStore: embeddedBytes}); err != nil {
 		return err
 	}
@@ -60,8 +59,8 @@ func (q *Queue) embed(dir string) error {
 	return err
 }
 
-// keepFolders makes the folders that the server needs, and leaves a file in them. The server deletes
-// them on its way out if they are empty, and on a full disk it could not make them again.
+// keepFolders makes the folders that the server needs, and leaves a file in them. The server deletes them at shutdown
+// if they are empty, and on a full disk it could not make them again.
 func keepFolders(dir string) error {
 	streams := filepath.Join(dir, server.JetStreamStoreDir, server.DEFAULT_GLOBAL_ACCOUNT, "streams")
 	if err := os.MkdirAll(streams, 0o700); err != nil {

@@ -25,15 +25,15 @@ func (q *Queue) Listen(ctx context.Context, topic queue.Topic, take func(queue.M
 	if err != nil {
 		return err
 	}
-	defer subscription.Unsubscribe() //nolint:errcheck // It fails only for one that has ended.
-	if err := q.conn.FlushTimeout(patience); err != nil {
+	defer subscription.Unsubscribe() //nolint:errcheck // It fails only if the subscription has ended.
+	if err := q.conn.FlushTimeout(requestTimeout); err != nil {
 		return err
 	}
 	q.log.Info("listening for events", "subject", topic.Subject)
-	// Draining lets the messages that have arrived be taken, since the server will not send them again.
+	// Draining delivers the messages that have already arrived, because the server will not send them again.
 	defer context.AfterFunc(ctx, func() { _ = subscription.Drain() })()
 	for {
-		next, err := subscription.NextMsg(patience / 8)
+		next, err := subscription.NextMsg(requestTimeout / 8)
 		switch {
 		case err == nil:
 			if err := take(message(next.Subject, next.Header, next.Data)); err != nil {
@@ -57,7 +57,7 @@ func (q *Queue) consume(ctx context.Context, topic queue.Topic, take func(queue.
 	consumer, err := ask(ctx, q, func(ctx context.Context) (jetstream.Consumer, error) {
 		return q.js.CreateOrUpdateConsumer(ctx, topic.Stream, jetstream.ConsumerConfig{
 			Durable: topic.Group, FilterSubject: topic.Subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: q.ackWait,
-			// A new trigger does not pay for the stream's past, and a removed one does not stay for ever.
+			// A new trigger skips the stream's old messages, which would cost money. A removed trigger's consumer expires.
 			DeliverPolicy: jetstream.DeliverNewPolicy, InactiveThreshold: protocol.IdempotencyKeyLife,
 		})
 	})
@@ -75,18 +75,18 @@ func (q *Queue) consume(ctx context.Context, topic queue.Topic, take func(queue.
 		if err != nil {
 			return err
 		}
-		place, err := next.Metadata()
+		metadata, err := next.Metadata()
 		if err != nil {
 			return err
 		}
 		m := message(next.Subject(), next.Headers(), next.Data())
 		if m.ID == "" {
-			// The time tells a stream that was made anew from the old one.
-			m.ID = fmt.Sprint(place.Stream, " ", place.Sequence.Stream, " ", place.Timestamp.UnixNano())
+			// The timestamp distinguishes a recreated stream from the old one.
+			m.ID = fmt.Sprint(metadata.Stream, " ", metadata.Sequence.Stream, " ", metadata.Timestamp.UnixNano())
 		}
 		if err := take(m); err != nil {
 			return err
 		}
-		_ = next.Ack() // A message that comes again is known by its id.
+		_ = next.Ack() // A redelivered message is recognised by its id.
 	}
 }

@@ -2,6 +2,7 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	// patience is how long the server may take to answer before a call fails.
-	patience = 2 * time.Second
+	// requestTimeout is how long the server may take to answer before a call fails.
+	requestTimeout = 2 * time.Second
 	// maxUnconfirmed is the number of signals that a process may have sent and not yet had confirmed.
 	maxUnconfirmed = 1 << 20
 )
@@ -39,7 +40,7 @@ type Queue struct {
 
 	mu        sync.Mutex
 	consumers map[protocol.Lane]jetstream.Consumer
-	// configured is the epoch whose consumers have been given this process's settings.
+	// configured is the stream epoch whose consumers already have this process's settings.
 	configured string
 	nextResize time.Time
 
@@ -49,11 +50,8 @@ type Queue struct {
 }
 
 func newQueue(storage jetstream.StorageType, replicas int, ackWait time.Duration, log *slog.Logger) *Queue {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
 	return &Queue{
-		log: log, storage: storage, replicas: replicas, ackWait: ackWait,
+		log: cmp.Or(log, slog.New(slog.DiscardHandler)), storage: storage, replicas: replicas, ackWait: ackWait,
 		consumers:  map[protocol.Lane]jetstream.Consumer{},
 		closed:     make(chan struct{}),
 		stopServer: func() {},
@@ -68,7 +66,7 @@ func (q *Queue) dial(url string, options ...natsgo.Option) (err error) {
 		natsgo.IgnoreAuthErrorAbort(),
 		natsgo.ReconnectWait(100 * time.Millisecond),
 		natsgo.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
-		natsgo.ReconnectBufSize(-1), // fail now; the store can say again what is still worth sending
+		natsgo.ReconnectBufSize(-1), // Publishing fails at once while disconnected; the sweeper sends again what is needed.
 		natsgo.NoCallbacksAfterClientClose(),
 		natsgo.DisconnectErrHandler(func(_ *natsgo.Conn, err error) {
 			q.down.Store(true)
@@ -85,29 +83,29 @@ func (q *Queue) dial(url string, options ...natsgo.Option) (err error) {
 	if err != nil {
 		return err
 	}
-	q.js, err = jetstream.New(q.conn, jetstream.WithPublishAsyncTimeout(patience), jetstream.WithPublishAsyncMaxPending(maxUnconfirmed))
+	q.js, err = jetstream.New(q.conn, jetstream.WithPublishAsyncTimeout(requestTimeout), jetstream.WithPublishAsyncMaxPending(maxUnconfirmed))
 	return err
 }
 
-// ask runs one request of the JetStream API, within patience.
+// ask runs one request of the JetStream API, with requestTimeout as its deadline.
 func ask[T any](ctx context.Context, q *Queue, request func(context.Context) (T, error)) (answer T, err error) {
 	if q.down.Load() {
 		return answer, errDisconnected
 	}
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if answer, err = request(limited); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		err = fmt.Errorf("%w after %s", natsgo.ErrTimeout, patience)
+		err = fmt.Errorf("%w after %s", natsgo.ErrTimeout, requestTimeout)
 	}
 	return answer, err
 }
 
-// Close ends the pulls under way, sends the replies still buffered, and stops an embedded server.
+// Close ends the pulls in progress, sends the replies still buffered, and stops an embedded server.
 func (q *Queue) Close() {
 	q.closeOnce.Do(func() {
 		close(q.closed)
 		if !q.down.Swap(true) && q.conn != nil {
-			_ = q.conn.FlushTimeout(patience) // a lost reply costs a redelivery at most
+			_ = q.conn.FlushTimeout(requestTimeout) // a lost reply costs a redelivery at most
 		}
 		q.conn.Close()
 		q.stopServer()

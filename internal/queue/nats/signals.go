@@ -13,7 +13,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// publishWindow is how many messages one call has in flight, few enough to be stored well within patience.
+// publishWindow is how many messages one call has in flight: few enough for the server to store well within requestTimeout.
 const publishWindow = 256
 
 // Publish implements queue.Queue.
@@ -32,7 +32,7 @@ func (q *Queue) publish(ctx context.Context, parcels []parcel) (err error) {
 		if q.down.Load() {
 			return errDisconnected
 		}
-		// Under an old id, the server would drop a deliberate repeat as a duplicate.
+		// Each message gets a new id, or the server would drop a deliberate repeat as a duplicate.
 		if confirmations[i], err = q.js.PublishAsync(subject(parcel.lane), parcel.body, jetstream.WithMsgID(rand.Text())); err != nil {
 			return err
 		}
@@ -71,10 +71,10 @@ func (q *Queue) fetch(lane protocol.Lane, limit int, wait time.Duration) (jetstr
 		return nil, fmt.Errorf("the limit is %d, and must be at least 1", limit)
 	case wait <= 0:
 		return consumer.FetchNoWait(limit)
-	case wait < patience: // the client gives up by itself a second after wait
+	case wait < requestTimeout: // the client gives up by itself a second after wait
 		return consumer.Fetch(limit, jetstream.FetchMaxWait(wait))
 	default: // two missed heartbeats end the pull
-		return consumer.Fetch(limit, jetstream.FetchMaxWait(wait), jetstream.FetchHeartbeat(patience/2))
+		return consumer.Fetch(limit, jetstream.FetchMaxWait(wait), jetstream.FetchHeartbeat(requestTimeout/2))
 	}
 }
 
@@ -86,7 +86,7 @@ func (q *Queue) forward(lane protocol.Lane, batch jetstream.MessageBatch, delive
 			return
 		case message, more := <-messages:
 			if !more {
-				// Looking the consumer up again makes the next Pull report the failure, so its caller backs off.
+				// Forgetting the consumer makes the next Pull look it up and report the failure, so that its caller backs off.
 				if batch.Error() != nil {
 					q.setConsumer(lane, nil)
 				}

@@ -23,8 +23,8 @@ const (
 	resizeEvery     = 5 * time.Second
 	// maxWaitingPulls is far above any fleet's number of workers. The default is 512.
 	maxWaitingPulls = 100_000
-	// The stream has a size only where the account requires one. The usual one holds several hundred thousand
-	// signals, and is halved until the account allows it. A full stream loses nothing, as the sweeper sends again.
+	// The stream has a size limit only if the account requires one. The usual size holds several hundred thousand signals,
+	// and is halved until the account allows it. A full stream loses nothing, because the sweeper sends signals again.
 	usualStreamBytes, leastStreamBytes = 64 << 20, 1 << 20
 )
 
@@ -82,14 +82,14 @@ func (q *Queue) createStream(ctx context.Context, replicas int, maxBytes int64) 
 		Replicas:  replicas,
 		MaxBytes:  maxBytes,
 		// Every id is fresh, so remembering them for the default two minutes would only cost memory.
-		Duplicates: patience,
+		Duplicates: requestTimeout,
 	}
 	for _, lane := range lanes {
 		config.Subjects = append(config.Subjects, subject(lane))
 	}
 	stream, err := ask(ctx, q, func(ctx context.Context) (jetstream.Stream, error) {
 		stream, err := q.js.CreateStream(ctx, config)
-		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) { // another process got there first
+		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) { // another process created it first
 			return q.js.Stream(ctx, streamName)
 		}
 		return stream, err
@@ -131,8 +131,8 @@ func (q *Queue) createConsumers(ctx context.Context, epoch string) error {
 	return nil
 }
 
-// resize gives a stream the replicas that it could not have when it was made, while a node was down.
-// The stream works without them, so a refusal is only tried again later.
+// resize adds the replicas that a stream could not get because a node was down when it was created. The stream works
+// without them, so after a refusal resize just tries again later.
 func (q *Queue) resize(ctx context.Context, info *jetstream.StreamInfo) {
 	config := info.Config
 	config.Replicas = cmp.Or(q.replicas, clusterReplicas)
@@ -162,8 +162,8 @@ func code(err error) jetstream.ErrorCode {
 	return 0
 }
 
-// isPassing says whether an error comes from a cluster that lacks a node or a leader for now.
-func isPassing(err error) bool {
+// isTransient reports whether an error comes from a cluster that temporarily lacks a node or a leader.
+func isTransient(err error) bool {
 	return errors.Is(err, natsgo.ErrTimeout) || errors.Is(err, errDisconnected) || errors.Is(err, jetstream.ErrStreamNotFound) ||
 		code(err) == codeNoLeader || code(err) == codeNoPeers || code(err) == codeOffline
 }

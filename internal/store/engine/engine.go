@@ -1,9 +1,8 @@
-// Package engine is the small set of operations that all store logic is written over: read hashes,
-// sorted sets and lists with the time, and commit one guarded transaction.
+// Package engine is the small set of operations that all store logic is built on: read hashes, sorted sets and lists
+// with the time, and commit one guarded transaction.
 //
-// A key holds one kind of value. An empty hash, set or list is the same as a missing one. Keys,
-// fields and members are text without NUL bytes; values are any bytes, the empty string included.
-// Integers, scores among them, are exact up to 2^53.
+// A key holds one kind of value. An empty hash, set or list is the same as a missing one. Keys, fields and members are text
+// without NUL bytes; values are any bytes, the empty string included. Integers, scores among them, are exact up to 2^53.
 package engine
 
 import (
@@ -23,8 +22,8 @@ type Engine interface {
 }
 
 var (
-	// ErrUnavailable wraps the failures that waiting may cure: a lost connection, a server that is
-	// loading or failing over, a disk or memory that is full.
+	// ErrUnavailable wraps the failures that may end by themselves: a lost connection, a server that is loading or failing
+	// over, a disk or memory that is full.
 	ErrUnavailable = errors.New("the store is unavailable")
 	// ErrFull refuses a transaction marked NewWork while space is short. Nothing was written.
 	ErrFull = errors.New("the store is nearly full")
@@ -32,12 +31,12 @@ var (
 
 // Reading is the result of a Read.
 type Reading struct {
-	// Now is the store's clock, the only one that leases and timers go by.
+	// Now is the store's clock, the only clock that leases and timers use.
 	Now     time.Time
 	Answers []Answer
 }
 
-// Answer holds whichever part its query asked for.
+// Answer has only the field that its query fills.
 type Answer struct {
 	// Fields leaves out fields that are absent.
 	Fields  map[string]string

@@ -55,7 +55,7 @@ func (Equal) guard()     {}
 func (Absent) guard()    {}
 func (SumAtMost) guard() {}
 
-// Write is one change. Each sees those before it in its transaction.
+// Write is one change. It sees the earlier writes of its transaction.
 type Write interface{ write() }
 
 // Set sets a hash field.
@@ -85,8 +85,8 @@ type Add struct {
 // Remove takes a member out of a sorted set.
 type Remove struct{ Key, Member string }
 
-// Move takes up to Limit of the lowest members out of one sorted set and adds them to another with
-// Score. It lets many transactions each take the next in line without conflicting.
+// Move takes up to Limit of the lowest members out of one sorted set and adds them to another with Score. It lets many
+// transactions each take the next member of a queue without conflicting.
 type Move struct {
 	From, To string
 	Limit    int

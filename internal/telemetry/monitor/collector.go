@@ -8,7 +8,7 @@ import (
 	"agentfleet/internal/telemetry"
 )
 
-// collector keeps no counts: it reads them afresh at each scrape.
+// collector keeps no counts: it reads them from the store at each scrape.
 type collector struct{ *Monitor }
 
 // Describe sends nothing, which tells the registry that the series vary.
@@ -16,7 +16,7 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(into chan<- prometheus.Metric) {
 	descriptions := map[*telemetry.Metric]*prometheus.Desc{}
-	for series := range c.figures().All() {
+	for series := range c.scrape().All() {
 		metric := series.Metric
 		if descriptions[metric] == nil {
 			descriptions[metric] = prometheus.NewDesc(metric.Name, metric.Help, metric.Labels, nil)
@@ -41,37 +41,37 @@ func sampleOf(description *prometheus.Desc, series *telemetry.Series) (prometheu
 	}
 }
 
-// figures leaves out the fleet's series while the store is away. Zeros would read as a counter's
-// reset, and would scale the workers down.
-func (c collector) figures() telemetry.Scrape {
-	figures := telemetry.Scrape{}
+// scrape leaves out the fleet's series while the store is unreachable. Zeros would look like a counter reset, and
+// would scale the workers down.
+func (c collector) scrape() telemetry.Scrape {
+	scrape := telemetry.Scrape{}
 	if process := c.process.Load(); process != nil {
 		if process.Fleet != nil {
-			ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
+			ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 			defer cancel()
 			if fleet, err := process.Fleet(ctx); err == nil {
-				figures = fleet
+				scrape = fleet
 			} else {
 				c.log.Debug("a scrape goes without the fleet's metrics", "error", err)
 			}
 		}
-		process.describe(figures)
+		process.describe(scrape)
 	}
-	figures.Add(telemetry.BuildInfo, 1, c.role, c.version)
-	return figures
+	scrape.Add(telemetry.BuildInfo, 1, c.role, c.version)
+	return scrape
 }
 
-func (p *Process) describe(figures telemetry.Scrape) {
+func (p *Process) describe(scrape telemetry.Scrape) {
 	for _, dependency := range p.check(context.Background()) {
 		var up int64
 		if dependency.up {
 			up = 1
 		}
-		figures.Add(telemetry.DependencyUp, up, dependency.name)
+		scrape.Add(telemetry.DependencyUp, up, dependency.name)
 	}
 	if p.Slots != nil {
 		all, inUse := p.Slots()
-		figures.Add(telemetry.Slots, int64(all))
-		figures.Add(telemetry.SlotsInUse, int64(inUse))
+		scrape.Add(telemetry.Slots, int64(all))
+		scrape.Add(telemetry.SlotsInUse, int64(inUse))
 	}
 }

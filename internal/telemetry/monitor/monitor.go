@@ -19,19 +19,18 @@ import (
 )
 
 const (
-	// checkPatience is below the three seconds that a probe is usually given, and scrapePatience with it
-	// below Prometheus's ten.
-	checkPatience  = 2 * time.Second
-	scrapePatience = 5 * time.Second
-	// scrapesAtOnce bounds what this port, which takes no token, can ask of the store.
+	// checkTimeout is below a probe's usual three seconds. Together with scrapeTimeout, it is below Prometheus's ten.
+	checkTimeout  = 2 * time.Second
+	scrapeTimeout = 5 * time.Second
+	// scrapesAtOnce bounds the load that this port, which needs no token, can put on the store.
 	scrapesAtOnce = 8
 )
 
-// Process is what a process that has started can tell.
+// Process gives access to the state of a process that has started.
 type Process struct {
 	// Store and Queue each make one round trip.
 	Store, Queue func(context.Context) error
-	// Fleet is nil in a worker, and Slots in a dispatcher.
+	// Fleet is nil in a worker, and Slots is nil in a dispatcher.
 	Fleet func(context.Context) (telemetry.Scrape, error)
 	Slots func() (all, inUse int)
 }
@@ -55,7 +54,7 @@ func New(role, version string, log *slog.Logger) *Monitor {
 		MaxRequestsInFlight: scrapesAtOnce, ErrorHandling: promhttp.ContinueOnError,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}))
-	// A restart would not bring Redis or NATS back, and would lose the replies that wait to be saved.
+	// Liveness ignores Redis and NATS: a restart would not bring them back, and would lose replies that wait to be saved.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", m.readiness)
 	m.Handler = mux
@@ -68,7 +67,7 @@ func (m *Monitor) Ready(process Process) { m.process.Store(&process) }
 // Drain says that the process takes no more work.
 func (m *Monitor) Drain() { m.draining.Store(true) }
 
-// readiness names no address and no cause, since anyone may ask. The log has both.
+// readiness names no address and no cause, because the endpoint needs no token. The log has both.
 func (m *Monitor) readiness(w http.ResponseWriter, r *http.Request) {
 	var faults []string
 	switch process := m.process.Load(); {
@@ -96,7 +95,7 @@ type dependency struct {
 }
 
 func (p *Process) check(ctx context.Context) []dependency {
-	ctx, cancel := context.WithTimeout(ctx, checkPatience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	store, queue := dependency{name: "store"}, dependency{name: "queue"}
 	var checks sync.WaitGroup

@@ -22,16 +22,16 @@ const (
 	longestReply   = 64 << 10
 )
 
-// collector is the transport of the official exporter. The official one for HTTP would do as well, but
-// it links all of gRPC for the sake of one message type.
+// collector is an HTTP transport for the official exporter. The official HTTP transport would work too, but it links
+// all of gRPC for one message type.
 type collector struct {
 	url    string
 	header http.Header
 	client http.Client
 }
 
-// collectorFrom reads the standard variables. It returns nil if they name no endpoint or turn traces off.
-// Its errors repeat no value, since endpoints and headers hold keys.
+// collectorFrom reads the standard variables. It returns nil if they name no endpoint or turn traces off. Its errors
+// quote no value, because endpoints and headers may contain keys.
 func collectorFrom(getenv func(string) string) (*collector, error) {
 	setting := func(name string) string {
 		return cmp.Or(getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), getenv("OTEL_EXPORTER_OTLP_"+name))
@@ -51,7 +51,7 @@ func collectorFrom(getenv func(string) string) (*collector, error) {
 	}
 	c := &collector{url: endpoint.String(), header: http.Header{}, client: http.Client{
 		Timeout: defaultTimeout,
-		// The headers are for this endpoint alone.
+		// Redirects are not followed, because the headers are only for this endpoint.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	if text := setting("TIMEOUT"); text != "" {
@@ -93,10 +93,10 @@ func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceS
 	request.Header = c.header.Clone()
 	response, err := c.client.Do(request)
 	if err != nil {
-		return errors.Unwrap(err) // The outer error spells out the URL.
+		return errors.Unwrap(err) // The outer error contains the URL.
 	}
 	defer response.Body.Close()
-	_, _ = io.CopyN(io.Discard, response.Body, longestReply) // A connection is used again only once it is read.
+	_, _ = io.CopyN(io.Discard, response.Body, longestReply) // A connection is reused only after its body is read.
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("the collector answered with status %d", response.StatusCode)
 	}

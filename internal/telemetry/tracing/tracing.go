@@ -1,8 +1,8 @@
-// Package tracing sends OpenTelemetry traces over OTLP. A span holds names, ids and counts, and never a
-// prompt, an output or an error's text.
+// Package tracing sends OpenTelemetry traces over OTLP. A span holds names, ids and counts, and never a prompt, an
+// output or an error's text.
 //
-// The ids of a submission's and a run's spans are worked out from the work's own id. Any process can
-// thus join a trace, and nothing has to survive the queue, whose messages are rebuilt at will.
+// The ids of a submission's and a run's spans are derived from the work's id. So any process can add to a trace, and
+// no ids travel in queue messages, which may be rebuilt at any time.
 package tracing
 
 import (
@@ -25,19 +25,19 @@ import (
 	"agentfleet/protocol"
 )
 
-// flushPatience is how long a process that stops waits for its collector.
-const flushPatience = 3 * time.Second
+// flushTimeout is how long a stopping process waits for its collector.
+const flushTimeout = 3 * time.Second
 
-// Config is the process that traces.
+// Config describes the process that sends traces.
 type Config struct {
 	Getenv        func(string) string
 	Role, Version string
 	Log           *slog.Logger
 }
 
-// Start returns a tracer, which records nothing unless an OTLP endpoint is set, and what stops it.
+// Start returns a tracer and a function that stops it. The tracer records nothing unless an OTLP endpoint is set.
 //
-// The provider is never made the global one, from which a provider's SDK would record spans of its own.
+// The tracer provider is never made global, because a model provider's SDK would then record its own spans with it.
 func Start(ctx context.Context, config Config) (_ telemetry.Tracer, stop func(), _ error) {
 	client, err := collectorFrom(config.Getenv)
 	if client == nil {
@@ -58,7 +58,7 @@ func Start(ctx context.Context, config Config) (_ telemetry.Tracer, stop func(),
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(lost))
 	provider := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(process), sdk.WithIDGenerator(ids{}))
 	return tracer{provider.Tracer("agentfleet")}, func() {
-		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushPatience)
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 		defer cancel()
 		if err := provider.Shutdown(last); err != nil {
 			lost(err)
@@ -73,7 +73,7 @@ func (t tracer) Submitted(id string, origin protocol.Origin, since time.Time) {
 }
 
 func (t tracer) Step(ctx context.Context, run protocol.Run, task protocol.Task) (context.Context, func(protocol.Status)) {
-	// The run's span is begun for its ids and the sampler's verdict only. The dispatcher that ends the run sends it.
+	// The run's span is started only for its ids and the sampling decision. The dispatcher that ends the run sends it.
 	parent := trace.ContextWithSpanContext(ctx, t.run(run, task.Retries).SpanContext())
 	name, attributes := "step "+task.Step, []attribute.KeyValue{
 		attribute.String("agentfleet.run", run.ID), attribute.String("agentfleet.step", task.Step),
@@ -109,8 +109,8 @@ func (t tracer) submission(id string, origin protocol.Origin, options ...trace.S
 	return span
 }
 
-// run begins a single run's span under its submission. A ticket's gets a trace of its own with a link
-// to the submission, since no viewer could show a whole batch.
+// run starts a single run's span under its submission. A ticket's run gets its own trace with a link to the
+// submission, because no trace viewer could show a whole batch.
 func (t tracer) run(run protocol.Run, retries int, options ...trace.SpanStartOption) trace.Span {
 	ctx := context.Background()
 	if run.Batch == "" {

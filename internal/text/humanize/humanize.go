@@ -1,4 +1,4 @@
-// Package humanize spells figures and names for people, alike in the terminal, reports, pages and replies.
+// Package humanize formats numbers and names for people, in the same way for the terminal, reports, pages and replies.
 package humanize
 
 import (

@@ -23,7 +23,7 @@ func Write(write protocol.ToolWrite) string {
 	return fmt.Sprintf("%s: %s (%s %s)", place, call, outcome, minute(write.At))
 }
 
-// Writes lists the first of so many writes, each on an indented line.
+// Writes lists the first few of count writes, each on an indented line.
 func Writes(first []protocol.ToolWrite, count int) string {
 	lines := make([]string, 0, len(first)+1)
 	for _, write := range first {
@@ -35,13 +35,13 @@ func Writes(first []protocol.ToolWrite, count int) string {
 	return strings.Join(lines, "\n")
 }
 
-// SettleAdvice names the two commands that say what came of a write.
+// SettleAdvice names the two commands that record whether a write happened.
 func SettleAdvice(run, write string) string {
 	return fmt.Sprintf("run `agentfleet run settle %s --write %s --happened` or `agentfleet run settle %[1]s --write %[2]s --did-not-happen`", run, write)
 }
 
-// Note words an entry of a transcript that says how its step went on. It is empty for a message, a call, a use
-// of a tool or an approval.
+// Note describes a transcript entry that says how its step continued. It is empty for a message, a call, a tool use or
+// an approval.
 func Note(entry protocol.Entry) string {
 	switch {
 	case entry.Rewind != nil && entry.Rewind.Messages == 0:

@@ -11,8 +11,8 @@ var (
 	// cardIssuers has the prefixes and lengths of Visa, Mastercard, American Express, Diners Club, JCB, Discover and UnionPay.
 	cardIssuers = regexp.MustCompile(`^(?:4\d{12}(?:\d{3}){0,2}|(?:5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}|3[47]\d{13}` +
 		`|3(?:0[0-5]|[68]\d)\d{11}|35(?:2[89]|[3-8]\d)\d{12}|6(?:011|4[4-9]\d|[25]\d\d)\d{12}(?:\d{3})?)$`)
-	// goesOn matches the rest of a longer id or of a decimal.
-	goesOn = regexp.MustCompile(`^(?:-\w|\.\d)`)
+	// numberContinues matches the rest of a longer id or of a decimal number.
+	numberContinues = regexp.MustCompile(`^(?:-\w|\.\d)`)
 )
 
 func cardNumbers(text string) (found []span) {
@@ -28,7 +28,7 @@ func cardNumbers(text string) (found []span) {
 			}
 			return r
 		}, written)
-		if end := i + len(written); cardIssuers.MatchString(digits) && passesLuhn(digits) && !goesOn.MatchString(text[end:]) {
+		if end := i + len(written); cardIssuers.MatchString(digits) && passesLuhn(digits) && !numberContinues.MatchString(text[end:]) {
 			found, i = append(found, span{i, end, "card-number"}), end
 		}
 	}

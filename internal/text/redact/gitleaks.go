@@ -27,12 +27,12 @@ type (
 
 // The rules are written for source code, and these pieces of their patterns are changed to suit prose.
 const (
-	// anyName starts the rules that go by a setting's name. It changes no secret, and makes a search ten times slower.
+	// anyName starts the rules that match by a setting's name. It does not affect the secret, and makes a search ten times slower.
 	anyName = `[\w.-]{0,50}?`
-	// endInCode is what may follow a secret in code. In prose, any punctuation may.
+	// endInCode is what may follow a secret in code. In prose, any punctuation may follow.
 	endInCode  = `(?:[\x60'"\s;]|\\[nr]|$)`
 	endInProse = `(?:\W|$)`
-	// endOfValue keeps the generic rule from taking the start of a function call or a path for a value.
+	// endOfValue keeps the generic rule from mistaking the start of a function call or a path for a value.
 	endOfValue = `(?:[^\w(\[./=:+@-]|$)`
 )
 
@@ -44,8 +44,8 @@ func gitleaksRules() (specific, generic []rule) {
 	}
 	for _, g := range file.Rules {
 		switch {
-		case g.Regex == "": // The rule goes by a file's name.
-		case g.ID == privateKey, g.ID == "hashicorp-tf-password": // ownRules has wider ones.
+		case g.Regex == "": // The rule matches only by a file's name.
+		case g.ID == privateKey, g.ID == "hashicorp-tf-password": // ownRules has broader rules for these.
 		case g.ID == "generic-api-key":
 			generic = append(generic, g.generic())
 		default:
@@ -62,21 +62,21 @@ func (g gitleaksRule) rule(end string) rule {
 	}
 }
 
-// specific leaves out a rule's allowlists. They spare sample keys, which do no harm when they are replaced.
+// specific ignores a rule's allowlists. They exempt sample keys, and replacing a sample key does no harm.
 func (g gitleaksRule) specific() rule {
 	if g.ID == "microsoft-teams-webhook" || g.ID == "jwt-base64" {
-		// Their groups are only pieces of the secret.
+		// The capture groups of these rules are only parts of the secret.
 		g.Regex = "(" + g.Regex + ")"
 	}
-	r, goesByName := g.rule(endInProse), strings.Contains(g.Regex, anyName) || g.ID == "sourcegraph-access-token"
+	r, matchesByName := g.rule(endInProse), strings.Contains(g.Regex, anyName) || g.ID == "sourcegraph-access-token"
 	r.accept = func(m match) bool {
-		// Vault's older tokens start with "s.", as many a method's name does.
+		// Vault's older tokens start with "s.", and so do many method calls.
 		isMethod := strings.HasPrefix(m.secret, "s.") && !isGenerated(m.secret)
 		return entropy(m.secret) > g.Entropy && !isPlaceholder(m.secret) && !isMethod && !inBase64.MatchString(m.lead) &&
-			(!goesByName || !m.isIdentifier())
+			(!matchesByName || !m.isIdentifier())
 	}
 	if strings.HasPrefix(g.ID, "curl-") || strings.HasPrefix(g.ID, "kubernetes-") {
-		// These span several lines, and find passwords that people chose.
+		// These rules span several lines, and find passwords that people chose.
 		r.after, r.random = 8*nearby, false
 	}
 	return r

@@ -16,7 +16,7 @@ type Redactor struct {
 	Patterns []Pattern
 }
 
-// Pattern is a kind of text to replace. Kind has small letters, digits, hyphens and underscores.
+// Pattern is a kind of text to replace. Kind has lower-case letters, digits, hyphens and underscores.
 type Pattern struct {
 	Kind  string
 	Match *regexp.Regexp
@@ -28,9 +28,9 @@ func Credentials(text string) string { return Redactor{}.Text(text) }
 // Text replaces the secrets in a text. Markers that it already has stay as they are.
 func (r Redactor) Text(text string) string { return replace(text, r.find(text), 0) }
 
-// Value is Text for the value of a named field. A name such as "Password" may be all that shows a secret.
+// Value is Text for the value of a named field. A name such as "Password" may be the only sign of a secret.
 func (r Redactor) Value(name, value string) string {
-	// Only the end of a name counts, since a list searches its name again with each of its values.
+	// Only the end of the name is used, because a list's name is searched again with each of its values.
 	name = name[max(len(name)-nearby, 0):]
 	named := name + ": " + value
 	return replace(named, merge(slices.Concat(credentials(named), r.others(value, len(name)+2))), len(name)+2)
@@ -40,7 +40,7 @@ const markerStart = "[REDACTED:"
 
 var marker = regexp.MustCompile(`\[REDACTED:([a-z0-9_-]+)\]`)
 
-// Marker is what stands for a secret of a kind.
+// Marker returns the text that replaces a secret of a kind.
 func Marker(kind string) string { return markerStart + kind + "]" }
 
 // Kinds lists the kind of each marker in a text.
@@ -51,7 +51,7 @@ func Kinds(text string) (kinds []string) {
 	return kinds
 }
 
-// WithoutMarkers leaves a space in each marker's place.
+// WithoutMarkers replaces each marker with a space.
 func WithoutMarkers(text string) string { return marker.ReplaceAllString(text, " ") }
 
 // span is the place of a secret in a text.
@@ -75,7 +75,7 @@ func (r Redactor) find(text string) []span {
 	return merge(append(credentials(text), r.others(text, 0)...))
 }
 
-// others finds what is not a credential, in a text that starts at an offset of a longer one.
+// others finds the secrets that are not credentials. The text starts at offset within a longer text.
 func (r Redactor) others(text string, offset int) (found []span) {
 	if r.Cards {
 		found = cardNumbers(text)

@@ -2,9 +2,9 @@ package redact
 
 import "strings"
 
-// Restore puts the credentials of a text back into an edited copy of what Credentials made of it. It reports false
-// if one would be lost or revealed: a marker is gone or has other text before it on its line, or the edit has
-// removed what shows that the value is a secret. An edit that keeps no marker at all is returned as it is.
+// Restore takes a text and an edited copy of its redacted form, and puts the credentials back into the copy. It
+// reports false if a credential would be lost or revealed: a marker is gone or has different text before it on its
+// line, or the edit removed the sign that the value is a secret. An edit with no marker at all is returned unchanged.
 func Restore(original, edited string) (string, bool) {
 	secrets := Redactor{}.find(original)
 	if !strings.Contains(edited, markerStart) || replace(original, secrets, 0) == original {

@@ -13,12 +13,12 @@ const (
 	keyLabel   = `[ A-Z0-9]{0,40}(?:PRIVATE KEY(?: BLOCK)?|NKEY SEED) ?-{4,6}`
 	// keyLine is a line of base64 with what comes before it: a line break, which may be escaped, and any quotes or markup.
 	keyLine = `(?:\\[nr]|[^A-Za-z0-9]){1,40}[A-Za-z0-9+/]{20,}={0,2}`
-	// keyHeaders stand before the base64 of an encrypted key. Like plainKey, they stop at four hyphens, or else the
-	// search from each BEGIN line could run through all the later ones.
+	// keyHeaders come before the base64 of an encrypted key. Like plainKey, the pattern stops at four hyphens. Otherwise
+	// the search from each BEGIN line could run through all the later keys.
 	keyHeaders = `(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): (?:-{0,3}[^\n-])*)*`
-	// keyEnd takes in the last line of base64, which may be short.
+	// keyEnd includes the last line of base64, which may be short.
 	keyEnd = `(?:(?:\\[nr]|[^A-Za-z0-9]){1,40}[A-Za-z0-9+/]{1,19}){0,2}(?:\\[nr]|[^A-Za-z0-9]){0,40}END` + keyLabel
-	// plainKey is all up to the END line, however it is wrapped. With quotes or brackets between the two lines, it would be code.
+	// plainKey matches everything up to the END line, however it is wrapped. It excludes quotes and brackets, which indicate code.
 	plainKey = `(?:-{0,3}[\w\s+/=\\.:,]){16,}?-* ?END` + keyLabel
 
 	assignment = `["'*\]\\]{0,2}(?:[ \t]*(?::=|=>|[:=])[ \t*]*|[ \t]+is:?[ \t]+)`
@@ -33,7 +33,7 @@ func valueUpTo(characters string) string {
 	return `(?:` + quotedValue + `|\x60([^\s\x60]{6,})\x60|(?:\{\{)?([^({\[` + end + `]{6,})(?:[` + end + `]|$))`
 }
 
-// ownRules find what gitleaks has no rule for, or finds only in the form that code gives it.
+// ownRules find what gitleaks has no rule for, or finds only as it is written in code.
 func ownRules() []rule {
 	return []rule{
 		{
@@ -102,13 +102,13 @@ func ownRules() []rule {
 			accept:  isNoPlaceholder,
 		},
 		{
-			// So is a word in quotes, or one that follows the equals sign with no space.
+			// A word in quotes is a password too, and so is a word that follows the equals sign with no space.
 			kind: "password", keywords: []string{"passw", "passphrase"}, after: nearby,
 			pattern: lazily(`(?i)pass(?:word|wd|phrase)(?:\\?["']?[ \t]*(?::=|=>|[:=])[ \t]*(?:` + quotedValue + `)|=` + valueUpTo("") + `)`),
 			accept:  isPlainPassword,
 		},
 		{
-			// So is a word that ends a line of YAML, under a name that is indented or compound.
+			// A word that ends a line of YAML is a password too, if its name is indented or compound.
 			kind: "password", keywords: []string{"password:"}, before: 2, after: nearby,
 			pattern: lazily(`(?:  |_)(?:password|PASSWORD): ([a-z]{8,})(?:\r?\n|$)`), accept: isPlainPassword,
 		},
@@ -138,7 +138,7 @@ func isAWSSecret(m match) bool {
 	return capitals >= 8 && capitals < 36 && entropy(m.secret) > 4.3
 }
 
-// placeholder matches what stands for a secret: a variable, a format's verb, a mask or a hint.
+// placeholder matches text that is written instead of a secret: a variable, a format verb, a mask or a hint.
 var placeholder = regexp.MustCompile(`(?i)(?:^|:)["']?(?:\$(?-i:[a-z_]+|[A-Z][A-Z\d_]*)|\$\d|\$[{(].*|\{.*\}|\{\{.*` +
 	`|%\(.*|%[a-z]|%\w+%|<.*>|\[.*\]|#\{.*|[x*.•…_#-]+|pass|password|pwd)["']?$`)
 
@@ -157,7 +157,7 @@ func isURLPassword(m match) bool {
 var expression = regexp.MustCompile(`(?i)^[*&!]?[a-z_]\w*(?:(?:\.|->|::)[a-z_]\w*)+$|^\w*(?:pass|(?-i:_secret|Secret)|token|key)[a-z_]*\d?$` +
 	`|^[a-z_.]*(?:int|float|sha|base|utf|md|rsa|aes|hs|rs)-?\d+[a-z_]*$|^(?:[.~]*/|\w+:/|[A-Z][A-Z0-9]+-\d+$|\d+[a-z]{1,7}$|0x)`)
 
-// isChosenSecret asks for a digit or a symbol among letters, since "password: required" is ordinary text.
+// isChosenSecret requires a digit or a symbol among letters, since "password: required" is ordinary text.
 func isChosenSecret(m match) bool {
 	word := strings.TrimRight(m.secret, "!?*:")
 	isPIN := word != "" && strings.Trim(word, "0123456789") == ""
@@ -166,7 +166,7 @@ func isChosenSecret(m match) bool {
 }
 
 var (
-	// aboutPassword matches what schemas, forms and logs say of a password, in place of giving it.
+	// aboutPassword matches what schemas, forms and logs say about a password, instead of the password itself.
 	aboutPassword = regexp.MustCompile(`(?i)^(?:required|optional|missing|invalid|incorrect|expired|changed|unchanged|hidden|masked|redacted|filtered` +
 		`|string|boolean|undefined|(?:new|old|current|confirm|your)?[_-]?passw(?:or[dt])?:?)$`)
 	// inCall matches the start of an argument whose value has no quotes, and so is a variable.

@@ -10,13 +10,13 @@ import (
 	ahocorasick "github.com/BobuSumisu/aho-corasick"
 )
 
-// rule finds one kind of credential. A regular expression takes far longer than a search for keywords,
-// so a rule is compiled and run only where one of its keywords stands.
+// rule finds one kind of credential. A regular expression takes far longer than a search for keywords, so a rule is
+// compiled and run only near one of its keywords.
 type rule struct {
 	kind string
-	// keywords are in small letters.
+	// keywords are in lower case.
 	keywords []string
-	// follows, if it is set, must match the text in small letters after a keyword. It spares a search at each use of a common word.
+	// follows, if set, must match the lower-cased text after a keyword. It avoids a search at each use of a common word.
 	follows *regexp.Regexp
 	// before and after are how many bytes from a keyword a secret may begin.
 	before, after int
@@ -25,7 +25,7 @@ type rule struct {
 	pattern func() *regexp.Regexp
 	// group is the part of the pattern that is the secret. Zero means the first that matched, or else the whole.
 	group int
-	// accept has the last word on a match, if it is set.
+	// accept, if set, makes the final decision on a match.
 	accept func(match) bool
 }
 
@@ -43,7 +43,7 @@ func lazily(pattern string) func() *regexp.Regexp {
 type ruleIndex struct {
 	rules []rule
 	trie  *ahocorasick.Trie
-	// users lists the rules of each of the trie's keywords.
+	// users lists, for each of the trie's keywords, the rules that use it.
 	users [][]int
 }
 
@@ -80,10 +80,10 @@ func credentials(text string) []span {
 	return found
 }
 
-// window is a part of a text that is worth a rule's attention.
+// window is a part of a text that a rule must search.
 type window struct{ start, end int }
 
-// windows gives each rule's, by the rule's number. They do not overlap, so the time grows no faster than the text.
+// windows returns each rule's windows, by the rule's number. One rule's windows do not overlap, so the time is linear.
 func (x ruleIndex) windows(text string) map[int][]window {
 	lower := []byte(text)
 	for i, c := range lower {
@@ -128,7 +128,7 @@ func (r rule) find(text string, w window) (found []span) {
 			// The last match was extended over this one.
 			continue
 		}
-		// A token may have grown longer since its rule was written, and a full stop ends the sentence around it.
+		// A token may be longer now than when its rule was written. A final full stop belongs to the sentence.
 		for end < w.end && isAlphanumeric(text[end-1]) && isAlphanumeric(text[end]) {
 			end++
 		}

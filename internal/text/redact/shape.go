@@ -33,7 +33,7 @@ func looksRandom(text string) bool {
 	return false
 }
 
-// entropy is Shannon's, in bits for each byte.
+// entropy is the Shannon entropy, in bits for each byte.
 func entropy(text string) (bits float64) {
 	var counts [256]int
 	for i := range len(text) {
@@ -57,23 +57,23 @@ var (
 	namedAsSecret = regexp.MustCompile(secretName + `["'*]*\s*(?:[:=]|\bis\b)[\s"'*=>{\x60]*$`)
 )
 
-// isIdentifier reports whether a match is more likely a commit id or the like, since nothing calls it a secret.
+// isIdentifier reports whether a match looks like a commit id or similar, and no name before it marks it as a secret.
 func (m match) isIdentifier() bool {
 	return identifier.MatchString(m.secret) && !namedAsSecret.MatchString(strings.ToLower(m.lead))
 }
 
-// isGenerated tells a token from a name such as Base64Encoder or log4j-1.2.17, in which letters and digits seldom take turns.
+// isGenerated distinguishes a token from a name such as Base64Encoder or log4j-1.2.17, where letters and digits seldom alternate.
 func isGenerated(secret string) bool {
-	turns := 0
+	changes := 0
 	for i := 1; i < len(secret); i++ {
 		if a, b := secret[i-1], secret[i]; isDigit(a) && isLetter(b) || isLetter(a) && isDigit(b) {
-			turns++
+			changes++
 		}
 	}
-	return turns >= 4 && !version.MatchString(secret) || entropy(secret) > 4.5
+	return changes >= 4 && !version.MatchString(secret) || entropy(secret) > 4.5
 }
 
-// inBase64 matches the text before a place in an encoded picture or the like, where a token's prefix may stand by chance.
+// inBase64 matches text that ends inside base64 data, such as an image, where a token's prefix may appear by chance.
 var inBase64 = regexp.MustCompile(`[A-Za-z0-9+/]{48}$`)
 
 var version = regexp.MustCompile(`\b\d+\.\d+\b`)

@@ -15,7 +15,7 @@ const (
 // Reader replaces the credentials in a text of any length, holding about a megabyte of it at a time.
 type Reader struct {
 	source io.Reader
-	// held is the text that is being searched. Its first done bytes have been given out already.
+	// held is the text that is being searched. Its first done bytes have been returned already.
 	held     string
 	done     int
 	ready    strings.Reader
@@ -26,7 +26,7 @@ type Reader struct {
 // NewReader reads from a source.
 func NewReader(source io.Reader) *Reader { return &Reader{source: source} }
 
-// Replaced reports whether a credential was met in what has been read so far.
+// Replaced reports whether a credential was found in what has been read so far.
 func (r *Reader) Replaced() bool { return r.replaced }
 
 func (r *Reader) Read(into []byte) (int, error) {

@@ -6,7 +6,7 @@ import (
 	"unicode/utf16"
 )
 
-// Excel's limits for one cell, less room for the note on what was cut. It counts in UTF-16 units.
+// Excel's limits for one cell, minus room for cutNote. Excel counts UTF-16 units.
 const (
 	cutNote       = "… (shortened)"
 	maxCellUnits  = 32_767 - 2*maxCellBreaks - len(cutNote)
@@ -15,8 +15,8 @@ const (
 
 var (
 	formula = regexp.MustCompile(`^[\s\pZ\p{Cf}]*[-+=@－＋＝＠]`)
-	// Where the list separator is a semicolon, Excel ignores the quotes of a comma-separated file, and
-	// starts a cell at each semicolon and line break. A list's dash is let through.
+	// Where the list separator is a semicolon, Excel ignores the quotes of a comma-separated file, and starts a cell at
+	// each semicolon and line break. A list's dash is allowed.
 	innerFormula = regexp.MustCompile(`(;)([-+=@"])|(\n"*)([+=@]|-[^\s-])`)
 )
 

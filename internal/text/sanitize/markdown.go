@@ -69,8 +69,7 @@ func escape(out *strings.Builder, text string, math bool) {
 
 func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
-// MarkdownQuote sets s apart as a quotation. Text of several lines keeps its layout, inside a fence
-// that it cannot close.
+// MarkdownQuote formats s as a quotation. Text of several lines keeps its layout, inside a fence that the text cannot close.
 func MarkdownQuote(s string) string {
 	text := strings.TrimSpace(Terminal(s))
 	if !strings.Contains(text, "\n") {
@@ -80,7 +79,7 @@ func MarkdownQuote(s string) string {
 	return "> " + strings.ReplaceAll(fence+"text\n"+text+"\n"+fence, "\n", "\n> ")
 }
 
-// MarkdownCode puts s in a code span that it cannot close.
+// MarkdownCode puts s in a code span that s cannot close.
 func MarkdownCode(s string) string {
 	line := Line(s, 0)
 	fence := fenceFor(line, 1)
@@ -91,7 +90,7 @@ func MarkdownCode(s string) string {
 	return fence + line + fence
 }
 
-// fenceFor is more backticks than the text has in a row.
+// fenceFor returns a run of backticks that is longer than any in the text.
 func fenceFor(text string, shortest int) string {
 	length := shortest
 	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {

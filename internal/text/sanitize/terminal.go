@@ -1,4 +1,4 @@
-// Package sanitize keeps text from tickets, models and tools from acting on whatever displays it.
+// Package sanitize escapes text from tickets, models and tools, so that the text cannot control whatever displays it.
 package sanitize
 
 import (
@@ -9,8 +9,8 @@ import (
 	"github.com/mattn/go-runewidth"
 )
 
-// Terminal spells out the characters that would move the cursor, start an escape sequence or reorder
-// a line. Tabs are kept, and every kind of line ending becomes a newline.
+// Terminal escapes the characters that would move the cursor, start an escape sequence or reorder a line. Tabs are
+// kept, and every kind of line ending becomes a newline.
 func Terminal(s string) string {
 	var out strings.Builder
 	out.Grow(len(s))
@@ -29,8 +29,8 @@ func Terminal(s string) string {
 	return out.String()
 }
 
-// Reorders matches embeddings, overrides and isolates. It leaves out the plain direction marks, which
-// ordinary Arabic and Hebrew text needs.
+// Reorders reports whether r is a bidirectional embedding, override or isolate. It leaves out the plain direction
+// marks, which ordinary Arabic and Hebrew text needs.
 func Reorders(r rune) bool {
 	return '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
 }

@@ -32,7 +32,7 @@ type Engine struct {
 	space func() (space, error)
 
 	commits chan *commit
-	// replays belongs to the writer.
+	// Only the writer goroutine uses replays.
 	replays local.Replays
 
 	stop    context.CancelFunc
@@ -40,8 +40,8 @@ type Engine struct {
 	writer  sync.WaitGroup
 }
 
-// Open opens the file at path, creating it and its folder for the owner alone where they are missing.
-// Opening an existing store writes nothing, so it works on a full disk.
+// Open opens the file at path, and creates it and its folder if needed, accessible only to this user. Opening an
+// existing store writes nothing, so it works on a full disk.
 func Open(path string) (*Engine, error) {
 	db, err := openFile(path)
 	if err != nil {
@@ -62,7 +62,7 @@ func Open(path string) (*Engine, error) {
 	return e, nil
 }
 
-// prepare gives a new file its buckets, and takes the clock from an old one.
+// prepare creates the buckets of a new file, or restores the clock from an existing file.
 func (e *Engine) prepare() error {
 	tx, err := e.db.Begin(true)
 	if err != nil {
@@ -93,7 +93,7 @@ func openFile(path string) (*bbolt.DB, error) {
 	case errors.Is(err, bberrors.ErrTimeout):
 		return nil, fmt.Errorf("%w: %s", ErrLocked, path)
 	case fromSystem && pathErr.Op == "write":
-		// Only a new file is written to here. Left half made, it could never be opened again.
+		// bbolt writes here only to a new file. A half-written file could never be opened again, so it is emptied.
 		return nil, errors.Join(unavailable(err), os.Truncate(path, 0))
 	case fromSystem:
 		return nil, fmt.Errorf("open the store: %w", err)
@@ -102,7 +102,7 @@ func openFile(path string) (*bbolt.DB, error) {
 	}
 }
 
-// mapFile turns into an error what bbolt does with a damaged file: panic, or read past its end.
+// mapFile returns an error for a damaged file, on which bbolt panics or reads past the end.
 func mapFile(path string) (db *bbolt.DB, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -151,7 +151,7 @@ func (e *Engine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, er
 	return c.outcome, c.err
 }
 
-// Close finishes the commits under way and gives up the file.
+// Close finishes the commits in progress and releases the file.
 func (e *Engine) Close() error {
 	e.stop()
 	e.writer.Wait()

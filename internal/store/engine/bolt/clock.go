@@ -10,24 +10,23 @@ import (
 
 var clockKey = []byte("clock")
 
-// clock is the system's clock, except that it never runs backwards, even across a restart. When the
-// system's is set back, this one goes on a little slowly until the two meet. Standing still instead
-// would stop every lease and timer for as long.
+// clock is the system clock, except that it never runs backwards, even across a restart. When the system clock is set
+// back, this clock runs a little slower until the two agree. Stopping it instead would delay every lease and timer.
 type clock struct {
 	mu sync.Mutex
-	// last is the latest time told. It was told at toldAt, which carries a monotonic reading.
-	last, toldAt time.Time
+	// last is the latest time that now returned. It was returned at readAt, which carries a monotonic reading.
+	last, readAt time.Time
 }
 
-// slowdown is the fraction of time, one part in this many, that the clock gives up while it is ahead.
+// While the clock is ahead of the system clock, it loses one part in slowdown of the time that passes.
 const slowdown = 16
 
 func (c *clock) now() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	system := time.Now()
-	passed := system.Sub(c.toldAt)
-	c.last, c.toldAt = c.last.Add(passed-passed/slowdown), system
+	passed := system.Sub(c.readAt)
+	c.last, c.readAt = c.last.Add(passed-passed/slowdown), system
 	if wall := system.Round(0); wall.After(c.last) {
 		c.last = wall
 	}
@@ -40,6 +39,6 @@ func (c *clock) save(meta *bbolt.Bucket) error {
 
 func (c *clock) restore(meta *bbolt.Bucket) {
 	if saved := meta.Get(clockKey); saved != nil {
-		c.last, c.toldAt = time.Unix(0, int64(binary.BigEndian.Uint64(saved))), time.Now()
+		c.last, c.readAt = time.Unix(0, int64(binary.BigEndian.Uint64(saved))), time.Now()
 	}
 }

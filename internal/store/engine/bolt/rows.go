@@ -21,18 +21,18 @@ var (
 	largeValue = []byte("value")
 )
 
-// largeBytes is the size above which a value gets a bucket, and so pages, of its own. Otherwise every
-// change to a row beside it would write it out again.
+// largeBytes is the size above which a value gets its own bucket, and so its own pages. Otherwise every change to a
+// neighbouring row would write the value out again.
 const largeBytes = 8 << 10
 
 // rows implements local.Rows in one bucket, where a row is called key, NUL, name.
 type rows struct {
 	bucket *bbolt.Bucket
-	// finder and wanted serve every search for a single row, since a step makes hundreds.
+	// finder and wanted are reused by every search for a single row, because a step makes hundreds of searches.
 	finder *bbolt.Cursor
 	wanted []byte
-	// pending holds what was put, until flush. bbolt splits a page only when it commits, so inserts in
-	// any order but its own take time that grows with the square of their number.
+	// pending holds the rows that were put, until flush sorts them. bbolt splits a page only when it commits, so unsorted
+	// inserts take quadratic time.
 	pending local.Memory
 	// err is the first write that failed. The transaction must then be rolled back.
 	err error
@@ -43,7 +43,7 @@ func newRows(tx *bbolt.Tx) *rows {
 	return &rows{bucket: bucket, finder: bucket.Cursor(), pending: local.Memory{}}
 }
 
-// id is valid until the next call.
+// id returns a row's bbolt key. The slice is valid until the next call.
 func (r *rows) id(key, name string) []byte {
 	r.wanted = append(append(append(r.wanted[:0], key...), 0), name...)
 	return r.wanted

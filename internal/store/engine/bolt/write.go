@@ -11,7 +11,7 @@ import (
 	"agentfleet/internal/store/engine/local"
 )
 
-// groupWrites ends a group, by which size the fsync is a small part of what its first caller waits for.
+// groupWrites limits a group. At this size, the fsync is already a small part of the first caller's wait.
 const groupWrites = 4096
 
 // commit is one caller's transaction on its way through the writer.
@@ -22,8 +22,8 @@ type commit struct {
 	done    chan struct{}
 }
 
-// write is the only writer. The commits that arrive during one fsync share the next, so a lone commit
-// waits for nothing and a crowd costs little more.
+// write is the only writer. The commits that arrive during one fsync share the next fsync, so a single commit does not
+// wait and many commits cost little more than one.
 func (e *Engine) write() {
 	for {
 		select {
@@ -56,8 +56,8 @@ func (e *Engine) gather(first *commit) []*commit {
 	return group
 }
 
-// apply runs a group as one bbolt transaction. An error voids every outcome in it, refusals too, as
-// they may rest on changes that were not kept.
+// apply runs a group as one bbolt transaction. An error cancels every outcome in the group, even refusals, because
+// they may depend on changes that were not kept.
 func (e *Engine) apply(group []*commit) error {
 	tx, err := e.db.Begin(true)
 	if err != nil {
@@ -85,7 +85,7 @@ func (e *Engine) apply(group []*commit) error {
 	return err
 }
 
-// run applies one transaction, unless an earlier group or this one already has.
+// run applies one transaction, unless this group or an earlier one has already applied it.
 func (e *Engine) run(state *rows, txn engine.Txn, applied map[string]engine.Outcome) (engine.Outcome, error) {
 	if outcome, ok := e.replays.Find(txn.ID); ok {
 		return outcome, nil
@@ -118,7 +118,7 @@ func (e *Engine) reached(version int) (reached bool) {
 // space is a disk's size and what is left of it, in bytes.
 type space struct{ total, free uint64 }
 
-// reserveBytes is kept from new work, or a tenth of a disk too small for that.
+// reserveBytes is the disk space that new work may not use. On a small disk, the reserve is a tenth of the disk.
 const reserveBytes = 64 << 20
 
 func (e *Engine) checkRoom() error {

@@ -1,5 +1,5 @@
-// Package check works out what must be true of the store for a transaction to apply whole. No engine
-// rolls back, so each tests these needs before its first write, and all refuse the same mistakes.
+// Package check finds what must be true of the store for a transaction to apply completely. No engine rolls back, so
+// each engine tests these needs before its first write, and all engines refuse the same mistakes.
 package check
 
 import (
@@ -31,7 +31,7 @@ const (
 	maxDigits = 18
 )
 
-// ErrInvalid wraps the refusal of a query or transaction that waiting will not cure.
+// ErrInvalid marks a query or transaction that is wrong, so that sending it again cannot help.
 var ErrInvalid = errors.New("invalid store operation")
 
 // Key must be missing or hold Kind.
@@ -59,7 +59,7 @@ func NotInteger(field Field) error {
 	return fmt.Errorf("%w: field %q of %q is not an integer", ErrInvalid, field.Name, field.Key)
 }
 
-// Integer reads a stored integer. Like Redis, it takes only the shortest spelling: no "+1" or "007".
+// Integer reads a stored integer. Like Redis, it accepts only the shortest form: no "+1" or "007".
 func Integer(text string) (int64, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	return n, err == nil && len(text) <= maxDigits && strconv.FormatInt(n, 10) == text
@@ -86,7 +86,7 @@ func Query(query engine.Query) error {
 	}
 }
 
-// keyName refuses the byte that ends a key in the embedded store's file, where it would reach into another key.
+// keyName refuses NUL, which ends a key in the embedded store's file and so could make one key overlap another.
 func keyName(key string) error {
 	if strings.Contains(key, "\x00") {
 		return fmt.Errorf("%w: key %.80q has a NUL byte", ErrInvalid, key)
@@ -94,12 +94,12 @@ func keyName(key string) error {
 	return nil
 }
 
-// Txn refuses a transaction that no state could take, and returns what the others need.
+// Txn refuses a transaction that is invalid in every state. For any other transaction, it returns what the state must satisfy.
 func Txn(txn engine.Txn) (Needs, error) {
 	if txn.ID == "" {
 		return Needs{}, fmt.Errorf("%w: the transaction has no ID", ErrInvalid)
 	}
-	w := walk{keys: map[string]keyState{}, fit: make(map[fieldState]bool, len(txn.Writes))}
+	w := walk{keys: map[string]keyState{}, numeric: make(map[fieldState]bool, len(txn.Writes))}
 	for _, guard := range txn.Guards {
 		w.guard(guard)
 	}
@@ -114,16 +114,16 @@ type walk struct {
 	needs    Needs
 	keys     map[string]keyState
 	numbered int
-	// fit says, of each field met so far, whether it will be fit for arithmetic.
-	fit map[fieldState]bool
-	err error
+	// numeric records, for each field seen so far, whether it can be used in arithmetic.
+	numeric map[fieldState]bool
+	err     error
 }
 
 // keyState has an empty kind until the key is used, and again once it is deleted.
 type keyState struct {
 	kind    Kind
 	deleted bool
-	// number tells the key from the others of the transaction, and from itself before a deletion.
+	// number distinguishes the key from the transaction's other keys, and from the same key before a deletion.
 	number int
 }
 
@@ -151,9 +151,9 @@ func (w *walk) guard(guard engine.Guard) {
 func (w *walk) write(write engine.Write) {
 	switch op := write.(type) {
 	case engine.Set:
-		w.fit[fieldState{w.use(op.Key, Hash, op.Field).number, op.Field}] = len(op.Value) <= maxDigits && isInteger(op.Value)
+		w.numeric[fieldState{w.use(op.Key, Hash, op.Field).number, op.Field}] = len(op.Value) <= maxDigits && isInteger(op.Value)
 	case engine.Unset:
-		w.fit[fieldState{w.use(op.Key, Hash, op.Field).number, op.Field}] = true
+		w.numeric[fieldState{w.use(op.Key, Hash, op.Field).number, op.Field}] = true
 	case engine.Increment:
 		w.exact(op.By)
 		w.count(op.Key, op.Field)
@@ -203,14 +203,14 @@ func (w *walk) use(key string, kind Kind, name string) keyState {
 func (w *walk) count(key, name string) {
 	state := w.use(key, Hash, name)
 	field := fieldState{state.number, name}
-	fit, seen := w.fit[field]
+	numeric, seen := w.numeric[field]
 	switch {
-	case seen && !fit:
+	case seen && !numeric:
 		w.err = NotInteger(Field{key, name})
 	case !seen && !state.deleted:
 		w.needs.Integers = append(w.needs.Integers, Field{key, name})
 	}
-	w.fit[field] = true
+	w.numeric[field] = true
 }
 
 func (w *walk) exact(n int64) {

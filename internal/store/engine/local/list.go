@@ -1,6 +1,6 @@
 package local
 
-// list numbers its items for good, so that trimming the front moves nothing.
+// list never renumbers its items, so that trimming the front moves nothing.
 type list struct {
 	rows Rows
 	key  string

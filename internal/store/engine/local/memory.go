@@ -16,7 +16,7 @@ type row struct{ name, value string }
 
 const pageRows = 64
 
-// locate finds a row, or the place for it. There must be a page.
+// locate finds a row, or the position at which to insert it. pages must not be empty.
 func locate(pages []page, name string) (p, i int, found bool) {
 	p, _ = slices.BinarySearchFunc(pages[:len(pages)-1], name, func(rows page, name string) int {
 		return strings.Compare(rows[len(rows)-1].name, name)

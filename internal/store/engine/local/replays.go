@@ -7,8 +7,8 @@ import (
 	"agentfleet/internal/store/engine"
 )
 
-// Replays remembers applied transactions for engine.ReplayWindow. Memory is enough, as whoever could
-// send one again dies with this process. The zero value is ready; it is not safe for concurrent use.
+// Replays remembers applied transactions for engine.ReplayWindow. Memory is enough, because only this process can send
+// one again. The zero value is ready; it is not safe for concurrent use.
 type Replays struct {
 	moved map[string][]string
 	queue []applied

@@ -1,5 +1,5 @@
-// Package local runs queries and transactions for the engines that live in this process. It builds
-// hashes, sorted sets and lists from ordered rows, so an engine only has to keep those.
+// Package local runs queries and transactions for the engines that live in this process. It builds hashes, sorted sets
+// and lists from ordered rows, so an engine only has to store rows.
 package local
 
 import (
@@ -22,8 +22,8 @@ type Rows interface {
 	Drop(key string)
 }
 
-// The first byte of a row's name says what it is for. These are part of the file format. The first row
-// of each kind is one with a small value, so that finding a key's kind copies little.
+// The first byte of a row's name is a tag that says what the row is for. The tags are part of the file format. The
+// first row of each kind has a small value, so that finding a key's kind copies little.
 const (
 	// Tags "0" to "3" are the levels of a sorted set.
 	tagBounds = "b" // a list's first and next positions
@@ -54,7 +54,7 @@ func expect(rows Rows, key string, want check.Kind) error {
 	return nil
 }
 
-// tagged yields the rows with one tag, without it, from a name on.
+// tagged yields the rows that have a tag, starting at the name from. It removes the tag from the names.
 func tagged(rows Rows, key, tag, from string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for name, value := range rows.Scan(key, tag+from) {
@@ -72,9 +72,7 @@ const (
 
 // encode writes a number so that bytewise order is numeric order.
 func encode(n int64) string {
-	var b [numberBytes]byte
-	binary.BigEndian.PutUint64(b[:], uint64(n)^signBit)
-	return string(b[:])
+	return string(binary.BigEndian.AppendUint64(make([]byte, 0, numberBytes), uint64(n)^signBit))
 }
 
 // decode reads the number at the start of text.

@@ -9,12 +9,10 @@ import (
 	"agentfleet/internal/store/engine"
 )
 
-// set is a sorted set, kept as a counted skip list so that its size and the member at any offset are
-// found without walking it.
+// set is a sorted set, kept as a counted skip list so that its size and the member at any offset are found without walking it.
 //
-// Level 0 has a row for each member, named by its place: score, then name. About one place in 32 is
-// also on the level above. There a row closes a span of members, itself the last, and holds their
-// number; a row at endPlace closes the final span.
+// Level 0 has a row for each member, named by its sort key: score, then name. About one sort key in 32 is also on the level
+// above. There, a row is the last member of a span, and holds the span's size. A row at endSortKey ends the last span.
 type set struct {
 	rows Rows
 	key  string
@@ -24,41 +22,41 @@ const (
 	levelTags = "0123"
 	topLevel  = len(levelTags) - 1
 	levelBits = 5
-	// endPlace sorts after every place, as scores are far from filling 64 bits.
-	endPlace = "\xff"
+	// endSortKey sorts after every sort key, because scores are far from filling 64 bits.
+	endSortKey = "\xff"
 )
 
 func levelTag(level int) string { return levelTags[level : level+1] }
 
-// height is the highest level that a place is on. Deriving it from the place saves storing it.
-func height(place string) int {
-	return min(bits.TrailingZeros32(crc32.ChecksumIEEE([]byte(place)))/levelBits, topLevel)
+// height is the highest level that a sort key is on. It is derived from the key, so it need not be stored.
+func height(sortKey string) int {
+	return min(bits.TrailingZeros32(crc32.ChecksumIEEE([]byte(sortKey)))/levelBits, topLevel)
 }
 
-// after is the lowest name above place.
-func after(place string) string { return place + "\x00" }
+// after is the lowest name above sortKey.
+func after(sortKey string) string { return sortKey + "\x00" }
 
-// spans yields a level's places from one on, each with the number of members that it stands for.
+// spans yields a level's sort keys, starting at from, each with the number of members in its span.
 func (s set) spans(level int, from string) iter.Seq2[string, int64] {
 	return func(yield func(string, int64) bool) {
-		for place, value := range tagged(s.rows, s.key, levelTag(level), from) {
+		for sortKey, value := range tagged(s.rows, s.key, levelTag(level), from) {
 			count := int64(1)
 			if level > 0 {
 				count = decode(value)
 			}
-			if !yield(place, count) {
+			if !yield(sortKey, count) {
 				return
 			}
 		}
 	}
 }
 
-// spanAt returns the span that a place falls in.
-func (s set) spanAt(level int, place string) (last string, count int64) {
-	for last, count := range s.spans(level, place) {
+// spanAt returns the span that contains a sort key.
+func (s set) spanAt(level int, sortKey string) (last string, count int64) {
+	for last, count := range s.spans(level, sortKey) {
 		return last, count
 	}
-	return endPlace, 0
+	return endSortKey, 0
 }
 
 // setSpan keeps no empty span, so an empty set has no rows.
@@ -87,23 +85,23 @@ func (s set) size() (total int64) {
 
 func (s set) add(member string, score int64) {
 	s.remove(member)
-	place := encode(score) + member
+	sortKey := encode(score) + member
 	s.rows.Put(s.key, tagMember+member, encode(score))
-	s.rows.Put(s.key, levelTag(0)+place, "")
-	for level, tall := 1, height(place); level <= topLevel; level++ {
-		last, count := s.spanAt(level, place)
+	s.rows.Put(s.key, levelTag(0)+sortKey, "")
+	for level, tall := 1, height(sortKey); level <= topLevel; level++ {
+		last, count := s.spanAt(level, sortKey)
 		if level > tall {
 			s.setSpan(level, last, count+1)
 			continue
 		}
 		var behind int64
-		for lower, n := range s.spans(level-1, after(place)) {
+		for lower, n := range s.spans(level-1, after(sortKey)) {
 			if lower > last {
 				break
 			}
 			behind += n
 		}
-		s.setSpan(level, place, count+1-behind)
+		s.setSpan(level, sortKey, count+1-behind)
 		s.setSpan(level, last, behind)
 	}
 }
@@ -113,14 +111,14 @@ func (s set) remove(member string) {
 	if !ok {
 		return
 	}
-	place := encode(score) + member
+	sortKey := encode(score) + member
 	s.rows.Delete(s.key, tagMember+member)
-	s.rows.Delete(s.key, levelTag(0)+place)
+	s.rows.Delete(s.key, levelTag(0)+sortKey)
 	for level := 1; level <= topLevel; level++ {
-		last, count := s.spanAt(level, place)
-		if last == place {
-			s.setSpan(level, place, 0)
-			next, behind := s.spanAt(level, place)
+		last, count := s.spanAt(level, sortKey)
+		if last == sortKey {
+			s.setSpan(level, sortKey, 0)
+			next, behind := s.spanAt(level, sortKey)
 			last, count = next, count+behind
 		}
 		s.setSpan(level, last, count-1)
@@ -141,8 +139,8 @@ func (s set) ascending(offset, limit int64) []engine.Member {
 		}
 	}
 	var members []engine.Member
-	for place := range s.spans(0, from) {
-		members = append(members, engine.Member{Name: place[numberBytes:], Score: decode(place)})
+	for sortKey := range s.spans(0, from) {
+		members = append(members, engine.Member{Name: sortKey[numberBytes:], Score: decode(sortKey)})
 		if int64(len(members)) == limit {
 			break
 		}

@@ -1,5 +1,5 @@
-// Package memory is an engine that keeps nothing on disk, for simulations and tests of store logic.
-// It starts no goroutines and goes by time.Now, so it runs inside testing/synctest.
+// Package memory is an engine that keeps nothing on disk, for simulations and tests of store logic. It starts no
+// goroutines and uses time.Now, so it runs inside testing/synctest.
 package memory
 
 import (

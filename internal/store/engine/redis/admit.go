@@ -19,16 +19,16 @@ import (
 )
 
 const (
-	// openPatience lets a server that was started at the same moment come up.
-	openPatience = 2 * time.Second
-	openRetry    = 100 * time.Millisecond
-	oldestMajor  = 7
+	// openTimeout gives a server that was started at the same moment time to come up.
+	openTimeout = 2 * time.Second
+	openRetry   = 100 * time.Millisecond
+	oldestMajor = 7
 )
 
-// admit waits briefly for the server, then refuses it unless it can keep what it is given.
+// admit waits briefly for the server, then refuses it if its version or settings could lose data.
 func (e *Engine) admit(ctx context.Context) error {
 	server, err := e.inspect(ctx)
-	for giveUp := time.Now().Add(openPatience); err != nil && mayBeStarting(err) && time.Now().Before(giveUp) && ctx.Err() == nil; {
+	for giveUp := time.Now().Add(openTimeout); err != nil && mayBeStarting(err) && time.Now().Before(giveUp) && ctx.Err() == nil; {
 		pause(ctx, openRetry)
 		server, err = e.inspect(ctx)
 	}
@@ -46,8 +46,8 @@ func (e *Engine) admit(ctx context.Context) error {
 	return nil
 }
 
-// readmit checks the server behind a new connection, since a restart or a failover may have brought other settings.
-// One that could lose the store counts as away until it is put right.
+// readmit checks the server behind a new connection, because a restart or a failover may have changed its settings. A
+// server that could lose data counts as unavailable until its settings are fixed.
 func (p *primary) readmit(ctx context.Context, link *link) error {
 	if !p.admitted.Load() {
 		return nil
@@ -57,7 +57,7 @@ func (p *primary) readmit(ctx context.Context, link *link) error {
 		return err
 	}
 	if server.info["loading"] == "1" {
-		// Until the data is loaded, Redis reports its log as off.
+		// Until the data is loaded, Redis reports its append-only file as off.
 		return errors.New("it is loading its data")
 	}
 	faults := strings.Join(server.storageFaults(), "; and ")
@@ -70,7 +70,7 @@ func (p *primary) readmit(ctx context.Context, link *link) error {
 	return errors.New(faults)
 }
 
-// server is what Redis says of itself.
+// server is what Redis reports about itself.
 type server struct {
 	info map[string]string
 	// fsync is the appendfsync setting. It is empty where CONFIG is hidden, as on managed services.
@@ -124,7 +124,7 @@ func (s server) faults() (faults []string) {
 	return append(faults, s.storageFaults()...)
 }
 
-// storageFaults are the settings under which Redis could lose what it is given.
+// storageFaults are the settings under which Redis could lose data.
 func (s server) storageFaults() (faults []string) {
 	if policy := s.info["maxmemory_policy"]; policy != "" && policy != "noeviction" {
 		faults = append(faults, fmt.Sprintf(`it may evict keys (maxmemory-policy is %s), so set "maxmemory-policy noeviction" in its configuration`, policy))
@@ -135,7 +135,7 @@ func (s server) storageFaults() (faults []string) {
 	return faults
 }
 
-// warnOfRisks does not repeat itself while the setting stays the same.
+// warnOfRisks warns about appendfsync, once for each change of the setting.
 func (p *primary) warnOfRisks(s server) {
 	if was := p.fsync.Swap(&s.fsync); was != nil && *was == s.fsync {
 		return
@@ -149,8 +149,8 @@ func (p *primary) warnOfRisks(s server) {
 	}
 }
 
-// rehearse runs each kind of write and query on scratch keys. An access rule that forbade one of them
-// would otherwise stop a real transaction half way. Starting with a deletion lets it run when Redis is full.
+// rehearse runs each kind of write and query on scratch keys. An access rule that forbade one of them would otherwise
+// stop a real transaction half way. The script starts with a deletion, which lets it run when Redis is full.
 func (e *Engine) rehearse(ctx context.Context) error {
 	const hash, set, list = "rehearsal:hash", "rehearsal:set", "rehearsal:list"
 	tidy := []engine.Write{engine.Delete{Key: hash}, engine.Delete{Key: set}, engine.Delete{Key: list}}

@@ -14,8 +14,8 @@ const (
 	bundleCommits = commandArguments / 2
 )
 
-// commits is a bundle of transactions, which the script runs as one: all their checks and guards, then all
-// their writes. That is the same as running them in turn, because none tests what an earlier one writes.
+// commits is a bundle of transactions, which the script runs as one: all their checks and guards, then all their
+// writes. The result equals running them one by one, because no transaction tests what an earlier one writes.
 type commits struct {
 	calls  []*call
 	ids    map[string]bool
@@ -57,7 +57,7 @@ func (b *commits) fits(c *call) bool {
 	}
 	return !slices.ContainsFunc(c.needs.Keys, b.changesKind) &&
 		!slices.ContainsFunc(c.needs.Integers, func(need check.Field) bool { return b.writes.effectOn(need.Key, need.Name) == replaced }) &&
-		!slices.ContainsFunc(c.txn.Guards, b.upsets)
+		!slices.ContainsFunc(c.txn.Guards, b.conflicts)
 }
 
 // changesKind reports whether a key that meets a need before the bundle's writes may not meet it after them.
@@ -66,8 +66,8 @@ func (b *commits) changesKind(need check.Key) bool {
 	return key != nil && (key.deleted || b.testsOf(need.Name).kind != need.Kind)
 }
 
-// upsets reports whether the bundle's writes bear on a guard in a way that cannot be allowed for.
-func (b *commits) upsets(guard engine.Guard) bool {
+// conflicts reports whether the bundle's writes affect a guard in a way that adjusting the guard cannot correct.
+func (b *commits) conflicts(guard engine.Guard) bool {
 	switch g := guard.(type) {
 	case engine.Equal:
 		return b.writes.effectOn(g.Key, g.Field) != untouched
@@ -80,11 +80,11 @@ func (b *commits) upsets(guard engine.Guard) bool {
 }
 
 func (b *commits) testsOf(key string) *keyTests {
-	place := b.writes.key(key).place
-	for len(b.tests) <= place {
+	index := b.writes.key(key).index
+	for len(b.tests) <= index {
 		b.tests = append(b.tests, keyTests{})
 	}
-	return &b.tests[place]
+	return &b.tests[index]
 }
 
 func (b *commits) guard(guard engine.Guard) {
@@ -95,7 +95,7 @@ func (b *commits) guard(guard engine.Guard) {
 		tests := b.testsOf(g.Key)
 		tests.absent = append(tests.absent, g.Field)
 	case engine.SumAtMost:
-		// The sum is tested before the earlier transactions' increments, so they come off the limit.
+		// The sum is tested before the earlier transactions' increments, so those are subtracted from the limit.
 		for _, field := range g.Fields {
 			g.Limit -= b.writes.name(g.Key, field).added
 		}
@@ -113,8 +113,8 @@ func (b *commits) program() (keys []string, args []any) {
 	for _, c := range b.calls {
 		args = append(args, "#"+c.txn.ID)
 	}
-	for place := range b.tests {
-		args = b.tests[place].appendTo(args, place)
+	for index := range b.tests {
+		args = b.tests[index].appendTo(args, index)
 	}
 	args = instruction{name: "decide", key: 1}.appendTo(args)
 	return b.writes.keyList, b.writes.appendTo(args)

@@ -18,8 +18,8 @@ const (
 	writeChunk   = 256 << 10
 )
 
-// link is a client of one connection that never retries. Its owner replaces it after a failure, which
-// also avoids go-redis's pause between attempts to reach a server that was down.
+// link is a client of one connection that never retries. Its user replaces it after a failure, which also avoids
+// go-redis's pause between attempts to reach a server that was down.
 type link struct {
 	*goredis.Client
 	close func()
@@ -59,7 +59,7 @@ func dial(ctx context.Context, address string, security *tls.Config) (net.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	// Once a call has been given up, the kernel must not go on trying to deliver it.
+	// After a call is abandoned, the kernel must not keep trying to deliver it.
 	if tcp, ok := socket.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
@@ -72,7 +72,7 @@ func dial(ctx context.Context, address string, security *tls.Config) (net.Conn, 
 	return tls.Client(conn, security), nil
 }
 
-// watchedConn fails a read or a write that gets nowhere for silenceLimit.
+// watchedConn fails a read or a write that makes no progress for silenceLimit.
 type watchedConn struct {
 	net.Conn
 	release func() bool

@@ -23,21 +23,21 @@ var errNoSentinelYet = errors.New("no Sentinel has answered")
 
 // primary knows which server takes writes.
 //
-// It polls every Sentinel and believes the one with the newest configuration. go-redis's failover client
-// listens to one only, and so misses a failover when that Sentinel is lost along with the primary.
+// It polls every Sentinel and trusts the one with the newest configuration. go-redis's failover client listens to one
+// only, and so misses a failover when that Sentinel is lost along with the primary.
 type primary struct {
 	target target
 	log    *slog.Logger
-	// admitted is set once Open has succeeded. Until then, its error says all there is to say.
+	// admitted is set once Open has succeeded. Until then nothing is logged, because Open returns the error.
 	admitted, down atomic.Bool
-	// unfit and fsync are what the latest check of the server's settings found.
+	// unfit and fsync hold the results of the latest check of the server's settings.
 	unfit atomic.Bool
 	fsync atomic.Pointer[string]
 
 	mu      sync.Mutex
 	address string
 	epoch   int64
-	// newTerm starts the time for which address is the primary. Ending it closes the links made in it.
+	// A term is the period in which address is the primary. Ending a term closes the links that were made in it.
 	newTerm func() (context.Context, context.CancelFunc)
 	term    context.Context
 	endTerm context.CancelFunc
@@ -45,7 +45,7 @@ type primary struct {
 	views []view
 }
 
-// view is what one Sentinel believes.
+// view is one Sentinel's answer.
 type view struct {
 	address string
 	epoch   int64
@@ -95,22 +95,22 @@ func (p *primary) follow(ctx context.Context) {
 	polls.Wait()
 }
 
-// ask reads the epoch first, so that the address is at least as new. The first reply has an address
-// too, but it stays the old one until every replica has been reconfigured.
+// ask reads the epoch first, so that the address is at least as new. The first reply has an address too, but that
+// stays the old address until every replica has been reconfigured.
 func (p *primary) ask(ctx context.Context, sentinel *link) view {
 	state := goredis.NewMapStringStringCmd(ctx, "SENTINEL", "MASTER", p.target.name)
 	if err := sentinel.Process(ctx, state); err != nil {
 		return view{err: err}
 	}
-	place, err := sentinel.Do(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", p.target.name).StringSlice()
+	hostPort, err := sentinel.Do(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", p.target.name).StringSlice()
 	if err != nil {
 		return view{err: err}
 	}
 	epoch, err := strconv.ParseInt(state.Val()["config-epoch"], 10, 64)
-	if err != nil || len(place) != 2 {
+	if err != nil || len(hostPort) != 2 {
 		return view{err: errors.New("the reply is not a Sentinel's")}
 	}
-	return view{address: net.JoinHostPort(place[0], place[1]), epoch: epoch}
+	return view{address: net.JoinHostPort(hostPort[0], hostPort[1]), epoch: epoch}
 }
 
 func (p *primary) learn(sentinel int, latest view) {
@@ -127,7 +127,7 @@ func (p *primary) learn(sentinel int, latest view) {
 			best = v
 		}
 	}
-	// An older configuration is a straggler's, unless most Sentinels have it: then they were set up anew.
+	// An older configuration comes from a Sentinel that lags, unless most Sentinels have it: then they were set up again.
 	if best.epoch < p.epoch && answers <= len(p.views)/2 {
 		return
 	}
@@ -154,8 +154,8 @@ func (p *primary) report(err error) {
 	}
 }
 
-// failure classes an error. Redis gives its passing states (LOADING, OOM, MISCONF, READONLY and so on)
-// codes of their own, and a plain ERR to what is wrong with the request.
+// failure classifies an error. Redis gives its temporary states (LOADING, OOM, MISCONF, READONLY and so on) their own
+// codes, and uses a plain ERR for a bad request.
 func (p *primary) failure(err error) error {
 	refused, fromServer := errors.AsType[goredis.Error](err)
 	if fromServer && strings.HasPrefix(refused.Error(), "ERR ") && !goredis.IsMaxClientsError(err) {

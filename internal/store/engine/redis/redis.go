@@ -1,5 +1,5 @@
-// Package redis is the fleet's engine. Reads and transactions are made by a Lua script, and those of
-// concurrent callers share a run of it.
+// Package redis is the fleet's engine. A Lua script performs reads and transactions, and concurrent callers share one
+// run of the script.
 package redis
 
 import (
@@ -25,7 +25,7 @@ type Config struct {
 	CAFile string
 	// CertFile and KeyFile are the client's certificate, for a server that asks for one.
 	CertFile, KeyFile string
-	// Log hears of outages and of risky server settings. Nil discards them.
+	// Log receives outages and risky server settings. Nil discards them.
 	Log *slog.Logger
 }
 
@@ -34,15 +34,15 @@ var errClosed = errors.New("the store is closed")
 // Engine implements engine.Engine.
 type Engine struct {
 	primary *primary
-	// Waiting for a replica blocks a connection, so the commits that do it have a pipe of their own.
+	// Waiting for a replica blocks a connection, so replicated commits have their own pipe.
 	plain, replicated *pipe
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
-// Open connects to Redis and checks that it is fit to hold the store. It tries for a few seconds. From
-// then on the engine reconnects by itself, and calls fail with engine.ErrUnavailable meanwhile.
+// Open connects to Redis and checks that it can keep the store safely. It tries for a few seconds. From then on the
+// engine reconnects by itself, and calls fail with engine.ErrUnavailable meanwhile.
 func Open(ctx context.Context, config Config) (*Engine, error) {
 	target, err := parseTarget(config)
 	if err != nil {
@@ -95,7 +95,7 @@ func (e *Engine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, er
 	return reply.outcome(), nil
 }
 
-// Close drops the connections. Calls under way fail.
+// Close drops the connections. Calls in progress fail.
 func (e *Engine) Close() error {
 	e.stop()
 	e.running.Wait()

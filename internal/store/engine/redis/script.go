@@ -16,7 +16,7 @@ var source string
 
 var script = goredis.NewScript(source)
 
-// Every key has the same hash tag. The engine's own keys are spelled so that no caller's can be one.
+// Every key has the same hash tag. The engine's own keys lack the colon, so no caller's key can equal one.
 const (
 	keyPrefix     = "{agentfleet}:"
 	recentReplays = "{agentfleet}/replays"
@@ -26,10 +26,10 @@ const (
 // commandArguments stays well below the 8,000 that Lua can pass to a function.
 const commandArguments = 1000
 
-// instruction is one step of the script, whose head describes them.
+// instruction is one step of the script. The comment at the top of script.lua describes the format.
 type instruction struct {
 	name string
-	// key is a place in KEYS.
+	// key is an index into KEYS.
 	key  int
 	args []any
 }
@@ -50,13 +50,13 @@ type keyList []string
 
 func newKeyList() keyList { return keyList{recentReplays, olderReplays} }
 
-// declare adds a key and returns its place.
+// declare adds a key and returns its index.
 func (k *keyList) declare(key string) int {
 	*k = append(*k, keyPrefix+key)
 	return len(*k)
 }
 
-// refusal is the error that a reply of the script stands for, if any.
+// refusal is the error that a reply of the script represents, if any.
 func refusal(r reply) error {
 	key := func() string { return strings.TrimPrefix(r.text(1), keyPrefix) }
 	switch r.text(0) {

@@ -35,8 +35,8 @@ local recent, older = KEYS[1], KEYS[2]
 local window, memoryPercent, count = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 local firstID, lastID = 5, 4 + count
 
--- Records age only in seconds when something commits. By the clock, a long outage would expire the
--- record of the very transaction whose reply it lost. The expiry clears up after an idle fleet.
+-- Replay records age only during seconds in which something commits. By the clock, a long outage would expire the
+-- record of the transaction whose reply the outage lost. The EXPIRE cleans up after an idle fleet.
 local function remember(moved)
   local records = {}
   for i = 1, count do
@@ -54,7 +54,7 @@ local function remember(moved)
   end
 end
 
--- Takes the members that each transaction moved.
+-- Builds the reply from the members that each transaction moved.
 local function applied(moved)
   remember(moved)
   local outcome = {'applied'}
@@ -119,7 +119,7 @@ local function testFields(key, first, last)
   return true
 end
 
--- A mistake outranks a refusal, so the guards' verdict waits until "decide".
+-- An invalid operation takes priority over a failed guard, so the guards' result is not used until "decide".
 local moved, guardsHold, at = {}, true, lastID + 1
 while at <= arguments do
   local name, key, first, last = instruction(at)

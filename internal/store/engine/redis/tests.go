@@ -7,7 +7,7 @@ import (
 	"agentfleet/internal/store/engine/check"
 )
 
-// keyTests is all that a bundle assumes of one key. Most of it takes the script a single command.
+// keyTests is everything that a bundle assumes about one key. The script checks most of it with a single command.
 type keyTests struct {
 	kind             check.Kind
 	integers, absent []string
@@ -15,7 +15,7 @@ type keyTests struct {
 	sums             []engine.SumAtMost
 }
 
-// equal leaves out a guard that repeats the one before, as every step's guard on its batch's gate does.
+// equal skips a guard that repeats the previous one, such as each step's guard on its batch's lifecycle.
 func (t *keyTests) equal(guard engine.Equal) {
 	if len(t.equals) == 0 || t.equals[len(t.equals)-1] != guard {
 		t.equals = append(t.equals, guard)
@@ -32,7 +32,7 @@ func (t *keyTests) sumAtMost(guard engine.SumAtMost) {
 }
 
 func (t *keyTests) appendTo(args []any, key int) []any {
-	// Reading a field also finds out a key that is no hash.
+	// Reading a field already fails on a key that is not a hash, so the kind is tested only if no field is read.
 	if t.kind != "" && len(t.integers)+len(t.absent)+len(t.equals) == 0 {
 		args = append(args, "kind", key, 1, string(t.kind))
 	}

@@ -5,8 +5,8 @@ import (
 	"agentfleet/internal/store/engine/check"
 )
 
-// writes turns a series of engine writes into as few commands as have the same effect. A write joins an
-// earlier command of its kind on its key, unless something in between touched the same field or member.
+// writes turns a series of engine writes into the fewest commands that have the same effect. A write is merged into an
+// earlier command of its kind on its key, unless a write in between touched the same field or member.
 type writes struct {
 	keyList  keyList
 	commands []command
@@ -16,7 +16,7 @@ type writes struct {
 
 type command struct {
 	instruction
-	// number is the last argument of a command that has one to add to or raise.
+	// number is the last argument of an increment or raise command.
 	number int64
 	// keep is how many items an RPUSH leaves, if it is above zero.
 	keep int
@@ -24,13 +24,13 @@ type command struct {
 
 // keyUse is what the writes so far have done to a key. Commands are counted from 1, so that zero is none.
 type keyUse struct {
-	place   int
+	index   int
 	deleted bool
-	// adding and removing are the commands that further fields, members or items may join.
+	// adding and removing are the commands that further fields, members or items can be merged into.
 	adding, removing int
 }
 
-// nameUse is the same for a field or a member.
+// nameUse is what the writes so far have done to a field or a member.
 type nameUse struct {
 	last      int
 	effect    effect
@@ -38,7 +38,7 @@ type nameUse struct {
 	isInteger bool
 }
 
-// effect is the most that has been done to a field.
+// effect is the strongest change that has been made to a field.
 type effect int
 
 const (
@@ -60,7 +60,7 @@ func newWrites() writes {
 func (w *writes) key(name string) *keyUse {
 	key := w.keys[name]
 	if key == nil {
-		key = &keyUse{place: w.keyList.declare(name)}
+		key = &keyUse{index: w.keyList.declare(name)}
 		w.keys[name] = key
 	}
 	return key
@@ -83,7 +83,7 @@ func (w *writes) effectOn(key, field string) effect {
 	return untouched
 }
 
-// add takes the next write, of the bundle's transaction with the given number.
+// add adds the next write. txn is the number of the write's transaction in the bundle.
 func (w *writes) add(write engine.Write, txn int) {
 	switch op := write.(type) {
 	case engine.Set:
@@ -111,12 +111,12 @@ func (w *writes) add(write engine.Write, txn int) {
 		if key.adding != 0 && w.commands[key.adding-1].keep != op.Keep {
 			key.adding = 0
 		}
-		w.join(key, &key.adding, "RPUSH", op.Item)
+		w.merge(key, &key.adding, "RPUSH", op.Item)
 		w.commands[key.adding-1].keep = op.Keep
 	case engine.Move:
 		if op.Limit > 0 {
 			from, to := w.key(op.From), w.key(op.To)
-			w.start("move", from, op.Limit, op.Score, to.place, txn)
+			w.start("move", from, op.Limit, op.Score, to.index, txn)
 			from.adding, from.removing, to.adding, to.removing = 0, 0, 0, 0
 		}
 	case engine.Delete:
@@ -127,12 +127,12 @@ func (w *writes) add(write engine.Write, txn int) {
 }
 
 func (w *writes) start(name string, key *keyUse, args ...any) int {
-	w.commands = append(w.commands, command{instruction: instruction{name: name, key: key.place, args: args}})
+	w.commands = append(w.commands, command{instruction: instruction{name: name, key: key.index, args: args}})
 	return len(w.commands)
 }
 
-// join adds arguments to an open command, or opens one.
-func (w *writes) join(key *keyUse, open *int, name string, args ...any) {
+// merge adds arguments to an open command, or opens a new command.
+func (w *writes) merge(key *keyUse, open *int, name string, args ...any) {
 	if *open == 0 || len(w.commands[*open-1].args) >= commandArguments {
 		*open = w.start(name, key)
 	}
@@ -143,7 +143,7 @@ func (w *writes) replace(key *keyUse, open *int, use *nameUse, name string, args
 	if *open < use.last {
 		*open = 0
 	}
-	w.join(key, open, name, args...)
+	w.merge(key, open, name, args...)
 	use.last, use.effect = *open, replaced
 }
 
