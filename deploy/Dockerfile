@@ -20,7 +20,7 @@ RUN apt-get update \
     && install -d -o 65532 -g 65532 /workspace
 COPY --from=build /agentfleet /usr/local/bin/agentfleet
 COPY LICENSE /usr/share/doc/agentfleet/LICENSE
-# A number, since Kubernetes cannot tell that a name is not root.
+# The user is a number, because Kubernetes cannot verify that a user name is not root.
 USER 65532:65532
 WORKDIR /workspace
 ENV AGENTFLEET_LISTEN=0.0.0.0:7420 AGENTFLEET_METRICS_LISTEN=0.0.0.0:7421

@@ -1,4 +1,4 @@
-# A watched fleet on one machine. In this folder: ./make-env, then docker compose up --detach --build.
+# A fleet with monitoring, on one machine. In this folder: ./make-env, then docker compose up --detach --build.
 name: agentfleet
 
 x-confined: &confined
@@ -30,7 +30,7 @@ services:
       <<: *servers
       AGENTFLEET_TOKEN: ${AGENTFLEET_TOKEN:?run ./make-env}
       AGENTFLEET_BATCH_CONCURRENCY: ${CONCURRENCY:-128}
-      # The default model goes by which key is set, and the dispatcher needs to know no more than that.
+      # The dispatcher chooses the default model by which key is set, so it gets a placeholder and not the key.
       ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:+held-by-the-workers}
       OPENAI_API_KEY: ${OPENAI_API_KEY:+held-by-the-workers}
     tmpfs: [/tmp]
@@ -45,9 +45,9 @@ services:
       <<: *servers
       ANTHROPIC_API_KEY:
       OPENAI_API_KEY:
-    # Docker's default forbids running what shell.run has copied or built there.
+    # By default Docker forbids running programs from a tmpfs, and shell.run copies and builds programs in /tmp.
     tmpfs: ["/tmp:exec"]
-    # Longer than a model call. A worker exits as soon as its calls end.
+    # The grace period outlasts a model call at the default limits. A worker exits as soon as its calls end.
     stop_grace_period: 45m
 
   redis:

@@ -1,5 +1,5 @@
-# Every dispatcher reports the whole fleet's figures, so a query first takes the max over dispatchers,
-# keeping the metric's own labels, and only then sums. A namespace holds one fleet.
+# Every dispatcher reports the whole fleet's metrics, so a query first takes the max over dispatchers,
+# keeping the metric's own labels, and only then sums. The rules assume one fleet in each namespace.
 groups:
   - name: agentfleet
     rules:

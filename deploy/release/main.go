@@ -16,7 +16,7 @@ import (
 
 const allTargets = "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64"
 
-// A version goes into file names and into the linker's flags.
+// plainVersion allows only characters that are safe in file names and in the linker's flags.
 var plainVersion = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+_-]*$`)
 
 func main() {

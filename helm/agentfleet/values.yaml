@@ -1,5 +1,5 @@
-# docs/deployment.md explains these. No public registry has the agentfleet image: build deploy/Dockerfile
-# and push it to yours.
+# docs/deployment.md explains these values. No public registry has the agentfleet image: build
+# deploy/Dockerfile and push it to your own registry.
 image:
   repository: agentfleet
   # Empty means the chart's appVersion.
@@ -10,22 +10,24 @@ imagePullSecrets: []
 # Empty means RELEASE-agentfleet, or the release's name if that has agentfleet in it.
 fullnameOverride: ""
 
-# The names of Secrets that you create. Each key becomes a variable, in one role only.
+# The names of Secrets that you create. Each key becomes an environment variable, for one role only.
 secrets:
   # Workers: ANTHROPIC_API_KEY, OPENAI_API_KEY, or whatever api_key_env names.
   providers: ""
   # Workers: the variables that commands and MCP servers ask for.
   tools: ""
-  # Dispatchers: JIRA_URL, JIRA_EMAIL, JIRA_API_TOKEN, GITHUB_TOKEN, and any other secret of theirs,
-  # such as AGENTFLEET_READ_TOKEN and those that triggers.yaml names.
+  # Dispatchers: JIRA_URL, JIRA_EMAIL, JIRA_API_TOKEN, GITHUB_TOKEN, and any other secret that they need,
+  # such as AGENTFLEET_READ_TOKEN and the variables that triggers.yaml names.
   trackers: ""
 
 auth:
   # A Secret with the keys token, redis-password and nats-password. The passwords go into URLs, so use
-  # letters and digits. Empty generates one that upgrades keep; under helm template and Argo CD, set this.
+  # letters and digits. If this is empty, the chart generates a Secret and keeps it across upgrades. Set it
+  # when you use helm template or Argo CD, which cannot read the generated Secret back.
   existingSecret: ""
 
-# PROVIDER/ID, for a workspace whose models.yaml has no default. Empty goes by the key in secrets.providers.
+# PROVIDER/ID, for a workspace whose models.yaml has no default. If this is empty, the chart chooses a
+# model by the API key in secrets.providers.
 defaultModel: ""
 
 # Set one of files, configMap.name and volume. With none, the fleet runs the built-ins.
@@ -34,8 +36,8 @@ workspace:
   files: {}
   configMap:
     name: ""
-    # A ConfigMap has no folders, so give each key its place: [{key: triager, path: agents/triager.yaml}].
-    # Empty puts every key at the top.
+    # A ConfigMap has no folders, so give each key its path: [{key: triager, path: agents/triager.yaml}].
+    # Empty puts every key in the top folder.
     items: []
   # A volume source that every pod can mount at once, such as {persistentVolumeClaim: {claimName: team}}.
   volume: {}
@@ -44,7 +46,7 @@ workspace:
   # Lets workers write to the volume, for a resource with writable: true.
   writable: false
 
-# For resources outside the workspace, which dispatchers and workers need at the same path.
+# Volumes for resources outside the workspace, which dispatchers and workers need at the same path.
 volumes: []
 volumeMounts: []
 # Variables for both roles, such as OTEL_EXPORTER_OTLP_ENDPOINT.
@@ -52,7 +54,7 @@ env: {}
 
 # Empty leaves a setting to the workspace's agentfleet.yaml.
 budget:
-  # A budget that was once set stays in the store. The value none lifts it.
+  # A budget that was once set stays in the store. Set the value to none to remove the budget.
   dailyUsd: ""
   monthlyUsd: ""
 retention: ""
@@ -90,7 +92,7 @@ worker:
   # token of max_output_tokens, which is 2,648 seconds at the default of 8,192.
   terminationGracePeriodSeconds: 2700
   maxUnavailable: 25%
-  # For /tmp, where shell.run copies an agent's folders.
+  # The size of /tmp, where shell.run copies an agent's folders.
   scratchSize: 10Gi
   env: {}
   volumes: []
@@ -113,7 +115,7 @@ autoscaling:
     prometheusAddress: ""
     # Empty reads agentfleet_steps_demand by the labels that the ServiceMonitor gives it.
     query: ""
-    # A TriggerAuthentication, for a Prometheus that asks for one, and its kind, such as bearer.
+    # For a Prometheus that needs credentials: a TriggerAuthentication's name, and its mode, such as bearer.
     authenticationRef: ""
     authModes: ""
     pollingInterval: 15
@@ -125,7 +127,7 @@ autoscaling:
           target: {type: Utilization, averageUtilization: 70}
 
 monitoring:
-  # The first two need the Prometheus Operator, and the labels that your Prometheus selects by.
+  # serviceMonitor and prometheusRule need the Prometheus Operator, and the labels that your Prometheus selects by.
   serviceMonitor:
     enabled: false
     interval: 15s
@@ -146,7 +148,7 @@ service:
 ingress:
   enabled: false
   className: ""
-  # Also sets public_url to https://HOST, without which the web pages refuse that name.
+  # The host also sets public_url to https://HOST. The web pages refuse a host name that is not set here.
   host: ""
   # The Secret with the host's certificate. Leave it empty only if TLS ends somewhere else.
   tlsSecret: ""
@@ -154,9 +156,9 @@ ingress:
 
 networkPolicy:
   enabled: true
-  # Who may reach the API, which always wants the token. Empty means anyone.
+  # Who may reach the API, which always requires the token. Empty means anyone.
   apiFrom: []
-  # Who may read the metrics, which want no token.
+  # Who may read the metrics, which require no token.
   metricsFrom:
     - namespaceSelector: {}
   # Egress rules for workers, besides DNS and the chart's own Redis and NATS. Empty leaves egress open.
@@ -165,7 +167,7 @@ networkPolicy:
 serviceAccount:
   annotations: {}
 
-# For every pod and container. With these, the release meets the restricted Pod Security level.
+# These settings apply to every pod and container, and meet the restricted Pod Security level.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -179,10 +181,11 @@ securityContext:
   capabilities: {drop: [ALL]}
 
 redis:
-  # Naming a Secret uses the Redis whose URL it holds, and deploys none. The other keys are for TLS files.
+  # To use your own Redis, name the Secret that holds its URL. The chart then deploys no Redis. caKey,
+  # certKey and keyKey name the Secret's TLS files.
   external: {secret: "", urlKey: url, caKey: "", certKey: "", keyKey: ""}
   image: redis:8-alpine
-  # Keep the memory limit at twice this, since rewriting the log forks the server.
+  # Keep the memory limit at twice maxmemory, because Redis forks to rewrite its append-only file.
   maxmemory: 1gb
   resources:
     requests: {cpu: 100m, memory: 1Gi}
@@ -194,7 +197,7 @@ redis:
   priorityClassName: ""
 
 nats:
-  # As for Redis. credentialsKey is for a .creds file.
+  # These keys work as in redis.external. credentialsKey names a .creds file in the Secret.
   external: {secret: "", urlKey: url, caKey: "", certKey: "", keyKey: "", credentialsKey: ""}
   image: nats:2.15-alpine
   resources:

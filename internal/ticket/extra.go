@@ -18,16 +18,16 @@ const (
 	Assignees = "Assignees"
 )
 
-// SetExtra keeps a value under fields, unless it is empty.
+// SetExtra stores a value among the ticket's extra fields, unless the value is empty.
 func SetExtra[V string | []string](t *protocol.Ticket, name string, value V) {
 	if len(value) == 0 {
 		return
 	}
-	raw, _ := protocol.PlainJSON(value) // Texts always encode.
+	raw, _ := protocol.PlainJSON(value) // Strings always encode.
 	SetRawExtra(t, name, raw)
 }
 
-// SetRawExtra keeps a JSON value under fields.
+// SetRawExtra stores a JSON value among the ticket's extra fields.
 func SetRawExtra(t *protocol.Ticket, name string, value json.RawMessage) {
 	if t.Fields == nil {
 		t.Fields = map[string]json.RawMessage{}
@@ -38,7 +38,7 @@ func SetRawExtra(t *protocol.Ticket, name string, value json.RawMessage) {
 // Extra gives the texts of the first of the named extra fields that the ticket has, in any letter case.
 func Extra(t protocol.Ticket, names ...string) []string {
 	for _, name := range names {
-		raw, has := t.Fields[spelling(t, name)]
+		raw, has := t.Fields[ownSpelling(t, name)]
 		if !has {
 			continue
 		}
@@ -51,8 +51,8 @@ func Extra(t protocol.Ticket, names ...string) []string {
 	return nil
 }
 
-// spelling gives the ticket's own for a field's name. Of several, the exact one wins, and else the alphabet's first.
-func spelling(t protocol.Ticket, name string) (found string) {
+// ownSpelling gives a field's name as the ticket spells it. An exact match wins, or else the first in sort order.
+func ownSpelling(t protocol.Ticket, name string) (found string) {
 	if _, exact := t.Fields[name]; exact {
 		return name
 	}
@@ -64,7 +64,7 @@ func spelling(t protocol.Ticket, name string) (found string) {
 	return cmp.Or(found, name)
 }
 
-// Assign gives a ticket to one person or several.
+// Assign sets the ticket's assignee to one person or several.
 func Assign(t *protocol.Ticket, people []string) {
 	t.Assignee = strings.Join(people, ", ")
 	if len(people) > 1 {
@@ -75,8 +75,8 @@ func Assign(t *protocol.Ticket, people []string) {
 var typeLabel = regexp.MustCompile(`(?i)^(?:(?:type|kind) ?(?:::?|/) ?(.+)` +
 	`|(bug|defect|feature|feature request|enhancement|improvement|story|user story|epic|task|chore|spike|question|documentation))$`)
 
-// LabelTypes lists the types that labels such as "bug" and "type::feature" name, for trackers that have
-// no types of their own. A bug comes first, since lint asks more of one.
+// LabelTypes lists the types that labels such as "bug" and "type::feature" name, for trackers that have no types of
+// their own. A bug type comes first, because lint has stricter rules for bugs.
 func LabelTypes(labels []string) (types []string) {
 	for _, label := range labels {
 		if parts := typeLabel.FindStringSubmatch(label); parts != nil {

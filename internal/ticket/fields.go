@@ -15,12 +15,12 @@ import (
 type field struct{ name, value string }
 
 var (
-	// bookkeeping matches the names of fields that say nothing about the work.
-	bookkeeping = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:ids?|uuid|rank|watchers?|votes|colou?r|avatar)$|(?-i:[a-z]Ids?$)|^(?:Σ|\[chart\]|id d[aeou] )` +
+	// metadataField matches the names of fields that say nothing about the work.
+	metadataField = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:ids?|uuid|rank|watchers?|votes|colou?r|avatar)$|(?-i:[a-z]Ids?$)|^(?:Σ|\[chart\]|id d[aeou] )` +
 		`|^(?:self|creator|updated|last viewed|work ratio|log work|security level|development|status category changed` +
 		`|project (?:name|type|lead|description|url)|observadores|seguidores|observateurs|obserwatorzy|beobachter|assignee email|assignees)$`)
-	// restless matches the names of fields that change with time, with a visit or with any comment.
-	restless = regexp.MustCompile(`(?i)^(?:(?:date |last )?(?:updated|modified|changed)(?:[ _]?(?:at|on|by|date))?(?: \(utc\))?|last ?viewed|rev|watermark` +
+	// volatileField matches the names of fields that change with time, with a visit or with any comment.
+	volatileField = regexp.MustCompile(`(?i)^(?:(?:date |last )?(?:updated|modified|changed)(?:[ _]?(?:at|on|by|date))?(?: \(utc\))?|last ?viewed|rev|watermark` +
 		`|(?:authorized|revised) (?:date|as)|watches|workratio|statuscategorychangedate|aggregate\w+|(?:request )?participants.*|sla(?: .*)?|age|sentiment` +
 		`|time (?:to|in|since) .*|days (?:since|in) .*|.*first response.*|last (?:public )?comment.*|(?:number of |# ?)comments|comments?[ _]?count` +
 		`|actualizad[ao]|vist[ao] por última vez|última vista|mise? à jour|dernière consultation|dernier affichage|atualizad[ao](?:\(a\))?|última visualização` +
@@ -29,24 +29,24 @@ var (
 	// machineValue matches Jira's rank, time in status and development summary, whatever their fields are called.
 	machineValue = regexp.MustCompile(`^(?:\d\|[0-9a-z]+:[0-9a-z]*$|\d+_\*:\*_|\{\}$|\{(?:summaryBean|pullrequest|branch|repository|build)=)`)
 	timestamp    = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*$`)
-	// telling matches the names of fields that must not be crowded out of a very wide export.
-	telling = regexp.MustCompile(`(?i)` + criteriaWords + `|` + reproWords +
+	// importantField matches the names of fields that come first in a prompt, so that the size limit does not cut them.
+	importantField = regexp.MustCompile(`(?i)` + criteriaWords + `|` + reproWords +
 		`|expected|actual|environment|points|estimate|\bdue\b|parent|epic|link|block|flagged|component|version|severity`)
 )
 
-// usefulFields lists the extra fields that have a value and bear on the work: the telling ones first,
-// each group by name.
+// usefulFields lists the extra fields that have a value and describe the work. The important fields come first, and
+// each group is sorted by name.
 func usefulFields(t protocol.Ticket) []field {
 	var first, rest []field
 	for name, raw := range t.Fields {
 		f := field{name: DisplayName(name), value: displayValue(raw)}
 		switch {
-		case blank(f.value) || bookkeeping.MatchString(f.name) || restless.MatchString(f.name) || machineValue.MatchString(f.value):
+		case blank(f.value) || metadataField.MatchString(f.name) || volatileField.MatchString(f.name) || machineValue.MatchString(f.value):
 		case strings.HasPrefix(f.name, "customfield_") && timestamp.MatchString(f.value):
-			// A time with no name tells a reader nothing, and Jira sets one when the first comment comes.
+			// An unnamed timestamp tells the reader nothing, and Jira sets one when the first comment is added.
 		case strings.EqualFold(f.name, "parent") && strings.Trim(f.value, "0123456789") == "":
-			// Jira's Parent column is a database id; the key and the summary have their own.
-		case telling.MatchString(f.name):
+			// Jira's Parent column holds a database id. The parent's key and summary have their own columns.
+		case importantField.MatchString(f.name):
 			first = append(first, f)
 		default:
 			rest = append(rest, f)

@@ -13,14 +13,14 @@ import (
 // when time passes, and when someone views, watches or reorders the ticket.
 func Fingerprint(t protocol.Ticket) string {
 	hash := sha256.New()
-	// Quoting keeps text from passing for the boundary between two values.
+	// Each value is quoted, so that its text cannot look like the boundary between two values.
 	fmt.Fprintf(hash, "%q %q %q\n",
 		[]string{t.Key, t.Title, t.Description, t.Status, t.Type, t.Project, t.Assignee, t.Priority},
 		slices.Sorted(slices.Values(t.Sprints)), slices.Sorted(slices.Values(t.Labels)))
 	for _, f := range usefulFields(t) {
 		fmt.Fprintf(hash, "field %q %q\n", f.name, f.value)
 	}
-	// A comment's date is spelled in the language and time zone of whoever exported it.
+	// A comment's date is left out, because it depends on the language and time zone of the export.
 	for _, comment := range othersComments(t) {
 		fmt.Fprintf(hash, "comment %q %q\n", comment.Author, comment.Body)
 	}

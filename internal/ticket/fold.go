@@ -8,10 +8,10 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Fold gives the form in which names and values are compared. Letter case, spacing and the way an
-// accent is encoded count for nothing.
+// Fold gives the form in which names and values are compared. The form ignores letter case, spacing and the way an
+// accent is encoded.
 func Fold(text string) string {
-	// Going through capitals joins letters that have two small forms, such as the Greek sigma.
+	// Converting to upper case first unifies letters that have two lower-case forms, such as the Greek sigma.
 	return strings.Join(strings.Fields(strings.ToLower(strings.ToUpper(norm.NFKC.String(text)))), " ")
 }
 

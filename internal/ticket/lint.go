@@ -15,17 +15,17 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// subject is a ticket under lint.
-type subject struct {
+// linted is the ticket being linted, with its useful extra fields.
+type linted struct {
 	protocol.Ticket
 	extra []field
 }
 
-// A rule's check returns its message, or nothing. In doubt it stays silent: a report with false alarms
-// stops being read.
+// Each check returns a message, or nothing if the ticket passes. A check that is unsure returns nothing, because
+// people stop reading a report that has false alarms.
 var rules = []struct {
 	name  string
-	check func(subject) string
+	check func(linted) string
 }{
 	{"no_title", noTitle},
 	{"vague_title", vagueTitle},
@@ -51,7 +51,7 @@ func LintRules() []string {
 // Lint applies every rule not named in ignore. The result is never nil, so it is a list in JSON.
 func Lint(t protocol.Ticket, ignore []string) []Problem {
 	t.Comments = othersComments(t)
-	s := subject{Ticket: t, extra: usefulFields(t)}
+	s := linted{Ticket: t, extra: usefulFields(t)}
 	problems := []Problem{}
 	for _, rule := range rules {
 		if slices.Contains(ignore, rule.name) {
@@ -73,7 +73,7 @@ const (
 	lineStart = `(?:^|\n)(?:h[1-6]\.|[ \t#*_>+-])*`
 	// headingEnd is what follows a heading's last word.
 	headingEnd = `[*_ \t]*(?::|\r?\n)`
-	// carriedOverSprints is where slipping stops being ordinary: one carry-over is.
+	// carriedOverSprints is 3 because it is normal for a ticket to be carried over once.
 	carriedOverSprints = 3
 )
 
@@ -84,57 +84,57 @@ var (
 		`|\b(?:done when|done means|expected (?:results?|behaviou?r|outcome))\b|\b(?:AC ?\d*|expected)[*_]*:`)
 	givenWhenThen = regexp.MustCompile(`(?is)(?:` + lineStart + `|[.:] +)given\b.+\bwhen\b.+\bthen\b`)
 	checklist     = regexp.MustCompile(`(?m)^[ \t*+#-]*(?:\[[ xX]?\]|\([/x]\)|[☐☑✅])[ \t]*\S`)
-	// unfilled matches what a template leaves after a heading that nobody wrote under: nothing, a filler, or its next heading.
+	// unfilled matches the text after a heading that was left empty: nothing, a filler such as "TBD", or the next heading.
 	unfilled = regexp.MustCompile(`(?i)^[^\pL\pN]*(?:$|(?:tbd|tbc|todo|n/a|none)[^\pL\pN\n]*(?:\n|$))` +
 		`|^[*_:\s]*(?:h[1-3]\. |#{2,3} )(?:notes?|links?|context|background|out of scope|additional|technical|references?|actual)`)
-	denial = regexp.MustCompile(`\b(?:no|without|needs?|missing|lacks?|add) $`)
+	negation = regexp.MustCompile(`\b(?:no|without|needs?|missing|lacks?|add) $`)
 
 	reproField   = regexp.MustCompile(`(?i)` + reproWords + `|\bsteps\b`)
 	reproHeading = regexp.MustCompile(`(?i)(?:\brepro(?:du\pL+)?(?: steps| it| by| with)?|\bto replicate|\bsteps|\bSTR` +
 		`|\bpasos|\bpassos|étapes|schritte|\bkroki|\bstappen)` + headingEnd + `|\b(?:to reproduce|reproduced? (?:it )?(?:by|with))\b`)
 	numberedSteps = regexp.MustCompile(`(?m)^[ \t]*(?:\d+[.)]|#)[ \t]+\S.*\n\s*(?:\d+[.)]|#)[ \t]+\S|\b1[.)] \S.* 2[.)] \S`)
 
-	// TODO counts only as a note to self, since products have to-do lists and code has TODO comments.
+	// TODO matches only with a colon after it, because a ticket may well discuss a to-do list or TODO comments.
 	marker = regexp.MustCompile(`\b(?:TB[DC]|tbd)\b|\b(?:TODO|FIXME):|\?\?\?|(?i:\bto be (?:decided|determined|defined)\b)`)
 
 	bugTypes = []string{"bug", "defect", "error", "erro", "bogue", "anomalie", "fehler", "błąd"}
-	// Epics are accepted through their children, and sub-tasks through their parent.
+	// The acceptance criteria of an epic are in its children, and those of a sub-task are in its parent.
 	typesWithoutCriteria = []string{
 		"epic", "initiative", "sub-task", "subtask", "épica", "épico", "subtarea", "subtarefa", "sous-tâche", "unteraufgabe", "podzadanie",
 	}
-	nobody = []string{
+	unassignedNames = []string{
 		"", "-", "unassigned", "none", "nobody", "tbd", "n/a", "sin asignar", "non assigné", "não atribuído", "nicht zugewiesen",
 	}
-	emptyWords = strings.Fields(`a an the and of for to in on it this that some various misc miscellaneous other more new general
+	genericWords = strings.Fields(`a an the and of for to in on it this that some various misc miscellaneous other more new general
 		fix fixes bug bugs issue issues problem problems error errors update updates change changes improve improvement improvements
 		cleanup clean up refactor refactoring stuff thing things task ticket story todo tbd wip test untitled placeholder follow
 		work works working not doesn t does is broken make better faster investigate look into check small minor tweaks code`)
 )
 
-func noTitle(s subject) string {
+func noTitle(s linted) string {
 	if blank(s.Title) {
 		return "It has no title."
 	}
 	return ""
 }
 
-func vagueTitle(s subject) string {
-	specific := func(word string) bool { return !slices.Contains(emptyWords, word) }
+func vagueTitle(s linted) string {
+	specific := func(word string) bool { return !slices.Contains(genericWords, word) }
 	if blank(s.Title) || slices.ContainsFunc(Words(s.Title), specific) {
 		return ""
 	}
 	return "The title does not say what the work is about."
 }
 
-func noDescription(s subject) string {
+func noDescription(s linted) string {
 	if blank(s.Description) {
 		return "It has no description."
 	}
 	return ""
 }
 
-func thinDescription(s subject) string {
-	// Counted in bytes, so that scripts which say more in fewer characters are not marked down.
+func thinDescription(s linted) string {
+	// The length is in bytes, which is fair to languages such as Chinese that need fewer characters.
 	const enough = 20
 	switch text := strings.TrimSpace(s.Description); {
 	case text == "":
@@ -147,7 +147,7 @@ func thinDescription(s subject) string {
 	return ""
 }
 
-func noAcceptanceCriteria(s subject) string {
+func noAcceptanceCriteria(s linted) string {
 	if oneOf(s.Type, typesWithoutCriteria) || s.hasField(criteriaField) || hasSection(s.Description, criteriaHeading) ||
 		checklist.MatchString(s.Description) || givenWhenThen.MatchString(s.Description) || s.commentHas(criteriaHeading) {
 		return ""
@@ -158,7 +158,7 @@ func noAcceptanceCriteria(s subject) string {
 	return "It has no acceptance criteria."
 }
 
-func noReproSteps(s subject) string {
+func noReproSteps(s linted) string {
 	if !s.isBug() || s.hasField(reproField) || hasSection(s.Description, reproHeading) ||
 		numberedSteps.MatchString(s.Description) || givenWhenThen.MatchString(s.Description) || s.commentHas(reproHeading) {
 		return ""
@@ -166,14 +166,14 @@ func noReproSteps(s subject) string {
 	return "It is a bug with no steps to reproduce it."
 }
 
-func noOwner(s subject) string {
-	if oneOf(s.Assignee, nobody) {
+func noOwner(s linted) string {
+	if oneOf(s.Assignee, unassignedNames) {
 		return "Nobody is assigned to it."
 	}
 	return ""
 }
 
-func unresolvedMarker(s subject) string {
+func unresolvedMarker(s linted) string {
 	places := []field{{"title", s.Title}, {"description", s.Description}}
 	for _, f := range s.extra {
 		if criteriaField.MatchString(f.name) {
@@ -188,8 +188,8 @@ func unresolvedMarker(s subject) string {
 	return ""
 }
 
-// markedBlocked leaves "is blocked by" links alone: they stay after the other ticket is done.
-func markedBlocked(s subject) string {
+// markedBlocked ignores "is blocked by" links, because a link stays after the other ticket is done.
+func markedBlocked(s linted) string {
 	marks := []string{"blocked", "on hold", "on-hold", "impediment"}
 	isMark := func(text string) bool { return oneOf(text, marks) }
 	switch {
@@ -203,25 +203,25 @@ func markedBlocked(s subject) string {
 	return ""
 }
 
-func carriedOver(s subject) string {
+func carriedOver(s linted) string {
 	if len(s.Sprints) < carriedOverSprints {
 		return ""
 	}
 	return fmt.Sprintf("It has been in %d sprints.", len(s.Sprints))
 }
 
-func (s subject) isBug() bool {
+func (s linted) isBug() bool {
 	if !blank(s.Type) {
 		return oneOf(s.Type, bugTypes)
 	}
 	return slices.ContainsFunc(s.Labels, func(label string) bool { return oneOf(label, bugTypes) })
 }
 
-func (s subject) hasField(name *regexp.Regexp) bool {
+func (s linted) hasField(name *regexp.Regexp) bool {
 	return slices.ContainsFunc(s.extra, func(f field) bool { return name.MatchString(f.name) && !unfilled.MatchString(f.value) })
 }
 
-func (s subject) commentHas(heading *regexp.Regexp) bool {
+func (s linted) commentHas(heading *regexp.Regexp) bool {
 	return slices.ContainsFunc(s.Comments, func(c protocol.Comment) bool { return hasSection(c.Body, heading) })
 }
 
@@ -230,7 +230,7 @@ func hasSection(text string, heading *regexp.Regexp) bool {
 	const headingsTried = 8
 	for _, at := range heading.FindAllStringIndex(text, headingsTried) {
 		before := strings.ToLower(text[max(0, at[0]-len("without ")):at[0]])
-		if !unfilled.MatchString(text[at[1]:]) && !denial.MatchString(before) {
+		if !unfilled.MatchString(text[at[1]:]) && !negation.MatchString(before) {
 			return true
 		}
 	}

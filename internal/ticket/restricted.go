@@ -21,11 +21,11 @@ var (
 	)
 	// restrictingFlags are the yes-or-no fields of GitLab and Redmine, and what people call them in a spreadsheet.
 	restrictingFlags = []string{"confidential", "private", "restricted", "vertraulich", "confidentiel", "confidencial", "poufne"}
-	// Any other value restricts, so a "yes" in an unknown language does too.
+	// Every value but these restricts the ticket, so that "yes" in an unknown language is safe.
 	unrestricted = []string{"", "no", "n", "false", "0", "none", "-", "non", "nein", "não", "nie", "nee", "falsch", "faux", "falso", "fałsz"}
 )
 
-// lettersOf gives one spelling to names such as "Security Level", security_level and "Custom field (Security level)".
+// lettersOf normalises a name, so that "Security Level", security_level and "Custom field (Security level)" are equal.
 func lettersOf(name string) string {
 	letters := strings.Map(func(r rune) rune {
 		if !unicode.IsLetter(r) {
@@ -43,7 +43,7 @@ func lettersOfEach(names ...string) []string {
 	return names
 }
 
-// Restriction says why only some of a project's members may read a ticket. It is empty if all may.
+// Restriction says why only some of a project's members may read a ticket. The result is empty if all of them may.
 func Restriction(t protocol.Ticket) string {
 	switch name, isLevel := restrictingField(t); {
 	case isLevel:
@@ -56,11 +56,11 @@ func Restriction(t protocol.Ticket) string {
 	return ""
 }
 
-// restrictingField gives the extra field that restricts a ticket; of several, the alphabet's first.
+// restrictingField names the extra field that restricts a ticket. If several do, the first in sort order is chosen.
 func restrictingField(t protocol.Ticket) (found string, isLevel bool) {
 	for name, raw := range t.Fields {
 		letters := lettersOf(name)
-		// Jira's JSON and XML go by the field's id. With a capital, the word is a column of the user's own.
+		// Jira's JSON and XML use the field's id, "security". A column named "Security" is the user's own.
 		level := name == "security" || slices.Contains(securityLevels, letters)
 		if (level || slices.Contains(restrictingFlags, letters)) && (found == "" || name < found) &&
 			!slices.Contains(unrestricted, Fold(displayValue(raw))) {
@@ -70,8 +70,8 @@ func restrictingField(t protocol.Ticket) (found string, isLevel bool) {
 	return found, isLevel
 }
 
-// Withhold gives what is kept of a restricted ticket: where it stands, why it is restricted, and none of its text.
-// Its URL goes too, since some trackers put the title in it.
+// Withhold reduces a restricted ticket to its key, status, type, project, sprints and the field that restricts it.
+// The URL is dropped too, because some trackers put the title in the URL.
 func Withhold(t protocol.Ticket) protocol.Ticket {
 	kept := protocol.Ticket{Key: t.Key, Status: t.Status, Type: t.Type, Project: t.Project, Sprints: t.Sprints, Restricted: true}
 	if name, _ := restrictingField(t); name != "" {
@@ -80,8 +80,8 @@ func Withhold(t protocol.Ticket) protocol.Ticket {
 	return kept
 }
 
-// RestrictedComments counts the comments that only some of a ticket's readers may see. On a service desk,
-// agentfleet's own are internal notes too, and they do not count.
+// RestrictedComments counts the comments that only some of a ticket's readers may see. The comments that agentfleet
+// posted are not counted, although Jira Service Management marks them as internal.
 func RestrictedComments(t protocol.Ticket) (count int) {
 	for _, c := range t.Comments {
 		if c.Restricted && !protocol.OwnComment(c.Body) {
@@ -91,7 +91,7 @@ func RestrictedComments(t protocol.Ticket) (count int) {
 	return count
 }
 
-// CommentAccess has the members by which trackers' JSON limits who may read a comment.
+// CommentAccess holds the JSON members with which trackers limit who may read a comment.
 type CommentAccess struct {
 	// Visibility names a Jira role or group.
 	Visibility json.RawMessage `json:"visibility"`
@@ -115,12 +115,12 @@ func (a CommentAccess) hasInternalProperty() bool {
 	type property struct {
 		Key   string `json:"key"`
 		Value struct {
-			// Some clients write it as text.
+			// Internal is a boolean, but some clients write it as a string.
 			Internal json.RawMessage `json:"internal"`
 		} `json:"value"`
 	}
 	var properties []property
-	// Apps keep values of any shape here. Such a value stays empty, and the others are still read.
+	// Jira apps store values of any shape here. A value that does not decode stays empty, and the others are still read.
 	_ = json.Unmarshal(a.Properties, &properties)
 	return slices.ContainsFunc(properties, func(p property) bool {
 		return p.Key == "sd.public.comment" && displayValue(p.Value.Internal) == "true"

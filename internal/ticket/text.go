@@ -8,7 +8,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// What the extra fields may add to a prompt. The standard fields are never cut.
+// These limits bound what the extra fields add to a prompt. The standard fields are never shortened.
 const (
 	maxFields      = 40
 	maxFieldBytes  = 16 << 10
@@ -16,8 +16,8 @@ const (
 	maxNameBytes   = 200
 )
 
-// Text is a ticket as its run's input. The first line starts with the key. The rest stands between two
-// tags that hold a hash of it, so no ticket can contain its own closing tag and nothing needs escaping.
+// Text renders a ticket as the input of its run. The first line starts with the key. The rest is between two tags
+// whose name includes a hash of that text, so no ticket can contain its own closing tag and nothing needs escaping.
 func Text(t protocol.Ticket) string {
 	var body strings.Builder
 	writeValue(&body, "Title", t.Title)

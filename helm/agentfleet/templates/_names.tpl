@@ -1,4 +1,4 @@
-{{/* Short enough for the longest suffix, and for the revision label of a StatefulSet's pods. */}}
+{{/* The name is cut to leave room for the longest suffix, and for the revision label of a StatefulSet's pods. */}}
 {{- define "agentfleet.name" -}}
 {{- $usual := contains "agentfleet" .Release.Name | ternary .Release.Name (printf "%s-agentfleet" .Release.Name) -}}
 {{- $name := .Values.fullnameOverride | default $usual | replace "." "-" -}}

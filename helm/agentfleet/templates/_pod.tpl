@@ -3,7 +3,7 @@
 {{- $top := first . -}}
 serviceAccountName: {{ include "agentfleet.name" $top }}-pods
 automountServiceAccountToken: false
-# Links would put variables such as AGENTFLEET_REDIS_PORT among the settings.
+# Service links would add variables such as AGENTFLEET_REDIS_PORT, which look like agentfleet's settings.
 enableServiceLinks: false
 securityContext: {{- toYaml $top.Values.podSecurityContext | nindent 2 }}
 {{- with $top.Values.imagePullSecrets }}
@@ -16,7 +16,7 @@ imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
-{{/* A ConfigMap's key cannot hold a slash, and no spelling without one tells all paths apart. */}}
+{{/* A ConfigMap's key cannot hold a slash, so a file's key starts with a hash of its path to be unique. */}}
 {{- define "agentfleet.fileKey" -}}
 {{- printf "%s-%s" (sha256sum . | trunc 12) (regexReplaceAll "[^A-Za-z0-9_.-]" (base .) "_" | trunc 100) -}}
 {{- end -}}
@@ -89,8 +89,8 @@ spec:
       labelSelector:
         matchLabels: {{- include "agentfleet.selector" . | nindent 10 }}
   {{- if $source }}
-  # A mounted ConfigMap is links into a folder whose name differs in each pod. File tools leave links out,
-  # and a resource must have one real path everywhere, so the pod works on a plain copy.
+  # A mounted ConfigMap consists of symbolic links into a folder whose name differs in each pod. File tools
+  # ignore links, and a resource must have the same real path in every pod, so the pod works on a plain copy.
   initContainers:
     - name: workspace
       image: {{ include "agentfleet.image" $top | quote }}
@@ -147,7 +147,7 @@ spec:
           {{- with $v.workspace.subPath }}
           subPath: {{ quote . }}
           {{- end }}
-          # A dispatcher leaves a token in a workspace that it can write to, so never in one that it shares.
+          # A dispatcher writes a token into a writable workspace, so a shared volume is read-only for it.
           readOnly: {{ $dispatcher | ternary (not (empty $v.workspace.volume)) (not $v.workspace.writable) }}
         - {name: scratch, mountPath: /tmp}
         {{- if $dispatcher }}

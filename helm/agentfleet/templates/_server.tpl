@@ -26,7 +26,7 @@ metadata: {{- include "agentfleet.metadata" $id | nindent 2 }}
 spec:
   replicas: 1
   serviceName: {{ $name }}
-  # Otherwise a pod that never gets ready is not replaced by the upgrade that mends it.
+  # With the default policy, an upgrade does not replace a pod that never becomes ready.
   podManagementPolicy: Parallel
   selector:
     matchLabels: {{- include "agentfleet.selector" $id | nindent 6 }}

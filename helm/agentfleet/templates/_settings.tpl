@@ -1,4 +1,4 @@
-{{/* Refuses what the schema cannot see. */}}
+{{/* Refuses the combinations of values that values.schema.json cannot check. */}}
 {{- define "agentfleet.check" -}}
 {{- $v := .Values -}}
 {{- if gt (len (compact (list $v.workspace.files $v.workspace.configMap.name $v.workspace.volume))) 1 -}}
@@ -29,15 +29,15 @@
 {{- end -}}
 {{- end -}}
 
-{{/* Demand never passes a batch's concurrency, so a lower one would keep the autoscaler from its maximum. */}}
+{{/* A batch's concurrency limits its demand, so the default is high enough for the autoscaler to reach its maximum. */}}
 {{- define "agentfleet.concurrency" -}}
 {{- $workers := eq .Values.autoscaling.mode "none" | ternary .Values.worker.replicas .Values.autoscaling.maxReplicas -}}
 {{- .Values.batch.concurrency | default (mul $workers .Values.worker.slots | min 10000 | max 1) | int -}}
 {{- end -}}
 
 {{/*
-A dispatcher has no keys to choose a default model by, so the chart chooses as the program would. Where it
-cannot read the Secret, as under helm template, it takes the first.
+A dispatcher has no API keys to choose a default model by, so the chart chooses as the program would. If the
+chart cannot read the Secret, as under helm template, it chooses the Anthropic model.
 */}}
 {{- define "agentfleet.defaultModel" -}}
 {{- if .Values.defaultModel -}}

@@ -20,7 +20,7 @@ spec:
   maxReplicaCount: {{ int .maxReplicas }}
   pollingInterval: {{ int .keda.pollingInterval }}
   cooldownPeriod: {{ int .scaleDownAfterSeconds }}
-  # Work must go on without Prometheus, even from zero.
+  # The fallback keeps workers running while Prometheus is down, even if they were scaled to zero.
   fallback:
     failureThreshold: 3
     replicas: {{ max 1 .minReplicas (min $.Values.worker.replicas .maxReplicas) }}
@@ -35,7 +35,7 @@ spec:
         # Each dispatcher reports the whole fleet's demand, so a sum would multiply it.
         query: {{ .keda.query | default (printf "max(agentfleet_steps_demand{namespace=%q,service=\"%s-dispatcher-metrics\"})" $.Release.Namespace $name) | quote }}
         threshold: {{ int $.Values.worker.slots | quote }}
-        # A lost scrape target is not an idle fleet.
+        # A missing metric is an error, so that a lost scrape target does not look like an idle fleet.
         ignoreNullValues: "false"
         {{- with .keda.authModes }}
         authModes: {{ quote . }}

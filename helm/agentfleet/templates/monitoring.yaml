@@ -5,7 +5,7 @@ kind: Service
 metadata: {{- include "agentfleet.metadata" (list $ (printf "%s-metrics" $role)) | nindent 2 }}
 spec:
   clusterIP: None
-  # A process that has lost Redis is not ready, and its metrics are what say so.
+  # Unready pods are scraped too, because the metrics of a pod that has lost Redis are what reports the loss.
   publishNotReadyAddresses: true
   selector: {{- include "agentfleet.selector" (list $ $role) | nindent 4 }}
   ports:

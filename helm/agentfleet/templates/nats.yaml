@@ -12,7 +12,7 @@ authorization {
 command: [nats-server, --config, /config/nats.conf]
 env:
   {{- include "agentfleet.secretVariable" (list "PASSWORD" (include "agentfleet.authSecret" .) "nats-password") | nindent 2 }}
-  # NATS parses a variable as configuration, where a bare word that starts with a digit may be a number.
+  # The password is quoted, because NATS may parse a bare value that starts with a digit as a number.
   - name: QUOTED_PASSWORD
     value: '"$(PASSWORD)"'
 ports:

@@ -28,7 +28,7 @@ kind: PodDisruptionBudget
 metadata: {{- include "agentfleet.metadata" $id | nindent 2 }}
 spec:
   maxUnavailable: {{ $own.maxUnavailable }}
-  # No pod is ready while Redis is away, and that should not hold up the drain that brings it back.
+  # No pod is ready while Redis is down, and unready pods must not block a node drain that is moving Redis.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "agentfleet.selector" $id | nindent 6 }}

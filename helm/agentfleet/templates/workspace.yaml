@@ -1,4 +1,4 @@
-# Mounted as the dispatcher's personal folder, so whatever the workspace says comes first.
+# This ConfigMap is mounted as the dispatcher's personal folder, so the workspace's own settings override it.
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "agentfleet.metadata" (list . "defaults") | nindent 2 }}

@@ -14,16 +14,16 @@ import (
 	"agentfleet/protocol"
 )
 
-// problemList matches the names of lists in which any item is bad news.
+// problemList matches the names of lists in which every item is a problem.
 var problemList = regexp.MustCompile(`lint|finding|issue|problem|defect|bug|risk|violation|error|warning|blocker|concern|gap|missing|flag|vulnerabilit`)
 
-// itemNames lists the fields that tell one item of a list from another. The first set that an item has
-// any of counts, so that a model's second thoughts on severity do not make a finding new.
+// itemNames lists the fields that identify an item of a list. Only the first set of which the item has a field is
+// used, so that a finding does not count as new when a model changes its severity.
 var itemNames = [][]string{{"rule"}, {"category", "kind", "type", "file"}, {"severity"}}
 
 // Marks lists the stable parts of a result. enums names the vars that a schema holds to a few values.
 func Marks(vars protocol.Vars, enums map[string]bool) (marks []protocol.Mark) {
-	var wordy []protocol.Mark
+	var sentenceLists []protocol.Mark
 	for _, field := range slices.Sorted(maps.Keys(vars)) {
 		var items []json.RawMessage
 		if json.Unmarshal(vars[field], &items) != nil {
@@ -37,12 +37,12 @@ func Marks(vars protocol.Vars, enums map[string]bool) (marks []protocol.Mark) {
 			marks = append(marks, protocol.Mark{Field: field, Value: kind, InList: true})
 		}
 		if len(kinds) == 0 && len(items) > 0 && problemList.MatchString(field) {
-			wordy = append(wordy, protocol.Mark{Field: field, InList: true})
+			sentenceLists = append(sentenceLists, protocol.Mark{Field: field, InList: true})
 		}
 	}
-	// With no verdict to go by, whether a list of sentences has any is all that there is to compare.
+	// A result without a verdict is compared by whether each of its lists of sentences is empty.
 	if !slices.ContainsFunc(marks, func(m protocol.Mark) bool { return !m.InList && !slices.Contains(classNames, m.Field) }) {
-		marks = append(marks, wordy...)
+		marks = append(marks, sentenceLists...)
 	}
 	return marks
 }
@@ -100,8 +100,8 @@ func objectKind(fields protocol.Vars) string {
 	return ""
 }
 
-// Compare fills in what is new, fixed and still open, going by the Cause and Redefined of changes. What was in a var
-// that the result now lacks is not fixed: nothing has looked at it.
+// Compare fills in what is new, fixed and still open, using the Cause and Redefined that changes already has. A
+// finding in a var that the new result lacks does not count as fixed, because no step has checked it.
 func Compare(changes *protocol.Changes, before []protocol.Mark, vars protocol.Vars, enums map[string]bool) {
 	had, values := map[protocol.Mark]bool{}, map[string]string{}
 	for _, mark := range before {
@@ -129,8 +129,8 @@ func Compare(changes *protocol.Changes, before []protocol.Mark, vars protocol.Va
 	}
 }
 
-// addNew leaves out what only other definitions can explain. If the ticket was edited as well, the finding counts as
-// new: it is still open from the next scan on, so a check for new findings would otherwise never see it.
+// addNew files a finding under Other if the definitions changed and the ticket did not. If the ticket was edited too,
+// the finding is new. Later scans list it as still open, so a check for new findings would otherwise never see it.
 func addNew(changes *protocol.Changes, found protocol.Finding) {
 	if changes.Redefined && changes.Cause != protocol.RerunTicket {
 		changes.Other = append(changes.Other, found)
@@ -139,7 +139,7 @@ func addNew(changes *protocol.Changes, found protocol.Finding) {
 	}
 }
 
-// addFixed gives no credit for a finding that other definitions may simply miss, and lists the difference instead.
+// addFixed files the difference under Other if the definitions changed, since the new ones may simply miss the finding.
 func addFixed(changes *protocol.Changes, fixed, difference protocol.Finding) {
 	if changes.Redefined {
 		changes.Other = append(changes.Other, difference)

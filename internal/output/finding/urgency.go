@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Urgency is how bad a value sounds. The worst sorts first.
+// Urgency is how serious a var's value is. The most serious sorts first.
 type Urgency int
 
 // The urgencies. Neutral is any word that is not known.
@@ -30,33 +30,33 @@ var urgencyWords = [...][]string{
 
 var (
 	usualNames = []string{"verdict", "decision", "severity", "outcome", "risk", "kind", "category", "status", "priority", "type"}
-	// classNames are those of vars that sort a ticket and do not judge it.
+	// classNames are the names of vars that classify a ticket without judging it.
 	classNames = []string{"kind", "category", "priority", "type"}
 	// label allows up to three short words, and no bare number.
 	label = regexp.MustCompile(`^\pL[\pL\pN_/-]{0,29}(?: [\pL\pN_/-]{1,20}){0,2}$`)
-	// wantedHigh matches the names of vars for which "low" is the bad news.
-	wantedHigh = regexp.MustCompile(`confidence|quality|readiness|clarity|coverage`)
-	spaced     = strings.NewReplacer("_", " ", "-", " ")
+	// higherIsBetter matches the names of vars for which "low" is the bad value.
+	higherIsBetter = regexp.MustCompile(`confidence|quality|readiness|clarity|coverage`)
+	spaced         = strings.NewReplacer("_", " ", "-", " ")
 )
 
-// UsualNames lists the names of vars that have few values, those most like a verdict first.
+// UsualNames lists the usual names of vars that have few values. The names most like a verdict come first.
 func UsualNames() []string { return slices.Clone(usualNames) }
 
 // IsLabel reports whether a text is short enough to be one of a few values.
 func IsLabel(text string) bool { return label.MatchString(text) }
 
-// UrgencyOf judges a var's value, which is in small letters, with true and false as yes and no.
+// UrgencyOf rates a var's value. The value must be in lower case, with true and false written as yes and no.
 func UrgencyOf(field, value string) Urgency {
 	if value == "yes" || value == "no" {
 		return urgencyOfAnswer(field, value == "yes")
 	}
-	if level := slices.Index([]string{"low", "medium", "high"}, value); level >= 0 && wantedHigh.MatchString(field) {
+	if level := slices.Index([]string{"low", "medium", "high"}, value); level >= 0 && higherIsBetter.MatchString(field) {
 		return []Urgency{Serious, Notable, Calm}[level]
 	}
 	return urgencyOfWord(value)
 }
 
-// urgencyOfAnswer goes by the question: "ready: no" is bad news, and "blocked: no" is good.
+// urgencyOfAnswer rates a yes or no by the var's name: "ready: no" is bad, and "blocked: no" is good.
 func urgencyOfAnswer(question string, yes bool) Urgency {
 	asked := urgencyOfWord(strings.TrimPrefix(question, "is_"))
 	switch {

@@ -13,7 +13,7 @@ import (
 
 const changesTitle = "Since the last scan"
 
-// changeList is the tickets with findings of one age: new, fixed and so on.
+// changeList holds the tickets with one kind of change, such as new findings or fixed ones.
 type changeList struct {
 	label, tone string
 	findings    int
@@ -25,7 +25,7 @@ type changeRow struct {
 	Texts  []string
 }
 
-// comparison is a batch seen against each ticket's previous result.
+// comparison is how a batch's results differ from each ticket's previous result.
 type comparison struct{ fresh, fixed, other, redefined, open changeList }
 
 func (r Report) compare() comparison {
@@ -51,7 +51,7 @@ func (r Report) compare() comparison {
 	return c
 }
 
-// altered leaves out the values that are seen for the first time, which are no change.
+// altered gives the values that changed. A value that is seen for the first time is not a change.
 func altered(changes *protocol.Changes) []protocol.Finding {
 	return slices.DeleteFunc(slices.Clone(changes.Other), func(f protocol.Finding) bool { return f.Was == "" })
 }
@@ -62,7 +62,7 @@ func (l *changeList) add(t protocol.TicketView, findings []protocol.Finding) {
 	}
 }
 
-// lists leaves out those that are empty.
+// lists gives the lists that are not empty, in reading order.
 func (c comparison) lists() []changeList {
 	return slices.DeleteFunc([]changeList{c.fresh, c.fixed, c.other, c.redefined, c.open}, func(l changeList) bool { return l.findings == 0 })
 }
@@ -98,7 +98,7 @@ var causeWords = []struct {
 	{"", "retried"},
 }
 
-// changeFacts sums up a comparison, and says what it rests on.
+// changeFacts sums up a comparison, and says which tickets were reused, run again or not compared.
 func (r Report) changeFacts(c comparison) []string {
 	facts := []string{fmt.Sprintf("Findings: %s new, %s fixed, %s still open.", humanize.Number(c.fresh.findings), humanize.Number(c.fixed.findings), humanize.Number(c.open.findings))}
 	causes, uncompared, redefined := map[protocol.RerunCause]int{}, 0, 0
@@ -162,7 +162,7 @@ func (t text) writeChanges() {
 	for _, fact := range t.changeFacts(c) {
 		t.whole(1, fact)
 	}
-	// What is still open is among the findings that follow.
+	// Findings that are still open are left out here, because the next section shows them.
 	c.open = changeList{}
 	for _, list := range c.lists() {
 		t.heading(withCount(list.label, list.findings))

@@ -13,14 +13,14 @@ import (
 const (
 	// barPitch is the height in pixels of a bar with its label.
 	barPitch = 38
-	// labelWidth is what fits beside a figure on a phone.
+	// labelWidth is how many characters fit beside a bar's value on a phone.
 	labelWidth = 28
 	// thinnestBar, in percent, keeps one ticket in ten thousand visible.
-	thinnestBar = 0.8
-	dearShown   = 5
+	thinnestBar    = 0.8
+	costliestShown = 5
 )
 
-// chart is a bar chart whose widths are percentages, so that it fits any screen with its text unscaled.
+// chart is a bar chart. Its widths are percentages, so that the chart fits any screen without scaling its text.
 type chart struct {
 	Title  string
 	Height int
@@ -28,25 +28,25 @@ type chart struct {
 }
 
 type bar struct {
-	Label, Figure, Tone string
-	Top                 int
-	Percent             float64
+	Label, Value, Tone string
+	Top                int
+	Percent            float64
 }
 
-func (c *chart) add(label, figure, tone string, part, whole int64) {
-	b := bar{Label: sanitize.Line(label, labelWidth), Figure: figure, Tone: tone, Top: c.Height}
+func (c *chart) add(label, value, tone string, part, whole int64) {
+	b := bar{Label: sanitize.Line(label, labelWidth), Value: value, Tone: tone, Top: c.Height}
 	if part > 0 {
 		b.Percent = max(thinnestBar, float64(int64(1000*float64(part)/float64(max(part, whole))))/10)
 	}
 	c.Bars, c.Height = append(c.Bars, b), c.Height+barPitch
 }
 
-// tone names the style of an urgency.
+// tone gives the CSS class for an urgency.
 func tone(urgency finding.Urgency) string {
 	return [...]string{finding.Critical: "bad", finding.Serious: "bad", finding.Notable: "warn", finding.Neutral: "plain", finding.Calm: "good"}[urgency]
 }
 
-// share is the tickets that had one outcome. Each ticket is in exactly one.
+// share sums up the tickets that had one outcome. Each ticket is in exactly one share.
 type share struct {
 	label, tone string
 	tickets     int
@@ -55,7 +55,7 @@ type share struct {
 
 func (r Report) shares() []share {
 	var shares []share
-	tally := func(label, tone string, t protocol.TicketView) {
+	count := func(label, tone string, t protocol.TicketView) {
 		at := slices.IndexFunc(shares, func(s share) bool { return s.label == label && s.tone == tone })
 		if at < 0 {
 			at, shares = len(shares), append(shares, share{label: label, tone: tone})
@@ -66,9 +66,9 @@ func (r Report) shares() []share {
 	for _, g := range r.groups {
 		for _, result := range g.results {
 			if r.groupedBy != "" || r.DryRun && !result.Reused() {
-				tally(g.label, tone(g.urgency), *result.TicketView)
+				count(g.label, tone(g.urgency), *result.TicketView)
 			} else {
-				tally(humanize.Label(string(result.Status)), "plain", *result.TicketView)
+				count(humanize.Label(string(result.Status)), "plain", *result.TicketView)
 			}
 		}
 	}
@@ -76,12 +76,12 @@ func (r Report) shares() []share {
 		for _, t := range r.Tickets {
 			switch {
 			case status == protocol.Pending && !t.Status.Ended():
-				tally("Still to do", "idle", t)
+				count("Still to do", "idle", t)
 			case status != t.Status:
 			case status == protocol.Failed:
-				tally("Failed to run", "broken", t)
+				count("Failed to run", "broken", t)
 			default:
-				tally(humanize.Label(string(status)), "idle", t)
+				count(humanize.Label(string(status)), "idle", t)
 			}
 		}
 	}
@@ -108,12 +108,12 @@ func (r Report) overview() []chart {
 	return []chart{outcomes, cost}
 }
 
-// dearest charts the tickets that cost most. It has no bars if they all cost the same.
-func (r Report) dearest() chart {
+// costliest charts the tickets that cost most. The chart has no bars if all tickets cost the same.
+func (r Report) costliest() chart {
 	c := chart{Title: "Tickets that cost most"}
 	paid := slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Cost == 0 })
 	slices.SortStableFunc(paid, func(a, b protocol.TicketView) int { return cmp.Compare(b.Cost, a.Cost) })
-	for _, t := range paid[:min(len(paid), dearShown)] {
+	for _, t := range paid[:min(len(paid), costliestShown)] {
 		if paid[0].Cost > paid[len(paid)-1].Cost {
 			c.add(t.Key, t.Cost.String(), "plain", int64(t.Cost), int64(paid[0].Cost))
 		}

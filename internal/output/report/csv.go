@@ -14,10 +14,10 @@ import (
 	"agentfleet/protocol"
 )
 
-// maxVarColumns bounds the table for a schema that lets a model invent names. The rarest share a column.
+// maxVarColumns bounds the table when a schema lets a model invent var names. The rarest vars then share one column.
 const maxVarColumns = 100
 
-// negativeNumber starts like a formula, but must stay a number.
+// A negative number starts like a formula, but is not escaped, so that a spreadsheet still reads it as a number.
 var negativeNumber = regexp.MustCompile(`^-\d{1,15}(?:\.\d{1,15})?$`)
 
 type column struct {
@@ -25,8 +25,8 @@ type column struct {
 	cell func(result) string
 }
 
-// CSV writes a row for every ticket, in the batch's order. It starts with a byte-order mark, without
-// which Excel takes UTF-8 for the local code page.
+// CSV writes a row for every ticket, in the batch's order. The file starts with a byte-order mark, because Excel
+// otherwise reads UTF-8 as the local code page.
 func (r Report) CSV(w io.Writer) error {
 	rows := make([]result, len(r.Tickets))
 	for i := range r.Tickets {
@@ -67,7 +67,7 @@ func (r Report) columns(rows []result) []column {
 	}
 	last := usedOf(rows,
 		column{"output", func(t result) string { return t.prose }},
-		column{"parallel_agents", func(t result) string { return t.beside }})
+		column{"parallel_agents", func(t result) string { return t.parallel }})
 	if r.Changed {
 		last = append(last,
 			changeColumn("new", func(c *protocol.Changes) []protocol.Finding { return c.New }),
@@ -109,7 +109,7 @@ func changeColumn(name string, pick func(*protocol.Changes) []protocol.Finding) 
 	}}
 }
 
-// varColumns has the grouping var first, and the rest in reading order.
+// varColumns gives a column for each var: the grouping var first, and the rest in reading order.
 func varColumns(rows []result, groupedBy string) (columns []column) {
 	uses, ranks := map[string]int{}, map[string]int{}
 	for _, row := range rows {
@@ -140,7 +140,7 @@ func varColumns(rows []result, groupedBy string) (columns []column) {
 	}})...)
 }
 
-// link is empty unless the address is safe to follow and to forward.
+// link gives the address if it is safe to follow and to forward, and the empty text otherwise.
 func link(address string) string {
 	if sanitize.IsWebAddress(address) {
 		return address

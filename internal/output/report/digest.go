@@ -9,10 +9,10 @@ import (
 	"agentfleet/protocol"
 )
 
-// Digest is the head of a report: which tickets have what in common.
+// Digest is the overview of a batch: its tickets, grouped by what they have in common.
 type Digest struct{ Verdicts, Changes, Rules, Failures []Tally }
 
-// Tally is the tickets that share a verdict, a change, a broken rule or an error.
+// Tally lists the tickets that have something in common, such as a verdict, a broken rule or an error.
 type Tally struct {
 	Label string
 	// Tone is bad, warn, good or plain.
@@ -20,12 +20,12 @@ type Tally struct {
 	Keys []string
 }
 
-// DigestOf groups a batch's tickets as the reports do. It keeps little of each but its key, so that a server
-// can afford it for a batch of any size.
+// DigestOf groups a batch's tickets as the reports do. It keeps little more than each ticket's key, so that a server
+// has the memory for a batch of any size.
 func DigestOf(tickets iter.Seq[protocol.TicketView], dryRun bool) (digest Digest) {
 	var answered, withFailedCalls []string
 	var failed []protocol.TicketView
-	verdicts, rules := newLabels(), ruleKeys{}
+	verdicts, rules := newVerdictCandidates(), ruleKeys{}
 	changes := []Tally{{Label: "New", Tone: "bad"}, {Label: "Still open", Tone: "warn"}, {Label: "Fixed", Tone: "good"}}
 	for t := range tickets {
 		t = withoutPlaceholders(t, dryRun)
@@ -48,7 +48,7 @@ func DigestOf(tickets iter.Seq[protocol.TicketView], dryRun bool) (digest Digest
 			}
 		}
 	}
-	digest.Verdicts = verdicts.tallies(answered)
+	digest.Verdicts = verdicts.byVerdict(answered)
 	digest.Changes = slices.DeleteFunc(changes, func(change Tally) bool { return change.Keys == nil })
 	for _, rule := range rules.counts() {
 		digest.Rules = append(digest.Rules, Tally{humanize.Label(rule.Rule), "warn", rule.Keys})
@@ -62,8 +62,8 @@ func DigestOf(tickets iter.Seq[protocol.TicketView], dryRun bool) (digest Digest
 	return digest
 }
 
-// tallies divides the keys of the results that were added by their verdict, if they have one.
-func (l *labels) tallies(keys []string) (tallies []Tally) {
+// byVerdict groups the results by their verdict, if there is a verdict var. The keys are those of the added results, in order.
+func (l *verdictCandidates) byVerdict(keys []string) (verdicts []Tally) {
 	by := l.verdict()
 	if by == "" {
 		return nil
@@ -79,15 +79,15 @@ func (l *labels) tallies(keys []string) (tallies []Tally) {
 	}
 	sortGroups(groups)
 	for _, g := range groups {
-		tallies = append(tallies, Tally{g.label, tone(g.urgency), having[g.value]})
+		verdicts = append(verdicts, Tally{g.label, tone(g.urgency), having[g.value]})
 	}
-	return tallies
+	return verdicts
 }
 
 // Gist is one ticket's result, short enough for a row of a table.
 type Gist struct{ Verdict, Tone, Lead string }
 
-// GistOf gives a result's verdict and its summing-up, if it has them. A dry run's placeholders are left out.
+// GistOf gives a result's verdict and lead sentence, if it has them. A dry run's placeholders are left out.
 func GistOf(t protocol.TicketView, dryRun bool) Gist {
 	r := newResult(new(withoutPlaceholders(t, dryRun)))
 	gist := Gist{Lead: r.prose}

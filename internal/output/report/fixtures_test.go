@@ -117,7 +117,7 @@ func large(size int) protocol.BatchView {
 	return b
 }
 
-// nightly has a reused ticket, an edited one, one that got better, a first-timer and a failure.
+// nightly has a reused ticket, an edited one, one that got better, one with no earlier result, and one that failed.
 func nightly() protocol.BatchView {
 	tickets := append(scanned(), ended("APP-5", protocol.Failed, "step assess: the provider answered 500"), ended("APP-7", protocol.Skipped, ""))
 	earlier := protocol.ResultRef{Batch: "b3m9", Run: "run-1", At: time.Date(2026, 3, 1, 2, 0, 0, 0, time.UTC)}

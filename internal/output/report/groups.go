@@ -18,7 +18,7 @@ type group struct {
 	// value is empty for results that lack the var, and when there is no grouping var.
 	value string
 	label string
-	// urgency decides what is read first, never what is left out of a file.
+	// urgency sets the order of the groups. A report file never leaves a group out because of its urgency.
 	urgency finding.Urgency
 	results []result
 }
@@ -33,19 +33,19 @@ func (g group) keys() []string {
 
 const maxGroups = 12
 
-// labels gathers the vars that could divide results into a few groups.
-type labels struct {
+// verdictCandidates gathers the vars that have short values, and so could divide the results into a few groups.
+type verdictCandidates struct {
 	results int
-	// values has each such var's value by the number of the result, from 0.
+	// values maps a var's name, and then a result's index, to the var's value in that result.
 	values   map[string]map[int]string
 	freeForm map[string]bool
 }
 
-func newLabels() *labels {
-	return &labels{values: map[string]map[int]string{}, freeForm: map[string]bool{}}
+func newVerdictCandidates() *verdictCandidates {
+	return &verdictCandidates{values: map[string]map[int]string{}, freeForm: map[string]bool{}}
 }
 
-func (l *labels) add(r result) {
+func (l *verdictCandidates) add(r result) {
 	for _, d := range r.details {
 		if l.freeForm[d.name] || d.isList || d.isLead() || !finding.IsLabel(d.items[0]) {
 			l.freeForm[d.name] = true
@@ -60,12 +60,12 @@ func (l *labels) add(r result) {
 	l.results++
 }
 
-// verdict picks the var that is most like one, or none.
-func (l *labels) verdict() string {
+// verdict names the var that is most like a verdict. The name is empty if no var qualifies.
+func (l *verdictCandidates) verdict() string {
 	usual := finding.UsualNames()
 	for _, name := range append(usual, slices.Sorted(maps.Keys(l.values))...) {
 		having, distinct := len(l.values[name]), len(slices.Compact(slices.Sorted(maps.Values(l.values[name]))))
-		// A var of any other name must repeat its values to qualify.
+		// A var without a usual name qualifies only if its values vary and some of them repeat.
 		likely := slices.Contains(usual, name) || distinct > 1 && distinct < having
 		if likely && having > 0 && 2*having >= l.results && distinct <= maxGroups {
 			return name
@@ -75,7 +75,7 @@ func (l *labels) verdict() string {
 }
 
 func groupingVar(results ...result) string {
-	found := newLabels()
+	found := newVerdictCandidates()
 	for _, r := range results {
 		found.add(r)
 	}
@@ -104,7 +104,7 @@ func groupResults(results []result, by string) []group {
 }
 
 func sortGroups(groups []group) {
-	// Between two answers to a question of unknown bearing, yes comes first.
+	// Among groups of equal urgency, "no" comes last, and so after "yes".
 	late := map[string]int{"no": 1}
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(a.urgency, b.urgency), late[a.value]-late[b.value]) })
 }
@@ -136,7 +136,7 @@ type ruleCount struct {
 // ruleKeys has the keys of the tickets that break each rule.
 type ruleKeys map[string][]string
 
-// add takes failed and unfinished tickets too: their checks ran before the model was called.
+// add is called for failed and unfinished tickets too, because their rule checks ran before the model was called.
 func (keys ruleKeys) add(t protocol.TicketView) {
 	for _, raw := range t.Vars {
 		for _, problem := range brokenRules(raw) {
@@ -147,7 +147,7 @@ func (keys ruleKeys) add(t protocol.TicketView) {
 	}
 }
 
-// counts has the most broken rule first.
+// counts lists the rules, starting with the rule that the most tickets break.
 func (keys ruleKeys) counts() []ruleCount {
 	counts := []ruleCount{}
 	for _, rule := range slices.Sorted(maps.Keys(keys)) {
@@ -157,7 +157,7 @@ func (keys ruleKeys) counts() []ruleCount {
 	return counts
 }
 
-// failure is the tickets that failed in the same way. Error is the first one's.
+// failure lists the tickets that failed in the same way. Error is the error of the first of them.
 type failure struct {
 	Error string   `json:"error"`
 	Keys  []string `json:"keys"`
@@ -167,7 +167,7 @@ type failure struct {
 var requestID = regexp.MustCompile(`\breq_\w+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b`)
 
 func groupFailures(tickets []protocol.TicketView) []failure {
-	failures, places := []failure{}, map[string]int{}
+	failures, index := []failure{}, map[string]int{}
 	for _, t := range tickets {
 		if t.Status != protocol.Failed {
 			continue
@@ -175,7 +175,7 @@ func groupFailures(tickets []protocol.TicketView) []failure {
 		kind := requestID.ReplaceAllString(t.Error, "")
 		ownWords := []string{t.Run, t.Key}
 		if strings.Contains(t.Error, " run settle ") {
-			// Each run needs its own command, so errors that give one are not shown as one.
+			// The error holds a command for this run alone, so it must not be merged with another run's error.
 			ownWords = nil
 		}
 		for _, own := range ownWords {
@@ -184,10 +184,10 @@ func groupFailures(tickets []protocol.TicketView) []failure {
 				kind = strings.ReplaceAll(kind, own, "")
 			}
 		}
-		at, seen := places[kind]
+		at, seen := index[kind]
 		if !seen {
 			at, failures = len(failures), append(failures, failure{Error: t.Error})
-			places[kind] = at
+			index[kind] = at
 		}
 		failures[at].Keys = append(failures[at].Keys, t.Key)
 	}

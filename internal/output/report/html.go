@@ -14,7 +14,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// How much of a long list is in view. The rest is in the file too, behind a fold.
+// These are how many items of a long list are visible at first. The rest are in a collapsed section of the page.
 const (
 	cardsUnfolded = 50
 	rowsUnfolded  = 25
@@ -25,35 +25,35 @@ const (
 var pageFiles embed.FS
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
-	// The template escapes markup; text also spells out the characters that would reorder a line.
+	// html/template escapes markup. The text function also spells out the characters that would reorder a line.
 	funcs := template.FuncMap{"text": sanitize.Terminal, "number": humanize.Number[int]}
 	return template.Must(template.New("page.html").Funcs(funcs).ParseFS(pageFiles, "*"))
 })
 
 // page is a report as page.html reads it.
 type page struct {
-	Title       string
-	Facts       []string
-	Banners     []pageBanner
-	Overview    []chart
-	ChangeFacts []string
-	Changes     []pageChanges
-	NoFindings  string
-	Rules       []keyRow
-	Groups      []pageGroup
-	Failures    []keyRow
-	Retry       string
-	Writes      []pageWrites
-	Apply       string
-	LeftOvers   []keyRow
-	Cost        []string
-	Dearest     chart
-	Notices     []string
+	Title         string
+	Facts         []string
+	Banners       []pageBanner
+	Overview      []chart
+	ChangeFacts   []string
+	Changes       []pageChanges
+	NoFindings    string
+	Rules         []keyRow
+	Groups        []pageGroup
+	Failures      []keyRow
+	Retry         string
+	Writes        []pageWrites
+	Apply         string
+	WithoutResult []keyRow
+	Cost          []string
+	Costliest     chart
+	Notices       []string
 }
 
 type pageBanner struct{ Title, Text, Command string }
 
-// folded is a list with its first items in view.
+// folded is a list whose first items are visible, and whose other items are collapsed.
 type folded[Item any] struct{ Shown, Rest []Item }
 
 func fold[Item any](items []Item, shown int) folded[Item] {
@@ -61,12 +61,12 @@ func fold[Item any](items []Item, shown int) folded[Item] {
 	return folded[Item]{items[:shown], items[shown:]}
 }
 
-// ticketLink has a URL only if that is safe to follow.
+// ticketLink names a ticket. URL is set only if the address is safe to follow.
 type ticketLink struct{ Key, Title, URL string }
 
 func linkTo(t protocol.TicketView) ticketLink { return ticketLink{t.Key, t.Title, link(t.URL)} }
 
-// keyRow is something that several tickets have in common.
+// keyRow is a label with the tickets that it applies to.
 type keyRow struct {
 	Label   string
 	Count   int
@@ -107,7 +107,7 @@ func (r Report) HTML(w io.Writer) error {
 func newPage(r Report) page {
 	p := page{
 		Title: r.Pipeline + r.titleSuffix(), Facts: r.facts(), Overview: r.overview(), NoFindings: r.noFindings(),
-		Retry: r.retryCommand(), Apply: r.applyCommand(), Cost: r.cost(), Dearest: r.dearest(), Notices: r.Notices,
+		Retry: r.retryCommand(), Apply: r.applyCommand(), Cost: r.cost(), Costliest: r.costliest(), Notices: r.Notices,
 	}
 	for _, b := range r.banners() {
 		p.Banners = append(p.Banners, pageBanner{b.title, strings.TrimSpace(b.text + " " + b.quoted), b.command})
@@ -140,7 +140,7 @@ func newPage(r Report) page {
 		p.Writes = append(p.Writes, pageWrites{g.title(), row(g.cause, g.keys)})
 	}
 	for _, g := range r.withoutResult() {
-		p.LeftOvers = append(p.LeftOvers, row(g.Label, g.Keys))
+		p.WithoutResult = append(p.WithoutResult, row(g.Label, g.Keys))
 	}
 	for _, g := range r.groups {
 		p.addGroup(r, g)
@@ -156,7 +156,7 @@ func (p *page) addGroup(r Report, g group) {
 	}
 	var cards, quiet []card
 	for _, result := range g.results {
-		if r.groupedBy != "" || r.DryRun || result.hasNews() {
+		if r.groupedBy != "" || r.DryRun || result.hasContent() {
 			cards = append(cards, newCard(result))
 		} else {
 			quiet = append(quiet, newCard(result))
@@ -170,7 +170,7 @@ func (p *page) addGroup(r Report, g group) {
 }
 
 func newCard(r result) card {
-	c := card{Ticket: linkTo(*r.TicketView), Caveat: r.caveat(), Prose: r.prose, Beside: r.beside, Source: r.source()}
+	c := card{Ticket: linkTo(*r.TicketView), Caveat: r.caveat(), Prose: r.prose, Beside: r.parallel, Source: r.source()}
 	c.IsNew = r.Changes != nil && len(r.Changes.New) > 0
 	for i, d := range r.details {
 		if i == 0 && d.isLead() {

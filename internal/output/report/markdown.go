@@ -10,10 +10,10 @@ import (
 	"agentfleet/internal/text/sanitize"
 )
 
-// keysInCell keeps an overview readable. Each result is in its section below, whatever the overview names.
+// keysInCell keeps the overview tables readable. The sections below them still show every result.
 const keysInCell = 30
 
-// markdown writes blocks with a blank line before each. Its writer keeps the first error for Flush.
+// markdown writes blocks with a blank line before each. Write errors are ignored until Flush, which returns the first.
 type markdown struct {
 	Report
 	out *bufio.Writer
@@ -94,7 +94,7 @@ func (m markdown) writeGroup(g group) {
 	}
 	var quiet []string
 	for _, r := range g.results {
-		if m.groupedBy == "" && !r.hasNews() {
+		if m.groupedBy == "" && !r.hasContent() {
 			quiet = append(quiet, r.Key)
 			continue
 		}
@@ -140,9 +140,9 @@ func (m markdown) writeResult(r result) {
 	if r.prose != "" {
 		m.block("%s", sanitize.MarkdownQuote(r.prose))
 	}
-	if r.beside != "" {
-		m.block("**%s:**", besideLabel)
-		m.block("%s", sanitize.MarkdownQuote(r.beside))
+	if r.parallel != "" {
+		m.block("**%s:**", parallelLabel)
+		m.block("%s", sanitize.MarkdownQuote(r.parallel))
 	}
 	if source := r.source(); source != "" {
 		m.block("*%s*", sanitize.Markdown(source))
@@ -161,7 +161,7 @@ func (m markdown) writeFailures() {
 	m.block("Run only these again with %s.", sanitize.MarkdownCode(m.retryCommand()))
 }
 
-// writeTickets accounts for the tickets that the sections above do not.
+// writeTickets lists the tickets that no earlier section shows.
 func (m markdown) writeTickets() {
 	if m.DryRun {
 		m.block("## Tickets chosen\n")

@@ -31,11 +31,11 @@ func ForFile(path string) (Format, error) {
 	return nil, fmt.Errorf("cannot write a report as %q; end the file's name in .md, .html, .csv or .json", path)
 }
 
-// Report is a batch arranged for reading. Every format draws on it, so they agree, and none can show
-// a placeholder.
+// Report is a batch arranged for reading. Every format is written from a Report, so the formats agree with each other
+// and none can show a dry run's placeholder.
 type Report struct {
 	protocol.BatchView
-	// groupedBy is the var that groups divides the results by, if there is one.
+	// groupedBy names the var whose values divide the results into groups, if there is such a var.
 	groupedBy string
 	groups    []group
 	rules     []ruleCount
@@ -43,7 +43,7 @@ type Report struct {
 	program   string
 }
 
-// Program starts the commands of a report that no command line asked for.
+// Program is the program name for suggested commands, when the report is not made by the command line.
 const Program = "agentfleet"
 
 // New arranges a batch whose Tickets are filled in. program starts each command that the report suggests, as
@@ -62,7 +62,7 @@ func New(batch protocol.BatchView, program string) Report {
 	r := Report{BatchView: batch, groupedBy: groupingVar(results...), rules: rules.counts(), failures: groupFailures(batch.Tickets)}
 	r.groups, r.program = groupResults(results, r.groupedBy), program
 	for i, f := range r.failures {
-		// A worker puts the command that it advises in backticks, and cannot know how the user reaches the fleet.
+		// An error may suggest a command in backticks. The worker wrote it without the flags that reach the user's fleet.
 		r.failures[i].Error = strings.ReplaceAll(f.Error, "`"+Program+" run ", "`"+program+" run ")
 	}
 	for i, g := range r.groups {

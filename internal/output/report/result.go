@@ -13,18 +13,18 @@ import (
 	"agentfleet/protocol"
 )
 
-// result is what one answered ticket has to say.
+// result is the content of one answered ticket, arranged for reading.
 type result struct {
 	*protocol.TicketView
 	// details holds the vars that are not empty, in reading order.
 	details []detail
 	// prose is the output, unless that only repeats the vars.
 	prose string
-	// beside is what the parallel agents said. It comes last, since the main execution gives the finding.
-	beside string
+	// parallel is the output of the parallel agents. Reports show it last, because the main steps give the finding.
+	parallel string
 }
 
-const besideLabel = "Parallel agents"
+const parallelLabel = "Parallel agents"
 
 // detail is one var as text.
 type detail struct {
@@ -35,10 +35,10 @@ type detail struct {
 	problems []ticket.Problem
 }
 
-// leadNames are the usual names for the sentence that sums up an object.
+// leadNames are the usual names of the lead: the sentence that sums up a result or an object.
 var leadNames = []string{"reason", "summary", "title", "message", "description", "explanation", "rationale"}
 
-// isLead reports whether the detail reads well with no label.
+// isLead reports whether the detail is a lead sentence, which is shown without a label.
 func (d detail) isLead() bool { return !d.isList && slices.Contains(leadNames, d.name) }
 
 func (d detail) label() string {
@@ -48,7 +48,7 @@ func (d detail) label() string {
 	return humanize.Label(d.name)
 }
 
-// rank puts the summing-up first, and the rule checks, which have their own table, last.
+// rank puts the lead sentence first. The rule checks come last, because they also have a table of their own.
 func (d detail) rank() int {
 	switch {
 	case d.isLead():
@@ -73,7 +73,7 @@ func newResult(t *protocol.TicketView) result {
 	slices.SortStableFunc(r.details, func(a, b detail) int { return cmp.Compare(a.rank(), b.rank()) })
 	// An autonomous agent's summary is both the output and the start of the digest.
 	if t.Digest != t.Output {
-		r.beside = strings.TrimSpace(strings.TrimPrefix(t.Digest, t.Output+"\n\n"))
+		r.parallel = strings.TrimSpace(strings.TrimPrefix(t.Digest, t.Output+"\n\n"))
 	}
 	if !repeatsVars(t) {
 		r.prose = strings.TrimSpace(t.Output)
@@ -110,7 +110,7 @@ func newDetail(name string, raw json.RawMessage) detail {
 	return d
 }
 
-// opens tells a value's type by its first byte, since each decoding that fails would read all of it.
+// opens checks a value's type by its first byte, because a failed decoding would read the whole value.
 func opens(raw json.RawMessage, first byte) bool {
 	return bytes.HasPrefix(bytes.TrimSpace(raw), []byte{first})
 }
@@ -131,7 +131,7 @@ func brokenRules(raw json.RawMessage) []ticket.Problem {
 	return problems
 }
 
-// maxDepth is how deep a value is put into words. Below that, JSON is the clearer.
+// maxDepth is how many levels of a value are written as words. Deeper levels are clearer as JSON.
 const maxDepth = 3
 
 // describe puts any JSON value on one line: an object as its lead sentence, then its other fields.

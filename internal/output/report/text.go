@@ -15,10 +15,10 @@ import (
 	"agentfleet/protocol"
 )
 
-// What keeps the text to a screen or two, whatever the batch's size.
+// These limits keep the text to a screen or two, whatever the batch's size.
 const (
 	textWidth = 100
-	// Up to fewResults, every detail is shown. Above that, a ticket gets only the first.
+	// A batch with up to fewResults results shows every detail. A larger batch shows only each ticket's first detail.
 	fewResults = 5
 	// resultsShown is shared among the groups that need attention.
 	resultsShown = 15
@@ -28,7 +28,7 @@ const (
 	chosenShown  = 30
 )
 
-// text writes for a terminal. Its writer keeps the first error for Flush.
+// text writes for a terminal. Write errors are ignored until Flush, which returns the first.
 type text struct {
 	Report
 	out *bufio.Writer
@@ -53,10 +53,10 @@ func (r Report) Text(w io.Writer) error {
 
 func (t text) heading(title string) { fmt.Fprintf(t.out, "\n%s\n", sanitize.Line(title, 0)) }
 
-// whole writes a line that must not lose its end.
+// whole writes a line without shortening it.
 func (t text) whole(depth int, line string) { t.indented(depth, sanitize.Line(line, 0)) }
 
-// brief writes what fits in about the given number of terminal lines.
+// brief writes a line, shortened to about the given number of terminal lines.
 func (t text) brief(depth, lines int, line string) {
 	t.indented(depth, sanitize.Line(line, lines*textWidth-2*depth))
 }
@@ -79,7 +79,7 @@ func (t text) writeHead() {
 		}
 		fmt.Fprintln(t.out)
 	}
-	t.whole(0, t.Pipeline+" on "+t.tally())
+	t.whole(0, t.Pipeline+" on "+t.statusCounts())
 	if t.Selection != "" {
 		t.brief(0, 2, "From "+t.Selection)
 	}
@@ -118,7 +118,7 @@ func (t text) writeFindings() {
 func (t text) writeGroup(g group, most int, writeResult func(result)) {
 	var worthShowing []result
 	for _, r := range g.results {
-		if t.groupedBy != "" || r.hasNews() {
+		if t.groupedBy != "" || r.hasContent() {
 			worthShowing = append(worthShowing, r)
 		}
 	}
@@ -152,7 +152,7 @@ func (t text) writeGist(r result) {
 	case len(r.details) > 0:
 		t.brief(2, 2, r.details[0].line())
 	default:
-		t.writeBeside(r)
+		t.writeParallel(r)
 	}
 }
 
@@ -171,12 +171,12 @@ func (t text) writeDetails(r result) {
 	if r.prose != "" {
 		t.brief(2, 4, r.prose)
 	}
-	t.writeBeside(r)
+	t.writeParallel(r)
 }
 
-func (t text) writeBeside(r result) {
-	if r.beside != "" {
-		t.brief(2, 3, besideLabel+": "+r.beside)
+func (t text) writeParallel(r result) {
+	if r.parallel != "" {
+		t.brief(2, 3, parallelLabel+": "+r.parallel)
 	}
 }
 

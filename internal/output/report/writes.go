@@ -11,7 +11,7 @@ import (
 
 const writesTitle = "Comments and labels"
 
-// writeKinds has what went wrong first.
+// writeKinds is in the order of the report, with the writes that went wrong first.
 var writeKinds = []struct {
 	status protocol.WriteStatus
 	label  string
@@ -25,7 +25,7 @@ var writeKinds = []struct {
 	{protocol.WriteSuperseded, "Replaced by a later scan"},
 }
 
-// writeOutcome is the tickets whose writes came to the same.
+// writeOutcome lists the tickets whose writes had the same status and cause.
 type writeOutcome struct {
 	label string
 	// cause is set if the write went wrong.
@@ -38,7 +38,7 @@ func (r Report) writes() (groups []writeOutcome) {
 		var alike []protocol.TicketView
 		for _, t := range r.Tickets {
 			if t.Write != nil && t.Write.Status == kind.status {
-				// Posts that went wrong are told apart by cause, as failed tickets are.
+				// groupFailures groups the writes by cause, so each write is presented to it as a failed ticket.
 				if t.Status, t.Error = protocol.Failed, ""; kind.status.WentWrong() {
 					t.Error = t.Write.Detail
 				}
@@ -62,7 +62,7 @@ func (r Report) applyCommand() string {
 	return ""
 }
 
-// writeBanners keeps a reader from taking it that every ticket has its comment.
+// writeBanners warns that posts went wrong, so that a reader does not assume that every ticket has its comment.
 func (r Report) writeBanners() []banner {
 	wrong := len(r.keysWhere(func(t protocol.TicketView) bool { return t.Write != nil && t.Write.Status.WentWrong() }))
 	if wrong == 0 {

@@ -11,13 +11,13 @@ import (
 	"agentfleet/protocol"
 )
 
-// Questions prints what waits for approval, whole, each with the commands that answer just that question.
+// Questions prints each pending approval in full, with the commands that answer that approval alone.
 func (s Screen) Questions(open []protocol.Approval, advise Advisor) {
 	for i, question := range open {
 		if i > 0 {
 			s.Say("")
 		}
-		s.Say("%s asks to run %s", asker(question), subject(question))
+		s.Say("%s asks to run %s", requester(question), action(question))
 		s.arguments(question.Arguments)
 		s.Say("  To reject it, or to approve it:\n  %s\n  %s",
 			advise.Work("run", "reject", question.Run, "--question", question.ID),
@@ -32,23 +32,23 @@ func (s Screen) Decided(approved bool, answered []protocol.Approval) {
 		done = "Approved"
 	}
 	for _, question := range answered {
-		s.Say("%s %s for %s", done, subject(question), asker(question))
+		s.Say("%s %s for %s", done, action(question), requester(question))
 	}
 }
 
-func asker(question protocol.Approval) string {
+func requester(question protocol.Approval) string {
 	return question.Run + onlyIf(question.Key != "", " ("+visible(question.Key)+")")
 }
 
-func subject(question protocol.Approval) string {
+func action(question protocol.Approval) string {
 	if question.Tool == "" {
 		return "step " + question.Step
 	}
 	return visible(question.Tool) + " in step " + question.Step
 }
 
-// arguments prints a tool's arguments one to a line, with nothing left out and nothing invisible. Text
-// of several lines keeps them, behind a bar so that none can pass for another argument.
+// arguments prints a tool's arguments, one to a line, with nothing left out and nothing invisible. Each line of a
+// multi-line text starts with a bar, so that no such line can look like another argument.
 func (s Screen) arguments(arguments json.RawMessage) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(arguments, &fields) != nil {
@@ -75,7 +75,7 @@ func (s Screen) arguments(arguments json.RawMessage) {
 	}
 }
 
-// visible spells out every character that leaves no mark, since a person approves what they see.
+// visible spells out every invisible character, because a person can approve only what they see.
 func visible(text string) string {
 	var out strings.Builder
 	for _, r := range text {

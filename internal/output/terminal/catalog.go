@@ -58,7 +58,7 @@ func (s Screen) Pipeline(p protocol.PipelineDetail) {
 }
 
 func (s Screen) step(indent, marker string, step protocol.StepDetail) {
-	s.Say("%s%s%s: %s", indent, marker, step.Name, performer(step))
+	s.Say("%s%s%s: %s", indent, marker, step.Name, executor(step))
 	indent += strings.Repeat(" ", len(marker))
 	s.detail(indent, "attached", role(step.Attached.Mode, step.Attached.Timing))
 	for _, fact := range facts(step) {
@@ -70,7 +70,7 @@ func (s Screen) step(indent, marker string, step protocol.StepDetail) {
 		s.detail(indent, "retry", fmt.Sprintf("%s, %gs apart", humanize.Count(step.Retry.Max, "further attempt"), step.Retry.BackoffSecs))
 	}
 	if step.Fallback != nil {
-		s.detail(indent, "on error", "fall back to "+performer(*step.Fallback))
+		s.detail(indent, "on error", "fall back to "+executor(*step.Fallback))
 	} else if step.OnError == protocol.OnErrorContinue {
 		s.detail(indent, "on error", "continue")
 	}
@@ -80,7 +80,7 @@ func (s Screen) step(indent, marker string, step protocol.StepDetail) {
 	}
 }
 
-func performer(step protocol.StepDetail) string {
+func executor(step protocol.StepDetail) string {
 	switch {
 	case step.Tool != "":
 		return "tool " + step.Tool
@@ -121,12 +121,12 @@ func (s Screen) Skills(skills []protocol.SkillInfo) {
 	t.print(s)
 }
 
-// role names an attached agent's part in a word, and is empty for a round.
+// role gives the timing or mode of an attached agent. The text is empty for an ordinary step.
 func role(mode protocol.Mode, timing protocol.Timing) string {
 	return cmp.Or(string(timing), string(mode))
 }
 
-// facts lists, as labels and values, what decides whether a step runs and what it may do.
+// facts lists, as labels and values, the settings that decide whether a step runs and what it may do.
 func facts(step protocol.StepDetail) [][2]string {
 	attached := step.Attached
 	tools := slices.Clone(step.Tools)

@@ -23,7 +23,7 @@ func (s Screen) Chats(chats []protocol.ChatView) {
 	t.print(s)
 }
 
-// Picker numbers the agents to chat with, and after them the chats to go back to.
+// Picker prints a numbered menu: first the agents to chat with, and then the chats to resume.
 func (s Screen) Picker(agents []protocol.AgentInfo, chats []protocol.ChatView) {
 	if len(agents) > 0 {
 		t := newTable("", "NEW CHAT WITH", "").alignRight(0)
@@ -55,7 +55,7 @@ func (s Screen) ChatOpened(chat protocol.ChatView) {
 	s.Say("Chat %s with %s, %s.", chat.ID, chat.Agent, terms)
 }
 
-// Turns prints the last turns of a chat that has total of them.
+// Turns prints the last turns of a chat. The total argument is how many turns the chat has.
 func (s Screen) Turns(turns []protocol.Turn, total int) {
 	if earlier := total - len(turns); earlier > 0 {
 		s.Say("\n(%s before these)", humanize.Count(earlier, "turn"))
@@ -71,7 +71,7 @@ func (s Screen) Turns(turns []protocol.Turn, total int) {
 	}
 }
 
-// TurnEnded follows a turn's answer with how it went and what the chat has cost.
+// TurnEnded prints, after a turn's answer, how the turn ended and what the chat has cost.
 func (s Screen) TurnEnded(run protocol.RunView, chat protocol.ChatView) {
 	switch {
 	case run.Status == protocol.Cancelled:
@@ -89,7 +89,7 @@ func (s Screen) TurnEnded(run protocol.RunView, chat protocol.ChatView) {
 // TurnPaused says what a turn waits for, and what to type.
 func (s Screen) TurnPaused(run protocol.RunView) {
 	for _, question := range run.Approvals {
-		s.Say("%s asks to run %s", run.Pipeline, subject(question))
+		s.Say("%s asks to run %s", run.Pipeline, action(question))
 		s.arguments(question.Arguments)
 	}
 	if len(run.Approvals) > 0 {
@@ -106,10 +106,10 @@ func (s Screen) TurnPaused(run protocol.RunView) {
 	}
 }
 
-// TurnMeter is a run's meter that leaves the end of a step unsaid, since the answer follows.
+// TurnMeter is a run's Meter that does not report the end of a step, because the answer is printed next.
 type TurnMeter struct{ *Meter }
 
-// Transition drops the steps that end.
+// Transition ignores the events of steps that have ended.
 func (m TurnMeter) Transition(e protocol.Event) {
 	if !e.Status.Ended() {
 		m.Meter.Transition(e)

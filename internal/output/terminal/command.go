@@ -30,11 +30,11 @@ func (c Command) String() string {
 	return strings.Join(words, " ")
 }
 
-// bareCommand matches the start of a command in a message. Prose about the program has no noun after its name.
+// bareCommand matches the start of a command in a message. The subcommand tells it from a mere mention of agentfleet.
 var bareCommand = regexp.MustCompile(`\bagentfleet ((?:agent|batch|chat|init|pipeline|run|serve|skill|spend|trigger|validate)\b)`)
 
-// Respell makes the commands in a message start as c does. It is for the fleet's own words, since a
-// dispatcher cannot know how the user reached it.
+// Respell replaces "agentfleet" with c in the commands that a message suggests. Messages from the fleet need this,
+// because a dispatcher does not know which flags the user gave to reach it.
 func (c Command) Respell(message string) string {
 	return bareCommand.ReplaceAllString(message, strings.ReplaceAll(c.String(), "$", "$$")+" $1")
 }
@@ -43,15 +43,15 @@ func (c Command) Respell(message string) string {
 type Advisor struct {
 	// Program is "agentfleet" with the flags by which the user chose the fleet.
 	Program Command
-	// Outcome holds the flags that say what becomes of the result of Kind, a run or a batch.
+	// Kind is "run" or "batch". Outcome holds the flags that say what to do with its result, such as --report.
 	Kind    string
 	Outcome []string
 }
 
-// Work is a command that sees work through, and so takes the flags for its result.
+// Work gives a command that waits for a run or a batch to end, and so repeats the flags in Outcome.
 func (a Advisor) Work(kind string, words ...string) Command {
 	line := a.Program.With(kind).With(words...)
-	// A batch takes all of a run's flags.
+	// A run command does not accept all of a batch's flags, although a batch command accepts all of a run's.
 	if kind == "run" && a.Kind == "batch" {
 		return line
 	}

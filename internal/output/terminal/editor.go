@@ -15,14 +15,14 @@ import (
 	"agentfleet/protocol"
 )
 
-// Input reads a line at a time: with editing and history from a terminal, and plainly from anything else.
+// Input reads one line at a time. On a terminal, it offers editing and history.
 type Input struct {
 	file   *os.File
 	screen Screen
 	// Exactly one of editor and plain is set.
 	editor *term.Terminal
 	plain  *bufio.Scanner
-	// reading is a read that was given up on. The next one takes it over.
+	// reading holds a read that is still in progress after its context ended. The next call of Line uses its result.
 	reading chan readResult
 }
 
@@ -35,11 +35,11 @@ const (
 	// pastedBreak shows a line break inside a message, which the editor keeps on one line.
 	pastedBreak = "␤"
 	keyCtrlC    = 3
-	// keyClear stands in for Ctrl-C, which the editor would take for the end of the input.
+	// keyClear replaces Ctrl-C, which the editor would treat as the end of the input.
 	keyClear = 7
 )
 
-// NewInput echoes to the screen, so it edits only where both are a terminal.
+// NewInput enables editing only if both the file and the screen are terminals, since the editor echoes to the screen.
 func NewInput(file *os.File, screen Screen) *Input {
 	in := &Input{file: file, screen: screen}
 	if !in.Interactive() || screen.Columns() == 0 {
@@ -50,7 +50,7 @@ func NewInput(file *os.File, screen Screen) *Input {
 	in.editor = term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{&keyboard{source: file}, screen}, "")
+	}{&keyFilter{source: file}, screen}, "")
 	in.editor.AutoCompleteCallback = func(line string, _ int, key rune) (string, int, bool) {
 		if key == keyClear && line == "" {
 			fmt.Fprintln(in.editor, "Ctrl-D leaves.")
@@ -70,7 +70,7 @@ func (in *Input) Remember(line string) {
 	}
 }
 
-// Line reads a line, or gives io.EOF. The terminal is raw only meanwhile, so Ctrl-C is a signal at all other times.
+// Line reads a line, or gives io.EOF. The terminal is in raw mode only during the call, so Ctrl-C is a signal at other times.
 func (in *Input) Line(ctx context.Context, prompt string) (string, error) {
 	if in.editor != nil {
 		cooked, err := term.MakeRaw(int(in.file.Fd()))
@@ -123,18 +123,19 @@ func (in *Input) read() (string, error) {
 	return "", io.EOF
 }
 
-// keyboard keeps a paste of several lines in one message, and Ctrl-C from ending the input.
-type keyboard struct {
+// keyFilter rewrites keys before the editor reads them, so that a multi-line paste stays one message and Ctrl-C does
+// not end the input.
+type keyFilter struct {
 	source  io.Reader
 	pending []byte
-	// recent is the last keys, as many as a paste's marks have.
+	// recent holds the last few bytes, enough to recognise pasteStart and pasteEnd.
 	recent  string
 	pasting bool
 }
 
 const pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
 
-func (k *keyboard) Read(p []byte) (int, error) {
+func (k *keyFilter) Read(p []byte) (int, error) {
 	for len(k.pending) == 0 {
 		n, err := k.source.Read(p)
 		if n == 0 {
@@ -149,7 +150,7 @@ func (k *keyboard) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (k *keyboard) take(key byte) {
+func (k *keyFilter) take(key byte) {
 	k.recent = k.recent[max(len(k.recent)+1-len(pasteStart), 0):] + string([]byte{key})
 	k.pasting = k.recent == pasteStart || k.pasting && k.recent != pasteEnd
 	switch {

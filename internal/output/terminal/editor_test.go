@@ -11,7 +11,7 @@ func TestAPasteStaysOneMessageAndCtrlCDoesNotEndTheInput(t *testing.T) {
 	typed := "a\x03" + pasteStart + "é\r\nb\nc\r" + pasteEnd + "d\r"
 	want := "a\x07" + pasteStart + "é␤b␤c␤" + pasteEnd + "d\r"
 	for _, source := range []io.Reader{strings.NewReader(typed), iotest.OneByteReader(strings.NewReader(typed))} {
-		if got, err := io.ReadAll(&keyboard{source: source}); string(got) != want || err != nil {
+		if got, err := io.ReadAll(&keyFilter{source: source}); string(got) != want || err != nil {
 			t.Errorf("got %q, %v", got, err)
 		}
 	}

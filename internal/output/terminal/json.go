@@ -9,7 +9,8 @@ import (
 	"agentfleet/internal/text/sanitize"
 )
 
-// activeInJSON matches what encoding/json leaves as it is: controls that a terminal obeys, and marks that reorder a line.
+// activeInJSON matches the unsafe characters that encoding/json does not escape: terminal controls, and marks that
+// reorder a line.
 func activeInJSON(r rune) bool { return '\x7f' <= r && r <= '\u009f' || sanitize.Reorders(r) }
 
 // JSON prints a value for programs, indented for people.

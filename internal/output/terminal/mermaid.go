@@ -13,7 +13,7 @@ import (
 // Mermaid prints a pipeline as a flowchart. Nodes are numbered, so that no name is ever read as syntax.
 func (s Screen) Mermaid(p protocol.PipelineDetail) {
 	s.Say("flowchart TD")
-	s.Say("  start([%s])", label(p.Name))
+	s.Say("  start([%s])", mermaidLabel(p.Name))
 	s.Say("  done([done])")
 	chart := &flowchart{Screen: s}
 	last, prepared := "start", "start"
@@ -41,30 +41,30 @@ type flowchart struct {
 func (f *flowchart) node(indent string, step protocol.StepDetail) (id string) {
 	f.nodes++
 	id = fmt.Sprintf("n%d", f.nodes)
-	lines := []string{step.Name, role(step.Attached.Mode, step.Attached.Timing), performer(step)}
+	lines := []string{step.Name, role(step.Attached.Mode, step.Attached.Timing), executor(step)}
 	for _, fact := range facts(step) {
 		lines = append(lines, fact[0]+": "+fact[1])
 	}
 	if step.Fallback != nil {
-		lines = append(lines, "on error: "+performer(*step.Fallback))
+		lines = append(lines, "on error: "+executor(*step.Fallback))
 	}
 	switch {
 	case len(step.Members) > 0:
-		f.Say("%ssubgraph %s [%s]", indent, id, label(strings.Join(slices.Delete(lines, 1, 2), ", ")))
+		f.Say("%ssubgraph %s [%s]", indent, id, mermaidLabel(strings.Join(slices.Delete(lines, 1, 2), ", ")))
 		for _, member := range step.Members {
 			f.node(indent+"  ", member)
 		}
 		f.Say("%send", indent)
 	case step.Attached.Mode != "":
-		f.Say("%s%s(%s)", indent, id, label(lines...))
+		f.Say("%s%s(%s)", indent, id, mermaidLabel(lines...))
 	default:
-		f.Say("%s%s[%s]", indent, id, label(lines...))
+		f.Say("%s%s[%s]", indent, id, mermaidLabel(lines...))
 	}
 	return id
 }
 
-// label writes all but letters, digits and a few harmless marks as Mermaid's entity codes.
-func label(lines ...string) string {
+// mermaidLabel quotes a node's text. All but letters, digits and a few harmless marks become Mermaid's entity codes.
+func mermaidLabel(lines ...string) string {
 	var text strings.Builder
 	for _, line := range lines {
 		if line != "" && text.Len() > 0 {

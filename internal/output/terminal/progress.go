@@ -18,7 +18,7 @@ const (
 	barCells = 20
 	// lineGap spaces out plain progress lines, so that a long batch leaves a short log.
 	lineGap = 5 * time.Second
-	// longWait is how long work stands still before its reason gets a line. Paced calls wait all the time.
+	// longWait is how long work must wait before the reason is printed. Short waits for a rate limit are normal.
 	longWait = 2 * time.Second
 	// mostFailures is how many failed tickets get a line while a batch runs. The report has them all.
 	mostFailures = 10
@@ -28,31 +28,31 @@ const (
 type Meter struct {
 	screen Screen
 	batch  bool
-	// approvals is the command that lists what a batch asks.
+	// approvals is the command that lists a batch's pending approvals.
 	approvals Command
 
 	mu sync.Mutex
-	// live is false while the transitions that came before the watch are replayed.
+	// live is false while the events from before the watch began are replayed.
 	live bool
-	// cursor is the last transition taken, so that a second watch repeats none.
-	cursor   int64
-	latest   protocol.Progress
-	started  time.Time
-	doneThen int
-	running  []string
-	failures int
-	asked    bool
-	// drawn is the width of the line on the terminal; printed is when a plain one last was.
+	// cursor is that of the last event handled, so that a second watch repeats no event.
+	cursor      int64
+	latest      protocol.Progress
+	started     time.Time
+	doneAtStart int
+	running     []string
+	failures    int
+	asked       bool
+	// drawn is the width of the line on the terminal. printed is the time of the last plain line.
 	drawn   int
 	printed time.Time
 	ticker  *time.Timer
-	// waitTimer runs while the work waits, and explained is the last reason that got a line.
+	// waitTimer runs while the work waits. explained is the last reason for waiting that was printed.
 	waitTimer *time.Timer
 	explained string
 }
 
-// BatchMeter follows a batch by its tickets. If fresh is set the batch has just been submitted, so that
-// its earlier transitions are news too.
+// BatchMeter follows a batch by its tickets. Set fresh for a batch that was just submitted, so that the events from
+// before the watch are printed too.
 func (s Screen) BatchMeter(fresh bool, program Command) *Meter {
 	return &Meter{screen: s, batch: true, live: fresh, approvals: program.With("run", "approvals")}
 }
@@ -97,19 +97,19 @@ func (m *Meter) track(e protocol.Event) {
 	}
 }
 
-// Progress takes the latest figures.
+// Progress records the latest progress, and shows it.
 func (m *Meter) Progress(p protocol.Progress) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	done := p.Counts.Total - p.Counts.Pending
 	moved := p.Counts != m.latest.Counts
-	// Whoever joins work that is under way wants to know at once how far it is.
+	// A user who starts to watch work that is already running sees its progress at once.
 	joined := !m.live
 	if p.Waiting != m.latest.Waiting {
 		m.explainLater(p.Waiting)
 	}
 	if m.live, m.latest = true, p; m.started.IsZero() {
-		m.started, m.printed, m.doneThen = time.Now(), time.Now(), done
+		m.started, m.printed, m.doneAtStart = time.Now(), time.Now(), done
 	}
 	switch {
 	case m.screen.Columns() > 0:
@@ -120,7 +120,7 @@ func (m *Meter) Progress(p protocol.Progress) {
 	}
 }
 
-// explainLater has a reason for waiting printed once, unless the wait ends first.
+// explainLater prints the reason for waiting once, after longWait, unless the wait ends first.
 func (m *Meter) explainLater(reason string) {
 	if m.waitTimer != nil {
 		m.waitTimer.Stop()
@@ -136,7 +136,7 @@ func (m *Meter) explainLater(reason string) {
 	})
 }
 
-// Latest gives the last figures taken.
+// Latest gives the last value that Progress was called with.
 func (m *Meter) Latest() protocol.Progress {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -217,7 +217,7 @@ func (m *Meter) line(withBar bool) string {
 		parts = append(parts, fmt.Sprintf("%d failed", p.Counts.Failed))
 	}
 	parts = append(parts, cost)
-	if seen := done - m.doneThen; seen > 0 && p.Status == protocol.Running {
+	if seen := done - m.doneAtStart; seen > 0 && p.Status == protocol.Running {
 		left := elapsed / time.Duration(seen) * time.Duration(p.Counts.Pending)
 		parts = append(parts, fmt.Sprintf("%s left", max(left, time.Second).Round(time.Second)))
 	}

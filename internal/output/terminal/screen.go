@@ -1,5 +1,5 @@
-// Package terminal lays out what the commands print. All text from tickets, models and servers passes
-// through inert on its way out, whether or not the output is a terminal, since a log is read on one later.
+// Package terminal lays out what the commands print. All text from tickets, models and servers is sanitized, even
+// when the output is not a terminal, because a log may be read on a terminal later.
 package terminal
 
 import (
@@ -44,7 +44,7 @@ func (s Screen) Notices(notices []string) {
 	}
 }
 
-// quote indents text, so that none of its lines can pass for one of ours.
+// quote indents untrusted text, so that none of its lines can look like agentfleet's own output.
 func (s Screen) quote(text string) {
 	for line := range strings.Lines(sanitize.Terminal(text)) {
 		fmt.Fprintln(s, "    "+strings.TrimSuffix(line, "\n"))

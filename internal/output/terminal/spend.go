@@ -16,7 +16,7 @@ func (s Screen) Spend(report protocol.SpendReport) {
 	t := newTable(strings.ToUpper(string(report.By)), "CALLS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST", "OF IT ESTIMATED").
 		alignRight(1, 2, 3, 4, 5, 6, 7)
 	add := func(name string, sum protocol.Spend) {
-		t.add(name, figure(sum.Calls), figure(sum.Input), nonZero(sum.CacheRead), nonZero(sum.CacheWrite), figure(sum.Output),
+		t.add(name, integer(sum.Calls), integer(sum.Input), nonZero(sum.CacheRead), nonZero(sum.CacheWrite), integer(sum.Output),
 			sum.Cost.String(), onlyIf(sum.EstimatedCost > 0, sum.EstimatedCost.String()))
 	}
 	for _, row := range report.Rows {
@@ -41,7 +41,7 @@ func (s Screen) budget(period, name string, budget *protocol.FleetBudget) {
 func (s Screen) Calls(calls []protocol.Call) {
 	t := newTable("AT (UTC)", "RUN", "STEP", "MODEL", "IN", "OUT", "COST", "NOTE").alignRight(4, 5, 6)
 	for _, c := range calls {
-		t.add(c.At.UTC().Format(time.DateTime), c.Run, c.Step, c.Model, figure(c.Prompt()), figure(c.Output), c.Cost.String(), callNote(c))
+		t.add(c.At.UTC().Format(time.DateTime), c.Run, c.Step, c.Model, integer(c.Prompt()), integer(c.Output), c.Cost.String(), callNote(c))
 	}
 	t.print(s)
 }
@@ -54,7 +54,7 @@ func (s Screen) SpendCSV(report protocol.SpendReport) error {
 	}}
 	for _, r := range report.Rows {
 		rows = append(rows, []string{
-			cell(r.Name), figure(r.Calls), figure(r.Input), figure(r.CacheRead), figure(r.CacheWrite), figure(r.Output),
+			cell(r.Name), integer(r.Calls), integer(r.Input), integer(r.CacheRead), integer(r.CacheWrite), integer(r.Output),
 			r.Cost.Decimal(), r.EstimatedCost.Decimal(),
 		})
 	}
@@ -72,14 +72,14 @@ func (s Screen) CallsCSV(calls []protocol.Call) error {
 	for _, c := range calls {
 		rows = append(rows, []string{
 			c.At.UTC().Format(time.RFC3339), cell(c.Batch), cell(c.Run), cell(c.Step), cell(c.Project), cell(c.Agent), cell(c.Model),
-			figure(c.Input), figure(c.CacheRead), figure(c.CacheWrite), figure(c.Output),
+			integer(c.Input), integer(c.CacheRead), integer(c.CacheWrite), integer(c.Output),
 			c.Rates.Input.Decimal(), c.Rates.CacheRead.Decimal(), c.Rates.CacheWrite.Decimal(), c.Rates.Output.Decimal(),
-			c.Cost.Decimal(), strconv.FormatBool(c.Estimated), figure(c.DurationMS), cell(c.RequestID), cell(c.Error),
+			c.Cost.Decimal(), strconv.FormatBool(c.Estimated), integer(c.DurationMS), cell(c.RequestID), cell(c.Error),
 		})
 	}
 	return csv.NewWriter(s).WriteAll(rows)
 }
 
-func figure(n int64) string { return strconv.FormatInt(n, 10) }
+func integer(n int64) string { return strconv.FormatInt(n, 10) }
 
 func cell(text string) string { return sanitize.Cell(sanitize.Line(text, 0)) }

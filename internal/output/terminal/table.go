@@ -15,7 +15,7 @@ const (
 	gutter = "  "
 	// widestCell keeps one long value from pushing a column off the screen.
 	widestCell = 48
-	// The last column gives way to the terminal's width, down to narrowestLast.
+	// The last column shrinks to fit the terminal, but not below narrowestLast.
 	narrowestLast = 24
 	widestLast    = 200
 )
@@ -23,14 +23,14 @@ const (
 // table aligns columns by their width on screen, which text/tabwriter does not know for wide characters.
 type table struct {
 	rows [][]string
-	// figures lists the columns that align to the right.
-	figures []int
+	// rightAligned lists the columns that align to the right.
+	rightAligned []int
 }
 
 func newTable(headers ...string) *table { return &table{rows: [][]string{headers}} }
 
 func (t *table) alignRight(columns ...int) *table {
-	t.figures = columns
+	t.rightAligned = columns
 	return t
 }
 
@@ -63,7 +63,7 @@ func (t *table) print(s Screen) {
 		var line strings.Builder
 		for _, column := range shown {
 			switch cell := row[column]; {
-			case slices.Contains(t.figures, column):
+			case slices.Contains(t.rightAligned, column):
 				line.WriteString(runewidth.FillLeft(cell, widths[column]))
 			case column == len(widths)-1 && screen > 0:
 				line.WriteString(sanitize.Line(cell, max(screen-runewidth.StringWidth(line.String()), narrowestLast)))

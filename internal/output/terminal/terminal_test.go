@@ -149,13 +149,13 @@ func halfway(columns int) string {
 
 func TestProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const figures = "20/40 tickets  1 failed  $0.50 of $10.00  1m0s left"
-		if plain := halfway(0); plain != "10/40 tickets  $0.00 of $10.00\nNEW-1 failed: no\n"+figures+"\n" {
+		const progress = "20/40 tickets  1 failed  $0.50 of $10.00  1m0s left"
+		if plain := halfway(0); plain != "10/40 tickets  $0.00 of $10.00\nNEW-1 failed: no\n"+progress+"\n" {
 			t.Errorf("in a log, got %q", plain)
 		}
 		frames := strings.Split(halfway(100), "\r")
 		bar, wipe := frames[len(frames)-3], frames[len(frames)-2]
-		if bar != "[##########----------] "+figures || strings.TrimSpace(wipe) != "" || len(wipe) < len(bar) {
+		if bar != "[##########----------] "+progress || strings.TrimSpace(wipe) != "" || len(wipe) < len(bar) {
 			t.Errorf("on a terminal, got %q and then %q", bar, wipe)
 		}
 	})

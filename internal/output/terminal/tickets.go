@@ -44,7 +44,7 @@ func breakdown(counts []selection.Count) string {
 	return strings.Join(parts, ", ")
 }
 
-// TicketFile prints how a file was read, so that a wrong column can be put right with --map.
+// TicketFile prints how a file was read, so that the user can correct a wrong column with --map.
 func (s Screen) TicketFile(name string, file source.File) {
 	s.Say("Read %s from %s (%s)", humanize.Count(len(file.Tickets), "ticket"), name, file.Format)
 	columns := make([]string, len(file.Columns))

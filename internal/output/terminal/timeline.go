@@ -11,20 +11,20 @@ import (
 	"agentfleet/protocol"
 )
 
-// moment is a row of a timeline.
-type moment struct {
+// timelineRow is a turn, tool call or approval in a timeline.
+type timelineRow struct {
 	at                 time.Time
 	what, kind, result string
 	call               *protocol.Call
 	took, detail       string
 }
 
-// timeline gathers the moments of one attempt.
+// timeline gathers the rows of one attempt.
 type timeline struct {
-	moments []moment
-	turns   int
-	// pipelines has the row of each tool pipeline that has begun. A pipeline is saved after its inner
-	// calls, and shown before them.
+	rows  []timelineRow
+	turns int
+	// pipelines has the row index of each tool pipeline that has begun. A transcript records a pipeline after its
+	// inner calls, but the timeline shows it before them.
 	pipelines map[string]int
 }
 
@@ -35,7 +35,7 @@ func (s Screen) Timeline(run protocol.RunView, transcripts []protocol.Transcript
 			attempt := entries[0].Attempt
 			line, by := timeline{pipelines: map[string]int{}}, ""
 			var notes []string
-			// leading counts the notes that came before the first moment.
+			// leading counts the notes that came before the first row.
 			var leading int
 			for ; len(entries) > 0 && entries[0].Attempt == attempt; entries = entries[1:] {
 				if line.take(entries[0]); entries[0].Call != nil {
@@ -44,11 +44,11 @@ func (s Screen) Timeline(run protocol.RunView, transcripts []protocol.Transcript
 				if note := humanize.Note(entries[0]); note != "" {
 					notes = append(notes, note)
 				}
-				if len(line.moments) == 0 {
+				if len(line.rows) == 0 {
 					leading = len(notes)
 				}
 			}
-			if len(line.moments) > 0 {
+			if len(line.rows) > 0 {
 				s.Say("\n%s%s", attemptTitle(transcript.Step, attempt), by)
 				s.notes(notes[:leading])
 				line.print(s, run.CreatedAt)
@@ -80,16 +80,16 @@ func (t *timeline) take(entry protocol.Entry) {
 		t.takeUse(entry)
 	case entry.Question != nil:
 		question := entry.Question
-		t.moments = append(t.moments, moment{
+		t.rows = append(t.rows, timelineRow{
 			at: question.AskedAt, what: "approval", result: "asked", detail: cmp.Or(question.Tool, "the step") + " " + protocol.ReadableJSON(question.Arguments),
 		})
 	case entry.Decision != nil:
-		result, detail := verdict(*entry.Decision)
-		t.moments = append(t.moments, moment{at: entry.Decision.At, what: "approval", result: result, detail: detail})
+		result, detail := describeDecision(*entry.Decision)
+		t.rows = append(t.rows, timelineRow{at: entry.Decision.At, what: "approval", result: result, detail: detail})
 	}
 }
 
-func verdict(decision protocol.Decision) (result, detail string) {
+func describeDecision(decision protocol.Decision) (result, detail string) {
 	result, detail = "rejected", "by "+cmp.Or(decision.By, "a person")+onlyIf(decision.Reason != "", ": "+decision.Reason)
 	if decision.Approved {
 		result = "approved"
@@ -107,16 +107,16 @@ var stopResults = map[protocol.Stop]string{
 }
 
 func (t *timeline) takeCall(call *protocol.Call, reply *protocol.Message) {
-	m := moment{
+	row := timelineRow{
 		at: call.At, what: fmt.Sprint("turn ", t.turns+1), kind: "model", result: "no reply",
 		call: call, took: humanize.Milliseconds(call.DurationMS), detail: callNote(*call),
 	}
 	if reply != nil {
 		t.turns++
-		m.result = cmp.Or(stopResults[reply.Stop], onlyIf(len(reply.ToolCalls) > 0, humanize.Count(len(reply.ToolCalls), "call")), "answered")
-		m.detail = cmp.Or(m.detail, reply.Text, reply.StopDetail)
+		row.result = cmp.Or(stopResults[reply.Stop], onlyIf(len(reply.ToolCalls) > 0, humanize.Count(len(reply.ToolCalls), "call")), "answered")
+		row.detail = cmp.Or(row.detail, reply.Text, reply.StopDetail)
 	}
-	t.moments = append(t.moments, m)
+	t.rows = append(t.rows, row)
 }
 
 func (t *timeline) takeUse(entry protocol.Entry) {
@@ -125,27 +125,27 @@ func (t *timeline) takeUse(entry protocol.Entry) {
 	for depth := 1; depth < len(path); depth++ {
 		outer := strings.Join(path[:depth], "/")
 		if _, begun := t.pipelines[outer]; !begun {
-			t.pipelines[outer] = len(t.moments)
-			t.moments = append(t.moments, moment{at: use.At, what: nested(depth-1, "tool pipeline"), kind: "pipeline", result: "unfinished"})
+			t.pipelines[outer] = len(t.rows)
+			t.rows = append(t.rows, timelineRow{at: use.At, what: nested(depth-1, "tool pipeline"), kind: "pipeline", result: "unfinished"})
 		}
-		row := &t.moments[t.pipelines[outer]]
+		row := &t.rows[t.pipelines[outer]]
 		row.at = earlier(row.at, use.At)
 	}
-	m := moment{
+	row := timelineRow{
 		at: use.At, what: nested(len(path)-1, use.Tool), kind: use.Resource, result: string(use.Outcome), detail: protocol.ReadableJSON(use.Arguments),
 	}
 	if !use.Success {
-		m.detail = entry.ToolOutput() + " " + m.detail
+		row.detail = entry.ToolOutput() + " " + row.detail
 	}
 	if use.DurationMS > 0 || use.Outcome == protocol.ToolSucceeded || use.Outcome == protocol.ToolFailed {
-		m.took = humanize.Milliseconds(use.DurationMS)
+		row.took = humanize.Milliseconds(use.DurationMS)
 	}
-	if row, begun := t.pipelines[use.Place]; begun {
-		m.at = earlier(m.at, t.moments[row].at)
-		t.moments[row] = m
+	if i, begun := t.pipelines[use.Place]; begun {
+		row.at = earlier(row.at, t.rows[i].at)
+		t.rows[i] = row
 		return
 	}
-	t.moments = append(t.moments, m)
+	t.rows = append(t.rows, row)
 }
 
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
@@ -153,13 +153,13 @@ func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}
 func nested(depth int, name string) string { return strings.Repeat("- ", depth) + name }
 
 func (t *timeline) print(s Screen, start time.Time) {
-	rows := newTable("AT", "WHAT", "TYPE", "RESULT", "IN", "OUT", "COST", "TIME", "DETAIL").alignRight(4, 5, 6, 7)
-	for _, m := range t.moments {
+	table := newTable("AT", "WHAT", "TYPE", "RESULT", "IN", "OUT", "COST", "TIME", "DETAIL").alignRight(4, 5, 6, 7)
+	for _, row := range t.rows {
 		var in, out, cost string
-		if m.call != nil {
-			in, out, cost = fmt.Sprint(m.call.Prompt()), fmt.Sprint(m.call.Output), m.call.Cost.String()
+		if row.call != nil {
+			in, out, cost = fmt.Sprint(row.call.Prompt()), fmt.Sprint(row.call.Output), row.call.Cost.String()
 		}
-		rows.add("+"+humanize.Duration(max(m.at.Sub(start), 0)), m.what, m.kind, m.result, in, out, cost, m.took, m.detail)
+		table.add("+"+humanize.Duration(max(row.at.Sub(start), 0)), row.what, row.kind, row.result, in, out, cost, row.took, row.detail)
 	}
-	rows.print(s)
+	table.print(s)
 }

@@ -37,10 +37,10 @@ func (s Screen) entry(entry protocol.Entry) {
 			s.detail("  ", "wants", visible(call.Name+" "+call.Arguments))
 		}
 	case entry.Question != nil:
-		s.Say("  question %s, to run %s", entry.Question.ID, subject(*entry.Question))
+		s.Say("  question %s, to run %s", entry.Question.ID, action(*entry.Question))
 		s.arguments(entry.Question.Arguments)
 	case entry.Decision != nil:
-		result, detail := verdict(*entry.Decision)
+		result, detail := describeDecision(*entry.Decision)
 		s.Say("  question %s, %s %s %s", entry.Decision.Approval, result, when(entry.Decision.At), visible(detail))
 	default:
 		if note := humanize.Note(entry); note != "" {

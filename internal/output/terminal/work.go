@@ -91,7 +91,7 @@ func (s Screen) heading(noun string, work protocol.Summary) {
 	s.detail("", "cost", spent(work))
 }
 
-// spent reads on from "cost" or "spent".
+// spent gives the words that follow "cost" or "Spent" in a message.
 func spent(work protocol.Summary) string {
 	if work.DryRun && work.Estimate != nil {
 		return fmt.Sprintf("nothing in this dry run; a real one would cost %s to %s", work.Estimate.Low, work.Estimate.High)
@@ -136,7 +136,7 @@ func (s Screen) RunEnded(r protocol.RunView) {
 	}
 }
 
-// Cancelled prints what a cancellation left.
+// Cancelled prints the state and the spend of work that the user asked to cancel.
 func (s Screen) Cancelled(noun string, work protocol.Progress) {
 	line := fmt.Sprintf("Cancelled %s %s. Spent %s.", noun, work.ID, spent(work.Summary))
 	if work.Status != protocol.Cancelled {

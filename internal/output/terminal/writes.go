@@ -9,7 +9,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Preview prints all that a write would put on its ticket.
+// Preview prints everything that a write would put on its ticket.
 func (s Screen) Preview(w protocol.Write) {
 	s.Say("%s  %s", sanitize.Line(w.Key, 0), sanitize.Line(w.Title, widestLast))
 	s.detail("", "to", w.Target)

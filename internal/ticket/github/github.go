@@ -14,7 +14,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// issue has REST's names and gh's side by side.
+// issue has the field names of both the REST API and the gh command.
 type issue struct {
 	Number        json.Number     `json:"number"`
 	Title         string          `json:"title"`
@@ -47,8 +47,8 @@ type issue struct {
 	ClosedAt      string          `json:"closedAt"`
 }
 
-// Issue decodes one issue. Its key is OWNER/REPO#NUMBER, or #NUMBER if the object does not say which
-// repository it is from. Issue lists hold pull requests too, which callers leave out.
+// Issue decodes one issue. The key is OWNER/REPO#NUMBER, or #NUMBER if the JSON names no repository. GitHub lists
+// pull requests among the issues, and callers leave those out.
 func Issue(raw json.RawMessage) (t protocol.Ticket, isPullRequest bool, err error) {
 	var in issue
 	if err := json.Unmarshal(raw, &in); err != nil {
@@ -72,7 +72,7 @@ func Issue(raw json.RawMessage) (t protocol.Ticket, isPullRequest bool, err erro
 	}
 	ticket.Assign(&t, texts(in.Assignees))
 	for _, c := range in.Comments {
-		t.Comments = append(t.Comments, c.neutral())
+		t.Comments = append(t.Comments, c.toComment())
 	}
 	ticket.SetExtra(&t, "author", string(cmp.Or(in.User, in.Author)))
 	ticket.SetExtra(&t, "state_reason", strings.ToLower(cmp.Or(in.RESTReason, in.Reason)))
@@ -118,7 +118,7 @@ func (in issue) locate() location {
 	} else {
 		at.repository, at.page = string(in.Repository), cmp.Or(in.HTMLURL, in.URL)
 	}
-	// Anything but a number gives zero, which no issue has.
+	// Text that is not a number gives zero, and Issue refuses that.
 	at.number, _ = strconv.Atoi(number)
 	return at
 }
@@ -137,10 +137,10 @@ func Comment(raw json.RawMessage) (protocol.Comment, error) {
 	if err := json.Unmarshal(raw, &in); err != nil {
 		return protocol.Comment{}, fmt.Errorf("not a GitHub comment: %w", err)
 	}
-	return in.neutral(), nil
+	return in.toComment(), nil
 }
 
-func (c comment) neutral() protocol.Comment {
+func (c comment) toComment() protocol.Comment {
 	return protocol.Comment{Author: string(cmp.Or(c.User, c.Author)), Date: cmp.Or(c.RESTCreated, c.Created), Body: unixLines(c.Body)}
 }
 

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 )
 
-// name is a user, label, milestone, type or repository: an object, or the text that --jq left of it.
+// name is a user, label, milestone, type or repository. The JSON is an object, or a string that gh --jq picked from one.
 type name string
 
 func (n *name) UnmarshalJSON(raw []byte) error {
@@ -33,7 +33,7 @@ func texts(names []name) (all []string) {
 	return all
 }
 
-// list is an array or a GraphQL connection. REST gives a count in place of comments, which reads as none.
+// list is an array or a GraphQL connection. The REST API sends a number for the comments, which decodes as an empty list.
 type list[T any] []T
 
 func (l *list[T]) UnmarshalJSON(raw []byte) error {

@@ -15,8 +15,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// Issue decodes one issue of API version 2 or 3, or of the agile API. Names gives fields' names by id, as
-// expand=names does, and may be nil: extra fields then go by their ids.
+// Issue decodes one issue of API version 2 or 3, or of the agile API. The names map gives each field's name by its
+// id, as expand=names does. If the map is nil, extra fields are named by their ids.
 func Issue(raw json.RawMessage, names map[string]string) (protocol.Ticket, error) {
 	var in struct {
 		Key    string                     `json:"key"`
@@ -52,8 +52,8 @@ func Issue(raw json.RawMessage, names map[string]string) (protocol.Ticket, error
 
 var siteAddress = regexp.MustCompile(`^(https?://([^/\s]+)\S*?)/(?:rest/(?:api|agile)|secure/attachment)/`)
 
-// BrowseURL gives an issue's page, from the address of any API resource or attachment on its site. It is
-// empty for Atlassian's API gateway, which has no pages.
+// BrowseURL gives the address of an issue's page, from the address of any API resource or attachment on its site. The
+// result is empty for Atlassian's API gateway, which has no pages.
 func BrowseURL(resource, key string) string {
 	parts := siteAddress.FindStringSubmatch(resource)
 	if parts == nil || parts[2] == "api.atlassian.com" {
@@ -95,11 +95,11 @@ func setField(t *protocol.Ticket, id, name string, raw json.RawMessage) error {
 		ticket.SetExtra(t, ticket.StatusCategory, v.text())
 	default:
 		t.Restricted = t.Restricted || id == "security" && string(raw) != "{}"
-		// Nothing stops a site from giving two fields one name.
+		// A site can give two fields the same name.
 		if _, taken := t.Fields[name]; taken {
 			name += " (" + id + ")"
 		}
-		v.keep(t, name, raw)
+		v.setExtra(t, name, raw)
 	}
 	return nil
 }

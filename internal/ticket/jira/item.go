@@ -44,7 +44,7 @@ type element struct {
 	Username  string   `xml:"username,attr"`
 	Author    string   `xml:"author,attr"`
 	Created   string   `xml:"created,attr"`
-	// A comment that is restricted names a role or a group. Older versions call the group its level.
+	// A restricted comment names a role or a group. Older versions of Jira write the group as "level".
 	RoleLevel  string `xml:"rolelevel,attr"`
 	GroupLevel string `xml:"grouplevel,attr"`
 	Level      string `xml:"level,attr"`
@@ -63,7 +63,7 @@ type custom struct {
 	Labels []string `xml:"customfieldvalues>label"`
 }
 
-// Ticket gives the item with its HTML turned into text.
+// Ticket converts the item, and turns its HTML into text.
 func (in Item) Ticket() protocol.Ticket {
 	key := strings.TrimSpace(in.Key)
 	t := protocol.Ticket{

@@ -81,7 +81,7 @@ func TestSprintNamesSurviveGreenhopperStrings(t *testing.T) {
 func FuzzSprintName(f *testing.F) {
 	f.Add("[Q1] Sprint 1, late")
 	f.Fuzz(func(t *testing.T, name string) {
-		// A name that holds a key and a value of its kind cannot be told from the next pair.
+		// Each "=" gets a space, because a name such as "x,state=ACTIVE" looks exactly like the next key and value.
 		checkSprintName(t, "S"+strings.ReplaceAll(strings.ToValidUTF8(name, ""), "=", " =")+".")
 	})
 }

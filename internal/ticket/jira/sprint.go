@@ -19,7 +19,7 @@ type sprint struct {
 	RapidViewID   json.RawMessage `json:"rapidViewId"`
 }
 
-// sprintsIn goes by a field's shape, since its id differs from site to site and its name is translated.
+// sprintsIn recognises the sprint field by its shape, because the id differs between sites and the name is translated.
 func sprintsIn(fieldName string, raw json.RawMessage) (sprints []sprint) {
 	named := strings.EqualFold(fieldName, "sprint")
 	if !named && !bytes.Contains(raw, []byte("state")) && !bytes.Contains(raw, []byte("oardId")) {
@@ -33,7 +33,7 @@ func sprintsIn(fieldName string, raw json.RawMessage) (sprints []sprint) {
 			s = parseGreenhopper(text)
 		case text != "" && named:
 			s.Name = text
-		case json.Unmarshal(item, &s) != nil || !named && !s.hasShape():
+		case json.Unmarshal(item, &s) != nil || !named && !s.looksLikeSprint():
 			return nil
 		}
 		if s.Name = strings.TrimSpace(s.Name); s.Name != "" {
@@ -43,13 +43,13 @@ func sprintsIn(fieldName string, raw json.RawMessage) (sprints []sprint) {
 	return sprints
 }
 
-// stage orders sprints from past to future, and is zero for a state that no sprint has.
-func (s sprint) stage() int {
+// stateOrder orders sprints from past to future, and is zero for a state that no sprint has.
+func (s sprint) stateOrder() int {
 	return slices.Index([]string{"closed", "active", "future"}, strings.ToLower(s.State)) + 1
 }
 
-func (s sprint) hasShape() bool {
-	return s.stage() > 0 || s.BoardID != nil || s.OriginBoardID != nil || s.RapidViewID != nil
+func (s sprint) looksLikeSprint() bool {
+	return s.stateOrder() > 0 || s.BoardID != nil || s.OriginBoardID != nil || s.RapidViewID != nil
 }
 
 var (
@@ -60,8 +60,8 @@ var (
 	greenhopperValue = regexp.MustCompile(`^(?:<null>|-?\d[\dT:.+Z-]*|true|false|CLOSED|ACTIVE|FUTURE|\[.*\])?(?:,\w+=|$)`)
 )
 
-// parseGreenhopper reads the Java toString of a sprint. Nothing in it is escaped and the order of its keys
-// varies, so the name runs to the next known key whose value is of the right kind.
+// parseGreenhopper reads a sprint as Java's toString prints it. The text has no escaping and its keys vary in order,
+// so the name ends at the next known key that has a value of the right kind.
 func parseGreenhopper(text string) (s sprint) {
 	pairs := "," + greenhopper.FindStringSubmatch(text)[1]
 	keys := slices.DeleteFunc(greenhopperKey.FindAllStringSubmatchIndex(pairs, maxGreenhopperKeys), func(at []int) bool {
@@ -85,12 +85,12 @@ func parseGreenhopper(text string) (s sprint) {
 	return s
 }
 
-// maxGreenhopperKeys is several times what a sprint has, and bounds the work on one that is made up.
+// maxGreenhopperKeys bounds the work on malicious input. A real sprint has far fewer keys.
 const maxGreenhopperKeys = 64
 
 // sprintNames lists each sprint once, the closed ones first. The agile API gives one sprint in two fields.
 func sprintNames(sprints []sprint) (names []string) {
-	slices.SortStableFunc(sprints, func(a, b sprint) int { return cmp.Compare(a.stage(), b.stage()) })
+	slices.SortStableFunc(sprints, func(a, b sprint) int { return cmp.Compare(a.stateOrder(), b.stateOrder()) })
 	for _, s := range sprints {
 		names = append(names, s.Name)
 	}

@@ -84,7 +84,7 @@ func (v *value) decodeItem(raw json.RawMessage) (text string, err error) {
 		return string(raw), nil
 	}
 	v.object = object{}
-	// Apps give these members types of their own. Such a member stays empty, and the others are still read.
+	// Jira apps may give these members other types. Such a member stays empty, and the others are still read.
 	_ = json.Unmarshal(raw, &v.object)
 	if bytes.HasPrefix(v.object.Content, []byte("[")) {
 		return markup.ADF(raw)
@@ -115,8 +115,8 @@ func (o object) String() string {
 
 func (v *value) text() string { return strings.Join(v.texts, ", ") }
 
-// keep makes the value an extra field. Lists, numbers and booleans keep their types, for conditions.
-func (v *value) keep(t *protocol.Ticket, name string, raw json.RawMessage) {
+// setExtra stores the value as an extra field. Lists, numbers and booleans keep their types, so that conditions can test them.
+func (v *value) setExtra(t *protocol.Ticket, name string, raw json.RawMessage) {
 	switch raw[0] {
 	case '[':
 		ticket.SetExtra(t, name, v.texts)

@@ -29,7 +29,7 @@ func ADF(document json.RawMessage) (string, error) {
 	return w.String(), nil
 }
 
-// attr reads a text or a number. Apps add attributes of every type.
+// attr gives an attribute as text, whatever its JSON type, because Jira apps add attributes of every type.
 func (n node) attr(name string) string {
 	var text string
 	if json.Unmarshal(n.Attrs[name], &text) != nil {
@@ -66,9 +66,9 @@ func (n node) writeTo(w *writer) {
 	case "taskItem", "blockTaskItem":
 		w.item()
 		if n.attr("state") == "DONE" {
-			w.lead += "[x] "
+			w.prefix += "[x] "
 		} else {
-			w.lead += "[ ] "
+			w.prefix += "[ ] "
 		}
 	case "codeBlock":
 		w.openFence(n.attr("language"))
@@ -109,7 +109,7 @@ func (n node) inline() string {
 		case mark.Type == "code":
 			text = "`" + text + "`"
 		case mark.Type == "strike":
-			// A requirement that was struck out must not read as one that stands.
+			// The mark is kept, so that a model does not take a deleted requirement for a current one.
 			text = "~~" + text + "~~"
 		case mark.Type == "link" && mark.attr("href") != n.Text:
 			text += " (" + mark.attr("href") + ")"

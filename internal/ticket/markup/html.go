@@ -36,9 +36,9 @@ func HTML(fragment string) string {
 type htmlWriter struct {
 	writer
 	preformatted, hidden bool
-	// link is the address of the open link, until its text turns out to be that address.
+	// link is the address of the open link. addText clears it if the link's text already shows the address.
 	link string
-	// space is owed if more text follows on the line.
+	// space is set if a space must be written before any further text on the line.
 	space bool
 }
 

@@ -9,12 +9,12 @@ import (
 // maxIndent keeps the text proportional to its source, however deeply lists nest.
 const maxIndent = 10
 
-// writer holds line breaks back until text follows, so that empty blocks leave no trace.
+// writer delays line breaks until text follows, so that an empty block writes nothing.
 type writer struct {
 	text strings.Builder
-	// breaks and lead are owed before the next text.
+	// The next text is preceded by this many line breaks, and then by the prefix.
 	breaks int
-	lead   string
+	prefix string
 	// lists has the next number of each open list, or zero for bullets.
 	lists []int
 	// cells counts the cells of the open table row.
@@ -29,11 +29,11 @@ func (w *writer) write(text string) {
 	if w.text.Len() > 0 {
 		w.text.WriteString(strings.Repeat("\n", w.breaks))
 	}
-	w.text.WriteString(w.lead + text)
-	w.breaks, w.lead = 0, ""
+	w.text.WriteString(w.prefix + text)
+	w.breaks, w.prefix = 0, ""
 }
 
-func (w *writer) atLineStart() bool { return w.breaks > 0 || w.lead != "" || w.text.Len() == 0 }
+func (w *writer) atLineStart() bool { return w.breaks > 0 || w.prefix != "" || w.text.Len() == 0 }
 
 func (w *writer) lineBreak() { w.breaks = min(w.breaks+1, 2) }
 
@@ -41,9 +41,9 @@ func (w *writer) endLine() { w.breaks = max(w.breaks, 1) }
 
 func (w *writer) endBlock() {
 	switch {
-	case w.lead != "":
+	case w.prefix != "":
 	case w.inCell:
-		w.lead = " "
+		w.prefix = " "
 	case len(w.lists) > 0:
 		w.endLine()
 	default:
@@ -53,18 +53,18 @@ func (w *writer) endBlock() {
 
 func (w *writer) heading(level int) {
 	w.endBlock()
-	w.lead += strings.Repeat("#", min(max(level, 1), 6)) + " "
+	w.prefix += strings.Repeat("#", min(max(level, 1), 6)) + " "
 }
 
 func (w *writer) endHeading() {
-	w.lead = ""
+	w.prefix = ""
 	w.endBlock()
 }
 
 func (w *writer) openList(first int) { w.lists = append(w.lists, first) }
 
 func (w *writer) closeList() {
-	w.lists, w.lead = w.lists[:max(len(w.lists)-1, 0)], ""
+	w.lists, w.prefix = w.lists[:max(len(w.lists)-1, 0)], ""
 	w.endBlock()
 }
 
@@ -76,21 +76,21 @@ func (w *writer) item() {
 		marker = strconv.Itoa(w.lists[depth]) + ". "
 		w.lists[depth]++
 	}
-	w.lead = strings.Repeat("  ", min(depth, maxIndent)) + marker
+	w.prefix = strings.Repeat("  ", min(depth, maxIndent)) + marker
 }
 
 func (w *writer) row() {
-	w.cells, w.inCell, w.lead = 0, false, ""
+	w.cells, w.inCell, w.prefix = 0, false, ""
 	w.endLine()
 }
 
 func (w *writer) cell() {
-	w.lead = ""
+	w.prefix = ""
 	if w.cells > 0 {
 		w.write(" ")
 	}
 	w.write("|")
-	w.cells, w.inCell, w.lead = w.cells+1, true, " "
+	w.cells, w.inCell, w.prefix = w.cells+1, true, " "
 }
 
 func (w *writer) endTable() {

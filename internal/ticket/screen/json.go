@@ -8,8 +8,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// cleanJSON passes every text and number of a valid JSON value through clean, with the name of the
-// member that it belongs to. What clean leaves alone keeps its bytes, so an untouched ticket keeps its hashes.
+// cleanJSON passes every string and number of a valid JSON value through clean, with the name of its member. A value
+// that clean does not change keeps its exact bytes, so that a ticket without secrets keeps its hashes.
 func cleanJSON(name string, raw json.RawMessage, clean func(name, text string) string) json.RawMessage {
 	var out []byte
 	copied := 0
@@ -22,7 +22,7 @@ func cleanJSON(name string, raw json.RawMessage, clean func(name, text string) s
 			name = ""
 		}
 		if cleaned := clean(name, text); cleaned != text {
-			quoted, _ := protocol.PlainJSON(cleaned) // Texts always encode.
+			quoted, _ := protocol.PlainJSON(cleaned) // Strings always encode.
 			out, copied = append(append(out, raw[copied:start]...), quoted...), end
 		}
 		if name == "" {
@@ -36,7 +36,7 @@ func cleanJSON(name string, raw json.RawMessage, clean func(name, text string) s
 	return append(out, raw[copied:]...)
 }
 
-// scalarAt reads the text or number that starts at an offset. If none does, it ends where it starts.
+// scalarAt reads the string or number that begins at start. If there is none, end equals start.
 func scalarAt(raw []byte, start int) (text string, end int) {
 	if raw[start] != '"' {
 		for end = start; end < len(raw) && strings.IndexByte("0123456789.-+eE", raw[end]) >= 0; {
@@ -53,6 +53,6 @@ func scalarAt(raw []byte, start int) (text string, end int) {
 	if !escaped {
 		return string(raw[start+1 : end]), end + 1
 	}
-	_ = json.Unmarshal(raw[start:end+1], &text) // The ticket has been checked.
+	_ = json.Unmarshal(raw[start:end+1], &text) // The JSON is known to be valid.
 	return text, end + 1
 }

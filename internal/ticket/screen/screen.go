@@ -14,7 +14,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Screen holds the rules. It is safe for concurrent use, and never changes the ticket that it is given.
+// Screen holds the rules. A Screen is safe for concurrent use, and never changes the ticket that it is given.
 type Screen struct {
 	redactor redact.Redactor
 	// omitted has the folded names of the fields to leave out.
@@ -33,11 +33,11 @@ func New(settings config.Redaction) Screen {
 	return s
 }
 
-// Pass is the screening of one submission's tickets.
+// Pass screens the tickets of one submission, and counts what it removes.
 type Pass struct {
 	Screen
 	IncludeRestricted bool
-	// Counts sums up the tickets so far.
+	// Counts covers the tickets screened so far.
 	Counts protocol.Screening
 }
 
@@ -62,14 +62,14 @@ func (p *Pass) Ticket(next protocol.BatchTicket) protocol.BatchTicket {
 	return next
 }
 
-// Redact replaces a ticket's secrets and leaves out fields. Restricted text stays, for a Pass to decide on.
+// Redact replaces a ticket's secrets and leaves out the omitted fields. Only a Pass removes restricted text.
 func (s Screen) Redact(t protocol.Ticket) protocol.Ticket { return s.redact(t, func(string) {}) }
 
 // Text replaces the secrets in a text that may quote a ticket.
 func (s Screen) Text(text string) string { return s.redactor.Text(text) }
 
-// redact counts markers and not replacements, so that the count survives an earlier screening by a client or a trigger.
-// The key stays as it is, since it is what tells tickets apart.
+// redact counts the markers in the result, so that the count includes secrets that a client or a trigger replaced
+// earlier. The key is not redacted, because the key identifies the ticket.
 func (s Screen) redact(t protocol.Ticket, count func(kind string)) protocol.Ticket {
 	t.Restricted = ticket.Restriction(t) != ""
 	t = s.omit(t)
@@ -101,7 +101,7 @@ func (s Screen) redact(t protocol.Ticket, count func(kind string)) protocol.Tick
 	}
 	if len(t.Fields) > 0 {
 		fields := make(map[string]json.RawMessage, len(t.Fields))
-		// Two names may become one, and the same one must then win each time.
+		// Redaction can make two names equal, so the names are sorted to make the same one win each time.
 		for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
 			fields[clean("", name)] = cleanJSON(ticket.DisplayName(name), t.Fields[name], clean)
 		}
@@ -136,13 +136,13 @@ func (s Screen) omit(t protocol.Ticket) protocol.Ticket {
 func namesOf(field string) []string {
 	names := []string{ticket.Fold(field), ticket.Fold(ticket.DisplayName(field)), "fields"}
 	if strings.HasPrefix(names[0], "assignee") {
-		// Importers keep the assignee's id and address beside the name.
+		// Importers store the assignee's id and email address in extra fields, which must be left out too.
 		names = append(names, "assignee")
 	}
 	return names
 }
 
-// Unmatched lists the fields to leave out that none of the tickets has. A misspelled one leaves nothing out.
+// Unmatched lists the omitted names that no ticket has as a field. A misspelled name would silently omit nothing.
 func (s Screen) Unmatched(tickets []protocol.Ticket) []string {
 	left := maps.Clone(s.omitted)
 	for _, name := range protocol.TicketFields() {

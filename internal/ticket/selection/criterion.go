@@ -15,7 +15,7 @@ import (
 type criterion struct {
 	field
 	wanted []string
-	// asValue and asAlias divide the wanted values, folded. resolve fills them.
+	// resolve folds each wanted value, and puts it in asValue if a ticket has that value, or else in asAlias.
 	asValue, asAlias map[string]bool
 }
 
@@ -37,8 +37,9 @@ func (c *criterion) keep(tickets []protocol.Ticket) (kept []protocol.Ticket) {
 	return kept
 }
 
-// resolve finds what each wanted value means in the whole file. It refuses one that means nothing, or
-// several things: a typo must not pass for a smaller sprint, nor two teams' sprints for one.
+// resolve finds what each wanted value means in the whole file. A value with no meaning is an error, so that a typo
+// does not silently choose fewer tickets. A value with several meanings is an error too, so that two teams' sprints
+// are not mixed.
 func (c *criterion) resolve(tickets []protocol.Ticket) (errs []error) {
 	exists := map[string]bool{}
 	for _, t := range tickets {
@@ -66,8 +67,8 @@ func (c *criterion) resolve(tickets []protocol.Ticket) (errs []error) {
 		case len(meanings[folded]) > 1:
 			errs = append(errs, fmt.Errorf("--%s %q could mean any of %s; give each one that you want in full",
 				c.flag, value, sanitize.List(slices.Sorted(maps.Values(meanings[folded])), valuesListed)))
-		case c.doubt != nil:
-			if advice := c.doubt(value, tickets); advice != nil {
+		case c.checkAlias != nil:
+			if advice := c.checkAlias(value, tickets); advice != nil {
 				errs = append(errs, fmt.Errorf("%w; %w", c.unknown(value, tickets), advice))
 			}
 		}
@@ -75,7 +76,7 @@ func (c *criterion) resolve(tickets []protocol.Ticket) (errs []error) {
 	return errs
 }
 
-// meanings gives what each wanted alias stands for, by folded spelling.
+// meanings gives the values that each wanted alias stands for. Both levels of the map have folded keys.
 func (c *criterion) meanings(tickets []protocol.Ticket) map[string]map[string]string {
 	if c.aliases == nil || len(c.asAlias) == 0 {
 		return nil
@@ -107,7 +108,7 @@ const valuesListed = 30
 
 // existing lists the field's values, the commonest first.
 func (f field) existing(tickets []protocol.Ticket) (values []string) {
-	for _, count := range f.tally(tickets) {
+	for _, count := range f.countValues(tickets) {
 		if count.Value != "" {
 			values = append(values, count.Value)
 		}

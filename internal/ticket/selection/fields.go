@@ -12,23 +12,23 @@ import (
 
 // field is a ticket field that can be filtered on.
 type field struct {
-	// flag is also the field's name in a sentence.
+	// flag is the name of the command-line flag, and of the field in messages.
 	flag   string
 	values func(protocol.Ticket) []string
-	// implied gives what else matches just as a value does. It may be nil.
+	// implied, if set, gives further values that the ticket matches, such as the parents of its sprint.
 	implied func(protocol.Ticket) []string
-	// aliases gives the other ways that people name a value. One counts only if no ticket has it as a value,
-	// so that a name on the board always gives the board's count. It may be nil.
+	// aliases, if set, gives the other names that people use for a value. An alias applies only if no ticket has it
+	// as a value, so that a name from the tracker's board always chooses the same tickets as the board.
 	aliases func(protocol.Ticket) []alias
-	// doubt refuses an alias that may as well be a value which no ticket has just now. It may be nil.
-	doubt func(typed string, tickets []protocol.Ticket) error
+	// checkAlias, if set, refuses an alias that could also be a real value which no ticket has at present.
+	checkAlias func(typed string, tickets []protocol.Ticket) error
 }
 
 type alias struct{ typed, meaning string }
 
 var (
 	byProject  = field{flag: "project", values: func(t protocol.Ticket) []string { return single(t.Project) }, aliases: projectAliases}
-	byStatus   = field{flag: "status", values: func(t protocol.Ticket) []string { return single(t.Status) }, aliases: categoryAliases, doubt: doubtCategory}
+	byStatus   = field{flag: "status", values: func(t protocol.Ticket) []string { return single(t.Status) }, aliases: categoryAliases, checkAlias: checkCategoryAlias}
 	byCategory = field{values: categories}
 	byType     = field{flag: "type", values: func(t protocol.Ticket) []string { return single(t.Type) }, implied: labelTypes}
 	bySprint   = field{flag: "sprint", values: func(t protocol.Ticket) []string { return t.Sprints }, implied: parentIterations, aliases: sprintAliases}
@@ -69,9 +69,9 @@ func categoryAliases(t protocol.Ticket) (all []alias) {
 	return all
 }
 
-// doubtCategory minds boards whose statuses are named after categories. There "In Progress" is likely a
-// column that is empty today, and the category would count the review column in its place.
-func doubtCategory(typed string, tickets []protocol.Ticket) error {
+// checkCategoryAlias refuses a bare category on boards whose statuses are named after categories. On such a board,
+// "In Progress" probably means a status that no ticket has today, and the category would wrongly match "In Review".
+func checkCategoryAlias(typed string, tickets []protocol.Ticket) error {
 	if strings.HasPrefix(ticket.Fold(typed), categoryPrefix) || !slices.ContainsFunc(tickets, func(t protocol.Ticket) bool {
 		return strings.EqualFold(t.Status, cmp.Or(categories(t)...))
 	}) {
@@ -86,14 +86,14 @@ func projectAliases(t protocol.Ticket) []alias {
 		names = append(names, prefix)
 	}
 	all := aliasesOf(t.Project, append(names, lastPart(t.Project))...)
-	// Linear's projects cut across its teams, and Azure's areas divide a project.
+	// A Linear project spans teams, and an Azure area is part of a project. Both can be given to --project.
 	for _, group := range ticket.Extra(t, "Project", "Area Path") {
 		all = append(all, pathAliases(group)...)
 	}
 	return all
 }
 
-// labelTypes lets a ticket whose type came from its labels have every type that they name.
+// labelTypes gives every type that the labels name, if the ticket's type came from its labels.
 func labelTypes(t protocol.Ticket) []string {
 	if types := ticket.LabelTypes(t.Labels); len(types) > 1 && types[0] == t.Type {
 		return types
@@ -117,7 +117,7 @@ func parentIterations(t protocol.Ticket) (parents []string) {
 	return parents
 }
 
-// pathAliases names a path and each of its parents by any number of last parts, with either slash.
+// pathAliases lets a path, and each of its parents, be named by its last parts, joined with either kind of slash.
 func pathAliases(path string) (all []alias) {
 	parts := pathParts(path)
 	for end := 1; end <= len(parts); end++ {
@@ -146,7 +146,7 @@ func people(t protocol.Ticket) []string {
 	return single(t.Assignee)
 }
 
-// bareNames takes the name out of Azure's "Name <address>", which the same file may also write without.
+// bareNames takes the name out of Azure's "Name <address>", because the same file may also have the name alone.
 func bareNames(t protocol.Ticket) []string {
 	if name, _, found := strings.Cut(t.Assignee, " <"); found {
 		return []string{name}

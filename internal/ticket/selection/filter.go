@@ -14,10 +14,10 @@ import (
 	"agentfleet/protocol"
 )
 
-// Filter keeps the tickets that have any one value of every list that is set.
+// Filter keeps a ticket if, for every list that is set, the ticket has one of the listed values.
 type Filter struct {
 	Projects, Statuses, Types, Sprints, Assignees, Labels, Keys []string
-	// Skip is a condition on a ticket. Those that meet it stay in the batch, marked as skipped.
+	// Skip is a condition on a ticket. The tickets that meet it stay in the batch, marked as skipped.
 	Skip string
 	// Limit is how many tickets will run; zero means all.
 	Limit int
@@ -25,7 +25,7 @@ type Filter struct {
 	IncludeRestricted bool
 }
 
-// Apply gives the chosen tickets in their original order. It ends at the last ticket within the limit.
+// Apply gives the chosen tickets in their original order, up to the last ticket that the limit lets run.
 func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error) {
 	var errs []error
 	if f.Limit < 0 {
@@ -64,10 +64,10 @@ func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error)
 	return chosen, nil
 }
 
-// Enough reports whether the first tickets of a list settle the choice, so that the rest need not be fetched.
-// They must reach the limit, and have every wanted value as it was typed. The meaning of a short form, such as 14
-// for a sprint, depends on the whole list.
-func (f Filter) Enough(first []protocol.Ticket) bool {
+// SatisfiedBy reports whether the first tickets of a list already decide the result of Apply, so that the rest need not be
+// fetched. These tickets must reach the limit, and have every wanted value exactly as typed. An alias, such as 14 for
+// a sprint, is not enough, because its meaning depends on the whole list.
+func (f Filter) SatisfiedBy(first []protocol.Ticket) bool {
 	chosen, err := f.Apply(first)
 	if err != nil || f.Limit == 0 || len(slices.DeleteFunc(chosen, func(t protocol.BatchTicket) bool { return t.Skip })) < f.Limit {
 		return false
@@ -87,7 +87,7 @@ func (f Filter) criteria() []*criterion {
 	}, func(c *criterion) bool { return len(c.wanted) == 0 })
 }
 
-// narrow applies one criterion after another, so that it can name the one that leaves nothing.
+// narrow applies the criteria one at a time, so that its error can name the criterion that left no tickets.
 func narrow(criteria []*criterion, tickets []protocol.Ticket) ([]protocol.Ticket, error) {
 	var applied []string
 	for _, c := range criteria {
@@ -116,7 +116,7 @@ func (f Filter) skips(kept, all []protocol.Ticket) ([]bool, error) {
 	return skip.MatchAll(kept, all)
 }
 
-// String describes the filter for a report. It is empty when nothing is set.
+// String describes the filter for a report. The text is empty when nothing is set.
 func (f Filter) String() string {
 	var parts []string
 	for _, c := range f.criteria() {

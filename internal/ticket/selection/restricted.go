@@ -11,14 +11,14 @@ import (
 	"agentfleet/protocol"
 )
 
-// restrictedTitles has the titles of a source's restricted tickets by key, as they are spelled inside a JSON text.
+// restrictedTitles maps the key of each restricted ticket to its title, escaped as in a JSON string.
 type restrictedTitles map[string][]byte
 
 func titlesOfRestricted(tickets []protocol.Ticket) restrictedTitles {
 	titles := restrictedTitles{}
 	for _, t := range tickets {
 		if t.Title != "" && ticket.Restriction(t) != "" {
-			quoted, _ := protocol.PlainJSON(t.Title) // Texts always encode.
+			quoted, _ := protocol.PlainJSON(t.Title) // Strings always encode.
 			titles[t.Key] = quoted[1 : len(quoted)-1]
 		}
 	}

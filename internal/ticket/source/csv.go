@@ -21,7 +21,7 @@ const (
 type header struct {
 	layout
 	separator rune
-	// offset and linesAbove say where it starts.
+	// offset and linesAbove say where the header starts, in bytes and in lines.
 	offset, linesAbove int
 }
 
@@ -36,7 +36,7 @@ func readCSV(in *input, head []byte, mapped mapping, into *collector) error {
 	return found.readRows(in, mapped, into)
 }
 
-// findHeader gives the first line that names a key and a title, or else the likeliest one.
+// findHeader gives the first line that names a key column and a title column, or else the likeliest line.
 func findHeader(head []byte, mapped mapping) (best header) {
 	offset, above, tried := 0, 0, 0
 	for line := range bytes.Lines(head) {
@@ -65,15 +65,15 @@ func (l layout) likelihood() []int { return []int{len(l.fields), min(len(l.heade
 
 var jsonLine = regexp.MustCompile(`\A(?:.*\n){1,5}(?:\[\s*)?\{\s*"`)
 
-// explain looks for the cause behind a header that lacks a column.
-func (h header) explain(head []byte, lack error) error {
+// explain gives the most helpful error for a header that lacks a needed column.
+func (h header) explain(head []byte, missing error) error {
 	switch {
 	case jsonLine.Match(head):
 		return onLine(1).wrap(errors.New("text stands above the JSON, such as a comment or a code fence; delete it"))
 	case len(h.headers) < 2:
 		return errors.New("this is not a format that can be read; " + supported)
 	}
-	return onLine(h.linesAbove + 1).wrap(lack)
+	return onLine(h.linesAbove + 1).wrap(missing)
 }
 
 // newCSVReader is strict about quotes: a lenient reader lets one stray quote swallow the rows after it.

@@ -32,7 +32,7 @@ func wantTickets(t *testing.T, got []protocol.Ticket, want ...protocol.Ticket) {
 	}
 }
 
-// export has ¦ for its separator. It holds the traps of a real one.
+// export uses ¦ as its separator, and has the awkward cases of a real Jira export.
 const export = `Summary¦Issue key¦Issue Type¦Status¦Project key¦Project description¦Assignee¦Labels¦Labels¦Description¦Sprint¦Sprint¦Comment¦Comment¦Parent summary¦Custom field (Story Points)¦Component/s¦Component/s
 "Export, then ""import"""¦APP-1¦Story¦To Do¦APP¦¦backend-1¦api¦"a,b"¦"Line one
 

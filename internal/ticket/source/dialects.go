@@ -10,32 +10,32 @@ import (
 type dialect struct {
 	// name is the tracker, and is empty for a table that people made themselves.
 	name string
-	// signs are sets of folded headers, any one of which shows that a file is in this dialect.
-	signs [][]string
-	// needsSigns is set where the headers are words too common to tell the tracker by.
-	needsSigns bool
-	// headers lists each field's column names, folded; the first that a file has is used. A field's own
-	// name is tried after them.
+	// signatures are sets of folded headers. A file that has all the headers of one set is in this dialect.
+	signatures [][]string
+	// needsSignature is set if the dialect's column names are too common to identify the tracker without a signature.
+	needsSignature bool
+	// headers lists each field's column names, folded. The first name that a file has is used, and the field's own
+	// name is tried last.
 	headers map[string][]string
 	// labelSeparator splits a cell that holds several labels.
 	labelSeparator *regexp.Regexp
-	// joinsSprints is set where a lone sprint column may list several in a cell.
+	// joinsSprints is set if a file with one sprint column may list several sprints in a cell.
 	joinsSprints bool
-	// clean undoes what the tracker did to a cell's text. It may be nil.
+	// clean, if set, undoes what the tracker did to a cell's text.
 	clean func(field, cell string) string
-	// finish fills in what follows from the other columns. It may be nil.
+	// finish, if set, fills in the fields that are derived from other columns.
 	finish func(*protocol.Ticket)
-	// review looks over the whole file once it is read. It may be nil.
+	// review, if set, runs once after the whole file is read.
 	review func(*collector)
 }
 
-// dialects is tried whole. Of those that find a key and a title, one whose signs a file has reads it, or else
-// the one that knows the most columns. The later wins a tie.
+// Every dialect is tried on a header. Among those that find a key and a title, a dialect with a matching signature
+// wins, or else the dialect that knows the most columns. The later dialect wins a tie.
 var dialects = []dialect{
 	{
-		name:       "Azure DevOps",
-		needsSigns: true,
-		signs:      [][]string{{"id", "work item type"}, {"id", "iteration path"}, {"id", "area path"}},
+		name:           "Azure DevOps",
+		needsSignature: true,
+		signatures:     [][]string{{"id", "work item type"}, {"id", "iteration path"}, {"id", "area path"}},
 		headers: map[string][]string{
 			"key": {"id"}, "status": {"state"}, "type": {"work item type"}, "project": {"team project"},
 			"sprints": {"iteration path"}, "assignee": {"assigned to"}, "labels": {"tags"},
@@ -45,9 +45,9 @@ var dialects = []dialect{
 		finish:         finishAzure,
 	},
 	{
-		name:       "GitLab",
-		needsSigns: true,
-		signs:      [][]string{{"iid", "title"}, {"issue id", "title", "url"}, {"issue id", "title", "state"}},
+		name:           "GitLab",
+		needsSignature: true,
+		signatures:     [][]string{{"iid", "title"}, {"issue id", "title", "url"}, {"issue id", "title", "state"}},
 		headers: map[string][]string{
 			"key": {"iid", "issue id"}, "status": {"state"}, "sprints": {"milestone"}, "assignee": {"assignee", "assignees", "assignee username"},
 		},
@@ -57,8 +57,8 @@ var dialects = []dialect{
 	},
 	{
 		name:           "Linear",
-		needsSigns:     true,
-		signs:          [][]string{{"id", "team", "title", "status"}, {"id", "cycle number"}, {"id", "cycle name"}},
+		needsSignature: true,
+		signatures:     [][]string{{"id", "team", "title", "status"}, {"id", "cycle number"}, {"id", "cycle name"}},
 		headers:        map[string][]string{"key": {"id"}, "project": {"team"}, "sprints": {"cycle name"}},
 		labelSeparator: regexp.MustCompile(`,\s`),
 		clean:          withoutFormulaGuard,
@@ -66,8 +66,8 @@ var dialects = []dialect{
 		review:         noticeArchived,
 	},
 	{
-		name:  "Jira",
-		signs: [][]string{{"issue key"}, {"work item key"}},
+		name:       "Jira",
+		signatures: [][]string{{"issue key"}, {"work item key"}},
 		// Jira translates its headers: after English come Spanish, French, Portuguese, Polish and German.
 		headers: map[string][]string{
 			"key": {

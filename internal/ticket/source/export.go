@@ -9,19 +9,19 @@ import (
 	"agentfleet/protocol"
 )
 
-// trackerExport takes the tickets of a tracker's JSON or XML, where --map names one of their extra fields.
+// trackerExport receives the tickets of a tracker's JSON or XML. In these formats, --map names an extra field.
 type trackerExport struct {
 	mapped mapping
 	into   *collector
-	// extraNames holds the name of every extra field met. It is kept only for --map.
+	// extraNames holds the name of every extra field seen, for checking --map.
 	extraNames map[string]bool
-	// total is how many results the export says that its search has.
+	// total is the number of search results that the export states.
 	total int
-	// These tell a field that was not exported from one that is empty.
+	// These are set once any ticket has the field, even an empty one. Otherwise the field was not exported.
 	hasDescription, hasAssignee bool
 }
 
-func (e *trackerExport) add(at place, t protocol.Ticket) error {
+func (e *trackerExport) add(at position, t protocol.Ticket) error {
 	if len(e.mapped) == 0 {
 		return e.into.add(at, t)
 	}
@@ -46,12 +46,12 @@ func (e *trackerExport) end() error {
 	if err := e.mapped.check(slices.Sorted(maps.Keys(e.extraNames)), "no ticket has"); err != nil {
 		return err
 	}
-	e.noticeLack("description", e.hasDescription)
-	e.noticeLack("assignee", e.hasAssignee)
+	e.noticeMissing("description", e.hasDescription)
+	e.noticeMissing("assignee", e.hasAssignee)
 	return nil
 }
 
-func (e *trackerExport) noticeLack(field string, exported bool) {
+func (e *trackerExport) noticeMissing(field string, exported bool) {
 	if !exported && e.mapped[field] == nil {
 		e.into.notice(fmt.Sprintf("the export has no %s field, so every ticket will seem to have none; export all fields", field))
 	}

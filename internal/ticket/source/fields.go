@@ -39,13 +39,13 @@ func parseMap(pairs []string) (mapping, error) {
 	return mapped, nil
 }
 
-// check refuses a mapped name that is not among those that a file has. Lack says where it was looked for.
-func (m mapping) check(existing []string, lack string) error {
+// check refuses a mapped name that the file does not have. The error puts the words of missing before the name.
+func (m mapping) check(existing []string, missing string) error {
 	for _, field := range mappable {
 		for _, name := range m[field] {
 			folded := ticket.Fold(name)
 			if !slices.ContainsFunc(existing, func(own string) bool { return ticket.Fold(own) == folded }) {
-				return fmt.Errorf("--map %s: %s %q%s", field, lack, name, sanitize.Line(suggest.Hint(name, existing), 0))
+				return fmt.Errorf("--map %s: %s %q%s", field, missing, name, sanitize.Line(suggest.Hint(name, existing), 0))
 			}
 		}
 	}
@@ -74,7 +74,7 @@ func setText(t *protocol.Ticket, field, text string) {
 	}
 }
 
-// Jira writes a comment as DATE;AUTHOR;BODY. The date is spelled as the site chooses, but has a time.
+// Jira writes a comment as DATE;AUTHOR;BODY. The date's format depends on the site, but always includes a time.
 var jiraComment = regexp.MustCompile(`^([^;\n]{0,20}\d[^;\n]{0,20}\d:\d\d[^;\n]{0,20});([^;\n]*);`)
 
 func parseComment(cell string) protocol.Comment {
@@ -87,7 +87,7 @@ func parseComment(cell string) protocol.Comment {
 
 var projectKey = regexp.MustCompile(`^(\pL[\pL\d_]*)-\d+$`)
 
-// complete fills in what follows from the fields that were read.
+// complete derives a missing project from the key, and removes repeated sprints and labels.
 func complete(t *protocol.Ticket) {
 	if t.Project == "" {
 		if parts := projectKey.FindStringSubmatch(t.Key); parts != nil {

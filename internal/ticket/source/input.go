@@ -15,18 +15,17 @@ import (
 )
 
 const (
-	// headBytes is how much of a file its format is told from. The widest exports have headers of a
-	// tenth of this.
+	// headBytes is how much of a file is examined to detect its format. The longest real headers are a tenth of this size.
 	headBytes = 1 << 20
-	// maxRecordBytes stops the reading of a record that can no longer be a ticket within the limit. JSON
-	// may spend six bytes on one character.
+	// maxRecordBytes is the longest record that could still hold a ticket within the limit, since JSON may use six
+	// bytes for one character.
 	maxRecordBytes = 6 * protocol.MaxTicketBytes
 )
 
 var errRecordTooLarge = fmt.Errorf("the ticket is above the limit of %d MiB for one ticket; shorten it, or look for a quote that is never closed",
 	protocol.MaxTicketBytes>>20)
 
-// input is a file's text with every line ending as a newline, handed out one record's worth at a time.
+// input is a file's text, with every line ending turned into a newline. Reads fail once a record passes maxRecordBytes.
 type input struct {
 	text *bufio.Reader
 	left int
@@ -37,7 +36,7 @@ func newInput(r io.Reader) *input {
 	return &input{text: bufio.NewReaderSize(&newlines{from: decoded}, headBytes), left: maxRecordBytes}
 }
 
-// head gives the start of the text without consuming it. It is valid until the next read.
+// head gives the start of the text without consuming it. The slice is valid until the next read.
 func (in *input) head() ([]byte, error) {
 	head, err := in.text.Peek(headBytes)
 	if err == nil || errors.Is(err, io.EOF) {

@@ -15,7 +15,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// A title above a CSV header may start with a bracket too, so the next character counts.
+// A title line above a CSV header may also start with a bracket, so jsonStart checks the next character too.
 var jsonStart = regexp.MustCompile(`^(?:\{|(?:\[\s*)+[{\]])`)
 
 const (
@@ -24,13 +24,13 @@ const (
 	gitHubFormat = "GitHub JSON"
 )
 
-// jsonReader reads tickets that stand in a stream, in arrays or in pages, and tells the format of each.
+// jsonReader reads tickets from a stream of objects, from arrays or from pages, and detects the format of each ticket.
 type jsonReader struct {
 	trackerExport
 	native  nativeReader
 	formats []string
 	records int
-	// paged is set once a page is met, and unfinished if the last one says that more follow.
+	// paged is set once a page is seen. unfinished is set if the last page says that more pages follow.
 	paged, unfinished bool
 }
 
@@ -53,7 +53,7 @@ func readJSON(in *input, mapped mapping, into *collector) error {
 	return r.end()
 }
 
-// page is what a page of results says about itself.
+// page is the metadata of a page of results.
 type page struct {
 	Names         map[string]string `json:"names"`
 	Total         int               `json:"total"`
@@ -127,7 +127,7 @@ func (r *jsonReader) read(one record, o object, names map[string]string) error {
 	return r.into.add(one.at, t)
 }
 
-// formatOf takes care with Jira, whose issues have a key and fields just as native tickets do.
+// formatOf detects an object's format. A Jira issue needs extra tests, because a native ticket also has "key" and "fields".
 func (r *jsonReader) formatOf(o object) string {
 	switch {
 	case r.mapped["key"] != nil:

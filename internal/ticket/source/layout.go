@@ -11,20 +11,20 @@ import (
 	"agentfleet/protocol"
 )
 
-// layout says what each column of a table holds. It goes by position, since Jira writes a list as
-// several columns of one name.
+// layout says what each column of a table holds. Columns are identified by position, because Jira writes a list as
+// several columns with the same name.
 type layout struct {
 	dialect dialect
 	headers []string
-	// positions gives the columns of each folded header, and fields those of each ticket field.
-	positions, fields map[string][]int
+	// byHeader maps each folded header to its columns, and fields maps each ticket field to its columns.
+	byHeader, fields map[string][]int
 	// extras groups the remaining columns by header, from left to right.
 	extras [][]int
 }
 
-// newLayout reads a row as a header, in the dialect that makes the most of it.
+// newLayout reads a row as a header, in the dialect that fits the row best.
 func newLayout(row []string, mapped mapping) layout {
-	base := layout{headers: make([]string, len(row)), positions: map[string][]int{}}
+	base := layout{headers: make([]string, len(row)), byHeader: map[string][]int{}}
 	for i, cell := range row {
 		// Exports that were joined end to end keep their byte-order marks.
 		base.headers[i] = strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff"))
@@ -32,7 +32,7 @@ func newLayout(row []string, mapped mapping) layout {
 			base.headers[i] = fmt.Sprintf("Column %d", i+1)
 		}
 		name := ticket.Fold(base.headers[i])
-		base.positions[name] = append(base.positions[name], i)
+		base.byHeader[name] = append(base.byHeader[name], i)
 	}
 	var best layout
 	for _, dialect := range dialects {
@@ -46,7 +46,7 @@ func newLayout(row []string, mapped mapping) layout {
 			used[i] = true
 		}
 	}
-	for _, columns := range best.positions {
+	for _, columns := range best.byHeader {
 		if unused := slices.DeleteFunc(slices.Clone(columns), func(i int) bool { return used[i] }); len(unused) > 0 {
 			best.extras = append(best.extras, unused)
 		}
@@ -60,15 +60,15 @@ func (l layout) as(dialect dialect, mapped mapping) layout {
 	for _, field := range mappable {
 		var columns []int
 		for _, name := range mapped[field] {
-			columns = append(columns, l.positions[ticket.Fold(name)]...)
+			columns = append(columns, l.byHeader[ticket.Fold(name)]...)
 		}
 		for _, name := range slices.Concat(dialect.headers[field], []string{field}) {
 			if columns == nil && mapped[field] == nil {
-				columns = l.positions[name]
+				columns = l.byHeader[name]
 			}
 		}
 		switch {
-		case columns == nil && field == "title" && mapped[field] == nil && l.positions["title 1"] != nil:
+		case columns == nil && field == "title" && mapped[field] == nil && l.byHeader["title 1"] != nil:
 			l.fields[field] = l.titleLevels()
 		case columns == nil:
 		case isList(field):
@@ -80,10 +80,10 @@ func (l layout) as(dialect dialect, mapped mapping) layout {
 	return l
 }
 
-// titleLevels gives the columns of a tree query, where a row's title stands in the column for its depth.
+// titleLevels gives the title columns of an Azure DevOps tree query, which has one such column for each depth.
 func (l layout) titleLevels() (columns []int) {
 	for depth := 1; ; depth++ {
-		level := l.positions[fmt.Sprintf("title %d", depth)]
+		level := l.byHeader[fmt.Sprintf("title %d", depth)]
 		if level == nil {
 			return columns
 		}
@@ -91,18 +91,18 @@ func (l layout) titleLevels() (columns []int) {
 	}
 }
 
-// fit ranks the readings of one header.
+// fit scores how well the dialect matches the header. Scores are compared with slices.Compare, and the higher one wins.
 func (l layout) fit() []int {
 	rank := 0
 	if l.usable() {
 		rank = 1
-		for _, sign := range l.dialect.signs {
-			if !slices.ContainsFunc(sign, func(name string) bool { return l.positions[name] == nil }) {
+		for _, signature := range l.dialect.signatures {
+			if !slices.ContainsFunc(signature, func(name string) bool { return l.byHeader[name] == nil }) {
 				rank = 2
 			}
 		}
 	}
-	if rank < 2 && l.dialect.needsSigns {
+	if rank < 2 && l.dialect.needsSignature {
 		return []int{0, 0}
 	}
 	return []int{rank, len(l.fields)}
@@ -125,7 +125,7 @@ func (l layout) check(mapped mapping) error {
 	return nil
 }
 
-// describe records the format and the columns, and warns of gaps that would read as faults in every ticket.
+// describe records the format and the columns. It warns of a missing column that would make lint flag every ticket.
 func (l layout) describe(container string, into *collector) {
 	into.file.Format = strings.TrimSpace(l.dialect.name + " " + container)
 	for _, field := range mappable {
@@ -142,7 +142,7 @@ func (l layout) describe(container string, into *collector) {
 	}
 }
 
-// ticket reads a row whose cells are trimmed. It may be shorter than the header.
+// ticket reads a row whose cells are trimmed. The row may be shorter than the header.
 func (l layout) ticket(row []string) (protocol.Ticket, error) {
 	var t protocol.Ticket
 	if len(row) > len(l.headers) && !allEmpty(row[len(l.headers):]) {
@@ -163,7 +163,7 @@ func (l layout) ticket(row []string) (protocol.Ticket, error) {
 	return t, nil
 }
 
-// split gives the values of a cell in one of so many columns for its field.
+// split gives the values in a cell. The columns argument is how many columns the field has.
 func (l layout) split(field, cell string, columns int) []string {
 	switch {
 	case field == "labels":
@@ -174,8 +174,8 @@ func (l layout) split(field, cell string, columns int) []string {
 	return []string{cell}
 }
 
-// splitSprints reads the one cell in which spreadsheet add-ins list a ticket's sprints. A name may hold a
-// comma, so commas divide only names that differ in their numbers alone.
+// splitSprints splits the single cell in which spreadsheet add-ins list a ticket's sprints. A name may contain a
+// comma, so commas separate only names that differ in nothing but their numbers.
 func splitSprints(cell string) []string {
 	stem := func(name string) string { return strings.Trim(name, " .0123456789") }
 	names := strings.Split(cell, ",")
@@ -199,7 +199,7 @@ func (l layout) addExtras(t *protocol.Ticket, row []string) {
 	}
 }
 
-// cells gives the text of those columns that have any.
+// cells gives the cleaned text of each of the columns that is not empty in the row.
 func (l layout) cells(field string, row []string, columns []int) (cells []string) {
 	for _, i := range columns {
 		switch {

@@ -17,9 +17,9 @@ import (
 type nativeReader struct {
 	// fields gives the ticket field for each folded name.
 	fields map[string]string
-	// names holds every name met, folded, and strays those that are no ticket field, in order.
-	names  map[string]bool
-	strays []string
+	// names holds every name seen, folded. unknownNames lists, in order, the names that are not ticket fields.
+	names        map[string]bool
+	unknownNames []string
 }
 
 func jsonFields(mapped mapping) map[string]string {
@@ -44,7 +44,7 @@ func (r *nativeReader) end(mapped mapping, into *collector) error {
 	if err := mapped.check(slices.Sorted(maps.Keys(r.names)), "no ticket has"); err != nil {
 		return err
 	}
-	into.noticeAbout(r.strays, "some names are not ticket fields and were kept under fields (--map FIELD=NAME reads one as a field)")
+	into.noticeAbout(r.unknownNames, "some names are not ticket fields and were kept under fields (--map FIELD=NAME reads one as a field)")
 	return nil
 }
 
@@ -54,7 +54,7 @@ func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
 	for _, m := range object {
 		name := ticket.Fold(m.name)
 		if name == "url_inferred" {
-			// It stands beside the url in tickets that agentfleet wrote, and is no field of its own.
+			// agentfleet writes url_inferred beside the url, and it must not become an extra field.
 			t.URLInferred = string(m.value) == "true"
 			continue
 		}
@@ -64,7 +64,7 @@ func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
 		}
 		field, known := r.fields[name]
 		if !known && !r.names[name] {
-			r.strays = append(r.strays, m.name)
+			r.unknownNames = append(r.unknownNames, m.name)
 		}
 		r.names[name] = true
 		switch {
@@ -85,7 +85,7 @@ func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
 	return t, nil
 }
 
-// setJSON takes a number for a text and one value for a list, which can mean only one thing.
+// setJSON accepts a number in place of a text, and a single value in place of a list, since neither is ambiguous.
 func setJSON(t *protocol.Ticket, field string, value json.RawMessage) error {
 	if field == "fields" {
 		if value[0] != '{' && string(value) != "null" {

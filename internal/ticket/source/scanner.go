@@ -55,20 +55,20 @@ func members(value []byte) (all object) {
 
 // record is the text of one JSON value.
 type record struct {
-	at  place
+	at  position
 	raw json.RawMessage
 }
 
-// document is an object that stands by itself or in an outermost array: a ticket, or a page of them.
+// document is an object at the top level or in a top-level array: one ticket, or a page of tickets.
 type document struct {
 	record
-	// members has an empty value for a member that can hold a page's tickets.
+	// In members, a member that can hold a page's tickets has an empty value.
 	members object
-	// listed is not nil if the object has such a list.
+	// listed holds the tickets of a page. The slice is nil if the object has no list of tickets.
 	listed []record
 }
 
-// pageMembers lead to the tickets of a page of Jira, GitHub's search, GitHub's GraphQL or a script.
+// pageMembers are the names under which Jira, GitHub's search, GitHub's GraphQL API or a script nests a page's tickets.
 var pageMembers = []string{"issues", "items", "tickets", "data", "repository", "search", "nodes"}
 
 // maxPageDepth bounds the arrays and page members around a ticket.
@@ -79,19 +79,19 @@ var (
 	errTooDeep    = fmt.Errorf("the tickets are nested deeper than the limit of %d levels", maxPageDepth)
 )
 
-// scanner walks a stream of JSON values. It takes pages apart as it reads, so that the limit on size holds
-// for each ticket and not for the page.
+// scanner walks a stream of JSON values. It splits a page into tickets as it reads, so that the size limit applies to
+// each ticket and not to the page.
 type scanner struct {
 	in      *input
 	decoder *json.Decoder
-	// text holds what the decoder has taken in, from the offset base on.
+	// text holds the bytes that the decoder has read, starting at the offset base.
 	text bytes.Buffer
 	base int64
-	// line is the line at the offset counted.
+	// line is the line number at the offset in counted.
 	line    int
 	counted int64
 	// at is where the value being read starts.
-	at place
+	at position
 }
 
 func scan(in *input, visit func(document) error) error {
@@ -137,14 +137,14 @@ func (s *scanner) explain(err error) error {
 }
 
 // here gives the line that the decoder has reached.
-func (s *scanner) here() place {
+func (s *scanner) here() position {
 	offset := s.decoder.InputOffset()
 	s.line += bytes.Count(s.text.Bytes()[s.counted-s.base:offset-s.base], []byte("\n"))
 	s.counted = offset
 	return onLine(s.line)
 }
 
-// document reads an object whose opening brace was just read. Its text is valid until the next one.
+// document reads an object whose opening brace was just read. The document's raw text is valid until the next call.
 func (s *scanner) document() (document, error) {
 	start := s.decoder.InputOffset() - 1
 	s.text.Next(int(start - s.base))

@@ -24,9 +24,9 @@ type File struct {
 	Tickets []protocol.Ticket
 	// Format names the format for people, such as "Jira CSV".
 	Format string
-	// Columns says where each ticket field came from. It is empty for JSON and XML.
+	// Columns says where each ticket field came from. The list is empty for JSON and XML.
 	Columns []Column
-	// Notices are things the user should know that did not stop the reading.
+	// Notices are warnings for the user that did not stop the reading.
 	Notices []string
 }
 
@@ -102,22 +102,22 @@ func readText(in *input, mapped mapping, into *collector) error {
 	return readCSV(in, head, mapped, into)
 }
 
-// place is where a record starts: a line of text, or a row of a sheet.
-type place struct {
+// position is where a record starts: a line of text, or a row of a sheet.
+type position struct {
 	sheet  string
 	number int
 }
 
-func onLine(number int) place { return place{number: number} }
+func onLine(number int) position { return position{number: number} }
 
-func (p place) String() string {
+func (p position) String() string {
 	if p.sheet != "" {
 		return fmt.Sprintf("sheet %q, row %d", p.sheet, p.number)
 	}
 	return fmt.Sprintf("line %d", p.number)
 }
 
-func (p place) wrap(cause error) error {
+func (p position) wrap(cause error) error {
 	switch {
 	case cause == nil:
 		return nil
@@ -127,9 +127,9 @@ func (p place) wrap(cause error) error {
 	return &recordError{p, cause}
 }
 
-// recordError is a fault in one record.
+// recordError is an error in one record.
 type recordError struct {
-	at    place
+	at    position
 	cause error
 }
 

@@ -10,21 +10,21 @@ import (
 	"agentfleet/protocol"
 )
 
-// table reads rows, from a header on. Jira exports a limited number of tickets at a time, so people join
-// files, and each part has its own header and its own number of columns.
+// table reads a header and the rows below it. A later row may be a new header with other columns, because Jira limits
+// the size of an export and people join several exports into one file.
 type table struct {
 	// container is the kind of file, such as "CSV".
 	container string
 	mapped    mapping
 	into      *collector
 	current   layout
-	// leftOut names the totals and notes.
+	// leftOut names the rows that were taken for totals or notes.
 	leftOut []string
-	// stray is the fault of a note that turns out to have tickets below it.
-	stray error
+	// noteErr is the error to return if tickets follow a row that was taken for a note.
+	noteErr error
 }
 
-func (t *table) read(at place, row []string) error {
+func (t *table) read(at position, row []string) error {
 	if len(row) > maxColumns {
 		return at.wrap(fmt.Errorf("the row has more than the limit of %d columns; export fewer fields", maxColumns))
 	}
@@ -37,7 +37,7 @@ func (t *table) read(at place, row []string) error {
 	if !t.current.usable() || t.current.namesKeyColumn(row) {
 		if next := newLayout(row, t.mapped); next.usable() {
 			next.describe(t.container, t.into)
-			t.current, t.stray = next, nil
+			t.current, t.noteErr = next, nil
 			return at.wrap(next.check(t.mapped))
 		}
 	}
@@ -45,18 +45,18 @@ func (t *table) read(at place, row []string) error {
 	if err != nil {
 		return at.wrap(err)
 	}
-	return t.take(at, row, read)
+	return t.addRow(at, row, read)
 }
 
 var (
 	totalWord = regexp.MustCompile(`(?i)^(?:(?:grand |sub-?)?tota(?:ls?|le|ux|les|al)|sum(?:me|a)?|gesamt(?:ergebnis)?|razem|count)(?: (?:général|general|geral))?(?:[ :(]+[\d.,]*\)?)?$`)
-	// trackerKey matches what trackers use for keys, which is a ticket's even with no title beside it.
+	// trackerKey matches a tracker's key. A row with such a key is a ticket even if it has no title.
 	trackerKey = regexp.MustCompile(`^(?:\pL[\pL\d_]*-|\S*#)?\d+$`)
 )
 
-// take leaves out totals, and notes below the tickets. Any other row without a key may be a ticket whose
-// key was deleted, or the rest of a cell whose quotes were lost, so it stops the reading.
-func (t *table) take(at place, row []string, read protocol.Ticket) error {
+// addRow adds a row's ticket, and leaves out totals and the notes below the last ticket. Any other row without a key is
+// an error, because it may be a ticket whose key was deleted, or the rest of a cell whose quotes were lost.
+func (t *table) addRow(at position, row []string, read protocol.Ticket) error {
 	first := cmp.Or(row...)
 	keyed := trackerKey.MatchString(read.Key)
 	// A total may put its count in the key's column, and a ticket may be titled "Total".
@@ -64,17 +64,17 @@ func (t *table) take(at place, row []string, read protocol.Ticket) error {
 	switch {
 	case total:
 	case keyed || read.Key != "" && read.Title != "":
-		return cmp.Or(t.stray, at.wrap(t.into.add(at, read)))
+		return cmp.Or(t.noteErr, at.wrap(t.into.add(at, read)))
 	case !allEmpty(row[1:]) && read.Title+read.Description+read.Status != "":
-		return at.wrap(t.current.lack(read, first))
-	case t.stray == nil:
-		t.stray = at.wrap(t.current.lack(read, first))
+		return at.wrap(t.current.incompleteRowError(read, first))
+	case t.noteErr == nil:
+		t.noteErr = at.wrap(t.current.incompleteRowError(read, first))
 	}
 	t.leftOut = append(t.leftOut, fmt.Sprintf("%.60s (%s)", first, at))
 	return nil
 }
 
-func (l layout) lack(read protocol.Ticket, firstCell string) error {
+func (l layout) incompleteRowError(read protocol.Ticket, firstCell string) error {
 	const advice = "; fill it in, or delete the row if it is a total or a note"
 	if read.Key == "" {
 		return fmt.Errorf("the row %.60q has no key in the column %q"+advice, firstCell, l.headers[l.fields["key"][0]])

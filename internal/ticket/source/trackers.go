@@ -14,7 +14,7 @@ import (
 
 func extra(t *protocol.Ticket, names ...string) string { return cmp.Or(ticket.Extra(*t, names...)...) }
 
-// withoutHTML leaves titles alone: they are never HTML, though they may speak of it.
+// withoutHTML turns HTML cells into text. A title is never HTML, although it may mention tags, so titles are not changed.
 func withoutHTML(field, cell string) string {
 	if (field == "description" || field == "fields" || field == "comments") && markup.IsHTML(cell) {
 		return markup.HTML(cell)
@@ -39,7 +39,7 @@ func finishAzure(t *protocol.Ticket) {
 	t.Key = wholeNumber(t.Key)
 	root, _, _ := strings.Cut(cmp.Or(extra(t, "Area Path"), cmp.Or(t.Sprints...)), `\`)
 	t.Project = cmp.Or(t.Project, root)
-	// A bug's form has no description.
+	// An Azure DevOps bug has repro steps in place of a description.
 	t.Description = cmp.Or(t.Description, extra(t, "Repro Steps"))
 }
 
@@ -49,13 +49,13 @@ func finishGitLab(t *protocol.Ticket) {
 	t.Key = wholeNumber(t.Key)
 	if parts := gitLabAddress.FindStringSubmatch(t.URL); parts != nil {
 		t.Project = cmp.Or(t.Project, parts[1])
-		// Every project counts from 1, and a group's export holds several.
+		// The key includes the project, because each project numbers its issues from 1 and an export may hold several.
 		if t.Key == parts[2] {
 			t.Key = parts[1] + "#" + parts[2]
 		}
 	}
 	t.Type = cmp.Or(t.Type, cmp.Or(ticket.LabelTypes(t.Labels)...))
-	// A name may hold a comma, but a username may not.
+	// A display name may contain a comma but a username may not, so the usernames show whether there are several people.
 	if usernames := ticket.Extra(*t, "Assignee Username"); usernames == nil || strings.Contains(usernames[0], ",") {
 		ticket.Assign(t, strings.Split(t.Assignee, ", "))
 	}
@@ -68,7 +68,7 @@ func finishLinear(t *protocol.Ticket) {
 	t.Type = cmp.Or(t.Type, cmp.Or(ticket.LabelTypes(t.Labels)...))
 }
 
-// noticeArchived explains a count above the board's: Linear exports what it no longer shows.
+// noticeArchived explains why there are more tickets than on the board: Linear exports archived tickets too.
 func noticeArchived(into *collector) {
 	var archived []string
 	for i := range into.file.Tickets {
@@ -92,8 +92,8 @@ func reviewJira(into *collector) {
 // attachmentCell matches DATE;AUTHOR;NAME;ADDRESS.
 var attachmentCell = regexp.MustCompile(`^[^;\n]*;[^;\n]*;.*;(https?://\S+/(?:secure/attachment|attachment/content)/\d+\S*)$`)
 
-// linkToJira gives every ticket its address if attachments, the only part of a Jira table that names the
-// site, agree on one.
+// linkToJira infers each ticket's URL from the attachments, which are the only cells of a Jira table that name the
+// site. No URL is set if the attachments name different sites.
 func linkToJira(tickets []protocol.Ticket) {
 	browse := ""
 	for _, t := range tickets {

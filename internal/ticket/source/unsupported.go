@@ -19,7 +19,7 @@ var (
 	xmlStart       = regexp.MustCompile(`^<(?:\?xml|!--|\w+[^<>]*>\s*<)`)
 )
 
-// refuseBinary names a file that people take for an export, by its first bytes.
+// refuseBinary recognises, by their first bytes, the binary files that people mistake for a usable export.
 func refuseBinary(start []byte) error {
 	switch signature := string(start); {
 	case signature == "\xd0\xcf\x11\xe0":

@@ -16,7 +16,8 @@ import (
 
 const (
 	maxWorkbookBytes = 100 << 20
-	// maxUnpackedBytes bounds a workbook's parts, and again its cells, which can repeat a text that is stored once.
+	// maxUnpackedBytes bounds the unpacked archive. It also bounds the text of all cells, since many can share one
+	// stored string.
 	maxUnpackedBytes = 512 << 20
 )
 
@@ -26,11 +27,11 @@ var errWorkbookTooLarge = fmt.Errorf("the workbook is above the limit of %d MiB,
 // workbook reads every visible sheet that has a header for tickets.
 type workbook struct {
 	table
-	file *excelize.File
-	room int
-	// likeliest is the best try at a header so far, which explains a workbook that has none.
+	file      *excelize.File
+	bytesLeft int
+	// likeliest is the row that looked most like a header. The error for a workbook without a header describes that row.
 	likeliest   layout
-	likeliestAt place
+	likeliestAt position
 }
 
 func readWorkbook(r io.Reader, mapped mapping, into *collector) error {
@@ -47,7 +48,7 @@ func readWorkbook(r io.Reader, mapped mapping, into *collector) error {
 		return damagedWorkbook(err)
 	}
 	defer file.Close()
-	book := workbook{table: table{container: "Excel workbook", mapped: mapped, into: into}, file: file, room: maxUnpackedBytes}
+	book := workbook{table: table{container: "Excel workbook", mapped: mapped, into: into}, file: file, bytesLeft: maxUnpackedBytes}
 	return book.readSheets()
 }
 
@@ -55,8 +56,8 @@ func damagedWorkbook(cause error) error {
 	return fmt.Errorf("the workbook is damaged or cut short (%w); export it again", cause)
 }
 
-// checkArchive reads the sheets through once, since excelize takes broken XML for the end of a sheet.
-// archive/zip refuses a part that unpacks to more than its stated size.
+// checkArchive checks the sizes and parses every sheet once, because excelize treats broken XML as the end of a
+// sheet. The stated sizes can be trusted, since archive/zip refuses a part that unpacks to more.
 func checkArchive(packed []byte) error {
 	if len(packed) > maxWorkbookBytes {
 		return errWorkbookTooLarge
@@ -65,13 +66,13 @@ func checkArchive(packed []byte) error {
 	if err != nil {
 		return damagedWorkbook(err)
 	}
-	room := uint64(maxUnpackedBytes)
+	bytesLeft := uint64(maxUnpackedBytes)
 	var sheets []*zip.File
 	for _, part := range archive.File {
-		if part.UncompressedSize64 > room {
+		if part.UncompressedSize64 > bytesLeft {
 			return errWorkbookTooLarge
 		}
-		room -= part.UncompressedSize64
+		bytesLeft -= part.UncompressedSize64
 		if isSheet, _ := path.Match("xl/worksheets/*.xml", strings.ReplaceAll(part.Name, `\`, "/")); isSheet {
 			sheets = append(sheets, part)
 		}
@@ -104,7 +105,7 @@ func checkXML(part *zip.File) error {
 }
 
 func (b *workbook) readSheets() error {
-	var read, passed []string
+	var read, unread []string
 	for _, sheet := range b.file.GetSheetList() {
 		visible, err := b.file.GetSheetVisible(sheet)
 		if err != nil {
@@ -119,7 +120,7 @@ func (b *workbook) readSheets() error {
 		if found {
 			read = append(read, sheet)
 		} else {
-			passed = append(passed, sheet)
+			unread = append(unread, sheet)
 		}
 	}
 	if len(read) == 0 && len(b.likeliest.headers) > 0 {
@@ -128,7 +129,7 @@ func (b *workbook) readSheets() error {
 	if len(read) > 1 {
 		b.into.noticeAbout(read, "the tickets come from several sheets")
 	}
-	b.into.noticeAbout(passed, "sheets that are hidden, or have no key and title columns, were left out")
+	b.into.noticeAbout(unread, "sheets that are hidden, or have no key and title columns, were left out")
 	b.end()
 	return nil
 }
@@ -140,7 +141,7 @@ func (b *workbook) readSheet(sheet string) (found bool, err error) {
 	}
 	defer rows.Close()
 	var hidden []string
-	for at, tried := (place{sheet, 1}), 0; rows.Next() && tried <= linesAboveHeader; at.number++ {
+	for at, tried := (position{sheet, 1}), 0; rows.Next() && tried <= linesAboveHeader; at.number++ {
 		row, err := b.cells(rows)
 		switch {
 		case err != nil:
@@ -171,16 +172,16 @@ func (b *workbook) cells(rows *excelize.Rows) ([]string, error) {
 		return nil, damagedWorkbook(err)
 	}
 	for i, cell := range row {
-		b.room -= len(cell) + 1
+		b.bytesLeft -= len(cell) + 1
 		row[i] = strings.ReplaceAll(cell, "\r\n", "\n")
 	}
-	if b.room < 0 {
+	if b.bytesLeft < 0 {
 		return nil, errWorkbookTooLarge
 	}
 	return row, nil
 }
 
-func (b *workbook) isHeader(at place, row []string) bool {
+func (b *workbook) isHeader(at position, row []string) bool {
 	next := newLayout(row, b.mapped)
 	if slices.Compare(next.likelihood(), b.likeliest.likelihood()) > 0 {
 		b.likeliest, b.likeliestAt = next, at

@@ -37,7 +37,7 @@ func workbook(tb testing.TB, sheets ...sheet) string {
 		rows, err := reader.ReadAll()
 		must(tb, err)
 		for i, row := range rows {
-			// The table starts at B2, as people's do.
+			// The table starts at B2, as tables that people make often do.
 			cell, err := excelize.CoordinatesToCellName(2, i+2)
 			must(tb, err)
 			must(tb, book.SetSheetRow(s.name, cell, &row))

@@ -10,7 +10,7 @@ import (
 	"agentfleet/internal/ticket/jira"
 )
 
-// A browser puts a sentence above the XML that it shows, and people copy both.
+// rssStart allows a line of text first, because a browser shows a sentence above the XML and people copy both.
 var rssStart = regexp.MustCompile(`(?s)^(?:[^<,;\n]*\n\s*)?(?:<[?!].*)?<rss[\s>]`)
 
 func readXML(in *input, mapped mapping, into *collector) error {
@@ -41,7 +41,7 @@ func readXML(in *input, mapped mapping, into *collector) error {
 	}
 }
 
-func (e *trackerExport) readElement(at place, decoder *xml.Decoder, start xml.StartElement) error {
+func (e *trackerExport) readElement(at position, decoder *xml.Decoder, start xml.StartElement) error {
 	switch start.Name.Local {
 	case "issue":
 		var search struct {

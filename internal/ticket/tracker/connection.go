@@ -22,7 +22,7 @@ const (
 	maxReplyBytes  = 128 << 20
 	maxRedirects   = 5
 	pageSize       = 100
-	// A read is tried this often in all, after rate limits and after failures.
+	// A read is tried up to limitedTries times against rate limits, and up to failedTries times against failures.
 	limitedTries = 8
 	failedTries  = 3
 	failedGap    = 250 * time.Millisecond
@@ -30,20 +30,20 @@ const (
 
 var httpClient = &http.Client{
 	Timeout: requestTimeout,
-	// net/http would pass credentials on to other ports and subdomains, and turn a write into a read.
+	// net/http must not follow redirects: it would send credentials to other ports and subdomains, and turn a POST into a GET.
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
 // connection makes requests to one tracker.
 type connection struct {
 	Options
-	// name is the product's, and setting that of the variable with its address.
+	// name is "Jira" or "GitHub", and setting names the environment variable that holds the address.
 	name, setting string
 	base          *url.URL
 	accept        string
 	authorization string
 	secrets       []string
-	// advice says how to put the credentials right.
+	// advice tells the user how to fix the credentials.
 	advice string
 }
 
@@ -62,11 +62,11 @@ func (c *connection) fail(fault Fault, status int, format string, args ...any) *
 			message = strings.ReplaceAll(message, secret, "[redacted]")
 		}
 	}
-	// It is shortened last, or a cut could leave half of a secret.
+	// The message is shortened after redaction, because a cut could leave half a secret that no longer matches.
 	return &Error{Fault: fault, status: status, message: sanitize.Line(message, 600)}
 }
 
-// get decodes a reply into a pointer. It waits out rate limits and brief failures.
+// get decodes a reply into a pointer. It retries after rate limits and brief failures.
 func (c *connection) get(ctx context.Context, address *url.URL, into any) (http.Header, error) {
 	for limited, failed := 0, 0; ; {
 		header, err := c.follow(ctx, address, into)
@@ -112,7 +112,7 @@ func (c *connection) follow(ctx context.Context, address *url.URL, into any) (ht
 	}
 }
 
-// send makes a write, once. net/http repeats one only if none of it was sent.
+// send makes a write and never retries it. net/http resends a request only if no byte of it was sent.
 func (c *connection) send(ctx context.Context, method, path string, payload any) error {
 	body, err := json.Marshal(payload)
 	if err != nil {
@@ -124,7 +124,7 @@ func (c *connection) send(ctx context.Context, method, path string, payload any)
 	return nil
 }
 
-// exchange is the one place where credentials leave, and so the one that checks where to.
+// exchange makes one request. No other function sends credentials, so the check of their destination is here.
 func (c *connection) exchange(ctx context.Context, method string, address *url.URL, body []byte) (http.Header, []byte, *Error) {
 	if address.Scheme != c.base.Scheme || hostOf(address) != hostOf(c.base) {
 		return nil, nil, c.fail(Blocked, 0, "%s points to %s://%s, which is not followed; if that is its address, put it in %s",
@@ -160,5 +160,5 @@ func (c *connection) exchange(ctx context.Context, method string, address *url.U
 	case len(body) > maxReplyBytes:
 		return nil, nil, c.fail(Broke, 0, "a reply of %s is over the limit of %d MiB", c.site(), maxReplyBytes>>20)
 	}
-	return response.Header, body, c.judge(response, body)
+	return response.Header, body, c.replyError(response, body)
 }

@@ -17,8 +17,8 @@ import (
 // ErrNotSetUp means that the environment names no tracker that has the ticket, so trying again cannot help.
 var ErrNotSetUp = errors.New("its tracker is not set up here")
 
-// Fetch gives the whole of a ticket that a webhook brought in part. It asks the configured tracker, whatever
-// address the ticket has.
+// Fetch completes a ticket of which a webhook delivered only a part. The request always goes to the configured
+// tracker, and never to the ticket's own URL.
 func (t *Trackers) Fetch(ctx context.Context, part protocol.Ticket) (whole protocol.Ticket, err error) {
 	switch {
 	case jiraKey.MatchString(part.Key):
@@ -31,7 +31,7 @@ func (t *Trackers) Fetch(ctx context.Context, part protocol.Ticket) (whole proto
 	if err != nil {
 		return protocol.Ticket{}, err
 	}
-	// The comment that the event is about stays, even if the tracker does not list it yet.
+	// The webhook's own comment is kept, even if the tracker does not list it yet.
 	for _, delivered := range part.Comments {
 		if !slices.ContainsFunc(whole.Comments, func(listed protocol.Comment) bool { return sameComment(listed, delivered) }) {
 			whole.Comments = append(whole.Comments, delivered)
@@ -90,11 +90,11 @@ func checkSame(part, live protocol.Ticket) error {
 	return fmt.Errorf("%w: it is a ticket of %s, and the configured tracker has another ticket with this key", ErrNotSetUp, siteOf(part.URL))
 }
 
-// sameComment allows for Jira, whose webhooks and API differ in markup and in time zone.
+// sameComment also compares author and time, because Jira's webhooks and its API differ in markup and in time zone.
 func sameComment(a, b protocol.Comment) bool {
 	const jiraTime = "2006-01-02T15:04:05.999-0700"
 	at, errA := time.Parse(jiraTime, a.Date)
 	bt, errB := time.Parse(jiraTime, b.Date)
-	atOnce := a.Date != "" && a.Date == b.Date || errA == nil && errB == nil && at.Equal(bt)
-	return a.Body == b.Body || a.Author == b.Author && atOnce
+	sameTime := a.Date != "" && a.Date == b.Date || errA == nil && errB == nil && at.Equal(bt)
+	return a.Body == b.Body || a.Author == b.Author && sameTime
 }

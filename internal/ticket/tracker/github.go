@@ -18,7 +18,7 @@ import (
 
 type gitHubSite struct {
 	connection
-	// web is where the issues' pages are.
+	// web is the address of the site's web pages.
 	web     url.URL
 	account atomic.Pointer[gitHubUser]
 }
@@ -36,7 +36,7 @@ func newGitHub(getenv func(string) string, options Options) (*gitHubSite, error)
 	case host == "github.com" || strings.HasSuffix(host, ".ghe.com"):
 		g.web.Host, base = host, &url.URL{Scheme: "https", Host: "api." + host}
 	case address.name == "GH_HOST":
-		// To gh, whose variable this is, the other tokens are for github.com.
+		// GH_HOST is a variable of the gh command, which sends GH_TOKEN and GITHUB_TOKEN only to github.com.
 		base.Path, tokens = "/api/v3", enterprise
 	default:
 		tokens = append(enterprise, tokens...)
@@ -54,8 +54,8 @@ func newGitHub(getenv func(string) string, options Options) (*gitHubSite, error)
 
 var nextLink = regexp.MustCompile(`<([^>]*)>[^,<]*;\s*rel="?next\b`)
 
-// list follows the Link header, since large repositories refuse page numbers that they did not give out.
-// It asks enough, if that is set, before each further page.
+// list reads every page by following the Link header, because GitHub refuses page numbers for large repositories. The
+// listing stops early if enough is set and returns true.
 func (g *gitHubSite) list(
 	ctx context.Context, path string, query url.Values, take func(json.RawMessage) error, enough func(context.Context) bool,
 ) error {
@@ -80,7 +80,7 @@ func (g *gitHubSite) list(
 	}
 }
 
-// The last part of a name is never only dots, which would lead out of the repository's path.
+// A repository's name must not be only dots, because ".." would lead a request out of the repository's path.
 const repositoryPattern = `[\w-]+/[\w.-]*[\w-][\w.-]*`
 
 var repositoryName = regexp.MustCompile(`^(?:https?://([^/]+)/)?(` + repositoryPattern + `?)(?:\.git)?(?:/issues)?/?$`)

@@ -12,10 +12,10 @@ import (
 	"agentfleet/protocol"
 )
 
-// gitHubPace is what GitHub asks of clients that create content.
+// gitHubPace is the rate that GitHub asks of clients that create content.
 var gitHubPace = Pace{Tracker: "github", Gap: time.Second, PerHour: 500}
 
-func (t *Trackers) aimAtGitHub(p *Post) error {
+func (t *Trackers) targetGitHub(p *Post) error {
 	page := strings.TrimPrefix(issuePath(p.key), "/repos")
 	if err := p.checkPage("GitHub", page); err != nil {
 		return err
@@ -37,7 +37,7 @@ type gitHubUser struct {
 	Type  string `json:"type"`
 }
 
-// whoAmI gives only a type for the token of an app or of Actions, which may not ask for its own name.
+// whoAmI gives the token's account. GitHub does not tell an app or Actions token its login, so then only Type is set.
 func (g *gitHubSite) whoAmI(ctx context.Context) (gitHubUser, error) {
 	if me := g.account.Load(); me != nil {
 		return *me, nil
@@ -53,8 +53,8 @@ func (g *gitHubSite) whoAmI(ctx context.Context) (gitHubUser, error) {
 	return me, nil
 }
 
-// covers compares whatever is known of the account.
-func (u gitHubUser) covers(author gitHubUser) bool {
+// couldBe reports whether the account could be the author, by its login if that is known, or else by its type.
+func (u gitHubUser) couldBe(author gitHubUser) bool {
 	if u.Login != "" {
 		return strings.EqualFold(u.Login, author.Login)
 	}
@@ -88,7 +88,7 @@ func (g *gitHubSite) thread(ctx context.Context, key string) (thread []postedCom
 		if err := json.Unmarshal(raw, &c); err != nil {
 			return nil, err
 		}
-		thread = append(thread, postedComment{c.ID.String(), c.Body, me.covers(c.User)})
+		thread = append(thread, postedComment{c.ID.String(), c.Body, me.couldBe(c.User)})
 	}
 	return thread, nil
 }

@@ -12,21 +12,21 @@ import (
 	"agentfleet/protocol"
 )
 
-// Standing is how the ticket's comments relate to a Post's.
+// Standing says whether the ticket already has a Post's comment.
 type Standing int
 
-// The standings.
+// The states of a comment.
 const (
-	// Present says the same already, or there is no comment to post.
+	// Present means that the ticket has a comment with the same content, or that there is no comment to post.
 	Present Standing = iota
 	Absent
-	// Outdated is an earlier scan's.
+	// Outdated means that the ticket has the comment of an earlier scan.
 	Outdated
-	// Superseded is a later scan's.
+	// Superseded means that the ticket has the comment of a later scan.
 	Superseded
 )
 
-// Remainder is what a ticket lacks of a Post.
+// Remainder is the part of a Post that is not yet on the ticket.
 type Remainder struct {
 	Comment Standing
 	Labels  []string
@@ -36,7 +36,7 @@ type Remainder struct {
 	commentID string
 }
 
-// Inspect reads the ticket, and all of its comments. It changes nothing.
+// Inspect reads the ticket and all of its comments to find what is left to post. Inspect writes nothing.
 func (p *Post) Inspect(ctx context.Context) (*Remainder, error) {
 	tracker, err := p.open(ctx)
 	if err != nil {
@@ -49,7 +49,7 @@ func (p *Post) Inspect(ctx context.Context) (*Remainder, error) {
 		if err != nil && !hasStatus(err, http.StatusNotFound) {
 			return nil, err
 		}
-		if err := p.isSameAs(live); err != nil {
+		if err := p.checkSameTicket(live); err != nil {
 			return nil, err
 		}
 		r.Labels = slices.DeleteFunc(slices.Clone(p.Labels), func(label string) bool { return hasLabel(live.Labels, label) })
@@ -61,12 +61,13 @@ func (p *Post) Inspect(ctx context.Context) (*Remainder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Comment, r.commentID = standing(p.Comment.Stamp, thread)
+	r.Comment, r.commentID = commentState(p.Comment.Stamp, thread)
 	return r, nil
 }
 
-// isSameAs goes by the title for a ticket with no url, since other sites and trackers use the same keys.
-func (p *Post) isSameAs(live protocol.Ticket) error {
+// checkSameTicket refuses a live ticket that may not be the Post's ticket, since other sites and trackers use the same keys.
+// A ticket with no url is compared by its title.
+func (p *Post) checkSameTicket(live protocol.Ticket) error {
 	if err := p.Elsewhere(); err != nil && siteOf(live.URL) != siteOf(p.ticket.URL) {
 		return err
 	}
@@ -81,8 +82,9 @@ func (p *Post) isSameAs(live protocol.Ticket) error {
 		p.key, siteOf(p.Target), live.Title, p.ticket.Title)
 }
 
-// titlesAgree allows for an edit since the export, and wants most words of the shorter title in the other:
-// unrelated tickets often share a "fix" or a "the". A missing title says nothing.
+// titlesAgree reports whether most words of the shorter title are in the other title. The test allows for an edit
+// since the export, but not for unrelated tickets that share only "fix" or "the". An empty title agrees with any
+// title.
 func titlesAgree(a, b string) bool {
 	ours, theirs := titleWords(a), titleWords(b)
 	shared := len(ours) + len(theirs) - len(ticket.Distinct(slices.Concat(ours, theirs)))
@@ -94,9 +96,9 @@ func titleWords(title string) []string {
 	return ticket.Distinct(ticket.Words(redact.WithoutMarkers(title)))
 }
 
-// standing edits only the oldest comment that is intact. The account may be a person's, who also quotes
-// and amends comments, and whose words must not be overwritten.
-func standing(ours comment.Stamp, thread []postedComment) (_ Standing, id string) {
+// commentState gives the state of our comment, and the id of the comment to update: the oldest intact one. Other comments
+// are never updated, because the account may belong to a person who has quoted or edited them.
+func commentState(ours comment.Stamp, thread []postedComment) (_ Standing, id string) {
 	result := Absent
 	for _, c := range thread {
 		stamp, intact := comment.ReadStamp(c.body)
@@ -128,7 +130,7 @@ func (r *Remainder) NeedsComment() bool { return r.Comment == Absent || r.Commen
 // Done reports whether there is nothing to send.
 func (r *Remainder) Done() bool { return !r.NeedsComment() && len(r.Labels) == 0 }
 
-// SendNext makes exactly one write, the comment before the labels, and takes it off the remainder.
+// SendNext makes exactly one write, the comment before the labels, and removes that write from the remainder.
 func (r *Remainder) SendNext(ctx context.Context) (err error) {
 	if r.NeedsComment() {
 		if err = r.tracker.putComment(ctx, r.post.key, r.commentID, r.post.Comment); err == nil {

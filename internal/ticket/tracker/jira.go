@@ -16,7 +16,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// jiraSite is a site as the environment names it. Which Jira it runs is found out on first use.
+// jiraSite is the site that the environment names. The first request finds out whether it is Cloud or Data Center.
 type jiraSite struct {
 	anonymous                  connection
 	email, apiToken, userToken variable
@@ -31,8 +31,8 @@ type jiraSession struct {
 	cloud bool
 	// account is empty without credentials.
 	account string
-	// pages is the site's address, if requests go through a gateway.
-	pages string
+	// webURL is the address of the site's web pages. The field is set only if requests go through a gateway.
+	webURL string
 }
 
 // jiraPage matches the part of an address that people copy from a browser along with the site's own.
@@ -90,7 +90,8 @@ func (j *jiraSite) sessionAt(base *url.URL, cloud bool) *jiraSession {
 	return s
 }
 
-// isCloud asks the site. Where that wants credentials first, their kind decides.
+// isCloud asks the site for its deployment type. If the site does not answer without credentials, the kind of
+// credentials in the environment decides.
 func (j *jiraSite) isCloud(ctx context.Context) (bool, error) {
 	if j.gateway != nil || isGateway(j.anonymous.base) {
 		return true, nil
@@ -116,7 +117,7 @@ type jiraUser struct {
 
 func (u jiraUser) id() string { return cmp.Or(u.AccountID, u.Key, u.Name) }
 
-// signIn tests the credentials first, since a search with bad ones may pass for one that found nothing.
+// signIn tests the credentials first, because Jira may answer a search with bad credentials as if it found nothing.
 func (j *jiraSite) signIn(ctx context.Context) (*jiraSession, error) {
 	if s := j.session.Load(); s != nil {
 		return s, nil
@@ -138,7 +139,7 @@ func (j *jiraSite) signIn(ctx context.Context) (*jiraSession, error) {
 	case hasStatus(err, http.StatusUnauthorized) && j.gateway != nil:
 		s, err = j.throughGateway(ctx, err)
 	case err == nil && isGateway(s.base):
-		err = s.findPages(ctx)
+		err = s.findWebURL(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -156,7 +157,7 @@ func (s *jiraSession) identify(ctx context.Context) error {
 	return nil
 }
 
-// readIssue also gives the number of the issue's comments, of which the ticket may have only the first.
+// readIssue also gives the issue's total number of comments, since the ticket may hold only the first page of them.
 func (s *jiraSession) readIssue(ctx context.Context, key string, query url.Values) (_ protocol.Ticket, comments int, _ error) {
 	var raw json.RawMessage
 	if _, err := s.get(ctx, s.at(s.api("/issue/"+key), query), &raw); err != nil {
@@ -167,7 +168,7 @@ func (s *jiraSession) readIssue(ctx context.Context, key string, query url.Value
 
 func (s *jiraSession) decodeIssue(raw json.RawMessage, names map[string]string) (_ protocol.Ticket, comments int, _ error) {
 	t, err := jira.Issue(raw, names)
-	s.locate(&t)
+	s.setWebURL(&t)
 	var held struct {
 		Fields struct {
 			Comment struct {
@@ -181,7 +182,7 @@ func (s *jiraSession) decodeIssue(raw json.RawMessage, names map[string]string) 
 	// An issue with no count has no further comments.
 	_ = json.Unmarshal(raw, &held)
 	if !s.cloud && held.Fields.Project.Type == "service_desk" {
-		// On Data Center an issue does not say which of its comments are internal, so they must be read on their own.
+		// On Data Center an issue does not say which comments are internal, so the comments are fetched separately.
 		t.Comments = nil
 	}
 	return t, held.Fields.Comment.Total, err
@@ -209,7 +210,7 @@ func (s *jiraSession) comments(ctx context.Context, key string) (all []json.RawM
 		}
 		query := pageFrom(len(all))
 		if !s.cloud {
-			// Only a property marks a service desk's internal comment there.
+			// Data Center marks an internal comment of Jira Service Management only with a property.
 			query.Set("expand", "properties")
 		}
 		if _, err := s.get(ctx, s.at(s.api("/issue/"+key+"/comment"), query), &page); err != nil {

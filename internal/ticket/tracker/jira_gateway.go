@@ -23,12 +23,12 @@ var (
 
 func isGateway(address *url.URL) bool { return gatewayPath.MatchString(address.Path) }
 
-// onAtlassianCloud goes by the host alone. Any server can say that it is Jira Cloud, and its token must not then go to Atlassian.
+// onAtlassianCloud checks only the host. Any server can claim to be Jira Cloud, and its token must not go to Atlassian.
 func onAtlassianCloud(address *url.URL) bool {
 	return strings.HasSuffix(address.Hostname(), ".atlassian.net") || strings.HasSuffix(address.Hostname(), ".jira.com")
 }
 
-// scopedAdvice follows the advice on a token that the address has refused.
+// scopedAdvice gives the advice on scoped tokens that ends the message for a refused token.
 func (j *jiraSite) scopedAdvice(refusedBy *url.URL) string {
 	if isGateway(refusedBy) {
 		return "; if it is a scoped token, it needs " + neededScopes
@@ -47,12 +47,12 @@ func (j *jiraSite) throughGateway(ctx context.Context, refusal error) (*jiraSess
 		return nil, refusal
 	}
 	s := j.sessionAt(&url.URL{Scheme: j.gateway.Scheme, Host: j.gateway.Host, Path: "/ex/jira/" + tenant.ID}, true)
-	s.pages = j.anonymous.base.String()
+	s.webURL = j.anonymous.base.String()
 	return s, s.identify(ctx)
 }
 
-// findPages asks the gateway which site it stands for. A token that may not ask leaves the tickets without a url.
-func (s *jiraSession) findPages(ctx context.Context) error {
+// findWebURL asks the gateway for the site's address. If the token may not ask, the tickets get no url.
+func (s *jiraSession) findWebURL(ctx context.Context) error {
 	var info struct {
 		Address string `json:"baseUrl"`
 	}
@@ -60,14 +60,14 @@ func (s *jiraSession) findPages(ctx context.Context) error {
 	if hasStatus(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound) {
 		return nil
 	}
-	s.pages = strings.TrimRight(info.Address, "/")
+	s.webURL = strings.TrimRight(info.Address, "/")
 	return err
 }
 
-// locate points a ticket's url at the site, since the gateway has no pages.
-func (s *jiraSession) locate(t *protocol.Ticket) {
-	if s.pages != "" {
-		t.URL = s.pages + "/browse/" + t.Key
+// setWebURL points a ticket's url at the site, since the gateway has no pages.
+func (s *jiraSession) setWebURL(t *protocol.Ticket) {
+	if s.webURL != "" {
+		t.URL = s.webURL + "/browse/" + t.Key
 	} else if gatewayPath.MatchString(t.URL) {
 		t.URL = ""
 	}

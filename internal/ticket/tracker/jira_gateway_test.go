@@ -16,7 +16,8 @@ import (
 
 const gatewayPrefix = "/ex/jira/5e1f0c2a-77aa-4c1d-9b3e-0d6f2b8a4c11"
 
-// scopedSite starts a site that refuses every token, and a gateway that takes them and names itself in each issue.
+// scopedSite starts a site that refuses every token, and a gateway that accepts the token and puts its own address in
+// each issue.
 func scopedSite(t *testing.T) (site *trackertest.Server, gateway *url.URL) {
 	site = trackertest.New(t, trackertest.Cloud, 1)
 	server := httptest.NewServer(http.StripPrefix(gatewayPrefix, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -95,7 +96,7 @@ func TestAScopedTokenReadsAndPosts(t *testing.T) {
 func TestOnlyAtlassiansOwnSitesHaveTheGateway(t *testing.T) {
 	t.Parallel()
 	site, _ := scopedSite(t)
-	// These only work the addresses out, and make no request.
+	// These cases only compute addresses, and make no request.
 	for address, want := range map[string]bool{
 		"Acme.atlassian.net/jira/software": true, site.URL: false, "atlassian.net.example.com": false,
 		"notatlassian.net": false, "example.com/x.atlassian.net": false,

@@ -17,7 +17,7 @@ import (
 // jiraPace keeps within Cloud's tightest limit, that of 20 writes to one issue in 2 seconds.
 var jiraPace = Pace{Tracker: "jira", Gap: 100 * time.Millisecond}
 
-func (t *Trackers) aimAtJira(p *Post) error {
+func (t *Trackers) targetJira(p *Post) error {
 	p.key = strings.ToUpper(p.key)
 	if err := p.checkPage("Jira", "/browse/"+p.key); err != nil {
 		return err
@@ -82,10 +82,10 @@ type jiraComment[Body any] struct {
 	Properties json.RawMessage `json:"properties"`
 }
 
-// internalNote keeps a comment from a service desk's customers, who would otherwise be sent it.
+// internalNote marks a comment as internal. Jira Service Management would otherwise send the comment to customers.
 const internalNote = `[{"key": "sd.public.comment", "value": {"internal": true}}]`
 
-// addLabels uses operations, since setting the field would remove the labels that it does not name.
+// addLabels sends "add" operations, because setting the whole field would remove the ticket's other labels.
 func (s *jiraSession) addLabels(ctx context.Context, key string, labels []string) error {
 	type operation struct {
 		Add string `json:"add"`

@@ -14,7 +14,7 @@ import (
 type jiraResults struct {
 	Issues []json.RawMessage `json:"issues"`
 	Names  map[string]string `json:"names"`
-	// Cloud has a token, and Data Center a total.
+	// Cloud pages with Token and IsLast, and Data Center with Total.
 	Token    string   `json:"nextPageToken"`
 	IsLast   *bool    `json:"isLast"`
 	Total    int      `json:"total"`
@@ -26,11 +26,11 @@ func (j *jiraSite) search(ctx context.Context, jql string, filter selection.Filt
 	if err != nil {
 		return nil, err
 	}
-	found, pages := newListing("Jira Data Center", filter, s.ticketComments), s.byOffset
+	found, readPages := newListing("Jira Data Center", filter, s.ticketComments), s.byOffset
 	if s.cloud {
-		found.format, pages = "Jira Cloud", s.byToken
+		found.format, readPages = "Jira Cloud", s.byToken
 	}
-	if err := pages(ctx, jql, found); err != nil {
+	if err := readPages(ctx, jql, found); err != nil {
 		return nil, err
 	}
 	anonymous := "no token is set, so only public issues were searched; " + s.advice
@@ -68,7 +68,7 @@ func (s *jiraSession) page(ctx context.Context, path, jql string, query url.Valu
 	return page, nil
 }
 
-// byToken goes on after a short or empty page: only a missing token is the end.
+// byToken reads Cloud's pages. A short or empty page is not the end of the results, as long as it has a next token.
 func (s *jiraSession) byToken(ctx context.Context, jql string, into *listing) error {
 	query, seen := url.Values{"maxResults": {fmt.Sprint(pageSize)}}, map[string]bool{}
 	for {
@@ -88,20 +88,20 @@ func (s *jiraSession) byToken(ctx context.Context, jql string, into *listing) er
 	}
 }
 
-// byOffset reads until a pass is consistent. An issue that joins or leaves the results meanwhile shifts
-// the later pages, and another would be lost between two of them.
+// byOffset reads Data Center's pages, and starts again if the results changed meanwhile. An issue that enters or
+// leaves the results shifts the later pages, so another issue could be missed.
 func (s *jiraSession) byOffset(ctx context.Context, jql string, into *listing) error {
 	const passes = 3
 	for range passes {
 		into.reset()
-		if steady, err := s.offsetPass(ctx, jql, into); steady || err != nil {
+		if consistent, err := s.offsetPass(ctx, jql, into); consistent || err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("the results of %s kept changing while they were read; end the JQL with ORDER BY key", s.site())
 }
 
-func (s *jiraSession) offsetPass(ctx context.Context, jql string, into *listing) (steady bool, _ error) {
+func (s *jiraSession) offsetPass(ctx context.Context, jql string, into *listing) (consistent bool, _ error) {
 	for received, total := 0, 0; ; {
 		page, err := s.page(ctx, "/search", jql, pageFrom(received), into)
 		switch {
@@ -115,8 +115,8 @@ func (s *jiraSession) offsetPass(ctx context.Context, jql string, into *listing)
 			return false, fmt.Errorf("%s gave only %d of %d issues; narrow the JQL", s.site(), received, page.Total)
 		}
 		received, total = received+len(page.Issues), page.Total
-		if steady = len(into.tickets) == received; !steady || received >= total || into.hasEnough(ctx) {
-			return steady, nil
+		if consistent = len(into.tickets) == received; !consistent || received >= total || into.hasEnough(ctx) {
+			return consistent, nil
 		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Pace is how fast a tracker takes writes.
+// Pace is the rate at which a tracker accepts writes.
 type Pace struct {
 	// Tracker is jira or github.
 	Tracker string
@@ -30,7 +30,7 @@ type Pace struct {
 type Post struct {
 	// Target is the ticket's page on the configured tracker.
 	Target string
-	// Comment is nil for labels alone.
+	// Comment is nil if only labels are posted.
 	Comment *comment.Comment
 	Labels  []string
 	Pace    Pace
@@ -42,7 +42,7 @@ type Post struct {
 	unconfirmed bool
 }
 
-// writer is a tracker that has been signed in to.
+// writer is a signed-in client of a tracker.
 type writer interface {
 	issue(ctx context.Context, key string) (protocol.Ticket, error)
 	// thread lists all comments, oldest first.
@@ -54,7 +54,7 @@ type writer interface {
 
 type postedComment struct {
 	id, body string
-	// own is set if the credentials' account wrote it.
+	// own is set if the signed-in account wrote the comment.
 	own bool
 }
 
@@ -63,17 +63,17 @@ var (
 	gitHubKey = regexp.MustCompile(`^` + repositoryPattern + `#[1-9]\d*$`)
 )
 
-// Prepare makes no request. With an error, which says why nothing can be posted, it still gives the
-// comment and labels, for a person to read.
+// Prepare builds a Post without making a request. An error says why the Post cannot be sent. The Post is returned
+// even then, so that a person can read its comment and labels.
 func (t *Trackers) Prepare(subject protocol.Ticket, text comment.Document, labels []string, scan comment.Scan) (*Post, error) {
 	p := &Post{key: subject.Key, ticket: subject}
 	write := comment.ForJira
 	var err error
 	switch {
 	case gitHubKey.MatchString(p.key):
-		write, p.Labels, err = comment.ForGitHub, validLabels(labels, " ", 50), t.aimAtGitHub(p)
+		write, p.Labels, err = comment.ForGitHub, validLabels(labels, " ", 50), t.targetGitHub(p)
 	case jiraKey.MatchString(p.key):
-		p.Labels, err = validLabels(labels, "-", 255), t.aimAtJira(p)
+		p.Labels, err = validLabels(labels, "-", 255), t.targetJira(p)
 	default:
 		p.Labels, err = labels, fmt.Errorf("%.80q is neither a Jira key such as OPS-7 nor a GitHub one such as OWNER/REPO#7", p.key)
 	}
@@ -105,8 +105,8 @@ func hasLabel(labels []string, label string) bool {
 	return slices.ContainsFunc(labels, func(other string) bool { return strings.EqualFold(other, label) })
 }
 
-// Elsewhere is set if the ticket's url is not on the site of Target. Inspect then refuses the ticket, unless
-// the tracker itself goes by that address, as one behind a proxy does.
+// Elsewhere returns an error if the ticket's url is not on the site of Target. Inspect then refuses the ticket,
+// unless the tracker itself reports that site as its address, as a tracker behind a proxy does.
 func (p *Post) Elsewhere() error {
 	if p.ticket.URL == "" || siteOf(p.ticket.URL) == siteOf(p.Target) {
 		return nil
@@ -118,7 +118,7 @@ func (p *Post) ticketOfAnotherSite(configured string) error {
 	return fmt.Errorf("%s is a ticket of %s, and the configured tracker is %s", p.ticket.Key, siteOf(p.ticket.URL), siteOf(configured))
 }
 
-// siteOf is a page's host, and for Jira the path that the site is under.
+// siteOf gives a page's host. For Jira, the result includes the path that the site is under.
 func siteOf(page string) string {
 	address, err := url.Parse(page)
 	if err != nil || address.Host == "" {
@@ -130,7 +130,7 @@ func siteOf(page string) string {
 	return hostOf(address)
 }
 
-// checkPage refuses a ticket whose url is not the page of its key, since it is then unclear which is meant.
+// checkPage refuses a ticket whose url and key name different issues, since it is then unclear which issue is meant.
 func (p *Post) checkPage(tracker, ending string) error {
 	address, err := url.Parse(p.ticket.URL)
 	if p.ticket.URL == "" || err == nil && strings.HasSuffix(strings.ToLower(strings.TrimRight(address.Path, "/")), strings.ToLower(ending)) {

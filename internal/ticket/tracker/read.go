@@ -28,8 +28,8 @@ func IsLive(name string) bool {
 	return scheme != ""
 }
 
-// Read gives what a live source holds, and the tickets of it that the filter chooses. It stops listing once the
-// filter's limit is met. Comments that take a request of their own are fetched only for tickets that will run.
+// Read gives the tickets of a live source, and those of them that the filter chooses. The listing stops once the
+// filter's limit is met. Comments that need a further request are fetched only for tickets that will run.
 func (t *Trackers) Read(ctx context.Context, name string, filter selection.Filter) (source.File, []protocol.BatchTicket, error) {
 	found, err := t.list(ctx, name, filter)
 	if err != nil {
@@ -78,11 +78,11 @@ func (t *Trackers) list(ctx context.Context, name string, filter selection.Filte
 type listing struct {
 	format string
 	filter selection.Filter
-	// checked is the number of tickets at the last look at whether they are enough.
+	// checked is how many tickets there were when hasEnough last applied the filter.
 	checked int
 	tickets []protocol.Ticket
 	notices []string
-	// lacksComments has the key of every ticket.
+	// lacksComments has an entry for every listed ticket, which is true until all its comments are fetched.
 	lacksComments map[string]bool
 	comments      func(context.Context, protocol.Ticket) ([]protocol.Comment, error)
 }
@@ -96,7 +96,7 @@ func (l *listing) reset() {
 	clear(l.lacksComments)
 }
 
-// add takes a ticket once, though a list that changes while it is read may show it on two pages.
+// add ignores a ticket that it has seen, because a list that changes while it is read may show a ticket on two pages.
 func (l *listing) add(t protocol.Ticket, comments int) error {
 	if _, seen := l.lacksComments[t.Key]; seen {
 		return nil
@@ -108,7 +108,7 @@ func (l *listing) add(t protocol.Ticket, comments int) error {
 	return nil
 }
 
-// gather gives the tickets so far, with all that the filter reads.
+// gather gives the tickets listed so far. Their comments are fetched first if the skip condition reads comments.
 func (l *listing) gather(ctx context.Context) (source.File, error) {
 	if strings.Contains(l.filter.Skip, "comments") {
 		for i := range l.tickets {
@@ -120,14 +120,14 @@ func (l *listing) gather(ctx context.Context) (source.File, error) {
 	return source.Gather(l.format, l.tickets, l.notices)
 }
 
-// hasEnough reports whether the listing can stop. Each look goes through all the tickets, so it looks only once they
-// have grown by a quarter. An error is left for Read to meet again.
+// hasEnough reports whether the listing can stop. Each check reads all the tickets, so the next check waits until
+// their number has grown by a quarter. Errors are ignored here, because Read meets and reports them later.
 func (l *listing) hasEnough(ctx context.Context) bool {
 	if l.filter.Limit <= 0 || len(l.tickets) < max(l.filter.Limit, l.checked+l.checked/4) {
 		return false
 	}
 	l.checked = len(l.tickets)
-	if file, err := l.gather(ctx); err != nil || !l.filter.Enough(file.Tickets) {
+	if file, err := l.gather(ctx); err != nil || !l.filter.SatisfiedBy(file.Tickets) {
 		return false
 	}
 	l.notices = append(l.notices, fmt.Sprintf("only the first %d issues were listed, which is enough for --limit %d", len(l.tickets), l.filter.Limit))

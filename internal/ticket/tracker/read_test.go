@@ -212,7 +212,7 @@ func TestVariablesAreTakenAsPeopleSetThem(t *testing.T) {
 	_, err = read(t, trackertest.New(t, trackertest.Cloud, 1), selection.Filter{}, "JIRA_EMAIL=")
 	wantError(t, err, "wants JIRA_EMAIL")
 
-	// These only work the addresses out, and make no request.
+	// These cases only compute addresses, and make no request.
 	for env, want := range map[string]string{
 		"GITHUB_API_URL=":                               "https://api.github.com https://github.com Bearer public",
 		"GITHUB_API_URL=https://api.github.com/":        "https://api.github.com https://github.com Bearer public",

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// judge gives the failure that a reply stands for, or nil.
-func (c *connection) judge(response *http.Response, body []byte) *Error {
+// replyError gives the Error that a reply stands for, or nil for a success.
+func (c *connection) replyError(response *http.Response, body []byte) *Error {
 	status, header := response.StatusCode, response.Header
 	if c.signedOut(header) || status == http.StatusUnauthorized {
 		return c.fail(Blocked, http.StatusUnauthorized, "authentication failed for %s; %s", c.site(), c.advice)
@@ -34,7 +34,7 @@ func (c *connection) judge(response *http.Response, body []byte) *Error {
 	fault := Refused
 	switch {
 	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout || status > http.StatusNetworkAuthenticationRequired:
-		// A proxy speaks for the tracker.
+		// These statuses come from a proxy, so the tracker may still be handling the request.
 		fault = Lost
 	case status >= http.StatusInternalServerError:
 		fault = Broke
@@ -42,7 +42,7 @@ func (c *connection) judge(response *http.Response, body []byte) *Error {
 	return c.fail(fault, status, "%s answered HTTP %d: %s", c.site(), status, reason)
 }
 
-// signedOut reports whether Jira has refused the credentials, and answered as it would a stranger.
+// signedOut reports whether Jira has refused the credentials and answered as it would to an anonymous user.
 func (c *connection) signedOut(header http.Header) bool {
 	reason := strings.Join(header.Values("X-Seraph-LoginReason"), ",")
 	return strings.Contains(reason, "AUTHENTICATED_FAILED") || strings.Contains(reason, "AUTHENTICATION_DENIED") ||
@@ -60,7 +60,7 @@ func reasonIn(body []byte) string {
 	var listed []struct {
 		Message string `json:"message"`
 	}
-	// Whatever is of another shape stays empty.
+	// A member of another shape stays empty, and the others are still read.
 	_ = json.Unmarshal(body, &reply)
 	_ = json.Unmarshal(reply.Errors, &byField)
 	_ = json.Unmarshal(reply.Errors, &listed)
@@ -74,7 +74,8 @@ func reasonIn(body []byte) string {
 	return strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }), "; ")
 }
 
-// rateLimit measures by the tracker's clock, which may differ from this one.
+// rateLimit reports whether a reply is a rate limit, and how long to wait. The wait is measured from the reply's Date
+// header, because the tracker's clock may differ from ours.
 func rateLimit(status int, header http.Header, reason string) (wait time.Duration, limited bool) {
 	after, spent := header.Get("Retry-After"), header.Get("X-RateLimit-Remaining") == "0"
 	if status != http.StatusTooManyRequests &&

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// Trackers are the Jira site and the GitHub of an environment. It is safe for concurrent use.
+// Trackers holds the Jira and GitHub clients that the environment configures, and is safe for concurrent use.
 type Trackers struct {
 	jira   func() (*jiraSite, error)
 	gitHub func() (*gitHubSite, error)
@@ -21,13 +21,13 @@ type Trackers struct {
 
 // Options say how long to wait for a rate limit while reading. A write never waits.
 type Options struct {
-	// Patience is the longest wait; a longer one is returned as an Error.
+	// Patience is the longest wait. A rate limit that lasts longer is returned as an Error.
 	Patience time.Duration
-	// Waiting, if set, is told of each wait.
+	// Waiting, if set, is called before each wait.
 	Waiting func(site string, wait time.Duration)
 }
 
-// New reads the environment when a tracker is first used, so one that is not set up is no error until then.
+// New reads the environment only when a tracker is first used, so a tracker that is never used need not be set up.
 func New(getenv func(string) string, options Options) *Trackers {
 	return &Trackers{
 		jira:   sync.OnceValues(func() (*jiraSite, error) { return newJira(getenv, options) }),
@@ -35,20 +35,20 @@ func New(getenv func(string) string, options Options) *Trackers {
 	}
 }
 
-// Fault says what an Error leaves the caller to do.
+// Fault is the kind of an Error. The kind says whether the request may have taken effect, and whether to try again.
 type Fault int
 
 // The faults.
 const (
-	// Refused concerns this request alone, which changed nothing.
+	// Refused means that the tracker rejected this one request, which changed nothing.
 	Refused Fault = iota
-	// Blocked changed nothing, and other requests would fare alike: bad credentials, or no connection.
+	// Blocked means bad credentials or no connection. The request changed nothing, and other requests would fail too.
 	Blocked
-	// Limited changed nothing. Try again after Wait.
+	// Limited means a rate limit. The request changed nothing, and can be tried again after Wait.
 	Limited
-	// Broke is the tracker's own error. It is done with the request, which may have taken effect.
+	// Broke means that the tracker itself failed. The request is over, and may have taken effect.
 	Broke
-	// Lost got no answer from the tracker, which may still be at work on it.
+	// Lost means that no answer came from the tracker, which may still be handling the request.
 	Lost
 )
 
@@ -62,7 +62,7 @@ type Error struct {
 
 func (e *Error) Error() string { return e.message }
 
-// Classify gives any error of this package as an Error.
+// Classify converts any error of this package to an Error.
 func Classify(err error) *Error {
 	if failure, ok := errors.AsType[*Error](err); ok {
 		return failure
@@ -74,10 +74,10 @@ func hasStatus(err error, statuses ...int) bool {
 	return err != nil && slices.Contains(statuses, Classify(err).status)
 }
 
-// variable is one that is set, or the zero value.
+// variable is an environment variable. The zero value stands for a variable that is not set.
 type variable struct{ name, value string }
 
-// lookUp gives the first that is set. A secret read from a file often ends in a line break.
+// lookUp gives the first of the variables that is set. Values are trimmed, since a secret from a file often ends in a newline.
 func lookUp(getenv func(string) string, names ...string) variable {
 	for _, name := range names {
 		if value := strings.TrimSpace(getenv(name)); value != "" {
@@ -87,7 +87,7 @@ func lookUp(getenv func(string) string, names ...string) variable {
 	return variable{}
 }
 
-// address never repeats a bad value, which may hold a password.
+// address parses the variable as a URL. The error never quotes the value, which may hold a password.
 func (v variable) address(example string) (*url.URL, error) {
 	text := v.value
 	if !strings.Contains(text, "://") {
@@ -100,7 +100,7 @@ func (v variable) address(example string) (*url.URL, error) {
 	return &url.URL{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Host), Path: strings.TrimRight(parsed.Path, "/")}, nil
 }
 
-// hostOf spells a host one way, with its port unless that is the scheme's own.
+// hostOf gives the host in lower case, with its port unless that is the scheme's default.
 func hostOf(address *url.URL) string {
 	usual := cmp.Or(map[string]string{"http": ":80"}[address.Scheme], ":443")
 	return strings.TrimSuffix(strings.ToLower(address.Host), usual)

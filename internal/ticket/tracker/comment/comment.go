@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 )
 
-// The trackers' limits on a comment. Jira counts UTF-16 units, on Cloud those of the document's JSON.
+// These are the trackers' limits on a comment's length. Jira counts UTF-16 units, and Cloud counts them in the document's JSON.
 const (
 	jiraLimit   = 32767
 	gitHubLimit = 65536
@@ -23,39 +23,39 @@ const (
 // Scan is the work that a comment reports on.
 type Scan struct {
 	Pipeline string
-	// Run is named where a comment is shortened.
+	// Run is the run's id. A shortened comment names it, so that a reader can find the whole text.
 	Run string
 	At  time.Time
 }
 
-// Stamp is a comment's last line, by which it is found again from any store.
+// Stamp is a comment's last line. The stamp lets agentfleet recognise its comment without any record in the store.
 type Stamp struct {
 	// Marker is the same for all scans of one pipeline.
 	Marker string
 	// At is the time of the scan.
 	At time.Time
-	// Content is the same for comments that say the same.
+	// Content is a hash of the comment's text.
 	Content string
-	// seal covers the letters and digits above the stamp, which survive a tracker's tidying of markup.
-	seal string
+	// checksum is a hash of the letters and digits above the stamp, which stay the same when a tracker rewrites markup.
+	checksum string
 }
 
 func (s Stamp) String() string {
-	return "agentfleet:" + s.Marker + "." + strconv.FormatInt(s.At.UnixMilli(), 36) + "." + s.Content + s.seal
+	return "agentfleet:" + s.Marker + "." + strconv.FormatInt(s.At.UnixMilli(), 36) + "." + s.Content + s.checksum
 }
 
 var stampLine = regexp.MustCompile(`\n(?:<!-- )?agentfleet:([0-9a-f]{16})\.([0-9a-z]{1,10})\.([0-9a-f]{8})([0-9a-f]{8})(?: -->)?\s*$`)
 
-// ReadStamp gives the stamp that a comment ends with, or the zero one. The comment is intact if its words
-// are those that were stamped, which is not so for a quotation or after a person's edit.
+// ReadStamp gives the stamp that a comment ends with, or the zero Stamp. The comment is intact if its words match the
+// stamp's checksum. A comment that a person has quoted or edited is not intact.
 func ReadStamp(body string) (stamp Stamp, intact bool) {
 	parts := stampLine.FindStringSubmatch(body)
 	if parts == nil {
 		return Stamp{}, false
 	}
-	millis, _ := strconv.ParseInt(parts[2], 36, 64) // Ten digits fit.
-	stamp = Stamp{Marker: parts[1], At: time.UnixMilli(millis).UTC(), Content: parts[3], seal: parts[4]}
-	return stamp, stamp.seal == seal(strings.TrimSuffix(body, parts[0]))
+	millis, _ := strconv.ParseInt(parts[2], 36, 64) // Ten base-36 digits always fit in an int64.
+	stamp = Stamp{Marker: parts[1], At: time.UnixMilli(millis).UTC(), Content: parts[3], checksum: parts[4]}
+	return stamp, stamp.checksum == checksum(strings.TrimSuffix(body, parts[0]))
 }
 
 func digest(text string, length int) string {
@@ -63,14 +63,14 @@ func digest(text string, length int) string {
 	return hex.EncodeToString(sum[:])[:length]
 }
 
-func seal(text string) string {
+func checksum(text string) string {
 	words := strings.Map(func(r rune) rune {
 		if inWord(r) {
 			return r
 		}
 		return -1
 	}, text)
-	// These are the only letters that any of the markups adds.
+	// "noformat" is removed because it is the only word that any of the markups adds.
 	return digest(strings.ReplaceAll(words, strings.Trim(noFormat, "{}"), ""), 8)
 }
 
@@ -88,7 +88,7 @@ type Comment struct {
 func ForGitHub(d Document, scan Scan) Comment {
 	return fit(d, scan, gitHubLimit, func(d Document, stamp Stamp) Comment {
 		body := d.markdown()
-		stamp.seal = seal(body)
+		stamp.checksum = checksum(body)
 		return Comment{Stamp: stamp, Text: body + "\n\n<!-- " + stamp.String() + " -->"}
 	})
 }
@@ -96,7 +96,7 @@ func ForGitHub(d Document, scan Scan) Comment {
 // ForJira writes a comment that reads the same on Cloud and Data Center, and fits both.
 func ForJira(d Document, scan Scan) Comment {
 	return fit(d, scan, jiraLimit, func(d Document, stamp Stamp) Comment {
-		stamp.seal = seal(d.Text())
+		stamp.checksum = checksum(d.Text())
 		d = append(d, Block{Paragraph, stamp.String()})
 		return Comment{Stamp: stamp, Text: d.Text(), Wiki: d.wiki(), ADF: d.adf()}
 	})
@@ -120,7 +120,7 @@ func fit(d Document, scan Scan, limit int, render func(Document, Stamp) Comment)
 		kept.Add(Paragraph, fmt.Sprintf("Posted by agentfleet. A later run of %s updates this comment.", scan.Pipeline))
 		return render(slices.Clip(kept), stamp)
 	}
-	// Markup is not spread evenly, so a cut in proportion may have to be repeated. The margin makes that rare.
+	// Markup is not spread evenly, so one proportional cut may not be enough. The margin makes a second cut rare.
 	const margin = 200
 	for characters := min(utf8.RuneCountInString(d.Text()), limit); ; {
 		c := upTo(characters)

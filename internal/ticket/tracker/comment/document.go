@@ -1,5 +1,5 @@
-// Package comment writes the comments that agentfleet posts, and recognises them again. Only the layout
-// is markup: all text is made inert, in GitHub's Markdown, Jira's wiki markup and Atlassian documents.
+// Package comment writes the comments that agentfleet posts, and recognises them again. It writes GitHub's Markdown,
+// Jira's wiki markup and Atlassian documents. In each, only the layout is markup, and all text is escaped.
 package comment
 
 import (
@@ -26,7 +26,7 @@ type Block struct {
 	Text string
 }
 
-// Document is a comment in no tracker's markup.
+// Document is a comment's content, independent of any tracker's markup.
 type Document []Block
 
 var markerLike = regexp.MustCompile(`(agentfleet):([0-9a-f]{16})`)
@@ -120,7 +120,7 @@ func (d Document) join(render func(Block) string) string {
 	return out.String()
 }
 
-// Text is the document as it reads.
+// Text gives the document as plain text.
 func (d Document) Text() string {
 	return d.join(func(b Block) string {
 		if b.Kind == Item {

@@ -10,7 +10,7 @@ import (
 	"agentfleet/internal/text/sanitize"
 )
 
-// joiner is invisible. It breaks up what a tracker acts on and has no escape for.
+// joiner is an invisible character. It is put inside a sequence that a tracker would act on and that has no escape.
 const joiner = "\u2060"
 
 func eachLine(text string, change func(string) string) string {
@@ -42,11 +42,11 @@ func (d Document) markdown() string {
 
 var (
 	backticks = regexp.MustCompile("`{3,}")
-	// The last two branches only step over escapes and code spans.
+	// The last two alternatives match escapes and code spans only to skip them.
 	issueReference = regexp.MustCompile(`(\\?#|(?i:\bGH-))\d|\\.|` + "`[^`]*`")
 )
 
-// markdownLine also breaks up references, since GitHub notes each on the issue that it names.
+// markdownLine escapes a line and breaks up references such as #7, because GitHub adds a note to each issue that is named.
 func markdownLine(text string) string {
 	return issueReference.ReplaceAllStringFunc(sanitize.Markdown(text), func(match string) string {
 		if last := len(match) - 1; last > 0 && '0' <= match[last] && match[last] <= '9' {
@@ -88,7 +88,7 @@ func wikiLine(text string) string {
 		after, _ := utf8.DecodeRuneInString(text[i+utf8.RuneLen(r):])
 		switch {
 		case r == '\\':
-			// Two of them are a line break, so one cannot escape another.
+			// Two backslashes make a line break in Jira, so a backslash cannot be escaped with another.
 			out.WriteString(`\` + joiner)
 		case strings.ContainsRune("[]{}!|*^~+", r), r == '?' && after == '?', r == '#' && i == 0,
 			(r == '-' || r == '_') && (!inWord(before) || !inWord(after)):
@@ -105,7 +105,7 @@ func wikiLine(text string) string {
 
 func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
-// node is a part of an Atlassian document. Its text is never read as markup.
+// node is a part of an Atlassian document. Jira never reads a node's text as markup.
 type node struct {
 	Type    string `json:"type"`
 	Version int    `json:"version,omitempty"`

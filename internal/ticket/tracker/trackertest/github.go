@@ -59,7 +59,7 @@ func (s *Server) gitHubRoutes() http.Handler {
 	})
 }
 
-// page serves a list as a large repository does, by cursor alone.
+// page serves one page of a list. Like GitHub for a large repository, it accepts a cursor but no page number.
 func (s *Server) page(w http.ResponseWriter, r *http.Request, all []object) {
 	query := r.URL.Query()
 	start, known := s.cursors[query.Get("after")]
@@ -138,7 +138,7 @@ func (s *Server) addGitHubComment(w http.ResponseWriter, r *http.Request, number
 	}
 }
 
-// editGitHubComment edits anybody's, as GitHub does for an account that may write to the repository.
+// editGitHubComment edits any author's comment, as GitHub allows an account that may write to the repository.
 func (s *Server) editGitHubComment(w http.ResponseWriter, r *http.Request) {
 	for _, issue := range s.issues {
 		if old := issue.comment(r.PathValue("id")); old != nil {

@@ -16,7 +16,7 @@ import (
 
 const (
 	contextPath = "/jira"
-	// Jira sends fewer than it is asked for, and a search has only an issue's first comments.
+	// Jira sends fewer items than a client asks for, and a search result has only an issue's first comments.
 	mostIssues, mostComments, embeddedComments = 70, 50, 20
 )
 
@@ -99,7 +99,7 @@ func numberIn(r *http.Request, name string, absent int) int {
 	return absent
 }
 
-// search shows a stranger no issues, and no error.
+// search gives an anonymous user no issues and no error, as Jira does.
 func (s *Server) search(w http.ResponseWriter, r *http.Request) {
 	jql, token, total := r.FormValue("jql"), r.FormValue("nextPageToken"), 0
 	if s.signedIn(r) && strings.Contains(jql, "OPS") {
@@ -208,7 +208,7 @@ func (s *Server) jiraText(text string) any {
 	return text
 }
 
-// node is a part of an Atlassian document. It has no attrs, so a mention, link or image is refused.
+// node is a part of an Atlassian document. The type has no attrs, so decode refuses a mention, link or image.
 type node struct {
 	Type    string `json:"type"`
 	Version int    `json:"version,omitempty"`
@@ -253,7 +253,7 @@ func (s *Server) readJiraComment(r *http.Request) (comment Comment, sent string,
 	ok = decode(r, &in) && in.Body.Type == "doc" && in.Body.valid()
 	comment.Internal = in.internal()
 	comment.Document, _ = json.Marshal(in.Body)    // Strings always encode.
-	comment.Body, _ = markup.ADF(comment.Document) // It was just encoded.
+	comment.Body, _ = markup.ADF(comment.Document) // The document was just encoded.
 	return comment, string(comment.Document), ok
 }
 
@@ -271,7 +271,7 @@ func (s *Server) putJiraComment(w http.ResponseWriter, r *http.Request, number i
 	case old == nil:
 		refuseJira(w, http.StatusNotFound, "Can not find a comment for the id.")
 	default:
-		// The account is an administrator's, so Jira lets it edit anybody's.
+		// The account is an administrator's, so Jira lets it edit any author's comment.
 		old.Body, old.Document = comment.Body, comment.Document
 		reply(w, http.StatusOK, s.jiraComment(*old))
 	}

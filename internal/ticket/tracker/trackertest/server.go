@@ -31,7 +31,7 @@ const (
 	Account = "lead-1"
 )
 
-// Repository is the one that GitHub has. Jira has the project OPS.
+// Repository is the only repository on the GitHub server. The only project on a Jira server is OPS.
 const Repository = "acme/shop"
 
 // Issue is a ticket on the tracker.
@@ -40,15 +40,15 @@ type Issue struct {
 	// Description and Criteria, a custom field, are served only by Jira.
 	Description, Criteria string
 	Closed                bool
-	// PullRequest is listed among GitHub's issues.
+	// PullRequest makes the issue a pull request, which GitHub lists among the issues.
 	PullRequest bool
-	// ServiceDesk puts it in a Jira Service Management project.
+	// ServiceDesk puts the issue in a Jira Service Management project.
 	ServiceDesk bool
 	Labels      []string
 	Comments    []Comment
 }
 
-// Comment is one on an Issue. An Author that ends in [bot] is an app.
+// Comment is a comment on an Issue. An Author that ends in [bot] is an app.
 type Comment struct {
 	ID     int
 	Author string
@@ -56,20 +56,20 @@ type Comment struct {
 	Body string
 	// Document is what Cloud was sent.
 	Document json.RawMessage
-	// Internal is set if a Jira service desk would keep it from customers.
+	// Internal is set if Jira Service Management would hide the comment from customers.
 	Internal bool
 }
 
-// Request is one that the server was sent.
+// Request records a request that the server received.
 type Request struct {
 	Method, Path string
 	At           time.Time
 }
 
-// Interceptor stands before the tracker, which it may pass the request on to.
+// Interceptor receives a request first, and may answer it or pass it on to the tracker.
 type Interceptor func(w http.ResponseWriter, r *http.Request, tracker http.Handler)
 
-// Server is safe for concurrent use.
+// Server is a running tracker, and is safe for concurrent use.
 type Server struct {
 	Kind Kind
 	// URL is the site's address. Data Center's has a path.
@@ -80,9 +80,9 @@ type Server struct {
 	comments  int
 	requests  []Request
 	intercept Interceptor
-	// account is whose the token is.
+	// account is the account that Token belongs to.
 	account string
-	// cursors are the places in a list that were given out.
+	// cursors maps each page cursor that was given out to its offset in the list.
 	cursors map[string]int
 }
 
@@ -184,7 +184,7 @@ func (s *Server) Edit(number int, change func(*Issue)) {
 	change(s.issues[number-1])
 }
 
-// Say adds a person's comment.
+// Say adds a person's comment to an issue.
 func (s *Server) Say(number int, author, body string) {
 	s.Edit(number, func(issue *Issue) { s.add(issue, Comment{Author: author, Body: body}) })
 }
@@ -210,7 +210,7 @@ func (s *Server) Intercept(intercept Interceptor) {
 	s.intercept = intercept
 }
 
-// NextWrite has the next request that is not a read intercepted, and no other.
+// NextWrite intercepts only the next request that is not a GET.
 func (s *Server) NextWrite(intercept Interceptor) {
 	s.Intercept(func(w http.ResponseWriter, r *http.Request, tracker http.Handler) {
 		if r.Method == http.MethodGet {
@@ -228,7 +228,7 @@ func LoseReply(_ http.ResponseWriter, r *http.Request, tracker http.Handler) {
 	panic(http.ErrAbortHandler)
 }
 
-// Answer replies in the tracker's place. The header is given as names and values in turn.
+// Answer replies instead of the tracker. The header arguments alternate between names and values.
 func Answer(status int, body string, header ...string) Interceptor {
 	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		for pair := range slices.Chunk(header, 2) {
@@ -239,7 +239,7 @@ func Answer(status int, body string, header ...string) Interceptor {
 	}
 }
 
-// Requests lists all that the server was sent, refused ones included.
+// Requests lists every request that the server received, including those that it refused.
 func (s *Server) Requests() []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -257,7 +257,7 @@ type object = map[string]any
 func reply(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // A client that has left is its test's concern.
+	_ = json.NewEncoder(w).Encode(value) // An error means only that the client has gone.
 }
 
 // decode refuses unknown members, which the real trackers refuse or silently drop.

@@ -12,18 +12,18 @@ import (
 
 var errTooManyTickets = fmt.Errorf("the file holds more than the limit of %d tickets; split it", protocol.MaxBatchTickets)
 
-// collector applies what holds for every format: the limits, and one ticket to a key.
+// collector gathers the tickets of any format. It enforces the limits, and keeps one ticket for each key.
 type collector struct {
 	file  File
 	index map[string]int
-	// These name the records that a notice is about.
+	// repeated and conflicting name the duplicate records, for the notices.
 	repeated, conflicting []string
 	pullRequests          int
 }
 
 func newCollector() *collector { return &collector{index: map[string]int{}} }
 
-// Gather holds tickets that came from a tracker's API to the same rules as a file's.
+// Gather applies the checks and limits of a file to tickets that came from a tracker's API.
 func Gather(format string, tickets []protocol.Ticket, notices []string) (File, error) {
 	into := newCollector()
 	into.file.Format = format
@@ -38,7 +38,7 @@ func Gather(format string, tickets []protocol.Ticket, notices []string) (File, e
 	return into.finish(format), nil
 }
 
-func (c *collector) add(at place, t protocol.Ticket) error {
+func (c *collector) add(at position, t protocol.Ticket) error {
 	complete(&t)
 	if err := ticket.Check(t); err != nil {
 		return err
@@ -65,7 +65,7 @@ func (c *collector) notice(text string) {
 	}
 }
 
-// noticeTotal compares the count that an export gives for its search with what it holds.
+// noticeTotal adds a notice, and reports true, if the export has fewer results than the total that it states.
 func (c *collector) noticeTotal(total int) bool {
 	held := len(c.file.Tickets) + c.pullRequests
 	if total > held {

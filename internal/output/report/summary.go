@@ -14,7 +14,7 @@ import (
 // banner is something that the reader must know before trusting the findings.
 type banner struct {
 	title, text string
-	// quoted is text from elsewhere, and command is what to run next. Either may be empty.
+	// quoted is untrusted text, which must be escaped, and command is what to run next. Either may be empty.
 	quoted, command string
 }
 
@@ -41,7 +41,7 @@ func (r Report) banners() (all []banner) {
 	return slices.Concat(all, r.toolBanners(), r.writeBanners())
 }
 
-// toolBanners names the results that were reached although tool calls failed, since a group may show only their keys.
+// toolBanners warns of the results whose tool calls failed, because a group may show only the keys of its results.
 func (r Report) toolBanners() []banner {
 	keys := r.keysWhere(func(t protocol.TicketView) bool { return t.Status.Answered() && t.ToolFailures.Failed > 0 })
 	if keys == nil {
@@ -85,13 +85,13 @@ func (r Report) titleSuffix() string {
 // facts lists what a file says below its title.
 func (r Report) facts() []string {
 	if r.Selection == "" {
-		return []string{r.tally(), r.origin()}
+		return []string{r.statusCounts(), r.origin()}
 	}
-	return []string{r.tally(), "From " + r.Selection, r.origin()}
+	return []string{r.statusCounts(), "From " + r.Selection, r.origin()}
 }
 
-// tally reads "30 tickets: 27 completed, 3 failed".
-func (r Report) tally() string {
+// statusCounts reads "30 tickets: 27 completed, 3 failed".
+func (r Report) statusCounts() string {
 	return strings.TrimSuffix(humanize.Count(r.Counts.Total, "ticket")+": "+humanize.Tally(r.Counts), ": ")
 }
 
@@ -104,11 +104,11 @@ func (r Report) origin() string {
 	return text
 }
 
-// noFindings explains an empty section, or is empty if there is something to show.
+// noFindings says why the findings section is empty. The text is empty if the section has something to show.
 func (r Report) noFindings() string {
 	for _, g := range r.groups {
 		for _, result := range g.results {
-			if g.value != "" || result.hasNews() {
+			if g.value != "" || result.hasContent() {
 				return ""
 			}
 		}
@@ -124,11 +124,11 @@ func (r Report) noFindings() string {
 	return "Nothing to report."
 }
 
-func (r result) hasNews() bool {
-	return len(r.details) > 0 || r.prose != "" || r.beside != "" || r.caveat() != ""
+func (r result) hasContent() bool {
+	return len(r.details) > 0 || r.prose != "" || r.parallel != "" || r.caveat() != ""
 }
 
-// caveat marks a result that stopped short, or whose tool calls failed.
+// caveat gives the warning for a result that is partial, or whose tool calls failed.
 func (r result) caveat() string {
 	text := humanize.ToolFailures(r.ToolFailures)
 	if r.Status == protocol.Partial {
@@ -139,13 +139,13 @@ func (r result) caveat() string {
 
 func (r Report) retryCommand() string { return r.command("batch", "retry", r.ID) }
 
-// cost gives a sentence for each figure that there is.
+// cost gives the sentences of the cost section.
 func (r Report) cost() []string {
 	if r.DryRun {
 		return r.estimate()
 	}
 	lines := []string{fmt.Sprintf("Spent %s of the %s cap.", r.Cost, r.MaxCost)}
-	// Unfinished tickets hold part of the total, so the average leaves their spend out.
+	// The total includes the spend of unfinished tickets, so the average is taken over finished tickets only.
 	var finished, spent protocol.Money
 	for _, t := range r.Tickets {
 		if (t.Status.Answered() || t.Status == protocol.Failed) && !t.Reused() {

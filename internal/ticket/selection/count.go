@@ -8,7 +8,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Count is how many tickets have a value. An empty Value counts those that have none.
+// Count is how many tickets have a value. An empty Value stands for the tickets that have none.
 type Count struct {
 	Value   string
 	Tickets int
@@ -25,20 +25,20 @@ type Counts struct {
 	Sprint   []Count
 }
 
-// Tally counts tickets, skipped ones included.
+// Tally counts the tickets by the values of each field. Skipped tickets are included.
 func Tally(chosen []protocol.BatchTicket) Counts {
 	tickets := make([]protocol.Ticket, len(chosen))
 	for i, t := range chosen {
 		tickets[i] = t.Ticket
 	}
 	return Counts{
-		Status: byStatus.tally(tickets), Category: byCategory.tally(tickets), Project: byProject.tally(tickets),
-		Type: byType.tally(tickets), Sprint: bySprint.tally(tickets),
+		Status: byStatus.countValues(tickets), Category: byCategory.countValues(tickets), Project: byProject.countValues(tickets),
+		Type: byType.countValues(tickets), Sprint: bySprint.countValues(tickets),
 	}
 }
 
-// tally joins the spellings that a filter would, under the first one met.
-func (f field) tally(tickets []protocol.Ticket) []Count {
+// countValues counts the tickets for each value. Spellings that a filter treats as equal are counted under the first one seen.
+func (f field) countValues(tickets []protocol.Ticket) []Count {
 	counts, index, without := []Count{}, map[string]int{}, 0
 	// lastTicket keeps a ticket that lists a value twice from counting twice. Tickets are numbered from 1.
 	lastTicket := map[string]int{}
