@@ -45,7 +45,7 @@ func TestASavedBatchIsReadAsAnEditorSavesIt(t *testing.T) {
 	}
 }
 
-func TestEachSlipInATriggerMakesOneMessage(t *testing.T) {
+func TestEachMistakeInATriggerMakesOneMessage(t *testing.T) {
 	t.Parallel()
 	for entry, want := range map[string]string{
 		`{pipeline: p}`:                                                           "needs one of schedule, github",

@@ -160,7 +160,7 @@ func TestAMistypedWorkspaceIsNotAnEmptyOne(t *testing.T) {
 	}
 }
 
-func TestAPluginCannotPassForTheBuiltins(t *testing.T) {
+func TestAPluginCannotPretendToBeBuiltIn(t *testing.T) {
 	t.Parallel()
 	ws := config.Load(folderOf(t, map[string]string{"plugins/builtin/agents/assistant.yaml": "system_prompt: x"}))
 	wantOneProblem(t, ws.Agents.Problems(), "plugins/builtin: a plugin cannot be called")

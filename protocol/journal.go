@@ -83,8 +83,8 @@ func (u *ToolUse) Accept(verdict *Verdict) {
 	}
 }
 
-// Standing is the Journal since the step was last restarted. Earlier entries do not affect the step's next attempt.
-func (t Transcript) Standing() []Entry {
+// SinceRestart is the Journal since the step was last restarted. Earlier entries do not affect the step's next attempt.
+func (t Transcript) SinceRestart() []Entry {
 	entries := t.Journal()
 	for i, entry := range slices.Backward(entries) {
 		if entry.Restart {
@@ -102,7 +102,7 @@ func (t Transcript) Restarted() bool {
 // Writes lists the writes since the last restart that happened or may have happened. An intent with no outcome is
 // listed as unknown, so do not call Writes while the step is making a write.
 func (t Transcript) Writes() (writes []ToolWrite) {
-	for _, entry := range t.Standing() {
+	for _, entry := range t.SinceRestart() {
 		if entry.Tool == nil || entry.Tool.Write == "" {
 			continue
 		}
@@ -120,7 +120,7 @@ func (t Transcript) Writes() (writes []ToolWrite) {
 // Replays lists the tool uses since the last restart that got the recorded result of another step's or run's write.
 func (t Transcript) Replays() (replays []ToolWrite) {
 	seen := map[string]bool{}
-	for _, entry := range t.Standing() {
+	for _, entry := range t.SinceRestart() {
 		use := entry.Tool
 		if use == nil || use.Effect != EffectWrite {
 			continue

@@ -27,7 +27,7 @@ attach:
 		"p.yaml:8: ${steps.b.output}: b is a later step", `p.yaml:9: duplicate step name "a"`, "p.yaml:10: tickets is empty")
 }
 
-func TestAttachmentsThatMatchNothingBySlipGetANotice(t *testing.T) {
+func TestAttachmentsThatMatchNothingByMistakeGetANotice(t *testing.T) {
 	t.Parallel()
 	selector, err := plan.NewSelector(compile(t, withPipeline(`steps: [{name: a, agent: plain}]
 attach:
@@ -40,7 +40,7 @@ attach:
 		_, err := selector.Select(&subject)
 		equal(t, "error", err, nil)
 	}
-	expect(t, selector.Doubts(), `attaching plain: the condition reads "pionts", which no ticket has; did you mean "points"?`,
+	expect(t, selector.FinalNotices(), `attaching plain: the condition reads "pionts", which no ticket has; did you mean "points"?`,
 		"attaching sorter: tickets lists OSP-8, which this batch does not run")
 }
 

@@ -65,7 +65,7 @@ func TestWithNoKey(t *testing.T) {
 	expect(t, report.Notices, "OPENAI_API_KEY is not set")
 }
 
-func TestAMovedProviderGetsNoKeyAndASnapshotHoldsNone(t *testing.T) {
+func TestAProviderAtAnotherAddressGetsNoKeyAndASnapshotHasNone(t *testing.T) {
 	t.Parallel()
 	moved := compile(t, withModels(t, "providers: {anthropic: {base_url: https://proxy.example.com}}"), "assistant", keyed)
 	equal(t, "key variable", moved.Snapshot.Agents["assistant"].Model.Provider.KeyEnv, "")

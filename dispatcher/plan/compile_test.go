@@ -74,7 +74,7 @@ func TestARouterCompiles(t *testing.T) {
 	equal(t, "iterations", snapshot.Agents["plain"].MaxIterations, 10)
 }
 
-func TestAGroupHandsDownItsInputAndRetry(t *testing.T) {
+func TestMembersInheritTheirGroupsInputAndRetry(t *testing.T) {
 	t.Parallel()
 	group := compile(t, withPipeline(`steps:
   - name: outer
@@ -147,7 +147,7 @@ func TestLintParameters(t *testing.T) {
 		`{ignore: "${input}"}`:             within(protocol.Value{Text: input}),
 		`{ignore: [no_owner, "${input}"]}`: within(protocol.Value{List: []protocol.Value{{Literal: json.RawMessage(`"no_owner"`)}, {Text: input}}}),
 	} {
-		// With no agent, neither a model nor a sound models.yaml is needed.
+		// With no agent, neither a model nor a valid models.yaml is needed.
 		ws := files{"pipelines/p.yaml": "steps: [{name: a, tool: ticket.lint, params: " + params + "}]", "models.yaml": "]"}.load(t)
 		equal(t, params, compile(t, ws, "p", env()).Snapshot.Plan.Steps[0].Params, want)
 	}

@@ -13,7 +13,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// FuzzWorkspace holds that whatever compiles is a plan that can be stored and run to its end.
+// FuzzWorkspace checks that whatever compiles is a plan that can be stored and run to its end.
 func FuzzWorkspace(f *testing.F) {
 	const agent = "system_prompt: Hello\noutput_schema: {properties: {kind: {enum: [a, b]}}}"
 	f.Add(router, agent, "default: ollama/small")

@@ -50,7 +50,7 @@ func TestAPluginsPipelineFindsItsOwnAgents(t *testing.T) {
 	expect(t, compiled.Notices, "plugins/two/pipelines/own.yaml:1: agents/both.yaml runs in place of the plugin's own @two/both")
 }
 
-func TestNamesThatReachNothing(t *testing.T) {
+func TestUnknownNames(t *testing.T) {
 	t.Parallel()
 	ws := layered(t)
 	for target, want := range map[plan.Target]string{

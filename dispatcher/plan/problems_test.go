@@ -9,7 +9,7 @@ import (
 	"agentfleet/protocol"
 )
 
-func TestOneSlipInAStepGivesOneMessage(t *testing.T) {
+func TestOneMistakeInAStepGivesOneMessage(t *testing.T) {
 	t.Parallel()
 	const around = `steps:
   - {name: sort, agent: sorter}

@@ -92,9 +92,9 @@ func (s Selector) UnknownFields() (notices []string) {
 	return notices
 }
 
-// Doubts is called after a batch's last ticket. It returns UnknownFields, and a notice for each list with a key that
+// FinalNotices is called after a batch's last ticket. It returns UnknownFields, and a notice for each list with a key that
 // no ticket had. Such a key may be a typing mistake, or a ticket of another sprint.
-func (s Selector) Doubts() []string {
+func (s Selector) FinalNotices() []string {
 	notices := s.UnknownFields()
 	for _, c := range s {
 		if len(c.unmet) > 0 {

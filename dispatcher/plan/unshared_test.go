@@ -9,7 +9,7 @@ import (
 	"agentfleet/protocol"
 )
 
-func TestWhatAServerWouldPassOver(t *testing.T) {
+func TestFilesThatAServerWouldNotUseAreReported(t *testing.T) {
 	t.Parallel()
 	const models = "default: small\nmodels:\n  small: {provider: ollama, id: tiny}\n"
 	const tools = "commands:\n  notify: {run: [./notify]}\n"

@@ -51,7 +51,7 @@ output_schema:
 	}
 }
 
-// env gives options that see only the named variables, as name and value in turn.
+// env gives options that see only the named variables, given as pairs of name and value.
 func env(pairs ...string) plan.Options {
 	return plan.Options{Getenv: func(name string) string {
 		for i := 0; i < len(pairs); i += 2 {

@@ -43,7 +43,7 @@ func (s *Service) PreviewBatch(ctx context.Context, who Principal, request proto
 		work.count("", &next.Ticket, attached)
 	}
 	preview := Preview{
-		Estimate: *work.estimate, Screened: screened, Notices: slices.Concat(work.notices, work.selector.Doubts(), humanize.Screening(work.screen.Counts)),
+		Estimate: *work.estimate, Screened: screened, Notices: slices.Concat(work.notices, work.selector.FinalNotices(), humanize.Screening(work.screen.Counts)),
 	}
 	if !request.DryRun {
 		_, preview.Obstacle = s.accept(ctx, request, nil)

@@ -158,7 +158,7 @@ func (s *Service) startBatch(
 		discard()
 		return protocol.BatchView{}, err
 	}
-	load.Notice(append(work.selector.Doubts(), humanize.Screening(work.screen.Counts)...))
+	load.Notice(append(work.selector.FinalNotices(), humanize.Screening(work.screen.Counts)...))
 	load.Redacted(work.screen.Counts)
 	load.Claim(asked.claim())
 	if err := load.Start(ctx, work.estimate); err != nil {

@@ -140,7 +140,7 @@ func describeSection(section report.Section) string {
 func describeBatch(batch protocol.BatchView) string {
 	others := batch.Counts
 	others.Completed = 0
-	counts := fmt.Sprintf("%s of %s completed, %s", humanize.Number(batch.Counts.Completed), humanize.Number(others.Total), humanize.Tally(others))
+	counts := fmt.Sprintf("%s of %s completed, %s", humanize.Number(batch.Counts.Completed), humanize.Number(others.Total), humanize.StatusCounts(others))
 	return fmt.Sprintf("%s Tickets: %s. In full: agentfleet batch report %s", headline("Batch", batch.Summary), strings.TrimSuffix(counts, ", "), batch.ID)
 }
 

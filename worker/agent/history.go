@@ -33,7 +33,7 @@ func (a *Attempt) readHistory() history {
 		entries: map[int][]protocol.Entry{}, movedTo: map[int]int{}, refused: map[protocol.Prefix]bool{}, tooLong: map[int]bool{},
 		writes: transcript.Writes(),
 	}
-	for _, entry := range transcript.Standing() {
+	for _, entry := range transcript.SinceRestart() {
 		switch number := h.conversationOf(entry.Attempt); {
 		case entry.Verdict != nil:
 			h.newVerdict = true

@@ -24,7 +24,7 @@ func bind(command string) (shell.Script, error) {
 	return shell.Bind(template)
 }
 
-// run gives what a command prints, and wants it to leave its folder empty.
+// run returns what a command prints, and checks that the command leaves its folder empty.
 func run(t *testing.T, command, value string) string {
 	t.Helper()
 	script, err := bind(command)

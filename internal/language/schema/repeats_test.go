@@ -64,7 +64,7 @@ func TestReferencesThatDoubleAreFollowedOnce(t *testing.T) {
 	}
 }
 
-func TestAVerdictIsReusedOnlyForTheSameValue(t *testing.T) {
+func TestAResultIsReusedOnlyForTheSameValue(t *testing.T) {
 	raw := json.RawMessage(`{"$defs":{"short":{"maxLength":2}},"$ref":"#/$defs/short",
 		"propertyNames":{"$ref":"#/$defs/short"},"additionalProperties":{"$ref":"#/$defs/short"}}`)
 	for value, fits := range map[string]bool{`{"a":"x","b":"y"}`: true, `{"a":"x","long":"y"}`: false, `{"a":"x","b":"long"}`: false} {

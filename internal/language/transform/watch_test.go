@@ -6,7 +6,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// It measures the whole process, and so runs alone.
+// This test measures the whole process, so it does not run in parallel.
 func TestAnExpressionThatHoardsMemoryIsStopped(t *testing.T) {
 	for _, jq := range []string{`[repeat("x" * 1000)] | length`, `def deeper: 1 + deeper; deeper`, `try ([range(1e9)] | length) catch 0`} {
 		program, err := Compile(protocol.Transform{JQ: jq})

@@ -92,7 +92,7 @@ func (r Report) facts() []string {
 
 // statusCounts reads "30 tickets: 27 completed, 3 failed".
 func (r Report) statusCounts() string {
-	return strings.TrimSuffix(humanize.Count(r.Counts.Total, "ticket")+": "+humanize.Tally(r.Counts), ": ")
+	return strings.TrimSuffix(humanize.Count(r.Counts.Total, "ticket")+": "+humanize.StatusCounts(r.Counts), ": ")
 }
 
 // origin reads "Batch b1, started 2026-03-02 09:00 UTC, took 42s".

@@ -32,7 +32,7 @@ func (s Screen) Runs(runs []protocol.RunView) {
 func (s Screen) Batch(b protocol.BatchView) {
 	s.heading("Batch", b.Summary)
 	s.detail("", "source", b.Selection)
-	s.detail("", "tickets", humanize.Number(b.Counts.Total)+": "+humanize.Tally(b.Counts))
+	s.detail("", "tickets", humanize.Number(b.Counts.Total)+": "+humanize.StatusCounts(b.Counts))
 	s.Say("")
 	t := newTable("KEY", "STATUS", "RUN", "COST", "WRITE", "TITLE OR ERROR").alignRight(3)
 	for _, ticket := range b.Tickets {
@@ -143,7 +143,7 @@ func (s Screen) Cancelled(noun string, work protocol.Progress) {
 		line = fmt.Sprintf("Nothing to cancel: %s %s had ended as %s.", noun, work.ID, status(work.Summary))
 	}
 	if work.Counts.Total > 0 {
-		line += fmt.Sprintf(" Tickets: %s.", humanize.Tally(work.Counts))
+		line += fmt.Sprintf(" Tickets: %s.", humanize.StatusCounts(work.Counts))
 	}
 	s.Say("%s", line)
 }

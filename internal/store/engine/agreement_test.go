@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	. "agentfleet/internal/store/engine" //nolint:revive // The suite is little else than its operations.
+	. "agentfleet/internal/store/engine" //nolint:revive // Nearly every line of the suite names an engine operation.
 	"agentfleet/internal/store/engine/check"
 )
 
@@ -57,8 +57,8 @@ func observe(s subject, txn Txn, queries []Query) observation {
 	return observation{outcome, reading.Answers, firstMistake(s, txn, commitErr), fmt.Sprint(readErr)}
 }
 
-// firstMistake is the error's text. An engine may name any of a transaction's mistakes, so each of them
-// stands for the first.
+// firstMistake returns the error's text. An engine may name any of a transaction's mistakes, so the text of
+// any of them is replaced with that of the first.
 func firstMistake(s subject, txn Txn, commitErr error) string {
 	needs, err := check.Txn(txn)
 	if commitErr == nil || err != nil {
@@ -89,7 +89,7 @@ type generator struct{ *rand.Rand }
 
 func pick[T any](g generator, choices ...T) T { return choices[g.IntN(len(choices))] }
 
-// key is mostly one of two for the kind, and now and then one that all kinds fight over.
+// key usually returns one of two keys for the kind, and sometimes a key that all kinds share.
 func (g generator) key(kind string) string {
 	if g.IntN(20) == 0 {
 		return "shared"
@@ -111,7 +111,7 @@ func (g generator) number() int64 {
 	return pick(g, 0, 1, -1, 7, 999_999_999, 1e9, -1e9, 1<<53, -1<<53, g.Int64N(1000))
 }
 
-// txn now and then repeats a recent ID.
+// txn sometimes repeats a recent ID.
 func (g generator) txn(step int) Txn {
 	txn := Txn{ID: strconv.Itoa(step - pick(g, 0, 0, 0, 0, 0, 0, 0, 2))}
 	for range pick(g, 0, 0, 1, 2) {

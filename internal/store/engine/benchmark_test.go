@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	. "agentfleet/internal/store/engine" //nolint:revive // The suite is little else than its operations.
+	. "agentfleet/internal/store/engine" //nolint:revive // Nearly every line of the suite names an engine operation.
 )
 
-// BenchmarkCommit is durable, guarded commits of 1 KB from 128 callers a core.
+// BenchmarkCommit measures durable, guarded commits of 1 KB from 128 callers a core.
 func BenchmarkCommit(b *testing.B) {
 	value := strings.Repeat("v", 1<<10)
 	for _, e := range engines {
@@ -29,8 +29,8 @@ func BenchmarkCommit(b *testing.B) {
 	}
 }
 
-// BenchmarkNextInLine shows that taking from the front of a set does not cost the set's size.
-func BenchmarkNextInLine(b *testing.B) {
+// BenchmarkTakeFromFront shows that taking from the front of a set does not get slower as the set grows.
+func BenchmarkTakeFromFront(b *testing.B) {
 	const chunk = 1000
 	for _, e := range engines {
 		for _, size := range []int{chunk, 250 * chunk} {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	. "agentfleet/internal/store/engine" //nolint:revive // The suite is little else than its operations.
+	. "agentfleet/internal/store/engine" //nolint:revive // Nearly every line of the suite names an engine operation.
 	"agentfleet/internal/store/engine/check"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"agentfleet/e2e/rig"
-	. "agentfleet/internal/store/engine" //nolint:revive // The suite is little else than its operations.
+	. "agentfleet/internal/store/engine" //nolint:revive // Nearly every line of the suite names an engine operation.
 	"agentfleet/internal/store/engine/bolt"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/internal/store/engine/redis"
@@ -94,7 +94,7 @@ func (s subject) expect(query Query, want Answer) {
 	}
 }
 
-// fields is the answer with these names and values, in turn.
+// fields is the answer with these pairs of name and value.
 func fields(pairs ...string) Answer {
 	answer := Answer{Fields: map[string]string{}}
 	for i := 0; i < len(pairs); i += 2 {

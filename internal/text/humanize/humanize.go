@@ -68,8 +68,8 @@ func Shares(c protocol.Counts) []Share {
 	}, func(s Share) bool { return s.Tickets == 0 })
 }
 
-// Tally gives "27 completed, 3 failed".
-func Tally(c protocol.Counts) string {
+// StatusCounts gives "27 completed, 3 failed".
+func StatusCounts(c protocol.Counts) string {
 	var parts []string
 	for _, share := range Shares(c) {
 		parts = append(parts, Number(share.Tickets)+" "+string(share.Status))

@@ -54,7 +54,7 @@ func expectCount(t *testing.T, e *Engine, want string) {
 	}
 }
 
-func TestOneOwnerAtATime(t *testing.T) {
+func TestOneProcessAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path, start := newPath(t), time.Now()
 		first := open(t, path)

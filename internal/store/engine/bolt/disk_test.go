@@ -13,7 +13,7 @@ import (
 	"agentfleet/internal/store/engine"
 )
 
-// limitFiles makes the kernel refuse writes past a size, as a full disk would. It holds for the whole
+// limitFiles makes the kernel refuse writes past a size, as a full disk would. The limit applies to the whole
 // process, so no test of this package runs in parallel.
 func limitFiles(t *testing.T, size uint64) (lift func()) {
 	t.Helper()

@@ -203,7 +203,7 @@ func TestMemoryRunsShort(t *testing.T) {
 	commit(t, e, accepted)
 	commit(t, e, engine.Txn{ID: "ballast", Writes: []engine.Write{engine.Append{Key: "ballast", Item: strings.Repeat("x", 8<<20)}}})
 
-	server.Do("CLIENT", "KILL", "TYPE", "normal") // frees the buffer that it came in by
+	server.Do("CLIENT", "KILL", "TYPE", "normal") // frees the buffer that received the large value
 	server.Do("CONFIG", "SET", "maxmemory", statistic(t, server, "used_memory")*11/10)
 	expectFailure(t, e, refused, engine.ErrFull)
 	commit(t, e, accepted)

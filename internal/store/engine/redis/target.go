@@ -14,7 +14,7 @@ import (
 	"strings"
 )
 
-// target is a Config once it has been understood. It has an address, or Sentinels and a name.
+// target is a parsed Config. It has an address, or Sentinels and a name.
 type target struct {
 	address  string
 	login    login
@@ -100,7 +100,7 @@ func (t *target) setSentinels(hosts string, options url.Values) error {
 		}
 		t.sentinels = append(t.sentinels, address)
 	}
-	// Sentinels often share the primary's password, and one that needs none takes any.
+	// Sentinels often share the primary's password, and a Sentinel without a password accepts any.
 	t.sentinelLogin = login{options.Get("sentinel_username"), cmp.Or(options.Get("sentinel_password"), t.login.password)}
 	options.Del("sentinel_username")
 	options.Del("sentinel_password")
