@@ -13,6 +13,7 @@ import (
 
 	"agentfleet/server/api"
 	"agentfleet/server/service"
+	"agentfleet/server/statedir"
 	"agentfleet/server/trigger"
 	"agentfleet/server/web"
 )
@@ -21,17 +22,17 @@ const (
 	headerTimeout = 10 * time.Second
 	idleTimeout   = 2 * time.Minute
 	maxHeader     = 64 << 10
-	// requestGrace is how long a stopping server waits for the requests in hand.
+	// requestGrace is how long a stopping server waits for the requests in progress.
 	requestGrace = 5 * time.Second
 )
 
 // serveAPI listens where the settings say, or for a one-shot command on any free port.
-func (f *fleet) serveAPI(ctx context.Context) (err error) {
-	f.address.Token = rand.Text()
-	listen, lasting := "127.0.0.1:0", ""
-	if f.role.staysUp() {
-		listen = f.Settings.Listen
-		if lasting, err = f.lastingToken(); err != nil {
+func (p *Process) serveAPI(ctx context.Context) (err error) {
+	p.address.Token = rand.Text()
+	listen, permanent := "127.0.0.1:0", ""
+	if p.Role.StaysUp() {
+		listen = p.Settings.Listen
+		if permanent, err = p.permanentToken(); err != nil {
 			return err
 		}
 	}
@@ -40,18 +41,18 @@ func (f *fleet) serveAPI(ctx context.Context) (err error) {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	listening := listener.Addr().(*net.TCPAddr)
-	f.address.URL, f.private = localURL(listening), listening.IP.IsLoopback()
+	p.address.URL, p.private = localURL(listening), listening.IP.IsLoopback()
 
 	closing := make(chan struct{})
 	handler := api.NewHandler(api.Config{
-		Service: f.service, Triggers: f.triggers.List, Version: f.Version, Closing: closing, Log: f.Log,
-		Auth: service.Authenticator{Tokens: []string{f.address.Token, lasting}, ReadToken: f.Settings.ReadToken},
+		Service: p.service, Triggers: p.triggers.List, Version: p.Version, Closing: closing, Log: p.Log,
+		Auth: service.Authenticator{Tokens: []string{p.address.Token, permanent}, ReadToken: p.Settings.ReadToken},
 	})
-	if f.role.staysUp() {
-		handler = f.withPagesAndHooks(handler, lasting)
+	if p.Role.StaysUp() {
+		handler = p.withPagesAndHooks(handler, permanent)
 	}
-	server := f.httpServer(handler)
-	f.launch(ctx, func(ctx context.Context) error {
+	server := p.httpServer(handler)
+	p.launch(ctx, func(ctx context.Context) error {
 		served := make(chan error, 1)
 		go func() { served <- server.Serve(listener) }()
 		select {
@@ -67,27 +68,27 @@ func (f *fleet) serveAPI(ctx context.Context) (err error) {
 		}
 		return nil
 	})
-	if f.role != reader && f.role != blank {
-		f.publish(ctx)
+	if p.Role != Reader && p.Role != Blank {
+		p.publish(ctx)
 	}
 	return nil
 }
 
-func (f *fleet) httpServer(handler http.Handler) *http.Server {
+func (p *Process) httpServer(handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog: slog.NewLogLogger(f.Log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn),
 	}
 }
 
-// withPagesAndHooks shares the listener. Each of the three checks its own callers: by token, session or signature.
-func (f *fleet) withPagesAndHooks(v1 http.Handler, token string) http.Handler {
-	cfg := web.Config{Service: f.service, Workspace: f.Workspace, Plan: f.planOptions(), Settings: f.Settings, Version: f.Version, Log: f.Log}
-	if cfg.Settings.Token = token; f.role == Serve {
-		cfg.EditableDir = f.Dir
+// withPagesAndHooks serves the API, the pages and the webhooks on one listener. Each checks its own callers: by token, session or signature.
+func (p *Process) withPagesAndHooks(v1 http.Handler, token string) http.Handler {
+	cfg := web.Config{Service: p.service, Workspace: p.Workspace, Plan: p.planOptions(), Settings: p.Settings, Version: p.Version, Log: p.Log}
+	if cfg.Settings.Token = token; p.Role == Serve {
+		cfg.EditableDir = p.Dir
 	}
-	f.pages = web.New(cfg)
-	hooks := f.triggers.Handler()
+	p.pages = web.New(cfg)
+	hooks := p.triggers.Handler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path+"/", "/v1/"):
@@ -95,27 +96,27 @@ func (f *fleet) withPagesAndHooks(v1 http.Handler, token string) http.Handler {
 		case strings.HasPrefix(r.URL.Path, trigger.HooksPath):
 			hooks.ServeHTTP(w, r)
 		default:
-			f.pages.ServeHTTP(w, r)
+			p.pages.ServeHTTP(w, r)
 		}
 	})
 }
 
-func (f *fleet) lastingToken() (string, error) {
-	if f.Settings.Token != "" {
-		return f.Settings.Token, nil
+func (p *Process) permanentToken() (string, error) {
+	if p.Settings.Token != "" {
+		return p.Settings.Token, nil
 	}
-	f.Log.Info("no token is set, so the API takes the one in a file", "file", f.state.tokenFile())
-	return f.state.token()
+	p.Log.Info("no token is set, so the API takes the one in a file", "file", p.state.TokenFile())
+	return p.state.Token()
 }
 
-// publish may fail, as a dispatcher in a container often has a read-only workspace.
-func (f *fleet) publish(ctx context.Context) {
-	path, err := f.state.publish(ctx, owner{Address: f.address, Role: f.role, Embedded: f.Settings.Embedded(), PID: os.Getpid()})
+// publish only logs a failure, since a dispatcher in a container often has a read-only workspace.
+func (p *Process) publish(ctx context.Context) {
+	path, err := p.state.Publish(ctx, statedir.Host{Address: p.address, Role: string(p.Role), Embedded: p.Settings.Embedded(), PID: os.Getpid()})
 	if err != nil {
-		f.Log.Warn("commands in this workspace need the server setting to find this process", "error", err)
+		p.Log.Warn("commands in this workspace need the server setting to find this process", "error", err)
 		return
 	}
-	f.onClose(func() error {
+	p.onClose(func() error {
 		os.Remove(path)
 		return nil
 	})
@@ -128,4 +129,13 @@ func localURL(listening *net.TCPAddr) string {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
 	return "http://" + address.String()
+}
+
+// SignInLink returns an address that signs one browser in, once. Only the Serve role has such a link. There is
+// also none if other machines could use it and the output does not go to a person, since output is often logged.
+func (p *Process) SignInLink(toPerson bool) string {
+	if p.Role != Serve || !p.private && !toPerson {
+		return ""
+	}
+	return p.address.URL + p.pages.SignInPath()
 }

@@ -4,12 +4,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 func (a *app) agent() *cobra.Command {
 	list := listing[protocol.AgentInfo]{
-		need: server.Definitions, get: (*server.Session).Agents, text: a.out.Agents,
+		need: local.Definitions, get: (*local.Session).Agents, text: a.out.Agents,
 	}.verb(a, &cobra.Command{
 		Use:     "list",
 		Short:   "List the agents of the workspace, its plugins and the built-ins",

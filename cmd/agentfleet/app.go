@@ -12,6 +12,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/internal/output/terminal"
 	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 // app holds what all commands share.
@@ -69,16 +70,16 @@ func (a *app) options(cmd *cobra.Command, level slog.Level) (server.Options, err
 	return server.Options{Dir: a.dir, Settings: settings, Version: buildVersion(), Log: slog.New(handler)}, err
 }
 
-func (a *app) open(cmd *cobra.Command, need server.Need) (*server.Session, error) {
+func (a *app) open(cmd *cobra.Command, need local.Need) (*local.Session, error) {
 	options, err := a.options(cmd, slog.LevelWarn)
 	if err != nil {
 		return nil, err
 	}
-	return server.Open(cmd.Context(), need, options)
+	return local.Open(cmd.Context(), need, options)
 }
 
 // fetch gets something from the fleet, and closes the session before anything is printed.
-func fetch[T any](a *app, cmd *cobra.Command, need server.Need, get func(context.Context, *server.Session) (T, error)) (T, error) {
+func fetch[T any](a *app, cmd *cobra.Command, need local.Need, get func(context.Context, *local.Session) (T, error)) (T, error) {
 	session, err := a.open(cmd, need)
 	if err != nil {
 		var none T

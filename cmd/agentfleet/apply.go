@@ -18,8 +18,8 @@ import (
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 // verdict is a person's decision on one write.
@@ -66,7 +66,7 @@ with --yes, post all; otherwise post nothing. No model is called, and nothing is
 
 func (a *app) runWrites() *cobra.Command {
 	return listing[protocol.Write]{
-		need: server.Records, get: (*server.Session).OpenWrites, text: a.out.Writes,
+		need: local.Records, get: (*local.Session).OpenWrites, text: a.out.Writes,
 		none: "Nothing is staged.",
 	}.verb(a, &cobra.Command{
 		Use:     "writes",
@@ -101,7 +101,7 @@ func (a *app) offerApply(r result) {
 
 // apply closes its session while a person reads, since an open session may lock the workspace's store.
 func (p *applying) apply(id string) error {
-	writes, err := fetch(p.app, p.cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.Write, error) {
+	writes, err := fetch(p.app, p.cmd, local.Records, func(ctx context.Context, s *local.Session) ([]protocol.Write, error) {
 		return s.Writes(ctx, p.kind, id)
 	})
 	if err == nil {
@@ -112,7 +112,7 @@ func (p *applying) apply(id string) error {
 	}
 	verdicts := p.review(writes)
 	if slices.ContainsFunc(verdicts, func(v verdict) bool { return v != leave }) {
-		_, err = fetch(p.app, p.cmd, server.Posting, func(ctx context.Context, s *server.Session) (struct{}, error) {
+		_, err = fetch(p.app, p.cmd, local.Posting, func(ctx context.Context, s *local.Session) (struct{}, error) {
 			return struct{}{}, p.execute(ctx, s, writes, verdicts)
 		})
 	}
@@ -195,7 +195,7 @@ func (p *applying) ask(answers *bufio.Scanner, w protocol.Write) string {
 }
 
 // execute posts or rejects the writes, and replaces each with its outcome. Ctrl-C stops it between two writes.
-func (p *applying) execute(ctx context.Context, s *server.Session, writes []protocol.Write, verdicts []verdict) error {
+func (p *applying) execute(ctx context.Context, s *local.Session, writes []protocol.Write, verdicts []verdict) error {
 	interrupted, release := p.onInterrupt(func() { os.Exit(exitLeft) })
 	defer release()
 	// A client reconnects only to a fleet that has answered it once. This request lets it survive the exit of the fleet's host.
@@ -237,7 +237,7 @@ func (p *applying) execute(ctx context.Context, s *server.Session, writes []prot
 	return nil
 }
 
-func (p *applying) post(ctx, interrupted context.Context, s *server.Session, run string, decision protocol.WriteDecision) (protocol.Applied, error) {
+func (p *applying) post(ctx, interrupted context.Context, s *local.Session, run string, decision protocol.WriteDecision) (protocol.Applied, error) {
 	for waits := 0; ; waits++ {
 		outcome, err := s.ApplyWrite(ctx, run, decision)
 		if err != nil || outcome.WaitMS == 0 || waits == maxWaits {

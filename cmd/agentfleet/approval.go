@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 func (a *app) runApprovals() *cobra.Command {
@@ -18,12 +18,12 @@ func (a *app) runApprovals() *cobra.Command {
 		Use:               "approvals [ID]",
 		Short:             "List what waits for approval: everywhere, or in one run or batch",
 		Example:           "  agentfleet run approvals\n  agentfleet run approvals b-7k2m9xq4 --json",
-		ValidArgsFunction: a.completeFirst(server.Records, askingRunIDs),
+		ValidArgsFunction: a.completeFirst(local.Records, askingRunIDs),
 	}, func(cmd *cobra.Command, args []string) error {
 		return listing[protocol.Approval]{
-			need: server.Records, none: "Nothing waits for approval.",
+			need: local.Records, none: "Nothing waits for approval.",
 			text: func(open []protocol.Approval) { a.out.Questions(open, a.advisor(cmd, nil)) },
-			get: func(s *server.Session, ctx context.Context) ([]protocol.Approval, error) {
+			get: func(s *local.Session, ctx context.Context) ([]protocol.Approval, error) {
 				if len(args) == 0 {
 					return s.Approvals(ctx)
 				}
@@ -38,7 +38,7 @@ func (a *app) runApprovals() *cobra.Command {
 	})
 }
 
-func askingRunIDs(ctx context.Context, s *server.Session) (ids []cobra.Completion, _ error) {
+func askingRunIDs(ctx context.Context, s *local.Session) (ids []cobra.Completion, _ error) {
 	open, err := s.Approvals(ctx)
 	for _, question := range open[:min(len(open), maxCompletedIDs)] {
 		ids = append(ids, candidate(question.Run, question.Key+" "+question.Step+" "+question.Tool))
@@ -47,7 +47,7 @@ func askingRunIDs(ctx context.Context, s *server.Session) (ids []cobra.Completio
 }
 
 // questionsOf lists a batch's open questions. The view must include the tickets.
-func questionsOf(ctx context.Context, s *server.Session, batch protocol.BatchView) ([]protocol.Approval, error) {
+func questionsOf(ctx context.Context, s *local.Session, batch protocol.BatchView) ([]protocol.Approval, error) {
 	runs := make(map[string]bool, batch.Counts.Pending)
 	for _, ticket := range batch.Tickets {
 		if !ticket.Status.Ended() {
@@ -76,15 +76,15 @@ func (a *app) decisionVerb(kind api.Kind, example string, approved bool) *cobra.
 	answer, decide := api.Answer{By: userName()}, decideBatch
 	cmd.Flags().StringVar(&answer.Reason, "reason", "", "why, as `TEXT` for the record; an agent is told the reason for a rejection")
 	if kind == api.Run {
-		decide, cmd.ValidArgsFunction = decideRun, a.completeFirst(server.Records, askingRunIDs)
+		decide, cmd.ValidArgsFunction = decideRun, a.completeFirst(local.Records, askingRunIDs)
 		cmd.Flags().StringVar(&answer.Approval, "question", "", "answer only the question with this `ID`, and not all that are open")
 	}
-	return a.jobVerb(kind, server.Work, cmd, func(j *job, args []string) error {
+	return a.jobVerb(kind, local.Work, cmd, func(j *job, args []string) error {
 		// A script's unset variable must not turn one answer into all.
 		if cmd.Flags().Changed("question") && answer.Approval == "" {
 			return errors.New("--question is empty; give a question's id, or leave the flag out to answer all")
 		}
-		return j.follow(server.Decision, func(ctx context.Context, s *server.Session) (string, error) {
+		return j.follow(local.Decision, func(ctx context.Context, s *local.Session) (string, error) {
 			answered, err := decide(ctx, s, args[0], approved, answer)
 			a.err.Decided(approved, answered)
 			return args[0], err
@@ -92,12 +92,12 @@ func (a *app) decisionVerb(kind api.Kind, example string, approved bool) *cobra.
 	})
 }
 
-func decideRun(ctx context.Context, s *server.Session, id string, approved bool, answer api.Answer) ([]protocol.Approval, error) {
+func decideRun(ctx context.Context, s *local.Session, id string, approved bool, answer api.Answer) ([]protocol.Approval, error) {
 	return s.Decide(ctx, id, approved, answer)
 }
 
 // decideBatch answers the questions that are open now, and none that an approved ticket goes on to ask.
-func decideBatch(ctx context.Context, s *server.Session, id string, approved bool, answer api.Answer) (answered []protocol.Approval, _ error) {
+func decideBatch(ctx context.Context, s *local.Session, id string, approved bool, answer api.Answer) (answered []protocol.Approval, _ error) {
 	r, err := getResult(ctx, s, api.Batch, id)
 	if err != nil {
 		return nil, err

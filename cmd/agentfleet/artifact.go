@@ -13,8 +13,8 @@ import (
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 func (a *app) runArtifact() *cobra.Command {
@@ -26,7 +26,7 @@ func (a *app) runArtifact() *cobra.Command {
 		Example:           "  agentfleet run artifact r-7k2m9xq4 notes.md\n  agentfleet run artifact r-7k2m9xq4 fix.patch --output fix.patch",
 		ValidArgsFunction: a.completeID(api.Run),
 	}, func(cmd *cobra.Command, args []string) error {
-		artifact, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (protocol.Artifact, error) {
+		artifact, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (protocol.Artifact, error) {
 			return s.Artifact(ctx, args[0], args[1])
 		})
 		if err != nil {

@@ -10,8 +10,8 @@ import (
 	"agentfleet/internal/output/report"
 	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 func (a *app) batch() *cobra.Command {
@@ -25,7 +25,7 @@ func (a *app) batch() *cobra.Command {
 func (a *app) batchRun() *cobra.Command {
 	var request protocol.BatchRequest
 	var choice ticketChoice
-	cmd := a.jobVerb(api.Batch, server.Work, &cobra.Command{
+	cmd := a.jobVerb(api.Batch, local.Work, &cobra.Command{
 		Use:   "run NAME",
 		Short: "Run a pipeline or an agent on each ticket",
 		Example: `  agentfleet batch run sprint-scan --tickets Jira.csv --dry-run
@@ -46,7 +46,7 @@ func (a *app) batchRun() *cobra.Command {
 		}
 		request.Name, j.fresh = args[0], true
 		request.Trigger, request.TriggeredBy = protocol.TriggerCLI, userName()
-		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
+		return j.follow(local.Work, func(ctx context.Context, s *local.Session) (string, error) {
 			if err := a.checkShared(ctx, s, request.Submission); err != nil {
 				return "", err
 			}
@@ -78,7 +78,7 @@ func sameFile(one, other string) bool {
 
 func (a *app) batchList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List batches, the latest first", Example: "  agentfleet batch list --limit 5"}
-	return latest(a, cmd, (*server.Session).Batches, a.out.Batches, `No batches yet; "agentfleet batch run" starts one.`).verb(a, cmd)
+	return latest(a, cmd, (*local.Session).Batches, a.out.Batches, `No batches yet; "agentfleet batch run" starts one.`).verb(a, cmd)
 }
 
 func (a *app) batchShow() *cobra.Command {
@@ -88,7 +88,7 @@ func (a *app) batchShow() *cobra.Command {
 		Example:           "  agentfleet batch show b-7k2m9xq4\n  agentfleet batch show b-7k2m9xq4 --json | jq .counts",
 		ValidArgsFunction: a.completeID(api.Batch),
 	}, func(cmd *cobra.Command, args []string) error {
-		r, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (result, error) {
+		r, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (result, error) {
 			return getResult(ctx, s, api.Batch, args[0])
 		})
 		if err != nil {
@@ -115,7 +115,7 @@ func (a *app) batchReport() *cobra.Command {
 		if err := wanted.prepare(); err != nil {
 			return err
 		}
-		batch, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (protocol.BatchView, error) {
+		batch, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (protocol.BatchView, error) {
 			return s.Batch(ctx, args[0])
 		})
 		if err == nil && wanted.reportFile != "" {

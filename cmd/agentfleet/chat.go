@@ -15,7 +15,7 @@ import (
 
 	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
-	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 const (
@@ -39,7 +39,7 @@ func (a *app) chat() *cobra.Command {
   echo "/run code-review the staged changes" | agentfleet chat sorter`,
 		ValidArgsFunction: a.completeName(agentNames),
 	}
-	chats := latest(a, cmd, (*server.Session).Chats, a.out.Chats, "There are no chats yet.")
+	chats := latest(a, cmd, (*local.Session).Chats, a.out.Chats, "There are no chats yet.")
 	a.dataVerb(cmd, func(cmd *cobra.Command, args []string) error {
 		switch {
 		case list && len(args) > 0:
@@ -63,7 +63,7 @@ func (a *app) chat() *cobra.Command {
 func (c *conversation) run(name string) (err error) {
 	ctx, release := signal.NotifyContext(c.catchHangUp(), syscall.SIGTERM)
 	defer release()
-	if c.session, err = c.open(c.cmd, server.Work); err != nil {
+	if c.session, err = c.open(c.cmd, local.Work); err != nil {
 		return err
 	}
 	defer func() {

@@ -7,30 +7,30 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 // controlVerbs are the verbs that runs and batches share.
 func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
 	noun := string(kind)
-	wait := a.jobVerb(kind, server.Records, &cobra.Command{
+	wait := a.jobVerb(kind, local.Records, &cobra.Command{
 		Use:               "wait ID",
 		Short:             "Wait until a " + noun + " ends or pauses, and print its result",
 		Example:           fmt.Sprintf("  agentfleet %s wait %s", noun, example),
 		ValidArgsFunction: a.completeID(kind),
 	}, func(j *job, args []string) error {
-		return j.follow(server.Records, func(context.Context, *server.Session) (string, error) { return args[0], nil })
+		return j.follow(local.Records, func(context.Context, *local.Session) (string, error) { return args[0], nil })
 	})
 
 	var request protocol.ResumeRequest
-	resume := a.jobVerb(kind, server.Work, &cobra.Command{
+	resume := a.jobVerb(kind, local.Work, &cobra.Command{
 		Use:               "resume ID",
 		Short:             "Go on with a paused " + noun + ", paying for nothing twice",
 		Example:           fmt.Sprintf("  agentfleet %[1]s resume %[2]s\n  agentfleet %[1]s resume %[2]s --max-cost 25", noun, example),
 		ValidArgsFunction: a.completeID(kind),
 	}, func(j *job, args []string) error {
-		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
+		return j.follow(local.Work, func(ctx context.Context, s *local.Session) (string, error) {
 			return args[0], s.Resume(ctx, kind, args[0], request)
 		})
 	})
@@ -48,7 +48,7 @@ func (a *app) controlVerbs(kind api.Kind, example string) []*cobra.Command {
 // cancel reads the whole result only for --json, since a batch may have many tickets.
 func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
 	var reached protocol.Progress
-	cancelled, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (_ result, err error) {
+	cancelled, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (_ result, err error) {
 		if err := s.Cancel(ctx, kind, id); err != nil {
 			return result{}, err
 		}

@@ -14,8 +14,8 @@ import (
 
 	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 const chatHelp = `  /run NAME [INPUT]   run a pipeline; its output joins the chat
@@ -35,7 +35,7 @@ type conversation struct {
 	request protocol.ChatRequest
 	latest  bool
 
-	session *server.Session
+	session *local.Session
 	input   *terminal.Input
 	view    protocol.ChatView
 	// paused is the turn that waits for the user, as it was shown.
@@ -92,7 +92,7 @@ func (c *conversation) step(ctx context.Context, do func(context.Context) error)
 	turn, release := signal.NotifyContext(ctx, os.Interrupt)
 	defer release()
 	// A server may have come or gone while the user was typing.
-	err := c.session.Renew(turn, server.Work)
+	err := c.session.Reconnect(turn, local.Work)
 	if err == nil {
 		err = do(turn)
 	}

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"agentfleet/internal/output/terminal"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 // job is a command that follows a run or a batch until it ends or pauses.
@@ -26,13 +26,13 @@ type job struct {
 }
 
 // begin starts or resumes the work, and gives its id.
-type begin func(context.Context, *server.Session) (string, error)
+type begin func(context.Context, *local.Session) (string, error)
 
 // jobVerb makes a command with the flags that say what becomes of the result.
-func (a *app) jobVerb(kind api.Kind, need server.Need, cmd *cobra.Command, run func(j *job, args []string) error) *cobra.Command {
+func (a *app) jobVerb(kind api.Kind, need local.Need, cmd *cobra.Command, run func(j *job, args []string) error) *cobra.Command {
 	j := &job{app: a, cmd: cmd, kind: kind}
 	j.addFlags(cmd, kind)
-	if need == server.Work {
+	if need == local.Work {
 		cmd.Flags().BoolVar(&j.detach, "detach", false, "print the id and leave the work to a running server")
 	}
 	return a.dataVerb(cmd, func(cmd *cobra.Command, args []string) error {
@@ -47,7 +47,7 @@ func (a *app) jobVerb(kind api.Kind, need server.Need, cmd *cobra.Command, run f
 }
 
 // follow begins the work, watches it, and prints the result.
-func (j *job) follow(need server.Need, start begin) error {
+func (j *job) follow(need local.Need, start begin) error {
 	if j.detach {
 		return j.leave(start)
 	}
@@ -69,7 +69,7 @@ func (j *job) follow(need server.Need, start begin) error {
 // leave begins the work on a server, and prints its id.
 func (j *job) leave(start begin) error {
 	var id string
-	r, err := fetch(j.app, j.cmd, server.DetachedWork, func(ctx context.Context, s *server.Session) (_ result, err error) {
+	r, err := fetch(j.app, j.cmd, local.DetachedWork, func(ctx context.Context, s *local.Session) (_ result, err error) {
 		interrupted, release := j.onInterrupt(func() { os.Exit(exitLeft) })
 		defer release()
 		if id, err = j.begin(interrupted, s, start); err != nil || !j.json {
@@ -88,7 +88,7 @@ func (j *job) leave(start begin) error {
 	return nil
 }
 
-func (j *job) begin(interrupted context.Context, session *server.Session, start begin) (string, error) {
+func (j *job) begin(interrupted context.Context, session *local.Session, start begin) (string, error) {
 	id, err := start(interrupted, session)
 	if err != nil && interrupted.Err() != nil {
 		return "", exitError{exitLeft, fmt.Errorf("interrupted; to see whether anything started, run: %s", j.command("list"))}
@@ -96,7 +96,7 @@ func (j *job) begin(interrupted context.Context, session *server.Session, start 
 	return id, err
 }
 
-func (j *job) await(session *server.Session, start begin) (result, error) {
+func (j *job) await(session *local.Session, start begin) (result, error) {
 	var exitMessage atomic.Pointer[string]
 	ctx := j.cmd.Context()
 	interrupted, release := j.onInterrupt(func() {
@@ -122,7 +122,7 @@ func (j *job) await(session *server.Session, start begin) (result, error) {
 	return j.collect(ctx, session, id)
 }
 
-func (j *job) watch(ctx, interrupted context.Context, session *server.Session, id string) error {
+func (j *job) watch(ctx, interrupted context.Context, session *local.Session, id string) error {
 	meter := j.err.RunMeter(j.fresh)
 	if j.kind == api.Batch {
 		meter = j.err.BatchMeter(j.fresh, j.program)
@@ -162,7 +162,7 @@ func (j *job) command(words ...string) terminal.Command {
 }
 
 // resumeCommand keeps the flags that say what becomes of the result. A ticket's run is resumed through its batch.
-func (j *job) resumeCommand(ctx context.Context, session *server.Session, id string) terminal.Command {
+func (j *job) resumeCommand(ctx context.Context, session *local.Session, id string) terminal.Command {
 	kind := j.kind
 	if kind == api.Run && !j.fresh {
 		if run, err := session.Run(ctx, id); err == nil && run.Batch != "" {

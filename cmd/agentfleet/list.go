@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 // listLimit keeps a list of work short in a fleet that has run a million tickets.
@@ -13,8 +13,8 @@ const listLimit = 100
 
 // listing is a kind of thing that a command lists.
 type listing[T any] struct {
-	need server.Need
-	get  func(*server.Session, context.Context) ([]T, error)
+	need local.Need
+	get  func(*local.Session, context.Context) ([]T, error)
 	text func([]T)
 	// none goes to standard error in place of an empty table.
 	none string
@@ -26,7 +26,7 @@ func (l listing[T]) verb(a *app, cmd *cobra.Command) *cobra.Command {
 }
 
 func (l listing[T]) show(a *app, cmd *cobra.Command) error {
-	items, err := fetch(a, cmd, l.need, func(ctx context.Context, s *server.Session) ([]T, error) { return l.get(s, ctx) })
+	items, err := fetch(a, cmd, l.need, func(ctx context.Context, s *local.Session) ([]T, error) { return l.get(s, ctx) })
 	switch {
 	case err != nil:
 		return err
@@ -38,10 +38,10 @@ func (l listing[T]) show(a *app, cmd *cobra.Command) error {
 }
 
 // latest adds --limit to the command, and lists that many of the latest items.
-func latest[T any](a *app, cmd *cobra.Command, get func(*server.Session, context.Context, int) ([]T, error), text func([]T), none string) listing[T] {
+func latest[T any](a *app, cmd *cobra.Command, get func(*local.Session, context.Context, int) ([]T, error), text func([]T), none string) listing[T] {
 	limit := listLimit
 	cmd.Flags().Var(countFlag{&limit}, "limit", "list at most this many")
-	return listing[T]{need: server.Records, text: text, none: none, get: func(s *server.Session, ctx context.Context) ([]T, error) {
+	return listing[T]{need: local.Records, text: text, none: none, get: func(s *local.Session, ctx context.Context) ([]T, error) {
 		items, err := get(s, ctx, limit)
 		if len(items) == limit {
 			a.err.Say("These are the latest %d; a higher --limit lists any more.", limit)

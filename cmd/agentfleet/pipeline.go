@@ -6,12 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 func (a *app) pipeline() *cobra.Command {
 	list := listing[protocol.PipelineInfo]{
-		need: server.Definitions, get: (*server.Session).Pipelines, text: a.out.Pipelines,
+		need: local.Definitions, get: (*local.Session).Pipelines, text: a.out.Pipelines,
 	}.verb(a, &cobra.Command{
 		Use:     "list",
 		Short:   "List the pipelines of the workspace, its plugins and the built-ins",
@@ -25,7 +25,7 @@ func (a *app) pipeline() *cobra.Command {
 		Example:           "  agentfleet pipeline show sprint-scan\n  agentfleet pipeline show @builtin/code-review --json",
 		ValidArgsFunction: a.completeName(pipelineNames),
 	}, func(cmd *cobra.Command, args []string) error {
-		detail, err := fetch(a, cmd, server.Definitions, func(ctx context.Context, s *server.Session) (protocol.PipelineDetail, error) {
+		detail, err := fetch(a, cmd, local.Definitions, func(ctx context.Context, s *local.Session) (protocol.PipelineDetail, error) {
 			return s.Pipeline(ctx, args[0])
 		})
 		if err != nil {

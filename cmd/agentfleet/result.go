@@ -8,8 +8,8 @@ import (
 
 	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 // result is the state of a run or a batch when a command ends.
@@ -22,7 +22,7 @@ type result struct {
 	questions []protocol.Approval
 }
 
-func getResult(ctx context.Context, s *server.Session, kind api.Kind, id string) (result, error) {
+func getResult(ctx context.Context, s *local.Session, kind api.Kind, id string) (result, error) {
 	if kind == api.Batch {
 		batch, err := s.Batch(ctx, id)
 		if err != nil {
@@ -76,7 +76,7 @@ func (r result) printJSON(out terminal.Screen) error {
 const maxTriedForPrompts = 20
 
 // collect gets the result, and for a dry run the prompts of one ticket.
-func (j *job) collect(ctx context.Context, s *server.Session, id string) (result, error) {
+func (j *job) collect(ctx context.Context, s *local.Session, id string) (result, error) {
 	r, err := getResult(ctx, s, j.kind, id)
 	if err == nil && r.progress().DryRun && !j.detach {
 		ran := slices.DeleteFunc(slices.Clone(r.asBatch().Tickets), func(t protocol.TicketView) bool {

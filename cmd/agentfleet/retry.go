@@ -13,19 +13,19 @@ import (
 
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 func (a *app) runRetry() *cobra.Command {
 	var request protocol.RetryRequest
-	cmd := a.jobVerb(api.Run, server.Work, &cobra.Command{
+	cmd := a.jobVerb(api.Run, local.Work, &cobra.Command{
 		Use:               "retry ID",
 		Short:             "Run a run again from where it stopped, or from a step",
 		Example:           "  agentfleet run retry r-7k2m9xq4\n  agentfleet run retry r-7k2m9xq4 --from verdict",
 		ValidArgsFunction: a.completeID(api.Run),
 	}, func(j *job, args []string) error {
-		return j.retry(&request, func(ctx context.Context, s *server.Session) (string, error) {
+		return j.retry(&request, func(ctx context.Context, s *local.Session) (string, error) {
 			_, err := s.Retry(ctx, api.Run, args[0], request)
 			return args[0], err
 		})
@@ -37,13 +37,13 @@ func (a *app) runRetry() *cobra.Command {
 
 func (a *app) batchRetry() *cobra.Command {
 	var request protocol.RetryRequest
-	cmd := a.jobVerb(api.Batch, server.Work, &cobra.Command{
+	cmd := a.jobVerb(api.Batch, local.Work, &cobra.Command{
 		Use:               "retry ID",
 		Short:             "Run a batch's failed tickets again, keeping the steps and turns that finished",
 		Example:           "  agentfleet batch retry b-7k2m9xq4\n  agentfleet batch retry b-7k2m9xq4 --key OPS-7",
 		ValidArgsFunction: a.completeID(api.Batch),
 	}, func(j *job, args []string) error {
-		return j.retry(&request, func(ctx context.Context, s *server.Session) (string, error) {
+		return j.retry(&request, func(ctx context.Context, s *local.Session) (string, error) {
 			reply, err := s.Retry(ctx, api.Batch, args[0], request)
 			switch {
 			case err != nil:
@@ -67,7 +67,7 @@ func addRepeatFlag(cmd *cobra.Command, request *protocol.RetryRequest) {
 // retry follows the work, and tries once more if it was refused for its writes and a person then agrees. No
 // session is open while the person decides.
 func (j *job) retry(request *protocol.RetryRequest, start begin) error {
-	err := j.follow(server.Work, start)
+	err := j.follow(local.Work, start)
 	refusal, refused := errors.AsType[*protocol.Refusal](err)
 	if !refused || len(refusal.Writes) == 0 || !canAsk() {
 		return err
@@ -79,13 +79,13 @@ func (j *job) retry(request *protocol.RetryRequest, start begin) error {
 		return errors.New("nothing was run")
 	}
 	request.RepeatWrites = true
-	return j.follow(server.Work, start)
+	return j.follow(local.Work, start)
 }
 
 func (a *app) runSettle() *cobra.Command {
 	var happened, didNotHappen bool
 	answer := api.Settlement{By: userName(), Happened: &happened}
-	cmd := a.jobVerb(api.Run, server.Work, &cobra.Command{
+	cmd := a.jobVerb(api.Run, local.Work, &cobra.Command{
 		Use:   "settle ID",
 		Short: "Say whether a write with an unknown outcome happened, and go on",
 		Long: `Say whether a write with an unknown outcome happened. Look at what it writes to first.
@@ -97,7 +97,7 @@ A run that failed at the write then goes on: past it if it happened, and by maki
 		if happened == didNotHappen {
 			return errors.New("give either --happened or --did-not-happen")
 		}
-		return j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
+		return j.follow(local.Work, func(ctx context.Context, s *local.Session) (string, error) {
 			settled, err := s.Settle(ctx, args[0], answer)
 			if err == nil {
 				a.err.Settled(settled, a.program)

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 func (a *app) run() *cobra.Command {
@@ -21,7 +21,7 @@ func (a *app) run() *cobra.Command {
 
 func (a *app) runList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List runs, the latest first", Example: "  agentfleet run list --limit 5"}
-	return latest(a, cmd, (*server.Session).Runs, a.out.Runs, `No runs yet; "agentfleet pipeline run" starts one.`).verb(a, cmd)
+	return latest(a, cmd, (*local.Session).Runs, a.out.Runs, `No runs yet; "agentfleet pipeline run" starts one.`).verb(a, cmd)
 }
 
 type runWithTranscripts struct {
@@ -38,7 +38,7 @@ func (a *app) runShow() *cobra.Command {
 		Example:           "  agentfleet run show r-7k2m9xq4-12\n  agentfleet run show r-7k2m9xq4-12 --transcripts",
 		ValidArgsFunction: a.completeID(api.Run),
 	}, func(cmd *cobra.Command, args []string) error {
-		run, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (run runWithTranscripts, err error) {
+		run, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (run runWithTranscripts, err error) {
 			if run.RunView, err = s.Run(ctx, args[0]); err == nil {
 				run.Transcripts, err = s.Transcripts(ctx, args[0])
 			}

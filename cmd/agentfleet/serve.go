@@ -8,6 +8,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/server"
+	"agentfleet/server/local"
 	"agentfleet/server/web"
 )
 
@@ -48,17 +49,17 @@ func (a *app) service(role server.Role, cmd *cobra.Command, settings ...string) 
 		paceCollector()
 		ctx, release := a.onInterrupt(func() { os.Exit(exitFailed) })
 		defer release()
-		service, err := server.Start(ctx, role, options)
+		process, err := local.Start(ctx, role, options)
 		if err != nil {
 			if ctx.Err() != nil {
 				return nil // The user asked to stop before the process was ready, which is no failure.
 			}
 			return err
 		}
-		if link := service.SignInLink(isTerminal(os.Stdout)); link != "" {
+		if link := process.SignInLink(isTerminal(os.Stdout)); link != "" {
 			a.out.Say("Open the web pages with this link, which works once, for %.0f minutes:\n  %s", web.LinkLife.Minutes(), link)
 		}
-		if err := service.Run(ctx); err != nil {
+		if err := process.Run(ctx); err != nil {
 			return exitError{exitFailed, err}
 		}
 		return nil

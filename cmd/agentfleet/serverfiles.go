@@ -8,7 +8,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
-	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 func (a *app) addServerFilesFlag(cmd *cobra.Command) {
@@ -16,7 +16,7 @@ func (a *app) addServerFilesFlag(cmd *cobra.Command) {
 }
 
 // checkShared keeps work from starting on a server that would pass over the user's files or repository.
-func (a *app) checkShared(ctx context.Context, s *server.Session, work protocol.Submission) error {
+func (a *app) checkShared(ctx context.Context, s *local.Session, work protocol.Submission) error {
 	if a.useServerFiles {
 		return nil
 	}
@@ -26,7 +26,7 @@ func (a *app) checkShared(ctx context.Context, s *server.Session, work protocol.
 // compareWithServer is the part of validate that needs the server. One that is out of reach is only a notice, so
 // that files can be checked anywhere.
 func (a *app) compareWithServer(cmd *cobra.Command, model string) (problems config.Problems, notices []string) {
-	difference, err := fetch(a, cmd, server.Definitions, func(ctx context.Context, s *server.Session) (server.Difference, error) {
+	difference, err := fetch(a, cmd, local.Definitions, func(ctx context.Context, s *local.Session) (local.Difference, error) {
 		return s.Compare(ctx, plan.Target{}, model)
 	})
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 )
 
 // single is "pipeline run" or "agent run".
@@ -25,7 +25,7 @@ type single struct {
 func (a *app) singleRun(cmd *cobra.Command, target func(*protocol.Submission) *string) *cobra.Command {
 	r := &single{stdin: stdin{file: os.Stdin, progress: a.err, timeout: stdinTimeout}}
 	request := &r.request
-	a.jobVerb(api.Run, server.Work, cmd, func(j *job, args []string) error {
+	a.jobVerb(api.Run, local.Work, cmd, func(j *job, args []string) error {
 		if err := j.requireVars(&request.Submission, false); err != nil {
 			return err
 		}
@@ -34,7 +34,7 @@ func (a *app) singleRun(cmd *cobra.Command, target func(*protocol.Submission) *s
 		}
 		*target(&request.Submission), j.fresh = args[0], true
 		request.Trigger, request.TriggeredBy = protocol.TriggerCLI, userName()
-		return r.stdin.missed(j.follow(server.Work, func(ctx context.Context, s *server.Session) (string, error) {
+		return r.stdin.missed(j.follow(local.Work, func(ctx context.Context, s *local.Session) (string, error) {
 			if err := a.checkShared(ctx, s, request.Submission); err != nil {
 				return "", err
 			}

@@ -6,12 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 func (a *app) skill() *cobra.Command {
 	list := listing[protocol.SkillInfo]{
-		need: server.Records, get: (*server.Session).Skills, text: a.out.Skills,
+		need: local.Records, get: (*local.Session).Skills, text: a.out.Skills,
 		none: "There are no skills. A skill is a file skills/NAME/SKILL.md.",
 	}.verb(a, &cobra.Command{
 		Use:     "list",
@@ -28,7 +28,7 @@ func (a *app) switchSkill(name, about string, disabled bool) *cobra.Command {
 		Use: name + " NAME", Short: about, Example: "  agentfleet skill " + name + " migrations",
 		ValidArgsFunction: a.completeName(skillNames),
 	}, func(cmd *cobra.Command, args []string) error {
-		skill, err := fetch(a, cmd, server.Switch, func(ctx context.Context, s *server.Session) (protocol.SkillInfo, error) {
+		skill, err := fetch(a, cmd, local.Switch, func(ctx context.Context, s *local.Session) (protocol.SkillInfo, error) {
 			return s.DisableSkill(ctx, args[0], disabled)
 		})
 		if err != nil {
@@ -38,7 +38,7 @@ func (a *app) switchSkill(name, about string, disabled bool) *cobra.Command {
 	})
 }
 
-func skillNames(ctx context.Context, s *server.Session) (names []cobra.Completion, _ error) {
+func skillNames(ctx context.Context, s *local.Session) (names []cobra.Completion, _ error) {
 	skills, err := s.Skills(ctx)
 	for _, skill := range skills {
 		names = append(names, candidate(skill.Name, skill.Description))

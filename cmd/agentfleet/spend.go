@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 func (a *app) spend() *cobra.Command {
@@ -28,7 +28,7 @@ func (a *app) spend() *cobra.Command {
 		case calls:
 			return a.spendCalls(cmd, query, asCSV)
 		}
-		report, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) (protocol.SpendReport, error) {
+		report, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (protocol.SpendReport, error) {
 			return s.Spend(ctx, query)
 		})
 		switch {
@@ -54,7 +54,7 @@ func (a *app) spend() *cobra.Command {
 }
 
 func (a *app) spendCalls(cmd *cobra.Command, query protocol.SpendQuery, asCSV bool) error {
-	calls, err := fetch(a, cmd, server.Records, func(ctx context.Context, s *server.Session) ([]protocol.Call, error) {
+	calls, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) ([]protocol.Call, error) {
 		return s.Calls(ctx, query)
 	})
 	switch {

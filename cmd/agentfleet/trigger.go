@@ -4,12 +4,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/protocol"
-	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 func (a *app) trigger() *cobra.Command {
 	list := listing[protocol.TriggerInfo]{
-		need: server.Records, get: (*server.Session).Triggers, text: func(triggers []protocol.TriggerInfo) { a.out.Triggers(triggers, a.program) },
+		need: local.Records, get: (*local.Session).Triggers, text: func(triggers []protocol.TriggerInfo) { a.out.Triggers(triggers, a.program) },
 		none: "There are no triggers. They are written in triggers.yaml.",
 	}.verb(a, &cobra.Command{
 		Use:     "list",

@@ -17,6 +17,7 @@ import (
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/local"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -54,7 +55,7 @@ func startFleetWith(t *testing.T, provider modeltest.Options, retention time.Dur
 	stopped := make(chan error)
 	go func() { stopped <- service.Run(t.Context()) }()
 	t.Cleanup(func() { check(t, <-stopped) })
-	session, err := server.Open(t.Context(), server.Records, options)
+	session, err := local.Open(t.Context(), local.Records, options)
 	check(t, err)
 	f.url = session.Address.URL
 	return f

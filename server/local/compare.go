@@ -1,4 +1,4 @@
-package server
+package local
 
 import (
 	"context"
@@ -12,20 +12,20 @@ import (
 	"agentfleet/server/service/fingerprint"
 )
 
-// Difference is what a command's workspace has, and the fleet that it uses would pass over.
+// Difference is what a command's workspace has, and the server that the command uses would ignore.
 type Difference struct {
 	Files config.Problems
 	// Repository says which two repositories differ. It is empty if none do.
 	Repository string
 }
 
-// Compare finds what a run of the target would miss of the session's workspace, and for an empty target what any
-// run could. Only the names of the target and the model are sent.
+// Compare finds the parts of the session's workspace that the server would ignore in a run of the target, or in
+// any run if the target is empty. Only the names of the target and the model are sent.
 func (s *Session) Compare(ctx context.Context, target plan.Target, model string) (Difference, error) {
 	if s.own != nil {
 		return Difference{}, nil
 	}
-	// Keys are the server's, so those that are set here choose no model.
+	// The server uses its own provider keys, so the keys in this environment must not affect the choice of model.
 	ours := plan.Definitions(s.options.Workspace(), target, plan.Options{Model: model, Getenv: func(string) string { return "" }})
 	if !plan.IsOwn(ours) {
 		return Difference{}, nil

@@ -1,11 +1,14 @@
-package server
+// Package local connects a command to the fleet of its workspace, and starts one in the process if there is none.
+package local
 
 import (
 	"context"
 	"errors"
 	"time"
 
+	"agentfleet/server"
 	"agentfleet/server/api"
+	"agentfleet/server/statedir"
 )
 
 // Need is what a command wants of a fleet.
@@ -29,24 +32,27 @@ const (
 	DetachedWork
 )
 
-// restartGrace is how long a watcher leaves the store to a serve that may be restarting.
-const restartGrace = 10 * time.Second
+const (
+	// restartGrace is how long a watcher waits for a serve that may be restarting, before it opens the store itself.
+	restartGrace = 10 * time.Second
+	pauseTimeout = 5 * time.Second
+)
 
 // Session is a command's client, and the fleet in its own process if no other was there to use.
 type Session struct {
 	api.Client
-	options Options
-	state   stateDir
-	// own is set when the fleet is this process's, and host when it is another's in the workspace.
-	own  *fleet
-	host owner
+	options server.Options
+	state   statedir.Dir
+	// own is set when the fleet runs in this process, and host when it runs in another process of the workspace.
+	own  *server.Process
+	host statedir.Host
 }
 
 // Open finds the fleet to use: the server in the settings, else one that runs in the workspace, else
 // a new one in this process. The caller closes the session before it prints, so that a pager or a slow
-// pipe never holds the workspace.
-func Open(ctx context.Context, need Need, options Options) (*Session, error) {
-	s := &Session{options: options, state: stateOf(options.Dir)}
+// pipe never keeps the store locked.
+func Open(ctx context.Context, need Need, options server.Options) (*Session, error) {
+	s := &Session{options: options, state: statedir.Of(options.Dir)}
 	if settings := options.Settings; settings.Server != "" {
 		if settings.Token == "" {
 			return nil, errors.New("server is set and token is not; set AGENTFLEET_TOKEN to the server's token, " +
@@ -55,7 +61,7 @@ func Open(ctx context.Context, need Need, options Options) (*Session, error) {
 		s.Address = api.Address{URL: settings.Server, Token: settings.Token}
 		return s, nil
 	}
-	if err := contend(ctx, s.state, func(waited time.Duration) error { return s.connect(ctx, need, waited) }); err != nil {
+	if err := retryWhileLocked(ctx, s.state, func(waited time.Duration) error { return s.connect(ctx, need, waited) }); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -63,77 +69,77 @@ func Open(ctx context.Context, need Need, options Options) (*Session, error) {
 
 func (s *Session) connect(ctx context.Context, need Need, waited time.Duration) error {
 	embedded := s.options.Settings.Embedded()
-	host, found := s.state.findOwner(ctx, func(o owner) bool {
-		return (embedded || !o.Embedded) && (need != Definitions || o.Role.staysUp())
+	host, found := s.state.FindHost(ctx, func(h statedir.Host) bool {
+		return (embedded || !h.Embedded) && (need != Definitions || server.Role(h.Role).StaysUp())
 	})
 	switch {
-	case found && need >= Work && !host.Role.staysUp():
-		return host.inTheWay(waited)
+	case found && need >= Work && !server.Role(host.Role).StaysUp():
+		return lockedBy(host, waited)
 	case found:
 		s.host, s.Address, s.Relocate = host, host.Address, s.relocate
 		return nil
 	case need == Definitions:
-		return s.runOwn(ctx, blank)
+		return s.runOwn(ctx, server.Blank)
 	case !embedded:
 		return errors.New("redis.url and nats.url are for serve, dispatcher and worker, and none runs in this workspace; " +
 			"other commands reach a fleet through its API, so set AGENTFLEET_SERVER and AGENTFLEET_TOKEN")
 	case need == DetachedWork:
 		return errors.New("--detach needs a fleet that outlives the command; start \"agentfleet serve\" in this workspace first")
-	case need == Work, need == Decision && s.state.hasStore():
-		return s.runOwn(ctx, command)
+	case need == Work, need == Decision && s.state.HasStore():
+		return s.runOwn(ctx, server.Command)
 	case need == Posting:
-		return s.runOwn(ctx, poster)
-	case need == Switch, s.state.hasStore():
-		return s.runOwn(ctx, reader)
+		return s.runOwn(ctx, server.Poster)
+	case need == Switch, s.state.HasStore():
+		return s.runOwn(ctx, server.Reader)
 	default:
-		return s.runOwn(ctx, blank)
+		return s.runOwn(ctx, server.Blank)
 	}
 }
 
-func (s *Session) runOwn(ctx context.Context, role Role) error {
-	own, err := start(ctx, role, s.options)
+func (s *Session) runOwn(ctx context.Context, role server.Role) error {
+	own, err := server.Start(ctx, role, s.options)
 	if err != nil {
 		return err
 	}
-	s.own, s.Address, s.Relocate = own, own.address, nil
+	s.own, s.Address, s.Relocate = own, own.Address(), nil
 	return nil
 }
 
-// relocate follows the work when its host has gone: to the next process that serves the same store, or
-// into this one, to read how it ended.
+// relocate finds the work again after its host has exited. It connects to the next process that serves the
+// same store, or opens the store in this process to read how the work ended.
 func (s *Session) relocate(ctx context.Context, away time.Duration) (api.Address, error) {
-	err := contend(ctx, s.state, func(time.Duration) error {
-		if host, found := s.state.findOwner(ctx, func(o owner) bool { return o.Embedded == s.host.Embedded }); found {
+	err := retryWhileLocked(ctx, s.state, func(time.Duration) error {
+		if host, found := s.state.FindHost(ctx, func(h statedir.Host) bool { return h.Embedded == s.host.Embedded }); found {
 			s.host, s.Address = host, host.Address
 			return nil
 		}
-		if !s.host.Embedded || s.host.Role == Serve && away < restartGrace {
+		if !s.host.Embedded || server.Role(s.host.Role) == server.Serve && away < restartGrace {
 			return nil
 		}
-		return s.runOwn(ctx, reader)
+		return s.runOwn(ctx, server.Reader)
 	})
 	return s.Address, err
 }
 
-// Renew finds the fleet again for a command that has stood idle, since a server may have come or gone.
-func (s *Session) Renew(ctx context.Context, need Need) error {
+// Reconnect finds the fleet again for a command that has been idle, since a server may have started or stopped.
+func (s *Session) Reconnect(ctx context.Context, need Need) error {
 	if s.RunsWork() || s.options.Settings.Server != "" {
 		return nil
 	}
 	if err := s.Close(); err != nil {
 		return err
 	}
-	return contend(ctx, s.state, func(waited time.Duration) error { return s.connect(ctx, need, waited) })
+	return retryWhileLocked(ctx, s.state, func(waited time.Duration) error { return s.connect(ctx, need, waited) })
 }
 
 // RunsWork reports whether the work stops when this process does.
-func (s *Session) RunsWork() bool { return s.own != nil && s.own.role == command }
+func (s *Session) RunsWork() bool { return s.own != nil && s.own.Role == server.Command }
 
 // Pause pauses the work of a session that RunsWork. Calls in flight go on until Drain.
-func (s *Session) Pause(ctx context.Context) error { return s.own.dispatcher.Interrupt(ctx) }
+func (s *Session) Pause(ctx context.Context) error { return s.own.Interrupt(ctx) }
 
 // Drain returns once the calls in flight have finished and are saved.
-func (s *Session) Drain() error { return s.own.drain() }
+func (s *Session) Drain() error { return s.own.Drain() }
 
 // Close stops the session's own fleet, if it has one. Whatever still runs there is paused first.
 func (s *Session) Close() error {
@@ -142,12 +148,12 @@ func (s *Session) Close() error {
 	}
 	var paused error
 	if s.RunsWork() {
-		// Should this fail, the next command pauses the work when it opens the store.
-		ctx, cancel := context.WithTimeout(context.Background(), requestGrace)
+		// If pausing fails, the next command pauses the work when it opens the store.
+		ctx, cancel := context.WithTimeout(context.Background(), pauseTimeout)
 		defer cancel()
 		paused = s.Pause(ctx)
 	}
 	own := s.own
 	s.own = nil
-	return errors.Join(paused, own.close())
+	return errors.Join(paused, own.Close())
 }

@@ -1,0 +1,243 @@
+// Package server assembles the parts of a fleet in one process.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"agentfleet/config"
+	"agentfleet/dispatcher"
+	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/queue/nats"
+	"agentfleet/internal/store"
+	"agentfleet/internal/telemetry"
+	"agentfleet/internal/telemetry/monitor"
+	"agentfleet/protocol"
+	"agentfleet/server/api"
+	"agentfleet/server/service"
+	"agentfleet/server/statedir"
+	"agentfleet/server/trigger"
+	"agentfleet/server/web"
+	"agentfleet/worker"
+	"agentfleet/worker/model/provider"
+	"agentfleet/worker/tool/finder"
+	"agentfleet/worker/traced"
+)
+
+// Options say which workspace a process belongs to and how it is set up.
+type Options struct {
+	Dir      string
+	Settings config.Settings
+	Version  string
+	Log      *slog.Logger
+}
+
+// Workspace reads the definitions afresh, so that edits apply without a restart.
+func (o Options) Workspace() *config.Workspace { return config.Load(o.Dir, config.PersonalDir()) }
+
+// Process is the parts of a fleet that one process runs.
+type Process struct {
+	Options
+	Role  Role
+	state statedir.Dir
+
+	store      *store.Store
+	queue      *nats.Queue
+	dispatcher *dispatcher.Dispatcher
+	service    *service.Service
+	triggers   *trigger.Service
+	worker     *worker.Worker
+	tracer     telemetry.Tracer
+	monitor    *monitor.Monitor
+	address    api.Address
+	pages      *web.Site
+	// private is set when only this machine can reach the pages.
+	private bool
+	drain   func() error
+	// failed is closed when a part stops by itself. Close then returns the cause.
+	failed  chan struct{}
+	fail    func()
+	closers []func() error
+}
+
+// Start starts a role's parts in order, and Close stops them in reverse. The worker thus stops first, while the
+// dispatcher can still apply its results and the API can still show them. Start returns bolt.ErrLocked
+// while another process has the embedded store open.
+func Start(ctx context.Context, role Role, options Options) (*Process, error) {
+	p := &Process{Options: options, Role: role, state: statedir.Of(options.Dir), failed: make(chan struct{})}
+	p.fail = sync.OnceFunc(func() { close(p.failed) })
+	steps := []func(context.Context) error{p.startTelemetry}
+	switch role {
+	case Blank:
+		steps = append(steps, p.openBlank, p.makeService, p.makeTriggers, p.serveAPI)
+	case Worker:
+		steps = append(steps, p.openBackend)
+	default:
+		steps = append(steps, p.openBackend, p.makeService, p.startDispatcher, p.makeTriggers, p.serveAPI, p.startTriggers)
+	}
+	if role.hasWorker() {
+		steps = append(steps, p.startWorker)
+	}
+	for _, step := range append(steps, p.reportReady) {
+		if err := step(ctx); err != nil {
+			_ = p.Close() // The error from starting is the more useful one.
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// Run serves until ctx ends, then lets calls in flight finish and returns the other jobs to the queue.
+func (p *Process) Run(ctx context.Context) error {
+	log := p.Log.With("role", p.Role)
+	facts := []any{"version", p.Version, "embedded", p.Settings.Embedded()}
+	if p.Role != Worker {
+		facts = append(facts, "url", p.address.URL)
+	}
+	if p.Role.hasWorker() {
+		facts = append(facts, "slots", p.Settings.WorkerSlots)
+	}
+	log.Info("ready", facts...)
+	select {
+	case <-ctx.Done():
+		log.Info("stopping once the calls in flight have finished")
+	case <-p.failed:
+	}
+	if err := p.Close(); err != nil {
+		return err
+	}
+	log.Info("stopped")
+	return nil
+}
+
+// Address is where this machine reaches the process's API.
+func (p *Process) Address() api.Address { return p.address }
+
+// Interrupt pauses all running work. Calls in flight go on until Drain.
+func (p *Process) Interrupt(ctx context.Context) error { return p.dispatcher.Interrupt(ctx) }
+
+// Drain stops the worker, and returns once the calls in flight have finished and are saved.
+func (p *Process) Drain() error { return p.drain() }
+
+func (p *Process) onClose(closer func() error) { p.closers = append(p.closers, closer) }
+
+// Close stops all parts.
+func (p *Process) Close() error {
+	var errs []error
+	for _, closer := range slices.Backward(p.closers) {
+		errs = append(errs, closer())
+	}
+	p.closers = nil
+	return errors.Join(errs...)
+}
+
+// launch runs a loop until the function that it returns is called, which Close does at the latest.
+func (p *Process) launch(ctx context.Context, loop func(context.Context) error) func() error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan error, 1)
+	go func() {
+		err := loop(ctx)
+		if ctx.Err() == nil {
+			p.fail()
+		} else if errors.Is(err, context.Canceled) {
+			err = nil
+		}
+		done <- err
+	}()
+	stop := sync.OnceValue(func() error {
+		cancel()
+		return <-done
+	})
+	p.onClose(stop)
+	return stop
+}
+
+// planOptions binds models as the dispatcher does, which on its own need not hold the providers' keys.
+func (p *Process) planOptions() plan.Options {
+	return plan.Options{Getenv: os.Getenv, KeysElsewhere: p.Role == Dispatcher}
+}
+
+func (p *Process) makeService(context.Context) error {
+	p.dispatcher = dispatcher.New(dispatcher.Config{
+		Store: p.store, Queue: p.queue, Retention: p.Settings.Retention, Log: p.Log, Tracer: p.tracer,
+		DailyBudget: p.withProcess(p.Settings.DailyBudget), MonthlyBudget: p.withProcess(p.Settings.MonthlyBudget),
+	})
+	p.service = service.New(service.Config{
+		Store: p.store, Dispatcher: p.dispatcher, Workspace: p.Workspace, Getenv: os.Getenv, KeysElsewhere: p.Role == Dispatcher,
+		Version: p.Version, BatchConcurrency: p.Settings.BatchConcurrency, Redact: p.Settings.Redact, Log: p.Log, Tracer: p.tracer,
+	})
+	return nil
+}
+
+// withProcess adds this process to a budget's source, since other processes will show the source, perhaps long after the process has ended.
+func (p *Process) withProcess(setting protocol.BudgetSetting) protocol.BudgetSetting {
+	if setting.Given() {
+		host, _ := os.Hostname() // The rest of the source is of use without it.
+		setting.Source += fmt.Sprintf(" (%s on %s, started %s UTC)", p.Role, host, time.Now().UTC().Format("2006-01-02 15:04"))
+	}
+	return setting
+}
+
+func (p *Process) startDispatcher(ctx context.Context) error {
+	enter := p.dispatcher.Join
+	if p.Settings.Embedded() {
+		enter = p.recoverStore
+	}
+	if err := enter(ctx); err != nil {
+		return err
+	}
+	if p.Role == Reader || p.Role == Poster {
+		// Recover has left nothing running, and reading should neither write settings nor delete old work.
+		return nil
+	}
+	if err := p.dispatcher.Start(ctx); err != nil {
+		return err
+	}
+	p.launch(ctx, p.dispatcher.Run)
+	return nil
+}
+
+// recoverStore takes over an embedded store. A one-shot command emits no batch events for its own batches, since
+// a later serve would act on them. It does emit them for a batch that it completes for a serve that died.
+func (p *Process) recoverStore(ctx context.Context) error {
+	last, err := p.store.Mode(ctx)
+	if err != nil {
+		return err
+	}
+	p.store.KeepBatchEvents(last == store.ModeServe)
+	defer p.store.KeepBatchEvents(p.Role.StaysUp())
+	return p.dispatcher.Recover(ctx, p.Role == Serve)
+}
+
+func (p *Process) makeTriggers(context.Context) error {
+	p.triggers = trigger.New(trigger.Config{
+		Setup: trigger.Setup{Dir: p.Dir, Workspace: p.Workspace, Settings: p.Settings, Plan: p.planOptions()},
+		Store: p.store, Fleet: p.service, Events: p.queue, Serving: p.Role.StaysUp(), Log: p.Log,
+	})
+	return nil
+}
+
+func (p *Process) startTriggers(ctx context.Context) error {
+	if p.Role.StaysUp() {
+		p.launch(ctx, p.triggers.Run)
+	}
+	return nil
+}
+
+func (p *Process) startWorker(ctx context.Context) error {
+	tools := finder.New(finder.Config{Getenv: os.Getenv, Log: p.Log})
+	p.onClose(tools.Close)
+	p.worker = worker.New(worker.Config{
+		Store: p.store, Queue: p.queue, Models: traced.Models{Caller: provider.New(os.Getenv)}, Tools: traced.Tools{Finder: tools},
+		Slots: p.Settings.WorkerSlots, Lease: p.Settings.WorkerLease, Log: p.Log, Tracer: p.tracer,
+	})
+	p.announce(ctx)
+	p.drain = p.launch(ctx, p.worker.Run)
+	return nil
+}

@@ -1,0 +1,80 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+
+	"agentfleet/internal/telemetry"
+	"agentfleet/internal/telemetry/monitor"
+	"agentfleet/internal/telemetry/tracing"
+	"agentfleet/server/service"
+)
+
+// startTelemetry runs first and is closed last, so that health probes are answered throughout a
+// drain and the last spans are sent.
+func (p *Process) startTelemetry(ctx context.Context) error {
+	if p.Role == Reader || p.Role == Blank {
+		return nil
+	}
+	tracer, stop, err := tracing.Start(ctx, tracing.Config{Getenv: os.Getenv, Role: string(p.Role), Version: p.Version, Log: p.Log})
+	if err != nil {
+		return err
+	}
+	p.tracer = tracer
+	p.onClose(func() error {
+		stop()
+		return nil
+	})
+	if !p.Role.StaysUp() || p.Settings.MetricsListen == "" {
+		return nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", p.Settings.MetricsListen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --metrics-listen", err)
+	}
+	p.monitor = monitor.New(string(p.Role), p.Version, p.Log)
+	server := p.httpServer(p.monitor)
+	server.ReadTimeout, server.WriteTimeout = headerTimeout, idleTimeout
+	p.launch(ctx, func(ctx context.Context) error {
+		defer context.AfterFunc(ctx, func() { server.Close() })()
+		if err := server.Serve(listener); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})
+	return nil
+}
+
+// reportReady runs last and is closed first, so the process reports ready only while all its parts run.
+func (p *Process) reportReady(context.Context) error {
+	if p.monitor == nil {
+		return nil
+	}
+	process := monitor.Process{Store: p.store.Ping, Queue: p.queue.Ping}
+	if p.service != nil {
+		process.Fleet = func(ctx context.Context) (telemetry.Scrape, error) { return p.service.Metrics(ctx, service.Process) }
+	}
+	if p.worker != nil {
+		process.Slots = p.worker.Slots
+	}
+	p.monitor.Ready(process)
+	p.onClose(func() error {
+		p.monitor.Drain()
+		return nil
+	})
+	return nil
+}
+
+// announce keeps the worker in the list of workers until it has drained. A one-shot command's worker is not listed.
+func (p *Process) announce(ctx context.Context) {
+	if !p.Role.StaysUp() {
+		return
+	}
+	host, _ := os.Hostname() // Without a host name, the process id is enough.
+	p.launch(ctx, func(ctx context.Context) error {
+		p.worker.Announce(ctx, fmt.Sprintf("%s/%d", host, os.Getpid()), p.Version)
+		return nil
+	})
+}
