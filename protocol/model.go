@@ -11,7 +11,7 @@ import (
 type Model struct {
 	Provider Provider `json:"provider"`
 	ID       string   `json:"id"`
-	// MaxOutputTokens is always set, since a call's worst case depends on it.
+	// MaxOutputTokens is always set, since a call's highest possible cost depends on it.
 	MaxOutputTokens int64 `json:"max_output_tokens"`
 	// ContextTokens is the size of the context window, or zero if that is not known.
 	ContextTokens int64 `json:"context_tokens,omitempty"`
@@ -24,10 +24,10 @@ type Model struct {
 // Name is PROVIDER/ID, by which the fleet shares limits and totals spend.
 func (m Model) Name() string { return m.Provider.Name + "/" + m.ID }
 
-// Window is the size of the context window, or a common one if that is not known.
+// Window is the size of the context window, or a common size if the real one is not known.
 func (m Model) Window() int64 { return cmp.Or(m.ContextTokens, 128_000) }
 
-// BytesPerToken sizes text for a context window. It is on the low side, as for code.
+// BytesPerToken estimates how much text fits a context window. The value suits code, and is low for prose.
 const BytesPerToken = 3
 
 // Rates are prices per million tokens. All four are always filled in.
@@ -43,7 +43,8 @@ type Price struct {
 	Rates
 	// Long replaces the rates for the whole of a call whose prompt is over its threshold.
 	Long *LongPromptRates `json:"long_prompt,omitempty"`
-	// MayBeRegional says that the provider may run a call in one region unasked, which costs more. Only its reply tells.
+	// MayBeRegional says that the provider may keep a call in one region without being asked, which costs more.
+	// Only the reply shows whether it did.
 	MayBeRegional bool `json:"may_be_regional,omitempty"`
 }
 
@@ -93,15 +94,15 @@ func (u Usage) Prompt() int64 { return u.Input + u.CacheRead + u.CacheWrite }
 // Total is all tokens.
 func (u Usage) Total() int64 { return u.Prompt() + u.Output }
 
-// Role says who spoke a message.
+// Role says who wrote a message.
 type Role string
 
-// The speakers of a conversation.
+// The roles.
 const (
 	RoleSystem    Role = "system"
 	RoleUser      Role = "user"
 	RoleAssistant Role = "assistant"
-	// RoleTool answers one of the ToolCalls of the model's turn before it. Each gets one, in their order.
+	// RoleTool answers one of the ToolCalls of the model's turn before it. Each call gets one such message, in order.
 	RoleTool Role = "tool"
 )
 
@@ -115,12 +116,12 @@ type Message struct {
 	Raw       json.RawMessage `json:"raw,omitempty"`
 	ToolCalls []ToolCall      `json:"tool_calls,omitempty"`
 	// StopDetail says more about a turn that did not end well: the provider's stop reason or explanation,
-	// or with StopLength the limit, if that was not the call's own.
+	// or, with StopLength, the context window if that was the limit.
 	StopDetail string `json:"stop_detail,omitempty"`
 	// SchemaInWords says that the system prompt behind a model's turn had the output schema in it.
 	SchemaInWords bool `json:"schema_in_words,omitempty"`
 	// Tokens is the most that the model wrote in the turn. Reasoning is billed again when it is replayed,
-	// and being encrypted, its size in Raw does not say for how much.
+	// and since it is encrypted, its size in Raw does not show its number of tokens.
 	Tokens int64 `json:"tokens,omitempty"`
 	// Tools is set on the system message. It is kept with the conversation because providers bind a
 	// model's reasoning to the tools that it was shown.
@@ -142,7 +143,7 @@ func (m *Message) IsBlank() bool {
 // Stop says why a model's turn ended.
 type Stop string
 
-// The ends of a turn.
+// The ways in which a turn ends.
 const (
 	StopEnd Stop = "end"
 	// StopLength is a reply cut off by the output limit or the context window.
@@ -151,8 +152,8 @@ const (
 	StopRefusal Stop = "refusal"
 	// StopBadCall is a reply with a tool call that cannot be run: one written as text, or one that the provider rejected.
 	StopBadCall Stop = "bad_tool_call"
-	// StopBadSchema is a reply that the provider failed to hold to the output schema.
+	// StopBadSchema is a reply on which the provider failed to enforce the output schema.
 	StopBadSchema Stop = "bad_schema"
-	// StopAborted is a reply that the provider broke off, or ended for a reason that is not known to be good.
+	// StopAborted is a reply that the provider interrupted, or ended for a reason that is not known to be good.
 	StopAborted Stop = "aborted"
 )

@@ -25,7 +25,7 @@ const (
 
 // ProviderKinds says what each kind is and can do. A new kind needs a row here and an adapter in
 // worker/model/provider. All other code reads a row's fields, and never compares kinds.
-var ProviderKinds = []KindSpec{
+var ProviderKinds = []*KindSpec{
 	{
 		Kind: KindAnthropic,
 		Vendor: Vendor{
@@ -55,13 +55,13 @@ var ProviderKinds = []KindSpec{
 }
 
 // Spec gives the kind's row of ProviderKinds. The row is empty for a kind that only a newer release knows.
-func (k ProviderKind) Spec() KindSpec {
+func (k ProviderKind) Spec() *KindSpec {
 	for _, spec := range ProviderKinds {
 		if spec.Kind == k {
 			return spec
 		}
 	}
-	return KindSpec{}
+	return &KindSpec{}
 }
 
 // KindSpec is a row of ProviderKinds. Rows are never stored.

@@ -6,21 +6,21 @@ import (
 	"agentfleet/protocol"
 )
 
-// Class is what a failed call shows by its status, its codes and how far it got. The adapter decides it,
-// once, and never by the message's wording. Whose fault it is, is for other tickets and workers to show.
+// Class says what to do about a failed call. The adapter decides the class once, from the status, the error's codes
+// and how far the call got. The class does not say whose fault the failure is: the breaker decides that.
 type Class string
 
 // The classes of error.
 const (
-	// Retry is a fault that may pass at once: a 5xx, a cut connection, a call that was interrupted.
+	// Retry is a fault that may be gone on the next try: a 5xx, a cut connection, a call that was interrupted.
 	Retry Class = "retry"
 	// Postpone is a provider asking for less traffic (429, 529). Waiting uses no attempt.
 	Postpone Class = "postpone"
-	// Unreachable means that no connection was made: DNS, a refusal, TLS.
+	// Unreachable means that no connection was made: DNS or TLS failed, or the connection was refused.
 	Unreachable Class = "unreachable"
-	// Unequipped would hit every call that this worker makes to the model: its key is missing or bad.
+	// Unequipped is a fault of this worker, such as a missing or bad key. Another worker may succeed.
 	Unequipped Class = "unequipped"
-	// Pause is documented to hit every call to the model: a spent quota, an unknown model.
+	// Pause is a fault that, as the vendor documents, affects every call to the model: a spent quota, an unknown model.
 	Pause Class = "pause"
 	// Fail is any other refusal. The same request would be refused again.
 	Fail Class = "fail"
@@ -29,13 +29,13 @@ const (
 // Error is a failed call.
 type Error struct {
 	Class Class
-	// Message says what happened and what to do. It never holds a key.
+	// Message says what happened and what to do. It never contains a key.
 	Message string
 	// Status is the HTTP status of a refusal, or zero.
 	Status int
-	// Overflow marks a request that a status or a code calls too long.
+	// Overflow marks a request that the provider refused as too long.
 	Overflow bool
-	// NeedsEdit marks a fault that only other definitions can cure.
+	// NeedsEdit marks a fault that can be fixed only by editing the definitions, such as models.yaml.
 	NeedsEdit bool
 	// MaybeBilled is false only if the request was never sent, or was refused before any work was done.
 	MaybeBilled bool

@@ -1,4 +1,4 @@
-// Package model is the vocabulary of a model call: the request, the reply and the classes of error.
+// Package model has the types of a model call: the request, the reply and the classes of error.
 // It imports no provider's SDK; the adapters are in package provider.
 package model
 
@@ -23,7 +23,7 @@ const (
 	toolsOverhead   = 1000
 )
 
-// Caller calls models. It is safe for concurrent use, and leaves retrying to its user.
+// Caller calls models. It is safe for concurrent use, and leaves retries to the code that calls it.
 type Caller interface {
 	// Call returns a reply or a *Error, also when ctx ends.
 	Call(ctx context.Context, request Request) (Reply, error)
@@ -37,7 +37,7 @@ type Request struct {
 	// Schema is the whole output schema, or empty for a reply in free text. Read the reply with schema.Read.
 	Schema json.RawMessage
 	// AnswerOnly asks for an answer that calls none of the system message's tools. Where a server cannot
-	// take tools and a schema together, only such a call has its schema enforced.
+	// take tools and a schema together, the schema is enforced only with AnswerOnly.
 	AnswerOnly bool
 	// MaxOutputTokens is this call's limit, which a budget may have lowered. Zero means the model's.
 	MaxOutputTokens int64
@@ -47,12 +47,12 @@ type Request struct {
 type Reply struct {
 	Message protocol.Message
 	Usage   protocol.Usage
-	// UsageKnown is false if the provider reported no usage. The call was not free for that.
+	// UsageKnown is false if the provider reported no usage. The call is billed all the same.
 	UsageKnown bool
 	RequestID  string
 }
 
-// Tools are those that the conversation began with.
+// Tools gives the tools that the conversation began with.
 func (r Request) Tools() []protocol.ToolDefinition {
 	if len(r.Messages) == 0 {
 		return nil
@@ -60,7 +60,7 @@ func (r Request) Tools() []protocol.ToolDefinition {
 	return r.Messages[0].Tools
 }
 
-// SchemaInstruction asks for the schema in words, for a provider that will not show it to the model.
+// SchemaInstruction is the schema "in words": a text for the system prompt that asks the model to follow the schema.
 func (r Request) SchemaInstruction() string {
 	instruction := "Answer with one JSON value that fits this JSON Schema, and with nothing else:\n" + string(r.Schema)
 	if len(r.Tools()) > 0 {
@@ -77,7 +77,7 @@ func (r Request) AlwaysInWords() bool {
 }
 
 // InputBound is the most input tokens that the call can be billed for. No token is shorter than a
-// byte, so it is the size of what is sent plus what providers add, and the reasoning that they unseal.
+// byte, so the bound is the size of the request, plus what providers add, plus the encrypted reasoning of earlier turns.
 func (r Request) InputBound() int64 {
 	bound := int64(requestOverhead + r.toolsBound())
 	for _, message := range r.Messages {

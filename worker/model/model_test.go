@@ -24,7 +24,7 @@ func TestInputBoundCoversEveryByteAndLittleMore(t *testing.T) {
 	}
 }
 
-func TestInputBoundCoversToolsAndSealedReasoning(t *testing.T) {
+func TestInputBoundCoversToolsAndEncryptedReasoning(t *testing.T) {
 	const size, slack = 10_000, 2000
 	long := strings.Repeat("a", size)
 	for name, message := range map[string]protocol.Message{

@@ -44,7 +44,7 @@ func rewrite(tool toolSchema) (json.RawMessage, error) {
 		}
 	}
 	properties, described := schemaNode{}, schemaNode{}
-	// No provider takes these at the top.
+	// No provider accepts these keywords at the top level.
 	for _, keyword := range []string{"allOf", "anyOf", "oneOf", "not", "enum", "const"} {
 		branches, _ := root[keyword].([]any)
 		for _, branch := range branches {
@@ -63,7 +63,8 @@ func rewrite(tool toolSchema) (json.RawMessage, error) {
 	}
 	if len(described) > 0 {
 		description, _ := root["description"].(string)
-		root["description"] = strings.TrimSpace(description + "\nThe arguments must also fit: " + string(encode(described)))
+		rules, _ := json.Marshal(described) // The rules were decoded from JSON.
+		root["description"] = strings.TrimSpace(description + "\nThe arguments must also fit: " + string(rules))
 	}
 	modernize(root)
 	return protocol.PlainJSON(root)
@@ -74,7 +75,7 @@ func child(node schemaNode, keyword string) schemaNode {
 	return inner
 }
 
-// referent follows a reference to one of the root's definitions. Any other schema stands for itself.
+// referent follows a reference to one of the root's definitions. Any other schema is returned as it is.
 func referent(root schemaNode, schema any) schemaNode {
 	node, _ := schema.(schemaNode)
 	reference, _ := node["$ref"].(string)
@@ -141,9 +142,4 @@ func modernize(schema any) {
 			}
 		}
 	}
-}
-
-func encode(node schemaNode) json.RawMessage {
-	encoded, _ := json.Marshal(node) // It was decoded from JSON.
-	return encoded
 }

@@ -14,9 +14,9 @@ import (
 
 const (
 	statusOverloaded = 529
-	// statusClientClosed is nginx's status for a request that was given up on its way.
+	// statusClientClosed is nginx's status for a request whose client closed the connection.
 	statusClientClosed = 499
-	// maxMatchedBytes keeps matching to the error's own words; some servers go on to echo the request.
+	// maxMatchedBytes limits matching to the start of a message, since some servers repeat the request after the error.
 	maxMatchedBytes = 600
 )
 
@@ -31,13 +31,13 @@ var (
 	unknownModelCodes = []string{"model_not_found", "model_decommissioned"}
 	overflowCodes     = []string{"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
 	slowDownCodes     = []string{"slow_down", "overloaded_error"}
-	// A 503 with one of these comes from the model's own server, before any work. Without one, it may
-	// come from a gateway whose call went through.
+	// A 503 with one of these codes comes from the model's own server, before any work. Any other 503 may
+	// come from a gateway whose call reached the model.
 	unavailableCodes = []string{"server_is_overloaded", "unavailable", "unavailable_error"}
 )
 
-// cures improve the advice for a refusal that has no documented meaning. The first that matches is used.
-var cures = []struct {
+// hints add advice to a refusal that has no documented code. The first hint that matches is used.
+var hints = []struct {
 	wording *regexp.Regexp
 	advice  string
 }{
@@ -52,8 +52,8 @@ var cures = []struct {
 
 const shortenAdvice = "shorten the input, lower max_output_tokens or use a model with a larger context window"
 
-// These wordings are short cuts. Without the first, the breaker comes to the same end a minute or two later.
-// Without the second, a model that has no structured output is not asked for the schema in words.
+// Only these two patterns let an error's wording change what happens. If saysTooLarge misses, the breaker reaches the
+// same result a minute or two later. If saysSchema misses, the call is not repeated with the schema in words.
 var (
 	saysTooLarge = regexp.MustCompile(`request too large`)
 	saysSchema   = regexp.MustCompile(`schema|response_format|text\.format|output_config\.format|output format|structured output|grammar`)
@@ -85,7 +85,7 @@ func (r refusal) maybeBilled() bool {
 	return r.transient()
 }
 
-// classify decides what a refusal means. Codes go before statuses, since a spent quota can come as a 400 or a 429.
+// classify decides what a refusal means. Codes count for more than statuses, since a spent quota can come as a 400 or a 429.
 func (x *exchange) classify(r refusal) *failure {
 	provider, name, said := x.model.Provider.Name, x.model.Name(), x.said(r)
 	var failed *failure
@@ -125,9 +125,9 @@ func (x *exchange) classify(r refusal) *failure {
 }
 
 func (r refusal) advice() string {
-	for _, cure := range cures {
-		if r.says(cure.wording) {
-			return "; " + cure.advice
+	for _, hint := range hints {
+		if r.says(hint.wording) {
+			return "; " + hint.advice
 		}
 	}
 	if r.status == http.StatusForbidden {

@@ -23,7 +23,7 @@ var (
 	kinds    = []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI, protocol.KindCompatible}
 )
 
-// instant returns a request to a provider that only repeats one reply of a kilobyte, once it has called arrived.
+// instant returns a request to a provider that calls arrived and then always sends the same reply of a kilobyte.
 // With turns, the request has the built-in tools and that many calls of them.
 func instant(b *testing.B, kind protocol.ProviderKind, turns int, arrived func()) model.Request {
 	answer := modeltest.Answer{Text: kilobyte}
@@ -62,7 +62,7 @@ func instant(b *testing.B, kind protocol.ProviderKind, turns int, arrived func()
 	return request
 }
 
-// BenchmarkCall is a call's bound and the call itself, with the provider's side of HTTP.
+// BenchmarkCall measures InputBound and one call, including the provider's side of HTTP.
 func BenchmarkCall(b *testing.B) {
 	for _, kind := range kinds {
 		for _, turns := range []int{0, 10} {

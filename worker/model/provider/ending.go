@@ -35,7 +35,7 @@ var stops = func() map[string]protocol.Stop {
 			model_length model_context_window_exceeded`,
 		protocol.StopRefusal: `refusal content_filter content_filtered guardrail_intervened sensitive safety recitation
 			blocklist prohibited_content spii`,
-		// These announce tool calls, so they are a good ending only for a turn that has some.
+		// These reasons announce tool calls, so they are a good ending only if the turn has tool calls.
 		protocol.StopBadCall:   `tool_calls tool_call tool_use function_call`,
 		protocol.StopBadSchema: `schema_enforcement_failed`,
 	} {
@@ -46,8 +46,8 @@ var stops = func() map[string]protocol.Stop {
 	return stops
 }()
 
-// failedGenerations are the error codes by which Groq, and the stop reasons by which Gemini and Bedrock,
-// say that the model wrote something that they could not pass on.
+// failedGenerations say that the provider could not parse what the model wrote. Groq sends them as error codes,
+// and Gemini and Bedrock as stop reasons.
 var failedGenerations = []struct {
 	code string
 	stop protocol.Stop
@@ -59,8 +59,8 @@ var failedGenerations = []struct {
 	{"json_validate_failed", protocol.StopBadSchema},
 }
 
-// failedGeneration gives the turn that an error stands for, or nil. The model has worked and the error
-// has no usage, so the call may have been billed.
+// failedGeneration gives a turn for an error in failedGenerations, and nil for any other error. The model has
+// run, so the call may have been billed although the error reports no usage.
 func (x *exchange) failedGeneration() *generation {
 	if x.refusal == nil || x.refusal.status != http.StatusBadRequest {
 		return nil
@@ -116,8 +116,8 @@ func (g *generation) stop(p *prompt) protocol.Stop {
 		return protocol.StopEnd
 	case reason != "":
 		return cmp.Or(stop, protocol.StopAborted)
-	// Some servers never give a reason, and a gateway gives none when its upstream breaks off. Only the
-	// reply itself tells the two apart.
+	// Some servers never give a reason, and a gateway gives none when its upstream disconnects. Only the
+	// reply's length and text show which case this is.
 	case g.Usage.Output >= p.maxOutput:
 		return protocol.StopLength
 	case !calls && endsInMidSentence(g.Message.Text):
@@ -135,7 +135,7 @@ func endsInMidSentence(text string) bool {
 	return strings.Contains(lastLine, " ") && (unicode.IsLetter(last) || unicode.IsDigit(last) || strings.ContainsRune(",;:-(", last))
 }
 
-// inspectAnswer looks at a turn without tool calls for a call or an answer that is in the wrong place.
+// inspectAnswer checks a turn without tool calls for a call written as text, or an answer inside the reasoning.
 func (g *generation) inspectAnswer(p *prompt) {
 	turn := &g.Message
 	misplaced := turn.Stop == protocol.StopEnd && turn.IsBlank() && g.reasoning != ""

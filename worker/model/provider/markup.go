@@ -12,7 +12,7 @@ import (
 )
 
 // Open models mark their reasoning and their tool calls in their text. A server that has no parser for
-// the model passes the marks on. An answer may also quote them, as one about a bug in such a parser does.
+// the model passes the marks on. An answer may also quote the marks, as when a ticket is about such a parser.
 
 // maxMarkBytes bounds what a pattern reads at each bracket, which keeps the search linear.
 const maxMarkBytes = 160
@@ -35,7 +35,7 @@ var (
 		`([\w.-]+)\((?:\w+=|\{|\)))`)
 )
 
-// splitReasoning parts an answer from the reasoning that stands before it. Marks further on are the answer's own.
+// splitReasoning separates an answer from the reasoning before it. Later marks are part of the answer.
 func splitReasoning(text string, ended bool) (answer, reasoning string) {
 	answer = text
 	for {
@@ -106,7 +106,7 @@ func (p *prompt) holdsToolCall(text string) bool {
 		return false
 	}
 	for at := range marksInProse(text, toolCallStart) {
-		// A call has lines of its own or ends the reply. A sentence that quotes one goes on after it.
+		// A call has lines of its own or ends the reply. A sentence that quotes a call continues after it.
 		if strings.HasSuffix(strings.TrimRight(text[:at], " \t"), "\n") || strings.ContainsAny(text[len(text)-1:], ">}]") {
 			return true
 		}
@@ -135,7 +135,7 @@ func unfenced(text string) string {
 	return text
 }
 
-// marks yields the start and end of each match, but for those that stand right between quotation marks or backticks.
+// marks yields the start and end of each match, except for matches enclosed in quotation marks or backticks.
 func marks(text string, pattern *regexp.Regexp) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		for start, letter := range text {

@@ -21,14 +21,14 @@ type prompt struct {
 	// workspace is the Anthropic workspace to name, if any.
 	workspace string
 	system    string
-	// shared counts the bytes at the start of system that all of the agent's conversations have, if the rest differs.
+	// shared counts the bytes at the start of system that all the agent's conversations share. Zero means all of it.
 	shared int
-	// turns all have text or tool calls. One with Raw is replayed from it.
+	// turns all have text or tool calls. A turn that has Raw is replayed from Raw.
 	turns []protocol.Message
-	// tools have parameters that the provider takes. With answerOnly, none may be called.
+	// tools have parameters that the provider takes. With answerOnly, no tool may be called.
 	tools      []protocol.ToolDefinition
 	answerOnly bool
-	// schema is the whole output schema, and enforced the reduced one, if the provider is to enforce it.
+	// schema is the whole output schema, and enforced is the reduced schema, if the provider is to enforce one.
 	schema, enforced json.RawMessage
 	// inWords says that system ends with the schema.
 	inWords bool
@@ -68,10 +68,10 @@ func newPrompt(request *model.Request, enforced json.RawMessage) *prompt {
 	return p
 }
 
-// replaysRaw is false for a turn that goes back as its text alone, since the provider would refuse it whole.
+// replaysRaw is false if the provider would refuse the raw turn. Only the turn's text is then sent.
 func (p *prompt) replaysRaw(turn *protocol.Message) bool {
 	if turn.Stop == protocol.StopAborted || turn.Stop == protocol.StopBadSchema || turn.Stop == protocol.StopBadCall {
-		// Any tool calls in it were not run, and so have no results.
+		// The turn's tool calls were not run, and so have no results.
 		return false
 	}
 	// Anthropic binds thinking to the system prompt. Without tools, that prompt changes when one call of a

@@ -111,7 +111,7 @@ func (c *caller) ask(ctx context.Context, request *model.Request, enforced json.
 	if failed == nil || failed.invalid == nil {
 		return reply, failed
 	}
-	if c.offerWorkspace(p, failed.invalid) || (enforced == nil || !failed.blamesSchema) && p.yieldWindow(request.InputBound()) {
+	if c.offerWorkspace(p, failed.invalid) || (enforced == nil || !failed.blamesSchema) && p.refitWindow(request.InputBound()) {
 		return c.send(ctx, p)
 	}
 	return nil, failed

@@ -57,7 +57,7 @@ func patchFunction(raw json.RawMessage, prefix string, call protocol.ToolCall) j
 	return patch(raw, prefix+"arguments", replayedArguments(call))
 }
 
-// resultText marks a failure in words, for the protocols that have no flag for it.
+// resultText puts "Error: " before a failed tool's result, for the protocols that have no flag for failure.
 func resultText(result protocol.Message) string {
 	if result.IsError {
 		return "Error: " + result.Text

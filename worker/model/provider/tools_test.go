@@ -36,7 +36,7 @@ func (r *rig) act(answer modeltest.Answer, results ...protocol.Message) (turn pr
 	return turn
 }
 
-func TestToolCallsGoRoundWithTheirSignatures(t *testing.T) {
+func TestToolCallsAreReplayedWithTheirSignatures(t *testing.T) {
 	everyKind(t, func(r *rig) {
 		r.offer(pathParameter)
 		const arguments = `{"path":"é \"b\"","line":12345678901234567890}`
@@ -80,7 +80,7 @@ func TestHistoryStaysValidWhateverTheModelWrote(t *testing.T) {
 	twice := modeltest.Answer{ToolCalls: []protocol.ToolCall{{ID: "0", Name: "files_read", Arguments: "{}"}, {ID: "0", Name: "files_read", Arguments: "{}"}}}
 	for name, answer := range map[string]modeltest.Answer{
 		"cut off at the limit": modeltest.Answer{Stop: protocol.StopLength}.And("files_read", half),
-		"cut off unadmitted":   modeltest.Call("files_read", half),
+		"cut off silently":     modeltest.Call("files_read", half),
 		"not an object":        modeltest.Call("files_read", `[1]`).And("files_read", "").And("files_read", "null"),
 		"an impossible name":   modeltest.Call("files.read "+strings.Repeat("x", 100), `{}`).And("", `{}`),
 		"no ids":               modeltest.Answer{OmitCallIDs: true}.And("files_read", `{}`).And("files_read", `{}`),
@@ -97,7 +97,7 @@ func TestHistoryStaysValidWhateverTheModelWrote(t *testing.T) {
 						r.request.Messages = append(r.request.Messages, protocol.Message{Role: protocol.RoleUser, Text: "Go on."})
 					}
 					if (turn.Stop == protocol.StopLength) != (answer.Stop == protocol.StopLength) ||
-						name == "cut off unadmitted" && turn.ToolCalls[0].Arguments != half {
+						name == "cut off silently" && turn.ToolCalls[0].Arguments != half {
 						r.Errorf("got %+v", turn)
 					}
 				}
@@ -169,7 +169,7 @@ func TestCompatibleServersVaryInTheirCalls(t *testing.T) {
 	const signed = `"extra_content":{"signature":"s"}`
 	r := newRig(t, protocol.KindCompatible)
 	r.offer(pathParameter)
-	// It has no role, id or type, an object for arguments, and a finish reason that admits to no call.
+	// The reply has no role, id or type, its arguments are an object, and its finish reason announces no call.
 	turn := r.act(respond(200, `{"choices":[{"finish_reason":"stop","message":{`+signed+
 		`,"tool_calls":[{`+signed+`,"function":{"name":"files_read","arguments":{"path":"a"}}}]}}]}`), protocol.Message{Text: "text"})
 	r.act(modeltest.Answer{})

@@ -56,7 +56,7 @@ func TestTheWorkspaceIDGoesOnlyWhereItIsMeantTo(t *testing.T) {
 }
 
 func TestThinkingIsNotReplayedUnderAnotherSystemPrompt(t *testing.T) {
-	// Each worker learns by itself that a schema is refused, so a repair turn can differ from the first either way.
+	// Each worker learns by itself that a schema is refused, so either the first call or the repair may have the schema in words.
 	for refusedAt := range 2 {
 		r := newRig(t, protocol.KindAnthropic)
 		r.request.Schema = json.RawMessage(verdict)

@@ -8,7 +8,7 @@ import (
 	"agentfleet/worker/model"
 )
 
-// vLLM and others refuse a call whose prompt and output limit together pass the context window. Only the
+// vLLM and others refuse a call whose prompt and output limit together exceed the context window. Only the
 // server can count the prompt's tokens, so the limit is fitted to an estimate, and lowered if that was too low.
 
 const (
@@ -35,8 +35,8 @@ func (p *prompt) fitWindow() {
 	p.lowerOutput(max(window-used, least))
 }
 
-// yieldWindow lowers the output limit after a refusal. It reports false if the window cannot have been the cause.
-func (p *prompt) yieldWindow(inputBound int64) bool {
+// refitWindow lowers the output limit after a refusal. It reports false if the context window cannot have been the cause.
+func (p *prompt) refitWindow(inputBound int64) bool {
 	certain := p.model.ContextTokens - inputBound
 	return p.model.ContextTokens > 0 && p.lowerOutput(max(certain, p.maxOutput/4, model.MinOutputTokens))
 }
@@ -49,7 +49,7 @@ func (p *prompt) lowerOutput(limit int64) bool {
 	return true
 }
 
-// windowCause is empty unless it was the context window that cut a reply off.
+// windowCause names the context window if it cut a reply off, and is otherwise empty.
 func (p *prompt) windowCause(stopReason string) string {
 	if !p.windowBound && stopReason != "model_context_window_exceeded" && stopReason != "model_length" {
 		return ""
@@ -57,7 +57,7 @@ func (p *prompt) windowCause(stopReason string) string {
 	return fmt.Sprintf("the model's context window (context_tokens: %d)", p.model.Window())
 }
 
-// estimateTokens errs on the high side. Many tokenizers give each digit and each sign a token of its own.
+// estimateTokens errs on the high side, since many tokenizers use a whole token for each digit and each symbol.
 func estimateTokens(text string) int64 {
 	var words, signs, wide int64
 	for _, b := range []byte(text) {
