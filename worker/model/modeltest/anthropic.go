@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"agentfleet/protocol"
 )
@@ -70,12 +73,18 @@ func readMessages(r *Request) error {
 		return errors.New("max_tokens is required")
 	}
 	r.Model, r.MaxOutputTokens, r.Effort = body.Model, body.MaxTokens, body.OutputConfig.Effort
+	r.anyCallName = true
 	system, _, err := readBlocks(body.System)
 	if err != nil {
 		return err
 	}
 	r.System = system.Text
 	for _, tool := range body.Tools {
+		for name := range gjson.GetBytes(tool.InputSchema, "properties").Map() {
+			if !parameterName.MatchString(name) {
+				return fmt.Errorf("invalid parameters for tool %s: property keys must match %s", tool.Name, parameterName)
+			}
+		}
 		r.Tools = append(r.Tools, protocol.ToolDefinition{Name: tool.Name, Description: tool.Description, Parameters: tool.InputSchema})
 	}
 	if err := r.setToolChoice(body.ToolChoice.Type); err != nil {
@@ -94,7 +103,7 @@ func readMessages(r *Request) error {
 			return errors.New("output_config.format.type must be json_schema")
 		}
 		r.Schema = format.Schema
-		return checkSchema(r.Schema, r.Kind)
+		return (&schemaCheck{anthropic: true}).check(r.Schema)
 	}
 	return nil
 }
@@ -113,6 +122,9 @@ func (r *Request) addMessage(role protocol.Role, blocks []contentBlock) error {
 		r.addTurn(protocol.Message{Role: protocol.RoleTool, CallID: result.ToolUseID, Text: result.Content, IsError: result.IsError}, "")
 	}
 	turn, signed, err := readBlocks(blocks)
+	if signed != "" && signed != r.signature(len(r.Messages)) {
+		return fmt.Errorf("message %d: the thinking block's signature belongs to another conversation", len(r.Messages))
+	}
 	if turn.Role = role; len(blocks) > 0 {
 		r.addTurn(turn, signed)
 	}
@@ -154,7 +166,7 @@ func writeMessage(r Request, answer Answer) object {
 	stops := map[protocol.Stop]string{protocol.StopEnd: "end_turn", protocol.StopLength: "max_tokens", protocol.StopRefusal: "refusal"}
 	for _, call := range answer.ToolCalls {
 		block := object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": json.RawMessage(call.Arguments)}
-		// Anthropic closes what the output limit cut off; a gateway passes on what its model wrote.
+		// Anthropic sends valid JSON for a call that the output limit cut off. A gateway passes on what its model wrote.
 		if broken := !json.Valid([]byte(call.Arguments)); broken && answer.Stop == protocol.StopLength {
 			block["input"] = object{}
 		} else if broken {

@@ -29,7 +29,7 @@ type chatMessage struct {
 	} `json:"tool_calls"`
 }
 
-// readChat knows no tool_choice, like Ollama.
+// readChat accepts no tool_choice, since Ollama has none.
 func readChat(r *Request) error {
 	var body struct {
 		Model    string        `json:"model"`
@@ -53,6 +53,7 @@ func readChat(r *Request) error {
 		return errors.New("exactly one of max_tokens and max_completion_tokens is needed")
 	}
 	r.Model, r.MaxOutputTokens, r.Effort = body.Model, cmp.Or(body.MaxTokens, body.MaxCompletionTokens), body.ReasoningEffort
+	r.reservedTokens = r.MaxOutputTokens
 	for _, tool := range body.Tools {
 		if tool.Type != "function" {
 			return errors.New("a tool must be a function")
@@ -68,7 +69,8 @@ func readChat(r *Request) error {
 		}
 	}
 	if format := body.ResponseFormat; format != nil {
-		return r.setSchema(format.Type, format.JSONSchema)
+		r.dropsCalls = true
+		return r.setSchema(format.Type, format.JSONSchema, &schemaCheck{compatible: true})
 	}
 	return nil
 }

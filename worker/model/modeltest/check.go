@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,11 +50,6 @@ func checkConversation(r *Request) error {
 		if message.Role != protocol.RoleUser && message.Role != protocol.RoleAssistant && message.Role != protocol.RoleTool {
 			return fmt.Errorf("message %d: unexpected role %q", i, message.Role)
 		}
-		// Only Anthropic checks a signature against the conversation.
-		if r.Kind == protocol.KindAnthropic && message.Raw != nil &&
-			string(message.Raw) != strconv.Quote(r.signature(i)) {
-			return fmt.Errorf("message %d: the thinking block's signature belongs to another conversation", i)
-		}
 	}
 	return cmp.Or(checkTools(r), checkCalls(r))
 }
@@ -80,9 +74,7 @@ type subset struct {
 	MaxItems             *int               `json:"maxItems"`
 }
 
-// checkSchema holds a compatible request to OpenAI's strict mode, as a gateway in front of it would,
-// but lets it bound strings.
-func checkSchema(raw json.RawMessage, kind protocol.ProviderKind) error {
+func (c *schemaCheck) check(raw json.RawMessage) error {
 	var root subset
 	if err := decodeStrictly(raw, &root); err != nil {
 		return fmt.Errorf("invalid schema: %w", err)
@@ -90,7 +82,6 @@ func checkSchema(raw json.RawMessage, kind protocol.ProviderKind) error {
 	if root.Type != "object" {
 		return errors.New("invalid schema: the root must be an object")
 	}
-	c := schemaCheck{anthropic: kind == protocol.KindAnthropic, compatible: kind == protocol.KindCompatible}
 	c.visit(&root, 0)
 	c.require(!c.anthropic || (c.optional <= 24 && c.unions <= 16), "too many optional or union-typed parameters")
 	c.require(c.anthropic || c.optional == 0, "every property must be required")
@@ -98,6 +89,8 @@ func checkSchema(raw json.RawMessage, kind protocol.ProviderKind) error {
 	return c.err
 }
 
+// schemaCheck applies OpenAI's strict mode by default. A compatible request gets the same rules, as behind a gateway,
+// but may limit the length of strings.
 type schemaCheck struct {
 	anthropic, compatible        bool
 	optional, unions, enumValues int
@@ -130,7 +123,7 @@ func (c *schemaCheck) visit(s *subset, depth int) {
 	for _, branch := range s.AnyOf {
 		c.visit(branch, depth)
 	}
-	for inner := range maps.Values(s.Properties) {
+	for _, inner := range s.Properties {
 		c.visit(inner, depth+1)
 	}
 	if s.Items != nil {

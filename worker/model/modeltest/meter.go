@@ -3,6 +3,7 @@ package modeltest
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,69 +95,40 @@ func heedDescriptions(value any) {
 	}
 }
 
-// bill does its own arithmetic, so that it can catch a mistake in the fleet's.
-type bill struct {
-	usage protocol.Usage
-	money protocol.Money
-}
-
-func (b *bill) add(usage protocol.Usage, price protocol.Rates) {
-	b.usage.Input += usage.Input
-	b.usage.CacheRead += usage.CacheRead
-	b.usage.CacheWrite += usage.CacheWrite
-	b.usage.Output += usage.Output
+// cost does its own arithmetic, so that it can catch a mistake in the fleet's.
+func cost(usage protocol.Usage, price protocol.Rates) protocol.Money {
 	const million = 1_000_000
-	cost := usage.Input*int64(price.Input) + usage.CacheRead*int64(price.CacheRead) +
+	sum := usage.Input*int64(price.Input) + usage.CacheRead*int64(price.CacheRead) +
 		usage.CacheWrite*int64(price.CacheWrite) + usage.Output*int64(price.Output)
 	if usage.Regional {
-		cost = (cost*11 + 9) / 10
+		sum = (sum*11 + 9) / 10
 	}
-	b.money += protocol.Money((cost + million - 1) / million)
+	return protocol.Money((sum + million - 1) / million)
 }
 
-// window holds the requests of the last minute, oldest first.
-type window struct {
-	admitted []*admission
-	tokens   int64
-}
+// window is the admitted requests, oldest first. The limits count those of the last minute.
+type window []*admission
 
+// admission counts a request's input tokens at first, and all its tokens once it is answered.
 type admission struct {
-	at      time.Time
-	tokens  int64
-	expired bool
-}
-
-func (w *window) add(now time.Time, tokens int64) *admission {
-	entry := &admission{at: now, tokens: tokens}
-	w.admitted = append(w.admitted, entry)
-	w.tokens += tokens
-	return entry
-}
-
-// recount replaces a request's input tokens by all that it used.
-func (w *window) recount(entry *admission, tokens int64) {
-	if !entry.expired {
-		w.tokens += tokens - entry.tokens
-		entry.tokens = tokens
-	}
+	at     time.Time
+	tokens int64
 }
 
 // wait is how long a request has to wait to fit the limits. An empty window takes any request.
-func (w *window) wait(now time.Time, tokens int64, limits protocol.RateLimits) (wait time.Duration) {
-	for len(w.admitted) > 0 && now.Sub(w.admitted[0].at) >= time.Minute {
-		w.admitted[0].expired = true
-		w.tokens -= w.admitted[0].tokens
-		w.admitted = w.admitted[1:]
-	}
-	requests, tokens := int64(len(w.admitted))+1, w.tokens+tokens
-	for _, oldest := range w.admitted {
-		if within(requests, limits.RequestsPerMinute) && within(tokens, limits.TokensPerMinute) {
+func (w window) wait(now time.Time, tokens int64, limits protocol.RateLimits) time.Duration {
+	requests := int64(1)
+	for _, earlier := range slices.Backward(w) {
+		left := earlier.at.Add(time.Minute).Sub(now)
+		if left <= 0 {
 			break
 		}
-		requests, tokens = requests-1, tokens-oldest.tokens
-		wait = oldest.at.Add(time.Minute).Sub(now)
+		requests, tokens = requests+1, tokens+earlier.tokens
+		if !within(requests, limits.RequestsPerMinute) || !within(tokens, limits.TokensPerMinute) {
+			return left
+		}
 	}
-	return wait
+	return 0
 }
 
 func within(count, limit int64) bool { return limit == 0 || count <= limit }

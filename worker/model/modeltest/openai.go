@@ -18,12 +18,12 @@ type namedSchema struct {
 	Schema json.RawMessage `json:"schema"`
 }
 
-func (r *Request) setSchema(formatType string, named namedSchema) error {
+func (r *Request) setSchema(formatType string, named namedSchema, rules *schemaCheck) error {
 	if formatType != "json_schema" || named.Name == "" || !named.Strict {
 		return errors.New("the format must be a named, strict json_schema")
 	}
 	r.Schema = named.Schema
-	return checkSchema(r.Schema, r.Kind)
+	return rules.check(r.Schema)
 }
 
 type function struct {
@@ -36,7 +36,7 @@ func (f function) definition() protocol.ToolDefinition {
 	return protocol.ToolDefinition{Name: f.Name, Description: f.Description, Parameters: f.Parameters}
 }
 
-// addResult reads a failure from the words that mark it, since these protocols have no flag.
+// addResult takes the prefix "Error: " as a failure, since these protocols have no flag.
 func (r *Request) addResult(id, output string) {
 	text, failed := strings.CutPrefix(output, "Error: ")
 	r.addTurn(protocol.Message{Role: protocol.RoleTool, CallID: id, Text: text, IsError: failed}, "")
@@ -101,7 +101,7 @@ func readResponses(r *Request) error {
 		return err
 	}
 	if format := body.Text.Format; format != nil {
-		return r.setSchema(format.Type, format.namedSchema)
+		return r.setSchema(format.Type, format.namedSchema, &schemaCheck{})
 	}
 	return nil
 }

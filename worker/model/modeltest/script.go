@@ -31,6 +31,13 @@ type Request struct {
 	Effort          string
 	Header          http.Header
 	Body            []byte
+
+	// reservedTokens count against the context window in addition to the prompt.
+	reservedTokens int64
+	// dropsCalls says that the model cannot call a tool, although tool_choice allows it.
+	dropsCalls bool
+	// anyCallName says that the names of earlier tool calls are not checked.
+	anyCallName bool
 }
 
 // Input is the first user message: the step's input.
@@ -46,7 +53,7 @@ func (r Request) withRole(role protocol.Role) []protocol.Message {
 	return slices.DeleteFunc(slices.Clone(r.Messages), func(message protocol.Message) bool { return message.Role != role })
 }
 
-// Turns is a script that gives every conversation these answers in order, and then the last for good.
+// Turns is a script that gives every conversation these answers in order, and then repeats the last one.
 func Turns(answers ...Answer) func(Request) Answer {
 	return func(r Request) Answer { return answers[min(r.Turn(), len(answers)-1)] }
 }
@@ -82,7 +89,7 @@ type Answer struct {
 	Usage protocol.Usage
 	// HideUsage bills the call but leaves usage out of the reply.
 	HideUsage bool
-	// Claims is reported in place of the usage that is billed.
+	// Claims is reported instead of the usage that is billed.
 	Claims *protocol.Usage
 
 	// Delay, and then Hold until it is closed, keep the request in flight.
@@ -95,7 +102,7 @@ type Answer struct {
 	RetryAfter time.Duration
 	// Drop bills the call and then cuts the connection in the middle of the reply.
 	Drop bool
-	// BilledStatus bills the call and then answers with this status, as a gateway does that gave up on it.
+	// BilledStatus bills the call and then answers with this status, like a gateway that gave up on the call.
 	BilledStatus int
 	// Handler writes the response itself, free of charge.
 	Handler http.HandlerFunc
@@ -152,25 +159,24 @@ var openAIRefusals = map[Fault]refusal{
 	ContextOverflow: {400, "invalid_request_error", "context_length_exceeded", "The input has too many tokens"},
 }
 
-// object is a JSON object on its way out.
+// object is a JSON object in a response.
 type object = map[string]any
 
-func refuse(w http.ResponseWriter, kind protocol.ProviderKind, fault Fault, detail string) {
-	r := openAIRefusals[fault]
-	body := object{"error": object{"type": r.kind, "code": r.code, "param": nil, "message": r.message + detail}}
-	if kind == protocol.KindAnthropic {
-		r = anthropicRefusals[fault]
-		inner := object{"type": r.kind, "message": r.message + detail}
-		if r.code != "" {
-			inner["details"] = object{"error_code": r.code}
-		}
-		body = object{"type": "error", "error": inner}
+func anthropicError(fault Fault, detail string) (int, object) {
+	r := anthropicRefusals[fault]
+	inner := object{"type": r.kind, "message": r.message + detail}
+	if r.code != "" {
+		inner["details"] = object{"error_code": r.code}
 	}
-	w.WriteHeader(r.status)
-	w.Write(encode(body))
+	return r.status, object{"type": "error", "error": inner}
+}
+
+func openAIError(fault Fault, detail string) (int, object) {
+	r := openAIRefusals[fault]
+	return r.status, object{"error": object{"type": r.kind, "code": r.code, "param": nil, "message": r.message + detail}}
 }
 
 func encode(body object) []byte {
-	encoded, _ := json.Marshal(body) // Bodies hold only strings, numbers and more of the same.
+	encoded, _ := json.Marshal(body) // Bodies hold only values that JSON can encode.
 	return encoded
 }

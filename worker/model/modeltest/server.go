@@ -6,6 +6,7 @@ package modeltest
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -23,7 +24,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// The key that the server wants, and the variable in which Model and ModelsYAML say it is.
+// Key is the key that the server wants. KeyEnv is the variable that Model and ModelsYAML name for it.
 const (
 	Key    = "modeltest-key-5d41402abc4b2a76"
 	KeyEnv = "MODELTEST_KEY"
@@ -35,6 +36,22 @@ func Getenv(name string) string {
 		return Key
 	}
 	return ""
+}
+
+// api is one protocol that the server speaks. The vendor's own rules are in read. The checks never consult
+// protocol.ProviderKinds, so that a wrong row there fails a test.
+type api struct {
+	basePath, path, requestIDHeader string
+
+	read   func(*Request) error
+	write  func(Request, Answer) object
+	refuse func(fault Fault, detail string) (status int, body object)
+}
+
+var apis = map[protocol.ProviderKind]api{
+	protocol.KindAnthropic:  {"", "/v1/messages", "Request-Id", readMessages, writeMessage, anthropicError},
+	protocol.KindOpenAI:     {"/v1", "/responses", "X-Request-Id", readResponses, writeResponse, openAIError},
+	protocol.KindCompatible: {"/v1", "/chat/completions", "X-Request-Id", readChat, writeChat, openAIError},
 }
 
 // Options set a server up. The zero value is a compatible provider without limits that always answers.
@@ -65,7 +82,8 @@ type Server struct {
 	mu       sync.Mutex
 	requests []Request
 	window   window
-	bill     bill
+	bill     protocol.Money
+	tokens   int64
 	inFlight int
 	peak     int
 	refused  int
@@ -89,9 +107,9 @@ func Start(options Options) *Server {
 	options.Price.CacheWrite = cmp.Or(options.Price.CacheWrite, options.Price.Input)
 	s := &Server{options: options}
 	mux := http.NewServeMux()
-	mux.Handle("POST /v1/messages", s.endpoint(protocol.KindAnthropic, readMessages, writeMessage))
-	mux.Handle("POST /v1/responses", s.endpoint(protocol.KindOpenAI, readResponses, writeResponse))
-	mux.Handle("POST /v1/chat/completions", s.endpoint(protocol.KindCompatible, readChat, writeChat))
+	for kind, api := range apis {
+		mux.Handle("POST "+api.basePath+api.path, s.endpoint(kind, api))
+	}
 	s.http = httptest.NewServer(mux)
 	s.URL = s.http.URL
 	return s
@@ -120,16 +138,13 @@ func (s *Server) GoAway() (back func() error) {
 
 // Model is the server's model, mock/test-model.
 func (s *Server) Model() protocol.Model {
-	baseURL := s.URL + "/v1"
-	if s.options.Kind == protocol.KindAnthropic {
-		baseURL = s.URL
-	}
+	kind := s.options.Kind
 	return protocol.Model{
-		Provider:        protocol.Provider{Name: "mock", Kind: s.options.Kind, BaseURL: baseURL, KeyEnv: KeyEnv},
+		Provider:        protocol.Provider{Name: "mock", Kind: kind, BaseURL: s.URL + apis[kind].basePath, KeyEnv: KeyEnv},
 		ID:              "test-model",
 		MaxOutputTokens: s.options.MaxOutputTokens,
 		ContextTokens:   s.options.ContextTokens,
-		Price:           protocol.Price{Rates: s.options.Price, MayBeRegional: s.options.Kind == protocol.KindAnthropic},
+		Price:           protocol.Price{Rates: s.options.Price, MayBeRegional: kind.Spec().MayBeRegional},
 		Limits:          s.options.Limits,
 	}
 }
@@ -137,17 +152,7 @@ func (s *Server) Model() protocol.Model {
 // ModelsYAML is a models.yaml whose default, named "test", is Model.
 func (s *Server) ModelsYAML() string {
 	m := s.Model()
-	var limits []string
-	for key, limit := range map[string]int64{
-		"requests_per_minute": m.Limits.RequestsPerMinute,
-		"tokens_per_minute":   m.Limits.TokensPerMinute,
-		"concurrency":         m.Limits.Concurrency,
-	} {
-		if limit > 0 {
-			limits = append(limits, fmt.Sprintf("%s: %d", key, limit))
-		}
-	}
-	slices.Sort(limits)
+	limits, _ := json.Marshal(m.Limits) // The JSON names are the keys of models.yaml.
 	window := ""
 	if m.ContextTokens > 0 {
 		window = fmt.Sprintf("\n    context_tokens: %d", m.ContextTokens)
@@ -160,10 +165,10 @@ models:
     id: %[5]s
     max_output_tokens: %[6]d%[12]s
     price: {input: %[7]s, output: %[8]s, cache_read: %[9]s, cache_write: %[10]s}
-    limits: {%[11]s}
+    limits: %[11]s
 default: test
 `, m.Provider.Name, m.Provider.Kind, m.Provider.BaseURL, KeyEnv, m.ID, m.MaxOutputTokens, m.Price.Input.Decimal(),
-		m.Price.Output.Decimal(), m.Price.CacheRead.Decimal(), m.Price.CacheWrite.Decimal(), strings.Join(limits, ", "), window)
+		m.Price.Output.Decimal(), m.Price.CacheRead.Decimal(), m.Price.CacheWrite.Decimal(), limits, window)
 }
 
 // SetScript replaces the script for later requests; nil always answers.
@@ -174,29 +179,23 @@ func (s *Server) SetScript(script func(Request) Answer) {
 }
 
 // Requests lists the requests that reached the script, oldest first.
-func (s *Server) Requests() []Request {
-	return locked(s, func() []Request { return slices.Clone(s.requests) })
-}
+func (s *Server) Requests() []Request { return slices.Clone(locked(s, &s.requests)) }
 
 // Bill is what the provider would charge so far. A call is billed as soon as the script has chosen to
 // answer it, whether or not the client stays for the reply.
-func (s *Server) Bill() protocol.Money {
-	return locked(s, func() protocol.Money { return s.bill.money })
-}
+func (s *Server) Bill() protocol.Money { return locked(s, &s.bill) }
 
-// Usage is the tokens behind Bill.
-func (s *Server) Usage() protocol.Usage {
-	return locked(s, func() protocol.Usage { return s.bill.usage })
-}
+// Tokens counts the tokens that Bill charges for.
+func (s *Server) Tokens() int64 { return locked(s, &s.tokens) }
 
 // InFlight is the number of requests being answered now.
-func (s *Server) InFlight() int { return locked(s, func() int { return s.inFlight }) }
+func (s *Server) InFlight() int { return locked(s, &s.inFlight) }
 
 // Peak is the most requests that were in flight at once.
-func (s *Server) Peak() int { return locked(s, func() int { return s.peak }) }
+func (s *Server) Peak() int { return locked(s, &s.peak) }
 
 // Refused counts the requests that Options.Limits turned away.
-func (s *Server) Refused() int { return locked(s, func() int { return s.refused }) }
+func (s *Server) Refused() int { return locked(s, &s.refused) }
 
 // Overflows counts the requests that Options.ContextTokens turned away.
 func (s *Server) Overflows() int { return int(s.overflows.Load()) }
@@ -213,39 +212,44 @@ func Await(t testing.TB, what string, condition func() bool) {
 	}
 }
 
-func locked[T any](s *Server, read func() T) T {
+func locked[T any](s *Server, field *T) T {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return read()
+	return *field
 }
 
-func (s *Server) endpoint(kind protocol.ProviderKind, read func(*Request) error, write func(Request, Answer) object) http.HandlerFunc {
+func (s *Server) endpoint(kind protocol.ProviderKind, api api) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
+		refuse := func(fault Fault, detail string) {
+			status, body := api.refuse(fault, detail)
+			w.WriteHeader(status)
+			w.Write(encode(body))
+		}
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			return
 		}
 		if sent := r.Header.Get("Authorization"); sent != "Bearer "+Key {
 			// Real providers quote the key that they were given.
-			refuse(w, kind, BadKey, ": "+strings.TrimPrefix(sent, "Bearer "))
+			refuse(BadKey, ": "+strings.TrimPrefix(sent, "Bearer "))
 			return
 		}
 		request := Request{Kind: kind, Header: r.Header, Body: body}
-		if err := cmp.Or(read(&request), checkConversation(&request)); err != nil {
-			refuse(w, kind, BadRequest, ": "+err.Error())
+		if err := cmp.Or(api.read(&request), checkConversation(&request)); err != nil {
+			refuse(BadRequest, ": "+err.Error())
 			return
 		}
-		if window := s.options.ContextTokens; window > 0 && windowNeeded(request) > window {
+		if window := s.options.ContextTokens; window > 0 && inputTokens(request)+request.reservedTokens > window {
 			s.overflows.Add(1)
-			refuse(w, kind, ContextOverflow, "")
+			refuse(ContextOverflow, "")
 			return
 		}
 		answer := s.answer(r.Context(), &request)
 		if r.Context().Err() != nil {
 			return
 		}
-		w.Header().Set(requestIDHeader(kind), "req_"+strconv.Itoa(request.Number))
+		w.Header().Set(api.requestIDHeader, "req_"+strconv.Itoa(request.Number))
 		switch {
 		case answer.Handler != nil:
 			answer.Handler(w, r)
@@ -253,28 +257,14 @@ func (s *Server) endpoint(kind protocol.ProviderKind, read func(*Request) error,
 			if answer.RetryAfter > 0 {
 				w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(answer.RetryAfter.Seconds()))))
 			}
-			refuse(w, kind, answer.Fault, "")
+			refuse(answer.Fault, "")
 		case answer.BilledStatus != 0:
 			http.Error(w, http.StatusText(answer.BilledStatus), answer.BilledStatus)
 		default:
 			answer.Usage = *cmp.Or(answer.Claims, &answer.Usage)
-			send(w, write(request, answer), answer)
+			send(w, api.write(request, answer), answer)
 		}
 	}
-}
-
-func windowNeeded(request Request) int64 {
-	if request.Kind == protocol.KindCompatible {
-		return inputTokens(request) + request.MaxOutputTokens
-	}
-	return inputTokens(request)
-}
-
-func requestIDHeader(kind protocol.ProviderKind) string {
-	if kind == protocol.KindAnthropic {
-		return "Request-Id"
-	}
-	return "X-Request-Id"
 }
 
 func send(w http.ResponseWriter, reply object, answer Answer) {
@@ -293,7 +283,7 @@ func send(w http.ResponseWriter, reply object, answer Answer) {
 // answer ends the request's time in flight before the reply is written, so that a client which keeps
 // to the concurrency limit is never refused.
 func (s *Server) answer(ctx context.Context, request *Request) Answer {
-	script, ticket, wait := s.admit(request)
+	script, admitted, wait := s.admit(request)
 	if wait > 0 {
 		return Answer{Fault: RateLimited, RetryAfter: wait}
 	}
@@ -309,8 +299,9 @@ func (s *Server) answer(ctx context.Context, request *Request) Answer {
 	if answer.Fault == "" && answer.Handler == nil {
 		answer = complete(*request, answer)
 		s.mu.Lock()
-		s.bill.add(answer.Usage, s.options.Price)
-		s.window.recount(ticket, answer.Usage.Total())
+		s.bill += cost(answer.Usage, s.options.Price)
+		s.tokens += answer.Usage.Total()
+		admitted.tokens = answer.Usage.Total()
 		s.mu.Unlock()
 	}
 	select {
@@ -326,7 +317,7 @@ func (s *Server) answer(ctx context.Context, request *Request) Answer {
 	return answer
 }
 
-func (s *Server) admit(request *Request) (script func(Request) Answer, ticket *admission, wait time.Duration) {
+func (s *Server) admit(request *Request) (script func(Request) Answer, admitted *admission, wait time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	request.At = time.Now()
@@ -343,5 +334,9 @@ func (s *Server) admit(request *Request) (script func(Request) Answer, ticket *a
 	s.peak = max(s.peak, s.inFlight)
 	request.Number = len(s.requests) + 1
 	s.requests = append(s.requests, *request)
-	return s.options.Script, s.window.add(request.At, tokens), 0
+	admitted = &admission{request.At, tokens}
+	if limits.RequestsPerMinute > 0 || limits.TokensPerMinute > 0 {
+		s.window = append(s.window, admitted)
+	}
+	return s.options.Script, admitted, 0
 }

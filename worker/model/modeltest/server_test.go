@@ -40,7 +40,7 @@ func post(t *testing.T, server *modeltest.Server, path, body string) result {
 	return result{response.StatusCode, wait, string(text)}
 }
 
-func TestItRefusesWhatVendorsRefuse(t *testing.T) {
+func TestTheServerRefusesWhatVendorsRefuse(t *testing.T) {
 	const (
 		user   = `{"role":"user","content":[{"type":"text","text":"hi"}]}`
 		claude = `{"model":"m","max_tokens":9,"messages":[` + user
@@ -69,7 +69,7 @@ func TestItRefusesWhatVendorsRefuse(t *testing.T) {
 	}
 }
 
-func TestItRefusesBrokenToolConversations(t *testing.T) {
+func TestTheServerRefusesBrokenToolConversations(t *testing.T) {
 	const (
 		tool   = `{"type":"function","function":{"name":"look","parameters":{"type":"object","properties":{}}}}`
 		signed = `"extra_content":{"signature":"s"}`
@@ -130,8 +130,8 @@ func TestLimitsPerMinute(t *testing.T) {
 		post(t, server, chat, hello)
 		post(t, server, chat, hello)
 		got := post(t, server, chat, hello)
-		if got.status != http.StatusTooManyRequests || got.retryAfter < 1 || got.retryAfter > 60 || server.Refused() != 1 || server.Usage().Total() != 20 {
-			t.Errorf("%+v: got %+v after %d refusals and %+v", limits, got, server.Refused(), server.Usage())
+		if got.status != http.StatusTooManyRequests || got.retryAfter < 1 || got.retryAfter > 60 || server.Refused() != 1 || server.Tokens() != 20 {
+			t.Errorf("%+v: got %+v after %d refusals and %d tokens", limits, got, server.Refused(), server.Tokens())
 		}
 	}
 }

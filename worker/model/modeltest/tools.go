@@ -17,7 +17,7 @@ var (
 
 // madeCalls are the scripted calls that the request lets the model make.
 func madeCalls(request Request, answer Answer) []protocol.ToolCall {
-	if request.AnswerOnly || request.Kind == protocol.KindCompatible && request.Schema != nil {
+	if request.AnswerOnly || request.dropsCalls {
 		return nil
 	}
 	calls := slices.Clone(answer.ToolCalls)
@@ -47,7 +47,7 @@ func checkTools(r *Request) error {
 			return fmt.Errorf("the tool name %q must be unique and match %s", tool.Name, toolName)
 		}
 		named[tool.Name] = true
-		if err := checkParameters(tool.Parameters, r.Kind); err != nil {
+		if err := checkParameters(tool.Parameters); err != nil {
 			return fmt.Errorf("invalid parameters for tool %s: %w", tool.Name, err)
 		}
 	}
@@ -70,7 +70,7 @@ type parameters struct {
 	ExclusiveMinimum json.Number                `json:"exclusiveMinimum"`
 }
 
-func checkParameters(raw json.RawMessage, kind protocol.ProviderKind) error {
+func checkParameters(raw json.RawMessage) error {
 	var root parameters
 	if err := json.Unmarshal(raw, &root); err != nil {
 		return err
@@ -80,11 +80,6 @@ func checkParameters(raw json.RawMessage, kind protocol.ProviderKind) error {
 	}
 	if root.Reference != "" || root.Not != nil || root.Enum != nil || len(root.AllOf)+len(root.AnyOf)+len(root.OneOf) > 0 {
 		return errors.New("the top may not have $ref, allOf, anyOf, oneOf, enum or not")
-	}
-	for name := range root.Properties {
-		if kind == protocol.KindAnthropic && !parameterName.MatchString(name) {
-			return fmt.Errorf("property keys must match %s", parameterName)
-		}
 	}
 	return checkParameter(raw)
 }
@@ -129,7 +124,7 @@ func checkCalls(r *Request) error {
 			switch {
 			case used[call.ID]:
 				return fmt.Errorf("message %d: every tool call needs an id of its own", i)
-			case r.Kind != protocol.KindAnthropic && !toolName.MatchString(call.Name):
+			case !r.anyCallName && !toolName.MatchString(call.Name):
 				return fmt.Errorf("message %d: a tool call's name must match %s", i, toolName)
 			case json.Unmarshal([]byte(call.Arguments), &arguments) != nil || arguments == nil:
 				return fmt.Errorf("message %d: a tool call's arguments must be a JSON object", i)
