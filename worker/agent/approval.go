@@ -20,11 +20,19 @@ func (a *Attempt) permission(ctx context.Context, question protocol.Approval, pl
 	if task.Agent != "" && question.Tool != "" {
 		place = fmt.Sprint(task.Attempt, ":", place)
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %s", task.Retries, task.Step, place, question.Tool, question.Arguments))
-	question.ID = fmt.Sprintf("a-%x", sum[:6])
+	idWith := func(arguments []byte) string {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %s", task.Retries, task.Step, place, question.Tool, arguments))
+		return fmt.Sprintf("a-%x", sum[:6])
+	}
+	question.ID = idWith(question.Arguments)
+	ids := []string{question.ID}
+	if question.Tool == task.Tool {
+		// Earlier releases made the ID of a step that runs a tool pipeline from the params as written, not in canonical form.
+		ids = append(ids, idWith(task.Params))
+	}
 	for _, entry := range slices.Concat(a.Lease.Earlier, a.Lease.Transcript) {
 		switch decision := entry.Decision; {
-		case decision == nil || decision.Approval != question.ID:
+		case decision == nil || !slices.Contains(ids, decision.Approval):
 		case decision.Approved:
 			return "", nil
 		case decision.Reason == "":

@@ -58,10 +58,6 @@ func (a *Attempt) stepArguments() (json.RawMessage, error) {
 	if params == nil {
 		return json.RawMessage("{}"), nil
 	}
-	// Only a tool pipeline's inner calls are looked up in the journal, so its own spelling does not matter.
-	if _, isPipeline := a.Snapshot.Toolbox.Pipelines[a.Lease.Task.Tool]; isPipeline && params[0] == '{' {
-		return params, nil
-	}
 	return canonical(params)
 }
 

@@ -23,7 +23,7 @@ var errOutOfToolCalls = errors.New("max_tool_calls is reached")
 // request is a wish to use a tool.
 type request struct {
 	place, tool string
-	// arguments are an object, and canonical unless the tool is a pipeline.
+	// arguments are an object, in canonical form.
 	arguments json.RawMessage
 	// ask wants approval even if the tool does not.
 	ask bool

@@ -3,7 +3,6 @@
 package finder
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -98,9 +97,6 @@ func (f *Finder) matching(ctx context.Context, scope tool.Scope, name string) ([
 }
 
 func check(parameters, arguments json.RawMessage) error {
-	if string(parameters) == tool.AnyObject && bytes.HasPrefix(arguments, []byte("{")) {
-		return nil
-	}
 	// Only an MCP server can have a schema that is not usable here, and it checks its arguments itself.
 	if usable := schema.Usable(parameters) == nil; !usable {
 		return nil
