@@ -83,10 +83,8 @@ func (p *Process) httpServer(handler http.Handler) *http.Server {
 
 // withPagesAndHooks serves the API, the pages and the webhooks on one listener. Each checks its own callers: by token, session or signature.
 func (p *Process) withPagesAndHooks(v1 http.Handler, token string) http.Handler {
-	cfg := web.Config{Service: p.service, Workspace: p.Workspace, Plan: p.planOptions(), Settings: p.Settings, Version: p.Version, Log: p.Log}
-	if cfg.Settings.Token = token; p.Role == Serve {
-		cfg.EditableDir = p.Dir
-	}
+	cfg := web.Config{Service: p.service, Settings: p.Settings, Version: p.Version, Log: p.Log}
+	cfg.Settings.Token = token
 	p.pages = web.New(cfg)
 	hooks := p.triggers.Handler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -168,10 +168,14 @@ func (p *Process) makeService(context.Context) error {
 		Store: p.store, Queue: p.queue, Retention: p.Settings.Retention, Log: p.Log, Tracer: p.tracer,
 		DailyBudget: p.withProcess(p.Settings.DailyBudget), MonthlyBudget: p.withProcess(p.Settings.MonthlyBudget),
 	})
-	p.service = service.New(service.Config{
+	cfg := service.Config{
 		Store: p.store, Dispatcher: p.dispatcher, Workspace: p.Workspace, Getenv: os.Getenv, KeysElsewhere: p.Role == Dispatcher,
 		Version: p.Version, BatchConcurrency: p.Settings.BatchConcurrency, Redact: p.Settings.Redact, Log: p.Log, Tracer: p.tracer,
-	})
+	}
+	if p.Role == Serve {
+		cfg.EditableDir = p.Dir
+	}
+	p.service = service.New(cfg)
 	return nil
 }
 

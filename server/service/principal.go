@@ -8,6 +8,8 @@ type Principal struct {
 	Name   string
 	Via    Via
 	Access Access
+	// Local is set for a browser on the server's own machine.
+	Local bool
 }
 
 // Via is the way by which a request came in.

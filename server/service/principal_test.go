@@ -27,6 +27,7 @@ var reads = []string{
 	"ListChats",
 	"ListRuns",
 	"Metrics",
+	"OpenPipeline",
 	"OpenWrites",
 	"Pipeline",
 	"Pipelines",

@@ -5,6 +5,7 @@ package service
 
 import (
 	"log/slog"
+	"sync"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
@@ -19,7 +20,10 @@ type Config struct {
 	Dispatcher *dispatcher.Dispatcher
 	// Workspace is called for each request, so that edits apply without a restart.
 	Workspace func() *config.Workspace
-	Getenv    func(string) string
+	// EditableDir is the workspace's folder if the editor may save there. It is empty for a dispatcher on its
+	// own, since each dispatcher has its own copy of the workspace and the copies would come to differ.
+	EditableDir string
+	Getenv      func(string) string
 	// KeysElsewhere says that the workers have the providers' keys, so a key that is missing here is no error.
 	KeysElsewhere bool
 	// Version is the binary's version. Results from another version are not reused.
@@ -40,6 +44,8 @@ type Service struct {
 	dispatcher *dispatcher.Dispatcher
 	writer     *writeback.Desk
 	outlines   outlines
+	// saving makes checking a pipeline's version and replacing its file one step.
+	saving sync.Mutex
 }
 
 // New returns a Service. Work that it accepts makes progress only while a dispatcher runs.

@@ -10,6 +10,7 @@ import (
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/submit"
 	"agentfleet/protocol"
 )
 
@@ -92,6 +93,19 @@ func checkSubject(request protocol.RunRequest, plan protocol.Plan) error {
 		}
 	}
 	return nil
+}
+
+// SubmitTickets is SubmitBatch for tickets that are already in memory.
+func (s *Service) SubmitTickets(ctx context.Context, who Principal, request protocol.BatchRequest, tickets submit.Batch) (protocol.BatchView, error) {
+	return tickets.Submit(ctx, func(ctx context.Context, request protocol.BatchRequest, tickets []protocol.BatchTicket) (protocol.BatchView, error) {
+		return s.SubmitBatch(ctx, who, request, func(yield func(protocol.BatchTicket, error) bool) {
+			for _, next := range tickets {
+				if !yield(next, nil) {
+					return
+				}
+			}
+		})
+	}, request)
 }
 
 // SubmitBatch checks a batch and stores its tickets as they arrive. It starts only once all are stored.

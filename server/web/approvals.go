@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// postingTime keeps a request within the patience of proxies.
-	postingTime = 25 * time.Second
+	// postingTimeout ends a request before a proxy's usual timeout does.
+	postingTimeout = 25 * time.Second
 )
 
 type approvalsPage struct {
@@ -23,7 +23,7 @@ type approvalsPage struct {
 	Pager    pager
 }
 
-// approvals does not keep itself current, so that nothing moves under a pointer that is about to approve.
+// approvals has no automatic refresh, so that no row moves just as the user clicks to approve it.
 func (v *visit) approvals() error {
 	questions, err := v.site.Service.Approvals(v.Context(), v.who, v.page())
 	if err != nil {
@@ -64,7 +64,7 @@ func (v *visit) writeDecision(field string) (run string, _ protocol.WriteDecisio
 }
 
 func (v *visit) applyWrites() error {
-	chosen, deadline := v.PostForm["write"], time.Now().Add(postingTime)
+	chosen, deadline := v.PostForm["write"], time.Now().Add(postingTimeout)
 	for done, field := range chosen {
 		if err := v.applyWrite(field, deadline); err != nil {
 			return v.conclude(fmt.Errorf("%d of %s applied: %w", done, humanize.Count(len(chosen), "write"), err), "")

@@ -28,20 +28,20 @@ func showList[Item any](v *visit, f frame, read func(context.Context, service.Pr
 }
 
 func (v *visit) batches() error {
-	return showList(v, frame{Template: "batches", Title: "Batches", Section: "batches", Refresh: watchLoosely}, v.site.Service.ListBatches)
+	return showList(v, frame{Template: "batches", Title: "Batches", Section: "batches", Refresh: slowRefresh}, v.site.Service.ListBatches)
 }
 
 type batchPage struct {
 	protocol.BatchView
-	Halt     halt
-	Done     int
-	Statuses []choice
-	Filter   ticketFilter
+	PauseForm pauseForm
+	Done      int
+	Statuses  []choice
+	Filter    ticketFilter
 	// Findings is left for the script to fetch if the batch is large, since it takes reading every ticket.
 	Findings *findingsPart
 	Rows     []ticketRow
 	Pager    pager
-	// HasWrites is set if a ticket on this page has one.
+	// HasWrites is set if a ticket on this page has a write.
 	HasWrites bool
 }
 
@@ -50,17 +50,17 @@ type ticketRow struct {
 	report.Gist
 }
 
-// halt is a pause, and the form that lifts it.
-type halt struct {
+// pauseForm is a pause, and the form that resumes the work.
+type pauseForm struct {
 	*protocol.Pause
 	Action     string
 	Spent, Cap protocol.Money
 	Suggested  string
 }
 
-func haltOf(work protocol.Summary, action string) halt {
+func pauseFormOf(work protocol.Summary, action string) pauseForm {
 	suggested := min(max(2*work.MaxCost, protocol.Dollar), protocol.MaxMoney)
-	return halt{Pause: work.Pause, Action: action, Spent: work.Cost, Cap: work.MaxCost, Suggested: suggested.Decimal()}
+	return pauseForm{Pause: work.Pause, Action: action, Spent: work.Cost, Cap: work.MaxCost, Suggested: suggested.Decimal()}
 }
 
 func (v *visit) batch() error {
@@ -69,7 +69,7 @@ func (v *visit) batch() error {
 		return err
 	}
 	page := batchPage{
-		BatchView: batch, Halt: haltOf(batch.Summary, "/batches/"+batch.ID+"/resume"), Done: batch.Counts.Total - batch.Counts.Pending,
+		BatchView: batch, PauseForm: pauseFormOf(batch.Summary, "/batches/"+batch.ID+"/resume"), Done: batch.Counts.Total - batch.Counts.Pending,
 		Filter: ticketFilter{Status: v.FormValue("status"), Finding: v.FormValue("finding"), Search: strings.TrimSpace(v.FormValue("q"))},
 	}
 	page.Statuses = v.statusTabs(batch.Counts, page.Filter.Status)
@@ -88,10 +88,10 @@ func (v *visit) batch() error {
 		page.Rows = append(page.Rows, ticketRow{t, report.GistOf(t, batch.DryRun)})
 		page.HasWrites = page.HasWrites || t.Write != nil
 	}
-	return v.render(frame{Template: "batch", Title: batch.Pipeline + " " + batch.ID, Section: "batches", Refresh: watchClosely}, page)
+	return v.render(frame{Template: "batch", Title: batch.Pipeline + " " + batch.ID, Section: "batches", Refresh: fastRefresh}, page)
 }
 
-// statusTabs has the chosen status even once no ticket is left in it.
+// statusTabs includes a tab for the chosen status, even if no ticket has that status any more.
 func (v *visit) statusTabs(counts protocol.Counts, chosen string) []choice {
 	tabs := []choice{{Label: "all", Count: counts.Total, Link: v.with("status", ""), Current: chosen == ""}}
 	for _, part := range humanize.Shares(counts) {

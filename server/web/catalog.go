@@ -1,16 +1,21 @@
 package web
 
-import (
-	"agentfleet/dispatcher/plan"
-	"agentfleet/protocol"
-)
+import "agentfleet/protocol"
 
 func (v *visit) agents() error {
-	return v.render(frame{Template: "agents", Title: "Agents", Section: "agents"}, plan.Agents(v.site.Workspace(), v.site.Plan))
+	agents, err := v.site.Service.Agents(v.Context(), v.who)
+	if err != nil {
+		return err
+	}
+	return v.render(frame{Template: "agents", Title: "Agents", Section: "agents"}, agents)
 }
 
 func (v *visit) pipelines() error {
-	return v.render(frame{Template: "pipelines", Title: "Pipelines", Section: "pipelines"}, plan.Pipelines(v.site.Workspace()))
+	pipelines, err := v.site.Service.Pipelines(v.Context(), v.who)
+	if err != nil {
+		return err
+	}
+	return v.render(frame{Template: "pipelines", Title: "Pipelines", Section: "pipelines"}, pipelines)
 }
 
 type workerRow struct {
@@ -27,5 +32,5 @@ func (v *visit) workers() error {
 	for _, w := range workers {
 		rows = append(rows, workerRow{w, []segment{{Class: "running", Width: percent(w.SlotsInUse, w.Slots)}}})
 	}
-	return v.render(frame{Template: "workers", Title: "Workers", Section: "workers", Refresh: watchLoosely}, rows)
+	return v.render(frame{Template: "workers", Title: "Workers", Section: "workers", Refresh: slowRefresh}, rows)
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 
-	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
 )
 
@@ -14,15 +13,19 @@ type chatsPage struct {
 	Cap    string
 }
 
-// chats offers the entrypoints, and first of all an agent that the address names, whatever kind it is.
+// chats offers the entrypoint agents. An agent that the URL names comes first, even if it is not an entrypoint.
 func (v *visit) chats() error {
 	chats, err := v.site.Service.ListChats(v.Context(), v.who, v.page())
 	if err != nil {
 		return err
 	}
+	agents, err := v.site.Service.Agents(v.Context(), v.who)
+	if err != nil {
+		return err
+	}
 	page, wanted := chatsPage{Cap: protocol.DefaultCap.Decimal()}, v.FormValue("agent")
 	page.Items, page.Pager = paged(v, chats)
-	for _, agent := range plan.Agents(v.site.Workspace(), v.site.Plan) {
+	for _, agent := range agents {
 		if agent.Name == wanted {
 			page.Agents, wanted = slices.Insert(page.Agents, 0, agent), ""
 		} else if agent.Entrypoint && agent.Error == "" {
@@ -54,7 +57,7 @@ type chatPage struct {
 	History        []protocol.Turn
 	Earlier, Later string
 	Approvals      []protocol.Approval
-	Halt           halt
+	PauseForm      pauseForm
 }
 
 // chat counts its pages from the latest turn backwards.
@@ -83,13 +86,13 @@ func (v *visit) chat() error {
 		if err != nil {
 			return err
 		}
-		page.Approvals, page.Halt = run.Approvals, haltOf(run.Summary, resume)
-		page.Halt.Spent = chat.Cost
+		page.Approvals, page.PauseForm = run.Approvals, pauseFormOf(run.Summary, resume)
+		page.PauseForm.Spent = chat.Cost
 	}
-	return v.render(frame{Template: "chat", Title: "Chat with " + chat.Agent, Section: "chat", Refresh: watchClosely}, page)
+	return v.render(frame{Template: "chat", Title: "Chat with " + chat.Agent, Section: "chat", Refresh: fastRefresh}, page)
 }
 
-// say names the turn that the page expects, so that sending again after a lost reply starts no second one.
+// say puts the expected turn's number in the idempotency key, so that resending after a lost reply starts no second turn.
 func (v *visit) say() error {
 	id := v.PathValue("id")
 	reply, err := v.site.Service.Say(v.Context(), v.who, id, protocol.ChatMessage{

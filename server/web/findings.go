@@ -18,13 +18,13 @@ import (
 const (
 	// smallBatch is a size that can be read whole at every change.
 	smallBatch = 500
-	// restFactor keeps the watchers of a large, running batch to a fifth of one core.
-	restFactor = 4
-	// digestLife bounds the age of a digest whose unfinished batch changed and came back to the same figures.
-	digestLife   = time.Minute
-	digestChunk  = 100
-	keptDigests  = 8
-	shownTallies = 30
+	// A large batch's digest is reused for reuseFactor times as long as it took to read, so rereading takes at most a fifth of a core.
+	reuseFactor = 4
+	// digestLife bounds the age of an unfinished batch's digest, since tickets can change while the counts stay the same.
+	digestLife    = time.Minute
+	digestChunk   = 100
+	keptDigests   = 8
+	shownFindings = 30
 )
 
 // digest is what filters and findings need of all of a batch's tickets.
@@ -61,7 +61,7 @@ type finding struct {
 	Bar []segment
 }
 
-// digests keeps those of the batches that were last looked at.
+// digests caches the digests of the batches that were viewed last.
 type digests struct {
 	sync.Mutex
 	recent []*digestSlot
@@ -92,11 +92,11 @@ func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protoc
 	if kept := slot.digest; kept != nil {
 		age := time.Since(kept.readAt)
 		current := kept.of == now && (batch.Status == protocol.Completed || age < digestLife)
-		if current || batch.Counts.Total > smallBatch && age < restFactor*kept.took {
+		if current || batch.Counts.Total > smallBatch && age < reuseFactor*kept.took {
 			return kept, nil
 		}
 	}
-	// A browser that gives up on a very large batch asks again, and then finds the reading done.
+	// The read outlives its request, so that a browser that times out on a very large batch finds the digest when it retries.
 	fresh, err := s.readDigest(context.WithoutCancel(ctx), who, batch)
 	if err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (s *Site) readDigest(ctx context.Context, who service.Principal, batch prot
 	return d, err
 }
 
-// rowOf has the status under which a batch counts the ticket.
+// rowOf gives the ticket the status under which its batch counts it.
 func rowOf(t protocol.TicketView) digestRow {
 	if !t.Status.Ended() {
 		t.Status = protocol.Pending
@@ -139,7 +139,7 @@ func (d *digest) add(title string, tallies []report.Tally) {
 	if len(tallies) == 0 {
 		return
 	}
-	shown := min(len(tallies), shownTallies)
+	shown := min(len(tallies), shownFindings)
 	kind := findingKind{Title: title, More: len(tallies) - shown}
 	for _, tally := range tallies[:shown] {
 		kind.Findings = append(kind.Findings, finding{

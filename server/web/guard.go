@@ -37,7 +37,7 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func hostOf(r *http.Request) *url.URL { return &url.URL{Host: r.Host} }
 
-// answersTo refuses names that a stranger's DNS could point here. An IP address is not such a name.
+// answersTo refuses unknown host names, to prevent DNS rebinding. An IP address cannot be rebound, so it is allowed.
 func (s *Site) answersTo(host string) bool {
 	listening, _, _ := net.SplitHostPort(s.Settings.Listen)
 	_, notIP := netip.ParseAddr(host)

@@ -85,7 +85,7 @@ func TestTheEditorSavesOnlyWhatIsSafe(t *testing.T) {
 	b := newBrowser(t).signedIn(token)
 	const old, edited = "steps:\r\n  - {name: a, agent: assistant}\r\n", "steps:\r\n  - {name: b, agent: assistant}\r\n"
 	b.write("pipelines/mine.yaml", old)
-	path := filepath.Join(b.config.EditableDir, "pipelines", "mine.yaml")
+	path := filepath.Join(b.dir, "pipelines", "mine.yaml")
 	wantFile := func(path, want string) {
 		t.Helper()
 		if got, _ := os.ReadFile(path); string(got) != want {
@@ -98,7 +98,8 @@ func TestTheEditorSavesOnlyWhatIsSafe(t *testing.T) {
 	const save = "POST /editor/save"
 	b.visit(save, form, "Peer: 192.0.2.7:50000").is(http.StatusForbidden)
 	b.visit(save, form, "X-Forwarded-For: 192.0.2.7").is(http.StatusForbidden)
-	ofFleet := b.elsewhere(func(c *web.Config) { c.EditableDir = "" })
+	b.fleet.EditableDir = ""
+	ofFleet := b.elsewhere(func(c *web.Config) { c.Service = service.New(b.fleet) })
 	ofFleet.visit(save, form).is(http.StatusForbidden)
 	ofFleet.get("/pipelines/mine").has("not save them").lacks(`id="save"`)
 	b.visit(save, with(form, "text", "steps: []")).is(http.StatusBadRequest)

@@ -21,18 +21,18 @@ import (
 	"agentfleet/server/service"
 )
 
-// The headers by which the script and the server talk.
+// The headers that app.js and the server exchange.
 const (
 	// fragmentHeader asks for a page's content without its frame.
 	fragmentHeader = "Agentfleet-Fragment"
-	// locationHeader stands in for a redirect, which fetch would follow without showing.
+	// locationHeader replaces a redirect, since fetch would follow one without navigating the page.
 	locationHeader = "Agentfleet-Location"
 )
 
 // How often an open page asks whether it has changed, in milliseconds.
 const (
-	watchClosely = 400
-	watchLoosely = 2000
+	fastRefresh = 400
+	slowRefresh = 2000
 )
 
 // frame is what surrounds a page's content.
@@ -40,7 +40,7 @@ type frame struct {
 	Template, Title, Section string
 	// Status defaults to 200.
 	Status int
-	// Refresh is zero for a page that does not keep itself current.
+	// Refresh is zero for a page that does not refresh itself.
 	Refresh int
 }
 
@@ -59,7 +59,7 @@ var sections = []string{"batches", "runs", "approvals", "chat", "pipelines", "ag
 
 func templatesFor(canChange bool) func() (*template.Template, error) {
 	return sync.OnceValues(func() (*template.Template, error) {
-		return template.New("").Funcs(words).Funcs(template.FuncMap{"canChange": func() bool { return canChange }}).
+		return template.New("").Funcs(funcs).Funcs(template.FuncMap{"canChange": func() bool { return canChange }}).
 			ParseFS(files, "templates/*.html")
 	})
 }
@@ -68,7 +68,7 @@ var viewerTemplates, operatorTemplates = templatesFor(false), templatesFor(true)
 
 func (v *visit) wantsFragment() bool { return v.Header.Get(fragmentHeader) != "" }
 
-// render writes a page, or to the script only its content, and that only if it has changed.
+// render writes a whole page. A request from the script gets only the content, or 304 if the content has not changed.
 func (v *visit) render(f frame, data any) error {
 	parse := viewerTemplates
 	if v.who.Access == service.FullAccess {
@@ -137,7 +137,7 @@ func (v *visit) goTo(path string) error {
 	return nil
 }
 
-// notice says what came of an action, on the page that follows it.
+// notice reports the outcome of an action on the next page.
 type notice struct{ Tone, Text string }
 
 // noticeWidth keeps a notice within a cookie's size, even if every character has to be escaped.
@@ -154,7 +154,7 @@ func (v *visit) takeNotice() notice {
 	}
 	v.setCookie("notice", "", 0)
 	tone, escaped, _ := strings.Cut(cookie.Value, ".")
-	text, _ := url.QueryUnescape(escaped) // A damaged notice is no notice.
+	text, _ := url.QueryUnescape(escaped) // A damaged notice is shown as empty.
 	return notice{tone, text}
 }
 
@@ -201,7 +201,7 @@ func paged[Item any](v *visit, items []Item) ([]Item, pager) {
 	return items, p
 }
 
-// with is this page's address with one parameter changed, at the start of its list.
+// with gives this page's URL with one parameter changed. The page number is dropped, unless it is that parameter.
 func (v *visit) with(name, value string) string {
 	query := v.URL.Query()
 	query.Del("page")

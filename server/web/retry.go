@@ -40,7 +40,7 @@ func (v *visit) concludeRetry(work string, err error, done string) error {
 			repeatPage{Writes: refusal.Writes, WriteCount: refusal.WriteCount, Work: work, From: request.From, Unlisted: refusal.WriteCount - len(refusal.Writes)})
 	}
 	if request.RepeatWrites {
-		// The page that asked is the reply to a form, so there is no going back to it.
+		// The confirmation page was the reply to a POST, so the browser cannot be sent back to it.
 		v.Header.Set("Referer", work)
 	}
 	return v.conclude(err, done)

@@ -17,10 +17,10 @@ import (
 const shownTicketRuns = 12
 
 func (v *visit) runs() error {
-	return showList(v, frame{Template: "runs", Title: "Runs", Section: "runs", Refresh: watchLoosely}, v.site.Service.ListRuns)
+	return showList(v, frame{Template: "runs", Title: "Runs", Section: "runs", Refresh: slowRefresh}, v.site.Service.ListRuns)
 }
 
-// ticket leads to a ticket's latest run, which lists the others.
+// ticket redirects to a ticket's latest run, which lists the others.
 func (v *visit) ticket() error {
 	key := strings.TrimSpace(v.FormValue("key"))
 	runs, err := v.site.Service.TicketRuns(v.Context(), v.who, key, shownTicketRuns)
@@ -35,13 +35,13 @@ func (v *visit) ticket() error {
 
 type runPage struct {
 	protocol.RunView
-	Ticket   *protocol.Ticket
-	Input    string
-	Siblings []protocol.RunView
-	Halt     halt
-	Result   report.Outline
-	Graph    graph.Drawing
-	// Step is the one whose transcript is shown.
+	Ticket    *protocol.Ticket
+	Input     string
+	Siblings  []protocol.RunView
+	PauseForm pauseForm
+	Result    report.Outline
+	Graph     graph.Drawing
+	// Step is the step whose transcript is shown.
 	Step       protocol.StepView
 	Transcript []protocol.Entry
 	Audit      []protocol.AuditRecord
@@ -56,13 +56,13 @@ func (v *visit) run() error {
 	if err != nil {
 		return err
 	}
-	page := runPage{RunView: run, Halt: haltOf(run.Summary, "/runs/"+run.ID+"/resume"), Step: chosenStep(run.Steps, v.FormValue("step"))}
+	page := runPage{RunView: run, PauseForm: pauseFormOf(run.Summary, "/runs/"+run.ID+"/resume"), Step: chosenStep(run.Steps, v.FormValue("step"))}
 	if run.Batch != "" {
 		batch, err := fleet.GetBatch(ctx, v.who, run.Batch)
 		if err != nil {
 			return err
 		}
-		page.Halt.Action, page.Halt.Spent = "/batches/"+batch.ID+"/resume", batch.Cost
+		page.PauseForm.Action, page.PauseForm.Spent = "/batches/"+batch.ID+"/resume", batch.Cost
 	}
 	if page.Ticket, page.Input, err = fleet.Subject(ctx, v.who, run.ID); err != nil {
 		return err
@@ -93,10 +93,10 @@ func (v *visit) run() error {
 		page.Result = report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, Digest: run.Digest})
 	}
 	page.Audit, page.Graph = protocol.Audit(transcripts), graph.Draw(v.runNodes(run.Steps, "", page.Step.Name))
-	return v.render(frame{Template: "run", Title: cmp.Or(run.Key, run.ID), Section: "runs", Refresh: watchClosely}, page)
+	return v.render(frame{Template: "run", Title: cmp.Or(run.Key, run.ID), Section: "runs", Refresh: fastRefresh}, page)
 }
 
-// chosenStep is the one named, or else the one that most needs looking at.
+// chosenStep gives the named step. Failing that, it prefers a failed step, then a running one, then the latest that answered.
 func chosenStep(steps []protocol.StepView, name string) (chosen protocol.StepView) {
 	rank := func(s protocol.StepView) int {
 		worked := s.Attempts > 0 && s.Agent+s.Tool != ""
@@ -139,7 +139,7 @@ func (v *visit) runNodes(steps []protocol.StepView, group, selected string) (nod
 	return nodes
 }
 
-// runner says who runs a step, and how they are attached.
+// runner names the agent or tool of a step, and how an agent is attached.
 func runner(agent, tool string, mode protocol.Mode, timing protocol.Timing) string {
 	switch {
 	case tool != "":

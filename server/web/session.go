@@ -65,7 +65,7 @@ func (v *visit) signOut() error {
 	return v.goTo("/")
 }
 
-// oneTimeLink is a random code, which tells nothing of the token.
+// oneTimeLink is a random code, which reveals nothing about the token.
 type oneTimeLink struct {
 	sync.Mutex
 	code  string

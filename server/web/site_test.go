@@ -15,7 +15,6 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
-	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
@@ -31,6 +30,8 @@ const (
 // browser is a visitor to a dispatcher that stores work and runs none.
 type browser struct {
 	testing.TB
+	dir    string
+	fleet  service.Config
 	config web.Config
 	site   *web.Site
 	cookie string
@@ -41,13 +42,12 @@ func newBrowser(t testing.TB) browser {
 	records, err := store.Open(t.Context(), memory.New())
 	check(t, err)
 	dir, log, getenv := t.TempDir(), slog.New(slog.DiscardHandler), func(string) string { return "" }
-	workspace := func() *config.Workspace { return config.Load(dir) }
-	return browser{TB: t, config: web.Config{
-		Service: service.New(service.Config{
-			Store: records, Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Log: log}),
-			Workspace: workspace, Getenv: getenv, BatchConcurrency: 4, Log: log,
-		}),
-		Workspace: workspace, Plan: plan.Options{Getenv: getenv}, EditableDir: dir, Log: log,
+	fleet := service.Config{
+		Store: records, Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Log: log}),
+		Workspace: func() *config.Workspace { return config.Load(dir) }, EditableDir: dir, Getenv: getenv, BatchConcurrency: 4, Log: log,
+	}
+	return browser{TB: t, dir: dir, fleet: fleet, config: web.Config{
+		Service: service.New(fleet), Log: log,
 		Settings: config.Settings{Token: token, ReadToken: readToken, PublicURL: "https://fleet.example.com"},
 	}}.elsewhere(func(*web.Config) {})
 }
@@ -68,7 +68,7 @@ func check(t testing.TB, err error) {
 
 func (b browser) write(name, text string) {
 	b.Helper()
-	path := filepath.Join(b.config.EditableDir, name)
+	path := filepath.Join(b.dir, name)
 	check(b.TB, os.MkdirAll(filepath.Dir(path), 0o755))
 	check(b.TB, os.WriteFile(path, []byte(text), 0o644))
 }

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
+	"agentfleet/internal/ticket/submit"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -27,20 +27,23 @@ type newBatchPage struct {
 	Once string
 }
 
-func (v *visit) newBatch() error {
-	ws := v.site.Workspace()
-	return v.render(frame{Template: "new-batch", Title: "New batch", Section: "batches"}, newBatchPage{
-		Pipelines: plan.Pipelines(ws), Agents: plan.Agents(ws, v.site.Plan),
-		Chosen: cmp.Or(v.FormValue("pipeline"), "sprint-scan"), Cap: protocol.DefaultCap.Decimal(), Once: "page:" + rand.Text(),
-	})
+func (v *visit) newBatch() (err error) {
+	page := newBatchPage{Chosen: cmp.Or(v.FormValue("pipeline"), "sprint-scan"), Cap: protocol.DefaultCap.Decimal(), Once: "page:" + rand.Text()}
+	if page.Pipelines, err = v.site.Service.Pipelines(v.Context(), v.who); err != nil {
+		return err
+	}
+	if page.Agents, err = v.site.Service.Agents(v.Context(), v.who); err != nil {
+		return err
+	}
+	return v.render(frame{Template: "new-batch", Title: "New batch", Section: "batches"}, page)
 }
 
 // upload is the new-batch form. The browser sends the file again with each preview, so no dispatcher keeps it.
 type upload struct {
+	submit.Batch
 	Name    string
 	File    source.File
 	Request protocol.BatchRequest
-	Tickets []protocol.BatchTicket
 }
 
 // readUpload returns the file even if the rest of the form is wrong.
@@ -50,16 +53,12 @@ func (v *visit) readUpload() (u upload, _ error) {
 		return u, protocol.Refuse(protocol.Invalid, "Choose a file of tickets first.")
 	}
 	defer content.Close()
-	if u.File, err = source.Read(content, header.Filename, source.Options{Map: v.lines("map")}); err != nil {
-		return upload{}, invalid(err)
-	}
-	u.Name = header.Filename
 	filter := selection.Filter{
 		Projects: v.PostForm["project"], Statuses: v.PostForm["status"], Types: v.PostForm["type"], Sprints: v.PostForm["sprint"],
 		Assignees: v.lines("assignee"), Labels: v.lines("label"), Keys: v.lines("key"), Skip: strings.TrimSpace(v.PostFormValue("skip")),
 		IncludeRestricted: v.PostForm.Has("include_restricted"),
 	}
-	u.Request = protocol.BatchRequest{Changed: v.PostForm.Has("changed"), Selection: u.Name, Submission: protocol.Submission{
+	u.Request = protocol.BatchRequest{Changed: v.PostForm.Has("changed"), Submission: protocol.Submission{
 		Model: strings.TrimSpace(v.PostFormValue("model")), DryRun: v.PostForm.Has("dry_run"), Comment: v.PostForm.Has("comment"),
 		IncludeRestricted: filter.IncludeRestricted, Trigger: protocol.TriggerUI, IdempotencyKey: v.PostFormValue("once"),
 	}}
@@ -68,25 +67,23 @@ func (v *visit) readUpload() (u upload, _ error) {
 	} else {
 		u.Request.Pipeline = v.PostFormValue("name")
 	}
-	if filter.Limit, err = v.positive("limit"); err != nil {
-		return u, err
+	var badLimit, badConcurrency, badCap error
+	filter.Limit, badLimit = v.positive("limit")
+	u.Request.Concurrency, badConcurrency = v.positive("concurrency")
+	u.Request.MaxCost, badCap = v.maxCost()
+
+	input := submit.Input{Location: header.Filename, Content: content, Options: source.Options{Map: v.lines("map")}, Filter: filter}
+	if u.File, u.Batch, err = input.Read(v.Context()); err != nil {
+		err = invalid(err)
 	}
-	if u.Request.Concurrency, err = v.positive("concurrency"); err != nil {
-		return u, err
+	if len(u.File.Tickets) == 0 {
+		return upload{}, err
 	}
-	if u.Request.MaxCost, err = v.maxCost(); err != nil {
-		return u, err
-	}
-	if words := filter.String(); words != "" {
-		u.Request.Selection += ", " + words
-	}
-	if u.Tickets, err = filter.Apply(u.File.Tickets); err != nil {
-		return u, invalid(err)
-	}
-	return u, nil
+	u.Name = header.Filename
+	return u, cmp.Or(badLimit, badConcurrency, badCap, err)
 }
 
-// lines reads a field with a value on each line, since sprints and people have commas in their names.
+// lines reads a field with a value on each line, since the names of sprints and people contain commas.
 func (v *visit) lines(field string) (values []string) {
 	for line := range strings.Lines(v.PostFormValue(field)) {
 		if line = strings.TrimSpace(line); line != "" {
@@ -96,7 +93,7 @@ func (v *visit) lines(field string) (values []string) {
 	return values
 }
 
-// positive is zero for a field left empty.
+// positive reads a whole number above zero, and gives zero for an empty field.
 func (v *visit) positive(field string) (int, error) {
 	typed := strings.TrimSpace(v.PostFormValue(field))
 	n, err := strconv.Atoi(typed)
@@ -169,13 +166,7 @@ func (v *visit) startBatch() error {
 	if err != nil {
 		return err
 	}
-	batch, err := v.site.Service.SubmitBatch(v.Context(), v.who, u.Request, func(yield func(protocol.BatchTicket, error) bool) {
-		for _, t := range u.Tickets {
-			if !yield(t, nil) {
-				return
-			}
-		}
-	})
+	batch, err := v.site.Service.SubmitTickets(v.Context(), v.who, u.Request, u.Batch)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"agentfleet/config"
-	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -21,11 +20,6 @@ import (
 // Config is what the pages show, and to whom.
 type Config struct {
 	Service *service.Service
-	// Workspace reads the definitions as they are now; Plan says how to bind their models.
-	Workspace func() *config.Workspace
-	Plan      plan.Options
-	// EditableDir is the workspace's folder if the editor may save there, and otherwise empty.
-	EditableDir string
 	// Settings gives the tokens and the addresses. Its Token must be set.
 	Settings config.Settings
 	Version  string
@@ -40,8 +34,6 @@ type Site struct {
 	public  url.URL
 	link    oneTimeLink
 	digests digests
-	// saving makes checking a pipeline's version and replacing its file one step.
-	saving sync.Mutex
 }
 
 //go:embed templates static
@@ -51,7 +43,7 @@ var files embed.FS
 var assetVersion = sync.OnceValue(func() string {
 	sum := sha256.New()
 	for _, name := range []string{"static/app.css", "static/app.js"} {
-		data, _ := files.ReadFile(name) // They are embedded.
+		data, _ := files.ReadFile(name) // Reading an embedded file cannot fail.
 		sum.Write(data)
 	}
 	return fmt.Sprintf("%.6x", sum.Sum(nil))
@@ -137,6 +129,7 @@ func (s *Site) route(least service.Access, maxBody int64, handlers map[string]fu
 	for pattern, serve := range handlers {
 		s.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			v := &visit{Request: r, site: s, w: w, who: s.principalOf(r)}
+			v.who.Local = v.isLocal()
 			err := v.who.Require(least)
 			switch {
 			case err == nil:
@@ -154,7 +147,7 @@ func (s *Site) route(least service.Access, maxBody int64, handlers map[string]fu
 	}
 }
 
-// readForm comes before any handler, so that none acts on the part of a form that happened to be readable.
+// readForm parses the whole form before any handler runs, so that no handler acts on a partly read form.
 func (v *visit) readForm(maxBody int64) error {
 	if v.Method != http.MethodPost || maxBody == 0 {
 		return nil

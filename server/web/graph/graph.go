@@ -11,7 +11,7 @@ import (
 // Node is a step, or a parallel group if it has Members.
 type Node struct {
 	Name string
-	// Detail says who runs it, and Note what else there is to know.
+	// Detail names the step's agent or tool, and Note holds any other facts.
 	Detail, Note string
 	Mode         protocol.Mode
 	// Status is empty in a pipeline that is only being read.
@@ -32,17 +32,17 @@ type Drawing struct {
 	Ends []Point
 }
 
-// Point is a place in pixels.
+// Point is a position in pixels.
 type Point struct{ X, Y int }
 
-// Box is a node in its place.
+// Box is a node with its position and size.
 type Box struct {
 	Node
 	Point
 	Width, Height int
 }
 
-// Edge is an SVG path. An untaken one leads to or around a step in a way that the flow did or may not go.
+// Edge is an SVG path. An untaken edge is a route that the flow did not take, or may not take.
 type Edge struct {
 	Path    string
 	Untaken bool

@@ -53,7 +53,7 @@ async function ask(address, options = {}) {
   return {status: reply.status, html: await reply.text(), tag: reply.headers.get('ETag'), next: reply.headers.get('Agentfleet-Location')};
 }
 
-// Asking, unlike an event stream, holds none of the few connections that a browser shares between tabs.
+// Polling, unlike an event stream, holds none of the few connections that a browser shares between tabs.
 async function follow(region) {
   for (let tag = '', took = 0; ; await sleep(Math.max(region.dataset.every, took))) {
     if (document.hidden) continue;

@@ -1,7 +1,8 @@
-package web
+package service
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,21 +14,22 @@ import (
 	"agentfleet/protocol"
 )
 
-// maySave keeps saving to someone who could as well edit the file, since a pipeline says which tools run.
-// A fleet's dispatchers each have their own copy of the workspace, and would come to disagree.
-func (v *visit) maySave() error {
-	if v.site.EditableDir == "" || !v.isLocal() {
+// maySave allows only a caller who could also edit the file directly, since a pipeline decides which tools run.
+func (s *Service) maySave(who Principal) error {
+	err := who.Require(FullAccess)
+	if err == nil && (s.config.EditableDir == "" || !who.Local) {
 		return protocol.Refuse(protocol.Forbidden, "the editor saves only where agentfleet serve runs on your own machine")
 	}
-	return nil
+	return err
 }
 
-// probeSave finds out by trying, since permission bits say nothing of a read-only mount.
-func (v *visit) probeSave(fileName string) error {
-	if err := v.maySave(); err != nil {
+// ProbeSave returns the reason why a pipeline's file could not be saved, or nil. It writes a scratch
+// file to find out, since permission bits do not reveal a read-only mount.
+func (s *Service) ProbeSave(_ context.Context, who Principal, fileName string) error {
+	if err := s.maySave(who); err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(v.site.EditableDir)
+	root, err := os.OpenRoot(s.config.EditableDir)
 	if err != nil {
 		return withoutPath(err)
 	}
@@ -42,7 +44,7 @@ func (v *visit) probeSave(fileName string) error {
 	return root.Remove(probe)
 }
 
-// scratchName is hidden, so that the file is never read as a definition.
+// scratchName gives the name of a hidden file, so that the file is never read as a definition.
 func scratchName() string { return ".saving-" + rand.Text() }
 
 func replaceable(root *os.Root, file string) (fs.FileMode, error) {
@@ -82,7 +84,7 @@ func writeNew(root *os.Root, file, text string, mode fs.FileMode) error {
 	return nil
 }
 
-// replaceFile keeps the file's mode and line ends, and never leaves half a text for a run to read.
+// replaceFile keeps the file's mode and line endings. It replaces the file atomically, so a run never reads a partial one.
 func replaceFile(dir, file, text string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

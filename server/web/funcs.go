@@ -15,9 +15,9 @@ import (
 	"agentfleet/protocol"
 )
 
-// words are the functions that templates spell values with. Escaping markup is html/template's job;
-// text, line and data also spell out the characters that would reorder what is shown.
-var words = template.FuncMap{
+// funcs are the functions with which templates format values. html/template escapes markup;
+// text, line and data also escape the characters that would reorder the text on screen.
+var funcs = template.FuncMap{
 	"text": text, "line": func(width int, s string) string { return sanitize.Line(s, width) }, "data": data,
 	"whole": sanitize.Terminal, "isWebAddress": sanitize.IsWebAddress, "pathEscape": url.PathEscape, "join": strings.Join,
 	"number": humanize.Number[int], "tokens": humanize.Number[int64], "count": humanize.Count[int],
@@ -26,7 +26,7 @@ var words = template.FuncMap{
 	"meter": meter, "share": share, "segments": segments,
 }
 
-// shownBytes bounds one text on a page. Downloads have all of it.
+// shownBytes bounds one text on a page. A download has the whole text.
 const shownBytes = 64 << 10
 
 func text(s string) string {
@@ -39,7 +39,7 @@ func text(s string) string {
 // data is text, indented if it is JSON.
 func data(s string) string {
 	var indented bytes.Buffer
-	// Indenting grows with the square of the nesting.
+	// The size of indented JSON grows with the square of its depth.
 	if len(s) < shownBytes && strings.Count(s, "[")+strings.Count(s, "{") < 500 && json.Indent(&indented, []byte(s), "", "  ") == nil {
 		s = indented.String()
 	}
