@@ -83,7 +83,7 @@ func (a *app) offerApply(r result) {
 	}
 	for _, t := range r.asBatch().Tickets {
 		if t.Write != nil && t.Write.Status.Open() {
-			if open++; t.Write.Status == protocol.WriteFailed || t.Write.Status == protocol.WriteUnknown {
+			if open++; t.Write.Status.WentWrong() {
 				triedBefore++
 			}
 		}
@@ -258,7 +258,7 @@ func (p *applying) summarize(id string, writes []protocol.Write) {
 		p.err.Say("%s has nothing staged. --comment stages each ticket's result, except in a dry run.", id)
 		return
 	}
-	p.err.Say("Writes of %s: %s.", id, terminal.WriteTally(writes))
+	p.err.Say("Writes of %s: %s.", id, terminal.WriteCounts(writes))
 	if slices.ContainsFunc(writes, func(w protocol.Write) bool { return w.Status.Open() }) {
 		again := p.program.With(string(p.kind), "apply", id)
 		for _, key := range p.keys {

@@ -93,7 +93,7 @@ func (a *app) readTickets(cmd *cobra.Command, choice *ticketChoice) (source.File
 		return source.File{}, submit.Batch{}, err
 	}
 	input := submit.Input{Location: choice.name(), Options: choice.options, Filter: choice.filter, Redact: options.Settings.Redact}
-	input.Trackers = tracker.New(os.Getenv, tracker.Options{Patience: trackerMaxWait, Waiting: func(site string, wait time.Duration) {
+	input.Trackers = tracker.New(os.Getenv, tracker.Options{MaxWait: trackerMaxWait, Waiting: func(site string, wait time.Duration) {
 		a.err.Say("Waiting %s for the rate limit of %s.", max(wait.Round(time.Second), time.Second), site)
 	}})
 	switch {

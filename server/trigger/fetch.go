@@ -22,7 +22,7 @@ func (s *Service) fetchTicket(ctx context.Context, t config.Trigger, firing *pro
 	if firing.Ticket == nil || firing.Gap == "" || checkRestriction(t, firing.Ticket) != nil {
 		return nil //nolint:nilerr // A restricted ticket is not fetched, and is refused when its firing is submitted.
 	}
-	whole, err := tracker.New(s.Plan.Getenv, tracker.Options{Patience: ratePatience}).Fetch(ctx, *firing.Ticket)
+	whole, err := tracker.New(s.Plan.Getenv, tracker.Options{MaxWait: ratePatience}).Fetch(ctx, *firing.Ticket)
 	switch {
 	case err == nil:
 		firing.Ticket = s.screened(t, &whole)

@@ -125,7 +125,7 @@ func (s *Service) resultOf(ctx context.Context, id string) (text string, atRest 
 		for _, section := range outline.Sections {
 			lines = append(lines, describeSection(section))
 		}
-		lines = append(lines, outline.Prose, outline.Beside)
+		lines = append(lines, outline.Prose, outline.Parallel)
 	}
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n\n"), run.AtRest(), err
 }

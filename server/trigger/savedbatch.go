@@ -53,7 +53,7 @@ func (s *Service) startBatch(ctx context.Context, saved *config.SavedBatch, subm
 
 func (s *Service) readTickets(ctx context.Context, saved *config.SavedBatch, filter selection.Filter) ([]protocol.BatchTicket, error) {
 	if tracker.IsLive(saved.Tickets.Value) {
-		_, tickets, err := tracker.New(s.Plan.Getenv, tracker.Options{Patience: ratePatience}).Read(ctx, saved.Tickets.Value, filter)
+		_, tickets, err := tracker.New(s.Plan.Getenv, tracker.Options{MaxWait: ratePatience}).Read(ctx, saved.Tickets.Value, filter)
 		return tickets, err
 	}
 	input, err := os.Open(saved.Path)

@@ -56,7 +56,7 @@ type findingKind struct {
 }
 
 type finding struct {
-	report.Tally
+	report.TicketGroup
 	ID  string
 	Bar []segment
 }
@@ -135,7 +135,7 @@ func rowOf(t protocol.TicketView) digestRow {
 	return digestRow{key: t.Key, folded: ticket.Fold(t.Key + " " + t.Title), status: t.Status}
 }
 
-func (d *digest) add(title string, tallies []report.Tally) {
+func (d *digest) add(title string, tallies []report.TicketGroup) {
 	if len(tallies) == 0 {
 		return
 	}
@@ -143,7 +143,7 @@ func (d *digest) add(title string, tallies []report.Tally) {
 	kind := findingKind{Title: title, More: len(tallies) - shown}
 	for _, tally := range tallies[:shown] {
 		kind.Findings = append(kind.Findings, finding{
-			Tally: tally, ID: fmt.Sprintf("%.5x", sha256.Sum256([]byte(title+tally.Label))),
+			TicketGroup: tally, ID: fmt.Sprintf("%.5x", sha256.Sum256([]byte(title+tally.Label))),
 			Bar: []segment{{Class: tally.Tone, Width: percent(len(tally.Keys), len(d.rows))}},
 		})
 	}

@@ -153,7 +153,7 @@ func (v *visit) facets(tickets []protocol.Ticket) (facets []facet) {
 			facets = append(facets, f)
 		}
 	}
-	counts := selection.Tally(all)
+	counts := selection.CountByField(all)
 	add("sprint", counts.Sprint)
 	add("status", counts.Status)
 	add("type", counts.Type)

@@ -10,10 +10,10 @@ import (
 )
 
 // Digest is the overview of a batch: its tickets, grouped by what they have in common.
-type Digest struct{ Verdicts, Changes, Rules, Failures []Tally }
+type Digest struct{ Verdicts, Changes, Rules, Failures []TicketGroup }
 
-// Tally lists the tickets that have something in common, such as a verdict, a broken rule or an error.
-type Tally struct {
+// TicketGroup lists the tickets that have something in common, such as a verdict, a broken rule or an error.
+type TicketGroup struct {
 	Label string
 	// Tone is bad, warn, good or plain.
 	Tone string
@@ -26,7 +26,7 @@ func DigestOf(tickets iter.Seq[protocol.TicketView], dryRun bool) (digest Digest
 	var answered, withFailedCalls []string
 	var failed []protocol.TicketView
 	verdicts, rules := newVerdictCandidates(), ruleKeys{}
-	changes := []Tally{{Label: "New", Tone: "bad"}, {Label: "Still open", Tone: "warn"}, {Label: "Fixed", Tone: "good"}}
+	changes := []TicketGroup{{Label: "New", Tone: "bad"}, {Label: "Still open", Tone: "warn"}, {Label: "Fixed", Tone: "good"}}
 	for t := range tickets {
 		t = withoutPlaceholders(t, dryRun)
 		rules.add(t)
@@ -49,21 +49,21 @@ func DigestOf(tickets iter.Seq[protocol.TicketView], dryRun bool) (digest Digest
 		}
 	}
 	digest.Verdicts = verdicts.byVerdict(answered)
-	digest.Changes = slices.DeleteFunc(changes, func(change Tally) bool { return change.Keys == nil })
+	digest.Changes = slices.DeleteFunc(changes, func(change TicketGroup) bool { return change.Keys == nil })
 	for _, rule := range rules.counts() {
-		digest.Rules = append(digest.Rules, Tally{humanize.Label(rule.Rule), "warn", rule.Keys})
+		digest.Rules = append(digest.Rules, TicketGroup{humanize.Label(rule.Rule), "warn", rule.Keys})
 	}
 	for _, f := range groupFailures(failed) {
-		digest.Failures = append(digest.Failures, Tally{f.Error, "bad", f.Keys})
+		digest.Failures = append(digest.Failures, TicketGroup{f.Error, "bad", f.Keys})
 	}
 	if withFailedCalls != nil {
-		digest.Failures = append(digest.Failures, Tally{"Answered, although tool calls failed", "warn", withFailedCalls})
+		digest.Failures = append(digest.Failures, TicketGroup{"Answered, although tool calls failed", "warn", withFailedCalls})
 	}
 	return digest
 }
 
 // byVerdict groups the results by their verdict, if there is a verdict var. The keys are those of the added results, in order.
-func (l *verdictCandidates) byVerdict(keys []string) (verdicts []Tally) {
+func (l *verdictCandidates) byVerdict(keys []string) (verdicts []TicketGroup) {
 	by := l.verdict()
 	if by == "" {
 		return nil
@@ -79,7 +79,7 @@ func (l *verdictCandidates) byVerdict(keys []string) (verdicts []Tally) {
 	}
 	sortGroups(groups)
 	for _, g := range groups {
-		verdicts = append(verdicts, Tally{g.label, tone(g.urgency), having[g.value]})
+		verdicts = append(verdicts, TicketGroup{g.label, tone(g.urgency), having[g.value]})
 	}
 	return verdicts
 }

@@ -94,7 +94,7 @@ type card struct {
 	IsNew                       bool
 	Caveat, Lead, Prose, Source string
 	Details                     []Section
-	Beside                      string
+	Parallel                    string
 }
 
 // HTML writes the whole report as one page, which has no script and fetches nothing.
@@ -170,7 +170,7 @@ func (p *page) addGroup(r Report, g group) {
 }
 
 func newCard(r result) card {
-	c := card{Ticket: linkTo(*r.TicketView), Caveat: r.caveat(), Prose: r.prose, Beside: r.parallel, Source: r.source()}
+	c := card{Ticket: linkTo(*r.TicketView), Caveat: r.caveat(), Prose: r.prose, Parallel: r.parallel, Source: r.source()}
 	c.IsNew = r.Changes != nil && len(r.Changes.New) > 0
 	for i, d := range r.details {
 		if i == 0 && d.isLead() {

@@ -12,8 +12,8 @@ type Outline struct {
 	Sections []Section
 	// Prose is the output, unless that only repeats the sections.
 	Prose string
-	// Beside is the output of the parallel agents.
-	Beside string
+	// Parallel is the output of the parallel agents.
+	Parallel string
 }
 
 // Section is one var as text. The lead sentence has no Label.
@@ -26,7 +26,7 @@ type Section struct {
 // OutlineOf puts a ticket's result into words as the reports do.
 func OutlineOf(t protocol.TicketView) Outline {
 	r := newResult(&t)
-	outline, verdict := Outline{Prose: r.prose, Beside: r.parallel}, groupingVar(r)
+	outline, verdict := Outline{Prose: r.prose, Parallel: r.parallel}, groupingVar(r)
 	for _, d := range r.details {
 		section := Section{Items: d.items, IsList: d.isList}
 		if !d.isLead() {

@@ -97,8 +97,8 @@ func (r Report) keysWhere(match func(protocol.TicketView) bool) (keys []string) 
 }
 
 // withoutResult groups the tickets that have neither a result nor an error.
-func (r Report) withoutResult() []Tally {
-	all := []Tally{
+func (r Report) withoutResult() []TicketGroup {
+	all := []TicketGroup{
 		{Label: "Still to do", Keys: r.keysWhere(func(t protocol.TicketView) bool { return !t.Status.Ended() })},
 		{Label: "Cancelled", Keys: r.keysWhere(func(t protocol.TicketView) bool { return t.Status == protocol.Cancelled })},
 	}
@@ -109,7 +109,7 @@ func (r Report) withoutResult() []Tally {
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		all = append(all, Tally{Label: strings.TrimSuffix("Skipped because "+reason, " because "), Keys: skipped[reason]})
+		all = append(all, TicketGroup{Label: strings.TrimSuffix("Skipped because "+reason, " because "), Keys: skipped[reason]})
 	}
-	return slices.DeleteFunc(all, func(g Tally) bool { return len(g.Keys) == 0 })
+	return slices.DeleteFunc(all, func(g TicketGroup) bool { return len(g.Keys) == 0 })
 }

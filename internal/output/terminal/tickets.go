@@ -21,7 +21,7 @@ func (s Screen) Tickets(tickets []protocol.BatchTicket) {
 	}
 	t.print(s)
 	s.Say("\n%s", humanize.Count(len(tickets), "ticket"))
-	counts := selection.Tally(tickets)
+	counts := selection.CountByField(tickets)
 	s.detail("", "status", breakdown(counts.Status))
 	if !slices.Equal(counts.Category, counts.Status) {
 		s.detail("", "category", breakdown(counts.Category))

@@ -44,8 +44,8 @@ func writeState(state *protocol.WriteState) string {
 	return strings.TrimSuffix(string(state.Status)+": "+state.Detail, ": ")
 }
 
-// WriteTally counts writes by status, such as "2 posted, 1 failed".
-func WriteTally(writes []protocol.Write) string {
+// WriteCounts counts writes by status, such as "2 posted, 1 failed".
+func WriteCounts(writes []protocol.Write) string {
 	counts := map[protocol.WriteStatus]int{}
 	for _, w := range writes {
 		counts[w.Status]++

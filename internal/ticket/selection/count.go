@@ -25,8 +25,8 @@ type Counts struct {
 	Sprint   []Count
 }
 
-// Tally counts the tickets by the values of each field. Skipped tickets are included.
-func Tally(chosen []protocol.BatchTicket) Counts {
+// CountByField counts the tickets by the values of each field. Skipped tickets are included.
+func CountByField(chosen []protocol.BatchTicket) Counts {
 	tickets := make([]protocol.Ticket, len(chosen))
 	for i, t := range chosen {
 		tickets[i] = t.Ticket

@@ -87,7 +87,7 @@ func TestString(t *testing.T) {
 	}
 }
 
-func TestTally(t *testing.T) {
+func TestCountByField(t *testing.T) {
 	chosen, err := selection.Filter{}.Apply(tickets)
 	if err != nil {
 		t.Fatal(err)
@@ -100,7 +100,7 @@ func TestTally(t *testing.T) {
 		Type:     []selection.Count{count("Bug", 2), count("Story", 2)},
 		Sprint:   []selection.Count{count("Sprint 2", 2), count("[Q1] Sprint 1, late", 1), count("Sprint 20", 1), count("", 1)},
 	}
-	if got := selection.Tally(chosen); !reflect.DeepEqual(got, want) {
+	if got := selection.CountByField(chosen); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -75,11 +75,11 @@ func (c *connection) get(ctx context.Context, address *url.URL, into any) (http.
 		}
 		wait := err.Wait
 		switch {
-		case err.Fault == Limited && wait <= c.Patience && limited < limitedTries-1:
+		case err.Fault == Limited && wait <= c.MaxWait && limited < limitedTries-1:
 			if limited++; c.Waiting != nil {
 				c.Waiting(c.site(), wait)
 			}
-		case (err.Fault == Broke || err.Fault == Lost) && failed < failedTries-1:
+		case (err.Fault == ServerError || err.Fault == Lost) && failed < failedTries-1:
 			failed++
 			wait = failedGap * time.Duration(failed)
 		default:
@@ -158,7 +158,7 @@ func (c *connection) exchange(ctx context.Context, method string, address *url.U
 	case err != nil:
 		return nil, nil, c.fail(Lost, 0, "the reply of %s was lost: %v", c.site(), err)
 	case len(body) > maxReplyBytes:
-		return nil, nil, c.fail(Broke, 0, "a reply of %s is over the limit of %d MiB", c.site(), maxReplyBytes>>20)
+		return nil, nil, c.fail(ServerError, 0, "a reply of %s is over the limit of %d MiB", c.site(), maxReplyBytes>>20)
 	}
 	return response.Header, body, c.replyError(response, body)
 }

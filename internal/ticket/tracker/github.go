@@ -75,7 +75,7 @@ func (g *gitHubSite) list(
 			return err
 		}
 		if address, err = address.Parse(next[1]); err != nil {
-			return g.fail(Broke, 0, "%s gave a page link that is no address", g.site())
+			return g.fail(ServerError, 0, "%s gave a page link that is no address", g.site())
 		}
 	}
 }

@@ -12,13 +12,13 @@ import (
 	"agentfleet/protocol"
 )
 
-// Standing says whether the ticket already has a Post's comment.
-type Standing int
+// CommentState says whether the ticket already has a Post's comment.
+type CommentState int
 
 // The states of a comment.
 const (
 	// Present means that the ticket has a comment with the same content, or that there is no comment to post.
-	Present Standing = iota
+	Present CommentState = iota
 	Absent
 	// Outdated means that the ticket has the comment of an earlier scan.
 	Outdated
@@ -28,7 +28,7 @@ const (
 
 // Remainder is the part of a Post that is not yet on the ticket.
 type Remainder struct {
-	Comment Standing
+	Comment CommentState
 	Labels  []string
 
 	post      *Post
@@ -98,7 +98,7 @@ func titleWords(title string) []string {
 
 // commentState gives the state of our comment, and the id of the comment to update: the oldest intact one. Other comments
 // are never updated, because the account may belong to a person who has quoted or edited them.
-func commentState(ours comment.Stamp, thread []postedComment) (_ Standing, id string) {
+func commentState(ours comment.Stamp, thread []postedComment) (_ CommentState, id string) {
 	result := Absent
 	for _, c := range thread {
 		stamp, intact := comment.ReadStamp(c.body)

@@ -217,7 +217,7 @@ func (s *jiraSession) comments(ctx context.Context, key string) (all []json.RawM
 			return nil, err
 		}
 		if page.Comments == nil || page.StartAt != len(all) || len(page.Comments) == 0 && len(all) < page.Total {
-			return nil, s.fail(Broke, 0, "%s gave only %d of the comments on %s", s.site(), len(all), key)
+			return nil, s.fail(ServerError, 0, "%s gave only %d of the comments on %s", s.site(), len(all), key)
 		}
 		if all = append(all, page.Comments...); len(all) >= page.Total {
 			return all, nil

@@ -53,7 +53,7 @@ func (s *jiraSession) page(ctx context.Context, path, jql string, query url.Valu
 		return page, err
 	}
 	if page.Issues == nil {
-		return page, s.fail(Broke, 0, "%s answered the search with no list of issues", s.site())
+		return page, s.fail(ServerError, 0, "%s answered the search with no list of issues", s.site())
 	}
 	into.notices = append(into.notices, page.Warnings...)
 	for _, raw := range page.Issues {
@@ -105,7 +105,7 @@ func (s *jiraSession) offsetPass(ctx context.Context, jql string, into *listing)
 	for received, total := 0, 0; ; {
 		page, err := s.page(ctx, "/search", jql, pageFrom(received), into)
 		switch {
-		case err != nil && received > 0 && Classify(err).Fault == Broke:
+		case err != nil && received > 0 && Classify(err).Fault == ServerError:
 			return false, fmt.Errorf("%w, after %d of %d issues; sites limit how deep a search goes, so narrow the JQL", err, received, total)
 		case err != nil:
 			return false, err

@@ -25,7 +25,7 @@ func onEach(t *testing.T, issues int, test func(*testing.T, *trackertest.Server)
 }
 
 func read(t *testing.T, s *trackertest.Server, filter selection.Filter, env ...string) ([]protocol.BatchTicket, error) {
-	_, tickets, err := New(s.Getenv(env...), Options{Patience: 2 * time.Second}).Read(t.Context(), s.Source(), filter)
+	_, tickets, err := New(s.Getenv(env...), Options{MaxWait: 2 * time.Second}).Read(t.Context(), s.Source(), filter)
 	return tickets, err
 }
 
@@ -144,7 +144,7 @@ func TestRateLimitsAndBriefFailuresAreWaitedOut(t *testing.T) {
 			}[page]
 		})
 		var waits []time.Duration
-		options := Options{Patience: time.Minute, Waiting: func(_ string, wait time.Duration) { waits = append(waits, wait) }}
+		options := Options{MaxWait: time.Minute, Waiting: func(_ string, wait time.Duration) { waits = append(waits, wait) }}
 		_, tickets, err := New(s.Getenv(), options).Read(t.Context(), s.Source(), selection.Filter{})
 		if err != nil || len(tickets) != 2 || !slices.Equal(waits, []time.Duration{time.Second, time.Second}) {
 			t.Errorf("got %d tickets after waits of %v, %v", len(tickets), waits, err)

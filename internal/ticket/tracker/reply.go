@@ -19,7 +19,7 @@ func (c *connection) replyError(response *http.Response, body []byte) *Error {
 	}
 	if status/100 == 2 {
 		if response.Request.Method != http.MethodGet && len(body) > 0 && !json.Valid(body) {
-			return c.fail(Broke, status, "%s does not answer as %s's API does", c.base.Host, c.name)
+			return c.fail(ServerError, status, "%s does not answer as %s's API does", c.base.Host, c.name)
 		}
 		return nil
 	}
@@ -37,7 +37,7 @@ func (c *connection) replyError(response *http.Response, body []byte) *Error {
 		// These statuses come from a proxy, so the tracker may still be handling the request.
 		fault = Lost
 	case status >= http.StatusInternalServerError:
-		fault = Broke
+		fault = ServerError
 	}
 	return c.fail(fault, status, "%s answered HTTP %d: %s", c.site(), status, reason)
 }

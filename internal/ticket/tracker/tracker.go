@@ -21,8 +21,8 @@ type Trackers struct {
 
 // Options say how long to wait for a rate limit while reading. A write never waits.
 type Options struct {
-	// Patience is the longest wait. A rate limit that lasts longer is returned as an Error.
-	Patience time.Duration
+	// MaxWait is the longest wait. A rate limit that lasts longer is returned as an Error.
+	MaxWait time.Duration
 	// Waiting, if set, is called before each wait.
 	Waiting func(site string, wait time.Duration)
 }
@@ -46,8 +46,8 @@ const (
 	Blocked
 	// Limited means a rate limit. The request changed nothing, and can be tried again after Wait.
 	Limited
-	// Broke means that the tracker itself failed. The request is over, and may have taken effect.
-	Broke
+	// ServerError means that the tracker itself failed. The request is over, and may have taken effect.
+	ServerError
 	// Lost means that no answer came from the tracker, which may still be handling the request.
 	Lost
 )

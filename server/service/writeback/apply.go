@@ -187,7 +187,7 @@ func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn b
 		return false, err
 	}
 	if isComment {
-		a.sent = map[tracker.Standing]string{tracker.Absent: "commented", tracker.Outdated: "updated the earlier comment"}[rest.Comment]
+		a.sent = map[tracker.CommentState]string{tracker.Absent: "commented", tracker.Outdated: "updated the earlier comment"}[rest.Comment]
 	}
 	err := rest.SendNext(sending)
 	failure, hold := (*tracker.Error)(nil), a.post.Pace.Gap
@@ -212,7 +212,7 @@ func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn b
 
 func (a *application) notSent(ctx context.Context, failure *tracker.Error, took time.Duration) error {
 	switch failure.Fault {
-	case tracker.Broke, tracker.Lost:
+	case tracker.ServerError, tracker.Lost:
 		a.unanswered, a.Thread.Intent.Until = failure, a.Now()
 		if failure.Fault == tracker.Lost {
 			// A tracker that was slow before the reply was lost may be as slow after.

@@ -39,7 +39,7 @@ type Desk struct {
 
 // New returns a desk that posts to the trackers of an environment.
 func New(records *store.Store, getenv func(string) string, timing Timing) *Desk {
-	return &Desk{store: records, trackers: tracker.New(getenv, tracker.Options{Patience: readPatience}), timing: timing}
+	return &Desk{store: records, trackers: tracker.New(getenv, tracker.Options{MaxWait: readPatience}), timing: timing}
 }
 
 // write is a draft in the form that its tracker takes.
