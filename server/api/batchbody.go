@@ -1,29 +1,60 @@
 package api
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 
 	"agentfleet/config/suggest"
 	"agentfleet/protocol"
 )
 
-// A batch's options are needed before its first ticket is stored, yet JSON gives keys no order. Up to
-// this much of the body is held back, so that only larger requests have to put "tickets" last.
-const heldBackBytes = 8 << 20
+// A batch's options are needed before its first ticket is stored, but JSON gives keys no order. The server buffers
+// the tickets of this much of the body, so that only larger requests have to put "tickets" last.
+const maxBufferedBytes = 8 << 20
 
-// batchBody reads {OPTIONS, "tickets": [...]} in bounded memory.
+// batchSubmission is the body that starts a batch.
+type batchSubmission struct {
+	protocol.BatchRequest
+	Tickets []protocol.BatchTicket `json:"tickets"`
+}
+
+// writeBatchBody encodes a batchSubmission one ticket at a time.
+func writeBatchBody(w io.Writer, options protocol.BatchRequest, tickets []protocol.BatchTicket) error {
+	head, err := json.Marshal(batchSubmission{BatchRequest: options, Tickets: []protocol.BatchTicket{}})
+	if err != nil {
+		return err
+	}
+	// A buffered writer keeps its first error for Encode or Flush to return.
+	out := bufio.NewWriterSize(w, 64<<10)
+	_, _ = out.Write(bytes.TrimSuffix(head, []byte("]}")))
+	encoder := json.NewEncoder(out)
+	for i, ticket := range tickets {
+		if i > 0 {
+			_ = out.WriteByte(',')
+		}
+		if err := encoder.Encode(ticket); err != nil {
+			return err
+		}
+	}
+	_, _ = out.WriteString("]}")
+	return out.Flush()
+}
+
+// batchBody decodes a batchSubmission in bounded memory.
 type batchBody struct {
 	*body
-	request protocol.BatchRequest
-	held    []protocol.BatchTicket
-	count   int
+	options  protocol.BatchRequest
+	buffered []protocol.BatchTicket
+	count    int
 	// streaming is set while there are tickets still to be read from the body.
 	streaming bool
 }
 
-// readHead reads the options, and as many tickets as are held back.
+// readHead reads the options, and the tickets that fit in the buffer.
 func (b *batchBody) readHead() error {
 	if err := b.expect('{', "the request must be a JSON object"); err != nil {
 		return err
@@ -40,7 +71,7 @@ func (b *batchBody) readHead() error {
 		case listed:
 			err = protocol.Refuse(protocol.Invalid, `the request has "tickets" twice`)
 		default:
-			listed, err = true, b.holdTickets()
+			listed, err = true, b.bufferTickets()
 		}
 		if err != nil || b.streaming {
 			return err
@@ -56,25 +87,25 @@ func (b *batchBody) readHead() error {
 }
 
 func (b *batchBody) readOption(key string) error {
-	if options := fieldsOf[protocol.BatchRequest](); !slices.Contains(options, key) {
-		return protocol.Refuse(protocol.Invalid, "the request has an unknown field %.100q%s", key, suggest.Hint(key, append(options, "tickets")))
+	if fields := fieldsOf[batchSubmission](); !slices.Contains(fields, key) {
+		return protocol.Refuse(protocol.Invalid, "the request has an unknown field %.100q%s", key, suggest.Hint(key, fields))
 	}
 	var value json.RawMessage
 	if err := b.Decode(&value); err != nil {
 		return b.explain(err, nil)
 	}
-	if err := json.Unmarshal(fmt.Appendf(nil, "{%q:%s}", key, value), &b.request); err != nil {
+	if err := json.Unmarshal(fmt.Appendf(nil, "{%q:%s}", key, value), &b.options); err != nil {
 		return b.explain(err, nil)
 	}
 	return nil
 }
 
-func (b *batchBody) holdTickets() error {
+func (b *batchBody) bufferTickets() error {
 	if err := b.expect('[', `"tickets" must be a list`); err != nil {
 		return err
 	}
 	for {
-		if b.InputOffset() > heldBackBytes {
+		if b.InputOffset() > maxBufferedBytes {
 			b.streaming = true
 			return nil
 		}
@@ -82,7 +113,7 @@ func (b *batchBody) holdTickets() error {
 		if !ok {
 			return err
 		}
-		b.held = append(b.held, ticket)
+		b.buffered = append(b.buffered, ticket)
 	}
 }
 
@@ -100,9 +131,9 @@ func (b *batchBody) nextTicket() (ticket protocol.BatchTicket, ok bool, _ error)
 	return ticket, true, nil
 }
 
-// tickets yields an error last if the body ends badly, which keeps the batch from starting.
+// tickets yields a final error if the end of the body is invalid. That error keeps the batch from starting.
 func (b *batchBody) tickets(yield func(protocol.BatchTicket, error) bool) {
-	for _, ticket := range b.held {
+	for _, ticket := range b.buffered {
 		if !yield(ticket, nil) {
 			return
 		}
@@ -120,7 +151,7 @@ func (b *batchBody) tickets(yield func(protocol.BatchTicket, error) bool) {
 
 func (b *batchBody) closeStreamed() error {
 	if b.more("an option") {
-		return protocol.Refuse(protocol.Invalid, `in a request of over %d MiB, "tickets" must be the last field`, heldBackBytes>>20)
+		return protocol.Refuse(protocol.Invalid, `in a request of over %d MiB, "tickets" must be the last field`, maxBufferedBytes>>20)
 	}
 	return b.closeObject()
 }

@@ -1,169 +1,137 @@
 package api
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
 
 	"agentfleet/protocol"
 )
 
-func (h handler) submitBatch(w http.ResponseWriter, r *http.Request) error {
-	opened, err := openBody(w, r, maxBatchBody)
-	if err != nil {
-		return err
-	}
-	submission := batchBody{body: opened}
-	if err := submission.readHead(); err != nil {
-		return err
-	}
-	if submission.request.IdempotencyKey, err = idempotencyKey(r); err != nil {
-		return err
-	}
-	batch, err := h.Service.SubmitBatch(r.Context(), caller(r), submission.request, submission.tickets)
-	if err != nil {
-		return err
-	}
-	locate(w, Batch, batch.Summary)
-	return reply(w, http.StatusCreated, batch)
+// Retried is the reply to retrying a batch.
+type Retried struct {
+	protocol.BatchView
+	Retried int `json:"retried"`
 }
 
-func (h handler) listBatches(w http.ResponseWriter, r *http.Request) error {
-	return replyPage(w, r, func(page protocol.Page) ([]protocol.BatchView, error) {
-		return h.Service.ListBatches(r.Context(), caller(r), page)
+var submitBatch = declareHandler[batchSubmission, protocol.BatchView](route{
+	id: "submitBatch", pattern: "POST /v1/batches", summary: "Start a batch; in a body of over 8 MiB, tickets must be the last field",
+	creates: true, idempotent: true,
+}, func(r request) error {
+	opened, err := openBody(r, maxBatchBody)
+	if err != nil {
+		return err
+	}
+	body := batchBody{body: opened}
+	if err := body.readHead(); err != nil {
+		return err
+	}
+	if body.options.IdempotencyKey, err = readIdempotencyKey(r); err != nil {
+		return err
+	}
+	batch, err := r.Service.SubmitBatch(r.ctx, r.who, body.options, body.tickets)
+	if err != nil {
+		return err
+	}
+	r.setLocation(getBatch.at(batch.ID).path, batch.Replayed)
+	return reply(r.w, http.StatusCreated, batch)
+})
+
+var listBatches = declareList(route{id: "listBatches", pattern: "GET /v1/batches", summary: "List batches without their tickets, the latest first"},
+	func(r request, page protocol.Page) ([]protocol.BatchView, error) {
+		return r.Service.ListBatches(r.ctx, r.who, page)
 	})
-}
 
-func (h handler) listTickets(w http.ResponseWriter, r *http.Request) error {
-	return replyPage(w, r, func(page protocol.Page) ([]protocol.TicketView, error) {
-		return h.Service.BatchTickets(r.Context(), caller(r), r.PathValue("id"), page)
-	})
-}
+var ticketsParameter = parameter{"tickets", `{"type": "boolean", "default": true}`, "false leaves the tickets out."}
 
-// showBatch writes the tickets a page at a time, so a batch's size does not set the server's memory.
-func (h handler) showBatch(w http.ResponseWriter, r *http.Request) error {
-	if r.URL.Query().Get("tickets") == "false" {
-		return h.showTotals(w, r)
-	}
-	batch, err := h.Service.GetBatch(r.Context(), caller(r), r.PathValue("id"))
+// getBatch writes the tickets a page at a time, so that a batch's size does not set the server's memory.
+var getBatch = declareHandler[none, protocol.BatchView](route{
+	id: "getBatch", pattern: "GET /v1/batches/{id}", summary: "Get a batch with all its tickets", query: []parameter{ticketsParameter},
+}, func(r request) error {
+	batch, err := readBatch(r)
 	if err != nil {
 		return err
+	}
+	if r.query(ticketsParameter) == "false" {
+		return reply(r.w, http.StatusOK, batch)
 	}
 	head, err := json.Marshal(batch)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Write(append(head[:len(head)-1], `,"tickets":[`...))
-	encoder := json.NewEncoder(w)
+	r.w.Header().Set("Content-Type", "application/json")
+	r.w.Write(append(head[:len(head)-1], `,"tickets":[`...))
+	encoder := json.NewEncoder(r.w)
 	for offset := 0; offset < batch.Counts.Total; offset += maxPage {
-		tickets, err := h.Service.BatchTickets(r.Context(), caller(r), batch.ID, protocol.Page{Offset: offset, Limit: maxPage})
+		tickets, err := r.Service.BatchTickets(r.ctx, r.who, batch.ID, protocol.Page{Offset: offset, Limit: maxPage})
 		for i := 0; err == nil && i < len(tickets); i++ {
 			if offset+i > 0 {
-				w.Write([]byte{','})
+				r.w.Write([]byte{','})
 			}
 			err = encoder.Encode(tickets[i])
 		}
 		if err != nil {
-			// The status has gone out. Breaking the connection keeps a short list from passing for a whole one.
+			// The status is already sent. Only a broken connection can now show the client that the list is incomplete.
 			panic(http.ErrAbortHandler)
 		}
 	}
-	w.Write([]byte("]}\n"))
+	r.w.Write([]byte("]}\n"))
 	return nil
+})
+
+// readBatch reads a batch without its tickets.
+func readBatch(r request) (protocol.BatchView, error) {
+	return r.Service.GetBatch(r.ctx, r.who, r.id)
 }
 
-func (h handler) showTotals(w http.ResponseWriter, r *http.Request) error {
-	batch, err := h.Service.GetBatch(r.Context(), caller(r), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, batch)
-}
+var listTickets = declareList(route{id: "listTickets", pattern: "GET /v1/batches/{id}/tickets", summary: "List a batch's tickets, in the order submitted"},
+	func(r request, page protocol.Page) ([]protocol.TicketView, error) {
+		return r.Service.BatchTickets(r.ctx, r.who, r.id, page)
+	})
 
-func (h handler) resumeBatch(w http.ResponseWriter, r *http.Request) error {
-	request, err := decode[protocol.ResumeRequest](w, r, maxValueBytes)
-	if err != nil {
-		return err
-	}
-	if err := h.Service.ResumeBatch(r.Context(), caller(r), r.PathValue("id"), request); err != nil {
-		return err
-	}
-	return h.showTotals(w, r)
-}
+var watchBatch = declareEvents(route{id: "watchBatch", pattern: "GET /v1/batches/{id}/events", summary: "Follow a batch until it ends or pauses"},
+	func(r request) (protocol.Progress, error) {
+		batch, err := readBatch(r)
+		return protocol.Progress{Summary: batch.Summary, Counts: batch.Counts}, err
+	})
 
-func (h handler) retryBatch(w http.ResponseWriter, r *http.Request) error {
-	request, err := decode[protocol.RetryRequest](w, r, maxValueBytes)
-	if err != nil {
-		return err
-	}
-	retried, err := h.Service.RetryBatch(r.Context(), caller(r), r.PathValue("id"), request)
-	if err != nil {
-		return err
-	}
-	batch, err := h.Service.GetBatch(r.Context(), caller(r), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, Retried{BatchView: batch, Retried: retried})
-}
+var resumeBatch = declareWithBody(route{id: "resumeBatch", pattern: "POST /v1/batches/{id}/resume", summary: "Go on with a paused batch"},
+	func(r request, body protocol.ResumeRequest) (protocol.BatchView, error) {
+		return readAfter(r, readBatch, r.Service.ResumeBatch(r.ctx, r.who, r.id, body))
+	})
 
-func (h handler) cancelBatch(w http.ResponseWriter, r *http.Request) error {
-	if err := h.Service.CancelBatch(r.Context(), caller(r), r.PathValue("id")); err != nil {
-		return err
-	}
-	return h.showTotals(w, r)
-}
+var retryBatch = declareWithBody(route{id: "retryBatch", pattern: "POST /v1/batches/{id}/retry", summary: "Run failed or chosen tickets again"},
+	func(r request, body protocol.RetryRequest) (Retried, error) {
+		retried, err := r.Service.RetryBatch(r.ctx, r.who, r.id, body)
+		batch, err := readAfter(r, readBatch, err)
+		return Retried{BatchView: batch, Retried: retried}, err
+	})
+
+var cancelBatch = declare(route{id: "cancelBatch", pattern: "POST /v1/batches/{id}/cancel", summary: "Stop a batch"},
+	func(r request) (protocol.BatchView, error) {
+		return readAfter(r, readBatch, r.Service.CancelBatch(r.ctx, r.who, r.id))
+	})
 
 // SubmitBatch starts a batch, encoding its tickets as they are sent.
-func (c *Client) SubmitBatch(ctx context.Context, request protocol.BatchRequest, tickets []protocol.BatchTicket) (protocol.BatchView, error) {
-	return submit[protocol.BatchView](ctx, c, "/v1/batches", request.IdempotencyKey, func() io.ReadCloser {
+func (c *Client) SubmitBatch(ctx context.Context, options protocol.BatchRequest, tickets []protocol.BatchTicket) (protocol.BatchView, error) {
+	return submit(ctx, c, submitBatch, options.IdempotencyKey, func() io.ReadCloser {
 		body, pipe := io.Pipe()
-		go func() { pipe.CloseWithError(writeBatch(pipe, request, tickets)) }()
+		go func() { pipe.CloseWithError(writeBatchBody(pipe, options, tickets)) }()
 		return body
 	})
 }
 
-func writeBatch(w io.Writer, request protocol.BatchRequest, tickets []protocol.BatchTicket) error {
-	head, err := json.Marshal(struct {
-		protocol.BatchRequest
-		Tickets [0]protocol.BatchTicket `json:"tickets"`
-	}{BatchRequest: request})
-	if err != nil {
-		return err
-	}
-	// A buffered writer keeps its first error for Encode or Flush to return.
-	out := bufio.NewWriterSize(w, 64<<10)
-	_, _ = out.Write(bytes.TrimSuffix(head, []byte("]}")))
-	encoder := json.NewEncoder(out)
-	for i, ticket := range tickets {
-		if i > 0 {
-			_ = out.WriteByte(',')
-		}
-		if err := encoder.Encode(ticket); err != nil {
-			return err
-		}
-	}
-	_, _ = out.WriteString("]}")
-	return out.Flush()
-}
-
-const withoutTickets = "?tickets=false"
-
-// Batch gets a batch with all its tickets, a page at a time, so that its JSON is never held whole.
+// Batch gets a batch with all its tickets, a page at a time, so that its JSON is never in memory all at once.
 func (c *Client) Batch(ctx context.Context, id string) (protocol.BatchView, error) {
-	batch, err := get[protocol.BatchView](ctx, c, Batch.path(id)+withoutTickets)
+	batch, err := get(ctx, c, getBatch.at(id).with(ticketsParameter, "false"))
 	if err == nil {
-		batch.Tickets, err = all[protocol.TicketView](ctx, c, Batch.path(id)+"/tickets")
+		batch.Tickets, err = all(ctx, c, listTickets.at(id))
 	}
 	return batch, err
 }
 
 // Batches lists the latest batches, without their tickets.
 func (c *Client) Batches(ctx context.Context, most int) ([]protocol.BatchView, error) {
-	return collect[protocol.BatchView](ctx, c, "/v1/batches", url.Values{}, most)
+	return collect(ctx, c, listBatches, most)
 }

@@ -14,15 +14,15 @@ import (
 	"agentfleet/protocol"
 )
 
-// The limits on request bodies. They leave room for JSON's escapes; the dispatcher holds the decoded
-// values to their exact limits.
+// The limits on request bodies leave room for JSON's escapes. The service checks the decoded values against
+// their exact limits.
 const (
 	maxRunBody   = 4 * protocol.MaxInputBytes
 	maxBatchBody = 4 << 30
-	// maxValueBytes bounds one ticket or option of a batch, and the body of a resume or a retry.
+	// maxValueBytes bounds one ticket or option of a batch, and the body of an operation that sets no limit of its own.
 	maxValueBytes = 8 * protocol.MaxTicketBytes
-	// A caller that sends nothing for this long has gone.
-	bodySilence = time.Minute
+	// bodyIdleTimeout is how long a caller may send nothing before the server gives up on the body.
+	bodyIdleTimeout = time.Minute
 )
 
 var errOverAllowance = errors.New("over the allowance")
@@ -40,8 +40,8 @@ type body struct {
 }
 
 // openBody refuses a declared length over the limit before anything is read.
-func openBody(w http.ResponseWriter, r *http.Request, limit int64) (*body, error) {
-	b := &body{source: r.Body, connection: http.NewResponseController(w), limit: limit}
+func openBody(r request, limit int64) (*body, error) {
+	b := &body{source: r.Body, connection: http.NewResponseController(r.w), limit: limit}
 	b.Decoder = json.NewDecoder(b)
 	b.DisallowUnknownFields()
 	b.allow("the request", limit)
@@ -60,17 +60,17 @@ func (b *body) allow(subject string, size int64) {
 }
 
 func (b *body) Read(p []byte) (int, error) {
-	// One byte more than is allowed tells a value that just fits from one that does not.
+	// Reading one byte past the allowance shows whether the value fits exactly or is too large.
 	room := b.until - b.read + 1
 	if room <= 0 {
 		return 0, errOverAllowance
 	}
-	if err := b.connection.SetReadDeadline(time.Now().Add(bodySilence)); err != nil {
+	if err := b.connection.SetReadDeadline(time.Now().Add(bodyIdleTimeout)); err != nil {
 		return 0, err
 	}
 	n, err := b.source.Read(p[:min(int64(len(p)), room)])
 	b.read += int64(n)
-	// Left in place, the deadline would cancel a request that is slow to be answered.
+	// The deadline is cleared, or it would cancel a request whose answer takes a long time.
 	_ = b.connection.SetReadDeadline(time.Time{})
 	return n, err
 }
@@ -84,7 +84,7 @@ func (b *body) end() error {
 	return nil
 }
 
-// explain turns a decoder's error into a refusal. fields are those that the value may have.
+// explain turns a decoder's error into a refusal. fields lists the names that the value may have, for a hint.
 func (b *body) explain(err error, fields []string) error {
 	if errors.Is(err, errOverAllowance) {
 		return protocol.Refuse(protocol.TooLarge, "%s is larger than the limit of %d MiB", b.subject, b.allowance>>20)
@@ -108,8 +108,8 @@ func (b *body) explain(err error, fields []string) error {
 }
 
 // decode reads a body that is one object. An empty body is an object with no fields.
-func decode[T any](w http.ResponseWriter, r *http.Request, limit int64) (value T, _ error) {
-	b, err := openBody(w, r, limit)
+func decode[T any](r request, limit int64) (value T, _ error) {
+	b, err := openBody(r, limit)
 	if err != nil {
 		return value, err
 	}

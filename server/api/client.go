@@ -10,7 +10,6 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,8 +17,8 @@ import (
 )
 
 const (
-	// patience is how long a client waits for a fleet that has answered before and now does not.
-	patience = 5 * time.Minute
+	// maxOutage is how long a client waits for a fleet that has answered before and now does not.
+	maxOutage = 5 * time.Minute
 	// replyTimeout runs from the end of a request to the start of its reply.
 	replyTimeout = 2 * time.Minute
 )
@@ -30,15 +29,14 @@ type Address struct {
 	Token string `json:"token"`
 }
 
-// Client calls the API. Once the fleet has answered it, it repeats reads for as long as the fleet is
-// briefly away. It repeats a submission under its idempotency key, and never a request that could change
-// something twice. It is not safe for concurrent use.
+// Client calls the API. Once the fleet has answered, the client retries reads during a short outage. The client
+// resends a submission under its idempotency key, and never repeats a request that could change something twice.
+// A Client is not safe for concurrent use.
 type Client struct {
 	Address Address
-	// Relocate, if set, is asked before each repeat where the fleet is now. It is told for how long
-	// the fleet has been away.
+	// Relocate, if set, is called before each retry to find the fleet's address. away is the length of the outage so far.
 	Relocate func(ctx context.Context, away time.Duration) (Address, error)
-	// Away, if set, is told the cause once a fleet has been away for long enough to mention.
+	// Away, if set, is called once with the cause of an outage that has lasted over a second.
 	Away func(error)
 
 	answered bool
@@ -47,11 +45,11 @@ type Client struct {
 var httpClient = func() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = replyTimeout
-	// A spare connection that has sent nothing holds up a server's shutdown for seconds.
+	// A spare connection that has sent nothing delays a server's shutdown for seconds.
 	transport.DisableKeepAlives = true
 	return &http.Client{
 		Transport: transport,
-		// A redirect would turn a POST into a GET, which reads like a success.
+		// A redirect would turn a POST into a GET, whose reply would look like a success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }()
@@ -97,7 +95,7 @@ func (c *Client) refused(response *http.Response) error {
 	case err == nil && refusal.Kind != "":
 		return &refusal
 	case response.StatusCode >= http.StatusInternalServerError:
-		// A proxy speaks for a dispatcher that is away.
+		// A 5xx reply that is not a refusal comes from a proxy that cannot reach a dispatcher.
 		return c.lost(fmt.Errorf("HTTP %d", response.StatusCode))
 	default:
 		return protocol.Refuse(protocol.Invalid, "%s answered HTTP %d, and not as agentfleet does; check the server setting",
@@ -106,8 +104,8 @@ func (c *Client) refused(response *http.Response) error {
 }
 
 // exchange makes one request and decodes its reply.
-func exchange[T any](ctx context.Context, c *Client, method, path string, header http.Header, body io.Reader) (value T, _ error) {
-	reply, err := c.send(ctx, method, path, header, body)
+func exchange[Body, Reply any](ctx context.Context, c *Client, op operation[Body, Reply], header http.Header, body io.Reader) (value Reply, _ error) {
+	reply, err := c.send(ctx, op.method, op.path, header, body)
 	if err != nil {
 		return value, err
 	}
@@ -122,51 +120,52 @@ func exchange[T any](ctx context.Context, c *Client, method, path string, header
 	return value, nil
 }
 
-func get[T any](ctx context.Context, c *Client, path string) (T, error) {
-	return insist(ctx, c, func() (T, error) { return exchange[T](ctx, c, http.MethodGet, path, nil, nil) })
+// get calls an operation that changes nothing.
+func get[Reply any](ctx context.Context, c *Client, op operation[none, Reply]) (Reply, error) {
+	return withRetries(ctx, c, func() (Reply, error) { return exchange(ctx, c, op, nil, nil) })
 }
 
-// insist repeats a request that is safe to send twice, while the fleet is briefly away.
-func insist[T any](ctx context.Context, c *Client, request func() (T, error)) (T, error) {
-	var gap outage
+// withRetries repeats a request during a short outage. The request must be safe to send twice.
+func withRetries[T any](ctx context.Context, c *Client, attempt func() (T, error)) (T, error) {
+	var current outage
 	for {
-		value, err := request()
+		value, err := attempt()
 		if err == nil {
 			return value, nil
 		}
-		if err := c.rideOut(ctx, &gap, err); err != nil {
+		if err := c.waitToRetry(ctx, &current, err); err != nil {
 			return value, err
 		}
 	}
 }
 
-// outage is a run of failed requests. The zero value is none.
+// outage is a series of failed requests. The zero value means that there is no outage.
 type outage struct {
-	since     time.Time
-	mentioned bool
+	since    time.Time
+	reported bool
 }
 
-// rideOut returns nil when it is time to try again, and otherwise the error to give up with.
-func (c *Client) rideOut(ctx context.Context, gap *outage, cause error) error {
-	if gap.since.IsZero() {
-		gap.since = time.Now()
+// waitToRetry returns nil when it is time to try again, and otherwise the error to give up with.
+func (c *Client) waitToRetry(ctx context.Context, current *outage, cause error) error {
+	if current.since.IsZero() {
+		current.since = time.Now()
 	}
-	away := time.Since(gap.since)
+	away := time.Since(current.since)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// A fleet that can be relocated was found by its answer, though to another client.
-	if !c.answered && c.Relocate == nil || !c.passing(cause) || away > patience {
+	// A client with Relocate retries even its first request, because its fleet answered another client when it was found.
+	if !c.answered && c.Relocate == nil || !c.temporary(cause) || away > maxOutage {
 		return cause
 	}
-	if away > time.Second && !gap.mentioned && c.Away != nil {
-		gap.mentioned = true
+	if away > time.Second && !current.reported && c.Away != nil {
+		current.reported = true
 		c.Away(cause)
 	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(retryGap(away)):
+	case <-time.After(retryDelay(away)):
 	}
 	if c.Relocate != nil {
 		address, err := c.Relocate(ctx, away)
@@ -178,30 +177,32 @@ func (c *Client) rideOut(ctx context.Context, gap *outage, cause error) error {
 	return nil
 }
 
-func retryGap(away time.Duration) time.Duration { return min(max(away/2, 2*fastestPoll), time.Second) }
+func retryDelay(away time.Duration) time.Duration {
+	return min(max(away/2, 2*fastestPoll), time.Second)
+}
 
-// passing reports whether an error may go away by itself. A local fleet that restarts has a new token.
-func (c *Client) passing(err error) bool {
+// temporary reports whether an error may go away by itself. A refused token may, because a local fleet
+// that restarts has a new token, which Relocate finds.
+func (c *Client) temporary(err error) bool {
 	kind := refusalOf(err).Kind
 	return kind == protocol.Unavailable || kind == protocol.Unauthorized && c.Relocate != nil
 }
 
-func post[Reply, Request any](ctx context.Context, c *Client, path string, request Request) (reply Reply, _ error) {
-	body, err := json.Marshal(request)
+// post calls an operation that changes something, so it makes only one attempt.
+func post[Body, Reply any](ctx context.Context, c *Client, op operation[Body, Reply], body Body) (reply Reply, _ error) {
+	data, err := json.Marshal(body)
 	if err != nil {
 		return reply, err
 	}
-	return exchange[Reply](ctx, c, http.MethodPost, path, nil, bytes.NewReader(body))
+	return exchange(ctx, c, op, nil, bytes.NewReader(data))
 }
 
-// collect reads pages until there are no more, or it has most items.
-func collect[T any](ctx context.Context, c *Client, path string, query url.Values, most int) ([]T, error) {
-	items := []T{}
+// collect reads the pages of a list, up to the given number of items.
+func collect[Item any](ctx context.Context, c *Client, op operation[none, []Item], most int) ([]Item, error) {
+	items := []Item{}
 	for {
 		limit := min(maxPage, most-len(items))
-		query.Set("offset", strconv.Itoa(len(items)))
-		query.Set("limit", strconv.Itoa(limit))
-		page, err := get[[]T](ctx, c, path+"?"+query.Encode())
+		page, err := get(ctx, c, op.page(len(items), limit))
 		if err != nil {
 			return nil, err
 		}
@@ -212,9 +213,6 @@ func collect[T any](ctx context.Context, c *Client, path string, query url.Value
 }
 
 // all reads every page of a list.
-func all[T any](ctx context.Context, c *Client, path string) ([]T, error) {
-	return collect[T](ctx, c, path, url.Values{}, math.MaxInt)
+func all[Item any](ctx context.Context, c *Client, op operation[none, []Item]) ([]Item, error) {
+	return collect(ctx, c, op, math.MaxInt)
 }
-
-// About asks the server what it is.
-func (c *Client) About(ctx context.Context) (About, error) { return get[About](ctx, c, "/v1") }

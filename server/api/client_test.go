@@ -13,7 +13,7 @@ import (
 	"agentfleet/server/api"
 )
 
-// scripted answers each request with the next handler, as a flaky server or a proxy before one might.
+// scripted answers each request with the next handler, as a flaky server or a proxy in front of one might.
 func scripted(t *testing.T, replies ...http.HandlerFunc) (*api.Client, *atomic.Int64) {
 	t.Helper()
 	var requests atomic.Int64
@@ -36,7 +36,7 @@ func transition(cursor int) string {
 	return fmt.Sprintf("id: %[1]d\nevent: transition\ndata: {\"cursor\": %[1]d}\n\n", cursor)
 }
 
-func TestAWatchRidesOutAnOutageAndMissesNothing(t *testing.T) {
+func TestAWatchSurvivesAnOutageAndMissesNothing(t *testing.T) {
 	client, _ := scripted(t,
 		answer(200, transition(1)+"id: 2\nevent: transition\ndata: {\"cur"),
 		answer(502, "<html>Bad gateway</html>"),

@@ -13,41 +13,41 @@ import (
 	"agentfleet/protocol"
 )
 
-// Watcher is told what happens to work as it happens.
+// Watcher receives the events of a run or batch as they happen.
 type Watcher interface {
 	Transition(protocol.Event)
 	Progress(protocol.Progress)
 }
 
-// watch is a client's place in an event stream, which it keeps across connections.
+// watch is a client's position in an event stream. The position is kept across connections.
 type watch struct {
 	watcher Watcher
 	cursor  int64
-	gap     outage
+	outage  outage
 }
 
-// Watch follows work until it is at rest. Transitions that came before are replayed first, ahead of
+// Watch follows work until it has ended or paused. Earlier transitions are replayed first, ahead of
 // the first progress.
 func (c *Client) Watch(ctx context.Context, kind Kind, id string, watcher Watcher) error {
 	w := watch{watcher: watcher}
 	for {
-		err := w.listen(ctx, c, kind.path(id)+"/events")
+		err := w.listen(ctx, c, forKind[eventStream](kind, watchRun, watchBatch).at(id).path)
 		if err == nil {
 			return nil
 		}
-		if err := c.rideOut(ctx, &w.gap, err); err != nil {
+		if err := c.waitToRetry(ctx, &w.outage, err); err != nil {
 			return err
 		}
 	}
 }
 
-// listen reads one connection, and returns nil if the work came to rest on it.
+// listen reads one connection, and returns nil if the stream reached its end event.
 func (w *watch) listen(ctx context.Context, c *Client, path string) error {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	const deadSilence = 4 * heartbeat
-	silence := time.AfterFunc(deadSilence, hangUp)
-	defer silence.Stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	const idleTimeout = 4 * heartbeat
+	idle := time.AfterFunc(idleTimeout, cancel)
+	defer idle.Stop()
 
 	header := http.Header{}
 	header.Set("Last-Event-ID", strconv.FormatInt(w.cursor, 10))
@@ -62,8 +62,8 @@ func (w *watch) listen(ctx context.Context, c *Client, path string) error {
 		if err != nil {
 			return c.lost(err)
 		}
-		silence.Reset(deadSilence)
-		w.gap = outage{}
+		idle.Reset(idleTimeout)
+		w.outage = outage{}
 		switch field, value, _ := strings.Cut(strings.TrimSpace(line), ": "); field {
 		case "event":
 			kind = value

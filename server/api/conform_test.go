@@ -8,9 +8,14 @@ import (
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"agentfleet/server/api"
 )
 
-// contract is the document as it is kept, with its records closed so that an unlisted field fails too.
+// object is a decoded JSON object.
+type object = map[string]any
+
+// contract is openapi.json, with its objects closed so that an unlisted field fails too.
 type contract struct {
 	routes *http.ServeMux
 
@@ -20,7 +25,7 @@ type contract struct {
 
 const documentURL = "file:///openapi.json"
 
-var kept = sync.OnceValues(func() (*contract, error) {
+var loadContract = sync.OnceValues(func() (*contract, error) {
 	file, err := os.Open("openapi.json")
 	if err != nil {
 		return nil, err
@@ -36,14 +41,14 @@ var kept = sync.OnceValues(func() (*contract, error) {
 		}
 	}
 	c := &contract{routes: http.NewServeMux(), compiler: jsonschema.NewCompiler()}
-	for route := range operations {
+	for route := range api.Routes() {
 		c.routes.Handle(route, http.NotFoundHandler())
 	}
 	c.compiler.AssertFormat()
 	return c, c.compiler.AddResource(documentURL, document)
 })
 
-// validate holds JSON against the schema that the keys lead to.
+// validate checks JSON against the schema that the keys lead to.
 func (c *contract) validate(text string, keys ...string) error {
 	escaped := make([]string, len(keys))
 	for i, key := range keys {
@@ -62,13 +67,13 @@ func (c *contract) validate(text string, keys ...string) error {
 	return schema.Validate(value)
 }
 
-// conforms holds a reply against the document. Every request of this package's tests passes through it.
+// conforms checks a reply against the document. Every request of this package's tests passes through it.
 func (c *contract) conforms(route string, r response) error {
 	media := r.header.Get("Content-Type")
 	if r.status >= http.StatusBadRequest {
 		return c.validate(r.body, "components", "responses", "Refusal", "content", media, "schema")
 	}
-	method, path := split(route)
+	method, path := api.Split(route)
 	keys := []string{"paths", path, method, "responses", fmt.Sprint(r.status), "content", media}
 	if media != "text/event-stream" {
 		return c.validate(r.body, append(keys, "schema")...)

@@ -2,13 +2,11 @@ package api
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 
 	"agentfleet/protocol"
 )
 
-// Kind is a run or a batch, where the API treats them alike. Its value is the CLI's noun.
+// Kind is a run or a batch, where the client treats them alike. Its value is the CLI's noun.
 type Kind string
 
 // The kinds of work.
@@ -17,35 +15,33 @@ const (
 	Batch Kind = "batch"
 )
 
-func (k Kind) path(id string) string {
-	if k == Batch {
-		return "/v1/batches/" + url.PathEscape(id)
+// forKind chooses between an operation on runs and its counterpart on batches. The client decodes either reply
+// as a Reply, which keeps the fields that the caller needs from both.
+func forKind[Reply, Body, R, B any](kind Kind, run operation[Body, R], batch operation[Body, B]) operation[Body, Reply] {
+	if kind == Batch {
+		return operation[Body, Reply](batch)
 	}
-	return "/v1/runs/" + url.PathEscape(id)
+	return operation[Body, Reply](run)
 }
 
-// Resume lifts a pause.
-func (c *Client) Resume(ctx context.Context, kind Kind, id string, request protocol.ResumeRequest) error {
-	_, err := post[protocol.Progress](ctx, c, kind.path(id)+"/resume", request)
+// Resume continues paused work.
+func (c *Client) Resume(ctx context.Context, kind Kind, id string, body protocol.ResumeRequest) error {
+	_, err := post(ctx, c, forKind[protocol.Progress](kind, resumeRun, resumeBatch).at(id), body)
 	return err
 }
 
 // Retry runs failed work again. For a batch, the reply counts the tickets.
-func (c *Client) Retry(ctx context.Context, kind Kind, id string, request protocol.RetryRequest) (Retried, error) {
-	return post[Retried](ctx, c, kind.path(id)+"/retry", request)
+func (c *Client) Retry(ctx context.Context, kind Kind, id string, body protocol.RetryRequest) (Retried, error) {
+	return post(ctx, c, forKind[Retried](kind, retryRun, retryBatch).at(id), body)
 }
 
 // Cancel stops work, calls in flight included.
 func (c *Client) Cancel(ctx context.Context, kind Kind, id string) error {
-	_, err := exchange[protocol.Progress](ctx, c, http.MethodPost, kind.path(id)+"/cancel", nil, nil)
+	_, err := exchange(ctx, c, forKind[protocol.Progress](kind, cancelRun, cancelBatch).at(id), nil, nil)
 	return err
 }
 
 // Progress gets how far work is, without a batch's tickets.
 func (c *Client) Progress(ctx context.Context, kind Kind, id string) (protocol.Progress, error) {
-	path := kind.path(id)
-	if kind == Batch {
-		path += withoutTickets
-	}
-	return get[protocol.Progress](ctx, c, path)
+	return get(ctx, c, forKind[protocol.Progress](kind, getRun, getBatch.with(ticketsParameter, "false")).at(id))
 }

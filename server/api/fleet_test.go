@@ -106,7 +106,7 @@ func (f fleet) call(line string, body io.Reader, headers ...string) response {
 	defer reply.Body.Close()
 	text, err := io.ReadAll(reply.Body)
 	check(f.T, err)
-	contract, err := kept()
+	contract, err := loadContract()
 	check(f.T, err)
 	got := response{status: reply.StatusCode, header: reply.Header, body: string(text)}
 	_, got.route = contract.routes.Handler(request)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,11 @@ const (
 	maxPage     = 1000
 )
 
+var (
+	offsetParameter = parameter{"offset", `{"type": "integer", "minimum": 0, "default": 0}`, "How many items to skip."}
+	limitParameter  = parameter{"limit", `{"type": "integer", "minimum": 1, "maximum": 1000, "default": 100}`, "The size of the page."}
+)
+
 func reply[T any](w http.ResponseWriter, status int, value T) error {
 	body, err := json.Marshal(value)
 	if err != nil {
@@ -28,18 +34,24 @@ func reply[T any](w http.ResponseWriter, status int, value T) error {
 	return nil
 }
 
-// replyList writes an array, never null.
-func replyList[T any](w http.ResponseWriter, items []T) error {
-	return reply(w, http.StatusOK, append([]T{}, items...))
+// neverNull makes a nil slice encode as an empty array.
+func neverNull[T any](items []T) []T { return append([]T{}, items...) }
+
+// readAfter reads the reply to a change, unless the change failed with changeErr.
+func readAfter[View any](r request, read func(request) (View, error), changeErr error) (view View, _ error) {
+	if changeErr != nil {
+		return view, changeErr
+	}
+	return read(r)
 }
 
 // replyPage writes the page that the query asks for. A full page links to the next.
-func replyPage[T any](w http.ResponseWriter, r *http.Request, list func(protocol.Page) ([]T, error)) error {
-	offset, err := queryNumber(r, "offset", 0, 0, 1<<31-1)
+func replyPage[T any](r request, list func(protocol.Page) ([]T, error)) error {
+	offset, err := queryNumber(r, offsetParameter, 0, 0, 1<<31-1)
 	if err != nil {
 		return err
 	}
-	limit, err := queryNumber(r, "limit", defaultPage, 1, maxPage)
+	limit, err := queryNumber(r, limitParameter, defaultPage, 1, maxPage)
 	if err != nil {
 		return err
 	}
@@ -49,33 +61,25 @@ func replyPage[T any](w http.ResponseWriter, r *http.Request, list func(protocol
 	}
 	if len(items) == limit {
 		next := r.URL.Query()
-		next.Set("offset", strconv.Itoa(offset+limit))
-		w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, r.URL.EscapedPath(), next.Encode()))
+		next.Set(offsetParameter.name, strconv.Itoa(offset+limit))
+		r.w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, r.URL.EscapedPath(), next.Encode()))
 	}
-	return replyList(w, items)
+	return reply(r.w, http.StatusOK, neverNull(items))
 }
 
-// replyPageOf pages a list that is read whole.
-func replyPageOf[T any](w http.ResponseWriter, r *http.Request, items []T) error {
-	return replyPage(w, r, func(page protocol.Page) ([]T, error) {
-		rest := items[min(page.Offset, len(items)):]
-		return rest[:min(page.Limit, len(rest))], nil
-	})
-}
-
-func queryNumber(r *http.Request, name string, absent, least, most int) (int, error) {
-	text := r.URL.Query().Get(name)
+func queryNumber(r request, p parameter, absent, least, most int) (int, error) {
+	text := r.query(p)
 	if text == "" {
 		return absent, nil
 	}
 	n, err := strconv.Atoi(text)
 	if err != nil || n < least || n > most {
-		return 0, protocol.Refuse(protocol.Invalid, "%s must be a whole number from %d to %d, not %q", name, least, most, text)
+		return 0, protocol.Refuse(protocol.Invalid, "%s must be a whole number from %d to %d, not %q", p.name, least, most, text)
 	}
 	return n, nil
 }
 
-// refusalOf gives any error the shape that callers get.
+// refusalOf converts an error to the form in which callers get it.
 func refusalOf(err error) *protocol.Refusal {
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
 		return refusal
@@ -86,29 +90,24 @@ func refusalOf(err error) *protocol.Refusal {
 	return &protocol.Refusal{Kind: protocol.Internal, Message: err.Error()}
 }
 
-func (h handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
+var refusalStatus = map[protocol.RefusalKind]int{
+	protocol.Invalid:      http.StatusBadRequest,
+	protocol.Unauthorized: http.StatusUnauthorized,
+	protocol.Forbidden:    http.StatusForbidden,
+	protocol.NotFound:     http.StatusNotFound,
+	protocol.Conflict:     http.StatusConflict,
+	protocol.TooLarge:     http.StatusRequestEntityTooLarge,
+	protocol.Unavailable:  http.StatusServiceUnavailable,
+}
+
+func (cfg Config) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	refusal := refusalOf(err)
-	status := http.StatusInternalServerError
-	switch refusal.Kind {
-	case protocol.Invalid:
-		status = http.StatusBadRequest
-	case protocol.Unauthorized:
-		status = http.StatusUnauthorized
-	case protocol.Forbidden:
-		status = http.StatusForbidden
-	case protocol.NotFound:
-		status = http.StatusNotFound
-	case protocol.Conflict:
-		status = http.StatusConflict
-	case protocol.TooLarge:
-		status = http.StatusRequestEntityTooLarge
-	case protocol.Unavailable:
-		status = http.StatusServiceUnavailable
+	status := cmp.Or(refusalStatus[refusal.Kind], http.StatusInternalServerError)
+	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
-	default:
-		if r.Context().Err() == nil {
-			h.Log.Warn("request failed", "route", r.Pattern, "error", err)
-		}
 	}
-	_ = reply(w, status, refusal) // Its arguments came out of a JSON decoder, so it encodes.
+	if status == http.StatusInternalServerError && r.Context().Err() == nil {
+		cfg.Log.Warn("request failed", "route", r.Pattern, "error", err)
+	}
+	_ = reply(w, status, refusal) // The arguments of its writes came out of a JSON decoder, so a refusal always encodes.
 }

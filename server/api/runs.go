@@ -2,117 +2,88 @@ package api
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 
 	"agentfleet/protocol"
 )
 
-func (h handler) submitRun(w http.ResponseWriter, r *http.Request) error {
-	request, err := decode[protocol.RunRequest](w, r, maxRunBody)
-	if err != nil {
-		return err
+var submitRun = declareWithBody(route{
+	id: "submitRun", pattern: "POST /v1/runs", summary: "Start a run, on text or on one ticket",
+	creates: true, idempotent: true, maxBody: maxRunBody,
+}, func(r request, body protocol.RunRequest) (protocol.RunView, error) {
+	body.IdempotencyKey = r.idempotencyKey
+	run, err := r.Service.SubmitRun(r.ctx, r.who, body)
+	if err == nil {
+		r.setLocation(getRun.at(run.ID).path, run.Replayed)
 	}
-	if request.IdempotencyKey, err = idempotencyKey(r); err != nil {
-		return err
-	}
-	run, err := h.Service.SubmitRun(r.Context(), caller(r), request)
-	if err != nil {
-		return err
-	}
-	locate(w, Run, run.Summary)
-	return reply(w, http.StatusCreated, run)
-}
+	return run, err
+})
 
-func (h handler) listRuns(w http.ResponseWriter, r *http.Request) error {
-	return replyPage(w, r, func(page protocol.Page) ([]protocol.RunView, error) {
-		return h.Service.ListRuns(r.Context(), caller(r), page)
+var listRuns = declareList(route{id: "listRuns", pattern: "GET /v1/runs", summary: "List runs, the latest first"},
+	func(r request, page protocol.Page) ([]protocol.RunView, error) {
+		return r.Service.ListRuns(r.ctx, r.who, page)
 	})
-}
 
-func (h handler) showRun(w http.ResponseWriter, r *http.Request) error {
-	run, err := h.Service.GetRun(r.Context(), caller(r), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, run)
-}
+var getRun = declare(route{id: "getRun", pattern: "GET /v1/runs/{id}", summary: "Get a run"}, readRun)
 
-func (h handler) transcripts(w http.ResponseWriter, r *http.Request) error {
-	transcripts, err := h.Service.Transcripts(r.Context(), caller(r), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return replyPageOf(w, r, transcripts)
-}
+func readRun(r request) (protocol.RunView, error) { return r.Service.GetRun(r.ctx, r.who, r.id) }
 
-func (h handler) resumeRun(w http.ResponseWriter, r *http.Request) error {
-	request, err := decode[protocol.ResumeRequest](w, r, maxValueBytes)
-	if err != nil {
-		return err
-	}
-	if err := h.Service.ResumeRun(r.Context(), caller(r), r.PathValue("id"), request); err != nil {
-		return err
-	}
-	return h.showRun(w, r)
-}
+var listTranscripts = declareWholeList(route{id: "listTranscripts", pattern: "GET /v1/runs/{id}/transcripts", summary: "List each step's transcript"},
+	func(r request) ([]protocol.Transcript, error) { return r.Service.Transcripts(r.ctx, r.who, r.id) })
 
-func (h handler) retryRun(w http.ResponseWriter, r *http.Request) error {
-	request, err := decode[protocol.RetryRequest](w, r, maxValueBytes)
-	if err != nil {
-		return err
-	}
-	if err := h.Service.RetryRun(r.Context(), caller(r), r.PathValue("id"), request); err != nil {
-		return err
-	}
-	return h.showRun(w, r)
-}
+var _ = declareWholeList(route{id: "listToolUses", pattern: "GET /v1/runs/{id}/audit", summary: "List a run's tool calls"},
+	func(r request) ([]protocol.AuditRecord, error) {
+		transcripts, err := r.Service.Transcripts(r.ctx, r.who, r.id)
+		return protocol.Audit(transcripts), err
+	})
 
-func (h handler) cancelRun(w http.ResponseWriter, r *http.Request) error {
-	if err := h.Service.CancelRun(r.Context(), caller(r), r.PathValue("id")); err != nil {
-		return err
-	}
-	return h.showRun(w, r)
-}
+// getArtifact answers in JSON whatever the artifact's name, so that no browser takes a model's text for a page.
+var getArtifact = declare(route{id: "getArtifact", pattern: "GET /v1/runs/{id}/artifacts/{name}", summary: "Get an artifact with its content"},
+	func(r request) (protocol.Artifact, error) {
+		return r.Service.Artifact(r.ctx, r.who, r.id, r.PathValue("name"))
+	})
+
+var watchRun = declareEvents(route{id: "watchRun", pattern: "GET /v1/runs/{id}/events", summary: "Follow a run until it ends or pauses"},
+	func(r request) (protocol.Progress, error) {
+		run, err := readRun(r)
+		return protocol.Progress{Summary: run.Summary}, err
+	})
+
+var resumeRun = declareWithBody(route{id: "resumeRun", pattern: "POST /v1/runs/{id}/resume", summary: "Go on with a paused run"},
+	func(r request, body protocol.ResumeRequest) (protocol.RunView, error) {
+		return readAfter(r, readRun, r.Service.ResumeRun(r.ctx, r.who, r.id, body))
+	})
+
+var retryRun = declareWithBody(route{id: "retryRun", pattern: "POST /v1/runs/{id}/retry", summary: "Run an ended run again"},
+	func(r request, body protocol.RetryRequest) (protocol.RunView, error) {
+		return readAfter(r, readRun, r.Service.RetryRun(r.ctx, r.who, r.id, body))
+	})
+
+var cancelRun = declare(route{id: "cancelRun", pattern: "POST /v1/runs/{id}/cancel", summary: "Stop a run"},
+	func(r request) (protocol.RunView, error) {
+		return readAfter(r, readRun, r.Service.CancelRun(r.ctx, r.who, r.id))
+	})
 
 // SubmitRun starts a run.
-func (c *Client) SubmitRun(ctx context.Context, request protocol.RunRequest) (protocol.RunView, error) {
-	return submitJSON[protocol.RunView](ctx, c, "/v1/runs", request.IdempotencyKey, request)
+func (c *Client) SubmitRun(ctx context.Context, body protocol.RunRequest) (protocol.RunView, error) {
+	return submitJSON(ctx, c, submitRun, body.IdempotencyKey, body)
 }
 
 // Run gets a run.
 func (c *Client) Run(ctx context.Context, id string) (protocol.RunView, error) {
-	return get[protocol.RunView](ctx, c, Run.path(id))
+	return get(ctx, c, getRun.at(id))
 }
 
 // Runs lists the latest runs.
 func (c *Client) Runs(ctx context.Context, most int) ([]protocol.RunView, error) {
-	return collect[protocol.RunView](ctx, c, "/v1/runs", url.Values{}, most)
+	return collect(ctx, c, listRuns, most)
 }
 
 // Transcripts gets what each step of a run said and paid for.
 func (c *Client) Transcripts(ctx context.Context, id string) ([]protocol.Transcript, error) {
-	return all[protocol.Transcript](ctx, c, Run.path(id)+"/transcripts")
-}
-
-func (h handler) audit(w http.ResponseWriter, r *http.Request) error {
-	transcripts, err := h.Service.Transcripts(r.Context(), caller(r), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return replyPageOf(w, r, protocol.Audit(transcripts))
-}
-
-// artifact answers in JSON whatever the artifact's name, so that no browser takes a model's text for a page.
-func (h handler) artifact(w http.ResponseWriter, r *http.Request) error {
-	artifact, err := h.Service.Artifact(r.Context(), caller(r), r.PathValue("id"), r.PathValue("name"))
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, artifact)
+	return all(ctx, c, listTranscripts.at(id))
 }
 
 // Artifact gets one of a run's artifacts, with its content.
 func (c *Client) Artifact(ctx context.Context, run, name string) (protocol.Artifact, error) {
-	return get[protocol.Artifact](ctx, c, Run.path(run)+"/artifacts/"+url.PathEscape(name))
+	return get(ctx, c, getArtifact.at(run, name))
 }

@@ -1,4 +1,4 @@
-package api_test
+package api
 
 import (
 	"encoding/json"
@@ -24,15 +24,15 @@ type object = map[string]any
 type schemas struct {
 	named object
 	enums map[string][]string
-	// asked is set while a request's types are read. Their fields are optional, and no others are allowed.
-	asked bool
+	// inRequest is set while the types of requests are read. Requests allow no unknown fields.
+	inRequest bool
 }
 
 func newSchemas(t *testing.T) *schemas {
 	s := &schemas{named: object{}, enums: map[string][]string{}}
 	files, err := filepath.Glob("../../protocol/*.go")
 	check(t, err)
-	for _, name := range append(files, "api.go") {
+	for _, name := range files {
 		file, err := parser.ParseFile(gotoken.NewFileSet(), name, nil, parser.SkipObjectResolution)
 		check(t, err)
 		for node := range ast.Preorder(file) {
@@ -43,13 +43,15 @@ func newSchemas(t *testing.T) *schemas {
 			if literal, ok := spec.Values[0].(*ast.BasicLit); ok && literal.Kind == gotoken.STRING && spec.Type != nil {
 				value, err := strconv.Unquote(literal.Value)
 				check(t, err)
-				kind := strings.TrimPrefix(types.ExprString(spec.Type), "protocol.")
+				kind := types.ExprString(spec.Type)
 				s.enums[kind] = append(s.enums[kind], value)
 			}
 		}
 	}
 	return s
 }
+
+func of[T any]() reflect.Type { return reflect.TypeFor[T]() }
 
 func (s *schemas) of(kind reflect.Type) object {
 	switch kind {
@@ -103,15 +105,19 @@ func component(section, name string) object {
 	return object{"$ref": "#/components/" + section + "/" + name}
 }
 
+// optionalInRequests lists the fields that a request may leave out although they are always encoded.
+// Every other field without omitempty or omitzero is required.
+var optionalInRequests = []string{"Ticket.title", "BatchTicket.title", "Comment.body"}
+
 func (s *schemas) record(kind reflect.Type) object {
-	properties, required := object{}, requiredInRequests[nameOf(kind)]
+	properties, required := object{}, []string{}
 	for _, field := range reflect.VisibleFields(kind) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if name == "" || name == "-" {
 			continue
 		}
 		properties[name] = s.of(field.Type)
-		if !s.asked && options == "" && !slices.Contains(required, name) {
+		if options == "" && !slices.Contains(optionalInRequests, kind.Name()+"."+name) && !slices.Contains(required, name) {
 			required = append(required, name)
 		}
 	}
@@ -119,7 +125,7 @@ func (s *schemas) record(kind reflect.Type) object {
 	if len(required) > 0 {
 		record["required"] = required
 	}
-	if s.asked {
+	if s.inRequest {
 		record["additionalProperties"] = false
 	}
 	return record

@@ -2,43 +2,39 @@ package api
 
 import (
 	"context"
-	"math"
-	"net/http"
-	"net/url"
 
 	"agentfleet/protocol"
 )
 
-func spendQuery(r *http.Request) protocol.SpendQuery {
-	query := r.URL.Query()
-	return protocol.SpendQuery{From: query.Get("from"), To: query.Get("to"), By: protocol.Dimension(query.Get("by"))}
+var (
+	fromParameter = parameter{"from", `{"type": "string", "format": "date"}`, "The first day, in UTC."}
+	toParameter   = parameter{"to", `{"type": "string", "format": "date"}`, "The last day, in UTC."}
+	byParameter   = parameter{"by", `{"$ref": "#/components/schemas/Dimension"}`, "What the rows are keyed on; model by default."}
+)
+
+func spendQuery(r request) protocol.SpendQuery {
+	return protocol.SpendQuery{From: r.query(fromParameter), To: r.query(toParameter), By: protocol.Dimension(r.query(byParameter))}
 }
 
-func (h handler) spend(w http.ResponseWriter, r *http.Request) error {
-	report, err := h.Service.Spend(r.Context(), caller(r), spendQuery(r))
-	if err != nil {
-		return err
-	}
-	report.Rows = append([]protocol.SpendRow{}, report.Rows...)
-	return reply(w, http.StatusOK, report)
-}
-
-func (h handler) calls(w http.ResponseWriter, r *http.Request) error {
-	return replyPage(w, r, func(page protocol.Page) ([]protocol.Call, error) {
-		return h.Service.Calls(r.Context(), caller(r), spendQuery(r), page)
+var getSpend = declare(route{id: "getSpend", pattern: "GET /v1/spend", summary: "Total the ledger", query: []parameter{fromParameter, toParameter, byParameter}},
+	func(r request) (protocol.SpendReport, error) {
+		report, err := r.Service.Spend(r.ctx, r.who, spendQuery(r))
+		report.Rows = neverNull(report.Rows)
+		return report, err
 	})
-}
 
-func spendValues(query protocol.SpendQuery) url.Values {
-	return url.Values{"from": {query.From}, "to": {query.To}, "by": {string(query.By)}}
-}
+var listCalls = declareList(route{
+	id: "listCalls", pattern: "GET /v1/calls", summary: "List the ledger's lines, oldest first", query: []parameter{fromParameter, toParameter},
+}, func(r request, page protocol.Page) ([]protocol.Call, error) {
+	return r.Service.Calls(r.ctx, r.who, spendQuery(r), page)
+})
 
 // Spend totals the ledger.
 func (c *Client) Spend(ctx context.Context, query protocol.SpendQuery) (protocol.SpendReport, error) {
-	return get[protocol.SpendReport](ctx, c, "/v1/spend?"+spendValues(query).Encode())
+	return get(ctx, c, getSpend.with(fromParameter, query.From).with(toParameter, query.To).with(byParameter, string(query.By)))
 }
 
 // Calls lists the ledger's lines.
 func (c *Client) Calls(ctx context.Context, query protocol.SpendQuery) ([]protocol.Call, error) {
-	return collect[protocol.Call](ctx, c, "/v1/calls", spendValues(query), math.MaxInt)
+	return all(ctx, c, listCalls.with(fromParameter, query.From).with(toParameter, query.To).with(byParameter, string(query.By)))
 }

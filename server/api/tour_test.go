@@ -10,13 +10,14 @@ import (
 
 	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
+	"agentfleet/server/api"
 	"agentfleet/worker/model/modeltest"
 )
 
 // tour makes requests that succeed, and notes which routes they reach.
 type tour struct {
 	fleet
-	// reached has a path of each route.
+	// reached maps each route that was called to the path of the last call.
 	reached map[string]string
 }
 
@@ -27,16 +28,16 @@ func (t tour) do(line, body string) response {
 		t.Fatalf("%s: HTTP %d %s", line, reply.status, reply.body)
 	}
 	if body != "" {
-		contract, err := kept()
+		contract, err := loadContract()
 		check(t.T, err)
-		method, path := split(reply.route)
+		method, path := api.Split(reply.route)
 		check(t.T, contract.validate(body, "paths", path, method, "requestBody", "content", "application/json", "schema"))
 	}
 	_, t.reached[reply.route], _ = strings.Cut(line, " ")
 	return reply
 }
 
-// start submits work, waits until it rests, and gives its path.
+// start submits work, waits until it ends or pauses, and gives its path.
 func (t tour) start(line, body string) string {
 	t.Helper()
 	path := t.do(line, body).header.Get("Location")
@@ -76,12 +77,12 @@ func TestEveryOperationAnswersAsTheDocumentSays(t *testing.T) {
 	document, err := os.ReadFile("openapi.json")
 	check(t, err)
 	if visit.do("GET /v1/openapi.json", "").body != string(document) {
-		t.Error("the document that is served is not the one that is kept")
+		t.Error("the document that is served is not openapi.json")
 	}
-	for route, operation := range operations {
+	for route, paged := range api.Routes() {
 		if path, reached := visit.reached[route]; !reached {
-			t.Errorf("no real reply of %q is held against the document; call it in this test", route)
-		} else if method, _ := split(route); operation.paged(method) {
+			t.Errorf("no real reply of %q is checked against the document; call it in this test", route)
+		} else if paged {
 			visit.pages(path)
 		}
 	}
@@ -157,7 +158,7 @@ func (t tour) chats() {
 	}
 }
 
-// pages walks a list one item at a time, and wants what it gives in one page.
+// pages walks a list one item at a time, and expects the same items as in one large page.
 func (t tour) pages(path string) {
 	t.Helper()
 	page := func(path string) (items []string, next string) {

@@ -20,12 +20,12 @@ import (
 const (
 	keyHeader      = "Idempotency-Key"
 	replayedHeader = "Idempotent-Replayed"
-	// resendFor is how long a submission whose reply was lost is sent again.
+	// resendFor is how long the client keeps resending a submission whose reply was lost.
 	resendFor = 30 * time.Second
 )
 
-// idempotencyKey refuses an empty one, so that a script's unset variable does not turn the guard off.
-func idempotencyKey(r *http.Request) (string, error) {
+// readIdempotencyKey refuses an empty key, so that a script's unset variable does not silently allow duplicates.
+func readIdempotencyKey(r request) (string, error) {
 	keys := r.Header.Values(keyHeader)
 	if len(keys) > 1 || len(keys) == 1 && strings.Trim(keys[0], `"`) == "" {
 		return "", protocol.Refuse(protocol.Invalid, "send one %s that is not empty, or none", keyHeader)
@@ -33,22 +33,22 @@ func idempotencyKey(r *http.Request) (string, error) {
 	return r.Header.Get(keyHeader), nil
 }
 
-// locate says where submitted work is, and whether an earlier request started it.
-func locate(w http.ResponseWriter, kind Kind, work protocol.Summary) {
-	w.Header().Set("Location", kind.path(work.ID))
-	if work.Replayed {
-		w.Header().Set(replayedHeader, "true")
+// setLocation says where submitted work is, and whether an earlier request started it.
+func (r request) setLocation(path string, replayed bool) {
+	r.w.Header().Set("Location", path)
+	if replayed {
+		r.w.Header().Set(replayedHeader, "true")
 	}
 }
 
-// submit posts under an idempotency key, and again if the reply is lost. It keeps to one address, since
-// the fleet that Relocate finds may be one that only reads.
-func submit[Reply any](ctx context.Context, c *Client, path, key string, body func() io.ReadCloser) (Reply, error) {
+// submit posts under an idempotency key, and posts again if the reply is lost. It does not call Relocate,
+// because the process that Relocate finds may be one that only reads.
+func submit[Body, Reply any](ctx context.Context, c *Client, op operation[Body, Reply], key string, body func() io.ReadCloser) (Reply, error) {
 	header := http.Header{keyHeader: {cmp.Or(key, rand.Text())}}
 	var firstLost time.Time
 	for {
 		sent := body()
-		reply, err := exchange[Reply](ctx, c, http.MethodPost, path, header.Clone(), sent)
+		reply, err := exchange(ctx, c, op, header.Clone(), sent)
 		sent.Close()
 		lost, isLost := errors.AsType[*lostError](err)
 		if firstLost.IsZero() {
@@ -57,30 +57,30 @@ func submit[Reply any](ctx context.Context, c *Client, path, key string, body fu
 			}
 			firstLost = time.Now()
 		}
-		if err == nil || !isLost && refusalOf(err).Kind != protocol.Unauthorized && !c.passing(err) {
+		if err == nil || !isLost && refusalOf(err).Kind != protocol.Unauthorized && !c.temporary(err) {
 			return reply, err
 		}
-		away := time.Since(firstLost)
-		if away > resendFor || refusalOf(err).Kind == protocol.Unauthorized {
+		elapsed := time.Since(firstLost)
+		if elapsed > resendFor || refusalOf(err).Kind == protocol.Unauthorized {
 			return reply, protocol.Refuse(protocol.Unavailable, "%v; the work may have started, so look in the list before submitting it again", err)
 		}
 		select {
 		case <-ctx.Done():
 			return reply, ctx.Err()
-		case <-time.After(retryGap(away)):
+		case <-time.After(retryDelay(elapsed)):
 		}
 	}
 }
 
-func submitJSON[Reply, Request any](ctx context.Context, c *Client, path, key string, request Request) (reply Reply, _ error) {
-	body, err := json.Marshal(request)
+func submitJSON[Body, Reply any](ctx context.Context, c *Client, op operation[Body, Reply], key string, body Body) (reply Reply, _ error) {
+	data, err := json.Marshal(body)
 	if err != nil {
 		return reply, err
 	}
-	return submit[Reply](ctx, c, path, key, func() io.ReadCloser { return io.NopCloser(bytes.NewReader(body)) })
+	return submit(ctx, c, op, key, func() io.ReadCloser { return io.NopCloser(bytes.NewReader(data)) })
 }
 
-// lostError is a request that got no answer from agentfleet. Callers see its refusal.
+// lostError is a request that got no answer from agentfleet. Callers see the refusal, not the cause.
 type lostError struct{ refusal, cause error }
 
 func (e *lostError) Error() string { return e.refusal.Error() }
