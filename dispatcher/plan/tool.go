@@ -18,9 +18,9 @@ func (s *stepCompiler) tool(written config.Step, step *protocol.Step) (fieldsKno
 	if facts == nil {
 		facts = &toolFacts{}
 	}
-	s.needsTicket = s.needsTicket || facts.ticket
-	s.tools.checkWritable(written.Tool.Position, written.Tool.Value, facts.toolNeeds, s.tools.anyWritable(written.Resources))
-	step.Tool, step.Resources = written.Tool.Value, s.tools.resources(written.Resources, facts.toolNeeds)
+	s.needsTicket = s.needsTicket || facts.needs.Ticket
+	s.tools.checkWritable(written.Tool.Position, written.Tool.Value, facts.needs, s.tools.anyWritable(written.Resources))
+	step.Tool, step.Resources = written.Tool.Value, s.tools.resources(written.Resources, facts.needs)
 
 	params := paramsReader{findings: &s.findings, tool: written.Tool, template: s.template, spell: spell}
 	step.Params = params.read(written.Params, facts.parameters)

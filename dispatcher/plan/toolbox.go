@@ -9,14 +9,13 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/config/suggest"
+	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/builtin"
 	"agentfleet/protocol"
 )
 
-const (
-	anyObject = `{"type":"object"}`
-	// finishTool is the worker's own, for autonomous agents.
-	finishTool = "finish"
-)
+// finishTool is the tool that the worker adds for an autonomous agent.
+const finishTool = "finish"
 
 // toolbox gathers the part of tools.yaml that a plan reaches, and checks each entry as it is first used.
 type toolbox struct {
@@ -38,14 +37,19 @@ type toolFacts struct {
 	text bool
 	// guarded is set on a tool pipeline that waits for a person, itself or at one of its steps.
 	guarded bool
-	toolNeeds
+	needs   builtin.Needs
 }
 
-// toolNeeds is what a tool takes from the step that uses it.
-type toolNeeds struct{ ticket, resource, writable bool }
+func bothNeeds(a, b builtin.Needs) builtin.Needs {
+	return builtin.Needs{Ticket: a.Ticket || b.Ticket, Resource: a.Resource || b.Resource, Writable: a.Writable || b.Writable}
+}
 
-func (n toolNeeds) and(other toolNeeds) toolNeeds {
-	return toolNeeds{n.ticket || other.ticket, n.resource || other.resource, n.writable || other.writable}
+func builtinNames() (names []string) {
+	for _, each := range builtin.All() {
+		names = append(names, each.Name)
+	}
+	slices.Sort(names)
+	return names
 }
 
 func newToolbox(ws *config.Workspace, into *findings) *toolbox {
@@ -66,7 +70,7 @@ func (t *toolbox) checkFile() {
 	}
 	t.fileChecked = true
 	t.problems = append(t.problems, t.ws.Tools.Problems...)
-	builtins := slices.Sorted(maps.Keys(builtinTools()))
+	builtins := builtinNames()
 	for name, settings := range t.ws.Tools.Builtins {
 		t.problems = append(t.problems, settings.Problems...)
 		if !slices.Contains(builtins, name) {
@@ -77,8 +81,7 @@ func (t *toolbox) checkFile() {
 
 // names lists the tools that are known by their whole name, which those of MCP servers are not.
 func (t *toolbox) names() []string {
-	names := slices.Collect(maps.Keys(builtinTools()))
-	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(t.ws.Tools.Commands)), maps.Keys(t.ws.Tools.Pipelines))
+	names := slices.AppendSeq(slices.AppendSeq(builtinNames(), maps.Keys(t.ws.Tools.Commands)), maps.Keys(t.ws.Tools.Pipelines))
 	slices.Sort(names)
 	return names
 }
@@ -101,12 +104,12 @@ func (t *toolbox) use(name config.Text) *toolFacts {
 }
 
 func (t *toolbox) resolve(name config.Text) *toolFacts {
-	if facts, ok := builtinTools()[name.Value]; ok {
+	if found, ok := builtin.Named(name.Value); ok {
 		if t.ws.Tools.Builtins[name.Value].Approval {
 			t.reached.GuardedBuiltins = append(t.reached.GuardedBuiltins, name.Value)
 			slices.Sort(t.reached.GuardedBuiltins)
 		}
-		return &facts
+		return &toolFacts{parameters: found.StepParameters(), output: found.Output, text: found.Output == nil, needs: found.Needs}
 	}
 	if command, ok := t.ws.Tools.Commands[name.Value]; ok {
 		return t.command(name.Value, command)
@@ -160,8 +163,8 @@ func (t *toolbox) server(name string) bool {
 func (t *toolbox) checkEntry(name string, entry config.ToolEntry, variables []string) {
 	t.problems = append(t.problems, entry.Problems...)
 	_, isServer := t.ws.Tools.Servers[name]
-	hides := func(builtin string) bool { return strings.HasPrefix(builtin, name+".") }
-	if isServer && slices.ContainsFunc(slices.Collect(maps.Keys(builtinTools())), hides) || !isServer && name == finishTool {
+	hides := func(other string) bool { return strings.HasPrefix(other, name+".") }
+	if isServer && slices.ContainsFunc(builtinNames(), hides) || !isServer && name == finishTool {
 		t.problems.Add(entry.Position, "the name %s is taken by the built-in tools; choose another", name)
 	}
 	for _, variable := range variables {
@@ -176,7 +179,7 @@ func (t *toolbox) checkEntry(name string, entry config.ToolEntry, variables []st
 // parameters checks a params schema. It gives nil for one that is wrong.
 func (t *toolbox) parameters(written config.Schema) json.RawMessage {
 	if written.JSON == nil {
-		return json.RawMessage(anyObject)
+		return json.RawMessage(tool.AnyObject)
 	}
 	var top struct {
 		Type string `json:"type"`
@@ -190,23 +193,23 @@ func (t *toolbox) parameters(written config.Schema) json.RawMessage {
 }
 
 // needsApproval reports whether a call of the tool, or of any that a pattern or a tool pipeline reaches, waits for a person.
-func (t *toolbox) needsApproval(tool string) bool {
+func (t *toolbox) needsApproval(name string) bool {
 	box := t.reached
-	if _, isPipeline := box.Pipelines[tool]; isPipeline {
-		return t.known[tool].guarded
+	if _, isPipeline := box.Pipelines[name]; isPipeline {
+		return t.known[name].guarded
 	}
-	name, own, _ := strings.Cut(tool, ".")
-	server := box.Servers[name]
+	serverName, own, _ := strings.Cut(name, ".")
+	server := box.Servers[serverName]
 	if policy, ok := server.Tools[own]; ok {
 		return policy.Approval
 	}
 	prefix, isPattern := strings.CutSuffix(own, "*")
-	for name, policy := range server.Tools {
-		if isPattern && policy.Approval && strings.HasPrefix(name, prefix) {
+	for configured, policy := range server.Tools {
+		if isPattern && policy.Approval && strings.HasPrefix(configured, prefix) {
 			return true
 		}
 	}
-	return server.Approval || box.Commands[tool].Approval || slices.Contains(box.GuardedBuiltins, tool)
+	return server.Approval || box.Commands[name].Approval || slices.Contains(box.GuardedBuiltins, name)
 }
 
 // checkAll reaches every entry, whether or not anything uses it.

@@ -8,13 +8,14 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/config/suggest"
+	"agentfleet/internal/tool/builtin"
 	"agentfleet/protocol"
 )
 
 // grant resolves an agent's tools and resources. Patterns are spelled out, except over an MCP server's tools.
 func (t *toolbox) grant(agent *config.Agent) protocol.Grant {
 	var grant protocol.Grant
-	var needs toolNeeds
+	var needs builtin.Needs
 	writable := t.anyWritable(agent.Resources)
 	for _, written := range agent.Tools {
 		prefix, isPattern := strings.CutSuffix(written.Value, "*")
@@ -33,8 +34,8 @@ func (t *toolbox) grant(agent *config.Agent) protocol.Grant {
 		}
 		for _, name := range names {
 			if facts := t.use(config.Text{Position: written.Position, Value: name}); facts != nil {
-				t.checkWritable(written.Position, name, facts.toolNeeds, writable)
-				grant.Tools, needs = append(grant.Tools, name), needs.and(facts.toolNeeds)
+				t.checkWritable(written.Position, name, facts.needs, writable)
+				grant.Tools, needs = append(grant.Tools, name), bothNeeds(needs, facts.needs)
 			}
 		}
 	}
@@ -50,7 +51,10 @@ func (t *toolbox) matching(pattern config.Text, prefix string, writable bool) []
 	if len(names) == 0 {
 		t.unknown(pattern)
 	}
-	usable := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return builtinTools()[name].writable && !writable })
+	usable := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		found, _ := builtin.Named(name)
+		return found.Needs.Writable && !writable
+	})
 	if len(usable) == 0 {
 		return names
 	}
@@ -68,15 +72,15 @@ func (t *toolbox) anyWritable(listed []config.Text) bool {
 	})
 }
 
-func (t *toolbox) checkWritable(at config.Position, tool string, needs toolNeeds, writable bool) {
-	if needs.writable && !writable {
+func (t *toolbox) checkWritable(at config.Position, tool string, needs builtin.Needs, writable bool) {
+	if needs.Writable && !writable {
 		t.problems.Add(at, "%s needs a writable resource; list one under resources: here, and give it writable: true in tools.yaml", tool)
 	}
 }
 
 // resources gives the default one to tools that need one where none is listed.
-func (t *toolbox) resources(listed []config.Text, needs toolNeeds) (names []string) {
-	if len(listed) == 0 && needs.resource {
+func (t *toolbox) resources(listed []config.Text, needs builtin.Needs) (names []string) {
+	if len(listed) == 0 && needs.Resource {
 		listed = []config.Text{{Value: config.DefaultResource}}
 	}
 	for _, name := range listed {

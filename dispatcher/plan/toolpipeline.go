@@ -53,7 +53,7 @@ func (t *toolbox) pipeline(name string, written config.ToolPipeline) *toolFacts 
 	var uses []string
 	for _, step := range written.Steps {
 		pipeline.Steps = append(pipeline.Steps, c.step(step))
-		facts = toolFacts{output: c.previous.output, text: c.previous.text, toolNeeds: facts.and(c.previous.toolNeeds)}
+		facts = toolFacts{output: c.previous.output, text: c.previous.text, needs: bothNeeds(facts.needs, c.previous.needs)}
 		uses = append(uses, cmp.Or(step.Tool.Value, step.Transform.Value, "jq"))
 	}
 	if written.Params.JSON == nil {

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"agentfleet/config"
 	"agentfleet/internal/language/schema"
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/builtin"
@@ -28,7 +27,7 @@ type project struct {
 	*testing.T
 	dir   string
 	scope tool.Scope
-	// seen is set for an agent's conversation, and gathers what its calls saw. Without it, calls are a tool step's.
+	// seen gathers the file versions that an agent's calls saw. It is nil when the calls are a tool step's.
 	seen protocol.FileVersions
 }
 
@@ -72,10 +71,21 @@ func (p project) sh(script string) string {
 	return string(output)
 }
 
-// call holds every use to the tool's two schemas, and to never showing the secret.
+func (p project) bind(name string) tool.Tool {
+	p.Helper()
+	about, ok := builtin.Named(name)
+	found, err := about.Bind(p.scope)
+	if !ok || err != nil {
+		p.Fatalf("%s cannot be bound: %v", name, err)
+	}
+	return found
+}
+
+// call also checks that the arguments and the answer fit the tool's schemas, and that the secret is not shown.
 func (p project) call(name, arguments string) (tool.Output, error) {
 	p.Helper()
-	found, _, err := builtin.Find(p.scope, name)
+	about, _ := builtin.Named(name)
+	found, err := about.Bind(p.scope)
 	if err != nil {
 		return tool.Output{}, err
 	}
@@ -89,11 +99,8 @@ func (p project) call(name, arguments string) (tool.Output, error) {
 	if strings.Contains(output.Text, secret) || err != nil && strings.Contains(err.Error(), secret) {
 		p.Errorf("%s %s shows the secret: %s %v", name, arguments, output.Text, err)
 	}
-	for _, about := range config.BuiltinTools() {
-		if about.Name == name && err == nil && (output.Structured != (about.Output != nil) ||
-			output.Structured && schema.Check(about.Output, json.RawMessage(output.Text)) != nil) {
-			p.Errorf("the answer of %s does not fit its schema: %s", name, output.Text)
-		}
+	if err == nil && (output.Structured != (about.Output != nil) || output.Structured && schema.Check(about.Output, json.RawMessage(output.Text)) != nil) {
+		p.Errorf("the answer of %s does not fit its schema: %s", name, output.Text)
 	}
 	return output, err
 }
@@ -142,18 +149,17 @@ func TestEachToolSaysWhatItDoes(t *testing.T) {
 	p := newProject(t, "")
 	p.scope.Toolbox.GuardedBuiltins = []string{"files.write"}
 	var got []string
-	for _, about := range config.BuiltinTools() {
-		found, ok, _ := builtin.Find(p.scope, about.Name)
-		p.equal([]bool{ok, found.Outside, found.Approval}, []bool{true, about.NeedsResource, about.Name == "files.write"})
-		p.equal(schema.Usable(about.Parameters), nil)
+	for _, about := range builtin.All() {
+		found := p.bind(about.Name)
+		p.equal([]bool{found.Outside, found.Approval}, []bool{about.Needs.Resource, about.Name == "files.write"})
+		p.equal(errors.Join(schema.Usable(about.Parameters), schema.Usable(about.StepParameters())), nil)
 		got = append(got, string(found.Effect)+" "+found.Resource)
 	}
 	p.equal(strings.Join(got, ", "), "read files, read files, read files, idempotent files, read git, read git, write shell, "+
 		"idempotent artifact, read ticket, idempotent ticket, idempotent ticket")
-	shell, _, _ := builtin.Find(p.granting(protocol.Resource{Path: p.dir}).scope, "shell.run")
-	p.equal(shell.Effect, protocol.EffectRead)
-	_, ok, err := builtin.Find(p.scope, "wiki.search")
-	p.equal([]any{ok, err}, []any{false, nil})
+	p.equal(p.granting(protocol.Resource{Path: p.dir}).bind("shell.run").Effect, protocol.EffectRead)
+	_, ok := builtin.Named("wiki.search")
+	p.equal(ok, false)
 }
 
 func TestAToolHasOnlyWhatIsGranted(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/builtin/folder"
+	"agentfleet/protocol"
 )
 
 const (
@@ -20,14 +21,16 @@ const (
 	excerptBytes = 400
 )
 
-// selection chooses files.
+const selectionParameters = `"path":{"type":"string","description":"Only this subfolder or file"},` +
+	`"glob":{"type":"string","description":"Only files that match, such as *.go, *.{js,ts} or src/**/test_*.py"}`
+
+// selection holds the arguments of selectionParameters.
 type selection struct {
-	inResource
 	Path string `json:"path"`
 	Glob string `json:"glob"`
 }
 
-// files also gives the start that the paths in the chosen subfolder have.
+// files lists the selected files. prefix is the chosen subfolder's path, with a slash at its end.
 func (s selection) files(ctx context.Context, f *folder.Folder) (files []folder.File, prefix string, err error) {
 	glob, err := compileGlob(cmp.Or(s.Glob, "*"))
 	if err != nil {
@@ -74,13 +77,23 @@ func compileGlob(glob string) (*regexp.Regexp, error) {
 	return pattern, nil
 }
 
+var filesList = Definition{
+	Name: "files.list", Effect: protocol.EffectRead, Needs: Needs{Resource: true}, run: inFolder(listFiles),
+	Description: "Lists the paths of files, subfolders included. Secrets and files that git ignores are left out. " +
+		"In a large folder, start with depth 1 or a glob.",
+	Parameters: objectSchema(selectionParameters+`,`+
+		`"depth":{"type":"integer","minimum":1,"description":"How many levels to show. A folder with more in it ends in /"},`+
+		`"limit":{"type":"integer","minimum":1,"maximum":50000,"description":"The most paths to return; 1000 by default"},`+resourceParameter, ``),
+	Output: objectSchema(`"files":`+textsSchema+`,"total":{"type":"integer"},"truncated":{"type":"boolean"}`, `"files","total","truncated"`),
+}
+
 type listArguments struct {
 	selection
 	Depth int `json:"depth"`
 	Limit int `json:"limit"`
 }
 
-func listFiles(ctx context.Context, _ reach, f *folder.Folder, a listArguments) (tool.Output, error) {
+func listFiles(ctx context.Context, _ use, f *folder.Folder, a listArguments) (tool.Output, error) {
 	files, prefix, err := a.files(ctx, f)
 	if err != nil {
 		return tool.Output{}, err
@@ -100,6 +113,16 @@ func listFiles(ctx context.Context, _ reach, f *folder.Folder, a listArguments) 
 		Total     int      `json:"total"`
 		Truncated bool     `json:"truncated"`
 	}{names[:shown], len(names), shown < len(names)})
+}
+
+var filesSearch = Definition{
+	Name: "files.search", Effect: protocol.EffectRead, Needs: Needs{Resource: true}, run: inFolder(searchFiles),
+	Description: "Finds the lines of text files that match a regular expression (RE2), with their paths and line numbers.",
+	Parameters: objectSchema(`"pattern":{"type":"string","minLength":1,"maxLength":2000},`+
+		`"literal":{"type":"boolean","description":"Take the pattern as plain text"},"ignore_case":{"type":"boolean"},`+selectionParameters+`,`+
+		`"limit":{"type":"integer","minimum":1,"maximum":5000,"description":"The most lines to return; 100 by default"},`+resourceParameter, `"pattern"`),
+	Output: objectSchema(`"matches":`+listSchema(`"path":{"type":"string"},"line":{"type":"integer"},"text":{"type":"string"}`, `"path","line","text"`)+
+		`,"truncated":{"type":"boolean"},"not_searched":`+textsSchema, `"matches","truncated"`),
 }
 
 type searchArguments struct {
@@ -134,11 +157,11 @@ type match struct {
 type searchAnswer struct {
 	Matches   []match `json:"matches"`
 	Truncated bool    `json:"truncated"`
-	// NotSearched says which files may hold further matches, and why they were left. Binary files are not named.
+	// NotSearched says which files may hold further matches, and why they were skipped. Binary files are not named.
 	NotSearched []string `json:"not_searched,omitempty"`
 }
 
-func searchFiles(ctx context.Context, _ reach, f *folder.Folder, a searchArguments) (tool.Output, error) {
+func searchFiles(ctx context.Context, _ use, f *folder.Folder, a searchArguments) (tool.Output, error) {
 	pattern, err := a.compile()
 	if err != nil {
 		return tool.Output{}, err
@@ -176,8 +199,8 @@ func searchFiles(ctx context.Context, _ reach, f *folder.Folder, a searchArgumen
 	return structured(answer)
 }
 
-// eachLineIfMatching passes over a file in which nothing matches, since looking for credentials takes longer than the search.
-// Matches come only from the text with markers, so a pattern cannot be used to guess a secret.
+// eachLineIfMatching skips a file in which nothing matches, since redacting takes longer than searching.
+// Matches come only from the redacted text, so a pattern cannot be used to guess a secret.
 func eachLineIfMatching(ctx context.Context, f *folder.Folder, file folder.File, pattern *regexp.Regexp, visit lineVisitor) error {
 	opened, err := f.Read(file)
 	if err != nil {

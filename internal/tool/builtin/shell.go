@@ -18,20 +18,42 @@ import (
 	"agentfleet/internal/tool/builtin/folder"
 	"agentfleet/internal/tool/process"
 	"agentfleet/internal/tool/sandbox"
+	"agentfleet/protocol"
 )
 
 const (
 	defaultShellSeconds = 60
 	// shellOutputBytes leaves room for both outputs and JSON's escapes.
 	shellOutputBytes = 1 << 20
-	// lastWordsBytes is how much of each output an error repeats. A step's error has room for both.
-	lastWordsBytes = 700
+	// lastOutputBytes is how much of each output an error repeats. A step's error has room for both.
+	lastOutputBytes = 700
 	// mostVariableBytes is below the 128 KiB that Linux allows a variable.
 	mostVariableBytes = 120 << 10
 )
 
+var shellRun = Definition{
+	Name: protocol.ShellTool, Effect: protocol.EffectRead, Needs: Needs{Resource: true}, run: withArguments(runShell), prepare: prepareShell,
+	Description: "Runs a command with sh, in a fresh copy of the folder that has no .git, no secrets and nothing that git ignores. " +
+		"Use relative paths; any other folders are at ../NAME. There is no network. When the command ends, so does all that it started. " +
+		"Files that it changed in a writable folder are then saved, all or none; nothing else lasts to the next call.",
+	Parameters: objectSchema(`"command":{"type":"string","minLength":1,"maxLength":30000},`+
+		`"env":{"type":"object","propertyNames":{"pattern":"^[A-Za-z_][A-Za-z0-9_]*$"},"description":"Environment variables for the command"},`+
+		`"ok_exit_codes":{"type":"array","minItems":1,"items":{"type":"integer","minimum":0,"maximum":255},`+
+		`"description":"With any other exit code, the call fails and saves nothing"},`+
+		`"timeout_seconds":{"type":"integer","minimum":1,"maximum":600,"description":"60 by default"},`+resourceParameter, `"command"`),
+	Output: objectSchema(`"exit_code":{"type":"integer"},"stdout":{"type":"string"},"stderr":{"type":"string"},"truncated":{"type":"boolean"},`+
+		`"saved":`+textsSchema+`,"not_saved":`+textsSchema, `"exit_code","stdout","stderr","truncated"`),
+}
+
+// prepareShell makes shell.run a write if the step has a writable resource, and checks that this worker has a sandbox.
+func prepareShell(u use, shell *tool.Tool) error {
+	if slices.ContainsFunc(u.resources, u.isWritable) {
+		shell.Effect, shell.AlsoReads = protocol.EffectWrite, true
+	}
+	return sandbox.Check(u.Toolbox.Resources)
+}
+
 type shellArguments struct {
-	inResource
 	Command        string                     `json:"command"`
 	Env            map[string]json.RawMessage `json:"env"`
 	OKExitCodes    []int                      `json:"ok_exit_codes"`
@@ -50,23 +72,18 @@ type shellAnswer struct {
 // shellCall is one use of shell.run. It saves all of a command's changes or none, so a call that fails may be repeated.
 type shellCall struct {
 	shellArguments
-	call tool.Call
-	// start names the resource that the command starts in.
-	start             string
+	use
 	folders, writable []*folder.Folder
 	variables         []string
 }
 
-func runShell(ctx context.Context, r reach, a shellArguments) (_ tool.Output, err error) {
-	s := shellCall{shellArguments: a, call: r.call}
-	if s.start, err = r.choose(a.Resource); err != nil {
-		return tool.Output{}, err
-	}
+func runShell(ctx context.Context, u use, a shellArguments) (_ tool.Output, err error) {
+	s := shellCall{shellArguments: a, use: u}
 	if s.variables, err = variablesOf(a.Env); err != nil {
 		return tool.Output{}, err
 	}
-	for _, name := range r.resources {
-		opened, err := r.open(ctx, name)
+	for _, name := range u.resources {
+		opened, err := u.open(ctx, name)
 		if err != nil {
 			return tool.Output{}, err
 		}
@@ -76,8 +93,8 @@ func runShell(ctx context.Context, r reach, a shellArguments) (_ tool.Output, er
 		}
 	}
 
-	// Commands run side by side, and lock only to save. One that loses a race has touched nothing but its copy,
-	// so it runs again, this time under the lock.
+	// Commands run concurrently, and take the lock only to save. A command whose changes conflict with another's
+	// has touched only its copy, so it runs again, this time under the lock.
 	output, err := s.run(ctx, false)
 	if !errors.Is(err, folder.ErrConflict) {
 		return output, err
@@ -113,7 +130,7 @@ func (s *shellCall) run(ctx context.Context, locked bool) (tool.Output, error) {
 	}
 	defer removeScratch(scratch)
 
-	command := sandbox.Command{Script: s.Command, Env: s.variables, Scratch: scratch, Dir: filepath.Join(scratch, s.start)}
+	command := sandbox.Command{Script: s.Command, Env: s.variables, Scratch: scratch, Dir: filepath.Join(scratch, s.resource)}
 	copies := map[*folder.Folder]*folder.Copy{}
 	for _, f := range s.folders {
 		dir := filepath.Join(scratch, f.Name)
@@ -132,53 +149,53 @@ func (s *shellCall) run(ctx context.Context, locked bool) (tool.Output, error) {
 	switch {
 	case errors.Is(err, tool.ErrCutOff):
 		// The error is not wrapped: the outcome is known, since only the copies were touched.
-		return tool.Output{}, fmt.Errorf("%s, and no file was changed.%s", err.Error(), lastWords(result))
+		return tool.Output{}, fmt.Errorf("%s, and no file was changed.%s", err.Error(), lastOutput(result))
 	case err != nil:
 		return tool.Output{}, err
 	case !s.accepts(result.ExitCode):
 		return tool.Output{}, fmt.Errorf("the command failed with exit code %d, and no file was changed (ok_exit_codes lists the codes that are fine).%s",
-			result.ExitCode, lastWords(result))
+			result.ExitCode, lastOutput(result))
 	}
 	answer := shellAnswer{
 		ExitCode: result.ExitCode, Stdout: string(result.Stdout), Stderr: string(result.Stderr), Truncated: result.StdoutCut || result.StderrCut,
 	}
 	saw, err := s.save(ctx, copies, locked, &answer)
 	if err != nil {
-		return tool.Output{}, fmt.Errorf("%w. The command's exit code was %d.%s", err, result.ExitCode, lastWords(result))
+		return tool.Output{}, fmt.Errorf("%w. The command's exit code was %d.%s", err, result.ExitCode, lastOutput(result))
 	}
 	answer.Saved, answer.NotSaved = firstOf(answer.Saved), firstOf(answer.NotSaved)
 	output, err := structured(answer)
-	// An agent runs a command again on purpose, such as a formatter after each edit. A step would only repeat its change.
-	output.Saw, output.MadeChange = saw, len(answer.Saved) > 0 && !s.call.ByModel
+	// An agent repeats a command on purpose, such as a formatter after each edit, so only a step's change counts as a plain write.
+	output.Saw, output.MadeChange = saw, len(answer.Saved) > 0 && !s.ByModel
 	return output, err
 }
 
-// accepts leaves an exit code to a model's judgement, unless a signal may have left files half written.
+// accepts lets a model judge the exit code itself, unless a signal may have left files half written.
 func (s *shellCall) accepts(exitCode int) bool {
 	switch {
 	case s.OKExitCodes != nil:
 		return slices.Contains(s.OKExitCodes, exitCode)
-	case s.call.ByModel:
+	case s.ByModel:
 		return exitCode < process.LeastSignalCode || len(s.writable) == 0
 	}
 	return exitCode == 0
 }
 
-// lastWords ends an error with the end of each output.
-func lastWords(result process.Result) string {
-	var words []string
+// lastOutput gives the end of standard output and of standard error, to append to an error message.
+func lastOutput(result process.Result) string {
+	var ends []string
 	for _, output := range []string{string(result.StdoutEnd), string(result.StderrEnd)} {
-		if output = strings.TrimSpace(output); len(output) > lastWordsBytes {
-			output = "…" + output[len(output)-lastWordsBytes:]
+		if output = strings.TrimSpace(output); len(output) > lastOutputBytes {
+			output = "…" + output[len(output)-lastOutputBytes:]
 		}
 		if output != "" {
-			words = append(words, strings.ToValidUTF8(output, ""))
+			ends = append(ends, strings.ToValidUTF8(output, ""))
 		}
 	}
-	if words == nil {
+	if ends == nil {
 		return ""
 	}
-	return " Its last output:\n" + strings.Join(words, "\n")
+	return " Its last output:\n" + strings.Join(ends, "\n")
 }
 
 // removeScratch also removes folders that the command made without the rights to list or empty them.

@@ -25,7 +25,8 @@ type shellChange struct {
 	shown, key string
 }
 
-// save lists the files in the answer, and gives the new versions of those that the caller had seen as they were.
+// save saves a command's changes and lists them in the answer. It gives the new version of each file whose
+// previous version the caller had seen.
 func (s *shellCall) save(ctx context.Context, copies map[*folder.Folder]*folder.Copy, locked bool, answer *shellAnswer) (protocol.FileVersions, error) {
 	changes, byProducts, err := s.changes(ctx, copies)
 	if err != nil {
@@ -54,7 +55,7 @@ func (s *shellCall) save(ctx context.Context, copies map[*folder.Folder]*folder.
 		case err != nil:
 			// Only ErrCutOff is wrapped, so that nothing runs the command again.
 			return nil, fmt.Errorf("%w after saving %q: %s", tool.ErrCutOff, firstOf(answer.Saved), err.Error())
-		case s.call.Seen[change.key] == change.Before:
+		case s.Seen[change.key] == change.Before:
 			saw[change.key] = version
 		}
 		answer.Saved = append(answer.Saved, change.shown)
@@ -62,7 +63,8 @@ func (s *shellCall) save(ctx context.Context, copies map[*folder.Folder]*folder.
 	return saw, nil
 }
 
-// changes fails if one that is no by-product cannot be saved.
+// changes divides a command's changes into those to save and the by-products, such as build output, which are dropped.
+// It fails if a change that is not a by-product cannot be saved.
 func (s *shellCall) changes(ctx context.Context, copies map[*folder.Folder]*folder.Copy) (kept []shellChange, byProducts []string, _ error) {
 	var left []shellChange
 	for _, f := range s.writable {
@@ -72,7 +74,7 @@ func (s *shellCall) changes(ctx context.Context, copies map[*folder.Folder]*fold
 		}
 		for _, change := range changes {
 			shown := change.Path
-			if f.Name != s.start {
+			if f.Name != s.resource {
 				shown = path.Join("..", f.Name, shown)
 			}
 			if next := (shellChange{change, copies[f], shown, f.Key(change.Path)}); change.Refusal == nil && !change.Ignored {
@@ -85,7 +87,7 @@ func (s *shellCall) changes(ctx context.Context, copies map[*folder.Folder]*fold
 	var refusals []string
 	named := s.namedFiles()
 	for _, change := range left {
-		// An ignored file is the command's purpose if it is named, and is either all that was written or an edit.
+		// An ignored file is no by-product if the command names it, and either the file exists already or nothing else is saved.
 		meant := named[path.Base(change.Path)] && !change.isProgram() && (kept == nil || change.from.Replaces(change.Change))
 		if change.Refusal != nil && (!change.Ignored || meant) {
 			refusals = append(refusals, change.Refusal.Error())
@@ -105,7 +107,7 @@ func (s *shellCall) changes(ctx context.Context, copies map[*folder.Folder]*fold
 // isProgram recognises a build's output, which a command often names in order to run it.
 func (c shellChange) isProgram() bool { return c.Info != nil && c.Info.Mode()&0o100 != 0 }
 
-// namedFiles gives the command's words, with its variables filled in and its paths taken apart.
+// namedFiles gives the command's words, with variables expanded and paths split at their slashes.
 func (s *shellCall) namedFiles() map[string]bool {
 	command := os.Expand(s.Command, func(name string) string {
 		if i := slices.IndexFunc(s.variables, func(variable string) bool { return strings.HasPrefix(variable, name+"=") }); i >= 0 {
@@ -113,7 +115,7 @@ func (s *shellCall) namedFiles() map[string]bool {
 		}
 		return ""
 	})
-	// Quotes may join the parts of a name, as in "$KEY".log, or set it apart, as in open('a b.log').
+	// Quotes may be inside a name, as in "$KEY".log, or around it, as in open('a b.log').
 	unquoted, words := strings.NewReplacer(`"`, "", "'", "").Replace(command), map[string]bool{}
 	for word := range strings.FieldsFuncSeq(unquoted, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("/<>|&;(),=", r) }) {
 		words[word] = true

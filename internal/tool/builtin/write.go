@@ -3,12 +3,22 @@ package builtin
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/builtin/folder"
 	"agentfleet/protocol"
 )
+
+var filesWrite = Definition{
+	Name: "files.write", Effect: protocol.EffectIdempotent, Needs: Needs{Resource: true, Writable: true}, run: withArguments(writeFile),
+	Description: "Creates a text file or replaces all of its content, making any folders that it needs. " +
+		"Read a file that exists before you replace it; the write fails if someone else has changed it since. " +
+		"Secrets, files that git ignores, and the settings of git, CI and agentfleet cannot be written.",
+	Parameters: objectSchema(fileParameter+`,"content":{"type":"string","description":"The whole file"},`+resourceParameter, `"path","content"`),
+	Output:     objectSchema(`"path":{"type":"string"},"bytes":{"type":"integer"}`, `"path","bytes"`),
+}
 
 var (
 	errRemoved = errors.New("someone else removed it after it was read; write it again only if it should come back")
@@ -20,13 +30,12 @@ var (
 )
 
 type writeArguments struct {
-	inResource
 	Path    string `json:"path"`
 	Content string `json:"content"`
 }
 
-func writeFile(ctx context.Context, r reach, a writeArguments) (tool.Output, error) {
-	f, err := r.open(ctx, a.Resource)
+func writeFile(ctx context.Context, u use, a writeArguments) (tool.Output, error) {
+	f, err := u.open(ctx, u.resource)
 	if err != nil {
 		return tool.Output{}, err
 	}
@@ -47,7 +56,7 @@ func writeFile(ctx context.Context, r reach, a writeArguments) (tool.Output, err
 	key := f.Key(name)
 	version, _ := folder.VersionOf(strings.NewReader(content)) // Reading a string never fails.
 	err = f.Write(ctx, name, strings.NewReader(content), func(current folder.State) error {
-		return r.mayReplace(r.call.Seen[key], current, version)
+		return u.mayReplace(u.Seen[key], current, version)
 	})
 	if errors.Is(err, errRemoved) {
 		return tool.Output{Saw: protocol.FileVersions{key: protocol.NoFile}}, err
@@ -59,28 +68,28 @@ func writeFile(ctx context.Context, r reach, a writeArguments) (tool.Output, err
 		Path  string `json:"path"`
 		Bytes int    `json:"bytes"`
 	}{name, len(a.Content)})
-	// A step that only ever writes a file goes on replacing whatever is there.
-	if r.call.ByModel || r.call.Seen[key] != "" {
+	// A tool step that never read the file records no version, so that its later writes replace whatever is there.
+	if u.ByModel || u.Seen[key] != "" {
 		output.Saw = protocol.FileVersions{key: version}
 	}
 	return output, err
 }
 
-// mayReplace refuses a write that would undo an edit which its author has not seen. Equal content is no excuse:
-// two agents that each add 1 to a count write the same.
-func (r reach) mayReplace(seen protocol.FileVersion, current folder.State, wanted protocol.FileVersion) error {
+// mayReplace refuses a write that would undo an edit which its author has not seen. Equal content does not make a write
+// safe: two agents that each add 1 to a count write the same number.
+func (u use) mayReplace(seen protocol.FileVersion, current folder.State, wanted protocol.FileVersion) error {
 	switch {
-	case seen == current.Version, r.call.Repeated && current.Version == wanted:
+	case seen == current.Version, u.Repeated && current.Version == wanted:
 		return nil
-	case seen == "" && (current.Version == protocol.NoFile || !r.call.ByModel):
+	case seen == "" && (current.Version == protocol.NoFile || !u.ByModel):
 		return nil
-	case !r.call.ByModel:
+	case !u.ByModel:
 		return errStaleStep
 	case current.Version == protocol.NoFile:
 		return errRemoved
-	case !r.grants("files.read"):
-		// Such an agent can only mean to replace the file, as a nightly report does the last one.
-		if seen == "" && current.Modified.Before(r.Submitted) {
+	case !slices.Contains(u.Grant.Tools, filesRead.Name):
+		// An agent that cannot read can only intend to replace the file, as a nightly report replaces the last one.
+		if seen == "" && current.Modified.Before(u.Submitted) {
 			return nil
 		}
 		return errRecent

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"agentfleet/internal/tool"
-	"agentfleet/internal/tool/builtin"
 	"agentfleet/protocol"
 )
 
@@ -67,7 +66,7 @@ func TestAnAgentReplacesOnlyWhatItHasSeen(t *testing.T) {
 func TestAWriteThatIsMadeAgainFindsItsOwnContent(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "printf mine > a; printf theirs > b").agent()
-	write, _, _ := builtin.Find(p.scope, "files.write")
+	write := p.bind("files.write")
 	for name, accepted := range map[string]bool{"a": true, "b": false} {
 		_, err := write.Run(t.Context(), tool.Call{Arguments: json.RawMessage(`{"path":"` + name + `","content":"mine"}`), ByModel: true, Repeated: true})
 		p.equal(err == nil, accepted)
@@ -84,7 +83,7 @@ func TestAWriteWaitsForAnotherProcessUntilThatDies(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, _ = said.Read(make([]byte, 1))
-	write, _, _ := builtin.Find(p.scope, "files.write")
+	write := p.bind("files.write")
 	brief, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
 	defer cancel()
 	_, err = write.Run(brief, tool.Call{Arguments: json.RawMessage(`{"path":"a","content":""}`)})

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"agentfleet/config"
+	"agentfleet/internal/tool/builtin"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"
@@ -30,7 +30,7 @@ func instant(b *testing.B, kind protocol.ProviderKind, turns int, arrived func()
 	system := protocol.Message{Role: protocol.RoleSystem, Text: systemPrompt}
 	if turns > 0 {
 		answer = answer.And("tool0", `{"path":"main.go"}`)
-		for i, tool := range config.BuiltinTools() {
+		for i, tool := range builtin.All() {
 			system.Tools = append(system.Tools, protocol.ToolDefinition{Name: fmt.Sprint("tool", i), Description: tool.Description, Parameters: tool.Parameters})
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/config"
 	"agentfleet/internal/language/schema"
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/builtin"
@@ -58,7 +57,7 @@ func (f *Finder) Close() error {
 // List implements tool.Finder. In a run on plain input it leaves out the built-ins that need a ticket.
 func (f *Finder) List(ctx context.Context, scope tool.Scope) (tools []tool.Tool, err error) {
 	for _, name := range scope.Grant.Tools {
-		if scope.Ticket == nil && needsTicket(name) {
+		if definition, _ := builtin.Named(name); definition.Needs.Ticket && scope.Ticket == nil {
 			continue
 		}
 		found, err := f.matching(ctx, scope, name)
@@ -69,10 +68,6 @@ func (f *Finder) List(ctx context.Context, scope tool.Scope) (tools []tool.Tool,
 	}
 	slices.SortFunc(tools, func(a, b tool.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(tools, func(a, b tool.Tool) bool { return a.Name == b.Name }), nil
-}
-
-func needsTicket(name string) bool {
-	return slices.ContainsFunc(config.BuiltinTools(), func(each config.BuiltinTool) bool { return each.Name == name && each.NeedsTicket })
 }
 
 // Find implements tool.Finder.
@@ -115,13 +110,11 @@ func (f *Finder) unchecked(ctx context.Context, scope tool.Scope, name string) (
 	if server, ok := scope.Toolbox.Servers[serverName]; ok {
 		return f.servers.Tools(ctx, serverName, server, wanted)
 	}
-	found, ok, err := builtin.Find(scope, name)
-	if err != nil {
-		return nil, err
-	}
+	definition, ok := builtin.Named(name)
 	if !ok {
-		// The compiler knew the name, so it is newer than this worker.
+		// The compiler knew the name, so the dispatcher runs a newer version than this worker.
 		return nil, &tool.MissingError{Message: fmt.Sprintf("this worker has no tool %q; run the same version of agentfleet everywhere", name)}
 	}
-	return []tool.Tool{found}, nil
+	found, err := definition.Bind(scope)
+	return []tool.Tool{found}, err
 }
