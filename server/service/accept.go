@@ -18,13 +18,14 @@ type accepted struct {
 	store.Submission
 	origin  protocol.Origin
 	notices []string
-	since   time.Time
-	// estimate sums what was given to count. It is nil unless this is a dry run.
+	// since is when the request arrived.
+	since time.Time
+	// estimate is the sum over the runs passed to addToEstimate. It is nil unless this is a dry run.
 	estimate  *protocol.Estimate
 	estimator estimate.Estimator
 	selector  plan.Selector
 	requested plan.Requested
-	// screen is the one way by which a ticket reaches the store.
+	// screen removes secrets and restricted text. Every ticket passes through it before it is stored.
 	screen screen.Pass
 	// recall and recalledBytes are set for a chat's turn with its agent.
 	recall        *protocol.Recall
@@ -83,7 +84,7 @@ func (s *Service) accept(ctx context.Context, request protocol.Submission, attac
 	return work, err
 }
 
-// attachments gives the ids of those that apply to one run.
+// attachments returns the ids of the attached agents that apply to one run.
 func (a *accepted) attachments(subject *protocol.Ticket) ([]int, error) {
 	attached, err := a.selector.Select(subject)
 	if err != nil {
@@ -92,8 +93,8 @@ func (a *accepted) attachments(subject *protocol.Ticket) ([]int, error) {
 	return attached, nil
 }
 
-// count adds one run to a dry run's estimate.
-func (a *accepted) count(input string, subject *protocol.Ticket, attached []int) {
+// addToEstimate adds one run to a dry run's estimate.
+func (a *accepted) addToEstimate(input string, subject *protocol.Ticket, attached []int) {
 	if a.estimate != nil {
 		run := a.estimator.Run(input, subject, attached...)
 		a.estimate.Low = min(a.estimate.Low+run.Low, protocol.MaxMoney)

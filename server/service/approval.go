@@ -9,7 +9,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// maxReasonBytes bounds the reason for a decision, which a model may be told.
+// maxReasonBytes bounds the reason for a decision, since the reason may be sent to a model.
 const maxReasonBytes = 4 << 10
 
 var awaitingApproval = protocol.Pause{Cause: protocol.PauseApproval, Reason: "It waits for approval."}
@@ -22,7 +22,8 @@ func (s *Service) Approvals(ctx context.Context, who Principal, page protocol.Pa
 	return s.store.Approvals(ctx, page)
 }
 
-// Decide answers the question that a decision names, or else all that the run has open, and returns them.
+// Decide answers the question that a decision names, or else all the run's open questions. It returns
+// the questions that were answered.
 func (s *Service) Decide(ctx context.Context, who Principal, id string, decision protocol.Decision) (answered []protocol.Approval, err error) {
 	if err := who.Require(FullAccess); err != nil {
 		return nil, err
@@ -31,7 +32,7 @@ func (s *Service) Decide(ctx context.Context, who Principal, id string, decision
 		return nil, protocol.Refuse(protocol.TooLarge, "by is limited to %d bytes, and reason to %d", maxLabelBytes, maxReasonBytes)
 	}
 	decision.By = cmp.Or(decision.By, who.Name)
-	// A conflict must not widen the decision to questions that were asked after it was made.
+	// The questions are chosen on the first try, so that a retry after a conflict cannot answer newer ones.
 	var meant []string
 	err = store.Retrying(func() error {
 		run, _, err := s.dispatcher.Load(ctx, id)

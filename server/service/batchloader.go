@@ -14,8 +14,8 @@ import (
 	"agentfleet/server/service/fingerprint"
 )
 
-// intake stores a batch's tickets, and with changed set gives each its last result if that still holds.
-type intake struct {
+// batchLoader stores a batch's tickets. If changed is set, a ticket whose last result is still valid reuses it.
+type batchLoader struct {
 	work    *accepted
 	store   *store.Store
 	load    *store.Load
@@ -23,11 +23,11 @@ type intake struct {
 	hasher  fingerprint.Hasher
 	skills  map[string]protocol.SkillRecord
 	enums   map[string]bool
-	// held are the tickets whose last results will be read together.
-	held []protocol.BatchTicket
+	// pending buffers tickets, so that their last results can be read in one request.
+	pending []protocol.BatchTicket
 }
 
-func (s *Service) newIntake(ctx context.Context, work *accepted, load *store.Load, changed bool) (*intake, error) {
+func (s *Service) newBatchLoader(ctx context.Context, work *accepted, load *store.Load, changed bool) (*batchLoader, error) {
 	var skills []string
 	for _, skill := range cmp.Or(work.Snapshot.Library, &protocol.Library{}).Skills {
 		skills = append(skills, skill.Name)
@@ -37,12 +37,12 @@ func (s *Service) newIntake(ctx context.Context, work *accepted, load *store.Loa
 		return nil, err
 	}
 	hasher, err := fingerprint.New(s.config.Version, work.Snapshot, records)
-	return &intake{
+	return &batchLoader{
 		work: work, store: s.store, load: load, changed: changed, hasher: hasher, skills: records, enums: enumVars(work.Snapshot.Plan),
 	}, err
 }
 
-func (in *intake) addAll(ctx context.Context, tickets iter.Seq2[protocol.BatchTicket, error]) error {
+func (l *batchLoader) addAll(ctx context.Context, tickets iter.Seq2[protocol.BatchTicket, error]) error {
 	seen := map[string]bool{}
 	for next, err := range tickets {
 		if err != nil {
@@ -59,66 +59,66 @@ func (in *intake) addAll(ctx context.Context, tickets iter.Seq2[protocol.BatchTi
 			return protocol.Refuse(protocol.TooLarge, "a batch takes at most %d tickets; split it", protocol.MaxBatchTickets)
 		}
 		seen[key] = true
-		if err := in.add(ctx, in.work.screen.Ticket(next)); err != nil {
+		if err := l.add(ctx, l.work.screen.Ticket(next)); err != nil {
 			return err
 		}
 	}
 	if len(seen) == 0 {
 		return protocol.Refuse(protocol.Invalid, "a batch needs at least one ticket")
 	}
-	for key := range in.work.requested {
+	for key := range l.work.requested {
 		if !seen[ticket.Fold(key)] {
 			return protocol.Refuse(protocol.Invalid, "attach names %.80q, which is not a ticket of the batch", key)
 		}
 	}
-	return in.flush(ctx)
+	return l.flush(ctx)
 }
 
-func (in *intake) add(ctx context.Context, next protocol.BatchTicket) error {
-	if in.held = append(in.held, next); in.changed && len(in.held) < runsPerRead {
+func (l *batchLoader) add(ctx context.Context, next protocol.BatchTicket) error {
+	if l.pending = append(l.pending, next); l.changed && len(l.pending) < runsPerRead {
 		return nil
 	}
-	return in.flush(ctx)
+	return l.flush(ctx)
 }
 
-func (in *intake) flush(ctx context.Context) error {
-	scans := make([]*protocol.Scan, len(in.held))
+func (l *batchLoader) flush(ctx context.Context) error {
+	scans := make([]*protocol.Scan, len(l.pending))
 	var subjects []string
-	for i, next := range in.held {
+	for i, next := range l.pending {
 		if next.Skip {
 			continue
 		}
-		if scans[i] = in.hasher.Scan(next.Ticket); in.changed {
+		if scans[i] = l.hasher.Scan(next.Ticket); l.changed {
 			scans[i].Cause, subjects = protocol.RerunFirst, append(subjects, scans[i].Subject)
 		}
 	}
-	last, err := in.store.LastResults(ctx, subjects, in.hasher.Definitions())
-	for i := 0; i < len(in.held) && err == nil; i++ {
-		err = in.place(ctx, in.held[i], scans[i], last)
+	last, err := l.store.LastResults(ctx, subjects, l.hasher.Definitions())
+	for i := 0; i < len(l.pending) && err == nil; i++ {
+		err = l.storeTicket(ctx, l.pending[i], scans[i], last)
 	}
-	in.held = in.held[:0]
+	l.pending = l.pending[:0]
 	return err
 }
 
-func (in *intake) place(ctx context.Context, next protocol.BatchTicket, scan *protocol.Scan, last map[string]*store.Run) error {
+func (l *batchLoader) storeTicket(ctx context.Context, next protocol.BatchTicket, scan *protocol.Scan, last map[string]*store.Run) error {
 	if next.Skip {
-		return in.load.Add(ctx, next, nil)
+		return l.load.Add(ctx, next, nil)
 	}
-	attached, err := in.work.attachments(&next.Ticket)
+	attached, err := l.work.attachments(&next.Ticket)
 	if err != nil {
 		return err
 	}
 	if earlier := last[scan.Subject]; earlier != nil {
-		snapshot, err := in.store.Snapshot(ctx, earlier.Snapshot)
+		snapshot, err := l.store.Snapshot(ctx, earlier.Snapshot)
 		if err != nil {
 			return err
 		}
 		vars, _ := dispatcher.StateOf(earlier).Vars(snapshot.Plan.For(earlier.Attached))
 		scan.Previous = protocol.ResultRef{Batch: earlier.Batch, Run: earlier.ID, At: earlier.CreatedAt}
-		scan.Before, scan.Cause = finding.Marks(vars, in.enums), rerunCause(scan, earlier, snapshot)
-		scan.Redefined = scan.Definitions != earlier.Scan.Definitions || in.hadDisabledSkill(earlier)
-		// The content's hash covers the fields that placeholders quote, so other definitions can change it too.
-		if scan.Redefined && (scan.Cause != protocol.RerunTicket || in.hasher.Scan(*earlier.Ticket).Content == scan.Content) {
+		scan.Before, scan.Cause = finding.Marks(vars, l.enums), rerunCause(scan, earlier, snapshot)
+		scan.Redefined = scan.Definitions != earlier.Scan.Definitions || l.hadDisabledSkill(earlier)
+		// The content's hash covers the fields that placeholders quote, so a change of definitions can change that hash too.
+		if scan.Redefined && (scan.Cause != protocol.RerunTicket || l.hasher.Scan(*earlier.Ticket).Content == scan.Content) {
 			scan.Cause = protocol.RerunDefinitions
 		}
 		// A condition may read what a ticket's fingerprint leaves out.
@@ -126,9 +126,9 @@ func (in *intake) place(ctx context.Context, next protocol.BatchTicket, scan *pr
 			scan.Cause = protocol.RerunTicket
 		}
 		if scan.Cause == "" {
-			return in.load.Reuse(ctx, next.Ticket, scan, earlier)
+			return l.load.Reuse(ctx, next.Ticket, scan, earlier)
 		}
 	}
-	in.work.count("", &next.Ticket, attached)
-	return in.load.Add(ctx, next, scan, attached...)
+	l.work.addToEstimate("", &next.Ticket, attached)
+	return l.load.Add(ctx, next, scan, attached...)
 }

@@ -11,7 +11,7 @@ import (
 	"agentfleet/server/service/writeback"
 )
 
-// runsPerRead keeps one read short, since the store runs nothing beside it.
+// runsPerRead keeps each read short, since the store serves no other request during a read.
 const runsPerRead = 100
 
 // GetBatch returns a batch as users see it, without its tickets.
@@ -45,16 +45,16 @@ func (s *Service) ListBatches(ctx context.Context, who Principal, page protocol.
 
 func batchView(batch *store.Batch) protocol.BatchView {
 	status, counts, ended := protocol.Running, batch.Counts, batch.EndedAt
-	switch gate := batch.Work.Lifecycle; {
-	case gate == protocol.WorkCancelled:
+	switch lifecycle := batch.Work.Lifecycle; {
+	case lifecycle == protocol.WorkCancelled:
 		status, counts.Cancelled, counts.Pending = protocol.Cancelled, counts.Cancelled+counts.Pending, 0
 	case counts.Pending == 0:
-		// The gate follows the last ticket by one transaction.
+		// The batch's lifecycle changes one transaction after its last ticket ends.
 		status = protocol.Completed
 		if ended.IsZero() {
 			ended = batch.Work.Now.UTC()
 		}
-	case gate == protocol.WorkPaused || counts.Pending == batch.Work.Stalled:
+	case lifecycle == protocol.WorkPaused || counts.Pending == batch.Work.Stalled:
 		status = protocol.Paused
 	}
 	view := protocol.BatchView{

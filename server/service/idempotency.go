@@ -12,7 +12,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// digest tells whether two requests with one idempotency key are the same. It is of the decoded
+// digest shows whether two requests with one idempotency key are the same. The hash covers the decoded
 // values, so spacing and the order of JSON keys do not count.
 type digest struct {
 	key  string
@@ -35,8 +35,8 @@ func addTo[Part any](d digest, part Part) error {
 	return json.NewEncoder(d.hash).Encode(part)
 }
 
-// reading adds tickets to the digest as they pass.
-func (d digest) reading(tickets iter.Seq2[protocol.BatchTicket, error]) iter.Seq2[protocol.BatchTicket, error] {
+// including returns the same tickets, and adds each to the digest as it is read.
+func (d digest) including(tickets iter.Seq2[protocol.BatchTicket, error]) iter.Seq2[protocol.BatchTicket, error] {
 	return func(yield func(protocol.BatchTicket, error) bool) {
 		for next, err := range tickets {
 			if err == nil {
@@ -49,15 +49,15 @@ func (d digest) reading(tickets iter.Seq2[protocol.BatchTicket, error]) iter.Seq
 	}
 }
 
-func (d digest) claim() store.Claim {
+func (d digest) record() store.Claim {
 	return store.Claim{Key: d.key, Request: hex.EncodeToString(d.hash.Sum(nil))}
 }
 
-// replay answers a request whose key has been claimed, with the work as it is now.
+// replay answers a request whose key already has a record, with the current state of the work that the key started.
 func replay[View any](
 	ctx context.Context, request digest, first store.Claim, get func(context.Context, string) (View, error),
 ) (view View, err error) {
-	if first.Request != request.claim().Request {
+	if first.Request != request.record().Request {
 		return view, protocol.Refuse(protocol.Conflict,
 			"this idempotency key started %s, from a different request; give each request a key of its own", first.Work)
 	}
@@ -78,7 +78,7 @@ func (s *Service) runOnce(ctx context.Context, request digest, start func() (pro
 			if view, err = start(); err == nil {
 				return nil
 			}
-			// The refusal may be owed to a twin of this request that has just won.
+			// The error may come from a race with another request that has just used the same key.
 			if first, _ = s.store.Claimed(ctx, request.key); first.Work == "" {
 				return err
 			}

@@ -10,8 +10,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// definitionsGap is how long an edit to the workspace may take to show as series at zero.
-const definitionsGap = time.Minute
+// outlineLife is how long a new pipeline or agent may take to appear in the metrics, as series at zero.
+const outlineLife = time.Minute
 
 // Workers lists the workers that are alive, by name.
 func (s *Service) Workers(ctx context.Context, who Principal) ([]protocol.WorkerInfo, error) {
@@ -21,23 +21,23 @@ func (s *Service) Workers(ctx context.Context, who Principal) ([]protocol.Worker
 	return s.store.Workers(ctx)
 }
 
-// Metrics gives the metrics of the whole fleet. Every dispatcher gives the same.
+// Metrics returns the metrics of the whole fleet, which are the same in every process.
 func (s *Service) Metrics(ctx context.Context, who Principal) (telemetry.Scrape, error) {
 	if err := who.Require(ReadAccess); err != nil {
 		return nil, err
 	}
 	definitions := s.cachedOutlines()
-	figures, err := s.store.Metrics(ctx)
+	metrics, err := s.store.Metrics(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for i := range definitions {
-		figures.Expect(&definitions[i])
+		metrics.Expect(&definitions[i])
 	}
-	return figures, nil
+	return metrics, nil
 }
 
-// outlines keeps the workspace from being compiled at every scrape.
+// outlines caches the compiled workspace, so that a scrape need not compile it.
 type outlines struct {
 	mu     sync.Mutex
 	all    []protocol.Snapshot
@@ -48,7 +48,7 @@ func (s *Service) cachedOutlines() []protocol.Snapshot {
 	known := &s.outlines
 	known.mu.Lock()
 	defer known.mu.Unlock()
-	if time.Since(known.readAt) > definitionsGap {
+	if time.Since(known.readAt) > outlineLife {
 		known.all = plan.Outlines(s.config.Workspace(), s.planOptions("", false))
 		known.readAt = time.Now()
 	}

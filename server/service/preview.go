@@ -8,14 +8,14 @@ import (
 	"agentfleet/protocol"
 )
 
-// Preview is what would come of submitting a batch.
+// Preview shows what submitting a batch would do.
 type Preview struct {
-	// Estimate is a dry run's, with no result reused.
+	// Estimate is the same as for a dry run, and assumes that no result is reused.
 	Estimate protocol.Estimate
 	Notices  []string
 	// Screened are the tickets as they would be stored.
 	Screened []protocol.BatchTicket
-	// Obstacle is why only a dry run could start, such as a missing key.
+	// Obstacle is the error that would stop a real run but not a dry run, such as a missing key.
 	Obstacle error
 }
 
@@ -40,7 +40,7 @@ func (s *Service) PreviewBatch(ctx context.Context, who Principal, request proto
 		if err != nil {
 			return Preview{}, err
 		}
-		work.count("", &next.Ticket, attached)
+		work.addToEstimate("", &next.Ticket, attached)
 	}
 	preview := Preview{
 		Estimate: *work.estimate, Screened: screened, Notices: slices.Concat(work.notices, work.selector.FinalNotices(), humanize.Screening(work.screen.Counts)),

@@ -30,19 +30,19 @@ func (s *Service) RetryRun(ctx context.Context, who Principal, id string, reques
 			return err
 		}
 	}
-	var passed passedWrites
-	if err := s.checkRetry(ctx, plan, run, request, &passed); err != nil {
+	var repeated repeatedWrites
+	if err := s.checkRetry(ctx, plan, run, request, &repeated); err != nil {
 		return err
 	}
-	if err := passed.refusal("run " + id); err != nil {
+	if err := repeated.refusal("run " + id); err != nil {
 		return err
 	}
 	_, err = s.dispatcher.Reopen(ctx, run.Batch, []dispatcher.Candidate{{Run: id, Retries: run.State.Retries}}, request.From)
 	return err
 }
 
-// RetryBatch runs tickets again from where they stopped, and returns how many. Without keys those are
-// the ones that failed and, if the batch was ever cancelled, the cancelled ones.
+// RetryBatch runs tickets again from where they stopped, and returns how many. If the request has no keys,
+// it retries the failed tickets, and also the cancelled tickets if the batch was ever cancelled.
 func (s *Service) RetryBatch(ctx context.Context, who Principal, id string, request protocol.RetryRequest) (int, error) {
 	if err := who.Require(FullAccess); err != nil {
 		return 0, err
@@ -75,7 +75,7 @@ func (s *Service) choose(ctx context.Context, id string, request protocol.RetryR
 	}
 	var chosen []dispatcher.Candidate
 	var known []string
-	var passed passedWrites
+	var repeated repeatedWrites
 	for run, err := range s.ticketRuns(ctx, batch, protocol.Page{Limit: batch.Counts.Total}) {
 		if err != nil {
 			return nil, err
@@ -85,7 +85,7 @@ func (s *Service) choose(ctx context.Context, id string, request protocol.RetryR
 		if !missing[key] && (len(keys) > 0 || status != protocol.Failed && (status != protocol.Cancelled || !batch.WasCancelled)) {
 			continue
 		}
-		if err := s.checkRetry(ctx, snapshot.Plan.For(run.Attached), run, request, &passed); err != nil {
+		if err := s.checkRetry(ctx, snapshot.Plan.For(run.Attached), run, request, &repeated); err != nil {
 			return nil, err
 		}
 		delete(missing, key)
@@ -94,5 +94,5 @@ func (s *Service) choose(ctx context.Context, id string, request protocol.RetryR
 	if i := slices.IndexFunc(keys, func(key string) bool { return missing[ticket.Fold(key)] }); i >= 0 {
 		return nil, protocol.Refuse(protocol.Invalid, "batch %s has no ticket %.80q%s", id, keys[i], suggest.Hint(keys[i], known))
 	}
-	return chosen, passed.refusal("batch " + id)
+	return chosen, repeated.refusal("batch " + id)
 }

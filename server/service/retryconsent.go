@@ -13,36 +13,37 @@ import (
 	"agentfleet/protocol"
 )
 
-// These bound the list in a refusal, since a batch may have a large write for each of its tickets.
+// A refusal lists at most this many writes, and this many bytes of the arguments of each,
+// since a batch may have a large write for each of its tickets.
 const listedWrites, listedArgumentBytes = 100, 2 << 10
 
-// passedWrites gathers the writes that a retry would go back past.
-type passedWrites struct {
+// repeatedWrites collects the writes that a retry would make again.
+type repeatedWrites struct {
 	first []protocol.ToolWrite
 	count int
 }
 
-// checkRetry says why a run cannot be retried, and adds the writes that need a person's consent to passed.
-func (s *Service) checkRetry(ctx context.Context, plan protocol.Plan, run *store.Run, request protocol.RetryRequest, passed *passedWrites) error {
+// checkRetry says why a run cannot be retried, and adds the writes that need a person's consent to repeated.
+func (s *Service) checkRetry(ctx context.Context, plan protocol.Plan, run *store.Run, request protocol.RetryRequest, repeated *repeatedWrites) error {
 	next, err := dispatcher.PlanRetry(plan, run, request.From)
 	if err != nil || request.RepeatWrites {
 		return err
 	}
 	for _, step := range next.Restarted {
-		writes, err := s.standingWrites(ctx, run, step)
+		writes, err := s.stepWrites(ctx, run, step)
 		if err != nil {
 			return err
 		}
 		for _, write := range writes {
 			write.Key = run.Key
-			passed.add(write)
+			repeated.add(write)
 		}
 	}
 	return nil
 }
 
-// standingWrites lists the writes that a step's result rests on. With --changed, another scan may have made them.
-func (s *Service) standingWrites(ctx context.Context, run *store.Run, step string) ([]protocol.ToolWrite, error) {
+// stepWrites lists the writes that were made for a step's result. With --changed, an earlier scan may have made them.
+func (s *Service) stepWrites(ctx context.Context, run *store.Run, step string) ([]protocol.ToolWrite, error) {
 	entries, err := s.store.Transcript(ctx, store.JobID{Run: run.ID, Step: step})
 	if err != nil {
 		return nil, err
@@ -58,7 +59,7 @@ func (s *Service) standingWrites(ctx context.Context, run *store.Run, step strin
 	return writes, nil
 }
 
-func (p *passedWrites) add(write protocol.ToolWrite) {
+func (p *repeatedWrites) add(write protocol.ToolWrite) {
 	if p.count++; p.count > listedWrites {
 		return
 	}
@@ -72,8 +73,8 @@ func (p *passedWrites) add(write protocol.ToolWrite) {
 	p.first = append(p.first, write)
 }
 
-// refusal is nil if no write would be passed.
-func (p *passedWrites) refusal(work string) error {
+// refusal asks for consent to the writes. It is nil if there are none.
+func (p *repeatedWrites) refusal(work string) error {
 	if p.count == 0 {
 		return nil
 	}

@@ -149,23 +149,23 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 	return view, nil
 }
 
-func summary(id string, status protocol.Status, origin protocol.Origin, owner store.Work, spend protocol.Spend) protocol.Summary {
+func summary(id string, status protocol.Status, origin protocol.Origin, work store.Work, spend protocol.Spend) protocol.Summary {
 	summary := protocol.Summary{
 		ID: id, Status: status, Pipeline: origin.Pipeline, DryRun: origin.DryRun, Trigger: origin.Trigger,
-		TriggeredBy: origin.TriggeredBy, CreatedAt: origin.CreatedAt, MaxCost: owner.Cap, InFlight: owner.Busy,
-		Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, Overrun: owner.Overrun, InputTokens: spend.Prompt(), OutputTokens: spend.Output,
+		TriggeredBy: origin.TriggeredBy, CreatedAt: origin.CreatedAt, MaxCost: work.Cap, InFlight: work.Busy,
+		Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, Overrun: work.Overrun, InputTokens: spend.Prompt(), OutputTokens: spend.Output,
 	}
-	if status == protocol.Running && owner.Busy == 0 {
-		summary.Waiting = owner.Waiting
+	if status == protocol.Running && work.Busy == 0 {
+		summary.Waiting = work.Waiting
 	}
 	if status == protocol.Paused {
-		summary.Pause = cmp.Or(owner.Pause, &awaitingApproval)
+		summary.Pause = cmp.Or(work.Pause, &awaitingApproval)
 	}
 	return summary
 }
 
-// runStatus lets the owner's gate speak for a run that has not ended, since pausing or cancelling a
-// batch does not touch each of its runs.
+// runStatus takes the status of an unfinished run from its work's lifecycle, since pausing or cancelling a
+// batch does not update each of its runs.
 func runStatus(run *store.Run) protocol.Status {
 	switch {
 	case run.State.Status.Ended():

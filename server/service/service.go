@@ -42,7 +42,7 @@ type Service struct {
 	config     Config
 	store      *store.Store
 	dispatcher *dispatcher.Dispatcher
-	writer     *writeback.Desk
+	writer     *writeback.Writer
 	outlines   outlines
 	// saving makes checking a pipeline's version and replacing its file one step.
 	saving sync.Mutex

@@ -13,7 +13,7 @@ import (
 )
 
 // SettleWrite records whether a write with an unknown outcome happened, and retries the run if it failed at that
-// write. An answer that is on record already changes nothing, and the opposite one is a Conflict.
+// write. Repeating a recorded answer changes nothing, and giving the opposite answer is a Conflict.
 func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, verdict protocol.Verdict) (settled protocol.Settled, err error) {
 	if err := who.Require(FullAccess); err != nil {
 		return protocol.Settled{}, err
@@ -28,15 +28,15 @@ func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, ver
 		return settled, protocol.Refuse(protocol.Invalid, "the output must be UTF-8 text")
 	}
 	verdict.By = cmp.Or(verdict.By, who.Name)
-	var goesOn bool
+	var canRetry bool
 	err = store.Retrying(func() (err error) {
-		settled.ToolWrite, goesOn, err = s.recordVerdict(ctx, id, &verdict)
+		settled.ToolWrite, canRetry, err = s.recordVerdict(ctx, id, &verdict)
 		return err
 	})
-	if err != nil || !goesOn {
+	if err != nil || !canRetry {
 		return settled, err
 	}
-	// A conflict is a retry that somebody else has made, or one that needs consent of its own.
+	// A Conflict here means that somebody else has retried the run, or that the retry needs consent to repeat writes.
 	if err = s.RetryRun(ctx, who, id, protocol.RetryRequest{}); protocol.IsRefusal(err, protocol.Conflict) {
 		return settled, nil
 	}
@@ -44,8 +44,9 @@ func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, ver
 	return settled, err
 }
 
-// recordVerdict fills in the verdict's write, so that a second try cannot come to mean another.
-func (s *Service) recordVerdict(ctx context.Context, id string, verdict *protocol.Verdict) (_ protocol.ToolWrite, goesOn bool, _ error) {
+// recordVerdict saves a verdict, and reports whether the run can be retried now. It sets verdict.Write,
+// so that a second try after a conflict settles the same write.
+func (s *Service) recordVerdict(ctx context.Context, id string, verdict *protocol.Verdict) (_ protocol.ToolWrite, canRetry bool, _ error) {
 	run, plan, err := s.dispatcher.Load(ctx, id)
 	if err != nil {
 		return protocol.ToolWrite{}, false, err
@@ -58,7 +59,7 @@ func (s *Service) recordVerdict(ctx context.Context, id string, verdict *protoco
 	if run.State.Status.Ended() {
 		open = protocol.UnknownWrites(transcripts)
 	}
-	write, err := meantWrite(run, verdict.Write, open, settledWrites(transcripts))
+	write, err := findWrite(run, verdict.Write, open, settledWrites(transcripts))
 	if err != nil {
 		return write, false, err
 	}
@@ -92,9 +93,9 @@ func settledWrites(transcripts []protocol.Transcript) (writes []protocol.ToolWri
 	return writes
 }
 
-// meantWrite finds the write with an id. No id will do only if the run has ever had just one unknown write, so
-// that an answer which is sent twice cannot settle the write that the first one set off.
-func meantWrite(run *store.Run, id string, open, settled []protocol.ToolWrite) (protocol.ToolWrite, error) {
+// findWrite finds the write with an id. The id may be empty only if the run has had just one unknown write in
+// total. Otherwise an answer that is sent twice could settle a new write that the first answer caused.
+func findWrite(run *store.Run, id string, open, settled []protocol.ToolWrite) (protocol.ToolWrite, error) {
 	all := slices.Concat(open, settled)
 	if i := slices.IndexFunc(all, func(w protocol.ToolWrite) bool { return w.Write == id || id == "" && len(all) == 1 }); i >= 0 {
 		return all[i], nil

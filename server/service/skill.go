@@ -25,7 +25,7 @@ func (s *Service) Skills(ctx context.Context, who Principal) ([]protocol.SkillIn
 	return skills, err
 }
 
-// DisableSkill switches a skill off or on for the whole fleet, and returns it as it then stands.
+// DisableSkill switches a skill off or on for the whole fleet, and returns it in its new state.
 func (s *Service) DisableSkill(ctx context.Context, who Principal, name string, disabled bool) (protocol.SkillInfo, error) {
 	if err := who.Require(FullAccess); err != nil {
 		return protocol.SkillInfo{}, err

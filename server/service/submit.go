@@ -14,7 +14,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// The limits on the texts that a caller may attach to a submission. Every run repeats the first.
+// The limits on the texts that a caller may attach to a submission. A label is stored with every run.
 const (
 	maxLabelBytes     = 256
 	maxSelectionBytes = 1 << 20
@@ -34,7 +34,7 @@ func (s *Service) SubmitRun(ctx context.Context, who Principal, request protocol
 		if err != nil {
 			return protocol.RunView{}, err
 		}
-		work.Claim = asked.claim()
+		work.Claim = asked.record()
 		return s.startRun(ctx, work, request)
 	})
 }
@@ -50,8 +50,8 @@ func (s *Service) startRun(ctx context.Context, work *accepted, request protocol
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	// An estimate goes by the size of the input alone.
-	work.count(strings.Repeat("x", work.recalledBytes)+request.Input, request.Ticket, attached)
+	// An estimate depends only on the size of the input, so filler stands in for the recalled turns.
+	work.addToEstimate(strings.Repeat("x", work.recalledBytes)+request.Input, request.Ticket, attached)
 	work.notices = slices.Concat(work.notices, work.selector.UnknownFields(), humanize.Screening(work.screen.Counts))
 	run := protocol.Run{
 		Origin: work.origin, ID: protocol.NewRunID(), Attached: attached, Estimate: work.estimate, Redacted: work.screen.Counts, Notices: work.notices,
@@ -66,7 +66,7 @@ func (s *Service) startRun(ctx context.Context, work *accepted, request protocol
 		return protocol.RunView{}, inDoubt(err, run.ID)
 	}
 	s.noteSubmitted("run", run.ID, work)
-	// The run is accepted, so a failure to start it here only leaves that to the sweeper.
+	// The run is stored, so the sweeper starts it if this call fails.
 	_ = s.dispatcher.Advance(ctx, run.ID)
 	view, err := s.readRun(ctx, run.ID)
 	return view, inDoubt(err, run.ID)
@@ -108,7 +108,7 @@ func (s *Service) SubmitTickets(ctx context.Context, who Principal, request prot
 	}, request)
 }
 
-// SubmitBatch checks a batch and stores its tickets as they arrive. It starts only once all are stored.
+// SubmitBatch checks a batch and stores its tickets as they arrive. The batch starts only once all are stored.
 func (s *Service) SubmitBatch(
 	ctx context.Context, who Principal, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error],
 ) (protocol.BatchView, error) {
@@ -124,9 +124,9 @@ func (s *Service) SubmitBatch(
 		return protocol.BatchView{}, err
 	}
 	if first.Work == "" {
-		return s.startBatch(ctx, request, asked.reading(tickets), asked)
+		return s.startBatch(ctx, request, asked.including(tickets), asked)
 	}
-	for _, err := range asked.reading(tickets) {
+	for _, err := range asked.including(tickets) {
 		if err != nil {
 			return protocol.BatchView{}, err
 		}
@@ -158,7 +158,7 @@ func (s *Service) startBatch(
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	intake, err := s.newIntake(ctx, work, load, request.Changed)
+	loader, err := s.newBatchLoader(ctx, work, load, request.Changed)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
@@ -168,13 +168,13 @@ func (s *Service) startBatch(
 			s.config.Log.Warn("leaving a refused batch to the sweeper", "batch", id, "error", err)
 		}
 	}
-	if err := intake.addAll(ctx, tickets); err != nil {
+	if err := loader.addAll(ctx, tickets); err != nil {
 		discard()
 		return protocol.BatchView{}, err
 	}
 	load.Notice(append(work.selector.FinalNotices(), humanize.Screening(work.screen.Counts)...))
 	load.Redacted(work.screen.Counts)
-	load.Claim(asked.claim())
+	load.Claim(asked.record())
 	if err := load.Start(ctx, work.estimate); err != nil {
 		first, _ := s.store.Claimed(ctx, asked.key)
 		if first.Work == "" {

@@ -56,7 +56,7 @@ func (s *Service) ApplyWrite(ctx context.Context, who Principal, id string, deci
 	return s.writer.Apply(ctx, id, decision)
 }
 
-// RejectWrite turns a run's write down.
+// RejectWrite rejects a run's write.
 func (s *Service) RejectWrite(ctx context.Context, who Principal, id string, decision protocol.WriteDecision) (protocol.Write, error) {
 	if err := who.Require(FullAccess); err != nil {
 		return protocol.Write{}, err

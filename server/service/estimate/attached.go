@@ -7,8 +7,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// enter notes the step as the round if it is one, and gives the condition that it runs on. A hook
-// around a round has the round's.
+// enter returns the condition on which a step runs, and makes a top-level step the current round. A hook
+// that is attached to a round runs on that round's condition.
 func (w *walk) enter(step protocol.Step) *protocol.Condition {
 	when := step.When
 	for _, top := range w.scope.Plan.Steps {
@@ -22,8 +22,8 @@ func (w *walk) enter(step protocol.Step) *protocol.Condition {
 	return when
 }
 
-// context is the most tokens that hooks and the round before may add to the current step's input. Which
-// rounds are skipped is not known, so it takes the dearest of the rounds that may have run last.
+// context is the most tokens that hooks and the round before may add to the current step's input. The
+// estimate cannot know which rounds are skipped, so it takes the largest of the rounds that may have run last.
 func (w *walk) context() (most int64) {
 	plan, state := w.scope.Plan, w.scope.State
 	if !slices.ContainsFunc(plan.Steps, func(step protocol.Step) bool { return step.Attached.Mode == protocol.ModeHook }) {

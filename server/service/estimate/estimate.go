@@ -1,8 +1,8 @@
 // Package estimate works out the range that a run is expected to cost, before any call is made.
 //
 // The range covers every route through the pipeline, with each step answering at its first try, and an
-// agent with tools taking from one turn to all that it may.
-// Retries, repair turns and fallbacks are left out; the cap is what bounds those.
+// agent with tools taking from one turn to its limit of turns.
+// Retries, repair turns and fallbacks are left out. The cap bounds their cost.
 package estimate
 
 import (
@@ -44,26 +44,26 @@ func (e Estimator) Run(input string, ticket *protocol.Ticket, attached ...int) p
 	if ticket != nil {
 		run.ticketGuidance = run.library.MostBytes(new(library.About(ticket, "")))
 	}
-	line, beside := flow.Split(plan)
-	main, parallel := within(run.steps(line), plan.Budget), run.steps(beside)
+	sequence, beside := flow.Split(plan)
+	main, parallel := within(run.steps(sequence), plan.Budget), run.steps(beside)
 	return protocol.Estimate{Low: main.Low + parallel.Low, High: main.High + parallel.High}
 }
 
 type walk struct {
 	Estimator
 	scope flow.Scope
-	// outputs holds what the steps passed so far may write, which later prompts may carry.
+	// outputs has the possible output size of each step so far, since later prompts may include those outputs.
 	outputs map[string]tokenRange
 	library *library.Index
-	// ticketGuidance is the most bytes of skills and knowledge that the run's ticket draws.
+	// ticketGuidance is the most bytes of skills and knowledge that the run's ticket selects.
 	ticketGuidance int
-	// round is the top-level step being passed.
+	// round is the current top-level step.
 	round protocol.Step
 }
 
 func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
 	// Steps that test one value for equality with different texts exclude each other, so only the
-	// dearest branch counts. Keyed by the value, then by the text.
+	// most expensive branch counts. The map is keyed by the value, then by the text.
 	branches := map[string]map[string]protocol.Money{}
 	for _, step := range steps {
 		when := w.enter(step)
@@ -93,17 +93,17 @@ func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
 		branches[value][operand] += cost.High
 	}
 	for _, byOperand := range branches {
-		var dearest protocol.Money
+		var highest protocol.Money
 		for _, cost := range byOperand {
-			dearest = max(dearest, cost)
+			highest = max(highest, cost)
 		}
-		total.High += dearest
+		total.High += highest
 	}
 	return total
 }
 
-// identity is the same for two templates only if they are sure to read the same. A later step may set
-// a var anew, so it names the steps so far that can have set one.
+// identity is the same for two templates only if they are sure to have the same value. A later step may
+// set a var again, so the identity includes the steps so far that may have set the template's vars.
 func (w *walk) identity(template protocol.Template) string {
 	var setters []string
 	for _, part := range template {
@@ -188,12 +188,9 @@ func (w *walk) output(agent string, model protocol.Model) tokenRange {
 }
 
 func readsOutput(template protocol.Template) bool {
-	for _, part := range template {
-		if part.Source == protocol.SourceStep || part.Source == protocol.SourceVars {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(template, func(part protocol.Part) bool {
+		return part.Source == protocol.SourceStep || part.Source == protocol.SourceVars
+	})
 }
 
 func within(cost protocol.Estimate, limit protocol.Budget) protocol.Estimate {

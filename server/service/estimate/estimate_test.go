@@ -15,7 +15,7 @@ import (
 
 const cent = protocol.Dollar / 100
 
-// Agents are named for their models. Only output costs on the first two: a cent and ten cents at most.
+// Agents are named for their models. The first two models charge only for output: at most one cent and ten cents.
 const models = `
 providers: {mock: {kind: openai-compatible, base_url: "http://127.0.0.1/v1"}}
 models:
@@ -55,7 +55,7 @@ func TestTheRangeCoversEveryRoute(t *testing.T) {
 		ifBug  = `when: {value: "${vars.kind}", equals: bug}`
 		ifTask = `when: {value: "${vars.kind}", equals: task}`
 	)
-	// With no history a call costs from a twentieth of its worst case, which low counts in.
+	// With no history a call costs at least a twentieth of its worst case, and low is given in those twentieths.
 	for name, test := range map[string]struct {
 		pipeline  string
 		low, high protocol.Money

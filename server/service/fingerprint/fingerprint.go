@@ -1,5 +1,5 @@
-// Package fingerprint decides when two scans are of the same ticket, and when they would put the same
-// before the same models.
+// Package fingerprint makes the hashes that show whether two scans are of the same ticket, and whether they
+// would send the same content to the same models.
 package fingerprint
 
 import (
@@ -18,17 +18,17 @@ import (
 	"agentfleet/protocol"
 )
 
-// Hasher sums up the tickets of one batch.
+// Hasher hashes the tickets of one batch.
 type Hasher struct {
 	pipeline, definitions string
 	// quoted holds the paths of the placeholders that read a ticket.
 	quoted [][]string
 }
 
-// New prepares for the tickets that run under a snapshot. The release stands for what the binary itself
-// adds: the lint rules, the built-in tools and a ticket's layout.
+// New returns a Hasher for the tickets that run under a snapshot. The release is hashed because the binary
+// itself affects results, through the lint rules, the built-in tools and a ticket's layout.
 func New(release string, snapshot *protocol.Snapshot, skills map[string]protocol.SkillRecord) (Hasher, error) {
-	body, err := json.Marshal(telling(*snapshot, skills))
+	body, err := json.Marshal(relevant(*snapshot, skills))
 	h := Hasher{pipeline: snapshot.Plan.Name, definitions: sum(release, string(body))}
 	for step := range protocol.Walk(snapshot.Plan.Steps) {
 		for _, part := range placeholders(step) {
@@ -40,13 +40,13 @@ func New(release string, snapshot *protocol.Snapshot, skills map[string]protocol
 	return h, err
 }
 
-// Definitions is the hash that every Scan has.
+// Definitions returns the hash of the definitions, which is the same in every Scan.
 func (h Hasher) Definitions() string { return h.definitions }
 
 // Scan gives a ticket's three hashes.
 func (h Hasher) Scan(t protocol.Ticket) *protocol.Scan {
 	if t.URLInferred {
-		// It comes and goes with other tickets' attachments.
+		// An inferred URL depends on other tickets' attachments, so it can change while this ticket does not.
 		t.URL = ""
 	}
 	content := []string{ticket.Fingerprint(t), t.URL}
@@ -59,16 +59,16 @@ func (h Hasher) Scan(t protocol.Ticket) *protocol.Scan {
 		}
 	}
 	return &protocol.Scan{
-		Subject: sum(append(home(t), h.pipeline, ticket.Fold(t.Key))...), Content: sum(content...), Definitions: h.definitions,
+		Subject: sum(append(namespace(t), h.pipeline, ticket.Fold(t.Key))...), Content: sum(content...), Definitions: h.definitions,
 	}
 }
 
 var bareNumber = regexp.MustCompile(`^#?\d+$`)
 
-// home tells a ticket from those of other trackers and repositories that have its key.
-func home(t protocol.Ticket) []string {
+// namespace distinguishes a ticket from tickets with the same key in other trackers and repositories.
+func namespace(t protocol.Ticket) []string {
 	if address, err := url.Parse(ticket.Fold(t.URL)); err == nil && address.Host != "" {
-		// What follows the key may be made from the title.
+		// The part of the path after the key may be made from the title, which can change.
 		path, _, _ := strings.Cut(address.Path+"/", "/"+ticket.Fold(t.Key)+"/")
 		return []string{address.Host, path}
 	}
@@ -78,10 +78,10 @@ func home(t protocol.Ticket) []string {
 	return []string{"", ticket.Fold(t.Project)}
 }
 
-// telling clears what cannot change an answer. Everything else counts, so a field that is added to
+// relevant clears what cannot change an answer. Everything else counts, so a field that is added to
 // snapshots makes tickets run again until it is named here.
-func telling(snapshot protocol.Snapshot, skills map[string]protocol.SkillRecord) protocol.Snapshot {
-	// A skill's tally of successes moves with every scan, so only its switch counts.
+func relevant(snapshot protocol.Snapshot, skills map[string]protocol.SkillRecord) protocol.Snapshot {
+	// A skill's counters change with every scan, so the hash covers only whether the skill is enabled.
 	library := *cmp.Or(snapshot.Library, &protocol.Library{})
 	library.Skills = slices.DeleteFunc(append([]protocol.Skill{}, library.Skills...), func(s protocol.Skill) bool { return skills[s.Name].Disabled })
 	snapshot.Library = &library
@@ -98,15 +98,15 @@ func telling(snapshot protocol.Snapshot, skills map[string]protocol.SkillRecord)
 	}
 	// Budgets of tokens and money stay, since they lower a call's output limit.
 	snapshot.Plan.Description, snapshot.Plan.Budget.MaxTime = "", 0
-	snapshot.Plan.Steps = tellingSteps(snapshot.Plan.Steps)
+	snapshot.Plan.Steps = relevantSteps(snapshot.Plan.Steps)
 	return snapshot
 }
 
-func tellingSteps(steps []protocol.Step) []protocol.Step {
+func relevantSteps(steps []protocol.Step) []protocol.Step {
 	steps = slices.Clone(steps)
 	for i := range steps {
 		step := &steps[i]
-		step.Retry, step.Budget.MaxTime, step.Members = protocol.Retry{}, 0, tellingSteps(step.Members)
+		step.Retry, step.Budget.MaxTime, step.Members = protocol.Retry{}, 0, relevantSteps(step.Members)
 	}
 	return steps
 }
@@ -136,7 +136,7 @@ func appendValue(parts protocol.Template, value protocol.Value) protocol.Templat
 	return parts
 }
 
-// sum is kept to 128 bits, since every run stores three.
+// sum is cut to 128 bits, since every run stores three hashes.
 func sum(texts ...string) string {
 	hash := sha256.New()
 	for _, text := range texts {

@@ -10,8 +10,8 @@ import (
 	"agentfleet/server/service/fingerprint"
 )
 
-// night is all that a scan is made from.
-type night struct {
+// scanInputs is everything that a scan is made from.
+type scanInputs struct {
 	protocol.Snapshot
 	release string
 	agent   protocol.Agent
@@ -19,10 +19,10 @@ type night struct {
 	ticket  protocol.Ticket
 }
 
-func scan(t *testing.T, edits ...func(*night)) protocol.Scan {
+func scan(t *testing.T, edits ...func(*scanInputs)) protocol.Scan {
 	t.Helper()
 	quoted := protocol.Template{{Source: protocol.SourceTicket, Path: []string{"fields", "votes"}}}
-	n := night{
+	n := scanInputs{
 		Snapshot: protocol.Snapshot{
 			Plan:    protocol.Plan{Name: "scan", Steps: []protocol.Step{{Name: "all", Members: []protocol.Step{{Name: "a", Agent: "judge", Input: quoted}}}}},
 			Library: &protocol.Library{Skills: []protocol.Skill{{Name: "api"}}, Passages: []protocol.Passage{{Text: "A fact."}}},
@@ -44,21 +44,21 @@ func scan(t *testing.T, edits ...func(*night)) protocol.Scan {
 
 func TestWhatReachesTheModelCounts(t *testing.T) {
 	base := scan(t)
-	for name, edit := range map[string]func(*night){
-		"release":      func(n *night) { n.release = "0.2.0" },
-		"prompt":       func(n *night) { n.agent.SystemPrompt = "Judge." },
-		"schema":       func(n *night) { n.Plan.Steps[0].Members[0].Schema = []byte(`{}`) },
-		"model":        func(n *night) { n.agent.Model.ID = "other" },
-		"server":       func(n *night) { n.agent.Model.Provider.BaseURL = "https://llm.example.com" },
-		"output limit": func(n *night) { n.agent.Model.MaxOutputTokens = 9 },
-		"token budget": func(n *night) { n.Plan.Budget.MaxTokens = 9 },
-		"tools":        func(n *night) { n.agent.Grant.Tools = []string{"files.read"} },
-		"command":      func(n *night) { n.Toolbox.Commands = map[string]protocol.Command{"prs": {}} },
-		"skill":        func(n *night) { n.Library.Skills[0].Text = "Check paging." },
-		"skill off":    func(n *night) { n.skills["api"] = protocol.SkillRecord{Disabled: true} },
-		"knowledge":    func(n *night) { n.Library.Passages[0].Text = "Another." },
-		"description":  func(n *night) { n.ticket.Description = "As CSV." },
-		"quoted field": func(n *night) { n.ticket.Fields["Votes"] = []byte("3") },
+	for name, edit := range map[string]func(*scanInputs){
+		"release":      func(n *scanInputs) { n.release = "0.2.0" },
+		"prompt":       func(n *scanInputs) { n.agent.SystemPrompt = "Judge." },
+		"schema":       func(n *scanInputs) { n.Plan.Steps[0].Members[0].Schema = []byte(`{}`) },
+		"model":        func(n *scanInputs) { n.agent.Model.ID = "other" },
+		"server":       func(n *scanInputs) { n.agent.Model.Provider.BaseURL = "https://llm.example.com" },
+		"output limit": func(n *scanInputs) { n.agent.Model.MaxOutputTokens = 9 },
+		"token budget": func(n *scanInputs) { n.Plan.Budget.MaxTokens = 9 },
+		"tools":        func(n *scanInputs) { n.agent.Grant.Tools = []string{"files.read"} },
+		"command":      func(n *scanInputs) { n.Toolbox.Commands = map[string]protocol.Command{"prs": {}} },
+		"skill":        func(n *scanInputs) { n.Library.Skills[0].Text = "Check paging." },
+		"skill off":    func(n *scanInputs) { n.skills["api"] = protocol.SkillRecord{Disabled: true} },
+		"knowledge":    func(n *scanInputs) { n.Library.Passages[0].Text = "Another." },
+		"description":  func(n *scanInputs) { n.ticket.Description = "As CSV." },
+		"quoted field": func(n *scanInputs) { n.ticket.Fields["Votes"] = []byte("3") },
 	} {
 		if got := scan(t, edit); got.Subject != base.Subject || got.Content+got.Definitions == base.Content+base.Definitions {
 			t.Errorf("%s: got %+v from %+v", name, got, base)
@@ -66,18 +66,20 @@ func TestWhatReachesTheModelCounts(t *testing.T) {
 	}
 }
 
-func TestTheRestDoesNot(t *testing.T) {
-	for name, edit := range map[string]func(*night){
-		"price":        func(n *night) { n.agent.Model.Price.Input = 5 },
-		"rate limit":   func(n *night) { n.agent.Model.Limits.Concurrency = 5 },
-		"key":          func(n *night) { n.agent.Model.Provider.KeyEnv = "OTHER_KEY" },
-		"retries":      func(n *night) { n.Plan.Steps[0].Members[0].Retry.Max = 2 },
-		"time":         func(n *night) { n.Plan.Budget.MaxTime = time.Minute },
-		"description":  func(n *night) { n.Plan.Description = "Scans." },
-		"skill tally":  func(n *night) { n.skills["api"] = protocol.SkillRecord{Uses: 4} },
-		"updated":      func(n *night) { n.ticket.Fields["Updated"] = []byte(`"today"`) },
-		"inferred URL": func(n *night) { n.ticket.URL, n.ticket.URLInferred = "https://one.example/browse/APP-1", true },
-		"own comment":  func(n *night) { n.ticket.Comments = []protocol.Comment{{Body: "Ready. agentfleet:0123456789abcdef"}} },
+func TestWhatCannotReachTheModelDoesNotCount(t *testing.T) {
+	for name, edit := range map[string]func(*scanInputs){
+		"price":        func(n *scanInputs) { n.agent.Model.Price.Input = 5 },
+		"rate limit":   func(n *scanInputs) { n.agent.Model.Limits.Concurrency = 5 },
+		"key":          func(n *scanInputs) { n.agent.Model.Provider.KeyEnv = "OTHER_KEY" },
+		"retries":      func(n *scanInputs) { n.Plan.Steps[0].Members[0].Retry.Max = 2 },
+		"time":         func(n *scanInputs) { n.Plan.Budget.MaxTime = time.Minute },
+		"description":  func(n *scanInputs) { n.Plan.Description = "Scans." },
+		"skill tally":  func(n *scanInputs) { n.skills["api"] = protocol.SkillRecord{Uses: 4} },
+		"updated":      func(n *scanInputs) { n.ticket.Fields["Updated"] = []byte(`"today"`) },
+		"inferred URL": func(n *scanInputs) { n.ticket.URL, n.ticket.URLInferred = "https://one.example/browse/APP-1", true },
+		"own comment": func(n *scanInputs) {
+			n.ticket.Comments = []protocol.Comment{{Body: "Ready. agentfleet:0123456789abcdef"}}
+		},
 	} {
 		if got, want := scan(t, edit), scan(t); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
@@ -98,12 +100,12 @@ func TestIdentity(t *testing.T) {
 		{ticket{Key: "1", Project: "Web"}, ticket{Key: "1", Project: "API"}, false},
 		{ticket{Key: "#1", Title: "Export"}, ticket{Key: "#1", Title: "Crash"}, false},
 	} {
-		one, other := scan(t, func(n *night) { n.ticket = c.one }), scan(t, func(n *night) { n.ticket = c.other })
+		one, other := scan(t, func(n *scanInputs) { n.ticket = c.one }), scan(t, func(n *scanInputs) { n.ticket = c.other })
 		if (one.Subject == other.Subject) != c.same {
 			t.Errorf("%+v and %+v: want same = %t", c.one, c.other, c.same)
 		}
 	}
-	if scan(t).Subject == scan(t, func(n *night) { n.Plan.Name = "triage" }).Subject {
+	if scan(t).Subject == scan(t, func(n *scanInputs) { n.Plan.Name = "triage" }).Subject {
 		t.Error("two pipelines share a subject")
 	}
 }

@@ -14,29 +14,29 @@ import (
 )
 
 const (
-	// inspectTimeout, with the sends that follow, keeps one call within a client's patience.
+	// inspectTimeout, is short enough that one call, with the sends that follow, ends before a client's timeout.
 	inspectTimeout = 40 * time.Second
 	intentPoll     = 50 * time.Millisecond
 )
 
 // application is one call of Apply. Each of its passes starts from a fresh reading of the store and the ticket.
 type application struct {
-	*Desk
+	*Writer
 	*write
 	*store.Posting
 	reply protocol.Applied
 	// unanswered is a request of this call whose outcome is in doubt. The call does not send it again.
 	unanswered *tracker.Error
-	// sent says what the comment's request of this call was for.
+	// sent describes the comment request that this call made, such as "commented".
 	sent string
 }
 
-// Apply posts a write, or what is left of it. The reply has the outcome, a failed post included; an error
-// is a refusal or the store's.
-func (d *Desk) Apply(ctx context.Context, id string, decision protocol.WriteDecision) (protocol.Applied, error) {
-	a := &application{Desk: d}
+// Apply posts a write, or what is left of it. The reply has the outcome, even if posting failed.
+// An error is a refusal or a failure of the store.
+func (wr *Writer) Apply(ctx context.Context, id string, decision protocol.WriteDecision) (protocol.Applied, error) {
+	a := &application{Writer: wr}
 	err := store.Retrying(func() (err error) {
-		if a.write, a.Posting, err = d.decided(ctx, id, decision); err != nil {
+		if a.write, a.Posting, err = wr.decided(ctx, id, decision); err != nil {
 			return err
 		}
 		switch a.reply = (protocol.Applied{Write: a.view}); {
@@ -52,7 +52,7 @@ func (d *Desk) Apply(ctx context.Context, id string, decision protocol.WriteDeci
 	return a.reply, err
 }
 
-// pass returns store.ErrConflict to ask for another.
+// pass returns store.ErrConflict to ask for another pass.
 func (a *application) pass(ctx context.Context) error {
 	inspecting, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
@@ -64,13 +64,13 @@ func (a *application) pass(ctx context.Context) error {
 		return a.unchecked(ctx, tracker.Classify(err))
 	}
 	if a.Record.Comment != "" {
-		// Someone may have deleted it since, and meant to.
+		// The comment was posted. If it is missing now, someone may have deleted it on purpose.
 		rest.Comment = tracker.Present
 	}
 	intent := a.Thread.Intent
 	mine := intent.Run == a.run.ID && intent.Content == a.Record.Content
 	landed := mine && (intent.IsComment && rest.Comment == tracker.Present || !intent.IsComment && len(rest.Labels) == 0)
-	// Absence counts only if the ticket was read after the request's time was up.
+	// A missing write proves that the request failed only if the ticket was read after the intent expired.
 	if !landed && intent.Until.After(a.ReadAt) {
 		return a.awaitIntent(ctx)
 	}
@@ -98,14 +98,14 @@ func (a *application) settleComment(outcome string) {
 	}
 }
 
-// unchecked records that the ticket could not be read, or is not the run's. It leaves any intent standing.
+// unchecked records that the ticket could not be read, or is not the run's. Any intent is kept.
 func (a *application) unchecked(ctx context.Context, failure *tracker.Error) error {
 	a.reply.Halt = failure.Fault == tracker.Blocked
 	switch {
 	case failure.Fault == tracker.Limited:
 		return a.postpone(failure.Wait, "the tracker's rate limit")
 	case a.Record.Status == protocol.WritePosting:
-		// Its sender may be alive, and is then the one to say.
+		// The process that sent the request may be alive, and will then record the outcome itself.
 		a.reply.Status, a.reply.Detail = protocol.WriteUnknown, "it is being posted, and cannot be checked: "+failure.Error()
 		return nil
 	case a.Record.Status == protocol.WriteUnknown:
@@ -119,7 +119,7 @@ func (a *application) postpone(wait time.Duration, cause string) error {
 	return nil
 }
 
-// awaitIntent waits for an earlier request's outcome or end, whichever is first.
+// awaitIntent waits until an earlier request has an outcome or its intent expires.
 func (a *application) awaitIntent(ctx context.Context) error {
 	for patience := a.Now().Add(a.timing.Settle + time.Second); a.Now().Before(a.Thread.Intent.Until); {
 		if a.Now().After(patience) {
@@ -154,7 +154,7 @@ func (a *application) sendAll(ctx context.Context, rest *tracker.Remainder) erro
 		case wait > 0:
 			err = pause(ctx, wait)
 		default:
-			// From here on, a caller that leaves must not cut off a request or the record of it.
+			// From here on, a caller that disconnects must not cancel a request or the saving of its outcome.
 			var goOn bool
 			if goOn, err = a.send(context.WithoutCancel(ctx), rest); !goOn {
 				return err
@@ -190,13 +190,13 @@ func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn b
 		a.sent = map[tracker.CommentState]string{tracker.Absent: "commented", tracker.Outdated: "updated the earlier comment"}[rest.Comment]
 	}
 	err := rest.SendNext(sending)
-	failure, hold := (*tracker.Error)(nil), a.post.Pace.Gap
+	failure, gap := (*tracker.Error)(nil), a.post.Pace.Gap
 	if err != nil {
 		failure = tracker.Classify(err)
-		hold = max(hold, failure.Wait)
+		gap = max(gap, failure.Wait)
 	}
-	// Pacing must not stand in the way of recording the outcome, which reports a store that is away.
-	_ = a.store.HoldWrites(ctx, a.post.Pace.Tracker, a.Now().Add(hold))
+	// An error here must not prevent recording the outcome. If the store is unreachable, that next commit reports it.
+	_ = a.store.HoldWrites(ctx, a.post.Pace.Tracker, a.Now().Add(gap))
 	if failure != nil {
 		return false, a.notSent(ctx, failure, a.Now().Sub(start))
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 func TestALaterScanUpdatesItsOwnCommentAndAnOlderOneDoesNot(t *testing.T) {
-	onEach(t, func(o office) {
+	onEach(t, func(o fixture) {
 		first, second, third := o.scan("Ready."), o.scan("Unsure."), o.scan("Ready.")
 		o.want(0)
 		o.wantOpen(3)
@@ -26,7 +26,7 @@ func TestALaterScanUpdatesItsOwnCommentAndAnOlderOneDoesNot(t *testing.T) {
 		o.want(1, "Ready.")
 		o.wantOpen(0)
 
-		stale, elsewhere := o.scan("Stale."), newOffice(o.T, o.site)
+		stale, elsewhere := o.scan("Stale."), newFixture(o.T, o.site)
 		elsewhere.apply(elsewhere.scan("Blocked."), protocol.WritePosted, "updated")
 		o.apply(stale, protocol.WriteSuperseded, "later scan")
 		o.want(2, "Blocked.")
@@ -37,7 +37,7 @@ func TestALaterScanUpdatesItsOwnCommentAndAnOlderOneDoesNot(t *testing.T) {
 }
 
 func TestPeoplesCommentsAreNeverEdited(t *testing.T) {
-	onEach(t, func(o office) {
+	onEach(t, func(o fixture) {
 		first := o.scan("Ready.")
 		earlier := strings.Replace(first.Comment, "Ready.", "Ready, really?", 1)
 		o.site.Say(1, "backend-1", o.scan("Copied.").Comment)
@@ -51,7 +51,7 @@ func TestPeoplesCommentsAreNeverEdited(t *testing.T) {
 
 func TestAnAppFindsItsCommentWithoutKnowingItsName(t *testing.T) {
 	t.Parallel()
-	o := newOffice(t, trackertest.New(t, trackertest.GitHub, 1))
+	o := newFixture(t, trackertest.New(t, trackertest.GitHub, 1))
 	o.site.ActAs("github-actions[bot]")
 	o.site.Say(1, "backend-1", o.scan("Copied.").Comment)
 	o.apply(o.scan("Ready."), protocol.WritePosted, "commented")
@@ -63,7 +63,7 @@ func TestAnAppFindsItsCommentWithoutKnowingItsName(t *testing.T) {
 }
 
 func TestALostReplyIsFoundBehindManyComments(t *testing.T) {
-	onEach(t, func(o office) {
+	onEach(t, func(o fixture) {
 		for range 120 {
 			o.site.Say(1, "backend-1", "A note")
 		}
@@ -77,7 +77,7 @@ func TestALostReplyIsFoundBehindManyComments(t *testing.T) {
 }
 
 func TestAnOutcomeThatCannotBeCheckedIsUnknownAndNotRepeated(t *testing.T) {
-	onEach(t, func(o office) {
+	onEach(t, func(o fixture) {
 		o.site.NextWrite(func(w http.ResponseWriter, r *http.Request, tracker http.Handler) {
 			o.site.Intercept(trackertest.Answer(403, `{"message": "No"}`))
 			trackertest.LoseReply(w, r, tracker)
@@ -88,7 +88,7 @@ func TestAnOutcomeThatCannotBeCheckedIsUnknownAndNotRepeated(t *testing.T) {
 		o.site.Intercept(nil)
 		// A colleague goes on, with credentials of their own.
 		o.site.ActAs("lead-2")
-		o.Desk = New(o.store, o.site.Getenv(), brief)
+		o.Writer = New(o.store, o.site.Getenv(), brief)
 		o.apply(w, protocol.WritePosted, "found")
 		o.want(1, "Ready.")
 	})
@@ -96,7 +96,7 @@ func TestAnOutcomeThatCannotBeCheckedIsUnknownAndNotRepeated(t *testing.T) {
 
 func TestARequestThatOutlivesItsProxyIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	o := newOffice(t, trackertest.New(t, trackertest.DataCenter, 1))
+	o := newFixture(t, trackertest.New(t, trackertest.DataCenter, 1))
 	o.timing.Settle = time.Second
 	o.site.NextWrite(func(w http.ResponseWriter, r *http.Request, tracker http.Handler) {
 		// The comment is stored, but the first look misses it.
@@ -113,7 +113,7 @@ func TestARequestThatOutlivesItsProxyIsWaitedFor(t *testing.T) {
 
 func TestAFailedPostIsRetriedByTheNextApply(t *testing.T) {
 	t.Parallel()
-	o := newOffice(t, trackertest.New(t, trackertest.Cloud, 1))
+	o := newFixture(t, trackertest.New(t, trackertest.Cloud, 1))
 	w := o.scan("Ready.")
 	for _, test := range []struct {
 		mishap     trackertest.Interceptor
@@ -142,25 +142,25 @@ func TestAFailedPostIsRetriedByTheNextApply(t *testing.T) {
 }
 
 func TestManyDispatchersAtOncePostOneComment(t *testing.T) {
-	onEach(t, func(o office) {
+	onEach(t, func(o fixture) {
 		writes := []protocol.Write{o.scan("Ready."), o.scan("Ready.")}
-		var desks sync.WaitGroup
+		var writers sync.WaitGroup
 		for i := range 8 {
-			own := office{o.T, New(o.store, o.site.Getenv(), Timing{Send: time.Minute, Settle: time.Minute}), o.site}
-			desks.Go(func() {
+			own := fixture{o.T, New(o.store, o.site.Getenv(), Timing{Send: time.Minute, Settle: time.Minute}), o.site}
+			writers.Go(func() {
 				if applied, err := own.try(writes[i%2]); err != nil || applied.Status != protocol.WritePosted && applied.WaitMS == 0 {
 					o.Errorf("got %+v, %v", applied.WriteState, err)
 				}
 			})
 		}
-		desks.Wait()
+		writers.Wait()
 		o.want(1, "Ready.")
 	})
 }
 
-func TestADeadSendersRequestBarsOthersUntilItLapses(t *testing.T) {
+func TestADeadSendersRequestBlocksOthersUntilItExpires(t *testing.T) {
 	t.Parallel()
-	o := newOffice(t, trackertest.New(t, trackertest.Cloud, 1))
+	o := newFixture(t, trackertest.New(t, trackertest.Cloud, 1))
 	w := o.scan("Ready.")
 	intend := func(term time.Duration) {
 		_, posting, err := o.decided(t.Context(), w.Run, protocol.WriteDecision{Digest: w.Digest})
@@ -181,7 +181,7 @@ func TestADeadSendersRequestBarsOthersUntilItLapses(t *testing.T) {
 
 func TestOnlyWhatWasShownIsPosted(t *testing.T) {
 	t.Parallel()
-	o := newOffice(t, trackertest.New(t, trackertest.GitHub, 1))
+	o := newFixture(t, trackertest.New(t, trackertest.GitHub, 1))
 	shown := o.scan("Ready.")
 	changed := o.retry(shown, "Blocked.")
 	_, err := o.Reject(t.Context(), changed.Run, protocol.WriteDecision{Digest: changed.Digest})
@@ -204,7 +204,7 @@ func TestOnlyWhatWasShownIsPosted(t *testing.T) {
 }
 
 func TestAnotherSitesTicketIsRefusedByName(t *testing.T) {
-	onEach(t, func(o office) {
+	onEach(t, func(o fixture) {
 		other := trackertest.New(o.T, o.site.Kind, 1)
 		host := strings.TrimPrefix(other.URL, "http://")
 		w := o.scanOf(protocol.Ticket{Key: other.Key(1), Title: "A ticket", URL: other.Page(1)}, "Ready.")
@@ -226,7 +226,7 @@ func TestAnotherSitesTicketIsRefusedByName(t *testing.T) {
 }
 
 func TestALongCommentIsPostedShortened(t *testing.T) {
-	onEach(t, func(o office) {
+	onEach(t, func(o fixture) {
 		o.apply(o.scan(strings.Repeat("é界😀!", 17_500)), protocol.WritePosted, "commented")
 		o.want(1, "Shortened to fit")
 	})
@@ -234,7 +234,7 @@ func TestALongCommentIsPostedShortened(t *testing.T) {
 
 func TestTheHoursQuotaIsSharedAndKept(t *testing.T) {
 	t.Parallel()
-	o := newOffice(t, trackertest.New(t, trackertest.GitHub, 1))
+	o := newFixture(t, trackertest.New(t, trackertest.GitHub, 1))
 	for range 500 {
 		wait, err := o.store.TakeWriteTurn(t.Context(), "github", 0, 500)
 		if err != nil || wait > 0 {
@@ -249,7 +249,7 @@ func TestTheHoursQuotaIsSharedAndKept(t *testing.T) {
 
 func TestRetentionDeletesWritesAndThreads(t *testing.T) {
 	t.Parallel()
-	o := newOffice(t, trackertest.New(t, trackertest.Cloud, 1))
+	o := newFixture(t, trackertest.New(t, trackertest.Cloud, 1))
 	o.apply(o.scan("Ready."), protocol.WritePosted, "commented")
 	o.scan("Blocked.")
 	for _, want := range []int{3, 0} {

@@ -10,7 +10,7 @@ import (
 
 func TestACommentBuiltOnRestrictedOnesSaysSoBeforeItIsPosted(t *testing.T) {
 	t.Parallel()
-	o := newOffice(t, trackertest.New(t, trackertest.Cloud, 1))
+	o := newFixture(t, trackertest.New(t, trackertest.Cloud, 1))
 	subject := protocol.Ticket{Key: o.site.Key(1), URL: o.site.Page(1), Comments: []protocol.Comment{{Body: "Wait for legal."}}}
 	if write := o.scanOf(subject, "Blocked."); write.Detail != "" {
 		t.Errorf("an open comment gave %q", write.Detail)

@@ -12,11 +12,11 @@ import (
 	"agentfleet/protocol"
 )
 
-// commandPattern leaves a path such as /etc/hosts to be a message.
+// commandPattern does not match a path such as /etc/hosts, which is therefore sent as a message.
 var commandPattern = regexp.MustCompile(`^/[A-Za-z-]+$`)
 
 // Say takes what a person typed into a chat. A message or /run NAME [INPUT] starts a turn, which is a
-// single run to be watched as any other. /pipelines is answered at once.
+// single run and is watched like any other. /pipelines is answered at once.
 func (s *Service) Say(ctx context.Context, who Principal, id string, message protocol.ChatMessage) (protocol.ChatReply, error) {
 	if err := who.Require(FullAccess); err != nil {
 		return protocol.ChatReply{}, err
@@ -41,7 +41,7 @@ func (s *Service) Say(ctx context.Context, who Principal, id string, message pro
 	if err != nil {
 		return protocol.ChatReply{}, err
 	}
-	run, err := s.runOnce(ctx, request, func() (protocol.RunView, error) { return s.startTurn(ctx, id, pipeline, text, request.claim()) })
+	run, err := s.runOnce(ctx, request, func() (protocol.RunView, error) { return s.startTurn(ctx, id, pipeline, text, request.record()) })
 	if err != nil {
 		return protocol.ChatReply{}, err
 	}
@@ -62,8 +62,8 @@ func (s *Service) chatPipelines(ctx context.Context, id string) (protocol.ChatRe
 	return protocol.ChatReply{Pipelines: plan.Pipelines(s.config.Workspace())}, nil
 }
 
-// startTurn runs the pipeline on the text, or with none named, the chat's agent.
-func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, claim store.Claim) (protocol.RunView, error) {
+// startTurn runs a pipeline on the text, or the chat's agent if pipeline is empty.
+func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, record store.Claim) (protocol.RunView, error) {
 	chat, err := s.store.Chat(ctx, id)
 	if err != nil {
 		return protocol.RunView{}, err
@@ -82,7 +82,7 @@ func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, clai
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	work.Claim, work.Chat = claim, chat
+	work.Claim, work.Chat = record, chat
 	if pipeline == "" {
 		if err := s.recall(ctx, work, text); err != nil {
 			return protocol.RunView{}, err
@@ -91,17 +91,17 @@ func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, clai
 	return s.startRun(ctx, work, request)
 }
 
-// recall chooses the earlier turns that open the agent's conversation. They get half of the context
-// window, which leaves the rest to tools and guidance. Once that is full a quarter of it is freed at a
-// stroke, so that the prompt's start, and with it the provider's cache, lasts for several turns.
+// recall chooses the earlier turns that start the agent's conversation. The turns may fill half of the context
+// window, and the rest is left for tools and guidance. When that half is full, a quarter of it is freed at
+// once, so that the start of the prompt stays the same for several turns and the provider can cache it.
 func (s *Service) recall(ctx context.Context, work *accepted, text string) error {
 	chat, agent := work.Chat, work.Snapshot.Agents[work.Snapshot.Plan.Steps[0].Agent]
 	turns, err := s.store.Turns(ctx, chat.ID, chat.Forgotten, chat.Ended)
 	if err != nil {
 		return err
 	}
-	// messageMarks stands for what a provider puts around a message.
-	const messageMarks = 16
+	// messageOverhead is the allowance, in bytes, for what a provider puts around a message.
+	const messageOverhead = 16
 	window := agent.Model.Window()
 	prompt := int(window-min(agent.Model.MaxOutputTokens, window/2)) * protocol.BytesPerToken
 	room := max(min(prompt/2, prompt-len(agent.SystemPrompt)-len(text)), 0)
@@ -109,7 +109,7 @@ func (s *Service) recall(ctx context.Context, work *accepted, text string) error
 	sizes, total := make([]int, len(turns)), 0
 	for i, turn := range turns {
 		for _, message := range turn.Messages() {
-			sizes[i] += min(len(message.Text), recall.MessageBytes) + messageMarks
+			sizes[i] += min(len(message.Text), recall.MessageBytes) + messageOverhead
 		}
 		total += sizes[i]
 	}

@@ -24,22 +24,22 @@ type Timing struct {
 var DefaultTiming = Timing{Send: 30 * time.Second, Settle: 10 * time.Second}
 
 const (
-	// readPatience is the longest rate limit that one call waits out. Callers are told to wait for longer ones.
+	// readPatience is the longest rate limit that one call waits out. For a longer limit, the reply tells the caller to wait.
 	readPatience = 3 * time.Second
 	maxNameBytes = 256
 	runsPerRead  = 100
 )
 
-// Desk shows, posts and rejects writes. It is safe for concurrent use, by any number of processes.
-type Desk struct {
+// Writer shows, posts and rejects writes. It is safe for concurrent use, by any number of processes.
+type Writer struct {
 	store    *store.Store
 	trackers *tracker.Trackers
 	timing   Timing
 }
 
-// New returns a desk that posts to the trackers of an environment.
-func New(records *store.Store, getenv func(string) string, timing Timing) *Desk {
-	return &Desk{store: records, trackers: tracker.New(getenv, tracker.Options{MaxWait: readPatience}), timing: timing}
+// New returns a writer that posts to the trackers of an environment.
+func New(records *store.Store, getenv func(string) string, timing Timing) *Writer {
+	return &Writer{store: records, trackers: tracker.New(getenv, tracker.Options{MaxWait: readPatience}), timing: timing}
 }
 
 // write is a draft in the form that its tracker takes.
@@ -50,8 +50,8 @@ type write struct {
 }
 
 // writeOf is nil for a run with nothing to write.
-func (d *Desk) writeOf(ctx context.Context, run *store.Run) (*write, error) {
-	snapshot, err := d.store.Snapshot(ctx, run.Snapshot)
+func (wr *Writer) writeOf(ctx context.Context, run *store.Run) (*write, error) {
+	snapshot, err := wr.store.Snapshot(ctx, run.Snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (d *Desk) writeOf(ctx context.Context, run *store.Run) (*write, error) {
 	if w.draft == nil {
 		return nil, nil
 	}
-	w.post, err = d.trackers.Prepare(*run.Ticket, w.text, w.labels, comment.Scan{Pipeline: run.Pipeline, Run: run.ID, At: run.CreatedAt})
+	w.post, err = wr.trackers.Prepare(*run.Ticket, w.text, w.labels, comment.Scan{Pipeline: run.Pipeline, Run: run.ID, At: run.CreatedAt})
 	w.view = protocol.Write{
 		Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: run.Ticket.Title,
 		WriteState: w.record().WriteState, Target: w.post.Target, Labels: w.post.Labels,
@@ -78,35 +78,30 @@ func (d *Desk) writeOf(ctx context.Context, run *store.Run) (*write, error) {
 	return w, nil
 }
 
-// Writes gives the writes of those runs that have one.
-func (d *Desk) Writes(ctx context.Context, runs ...*store.Run) (views []protocol.Write, _ error) {
-	for _, run := range runs {
-		w, err := d.writeOf(ctx, run)
-		if err != nil {
-			return nil, err
-		}
-		if w != nil {
-			views = append(views, w.view)
-		}
+// Writes returns a run's write, as a list of one or none.
+func (wr *Writer) Writes(ctx context.Context, run *store.Run) ([]protocol.Write, error) {
+	w, err := wr.writeOf(ctx, run)
+	if err != nil || w == nil {
+		return nil, err
 	}
-	return views, nil
+	return []protocol.Write{w.view}, nil
 }
 
-// Open gives a page of the fleet's writes that are neither posted nor turned down, oldest first.
-func (d *Desk) Open(ctx context.Context, page protocol.Page) (views []protocol.Write, _ error) {
+// Open gives a page of the fleet's writes that are neither posted nor rejected, oldest first.
+func (wr *Writer) Open(ctx context.Context, page protocol.Page) (views []protocol.Write, _ error) {
 	for offset := page.Offset; len(views) < page.Limit; {
-		runs, listed, err := d.store.StagedRuns(ctx, protocol.Page{Offset: offset, Limit: min(page.Limit-len(views), runsPerRead)})
+		runs, listed, err := wr.store.StagedRuns(ctx, protocol.Page{Offset: offset, Limit: min(page.Limit-len(views), runsPerRead)})
 		if err != nil || listed == 0 {
 			return views, err
 		}
 		offset += listed
 		for _, run := range runs {
-			w, err := d.writeOf(ctx, run)
+			w, err := wr.writeOf(ctx, run)
 			if err == nil && w != nil && w.view.Status.Open() {
 				views = append(views, w.view)
 			} else if err == nil {
-				// Such as a run that is being retried, or was and gave the same draft.
-				offset, err = offset-1, d.store.Unstage(ctx, run)
+				// The run has no open write. For example, it is being retried, or a retry gave a draft that was already decided.
+				offset, err = offset-1, wr.store.Unstage(ctx, run)
 			}
 			if err != nil {
 				return nil, err
@@ -116,19 +111,19 @@ func (d *Desk) Open(ctx context.Context, page protocol.Page) (views []protocol.W
 	return views, nil
 }
 
-// decided reads the write that a decision is about, and refuses the decision if that is not what was seen.
-func (d *Desk) decided(ctx context.Context, id string, decision protocol.WriteDecision) (*write, *store.Posting, error) {
+// decided reads the write that a decision is about, and refuses the decision if the write has changed since it was shown.
+func (wr *Writer) decided(ctx context.Context, id string, decision protocol.WriteDecision) (*write, *store.Posting, error) {
 	if decision.Digest == "" || len(decision.By) > maxNameBytes {
 		return nil, nil, protocol.Refuse(protocol.Invalid, "give the digest of the write as it was shown, and a by of at most %d bytes", maxNameBytes)
 	}
-	run, err := d.store.Run(ctx, id)
+	run, err := wr.store.Run(ctx, id)
 	if err != nil {
 		return nil, nil, err
 	}
 	if run.Version > protocol.Version {
 		return nil, nil, store.ErrTooNew
 	}
-	w, err := d.writeOf(ctx, run)
+	w, err := wr.writeOf(ctx, run)
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -137,7 +132,7 @@ func (d *Desk) decided(ctx context.Context, id string, decision protocol.WriteDe
 	case w.view.Digest != decision.Digest:
 		return nil, nil, protocol.Refuse(protocol.Conflict, "the write of %s has changed since it was shown; look at it again", id)
 	}
-	posting, err := d.store.Posting(ctx, run, digest(strings.ToLower(w.view.Target), run.Pipeline))
+	posting, err := wr.store.Posting(ctx, run, digest(strings.ToLower(w.view.Target), run.Pipeline))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -146,10 +141,10 @@ func (d *Desk) decided(ctx context.Context, id string, decision protocol.WriteDe
 	return w, posting, nil
 }
 
-// Reject turns a write down for good. Only a retry that changes the draft stages it again.
-func (d *Desk) Reject(ctx context.Context, id string, decision protocol.WriteDecision) (view protocol.Write, err error) {
+// Reject rejects a write permanently. Only a retry that changes the draft stages it again.
+func (wr *Writer) Reject(ctx context.Context, id string, decision protocol.WriteDecision) (view protocol.Write, err error) {
 	err = store.Retrying(func() error {
-		w, posting, err := d.decided(ctx, id, decision)
+		w, posting, err := wr.decided(ctx, id, decision)
 		if err != nil {
 			return err
 		}
@@ -169,7 +164,7 @@ func (d *Desk) Reject(ctx context.Context, id string, decision protocol.WriteDec
 			return err
 		}
 		view.WriteState = record.WriteState
-		return d.store.Unstage(ctx, w.run)
+		return wr.store.Unstage(ctx, w.run)
 	})
 	return view, err
 }

@@ -14,33 +14,33 @@ import (
 
 var brief = Timing{Send: time.Minute, Settle: 200 * time.Millisecond}
 
-// office is a store and a desk for a loopback tracker with one issue.
-type office struct {
+// fixture is a store and a writer for a loopback tracker with one issue.
+type fixture struct {
 	*testing.T
-	*Desk
+	*Writer
 	site *trackertest.Server
 }
 
-func newOffice(t *testing.T, site *trackertest.Server) office {
+func newFixture(t *testing.T, site *trackertest.Server) fixture {
 	t.Helper()
 	records, err := store.Open(t.Context(), memory.New())
 	if err != nil {
 		t.Fatal(err)
 	}
-	return office{t, New(records, site.Getenv(), brief), site}
+	return fixture{t, New(records, site.Getenv(), brief), site}
 }
 
-func onEach(t *testing.T, test func(office)) {
+func onEach(t *testing.T, test func(fixture)) {
 	t.Parallel()
 	for _, kind := range []trackertest.Kind{trackertest.Cloud, trackertest.DataCenter, trackertest.GitHub} {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
-			test(newOffice(t, trackertest.New(t, kind, 1)))
+			test(newFixture(t, trackertest.New(t, kind, 1)))
 		})
 	}
 }
 
-func (o office) check(err error) {
+func (o fixture) check(err error) {
 	o.Helper()
 	if err != nil {
 		o.Fatal(err)
@@ -48,12 +48,12 @@ func (o office) check(err error) {
 }
 
 // scan stages an output as a comment on the issue.
-func (o office) scan(output string) protocol.Write {
+func (o fixture) scan(output string) protocol.Write {
 	o.Helper()
 	return o.scanOf(protocol.Ticket{Key: o.site.Key(1), Title: "A ticket", URL: o.site.Page(1)}, output)
 }
 
-func (o office) scanOf(subject protocol.Ticket, output string) protocol.Write {
+func (o fixture) scanOf(subject protocol.Ticket, output string) protocol.Write {
 	o.Helper()
 	// Scans are ordered by the millisecond, so each starts in a new one.
 	for last := time.Now().UnixMilli(); time.Now().UnixMilli() == last; {
@@ -65,14 +65,14 @@ func (o office) scanOf(subject protocol.Ticket, output string) protocol.Write {
 	return o.complete(run.ID, output)
 }
 
-func (o office) run(id string) *store.Run {
+func (o fixture) run(id string) *store.Run {
 	o.Helper()
 	run, err := o.store.Run(o.Context(), id)
 	o.check(err)
 	return run
 }
 
-func (o office) complete(id, output string) protocol.Write {
+func (o fixture) complete(id, output string) protocol.Write {
 	o.Helper()
 	_, err := o.store.Advance(o.Context(), o.run(id), store.Transition{
 		State: protocol.RunState{Status: protocol.Completed},
@@ -84,17 +84,17 @@ func (o office) complete(id, output string) protocol.Write {
 	return writes[0]
 }
 
-func (o office) retry(w protocol.Write, output string) protocol.Write {
+func (o fixture) retry(w protocol.Write, output string) protocol.Write {
 	o.Helper()
 	o.check(o.store.Reopen(o.Context(), o.run(w.Run), protocol.RunState{Status: protocol.Pending}, nil, nil))
 	return o.complete(w.Run, output)
 }
 
-func (o office) try(w protocol.Write) (protocol.Applied, error) {
+func (o fixture) try(w protocol.Write) (protocol.Applied, error) {
 	return o.Apply(o.Context(), w.Run, protocol.WriteDecision{Digest: w.Digest})
 }
 
-func (o office) apply(w protocol.Write, status protocol.WriteStatus, detail string) protocol.Applied {
+func (o fixture) apply(w protocol.Write, status protocol.WriteStatus, detail string) protocol.Applied {
 	o.Helper()
 	applied, err := o.try(w)
 	o.check(err)
@@ -105,7 +105,7 @@ func (o office) apply(w protocol.Write, status protocol.WriteStatus, detail stri
 }
 
 // want checks how many writes the tracker was sent, and what each of the issue's comments has in it.
-func (o office) want(writes int, comments ...string) {
+func (o fixture) want(writes int, comments ...string) {
 	o.Helper()
 	got := o.site.Issue(1).Comments
 	if len(o.site.Writes()) != writes || len(got) != len(comments) {
@@ -118,7 +118,7 @@ func (o office) want(writes int, comments ...string) {
 	}
 }
 
-func (o office) wantOpen(count int) {
+func (o fixture) wantOpen(count int) {
 	o.Helper()
 	open, err := o.Open(o.Context(), protocol.Page{Limit: 10})
 	if err != nil || len(open) != count {

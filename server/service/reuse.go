@@ -10,18 +10,18 @@ import (
 	"agentfleet/protocol"
 )
 
-// hadDisabledSkill catches a skill that was on only while the earlier batch ran. Its hash has the switches
-// as they were when it was submitted.
-func (in *intake) hadDisabledSkill(earlier *store.Run) bool {
+// hadDisabledSkill reports whether an earlier run used a skill that is disabled now. The run's hash may not show
+// this, because the hash covers the skills that were enabled at submission, and a skill can be enabled later.
+func (l *batchLoader) hadDisabledSkill(earlier *store.Run) bool {
 	for step := range earlier.Steps {
-		if slices.ContainsFunc(earlier.Skills(step), func(name string) bool { return in.skills[name].Disabled }) {
+		if slices.ContainsFunc(earlier.Skills(step), func(name string) bool { return l.skills[name].Disabled }) {
 			return true
 		}
 	}
 	return false
 }
 
-// rerunCause is empty if an earlier run's result holds for a scan.
+// rerunCause says why a ticket must run again. It is empty if the earlier run's result is still valid.
 func rerunCause(scan *protocol.Scan, earlier *store.Run, snapshot *protocol.Snapshot) protocol.RerunCause {
 	switch {
 	case scan.Content != earlier.Scan.Content:
@@ -35,7 +35,7 @@ func rerunCause(scan *protocol.Scan, earlier *store.Run, snapshot *protocol.Snap
 			agent = step.Fallback.Agent
 		}
 		switch {
-		// A server's descriptions may have changed, but that alone is no reason to write again.
+		// An MCP server's tool descriptions may have changed, but that alone is no reason to repeat a write.
 		case state.Outside, state.Attempts > 0 && !state.Wrote && hasServerTools(snapshot, agent):
 			return protocol.RerunOutside
 		case state.Status != "" && state.Status != protocol.Completed && state.Status != protocol.Skipped:
@@ -55,7 +55,7 @@ func hasServerTools(snapshot *protocol.Snapshot, agent string) bool {
 	})
 }
 
-// enumVars names the vars that a schema holds to a few values, alone or as the items of a list.
+// enumVars names the vars that a schema limits to an enum, alone or as the items of a list.
 func enumVars(plan protocol.Plan) map[string]bool {
 	enums := map[string]bool{}
 	for _, step := range plan.Steps {
@@ -70,7 +70,7 @@ func enumVars(plan protocol.Plan) map[string]bool {
 	return enums
 }
 
-// changesOf compares a ticket's result with its previous one. A dry run's placeholders have no say.
+// changesOf compares a ticket's result with its previous one. A dry run's placeholders are left out.
 func changesOf(run *store.Run, view protocol.TicketView, enums map[string]bool) *protocol.Changes {
 	if run.Scan == nil {
 		return nil

@@ -1,8 +1,8 @@
-// Package writeback turns what a run has for its ticket into a write, and posts it once a person has seen it.
+// Package writeback turns a run's comment and labels into a write, and posts it once a person has seen it.
 //
 // Trackers have no idempotency keys, so every request follows the same steps: read the store, read the
 // ticket, commit an intent that is guarded on that first reading, and only then send. An intent with no
-// outcome bars other requests until it is seen on the ticket, or can no longer take effect.
+// outcome blocks other requests until its write is seen on the ticket, or its request can no longer take effect.
 package writeback
 
 import (
@@ -19,7 +19,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// draft is all that a run has for its ticket. It is worked out from the run, so it is never out of step with it.
+// draft is the comment and labels that a run has for its ticket. A draft is derived from the run and is not
+// stored, so the two always agree.
 type draft struct {
 	run    *store.Run
 	text   comment.Document
@@ -85,7 +86,7 @@ func digest(parts ...string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// record is the stored one if that is about this draft. A retry that changes the draft stages it anew.
+// record returns the stored record if it belongs to this draft. A retry that changes the draft stages it again.
 func (d *draft) record() store.WriteRecord {
 	record, content := d.run.Write(), digest(append([]string{d.text.Text()}, d.labels...)...)
 	switch {
