@@ -41,7 +41,7 @@ func CheckVariables(names []string, getenv func(string) string) error {
 }
 
 // ReservedVariable says what a variable holds if no tool may be given it, and is otherwise empty. Letter case
-// counts for nothing, as on Windows.
+// is ignored, as on Windows.
 func (m *Models) ReservedVariable(name string) string {
 	if strings.HasPrefix(strings.ToUpper(name), "AGENTFLEET_") {
 		return "one of agentfleet's own settings"

@@ -17,7 +17,7 @@ const (
 	longestToolTimeout = 24 * time.Hour
 )
 
-// Command is a command of tools.yaml. Params stands in for Parameters, which is yet to be checked.
+// Command is a command of tools.yaml. Params is the schema as written. The compiler checks it and fills in Parameters.
 type Command struct {
 	ToolEntry
 	protocol.Command
@@ -159,7 +159,7 @@ func (v value) variables() []string {
 	return names
 }
 
-// serverURL never repeats the address in a problem.
+// serverURL never repeats the address in a problem, since the address may hold a secret.
 func (v value) serverURL() string {
 	address := v.word().Value
 	parsed, err := webAddress(address)

@@ -14,10 +14,10 @@ import (
 // DefaultResource is the resource that needs no entry: the workspace's repository.
 const DefaultResource = "repo"
 
-// Tools is tools.yaml, with the personal one adding the names that the workspace's lacks. What its names
-// refer to is checked as each is used.
+// Tools is the workspace's tools.yaml, plus the entries of the personal tools.yaml whose names are still free.
+// The compiler checks an entry's references when the entry is first used.
 type Tools struct {
-	// Problems belong to no one entry, and may hide any.
+	// Problems are those of a file as a whole. Any entry may be missing because of them.
 	Problems  Problems
 	Resources map[string]Resource
 	Commands  map[string]Command
@@ -28,7 +28,7 @@ type Tools struct {
 	sources []value
 }
 
-// ToolEntry is what the entries of tools.yaml have in common. One with Problems holds what could be read.
+// ToolEntry is what the entries of tools.yaml have in common. An entry with Problems holds what could be read.
 type ToolEntry struct {
 	Position
 	Problems Problems
@@ -38,7 +38,7 @@ type ToolEntry struct {
 type Resource struct {
 	ToolEntry
 	protocol.Resource
-	// Unfit says why no run may use it, though the files that define it are right.
+	// Unfit says why no run may use the resource, though the files that define it are right.
 	Unfit Problems
 }
 
@@ -91,17 +91,17 @@ func (t *Tools) read(home folder, dir string, names []string) {
 	}
 	lines := map[string]int{}
 	for _, v := range root.get("commands").entries() {
-		if t.claim(v, lines) {
+		if t.isFreeName(v, lines) {
 			t.Commands[v.name] = readCommand(v.entry("command"), dir)
 		}
 	}
 	for _, v := range root.get("mcp").entries() {
-		if t.claim(v, lines) {
+		if t.isFreeName(v, lines) {
 			t.Servers[v.name] = readServer(v.entry("MCP server"), dir)
 		}
 	}
 	for _, v := range root.get("pipelines").entries() {
-		if t.claim(v, lines) {
+		if t.isFreeName(v, lines) {
 			t.Pipelines[v.name] = readToolPipeline(v.entry("tool pipeline"))
 		}
 	}
@@ -114,8 +114,8 @@ func addNew[T any](into map[string]T, name string, entry T) {
 	}
 }
 
-// claim reports whether a name is free. lines holds those of the same file.
-func (t *Tools) claim(v value, lines map[string]int) bool {
+// isFreeName reports whether a tool's name is not taken yet. lines holds the names seen in the same file, with their lines.
+func (t *Tools) isFreeName(v value, lines map[string]int) bool {
 	if !toolName.MatchString(v.name) {
 		v.refuse("%s cannot be a tool's name; use at most 64 letters (A to Z), digits, hyphens and underscores", quoted(v.name))
 		return false
@@ -152,7 +152,7 @@ func readResource(v value, name, dir string) Resource {
 	return Resource{ToolEntry: r.toolEntry(), Resource: resource}
 }
 
-// addDefaultResource is called once the files are read, since they may give it a path or make it writable.
+// addDefaultResource is called once the files are read, since they may give the resource a path or make it writable.
 func (t *Tools) addDefaultResource(workspace string) {
 	repo := t.Resources[DefaultResource]
 	if repo.Path == "" {
@@ -166,7 +166,7 @@ func (t *Tools) addDefaultResource(workspace string) {
 }
 
 // repositoryOf gives the top of the git repository that holds a folder, or else the folder. A repository at
-// the home folder or above it does not count: it keeps a person's dotfiles, and is no project.
+// the home folder or above it does not count, since it holds a person's dotfiles and not a project.
 func repositoryOf(dir string) string {
 	for at := dir; at != filepath.Dir(at) && !holdsHome(at); at = filepath.Dir(at) {
 		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {

@@ -47,13 +47,13 @@ func (p *paramsReader) at(line int) config.Position {
 	return config.Position{File: p.tool.File, Line: line}
 }
 
-// read gives nil for no parameters. They are checked against the tool's schema, if that is known.
+// read compiles params, and checks them against the tool's schema if that is known. It gives nil for no params.
 func (p *paramsReader) read(written *yamltree.Node, against json.RawMessage) *protocol.Value {
 	node := yamltree.Node{Kind: yamltree.Mapping, Line: p.tool.Line}
 	if written != nil {
 		node = *written
 	}
-	// A parameter with nothing after its colon is left out, as any key is.
+	// A parameter with nothing after its colon is left out, like any such key in a workspace's files.
 	node.Entries = slices.DeleteFunc(slices.Clone(node.Entries), func(entry yamltree.Entry) bool {
 		return entry.Value.Kind == yamltree.Null && entry.Value.Text == ""
 	})
@@ -71,7 +71,7 @@ func (p *paramsReader) read(written *yamltree.Node, against json.RawMessage) *pr
 	return &value
 }
 
-// value also gives a copy of the node with the escapes in its literal texts undone.
+// value compiles a node. It also gives a draft for the schema check: a copy of the node with its literal texts unescaped.
 func (p *paramsReader) value(node *yamltree.Node, path []string) (protocol.Value, *yamltree.Node) {
 	var value protocol.Value
 	draft, before := &yamltree.Node{Kind: node.Kind, Line: node.Line, Text: node.Text}, len(p.unknown)
@@ -119,7 +119,7 @@ func (p *paramsReader) check(draft *yamltree.Node, against json.RawMessage) {
 	}
 }
 
-// nodeAt follows a path that the node's own JSON has.
+// nodeAt gives the node at a path, or the last node on the way that exists.
 func nodeAt(node *yamltree.Node, path []string) *yamltree.Node {
 	for _, name := range path {
 		if i := slices.IndexFunc(node.Entries, func(entry yamltree.Entry) bool { return entry.Key == name }); i >= 0 {

@@ -23,14 +23,14 @@ type toolbox struct {
 	ws      *config.Workspace
 	reached protocol.Toolbox
 	known   map[string]*toolFacts
-	// opening holds the tool pipelines that are being compiled, outermost first.
-	opening     []string
+	// compiling holds the tool pipelines that are being compiled, outermost first.
+	compiling   []string
 	fileChecked bool
 }
 
 // toolFacts is what is known of a tool before a worker has it.
 type toolFacts struct {
-	// parameters is nil where only a server knows them, or a problem hides them.
+	// parameters is nil if only an MCP server knows the schema, or if the schema is wrong.
 	parameters json.RawMessage
 	output     json.RawMessage
 	// text is set when the output is known to have no fields.
@@ -63,7 +63,8 @@ func put[T any](into *map[string]T, name string, value T) {
 	(*into)[name] = value
 }
 
-// checkFile stops every run that has a tool, since what cannot be read may be an approval or a narrower resource.
+// checkFile reports the problems of tools.yaml as a whole. They stop every run that has a tool, since the part that
+// cannot be read may require an approval or narrow a resource.
 func (t *toolbox) checkFile() {
 	if t.fileChecked {
 		return
@@ -79,22 +80,22 @@ func (t *toolbox) checkFile() {
 	}
 }
 
-// names lists the tools that are known by their whole name, which those of MCP servers are not.
+// names lists every tool but those of MCP servers, whose names only the servers know.
 func (t *toolbox) names() []string {
 	names := slices.AppendSeq(slices.AppendSeq(builtinNames(), maps.Keys(t.ws.Tools.Commands)), maps.Keys(t.ws.Tools.Pipelines))
 	slices.Sort(names)
 	return names
 }
 
-// use resolves the name of one tool. It gives nil for one that reaches none.
+// use resolves the name of one tool. It gives nil if there is no such tool.
 func (t *toolbox) use(name config.Text) *toolFacts {
 	t.checkFile()
 	if strings.Contains(name.Value, "*") {
 		t.problems.Add(name.Position, "a step runs one tool, so %q must be its whole name", name.Value)
 		return nil
 	}
-	if i := slices.Index(t.opening, name.Value); i >= 0 {
-		t.problems.Add(name.Position, "a tool pipeline cannot reach itself: %s uses %s", strings.Join(t.opening[i:], " uses "), name.Value)
+	if i := slices.Index(t.compiling, name.Value); i >= 0 {
+		t.problems.Add(name.Position, "a tool pipeline cannot reach itself: %s uses %s", strings.Join(t.compiling[i:], " uses "), name.Value)
 		return nil
 	}
 	if t.known[name.Value] == nil {
@@ -131,7 +132,7 @@ func (t *toolbox) unknown(name config.Text) {
 		t.problems.Add(name.Position, "%s is an MCP server; write %[1]s.TOOL for one of its tools, or %[1]s.* to give an agent all", server)
 		return
 	}
-	// A problem with the file may be hiding the tool.
+	// The tool may be in a part of the file that could not be read.
 	if len(t.ws.Tools.Problems) > 0 {
 		return
 	}
@@ -150,7 +151,7 @@ func (t *toolbox) command(name string, written config.Command) *toolFacts {
 	return &toolFacts{parameters: command.Parameters}
 }
 
-// server reports whether there is one of that name.
+// server adds an MCP server to the toolbox, and reports false if there is none of that name.
 func (t *toolbox) server(name string) bool {
 	written, ok := t.ws.Tools.Servers[name]
 	if _, reached := t.reached.Servers[name]; ok && !reached {
@@ -168,7 +169,7 @@ func (t *toolbox) checkEntry(name string, entry config.ToolEntry, variables []st
 		t.problems.Add(entry.Position, "the name %s is taken by the built-in tools; choose another", name)
 	}
 	for _, variable := range variables {
-		// A broken models.yaml may be hiding that this is a key.
+		// The variable may be a provider's key in a part of models.yaml that could not be read.
 		t.problems = append(t.problems, t.ws.Models.Problems...)
 		if holds := t.ws.Models.ReservedVariable(variable); holds != "" {
 			t.problems.Add(entry.Position, "%s cannot be given %s, which is %s; give the tool a variable of its own", name, variable, holds)
@@ -176,7 +177,7 @@ func (t *toolbox) checkEntry(name string, entry config.ToolEntry, variables []st
 	}
 }
 
-// parameters checks a params schema. It gives nil for one that is wrong.
+// parameters checks a params schema. It gives nil if the schema is wrong.
 func (t *toolbox) parameters(written config.Schema) json.RawMessage {
 	if written.JSON == nil {
 		return json.RawMessage(tool.AnyObject)
@@ -212,7 +213,7 @@ func (t *toolbox) needsApproval(name string) bool {
 	return server.Approval || box.Commands[name].Approval || slices.Contains(box.GuardedBuiltins, name)
 }
 
-// checkAll reaches every entry, whether or not anything uses it.
+// checkAll checks every entry, whether or not anything uses it.
 func (t *toolbox) checkAll() {
 	t.checkFile()
 	for _, name := range t.names() {

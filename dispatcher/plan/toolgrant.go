@@ -12,7 +12,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// grant resolves an agent's tools and resources. Patterns are spelled out, except over an MCP server's tools.
+// grant resolves an agent's tools and resources. Patterns are expanded to names, except those over an MCP server's tools.
 func (t *toolbox) grant(agent *config.Agent) protocol.Grant {
 	var grant protocol.Grant
 	var needs builtin.Needs
@@ -44,7 +44,7 @@ func (t *toolbox) grant(agent *config.Agent) protocol.Grant {
 	return grant
 }
 
-// matching leaves out the built-ins that could write nowhere, so that "files.*" works on read-only resources.
+// matching expands a pattern. It leaves out the built-ins that lack a writable resource, so that "files.*" works on read-only resources.
 func (t *toolbox) matching(pattern config.Text, prefix string, writable bool) []string {
 	t.checkFile()
 	names := slices.DeleteFunc(t.names(), func(name string) bool { return !strings.HasPrefix(name, prefix) })
@@ -61,7 +61,7 @@ func (t *toolbox) matching(pattern config.Text, prefix string, writable bool) []
 	return usable
 }
 
-// anyWritable gives an unknown name the benefit of the doubt, since it has a problem of its own.
+// anyWritable counts an unknown resource as writable, since the unknown name is reported already.
 func (t *toolbox) anyWritable(listed []config.Text) bool {
 	if len(listed) == 0 {
 		listed = []config.Text{{Value: config.DefaultResource}}
@@ -78,7 +78,7 @@ func (t *toolbox) checkWritable(at config.Position, tool string, needs builtin.N
 	}
 }
 
-// resources gives the default one to tools that need one where none is listed.
+// resources resolves the listed resources. If none is listed and the tools need one, it gives the default resource.
 func (t *toolbox) resources(listed []config.Text, needs builtin.Needs) (names []string) {
 	if len(listed) == 0 && needs.Resource {
 		listed = []config.Text{{Value: config.DefaultResource}}
@@ -104,7 +104,7 @@ func (t *toolbox) resource(name config.Text) bool {
 	return ok
 }
 
-// missing lists what the reached tools need and this machine lacks. Where the workers are elsewhere, they check.
+// missing lists what the reached tools need and this machine lacks. Workers on other machines check for themselves.
 func (t *toolbox) missing(opts Options) (problems config.Problems) {
 	if opts.KeysElsewhere {
 		return nil

@@ -21,7 +21,7 @@ import (
 var (
 	// toolReference also matches the escape $$, and words that only look like references.
 	toolReference = regexp.MustCompile(`(\$\$?)([\pL_][\pL\pN_]*)((?:\.[\pL\pN_]+(?:-[\pL\pN_]+)*)*)`)
-	// foreignPlaceholder is the spelling of the other kind of pipeline.
+	// foreignPlaceholder matches the ${...} syntax of ordinary pipelines, which is a mistake in a tool pipeline.
 	foreignPlaceholder = regexp.MustCompile(`\$\{\s*(prev|input|steps|vars|ticket)\b[^}]{0,100}\}`)
 	inputInJQ          = regexp.MustCompile(`\$input\b(?:\.([A-Za-z_]\w*))?`)
 )
@@ -31,18 +31,18 @@ type toolPipelineCompiler struct {
 	*toolbox
 	// declared is the pipeline's own params schema, or nil.
 	declared json.RawMessage
-	// inputs holds the fields of $input that are read, each with its schema if a tool's parameter lends one.
+	// inputs holds the fields of $input that are read, each with the schema of the parameter that it fills, or nil.
 	inputs map[string]json.RawMessage
-	// handedOn is the schema of a tool that is given the whole of $input.
-	handedOn json.RawMessage
+	// wholeInput is the schema of a tool that is given the whole of $input.
+	wholeInput json.RawMessage
 	// previous is the step before the current one, or nil.
 	previous *toolFacts
 }
 
 func (t *toolbox) pipeline(name string, written config.ToolPipeline) *toolFacts {
 	t.checkEntry(name, written.ToolEntry, nil)
-	t.opening = append(t.opening, name)
-	defer func() { t.opening = t.opening[:len(t.opening)-1] }()
+	t.compiling = append(t.compiling, name)
+	defer func() { t.compiling = t.compiling[:len(t.compiling)-1] }()
 
 	c := toolPipelineCompiler{toolbox: t, inputs: map[string]json.RawMessage{}}
 	if written.Params.JSON != nil {
@@ -95,7 +95,7 @@ func (c *toolPipelineCompiler) params(step config.ToolStep, against json.RawMess
 		return nil
 	}
 	if field, whole := wholeInputReference(params.Text); whole && field == "" {
-		c.handedOn = against
+		c.wholeInput = against
 	}
 	for _, name := range slices.Sorted(maps.Keys(params.Object)) {
 		if field, _ := wholeInputReference(params.Object[name].Text); field != "" && c.inputs[field] == nil {
@@ -113,7 +113,7 @@ func wholeInputReference(text protocol.Template) (field string, is bool) {
 	return strings.Join(text[0].Path, ""), true
 }
 
-// references parses a text. A $ that starts no reference is itself, as in a price or a script.
+// references parses a text. A $ that starts no reference stays as it is, as in a price or a script.
 func (c *toolPipelineCompiler) references(text config.Text) protocol.Template {
 	if written := foreignPlaceholder.FindString(text.Value); written != "" {
 		c.problems.Add(text.Position, "%s: a tool pipeline reads $prev, $prev.FIELD and $input.FIELD, with no braces", written)
@@ -182,12 +182,12 @@ func (c *toolPipelineCompiler) checkReference(part protocol.Part) error {
 	return checkField(c.previous.output, part.Path[0], "the previous step's output has")
 }
 
-func checkField(of json.RawMessage, field, owner string) error {
+func checkField(of json.RawMessage, field, subject string) error {
 	if of == nil {
 		return nil
 	}
 	if fields, open := schema.Fields(of); !open && !slices.Contains(fields, field) {
-		return fmt.Errorf("%s no field %q%s", owner, field, suggest.Hint(field, fields))
+		return fmt.Errorf("%s no field %q%s", subject, field, suggest.Hint(field, fields))
 	}
 	return nil
 }
@@ -211,26 +211,26 @@ func (c *toolPipelineCompiler) transform(step config.ToolStep) protocol.Transfor
 	return t
 }
 
-// inferParameters requires each field that the steps read.
+// inferParameters makes the schema of a tool pipeline that declares none. Each field that the steps read is required.
 func (c *toolPipelineCompiler) inferParameters() json.RawMessage {
-	if c.handedOn != nil && len(c.inputs) == 0 {
-		return c.handedOn
+	if c.wholeInput != nil && len(c.inputs) == 0 {
+		return c.wholeInput
 	}
 	inferred := struct {
 		Type       string                     `json:"type"`
 		Properties map[string]json.RawMessage `json:"properties,omitempty"`
 		Required   []string                   `json:"required,omitempty"`
 	}{Type: "object", Required: slices.Sorted(maps.Keys(c.inputs))}
-	others, _ := schema.Fields(c.handedOn)
+	others, _ := schema.Fields(c.wholeInput)
 	for _, field := range others {
-		c.inputs[field] = schema.Property(c.handedOn, field)
+		c.inputs[field] = schema.Property(c.wholeInput, field)
 	}
-	for field, lent := range c.inputs {
-		if lent == nil {
-			lent = json.RawMessage("{}")
+	for field, property := range c.inputs {
+		if property == nil {
+			property = json.RawMessage("{}")
 		}
-		put(&inferred.Properties, field, lent)
+		put(&inferred.Properties, field, property)
 	}
-	encoded, _ := json.Marshal(inferred) // Its raw parts came out of schemas that were read as JSON.
+	encoded, _ := json.Marshal(inferred) // The raw parts came out of schemas that were read as JSON.
 	return encoded
 }

@@ -1,5 +1,5 @@
-// Package tool is the vocabulary of tools. It imports no tool; package host has the real ones. What
-// may run, and when, is decided by the caller: grants, approvals, the write journal and the audit.
+// Package tool has the types that all tools share. Package builtin has the built-in tools, and worker/tool those
+// of tools.yaml. A tool's caller sees to grants, approvals, the write journal and the audit.
 package tool
 
 import (
@@ -38,11 +38,11 @@ type Tool struct {
 	Effect     protocol.Effect
 	// Approval is set when a person must allow each use.
 	Approval bool
-	// Resource is the kind of thing that it reaches, for the audit.
+	// Resource is the kind of thing that the tool reaches, for the audit.
 	Resource string
-	// Outside is set when it reads or changes something other than the run's own records.
+	// Outside is set when the tool reads or changes something other than the run's own records.
 	Outside bool
-	// AlsoReads marks a write whose answer depends on what it finds outside.
+	// AlsoReads marks a write whose answer depends on the state of the outside, as a shell command's does.
 	AlsoReads bool
 	// Composite marks a tool pipeline, which acts only through Call.Inner. Its own Effect does not count.
 	Composite bool
@@ -58,10 +58,10 @@ const AnyObject = `{"type":"object"}`
 // Call is one use of a tool.
 type Call struct {
 	Arguments json.RawMessage
-	// ByModel is set when a model made the call and reads the answer. The calls of tool steps and tool pipelines
-	// have nobody to judge an answer, and their fields are read by later steps.
+	// ByModel is set when a model made the call and reads the answer. In a tool step or a tool pipeline
+	// nobody judges the answer, and later steps read its fields.
 	ByModel bool
-	// Seen is what the author of the call had read or written when they made it.
+	// Seen holds the versions of the files that the caller had read or written before the call.
 	Seen protocol.FileVersions
 	// Repeated is set when this same call may have been made before, by a worker that died or in an earlier attempt.
 	Repeated bool
@@ -90,7 +90,7 @@ type Output struct {
 var ErrCutOff = errors.New("it was cut off")
 
 // MissingError means that this worker lacks a program, a folder or a variable that a tool needs. Nothing
-// was run, and every ticket would meet the same, so the work is paused.
+// was run, and every ticket would fail in the same way, so the work is paused.
 type MissingError struct{ Message string }
 
 func (e *MissingError) Error() string { return e.Message }

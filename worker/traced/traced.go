@@ -20,7 +20,7 @@ import (
 // Models traces the calls of a model.Caller.
 type Models struct{ model.Caller }
 
-// Call implements model.Caller.
+// Call implements model.Caller. Its helpers keep their large locals out of a stack frame that lasts as long as the call.
 func (m Models) Call(ctx context.Context, request model.Request) (reply model.Reply, err error) {
 	span := startChat(ctx, &request)
 	defer span.End()
@@ -87,7 +87,7 @@ func start(ctx context.Context, operation, subject string, kind trace.SpanKind, 
 	return span
 }
 
-// fail gives the kind of an error only, since its text may quote the prompt.
+// fail records only the kind of an error, since the error's text may quote the prompt.
 func fail(span trace.Span, kind string) {
 	span.SetAttributes(attribute.String("error.type", kind))
 	span.SetStatus(codes.Error, "")

@@ -88,7 +88,7 @@ func runShell(ctx context.Context, u use, a shellArguments) (_ tool.Output, err 
 			return tool.Output{}, err
 		}
 		defer opened.Close()
-		if s.folders = append(s.folders, opened); opened.Writable() {
+		if s.folders = append(s.folders, opened); opened.Writable {
 			s.writable = append(s.writable, opened)
 		}
 	}
@@ -134,10 +134,18 @@ func (s *shellCall) run(ctx context.Context, locked bool) (tool.Output, error) {
 	copies := map[*folder.Folder]*folder.Copy{}
 	for _, f := range s.folders {
 		dir := filepath.Join(scratch, f.Name)
-		if copies[f], err = f.CopyTo(ctx, dir); err != nil {
+		if err := os.Mkdir(dir, 0o700); err != nil {
 			return tool.Output{}, err
 		}
-		if f.Writable() {
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return tool.Output{}, err
+		}
+		defer root.Close()
+		if copies[f], err = f.CopyTo(ctx, root); err != nil {
+			return tool.Output{}, err
+		}
+		if f.Writable {
 			command.Writable = append(command.Writable, dir)
 		} else {
 			command.Readable = append(command.Readable, dir)
@@ -184,7 +192,7 @@ func (s *shellCall) accepts(exitCode int) bool {
 // lastOutput gives the end of standard output and of standard error, to append to an error message.
 func lastOutput(result process.Result) string {
 	var ends []string
-	for _, output := range []string{string(result.StdoutEnd), string(result.StderrEnd)} {
+	for _, output := range []string{result.StdoutEnd, result.StderrEnd} {
 		if output = strings.TrimSpace(output); len(output) > lastOutputBytes {
 			output = "…" + output[len(output)-lastOutputBytes:]
 		}

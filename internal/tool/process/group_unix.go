@@ -14,10 +14,10 @@ import (
 )
 
 // guardName is the name under which the binary runs as the guard: one process that outlives the worker
-// just long enough to end the groups that it left. A parent-death signal would reach no grandchild.
+// just long enough to kill the worker's remaining process groups. A parent-death signal would not reach grandchildren.
 const guardName = "agentfleet-guard"
 
-// This is in init so that it holds for every binary that can start a program, tests included.
+// The check is in init so that every binary that can start a program, tests included, can also be the guard.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == guardName {
 		endGroupsAfter(os.Stdin)
@@ -40,7 +40,7 @@ func (g groups) note(n notice) {
 	}
 }
 
-// endGroupsAfter reads until the worker's end of the pipe closes, which the kernel sees to however it dies.
+// endGroupsAfter reads until the worker's end of the pipe closes. The kernel closes it however the worker dies.
 func endGroupsAfter(notices io.Reader) {
 	left, decoder := groups{}, json.NewDecoder(notices)
 	for n := (notice{}); decoder.Decode(&n) == nil; {
@@ -64,8 +64,8 @@ type guardLink struct {
 
 var guard = guardLink{running: groups{}}
 
-// tell starts a guard if there is none or it has died.
-func (g *guardLink) tell(n notice) error {
+// notify sends a notice to the guard, and starts a new guard if none is running.
+func (g *guardLink) notify(n notice) error {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	g.running.note(n)
@@ -80,7 +80,7 @@ func (g *guardLink) tell(n notice) error {
 	if err != nil {
 		return err
 	}
-	// A session of its own keeps it from the signals that a terminal or a supervisor sends to the worker's group.
+	// In its own session, the guard does not get the signals that a terminal or a supervisor sends to the worker's group.
 	process := &exec.Cmd{Path: self, Args: []string{guardName}, Dir: "/", Env: []string{}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	if g.pipe, err = process.StdinPipe(); err != nil {
 		return err
@@ -97,7 +97,7 @@ func (g *guardLink) tell(n notice) error {
 	return nil
 }
 
-// Self is the path by which this binary can be run again. On Linux it holds even after an upgrade has
+// Self is the path by which this binary can be run again. On Linux the path works even after an upgrade has
 // replaced the file.
 func Self() (string, error) {
 	if runtime.GOOS == "linux" {
@@ -106,7 +106,7 @@ func Self() (string, error) {
 	return os.Executable()
 }
 
-// startGroup starts a command in a new session, so that it has a group and no terminal, and returns what ends the group.
+// startGroup starts a command in a new session, so that it has its own group and no terminal. end kills the group.
 func startGroup(command *exec.Cmd, scratch string) (end func(), err error) {
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {
@@ -115,9 +115,9 @@ func startGroup(command *exec.Cmd, scratch string) (end func(), err error) {
 	group := command.Process.Pid
 	end = func() {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
-		_ = guard.tell(notice{Group: group, Ended: true}) // A guard that cannot be told has died, and will kill nothing.
+		_ = guard.notify(notice{Group: group, Ended: true}) // A guard that cannot be notified has died, and will kill nothing.
 	}
-	if err := guard.tell(notice{Group: group, Scratch: scratch}); err != nil {
+	if err := guard.notify(notice{Group: group, Scratch: scratch}); err != nil {
 		end()
 		_ = command.Wait()
 		return nil, fmt.Errorf("start the process that ends tools with their worker: %w", err)

@@ -14,7 +14,7 @@ func startGroup(command *exec.Cmd, _ string) (end func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	// Closing alone would end the program with exit code 0.
+	// Closing the handle without terminating the job would end the program with exit code 0.
 	end = func() {
 		_ = windows.TerminateJobObject(job, 1)
 		_ = windows.CloseHandle(job)

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// drainTime bounds the wait for output that a process which left the group still holds open.
+// drainTime limits the wait for the end of the output, since a process that left the group may keep the pipes open.
 const drainTime = 2 * time.Second
 
 // Spec says what to run.
@@ -20,7 +20,7 @@ type Spec struct {
 	Path string
 	Args []string
 	Dir  string
-	// Env is its whole environment. Nothing is inherited, even when it is nil.
+	// Env is the program's whole environment. Nothing is inherited, even when it is nil.
 	Env []string
 	// Scratch is a folder to remove if the worker is killed while the program runs. It is not removed on Windows.
 	Scratch string
@@ -28,7 +28,6 @@ type Spec struct {
 
 // Child is a running program.
 type Child struct {
-	// Stdin is the program's standard input.
 	Stdin io.WriteCloser
 
 	kill   func()
@@ -36,8 +35,7 @@ type Child struct {
 	status *os.ProcessState
 }
 
-// Start starts a program. It lasts until it exits or is stopped. Its output is copied to the writers, or
-// dropped if they are nil; a writer that blocks keeps Wait waiting.
+// Start starts a program. Its output is copied to the writers, and Wait does not return while one of them blocks.
 func Start(spec Spec, stdout, stderr io.Writer) (*Child, error) {
 	// The pipes are not left to exec.Cmd, whose Wait would wait for the program's children to close them.
 	var readers, writers [3]*os.File
@@ -78,9 +76,7 @@ func Start(spec Spec, stdout, stderr io.Writer) (*Child, error) {
 
 // drain goes on reading after its writer has failed, so that the program does not block.
 func drain(to io.Writer, from io.Reader) {
-	if to != nil {
-		_, _ = io.Copy(to, from)
-	}
+	_, _ = io.Copy(to, from)
 	_, _ = io.Copy(io.Discard, from)
 }
 
@@ -96,7 +92,7 @@ func (c *Child) Wait() *os.ProcessState {
 	return c.status
 }
 
-// Stop closes the program's input, gives it the grace to exit, then kills its group and waits as Wait does.
+// Stop closes the program's input, allows it the grace period to exit, then kills its group and waits as Wait does.
 func (c *Child) Stop(grace time.Duration) {
 	_ = c.Stdin.Close()
 	select {

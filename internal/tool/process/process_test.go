@@ -60,7 +60,7 @@ func watch(t *testing.T) (dir string, lines chan string) {
 	return dir, lines
 }
 
-// expect takes "" for the pipe's end.
+// expect waits for the wanted lines. An empty one stands for the closing of the pipe.
 func expect(t *testing.T, lines chan string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
@@ -121,7 +121,7 @@ func TestChildrenEndWithTheProgram(t *testing.T) {
 func TestStopKillsWhatOutlastsItsInput(t *testing.T) {
 	t.Parallel()
 	dir, lines := watch(t)
-	child, err := process.Start(script(dir, holder+"sleep 600"), io.Discard, nil)
+	child, err := process.Start(script(dir, holder+"sleep 600"), io.Discard, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}

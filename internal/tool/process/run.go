@@ -3,6 +3,8 @@ package process
 import (
 	"context"
 	"fmt"
+	"io"
+	"sync"
 	"time"
 
 	"agentfleet/internal/tool"
@@ -15,35 +17,36 @@ type Limits struct {
 	OutputBytes int
 }
 
-// Result is what a program left. Its outputs need not be valid UTF-8.
+// Result is a program's output and exit code. Its outputs need not be valid UTF-8.
 type Result struct {
 	Stdout, Stderr []byte
 	// StdoutCut and StderrCut are set when there was more than Limits.OutputBytes.
 	StdoutCut, StderrCut bool
 	// StdoutEnd and StderrEnd are the last bytes of each output, even of one that was cut.
-	StdoutEnd, StderrEnd []byte
+	StdoutEnd, StderrEnd string
 	// ExitCode is -1 if a signal ended the program.
 	ExitCode int
 }
 
-// LeastSignalCode starts the exit codes by which a shell reports that a signal ended its child.
+// LeastSignalCode is the lowest of the exit codes by which a shell reports that a signal ended its child.
 const LeastSignalCode = 128
 
-// Run starts a program and finishes it. With an error that wraps tool.ErrCutOff the result has the output
+// Run starts a program and waits for its end. With an error that wraps tool.ErrCutOff the result has the output
 // so far. Any other error means that the program did not run.
 func Run(ctx context.Context, spec Spec, stdin []byte, limits Limits) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
 	}
 	stdout, stderr := &Head{Room: limits.OutputBytes}, &Head{Room: limits.OutputBytes}
-	child, err := Start(spec, stdout, stderr)
+	var stdoutEnd, stderrEnd Tail
+	child, err := Start(spec, io.MultiWriter(stdout, &stdoutEnd), io.MultiWriter(stderr, &stderrEnd))
 	if err != nil {
 		return Result{}, err
 	}
 	code, err := child.Finish(ctx, stdin, limits.Timeout)
 	return Result{
 		Stdout: stdout.Kept, Stderr: stderr.Kept, StdoutCut: stdout.Cut, StderrCut: stderr.Cut,
-		StdoutEnd: stdout.end, StderrEnd: stderr.end, ExitCode: code,
+		StdoutEnd: stdoutEnd.String(), StderrEnd: stderrEnd.String(), ExitCode: code,
 	}, err
 }
 
@@ -66,22 +69,40 @@ func (c *Child) Finish(ctx context.Context, stdin []byte, timeout time.Duration)
 	}
 }
 
-// Head keeps the first Room bytes of what is written to it, and lets the writer go on to its end.
+// Head keeps the first Room bytes that are written to it, and drops the rest without an error.
 type Head struct {
 	Room int
 	Kept []byte
 	// Cut is set when there was more.
 	Cut bool
-	// end holds the last endBytes.
-	end []byte
 }
-
-const endBytes = 1 << 10
 
 func (h *Head) Write(data []byte) (int, error) {
 	fits := min(len(data), h.Room-len(h.Kept))
 	h.Kept, h.Cut = append(h.Kept, data[:fits]...), h.Cut || fits < len(data)
-	h.end = append(h.end, data[max(0, len(data)-endBytes):]...)
-	h.end = h.end[max(0, len(h.end)-endBytes):]
 	return len(data), nil
+}
+
+// tailBytes is far more than an error shows, so the part of a secret that a Tail has cut in two is never shown.
+const tailBytes = 64 << 10
+
+// Tail keeps at least the last tailBytes of a stream. It is safe for concurrent use.
+type Tail struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (t *Tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.kept = append(t.kept, data...); len(t.kept) > 2*tailBytes {
+		t.kept = t.kept[:copy(t.kept, t.kept[len(t.kept)-tailBytes:])]
+	}
+	return len(data), nil
+}
+
+func (t *Tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.kept)
 }

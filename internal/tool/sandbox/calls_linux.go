@@ -5,7 +5,7 @@ package sandbox
 import "golang.org/x/sys/unix"
 
 var (
-	// ordinaryCalls touch only the process itself and what it has open, or files by Landlock's leave.
+	// ordinaryCalls touch only the process itself and what it has open, or files that Landlock allows.
 	ordinaryCalls = []uint32{
 		unix.SYS_READ, unix.SYS_WRITE, unix.SYS_READV, unix.SYS_WRITEV, unix.SYS_PREAD64, unix.SYS_PWRITE64, unix.SYS_PREADV,
 		unix.SYS_PWRITEV, unix.SYS_PREADV2, unix.SYS_PWRITEV2, unix.SYS_LSEEK, unix.SYS_SENDFILE, unix.SYS_SPLICE, unix.SYS_TEE,
@@ -38,10 +38,10 @@ var (
 	}
 	networkCalls = []uint32{unix.SYS_SOCKET, unix.SYS_CONNECT, unix.SYS_BIND, unix.SYS_LISTEN}
 	modeCalls    = []uint32{unix.SYS_FCHMOD, unix.SYS_FCHMODAT}
-	// ignoredCalls would leave the process group by which the command is ended, or change a file's owner or
-	// times, which Landlock does not govern. Ordinary programs stop if they fail.
+	// ignoredCalls would leave the process group through which the command is killed, or change a file's owner or
+	// times, which Landlock does not control. They report success, since ordinary programs stop if they fail.
 	ignoredCalls = []uint32{unix.SYS_SETSID, unix.SYS_SETPGID, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT}
-	// attributeCalls are not governed either. Programs do without them, as on a file system that has none.
+	// attributeCalls are not controlled by Landlock either. They fail as on a file system without extended attributes.
 	attributeCalls = []uint32{
 		unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_FGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR, unix.SYS_FLISTXATTR,
 		unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR,

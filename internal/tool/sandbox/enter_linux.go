@@ -14,16 +14,17 @@ import (
 	"github.com/landlock-lsm/go-landlock/landlock"
 	landlocksys "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
+
+	"agentfleet/internal/tool/process"
 )
 
 const (
 	// entryName is the name under which the binary starts a confined shell and stays as its parent.
 	entryName      = "agentfleet-sandbox"
 	exitUnconfined = 125
-	exitSignalled  = 128
-	// limited allows no core dumps, files of 1 GiB and 4 GiB of data for each process. The shell sets them, since
-	// this process may already have more. A limit that cannot be set is lower already. The script is $0, and its variables
-	// are the arguments.
+	// limited allows no core dumps, files of 1 GiB and 4 GiB of data for each process. The shell sets the limits, since
+	// this process may be over them already. A limit that cannot be set is already lower. The script is $0, and its
+	// variables are the arguments.
 	limited = `{ ulimit -c 0; ulimit -f 2097152; ulimit -d 4194304; } 2>/dev/null; [ $# = 0 ] || export "$@"; exec ` + shell + ` -c -- "$0" sh`
 )
 
@@ -34,7 +35,7 @@ type policy struct {
 	Writable []string `json:"writable"`
 }
 
-// This is in init so that it holds for every binary that can run a command, tests included.
+// The check is in init so that every binary that can run a command, tests included, can also be the sandbox's entry.
 func init() {
 	if len(os.Args) >= 3 && os.Args[0] == entryName {
 		code, err := supervise(os.Args[1], os.Args[2], os.Args[3:])
@@ -77,14 +78,14 @@ func supervise(rules, script string, variables []string) (int, error) {
 	var status syscall.WaitStatus
 	_, err := syscall.Wait4(pid, &status, 0, nil)
 	if status.Signaled() {
-		return exitSignalled + int(status.Signal()), err
+		return process.LeastSignalCode + int(status.Signal()), err
 	}
 	return status.ExitStatus(), err
 }
 
-// confineThread gives the descriptor on which changes of mode arrive.
+// confineThread confines the calling thread, and gives the descriptor on which its chmod calls arrive.
 func (p policy) confineThread() (listener int, err error) {
-	// With this, not even root gets its capabilities back from exec.
+	// With no_new_privs, not even root gets its capabilities back from exec.
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("set no_new_privs: %w", err)
 	}
@@ -107,7 +108,7 @@ func (p policy) confineThread() (listener int, err error) {
 	return listener, nil
 }
 
-// restrictThread never uses best effort, which does nothing at all on a kernel that lacks a right.
+// restrictThread does not use the library's best-effort mode, which does nothing at all on a kernel that lacks a right.
 func (p policy) restrictThread() error {
 	version := landlock.V3
 	if p.ABI >= signalABI {

@@ -47,14 +47,14 @@ func filter(signalsAreScoped bool) program {
 		each(ordinaryCalls, allow), each(ordinaryOlderCalls, allow), each(modeCalls, refer), each(olderModeCalls, refer),
 		each(networkCalls, deny), each(ignoredCalls, ignore), each(ignoredOlderCalls, ignore), each(attributeCalls, unsupported),
 		each([]uint32{unix.SYS_TKILL, unix.SYS_TGKILL}, signals),
-		// A program such as timeout believes that it has a group of its own, and would end the shell with it.
+		// A program such as timeout believes that it has its own process group, so its signal to that group would end the shell too.
 		when(unix.SYS_KILL, byArgument(0, allBits, []uint32{0}, ignore, signals)),
 		when(unix.SYS_CLONE, byArgument(0, newNamespaces, []uint32{0}, allow, deny)),
 		// A pair of datagram sockets could send to any address.
 		when(unix.SYS_SOCKETPAIR, byArgument(1, socketTypeBits, []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, allow, deny)),
-		// With another process's ID, it would set that one's limits.
+		// Given another process's ID, prlimit would set that process's limits.
 		when(unix.SYS_PRLIMIT64, byArgument(0, allBits, []uint32{0}, allow, deny)),
-		// An owner is sent signals, and a lease holds up whoever opens the file.
+		// F_SETOWN could send signals to another process, and F_SETLEASE could block whoever opens the file.
 		when(unix.SYS_FCNTL, byArgument(1, allBits, []uint32{unix.F_SETOWN, unix.F_SETOWN_EX, unix.F_SETLEASE}, deny, allow)),
 		when(unix.SYS_IOCTL, byArgument(1, allBits, []uint32{fionread, fionbio, fionclex, fioclex}, allow, noTerminal)),
 		answer(absent),
@@ -83,7 +83,7 @@ func each(values []uint32, verdict uint32) (p program) {
 	return p
 }
 
-// byArgument looks at an argument's lower half, which is all that the kernel reads of these.
+// byArgument tests an argument's lower 32 bits, which is all that the kernel reads of the arguments tested here.
 func byArgument(index, bits uint32, values []uint32, verdict, otherwise uint32) program {
 	const first, size = 16, 8
 	return slices.Concat(load(first+size*index), program{{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: bits}}, each(values, verdict), answer(otherwise))

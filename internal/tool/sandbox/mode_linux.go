@@ -31,8 +31,8 @@ type response struct {
 	errno, _ int32
 }
 
-// serveModeChanges does the command's chmod for it, in its writable folders only. Landlock would let it
-// change the mode of any file that the worker owns, and linkers and tar cannot do without the call.
+// serveModeChanges carries out a command's chmod calls, in its writable folders only. Landlock would let the command
+// change the mode of any file that the worker owns, and chmod cannot be forbidden, since linkers and tar need it.
 func serveModeChanges(listener int, writable []string) {
 	for {
 		var n notification

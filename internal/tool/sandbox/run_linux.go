@@ -19,7 +19,7 @@ import (
 const (
 	// leastABI is the first Landlock that can forbid truncating a file, in Linux 6.2.
 	leastABI = 3
-	// signalABI is the first that keeps signals inside the sandbox, in Linux 6.12.
+	// signalABI is the first Landlock that keeps signals inside the sandbox, in Linux 6.12.
 	signalABI = 6
 
 	shell      = "/bin/sh"
@@ -93,7 +93,7 @@ func runWith(ctx context.Context, abi int, command Command, limits process.Limit
 	if err := checkKernel(abi); err != nil {
 		return process.Result{}, err
 	}
-	// No resource's name has a dot.
+	// The name .home cannot clash with a resource's copy, since no resource's name has a dot.
 	home := filepath.Join(command.Scratch, ".home")
 	self, err := process.Self()
 	rules, invalid := json.Marshal(policy{ABI: abi, Readable: command.Readable, Writable: append([]string{home}, command.Writable...)})
@@ -104,7 +104,7 @@ func runWith(ctx context.Context, abi int, command Command, limits process.Limit
 		Path: self, Args: append([]string{entryName, string(rules), command.Script}, command.Env...), Dir: command.Dir, Scratch: command.Scratch,
 		Env: []string{"PATH=" + searchPath, "HOME=" + home, "TMPDIR=" + home, "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1"},
 	}, nil, limits)
-	// This is no MissingError, since a command can print the same and must not be able to pause a batch.
+	// The error is not a MissingError, since a command can print the same text and must not be able to pause a batch.
 	if why, failed := bytes.CutPrefix(result.Stderr, []byte(entryName+": ")); failed && result.ExitCode == exitUnconfined {
 		return process.Result{}, errors.New(refusal("%.500q", why).Error())
 	}

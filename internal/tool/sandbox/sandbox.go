@@ -12,10 +12,10 @@ import (
 type Command struct {
 	Script, Dir        string
 	Readable, Writable []string
-	// Env holds NAME=VALUE for the script. Nothing that runs before the script is confined and limited gets them.
+	// Env holds NAME=VALUE for the script. They are set only after the sandbox and the limits are in place.
 	Env []string
-	// Scratch is a private folder, which the caller removes, or the guard if the worker is killed. The
-	// command's home and temporary folder is made in it.
+	// Scratch is a private folder, in which the command's home and temporary folder is made. The caller
+	// removes it. If the worker is killed, package process does.
 	Scratch string
 }
 

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ const defaultIdleTime = 5 * time.Minute
 
 // Config is what a finder takes from its worker.
 type Config struct {
-	// Getenv reads the variables that tools are given; nil means the process's own.
+	// Getenv reads the variables that tools are given.
 	Getenv func(string) string
 	// Log may be nil.
 	Log *slog.Logger
@@ -41,14 +40,11 @@ type Finder struct {
 
 // New returns a finder. Close it when the worker has stopped.
 func New(c Config) *Finder {
-	if c.Getenv == nil {
-		c.Getenv = os.Getenv
-	}
 	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	return &Finder{getenv: c.Getenv, servers: mcp.NewPool(c.Getenv, log, cmp.Or(c.IdleTime, defaultIdleTime))}
 }
 
-// Close stops what the finder has started.
+// Close stops the MCP servers that the finder has started.
 func (f *Finder) Close() error {
 	f.servers.Close()
 	return nil
@@ -83,8 +79,21 @@ func (f *Finder) Find(ctx context.Context, scope tool.Scope, name string) (tool.
 }
 
 // matching takes a tool's name, or a pattern over an MCP server's tools.
-func (f *Finder) matching(ctx context.Context, scope tool.Scope, name string) ([]tool.Tool, error) {
-	tools, err := f.unchecked(ctx, scope, name)
+func (f *Finder) matching(ctx context.Context, scope tool.Scope, name string) (tools []tool.Tool, err error) {
+	serverName, wanted, _ := strings.Cut(name, ".")
+	if command, ok := scope.Toolbox.Commands[name]; ok {
+		tools = []tool.Tool{program.Command(name, command, f.getenv)}
+	} else if steps, ok := scope.Toolbox.Pipelines[name]; ok {
+		tools = []tool.Tool{pipeline.Tool(name, steps)}
+	} else if server, ok := scope.Toolbox.Servers[serverName]; ok {
+		tools, err = f.servers.Tools(ctx, serverName, server, wanted)
+	} else if definition, ok := builtin.Named(name); ok {
+		tools = make([]tool.Tool, 1)
+		tools[0], err = definition.Bind(scope)
+	} else {
+		// The compiler knew the name, so the dispatcher runs a newer version than this worker.
+		err = &tool.MissingError{Message: fmt.Sprintf("this worker has no tool %q; run the same version of agentfleet everywhere", name)}
+	}
 	for i, each := range tools {
 		tools[i].Check = func(arguments json.RawMessage) error { return check(each.Parameters, arguments) }
 	}
@@ -92,29 +101,9 @@ func (f *Finder) matching(ctx context.Context, scope tool.Scope, name string) ([
 }
 
 func check(parameters, arguments json.RawMessage) error {
-	// Only an MCP server can have a schema that is not usable here, and it checks its arguments itself.
+	// Only an MCP server can have a schema that is not usable here, and the server checks its arguments itself.
 	if usable := schema.Usable(parameters) == nil; !usable {
 		return nil
 	}
 	return schema.Check(parameters, arguments)
-}
-
-func (f *Finder) unchecked(ctx context.Context, scope tool.Scope, name string) ([]tool.Tool, error) {
-	if command, ok := scope.Toolbox.Commands[name]; ok {
-		return []tool.Tool{program.Command(name, command, f.getenv)}, nil
-	}
-	if steps, ok := scope.Toolbox.Pipelines[name]; ok {
-		return []tool.Tool{pipeline.Tool(name, steps)}, nil
-	}
-	serverName, wanted, _ := strings.Cut(name, ".")
-	if server, ok := scope.Toolbox.Servers[serverName]; ok {
-		return f.servers.Tools(ctx, serverName, server, wanted)
-	}
-	definition, ok := builtin.Named(name)
-	if !ok {
-		// The compiler knew the name, so the dispatcher runs a newer version than this worker.
-		return nil, &tool.MissingError{Message: fmt.Sprintf("this worker has no tool %q; run the same version of agentfleet everywhere", name)}
-	}
-	found, err := definition.Bind(scope)
-	return []tool.Tool{found}, err
 }

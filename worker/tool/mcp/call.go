@@ -40,7 +40,7 @@ func (t remoteTool) try(ctx context.Context, call tool.Call) (output tool.Output
 	var d delivery
 	bounded, cancel := context.WithTimeout(context.WithValue(ctx, deliveryKey{}, &d), t.policy.Timeout)
 	defer cancel()
-	defer context.AfterFunc(c.life, cancel)()
+	defer context.AfterFunc(c.lifetime, cancel)()
 
 	result, err := c.call(bounded, &sdk.CallToolParams{Name: t.name, Arguments: call.Arguments})
 	status := int(d.status.Load())
@@ -48,7 +48,7 @@ func (t remoteTool) try(ctx context.Context, call tool.Call) (output tool.Output
 	case err == nil:
 		output, err = readResult(result, c.variables, call.ByModel)
 		return output, false, err
-	case ctx.Err() != nil || c.life.Err() != nil:
+	case ctx.Err() != nil || c.lifetime.Err() != nil:
 		return tool.Output{}, false, fmt.Errorf("%w, as its step was stopped", tool.ErrCutOff)
 	case bounded.Err() != nil:
 		// The server may be stuck, and would then hold up every later call too.
@@ -56,7 +56,7 @@ func (t remoteTool) try(ctx context.Context, call tool.Call) (output tool.Output
 		return tool.Output{}, false, fmt.Errorf("%w after its timeout of %s", tool.ErrCutOff, t.policy.Timeout)
 	case !d.sent.Load():
 		t.pool.retire(c)
-		// What a server has against this one call must not pause every ticket.
+		// A server's objection to this one call fails the call, and must not pause every ticket.
 		if status >= http.StatusBadRequest && status != http.StatusUnauthorized {
 			return tool.Output{}, true, c.refused(err)
 		}
@@ -69,10 +69,10 @@ func (t remoteTool) try(ctx context.Context, call tool.Call) (output tool.Output
 }
 
 func (c *connection) refused(cause error) error {
-	return fmt.Errorf("the server refused the call%s", c.variables.LastWords(cause.Error()))
+	return fmt.Errorf("the server refused the call%s", c.variables.ErrorSuffix(cause.Error()))
 }
 
-// isRefusal tells the server's own error from a failure on the way, which the SDK may give the same type.
+// isRefusal distinguishes the server's own error from a failure of the transport. The SDK may give both the same type.
 func isRefusal(err error, status int) bool {
 	if status < 0 || status >= http.StatusInternalServerError || status == http.StatusRequestTimeout {
 		return false
@@ -84,18 +84,16 @@ func isRefusal(err error, status int) bool {
 // call returns when ctx ends even if the SDK does not, as when it writes to a server that has stopped reading.
 // The write then ends with the connection.
 func (c *connection) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.CallToolResult, error) {
-	type answer struct {
-		result *sdk.CallToolResult
-		err    error
-	}
-	answered := make(chan answer, 1)
+	var result *sdk.CallToolResult
+	answered := make(chan error, 1)
 	go func() {
-		result, err := c.session.CallTool(ctx, params)
-		answered <- answer{result, err}
+		var err error
+		result, err = c.session.CallTool(ctx, params)
+		answered <- err
 	}()
 	select {
-	case a := <-answered:
-		return a.result, a.err
+	case err := <-answered:
+		return result, err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

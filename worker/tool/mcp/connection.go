@@ -17,27 +17,27 @@ import (
 const (
 	// leastStartTime allows for a launcher that downloads its server first.
 	leastStartTime = time.Minute
-	// mostMessageBytes is above the limit of an output, which a result often holds twice.
+	// mostMessageBytes is well above the limit of an output, since a result often has it both as text and as structured content.
 	mostMessageBytes = 3 * protocol.MaxOutputBytes
 	mostTools        = 2000
 )
 
-// link is what carries a session: a child's pipes, or HTTP.
+// link is a session's transport: a child process's pipes, or HTTP.
 type link interface {
 	sdk.Transport
-	// hangUp closes the session, which is nil if none was made, and all that is under it.
-	hangUp(session *sdk.ClientSession)
-	// said is the end of the server's log, where there is one.
-	said() string
+	// disconnect closes the session, which is nil if none was made, and the transport.
+	disconnect(session *sdk.ClientSession)
+	// logTail is the end of the server's log, where there is one.
+	logTail() string
 }
 
 // connection is one session with a server.
 type connection struct {
 	key, name string
-	life      context.Context
+	lifetime  context.Context
 	end       context.CancelFunc
 
-	// These are set before ready is closed.
+	// The following fields are set before ready is closed.
 	ready     chan struct{}
 	err       error
 	variables program.Variables
@@ -45,26 +45,26 @@ type connection struct {
 	session   *sdk.ClientSession
 	tools     atomic.Pointer[[]*sdk.Tool]
 
-	// The pool's lock guards these.
+	// The pool's lock guards the following fields.
 	users     int
 	idleTimer *time.Timer
 }
 
-// open fails with a *tool.MissingError: nothing was run, and every ticket would meet the same.
+// open fails with a *tool.MissingError: no tool was run, and every ticket would fail in the same way.
 func (c *connection) open(server protocol.MCPServer, getenv func(string) string) (err error) {
-	owner := "the MCP server " + c.name
-	if c.variables, err = program.ReadVariables(owner, server.Endpoint.Env, getenv); err != nil {
+	subject := "the MCP server " + c.name
+	if c.variables, err = program.ReadVariables(subject, server.Endpoint.Env, getenv); err != nil {
 		return err
 	}
 	if server.Endpoint.URL != "" {
 		c.link = newHTTPLink(server.Endpoint, c.variables)
-	} else if c.link, err = startStdioLink(owner, server.Endpoint.Program, c.variables); err != nil {
+	} else if c.link, err = startStdioLink(subject, server.Endpoint.Program, c.variables); err != nil {
 		return err
 	}
 	limit := max(server.Timeout, leastStartTime)
-	ctx, cancel := context.WithTimeout(c.life, limit)
+	ctx, cancel := context.WithTimeout(c.lifetime, limit)
 	defer cancel()
-	// A server gets no roots, sampling or questions to the user. A call is never made again on its request either.
+	// A server gets no roots, sampling or questions to the user. Nor can a server have a call sent again.
 	client := sdk.NewClient(&sdk.Implementation{Name: "agentfleet", Version: "1"}, &sdk.ClientOptions{
 		Capabilities: &sdk.ClientCapabilities{}, MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
 	})
@@ -77,7 +77,7 @@ func (c *connection) open(server protocol.MCPServer, getenv func(string) string)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("it did not answer within %s", limit)
 	}
-	c.link.hangUp(c.session)
+	c.link.disconnect(c.session)
 	return c.unreachable(err)
 }
 
@@ -85,10 +85,10 @@ func (c *connection) unreachable(cause error) error {
 	return &tool.MissingError{Message: fmt.Sprintf("this worker cannot reach the MCP server %s%s", c.name, c.explain(cause))}
 }
 
-// explain ends a message with a cause. It flattens the cause, whose text may hold a secret.
+// explain gives a cause and the server's log as redacted text. The cause is never wrapped, since it may hold a secret.
 func (c *connection) explain(cause error) string {
-	text := c.variables.LastWords(cause.Error())
-	if log := c.variables.LastWords(c.link.said()); log != "" {
+	text := c.variables.ErrorSuffix(cause.Error())
+	if log := c.variables.ErrorSuffix(c.link.logTail()); log != "" {
 		text += "; its log ends" + log
 	}
 	return text
@@ -110,15 +110,15 @@ func (c *connection) listTools(ctx context.Context) error {
 
 // delivery is what a link knows of one call, and so whether the server can have acted on it.
 type delivery struct {
-	// sent is set once the server may have the call, and is cleared if it shows that it did not take it up.
+	// sent is set once the server may have the call, and is cleared if the server rejects the call unread.
 	sent atomic.Bool
-	// status is that of the HTTP response, and -1 while there is none. Over stdio it stays zero.
+	// status is the HTTP response's status, and -1 until there is a response. Over stdio it stays zero.
 	status atomic.Int64
 }
 
 type deliveryKey struct{}
 
-// deliveryOf gives a record that nobody reads for a message that is not a tool's call.
+// deliveryOf gives a tool call's delivery. Any other message gets a new one, which nobody reads.
 func deliveryOf(ctx context.Context) *delivery {
 	if d, ok := ctx.Value(deliveryKey{}).(*delivery); ok {
 		return d

@@ -43,12 +43,12 @@ func stayWithServer(next *http.Request, via []*http.Request) error {
 
 func (l *httpLink) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, d := request.Context(), &delivery{}
-	// A GET only takes up a broken stream again.
+	// A GET only resumes a broken stream, so it says nothing of a call's delivery.
 	if request.Method == http.MethodPost {
 		d = deliveryOf(ctx)
 	}
 	d.status.Store(-1)
-	// Having a connection is the last moment at which nothing can have been sent.
+	// The call counts as sent once the request has a connection, since from then on the server may have it.
 	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { d.sent.Store(true) }}))
 	for name, value := range l.headers {
 		request.Header.Set(name, value)
@@ -58,15 +58,15 @@ func (l *httpLink) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	d.status.Store(int64(response.StatusCode))
-	if turnedAway(request, response.StatusCode) {
+	if rejectedUnread(request, response.StatusCode) {
 		d.sent.Store(false)
 	}
 	response.Body = http.MaxBytesReader(nil, response.Body, mostMessageBytes)
 	return response, nil
 }
 
-// turnedAway recognises the answers that a server gives before it looks at the call.
-func turnedAway(request *http.Request, status int) bool {
+// rejectedUnread recognises the answers that a server gives before it looks at the call.
+func rejectedUnread(request *http.Request, status int) bool {
 	switch status {
 	case http.StatusUnauthorized, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		return true
@@ -77,11 +77,11 @@ func turnedAway(request *http.Request, status int) bool {
 	return false
 }
 
-func (l *httpLink) hangUp(session *sdk.ClientSession) {
+func (l *httpLink) disconnect(session *sdk.ClientSession) {
 	if session != nil {
-		_ = session.Close() // The server forgets a session in time, whether or not it hears of this.
+		_ = session.Close() // The server forgets a session in time, even if closing it fails.
 	}
 	l.network.CloseIdleConnections()
 }
 
-func (l *httpLink) said() string { return "" }
+func (l *httpLink) logTail() string { return "" }

@@ -1,5 +1,5 @@
-// Package mcp gives a worker the tools of MCP servers, over stdio and streamable HTTP. What a server says
-// of its own tools' effects is never believed; tools.yaml decides.
+// Package mcp gives a worker the tools of MCP servers, over stdio and streamable HTTP. A tool's effect
+// comes from tools.yaml, and never from the server's own hints.
 package mcp
 
 import (
@@ -15,15 +15,15 @@ import (
 
 var errClosed = errors.New("the worker is stopping")
 
-// Pool holds one connection for each way of reaching a server, shared by all of a worker's steps.
+// Pool holds one connection for each endpoint, shared by all of a worker's steps.
 type Pool struct {
 	getenv func(string) string
 	log    *slog.Logger
 	idle   time.Duration
 
-	life    context.Context
-	end     context.CancelFunc
-	running sync.WaitGroup
+	lifetime context.Context
+	end      context.CancelFunc
+	running  sync.WaitGroup
 
 	mu      sync.Mutex
 	current map[string]*connection
@@ -31,8 +31,8 @@ type Pool struct {
 
 // NewPool returns a pool that closes a connection once nothing has used it for the idle time.
 func NewPool(getenv func(string) string, log *slog.Logger, idle time.Duration) *Pool {
-	life, end := context.WithCancel(context.Background())
-	return &Pool{getenv: getenv, log: log, idle: idle, life: life, end: end, current: map[string]*connection{}}
+	lifetime, end := context.WithCancel(context.Background())
+	return &Pool{getenv: getenv, log: log, idle: idle, lifetime: lifetime, end: end, current: map[string]*connection{}}
 }
 
 // Close ends every connection, and returns when the servers that it started have stopped.
@@ -49,7 +49,7 @@ func (p *Pool) acquire(ctx context.Context, name string, server protocol.MCPServ
 	if err != nil {
 		return nil, err
 	}
-	c, err := p.join(string(key), name, server)
+	c, err := p.addUser(string(key), name, server)
 	if err != nil {
 		return nil, err
 	}
@@ -66,27 +66,27 @@ func (p *Pool) acquire(ctx context.Context, name string, server protocol.MCPServ
 	return c, nil
 }
 
-func (p *Pool) join(key, name string, server protocol.MCPServer) (*connection, error) {
+func (p *Pool) addUser(key, name string, server protocol.MCPServer) (*connection, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.life.Err() != nil {
+	if p.lifetime.Err() != nil {
 		return nil, errClosed
 	}
 	c := p.current[key]
 	if c == nil {
 		c = &connection{key: key, name: name, ready: make(chan struct{})}
-		c.life, c.end = context.WithCancel(p.life)
+		c.lifetime, c.end = context.WithCancel(p.lifetime)
 		c.idleTimer = time.AfterFunc(p.idle, func() { p.expire(c) })
 		p.current[key] = c
-		p.running.Go(func() { p.tend(c, server) })
+		p.running.Go(func() { p.maintain(c, server) })
 	}
 	c.users++
 	c.idleTimer.Stop()
 	return c, nil
 }
 
-// tend owns a connection from its start to its end. No one caller does, since others wait on the same start.
-func (p *Pool) tend(c *connection, server protocol.MCPServer) {
+// maintain opens and closes a connection. It has its own goroutine, since several callers may wait for one connection to open.
+func (p *Pool) maintain(c *connection, server protocol.MCPServer) {
 	if c.err = c.open(server, p.getenv); c.err != nil {
 		p.retire(c)
 		close(c.ready)
@@ -94,13 +94,13 @@ func (p *Pool) tend(c *connection, server protocol.MCPServer) {
 	}
 	close(c.ready)
 	p.running.Go(func() {
-		if _ = c.session.Wait(); c.life.Err() == nil {
+		if _ = c.session.Wait(); c.lifetime.Err() == nil {
 			p.log.Debug("an MCP server has gone, and is reached afresh on its next use", "server", c.name)
 		}
 		p.retire(c)
 	})
-	<-c.life.Done()
-	c.link.hangUp(c.session)
+	<-c.lifetime.Done()
+	c.link.disconnect(c.session)
 }
 
 func (p *Pool) release(c *connection) {

@@ -20,7 +20,7 @@ import (
 // textField holds a result's text beside its structured content, for the steps that read fields.
 const textField = "text"
 
-// readResult keeps both the text and the structured content, and gives only once what they both say.
+// readResult keeps both the text and the structured content, but only one of them if they say the same.
 func readResult(result *sdk.CallToolResult, variables program.Variables, forModel bool) (tool.Output, error) {
 	if result.NeedsInput() {
 		return tool.Output{}, errors.New("the server asked for more input, which an unattended run cannot give")
@@ -28,7 +28,7 @@ func readResult(result *sdk.CallToolResult, variables program.Variables, forMode
 	var parts []string
 	structured := ""
 	if result.StructuredContent != nil {
-		encoded, _ := protocol.PlainJSON(result.StructuredContent) // It came out of a JSON decoder.
+		encoded, _ := protocol.PlainJSON(result.StructuredContent) // The content came out of a JSON decoder.
 		structured = string(encoded)
 	}
 	for _, content := range result.Content {
@@ -37,8 +37,8 @@ func readResult(result *sdk.CallToolResult, variables program.Variables, forMode
 			// Beside an image, the structured content often holds the same bytes again.
 			structured = strings.ReplaceAll(structured, `"`+base64.StdEncoding.EncodeToString(binary)+`"`, `"[left out]"`)
 		}
-		if structured != "" && spells(text, result.StructuredContent) {
-			// The text is the better spelling, since the SDK has rounded the value's long numbers.
+		if structured != "" && isJSONOf(text, result.StructuredContent) {
+			// The text is preferred, since the SDK has rounded the value's long numbers.
 			structured = text
 		} else {
 			parts = append(parts, text)
@@ -50,7 +50,7 @@ func readResult(result *sdk.CallToolResult, variables program.Variables, forMode
 	case wraps, strings.TrimSpace(text) == "":
 		text = structured
 	case forModel || result.IsError:
-		// Each is redacted alone, since only valid JSON is searched for a secret that is escaped.
+		// The two parts are redacted separately, since only valid JSON is searched for a secret that is escaped.
 		text = variables.Redact(text) + "\n" + variables.Redact(structured)
 	default:
 		text = withText(structured, variables.Redact(text))
@@ -62,8 +62,8 @@ func readResult(result *sdk.CallToolResult, variables program.Variables, forMode
 	return output, nil
 }
 
-// spells reports whether a text is the JSON of a value.
-func spells(text string, value any) bool {
+// isJSONOf reports whether a text is the JSON of a value.
+func isJSONOf(text string, value any) bool {
 	var spelled any
 	return json.Unmarshal([]byte(text), &spelled) == nil && reflect.DeepEqual(spelled, value)
 }
@@ -75,7 +75,7 @@ func wrapsText(value any, text string) bool {
 			value = only
 		}
 	}
-	return value == text || spells(text, value)
+	return value == text || isJSONOf(text, value)
 }
 
 // withText adds the text as a field, under a name that the structured content does not use.

@@ -17,20 +17,20 @@ import (
 // stopGrace is how long a server has to exit once its input is closed.
 const stopGrace = 2 * time.Second
 
-// stdioLink stands in for the SDK's own transport for commands, which would leave a server's children running.
+// stdioLink replaces the SDK's own transport for commands, which would leave a server's children running.
 type stdioLink struct {
 	child  *process.Child
 	stdout *io.PipeReader
 	// log holds standard error, and what is not a message on standard output.
-	log program.Tail
+	log process.Tail
 }
 
-func startStdioLink(owner string, server protocol.Program, variables program.Variables) (*stdioLink, error) {
+func startStdioLink(subject string, server protocol.Program, variables program.Variables) (*stdioLink, error) {
 	reader, writer := io.Pipe()
 	l := &stdioLink{stdout: reader}
 	stdout := &splitter{messages: writer, log: &l.log}
 	var err error
-	if l.child, err = program.Start(owner, server, variables, stdout, &l.log); err != nil {
+	if l.child, err = program.Start(subject, server, variables, stdout, &l.log); err != nil {
 		return nil, err
 	}
 	go func() {
@@ -57,8 +57,8 @@ func (t trackedPipes) Write(ctx context.Context, message jsonrpc.Message) error 
 	return err
 }
 
-// hangUp stops the program first, since a session waits for its calls before it closes.
-func (l *stdioLink) hangUp(session *sdk.ClientSession) {
+// disconnect stops the program first, since a session waits for its calls before it closes.
+func (l *stdioLink) disconnect(session *sdk.ClientSession) {
 	_ = l.stdout.Close()
 	l.child.Stop(stopGrace)
 	if session != nil {
@@ -66,4 +66,4 @@ func (l *stdioLink) hangUp(session *sdk.ClientSession) {
 	}
 }
 
-func (l *stdioLink) said() string { return l.log.String() }
+func (l *stdioLink) logTail() string { return l.log.String() }

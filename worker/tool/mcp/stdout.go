@@ -14,7 +14,7 @@ import (
 // mostFalseStarts bounds the search of one line, which would otherwise take quadratic time.
 const mostFalseStarts = 64
 
-// serverMethods are the starts of the methods that a server may call. Any other is a logged copy of a client's message.
+// serverMethods are the prefixes of the methods that a server may call. Any other request is a logged copy of a client's message.
 var serverMethods = []string{"ping", "notifications/", "roots/", "sampling/", "elicitation/"}
 
 // splitter divides a server's standard output into JSON-RPC messages and log text. The protocol forbids logging

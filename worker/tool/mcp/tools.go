@@ -16,8 +16,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Tools gives the tool that has a name, or those whose names start as a pattern such as read_* does, in the
-// order of their names. They lack Check.
+// Tools gives the wanted tool, or those that match a pattern such as read_*, sorted by name. The caller sets Check.
 func (p *Pool) Tools(ctx context.Context, name string, server protocol.MCPServer, wanted string) ([]tool.Tool, error) {
 	c, err := p.acquire(ctx, name, server)
 	if err != nil {
@@ -26,7 +25,7 @@ func (p *Pool) Tools(ctx context.Context, name string, server protocol.MCPServer
 	defer p.release(c)
 	listed, err := choose(*c.tools.Load(), name, server, wanted)
 	if err != nil {
-		// The server may have gained the tool since it listed them.
+		// The server may have gained the tool since it last listed its tools.
 		bounded, cancel := context.WithTimeout(ctx, server.Timeout)
 		defer cancel()
 		if c.listTools(bounded) != nil {
@@ -58,7 +57,7 @@ func choose(listed []*sdk.Tool, name string, server protocol.MCPServer, wanted s
 		byName[each.Name] = each
 	}
 	names := slices.Sorted(maps.Keys(byName))
-	// Under a misspelled name, an approval would guard nothing.
+	// Settings for an unknown tool are refused, since an approval under a misspelled name would guard nothing.
 	for _, configured := range slices.Sorted(maps.Keys(server.Tools)) {
 		if byName[configured] == nil {
 			return nil, fmt.Errorf("tools.yaml has settings for %q, but the MCP server %s has no such tool%s",

@@ -15,7 +15,7 @@ import (
 
 var errTooLong = fmt.Errorf("its params are over the limit of %d MiB once filled in", protocol.MaxInputBytes>>20)
 
-// sources are what a step's references read. Values are only ever copied, so nothing in them is expanded.
+// sources are what a step's references read. Values are only ever copied, so a reference inside a value is not expanded.
 type sources struct {
 	input, previous json.RawMessage
 	// copied counts the bytes that references have read.
@@ -26,7 +26,7 @@ type sources struct {
 type absentError struct {
 	reference protocol.Part
 	hint      string
-	// optional is set for a text that is just an argument which the caller left out.
+	// optional is set when the whole text is $input.FIELD. The parameter is then left out, as the caller left out the argument.
 	optional bool
 }
 
@@ -81,7 +81,7 @@ func (s *sources) read(part protocol.Part, alone bool) (json.RawMessage, error) 
 	return value, nil
 }
 
-// member reads an object's field or a list's item, or else says what there is.
+// member reads an object's field or a list's item, or else gives a hint for the error message.
 func member(value json.RawMessage, name string) (found json.RawMessage, hint string) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(value, &fields) == nil && fields != nil {

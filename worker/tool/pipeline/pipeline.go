@@ -1,4 +1,4 @@
-// Package pipeline runs tool pipelines. They act only through their caller, which journals, audits and
+// Package pipeline runs tool pipelines. A pipeline runs tools only through its caller, which journals, audits and
 // counts each inner call.
 package pipeline
 
@@ -12,7 +12,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Tool makes a tool of a tool pipeline. It lacks Check.
+// Tool makes a tool of a tool pipeline. The caller sets Check.
 func Tool(name string, spec protocol.ToolPipeline) tool.Tool {
 	return tool.Tool{
 		Name: name, Description: spec.Description, Parameters: spec.Parameters, Approval: spec.Approval, Composite: true,

@@ -5,23 +5,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"sync"
 
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 )
 
 const (
-	// cutMargin is dropped next to a cut, where part of a secret would pass unrecognised.
+	// cutMargin is dropped from the end of a shortened output, since half of a secret there would not be recognised.
 	cutMargin = 64 << 10
-	// shownBytes is how much of a failed program's last words an error repeats.
+	// shownBytes is how much of a failed program's output an error repeats.
 	shownBytes = 1500
 )
 
-// Answer makes a tool's output of what a program said.
-func (v Variables) Answer(said string) tool.Output {
-	overLimit := len(said) > protocol.MaxOutputBytes
-	text := strings.ToValidUTF8(v.Redact(strings.TrimPrefix(said, "\ufeff")), "\ufffd")
+// Answer makes a tool's answer of a program's output: redacted, valid UTF-8, within the size limit, and structured if it is JSON.
+func (v Variables) Answer(output string) tool.Output {
+	overLimit := len(output) > protocol.MaxOutputBytes
+	text := strings.ToValidUTF8(v.Redact(strings.TrimPrefix(output, "\ufeff")), "\ufffd")
 	if overLimit || len(text) > protocol.MaxOutputBytes {
 		kept := text[:max(min(len(text), protocol.MaxOutputBytes)-cutMargin, 0)]
 		return tool.Output{Text: fmt.Sprintf("%s\n[shortened: the output is over the limit of %d MiB]",
@@ -34,9 +33,9 @@ func (v Variables) Answer(said string) tool.Output {
 	return tool.Output{Text: strings.TrimRight(text, "\r\n")}
 }
 
-// LastWords ends an error with the end of what a program said. It is empty if the program said nothing.
-func (v Variables) LastWords(said string) string {
-	text := strings.TrimSpace(v.Redact(said))
+// ErrorSuffix gives the redacted end of a program's output, to append to an error message. It is empty for no output.
+func (v Variables) ErrorSuffix(output string) string {
+	text := strings.TrimSpace(v.Redact(output))
 	if len(text) > shownBytes {
 		text = "…" + text[len(text)-shownBytes:]
 	}
@@ -44,25 +43,4 @@ func (v Variables) LastWords(said string) string {
 		return ""
 	}
 	return ": " + strings.ToValidUTF8(text, "")
-}
-
-// Tail keeps the end of a stream. It is safe for concurrent use.
-type Tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-func (t *Tail) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.kept = append(t.kept, data...); len(t.kept) > 2*cutMargin {
-		t.kept = t.kept[:copy(t.kept, t.kept[len(t.kept)-cutMargin:])]
-	}
-	return len(data), nil
-}
-
-func (t *Tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.kept)
 }

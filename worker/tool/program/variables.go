@@ -17,20 +17,20 @@ import (
 	"agentfleet/protocol"
 )
 
-// shortestSecret spares values such as 1 and true, which turn up in any output by chance.
+// shortestSecret keeps short values such as 1 and true from being redacted, since any output has them by chance.
 const shortestSecret = 6
 
-// Variables are those of the worker's that one tool is given.
+// Variables are the worker's environment variables that one tool is given.
 type Variables struct {
 	getenv  func(string) string
 	values  map[string]string
 	secrets *strings.Replacer
 }
 
-// ReadVariables reads the variables that the named tool lists. Its error is a *tool.MissingError.
-func ReadVariables(owner string, names []string, getenv func(string) string) (Variables, error) {
+// ReadVariables reads a tool's variables. subject names the tool in errors. Its error is a *tool.MissingError.
+func ReadVariables(subject string, names []string, getenv func(string) string) (Variables, error) {
 	if err := config.CheckVariables(names, getenv); err != nil {
-		return Variables{}, missing(owner, err)
+		return Variables{}, missing(subject, err)
 	}
 	v, marks := Variables{getenv: getenv, values: map[string]string{}}, map[string]string{}
 	for _, name := range names {
@@ -42,7 +42,7 @@ func ReadVariables(owner string, names []string, getenv func(string) string) (Va
 		}
 	}
 	var pairs []string
-	// The longest goes first, since one secret may start with another.
+	// The longest secret is replaced first, since one secret may start with another.
 	for _, secret := range slices.SortedFunc(maps.Keys(marks), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
 		pairs = append(pairs, secret, marks[secret])
 	}
@@ -52,8 +52,8 @@ func ReadVariables(owner string, names []string, getenv func(string) string) (Va
 	return v, nil
 }
 
-func missing(owner string, cause error) error {
-	return &tool.MissingError{Message: fmt.Sprintf("this worker cannot run %s: %v", owner, cause)}
+func missing(subject string, cause error) error {
+	return &tool.MissingError{Message: fmt.Sprintf("this worker cannot run %s: %v", subject, cause)}
 }
 
 // spellings are the forms in which a program's log or error is likely to repeat a value.
@@ -76,7 +76,7 @@ func (v Variables) Fill(text string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// Redact puts a mark in place of each variable's value. JSON stays JSON, however it escapes the value.
+// Redact puts a marker in place of each variable's value. JSON stays JSON, however it escapes the value.
 func (v Variables) Redact(text string) string {
 	if v.secrets == nil {
 		return text

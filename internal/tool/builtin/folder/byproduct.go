@@ -2,7 +2,6 @@ package folder
 
 import (
 	"context"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -12,7 +11,7 @@ import (
 
 // markIgnored sets Ignored on the new files that git ignores.
 func (c *Copy) markIgnored(ctx context.Context, changes []Change) error {
-	// asked holds the path whose answer counts for each new file that cannot be saved.
+	// asked maps each new file that cannot be saved to the path that git is asked about.
 	asked, caches := map[string]string{}, map[string]bool{}
 	var questions []string
 	for _, change := range changes {
@@ -23,7 +22,7 @@ func (c *Copy) markIgnored(ctx context.Context, changes []Change) error {
 		if c.ignoresItsFolder(change.File) {
 			caches[path.Dir(name)] = true
 		}
-		// A protected name, such as .env, counts only in a folder of which git ignores every file.
+		// A protected name, such as .env, counts as ignored only in a folder of which git ignores every file.
 		if c.from.checkPath(name) != nil {
 			name = path.Join(path.Dir(name), "any-other-name")
 		}
@@ -44,12 +43,7 @@ func (c *Copy) ignoresItsFolder(file File) bool {
 	if path.Base(file.Path) != ".gitignore" || file.Info == nil {
 		return false
 	}
-	root, err := os.OpenRoot(c.dir)
-	if err != nil {
-		return false
-	}
-	defer root.Close()
-	text, _ := readText(root, file) // A file that cannot be read ignores nothing.
+	text, _ := readText(c.root, file) // A file that cannot be read ignores nothing.
 	return slices.Contains(strings.Split(text, "\n"), "*")
 }
 

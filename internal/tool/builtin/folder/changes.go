@@ -52,18 +52,18 @@ func (c *Copy) Changes(ctx context.Context) (changes []Change, err error) {
 	return changes, c.markIgnored(ctx, changes)
 }
 
-// compare gives as special the changes to what is not a regular file.
+// compare finds what a command changed in the copy. special holds the changes to links and pipes, which are all refused.
 func (c *Copy) compare() (written map[string]fs.FileInfo, removed []string, special []Change, err error) {
 	var files []File
 	gone, written := maps.Clone(c.copies), map[string]fs.FileInfo{}
 	refuse := func(name string, before protocol.FileVersion, why string) {
 		special = append(special, Change{File: File{Path: name}, Before: before, Refusal: fmt.Errorf("%q %s", name, why)})
 	}
-	err = filepath.Walk(c.dir, func(absolute string, info fs.FileInfo, err error) error {
+	err = filepath.Walk(c.root.Name(), func(absolute string, info fs.FileInfo, err error) error {
 		if err != nil || info.IsDir() {
 			return err
 		}
-		name := under(filepath.ToSlash(c.dir), filepath.ToSlash(absolute))
+		name := under(filepath.ToSlash(c.root.Name()), filepath.ToSlash(absolute))
 		delete(gone, name)
 		if !info.Mode().IsRegular() {
 			if c.links[name] == "" {
@@ -75,7 +75,7 @@ func (c *Copy) compare() (written map[string]fs.FileInfo, removed []string, spec
 		return nil
 	})
 	for _, name := range slices.Sorted(maps.Keys(c.links)) {
-		if target, _ := os.Readlink(filepath.Join(c.dir, name)); target != c.links[name] && written[name] == nil {
+		if target, _ := os.Readlink(filepath.Join(c.root.Name(), name)); target != c.links[name] && written[name] == nil {
 			refuse(name, "", "is a link, and links stay as they are")
 		}
 	}
@@ -85,7 +85,7 @@ func (c *Copy) compare() (written map[string]fs.FileInfo, removed []string, spec
 	return written, slices.Sorted(maps.Keys(gone)), special, err
 }
 
-// unchanged takes a nil before for a file that is new.
+// unchanged is false for a new file, for which before is nil.
 func unchanged(before, after fs.FileInfo) bool {
 	return before != nil && os.SameFile(before, after) &&
 		before.Size() == after.Size() && before.Mode() == after.Mode() && before.ModTime().Equal(after.ModTime())
@@ -112,12 +112,7 @@ func (c *Copy) Save(ctx context.Context, change Change) (protocol.FileVersion, e
 	if change.Info == nil {
 		return protocol.NoFile, c.from.remove(ctx, change.Path, change.holds)
 	}
-	root, err := os.OpenRoot(c.dir)
-	if err != nil {
-		return "", err
-	}
-	defer root.Close()
-	content, err := openSame(root, change.File)
+	content, err := openSame(c.root, change.File)
 	if err != nil {
 		return "", err
 	}
@@ -129,7 +124,7 @@ func (c *Copy) Save(ctx context.Context, change Change) (protocol.FileVersion, e
 	return version, c.from.replace(ctx, change.Path, content, c.modeFor(change.File), change.holds)
 }
 
-// modeFor carries over only whether the file can be run, as git does.
+// modeFor takes only the executable bit from the copy, as git does.
 func (c *Copy) modeFor(file File) fs.FileMode {
 	const runnable = 0o100
 	mode := newFileMode

@@ -21,14 +21,14 @@ const (
 	mostCopiedBytes = 2 << 30
 )
 
-// Copy holds what an agent may see of a folder, and nothing else. The kernel grants whole trees, so a
-// program that it confines works on a copy, and its changes pass the same checks as any other write.
+// Copy holds what an agent may see of a folder, and nothing else. The sandbox can only grant whole trees, so a
+// command works on a copy, and the command's changes pass the same checks as any other write.
 type Copy struct {
 	from *Folder
-	dir  string
+	root *os.Root
 	// copies are the regular files as they were when the copy was made.
 	copies map[string]fs.FileInfo
-	// versions holds their content's versions, if the folder is writable.
+	// versions holds the versions of those files, if the folder is writable.
 	versions map[string]protocol.FileVersion
 	// redacted holds the files that were copied with markers in place of their credentials.
 	redacted map[string]bool
@@ -36,8 +36,8 @@ type Copy struct {
 	links map[string]string
 }
 
-// CopyTo copies the folder to a new one.
-func (f *Folder) CopyTo(ctx context.Context, dir string) (*Copy, error) {
+// CopyTo copies the folder into an empty one, which must stay open for as long as the Copy is used.
+func (f *Folder) CopyTo(ctx context.Context, root *os.Root) (*Copy, error) {
 	files, err := f.filesAndLinks(ctx, ".")
 	if err != nil {
 		return nil, err
@@ -46,18 +46,15 @@ func (f *Folder) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 		return nil, fmt.Errorf("the folder %s has %s, which is too much to run a command in; make a subfolder a resource of its own", f.Name, copyLimits)
 	}
 	c := &Copy{
-		from: f, dir: dir, copies: map[string]fs.FileInfo{}, versions: map[string]protocol.FileVersion{}, redacted: map[string]bool{},
+		from: f, root: root, copies: map[string]fs.FileInfo{}, versions: map[string]protocol.FileVersion{}, redacted: map[string]bool{},
 		links: map[string]string{},
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return nil, err
 	}
 	var links []string
 	for _, file := range files {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		if err := os.MkdirAll(filepath.Join(dir, path.Dir(file.Path)), 0o700); err != nil {
+		if err := os.MkdirAll(filepath.Join(root.Name(), path.Dir(file.Path)), 0o700); err != nil {
 			return nil, err
 		}
 		if !file.Info.Mode().IsRegular() {
@@ -90,13 +87,13 @@ func (c *Copy) add(file File) error {
 		return err
 	}
 	defer source.Close()
-	name := filepath.Join(c.dir, file.Path)
+	name := filepath.Join(c.root.Name(), file.Path)
 	target, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, file.Info.Mode().Perm()|0o600)
 	if err != nil {
 		return err
 	}
 	err = c.fill(target, source, file.Path)
-	// The time lies in the past, so that any write changes it, however coarse the clock.
+	// The copy's modification time is set back, so that any write changes it, however coarse the clock.
 	changed := file.Info.ModTime().Add(-2 * time.Second)
 	if err := errors.Join(err, target.Close(), os.Chtimes(name, changed, changed)); err != nil {
 		return err
@@ -118,7 +115,7 @@ func (c *Copy) fill(target io.Writer, source *os.File, name string) error {
 		}
 		c.redacted[name], target = true, io.Discard
 	}
-	if c.from.writable {
+	if c.from.Writable {
 		c.versions[name], err = VersionOf(io.TeeReader(source, target))
 	} else {
 		_, err = io.Copy(target, source)
@@ -129,10 +126,10 @@ func (c *Copy) fill(target io.Writer, source *os.File, name string) error {
 // link copies a link if what it leads to was copied.
 func (c *Copy) link(name string) error {
 	target, _, unreachable := c.from.locate(name)
-	if _, absent := os.Lstat(filepath.Join(c.dir, target)); unreachable == nil && absent == nil {
+	if _, absent := os.Lstat(filepath.Join(c.root.Name(), target)); unreachable == nil && absent == nil {
 		relative, err := filepath.Rel(path.Dir(name), target)
 		c.links[name] = relative
-		return errors.Join(err, os.Symlink(relative, filepath.Join(c.dir, name)))
+		return errors.Join(err, os.Symlink(relative, filepath.Join(c.root.Name(), name)))
 	}
 	return nil
 }

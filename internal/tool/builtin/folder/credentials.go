@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// sniffedBytes is how far git, too, looks for a zero byte before it takes a file for text.
+	// sniffedBytes is how far a file is searched for a zero byte, which marks it as binary. Git uses the same rule.
 	sniffedBytes = 8000
 	// mostRestoredBytes bounds a file whose credentials are put back, since that is done in memory.
 	mostRestoredBytes = 32 << 20
@@ -33,7 +33,7 @@ func RawText(file *os.File) (io.Reader, bool) {
 	return text, bytes.IndexByte(start, 0) < 0
 }
 
-// searched remembers the files that held no credentials, since each command gets a new copy of the whole folder.
+// searched caches which files have no credentials, since each command gets a new copy of the whole folder.
 var searched = struct {
 	sync.Mutex
 	clean map[string]fs.FileInfo
@@ -103,15 +103,10 @@ func readText(root *os.Root, file File) (string, error) {
 // restore puts the credentials back into a file of the copy that has been changed. The command has ended by then.
 func (c *Copy) restore(file *File) error {
 	if file.Info == nil {
-		// A move would leave only the markers.
+		// A removal may be half of a move, and the moved file would have only the markers.
 		return fmt.Errorf("%q holds secrets, so it may not be moved or removed by an agent; describe the change instead", file.Path)
 	}
-	root, err := os.OpenRoot(c.dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	edited, err := readText(root, *file)
+	edited, err := readText(c.root, *file)
 	if err != nil {
 		return err
 	}
@@ -121,9 +116,9 @@ func (c *Copy) restore(file *File) error {
 	}
 	// The file is made anew, since the command may have linked it to another name, which must not get the secrets.
 	mode := file.Info.Mode().Perm() | 0o600
-	if err := errors.Join(root.Remove(file.Path), root.WriteFile(file.Path, []byte(restored), mode)); err != nil {
+	if err := errors.Join(c.root.Remove(file.Path), c.root.WriteFile(file.Path, []byte(restored), mode)); err != nil {
 		return err
 	}
-	file.Info, err = root.Lstat(file.Path)
+	file.Info, err = c.root.Lstat(file.Path)
 	return err
 }

@@ -1,5 +1,5 @@
-// Package folder is a resource as an agent sees it: without secrets, state or what git ignores, and with no
-// way out. Its paths start from the resource's top and use slashes.
+// Package folder is a resource as an agent sees it: secrets, agentfleet's state and what git ignores are hidden,
+// and no path leads outside. Paths start from the resource's top and use slashes.
 package folder
 
 import (
@@ -20,23 +20,23 @@ import (
 
 // Folder is a resource, opened for one use of a tool. It is not safe for concurrent use.
 type Folder struct {
-	// Name is the resource's.
+	// Name and Writable are the resource's.
 	Name     string
-	writable bool
-	// dir has no links in it, and written is the path that the toolbox has.
-	dir, written string
-	root         *os.Root
-	toolbox      *protocol.Toolbox
-	// zones remembers the zone of each subfolder that was asked about.
+	Writable bool
+	// dir is the path with links resolved, and configured is the path as the toolbox has it.
+	dir, configured string
+	root            *os.Root
+	toolbox         *protocol.Toolbox
+	// zones caches zoneOf.
 	zones map[string]zone
-	// scratch holds the empty repository for folders that have a .gitignore and none of their own.
+	// scratch holds an empty repository, through which git reads a .gitignore that is in no repository.
 	scratch string
 }
 
 // Open opens one of a toolbox's resources.
 func Open(toolbox *protocol.Toolbox, name string) (*Folder, error) {
 	resource := toolbox.Resources[name]
-	f := &Folder{Name: name, writable: resource.Writable, written: resource.Path, toolbox: toolbox, zones: map[string]zone{}}
+	f := &Folder{Name: name, Writable: resource.Writable, configured: resource.Path, toolbox: toolbox, zones: map[string]zone{}}
 	err := errors.New("its path is not absolute")
 	if filepath.IsAbs(resource.Path) {
 		f.dir, err = filepath.EvalSymlinks(resource.Path)
@@ -55,9 +55,6 @@ func Open(toolbox *protocol.Toolbox, name string) (*Folder, error) {
 // Close releases the folder.
 func (f *Folder) Close() error { return errors.Join(f.root.Close(), os.RemoveAll(f.scratch)) }
 
-// Writable reports whether the resource may be changed.
-func (f *Folder) Writable() bool { return f.writable }
-
 // Repository gives the working tree that the folder is in.
 func (f *Folder) Repository(ctx context.Context) (git.Tree, error) {
 	tree, found, err := git.Around(ctx, f.dir)
@@ -67,11 +64,11 @@ func (f *Folder) Repository(ctx context.Context) (git.Tree, error) {
 	return tree, err
 }
 
-// Clean puts a path that a model gave in its plain form, without looking at the disk. It refuses one that
+// Clean puts a path that a model gave in canonical form, without looking at the disk. It refuses one that
 // leaves the folder or has a hidden name. An empty path is the top.
 func (f *Folder) Clean(given string) (string, error) {
 	name := filepath.Clean(given)
-	for _, top := range []string{f.dir, f.written} {
+	for _, top := range []string{f.dir, f.configured} {
 		if below, inside := within(top, name); inside {
 			name = below
 		}
@@ -139,8 +136,8 @@ func (f *Folder) Find(ctx context.Context, given string) (File, error) {
 // Read opens a file that Find or Files gave.
 func (f *Folder) Read(file File) (*os.File, error) { return openSame(f.root, file) }
 
-// openSame neither waits for a pipe nor follows a link that has taken the file's place. If another step has just
-// saved the file, it opens the new one.
+// openSame opens a listed file. It neither blocks on a pipe nor follows a link that has taken the file's place.
+// If another step has just saved the file, it opens the new version.
 func openSame(root *os.Root, file File) (*os.File, error) {
 	const tries = 10
 	for range tries {
@@ -159,7 +156,7 @@ func openSame(root *os.Root, file File) (*os.File, error) {
 	return nil, fmt.Errorf("%q was replaced while it was being read; try again", file.Path)
 }
 
-// cause leaves out the system call and the worker's own path.
+// cause strips the system call and the worker's absolute path from an error.
 func cause(err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return failure.Err
@@ -167,7 +164,7 @@ func cause(err error) error {
 	return err
 }
 
-// under gives a path from one of its parent folders.
+// under makes a path relative to dir, which is one of its parent folders.
 func under(dir, name string) string {
 	if dir == name {
 		return "."

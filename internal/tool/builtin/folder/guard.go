@@ -12,8 +12,8 @@ import (
 	"unicode"
 )
 
-// controlNames are run or obeyed with more rights than an agent has, with no one choosing to. They match
-// anywhere in a folded path.
+// controlNames are files and folders that git, CI, editors, shells or agentfleet run or obey automatically, with more
+// rights than an agent has. They match anywhere in a folded path.
 var controlNames = []string{
 	".gitignore", ".gitattributes", ".gitmodules", ".gitconfig", ".lfsconfig",
 	".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml",
@@ -34,13 +34,13 @@ type guard struct {
 	*Folder
 	// controls holds the folded absolute paths that may not be changed, nor anything under them.
 	controls map[string]bool
-	// studied holds the folders whose workspace is in controls.
-	studied map[string]bool
+	// checked holds the folders that protectWorkspace has looked at.
+	checked map[string]bool
 }
 
-// refusals says why not, for each of the clean paths that may not be written or removed.
+// refusals gives the reason for each of the clean paths that may not be written or removed.
 func (f *Folder) refusals(ctx context.Context, names []string) (map[string]error, error) {
-	g := guard{Folder: f, controls: map[string]bool{}, studied: map[string]bool{}}
+	g := guard{Folder: f, controls: map[string]bool{}, checked: map[string]bool{}}
 	for _, command := range f.toolbox.Commands {
 		g.protectPrograms(command.Program.Dir, command.Program.Args)
 	}
@@ -93,7 +93,7 @@ func (f *Folder) ignored(ctx context.Context, names []string) (map[string]bool, 
 	return ignored, nil
 }
 
-// byZone leaves out the paths that git has no say in.
+// byZone groups paths by zone, and leaves out those to which no ignore rules apply.
 func (f *Folder) byZone(ctx context.Context, names []string) (map[zone][]string, error) {
 	grouped := map[zone][]string{}
 	for _, name := range names {
@@ -112,15 +112,15 @@ func controlError(name string) error {
 	return fmt.Errorf("%q may not be changed by an agent, since git, CI, an editor or agentfleet runs or obeys it; describe the change instead", name)
 }
 
-// checkPath refuses by a path's names, and by what is on the disk along it.
+// checkPath refuses a change because of the names in its path, or because of what is on the disk along the path.
 func (f *Folder) checkPath(name string) error {
 	folded := "/" + fold(name) + "/"
 	switch {
-	case !f.writable:
+	case !f.Writable:
 		return fmt.Errorf("the folder %s is read-only", f.Name)
 	case Hidden(name):
 		return hiddenError(name)
-	// With a HEAD, a folder can pass for a repository, whose settings then run programs.
+	// Git may take a folder with a file named HEAD for a repository, and run the programs that its settings name.
 	case strings.HasSuffix(folded, "/head/"),
 		slices.ContainsFunc(controlNames, func(control string) bool { return strings.Contains(folded, "/"+control+"/") }):
 		return controlError(name)
@@ -166,22 +166,22 @@ func (g guard) protectRepositories(ctx context.Context, names []string) error {
 }
 
 func (g guard) controlled(file string) bool {
-	var lineage []string
+	var withParents []string
 	for at := file; at != filepath.Dir(at); at = filepath.Dir(at) {
 		g.protectWorkspace(filepath.Dir(at))
 		// An operator who makes knowledge/ itself a writable resource means it to be written.
 		if len(at) > len(g.dir) {
-			lineage = append(lineage, at)
+			withParents = append(withParents, at)
 		}
 	}
-	return slices.ContainsFunc(lineage, func(at string) bool { return g.controls[foldAbsolute(at)] })
+	return slices.ContainsFunc(withParents, func(at string) bool { return g.controls[foldAbsolute(at)] })
 }
 
 func (g guard) protectWorkspace(dir string) {
-	if g.studied[dir] {
+	if g.checked[dir] {
 		return
 	}
-	g.studied[dir] = true
+	g.checked[dir] = true
 	for _, sign := range workspaceSigns {
 		info, err := os.Stat(filepath.Join(dir, sign))
 		if err != nil {
@@ -191,7 +191,7 @@ func (g guard) protectWorkspace(dir string) {
 			g.protect(filepath.Join(dir, part))
 		}
 		g.protect(filepath.Join(dir, sign))
-		// The toolbox has only the programs of this run's own tools, so the file's words stand in for the others.
+		// The toolbox has only the programs of this run's own tools, so every word of the file is treated as a possible program.
 		if strings.HasPrefix(sign, "tools.") && info.Mode().IsRegular() {
 			text, _ := os.ReadFile(filepath.Join(dir, sign))
 			g.protectPrograms(dir, strings.FieldsFunc(string(text), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`[]{},"'`, r) }))

@@ -24,7 +24,7 @@ type zone struct {
 	dir string
 	// tree is nil where nothing is ignored.
 	tree *git.Tree
-	// ignored is set for a repository that the one around it ignores.
+	// ignored is set for a nested repository that the outer repository ignores.
 	ignored bool
 }
 
@@ -101,7 +101,7 @@ type listing struct {
 	plainDirs map[string]bool
 }
 
-// add adds what is wanted, which is the subfolder dir or one file in it.
+// add lists the files at wanted, which is either the subfolder dir or one file in it.
 func (l *listing) add(ctx context.Context, dir, wanted string) error {
 	names, err := l.candidates(ctx, dir, wanted)
 	if err != nil {
@@ -155,18 +155,14 @@ func (l *listing) candidates(ctx context.Context, dir, wanted string) (names []s
 // withoutRepeats drops what git names twice: a file in conflict, and a folder whose files it names too,
 // as it does when the folder has replaced a tracked file.
 func (l *listing) withoutRepeats(names []string) []string {
-	named := map[string]bool{}
-	names = slices.DeleteFunc(names, func(name string) (seen bool) {
-		seen, named[name] = named[name], true
-		return seen
-	})
+	slices.Sort(names)
 	parents := map[string]bool{}
 	for _, name := range names {
 		for dir := path.Dir(name); dir != "." && !parents[dir]; dir = path.Dir(dir) {
 			parents[dir] = true
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool {
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
 		if !parents[name] {
 			return false
 		}

@@ -16,10 +16,10 @@ import (
 	"agentfleet/internal/policy/landmark"
 )
 
-// Locks are files in the resource, since that is all that its writers share. Their names are hidden ones, and
-// they exist only while they are held.
+// Locks are files in the resource, since its writers share nothing else. The files are hidden from agents, and
+// exist only while they are locked.
 const (
-	// folderLock is at the top of a resource. It makes a check and the changes that follow it one action.
+	// folderLock is at the top of a resource. It makes a check and the changes that follow it atomic.
 	folderLock = landmark.OwnPrefix + "lock"
 	// fileLock is beside a file while it is replaced. It guards a file that is in two resources, one inside the other.
 	fileLock = landmark.OwnPrefix + "save"
@@ -34,7 +34,7 @@ func Lock(ctx context.Context, folders ...*Folder) (unlock func(), err error) {
 	for _, f := range folders {
 		dirs = append(dirs, f.dir)
 	}
-	// Every step locks in the same order, so none waits for a step that waits for it.
+	// Every step locks in the same order, which prevents deadlocks.
 	slices.Sort(dirs)
 	var held []func()
 	unlock = func() {
@@ -69,13 +69,13 @@ func lock(ctx context.Context, name string) (unlock func(), err error) {
 	}
 }
 
-// tryLock gives nil if the lock is taken.
+// tryLock gives a nil unlock if someone else has the lock.
 func tryLock(name string) (unlock func(), err error) {
 	file := flock.New(name, flock.SetPermissions(newFileMode))
 	if locked, err := file.TryLock(); !locked {
 		return nil, err
 	}
-	// The last holder removes the file, so the one that was locked may no longer be the one at this name.
+	// The last holder removes the file, so the locked file may no longer be the file at this name.
 	locked, lockedErr := file.Stat()
 	current, currentErr := os.Lstat(name)
 	if err := errors.Join(lockedErr, currentErr); err != nil || !os.SameFile(locked, current) {

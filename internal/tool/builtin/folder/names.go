@@ -63,7 +63,7 @@ func isEnvFile(name string) bool {
 	return strings.HasSuffix(name, ".env") && !slices.Contains(templateEndings, "."+strings.TrimSuffix(name, ".env"))
 }
 
-// fold gives one spelling to the paths that macOS or Windows take for the same.
+// fold gives one spelling to all the paths that macOS or Windows treat as equal.
 func fold(name string) string {
 	parts := strings.Split(strings.Map(foldLetter, name), "/")
 	for i, part := range parts {

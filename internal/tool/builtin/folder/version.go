@@ -25,9 +25,9 @@ func VersionOf(content io.Reader) (protocol.FileVersion, error) {
 }
 
 // Key names a file in protocol.FileVersions. It is the same on every worker, and in every resource that holds the file.
-func (f *Folder) Key(name string) string { return filepath.Join(f.written, name) }
+func (f *Folder) Key(name string) string { return filepath.Join(f.configured, name) }
 
-// stateOf takes a folder for no file, since a file may replace one that has been emptied.
+// stateOf treats a folder as a file that does not exist, since a file may replace a folder that has been emptied.
 func (f *Folder) stateOf(name string) (State, error) {
 	info, absent := f.root.Lstat(name)
 	if absent != nil || info.IsDir() {

@@ -44,7 +44,7 @@ func (f *Folder) replace(ctx context.Context, name string, content io.Reader, mo
 	if missing == nil && old.IsDir() {
 		return fmt.Errorf("%q is a folder", name)
 	}
-	// The name is a hidden one, so that no other tool lists a file that is half written.
+	// The temporary file is hidden from agents, so that no other tool lists a file that is half written.
 	temporary := path.Join(path.Dir(name), landmark.OwnPrefix+rand.Text())
 	defer func() {
 		if err != nil {
@@ -71,7 +71,7 @@ func (f *Folder) replace(ctx context.Context, name string, content io.Reader, mo
 	if err := f.change(ctx, name, holds, func() error { return f.root.Rename(temporary, name) }); err != nil {
 		return err
 	}
-	_ = f.root.Remove(emptiedNote) // There is seldom one.
+	_ = f.root.Remove(emptiedNote) // The note seldom exists.
 	return nil
 }
 
@@ -84,7 +84,7 @@ func (f *Folder) remove(ctx context.Context, name string, holds Precondition) er
 		dir = path.Dir(dir)
 	}
 	if !landmark.HasFiles(f.dir) {
-		_ = f.root.WriteFile(emptiedNote, nil, newFileMode) // Without it the work pauses, and nothing is lost.
+		_ = f.root.WriteFile(emptiedNote, nil, newFileMode) // Without the note the work pauses, and nothing is lost.
 	}
 	return nil
 }

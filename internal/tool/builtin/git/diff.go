@@ -15,7 +15,7 @@ const (
 	shownBytes = 6 << 20
 	// mostSearchedBytes bounds the changed files, which are searched whole for credentials.
 	mostSearchedBytes = 64 << 20
-	// mostWithheld keeps the command that excludes them within what a system allows.
+	// mostWithheld keeps the command line, which names each withheld file, within the system's limit.
 	mostWithheld = 2000
 )
 
@@ -91,7 +91,7 @@ func (t Tree) Diff(ctx context.Context, request DiffRequest, hidden func(path st
 		return Diff{}, err
 	}
 	if diff.Cut {
-		// Part of a line would not be recognised as the line that holds a secret.
+		// The last, partial line is dropped, since secrets are recognised by whole lines.
 		diff.Text = diff.Text[:strings.LastIndexByte(diff.Text, '\n')+1]
 	}
 	diff.Text = withoutCredentials(diff.Text, whole)
@@ -99,13 +99,10 @@ func (t Tree) Diff(ctx context.Context, request DiffRequest, hidden func(path st
 }
 
 func (r DiffRequest) format() []string {
-	switch {
-	case r.Stat:
+	if r.Stat {
 		return []string{"--find-renames", "--stat=400", "--stat-graph-width=10"}
-	case r.Context != nil:
-		return []string{"--find-renames", "--unified=" + strconv.Itoa(*r.Context)}
 	}
-	return []string{"--find-renames", "--unified=3"}
+	return []string{"--find-renames", "--unified=" + strconv.Itoa(*cmp.Or(r.Context, new(3)))}
 }
 
 // sides gives the arguments that say what is compared with what.
@@ -128,7 +125,7 @@ func (t Tree) sides(ctx context.Context, r DiffRequest) (sides []string, ofWorki
 	return sides, !r.Staged && !isRange, err
 }
 
-// withoutFilters turns off the programs that git would pass working files through. No one setting does.
+// withoutFilters turns off the programs that git would pass working files through. Git has no single setting for that.
 func (t Tree) withoutFilters(ctx context.Context) ([]setting, error) {
 	keys, err := t.list(ctx, call{args: []string{"config", "-z", "--name-only", "--get-regexp", `^filter\.`}, mayFindNothing: true})
 	settings := []setting{{"core.hooksPath", "/dev/null"}}

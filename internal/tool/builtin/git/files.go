@@ -20,12 +20,12 @@ func (t Tree) Ignored(ctx context.Context, paths []string) (map[string]bool, err
 	asked := map[string][]string{}
 	var question strings.Builder
 	for _, name := range paths {
-		// The ./ keeps a name that starts with a colon from being read as magic.
+		// The ./ keeps a name that starts with a colon from being read as pathspec magic.
 		key := "./" + t.upToLink(name)
 		asked[key] = append(asked[key], name)
 		question.WriteString(key + "\x00")
 	}
-	// With the index, git would go through all of it for each path.
+	// Without --no-index, git would scan the whole index for each path.
 	matched, err := t.list(ctx, call{args: []string{"check-ignore", "-z", "--stdin", "--no-index"}, stdin: question.String(), mayFindNothing: true})
 	if err != nil || len(matched) == 0 {
 		return nil, err
@@ -43,7 +43,7 @@ func (t Tree) Ignored(ctx context.Context, paths []string) (map[string]bool, err
 	return ignored, err
 }
 
-// upToLink cuts a path from history at a folder that has since become a link, which git refuses to look behind.
+// upToLink shortens a path from the history at a folder that has since become a link, since git refuses paths through links.
 func (t Tree) upToLink(name string) string {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if info, err := os.Lstat(filepath.Join(t.dir, dir)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
@@ -61,7 +61,7 @@ func (t Tree) Controls(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	controls := strings.Split(located, "\n")
-	hooks, _ := os.ReadDir(controls[0]) // There may be none.
+	hooks, _ := os.ReadDir(controls[0]) // There may be no hooks.
 	for _, hook := range hooks {
 		controls = append(controls, filepath.Join(controls[0], hook.Name()))
 	}

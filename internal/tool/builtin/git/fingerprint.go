@@ -12,7 +12,7 @@ import (
 )
 
 // Fingerprint is equal for two working trees with the same commit, branches, staged files and uncommitted
-// content. Hidden and ignored files do not count. A repository with no commit has none.
+// content. Hidden and ignored files do not count. A repository with no commit has no fingerprint.
 func (t Tree) Fingerprint(ctx context.Context, hidden func(path string) bool) (string, error) {
 	head, err := t.commit(ctx, "HEAD")
 	if err != nil {

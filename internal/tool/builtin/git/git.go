@@ -2,6 +2,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 
 const (
 	timeout = time.Minute
-	// listBytes bounds a list of paths. It holds about two million.
+	// listBytes limits a list of paths to about two million.
 	listBytes = 128 << 20
 )
 
@@ -66,8 +67,8 @@ func Loose(dir, scratch string) (Tree, error) {
 
 type setting struct{ key, value string }
 
-// disarmed overrides the settings by which reading a repository runs a program, writes or looks elsewhere.
-var disarmed = []setting{
+// safeSettings overrides the settings by which reading a repository runs a program, writes or looks elsewhere.
+var safeSettings = []setting{
 	{"core.fsmonitor", ""},
 	{"diff.autoRefreshIndex", "false"},
 	{"log.follow", "false"},
@@ -81,9 +82,9 @@ type call struct {
 	args     []string
 	settings []setting
 	stdin    string
-	// cutAt is the size at which output is cut. Without it, output must be whole.
+	// cutAt is the size at which output is cut. If it is zero, too much output is an error.
 	cutAt int
-	// mayFindNothing is for the commands that exit with 1 then.
+	// mayFindNothing accepts exit code 1, by which some commands report that they found nothing.
 	mayFindNothing bool
 }
 
@@ -95,20 +96,17 @@ func (t Tree) run(ctx context.Context, c call) (output string, cut bool, err err
 	// The user's own settings are read, since they say what is ignored. No transport is allowed, so not even a partial clone fetches.
 	env := append(process.Environment(os.Getenv, "XDG_CONFIG_HOME"),
 		"GIT_ALLOW_PROTOCOL=", "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0")
-	settings := slices.Concat(disarmed, c.settings)
+	settings := slices.Concat(safeSettings, c.settings)
 	for i, s := range settings {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s.value))
 	}
 	env = append(env, "GIT_CONFIG_COUNT="+strconv.Itoa(len(settings)))
-	// Naming the repository overrides core.worktree, and spares it the check of its owner. A git that is too
+	// Naming the repository overrides core.worktree, and skips git's check of who owns it. A git that is too
 	// old to take settings from the environment stops at --config-env.
 	args := append([]string{
 		"git", "--no-pager", "--git-dir=" + t.gitDir, "--work-tree=" + t.top, "--config-env=core.fsmonitor=GIT_CONFIG_VALUE_0",
 	}, c.args...)
-	limits := process.Limits{Timeout: timeout, OutputBytes: listBytes}
-	if c.cutAt > 0 {
-		limits.OutputBytes = c.cutAt
-	}
+	limits := process.Limits{Timeout: timeout, OutputBytes: cmp.Or(c.cutAt, listBytes)}
 	result, err := process.Run(ctx, process.Spec{Path: program, Args: args, Dir: t.dir, Env: env}, []byte(c.stdin), limits)
 	complaint, _, _ := strings.Cut(strings.ToValidUTF8(string(result.Stderr), "?"), "\nusage:")
 	switch {

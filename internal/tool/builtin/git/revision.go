@@ -26,7 +26,7 @@ func (t Tree) lookUp(ctx context.Context, name string) (string, error) {
 	return t.line(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{commit}")
 }
 
-// revision is commit for a name that may also be a range.
+// revision resolves a name as commit does, and also accepts a range.
 func (t Tree) revision(ctx context.Context, name string) (string, error) {
 	for _, dots := range []string{"...", ".."} {
 		if from, to, isRange := strings.Cut(name, dots); isRange {
@@ -41,7 +41,7 @@ func (t Tree) revision(ctx context.Context, name string) (string, error) {
 	return t.commit(ctx, name)
 }
 
-// span gives the two ends of the count commits that lead up to one. Before the first commit there is an empty tree.
+// span gives the two sides of a diff over count commits, up to newest. If the history is shorter, the older side is the empty tree.
 func (t Tree) span(ctx context.Context, newest string, count int) ([]string, error) {
 	to, err := t.commit(ctx, newest)
 	if err != nil {

@@ -18,18 +18,11 @@ func patchLines(patch string) (signs, lines []string) {
 	return signs, lines
 }
 
-// withoutCredentials replaces the credentials in a patch. A hunk may show the middle of a private key, which
-// nothing in it marks as one, so they are looked for in whole: the same patch with all of each file as context.
+// withoutCredentials replaces the credentials in a patch. A hunk may show only the middle of a private key, which
+// cannot be recognised alone. The search therefore reads whole, which is the same patch with all of each file as context.
 func withoutCredentials(patch, whole string) string {
 	replaced := map[string]string{}
-	learn := func(lines []string) {
-		for i, clean := range strings.Split(redact.Credentials(strings.Join(lines, "\n")), "\n") {
-			if clean != lines[i] {
-				replaced[lines[i]] = clean
-			}
-		}
-	}
-	// The two sides are read apart, since a key that was changed has its old and new lines mixed.
+	// The two sides are searched separately, since a patch mixes the old and new lines of a changed key.
 	signs, lines := patchLines(whole)
 	for _, other := range []string{"+", "-"} {
 		var side []string
@@ -38,7 +31,11 @@ func withoutCredentials(patch, whole string) string {
 				side = append(side, line)
 			}
 		}
-		learn(side)
+		for i, clean := range strings.Split(redact.Credentials(strings.Join(side, "\n")), "\n") {
+			if clean != side[i] {
+				replaced[side[i]] = clean
+			}
+		}
 	}
 	if len(replaced) == 0 {
 		return patch
