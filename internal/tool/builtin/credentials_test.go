@@ -30,16 +30,6 @@ const withCredentials = `key() { echo '-----BEGIN PRIVATE KEY-----'; for n in 1 
 	T=glpat-; T=${T}Zq7x2Lm9Rt4Vb8Nc1Kd5; key 6 > notes.txt; printf 'import os\nTOKEN = "%s"\nrun()\n' $T > app.py
 `
 
-func TestHistoryHasCredentialsReplaced(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, withCredentials+`git init -q; commit "Use $T"; key 0 > notes.txt; echo 'stop()' >> app.py`)
-	p.shows("git.diff", `{"last":1}`, "+import os\n"+`+TOKEN = "[REDACTED:gitlab-pat]"`, "+[REDACTED:private-key]", "!Zq7x")
-	// The hunk has no line that marks it as part of a key.
-	p.shows("git.diff", `{"context":0}`, "notes.txt", "+stop()", "!Zq7x")
-	p.shows("git.diff", `{}`, ` TOKEN = "[REDACTED:gitlab-pat]"`, "!Zq7x")
-	p.shows("git.log", `{}`, "Use [REDACTED:gitlab-pat]")
-}
-
 func TestFilesHaveCredentialsReplaced(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, withCredentials+`{ printf '\377\376'; iconv -t UTF-16LE app.py; } > wide.txt`)

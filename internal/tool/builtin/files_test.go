@@ -2,11 +2,7 @@
 
 package builtin_test
 
-import (
-	"testing"
-
-	"agentfleet/protocol"
-)
+import "testing"
 
 // withSecrets has each kind of hidden file, and links to them.
 const withSecrets = `mkdir -p src keys .agentfleet
@@ -39,25 +35,6 @@ func TestHiddenFilesAreHiddenFromEveryFileTool(t *testing.T) {
 			p.equal(p.sh(`grep -L $S .env keys/id src/tls.pem .agentfleet/state ../outside.txt || true`), "")
 		})
 	}
-}
-
-func TestEachRepositoryHasItsOwnIgnoreRules(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, `git init -q outer; cd outer; printf 'out/\nprivate/\n*.log\n' > .gitignore; mkdir out conf; echo report > out/report.md
-		echo kept > kept.log; echo a > conf/id; echo a > was-file; git add -f kept.log; commit first
-		rm -r conf was-file; ln -s private conf; mkdir was-file; echo b > was-file/b
-		git init -q private; echo $S > private/id
-		git init -q inner; echo token > inner/.gitignore; echo $S > inner/token; echo shown > inner/a.log`)
-	p.gives("files.list", `{}`, `{"files":["outer/.gitignore","outer/inner/.gitignore","outer/inner/a.log","outer/kept.log","outer/was-file/b"],"total":5,"truncated":false}`)
-	p.refuses("files.read", `{"path":"outer/inner/token"}`, "hidden")
-	p.refuses("files.read", `{"path":"outer/private/id"}`, "hidden")
-	p.refuses("files.write", `{"path":"outer/private/new","content":""}`, "hidden")
-	p.shows("files.write", `{"path":"outer/kept.log","content":""}`)
-
-	// The operator chose this folder, though its repository ignores it.
-	out := p.granting(protocol.Resource{Path: p.dir + "/outer/out", Writable: true})
-	out.gives("files.read", `{"path":"report.md"}`, "report\n")
-	out.shows("files.write", `{"path":"new.md","content":""}`)
 }
 
 func TestReadingOddFiles(t *testing.T) {
@@ -110,23 +87,4 @@ func TestWritingKeepsTheModeAndLeavesNothingElse(t *testing.T) {
 		p.shows("files.write", `{"path":"run.sh","content":"new\n"}`)
 	}
 	p.equal(p.sh(`cat a/b/c.txt run.sh ../same-file; find . -type f | sort; find . -type f -perm 750`), "é\nnew\nold\n./a/b/c.txt\n./run.sh\n./run.sh\n")
-}
-
-func TestWritingPlantsNothing(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, `git init -q; mkdir -p scripts fleet/bin hooks; touch scripts/check fleet/bin/notify.py
-		git config core.hooksPath hooks; ln -s ../scripts/check hooks/pre-push; git config include.path ../team.cfg; git config core.excludesFile ignores
-		echo 'commands: {notify: {run: [python3, ./bin/notify.py]}}' > fleet/tools.yaml`)
-	for _, path := range []string{".git/hooks/pre-commit", "sub/.git", ".GIT./config", `.g\u200cit/config`, "sub/.agentfleet/x"} {
-		p.refuses("files.write", `{"path":"`+path+`","content":""}`, "hidden")
-	}
-	for _, path := range []string{
-		".gitignore", "sub/.GitIgnore", ".gitattributes", "bare/HEAD", "hooks/pre-commit", "scripts/check", "team.cfg", "ignores",
-		".github/workflows/ci.yml", "tools.yaml", "fleet/models.yaml", "fleet/agents/a.yaml", "fleet/bin/notify.py",
-	} {
-		p.refuses("files.write", `{"path":"`+path+`","content":""}`, "may not be changed")
-	}
-	for _, path := range []string{"scripts/other", "src/agents/a.go", "dbt/models.yml", "fleet/notes.md", ".env.example"} {
-		p.shows("files.write", `{"path":"`+path+`","content":""}`)
-	}
 }

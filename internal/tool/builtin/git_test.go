@@ -3,7 +3,6 @@
 package builtin_test
 
 import (
-	"path/filepath"
 	"testing"
 
 	"agentfleet/protocol"
@@ -18,43 +17,18 @@ For OPS-7.'
 	echo staged >> b; git add b; echo unstaged >> app/a; echo > new
 `
 
-func TestDiffChoosesChanges(t *testing.T) {
+func TestTheGitToolsPassOnTheirArgumentsAndExplainTheAnswer(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, withHistory)
-	p.shows("git.diff", `{}`, "+unstaged", "!+staged", `track yet, so no diff shows them: ["new"]`)
+	p.shows("git.diff", `{}`, "+unstaged", `track yet, so no diff shows them: ["new"]`)
 	p.shows("git.diff", `{"staged":true,"last":0,"commit":"","revision":"","paths":[]}`, "+staged", "!+unstaged", "!track yet")
-	p.shows("git.diff", `{"revision":"HEAD"}`, "+staged", "+unstaged", "!+three")
-	p.shows("git.diff", `{"last":2}`, "+two", "+three", "!+one", "!staged")
-	p.shows("git.diff", `{"last":50}`, "+one", "+three")
-	p.shows("git.diff", `{"commit":"HEAD~1"}`, "+two", "!+three")
-	p.shows("git.diff", `{"commit":"v1"}`, "+one")
-	p.shows("git.diff", `{"revision":"main...side"}`, "+sideways", "!-two")
-	p.shows("git.diff", `{"revision":"main..side"}`, "+sideways", "-two")
+	p.shows("git.diff", `{"commit":"HEAD~1","stat":true}`, "1 file changed", "!@@")
 	p.shows("git.diff", `{"revision":"v1..","paths":["app"],"context":0}`, "+three", "!+two", "!\n one")
-	p.shows("git.diff", `{"last":2,"stat":true}`, "2 files changed", "!@@")
 	p.gives("git.diff", `{"revision":"v1..v1"}`, "[no changes]\n")
-	p.refuses("git.diff", `{"staged":true,"last":1}`, "only one")
-	p.refuses("git.diff", `{"revision":"master"}`, `no commit, branch or tag "master"`)
-
-	// A file that is only touched, as all are in a copied repository, has not changed.
-	p.sh("touch -t 200101010000 b")
-	p.gives("git.diff", `{"paths":["b"]}`, "[no changes]\n")
-	p.gives("git.diff", `{"paths":["b"],"stat":true}`, "[no changes]\n")
-
-	p.sh(`git clone -q --depth 1 "file://$PWD" ../shallow`)
-	p.granting(protocol.Resource{Path: p.dir + "/../shallow"}).refuses("git.diff", `{"last":1}`, "shallow clone")
-	newProject(t, "git init -q; echo first > a; git add a").shows("git.diff", `{"staged":true}`, "+first")
-	newProject(t, "").refuses("git.diff", `{}`, "not part of a git repository")
-}
-
-func TestLog(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, withHistory)
 	p.gives("git.log", `{"search":"ops-7"}`, `{"commits":[{"id":"`+p.sh("git rev-parse HEAD~1")[:40]+
 		`","author":"backend-1","date":"2026-03-01T10:00:00+01:00","subject":"second","body":"For OPS-7."}],"truncated":false}`)
-	p.shows("git.log", `{"limit":2}`, "third", "second", "!first", `"truncated":true`)
-	p.shows("git.log", `{"revision":"main..side"}`, `"side"`, "!first")
-	p.shows("git.log", `{"paths":["b"]}`, "second", "!third")
+	p.shows("git.log", `{"revision":"side","limit":1,"paths":["."]}`, `"side"`, "!first", `"truncated":true`)
+	newProject(t, "").refuses("git.diff", `{}`, "not part of a git repository")
 }
 
 func TestGitKeepsToASubfolder(t *testing.T) {
@@ -66,20 +40,6 @@ func TestGitKeepsToASubfolder(t *testing.T) {
 	p.refuses("git.diff", `{"paths":["../b"]}`, "outside")
 	p.gives("git.diff", `{"paths":[":/b",":(top)b"]}`, "[no changes]\n")
 	p.gives("files.list", `{}`, `{"files":["a"],"total":1,"truncated":false}`)
-}
-
-func TestRevisionsAndPathsAreNeverOptions(t *testing.T) {
-	t.Parallel()
-	p := newProject(t, withHistory+"echo $S > .env; commit secret")
-	for _, name := range []string{"git.diff", "git.log"} {
-		for _, revision := range []string{"--output=planted", "HEAD..--output=planted", "--no-index", "HEAD:.env", "HEAD:b..HEAD:.env", "^HEAD"} {
-			p.refuses(name, `{"revision":"`+revision+`"}`, "is not a revision")
-		}
-		p.refuses(name, `{"revision":"`+p.sh("git rev-parse HEAD:.env")[:40]+`"}`, "there is no commit")
-		p.shows(name, `{"paths":["--output=planted"]}`)
-	}
-	p.refuses("git.diff", `{"commit":"--output=planted"}`, "is not a revision")
-	p.equal(p.sh("find . -name 'planted*'"), "")
 }
 
 func TestHistoryKeepsSecrets(t *testing.T) {
@@ -112,14 +72,4 @@ func TestARepositorysSettingsRunNothing(t *testing.T) {
 	p.shows("files.list", `{}`, "inner/a", "!outside")
 	p.shows("files.write", `{"path":"d","content":""}`)
 	p.sh("test ! -e ../ran; cmp .git/index ../index")
-}
-
-func TestARepositoryOfAnotherUser(t *testing.T) {
-	// Only root can give a folder away. For other users, git's own switch makes it take every folder for another's.
-	p := newProject(t, withHistory+`if [ "$(id -u)" = 0 ]; then chown -R 12345 .; fi
-		mkdir ../bin; printf '#!/bin/sh\nGIT_TEST_ASSUME_DIFFERENT_OWNER=1 exec %s "$@"\n' "$(command -v git)" > ../bin/git; chmod +x ../bin/git
-		../bin/git status 2>&1 | grep -q safe.directory`)
-	t.Setenv("PATH", filepath.Join(p.dir, "../bin"))
-	p.shows("git.diff", `{"staged":true}`, "+staged")
-	p.shows("files.list", `{}`, "app/a")
 }

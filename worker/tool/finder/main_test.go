@@ -28,7 +28,7 @@ const (
 // The test binary is also the commands and the MCP server that the tests run.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 2 && os.Args[1] == "as" {
-		// Unlike os.Exit, this does not wait a second for the race detector.
+		// Unlike os.Exit, syscall.Exit does not wait a second for the race detector.
 		syscall.Exit(actAs(os.Args[2], os.Args[3:]))
 	}
 	if err := os.Setenv("ANTHROPIC_API_KEY", providerKey); err != nil {
@@ -45,7 +45,7 @@ type bench struct {
 	dir    string
 }
 
-// newBench reads SELF in tools.yaml as the start of a command line that runs actAs.
+// newBench replaces SELF in tools.yaml by the start of a command line that runs actAs.
 func newBench(t *testing.T, toolsYAML, tools string, idle ...time.Duration) bench {
 	t.Helper()
 	self, err := os.Executable()
@@ -61,7 +61,7 @@ func newBench(t *testing.T, toolsYAML, tools string, idle ...time.Duration) benc
 	b.check(errors.Join(err, json.Unmarshal(stored, &b.scope.Toolbox)))
 	b.scope.Grant = compiled.Snapshot.Agents["a"].Grant
 	settings := finder.Config{Getenv: func(name string) string {
-		if value, ok := map[string]string{"TOKEN": secret, "PIN": "12345678", "DEBUG": "1"}[name]; ok {
+		if value, ok := map[string]string{"TOKEN": secret, "PIN": "12345678"}[name]; ok {
 			return value
 		}
 		return os.Getenv(name)

@@ -92,7 +92,7 @@ func TestAServerThatDiesIsRestartedAndNoCallIsSentTwice(t *testing.T) {
 	pid, err := strconv.Atoi(b.output("wiki.get_pid", `{}`).Text)
 	b.check(err)
 
-	// The tool is found before the death, so it is the call itself that has to move to a new process.
+	// The tool is found before the server dies, so the call itself has to move to a new process.
 	echo, err := b.finder.Find(t.Context(), b.scope, "wiki.echo")
 	b.check(err)
 	server, err := os.FindProcess(pid)
@@ -124,7 +124,7 @@ func TestATimeoutHoldsWhenAServerStopsReading(t *testing.T) {
 type site struct {
 	*httptest.Server
 	handler atomic.Pointer[sdk.StreamableHTTPHandler]
-	// after, if set, answers in the server's place once it has acted.
+	// after, if set, answers in the server's place once the server has acted.
 	after atomic.Pointer[http.HandlerFunc]
 	calls atomic.Int32
 }

@@ -22,19 +22,9 @@ func actAs(role string, args []string) int {
 		_, _ = io.Copy(os.Stdout, os.Stdin)
 	case "say":
 		fmt.Fprintln(os.Stdout, strings.Join(args, "|"))
-	case "cat":
-		text, _ := os.ReadFile(args[0])
-		_, _ = os.Stdout.Write(text)
-	case "env":
-		fmt.Fprintln(os.Stdout, strings.Join(os.Environ(), "\n"))
 	case "fail":
 		fmt.Fprint(os.Stderr, strings.Repeat("noise\n", 50_000), "denied for ", os.Getenv("TOKEN"))
 		return 3
-	case "exit":
-		code, _ := strconv.Atoi(args[0])
-		return code
-	case "flood":
-		fmt.Fprint(os.Stdout, strings.Repeat("x", 17<<20))
 	case "hang":
 		note("started")
 		time.Sleep(time.Hour)
@@ -81,7 +71,7 @@ func textResult(text string) *sdk.CallToolResult {
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
 }
 
-// newServer lists its tools two to a page, and claims that they all only read.
+// newServer lists its tools two to a page, and marks them as read-only.
 func newServer(note func(string)) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ServerOptions{PageSize: 2})
 	add := func(name, properties string, handle func(arguments json.RawMessage) (*sdk.CallToolResult, error)) {
@@ -120,9 +110,10 @@ func newServer(note func(string)) *sdk.Server {
 		syscall.Exit(7)
 		return textResult(""), nil
 	})
-	add("hang", "", func(json.RawMessage) (*sdk.CallToolResult, error) {
-		time.Sleep(time.Hour)
-		return textResult(""), nil
-	})
+	server.AddTool(&sdk.Tool{Name: "hang", InputSchema: json.RawMessage(`{"type":"object"}`)},
+		func(ctx context.Context, _ *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		})
 	return server
 }
