@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path"
 	"regexp"
+	"unicode/utf8"
 
 	"agentfleet/config/yamltree"
 	"agentfleet/protocol"
@@ -37,9 +38,14 @@ func (d *Definition) Qualified() string { return "@" + d.Space + "/" + d.Name }
 func (d *Definition) definition() *Definition { return d }
 
 var (
-	definitionName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]{0,99}$`)
+	nameCharacters = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`)
 	nameLine       = regexp.MustCompile(`^name: +["']?([^\s"']+)`)
 )
+
+// isName checks the length outside the pattern, since a counted repeat of a Unicode class is slow to compile.
+func isName(text string) bool {
+	return utf8.RuneCountInString(text) <= 100 && nameCharacters.MatchString(text)
+}
 
 func newDefinition(file string, origin Origin, root record) Definition {
 	stem, _ := yamlStem(path.Base(file))
@@ -56,7 +62,7 @@ func newDefinition(file string, origin Origin, root record) Definition {
 			}
 		}
 	}
-	if !definitionName.MatchString(d.Name) {
+	if !isName(d.Name) {
 		root.problems.Add(root.at(name.Line),
 			"%q cannot be a name; set name: to at most 100 letters, digits, hyphens, underscores and dots", d.Name)
 		d.Name = stem

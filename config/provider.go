@@ -57,7 +57,7 @@ var providerShape = shape{
 
 func readProvider(v value) providerEntry {
 	name := v.name
-	if !definitionName.MatchString(name) {
+	if !isName(name) {
 		v.refuse("a provider's name has only letters, digits, hyphens, underscores and dots")
 	}
 	v.name = "provider " + quoted(name)
