@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Urgency is how serious a var's value is. The most serious sorts first.
@@ -32,8 +33,8 @@ var (
 	usualNames = []string{"verdict", "decision", "severity", "outcome", "risk", "kind", "category", "status", "priority", "type"}
 	// classNames are the names of vars that classify a ticket without judging it.
 	classNames = []string{"kind", "category", "priority", "type"}
-	// label allows up to three short words, and no bare number.
-	label = regexp.MustCompile(`^\pL[\pL\pN_/-]{0,29}(?: [\pL\pN_/-]{1,20}){0,2}$`)
+	// label allows up to three words, and no bare number.
+	label = regexp.MustCompile(`^\pL[\pL\pN_/-]*(?: [\pL\pN_/-]+){0,2}$`)
 	// higherIsBetter matches the names of vars for which "low" is the bad value.
 	higherIsBetter = regexp.MustCompile(`confidence|quality|readiness|clarity|coverage`)
 	spaced         = strings.NewReplacer("_", " ", "-", " ")
@@ -43,7 +44,13 @@ var (
 func UsualNames() []string { return slices.Clone(usualNames) }
 
 // IsLabel reports whether a text is short enough to be one of a few values.
-func IsLabel(text string) bool { return label.MatchString(text) }
+// Lengths are checked outside the pattern, since a counted repeat of a Unicode class is slow to compile.
+func IsLabel(text string) bool {
+	first, rest, _ := strings.Cut(text, " ")
+	second, third, _ := strings.Cut(rest, " ")
+	return utf8.RuneCountInString(first) <= 30 && max(utf8.RuneCountInString(second), utf8.RuneCountInString(third)) <= 20 &&
+		label.MatchString(text)
+}
 
 // UrgencyOf rates a var's value. The value must be in lower case, with true and false written as yes and no.
 func UrgencyOf(field, value string) Urgency {
