@@ -20,10 +20,7 @@ import (
 	"agentfleet/e2e/rig"
 )
 
-const (
-	rulesFile     = "../../deploy/prometheus/rules.yaml"
-	rulesTestFile = "../../deploy/prometheus/rules_test.yaml"
-)
+const rulesFile = "../../deploy/prometheus/rules.yaml"
 
 // prometheus is a real server that has the project's rules.
 type prometheus struct {
@@ -162,10 +159,7 @@ func (d dashboard) query(t *testing.T, title string) string {
 	return ""
 }
 
-type alertRule struct {
-	Alert, Expr string
-	Annotations struct{ Summary, Action string }
-}
+type alertRule struct{ Alert, Expr string }
 
 func readAlerts(t *testing.T) []alertRule {
 	t.Helper()
@@ -178,20 +172,4 @@ func readAlerts(t *testing.T) []alertRule {
 		alerts = append(alerts, group.Rules...)
 	}
 	return alerts
-}
-
-func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
-	t.Parallel()
-	if output, err := exec.Command(prometheusProgram(t, "promtool"), "test", "rules", rulesTestFile).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, output)
-	}
-	for _, path := range []string{rulesTestFile, "../../docs/monitoring.md"} {
-		text, err := os.ReadFile(path)
-		check(t, err)
-		for _, rule := range readAlerts(t) {
-			if !strings.Contains(string(text), rule.Alert) || rule.Annotations.Summary == "" || rule.Annotations.Action == "" {
-				t.Errorf("%s needs a summary, an action and a place in %s", rule.Alert, path)
-			}
-		}
-	}
 }

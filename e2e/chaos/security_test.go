@@ -23,7 +23,7 @@ func TestBothServersTakeCredentialsAndTLSFromTheSettings(t *testing.T) {
 		Env: append(files("REDIS", forRedis), files("NATS", forNATS)...),
 	})
 
-	// Reconnecting has to present everything again.
+	// After the restarts, each process must present its password and certificate again.
 	release := holdCalls(f, "private")
 	id := f.SubmitBatch(chainBatch(2), cluster.Tickets(2))
 	f.AwaitCalls(2)
@@ -33,20 +33,12 @@ func TestBothServersTakeCredentialsAndTLSFromTheSettings(t *testing.T) {
 	wantPaidOnce(t, f, id, 2)
 
 	logs := []string{f.Dispatchers[0].Output(), f.Workers[0].Output()}
-	for _, mistake := range []struct {
-		env    []string
-		advice string
-	}{
-		{[]string{"AGENTFLEET_REDIS_URL=" + strings.Replace(redis.URL(), "signs", "typo", 1)}, "password"},
-		{[]string{"AGENTFLEET_NATS_URL=" + strings.Replace(nats.URL(), "signs", "typo", 1)}, "password"},
-		{[]string{"AGENTFLEET_REDIS_CA_FILE=" + forNATS.CAFile}, "redis.ca_file"},
-		{[]string{"AGENTFLEET_NATS_CA_FILE=" + forRedis.CAFile}, "nats.ca_file"},
-		{[]string{"AGENTFLEET_REDIS_CERT_FILE=", "AGENTFLEET_REDIS_KEY_FILE="}, "redis.cert_file"},
-		{[]string{"AGENTFLEET_NATS_CERT_FILE=", "AGENTFLEET_NATS_KEY_FILE="}, "nats.cert_file"},
-	} {
-		worker := f.Command(mistake.env, "worker")
-		if code := worker.Wait(); code != 2 || !strings.Contains(worker.Output(), mistake.advice) {
-			t.Errorf("with %s a worker exited %d, and should name %s:\n%s", mistake.env, code, mistake.advice, worker.Output())
+	// The tests of the Redis engine and the NATS queue cover the advice for each other mistake.
+	for _, setting := range []string{"AGENTFLEET_REDIS_URL=" + redis.URL(), "AGENTFLEET_NATS_URL=" + nats.URL()} {
+		mistyped := strings.Replace(setting, "signs", "typo", 1)
+		worker := f.Command([]string{mistyped}, "worker")
+		if code := worker.Wait(); code != 2 || !strings.Contains(worker.Output(), "password") {
+			t.Errorf("with %s a worker exited %d, and should name the password:\n%s", mistyped, code, worker.Output())
 		}
 		logs = append(logs, worker.Output())
 	}
