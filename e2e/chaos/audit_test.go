@@ -11,8 +11,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// audit holds the finished batch against the provider's log, and prints the figures.
-func (s *siege) audit() {
+// audit compares the finished batch with the provider's log, and prints the figures.
+func (s *faultRun) audit() {
 	batch := s.AwaitBatch(s.batch)
 	wantEqual(s.t, "counts", batch.Counts, protocol.Counts{Total: s.tickets, Completed: s.tickets})
 	calls, runs := s.log.byTicket(), map[int]protocol.RunView{}
@@ -24,17 +24,17 @@ func (s *siege) audit() {
 	s.auditLeftovers()
 	s.auditRepeats(calls)
 	s.timeRecoveries(calls, runs)
-	for i, b := range s.blows {
-		wantWithin(s.t, fmt.Sprintf("recovery from fault %d (%s, at %s)", i+1, b.name, b.start.Format(time.TimeOnly)),
-			b.recovery, s.lease+5*time.Second)
+	for i, hit := range s.injections {
+		wantWithin(s.t, fmt.Sprintf("recovery from fault %d (%s, at %s)", i+1, hit.name, hit.start.Format(time.TimeOnly)),
+			hit.recovery, s.lease+5*time.Second)
 	}
 	s.t.Logf("seed %d, lease %s: %d of %d tickets completed through %d faults in %s\n%d calls for %d steps; ledger %s, bill %s\n%s",
-		*seed, s.lease, batch.Counts.Completed, s.tickets, len(s.blows), batch.EndedAt.Sub(batch.CreatedAt).Round(time.Second),
+		*seed, s.lease, batch.Counts.Completed, s.tickets, len(s.injections), batch.EndedAt.Sub(batch.CreatedAt).Round(time.Second),
 		len(s.log.all()), s.tickets*len(steps), batch.Cost, s.Model.Bill(), s.table())
 }
 
-// auditCommits checks that each step kept one reply, and that no other ever reached the step after it.
-func (s *siege) auditCommits(run protocol.RunView, calls []call) {
+// auditCommits checks that each step kept one reply, and that no other reply reached the next step.
+func (s *faultRun) auditCommits(run protocol.RunView, calls []call) {
 	transcripts, err := s.client.Transcripts(s.t.Context(), run.ID)
 	check(s.t, err)
 	kept := map[string][]string{}
@@ -62,7 +62,7 @@ func (s *siege) auditCommits(run protocol.RunView, calls []call) {
 	}
 }
 
-func (s *siege) auditLedger(batch protocol.BatchView, replies int) {
+func (s *faultRun) auditLedger(batch protocol.BatchView, replies int) {
 	ledger, err := s.client.Calls(s.t.Context(), protocol.SpendQuery{})
 	check(s.t, err)
 	var total protocol.Money
@@ -79,8 +79,8 @@ func (s *siege) auditLedger(batch protocol.BatchView, replies int) {
 	}
 }
 
-// auditLeftovers reads Redis itself, since the API does not show holds and reminders.
-func (s *siege) auditLeftovers() {
+// auditLeftovers reads Redis itself, since the API does not show holds and timers.
+func (s *faultRun) auditLeftovers() {
 	redis := s.primary()
 	for pattern, field := range map[string]string{"*:work:" + s.batch: "cap:held", "*:period:*": "held"} {
 		keys := strings.Fields(strings.Trim(redis.Do("KEYS", pattern), "[]"))
@@ -91,26 +91,26 @@ func (s *siege) auditLeftovers() {
 			wantEqual(s.t, "the money held in "+key, redis.Do("HGET", key, field), "0")
 		}
 	}
-	wantEqual(s.t, "reminders", redis.Do("KEYS", "*:due"), "[]")
+	wantEqual(s.t, "timers", redis.Do("KEYS", "*:due"), "[]")
 }
 
 // auditRepeats checks that every call but one of each step was in flight at a fault, and counts them by fault.
-func (s *siege) auditRepeats(calls map[int][]call) {
-	suspects := slices.DeleteFunc(slices.Clone(s.blows), func(b *blow) bool { return !b.losesReplies })
+func (s *faultRun) auditRepeats(calls map[int][]call) {
+	suspects := slices.DeleteFunc(slices.Clone(s.injections), func(hit *injection) bool { return !hit.losesReplies })
 	if !*long {
 		// On a starved machine, a worker may also be too slow to renew its leases after an outage.
-		suspects = append(suspects, s.blows...)
+		suspects = append(suspects, s.injections...)
 	}
 	for ticket, run := range calls {
 		for _, step := range steps {
 			made := slices.DeleteFunc(slices.Clone(run), func(c call) bool { return c.step != step })
 			surplus := len(made) - 1
 			for _, c := range made {
-				// One fault's repair may be the moment of the next one's strike, which then has the better claim.
-				at := slices.IndexFunc(suspects, func(b *blow) bool { return c.inFlight(b.start, b.end) })
+				// One fault's repair may coincide with the start of the next fault, which is then the likelier cause.
+				at := slices.IndexFunc(suspects, func(hit *injection) bool { return c.inFlight(hit.start, hit.end) })
 				if at < 0 {
 					// A worker that was frozen just after a hold makes its call when it is thawed.
-					at = slices.IndexFunc(suspects, func(b *blow) bool { return c.inFlight(b.repaired, b.repaired) })
+					at = slices.IndexFunc(suspects, func(hit *injection) bool { return c.inFlight(hit.repaired, hit.repaired) })
 				}
 				if at >= 0 && surplus > 0 {
 					suspects[at].repeats++
@@ -122,9 +122,9 @@ func (s *siege) auditRepeats(calls map[int][]call) {
 			}
 		}
 	}
-	for i, b := range s.blows {
-		if *long && b.repeats > slots {
-			s.t.Errorf("fault %d (%s) repeated %d calls, more than a worker has slots", i+1, b.name, b.repeats)
+	for i, hit := range s.injections {
+		if *long && hit.repeats > workerSlots() {
+			s.t.Errorf("fault %d (%s) repeated %d calls, more than a worker has slots", i+1, hit.name, hit.repeats)
 		}
 	}
 }
@@ -136,10 +136,9 @@ func (c call) inFlight(from, to time.Time) bool {
 	return c.arrived.Before(to.Add(margin)) && c.answered.After(from.Add(-margin))
 }
 
-// timeRecoveries charges every gap between two moves of every ticket to a blow, with the time of the call
-// itself left in. A ticket moves when it is admitted, when a call of its own reaches the provider, and
-// when it ends.
-func (s *siege) timeRecoveries(calls map[int][]call, runs map[int]protocol.RunView) {
+// timeRecoveries attributes every gap between two moves of every ticket to a fault. A gap includes the
+// time of the call. A ticket moves when it is admitted, when one of its calls reaches the provider, and when it ends.
+func (s *faultRun) timeRecoveries(calls map[int][]call, runs map[int]protocol.RunView) {
 	var ends []time.Time
 	for _, run := range runs {
 		ends = append(ends, run.EndedAt)
@@ -147,8 +146,8 @@ func (s *siege) timeRecoveries(calls map[int][]call, runs map[int]protocol.RunVi
 	slices.SortFunc(ends, time.Time.Compare)
 	for ticket, run := range runs {
 		moves := []time.Time{run.EndedAt}
-		if ticket > window {
-			moves = append(moves, ends[ticket-window-1])
+		if ticket > concurrency() {
+			moves = append(moves, ends[ticket-concurrency()-1])
 		}
 		for _, c := range calls[ticket] {
 			if c.arrived.Before(run.EndedAt) {
@@ -157,37 +156,37 @@ func (s *siege) timeRecoveries(calls map[int][]call, runs map[int]protocol.RunVi
 		}
 		slices.SortFunc(moves, time.Time.Compare)
 		for i, to := range moves[1:] {
-			if b, gap := s.blame(moves[i], to), to.Sub(moves[i]); b != nil {
-				b.standstill, b.recovery = max(b.standstill, gap), max(b.recovery, min(gap, to.Sub(b.end)))
+			if hit, gap := s.blame(moves[i], to), to.Sub(moves[i]); hit != nil {
+				hit.standstill, hit.recovery = max(hit.standstill, gap), max(hit.recovery, min(gap, to.Sub(hit.end)))
 			}
 		}
 	}
 }
 
-// blame finds the first blow during a gap, or else the last before it, if there is one.
-func (s *siege) blame(from, to time.Time) (blamed *blow) {
-	for _, b := range s.blows {
-		if b.start.After(to) {
+// blame finds the first fault during a gap, or else the last fault before the gap, if there is one.
+func (s *faultRun) blame(from, to time.Time) (blamed *injection) {
+	for _, hit := range s.injections {
+		if hit.start.After(to) {
 			break
 		}
-		if blamed = b; b.end.After(from) {
+		if blamed = hit; hit.end.After(from) {
 			break
 		}
 	}
 	return blamed
 }
 
-func (s *siege) table() string {
+func (s *faultRun) table() string {
 	type row struct {
 		times, repeats               int
 		length, standstill, recovery time.Duration
 	}
 	rows := map[string]row{}
-	for _, b := range s.blows {
-		r := rows[b.name]
-		rows[b.name] = row{
-			r.times + 1, r.repeats + b.repeats,
-			max(r.length, b.end.Sub(b.start)), max(r.standstill, b.standstill), max(r.recovery, b.recovery),
+	for _, hit := range s.injections {
+		r := rows[hit.name]
+		rows[hit.name] = row{
+			r.times + 1, r.repeats + hit.repeats,
+			max(r.length, hit.end.Sub(hit.start)), max(r.standstill, hit.standstill), max(r.recovery, hit.recovery),
 		}
 	}
 	var text strings.Builder

@@ -161,7 +161,7 @@ func (n namespace) submitPods() (accepted int, refused []error) {
 	return accepted, refused
 }
 
-// helm runs it with no configuration of the user's, so that it cannot reach a cluster of theirs.
+// helm runs Helm without the user's configuration, so that a test cannot reach the user's cluster.
 func helm(t *testing.T, values string, args ...string) (string, error) {
 	t.Helper()
 	home := rig.Dir(t)

@@ -19,7 +19,7 @@ import (
 	"agentfleet/e2e/rig"
 )
 
-// pod is a workload's template, run as plain processes. All that changes on the way is where things are:
+// pod is a workload's template, run as plain processes. Only locations change:
 // a mount becomes a folder of the pod's own, and a port or a Service becomes an address on loopback.
 type pod struct {
 	*rig.Process
@@ -54,7 +54,7 @@ func (n namespace) schedule() map[string]*pod {
 		}
 	}
 	for _, p := range pods {
-		p.relocate = strings.NewReplacer(append(p.places(), services...)...)
+		p.relocate = strings.NewReplacer(append(p.locations(), services...)...)
 		p.env = p.variables()
 	}
 	return pods
@@ -68,8 +68,8 @@ func (p *pod) matches(selector map[string]string) bool {
 	return maps.Equal(labels, p.template.Spec.Template.Metadata.Labels)
 }
 
-// places pairs what the pod's configuration says with what it is here.
-func (p *pod) places() (pairs []string) {
+// locations pairs each path and port in the pod's configuration with the local one that replaces it.
+func (p *pod) locations() (pairs []string) {
 	for _, c := range append(p.template.Spec.Template.Spec.InitContainers, p.main()) {
 		for _, mount := range c.VolumeMounts {
 			check(p.in.t, os.MkdirAll(p.volume(mount.Name), 0o700))

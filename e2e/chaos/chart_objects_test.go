@@ -2,7 +2,7 @@
 
 package chaos_test
 
-// These are the parts of Kubernetes' objects that the tests read. Its own Go types would cost minutes to compile.
+// These are the parts of Kubernetes' objects that the tests read. The official Go types would cost minutes to compile.
 
 type metadata struct {
 	Name   string

@@ -40,7 +40,7 @@ func decode[T any](t *testing.T, node yaml.Node) (value T) {
 	return value
 }
 
-// renderPackaged goes by way of an archive, which has to hold the files that the chart's links lead to.
+// renderPackaged renders from an archive, which must contain the files that the chart's links lead to.
 func renderPackaged(t *testing.T, values string) map[string]manifest {
 	t.Helper()
 	dir := rig.Dir(t)

@@ -50,7 +50,7 @@ func testDefaultsAndUpgrade(t *testing.T, n namespace) {
 	wantEqual(t, "default model", get[keyed[string]](n, "configmaps", "fleet-agentfleet-defaults").Data["models.yaml"],
 		fmt.Sprintf("default: %q\n", new(config.Models).ByKey(func(name string) string { return n.secret("keys")[name] })))
 
-	// This shows that the namespace does enforce its level.
+	// The refusals show that the namespace does enforce its level.
 	_, refused := n.submitPods()
 	wantEqual(t, "pods refused", strings.Count(fmt.Sprint(refused), "violates PodSecurity"), 4)
 }
@@ -107,7 +107,7 @@ func testOwnServers(t *testing.T, n namespace) {
 	wantEqual(t, "model", "anthropic/"+last.Model, config.UsualModel)
 	wantContains(t, last.System, `Read {{ the }} notes: "all" of them, in Zürich.`)
 	wantContains(t, string(last.Body), "notes/a b/plan.md", "hello [redacted GREETED]")
-	// Here a worker can see the dispatcher's folders. In a pod it needs its own, at the same path.
+	// Here a worker can see the dispatcher's folders. In a pod, a worker needs its own copy at the same path.
 	for _, role := range []string{"dispatcher", "worker"} {
 		wantEqual(t, role+"'s file", pods[role].exec("cat", "/workspace/notes/a b/plan.md"), "The plan.")
 	}

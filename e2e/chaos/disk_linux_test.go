@@ -12,8 +12,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// fillDisk makes every write of a process to a file fail until free. Only Linux can change the limits
-// of a running process, and unlike a small filesystem that needs no privilege.
+// fillDisk makes every write of a process to a file fail until free is called. Only Linux can change the
+// limits of a running process. Unlike mounting a small filesystem, changing a limit needs no privilege.
 func fillDisk(t *testing.T, process *rig.Process) (free func()) {
 	t.Helper()
 	var before unix.Rlimit

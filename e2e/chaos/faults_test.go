@@ -10,36 +10,36 @@ import (
 // fault is one way to break a fleet.
 type fault struct {
 	name string
-	// strike returns when the fault is over, which is when the fleet again has a working one of every
-	// part. Any repair that it returns is made only after the work has recovered without it.
-	strike func(*siege) (repair func())
+	// inject returns when the fault is over, which is when the fleet again has a working instance of every
+	// part. The caller makes the returned repair only after the work has recovered without it.
+	inject func(*faultRun) (repair func())
 	// losesReplies is set where a paid reply can be lost, so that its call must be made again.
 	losesReplies bool
 }
 
 // processFaults apply whatever the servers are.
 var processFaults = []fault{
-	{name: "kill -9 a worker", losesReplies: true, strike: func(s *siege) func() {
+	{name: "kill -9 a worker", losesReplies: true, inject: func(s *faultRun) func() {
 		worker := s.pick(s.Workers)
 		worker.Kill()
 		return worker.Restart
 	}},
-	{name: "SIGSTOP a worker", losesReplies: true, strike: func(s *siege) func() {
+	{name: "SIGSTOP a worker", losesReplies: true, inject: func(s *faultRun) func() {
 		worker := s.pick(s.Workers)
 		worker.Freeze()
 		return worker.Thaw
 	}},
-	{name: "kill -9 a dispatcher", strike: func(s *siege) func() {
+	{name: "kill -9 a dispatcher", inject: func(s *faultRun) func() {
 		dispatcher := s.spareDispatcher()
 		dispatcher.Kill()
 		return dispatcher.Restart
 	}},
-	{name: "SIGSTOP a dispatcher", strike: func(s *siege) func() {
+	{name: "SIGSTOP a dispatcher", inject: func(s *faultRun) func() {
 		dispatcher := s.spareDispatcher()
 		dispatcher.Freeze()
 		return dispatcher.Thaw
 	}},
-	{name: "kill -9 every dispatcher", strike: func(s *siege) func() {
+	{name: "kill -9 every dispatcher", inject: func(s *faultRun) func() {
 		outage(s, s.Dispatchers, (*cluster.Node).Kill, (*cluster.Node).Restart)
 		return nil
 	}},
@@ -47,25 +47,25 @@ var processFaults = []fault{
 
 // serverFaults take away all of Redis or all of NATS.
 var serverFaults = []fault{
-	{name: "kill -9 Redis", strike: func(s *siege) func() {
+	{name: "kill -9 Redis", inject: func(s *faultRun) func() {
 		outage(s, s.redis, (*rig.Redis).Kill, (*rig.Redis).Restart)
 		return s.awaitReplica
 	}},
-	{name: "SIGSTOP Redis", strike: func(s *siege) func() {
+	{name: "SIGSTOP Redis", inject: func(s *faultRun) func() {
 		outage(s, s.redis, (*rig.Redis).Freeze, (*rig.Redis).Thaw)
 		return s.awaitReplica
 	}},
-	{name: "kill -9 NATS", strike: func(s *siege) func() {
+	{name: "kill -9 NATS", inject: func(s *faultRun) func() {
 		outage(s, s.nats, (*rig.NATS).Kill, (*rig.NATS).Restart)
 		s.awaitLeaders()
 		return s.awaitCopies
 	}},
-	{name: "kill -9 NATS, store deleted", strike: func(s *siege) func() {
+	{name: "kill -9 NATS, store deleted", inject: func(s *faultRun) func() {
 		outage(s, s.nats, (*rig.NATS).Kill, (*rig.NATS).RestartEmpty)
 		s.awaitJetStream()
 		return s.awaitCopies
 	}},
-	{name: "SIGSTOP NATS", strike: func(s *siege) func() {
+	{name: "SIGSTOP NATS", inject: func(s *faultRun) func() {
 		outage(s, s.nats, (*rig.NATS).Freeze, (*rig.NATS).Thaw)
 		s.awaitLeaders()
 		return s.awaitCopies
@@ -74,7 +74,7 @@ var serverFaults = []fault{
 
 // proxyFaults need singleServers.
 var proxyFaults = []fault{
-	{name: "lose 10 Redis replies", strike: func(s *siege) func() {
+	{name: "lose 10 Redis replies", inject: func(s *faultRun) func() {
 		for range 10 {
 			before := s.proxy.Dropped()
 			s.proxy.DropReply("commit")
@@ -86,7 +86,7 @@ var proxyFaults = []fault{
 
 // failoverFaults need replicatedServers.
 var failoverFaults = []fault{
-	{name: "Sentinel failover", strike: func(s *siege) func() {
+	{name: "Sentinel failover", inject: func(s *faultRun) func() {
 		old := s.primary()
 		old.Kill()
 		s.group.AwaitFailover(old)
@@ -95,7 +95,7 @@ var failoverFaults = []fault{
 			s.awaitReplica()
 		}
 	}},
-	{name: "kill -9 the leading NATS node", strike: func(s *siege) func() {
+	{name: "kill -9 the leading NATS node", inject: func(s *faultRun) func() {
 		leader := s.awaitLeaders()
 		leader.Kill()
 		s.awaitLeaders()
@@ -106,8 +106,8 @@ var failoverFaults = []fault{
 	}},
 }
 
-// outage takes all the parts away for a while. In the long form that is often longer than a lease.
-func outage[Part any](s *siege, parts []Part, stop, start func(Part)) {
+// outage takes all the parts away for a while. In the long form the outage is often longer than a lease.
+func outage[Part any](s *faultRun, parts []Part, stop, start func(Part)) {
 	for _, part := range parts {
 		stop(part)
 	}
@@ -117,10 +117,10 @@ func outage[Part any](s *siege, parts []Part, stop, start func(Part)) {
 	}
 }
 
-func (s *siege) pick(nodes []*cluster.Node) *cluster.Node { return nodes[s.random.IntN(len(nodes))] }
+func (s *faultRun) pick(nodes []*cluster.Node) *cluster.Node { return nodes[s.random.IntN(len(nodes))] }
 
-// spareDispatcher picks one of the two, and turns the test's client to the other.
-func (s *siege) spareDispatcher() *cluster.Node {
+// spareDispatcher picks one of the two, and points the test's client at the other.
+func (s *faultRun) spareDispatcher() *cluster.Node {
 	victim := s.random.IntN(2)
 	s.client = s.Dispatchers[1-victim].Client()
 	return s.Dispatchers[victim]

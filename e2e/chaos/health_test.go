@@ -52,7 +52,7 @@ func TestOutagesAndDrainingFailReadinessOnly(t *testing.T) {
 	f.Redis.Kill()
 	_, page := fetchPage(dispatcher, "/metrics")
 	if !strings.Contains(page, `agentfleet_dependency_up{dependency="store"} 0`) || strings.Contains(page, "agentfleet_steps_demand") {
-		t.Errorf("with no store, a scrape must say so and give no figures:\n%.2000s", page)
+		t.Errorf("with no store, a scrape must say so and give no fleet metrics:\n%.2000s", page)
 	}
 	f.Redis.Restart()
 	awaitReadiness("ok", dispatcher, worker)

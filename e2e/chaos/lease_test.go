@@ -45,7 +45,7 @@ func TestAWorkerThatLostItsLeaseCannotWrite(t *testing.T) {
 	suspended := f.Workers[0]
 	suspended.Freeze()
 
-	// The stale reply waits in the worker's socket, and it wakes while the new owner is still calling.
+	// The stale reply waits in the worker's socket, and the worker wakes while the lease's new holder is still calling.
 	answerFresh := holdCalls(f, "fresh")
 	f.AddWorker()
 	answerStale()
@@ -71,7 +71,7 @@ func TestAWorkerThatLostItsLeaseCannotWrite(t *testing.T) {
 
 func TestSIGTERMFinishesTheCallsInFlightAndHandsBackTheRest(t *testing.T) {
 	t.Parallel()
-	// With a lease longer than the test's patience, only handing back can free a step.
+	// With a lease longer than the test's time limit, only handing back can free a step.
 	f := startFleet(t, 1, "AGENTFLEET_WORKER_SLOTS=2", "AGENTFLEET_WORKER_LEASE=1h")
 	f.Write("agents/sorter.yaml", "system_prompt: Sort.\noutput_schema: {type: object, properties: {kind: {type: string}}, required: [kind]}\n")
 	release := holdCalls(f, "not JSON, so a repair turn must follow")
@@ -107,7 +107,7 @@ func TestPaidRepliesOutlastARedisOutageLongerThanTheLease(t *testing.T) {
 	f.AwaitCalls(4)
 	f.Redis.Kill()
 	release()
-	// A worker says this only once the store has been away for several of these leases.
+	// A worker logs this message only after the store has been down for several short leases.
 	rig.Eventually(t, "a worker to report the outage", func() bool {
 		return strings.Contains(f.Workers[0].Output()+f.Workers[1].Output(), "waiting for the store")
 	})

@@ -1,5 +1,5 @@
 // Package chaos_test breaks fleets of real processes. Plain go test runs a short form that checks
-// outcomes; with -long, as in make chaos, it is full size and checks times too.
+// outcomes; with -long, as in make chaos, the tests run at full size and check times too.
 package chaos_test
 
 import (
@@ -11,7 +11,7 @@ import (
 	"agentfleet/protocol"
 )
 
-var long = flag.Bool("long", false, "run at full size, and hold the fleet to its time limits")
+var long = flag.Bool("long", false, "run at full size, and check the fleet's time limits")
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait for leases and elections, so more of them fit than there are cores.
@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	cluster.Main(m)
 }
 
-// sized picks by the form that is running.
+// sized picks the value for the short or the long form.
 func sized[T any](short, full T) T {
 	if *long {
 		return full
@@ -63,7 +63,7 @@ func wantEqual[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-// wantWithin leaves the limit to the long form, since a shared machine can be slow at any moment.
+// wantWithin checks the limit only in the long form, since a shared machine can be slow at any moment.
 func wantWithin(t *testing.T, what string, took, limit time.Duration) {
 	t.Helper()
 	if *long && took > limit {

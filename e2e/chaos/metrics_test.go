@@ -25,8 +25,8 @@ var triageWorkspace = map[string]string{
 `,
 }
 
-// troubled has every ticket call a tool and then answer, with a mishap for some.
-func troubled(held <-chan struct{}) func(modeltest.Request) modeltest.Answer {
+// withSomeFaults makes every ticket call a tool and then answer. Some tickets get a fault.
+func withSomeFaults(held <-chan struct{}) func(modeltest.Request) modeltest.Answer {
 	var seen sync.Map
 	return func(request modeltest.Request) modeltest.Answer {
 		key := request.Input()
@@ -56,7 +56,7 @@ func TestPrometheusAgreesWithTheBatchReport(t *testing.T) {
 	targets := []string{rig.Address(t), rig.Address(t), rig.Address(t), rig.Address(t)}
 	p, held := startPrometheus(t, targets), make(chan struct{})
 	f := cluster.Start(t, cluster.Options{
-		Lease: shortLease, Files: triageWorkspace, Model: modeltest.Options{Script: troubled(held)},
+		Lease: shortLease, Files: triageWorkspace, Model: modeltest.Options{Script: withSomeFaults(held)},
 		Env: []string{"AGENTFLEET_WORKER_SLOTS=2", "AGENTFLEET_BUDGET_DAILY_USD=50"},
 	})
 	for i := range 2 {
@@ -74,7 +74,7 @@ func TestPrometheusAgreesWithTheBatchReport(t *testing.T) {
 	p.await(`sum(agentfleet_worker_slots_in_use)`, 4)
 	p.await(`max(agentfleet_workers)`, 2)
 
-	// Both take with them whatever they had counted in memory.
+	// The killed worker and dispatcher lose whatever they had counted in memory.
 	f.Workers[1].Kill()
 	close(held)
 	f.AwaitCalls(12)
@@ -167,7 +167,7 @@ func wantPanelsFilled(t *testing.T, p *prometheus) {
 
 var selector = regexp.MustCompile(`agentfleet_\w+(\{[^}]*\})?`)
 
-// wantAlertsSound also looks for each series that a rule reads, since a misspelt one is valid and never fires.
+// wantAlertsSound also looks for each series that a rule reads, since a rule with a misspelt series is valid and never fires.
 func wantAlertsSound(t *testing.T, p *prometheus) {
 	t.Helper()
 	for _, rule := range readAlerts(t) {

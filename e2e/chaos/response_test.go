@@ -14,7 +14,7 @@ import (
 	"agentfleet/worker/model/modeltest"
 )
 
-// These tests are not parallel, so that the others do not disturb what they time.
+// These tests are not parallel, so that other tests do not disturb their timings.
 
 func report(t *testing.T, what string, took []time.Duration, limit time.Duration) {
 	t.Helper()

@@ -17,13 +17,13 @@ import (
 
 const streamName = "AGENTFLEET"
 
-// servers are what a fleet stands on: one Redis and one NATS, or replicated sets of both.
+// servers are what a fleet runs on: one Redis and one NATS, or replicated sets of both.
 type servers struct {
 	t        *testing.T
 	redisURL string
 	redis    []*rig.Redis
 	nats     rig.NATSCluster
-	// proxy stands before a single Redis, and group is a replicated one. The other is nil.
+	// proxy is in front of a single Redis, and group is a replicated Redis. One of the two is nil.
 	proxy *rig.Proxy
 	group *rig.RedisGroup
 }
@@ -64,14 +64,14 @@ func (s servers) awaitReplica() {
 
 // askNATS repeats a question on a connection of the test's own until it has an answer.
 func (s servers) askNATS(what string, answered func(context.Context, jetstream.JetStream) bool) {
-	const patience = 500 * time.Millisecond
-	conn, err := nats.Connect(s.nats.URL(), nats.RetryOnFailedConnect(true), nats.ReconnectWait(patience))
+	const timeout = 500 * time.Millisecond
+	conn, err := nats.Connect(s.nats.URL(), nats.RetryOnFailedConnect(true), nats.ReconnectWait(timeout))
 	check(s.t, err)
 	defer conn.Close()
 	js, err := jetstream.New(conn)
 	check(s.t, err)
 	rig.Eventually(s.t, what, func() bool {
-		ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+		ctx, cancel := context.WithTimeout(s.t.Context(), timeout)
 		defer cancel()
 		return answered(ctx, js)
 	})
@@ -85,7 +85,7 @@ func (s servers) awaitJetStream() {
 	})
 }
 
-// awaitLeaders waits until running nodes lead the stream and all its consumers, and returns the stream's.
+// awaitLeaders waits until running nodes lead the stream and all its consumers, and returns the stream's leader.
 func (s servers) awaitLeaders() (leader *rig.NATS) {
 	s.askNATS("NATS to have its leaders", func(ctx context.Context, js jetstream.JetStream) bool {
 		stream, err := js.Stream(ctx, streamName)

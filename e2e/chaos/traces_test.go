@@ -19,10 +19,10 @@ import (
 	"agentfleet/worker/model/modeltest"
 )
 
-// private stands in every text that must stay out of logs and traces.
+// private is part of every text that must stay out of logs and traces.
 const private = "PRIVATE-WORDS"
 
-// traceCollector takes OTLP over HTTP, from those who have its key.
+// traceCollector takes OTLP over HTTP, from senders that have its key.
 type traceCollector struct {
 	mu    sync.Mutex
 	sent  []byte
@@ -122,7 +122,7 @@ func TestTracesAndLogsFollowARunAndHoldNothingPrivate(t *testing.T) {
 		}
 	}
 	slices.Sort(traces)
-	// The ticket's step has one span up to its suspension, and one in which the failure stands.
+	// The ticket's step has one span up to its suspension, and a second span in which the failure becomes final.
 	wantEqual(t, "traces", strings.ReplaceAll(strings.Join(traces, "\n"), f.Model.Model().ID, "MODEL"),
 		`invoke_workflow triage! (invoke_agent sorter (chat MODEL!), invoke_agent sorter!)
 link to submit triage

@@ -22,7 +22,7 @@ type call struct {
 // reply is different for every call, so an output shows which call it came from.
 func (c call) reply() string { return fmt.Sprint("reply-", c.number) }
 
-// callLog is the provider's side of the story, which owes nothing to the fleet's records.
+// callLog is the provider's own record of calls, independent of the fleet's records.
 type callLog struct {
 	mu    sync.Mutex
 	calls []call
