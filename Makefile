@@ -1,7 +1,7 @@
-# Needs Go and make. Whatever else a target needs, it gets.
+# Needs Go and make. Each target installs the other tools that it needs.
 
 TOOLS := $(CURDIR)/.tools
-# Spelled out in each recipe, since the make that ships with macOS does not search a PATH set here.
+# Each recipe sets the PATH itself, since the make that ships with macOS does not search a PATH set here.
 WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$(TOOLS)/node/bin:$(TOOLS)/prometheus/usr/bin:$(TOOLS)/kubernetes/bin:$$PATH"
 # The chart's tests run Kubernetes' own programs, which need Linux, and come from conda-forge unless they are installed.
 CHART ?= $(shell [ "$$(uname -s)" = Linux ] && $(WITH_TOOLS) sh -c '[ "$$(uname -m)" = x86_64 ] && command -v micromamba || command -v kube-apiserver' >/dev/null && echo yes)
@@ -11,10 +11,12 @@ SELDOM_RUN := github.com/openai github.com/anthropics github.com/xuri github.com
 # Tests, the programs that they build, vet and lint all use these flags, and so share one build.
 CHECKED_FLAGS := $(shell go env GOFLAGS) -race -ldflags=-w -gcflags=all=-dwarf=false $(foreach path,$(SELDOM_RUN),'-gcflags=$(path)/...=-dwarf=false -l')
 CHECKED := $(WITH_TOOLS) GOFLAGS="$(CHECKED_FLAGS)$(if $(CHART), -tags=chart)"
+# End-to-end tests often wait for leases and elections, so a small machine tests more packages at once than it has cores.
+TEST_JOBS ?= $(if $(filter 1 2,$(shell getconf _NPROCESSORS_ONLN)),-p 3)
 
 PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
-# Runs a command on PACKAGES. If that is all of them, it runs on the benchmark's module too.
+# Runs a command on PACKAGES. For ./..., the command runs on the benchmark's module too.
 on-packages = $(1) $(PACKAGES)$(if $(filter ./...,$(PACKAGES)), && cd bench && $(1) ./...)
 
 .DEFAULT_GOAL := help
@@ -40,8 +42,9 @@ scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
 	bin/agentfleet batch run sprint-scan --tickets "$(TICKETS)"
 
 # The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
+# Without GORACE, the race detector makes every test binary wait a second at exit.
 test: chart-tools redis-server mcp-servers prometheus chromium ## Run the tests with the race detector, on real Redis, NATS, Prometheus, MCP servers and Chromium
-	$(call on-packages,$(CHECKED) go test -vet=off)
+	$(call on-packages,$(CHECKED) GORACE=atexit_sleep_ms=0 go test -vet=off $(TEST_JOBS))
 	@test -n "$(CHART)" || echo "NOT RUN: the Helm chart's tests. They need Linux, with micromamba or with helm, kube-apiserver and etcd." >&2
 
 simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
@@ -68,7 +71,7 @@ llama: ## Run the router example against a running llama-server: LLAMA_URL=http:
 vet: ## Run go vet
 	$(call on-packages,$(CHECKED) go vet)
 
-# A cache shared with another checkout replays that one's paths, which the exclusions then miss.
+# A cache shared with another checkout would report that checkout's paths, which the exclusions do not match.
 lint: golangci-lint ## Run golangci-lint, which checks formatting too
 	$(call on-packages,$(CHECKED) GOLANGCI_LINT_CACHE="$(TOOLS)/lint-cache" golangci-lint run)
 

@@ -33,7 +33,7 @@ func main() {
 func run() error {
 	binary := flag.String("binary", "../bin/agentfleet", "the `PATH` of the agentfleet to measure")
 	only := flag.String("only", "", "run only these `PARTS`, with commas between: "+strings.Join(names(allParts("", 0)), ", "))
-	rounds := flag.Int("rounds", 5, "how many times the systems take their turn")
+	rounds := flag.Int("rounds", 5, "how many times each system is measured")
 	runs := flag.Int("runs", 0, "the runs in each system's timed batch (default: some seconds' worth)")
 	flag.Parse()
 	if flag.NArg() > 0 || *rounds < 1 || *runs < 0 {
@@ -50,7 +50,7 @@ func run() error {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// A second signal ends the program at once, and the rig then clears up after it.
+	// A second signal ends the program at once, and the rig's janitor then cleans up.
 	context.AfterFunc(ctx, stop)
 
 	var figures report.Figures

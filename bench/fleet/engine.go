@@ -66,7 +66,7 @@ func (b Binary) start(tb rig.TB, options cluster.Options) engine {
 	options.Binary, options.Files = string(b), workspace
 	fleet := cluster.Start(tb, options)
 	if fleet.Redis != nil {
-		// As PostgreSQL's checkpoints are, the rewriting of the log is kept out of a timed batch.
+		// Redis must not rewrite its log during a timed batch, just as PostgreSQL takes no checkpoint during one.
 		fleet.Redis.Do("CONFIG", "SET", "auto-aof-rewrite-min-size", "4gb")
 	}
 	return engine{fleet, tb}
@@ -94,7 +94,7 @@ func (e engine) single(name, input string) string {
 	}))
 }
 
-// output waits for a run to complete. It sleeps first, since asking would hold up a short run.
+// output waits for a run to complete. The first poll comes after a pause, since polling would slow a short run.
 func (e engine) output(id string) string {
 	time.Sleep(pollGap)
 	run := e.AwaitRun(id)
@@ -120,7 +120,7 @@ func (e engine) submit(name string, inputs []string, concurrency int) string {
 	return e.SubmitBatch(protocol.BatchRequest{Submission: submission, Concurrency: concurrency}, tickets)
 }
 
-// await returns once every ticket of the latest batch has completed. It asks for itself, since the
+// await returns once every ticket of the latest batch has completed. The wait polls, since the
 // event stream of a long batch can be a quarter of a second late.
 func (e engine) await() {
 	for client := e.Client(); ; time.Sleep(pollGap) {

@@ -29,7 +29,7 @@ func TestEveryPartGivesItsFigures(t *testing.T) {
 	}
 	trial(func(tb rig.TB) { binary.agentSteps(tb, figures, 3) })
 	trial(func(tb rig.TB) { binary.ticketBytes(tb, figures, 3) })
-	trial(func(tb rig.TB) { binary.slowProvider(tb, figures, 1, 1, time.Millisecond) })
+	trial(func(tb rig.TB) { binary.slowProvider(tb, figures, 1, 1, time.Millisecond, slots(3)) })
 	trial(func(tb rig.TB) { binary.callsInFlight(tb, figures, 20, 0) })
 	trial(func(tb rig.TB) { binary.conversations(tb, figures, []int{3}) })
 	trial(func(tb rig.TB) { binary.batch(tb, figures, 3) })

@@ -15,7 +15,7 @@ import (
 
 const instantAgents = "agentfleet, agent steps on an instant provider"
 
-// Parts give the figures that no peer is asked for.
+// Parts are the measurements that only agentfleet goes through.
 func (b Binary) Parts() []measure.Part {
 	return []measure.Part{
 		{Name: "agent", Run: func(tb rig.TB, figures *report.Figures) { b.agentSteps(tb, figures, 2500) }},
@@ -39,7 +39,7 @@ func (b Binary) Parts() []measure.Part {
 	}
 }
 
-// echo is a provider that answers with the input, once the wait of the answer given is over.
+// echo is a provider that answers with the input, after the given answer's delay or hold.
 func echo(answer modeltest.Answer) modeltest.Options {
 	return provider(func(request modeltest.Request) modeltest.Answer {
 		reply := answer
@@ -48,7 +48,7 @@ func echo(answer modeltest.Answer) modeltest.Options {
 	})
 }
 
-// provider states a limit that is never reached, since a model with none opens at four calls in flight.
+// provider states a limit that is never reached, since a model with no limit starts at four calls in flight.
 func provider(script func(modeltest.Request) modeltest.Answer) modeltest.Options {
 	return modeltest.Options{Script: script, Limits: protocol.RateLimits{Concurrency: protocol.MaxConcurrency}}
 }
@@ -70,10 +70,10 @@ func (b Binary) agentSteps(tb rig.TB, figures *report.Figures, tickets int) {
 }
 
 // slowProvider times a number of calls for each slot of each worker. The calls before and after them are
-// not timed, since loading the batch and running out of it say nothing of the workers.
-func (b Binary) slowProvider(tb rig.TB, figures *report.Figures, workers, callsPerSlot int, delay time.Duration) {
+// not timed, since the start and the end of a batch do not keep every worker busy.
+func (b Binary) slowProvider(tb rig.TB, figures *report.Figures, workers, callsPerSlot int, delay time.Duration, env ...string) {
 	const edgeCalls = 3
-	e := b.start(tb, cluster.Options{Dispatchers: 1, Workers: workers, Model: provider(nil)})
+	e := b.start(tb, cluster.Options{Dispatchers: 1, Workers: workers, Env: env, Model: provider(nil)})
 	defer e.stop()
 	var alive []protocol.WorkerInfo
 	rig.Eventually(tb, "the workers to be listed", func() bool {
@@ -91,7 +91,7 @@ func (b Binary) slowProvider(tb rig.TB, figures *report.Figures, workers, callsP
 		}
 		return modeltest.Answer{Text: request.Input(), Delay: delay}
 	})
-	// With a window of twice the slots, a step is waiting whenever a slot comes free.
+	// With a concurrency limit of twice the slots, a step is waiting whenever a slot comes free.
 	e.timeEchoes((callsPerSlot+2*edgeCalls)*allSlots/work.Steps, 2*allSlots)
 	start, end := <-marks, <-marks
 	figures.Add(report.WorkerThroughput, report.Count(workers, "workers"), float64(timed)/end.Sub(start).Seconds())
@@ -110,7 +110,7 @@ func (b Binary) callsInFlight(tb rig.TB, figures *report.Figures, calls int, hel
 	figures.Add(report.WorkerMB, report.Count(calls, "calls"), measure.PeakMB(tb, worker.Process))
 }
 
-// batch reads the peaks last, so that they cover handing out the results too.
+// batch reads the peaks last, so that the peaks include serving the results.
 func (b Binary) batch(tb rig.TB, figures *report.Figures, tickets int) {
 	e := b.start(tb, cluster.Options{Dispatchers: 1, Workers: 1, Env: []string{slots(work.InFlight)}})
 	defer e.stop()

@@ -12,9 +12,9 @@ import (
 	"agentfleet/worker/model/modeltest"
 )
 
-// weigh adds up the memory of all keys but the replay records, which hold only the last few minutes'
+// sumMemory adds up the memory of all keys but the replay records, which hold only the last few minutes'
 // transactions however much work is kept.
-const weigh = `
+const sumMemory = `
 local bytes, replays = 0, 0
 for _, key in ipairs(redis.call('KEYS', '*')) do
   if key:find('replay') then
@@ -26,7 +26,7 @@ end
 return replays > 0 and bytes or redis.error_reply('found no replay records: have they been renamed?')`
 
 func (e engine) storedBytes() float64 {
-	bytes, err := strconv.ParseFloat(e.Redis.Do("EVAL", weigh, 0), 64)
+	bytes, err := strconv.ParseFloat(e.Redis.Do("EVAL", sumMemory, 0), 64)
 	rig.Must(e.tb, err)
 	return bytes
 }
@@ -42,7 +42,7 @@ func (b Binary) ticketBytes(tb rig.TB, figures *report.Figures, tickets int) {
 	figures.Add(report.TicketBytes, "three agent steps", (e.storedBytes()-between)/float64(tickets))
 }
 
-// conversations weighs both kinds at each length. The model says 1 KB in each turn.
+// conversations measures the stored bytes of an agent's loop and of a chat, at each length. The model says 1 KB in each turn.
 func (b Binary) conversations(tb rig.TB, figures *report.Figures, lengths []int) {
 	options := provider(nil)
 	// All of the longest conversation stays in the prompt.

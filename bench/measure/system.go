@@ -11,7 +11,7 @@ import (
 // Part is a piece of the benchmark that can be run alone.
 type Part struct {
 	Name string
-	// Once keeps a part to the last round, since it is slow or gives the same figures each time.
+	// Once keeps a part to the last round, since the part is slow or gives the same figures each time.
 	Once bool
 	Run  func(rig.TB, *report.Figures)
 }

@@ -21,7 +21,7 @@ func Trial(ctx context.Context, body func(rig.TB)) error {
 	t := &trial{ctx: ctx}
 	survive(func() { body(t) })
 	if ctx.Err() != nil {
-		// An interruption is no failure, and so needs no logs.
+		// An interruption is not a failure, so the logs of the processes are not printed.
 		t.failures = nil
 	}
 	for _, cleanup := range slices.Backward(t.cleanups) {

@@ -1,5 +1,5 @@
 // Package peer runs the benchmark's job on other durable engines. Their workers are libraries, and so
-// run in this process. Like agentfleet's, their servers are reached over loopback TCP.
+// run in this process. Like agentfleet's servers, their servers are reached over loopback TCP.
 package peer
 
 import (
@@ -28,7 +28,7 @@ func collectLessOften(tb rig.TB) {
 	tb.Cleanup(func() { debug.SetGCPercent(before) })
 }
 
-// engine has no batches of its own, so it keeps single runs in flight.
+// engine has no batches of its own, so Batch keeps many single runs in flight.
 type engine struct {
 	tb  rig.TB
 	run func(input string) (output string, _ error)

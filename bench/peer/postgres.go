@@ -30,7 +30,7 @@ func startPostgres(tb rig.TB) string {
 		// All the data stays in memory, and no checkpoint falls within a batch.
 		"--shared_buffers=1GB", "--max_wal_size=4GB", "--jit=off")
 	tb.Cleanup(func() {
-		// Killed outright, it would leave its shared memory behind.
+		// After kill -9, PostgreSQL would leave its shared memory behind.
 		server.Interrupt()
 		server.Wait()
 	})

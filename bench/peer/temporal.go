@@ -28,7 +28,7 @@ var temporalSettings = []string{
 	"system.enableActivityEagerExecution=true", "system.enableEagerWorkflowStart=true",
 	// One worker has no use for partitions.
 	"matching.numTaskqueueReadPartitions=1", "matching.numTaskqueueWritePartitions=1",
-	// No rate limit holds it back.
+	// No rate limit slows the server.
 	"frontend.rps=100000", "frontend.namespaceRPS=100000", "frontend.namespaceCount=10000", "history.rps=100000", "matching.rps=100000",
 	"frontend.persistenceMaxQPS=0", "history.persistenceMaxQPS=0", "matching.persistenceMaxQPS=0",
 	"history.transferProcessorMaxPollRPS=1000",

@@ -66,7 +66,7 @@ func (f *Figures) Add(metric Metric, subject string, value float64) {
 	f.rows[at].values = append(f.rows[at].values, value)
 }
 
-// Median is that of a figure's rounds. It is NaN for one that was not measured, as is all that is worked out from it.
+// Median returns the median of a figure's rounds, or NaN for a figure that was not measured.
 func (f *Figures) Median(metric Metric, subject string) float64 {
 	at := f.find(metric, subject)
 	if at < 0 {

@@ -10,7 +10,7 @@ const (
 var (
 	// WorkerCounts start with the one worker that the others are compared with.
 	WorkerCounts = []int{1, 2, 4, 8}
-	// TurnCounts are the lengths of conversation that are weighed.
+	// TurnCounts are the lengths of conversation whose stored size is measured.
 	TurnCounts = [3]int{50, 100, 200}
 )
 
@@ -58,8 +58,8 @@ func (f *Figures) targets() []target {
 		targets = append(targets, target{"Share of linear, " + workers, f.Median(WorkerThroughput, workers) / linear, atLeast, 0.9})
 	}
 	calls := Count(CallsInFlight, "calls")
-	// Linear growth gives 1, and growth with the square of the length gives 2. A tenth is left for
-	// the steps in which Redis allocates.
+	// Linear growth gives 1, and growth with the square of the length gives 2. A tenth is left because
+	// Redis allocates memory in steps.
 	const linear = 1.1
 	return append(targets,
 		target{"Worker's MB, " + calls, f.Median(WorkerMB, calls), under, 300},

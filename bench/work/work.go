@@ -30,7 +30,7 @@ type Engine interface {
 // System is an engine that can be started, on servers of its own.
 type System struct {
 	Name string
-	// Runs is how many keep it busy for some seconds.
+	// Runs is the number of runs that keeps the system busy for some seconds.
 	Runs  int
 	Start func(rig.TB) Engine
 }
