@@ -43,7 +43,7 @@ func TestEachCallIsApprovedOrRejectedAndTheRunShowsIt(t *testing.T) {
 	wantEqual(t, "deployed before any approval", w.read("deployed"), "")
 
 	w.run(3, first.advice(), "--reason", "looks safe").says("Approved deploy", `to: "prod && \u001b[2J"`)
-	// Neither the same command again, nor one with an empty variable, answers the next question.
+	// Neither a repeat of the command, nor a command with an empty --question, answers the next question.
 	w.run(2, first.advice()).says("not waiting for that approval")
 	w.run(2, "run approve "+id+" --question", "").says("--question is empty")
 	w.run(0, "run reject "+id+" --reason", "not on a Friday").prints("Staging only.").says("run artifact " + id + " notes.md")

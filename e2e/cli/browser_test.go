@@ -31,10 +31,10 @@ func (w workspace) browse() (b *rig.Browser, site string) {
 	return b, link[1]
 }
 
-// markup is text that would show as elements if a page took it for HTML or Markdown.
+// markup is text that would show as elements if a page treated it as HTML or Markdown.
 const markup = `</textarea></pre><img class=injected src=/seen.png><script class=injected>document.title=1</script> ![x](/seen.png)`
 
-func wantInert(t *testing.T, b *rig.Browser, selector string) {
+func wantEscaped(t *testing.T, b *rig.Browser, selector string) {
 	t.Helper()
 	b.AwaitText(selector, markup)
 	wantEqual(t, "elements made of text", b.Eval(`document.querySelectorAll('.injected, main img').length`), "0")
@@ -51,9 +51,9 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
   - {name: judge, agent: judge, approval: required, when: {value: "${ticket.key}", equals: OPS-2}}
 `)
 	w.write("export.csv", "Issue key,Summary,Sprint\nOPS-1,"+markup+",One\nOPS-2,A ticket,One\nOPS-3,Third,One\nOPS-4,Later,Two\n")
-	hold, mended := make(chan struct{}), atomic.Bool{}
+	hold, fixed := make(chan struct{}), atomic.Bool{}
 	w.model.SetScript(func(r modeltest.Request) modeltest.Answer {
-		if strings.Contains(r.Input(), "OPS-2") && !mended.Load() {
+		if strings.Contains(r.Input(), "OPS-2") && !fixed.Load() {
 			return modeltest.Answer{Fault: modeltest.BadRequest}
 		} else if strings.Contains(r.Input(), "OPS-3") {
 			return modeltest.Answer{Hold: hold}
@@ -65,7 +65,7 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 	b.Open(site + "/batches/new?pipeline=review")
 	b.Upload("#file", filepath.Join(w.dir, "export.csv"))
 	b.AwaitText("#offer", "4 tickets to run")
-	wantInert(t, b, "#sample")
+	wantEscaped(t, b, "#sample")
 	b.Click(`[name=sprint][value=One]`)
 	b.Click(`[name=comment]`)
 	b.Fill(`[name=max_cost]`, "0")
@@ -84,13 +84,13 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 	close(hold)
 	b.AwaitText("#progress", "3 of 3 tickets")
 	wantEqual(t, "the field in use", b.Eval("document.activeElement.value"), "half typed")
-	wantInert(t, b, "#tickets")
+	wantEscaped(t, b, "#tickets")
 
 	b.Click(`#findings a`)
 	b.Await(`document.querySelectorAll('#tickets tbody tr').length == 1`)
 	b.Click("#tickets a")
 	b.AwaitText("#step-read.failed", "failed")
-	mended.Store(true)
+	fixed.Store(true)
 	b.Click("#retry button")
 	b.AwaitText("#notice", "Retrying")
 	b.AwaitText("#step-never.skipped", "skipped")
@@ -100,10 +100,10 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 	b.AwaitText("#step-judge.completed", "completed")
 	b.Click("#step-read")
 	b.AwaitText("#detail-read", "A call failed in attempt 1")
-	wantInert(t, b, "#detail-read")
+	wantEscaped(t, b, "#detail-read")
 
 	b.Open(site + "/approvals")
-	wantInert(t, b, "main")
+	wantEscaped(t, b, "main")
 	wantEqual(t, "writes before approval", len(jira.Writes()), 0)
 	id := parse[[]protocol.BatchView](w.run(0, "batch list --json"))[0].ID
 	b.Click(fmt.Sprintf("#write-r%s-2 .primary", id[1:]))
@@ -155,12 +155,12 @@ func TestABrowserEditsAPipelineAndRunsItInAChat(t *testing.T) {
 	b.Click("main .primary")
 	b.Fill("#message", "Hello")
 	b.Click("#send")
-	wantInert(t, b, ".answer")
+	wantEscaped(t, b, ".answer")
 	b.Fill("#message", "/pipelines")
 	b.Click("#send")
 	b.AwaitText("#composer", "/run mine")
 	b.Fill("#message", "/run mine the input")
 	b.Click("#send")
-	wantInert(t, b, "article:nth-of-type(2) .answer")
+	wantEscaped(t, b, "article:nth-of-type(2) .answer")
 	w.wantCalls(2)
 }

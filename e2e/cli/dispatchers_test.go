@@ -15,8 +15,8 @@ import (
 	"agentfleet/server/api"
 )
 
-// transitions reads a batch's events after an id, each as its id and data, until the end or until it has most.
-func (w workspace) transitions(address api.Address, batch, after string, most int) (events []string) {
+// transitions reads up to limit of a batch's events after an id, each as its id and data.
+func (w workspace) transitions(address api.Address, batch, after string, limit int) (events []string) {
 	w.Helper()
 	ctx, cancel := context.WithTimeout(w.Context(), rig.Patience)
 	defer cancel()
@@ -28,7 +28,7 @@ func (w workspace) transitions(address api.Address, batch, after string, most in
 	w.check(err)
 	defer reply.Body.Close()
 	lines := bufio.NewScanner(reply.Body)
-	for len(events) < most && lines.Scan() {
+	for len(events) < limit && lines.Scan() {
 		if id, found := strings.CutPrefix(lines.Text(), "id: "); found && lines.Scan() && lines.Scan() {
 			events = append(events, id+" "+lines.Text())
 		}
@@ -79,7 +79,7 @@ func TestDispatchersShareKeysChatsAndEvents(t *testing.T) {
 	w.run(0, "run wait "+turn)
 	w.wantCalls(2)
 
-	// The skipped tickets fill a chunk, so the submissions that lose have stored some already.
+	// The skipped tickets fill a chunk, so the duplicate submissions have already stored some tickets when they are detected.
 	const running, stored = 8, 510
 	tickets := make([]protocol.BatchTicket, stored)
 	for i := range tickets {
@@ -98,7 +98,7 @@ func TestDispatchersShareKeysChatsAndEvents(t *testing.T) {
 	after := w.transitions(client(1).Address, batch, fmt.Sprint(seen), stored)
 	whole := w.transitions(client(1).Address, batch, "0", stored)
 	got := slices.Concat(before, after)
-	// The batch's own last transition may follow the end of a stream, which goes by the counts.
+	// The batch's own last transition may follow the end of a stream, since a stream ends when the counts are final.
 	wantEqual(t, "the events of two streams", strings.Join(got, "\n"), strings.Join(whole[:min(len(got), len(whole))], "\n"))
 	ended := 0
 	for i, event := range got {

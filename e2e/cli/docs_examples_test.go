@@ -20,10 +20,10 @@ var illustrations = map[string]map[string]string{
 	"docs/architecture.md": {"CLI, web, triggers": "a diagram"},
 }
 
-// startingFolders are for pages that build on a workspace of examples/. The others start above that folder.
+// startingFolders are for pages that build on a workspace of examples/. Other pages start in the parent of examples/.
 var startingFolders = map[string]string{"docs/attachments.md": "examples/hooks"}
 
-// keylessPages tell their reader where to set a provider's key. The others take it to be set.
+// keylessPages tell their reader where to set a provider's key. The other pages assume that the key is set.
 var keylessPages = []string{"docs/getting-started.md", "docs/deployment.md"}
 
 // namedFile matches a block that starts with its file's name, in a comment that may be inside front matter.
@@ -97,13 +97,13 @@ func (r *reader) follow(block codeBlock) {
 	}
 }
 
-// validateFiles is put off for as long as can be, since a page's files may refer to later ones.
+// validateFiles is called as late as possible, since a page's files may refer to later ones.
 func (r *reader) validateFiles() {
 	r.Helper()
 	if len(r.unvalidated) == 0 {
 		return
 	}
-	// Notices of missing programs and secrets are expected, but not one of a schema that lost a keyword.
+	// Notices of missing programs and secrets are expected, but a notice that a schema lost a keyword is not.
 	if got := r.run(0, "validate").prints("No problems"); strings.Contains(got.stderr, "keyword") {
 		r.Error(got.stderr)
 	}
@@ -121,7 +121,7 @@ func (r *reader) wantChartValues(text string) {
 	}
 }
 
-// wantPrinted goes by words, since a table's columns are as wide as the rows that a page leaves out.
+// wantPrinted compares words and ignores spacing, since a table's columns are as wide as the rows that a page leaves out.
 func (r *reader) wantPrinted(shown string) {
 	r.Helper()
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }

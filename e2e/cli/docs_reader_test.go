@@ -20,7 +20,7 @@ import (
 	"agentfleet/worker/model/modeltest"
 )
 
-// programsNotRun gives the reason for each. Any program that is neither here nor in programsRun fails its page.
+// programsNotRun says why each program is not run. A page fails if it uses a program that is neither here nor in programsRun.
 var programsNotRun = map[string]string{
 	"make":                    "it builds or tests the project; its target must exist",
 	"go":                      "it builds or tests the project",
@@ -36,7 +36,7 @@ var programsNotRun = map[string]string{
 
 var programsRun = []string{"cat", "curl", "git", "mkdir", "tee"}
 
-// sampleIDs gives, for each id that the manual uses, the pattern of the real one: the last that a command printed.
+// sampleIDs gives, for each id that the manual uses, the pattern of a real id. The last id printed replaces the sample.
 var sampleIDs = map[string]*regexp.Regexp{
 	"7k2m9xq4": regexp.MustCompile(`\bb-([a-z0-9]{8})\b`),
 	"3fq8w2ha": regexp.MustCompile(`\br-([a-z0-9]{8})\b`),
@@ -58,7 +58,7 @@ type reader struct {
 	// standIns replace the manual's addresses and secrets with those of loopback servers.
 	standIns map[string]string
 	realIDs  map[string]string
-	// exports are typed again before each command, since each has a shell of its own.
+	// exports are typed again before each command, since each command has a shell of its own.
 	exports     string
 	printed     string
 	unvalidated map[string]bool
@@ -66,7 +66,7 @@ type reader struct {
 
 func newReader(t *testing.T, page string) *reader {
 	t.Helper()
-	// Only addresses beyond loopback go through a proxy, so this one stops and reports any that a file or a default names.
+	// Only addresses beyond loopback go through a proxy, so this proxy blocks and reports each of them.
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		t.Errorf("an example tried to reach %s", request.Host)
 		w.WriteHeader(http.StatusForbidden)
@@ -190,7 +190,7 @@ func (r *reader) checkWithoutRunning(program, argument, command string) {
 			r.wantChartValues(fmt.Sprintf("%s: {%s: %s}", setting[1], setting[2], setting[3]))
 		}
 	}
-	// Flags are read before help is given, and an unknown command would get its parent's.
+	// Flags are read before help is given, and an unknown command would print its parent's help.
 	if inner := innerCommand.FindStringSubmatch(command); inner != nil {
 		r.run(0, inner[1]+inner[2]+" --help").prints("Usage:\n  agentfleet " + strings.TrimSpace(inner[1]) + " ")
 	}

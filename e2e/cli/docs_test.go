@@ -53,7 +53,7 @@ func prose(t *testing.T, page string) string {
 	return fencedBlock.ReplaceAllString(readRepository(t, page), "")
 }
 
-// anchors are those that GitHub gives a page's headings.
+// anchors returns the anchors that GitHub gives a page's headings.
 func anchors(t *testing.T, page string) (names []string) {
 	t.Helper()
 	for _, title := range heading.FindAllStringSubmatch(prose(t, page), -1) {
@@ -99,7 +99,7 @@ func TestThePagesThatTheCodeCitesExist(t *testing.T) {
 	t.Parallel()
 	for _, folder := range []string{"cmd", "config", "deploy", "dispatcher", "helm", "internal", "protocol", "server", "worker"} {
 		err := fs.WalkDir(repository, folder, func(name string, entry fs.DirEntry, err error) error {
-			// Tests make up paths, and the files of a user's own start with a dot.
+			// Tests make up paths, and a user's own files start with a dot.
 			if err != nil || !entry.Type().IsRegular() || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "/.") {
 				return err
 			}

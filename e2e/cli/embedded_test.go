@@ -11,13 +11,13 @@ import (
 )
 
 // midBatch starts a batch of 8 and returns with 3 tickets done and 2 calls in flight.
-func midBatch(t *testing.T, w workspace) (owner *rig.Process, id string, release func()) {
+func midBatch(t *testing.T, w workspace) (host *rig.Process, id string, release func()) {
 	t.Helper()
 	release = w.holdAfter(3)
-	owner = w.start("batch run helper --tickets tickets.jsonl --concurrency 2")
-	id = startedID(owner)
+	host = w.start("batch run helper --tickets tickets.jsonl --concurrency 2")
+	id = startedID(host)
 	w.awaitCalls(5)
-	return owner, id, release
+	return host, id, release
 }
 
 var allDone = protocol.Counts{Total: 8, Completed: 8}
@@ -25,11 +25,11 @@ var allDone = protocol.Counts{Total: 8, Completed: 8}
 func TestCtrlCKeepsTheCallsInFlightAndResumePaysNothingTwice(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 8)
-	owner, id, release := midBatch(t, w)
-	owner.Interrupt()
-	owner.AwaitOutput("Ctrl-C again")
+	host, id, release := midBatch(t, w)
+	host.Interrupt()
+	host.AwaitOutput("Ctrl-C again")
 	release()
-	advice := w.exits(owner, 3).says("Left to do: 3 of 8 tickets").advice()
+	advice := w.exits(host, 3).says("Left to do: 3 of 8 tickets").advice()
 	wantEqual(t, "advice", advice, "batch resume "+id)
 	w.wantCalls(5)
 
@@ -42,11 +42,11 @@ func TestCtrlCKeepsTheCallsInFlightAndResumePaysNothingTwice(t *testing.T) {
 func TestASecondCtrlCExitsAtOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 8)
-	owner, id, release := midBatch(t, w)
-	owner.Interrupt()
-	owner.AwaitOutput("Ctrl-C again")
-	owner.Interrupt()
-	wantEqual(t, "advice", w.exits(owner, 3).advice(), "batch resume "+id)
+	host, id, release := midBatch(t, w)
+	host.Interrupt()
+	host.AwaitOutput("Ctrl-C again")
+	host.Interrupt()
+	wantEqual(t, "advice", w.exits(host, 3).advice(), "batch resume "+id)
 	release()
 	wantEqual(t, "counts", w.run(0, "batch resume --json", id).batch().Counts, allDone)
 }
@@ -54,8 +54,8 @@ func TestASecondCtrlCExitsAtOnce(t *testing.T) {
 func TestAKilledCommandLosesNothingAndTheNextSpendsNothingUnasked(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 8)
-	owner, id, release := midBatch(t, w)
-	owner.Kill()
+	host, id, release := midBatch(t, w)
+	host.Kill()
 	release()
 
 	w.run(0, "agent run helper hello")
@@ -76,14 +76,14 @@ func TestAKilledCommandLosesNothingAndTheNextSpendsNothingUnasked(t *testing.T) 
 func TestASecondTerminalWatchesAndCancels(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 8)
-	owner, id, _ := midBatch(t, w)
+	host, id, _ := midBatch(t, w)
 	watcher := w.start("batch wait --json", id)
 	wantEqual(t, "status", w.run(0, "batch show --json", id).batch().Status, protocol.Running)
 	w.run(2, "agent run helper hello").says("agentfleet serve")
 
 	w.run(0, "batch cancel", id).prints("Cancelled batch " + id)
-	if said := w.exits(owner, 1).stderr; strings.Contains(said, "level=") {
-		t.Errorf("the owner logged:\n%s", said)
+	if said := w.exits(host, 1).stderr; strings.Contains(said, "level=") {
+		t.Errorf("the host logged:\n%s", said)
 	}
 	batch := w.exits(watcher, 1).batch()
 	wantEqual(t, "status", batch.Status, protocol.Cancelled)
@@ -91,18 +91,18 @@ func TestASecondTerminalWatchesAndCancels(t *testing.T) {
 	w.wantCalls(5)
 }
 
-func TestAWatcherOutlivesTheOwner(t *testing.T) {
+func TestAWatcherOutlivesTheHost(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 8)
-	owner, id, _ := midBatch(t, w)
+	host, id, _ := midBatch(t, w)
 	watcher := w.start("batch wait", id)
 	watcher.AwaitOutput("3/8 tickets")
-	owner.Kill()
+	host.Kill()
 	wantEqual(t, "advice", w.exits(watcher, 3).advice(), "batch resume "+id)
 	w.wantCalls(5)
 }
 
-func TestCommandsThatOnlyReadTakeTurns(t *testing.T) {
+func TestCommandsThatOnlyReadShareTheStore(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 1)
 	id := w.run(0, "batch run helper --tickets tickets.jsonl --json").batch().ID

@@ -12,7 +12,7 @@ import (
 	"agentfleet/worker/model/modeltest"
 )
 
-// example is what a model says in one of the workspaces of examples/, and what must come of it.
+// example is what a model says in one of the workspaces of examples/, and what the result must be.
 type example struct {
 	script func(modeltest.Request) modeltest.Answer
 	// key is the ticket whose run is checked, if the example has tickets.

@@ -39,7 +39,7 @@ func TestLosingTheTerminalOrTheReaderKeepsTheCallsInFlight(t *testing.T) {
 			overspend, answer := make(chan struct{}), make(chan struct{})
 			w.model.SetScript(func(r modeltest.Request) modeltest.Answer {
 				if r.Number == 1 && signals == nil {
-					// A ticket that fails its budget gets a line, by which the command finds that its reader has gone.
+					// A ticket that fails its budget makes the command print a line, and so notice that its reader has gone.
 					return modeltest.Answer{Hold: overspend, Usage: protocol.Usage{Input: 200, Output: 150}}
 				}
 				return modeltest.Answer{Hold: answer}

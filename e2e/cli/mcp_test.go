@@ -29,7 +29,7 @@ func npmServer(t *testing.T, name string) (node, script string) {
 	return node, script
 }
 
-// everythingOverHTTP starts the server on a free loopback port, where it would take a fixed one on every address.
+// everythingOverHTTP starts the server on a free loopback port. By default the server takes a fixed port on every address.
 func (w workspace) everythingOverHTTP() (address string) {
 	w.write("loopback.cjs", `const server = require("net").Server.prototype, listen = server.listen;
 server.listen = function () {

@@ -36,7 +36,7 @@ func TestNightlyScans(t *testing.T) {
 	w.wantCalls(0)
 	first := w.run(0, scan+" --json").batch()
 
-	// A new price and our own comment change nothing. T-4 leaves the selection.
+	// A new price and agentfleet's own comment change nothing. T-4 leaves the selection.
 	w.write("models.yaml", regexp.MustCompile(`\binput: [\d.]+`).ReplaceAllString(w.read("models.yaml"), "input: 7"))
 	export(waits+`,"comments":[{"body":"Blocked. agentfleet:0123456789abcdef"}]`, plain, waits)
 	second := w.run(4, scan+" --changed --report report.html --fail-on", anyNew).says("matched 1 ticket: T-3").

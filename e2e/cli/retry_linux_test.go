@@ -9,7 +9,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// withKilledWriter has a pipeline "announce" whose script writes, and the first time then loses its child.
+// withKilledWriter has a pipeline "announce" whose script writes. In the first run, its child process is then killed.
 func withKilledWriter(t *testing.T) workspace {
 	w := newWorkspace(t, 1).with("PATH=" + os.Getenv("PATH"))
 	w.write("post.sh", "cat >> posts\n[ -e killed ] || { touch killed; sh -c 'kill -9 $$'; exit $?; }\n")

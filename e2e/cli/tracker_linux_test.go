@@ -11,7 +11,7 @@ import (
 	"agentfleet/internal/ticket/tracker/trackertest"
 )
 
-// typeAt runs a command on a terminal at which the answers have been typed, and gives what it showed.
+// typeAt runs a command on a terminal at which the answers have been typed, and returns what the terminal showed.
 func (w workspace) typeAt(line, answers string) string {
 	w.Helper()
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)

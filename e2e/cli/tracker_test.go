@@ -47,7 +47,7 @@ func TestAScanIsPostedOnlyWhenAskedAndAFailureIsRetriedWithoutTheModel(t *testin
 	wantEqual(t, "open writes", len(parse[[]protocol.Write](w.run(0, "run writes --json"))), 1)
 	w.run(0, "run apply --yes "+failed.Run).says("1 posted")
 
-	// Our own comments are no change, and the reused results are not written again.
+	// agentfleet's own comments do not count as a change, and the reused results are not written again.
 	again := w.run(0, "batch run sprint-scan --comment --changed --json --tickets", site.Source()).batch()
 	wantEqual(t, "open writes", len(parse[[]protocol.Write](w.run(0, "run writes --json"))), 3)
 	w.run(0, "batch apply --yes --key OPS-1 --key OPS-2 "+again.ID).says("has this comment already")

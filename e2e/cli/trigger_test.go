@@ -16,7 +16,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// listening gives an address, and a function that waits for the next body posted there.
+// listening starts a server. It returns the address, and a function that waits for the next body posted there.
 func listening(w workspace) (address string, next func() string) {
 	bodies := make(chan string, 10)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -54,9 +54,9 @@ triggers:
     batch: {pipeline: helper, tickets: tickets.jsonl}`)
 	fleet := onServers(w, rig.StartRedis(t, rig.RedisOptions{})).with("AGENTFLEET_BUDGET_DAILY_USD=5", "AGENTFLEET_WORKER_LEASE=2s",
 		"AGENTFLEET_TOKEN=shared-token", "SLACK_SECRET=signing-secret", "NOTIFY_URL="+listener+"/private-path")
-	doomed := fleet.serve("dispatcher")
+	first := fleet.serve("dispatcher")
 	fleet.serve("worker")
-	address, release := urlInLog.FindStringSubmatch(doomed.Output())[1], w.holdAfter(0)
+	address, release := urlInLog.FindStringSubmatch(first.Output())[1], w.holdAfter(0)
 
 	form, stamp := url.Values{"command": {"/scan"}, "user_id": {"U1"}, "response_url": {slack + "/private-path"}}.Encode(), fmt.Sprint(time.Now().Unix())
 	mac := hmac.New(sha256.New, []byte("signing-secret"))
@@ -65,14 +65,14 @@ triggers:
 	token := http.Header{"Authorization": {"Bearer shared-token"}}
 	wantEqual(t, "a token for a signature", w.postTo(address+"/hooks/slack", form, token), http.StatusUnauthorized)
 	wantEqual(t, "a signature for a token", w.postTo(address+"/v1/runs", `{"name": "helper"}`, signed), http.StatusUnauthorized)
-	for _, claim := range []string{`"trigger": "slack"`, `"trigger": "schedule"`, `"Fired": {"trigger": "slack"}`} {
-		wantEqual(t, claim, w.postTo(address+"/v1/runs", `{"name": "helper", "input": "Hello", `+claim+`}`, token), http.StatusBadRequest)
+	for _, forged := range []string{`"trigger": "slack"`, `"trigger": "schedule"`, `"Fired": {"trigger": "slack"}`} {
+		wantEqual(t, forged, w.postTo(address+"/v1/runs", `{"name": "helper", "input": "Hello", `+forged+`}`, token), http.StatusBadRequest)
 	}
 	wantEqual(t, "the command", w.postTo(address+"/hooks/slack", form, signed), http.StatusOK)
 	w.awaitCalls(2)
-	doomed.Kill()
-	heir := fleet.serve("dispatcher")
-	wantEqual(t, "its replay", w.postTo(urlInLog.FindStringSubmatch(heir.Output())[1]+"/hooks/slack", form, signed), http.StatusConflict)
+	first.Kill()
+	second := fleet.serve("dispatcher")
+	wantEqual(t, "its replay", w.postTo(urlInLog.FindStringSubmatch(second.Output())[1]+"/hooks/slack", form, signed), http.StatusConflict)
 	release()
 	wantText(t, nextReply(), "2 of 2 completed")
 	wantText(t, nextNotification(), `"batch.completed"`)
@@ -80,12 +80,12 @@ triggers:
 	started := parse[[]protocol.TriggerInfo](fleet.run(0, "trigger list --json"))[0].Last.Work
 	fleet.run(0, "batch show", started).prints("from the slack trigger scan (U1)")
 	w.wantCalls(2)
-	if log := doomed.Output() + heir.Output(); strings.Contains(log, "private-path") || strings.Contains(log, "signing-secret") {
+	if log := first.Output() + second.Output(); strings.Contains(log, "private-path") || strings.Contains(log, "signing-secret") {
 		t.Errorf("a secret is in the log:\n%s", log)
 	}
 }
 
-func TestAOneShotCommandSetsNothingOff(t *testing.T) {
+func TestAOneShotCommandFiresNoTrigger(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 1)
 	listener, nextNotification := listening(w)

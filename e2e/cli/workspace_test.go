@@ -35,7 +35,7 @@ func emptyWorkspace(t *testing.T) workspace {
 	home := t.TempDir()
 	return workspace{T: t, dir: rig.Dir(t), env: []string{
 		"HOME=" + home, "XDG_CONFIG_HOME=" + home, "AppData=" + home, "SystemRoot=" + os.Getenv("SystemRoot"),
-		// A race must fail the command whatever its own exit code, and a clean one need not linger.
+		// A race must fail the command whatever its own exit code, and a command without a race need not wait at exit.
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
 	}}
 }
@@ -81,7 +81,7 @@ func (w workspace) read(name string) string {
 	return string(text)
 }
 
-// git splits the line at spaces, and gives the output.
+// git runs git with the line split at spaces, and returns the output.
 func (w workspace) git(line string) string {
 	w.Helper()
 	cmd := exec.Command("git", strings.Fields("-c user.name=backend-1 -c user.email=backend-1@example.com "+line)...)
@@ -104,7 +104,7 @@ type output struct {
 	stdout, stderr string
 }
 
-// run runs a command to its end, and wants the exit code.
+// run runs a command to its end, and checks the exit code.
 func (w workspace) run(code int, line string, whole ...string) output {
 	w.Helper()
 	cmd := w.command(line, whole)
@@ -200,7 +200,7 @@ func (o output) says(texts ...string) output {
 	return o
 }
 
-// advice is the last command that the output told the user to run, less the program's name.
+// advice is the last command that the output told the user to run, without the program's name.
 func (o output) advice() string {
 	return strings.TrimSpace(o.stderr[strings.LastIndex(o.stderr, "  agentfleet ")+len("  agentfleet "):])
 }

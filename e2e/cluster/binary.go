@@ -15,7 +15,7 @@ import (
 	"agentfleet/e2e/rig"
 )
 
-// repository is its top folder as a test sees it, since every package that uses this one is two levels down.
+// repository is the checkout's top folder as a test sees it, since every package that uses cluster is two levels down.
 const repository = "../.."
 
 var binaryDir string

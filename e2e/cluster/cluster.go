@@ -1,7 +1,7 @@
 // Package cluster runs a fleet of real agentfleet processes for a test, on real servers and against a
 // loopback provider. A test package that uses it calls Main from its TestMain.
 //
-// As with the rig, call it from the test's own goroutine.
+// As with the rig, call this package from the test's own goroutine.
 package cluster
 
 import (
@@ -34,7 +34,7 @@ type Options struct {
 	Lease time.Duration
 	// Env holds further variables for every process, such as AGENTFLEET_WORKER_SLOTS=4.
 	Env []string
-	// Files are the workspace's, by path. models.yaml defaults to the provider's own.
+	// Files are the workspace's files, by path. The default models.yaml names the loopback provider.
 	Files map[string]string
 	Model modeltest.Options
 }

@@ -12,7 +12,7 @@ import (
 // Node is a dispatcher, a worker or a serve. Its Process changes on Restart.
 type Node struct {
 	*rig.Process
-	// Address is where its API listens. A worker has none.
+	// Address is where its API listens. A worker has no API.
 	Address string
 
 	fleet *Fleet

@@ -210,9 +210,9 @@ func (f *fleet) finishAll() {
 		check(f.t, err)
 	}
 	rig.Eventually(f.t, "all stored work to complete", func() bool {
-		owners, err := f.store.ActiveWork(f.ctx)
+		active, err := f.store.ActiveWork(f.ctx)
 		check(f.t, err)
-		return len(owners) == 0
+		return len(active) == 0
 	})
 	runs, err := f.ListRuns(f.ctx, service.Process, all)
 	check(f.t, err)

@@ -19,7 +19,7 @@ import (
 
 var write = flag.String("write", "", "add today's format under testdata with this name")
 
-// backend opens an engine on a copy of a stored file, or on nothing. save gives the file as it then is.
+// backend opens an engine on a copy of a stored file, or on nothing. save returns the file's current content.
 type backend func(t *testing.T, stored []byte) (records engine.Engine, save func() []byte)
 
 func openBolt(t *testing.T, stored []byte) (engine.Engine, func() []byte) {
@@ -37,7 +37,7 @@ func openRedis(t *testing.T, stored []byte) (engine.Engine, func() []byte) {
 	if stored != nil {
 		check(t, os.WriteFile(path, stored, 0o600))
 	}
-	// Redis loads a dump only while its log is off.
+	// Redis loads a dump only while its append-only file is off.
 	server := rig.StartRedis(t, rig.RedisOptions{Config: []string{fmt.Sprintf("dir %q", dir), "appendonly no"}})
 	server.Do("CONFIG", "SET", "appendonly", "yes")
 	records, err := redis.Open(t.Context(), redis.Config{URL: server.URL(), Log: logTo(t)})

@@ -22,7 +22,7 @@ type Browser struct {
 	sent     int
 }
 
-// Params are those of a DevTools command.
+// Params are the parameters of a DevTools command.
 type Params map[string]any
 
 type devToolsMessage struct {
@@ -44,7 +44,7 @@ func StartBrowser(tb TB) *Browser {
 		"--disable-component-update", "--disable-sync", "--disable-crash-reporter", "--no-proxy-server",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "about:blank")
 	if os.Geteuid() == 0 {
-		cmd.Args = append(cmd.Args, "--no-sandbox") // Chromium does not start as root with it.
+		cmd.Args = append(cmd.Args, "--no-sandbox") // Chromium does not start as root with its sandbox.
 	}
 	theirCommands, commands, err := os.Pipe()
 	Must(tb, err)
@@ -55,7 +55,7 @@ func StartBrowser(tb TB) *Browser {
 	theirCommands.Close()
 	theirReplies.Close()
 	tb.Cleanup(func() {
-		// It leaves when the pipe closes, and takes its own children with it.
+		// Chromium and its child processes exit when the pipe closes.
 		commands.Close()
 		process.Wait()
 		replies.Close()
@@ -81,7 +81,7 @@ func chromium(tb TB) string {
 	return Program(tb, "chromium", "make test installs it")
 }
 
-// Call sends a DevTools command, and decodes its result unless that is nil.
+// Call sends a DevTools command, and decodes the reply into result unless result is nil.
 func (b *Browser) Call(method string, params Params, result any) {
 	b.tb.Helper()
 	Must(b.tb, b.try(method, params, result))
@@ -119,7 +119,7 @@ func (b *Browser) try(method string, params Params, result any) error {
 	}
 }
 
-// Eval gives an expression's value as text. That is the error if it throws, or if the page is on its way out.
+// Eval gives an expression's value as text. If the expression throws or the page is unloading, Eval gives the error.
 func (b *Browser) Eval(expression string) string {
 	b.tb.Helper()
 	var reply struct {

@@ -20,7 +20,7 @@ type Certificates struct {
 	authority *x509.Certificate
 }
 
-// NewCertificates makes a set that no other trusts.
+// NewCertificates makes a set that no other set trusts.
 func NewCertificates(tb TB) *Certificates {
 	tb.Helper()
 	authority, authorityKey := sign(tb, &x509.Certificate{
@@ -47,7 +47,7 @@ func NewCertificates(tb TB) *Certificates {
 	}
 }
 
-// sign gives a certificate a new key. With no parent, it signs itself.
+// sign gives a certificate a new key. With no parent, the certificate is self-signed.
 func sign(tb TB, template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey) (*x509.Certificate, *ecdsa.PrivateKey) {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -63,7 +63,7 @@ func sign(tb TB, template, parent *x509.Certificate, parentKey *ecdsa.PrivateKey
 	return certificate, key
 }
 
-// client is nil, for no TLS, when c is.
+// client returns a client's TLS configuration, or nil if c is nil.
 func (c *Certificates) client(tb TB) *tls.Config {
 	tb.Helper()
 	if c == nil {

@@ -99,7 +99,7 @@ func (n *NATS) Restart() {
 	n.AwaitOutput(natsListening)
 }
 
-// NATSCommand stands for nats-server --config FILE.
+// NATSCommand is the equivalent of nats-server --config FILE.
 func NATSCommand(tb TB, configFile string) *exec.Cmd {
 	tb.Helper()
 	self, err := os.Executable()

@@ -18,7 +18,7 @@ import (
 type Process struct {
 	tb             TB
 	cmd            *exec.Cmd
-	stdout, output transcript
+	stdout, output sharedBuffer
 	frozen         atomic.Bool
 	exited         chan struct{}
 }
@@ -32,7 +32,7 @@ func Start(tb TB, cmd *exec.Cmd) *Process {
 	janitor.adopt(cmd)
 	p := &Process{tb: tb, cmd: cmd, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(&p.stdout, &p.output), &p.output
-	cmd.WaitDelay = time.Second // its own children may hold the pipes open
+	cmd.WaitDelay = time.Second // The process's children may keep the pipes open.
 	Must(tb, cmd.Start())
 	go func() {
 		defer close(p.exited)
@@ -62,7 +62,7 @@ func (p *Process) Term() { p.signal(syscall.SIGTERM) }
 // Interrupt sends SIGINT, as Ctrl-C does.
 func (p *Process) Interrupt() { p.signal(syscall.SIGINT) }
 
-// Freeze sends SIGSTOP and returns once every thread has stopped. The sockets stay open, and silent.
+// Freeze sends SIGSTOP and returns once every thread has stopped. The process's sockets stay open.
 func (p *Process) Freeze() {
 	if !p.Exited() && !p.frozen.Swap(true) {
 		p.signal(freezeSignal)
@@ -120,20 +120,20 @@ func (p *Process) tail() string {
 	return strings.Join(all[max(0, len(all)-lines):], "\n")
 }
 
-// transcript is a buffer that can be read while it is written.
-type transcript struct {
+// sharedBuffer is a buffer that can be read while it is written.
+type sharedBuffer struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
 }
 
-func (t *transcript) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.buffer.Write(p)
+func (b *sharedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.Write(p)
 }
 
-func (t *transcript) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.buffer.String()
+func (b *sharedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buffer.String()
 }

@@ -38,8 +38,8 @@ func StartProxy(tb TB, target string) *Proxy {
 	return p
 }
 
-// DropReply lets the next request that contains marker reach the server, then cuts its connection in
-// place of passing on the reply. An empty marker matches any request; "commit" matches a transaction
+// DropReply lets the next request that contains marker reach the server, then cuts its connection instead
+// of passing on the reply. An empty marker matches any request; "commit" matches a transaction
 // of the Redis engine.
 func (p *Proxy) DropReply(marker string) { p.marker.Store(new([]byte(marker))) }
 
@@ -58,19 +58,19 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn, target string) {
 	}
 	defer context.AfterFunc(ctx, hangUp)()
 
-	var doomed atomic.Bool
+	var dropping atomic.Bool
 	var requests sync.WaitGroup
 	requests.Go(func() {
 		defer hangUp()
 		relay(server, client, func(request []byte) bool {
 			if marker := p.marker.Load(); marker != nil && bytes.Contains(request, *marker) && p.marker.CompareAndSwap(marker, nil) {
-				doomed.Store(true)
+				dropping.Store(true)
 			}
 			return true
 		})
 	})
 	relay(client, server, func([]byte) bool {
-		if doomed.Load() {
+		if dropping.Load() {
 			p.dropped.Add(1)
 			return false
 		}

@@ -1,7 +1,7 @@
 // Package rig runs real servers and other processes for tests, and breaks them on request. Each gets a
 // loopback port and a folder of its own, and is gone when its test ends or the test binary dies.
 //
-// Anything that cannot be done fails the test, so call the rig from the test's own goroutine.
+// Every error fails the test, so call the rig from the test's own goroutine.
 package rig
 
 import (
@@ -27,7 +27,7 @@ type TB interface {
 	Logf(format string, args ...any)
 }
 
-// Patience is how long a wait may take. It is generous, since only a failing test sits it out.
+// Patience is how long a wait may take. The limit is generous, since only a failing test reaches it.
 const Patience = time.Minute
 
 // Loopback is the host of every Address.
@@ -39,7 +39,7 @@ func Eventually(tb TB, what string, holds func() bool) {
 	Within(tb, Patience, what, holds)
 }
 
-// Within is Eventually with a limit of the caller's.
+// Within is Eventually with the caller's time limit.
 func Within(tb TB, limit time.Duration, what string, holds func() bool) {
 	tb.Helper()
 	giveUp := time.Now().Add(limit)
@@ -53,38 +53,38 @@ func Within(tb TB, limit time.Duration, what string, holds func() bool) {
 
 // Address returns a loopback address that nothing listens on, reserved until the test ends.
 //
-// Its port is below those that systems give to outgoing connections, so a killed server can come back
-// on it. Holding the UDP port of the same number keeps other test binaries from choosing it.
+// The port is below the range that systems use for outgoing connections, so a killed server can restart
+// on it. Binding the UDP port of the same number keeps other test binaries from choosing the port.
 func Address(tb TB) string {
 	tb.Helper()
 	const lowest, count = 12_000, 14_000
 	var err error
 	for range 1000 {
 		address := net.JoinHostPort(Loopback, strconv.Itoa(lowest+rand.IntN(count)))
-		var claim net.PacketConn
-		if claim, err = net.ListenPacket("udp", address); err != nil {
+		var reservation net.PacketConn
+		if reservation, err = net.ListenPacket("udp", address); err != nil {
 			continue
 		}
 		var trial net.Listener
 		if trial, err = net.Listen("tcp", address); err != nil {
-			claim.Close()
+			reservation.Close()
 			continue
 		}
 		trial.Close()
-		tb.Cleanup(func() { claim.Close() })
+		tb.Cleanup(func() { reservation.Close() })
 		return address
 	}
 	tb.Fatalf("found no free port: %v", err)
 	return ""
 }
 
-// Port is that of an Address.
+// Port returns the port of an Address.
 func Port(address string) string {
 	_, port, _ := net.SplitHostPort(address)
 	return port
 }
 
-// Dir returns an empty folder. Unlike the test's TempDir, it is removed even if the test binary dies.
+// Dir returns an empty folder. Unlike the test's TempDir, the folder is removed even if the test binary dies.
 func Dir(tb TB) string {
 	tb.Helper()
 	janitor, err := theJanitor()

@@ -20,8 +20,8 @@ type RedisGroup struct {
 	options RedisOptions
 }
 
-// StartRedisGroup returns a group that is ready to fail over. The options apply to all of it, but
-// Config to the servers alone.
+// StartRedisGroup returns a group that is ready to fail over. The options apply to servers and Sentinels,
+// except Config, which applies only to the servers.
 func StartRedisGroup(tb TB, options RedisOptions) *RedisGroup {
 	tb.Helper()
 	primary := StartRedis(tb, options)
@@ -40,7 +40,7 @@ func StartRedisGroup(tb TB, options RedisOptions) *RedisGroup {
 	return g
 }
 
-// sentinelConfig introduces the Sentinels to each other, which would take them seconds.
+// sentinelConfig lists the other Sentinels, since discovering them would take seconds.
 func (g *RedisGroup) sentinelConfig(self int, addresses []string) []string {
 	lines := []string{
 		fmt.Sprintf("sentinel monitor %s %s %s 2", primaryName, Loopback, Port(g.Servers[0].Address)),
@@ -69,11 +69,11 @@ func (g *RedisGroup) URL() string {
 	return g.options.url("+sentinel", strings.Join(hosts, ","), "/"+primaryName)
 }
 
-// Primary is the server that the first Sentinel takes for the primary.
+// Primary is the server that the first Sentinel reports as the primary.
 func (g *RedisGroup) Primary() *Redis {
 	g.tb.Helper()
-	place := g.Sentinels[0].Do("SENTINEL", "GET-MASTER-ADDR-BY-NAME", primaryName)
-	if strings.Contains(place, Port(g.Servers[0].Address)) {
+	address := g.Sentinels[0].Do("SENTINEL", "GET-MASTER-ADDR-BY-NAME", primaryName)
+	if strings.Contains(address, Port(g.Servers[0].Address)) {
 		return g.Servers[0]
 	}
 	return g.Servers[1]
@@ -86,7 +86,7 @@ func (g *RedisGroup) AwaitFailover(old *Redis) *Redis {
 	return g.Primary()
 }
 
-// AwaitSettled waits until every Sentinel sees a replica that it could promote. All must be running.
+// AwaitSettled waits until every Sentinel sees a replica that it could promote. All Sentinels must be running.
 func (g *RedisGroup) AwaitSettled() {
 	g.tb.Helper()
 	for _, sentinel := range g.Sentinels {

@@ -16,7 +16,7 @@ const (
 	thawSignal   = syscall.SIGCONT
 )
 
-// awaitStop also returns if the process ends first, which then counts as ended by a signal.
+// awaitStop also returns if the process ends first, in which case Process.Wait reports an exit by signal.
 func awaitStop(pid int) {
 	for {
 		if _, err := syscall.Wait4(pid, nil, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
@@ -25,13 +25,13 @@ func awaitStop(pid int) {
 	}
 }
 
-// janitor is a shell that outlives the test binary just long enough to clear up after it. It leads the
-// process group of everything that the rig starts, and acts when its standard input closes.
+// janitor is a shell that outlives the test binary just long enough to clean up. The shell leads the process
+// group of everything that the rig starts, and kills the group when its standard input closes.
 type janitor struct {
 	dir   string
 	group int
-	// lifeline is never written. Keeping it here keeps it from being collected, and so closed.
-	lifeline io.Closer
+	// stdin is never written. This reference keeps the garbage collector from closing the pipe.
+	stdin io.Closer
 }
 
 var theJanitor = sync.OnceValues(func() (*janitor, error) {
@@ -39,21 +39,21 @@ var theJanitor = sync.OnceValues(func() (*janitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A server that runs as another user has to reach its own folder in this one.
+	// A server that runs as another user has to reach its own subfolder.
 	if err := os.Chmod(dir, 0o711); err != nil {
 		return nil, err
 	}
-	// The system hangs up on an orphaned group that has a frozen member.
+	// The system sends SIGHUP to an orphaned group that has a frozen member.
 	shell := exec.Command("/bin/sh", "-c", `trap '' HUP; read -r _; rm -rf "$0"; kill -9 0`, dir)
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := shell.StdinPipe()
+	stdin, err := shell.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
 	if err := shell.Start(); err != nil {
 		return nil, err
 	}
-	return &janitor{dir: dir, group: shell.Process.Pid, lifeline: lifeline}, nil
+	return &janitor{dir: dir, group: shell.Process.Pid, stdin: stdin}, nil
 })
 
 func (j *janitor) adopt(cmd *exec.Cmd) {

@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// Windows has neither signal. These let the tests compile there, to fail with theJanitor's message.
+// Windows has neither signal. These values let the tests compile there, and then fail with theJanitor's message.
 const (
 	freezeSignal = syscall.Signal(-1)
 	thawSignal   = syscall.Signal(-1)
