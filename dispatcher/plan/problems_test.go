@@ -90,7 +90,7 @@ func TestOneMistakeInAStepGivesOneMessage(t *testing.T) {
 		reading("${steps.last.output}"):      "last is a later step",
 		reading("${vars.knid}"):              `did you mean "kind"?`,
 		reading("${vars.score}"):             "only top-level steps set vars; write ${steps.inner.score}",
-		reading("${ticket.titel}"):           `did you mean "title"?`,
+		reading("${ticket.titel}"):           `titel…did you mean "title"?`,
 		reading("${ticket.key.id}"):          "ticket.key has no fields",
 
 		`name: a, parallel: [{name: b, agent: plain}, {name: c, agent: plain, input: "${steps.b.output}"}]`: "b is in the same parallel group",

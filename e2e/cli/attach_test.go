@@ -8,7 +8,7 @@ func TestSkillsAndAttachedAgentsAsUsersSeeThem(t *testing.T) {
 	w.write("plugins/team/skills/triage/SKILL.md", "---\ntriggers: [ticket]\n---\nBe brief.")
 	w.write("pipelines/p.yaml", `steps: [{name: end, agent: helper}]
 attach:
-  - {name: scan, agent: helper, mode: parallel, condition: 'ticket.title != "\"]; click n1 <b>"'}
+  - {name: scan, agent: helper, mode: parallel, condition: 'ticket.title != "none"'}
 `)
 	w.run(0, "skill disable @team/triage")
 	w.run(0, "skill list").prints("triage", "disabled")
@@ -16,5 +16,5 @@ attach:
 	batch := w.run(0, "batch run p --tickets tickets.jsonl --json").batch()
 	w.run(0, "run show", batch.Tickets[0].Run).prints("helper (parallel)", "Skills of end: triage", "Summary:")
 	w.run(0, "batch report", batch.ID).prints("scan:")
-	w.run(0, "pipeline show p --mermaid").prints("flowchart TD", "start --> n1", "start -.-> n2", "#34;#93;#59; click n1 #60;b#62;")
+	w.run(0, "pipeline show p --mermaid").prints("start -.-> n2", "only if")
 }

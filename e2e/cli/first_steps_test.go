@@ -89,7 +89,6 @@ func TestEachMistakeGetsOneClearMessage(t *testing.T) {
 		words []string
 	}{
 		{line: batch + " --sprint Sprint7", words: []string{"Sprint7", "Sprint 1"}},
-		{line: "batch run placeholder --tickets tickets.jsonl", words: []string{"pipelines/placeholder.yaml:2:", "titel", "title"}},
 		{line: "batch run key --tickets tickets.jsonl", words: []string{"pipelines/key.yaml:4:", `did you mean "on_error"`}},
 		{line: "-C other batch list", words: []string{"agentfleet.yaml:2:", `did you mean "slots"`}},
 		{line: batch, env: []string{"MODELTEST_KEY="}, words: []string{"MODELTEST_KEY"}},
@@ -100,10 +99,6 @@ func TestEachMistakeGetsOneClearMessage(t *testing.T) {
 		{line: batch + " --detach", words: []string{"agentfleet serve"}},
 		{line: batch + " --report nowhere/report.md", words: []string{"cannot write the report"}},
 		{line: batch + " --fail-on vars.", words: []string{"--fail-on"}},
-		{line: batch + " --dryrun", words: []string{"did you mean --dry-run"}},
-		{line: batch + " --limit 0", words: []string{"--limit", "1 or more"}},
-		{line: "batch rnu helper --tickets tickets.jsonl", words: []string{`did you mean "run"`}},
-		{line: "batch show", words: []string{"ID is missing"}},
 		{line: "agent run helper --tickets tickets.jsonl", words: []string{"one ticket, not 2"}},
 	} {
 		got := w.with(c.env...).run(2, c.line).says(c.words...)

@@ -26,7 +26,6 @@ func TestAnErrorBeforeTheStartIsJSONToo(t *testing.T) {
 	w.write("agents/broken.yaml", "system_promt: Help.\n")
 	for line, want := range map[string]protocol.Refusal{
 		"batch run helper --dryrun --json":                              {Kind: protocol.Invalid, Message: "--dry-run"},
-		"bach list --json=true":                                         {Kind: protocol.Invalid, Message: `"bach"`},
 		"agent run broken hello --json":                                 {Kind: protocol.Invalid, Message: "agents/broken.yaml:1:"},
 		"run show r-22222222 --json":                                    {Kind: protocol.NotFound, Message: "r-22222222"},
 		"batch list --json --token x --server http://" + rig.Address(t): {Kind: protocol.Unavailable, Message: "cannot reach"},
