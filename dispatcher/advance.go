@@ -7,18 +7,22 @@ import (
 
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
 // Advance starts the steps of a run that can start now.
 func (d *Dispatcher) Advance(ctx context.Context, id string) error { return d.advance(ctx, id, false) }
 
-// advance brings a run up to date with all that the store knows, then sees to what follows from that.
+// CancelRun ends a single run or a ticket's run. Cancelling a run that has ended changes nothing.
+func (d *Dispatcher) CancelRun(ctx context.Context, id string) error { return d.advance(ctx, id, true) }
+
+// advance applies a run's saved results, and then follows up: it publishes the new jobs, and starts the run that was admitted.
 func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error {
 	var batch string
 	for id != "" {
 		var followUp store.FollowUp
-		err := store.Retrying(func() error {
+		err := txn.Retrying(func() error {
 			run, plan, err := d.Load(ctx, id)
 			if err != nil {
 				return err
@@ -43,8 +47,8 @@ func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error 
 			return err
 		}
 		d.publish(ctx, followUp.Signals)
-		if followUp.Tend {
-			return d.tend(ctx, batch)
+		if followUp.ReconcileBatch {
+			return d.advanceBatch(ctx, batch, flow.Reconcile)
 		}
 		id, cancel = followUp.Admitted, false
 	}
@@ -70,20 +74,6 @@ func (d *Dispatcher) Load(ctx context.Context, id string) (*store.Run, protocol.
 // StateOf gives a stored run in the form that package flow takes.
 func StateOf(run *store.Run) flow.State {
 	return flow.State{Run: run.State, Steps: run.Steps, Input: run.Input, Ticket: run.Ticket}
-}
-
-// tend fills a batch's window, completes it, or ends some of its runs if it is cancelled.
-func (d *Dispatcher) tend(ctx context.Context, batch string) error {
-	var toCancel []string
-	err := store.Retrying(func() (err error) {
-		toCancel, err = d.store.Tend(ctx, batch, sweepLimit)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	defer d.SweepSoon()
-	return each(toCancel, func(run string) error { return d.advance(ctx, run, false) })
 }
 
 // publish sends signals whose jobs are committed. If that fails, all signals are sent again once the

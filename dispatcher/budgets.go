@@ -4,25 +4,25 @@ import (
 	"context"
 	"time"
 
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/accounts"
 	"agentfleet/protocol"
 )
 
-// withdrawLimit keeps a store that is away from holding up a shutdown. The lease then runs out by itself.
+// withdrawLimit keeps an unavailable store from delaying a shutdown. The dispatcher's budget lease then expires by itself.
 const withdrawLimit = time.Second
 
 // Join is Recover's counterpart for a store that other dispatchers may share. Call it before Start.
 func (d *Dispatcher) Join(ctx context.Context) error { return d.budgets.AwaitOthers(ctx) }
 
 // Budgets returns this dispatcher's budget settings, which a submission puts in force.
-func (d *Dispatcher) Budgets() *store.BudgetKeeper { return d.budgets }
+func (d *Dispatcher) Budgets() *accounts.BudgetSync { return d.budgets }
 
-// startBudgets puts this dispatcher's settings in force, and says where the fleet goes by something else.
+// startBudgets puts this dispatcher's settings in force, and logs where the fleet keeps a different budget.
 func (d *Dispatcher) startBudgets(ctx context.Context) (err error) {
-	if d.logged, err = d.store.Budgets(ctx); err != nil {
+	if d.logged, err = accounts.Budgets(ctx, d.store.DB); err != nil {
 		return err
 	}
-	if _, err := d.keepBudgets(ctx); err != nil {
+	if _, err := d.syncBudgets(ctx); err != nil {
 		return err
 	}
 	d.logDifference("budget.daily_usd", d.config.DailyBudget, d.logged.Daily)
@@ -42,12 +42,12 @@ func (d *Dispatcher) logDifference(key string, own protocol.BudgetSetting, fleet
 	}
 }
 
-func (d *Dispatcher) keepBudgets(ctx context.Context) (time.Duration, error) {
-	budgets, err := d.budgets.Keep(ctx)
+func (d *Dispatcher) syncBudgets(ctx context.Context) (time.Duration, error) {
+	budgets, err := d.budgets.Sync(ctx)
 	if err == nil {
 		d.logChanges(budgets)
 	}
-	return store.BudgetCheckGap, err
+	return accounts.SyncGap, err
 }
 
 func (d *Dispatcher) withdrawBudgets(ctx context.Context) {

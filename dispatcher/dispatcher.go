@@ -1,5 +1,5 @@
 // Package dispatcher decides what runs next. It applies the results that workers
-// save, and sweeps up whatever a dead process left half done. Any number of dispatchers run at once,
+// save, and finishes whatever a dead process left half done. Any number of dispatchers run at once,
 // with no leader: each change is guarded, so doing the same work twice changes nothing.
 package dispatcher
 
@@ -12,19 +12,20 @@ import (
 
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
-// parallelism is how many runs one loop or request works on at once. Their commits share a round
-// trip or an fsync, so it sets throughput rather than load.
+// parallelism is how many runs one loop or request works on at once. Concurrent commits share a round
+// trip or an fsync, so more of them raise the throughput at little cost.
 const parallelism = 64
 
 // Config is what a dispatcher needs.
 type Config struct {
 	Store *store.Store
 	Queue queue.Queue
-	// DailyBudget and MonthlyBudget are this dispatcher's settings. The lowest among those running is the fleet's.
+	// DailyBudget and MonthlyBudget are this dispatcher's settings. The lowest setting of any running dispatcher applies.
 	DailyBudget, MonthlyBudget protocol.BudgetSetting
 	// Retention is how long finished work is kept; zero keeps it for good.
 	Retention time.Duration
@@ -41,8 +42,8 @@ type Dispatcher struct {
 	sweepNow, wakeNow nudge
 	// signalsInDoubt is set when the queue may have lost messages.
 	signalsInDoubt atomic.Bool
-	budgets        *store.BudgetKeeper
-	// logged is the fleet's budgets as the log last told them. It belongs to Start, and then to Run.
+	budgets        *accounts.BudgetSync
+	// logged is the fleet's budgets as they were last logged. Only Start, and then one loop of Run, use it.
 	logged protocol.FleetBudgets
 }
 
@@ -53,7 +54,7 @@ func New(config Config) *Dispatcher {
 	}
 	return &Dispatcher{
 		config: config, store: config.Store, sweepNow: make(nudge, 1), wakeNow: make(nudge, 1),
-		budgets: config.Store.NewBudgetKeeper(config.DailyBudget, config.MonthlyBudget),
+		budgets: accounts.NewBudgetSync(config.Store.DB, config.DailyBudget, config.MonthlyBudget),
 	}
 }
 
@@ -66,7 +67,7 @@ func (d *Dispatcher) Start(ctx context.Context) error {
 	return err
 }
 
-// Run keeps work moving until ctx ends, and then returns nil. It waits out a store or queue that is away.
+// Run keeps work moving until ctx ends, and then returns nil. It waits out a store or queue that is unavailable.
 func (d *Dispatcher) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { d.applyResults(ctx) })
@@ -74,7 +75,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	loops.Go(func() { d.repeat(ctx, "waking", d.wakeNow, d.wake) })
 	loops.Go(func() { d.repeat(ctx, "checking the queue", nil, d.queueWatcher()) })
 	loops.Go(func() { d.repeat(ctx, "freeing old idempotency keys", nil, d.expireKeys) })
-	loops.Go(func() { d.repeat(ctx, "keeping the budgets", nil, d.keepBudgets) })
+	loops.Go(func() { d.repeat(ctx, "keeping the budgets", nil, d.syncBudgets) })
 	if d.config.Retention > 0 {
 		loops.Go(func() { d.repeat(ctx, "deleting old work", nil, d.expire) })
 	}
@@ -89,7 +90,7 @@ func (d *Dispatcher) SweepSoon() { d.sweepNow.send() }
 // pass does one round of a duty, and returns the time until the next.
 type pass func(ctx context.Context) (time.Duration, error)
 
-// repeat logs a failure when it begins and when it ends, not on every pass of an outage.
+// repeat runs a duty's passes until ctx ends. It logs only the start and the end of a row of failures.
 func (d *Dispatcher) repeat(ctx context.Context, duty string, now nudge, once pass) {
 	for failing := false; ctx.Err() == nil; {
 		gap, err := once(ctx)

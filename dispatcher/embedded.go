@@ -3,7 +3,10 @@ package dispatcher
 import (
 	"context"
 
+	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/registry"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -14,24 +17,24 @@ var (
 	}
 )
 
-// Recover takes over an embedded store, whose last owner is dead. Call it before Start and before any
+// Recover takes over an embedded store, whose last host is dead. Call it before Start and before any
 // worker runs. Only a server goes on with a server's work; everything else waits to be resumed.
 func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
 	d.budgets.Alone()
-	last, err := d.store.Mode(ctx)
+	last, err := registry.LastMode(ctx, d.store.DB)
 	if err != nil {
 		return err
 	}
-	mode := store.ModeCommand
+	mode := registry.ModeCommand
 	if serving {
-		mode = store.ModeServe
+		mode = registry.ModeServe
 	}
-	err = d.forActive(ctx, func(owner store.Work) error {
-		switch running := owner.Lifecycle == protocol.WorkRunning; {
-		case running && last != store.ModeServe:
-			return d.pause(ctx, owner, interrupted)
+	err = d.forActive(ctx, func(work store.Work) error {
+		switch running := work.Lifecycle == protocol.WorkRunning; {
+		case running && last != registry.ModeServe:
+			return d.pause(ctx, work, interrupted)
 		case running && !serving:
-			return d.pause(ctx, owner, unserved)
+			return d.pause(ctx, work, unserved)
 		}
 		return nil
 	})
@@ -39,13 +42,13 @@ func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
 		return err
 	}
 	if mode != last {
-		if err := d.store.SetMode(ctx, mode); err != nil {
+		if err := registry.SetMode(ctx, d.store.DB, mode); err != nil {
 			return err
 		}
 	}
-	err = d.forActive(ctx, func(owner store.Work) error {
-		if serving && owner.Pause != nil && owner.Pause.Cause == protocol.PauseUnserved {
-			return d.store.Resume(ctx, owner, owner.Cap)
+	err = d.forActive(ctx, func(work store.Work) error {
+		if serving && work.Pause != nil && work.Pause.Cause == protocol.PauseUnserved {
+			return d.store.Resume(ctx, work, work.Cap)
 		}
 		return nil
 	})
@@ -55,8 +58,8 @@ func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
 	return d.reclaimJobs(ctx)
 }
 
-// reclaimJobs ends the dead owner's leases and applies the results that it saved, so that the first
-// thing shown is final. A run that cannot be read is left for the sweeper to report.
+// reclaimJobs ends the dead host's leases and applies the results that it saved, so that users never
+// see stale progress. A run that cannot be read is left for the sweeper to report.
 func (d *Dispatcher) reclaimJobs(ctx context.Context) error {
 	jobs, err := d.store.Jobs(ctx)
 	if err != nil {
@@ -76,40 +79,40 @@ func (d *Dispatcher) reclaimJobs(ctx context.Context) error {
 
 // Interrupt pauses all running work, for a one-shot command that is told to stop.
 func (d *Dispatcher) Interrupt(ctx context.Context) error {
-	return d.forActive(ctx, func(owner store.Work) error {
-		if owner.Lifecycle == protocol.WorkRunning {
-			return d.pause(ctx, owner, interrupted)
+	return d.forActive(ctx, func(work store.Work) error {
+		if work.Lifecycle == protocol.WorkRunning {
+			return d.pause(ctx, work, interrupted)
 		}
 		return nil
 	})
 }
 
-// pause completes a batch whose last ticket has just ended, which would otherwise be found paused by a retry.
-// It leaves work that only waits for approval as it is: nothing of that can start until a person answers.
-func (d *Dispatcher) pause(ctx context.Context, owner store.Work, why protocol.Pause) error {
-	if asking, err := d.onlyAsks(ctx, owner); err != nil || asking {
+// pause leaves alone work that only waits for approval, since none of it can start until a person answers. A batch
+// is reconciled after its pause, in case its last ticket has just ended: a later retry would otherwise find it paused.
+func (d *Dispatcher) pause(ctx context.Context, work store.Work, why protocol.Pause) error {
+	if asking, err := d.onlyAsks(ctx, work); err != nil || asking {
 		return err
 	}
-	if err := d.store.Pause(ctx, owner, why); err != nil || !protocol.IsBatch(owner.ID) {
+	if err := d.store.Pause(ctx, work, why); err != nil || !protocol.IsBatch(work.ID) {
 		return err
 	}
-	return d.tend(ctx, owner.ID)
+	return d.advanceBatch(ctx, work.ID, flow.Reconcile)
 }
 
-func (d *Dispatcher) onlyAsks(ctx context.Context, owner store.Work) (bool, error) {
-	if owner.Stalled == 0 || !protocol.IsBatch(owner.ID) {
-		return owner.Stalled > 0, nil
+func (d *Dispatcher) onlyAsks(ctx context.Context, work store.Work) (bool, error) {
+	if work.Stalled == 0 || !protocol.IsBatch(work.ID) {
+		return work.Stalled > 0, nil
 	}
-	batch, err := d.store.Batch(ctx, owner.ID)
-	return err == nil && batch.Counts.Pending == batch.Work.Stalled, err
+	batch, err := d.store.Batch(ctx, work.ID)
+	return err == nil && flow.StateOfBatch(batch.Progress) == flow.BatchAwaitingApproval, err
 }
 
 func (d *Dispatcher) forActive(ctx context.Context, change func(store.Work) error) error {
-	return store.Retrying(func() error {
-		owners, err := d.store.ActiveWork(ctx)
+	return txn.Retrying(func() error {
+		active, err := d.store.ActiveWork(ctx)
 		if err != nil {
 			return err
 		}
-		return each(owners, change)
+		return each(active, change)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -19,14 +20,17 @@ type Candidate struct {
 // Reopen retries runs. A run that another request has retried since it was chosen is left alone.
 func (d *Dispatcher) Reopen(ctx context.Context, batch string, chosen []Candidate, from string) (int, error) {
 	if batch != "" {
-		if err := d.liftCancellation(ctx, batch); err != nil {
+		if err := d.FinishCancelling(ctx, batch); err != nil {
+			return 0, err
+		}
+		if err := d.advanceBatch(ctx, batch, flow.Uncancel); err != nil {
 			return 0, err
 		}
 	}
 	defer d.SweepSoon()
 	var count atomic.Int64
 	err := each(chosen, func(next Candidate) error {
-		return store.Retrying(func() error {
+		return txn.Retrying(func() error {
 			run, plan, err := d.Load(ctx, next.Run)
 			if err != nil || run.State.Retries != next.Retries {
 				return err
@@ -55,30 +59,4 @@ func PlanRetry(plan protocol.Plan, run *store.Run, from string) (flow.Retried, e
 		return state, protocol.Refuse(refusal.Kind, "%s cannot be retried: %s", name, refusal.Message)
 	}
 	return state, err
-}
-
-// FinishCancelling ends the runs of a cancelled batch that the sweeper has not reached.
-func (d *Dispatcher) FinishCancelling(ctx context.Context, id string) error {
-	for {
-		batch, err := d.store.Batch(ctx, id)
-		if err != nil || batch.Work.Lifecycle != protocol.WorkCancelled || batch.Counts.Pending == 0 {
-			return err
-		}
-		if err := d.tend(ctx, id); err != nil {
-			return err
-		}
-	}
-}
-
-func (d *Dispatcher) liftCancellation(ctx context.Context, id string) error {
-	return store.Retrying(func() error {
-		if err := d.FinishCancelling(ctx, id); err != nil {
-			return err
-		}
-		batch, err := d.store.Batch(ctx, id)
-		if err != nil || batch.Work.Lifecycle != protocol.WorkCancelled {
-			return err
-		}
-		return d.store.LiftCancellation(ctx, batch)
-	})
 }

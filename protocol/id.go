@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"crypto/rand"
 	"regexp"
 	"strconv"
@@ -29,6 +30,15 @@ func TicketRunID(batch string, position int) string {
 	return "r" + batch[1:] + "-" + strconv.Itoa(position)
 }
 
+// TicketPosition is the position that TicketRunID was given.
+func TicketPosition(run string) int64 {
+	position, _ := strconv.ParseInt(run[strings.LastIndex(run, "-")+1:], 10, 64)
+	return position
+}
+
+// WorkID is the id of the work whose cap, lifecycle and events the run shares: its batch, or else the run itself.
+func (r Run) WorkID() string { return cmp.Or(r.Batch, r.ID) }
+
 // IsRun reports whether text has the form of a run's id.
 func IsRun(text string) bool { return runPattern.MatchString(text) }
 
@@ -37,3 +47,29 @@ func IsBatch(text string) bool { return batchPattern.MatchString(text) }
 
 // IsChat reports whether text has the form of a chat's id.
 func IsChat(text string) bool { return chatPattern.MatchString(text) }
+
+// NoSuchRun is the refusal for an id that names no run.
+func NoSuchRun(id string) error {
+	if IsBatch(id) {
+		return Refuse(NotFound, "%s is a batch, not a run; use `agentfleet batch` for it", id)
+	}
+	return noSuch("run", id, "run list")
+}
+
+// NoSuchBatch is the refusal for an id that names no batch.
+func NoSuchBatch(id string) error {
+	if IsRun(id) {
+		return Refuse(NotFound, "%s is a run, not a batch; use `agentfleet run` for it", id)
+	}
+	return noSuch("batch", id, "batch list")
+}
+
+// NoSuchWork is the refusal for an id that names neither a run nor a batch.
+func NoSuchWork(id string) error { return noSuch("run or batch", id, "batch list") }
+
+// NoSuchChat is the refusal for an id that names no chat.
+func NoSuchChat(id string) error { return noSuch("chat", id, "chat --list") }
+
+func noSuch(kind, id, listCommand string) error {
+	return Refuse(NotFound, "there is no %s %.40q; `agentfleet %s` shows those that exist", kind, id, listCommand)
+}

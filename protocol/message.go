@@ -13,6 +13,14 @@ const (
 	LaneResult Lane = "result"
 )
 
+// LaneOf is the lane for the steps of a batch or a single run.
+func LaneOf(work string) Lane {
+	if IsBatch(work) {
+		return LaneBatch
+	}
+	return LaneSingle
+}
+
 // Signal is a queue message. It only says where in the store to look, so losing, repeating or
 // reordering signals changes no outcome.
 type Signal struct {

@@ -16,6 +16,7 @@ import (
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/queue/nats"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/registry"
 	"agentfleet/internal/telemetry"
 	"agentfleet/internal/telemetry/monitor"
 	"agentfleet/protocol"
@@ -210,11 +211,11 @@ func (p *Process) startDispatcher(ctx context.Context) error {
 // recoverStore takes over an embedded store. A one-shot command emits no batch events for its own batches, since
 // a later serve would act on them. It does emit them for a batch that it completes for a serve that died.
 func (p *Process) recoverStore(ctx context.Context) error {
-	last, err := p.store.Mode(ctx)
+	last, err := registry.LastMode(ctx, p.store.DB)
 	if err != nil {
 		return err
 	}
-	p.store.KeepBatchEvents(last == store.ModeServe)
+	p.store.KeepBatchEvents(last == registry.ModeServe)
 	defer p.store.KeepBatchEvents(p.Role.StaysUp())
 	return p.dispatcher.Recover(ctx, p.Role == Serve)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"agentfleet/internal/store/registry"
 	"agentfleet/protocol"
 )
 
@@ -26,7 +27,7 @@ func (w *Worker) Announce(ctx context.Context, name, version string) {
 	for ctx.Err() == nil {
 		info := protocol.WorkerInfo{Name: name, Version: version, Draining: w.draining.Load()}
 		info.Slots, info.SlotsInUse = w.Slots()
-		if err := w.config.Store.Announce(ctx, w.id, info, time.Since(started), missedTurns*gap); err != nil {
+		if err := registry.Announce(ctx, w.config.Store.DB, w.id, info, time.Since(started), missedTurns*gap); err != nil {
 			w.config.Log.Debug("this worker may be missing from the fleet's list", "error", err)
 		}
 		select {
@@ -36,7 +37,7 @@ func (w *Worker) Announce(ctx context.Context, name, version string) {
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
 	defer cancel()
-	if err := w.config.Store.Withdraw(last, w.id); err != nil {
+	if err := registry.Withdraw(last, w.config.Store.DB, w.id); err != nil {
 		w.config.Log.Debug("this worker stays on the fleet's list for a few seconds more", "error", err)
 	}
 }

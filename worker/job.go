@@ -21,7 +21,7 @@ import (
 func (w *Worker) handle(ctx context.Context, delivery queue.Delivery, reports chan<- report) {
 	signal := delivery.Signal()
 	log := w.config.Log.With("run", signal.Run, "step", signal.Step)
-	lease, err := w.config.Store.Claim(ctx, signal, w.config.Lease, log)
+	lease, err := w.config.Store.Claim(ctx, store.JobID{Run: signal.Run, Step: signal.Step}, w.config.Lease, log)
 	switch {
 	case err == nil:
 		w.hold(ctx, lease, delivery, log)
@@ -86,7 +86,7 @@ func (w *Worker) execute(ctx, owned context.Context, lease *store.Lease, log *sl
 	if err != nil {
 		return ending, err
 	}
-	attempt := agent.Attempt{Snapshot: snapshot, Lease: lease, Models: w.config.Models, Tools: w.config.Tools, Worker: w.id}
+	attempt := agent.Attempt{Snapshot: snapshot, Store: w.config.Store, Lease: lease, Models: w.config.Models, Tools: w.config.Tools, Worker: w.id}
 	if lease.Run.DryRun {
 		attempt.Models = model.DryRun{}
 	}

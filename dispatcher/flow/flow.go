@@ -1,6 +1,6 @@
-// Package flow is the scheduler's pure core. Given a plan, a run's state, what has happened and the
-// time, it returns the next state and what must be done about it. It does no I/O and reads no clock,
-// so the caller can commit both together, or throw them away and try again.
+// Package flow is the scheduler's pure core. Advance decides a run's steps, and AdvanceBatch a batch's life.
+// Each takes a state, what has happened and the time, and returns the next state and its effects. Neither does I/O
+// or reads a clock, so the caller can commit state and effects together, or throw them away and try again.
 package flow
 
 import (

@@ -73,7 +73,7 @@ func TestOnlyTriggeredWorkGoesOnWhenItsBudgetStartsAnew(t *testing.T) {
 		}
 		expectResumed := func(want ...string) {
 			t.Helper()
-			if got, err := f.store.ResumeTriggered(t.Context()); err != nil || !slices.Equal(got, want) {
+			if got, err := f.dispatcher.ResumeTriggered(t.Context()); err != nil || !slices.Equal(got, want) {
 				t.Fatalf("resumed %v, want %v: %v", got, want, err)
 			}
 		}

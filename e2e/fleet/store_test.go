@@ -110,12 +110,12 @@ func TestAStepThatKillsEveryWorkerFails(t *testing.T) {
 	job := store.JobID{Run: f.submit(plainStep, "input"), Step: "a"}
 	deaths := 0
 	for ; ; deaths++ {
-		dead, err := f.store.Claim(f.ctx, job.Signal(), time.Hour, f.log)
+		dead, err := f.store.Claim(f.ctx, job, time.Hour, f.log)
 		if errors.Is(err, store.ErrNoJob) {
 			break
 		}
 		f.check(err)
-		if _, err := f.store.Claim(f.ctx, job.Signal(), time.Hour, f.log); !errors.Is(err, store.ErrNoJob) {
+		if _, err := f.store.Claim(f.ctx, job, time.Hour, f.log); !errors.Is(err, store.ErrNoJob) {
 			t.Fatalf("a redelivery took a job that was leased: %v", err)
 		}
 		f.check(f.store.EndLease(f.ctx, job))
@@ -135,7 +135,7 @@ func TestWhatIsTooNewIsLeftAlone(t *testing.T) {
 	reading, err := f.engine.Read(f.ctx, engine.Hash{Key: "work:" + job.Run})
 	f.check(err)
 	f.overwrite("work:"+job.Run, "record", strings.Replace(reading.Answers[0].Fields["record"], fmt.Sprint(`"version":`, protocol.Version), fmt.Sprint(`"version":`, protocol.Version+1), 1))
-	if _, err := f.store.Claim(f.ctx, job.Signal(), lease, f.log); !errors.Is(err, store.ErrTooNew) {
+	if _, err := f.store.Claim(f.ctx, job, lease, f.log); !errors.Is(err, store.ErrTooNew) {
 		t.Errorf("claiming newer work: %v", err)
 	}
 	if step := f.run(job.Run).Steps[0]; step.Status != protocol.Pending {

@@ -11,6 +11,7 @@ import (
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"agentfleet/dispatcher/flow"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue/nats"
 	"agentfleet/internal/ticket/tracker/trackertest"
@@ -121,8 +122,9 @@ func TestEachPauseAndEndIsToldOnce(t *testing.T) {
 	g.postSays(1, `"batch.paused"`, `"cause":"cap"`)
 	g.check(g.ResumeBatch(g.ctx, service.Process, batch.ID, protocol.ResumeRequest{MaxCost: new(protocol.Dollar)}))
 	g.postSays(2, `"batch.paused"`, `"cause":"approval"`)
-	_, err = g.store.Tend(g.ctx, batch.ID, 1)
+	stored, err := g.store.Batch(g.ctx, batch.ID)
 	g.check(err)
+	g.check(g.store.AdvanceBatch(g.ctx, stored, *flow.AdvanceBatch(stored.Progress, flow.Reconcile, stored.Work.Now).Transition))
 	g.quiet()
 	g.check(g.CancelBatch(g.ctx, service.Process, batch.ID))
 	g.postSays(3, `"batch.cancelled"`)

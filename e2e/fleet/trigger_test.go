@@ -18,6 +18,8 @@ import (
 	"agentfleet/dispatcher/plan"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue"
+	"agentfleet/internal/store/accounts"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/server/trigger"
@@ -61,7 +63,7 @@ func withTriggers(f *fleet, file string, getenv func(string) string, listeners .
 	f.write("triggers.yaml", strings.ReplaceAll(file, "ENDPOINT", g.endpoint.URL))
 	f.write("tickets.jsonl", `{"key": "AB-1", "title": "One"}`+"\n"+`{"key": "AB-2", "title": "Two"}`)
 	f.store.KeepBatchEvents(true)
-	_, err := f.store.NewBudgetKeeper(protocol.BudgetSetting{Limit: new(100 * protocol.Dollar)}, protocol.BudgetSetting{}).Keep(f.ctx)
+	_, err := accounts.NewBudgetSync(f.store.DB, protocol.BudgetSetting{Limit: new(100 * protocol.Dollar)}, protocol.BudgetSetting{}).Sync(f.ctx)
 	f.check(err)
 	own := map[string]string{"SECRET": hookSecret + "\n", "NOTIFY_URL": g.endpoint.URL + "/private-path"}
 	for i := range 2 {
@@ -166,7 +168,7 @@ func (g *triggered) postSays(number int, texts ...string) []byte {
 func (g *triggered) awaitLast(name string, outcome protocol.FiringOutcome) (last protocol.FiringRecord) {
 	g.t.Helper()
 	rig.Eventually(g.t, name+" to be "+string(outcome), func() bool {
-		state, err := g.store.Triggers(g.ctx)
+		state, err := (outbox.Outbox{DB: g.store.DB}).Triggers(g.ctx)
 		g.check(err)
 		if state.Last[name] != nil {
 			last = *state.Last[name]

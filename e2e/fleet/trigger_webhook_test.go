@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
 	"agentfleet/server/service/writeback"
@@ -68,7 +69,7 @@ func TestOnlyASignedFreshDeliveryStartsWork(t *testing.T) {
 	g.answers(g.fromGitHub(1, "issues", "e", opened+"\n"), "200 ignored: it was delivered before")
 	g.runs(1)
 	// Idempotency keys are forgotten after a week, and a replay must not get through then.
-	_, err := g.store.ExpireClaims(g.ctx, 0, 100)
+	_, err := idempotency.Expire(g.ctx, g.store.DB, 0, 100)
 	g.check(err)
 	g.answers(g.fromGitHub(1, "issues", "a new id", opened), "200 ignored: it was delivered before")
 	g.answers(g.deliver(0, "github", opened, "X-GitHub-Event", "issues",

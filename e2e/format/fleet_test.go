@@ -125,7 +125,7 @@ func (f *fleet) leaveWorkInEveryState() {
 		run, err := f.SubmitRun(f.ctx, service.Process, protocol.RunRequest{Submission: protocol.Submission{Agent: "judge"}, Input: fmt.Sprint("input ", i)})
 		check(f.t, err)
 		if i == 1 {
-			lease, err := f.store.Claim(f.ctx, store.JobID{Run: run.ID, Step: "judge"}.Signal(), time.Second, logTo(f.t))
+			lease, err := f.store.Claim(f.ctx, store.JobID{Run: run.ID, Step: "judge"}, time.Second, logTo(f.t))
 			check(f.t, err)
 			snapshot, err := f.store.Snapshot(f.ctx, lease.Run.Snapshot)
 			check(f.t, err)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 
+	"agentfleet/internal/store/metrics"
+
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
@@ -15,7 +17,7 @@ func (w *world) auditFigures(ctx context.Context, calls []protocol.Call) error {
 	if err != nil {
 		return err
 	}
-	figures, err := records.Metrics(ctx)
+	figures, err := metrics.Read(ctx, records)
 	if err != nil {
 		return err
 	}

@@ -5,12 +5,15 @@ import (
 	"maps"
 	"slices"
 
-	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/accounts"
+	"agentfleet/internal/store/chats"
+	"agentfleet/internal/store/counters"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
-// Transition is a run's next state, with every one of its Results taken in, and what that calls for.
+// Transition is a run's next state, with all of its Results applied, and the tasks to start and stop.
 type Transition struct {
 	State    protocol.RunState
 	Steps    map[string]protocol.StepState
@@ -20,17 +23,17 @@ type Transition struct {
 	Output string
 }
 
-// FollowUp is what the caller should do after a transition. If it does not, the sweeper will.
+// FollowUp is what the caller should do after a transition. If the caller dies first, the sweeper does it.
 type FollowUp struct {
 	Signals []protocol.Signal
-	// Admitted is the run that took an ended one's place in the window.
+	// Admitted is the run that got the slot which this run gave up.
 	Admitted string
-	// Tend is set when a ticket ended and none was admitted, so the batch may be complete.
-	Tend bool
+	// ReconcileBatch is set when a ticket ended and none was admitted, so the batch may be complete.
+	ReconcileBatch bool
 }
 
-// Advance commits a transition together with its jobs, and with the batch's counter and next
-// admission if it ends a ticket.
+// Advance commits a transition together with its jobs. If it ends a ticket, the same transaction counts the ticket
+// and admits the next one.
 func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowUp, error) {
 	c, kept := newChange(run.Work.Now), maps.Clone(run.jobs)
 	for _, step := range slices.Concat(slices.Sorted(maps.Keys(run.Results)), next.Stop) {
@@ -39,14 +42,18 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowU
 	}
 	stalls := c.followApprovals(run, kept) && len(next.Dispatch) == 0 && run.Admitted && !run.Stalled
 	if len(c.Writes) == 0 && !stalls && next.State == run.State && maps.Equal(next.Steps, run.Steps) &&
-		(!run.reminded || !run.Admitted) {
+		(!run.hasTimer || !run.Admitted) {
 		return FollowUp{}, nil
 	}
 	c.saveRun(run, next.State, next.Steps)
-	c.tallyTransition(run, next)
-	c.recordSkills(run, next.Steps)
+	c.countTransition(run, next)
+	for _, step := range slices.Sorted(maps.Keys(run.Results)) {
+		if skills := run.Results[step].Skills; len(skills) > 0 || run.Stored.Text(stepSkillsField+step) != "" {
+			txn.SetJSON(c.Change, workKey(run.ID), stepSkillsField+step, skills)
+		}
+	}
 	if run.Admitted || next.State.Status.Ended() {
-		c.remove(dueKey, run.ID)
+		c.Remove(timersKey, run.ID)
 	}
 	if stalls {
 		c.stall(run)
@@ -55,7 +62,7 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowU
 		c.dispatch(run, dispatch)
 	}
 	if run.Batch != "" && run.State.Status == protocol.Pending && !next.State.StartedAt.IsZero() {
-		c.index(runsKey, run.ID, c.now)
+		c.Index(runsKey, run.ID, c.Now)
 	}
 	ended := next.State.Status.Ended() && !run.State.Status.Ended()
 	if ended {
@@ -67,23 +74,23 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowU
 	if err := s.commit(ctx, c); err != nil {
 		return FollowUp{}, err
 	}
-	if len(c.moved) > 0 {
-		return FollowUp{Signals: c.signals, Admitted: c.moved[0]}, nil
+	if len(c.Moved) > 0 {
+		return FollowUp{Signals: c.signals, Admitted: c.Moved[0]}, nil
 	}
-	return FollowUp{Signals: c.signals, Tend: ended && run.Batch != "" && run.Work.Lifecycle != protocol.WorkCancelled}, nil
+	return FollowUp{Signals: c.signals, ReconcileBatch: ended && run.Batch != "" && run.Work.Lifecycle != protocol.WorkCancelled}, nil
 }
 
 // saveRun writes what differs from the run as it was read, with an event for each change of status.
 func (c *change) saveRun(run *Run, state protocol.RunState, steps map[string]protocol.StepState) {
 	key := workKey(run.ID)
-	c.revise(run.ID, run.stored.text(revisionField))
+	c.revise(run.ID, run.Stored.Text(revisionField))
 	runEvent := func() {
 		if state.Status != run.State.Status {
-			c.event(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: state.Status, Error: state.Error})
+			c.addEvent(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: state.Status, Error: state.Error})
 		}
 	}
 	if state != run.State {
-		c.set(key, stateField, encode(c, state))
+		txn.SetJSON(c.Change, key, stateField, state)
 	}
 	// A run's start goes before its steps' events, and its end after them.
 	if state.Status.Ended() {
@@ -91,7 +98,7 @@ func (c *change) saveRun(run *Run, state protocol.RunState, steps map[string]pro
 	} else {
 		runEvent()
 	}
-	// What ended goes before what it set off.
+	// The events of steps that ended go before those of the steps that start as a result.
 	var reached, fresh []string
 	for _, name := range slices.Sorted(maps.Keys(steps)) {
 		if run.Steps[name].Status != "" {
@@ -103,10 +110,10 @@ func (c *change) saveRun(run *Run, state protocol.RunState, steps map[string]pro
 	for _, name := range append(reached, fresh...) {
 		step, was := steps[name], run.Steps[name]
 		if step != was {
-			c.set(key, stepField+name, encode(c, step))
+			txn.SetJSON(c.Change, key, stepField+name, step)
 		}
 		if step.Status != was.Status && step.Status != "" {
-			c.event(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: name, Status: step.Status, Error: step.Error})
+			c.addEvent(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: name, Status: step.Status, Error: step.Error})
 		}
 	}
 }
@@ -114,8 +121,8 @@ func (c *change) saveRun(run *Run, state protocol.RunState, steps map[string]pro
 // dispatch creates a job. Any earlier job of the step has been dropped by the same change.
 func (c *change) dispatch(run *Run, dispatch protocol.Dispatch) {
 	task := dispatch.Task
-	c.set(workKey(run.ID), taskField+task.Step, encode(c, task))
-	dropped := storedJob{id: JobID{Run: run.ID, Step: task.Step}, text: run.jobs[task.Step].text}
+	txn.SetJSON(c.Change, workKey(run.ID), taskField+task.Step, task)
+	dropped := storedJob{id: JobID{Run: run.ID, Step: task.Step}, work: run.Work.ID, text: run.jobs[task.Step].text}
 	if dispatch.Delay > 0 {
 		c.putJob(dropped, Job{Phase: Waiting, Attempt: task.Attempt}, dispatch.Delay)
 	} else {
@@ -129,70 +136,69 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 		c.stage(run.Run, run.hasDrafts())
 	}
 	if run.Batch == "" {
-		c.passGate(run.ID, run.Work.Lifecycle, protocol.WorkEnded)
-		c.finish(run.ID)
+		c.transition(run.ID, run.Work.Lifecycle, protocol.WorkEnded)
+		c.retire(run.ID)
 		return
 	}
-	c.count(workKey(run.Batch), countField+string(status), 1)
+	c.Count(workKey(run.Batch), countField+string(status), 1)
 	if status == protocol.Completed {
 		c.listResult(run.Run)
 	}
-	c.remove(openKey(run.Batch), run.ID)
+	c.Remove(openKey(run.Batch), run.ID)
 	if !run.Admitted {
-		c.remove(waitingKey(run.Batch), run.ID)
+		c.Remove(admissionKey(run.Batch), run.ID)
 	} else if !run.Stalled {
 		c.admitNext(run)
 	}
 }
 
-// admitNext gives a ticket's place in the window to the next in line.
+// endTurn adds a run that ends to its chat's history. The same change drops all of the run's jobs, which guards
+// against a change of its spend, and charges their holds.
+func (c *change) endTurn(run *Run, next Transition) {
+	turn := run.Turn()
+	turn.Status, turn.Output, turn.Error, turn.Cost = next.State.Status, next.Output, next.State.Error, run.Spend().Cost+run.Work.Held
+	accounts.Cap(workKey(run.ID)).ExpectLimit(c.Change, run.Work.Cap)
+	chats.EndTurn(c.Change, run.Chat, turn, run.Work.Cap, run.Work.Spent+run.Work.Held)
+}
+
+// admitNext gives a run's slot to the batch's next run.
 func (c *change) admitNext(run *Run) {
 	if run.Batch != "" && run.Work.Lifecycle == protocol.WorkRunning {
-		c.write(engine.Move{From: waitingKey(run.Batch), To: dueKey, Limit: 1, Score: c.now.Add(handOver).UnixMicro()})
+		c.admit(run.Batch, 1, sweeperDelay)
 	}
 }
 
-// Reopen stores the pending state that a retry gave an ended run. A ticket waits for its batch's
-// window again, and its batch must not be cancelled. The restarted steps are those that run from nothing.
+// Reopen stores the pending state that a retry gave an ended run. A ticket's run waits for admission
+// again, and its batch must not be cancelled. The restarted steps begin with an empty conversation.
 func (s *Store) Reopen(ctx context.Context, run *Run, state protocol.RunState, steps map[string]protocol.StepState, restarted []string) error {
-	c, owner := newChange(run.Work.Now), run.Work
+	c, work := newChange(run.Work.Now), run.Work
 	c.NewWork, c.Replicated = true, true
-	switch owner.Lifecycle {
+	switch work.Lifecycle {
 	case protocol.WorkCancelled:
-		return protocol.Refuse(protocol.Conflict, "batch %s was cancelled meanwhile", owner.ID)
+		return protocol.Refuse(protocol.Conflict, "batch %s was cancelled meanwhile", work.ID)
 	case protocol.WorkEnded:
-		c.passGate(owner.ID, protocol.WorkEnded, protocol.WorkRunning)
-		c.activate(owner.ID)
+		c.transition(work.ID, protocol.WorkEnded, protocol.WorkRunning)
+		c.activate(work.ID)
 	default:
-		c.expect(workKey(owner.ID), gateField, string(owner.Lifecycle))
+		c.expectLifecycle(work.ID, work.Lifecycle)
 	}
 	c.saveRun(run, state, steps)
 	for _, step := range restarted {
 		entry := protocol.Entry{Attempt: steps[step].Attempts, Restart: true}
-		c.write(engine.Append{Key: transcriptKey(JobID{Run: run.ID, Step: step}), Item: encode(c, entry)})
+		c.appendEntry(JobID{Run: run.ID, Step: step}, entry)
 	}
-	c.tallyRuns(telemetry.RunsReopened, run.Origin, run.State.Status, 1)
+	counters.Runs(c.Change, telemetry.RunsReopened, run.Origin, run.State.Status, 1)
 	if run.Batch == "" {
-		c.remind(Timer{Run: run.ID}, 0)
+		c.setTimer(Timer{Run: run.ID}, 0)
 		return s.commit(ctx, c)
 	}
 	key := workKey(run.Batch)
-	// The new revision fails a concurrent attempt to complete the batch.
-	c.count(key, revisionField, 1)
-	c.count(key, countField+string(run.State.Status), -1)
+	c.Count(key, countField+string(run.State.Status), -1)
 	if run.State.ReusedFrom.Run != "" {
-		c.count(key, reusedField, -1)
+		c.Count(key, reusedField, -1)
 	}
 	c.unlistResult(run.Run)
-	c.unset(key, endedField)
-	c.enlist(run.ID)
-	c.remind(Timer{Batch: run.Batch}, 0)
+	c.Unset(key, endedField)
+	c.readmit(run.Run)
 	return s.commit(ctx, c)
-}
-
-// enlist puts a ticket's run in line for its batch's window.
-func (c *change) enlist(run string) {
-	batch, position := ownerOf(run), positionOf(run)
-	c.write(engine.Add{Key: openKey(batch), Member: run, Score: position},
-		engine.Add{Key: waitingKey(batch), Member: run, Score: position})
 }

@@ -9,15 +9,15 @@ import (
 	"agentfleet/protocol"
 )
 
-// Ask sets the job aside until a person answers a question, and returns ErrSetAside. The answer then
-// stands in the step's transcript.
+// Ask sets the job aside until a person answers a question, and returns ErrSetAside. The answer is
+// added to the step's transcript.
 func (l *Lease) Ask(ctx context.Context, question protocol.Approval) error {
-	defer l.take()()
+	defer l.lock()()
 	c, job := l.change(), l.job.Job
-	question.Run, question.Key, question.Step, question.AskedAt = l.Run.ID, l.Run.Key, l.job.id.Step, c.now
+	question.Run, question.Key, question.Step, question.AskedAt = l.Run.ID, l.Run.Key, l.job.id.Step, c.Now
 	job.Phase, job.Question = Asked, &question
-	c.write(engine.Append{Key: transcriptKey(l.job.id), Item: encode(c, protocol.Entry{Attempt: job.Attempt, Question: &question})})
-	c.event(ownerOf(l.Run.ID), protocol.Event{Run: l.Run.ID, Key: l.Run.Key, Step: question.Step, Status: protocol.Paused})
+	c.appendEntry(l.job.id, protocol.Entry{Attempt: job.Attempt, Question: &question})
+	c.addEvent(l.job.work, protocol.Event{Run: l.Run.ID, Key: l.Run.Key, Step: question.Step, Status: protocol.Paused})
 	return l.setAside(ctx, c, c.reportJob(l.job, job))
 }
 
@@ -33,7 +33,7 @@ func (r *Run) Approvals() (open []protocol.Approval) {
 
 // Approvals returns a page of the fleet's open questions, oldest first.
 func (s *Store) Approvals(ctx context.Context, page protocol.Page) ([]protocol.Approval, error) {
-	jobs, err := s.readJobs(ctx, engine.Range{Key: approvalsKey, Offset: page.Offset, Limit: page.Limit})
+	jobs, err := s.readJobsIn(ctx, engine.Range{Key: approvalsKey, Offset: page.Offset, Limit: page.Limit})
 	open := []protocol.Approval{}
 	for _, job := range jobs {
 		if job.Question != nil {
@@ -43,35 +43,32 @@ func (s *Store) Approvals(ctx context.Context, page protocol.Page) ([]protocol.A
 	return open, err
 }
 
-// Decide answers some of a run's open questions alike. A ticket that gave up its place in the window
-// waits for one again.
+// Decide gives one answer to some of a run's open questions. A ticket's run that gave up its slot waits for
+// admission again.
 func (s *Store) Decide(ctx context.Context, run *Run, questions []protocol.Approval, decision protocol.Decision) error {
 	c := newChange(run.Work.Now)
 	c.Replicated = true
-	c.revise(run.ID, run.stored.text(revisionField))
+	c.revise(run.ID, run.Stored.Text(revisionField))
 	for _, question := range questions {
 		old := run.jobs[question.Step]
 		job := old.Job
 		job.Phase, job.Question = Decided, nil
 		c.putJob(old, job, 0)
-		decision.Approval, decision.At = question.ID, c.now
-		c.write(engine.Append{Key: transcriptKey(old.id), Item: encode(c, protocol.Entry{Attempt: job.Attempt, Decision: &decision})})
-		c.event(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: question.Step, Status: protocol.Running})
+		decision.Approval, decision.At = question.ID, c.Now
+		c.appendEntry(old.id, protocol.Entry{Attempt: job.Attempt, Decision: &decision})
+		c.addEvent(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Step: question.Step, Status: protocol.Running})
 	}
 	c.unstall(run)
 	switch {
 	case run.Stalled && run.Batch != "":
-		c.enlist(run.ID)
-		// The new revision keeps a concurrent look at the batch from putting off its timer.
-		c.count(workKey(run.Batch), revisionField, 1)
-		c.remind(Timer{Batch: run.Batch}, 0)
+		c.readmit(run.Run)
 	case run.Admitted:
-		c.remind(Timer{Run: run.ID}, 0)
+		c.setTimer(Timer{Run: run.ID}, 0)
 	}
 	return s.commit(ctx, c)
 }
 
-// followApprovals moves on the jobs that have asked or been answered. It reports whether all of the
+// followApprovals gives their next phase to the jobs that have asked or been answered. It reports whether all of the
 // jobs now wait for a person.
 func (c *change) followApprovals(run *Run, jobs map[string]storedJob) (allAsking bool) {
 	allAsking = len(jobs) > 0
@@ -90,15 +87,15 @@ func (c *change) followApprovals(run *Run, jobs map[string]storedJob) (allAsking
 }
 
 func (c *change) stall(run *Run) {
-	c.set(workKey(run.ID), stalledField, "1")
-	c.count(workKey(run.Work.ID), stalledRunsField, 1)
-	c.event(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: protocol.Paused})
+	c.Set(workKey(run.ID), stalledField, "1")
+	c.Count(workKey(run.Work.ID), stalledRunsField, 1)
+	c.addEvent(run.Work.ID, protocol.Event{Run: run.ID, Key: run.Key, Status: protocol.Paused})
 	c.admitNext(run)
 }
 
 func (c *change) unstall(run *Run) {
 	if run.Stalled {
-		c.unset(workKey(run.ID), stalledField)
-		c.count(workKey(run.Work.ID), stalledRunsField, -1)
+		c.Unset(workKey(run.ID), stalledField)
+		c.Count(workKey(run.Work.ID), stalledRunsField, -1)
 	}
 }

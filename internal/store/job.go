@@ -5,25 +5,20 @@ import (
 	"time"
 
 	"agentfleet/internal/policy/breaker"
+	"agentfleet/internal/policy/routing"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/txn"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
-// JobID names the job of a step. A step has at most one at a time.
+// JobID names the job of a step. A step has at most one job at a time.
 type JobID struct{ Run, Step string }
 
-func (id JobID) timer() Timer { return Timer{Run: id.Run, Step: id.Step} }
+// String gives the job as a member of a sorted set.
+func (id JobID) String() string { return id.Run + "/" + id.Step }
 
-// Signal is the message that hands the job to a worker.
-func (id JobID) Signal() protocol.Signal {
-	lane := protocol.LaneBatch
-	if ownerOf(id.Run) == id.Run {
-		lane = protocol.LaneSingle
-	}
-	return protocol.Signal{Lane: lane, Version: protocol.Version, Run: id.Run, Step: id.Step}
-}
-
-// Phase is where a job stands.
+// Phase is the state of a job.
 type Phase string
 
 // The phases.
@@ -32,52 +27,46 @@ const (
 	Queued Phase = "queued"
 	// Leased belongs to a worker. Its timer ends the lease.
 	Leased Phase = "leased"
-	// Waiting is in a backoff or a line. Its timer queues it.
+	// Waiting is in a backoff or a wait queue. Its timer queues it.
 	Waiting Phase = "waiting"
-	// Suspended has failed, and is in its batch's line of suspects until the breaker rules. It has no timer.
+	// Suspended has failed, and is in its batch's queue of suspects until the breaker rules. It has no timer.
 	Suspended Phase = "suspended"
-	// Parked belongs to paused work. Resuming gives it a timer, which queues it.
+	// Parked belongs to paused work. A resume gives it a timer, which queues it.
 	Parked Phase = "parked"
 	// Done has a result. Its timer advances the run.
 	Done Phase = "done"
 	// Asked has a question for a person. Its timer advances the run, which makes it Asking.
 	Asked Phase = "asked"
-	// Asking waits for a decision, and Decided for its run to be admitted again. Neither has a timer.
+	// Asking waits for a decision, and Decided waits for its run to be admitted again. Neither has a timer.
 	Asking  Phase = "asking"
 	Decided Phase = "decided"
 )
 
-// Job is the delivery of one protocol.Task. Every change to a job is guarded by the job as it was
-// read and gives it a new Token, so a worker whose lease was ended can write nothing more.
+// Job is the delivery of one protocol.Task. Every change to a job is guarded by the job's text as it was
+// read, and gives the job a new Token. So a worker whose lease was ended can write nothing more.
 type Job struct {
 	Phase   Phase  `json:"phase"`
 	Token   string `json:"token"`
 	Attempt int    `json:"attempt"`
-	// QueuedAt is when it last came to wait for a worker.
+	// QueuedAt is when the job last began to wait for a worker.
 	QueuedAt time.Time `json:"queued_at,omitzero"`
-	// Resent counts the signals sent for it since the first.
+	// Resent counts the job's signals after the first.
 	Resent int `json:"resent,omitempty"`
-	// Expiries counts the leases that ran out since a turn was last saved.
+	// Expiries counts the leases that expired since a turn was last saved.
 	Expiries int `json:"expiries,omitempty"`
-	// Faults and Refusals count the calls in a row that failed, and that were turned away for now.
+	// Faults counts the calls in a row that failed, and Refusals the calls in a row that were throttled.
 	Faults   int `json:"faults,omitempty"`
 	Refusals int `json:"refusals,omitempty"`
 	// Worked is the time spent in calls.
 	Worked time.Duration `json:"worked_ns,omitempty"`
 	Hold   *Hold         `json:"hold,omitempty"`
-	// Wait outlasts the Waiting phase until the next hold, so that a woken job keeps its place.
+	// Wait stays set until the next hold, so that a job which is woken too early keeps its priority.
 	Wait *Wait `json:"wait,omitempty"`
 	// Question is set while the job is Asked or Asking.
 	Question *protocol.Approval `json:"question,omitempty"`
 	// Fault is the failure for which the job was last suspended.
 	Fault *breaker.Fault `json:"fault,omitempty"`
-	// Declined holds the ids of the workers that could not do the job, and OfferGap its last wait for another.
-	Declined []string      `json:"declined,omitempty"`
-	OfferGap time.Duration `json:"offer_gap_ns,omitempty"`
-	// CutOff holds the ids of the workers that could not reach the job's provider.
-	CutOff []string `json:"cut_off,omitempty"`
-	// FailedOn holds the ids of the workers that met the Fault, if a worker's key or network can cause it.
-	FailedOn []string `json:"failed_on,omitempty"`
+	routing.History
 }
 
 func (j Job) busy() int64 {
@@ -87,14 +76,30 @@ func (j Job) busy() int64 {
 	return 0
 }
 
-func (j Job) inLine() bool { return (j.Phase == Waiting || j.Phase == Suspended) && j.Wait != nil }
+func (j Job) enqueued() bool { return (j.Phase == Waiting || j.Phase == Suspended) && j.Wait != nil }
 
 // hasTimer is false for a job that only another change can move on.
-func (j Job) hasTimer() bool {
-	return j.Phase != Asking && j.Phase != Decided && j.Phase != Suspended
+func (j Job) hasTimer() bool { return j.Phase != Asking && j.Phase != Decided && j.Phase != Suspended }
+
+// state is the label under which the job's work counts it. It is empty for no job.
+func (j Job) state() string {
+	switch {
+	case j.Phase != Waiting:
+		return phaseStates[j.Phase]
+	case j.Wait == nil:
+		return telemetry.StepBackoff
+	case j.Wait.Account != nil:
+		return telemetry.StepBudget
+	}
+	return telemetry.StepThrottled
 }
 
-// Verdict is the breaker's word on the job's Fault, until its next call or rewind.
+var phaseStates = map[Phase]string{
+	Queued: telemetry.StepQueued, Leased: telemetry.StepRunning, Done: telemetry.StepReporting, Asked: telemetry.StepReporting,
+	Asking: telemetry.StepApproval, Decided: telemetry.StepApproval, Suspended: telemetry.StepSuspended, Parked: telemetry.StepPaused,
+}
+
+// Verdict is the breaker's verdict on the job's Fault. It lasts until the job's next call or rewind.
 func (j Job) Verdict() breaker.Verdict {
 	if j.Fault == nil {
 		return ""
@@ -111,75 +116,83 @@ func (j Job) withoutVerdict() Job {
 	return j
 }
 
-// storedJob is a job as it was read. With an empty text, there was none.
+// storedJob is a job as it was read. Its text is empty if there was no job.
 type storedJob struct {
 	Job
-	id   JobID
+	id JobID
+	// work is the id of the job's batch, or else of its run.
+	work string
 	text string
 }
 
-func decodeJob(id JobID, f *fields) storedJob {
-	return storedJob{Job: decode[Job](f, jobField+id.Step), id: id, text: f.text(jobField + id.Step)}
+func decodeJob(id JobID, work string, f *txn.Fields) storedJob {
+	return storedJob{Job: txn.Decode[Job](f, jobField+id.Step), id: id, work: work, text: f.Text(jobField + id.Step)}
 }
 
-const (
-	// firstResend is how long a signal gets before it is sent again. The gap then triples up to
-	// longestResend, so that a long queue does not fill with copies.
-	firstResend   = 3 * time.Second
-	longestResend = 2 * time.Minute
-	// handOver is how long the process that commits a change gets to act on it before a sweeper does.
-	handOver = 2 * time.Second
-)
+func (j storedJob) signal(lane protocol.Lane) protocol.Signal {
+	return protocol.Signal{Lane: lane, Version: protocol.Version, Run: j.id.Run, Step: j.id.Step}
+}
 
-// putJob replaces a job and has it looked at again after a delay. It returns the job as stored.
+// A signal is first sent again after firstResend. The gap then triples up to longestResend, so that a long
+// queue does not fill with copies.
+const firstResend, longestResend = 3 * time.Second, 2 * time.Minute
+
+// putJob replaces a job, sets its timer to a delay, and returns the job as stored.
 func (c *change) putJob(old storedJob, job Job, delay time.Duration) storedJob {
-	id, key := old.id, workKey(old.id.Run)
-	c.leavePhase(old)
+	id := old.id
+	c.leavePhase(old, job)
 	job.Token = rand.Text()
-	text := encode(c, job)
-	c.set(key, jobField+id.Step, text)
-	c.count(workKey(ownerOf(id.Run)), busyField, job.busy()-old.busy())
-	c.tallyJob(old, job)
-	switch {
-	case job.Phase == Parked:
-		c.remove(dueKey, id.timer().String())
-		c.index(parkedKey(ownerOf(id.Run)), id.timer().String(), c.now)
-	case job.hasTimer():
-		c.watchJob(id, delay)
-	default:
-		c.remove(dueKey, id.timer().String())
+	text := txn.Encode(c.Change, job)
+	c.Set(workKey(id.Run), jobField+id.Step, text)
+	if job.hasTimer() && job.Phase != Parked {
+		c.setDeadline(id, delay)
+	} else {
+		c.Remove(timersKey, id.String())
+	}
+	if job.Phase == Parked {
+		c.Index(parkedKey(old.work), id.String(), c.Now)
 	}
 	if job.Question != nil {
-		c.index(approvalsKey, id.timer().String(), job.Question.AskedAt)
+		c.Index(approvalsKey, id.String(), job.Question.AskedAt)
 	}
-	if job.inLine() {
-		c.write(engine.Add{Key: lineKey(job.Wait.Line), Member: id.timer().String(), Score: job.Wait.Place})
-		c.count(linesKey, job.Wait.Line, 1)
-		c.count(workKey(ownerOf(id.Run)), inLineField, 1)
-		c.set(workKey(ownerOf(id.Run)), lastWaitField, job.Wait.Reason)
+	if job.enqueued() {
+		c.Write(engine.Add{Key: waitQueueKey(job.Wait.Queue), Member: id.String(), Score: job.Wait.Priority})
+		c.Count(waitQueuesKey, job.Wait.Queue, 1)
+		c.Count(workKey(old.work), enqueuedField, 1)
+		c.Set(workKey(old.work), lastWaitField, job.Wait.Reason)
 	}
-	return storedJob{Job: job, id: id, text: text}
+	return storedJob{Job: job, id: id, work: old.work, text: text}
 }
 
-// watchJob sets when a job's timer is due.
-func (c *change) watchJob(id JobID, delay time.Duration) {
-	c.setInt(workKey(id.Run), untilField+id.Step, c.now.Add(delay).UnixMicro())
-	c.remind(id.timer(), delay)
+// setDeadline sets a job's deadline, and its timer to the same time.
+func (c *change) setDeadline(id JobID, delay time.Duration) {
+	c.SetTime(workKey(id.Run), deadlineField+id.Step, c.Now.Add(delay))
+	c.Index(timersKey, id.String(), c.Now.Add(delay))
 }
 
-// leavePhase guards on a job being as it was read, and takes it out of the sets of its phase.
-func (c *change) leavePhase(old storedJob) {
-	c.expect(workKey(old.id.Run), jobField+old.id.Step, old.text)
+// leavePhase guards on a job being as it was read, takes it out of the sets of its phase, and has its work count
+// the next job in its stead.
+func (c *change) leavePhase(old storedJob, next Job) {
+	work, member := workKey(old.work), old.id.String()
+	c.Expect(workKey(old.id.Run), jobField+old.id.Step, old.text)
 	if old.Phase == Parked {
-		c.remove(parkedKey(ownerOf(old.id.Run)), old.id.timer().String())
+		c.Remove(parkedKey(old.work), member)
 	}
 	if old.Question != nil {
-		c.remove(approvalsKey, old.id.timer().String())
+		c.Remove(approvalsKey, member)
 	}
-	if old.inLine() {
-		c.remove(lineKey(old.Wait.Line), old.id.timer().String())
-		c.count(linesKey, old.Wait.Line, -1)
-		c.count(workKey(ownerOf(old.id.Run)), inLineField, -1)
+	if old.enqueued() {
+		c.Remove(waitQueueKey(old.Wait.Queue), member)
+		c.Count(waitQueuesKey, old.Wait.Queue, -1)
+		c.Count(work, enqueuedField, -1)
+	}
+	c.Count(work, busyField, next.busy()-old.busy())
+	from, to := old.state(), next.state()
+	if from != to && from != "" {
+		c.Count(work, jobsField+from, -1)
+	}
+	if from != to && to != "" {
+		c.Count(work, jobsField+to, 1)
 	}
 }
 
@@ -188,18 +201,18 @@ func (c *change) queueJob(old storedJob, job Job) storedJob {
 	if old.Phase == Queued {
 		job.Resent++
 	} else {
-		job.Resent, job.QueuedAt = 0, c.now
+		job.Resent, job.QueuedAt = 0, c.Now
 	}
 	gap := firstResend
 	for i := 0; i < job.Resent && gap < longestResend; i++ {
 		gap *= 3
 	}
 	job.Phase = Queued
-	c.signals = append(c.signals, old.id.Signal())
+	c.signals = append(c.signals, old.signal(protocol.LaneOf(old.work)))
 	return c.putJob(old, job, min(gap, longestResend))
 }
 
-// parkJob sets a job aside until its owner is resumed. The change must guard on, or make, the pause.
+// parkJob sets a job aside until its work is resumed. The same change must pause the work, or guard on its pause.
 func (c *change) parkJob(old storedJob) storedJob {
 	job := old.Job
 	job.Phase, job.Faults, job.Refusals, job.Declined, job.CutOff = Parked, 0, 0, nil, nil
@@ -213,28 +226,24 @@ func (c *change) parkJob(old storedJob) storedJob {
 func (c *change) finishJob(old storedJob, job Job, result protocol.Result) storedJob {
 	result.Worked += job.Worked
 	if !result.Draft.IsZero() {
-		c.set(workKey(old.id.Run), draftField+old.id.Step, encode(c, attemptDraft{Draft: result.Draft, Attempt: job.Attempt}))
+		txn.SetJSON(c.Change, workKey(old.id.Run), draftField+old.id.Step, attemptDraft{Draft: result.Draft, Attempt: job.Attempt})
 	}
-	c.set(workKey(old.id.Run), resultField+old.id.Step, encode(c, result))
+	txn.SetJSON(c.Change, workKey(old.id.Run), resultField+old.id.Step, result)
 	job.Phase = Done
 	return c.reportJob(old, job)
 }
 
 // reportJob hands a job to the dispatchers.
 func (c *change) reportJob(old storedJob, job Job) storedJob {
-	signal := old.id.Signal()
-	signal.Lane = protocol.LaneResult
-	c.signals = append(c.signals, signal)
-	return c.putJob(old, job, handOver)
+	c.signals = append(c.signals, old.signal(protocol.LaneResult))
+	return c.putJob(old, job, sweeperDelay)
 }
 
 // dropJob removes a job, which ends its lease if it has one.
 func (c *change) dropJob(old storedJob) {
 	id := old.id
-	c.leavePhase(old)
+	c.leavePhase(old, Job{})
 	c.forfeit(old, "the step was stopped before the reply came")
-	c.unset(workKey(id.Run), jobField+id.Step, taskField+id.Step, untilField+id.Step, resultField+id.Step)
-	c.count(workKey(ownerOf(id.Run)), busyField, -old.busy())
-	c.tallyJob(old, Job{})
-	c.remove(dueKey, id.timer().String())
+	c.Unset(workKey(id.Run), jobField+id.Step, taskField+id.Step, deadlineField+id.Step, resultField+id.Step)
+	c.Remove(timersKey, id.String())
 }

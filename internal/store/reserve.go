@@ -3,17 +3,21 @@ package store
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"time"
 
-	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/policy/budget"
+	"agentfleet/internal/store/accounts"
+	"agentfleet/internal/store/counters"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/ledger"
+	"agentfleet/internal/store/ratelimit"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
-// notableBlock is the shortest wait for a provider whose end is shown.
+// notableBlock is the shortest wait for a provider whose end is shown to users.
 const notableBlock = 5 * time.Second
 
 // Reservation is a call that a worker wants to make.
@@ -27,10 +31,10 @@ type Reservation struct {
 // Hold is the record of a call in flight, complete enough for any process to settle it.
 type Hold struct {
 	// Call is what the ledger gets if the reply is lost.
-	Call     protocol.Call `json:"call"`
-	Accounts []account     `json:"accounts"`
-	Endpoint string        `json:"endpoint,omitempty"`
-	// Tokens were counted against the model's limit, in Bucket.
+	Call     protocol.Call      `json:"call"`
+	Accounts []accounts.Account `json:"accounts"`
+	Endpoint string             `json:"endpoint,omitempty"`
+	// Tokens were counted against the model's rate limit, in Bucket.
 	Tokens int64               `json:"tokens,omitempty"`
 	Bucket int64               `json:"bucket,omitempty"`
 	Limits protocol.RateLimits `json:"limits,omitzero"`
@@ -38,104 +42,79 @@ type Hold struct {
 	Misses int `json:"misses,omitempty"`
 }
 
-// endpoint is the model's name alone in a hold that was stored without an address.
+// endpoint is the model's name alone in a hold of format 1, which has no address.
 func (h Hold) endpoint() string { return cmp.Or(h.Endpoint, h.Call.Model) }
 
-// OverBudgetError means that not even a short reply would fit a step's or the pipeline's max_cost_usd.
-type OverBudgetError struct {
-	Budget       protocol.ScopedBudget
-	Left, Needed protocol.Money
+// LimitError means that a call would not fit a limit even if no other call held money. The lease goes on.
+type LimitError struct {
+	budget.Shortfall
+	account accounts.Account
 }
 
-func (e *OverBudgetError) Error() string {
-	return fmt.Sprintf("the budget of %s (max_cost_usd: %s) has %s left, and the next call could cost %s or more",
-		e.Budget.Owner(), e.Budget.MaxCost.Decimal(), e.Left, e.Needed)
-}
+func (e *LimitError) Error() string { return e.Reason() }
 
-// limit is an account and what it means to be out of room in it.
-type limit struct {
-	account
-	// name reads after "the".
-	name string
-	// Exactly one of budget and cause is set: passing a budget fails the step, and a cap pauses.
-	budget protocol.ScopedBudget
-	cause  protocol.PauseCause
-}
-
-func (l *Lease) limits(now time.Time) []limit {
-	var limits []limit
+// limits returns every limit on the task's calls, and the account of each.
+func (l *Lease) limits(now time.Time) (limits []budget.Limit, all []accounts.Account) {
 	for _, scoped := range l.Task.Budgets {
 		if scoped.MaxCost > 0 {
-			limits = append(limits, limit{
-				account: account{Key: workKey(l.Run.ID), Prefix: budgetPrefix(scoped), Limit: scoped.MaxCost},
-				name:    "budget of " + scoped.Owner(), budget: scoped,
-			})
+			limits = append(limits, budget.Limit{Budget: scoped})
+			all = append(all, accounts.Account{Key: workKey(l.Run.ID), Prefix: budgetPrefix(scoped), Limit: scoped.MaxCost})
 		}
 	}
-	owner := workKey(ownerOf(l.Run.ID))
-	daily, monthly := periodAccounts(now)
-	return append(limits,
-		limit{
-			account: account{Key: owner, Prefix: capAccount, LimitKey: owner, LimitField: capField},
-			name:    "cap", cause: protocol.PauseCap,
-		},
-		limit{account: daily, name: "daily budget", cause: protocol.PauseDailyBudget},
-		limit{account: monthly, name: "monthly budget", cause: protocol.PauseMonthlyBudget})
+	daily, monthly := accounts.Periods(now)
+	return append(limits, budget.Limit{Cause: protocol.PauseCap}, budget.Limit{Cause: protocol.PauseDailyBudget}, budget.Limit{Cause: protocol.PauseMonthlyBudget}),
+		append(all, accounts.Cap(workKey(l.job.work)), daily, monthly)
 }
 
-// standing is all that decides a reservation, from one state of the store.
-type standing struct {
-	gate     protocol.Lifecycle
-	limits   []limit
+// headroom is all that decides a reservation, from one state of the store.
+type headroom struct {
+	lifecycle protocol.Lifecycle
+	// limits, accounts and balances have the same order.
+	limits   []budget.Limit
+	accounts []accounts.Account
 	balances []budget.Balance
-	traffic  storedTraffic
+	traffic  ratelimit.Traffic
 	history  budget.History
 	overrun  protocol.Money
-	// queueing is whether other jobs wait for the model.
-	queueing bool
+	// othersWait is set when other jobs wait for the model's rate limit.
+	othersWait bool
+	now        time.Time
 }
 
-func (l *Lease) readStanding(ctx context.Context, model, endpoint string) (standing, error) {
-	assumed := l.clock.now()
-	limits := l.limits(assumed)
+func (l *Lease) readHeadroom(ctx context.Context, model, endpoint string) (headroom, error) {
+	assumed := l.clock.Now()
+	limits, all := l.limits(assumed)
 	queries := []engine.Query{
-		engine.Hash{Key: workKey(ownerOf(l.Run.ID)), Fields: []string{gateField, allowanceField}},
-		engine.Hash{Key: trafficKey(endpoint)},
-		engine.Hash{Key: historyKey(model, l.Task.Agent)},
-		engine.Size{Key: lineKey(trafficKey(endpoint))},
-		engine.Hash{Key: periodKey(dayOf(assumed)), Fields: []string{overrunField + endpoint}},
+		engine.Hash{Key: workKey(l.job.work), Fields: []string{lifecycleField, allowanceField}},
+		engine.Hash{Key: ratelimit.Key(endpoint)},
+		engine.Hash{Key: ledger.HistoryKey(model, l.Task.Agent)},
+		engine.Size{Key: waitQueueKey(ratelimit.Key(endpoint))},
+		engine.Hash{Key: accounts.PeriodKey(accounts.Day(assumed)), Fields: []string{overrunField + endpoint}},
 	}
-	first := len(queries)
-	for _, limit := range limits {
-		queries = append(queries, limit.queries()...)
-	}
-	reading, err := l.store.read(ctx, queries...)
+	reading, err := l.store.DB.Read(ctx, slices.Concat(queries, accounts.Queries(all...))...)
 	if err != nil {
-		return standing{}, err
+		return headroom{}, err
 	}
-	if l.clock = clockAt(reading.Now); dayOf(reading.Now) != dayOf(assumed) {
-		return standing{}, ErrConflict
+	if l.clock = txn.ClockAt(reading.Now); accounts.Day(reading.Now) != accounts.Day(assumed) {
+		return headroom{}, txn.ErrConflict
 	}
-	read := standing{
-		gate: protocol.Lifecycle(reading.Answers[0].Fields[gateField]), limits: limits,
-		traffic: decodeTraffic(endpoint, fieldsOf(reading.Answers[1]), reading.Now),
-		history: decodeHistory(fieldsOf(reading.Answers[2])), queueing: reading.Answers[3].Size > 0,
-		overrun: max(fieldsOf(reading.Answers[0]).money(allowanceField), fieldsOf(reading.Answers[4]).money(overrunField+endpoint)),
-	}
-	for i, limit := range limits {
-		read.balances = append(read.balances, limit.balance(reading.Answers[first+queriesPerAccount*i:]))
-	}
-	return read, nil
+	work, day := txn.FieldsOf(reading.Answers[0]), txn.FieldsOf(reading.Answers[4])
+	return headroom{
+		lifecycle: lifecycleIn(work), limits: limits, accounts: all, balances: accounts.Balances(reading.Answers[len(queries):], all...),
+		traffic: ratelimit.Decode(endpoint, txn.FieldsOf(reading.Answers[1]), reading.Now),
+		history: ledger.DecodeHistory(txn.FieldsOf(reading.Answers[2])), othersWait: reading.Answers[3].Size > 0,
+		overrun: max(work.Money(allowanceField), day.Money(overrunField+endpoint)), now: reading.Now,
+	}, nil
 }
 
-// Reserve holds a call's worst case against every budget and cap, and takes its turn under the model's
+// Reserve holds a call's worst case against every budget and cap, and counts the call against the model's
 // rate limits, in one transaction. It returns the output limit that the call must carry.
 //
-// A call that has to wait, or that pauses its owner, ends the lease with ErrSetAside.
+// A call that has to wait ends the lease with ErrSetAside. A call that cannot fit returns a *LimitError.
 func (l *Lease) Reserve(ctx context.Context, reservation Reservation) (outputLimit int64, err error) {
-	defer l.take()()
+	defer l.lock()()
 	err = l.persist(func() error {
-		return Retrying(func() error { return l.reserve(ctx, reservation) })
+		return txn.Retrying(func() error { return l.reserve(ctx, reservation) })
 	})
 	if err != nil {
 		return 0, err
@@ -144,92 +123,76 @@ func (l *Lease) Reserve(ctx context.Context, reservation Reservation) (outputLim
 }
 
 func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
-	model, ask, endpoint := reservation.Model, reservation.Ask, endpointOf(reservation.Model)
-	read, err := l.readStanding(ctx, model.Name(), endpoint)
+	model, ask, endpoint := reservation.Model, reservation.Ask, ratelimit.Endpoint(reservation.Model)
+	room, err := l.readHeadroom(ctx, model.Name(), endpoint)
 	if err != nil {
 		return err
 	}
-	if read.gate != protocol.WorkRunning {
-		return l.obey(ctx, read.gate)
+	if room.lifecycle != protocol.WorkRunning {
+		return l.stop(ctx, room.lifecycle)
 	}
-	ask.Overrun = read.overrun
-	c, decision := newChange(l.clock.store), budget.Decide(ask, read.balances)
-	if decision.Verdict != budget.Go {
-		return l.stopAt(ctx, c, read.limits[decision.Blocker], read.balances[decision.Blocker], ask, decision)
+	ask.Overrun = room.overrun
+	c, decision := newChange(room.now), budget.Decide(ask, room.balances)
+	switch limit, account := room.limits[decision.Blocker], room.accounts[decision.Blocker]; decision.Verdict {
+	case budget.Exceeds:
+		return &LimitError{account: account, Shortfall: budget.Shortfall{
+			Limit: limit, Balance: room.balances[decision.Blocker], Ask: ask, Needed: decision.Hold, At: c.Now,
+		}}
+	case budget.Wait:
+		return l.enqueue(ctx, c, Wait{
+			Queue: account.Key + ":" + account.Prefix, Reason: "room under the " + limit.Name(), Account: &account, Money: decision.Hold,
+		})
+	case budget.Go:
 	}
-	tokens := read.history.ExpectedTokens(model.Limits, ask.InputBound, decision.OutputLimit)
-	woken := l.job.Wait != nil && l.job.Wait.Line == trafficKey(endpoint)
-	// Without the last condition, a busy fleet would never empty a line that had once formed.
-	behind := read.queueing && !woken && !read.traffic.current.Free(model.Limits, c.now)
-	if _, fits := read.traffic.current.Admit(model.Limits, tokens, c.now); !fits || behind {
-		wait := Wait{
-			Line: trafficKey(endpoint), Reason: "the rate limit of " + model.Name(),
-			Endpoint: endpoint, Limits: model.Limits, Tokens: tokens,
-		}
-		if until := read.traffic.current.BlockedUntil; until.Sub(c.now) > notableBlock {
-			wait.Reason += ", until " + until.Format(time.TimeOnly) + " UTC"
-		}
-		if model.Limits.TokensPerMinute > 0 && read.history.Calls == 0 {
-			wait.Unlearned = historyKey(model.Name(), l.Task.Agent)
-		}
-		c.tally(telemetry.ThrottleWaits, 1, model.Name())
-		return l.join(ctx, c, wait)
+	tokens := room.history.ExpectedTokens(model.Limits, ask.InputBound, decision.OutputLimit)
+	if wait, throttled := l.throttle(room, model, tokens); throttled {
+		counters.Add(c.Change, telemetry.ThrottleWaits, 1, model.Name())
+		return l.enqueue(ctx, c, wait)
 	}
 
-	hold := &Hold{Endpoint: endpoint, Limits: model.Limits, Misses: read.traffic.current.Misses(), Call: protocol.Call{
-		At: c.now, Batch: l.Run.Batch, Run: l.Run.ID, Step: l.Task.Step, Project: l.Run.Project,
+	hold := &Hold{Endpoint: endpoint, Limits: model.Limits, Misses: room.traffic.Current.Misses(), Call: protocol.Call{
+		At: c.Now, Batch: l.Run.Batch, Run: l.Run.ID, Step: l.Task.Step, Project: l.Run.Project,
 		Agent: l.Task.Agent, Model: model.Name(), InputBound: ask.InputBound, OutputLimit: decision.OutputLimit,
 		Rates: budget.WorstRates(ask.Price, ask.InputBound), Cost: decision.Hold, Estimated: true,
 	}}
 	c.Replicated = true
-	c.expect(workKey(ownerOf(l.Run.ID)), gateField, string(protocol.WorkRunning))
-	for i, limit := range read.limits {
-		c.hold(limit.account, read.balances[i], decision.Hold)
-		hold.Accounts = append(hold.Accounts, account{Key: limit.Key, Prefix: limit.Prefix})
+	c.expectLifecycle(l.job.work, protocol.WorkRunning)
+	for i, account := range room.accounts {
+		account.Hold(c.Change, room.balances[i].Limit, decision.Hold)
+		hold.Accounts = append(hold.Accounts, accounts.Account{Key: account.Key, Prefix: account.Prefix})
 	}
-	hold.Tokens, hold.Bucket = c.admit(read.traffic, model.Limits, tokens)
-	entries := c.transcribe(l.job, reservation.Prompt)
+	hold.Tokens, hold.Bucket = room.traffic.Admit(c.Change, model.Limits, tokens)
 	job := l.job.withoutVerdict()
 	job.Hold, job.Wait = hold, nil
-	if err := l.commit(ctx, c, c.putJob(l.job, job, l.term)); err != nil {
-		return err
-	}
-	l.Transcript = append(l.Transcript, entries...)
-	return nil
+	return l.record(ctx, c, job, entriesOf(reservation.Prompt)...)
 }
 
-// stopAt deals with a call that does not fit a limit.
-func (l *Lease) stopAt(ctx context.Context, c *change, limit limit, balance budget.Balance, ask budget.Ask, decision budget.Decision) error {
-	left := max(balance.Limit-balance.Spent, 0)
-	switch {
-	case decision.Verdict == budget.Wait:
-		return l.join(ctx, c, Wait{
-			Line: limit.Key + ":" + limit.Prefix, Reason: "room under the " + limit.name,
-			Account: &limit.account, Money: decision.Hold,
-		})
-	case balance.Flexible:
-		return &OverBudgetError{Budget: limit.budget, Left: left, Needed: decision.Hold}
+// throttle reports whether a call of so many tokens must wait for the model's rate limit, and describes that wait.
+func (l *Lease) throttle(room headroom, model protocol.Model, tokens int64) (Wait, bool) {
+	endpoint, traffic := ratelimit.Endpoint(model), room.traffic.Current
+	woken := l.job.Wait != nil && l.job.Wait.Queue == ratelimit.Key(endpoint)
+	// A new call may pass the waiting jobs while the model is free, or a busy fleet would never empty the wait queue.
+	behind := room.othersWait && !woken && !traffic.Free(model.Limits, room.now)
+	if _, fits := traffic.Admit(model.Limits, tokens, room.now); fits && !behind {
+		return Wait{}, false
 	}
-	pause := protocol.Pause{Cause: limit.cause, Reason: fmt.Sprintf(
-		"The next call could cost up to %s, more than the %s left of the %s %s.", decision.Hold, left, balance.Limit, limit.name)}
-	if l.Run.Batch != "" {
-		if ask.Outsized(left) {
-			pause.Reason = fmt.Sprintf("Ticket %s is far larger than usual. %s", l.Run.Key, pause.Reason)
-			if l.job.Verdict() != breaker.Blame {
-				return l.suspend(ctx, c, breaker.Fault{Kind: breaker.TooCostly, Message: pause.Reason}, nil)
-			}
-		} else if err := l.blameFailedCalls(ctx, &pause); err != nil {
-			return err
-		}
+	wait := Wait{Queue: ratelimit.Key(endpoint), Reason: "the rate limit of " + model.Name(), Endpoint: endpoint, Limits: model.Limits, Tokens: tokens}
+	if traffic.BlockedUntil.Sub(room.now) > notableBlock {
+		wait.Reason += ", until " + traffic.BlockedUntil.Format(time.TimeOnly) + " UTC"
 	}
-	// The guard keeps a pause from undoing a resume that raised the cap.
-	c.expectLimit(limit.account, balance)
-	pause, err := l.explainBudget(ctx, pause, c.now)
-	if err != nil {
-		return err
+	if model.Limits.TokensPerMinute > 0 && room.history.Calls == 0 {
+		wait.Unlearned = ledger.HistoryKey(model.Name(), l.Task.Agent)
 	}
-	c.pause(ownerOf(l.Run.ID), pause)
-	return l.setAside(ctx, c, c.parkJob(l.job))
+	return wait, true
+}
+
+// PauseAt pauses the job's work at a limit, and returns ErrSetAside. It returns txn.ErrConflict if the limit has
+// changed or the work has stopped running, so that a pause never undoes a resume that raised the cap.
+func (l *Lease) PauseAt(ctx context.Context, limit *LimitError, pause protocol.Pause) error {
+	defer l.lock()()
+	c := l.change()
+	limit.account.ExpectLimit(c.Change, limit.Balance.Limit)
+	return l.pause(ctx, c, pause)
 }
 
 // BudgetUse is the real usage so far under one budget.
@@ -241,30 +204,30 @@ type BudgetUse struct {
 // BudgetsUsed has an entry for each of the task's budgets, in their order.
 func (l *Lease) BudgetsUsed(ctx context.Context) ([]BudgetUse, error) {
 	used := make([]BudgetUse, len(l.Task.Budgets))
-	counters := l.tokenCounters()
+	names := l.tokenCounters()
 	for _, scoped := range l.Task.Budgets {
 		if scoped.MaxCost > 0 {
-			counters = append(counters, budgetPrefix(scoped)+spentCounter)
+			names = append(names, budgetPrefix(scoped)+accounts.SpentCounter)
 		}
 	}
-	if len(counters) == 0 {
+	if len(names) == 0 {
 		return used, nil
 	}
 	err := l.persist(func() error {
-		f, _, err := l.store.readHash(ctx, workKey(l.Run.ID), counters...)
+		f, _, err := l.store.DB.Hash(ctx, workKey(l.Run.ID), names...)
 		for i, scoped := range l.Task.Budgets {
-			used[i] = BudgetUse{Tokens: f.int(budgetPrefix(scoped) + tokensCounter), Spent: f.money(budgetPrefix(scoped) + spentCounter)}
+			used[i] = BudgetUse{Tokens: f.Int(budgetPrefix(scoped) + tokensCounter), Spent: f.Money(budgetPrefix(scoped) + accounts.SpentCounter)}
 		}
 		return err
 	})
 	return used, err
 }
 
-func (l *Lease) tokenCounters() (counters []string) {
+func (l *Lease) tokenCounters() (names []string) {
 	for _, scoped := range l.Task.Budgets {
 		if scoped.MaxTokens > 0 {
-			counters = append(counters, budgetPrefix(scoped)+tokensCounter)
+			names = append(names, budgetPrefix(scoped)+tokensCounter)
 		}
 	}
-	return counters
+	return names
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -28,13 +29,13 @@ func (s *Store) LastResults(ctx context.Context, subjects []string, definitions 
 // latestIn reads, for each subject that has one, the completed run of the latest batch in the subject's set.
 func (s *Store) latestIn(ctx context.Context, subjects []string, key func(subject string) string) (map[string]*Run, error) {
 	last := map[string]*Run{}
-	// A further round is needed only behind a batch that is still being loaded, or being deleted.
+	// A further round is needed only where the latest run's batch is still loading, or is being deleted.
 	for offset := 0; len(subjects) > 0; offset++ {
 		queries := make([]engine.Query, len(subjects))
 		for i, subject := range subjects {
 			queries[i] = engine.Range{Key: key(subject), Offset: offset, Limit: 1, Descending: true}
 		}
-		reading, err := s.read(ctx, queries...)
+		reading, err := s.DB.Read(ctx, queries...)
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +60,7 @@ func (s *Store) latestIn(ctx context.Context, subjects []string, key func(subjec
 }
 
 // Reuse appends a ticket that takes an earlier run's result. The result is copied, so that it outlives
-// that run; only the transcripts and the spend stay behind.
+// that run. The transcripts and the spend are not copied.
 func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, earlier *Run) error {
 	artifacts, err := l.store.artifactsOf(ctx, earlier)
 	if err != nil {
@@ -74,24 +75,24 @@ func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol
 	}
 	l.bytes += c.createRun(run, protocol.RunState{Status: protocol.Completed, EndedAt: run.CreatedAt, ReusedFrom: source}, &ticket)
 	keep := func(key, field, value string) {
-		c.set(key, field, value)
+		c.Set(key, field, value)
 		l.bytes += len(value)
 	}
 	for _, name := range slices.Sorted(maps.Keys(earlier.Steps)) {
 		step := earlier.Steps[name]
 		step.Worked, step.WorkedBeforeFallback = 0, 0
-		keep(key, stepField+name, encode(c, step))
+		keep(key, stepField+name, txn.Encode(c.Change, step))
 	}
-	for _, field := range slices.Sorted(maps.Keys(earlier.stored.values)) {
+	for _, field := range slices.Sorted(maps.Keys(earlier.Stored.Values)) {
 		if strings.HasPrefix(field, draftField) || strings.HasPrefix(field, artifactField) || strings.HasPrefix(field, stepSkillsField) {
-			keep(key, field, earlier.stored.text(field))
+			keep(key, field, earlier.Stored.Text(field))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(artifacts)) {
 		keep(artifactsKey(run.ID), name, artifacts[name])
 	}
-	c.count(workKey(run.Batch), countField+string(protocol.Completed), 1)
-	c.count(workKey(run.Batch), reusedField, 1)
+	c.Count(workKey(run.Batch), countField+string(protocol.Completed), 1)
+	c.Count(workKey(run.Batch), reusedField, 1)
 	c.listResult(run)
 	c.stage(run, earlier.hasDrafts())
 	return l.added(ctx)
@@ -102,25 +103,25 @@ func (s *Store) artifactsOf(ctx context.Context, run *Run) (map[string]string, e
 	if want == 0 {
 		return map[string]string{}, nil
 	}
-	contents, _, err := s.readHash(ctx, artifactsKey(run.ID))
-	if err == nil && len(contents.values) < want {
+	contents, _, err := s.DB.Hash(ctx, artifactsKey(run.ID))
+	if err == nil && len(contents.Values) < want {
 		err = protocol.Refuse(protocol.Unavailable, "the result of %s was deleted while it was being reused; submit the batch again", run.Key)
 	}
-	return contents.values, err
+	return contents.Values, err
 }
 
 // listResult makes a completed run the one that later scans find. A batch that started earlier and is
-// resumed later saw older tickets, so the order is that of starting.
+// resumed later saw older tickets, so the results are sorted by their batch's start.
 func (c *change) listResult(run protocol.Run) {
 	if run.Scan != nil && !run.DryRun {
-		c.index(resultsKey(run.Scan.Subject), run.ID, run.CreatedAt)
-		c.index(likeResultsKey(run.Scan.Subject, run.Scan.Definitions), run.ID, run.CreatedAt)
+		c.Index(resultsKey(run.Scan.Subject), run.ID, run.CreatedAt)
+		c.Index(likeResultsKey(run.Scan.Subject, run.Scan.Definitions), run.ID, run.CreatedAt)
 	}
 }
 
 func (c *change) unlistResult(run protocol.Run) {
 	if run.Scan != nil {
-		c.remove(resultsKey(run.Scan.Subject), run.ID)
-		c.remove(likeResultsKey(run.Scan.Subject, run.Scan.Definitions), run.ID)
+		c.Remove(resultsKey(run.Scan.Subject), run.ID)
+		c.Remove(likeResultsKey(run.Scan.Subject, run.Scan.Definitions), run.ID)
 	}
 }

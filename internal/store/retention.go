@@ -6,75 +6,50 @@ import (
 	"time"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
 // purgeWrites bounds the keys that one transaction deletes.
 const purgeWrites = 2000
 
-// Expire deletes up to limit batches and single runs that finished longer ago than retention, and as
-// many threads, chats and days of the ledger's calls. Daily totals stay. It returns how many it found.
-func (s *Store) Expire(ctx context.Context, retention time.Duration, limit int) (found int, err error) {
-	reading, err := s.read(ctx, engine.Range{Key: finishedKey, Limit: limit}, engine.Range{Key: ledgersKey, Limit: limit})
-	if err != nil {
-		return 0, err
+// Expire deletes up to limit batches and single runs that finished longer ago than retention, and returns how many
+// it found. A batch only starts to be deleted: Purge does the rest.
+func (s *Store) Expire(ctx context.Context, retention time.Duration, limit int) (int, error) {
+	old, err := s.DB.Older(ctx, finishedKey, retention, limit)
+	for _, work := range old {
+		err = errors.Join(err, txn.IgnoreConflict(s.expireWork(ctx, work)))
 	}
-	cutoff := reading.Now.Add(-retention)
-	found, failures := s.expireThreads(ctx, cutoff, limit)
-	chats, err := s.expireChats(ctx, cutoff, limit)
-	found, failures = found+chats, errors.Join(failures, err)
-	for _, owner := range reading.Answers[0].Members {
-		if owner.Score < cutoff.UnixMicro() {
-			found++
-			if err := s.expireOwner(ctx, owner); !errors.Is(err, ErrConflict) {
-				failures = errors.Join(failures, err)
-			}
-		}
-	}
-	for _, day := range reading.Answers[1].Members {
-		if day.Score < cutoff.AddDate(0, 0, -1).UnixMicro() {
-			found++
-			c := newChange(reading.Now)
-			c.write(engine.Delete{Key: ledgerKey(day.Name)})
-			c.unset(periodKey(day.Name), callsCounter)
-			c.remove(ledgersKey, day.Name)
-			failures = errors.Join(failures, s.commit(ctx, c))
-		}
-	}
-	return found, failures
+	return len(old), err
 }
 
-func (s *Store) expireOwner(ctx context.Context, owner engine.Member) error {
-	id := owner.Name
-	reading, err := s.read(ctx, engine.Score{Key: finishedKey, Member: id},
-		engine.Hash{Key: workKey(id), Fields: []string{recordField, revisionField, gateField}})
+func (s *Store) expireWork(ctx context.Context, work engine.Member) error {
+	id := work.Name
+	f, now, err := s.DB.Listed(ctx, finishedKey, work, engine.Hash{Key: workKey(id), Fields: []string{recordField, revisionField, lifecycleField}})
 	if err != nil {
 		return err
 	}
-	if still := reading.Answers[0].Members; len(still) == 0 || still[0] != owner {
-		return ErrConflict
-	}
-	c, f := newChange(reading.Now), fieldsOf(reading.Answers[1])
-	c.revise(id, f.text(revisionField))
-	c.remove(finishedKey, id)
+	c := newChange(now)
+	c.revise(id, f.Text(revisionField))
+	c.Remove(finishedKey, id)
 	if protocol.IsBatch(id) {
-		c.passGate(id, protocol.Lifecycle(f.text(gateField)), protocol.WorkPurging)
-		c.remove(batchesKey, id)
-		c.remind(Timer{Batch: id}, 0)
+		c.transition(id, lifecycleIn(f), protocol.WorkPurging)
+		c.Remove(batchesKey, id)
+		c.setTimer(Timer{Batch: id}, 0)
 		return s.commit(ctx, c)
 	}
-	run := decode[protocol.Run](f, recordField)
+	run := txn.Decode[protocol.Run](f, recordField)
 	snapshot, err := s.Snapshot(ctx, run.Snapshot)
 	if err != nil {
 		return err
 	}
 	c.deleteRun(id, run.Key, snapshot.Plan)
-	return s.deleteOwner(ctx, c, id, run.Snapshot)
+	return s.deleteWork(ctx, c, id, run.Snapshot)
 }
 
-// purgeTickets deletes a chunk of a batch's runs, from the end, and with the last of them the batch.
+// Purge deletes a chunk of a batch's runs, from the end, and the batch together with the last chunk.
 // The batch's timer stays due until then.
-func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
+func (s *Store) Purge(ctx context.Context, batch *Batch) error {
 	snapshot, err := s.Snapshot(ctx, batch.Snapshot)
 	if err != nil {
 		return err
@@ -84,18 +59,18 @@ func (s *Store) purgeTickets(ctx context.Context, batch *Batch) error {
 		return err
 	}
 	c, left := newChange(batch.Work.Now), batch.Counts.Total
-	c.revise(batch.ID, batch.revision)
+	c.revise(batch.ID, batch.stored.Text(revisionField))
 	for ; len(records) > 0 && len(c.Writes) < purgeWrites; left, records = left-1, records[1:] {
 		c.unlistResult(records[0])
 		run := protocol.TicketRunID(batch.ID, left)
 		c.deleteRun(run, records[0].Key, snapshot.Plan)
-		c.remove(openKey(batch.ID), run)
-		c.remove(waitingKey(batch.ID), run)
+		c.Remove(openKey(batch.ID), run)
+		c.Remove(admissionKey(batch.ID), run)
 	}
 	if left == 0 {
-		return s.deleteOwner(ctx, c, batch.ID, batch.Snapshot)
+		return s.deleteWork(ctx, c, batch.ID, batch.Snapshot)
 	}
-	c.setInt(workKey(batch.ID), totalField, int64(left))
+	c.SetInt(workKey(batch.ID), totalField, int64(left))
 	return s.commit(ctx, c)
 }
 
@@ -108,40 +83,40 @@ func (s *Store) lastRecords(ctx context.Context, batch *Batch, limit int) ([]pro
 	for i := range queries {
 		queries[i] = engine.Hash{Key: workKey(protocol.TicketRunID(batch.ID, batch.Counts.Total-i)), Fields: []string{recordField}}
 	}
-	reading, err := s.read(ctx, queries...)
+	reading, err := s.DB.Read(ctx, queries...)
 	records := make([]protocol.Run, len(reading.Answers))
 	for i, answer := range reading.Answers {
-		// A damaged record is deleted all the same.
-		records[i] = decode[protocol.Run](fieldsOf(answer), recordField)
+		// A damaged record is deleted too.
+		records[i] = txn.Decode[protocol.Run](txn.FieldsOf(answer), recordField)
 	}
 	return records, err
 }
 
 func (c *change) deleteRun(id, ticketKey string, plan protocol.Plan) {
-	c.write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)})
-	c.remove(runsKey, id)
-	c.remove(ticketRunsKey(ticketKey), id)
-	c.remove(stagedKey, id)
+	c.Write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)})
+	c.Remove(runsKey, id)
+	c.Remove(ticketRunsKey(ticketKey), id)
+	c.Remove(stagedKey, id)
 	for step := range protocol.Walk(plan.Steps) {
-		c.write(engine.Delete{Key: transcriptKey(JobID{Run: id, Step: step.Name})})
+		c.Write(engine.Delete{Key: transcriptKey(JobID{Run: id, Step: step.Name})})
 	}
 }
 
-// deleteOwner completes and commits a change that deletes an owner, and its snapshot if nothing else
-// uses that.
-func (s *Store) deleteOwner(ctx context.Context, c *change, id, snapshot string) error {
+// deleteWork completes and commits a change that deletes a batch or a single run, and its snapshot
+// if no other work uses the snapshot.
+func (s *Store) deleteWork(ctx context.Context, c *change, id, snapshot string) error {
 	key := snapshotKey(snapshot)
-	stored, _, err := s.readHash(ctx, key, usesField)
+	stored, _, err := s.DB.Hash(ctx, key, usesField)
 	if err != nil {
 		return err
 	}
-	c.expect(key, usesField, stored.text(usesField))
-	if stored.int(usesField) > 1 {
-		c.count(key, usesField, -1)
+	c.Expect(key, usesField, stored.Text(usesField))
+	if stored.Int(usesField) > 1 {
+		c.Count(key, usesField, -1)
 	} else {
-		c.write(engine.Delete{Key: key})
+		c.Write(engine.Delete{Key: key})
 	}
-	c.write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: eventsKey(id)})
-	c.remove(dueKey, id)
+	c.Write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: eventsKey(id)})
+	c.Remove(timersKey, id)
 	return s.commit(ctx, c)
 }

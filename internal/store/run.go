@@ -2,36 +2,42 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
+	"time"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/ledger"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
-// Run is all that is stored about a run but its transcripts, from one state of the store.
+// Run is all that is stored about a run except its transcripts.
 type Run struct {
 	protocol.Run
+	// Work is the run's batch, or else the run itself.
 	Work   Work
 	State  protocol.RunState
 	Steps  map[string]protocol.StepState
 	Input  string
 	Ticket *protocol.Ticket
-	// Results holds the results that workers have saved and the run has not taken in.
+	// Results holds the results that workers have saved and that are not yet applied.
 	Results map[string]protocol.Result
-	// Admitted is false while the run waits for a place in its batch's window.
+	// Admitted is false while the run waits for a slot under its batch's concurrency limit.
 	Admitted bool
-	// Stalled is set while the run waits only for a person. It then has no place in the window.
+	// Stalled is set while the run waits only for a person. It then takes no slot.
 	Stalled bool
+	// Stored is the run's hash, for the packages that keep a field of their own in it.
+	Stored *txn.Fields
 
 	jobs     map[string]storedJob
-	stored   *fields
-	reminded bool
+	hasTimer bool
 }
 
-// Job returns a step's job; its Phase is empty if there is none.
+// Job returns a step's job. Its Phase is empty if there is none.
 func (r *Run) Job(step string) Job { return r.jobs[step].Job }
 
-// Busy counts the run's jobs as Work.Busy does its owner's.
+// Busy counts the run's jobs that are leased, or whose results are not yet applied.
 func (r *Run) Busy() (busy int64) {
 	for _, job := range r.jobs {
 		busy += job.busy()
@@ -40,112 +46,141 @@ func (r *Run) Busy() (busy int64) {
 }
 
 // Spend sums the run's calls, over all retries.
-func (r *Run) Spend() protocol.Spend { return r.stored.spend("") }
+func (r *Run) Spend() protocol.Spend { return ledger.Spend(r.Stored, "") }
 
 // StepSpend sums one step's calls.
-func (r *Run) StepSpend(step string) protocol.Spend { return r.stored.spend(stepSpendPrefix(step)) }
+func (r *Run) StepSpend(step string) protocol.Spend {
+	return ledger.Spend(r.Stored, stepSpendPrefix(step))
+}
 
-func notFound(kind, id string) error {
-	list := "batch list"
-	if kind == "run" {
-		list = "run list"
+// Skills names the skills that a step's latest finished attempt had.
+func (r *Run) Skills(step string) []string {
+	if r.Steps[step].Status == "" {
+		return nil
 	}
-	return protocol.Refuse(protocol.NotFound, "there is no %s %.40q; `agentfleet %s` shows those that exist", kind, id, list)
+	return txn.Decode[[]string](r.Stored, stepSkillsField+step)
+}
+
+// Turn describes a chat's run as a turn, without its answer.
+func (r *Run) Turn() protocol.Turn {
+	turn := protocol.Turn{Run: r.ID, Text: r.Input, Status: r.State.Status, At: r.CreatedAt}
+	if r.Recall == nil {
+		turn.Pipeline = r.Pipeline
+	}
+	return turn
+}
+
+// ExpectUnchanged fails a change if the run has been revised since it was read.
+func (r *Run) ExpectUnchanged(c *txn.Change) {
+	c.Expect(workKey(r.ID), revisionField, r.Stored.Text(revisionField))
+}
+
+// ExpectExists fails a change if the run has been deleted since it was read.
+func (r *Run) ExpectExists(c *txn.Change) {
+	c.Expect(workKey(r.ID), recordField, r.Stored.Text(recordField))
+}
+
+// ReplaceField sets a field of the run's hash, and fails the change unless the field has the old value.
+func (r *Run) ReplaceField(c *txn.Change, field, old, value string) {
+	c.Expect(workKey(r.ID), field, old)
+	c.Set(workKey(r.ID), field, value)
 }
 
 // Run reads one run.
 func (s *Store) Run(ctx context.Context, id string) (*Run, error) {
-	if protocol.IsBatch(id) {
-		return nil, protocol.Refuse(protocol.NotFound, "%s is a batch, not a run; use `agentfleet batch` for it", id)
+	if protocol.IsRun(id) {
+		if runs, err := s.Runs(ctx, []string{id}); err != nil {
+			return nil, err
+		} else if len(runs) > 0 {
+			return runs[0], nil
+		}
 	}
-	if !protocol.IsRun(id) {
-		return nil, notFound("run", id)
-	}
-	runs, err := s.Runs(ctx, []string{id})
-	if err != nil {
-		return nil, err
-	}
-	if len(runs) == 0 {
-		return nil, notFound("run", id)
-	}
-	return runs[0], nil
+	return nil, protocol.NoSuchRun(id)
 }
 
 // LatestRuns reads a page of the runs that have started, newest first.
 func (s *Store) LatestRuns(ctx context.Context, page protocol.Page) ([]*Run, error) {
-	ids, err := s.readRange(ctx, engine.Range{Key: runsKey, Offset: page.Offset, Limit: page.Limit, Descending: true})
+	ids, err := s.DB.Members(ctx, engine.Range{Key: runsKey, Offset: page.Offset, Limit: page.Limit, Descending: true})
 	if err != nil {
 		return nil, err
 	}
 	return s.Runs(ctx, ids)
 }
 
-// TicketRuns reads the latest runs on the ticket with a key, newest first.
-func (s *Store) TicketRuns(ctx context.Context, key string, limit int) ([]*Run, error) {
-	ids, err := s.readRange(ctx, engine.Range{Key: ticketRunsKey(key), Limit: limit, Descending: true})
-	if err != nil {
-		return nil, err
-	}
-	return s.Runs(ctx, ids)
+// TicketRunIDs lists the latest runs on the ticket with a key, newest first.
+func (s *Store) TicketRunIDs(ctx context.Context, key string, limit int) ([]string, error) {
+	return s.DB.Members(ctx, engine.Range{Key: ticketRunsKey(key), Limit: limit, Descending: true})
 }
 
-// Runs reads runs in order, leaving out those that do not exist.
+// Runs reads runs in order, and leaves out those that do not exist.
 func (s *Store) Runs(ctx context.Context, ids []string) ([]*Run, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	const queriesPerRun = 4
-	queries := make([]engine.Query, 0, queriesPerRun*len(ids))
+	var queries []engine.Query
 	for _, id := range ids {
-		queries = append(queries, engine.Hash{Key: workKey(id)}, ownerQuery(ownerOf(id)),
-			engine.Score{Key: waitingKey(ownerOf(id)), Member: id}, engine.Score{Key: dueKey, Member: id})
+		queries = append(queries, engine.Hash{Key: workKey(id)}, engine.Score{Key: timersKey, Member: id})
 	}
-	reading, err := s.read(ctx, queries...)
+	reading, err := s.DB.Read(ctx, queries...)
 	if err != nil {
 		return nil, err
 	}
-	runs := make([]*Run, 0, len(ids))
-	for i, id := range ids {
-		answers := reading.Answers[queriesPerRun*i:]
-		run := decodeRun(id, fieldsOf(answers[0]))
-		run.Work = decodeOwner(ownerOf(id), fieldsOf(answers[1]), reading.Now)
-		run.Admitted, run.reminded = len(answers[2].Members) == 0, len(answers[3].Members) > 0
-		if run.stored.err != nil {
-			return nil, run.stored.err
+	var runs, ofBatches []*Run
+	for i := range ids {
+		run := decodeRun(txn.FieldsOf(reading.Answers[2*i]), reading.Now)
+		if run.Stored.Err != nil {
+			return nil, run.Stored.Err
 		}
-		if run.ID != "" && run.Work.Lifecycle.Visible() {
-			runs = append(runs, run)
+		run.hasTimer, runs = len(reading.Answers[2*i+1].Members) > 0, append(runs, run)
+		if run.Batch != "" {
+			ofBatches = append(ofBatches, run)
 		}
 	}
-	return runs, nil
+	if err := s.readBatchesOf(ctx, ofBatches); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(runs, func(run *Run) bool { return run.ID == "" || !run.Work.Lifecycle.Visible() }), nil
 }
 
-func decodeRun(id string, f *fields) *Run {
-	run := &Run{
-		Run: decode[protocol.Run](f, recordField), State: decode[protocol.RunState](f, stateField),
-		Input: f.text(inputField), Ticket: decode[*protocol.Ticket](f, ticketField),
-		Steps: map[string]protocol.StepState{}, Results: map[string]protocol.Result{},
-		Stalled: f.text(stalledField) != "", jobs: map[string]storedJob{}, stored: f,
+// readBatchesOf gives runs the state of the batches that their records name. That state is a little later than the runs'
+// own. This is safe, because each change that ends a run's admission also revises the run.
+func (s *Store) readBatchesOf(ctx context.Context, runs []*Run) error {
+	if len(runs) == 0 {
+		return nil
 	}
-	for name := range f.values {
+	var queries []engine.Query
+	for _, run := range runs {
+		queries = append(queries, workQuery(run.Batch), engine.Score{Key: admissionKey(run.Batch), Member: run.ID})
+	}
+	reading, err := s.DB.Read(ctx, queries...)
+	if err != nil {
+		return err
+	}
+	for i, run := range runs {
+		run.Work, run.Admitted = decodeWork(run.Batch, txn.FieldsOf(reading.Answers[2*i]), reading.Now), len(reading.Answers[2*i+1].Members) == 0
+	}
+	return nil
+}
+
+// decodeRun gives Work and Admitted the values of a single run.
+func decodeRun(f *txn.Fields, now time.Time) *Run {
+	run := &Run{
+		Run: txn.Decode[protocol.Run](f, recordField), State: txn.Decode[protocol.RunState](f, stateField),
+		Input: f.Text(inputField), Ticket: txn.Decode[*protocol.Ticket](f, ticketField),
+		Steps: map[string]protocol.StepState{}, Results: map[string]protocol.Result{},
+		Admitted: true, Stalled: f.Text(stalledField) != "", Stored: f, jobs: map[string]storedJob{},
+	}
+	run.Work = decodeWork(run.ID, f, now)
+	for name := range f.Values {
 		kind, step, _ := strings.Cut(name, ":")
 		switch kind + ":" {
 		case stepField:
-			run.Steps[step] = decode[protocol.StepState](f, name)
+			run.Steps[step] = txn.Decode[protocol.StepState](f, name)
 		case resultField:
-			run.Results[step] = decode[protocol.Result](f, name)
+			run.Results[step] = txn.Decode[protocol.Result](f, name)
 		case jobField:
-			run.jobs[step] = decodeJob(JobID{Run: id, Step: step}, f)
+			run.jobs[step] = decodeJob(JobID{Run: run.ID, Step: step}, run.WorkID(), f)
 		}
 	}
 	return run
-}
-
-// Transcript returns all that a step said and paid for.
-func (s *Store) Transcript(ctx context.Context, job JobID) ([]protocol.Entry, error) {
-	reading, err := s.read(ctx, engine.List{Key: transcriptKey(job), Stop: -1})
-	if err != nil {
-		return nil, err
-	}
-	return decodeList[protocol.Entry](reading.Answers[0].Items)
 }

@@ -6,7 +6,11 @@ import (
 
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/policy/budget"
+	"agentfleet/internal/store/accounts"
+	"agentfleet/internal/store/counters"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/ledger"
+	"agentfleet/internal/store/ratelimit"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
@@ -23,15 +27,15 @@ type Settlement struct {
 	Price     protocol.Price
 	RequestID string
 	Took      time.Duration
-	// Refused marks a call that the provider turned away for now.
+	// Refused marks a call that the provider throttled.
 	Refused bool
-	// Block is how long the whole fleet leaves the model alone.
+	// Block is how long the whole fleet must wait before its next call to the model.
 	Block time.Duration
 }
 
 // Settle turns the hold into real spend, and saves the reply with it.
 func (l *Lease) Settle(ctx context.Context, settlement Settlement) error {
-	defer l.take()()
+	defer l.lock()()
 	c, job := l.change(), l.job.Job
 	c.Replicated = true
 	hold := *job.Hold
@@ -43,81 +47,83 @@ func (l *Lease) Settle(ctx context.Context, settlement Settlement) error {
 		l.allowForOverrun(c, hold, call.Cost-budget.WorstCase(settlement.Price, call.InputBound, call.OutputLimit))
 	}
 	for _, counter := range l.tokenCounters() {
-		c.count(workKey(l.Run.ID), counter, settlement.Tokens)
+		c.Count(workKey(l.Run.ID), counter, settlement.Tokens)
 	}
 	job.Hold, job.Worked = nil, job.Worked+settlement.Took
+	outcome := telemetry.CallFailed
 	switch {
 	case settlement.Reply != nil:
+		outcome = telemetry.CallAnswered
 		job.Expiries, job.Faults, job.Refusals, job.FailedOn = 0, 0, 0, nil
 		// Only the step's end shows whether a bad answer has been replaced by a good one.
 		if job.Fault != nil && job.Fault.Kind != breaker.BadAnswer {
 			job.Fault = nil
 		}
-		c.learn(call)
-		l.attest(c, answeredField, call.At)
+		ledger.Learn(c.Change, call)
+		l.recordEvidence(c, answeredField, call.At)
 	case settlement.Refused:
+		outcome = telemetry.CallThrottled
 		job.Refusals++
-		c.count(trafficKey(hold.endpoint()), acceptedField, -1)
+		ratelimit.Refuse(c.Change, hold.endpoint())
 	default:
 		job.Faults++
 	}
 	if settlement.Block > 0 {
-		c.write(engine.Raise{Key: trafficKey(hold.endpoint()), Field: blockedField, To: c.now.Add(settlement.Block).UnixMicro()})
+		ratelimit.Block(c.Change, hold.endpoint(), settlement.Block)
 	}
-	entry := protocol.Entry{Attempt: job.Attempt, Message: settlement.Reply, Call: &call}
-	c.settle(l.job.id, hold, entry)
-	c.tallyCall(call, settlement.outcome())
-	if err := l.commit(ctx, c, c.putJob(l.job, job, l.term)); err != nil {
+	c.settle(l.job.id, hold, call, outcome)
+	if err := l.record(ctx, c, job, protocol.Entry{Message: settlement.Reply, Call: &call}); err != nil {
 		return err
 	}
 	if settlement.Reply != nil && settlement.Error != "" {
 		l.log.Warn("a reply's usage is not believed", "model", call.Model, "cause", settlement.Error)
 	}
-	l.Transcript = append(l.Transcript, entry)
 	return nil
 }
 
 // allowForOverrun raises later holds after a call that cost more than its worst case, as when a gateway adds a
-// prompt of its own. The call's owner allows for all of it. For the day's other work at the same address, one reply
-// at most doubles the hold, since it may be a single wrong count.
+// prompt of its own. The holds of the call's own work rise by the whole overrun. The day's other holds at the same
+// endpoint at most double, since the overrun may be a single wrong count.
 func (l *Lease) allowForOverrun(c *change, hold Hold, overrun protocol.Money) {
 	if overrun <= 0 {
 		return
 	}
-	owner := workKey(ownerOf(l.Run.ID))
-	c.write(engine.Raise{Key: owner, Field: ownOverrunField, To: int64(overrun)},
-		engine.Raise{Key: owner, Field: allowanceField, To: int64(overrun)},
-		engine.Raise{Key: periodKey(dayOf(c.now)), Field: overrunField + hold.endpoint(), To: int64(min(overrun, hold.Call.Cost))})
+	work := workKey(l.job.work)
+	c.Write(engine.Raise{Key: work, Field: ownOverrunField, To: int64(overrun)},
+		engine.Raise{Key: work, Field: allowanceField, To: int64(overrun)},
+		engine.Raise{Key: accounts.PeriodKey(accounts.Day(c.Now)), Field: overrunField + hold.endpoint(), To: int64(min(overrun, hold.Call.Cost))})
 }
 
 // forfeit charges a job's hold in full, since the provider may bill a call whose reply nobody saved.
-// Every change that ends a lease passes through here, which is why no hold is ever left. It returns
+// Every change that ends a lease calls forfeit, so no hold is ever left. It returns
 // the job without its hold.
 func (c *change) forfeit(old storedJob, cause string) Job {
 	job := old.Job
 	if job.Hold != nil {
 		call := job.Hold.Call
 		call.Error = cause
-		c.settle(old.id, *job.Hold, protocol.Entry{Attempt: job.Attempt, Call: &call})
-		c.tallyCall(call, telemetry.CallLost)
+		c.settle(old.id, *job.Hold, call, telemetry.CallLost)
+		c.appendEntry(old.id, protocol.Entry{Attempt: job.Attempt, Call: &call})
 		job.Hold = nil
 	}
 	return job
 }
 
-// settle releases a hold and records the entry's call everywhere that spend is counted.
-func (c *change) settle(id JobID, hold Hold, entry protocol.Entry) {
-	call := *entry.Call
-	for _, a := range hold.Accounts {
-		c.count(a.Key, a.Prefix+heldCounter, -int64(hold.Call.Cost))
-		c.count(a.Key, a.Prefix+spentCounter, int64(call.Cost))
+// settle releases a hold, and records its call everywhere that spend is counted.
+func (c *change) settle(id JobID, hold Hold, call protocol.Call, outcome string) {
+	for _, account := range hold.Accounts {
+		account.Settle(c.Change, hold.Call.Cost, call.Cost)
 	}
-	c.land(hold, call)
-	c.countSpend(workKey(id.Run), "", call)
-	c.countSpend(workKey(id.Run), stepSpendPrefix(id.Step), call)
+	var correction int64
+	if hold.Tokens > 0 && !call.Estimated {
+		correction = budget.CountedTokens(hold.Limits, call.Usage, call.OutputLimit) - hold.Tokens
+	}
+	ratelimit.Release(c.Change, hold.endpoint(), hold.Bucket, correction)
+	ledger.CountSpend(c.Change, workKey(id.Run), "", call)
+	ledger.CountSpend(c.Change, workKey(id.Run), stepSpendPrefix(id.Step), call)
 	if call.Batch != "" {
-		c.countSpend(workKey(call.Batch), "", call)
+		ledger.CountSpend(c.Change, workKey(call.Batch), "", call)
 	}
-	c.enterInLedger(call)
-	c.write(engine.Append{Key: transcriptKey(id), Item: encode(c, entry)})
+	ledger.Enter(c.Change, call)
+	counters.Call(c.Change, call, outcome)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -34,18 +35,18 @@ func (c *snapshotCache) put(hash string, snapshot *protocol.Snapshot) {
 	c.byHash[hash] = snapshot
 }
 
-// Snapshot returns the definitions that a submission froze. They are shared and must not be changed.
+// Snapshot returns the definitions as they were when work was submitted. The value is shared and must not be changed.
 func (s *Store) Snapshot(ctx context.Context, hash string) (*protocol.Snapshot, error) {
 	if snapshot := s.snapshots.get(hash); snapshot != nil {
 		return snapshot, nil
 	}
-	stored, _, err := s.readHash(ctx, snapshotKey(hash), bodyField)
+	stored, _, err := s.DB.Hash(ctx, snapshotKey(hash), bodyField)
 	if err != nil {
 		return nil, err
 	}
-	snapshot := decode[*protocol.Snapshot](stored, bodyField)
-	if stored.err != nil {
-		return nil, stored.err
+	snapshot := txn.Decode[*protocol.Snapshot](stored, bodyField)
+	if stored.Err != nil {
+		return nil, stored.Err
 	}
 	if snapshot == nil {
 		return nil, fmt.Errorf("the definitions %s are missing from the store", hash)
@@ -54,12 +55,12 @@ func (s *Store) Snapshot(ctx context.Context, hash string) (*protocol.Snapshot, 
 	return snapshot, nil
 }
 
-// useSnapshot stores a snapshot for one more owner, and returns its hash.
+// useSnapshot stores a snapshot for one more batch or single run, and returns its hash.
 func (c *change) useSnapshot(snapshot *protocol.Snapshot) string {
-	body := encode(c, snapshot)
+	body := txn.Encode(c.Change, snapshot)
 	sum := sha256.Sum256([]byte(body))
 	hash := hex.EncodeToString(sum[:])
-	c.set(snapshotKey(hash), bodyField, body)
-	c.count(snapshotKey(hash), usesField, 1)
+	c.Set(snapshotKey(hash), bodyField, body)
+	c.Count(snapshotKey(hash), usesField, 1)
 	return hash
 }

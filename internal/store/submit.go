@@ -4,6 +4,10 @@ import (
 	"context"
 	"time"
 
+	"agentfleet/internal/store/accounts"
+	"agentfleet/internal/store/chats"
+	"agentfleet/internal/store/idempotency"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -13,62 +17,62 @@ type Submission struct {
 	Snapshot *protocol.Snapshot
 	Cap      protocol.Money
 	// Budgets, if set, keeps the work out of a store that has lost the fleet's budgets.
-	Budgets *BudgetKeeper
-	// Claim and Chat are for a single run. Creating it is an ErrConflict if the key is taken or the chat has changed.
-	Claim Claim
-	Chat  *Chat
+	Budgets *accounts.BudgetSync
+	// Idempotency and Chat are for a single run. Creating it is a txn.ErrConflict if the key is used or the chat has changed.
+	Idempotency idempotency.Record
+	Chat        *chats.Chat
 }
 
-// submit begins the change that creates an owner, and completes its origin.
+// submit begins the change that creates a batch or a single run, and completes its origin.
 func (s *Store) submit(ctx context.Context, id string, origin *protocol.Origin, submission Submission) (*change, error) {
-	fleet, now, err := s.readHash(ctx, fleetKey, epochField)
+	begin := s.DB.Begin
+	if submission.Budgets != nil {
+		begin = submission.Budgets.Begin
+	}
+	begun, err := begin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := newChange(now)
-	if submission.Budgets != nil {
-		if err := submission.Budgets.guard(ctx, c, fleet.text(epochField)); err != nil {
-			return nil, err
-		}
-	}
+	c := &change{Change: begun}
 	c.NewWork, c.Replicated = true, true
-	c.expect(workKey(id), revisionField, "")
-	c.setInt(workKey(id), capField, int64(submission.Cap))
+	c.Expect(workKey(id), revisionField, "")
+	c.SetInt(workKey(id), accounts.CapField, int64(submission.Cap))
 	origin.Version, origin.Snapshot = protocol.Version, c.useSnapshot(submission.Snapshot)
-	origin.CreatedAt = c.now.Truncate(time.Millisecond)
+	origin.CreatedAt = c.Now.Truncate(time.Millisecond)
 	return c, nil
 }
 
-// CreateRun stores a single run, on input or on a ticket. It starts when it is next advanced.
+// CreateRun stores a single run, on input or on a ticket. The run starts when it is next advanced.
 func (s *Store) CreateRun(ctx context.Context, run protocol.Run, submission Submission, input string, ticket *protocol.Ticket) error {
 	c, err := s.submit(ctx, run.ID, &run.Origin, submission)
 	if err != nil {
 		return err
 	}
 	c.createRun(run, protocol.RunState{Status: protocol.Pending}, ticket)
-	c.set(workKey(run.ID), inputField, input)
-	c.set(workKey(run.ID), gateField, string(protocol.WorkRunning))
-	c.claim(submission.Claim, run.ID)
-	if submission.Chat != nil {
-		c.openTurn(submission.Chat, run, input)
+	c.Set(workKey(run.ID), inputField, input)
+	c.Set(workKey(run.ID), lifecycleField, string(protocol.WorkRunning))
+	idempotency.Put(c.Change, submission.Idempotency, run.ID)
+	if chat := submission.Chat; chat != nil {
+		c.SetInt(workKey(run.ID), accounts.CapSpentField, int64(chat.Spent))
+		chats.OpenTurn(c.Change, chat, (&Run{Run: run, Input: input}).Turn(), run.Recall)
 	}
 	c.activate(run.ID)
-	c.index(runsKey, run.ID, c.now)
-	c.remind(Timer{Run: run.ID}, handOver)
+	c.Index(runsKey, run.ID, c.Now)
+	c.setTimer(Timer{Run: run.ID}, sweeperDelay)
 	return s.commit(ctx, c)
 }
 
 // createRun returns the size of the stored ticket.
 func (c *change) createRun(run protocol.Run, state protocol.RunState, ticket *protocol.Ticket) int {
 	key := workKey(run.ID)
-	c.setInt(key, revisionField, 1)
-	c.set(key, recordField, encode(c, run))
-	c.set(key, stateField, encode(c, state))
+	c.SetInt(key, revisionField, 1)
+	txn.SetJSON(c.Change, key, recordField, run)
+	txn.SetJSON(c.Change, key, stateField, state)
 	if ticket == nil {
 		return 0
 	}
-	c.index(ticketRunsKey(run.Key), run.ID, run.CreatedAt)
-	text := encode(c, ticket)
-	c.set(key, ticketField, text)
+	c.Index(ticketRunsKey(run.Key), run.ID, run.CreatedAt)
+	text := txn.Encode(c.Change, ticket)
+	c.Set(key, ticketField, text)
 	return len(text)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -8,41 +9,27 @@ import (
 
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store/engine"
-	"agentfleet/internal/telemetry"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
-// backOfLine is added to the position of a ticket that gives its place in the window to a probe.
-const backOfLine = 1 << 32
+// probeDemotion is added to the position of a run that gives its slot to a probe, which puts the run behind all untried runs.
+const probeDemotion = 1 << 32
 
 // Suspend sets a batch's failed job aside for the breaker to rule on, and returns ErrSetAside. The job
-// comes back with the verdict in its Fault.
+// comes back with the verdict in its Fault. A fault with no Since began now.
 func (l *Lease) Suspend(ctx context.Context, worker string, fault breaker.Fault) error {
-	defer l.take()()
-	var failedOn []string
-	if fault.MayBeWorkers() {
-		// Those that declined count too, or the job would go back and forth between them and this worker.
-		failedOn = union(slices.Concat(l.job.FailedOn, l.job.Declined, l.job.CutOff), worker)
-	}
-	return l.suspend(ctx, l.change(), fault, failedOn)
-}
-
-func (l *Lease) suspend(ctx context.Context, c *change, fault breaker.Fault, failedOn []string) error {
-	job := l.job.Job
-	fault.Ticket, fault.Step, fault.Agent = l.Run.Key, l.Task.Step, l.Task.Agent
-	fault.Since, fault.At, fault.Chances = l.lastCallAt(), c.now, min(l.Task.Attempt-1+l.Task.Retries, 1)
-	fault.Blamed = l.Task.Attempt > 1 && l.Task.Retries == 0
-	if fault.Since.Before(job.QueuedAt) {
-		// The job failed this time without making a call.
-		fault.Since = c.now
-	}
+	defer l.lock()()
+	c, job := l.change(), l.job.Job
+	fault.Since, fault.At = cmp.Or(fault.Since, c.Now), c.Now
 	job.Phase, job.Fault = Suspended, new(fault.After(job.Fault))
-	job.Declined, job.CutOff, job.FailedOn = nil, nil, failedOn
-	job.Wait = &Wait{Line: suspectsLine + l.Run.Batch, Place: c.now.UnixMicro(), Reason: fault.Awaits()}
+	job.Fail(worker, fault.MayBeWorkers())
+	job.Wait = &Wait{Queue: suspectsQueue + l.Run.Batch, Priority: c.Now.UnixMicro(), Reason: fault.Awaits()}
 	return l.setAside(ctx, c, c.putJob(l.job, job, 0))
 }
 
-func (l *Lease) lastCallAt() time.Time {
+// LastCallAt is when the attempt's latest model call started, or zero.
+func (l *Lease) LastCallAt() time.Time {
 	for _, entry := range slices.Backward(l.Transcript) {
 		if entry.Call != nil {
 			return entry.Call.At
@@ -51,149 +38,117 @@ func (l *Lease) lastCallAt() time.Time {
 	return time.Time{}
 }
 
-// attest records a call's start as evidence for the breaker, under answeredField or succeededField.
-func (l *Lease) attest(c *change, field string, callAt time.Time) {
+// recordEvidence saves the start of a call for the breaker, under answeredField or succeededField.
+func (l *Lease) recordEvidence(c *change, field string, callAt time.Time) {
 	if l.Run.Batch != "" && !callAt.IsZero() {
-		c.write(engine.Raise{Key: workKey(l.Run.Batch), Field: evidenceField(field, l.Task.Step, l.Task.Agent), To: callAt.UnixMicro()})
+		c.Write(engine.Raise{Key: workKey(l.Run.Batch), Field: evidenceField(field, l.Task.Step, l.Task.Agent), To: callAt.UnixMicro()})
 	}
 }
 
-// blameFailedCalls rewrites a pause at a limit if the money is going on a fault of the batch, since a higher
-// limit is then no cure.
-func (l *Lease) blameFailedCalls(ctx context.Context, pause *protocol.Pause) error {
-	all, err := l.store.readSuspects(ctx, l.Run.Batch)
-	if err != nil {
-		return err
-	}
-	if reason := all.evidence.Waste(); reason != "" {
-		pause.Cause, pause.Reason = protocol.PauseProvider, reason+". "+pause.Reason
-	}
-	return nil
+// Suspects is a batch and its suspended jobs, from one state of the store.
+type Suspects struct {
+	Batch    *Batch
+	Evidence breaker.Evidence
+	// jobs and the revisions of their runs are in the order of Evidence.Suspects.
+	jobs      []storedJob
+	revisions []string
 }
 
-// suspects is a batch and its suspended jobs, from one state of the store.
-type suspects struct {
-	batch    *Batch
-	evidence breaker.Evidence
-	// jobs and revisions, which are those of the jobs' runs, are in the order of evidence.Suspects.
-	jobs        []storedJob
-	revisions   []string
-	probingText string
-	// swapped holds the suspects' runs that are back in line for the window.
-	swapped map[string]bool
-}
-
-func (s *Store) readSuspects(ctx context.Context, batch string) (*suspects, error) {
-	members, err := s.readRange(ctx, engine.Range{Key: lineKey(suspectsLine + batch), Limit: everything})
+// Suspects reads what the breaker needs to rule on a batch.
+func (s *Store) Suspects(ctx context.Context, batch string) (*Suspects, error) {
+	ids, err := s.jobsIn(ctx, engine.Range{Key: waitQueueKey(suspectsQueue + batch), Limit: txn.All})
 	if err != nil {
 		return nil, err
 	}
 	queries := batchQueries(batch)
 	first := len(queries)
-	for _, member := range members {
-		id := parseTimer(member).Job()
+	for _, id := range ids {
 		queries = append(queries, engine.Hash{Key: workKey(id.Run), Fields: []string{jobField + id.Step, revisionField}},
-			engine.Score{Key: waitingKey(batch), Member: id.Run})
+			engine.Score{Key: admissionKey(batch), Member: id.Run})
 	}
-	reading, err := s.read(ctx, queries...)
+	reading, err := s.DB.Read(ctx, queries...)
 	if err != nil {
 		return nil, err
 	}
-	owner := fieldsOf(reading.Answers[0])
-	all := &suspects{batch: decodeBatch(batch, owner, reading), probingText: owner.text(probingField), swapped: map[string]bool{}}
-	for i, member := range members {
-		run, waiting := fieldsOf(reading.Answers[first+2*i]), reading.Answers[first+2*i+1].Members
-		if job := decodeJob(parseTimer(member).Job(), run); job.Phase == Suspended {
-			all.jobs, all.revisions = append(all.jobs, job), append(all.revisions, run.text(revisionField))
-			all.evidence.Suspects = append(all.evidence.Suspects, breaker.Suspect{
-				Fault: *job.Fault, Run: job.id.Run, Admitted: len(waiting) == 0,
-				Answered:  owner.time(evidenceField(answeredField, job.Fault.Step, job.Fault.Agent)),
-				Succeeded: owner.time(evidenceField(succeededField, job.Fault.Step, job.Fault.Agent)),
+	all := &Suspects{Batch: decodeBatch(batch, reading)}
+	f, e := all.Batch.stored, &all.Evidence
+	for i, id := range ids {
+		run, unadmitted := txn.FieldsOf(reading.Answers[first+2*i]), reading.Answers[first+2*i+1].Members
+		if job := decodeJob(id, batch, run); job.Phase == Suspended {
+			all.jobs, all.revisions = append(all.jobs, job), append(all.revisions, run.Text(revisionField))
+			e.Suspects = append(e.Suspects, breaker.Suspect{
+				Fault: *job.Fault, Run: id.Run, Admitted: len(unadmitted) == 0,
+				Answered:  f.Time(evidenceField(answeredField, job.Fault.Step, job.Fault.Agent)),
+				Succeeded: f.Time(evidenceField(succeededField, job.Fault.Step, job.Fault.Agent)),
 			})
 		}
 	}
-	all.describeBatch(owner)
-	return all, owner.err
-}
-
-// describeBatch completes the evidence, once it has its suspects.
-func (all *suspects) describeBatch(owner *fields) {
-	e, batch := &all.evidence, all.batch
-	admitted := map[string]bool{}
-	for _, suspect := range e.Suspects {
-		if suspect.Admitted {
-			admitted[suspect.Run] = true
-		} else {
-			all.swapped[suspect.Run] = true
-		}
-	}
-	var jobs int64
-	for name := range owner.values {
-		if state, ok := strings.CutPrefix(name, jobsField); ok && state != telemetry.StepApproval {
-			jobs += owner.int(name)
-		}
+	for name := range f.Values {
 		e.AnyAnswered = e.AnyAnswered || strings.HasPrefix(name, answeredField)
 	}
-	e.Untried = batch.waiting - len(all.swapped)
-	e.Idle = jobs == int64(len(e.Suspects)) && batch.inWindow() == len(admitted) &&
-		(batch.waiting == 0 || batch.inWindow() >= batch.Concurrency)
-	e.AnyCompleted = batch.Counts.Completed+batch.Counts.Partial > batch.Reused
-	e.Probing, e.ResumedAt, e.Now = decode[breaker.Probing](owner, probingField), owner.time(resumedField), batch.Work.Now
+	e.AnyCompleted = all.Batch.Counts.Completed+all.Batch.Counts.Partial > all.Batch.Reused
+	e.Probing, e.ResumedAt, e.Now = txn.Decode[breaker.Probing](f, probingField), f.Time(resumedField), reading.Now
+	e.SetProgress(all.Batch.Progress)
+	return all, f.Err
 }
 
-// judgeSuspects returns the change that carries out the breaker's ruling on a batch.
-func (s *Store) judgeSuspects(ctx context.Context, batch string) (*change, error) {
-	all, err := s.readSuspects(ctx, batch)
-	if err != nil {
-		return nil, err
-	}
-	c, key, gate := newChange(all.batch.Work.Now), workKey(batch), all.batch.Work.Lifecycle
-	c.expect(key, gateField, string(gate))
-	c.expect(key, probingField, all.probingText)
-	if gate == protocol.WorkPaused {
-		all.park(c, *all.batch.Work.Pause)
-	}
-	if gate != protocol.WorkRunning {
-		return c, nil
-	}
-	ruling := breaker.Judge(all.evidence)
+// ApplyRuling commits the breaker's ruling on a running batch, and returns the signals of the jobs that go on.
+func (s *Store) ApplyRuling(ctx context.Context, all *Suspects, ruling breaker.Ruling) ([]protocol.Signal, error) {
+	c, batch := all.change(), all.Batch.ID
 	for i := range all.jobs {
 		if fault, released := ruling.Released[i]; released {
 			all.release(c, i, fault, Queued)
 		}
 	}
 	if ruling.Probing != nil {
-		c.set(key, probingField, encode(c, ruling.Probing))
+		txn.SetJSON(c.Change, workKey(batch), probingField, ruling.Probing)
 	}
 	if ruling.Pause != "" {
-		pause := protocol.Pause{Cause: protocol.PauseProvider, Reason: ruling.Pause}
-		c.pause(batch, pause)
-		all.park(c, pause)
+		c.pause(batch, protocol.Pause{Cause: protocol.PauseProvider, Reason: ruling.Pause})
+		all.park(c, protocol.PauseProvider)
 	}
-	if swap := ruling.Swap; swap != nil {
-		err = s.swap(ctx, c, all, *swap)
-	}
-	return c, err
-}
-
-// park readies all suspects for a resume. A pause that names the provider counts as a chance to mend their fault.
-func (all *suspects) park(c *change, pause protocol.Pause) {
-	for i, job := range all.jobs {
-		fault := job.Fault.Resumed()
-		if pause.Cause == protocol.PauseProvider {
-			fault.Chances++
+	if ruling.Swap != nil {
+		if err := s.swap(ctx, c, all, *ruling.Swap); err != nil {
+			return nil, err
 		}
-		all.release(c, i, fault, Parked)
+	}
+	if len(c.Writes) == 0 {
+		return nil, nil
+	}
+	if err := s.commit(ctx, c); err != nil {
+		return nil, err
+	}
+	return c.signals, nil
+}
+
+// ParkSuspects sets the suspects of a paused batch aside until it is resumed.
+func (s *Store) ParkSuspects(ctx context.Context, all *Suspects) error {
+	c := all.change()
+	all.park(c, all.Batch.Work.Pause.Cause)
+	return s.commit(ctx, c)
+}
+
+func (all *Suspects) change() *change {
+	batch := all.Batch
+	c := newChange(batch.Work.Now)
+	c.expectLifecycle(batch.ID, batch.Work.Lifecycle)
+	c.Expect(workKey(batch.ID), probingField, batch.stored.Text(probingField))
+	return c
+}
+
+func (all *Suspects) park(c *change, cause protocol.PauseCause) {
+	for i, job := range all.jobs {
+		all.release(c, i, job.Fault.Paused(cause), Parked)
 	}
 }
 
-// release moves a suspect to the Queued or Parked phase, unless its ticket must first wait for the window.
-func (all *suspects) release(c *change, i int, fault breaker.Fault, phase Phase) {
+// release moves a suspect to the Queued or Parked phase, unless its run must first be admitted again.
+func (all *Suspects) release(c *change, i int, fault breaker.Fault, phase Phase) {
 	old, job := all.jobs[i], all.jobs[i].Job
 	job.Phase, job.Wait, job.Fault = phase, nil, &fault
 	switch {
-	case !all.evidence.Suspects[i].Admitted:
-		// The revision orders this change and the run's admission, which would otherwise miss the job.
+	case !all.Evidence.Suspects[i].Admitted:
+		// Without the revision, a concurrent admission of the run could miss this job.
 		c.revise(old.id.Run, all.revisions[i])
 		job.Phase = Decided
 		c.putJob(old, job, 0)
@@ -204,22 +159,22 @@ func (all *suspects) release(c *change, i int, fault breaker.Fault, phase Phase)
 	}
 }
 
-// swap sends a suspect's run to the back of its batch's line, and admits an untried one.
-func (s *Store) swap(ctx context.Context, c *change, all *suspects, swap breaker.Swap) error {
-	suspect, batch := all.jobs[swap.Suspect], all.batch.ID
-	next, err := s.readRange(ctx, engine.Range{Key: waitingKey(batch), Offset: swap.Position, Limit: len(all.swapped) + 1})
+// swap admits an untried run in the place of a suspect's run, which then waits behind all others.
+func (s *Store) swap(ctx context.Context, c *change, all *Suspects, swap breaker.Swap) error {
+	suspect, batch, swapped := all.jobs[swap.Suspect], all.Batch.ID, all.Evidence.Runs(false)
+	next, err := s.DB.Members(ctx, engine.Range{Key: admissionKey(batch), Offset: swap.Position, Limit: len(swapped) + 1})
 	if err != nil {
 		return err
 	}
-	if next = slices.DeleteFunc(next, func(run string) bool { return all.swapped[run] }); len(next) == 0 {
-		return ErrConflict
+	if next = slices.DeleteFunc(next, func(run string) bool { return swapped[run] }); len(next) == 0 {
+		return txn.ErrConflict
 	}
 	run := suspect.id.Run
-	// The revision orders this change and the run's cancellation, which would otherwise leave an ended run in line.
+	// Without the revision, a concurrent cancellation could leave an ended run waiting for admission.
 	c.revise(run, all.revisions[swap.Suspect])
-	c.expect(workKey(run), jobField+suspect.id.Step, suspect.text)
-	c.remove(waitingKey(batch), next[0])
-	c.remind(Timer{Run: next[0]}, 0)
-	c.write(engine.Add{Key: waitingKey(batch), Member: run, Score: backOfLine + positionOf(run)})
+	c.Expect(workKey(run), jobField+suspect.id.Step, suspect.text)
+	c.Remove(admissionKey(batch), next[0])
+	c.setTimer(Timer{Run: next[0]}, 0)
+	c.Write(engine.Add{Key: admissionKey(batch), Member: run, Score: probeDemotion + protocol.TicketPosition(run)})
 	return nil
 }

@@ -4,14 +4,14 @@ import (
 	"context"
 	"time"
 
+	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/txn"
+	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
-// everything is a limit above the size of any set that is bounded by the work in progress.
-const everything = 1 << 30
-
-// Work is a batch or a single run, as the thing that has a cap and can be paused.
+// Work is a batch or a single run: the unit that has a cap, and that can be paused or cancelled.
 type Work struct {
 	ID        string
 	Lifecycle protocol.Lifecycle
@@ -21,116 +21,181 @@ type Work struct {
 	Spent, Held protocol.Money
 	// Overrun is the most that one of its calls cost above its worst case.
 	Overrun protocol.Money
-	// Busy counts the jobs that workers hold, or whose results are not yet applied.
+	// Busy counts the jobs that are leased, or whose results are not yet applied.
 	Busy int64
 	// Stalled counts the runs that wait only for a person.
 	Stalled int
-	// Waiting is what one of its jobs is in line for, if any is.
+	// Waiting is what one of its jobs waits for in a wait queue, if any job does.
 	Waiting string
 	// Now is the store's time at the reading.
 	Now time.Time
 }
 
-func ownerQuery(id string) engine.Hash {
+func workQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
-		gateField, pauseField, busyField, stalledRunsField, inLineField, lastWaitField, ownOverrunField,
-		capField, capAccount + spentCounter, capAccount + heldCounter,
+		lifecycleField, pauseField, busyField, stalledRunsField, enqueuedField, lastWaitField, ownOverrunField,
+		accounts.CapField, accounts.CapSpentField, accounts.CapHeldField,
 	}}
 }
 
-func decodeOwner(id string, f *fields, now time.Time) Work {
-	owner := Work{
-		ID: id, Lifecycle: protocol.Lifecycle(f.text(gateField)), Pause: decode[*protocol.Pause](f, pauseField),
-		Cap: f.money(capField), Spent: f.money(capAccount + spentCounter), Held: f.money(capAccount + heldCounter),
-		Overrun: f.money(ownOverrunField), Busy: f.int(busyField), Stalled: int(f.int(stalledRunsField)), Now: now,
+func decodeWork(id string, f *txn.Fields, now time.Time) Work {
+	work := Work{
+		ID: id, Lifecycle: lifecycleIn(f), Pause: txn.Decode[*protocol.Pause](f, pauseField),
+		Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField), Held: f.Money(accounts.CapHeldField),
+		Overrun: f.Money(ownOverrunField), Busy: f.Int(busyField), Stalled: int(f.Int(stalledRunsField)), Now: now,
 	}
-	if f.int(inLineField) > 0 {
-		owner.Waiting = f.text(lastWaitField)
+	if f.Int(enqueuedField) > 0 {
+		work.Waiting = f.Text(lastWaitField)
 	}
-	return owner
+	return work
 }
 
-// ActiveWork returns the batches and single runs that have not finished, oldest first. It leaves out
-// those that are running and wait only for a person, since they can spend nothing.
-func (s *Store) ActiveWork(ctx context.Context) ([]Work, error) {
-	ids, err := s.readRange(ctx, engine.Range{Key: activeKey, Limit: everything})
-	if err != nil || len(ids) == 0 {
-		return nil, err
-	}
-	var queries []engine.Query
-	for _, id := range ids {
-		queries = append(queries, ownerQuery(id), engine.Size{Key: openKey(id)})
-	}
-	reading, err := s.read(ctx, queries...)
-	if err != nil {
-		return nil, err
-	}
-	var owners []Work
-	for i, id := range ids {
-		owner, open := decodeOwner(id, fieldsOf(reading.Answers[2*i]), reading.Now), int(reading.Answers[2*i+1].Size)
-		if owner.Lifecycle != protocol.WorkRunning || owner.Stalled < max(open, 1) {
-			owners = append(owners, owner)
+func lifecycleIn(f *txn.Fields) protocol.Lifecycle { return protocol.Lifecycle(f.Text(lifecycleField)) }
+
+func (s *Store) lifecycle(ctx context.Context, work string) (protocol.Lifecycle, error) {
+	f, _, err := s.DB.Hash(ctx, workKey(work), lifecycleField)
+	return lifecycleIn(f), err
+}
+
+// Activity is unfinished work, with the counts of its jobs and tickets.
+type Activity struct {
+	Work
+	// Jobs counts the jobs in each state of telemetry.OpenSteps.
+	Jobs map[string]int64
+	// Pipeline and Tickets are a batch's. The tickets that have not ended count as pending.
+	Pipeline string
+	Tickets  map[protocol.Status]int64
+}
+
+// OnlyAsks reports whether all that is left of the work waits for a person.
+func (a Activity) OnlyAsks() bool { return int64(a.Stalled) >= max(a.Tickets[protocol.Pending], 1) }
+
+// Activity reads the batches and single runs that have not finished, oldest first, with the store's time. It fails at
+// once if the store is unavailable.
+func (s *Store) Activity(ctx context.Context) ([]Activity, time.Time, error) {
+	return readActivity(ctx, s.DB.Engine.Read)
+}
+
+// ActiveWork reads the batches and single runs that have not finished, oldest first. It leaves out running work
+// that waits only for a person, since such work can spend nothing.
+func (s *Store) ActiveWork(ctx context.Context) (active []Work, _ error) {
+	all, _, err := readActivity(ctx, s.DB.Read)
+	for _, work := range all {
+		if work.Lifecycle != protocol.WorkRunning || !work.OnlyAsks() {
+			active = append(active, work.Work)
 		}
 	}
-	return owners, nil
+	return active, err
+}
+
+func readActivity(ctx context.Context, read func(context.Context, ...engine.Query) (engine.Reading, error)) ([]Activity, time.Time, error) {
+	listed, err := read(ctx, engine.Range{Key: activeKey, Limit: txn.All})
+	if err != nil || len(listed.Answers[0].Members) == 0 {
+		return nil, listed.Now, err
+	}
+	var queries []engine.Query
+	for _, member := range listed.Answers[0].Members {
+		query := workQuery(member.Name)
+		query.Fields = append(query.Fields, pipelineField)
+		for _, state := range telemetry.OpenSteps.Last {
+			query.Fields = append(query.Fields, jobsField+state)
+		}
+		for _, status := range telemetry.Runs.Last {
+			query.Fields = append(query.Fields, countField+status)
+		}
+		queries = append(queries, query, engine.Size{Key: openKey(member.Name)})
+	}
+	reading, err := read(ctx, queries...)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	var all []Activity
+	for i, member := range listed.Answers[0].Members {
+		f := txn.FieldsOf(reading.Answers[2*i])
+		tickets := map[protocol.Status]int64{protocol.Pending: reading.Answers[2*i+1].Size}
+		for _, status := range telemetry.Runs.Last {
+			tickets[protocol.Status(status)] = f.Int(countField + status)
+		}
+		all = append(all, Activity{Work: decodeWork(member.Name, f, reading.Now), Jobs: jobCounts(f), Pipeline: f.Text(pipelineField), Tickets: tickets})
+	}
+	return all, reading.Now, nil
+}
+
+func jobCounts(work *txn.Fields) map[string]int64 {
+	counts := map[string]int64{}
+	for _, state := range telemetry.OpenSteps.Last {
+		counts[state] = work.Int(jobsField + state)
+	}
+	return counts
+}
+
+// Origin reads what started a batch or a single run.
+func (s *Store) Origin(ctx context.Context, work string) (protocol.Origin, error) {
+	f, _, err := s.DB.Hash(ctx, workKey(work), recordField)
+	return txn.Decode[protocol.Origin](f, recordField), err
 }
 
 // Pause stops new claims and calls. Calls in flight finish and are saved.
-func (s *Store) Pause(ctx context.Context, owner Work, pause protocol.Pause) error {
-	c := newChange(owner.Now)
-	c.pause(owner.ID, pause)
+func (s *Store) Pause(ctx context.Context, work Work, pause protocol.Pause) error {
+	c := newChange(work.Now)
+	c.pause(work.ID, pause)
 	return s.commit(ctx, c)
 }
 
-// Resume lifts a pause, if there is one, and sets the cap. The cap must cover what is spent and held.
-func (s *Store) Resume(ctx context.Context, owner Work, maxCost protocol.Money) error {
-	c, key := newChange(owner.Now), workKey(owner.ID)
+// Resume lifts a pause, if there is one, and sets the cap. A new cap must cover what is spent and held.
+func (s *Store) Resume(ctx context.Context, work Work, maxCost protocol.Money) error {
+	c, key := newChange(work.Now), workKey(work.ID)
 	c.Replicated = true
-	c.passGate(owner.ID, owner.Lifecycle, protocol.WorkRunning)
-	c.unset(key, allowanceField)
-	if maxCost != owner.Cap {
-		c.guard(engine.SumAtMost{
-			Key: key, Fields: []string{capAccount + spentCounter, capAccount + heldCounter}, Limit: int64(maxCost),
-		})
-		c.setInt(key, capField, int64(maxCost))
+	c.transition(work.ID, work.Lifecycle, protocol.WorkRunning)
+	c.Unset(key, allowanceField)
+	if maxCost != work.Cap {
+		accounts.Cap(key).ExpectAtMost(c.Change, maxCost)
+		c.SetInt(key, accounts.CapField, int64(maxCost))
 	}
-	c.write(engine.Move{From: parkedKey(owner.ID), To: dueKey, Limit: everything, Score: c.now.UnixMicro()})
-	if protocol.IsBatch(owner.ID) {
-		c.unset(key, probingField)
-		c.setInt(key, resumedField, c.now.UnixMicro())
-		c.remind(Timer{Batch: owner.ID}, 0)
-		c.event(owner.ID, protocol.Event{Status: protocol.Running})
-	} else {
-		c.event(owner.ID, protocol.Event{Run: owner.ID, Status: protocol.Running})
+	c.Write(engine.Move{From: parkedKey(work.ID), To: timersKey, Limit: txn.All, Score: c.Now.UnixMicro()})
+	if protocol.IsBatch(work.ID) {
+		c.Unset(key, probingField)
+		c.SetTime(key, resumedField, c.Now)
+		c.setTimer(Timer{Batch: work.ID}, 0)
 	}
+	c.addWorkEvent(work.ID, protocol.Event{Status: protocol.Running})
 	return s.commit(ctx, c)
 }
 
-func (c *change) pause(owner string, pause protocol.Pause) {
-	c.passGate(owner, protocol.WorkRunning, protocol.WorkPaused)
-	c.set(workKey(owner), pauseField, encode(c, pause))
-	event := protocol.Event{Status: protocol.Paused, Error: pause.Reason}
-	if !protocol.IsBatch(owner) {
-		event.Run = owner
+func (c *change) pause(work string, pause protocol.Pause) {
+	c.transition(work, protocol.WorkRunning, protocol.WorkPaused)
+	txn.SetJSON(c.Change, workKey(work), pauseField, pause)
+	c.addWorkEvent(work, protocol.Event{Status: protocol.Paused, Error: pause.Reason})
+	// A batch that waits for its server is resumed before the server could deliver the event.
+	if protocol.IsBatch(work) && pause.Cause != protocol.PauseUnserved {
+		c.emit(work, protocol.Paused, &pause)
 	}
-	c.event(owner, event)
-	c.tell(owner, protocol.Paused, &pause)
 }
 
-// passGate changes an owner's gate from what was read.
-func (c *change) passGate(owner string, from, to protocol.Lifecycle) {
-	c.expect(workKey(owner), gateField, string(from))
-	c.set(workKey(owner), gateField, string(to))
-	c.unset(workKey(owner), pauseField)
+// emit has the commit put a batch event in the outbox, if this process keeps such events.
+func (c *change) emit(batch string, status protocol.Status, pause *protocol.Pause) {
+	c.batchEvent = &protocol.BatchEvent{Batch: batch, Status: status, Pause: pause}
 }
 
-// activate and finish move an owner between the two indexes. Retention counts from finish.
-func (c *change) activate(owner string) {
-	c.remove(finishedKey, owner)
-	c.index(activeKey, owner, c.now)
+func (c *change) expectLifecycle(work string, lifecycle protocol.Lifecycle) {
+	c.Expect(workKey(work), lifecycleField, string(lifecycle))
 }
 
-func (c *change) finish(owner string) {
-	c.remove(activeKey, owner)
-	c.index(finishedKey, owner, c.now)
+// transition changes the work's lifecycle from the state that was read.
+func (c *change) transition(work string, from, to protocol.Lifecycle) {
+	c.expectLifecycle(work, from)
+	c.Set(workKey(work), lifecycleField, string(to))
+	c.Unset(workKey(work), pauseField)
+}
+
+// activate lists the work as unfinished.
+func (c *change) activate(work string) {
+	c.Remove(finishedKey, work)
+	c.Index(activeKey, work, c.Now)
+}
+
+// retire lists the work as finished, which starts its time of retention.
+func (c *change) retire(work string) {
+	c.Remove(activeKey, work)
+	c.Index(finishedKey, work, c.Now)
 }

@@ -8,6 +8,7 @@ import (
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/policy/landmark"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/ledger"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/protocol"
 	"agentfleet/server/service/estimate"
@@ -79,7 +80,7 @@ func (s *Service) accept(ctx context.Context, request protocol.Submission, attac
 	}
 	if request.DryRun {
 		work.estimate, work.estimator.Snapshot = &protocol.Estimate{}, work.Snapshot
-		work.estimator.History, err = s.store.History(ctx, work.Snapshot)
+		work.estimator.History, err = ledger.History(ctx, s.store.DB, work.Snapshot)
 	}
 	return work, err
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -34,7 +34,7 @@ func (s *Service) Decide(ctx context.Context, who Principal, id string, decision
 	decision.By = cmp.Or(decision.By, who.Name)
 	// The questions are chosen on the first try, so that a retry after a conflict cannot answer newer ones.
 	var meant []string
-	err = store.Retrying(func() error {
+	err = txn.Retrying(func() error {
 		run, _, err := s.dispatcher.Load(ctx, id)
 		if err != nil {
 			return err

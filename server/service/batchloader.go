@@ -9,6 +9,7 @@ import (
 	"agentfleet/dispatcher"
 	"agentfleet/internal/output/finding"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/registry"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 	"agentfleet/server/service/fingerprint"
@@ -32,7 +33,7 @@ func (s *Service) newBatchLoader(ctx context.Context, work *accepted, load *stor
 	for _, skill := range cmp.Or(work.Snapshot.Library, &protocol.Library{}).Skills {
 		skills = append(skills, skill.Name)
 	}
-	records, err := s.store.SkillRecords(ctx, skills)
+	records, err := registry.Skills(ctx, s.store.DB, skills)
 	if err != nil {
 		return nil, err
 	}

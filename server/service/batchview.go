@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"agentfleet/dispatcher"
+	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/store"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -44,21 +45,15 @@ func (s *Service) ListBatches(ctx context.Context, who Principal, page protocol.
 }
 
 func batchView(batch *store.Batch) protocol.BatchView {
-	status, counts, ended := protocol.Running, batch.Counts, batch.EndedAt
-	switch lifecycle := batch.Work.Lifecycle; {
-	case lifecycle == protocol.WorkCancelled:
-		status, counts.Cancelled, counts.Pending = protocol.Cancelled, counts.Cancelled+counts.Pending, 0
-	case counts.Pending == 0:
-		// The batch's lifecycle changes one transaction after its last ticket ends.
-		status = protocol.Completed
-		if ended.IsZero() {
-			ended = batch.Work.Now.UTC()
-		}
-	case lifecycle == protocol.WorkPaused || counts.Pending == batch.Work.Stalled:
-		status = protocol.Paused
+	state, counts, ended := flow.StateOfBatch(batch.Progress), batch.Counts, batch.EndedAt
+	if state == flow.BatchCancelling {
+		counts.Cancelled, counts.Pending = counts.Cancelled+counts.Pending, 0
+	}
+	if state == flow.BatchFinishing {
+		ended = batch.Work.Now.UTC()
 	}
 	view := protocol.BatchView{
-		Summary:   summary(batch.ID, status, batch.Origin, batch.Work, batch.Spend),
+		Summary:   summary(batch.ID, state.Status(), batch.Origin, batch.Work, batch.Spend),
 		Selection: batch.Selection, Concurrency: batch.Concurrency, Counts: counts, Changed: batch.Changed, Reused: batch.Reused,
 	}
 	view.Estimate, view.Redacted, view.EndedAt = batch.Estimate, batch.Redacted, ended

@@ -3,7 +3,8 @@ package service
 import (
 	"context"
 
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/chats"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -29,7 +30,7 @@ func (s *Service) StartChat(ctx context.Context, who Principal, request protocol
 		ID: protocol.NewChatID(), Agent: work.origin.Pipeline, Model: request.Model, DryRun: request.DryRun,
 		Trigger: work.origin.Trigger, TriggeredBy: request.TriggeredBy,
 	}
-	if err := s.store.CreateChat(ctx, chat, work.Cap); err != nil {
+	if err := chats.Create(ctx, s.store.DB, chat, work.Cap); err != nil {
 		return protocol.ChatView{}, err
 	}
 	return s.GetChat(ctx, who, chat.ID)
@@ -40,7 +41,7 @@ func (s *Service) GetChat(ctx context.Context, who Principal, id string) (protoc
 	if err := who.Require(ReadAccess); err != nil {
 		return protocol.ChatView{}, err
 	}
-	chat, err := s.store.Chat(ctx, id)
+	chat, err := chats.Read(ctx, s.store.DB, id)
 	if err != nil {
 		return protocol.ChatView{}, err
 	}
@@ -52,15 +53,15 @@ func (s *Service) ListChats(ctx context.Context, who Principal, page protocol.Pa
 	if err := who.Require(ReadAccess); err != nil {
 		return nil, err
 	}
-	chats, err := s.store.LatestChats(ctx, page)
-	views := make([]protocol.ChatView, len(chats))
-	for i := 0; i < len(chats) && err == nil; i++ {
-		views[i], err = s.chatView(ctx, chats[i])
+	latest, err := chats.Latest(ctx, s.store.DB, page)
+	views := make([]protocol.ChatView, len(latest))
+	for i := 0; i < len(latest) && err == nil; i++ {
+		views[i], err = s.chatView(ctx, latest[i])
 	}
 	return views, err
 }
 
-func (s *Service) chatView(ctx context.Context, chat *store.Chat) (protocol.ChatView, error) {
+func (s *Service) chatView(ctx context.Context, chat *chats.Chat) (protocol.ChatView, error) {
 	view := protocol.ChatView{
 		Chat: chat.Chat, Title: chat.Title, Turns: chat.Ended, OpenRun: chat.Open, Cost: chat.Spent, MaxCost: chat.Cap, UpdatedAt: chat.UpdatedAt,
 	}
@@ -80,11 +81,11 @@ func (s *Service) ChatTurns(ctx context.Context, who Principal, id string, page 
 	if err := who.Require(ReadAccess); err != nil {
 		return nil, err
 	}
-	chat, err := s.store.Chat(ctx, id)
+	chat, err := chats.Read(ctx, s.store.DB, id)
 	if err != nil || page.Offset > chat.Ended {
 		return nil, err
 	}
-	turns, err := s.store.Turns(ctx, id, page.Offset, page.Offset+min(page.Limit, chat.Ended-page.Offset))
+	turns, err := chats.Turns(ctx, s.store.DB, id, page.Offset, page.Offset+min(page.Limit, chat.Ended-page.Offset))
 	if err != nil || chat.Open == "" || len(turns) == page.Limit {
 		return turns, err
 	}
@@ -103,8 +104,8 @@ func (s *Service) ResumeChat(ctx context.Context, who Principal, id string, requ
 	if err := who.Require(FullAccess); err != nil {
 		return err
 	}
-	return store.Retrying(func() error {
-		chat, err := s.store.Chat(ctx, id)
+	return txn.Retrying(func() error {
+		chat, err := chats.Read(ctx, s.store.DB, id)
 		switch {
 		case err != nil:
 			return err
@@ -114,7 +115,7 @@ func (s *Service) ResumeChat(ctx context.Context, who Principal, id string, requ
 				return err
 			}
 			if run.State.Status.Ended() {
-				return store.ErrConflict
+				return txn.ErrConflict
 			}
 			return s.resume(ctx, run.Work, request)
 		case request.MaxCost == nil:
@@ -122,7 +123,7 @@ func (s *Service) ResumeChat(ctx context.Context, who Principal, id string, requ
 		case *request.MaxCost < chat.Spent:
 			return belowSpend(chat.Spent)
 		}
-		return s.store.SetChatCap(ctx, chat, *request.MaxCost)
+		return chats.SetCap(ctx, s.store.DB, chat, *request.MaxCost)
 	})
 }
 
@@ -131,7 +132,7 @@ func (s *Service) CancelChatTurn(ctx context.Context, who Principal, id string) 
 	if err := who.Require(FullAccess); err != nil {
 		return err
 	}
-	chat, err := s.store.Chat(ctx, id)
+	chat, err := chats.Read(ctx, s.store.DB, id)
 	if err != nil || chat.Open == "" {
 		return err
 	}

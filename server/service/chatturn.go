@@ -8,7 +8,8 @@ import (
 	"unicode"
 
 	"agentfleet/dispatcher/plan"
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/chats"
+	"agentfleet/internal/store/idempotency"
 	"agentfleet/protocol"
 )
 
@@ -56,15 +57,15 @@ func firstWord(text string) (word, rest string) {
 }
 
 func (s *Service) chatPipelines(ctx context.Context, id string) (protocol.ChatReply, error) {
-	if _, err := s.store.Chat(ctx, id); err != nil {
+	if _, err := chats.Read(ctx, s.store.DB, id); err != nil {
 		return protocol.ChatReply{}, err
 	}
 	return protocol.ChatReply{Pipelines: plan.Pipelines(s.config.Workspace())}, nil
 }
 
 // startTurn runs a pipeline on the text, or the chat's agent if pipeline is empty.
-func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, record store.Claim) (protocol.RunView, error) {
-	chat, err := s.store.Chat(ctx, id)
+func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, record idempotency.Record) (protocol.RunView, error) {
+	chat, err := chats.Read(ctx, s.store.DB, id)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
@@ -82,7 +83,7 @@ func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, reco
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	work.Claim, work.Chat = record, chat
+	work.Idempotency, work.Chat = record, chat
 	if pipeline == "" {
 		if err := s.recall(ctx, work, text); err != nil {
 			return protocol.RunView{}, err
@@ -96,7 +97,7 @@ func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, reco
 // once, so that the start of the prompt stays the same for several turns and the provider can cache it.
 func (s *Service) recall(ctx context.Context, work *accepted, text string) error {
 	chat, agent := work.Chat, work.Snapshot.Agents[work.Snapshot.Plan.Steps[0].Agent]
-	turns, err := s.store.Turns(ctx, chat.ID, chat.Forgotten, chat.Ended)
+	turns, err := chats.Turns(ctx, s.store.DB, chat.ID, chat.Forgotten, chat.Ended)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -12,7 +13,7 @@ func (s *Service) ResumeRun(ctx context.Context, who Principal, id string, reque
 	if err := who.Require(FullAccess); err != nil {
 		return err
 	}
-	return store.Retrying(func() error {
+	return txn.Retrying(func() error {
 		run, err := s.store.Run(ctx, id)
 		switch {
 		case err != nil:
@@ -33,7 +34,7 @@ func (s *Service) ResumeBatch(ctx context.Context, who Principal, id string, req
 	if err := who.Require(FullAccess); err != nil {
 		return err
 	}
-	return store.Retrying(func() error {
+	return txn.Retrying(func() error {
 		batch, err := s.store.Batch(ctx, id)
 		switch {
 		case err != nil:
@@ -78,4 +79,12 @@ func (s *Service) CancelBatch(ctx context.Context, who Principal, id string) err
 		return err
 	}
 	return s.dispatcher.CancelBatch(ctx, id)
+}
+
+// ResumeTriggered resumes the work that a trigger started and that a budget paused in an earlier day or month.
+func (s *Service) ResumeTriggered(ctx context.Context, who Principal) ([]string, error) {
+	if err := who.Require(FullAccess); err != nil {
+		return nil, err
+	}
+	return s.dispatcher.ResumeTriggered(ctx)
 }

@@ -8,7 +8,8 @@ import (
 	"hash"
 	"iter"
 
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/idempotency"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -49,13 +50,13 @@ func (d digest) including(tickets iter.Seq2[protocol.BatchTicket, error]) iter.S
 	}
 }
 
-func (d digest) record() store.Claim {
-	return store.Claim{Key: d.key, Request: hex.EncodeToString(d.hash.Sum(nil))}
+func (d digest) record() idempotency.Record {
+	return idempotency.Record{Key: d.key, Request: hex.EncodeToString(d.hash.Sum(nil))}
 }
 
 // replay answers a request whose key already has a record, with the current state of the work that the key started.
 func replay[View any](
-	ctx context.Context, request digest, first store.Claim, get func(context.Context, string) (View, error),
+	ctx context.Context, request digest, first idempotency.Record, get func(context.Context, string) (View, error),
 ) (view View, err error) {
 	if first.Request != request.record().Request {
 		return view, protocol.Refuse(protocol.Conflict,
@@ -69,8 +70,8 @@ func replay[View any](
 
 // runOnce starts a run unless its key has started one. It calls start again after a conflict.
 func (s *Service) runOnce(ctx context.Context, request digest, start func() (protocol.RunView, error)) (view protocol.RunView, err error) {
-	err = store.Retrying(func() error {
-		first, err := s.store.Claimed(ctx, request.key)
+	err = txn.Retrying(func() error {
+		first, err := idempotency.Get(ctx, s.store.DB, request.key)
 		if err != nil {
 			return err
 		}
@@ -79,7 +80,7 @@ func (s *Service) runOnce(ctx context.Context, request digest, start func() (pro
 				return nil
 			}
 			// The error may come from a race with another request that has just used the same key.
-			if first, _ = s.store.Claimed(ctx, request.key); first.Work == "" {
+			if first, _ = idempotency.Get(ctx, s.store.DB, request.key); first.Work == "" {
 				return err
 			}
 		}
@@ -90,7 +91,7 @@ func (s *Service) runOnce(ctx context.Context, request digest, start func() (pro
 	return view, err
 }
 
-func (s *Service) replayBatch(ctx context.Context, request digest, first store.Claim) (protocol.BatchView, error) {
+func (s *Service) replayBatch(ctx context.Context, request digest, first idempotency.Record) (protocol.BatchView, error) {
 	view, err := replay(ctx, request, first, s.readBatch)
 	view.Replayed = true
 	return view, err

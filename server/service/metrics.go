@@ -5,6 +5,9 @@ import (
 	"sync"
 	"time"
 
+	"agentfleet/internal/store/metrics"
+	"agentfleet/internal/store/registry"
+
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
@@ -18,7 +21,8 @@ func (s *Service) Workers(ctx context.Context, who Principal) ([]protocol.Worker
 	if err := who.Require(ReadAccess); err != nil {
 		return nil, err
 	}
-	return s.store.Workers(ctx)
+	workers, err := registry.ReadWorkers(ctx, s.store.DB)
+	return workers.ByName(), err
 }
 
 // Metrics returns the metrics of the whole fleet, which are the same in every process.
@@ -27,14 +31,14 @@ func (s *Service) Metrics(ctx context.Context, who Principal) (telemetry.Scrape,
 		return nil, err
 	}
 	definitions := s.cachedOutlines()
-	metrics, err := s.store.Metrics(ctx)
+	scrape, err := metrics.Read(ctx, s.store)
 	if err != nil {
 		return nil, err
 	}
 	for i := range definitions {
-		metrics.Expect(&definitions[i])
+		scrape.Expect(&definitions[i])
 	}
-	return metrics, nil
+	return scrape, nil
 }
 
 // outlines caches the compiled workspace, so that a scrape need not compile it.

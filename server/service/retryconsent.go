@@ -9,6 +9,7 @@ import (
 
 	"agentfleet/dispatcher"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/rescan"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
@@ -51,7 +52,7 @@ func (s *Service) stepWrites(ctx context.Context, run *store.Run, step string) (
 	transcript := protocol.Transcript{Step: step, Entries: entries}
 	writes := transcript.Writes()
 	if len(writes) == 0 && !transcript.Restarted() {
-		return s.store.ScannedWrites(ctx, run.Run, step)
+		return rescan.Writes(ctx, s.store, run.Run, step)
 	}
 	for i := range writes {
 		writes[i].Run = run.ID

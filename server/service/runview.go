@@ -44,7 +44,11 @@ func (s *Service) TicketRuns(ctx context.Context, who Principal, key string, lim
 	if err := who.Require(ReadAccess); err != nil {
 		return nil, err
 	}
-	runs, err := s.store.TicketRuns(ctx, key, limit)
+	ids, err := s.store.TicketRunIDs(ctx, key, limit)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := s.store.Runs(ctx, ids)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
@@ -29,7 +30,7 @@ func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, ver
 	}
 	verdict.By = cmp.Or(verdict.By, who.Name)
 	var canRetry bool
-	err = store.Retrying(func() (err error) {
+	err = txn.Retrying(func() (err error) {
 		settled.ToolWrite, canRetry, err = s.recordVerdict(ctx, id, &verdict)
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/store/registry"
 	"agentfleet/protocol"
 )
 
@@ -18,7 +19,7 @@ func (s *Service) Skills(ctx context.Context, who Principal) ([]protocol.SkillIn
 	for i, skill := range skills {
 		names[i] = skill.Name
 	}
-	records, err := s.store.SkillRecords(ctx, names)
+	records, err := registry.Skills(ctx, s.store.DB, names)
 	for i, skill := range skills {
 		skills[i].SkillRecord = records[skill.Name]
 	}
@@ -39,10 +40,10 @@ func (s *Service) DisableSkill(ctx context.Context, who Principal, name string, 
 		if skill.File != found.File {
 			continue
 		}
-		if err := s.store.DisableSkill(ctx, skill.Name, disabled); err != nil {
+		if err := registry.DisableSkill(ctx, s.store.DB, skill.Name, disabled); err != nil {
 			return skill, err
 		}
-		records, err := s.store.SkillRecords(ctx, []string{skill.Name})
+		records, err := registry.Skills(ctx, s.store.DB, []string{skill.Name})
 		skill.SkillRecord = records[skill.Name]
 		return skill, err
 	}

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/accounts"
+	"agentfleet/internal/store/ledger"
 	"agentfleet/protocol"
 )
 
@@ -22,11 +23,11 @@ func (s *Service) Spend(ctx context.Context, who Principal, query protocol.Spend
 	if err := checkDays(query); err != nil {
 		return report, err
 	}
-	totals, err := s.store.Totals(ctx, query.From, query.To)
+	totals, err := ledger.Totals(ctx, s.store.DB, query.From, query.To)
 	if err != nil {
 		return report, err
 	}
-	if report.Budgets, err = s.store.Budgets(ctx); err != nil {
+	if report.Budgets, err = accounts.Budgets(ctx, s.store.DB); err != nil {
 		return report, err
 	}
 	rowOf := map[string]int{}
@@ -55,10 +56,10 @@ func (s *Service) Calls(ctx context.Context, who Principal, query protocol.Spend
 	if err := checkDays(query); err != nil {
 		return nil, err
 	}
-	return s.store.Calls(ctx, query.From, query.To, page)
+	return ledger.Calls(ctx, s.store.DB, query.From, query.To, page)
 }
 
-func nameIn(dimension protocol.Dimension, total store.Total) string {
+func nameIn(dimension protocol.Dimension, total ledger.Total) string {
 	switch dimension {
 	case protocol.ByBatch:
 		return total.Batch

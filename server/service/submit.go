@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/submit"
@@ -34,7 +35,7 @@ func (s *Service) SubmitRun(ctx context.Context, who Principal, request protocol
 		if err != nil {
 			return protocol.RunView{}, err
 		}
-		work.Claim = asked.record()
+		work.Idempotency = asked.record()
 		return s.startRun(ctx, work, request)
 	})
 }
@@ -119,7 +120,7 @@ func (s *Service) SubmitBatch(
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	first, err := s.store.Claimed(ctx, asked.key)
+	first, err := idempotency.Get(ctx, s.store.DB, asked.key)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
@@ -174,9 +175,9 @@ func (s *Service) startBatch(
 	}
 	load.Notice(append(work.selector.FinalNotices(), humanize.Screening(work.screen.Counts)...))
 	load.Redacted(work.screen.Counts)
-	load.Claim(asked.record())
+	load.UseKey(asked.record())
 	if err := load.Start(ctx, work.estimate); err != nil {
-		first, _ := s.store.Claimed(ctx, asked.key)
+		first, _ := idempotency.Get(ctx, s.store.DB, asked.key)
 		if first.Work == "" {
 			return protocol.BatchView{}, inDoubt(err, id)
 		}

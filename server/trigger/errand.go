@@ -6,7 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/outbox"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/protocol"
 )
@@ -29,7 +30,7 @@ func (s *Service) runErrands(ctx context.Context) {
 		if free == 0 {
 			continue
 		}
-		taken, err := s.Store.TakeErrands(ctx, free, s.Settings.WorkerLease)
+		taken, err := (outbox.Outbox{DB: s.Store.DB}).Claim(ctx, free, s.Settings.WorkerLease)
 		if err != nil && !failing && ctx.Err() == nil {
 			s.Log.Warn("cannot read the triggers' outbox now", "error", err)
 		}
@@ -46,7 +47,7 @@ func (s *Service) runErrands(ctx context.Context) {
 }
 
 // hold keeps an errand's lease while it is worked on. After an error it is due again when the lease runs out.
-func (s *Service) hold(ctx context.Context, errand *store.Errand) {
+func (s *Service) hold(ctx context.Context, errand *outbox.Task) {
 	var renewing sync.WaitGroup
 	defer renewing.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -54,7 +55,7 @@ func (s *Service) hold(ctx context.Context, errand *store.Errand) {
 	renewing.Go(func() {
 		lease := s.Settings.WorkerLease
 		for wait(ctx, lease/3, nil); ctx.Err() == nil; wait(ctx, lease/3, nil) {
-			if errors.Is(errand.Renew(ctx, lease), store.ErrConflict) {
+			if errors.Is(errand.Renew(ctx, lease), txn.ErrConflict) {
 				cancel()
 			}
 		}
@@ -70,13 +71,13 @@ func (s *Service) hold(ctx context.Context, errand *store.Errand) {
 	case errand.Reply != nil:
 		err = s.reply(ctx, errand)
 	}
-	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrConflict) {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, txn.ErrConflict) {
 		s.Log.Warn("a trigger's errand is left for later", "errand", errand.ID, "error", err)
 	}
 }
 
 // retry hands an errand back for longer each time. The record may be nil.
-func retry(ctx context.Context, errand *store.Errand, record *protocol.FiringRecord) error {
+func retry(ctx context.Context, errand *outbox.Task, record *protocol.FiringRecord) error {
 	const doublings = 10
 	gap := min(firstRetry<<min(errand.Failures, doublings), longestRetry)
 	errand.Failures++

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/idempotency"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -25,9 +26,9 @@ const (
 
 var errSwitchedOff = errors.New("the trigger was taken out or switched off before its work could start")
 
-func (s *Service) fire(ctx context.Context, errand *store.Errand) error {
+func (s *Service) fire(ctx context.Context, errand *outbox.Task) error {
 	firing, key := *errand.Firing, "trigger "+errand.ID
-	first, err := s.Store.Claimed(ctx, key)
+	first, err := idempotency.Get(ctx, s.Store.DB, key)
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func (s *Service) fire(ctx context.Context, errand *store.Errand) error {
 	if first.Work == "" {
 		failure := s.start(ctx, firing, key)
 		// The claim decides, since a failure may be a lost reply, or a twin that won.
-		if first, err = s.Store.Claimed(ctx, key); err != nil {
+		if first, err = idempotency.Get(ctx, s.Store.DB, key); err != nil {
 			return err
 		}
 		if first.Work == "" {
@@ -54,7 +55,7 @@ func (s *Service) fire(ctx context.Context, errand *store.Errand) error {
 	return errand.Later(ctx, 0, &record)
 }
 
-func (s *Service) misfire(ctx context.Context, errand *store.Errand, cause error) error {
+func (s *Service) misfire(ctx context.Context, errand *outbox.Task, cause error) error {
 	if cause == nil {
 		// A failover of the store lost the work.
 		return retry(ctx, errand, nil)
@@ -91,7 +92,7 @@ func (s *Service) start(ctx context.Context, firing protocol.Firing, key string)
 		return errSwitchedOff
 	}
 	t := file.All[at]
-	state, err := s.Store.Triggers(ctx)
+	state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
 	if err != nil {
 		return err
 	}

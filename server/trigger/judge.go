@@ -5,6 +5,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/internal/language/condition"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
@@ -40,5 +41,5 @@ func (s *Service) firingOf(t config.Trigger, way protocol.Trigger, event protoco
 // noteFailure records a failure that came before there was an errand.
 func (s *Service) noteFailure(ctx context.Context, name string, cause error) {
 	// It is in the log either way.
-	_ = s.Store.RecordFiring(ctx, *s.failure(name, false, cause))
+	_ = (outbox.Outbox{DB: s.Store.DB}).RecordFiring(ctx, *s.failure(name, false, cause))
 }

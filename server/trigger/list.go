@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agentfleet/config"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/protocol"
 )
 
@@ -20,7 +21,7 @@ func (s *Service) List(ctx context.Context) ([]protocol.TriggerInfo, error) {
 	if len(file.Problems) > 0 {
 		return nil, file.Problems.Sorted()
 	}
-	state, err := s.Store.Triggers(ctx)
+	state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -31,7 +31,7 @@ const (
 )
 
 // spread sets off the triggers that follow a batch, and turns its news into a notification.
-func (s *Service) spread(ctx context.Context, errand *store.Errand) error {
+func (s *Service) spread(ctx context.Context, errand *outbox.Task) error {
 	news, file := errand.BatchEvent, config.LoadTriggers(s.Dir)
 	if len(file.Problems) > 0 && errand.Age() < notifyPatience {
 		return retry(ctx, errand, nil)
@@ -76,7 +76,7 @@ func (s *Service) followBatch(ctx context.Context, t config.Trigger, batch proto
 		record := protocol.FiringRecord{Trigger: t.Name, Outcome: protocol.FiringSkipped, Detail: fmt.Sprintf(
 			"%s came of %s; a chain passes a trigger once, and at most %d", batch.ID, strings.Join(stored.Chain, ", then "), maxChain)}
 		s.log(record)
-		return s.Store.RecordFiring(ctx, record)
+		return (outbox.Outbox{DB: s.Store.DB}).RecordFiring(ctx, record)
 	}
 	event := protocol.Occurrence{Name: "batch", Action: string(batch.Status), Sender: batch.ID}
 	view, err := json.Marshal(batch)
@@ -86,7 +86,7 @@ func (s *Service) followBatch(ctx context.Context, t config.Trigger, batch proto
 	if err != nil {
 		return err
 	}
-	state, err := s.Store.Triggers(ctx)
+	state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,12 +98,12 @@ func (s *Service) followBatch(ctx context.Context, t config.Trigger, batch proto
 		return nil
 	}
 	firing.Batch, firing.Chain = batch.ID, slices.Concat(stored.Chain, []string{t.Name})
-	receipt := store.Receipt{Key: "batch " + batch.ID + " " + t.Name, Life: s.Settings.Retention}
-	_, err = s.Store.Receive(ctx, []store.Receipt{receipt}, protocol.OutboxTask{Firing: firing})
+	receipt := outbox.Receipt{Key: "batch " + batch.ID + " " + t.Name, Life: s.Settings.Retention}
+	_, err = (outbox.Outbox{DB: s.Store.DB}).Receive(ctx, []outbox.Receipt{receipt}, protocol.OutboxTask{Firing: firing})
 	return err
 }
 
-func (s *Service) notify(ctx context.Context, errand *store.Errand) error {
+func (s *Service) notify(ctx context.Context, errand *outbox.Task) error {
 	file := config.LoadTriggers(s.Dir)
 	if len(file.Problems) == 0 && file.Notify == nil {
 		return errand.Done(ctx, nil)

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"agentfleet/internal/output/report"
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
@@ -60,7 +60,7 @@ type slackMessage struct {
 }
 
 // reply posts the result of a command's work once that is at rest.
-func (s *Service) reply(ctx context.Context, errand *store.Errand) error {
+func (s *Service) reply(ctx context.Context, errand *outbox.Task) error {
 	owed := errand.Reply
 	if errand.Age() > replyLife {
 		return errand.Done(ctx, s.unanswered(owed, errors.New("its 30 minutes are over")))

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/outbox"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -17,9 +18,9 @@ import (
 // for a while, and each change of mind must not skip the present minute.
 const editGrace = 10 * time.Second
 
-func (s *Service) keepSchedules(ctx context.Context, file config.Triggers, ready []config.Trigger, state *store.Triggers) (failures error) {
+func (s *Service) keepSchedules(ctx context.Context, file config.Triggers, ready []config.Trigger, state *outbox.Triggers) (failures error) {
 	note := func(err error) {
-		if !errors.Is(err, store.ErrConflict) {
+		if !errors.Is(err, txn.ErrConflict) {
 			failures = errors.Join(failures, err)
 		}
 	}
@@ -33,14 +34,14 @@ func (s *Service) keepSchedules(ctx context.Context, file config.Triggers, ready
 		stays := func(t config.Trigger) bool { return t.Name == name && t.Enabled && t.Kind == config.OnSchedule }
 		if stored.Spec != "" && !slices.ContainsFunc(file.All, stays) {
 			stored.Spec = ""
-			note(s.Store.MoveSchedule(ctx, state, name, stored, nil, nil))
+			note((outbox.Outbox{DB: s.Store.DB}).MoveSchedule(ctx, state, name, stored, nil, nil))
 		}
 	}
 	return failures
 }
 
 // keepSchedule fires once if any number of firings are due.
-func (s *Service) keepSchedule(ctx context.Context, t config.Trigger, state *store.Triggers) error {
+func (s *Service) keepSchedule(ctx context.Context, t config.Trigger, state *outbox.Triggers) error {
 	stored, known := state.Schedules[t.Name]
 	changed := stored.Spec != t.Schedule.String()
 	if stored.Spec = t.Schedule.String(); !known {
@@ -52,16 +53,16 @@ func (s *Service) keepSchedule(ctx context.Context, t config.Trigger, state *sto
 		if !changed {
 			return nil
 		}
-		return s.Store.MoveSchedule(ctx, state, t.Name, stored, nil, nil)
+		return (outbox.Outbox{DB: s.Store.DB}).MoveSchedule(ctx, state, t.Name, stored, nil, nil)
 	}
 	stored.Since = state.Now
-	starting, work, err := s.Store.LatestWork(ctx, state, t.Name)
+	starting, work, err := (outbox.Outbox{DB: s.Store.DB}).LatestWork(ctx, state, t.Name)
 	if err != nil {
 		return err
 	}
 	if starting {
 		// The firing in hand stands for this one too, and its record says why it is late.
-		return s.Store.MoveSchedule(ctx, state, t.Name, stored, nil, nil)
+		return (outbox.Outbox{DB: s.Store.DB}).MoveSchedule(ctx, state, t.Name, stored, nil, nil)
 	}
 	last, err := s.progress(ctx, work)
 	if err != nil && !protocol.IsRefusal(err, protocol.NotFound) {
@@ -70,14 +71,14 @@ func (s *Service) keepSchedule(ctx context.Context, t config.Trigger, state *sto
 	if err == nil && (!last.Status.Ended() || !last.AtRest()) {
 		detail := fmt.Sprintf("%s of the firing before is still %s", work, unfinished(last.Status))
 		skipped := protocol.FiringRecord{Trigger: t.Name, Outcome: protocol.FiringSkipped, Work: work, Detail: detail}
-		if err = s.Store.MoveSchedule(ctx, state, t.Name, stored, nil, &skipped); err == nil {
+		if err = (outbox.Outbox{DB: s.Store.DB}).MoveSchedule(ctx, state, t.Name, stored, nil, &skipped); err == nil {
 			s.log(skipped)
 		}
 		return err
 	}
 	defer s.nudge()
 	firing := protocol.Firing{Name: t.Name, Fired: protocol.Fired{Trigger: protocol.TriggerSchedule}}
-	return s.Store.MoveSchedule(ctx, state, t.Name, stored, &firing, nil)
+	return (outbox.Outbox{DB: s.Store.DB}).MoveSchedule(ctx, state, t.Name, stored, &firing, nil)
 }
 
 func unfinished(status protocol.Status) string {

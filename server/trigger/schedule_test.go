@@ -15,8 +15,10 @@ import (
 	"agentfleet/dispatcher"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/engine/memory"
+	"agentfleet/internal/store/idempotency"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/server/trigger"
@@ -57,9 +59,9 @@ func (s site) check(err error) {
 }
 
 func (s site) setBudgets(daily, monthly protocol.BudgetSetting) {
-	keeper := s.observer.Store.NewBudgetKeeper(daily, monthly)
+	keeper := accounts.NewBudgetSync(s.observer.Store.DB, daily, monthly)
 	keeper.Alone()
-	_, err := keeper.Keep(s.Context())
+	_, err := keeper.Sync(s.Context())
 	s.check(err)
 }
 
@@ -202,7 +204,7 @@ func TestAFiringDoesNotOutliveItsIdempotencyKey(t *testing.T) {
 		s.end(s.at("1m2s", 1))
 		stop()
 		s.at("200h20s", 1)
-		_, err := s.observer.Store.ExpireClaims(s.Context(), protocol.IdempotencyKeyLife, 10)
+		_, err := idempotency.Expire(s.Context(), s.observer.Store.DB, protocol.IdempotencyKeyLife, 10)
 		s.check(err)
 		s.write("triggers.yaml", strings.Replace(everyMinute, "* * * * *", "@yearly", 1))
 		s.start(s.engine)

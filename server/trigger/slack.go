@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
@@ -61,7 +61,7 @@ func (s *Service) takeCommand(ctx context.Context, proven proof, form url.Values
 	if len(triggers) == 0 {
 		return tell("No trigger has the command %s.", event.Name)
 	}
-	state, err := s.Store.Triggers(ctx)
+	state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
 	if err != nil {
 		return tell("Nothing was started: %v", err)
 	}
@@ -108,7 +108,7 @@ func (s *Service) storeCommand(ctx context.Context, t config.Trigger, proven pro
 		return tell("Nothing was started: %v", err)
 	}
 	sealed := box.Seal(nil, nil, []byte(responseURL), nil)
-	switch fresh, err := s.Store.Receive(ctx, []store.Receipt{{Key: "signature " + proven.mac, Life: protocol.IdempotencyKeyLife}}, protocol.OutboxTask{
+	switch fresh, err := (outbox.Outbox{DB: s.Store.DB}).Receive(ctx, []outbox.Receipt{{Key: "signature " + proven.mac, Life: protocol.IdempotencyKeyLife}}, protocol.OutboxTask{
 		Firing: firing, Reply: &protocol.Reply{Trigger: t.Name, Address: sealed, SecretEnv: t.SecretEnv, InChannel: t.InChannel},
 	}); {
 	case err != nil:

@@ -12,7 +12,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/internal/queue"
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -79,10 +79,10 @@ func (s *Service) takeMessage(ctx context.Context, t config.Trigger, message que
 		return nil
 	}
 	// One without an id gets its own, so that storing it again after a lost reply adds nothing.
-	receipts := []store.Receipt{{Key: "message " + t.Name + " " + cmp.Or(message.ID, rand.Text()), Life: protocol.IdempotencyKeyLife}}
+	receipts := []outbox.Receipt{{Key: "message " + t.Name + " " + cmp.Or(message.ID, rand.Text()), Life: protocol.IdempotencyKeyLife}}
 	defer s.nudge()
 	for ; ; wait(ctx, firstRetry, nil) {
-		if _, err := s.Store.Receive(context.WithoutCancel(ctx), receipts, protocol.OutboxTask{Firing: firing}); err == nil || ctx.Err() != nil {
+		if _, err := (outbox.Outbox{DB: s.Store.DB}).Receive(context.WithoutCancel(ctx), receipts, protocol.OutboxTask{Firing: firing}); err == nil || ctx.Err() != nil {
 			return err
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/outbox"
 	"agentfleet/server/service"
 )
 
@@ -74,7 +75,7 @@ func (s *Service) Run(ctx context.Context) error {
 	var resumedAt time.Time
 	for failing := false; ctx.Err() == nil; wait(ctx, fileGap, nil) {
 		file := config.LoadTriggers(s.Dir)
-		state, err := s.Store.Triggers(ctx)
+		state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
 		if err == nil {
 			seen = s.review(seen, file, state.Budgeted)
 			listeners.follow(ctx, seen.ready)
@@ -100,7 +101,7 @@ func (s *Service) resumeEachMinute(ctx context.Context, last *time.Time, now tim
 	if minute.Equal(*last) {
 		return nil
 	}
-	resumed, err := s.Store.ResumeTriggered(ctx)
+	resumed, err := s.Fleet.ResumeTriggered(ctx, service.Trigger)
 	for _, work := range resumed {
 		s.Log.Info("triggered work goes on, since its budget has started anew", "work", work)
 	}

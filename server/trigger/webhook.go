@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/outbox"
+	"agentfleet/internal/store/posting"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -79,10 +80,10 @@ func (s *Service) webhook(from sender) func(*http.Request, []byte) answer {
 type deliveryNames struct{ signature, id string }
 
 // receipts say that one trigger has had the delivery, or with no name that all have. life is the signature's.
-func (n deliveryNames) receipts(trigger string, life time.Duration) []store.Receipt {
-	receipts := []store.Receipt{{Key: strings.TrimSpace(n.signature + " " + trigger), Life: life}}
+func (n deliveryNames) receipts(trigger string, life time.Duration) []outbox.Receipt {
+	receipts := []outbox.Receipt{{Key: strings.TrimSpace(n.signature + " " + trigger), Life: life}}
 	if n.id != "" {
-		receipts = append(receipts, store.Receipt{Key: strings.TrimSpace(n.id + " " + trigger), Life: protocol.IdempotencyKeyLife})
+		receipts = append(receipts, outbox.Receipt{Key: strings.TrimSpace(n.id + " " + trigger), Life: protocol.IdempotencyKeyLife})
 	}
 	return receipts
 }
@@ -92,7 +93,7 @@ var deliveredBefore = answer{http.StatusOK, "ignored: it was delivered before"}
 // takeDelivery gives each trigger that fires a receipt of its own, and the delivery one only when all have judged it.
 // So while one trigger is broken the others fire, and delivering again sets off only the one that was mended.
 func (s *Service) takeDelivery(ctx context.Context, triggers []config.Trigger, event *trackerEvent, names deliveryNames) answer {
-	if known, err := s.Store.Received(ctx, names.receipts("", 0)); err != nil {
+	if known, err := (outbox.Outbox{DB: s.Store.DB}).Received(ctx, names.receipts("", 0)); err != nil {
 		return unavailable(err)
 	} else if known {
 		return deliveredBefore
@@ -105,14 +106,14 @@ func (s *Service) takeDelivery(ctx context.Context, triggers []config.Trigger, e
 	}
 	var accepted []string
 	for _, firing := range firings {
-		fresh, err := s.Store.Receive(ctx, names.receipts(firing.Name, life), protocol.OutboxTask{Firing: firing})
+		fresh, err := (outbox.Outbox{DB: s.Store.DB}).Receive(ctx, names.receipts(firing.Name, life), protocol.OutboxTask{Firing: firing})
 		if failures = errors.Join(failures, err); fresh {
 			accepted = append(accepted, firing.Name)
 			s.nudge()
 		}
 	}
 	if failures == nil {
-		_, failures = s.Store.Receive(ctx, names.receipts("", life))
+		_, failures = (outbox.Outbox{DB: s.Store.DB}).Receive(ctx, names.receipts("", life))
 	}
 	switch acceptance := "accepted for " + strings.Join(accepted, ", "); {
 	case failures != nil && len(accepted) > 0:
@@ -132,7 +133,7 @@ func (s *Service) firingsFor(ctx context.Context, triggers []config.Trigger, eve
 	if err := s.recogniseLabels(ctx, event); err != nil || event.ignore != "" {
 		return nil, err
 	}
-	state, err := s.Store.Triggers(ctx)
+	state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +165,7 @@ func (s *Service) recogniseLabels(ctx context.Context, event *trackerEvent) erro
 		return nil
 	}
 	for _, label := range event.Labels {
-		ours, err := s.Store.Labelled(ctx, event.Ticket.Key, label)
+		ours, err := posting.LabelledAt(ctx, s.Store.DB, event.Ticket.Key, label)
 		if err != nil || ours.IsZero() || !event.at.IsZero() && event.at.Sub(ours).Abs() > labelWindow {
 			return err
 		}

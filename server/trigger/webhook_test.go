@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"agentfleet/internal/store/idempotency"
 	"agentfleet/protocol"
 )
 
@@ -69,7 +70,7 @@ func TestADeliveryIsRememberedForAsLongAsItsWork(t *testing.T) {
 				after := func(gap time.Duration, want string) {
 					s.Helper()
 					time.Sleep(gap)
-					_, err := s.observer.Store.ExpireClaims(s.Context(), protocol.IdempotencyKeyLife, 10)
+					_, err := idempotency.Expire(s.Context(), s.observer.Store.DB, protocol.IdempotencyKeyLife, 10)
 					s.check(err)
 					s.deliver(want)
 				}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -140,7 +141,7 @@ func BenchmarkOpeningABatchOf10000(bench *testing.B) {
 func TestSpendShowsTheFleetsBudgetAndNotItsOwnSetting(t *testing.T) {
 	records, err := store.Open(t.Context(), memory.New())
 	check(t, err)
-	_, err = records.NewBudgetKeeper(protocol.BudgetSetting{Limit: new(7 * protocol.Dollar), Source: "another dispatcher"}, protocol.BudgetSetting{}).Keep(t.Context())
+	_, err = accounts.NewBudgetSync(records.DB, protocol.BudgetSetting{Limit: new(7 * protocol.Dollar), Source: "another dispatcher"}, protocol.BudgetSetting{}).Sync(t.Context())
 	check(t, err)
 	b := newBrowser(t).elsewhere(func(c *web.Config) {
 		c.Service, c.Settings.DailyBudget.Limit = service.New(service.Config{Store: records}), new(90*protocol.Dollar)

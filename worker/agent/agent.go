@@ -20,6 +20,7 @@ import (
 // Attempt is the work on a leased task. It is run once.
 type Attempt struct {
 	Snapshot *protocol.Snapshot
+	Store    *store.Store
 	Lease    *store.Lease
 	Models   model.Caller
 	Tools    tool.Finder
@@ -78,7 +79,7 @@ func (f *failedError) Error() string { return f.message }
 // Run takes the attempt to its end. When ctx ends it starts no further call; when owned ends it also
 // drops the call in flight. An error means that there is no result yet.
 func (a *Attempt) Run(ctx, owned context.Context) (Ending, error) {
-	if err := a.Lease.PassOn(ctx, a.Worker); err != nil {
+	if err := a.passOn(ctx); err != nil {
 		return Ending{}, err
 	}
 	ending, err := a.work(ctx, owned)

@@ -68,18 +68,6 @@ func (a *Attempt) rehearse(ctx, owned context.Context, request *model.Request, p
 	return a.Lease.Save(ctx, append(prompt, reply.Message)...)
 }
 
-// reserve takes the hold, and gives the request the output limit that it covers.
-func (a *Attempt) reserve(ctx context.Context, request *model.Request, prompt []protocol.Message, tokensLeft int64) (err error) {
-	request.MaxOutputTokens, err = a.Lease.Reserve(ctx, store.Reservation{Model: request.Model, Prompt: prompt, Ask: budget.Ask{
-		Price: request.Model.Price, InputBound: request.InputBound(), MinOutput: model.MinOutputTokens,
-		MaxOutput: min(request.Model.MaxOutputTokens, max(tokensLeft, model.MinOutputTokens)),
-	}})
-	if over, ok := errors.AsType[*store.OverBudgetError](err); ok {
-		return &failedError{message: over.Error(), scope: over.Budget.Scope}
-	}
-	return err
-}
-
 // classOf gives a call's error as a fault, or nil for a call that was answered.
 func classOf(err, interruption error) *model.Error {
 	if err == nil {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"agentfleet/internal/policy/breaker"
@@ -26,7 +24,7 @@ func (a *Attempt) hasBreaker() bool {
 // deliver takes the conversation to its end, and lets a bad answer stand only if it is the ticket's own fault.
 func (a *Attempt) deliver(ctx, owned context.Context) (Ending, error) {
 	switch job := a.Lease.Job(); {
-	case job.NeedsOtherWorker() && !slices.Contains(job.FailedOn, a.Worker):
+	case job.WantsTryOn(a.Worker):
 		// The call is made again whatever the verdict, since this worker may succeed where others did not.
 	case job.Verdict() != "":
 		a.ruled = job.Fault
@@ -69,7 +67,14 @@ func (a *Attempt) blamed() error {
 }
 
 func (a *Attempt) suspend(ctx context.Context, fault breaker.Fault, billed bool) error {
+	task := a.Lease.Task
+	fault.Ticket, fault.Step, fault.Agent = a.Lease.Run.Key, task.Step, task.Agent
 	fault.Charged = billed && a.agent.Model.Price.Rates != protocol.Rates{}
+	fault.Chances, fault.Blamed = min(task.Attempt-1+task.Retries, 1), task.Attempt > 1 && task.Retries == 0
+	// A call from before the job was last queued is not the cause of this failure.
+	if called := a.Lease.LastCallAt(); !called.Before(a.Lease.Job().QueuedAt) {
+		fault.Since = called
+	}
 	return a.Lease.Suspend(context.WithoutCancel(ctx), a.Worker, fault)
 }
 
@@ -82,7 +87,7 @@ func (a *Attempt) react(ctx context.Context, fault *model.Error) error {
 	case model.Unequipped:
 		return a.decline(ctx, pause)
 	case model.Unreachable:
-		if err := a.Lease.DeclineForNow(ctx, a.Worker, fault.Message); err != nil {
+		if err := a.declineForNow(ctx, fault.Message); err != nil {
 			return err
 		}
 	default:
@@ -150,16 +155,4 @@ func suspicion(fault *model.Error) breaker.Fault {
 		kind = breaker.Overloaded
 	}
 	return breaker.Fault{Kind: kind, Status: fault.Status, Message: fault.Message, Overflow: fault.Overflow}
-}
-
-// decline leaves a step that this worker cannot do to the others, and pauses the work if no live one can.
-func (a *Attempt) decline(ctx context.Context, pause protocol.Pause) error {
-	unable, err := a.Lease.Decline(ctx, a.Worker, pause.Reason)
-	if err != nil {
-		return err
-	}
-	if len(unable) > 0 {
-		pause.Reason = fmt.Sprintf("No live worker can run step %s (tried: %s): %s", a.Lease.Task.Step, strings.Join(unable, ", "), pause.Reason)
-	}
-	return a.Lease.Pause(ctx, pause)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/policy/library"
+	"agentfleet/internal/store/registry"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
@@ -48,7 +49,7 @@ func (a *Attempt) addGuidance(ctx context.Context, system *protocol.Message) err
 	for i, match := range matches {
 		names[i] = match.Name
 	}
-	records, err := a.Lease.SkillRecords(ctx, names)
+	records, err := registry.Skills(ctx, a.Store.DB, names)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"agentfleet/internal/store/rescan"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 )
@@ -20,7 +21,7 @@ func (a *Attempt) scannedWrites(ctx context.Context) ([]protocol.ToolWrite, erro
 	if err == nil && !slices.ContainsFunc(tools, func(t tool.Tool) bool { return t.Composite || t.Effect == protocol.EffectWrite }) {
 		return nil, nil
 	}
-	return a.Lease.ScannedWrites(ctx)
+	return rescan.Writes(ctx, a.Store, a.Lease.Run, a.Lease.Task.Step)
 }
 
 // goesStale reports whether a use keeps a later scan from reusing the result: it read the outside, or failed to

@@ -6,7 +6,11 @@
 // when they did nothing. The package does no I/O: the store gathers the evidence and commits the ruling.
 package breaker
 
-import "time"
+import (
+	"time"
+
+	"agentfleet/protocol"
+)
 
 // Kind is how a step failed.
 type Kind string
@@ -92,6 +96,15 @@ func (f Fault) After(previous *Fault) Fault {
 func (f Fault) Resumed() Fault {
 	f.Verdict, f.Since, f.Strikes, f.Rechecked = Retry, time.Time{}, 0, false
 	return f
+}
+
+// Paused returns the fault of a suspect whose batch is paused. A pause that names the provider gives a person a
+// chance to mend the fault.
+func (f Fault) Paused(cause protocol.PauseCause) Fault {
+	if cause == protocol.PauseProvider {
+		f.Chances++
+	}
+	return f.Resumed()
 }
 
 // MayBeWorkers reports whether one worker's key or network can cause the failure.

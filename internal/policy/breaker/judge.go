@@ -1,6 +1,10 @@
 package breaker
 
-import "time"
+import (
+	"time"
+
+	"agentfleet/protocol"
+)
 
 // Suspect is a suspended step.
 type Suspect struct {
@@ -36,6 +40,24 @@ type Evidence struct {
 	AnyAnswered, AnyCompleted bool
 	// ResumedAt is when a person last resumed the batch.
 	ResumedAt, Now time.Time
+}
+
+// Runs returns the ids of the suspects' runs that are admitted, or of those that are not.
+func (e Evidence) Runs(admitted bool) map[string]bool {
+	runs := map[string]bool{}
+	for _, suspect := range e.Suspects {
+		if suspect.Admitted == admitted {
+			runs[suspect.Run] = true
+		}
+	}
+	return runs
+}
+
+// SetProgress works out Idle and Untried, for evidence that has its suspects.
+func (e *Evidence) SetProgress(batch protocol.BatchProgress) {
+	e.Untried = batch.Unadmitted - len(e.Runs(false))
+	e.Idle = batch.ActiveJobs == len(e.Suspects) && batch.Admitted() == len(e.Runs(true)) &&
+		(batch.Unadmitted == 0 || batch.Admitted() >= batch.Concurrency)
 }
 
 // Ruling is what to do. The zero value waits.

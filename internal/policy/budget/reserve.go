@@ -16,16 +16,6 @@ type Ask struct {
 	Overrun protocol.Money
 }
 
-// usualInput is the input bound of a long ticket with its prompt.
-const usualInput = 16 << 10
-
-// Outsized reports whether the call's own size is why it does not fit what is left: it could cost more
-// than twice as much as a usual call, which would fit.
-func (a Ask) Outsized(left protocol.Money) bool {
-	usual := WorstCase(a.Price, min(a.InputBound, usualInput), a.MaxOutput)
-	return usual+a.Overrun <= left && WorstCase(a.Price, a.InputBound, a.MaxOutput) > 2*usual
-}
-
 // Balance is the state of one cap or budget.
 type Balance struct {
 	Limit, Spent, Held protocol.Money

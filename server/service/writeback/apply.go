@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/posting"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/ticket/tracker"
 	"agentfleet/protocol"
 )
@@ -23,7 +24,7 @@ const (
 type application struct {
 	*Writer
 	*write
-	*store.Posting
+	*posting.Posting
 	reply protocol.Applied
 	// unanswered is a request of this call whose outcome is in doubt. The call does not send it again.
 	unanswered *tracker.Error
@@ -35,7 +36,7 @@ type application struct {
 // An error is a refusal or a failure of the store.
 func (wr *Writer) Apply(ctx context.Context, id string, decision protocol.WriteDecision) (protocol.Applied, error) {
 	a := &application{Writer: wr}
-	err := store.Retrying(func() (err error) {
+	err := txn.Retrying(func() (err error) {
 		if a.write, a.Posting, err = wr.decided(ctx, id, decision); err != nil {
 			return err
 		}
@@ -52,7 +53,7 @@ func (wr *Writer) Apply(ctx context.Context, id string, decision protocol.WriteD
 	return a.reply, err
 }
 
-// pass returns store.ErrConflict to ask for another pass.
+// pass returns txn.ErrConflict to ask for another pass.
 func (a *application) pass(ctx context.Context) error {
 	inspecting, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
@@ -74,7 +75,7 @@ func (a *application) pass(ctx context.Context) error {
 	if !landed && intent.Until.After(a.ReadAt) {
 		return a.awaitIntent(ctx)
 	}
-	a.Thread.Intent = store.Intent{}
+	a.Thread.Intent = posting.Intent{}
 	switch {
 	case rest.Comment == tracker.Superseded || rest.NeedsComment() && a.Thread.Newest.After(a.run.CreatedAt):
 		return a.end(ctx, protocol.WriteSuperseded, "a later scan has commented on the ticket")
@@ -129,10 +130,10 @@ func (a *application) awaitIntent(ctx context.Context) error {
 			return err
 		}
 		if changed, err := a.Changed(ctx); changed || err != nil {
-			return cmp.Or(err, store.ErrConflict)
+			return cmp.Or(err, txn.ErrConflict)
 		}
 	}
-	return store.ErrConflict
+	return txn.ErrConflict
 }
 
 func pause(ctx context.Context, wait time.Duration) error {
@@ -146,7 +147,7 @@ func pause(ctx context.Context, wait time.Duration) error {
 
 func (a *application) sendAll(ctx context.Context, rest *tracker.Remainder) error {
 	for pace, waited := a.post.Pace, time.Duration(0); !rest.Done(); {
-		wait, err := a.store.TakeWriteTurn(ctx, pace.Tracker, pace.Gap, pace.PerHour)
+		wait, err := posting.TakePermit(ctx, a.store.DB, pace.Tracker, pace.Gap, pace.PerHour)
 		switch waited += wait; {
 		case err != nil:
 		case wait > 0 && waited > readPatience:
@@ -181,7 +182,7 @@ func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn b
 	sending, cancel := context.WithTimeout(ctx, a.timing.Send)
 	defer cancel()
 	start, isComment := a.Now(), rest.NeedsComment()
-	a.Thread.Intent = store.Intent{Run: a.run.ID, Content: a.Record.Content, IsComment: isComment, Until: start.Add(a.timing.Send + a.timing.Settle)}
+	a.Thread.Intent = posting.Intent{Run: a.run.ID, Content: a.Record.Content, IsComment: isComment, Until: start.Add(a.timing.Send + a.timing.Settle)}
 	a.Record.Status, a.Record.Detail, a.Record.Until = protocol.WritePosting, "", a.Thread.Intent.Until
 	if err := a.Decide(ctx, rest.Labels...); err != nil {
 		return false, err
@@ -196,11 +197,11 @@ func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn b
 		gap = max(gap, failure.Wait)
 	}
 	// An error here must not prevent recording the outcome. If the store is unreachable, that next commit reports it.
-	_ = a.store.HoldWrites(ctx, a.post.Pace.Tracker, a.Now().Add(gap))
+	_ = posting.BlockUntil(ctx, a.store.DB, a.post.Pace.Tracker, a.Now().Add(gap))
 	if failure != nil {
 		return false, a.notSent(ctx, failure, a.Now().Sub(start))
 	}
-	if a.Thread.Intent = (store.Intent{}); isComment {
+	if a.Thread.Intent = (posting.Intent{}); isComment {
 		a.settleComment(a.sent)
 	}
 	if rest.Done() {
@@ -218,12 +219,12 @@ func (a *application) notSent(ctx context.Context, failure *tracker.Error, took 
 			// A tracker that was slow before the reply was lost may be as slow after.
 			a.Thread.Intent.Until = a.Now().Add(max(a.timing.Settle, 2*took))
 		}
-		return cmp.Or(a.save(ctx, protocol.WriteUnknown, failure.Error()), store.ErrConflict)
+		return cmp.Or(a.save(ctx, protocol.WriteUnknown, failure.Error()), txn.ErrConflict)
 	case tracker.Limited:
-		a.Thread.Intent = store.Intent{}
+		a.Thread.Intent = posting.Intent{}
 		return errors.Join(a.end(ctx, protocol.WriteFailed, failure.Error()), a.postpone(failure.Wait, "the tracker's rate limit"))
 	default:
-		a.Thread.Intent, a.reply.Halt = store.Intent{}, failure.Fault == tracker.Blocked
+		a.Thread.Intent, a.reply.Halt = posting.Intent{}, failure.Fault == tracker.Blocked
 		return a.end(ctx, protocol.WriteFailed, failure.Error())
 	}
 }

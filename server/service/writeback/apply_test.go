@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"agentfleet/internal/store"
+	"agentfleet/internal/store/posting"
 	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
 )
@@ -163,11 +163,11 @@ func TestADeadSendersRequestBlocksOthersUntilItExpires(t *testing.T) {
 	o := newFixture(t, trackertest.New(t, trackertest.Cloud, 1))
 	w := o.scan("Ready.")
 	intend := func(term time.Duration) {
-		_, posting, err := o.decided(t.Context(), w.Run, protocol.WriteDecision{Digest: w.Digest})
+		_, stored, err := o.decided(t.Context(), w.Run, protocol.WriteDecision{Digest: w.Digest})
 		o.check(err)
-		posting.Record.Status, posting.Record.Until = protocol.WritePosting, posting.Now().Add(term)
-		posting.Thread.Intent = store.Intent{Run: w.Run, Content: posting.Record.Content, IsComment: true, Until: posting.Record.Until}
-		o.check(posting.Decide(t.Context()))
+		stored.Record.Status, stored.Record.Until = protocol.WritePosting, stored.Now().Add(term)
+		stored.Thread.Intent = posting.Intent{Run: w.Run, Content: stored.Record.Content, IsComment: true, Until: stored.Record.Until}
+		o.check(stored.Decide(t.Context()))
 	}
 	intend(time.Hour)
 	if o.apply(w, protocol.WritePosting, "").WaitMS == 0 {
@@ -236,7 +236,7 @@ func TestTheHoursQuotaIsSharedAndKept(t *testing.T) {
 	t.Parallel()
 	o := newFixture(t, trackertest.New(t, trackertest.GitHub, 1))
 	for range 500 {
-		wait, err := o.store.TakeWriteTurn(t.Context(), "github", 0, 500)
+		wait, err := posting.TakePermit(t.Context(), o.store.DB, "github", 0, 500)
 		if err != nil || wait > 0 {
 			t.Fatal(wait, err)
 		}
@@ -252,9 +252,12 @@ func TestRetentionDeletesWritesAndThreads(t *testing.T) {
 	o := newFixture(t, trackertest.New(t, trackertest.Cloud, 1))
 	o.apply(o.scan("Ready."), protocol.WritePosted, "commented")
 	o.scan("Blocked.")
-	for _, want := range []int{3, 0} {
-		if found, err := o.store.Expire(t.Context(), -time.Second, 10); found != want || err != nil {
-			t.Fatalf("found %d, %v; want %d", found, err, want)
+	for _, want := range []struct{ runs, threads int }{{2, 1}, {0, 0}} {
+		if found, err := o.store.Expire(t.Context(), -time.Second, 10); found != want.runs || err != nil {
+			t.Fatalf("found %d runs, %v; want %d", found, err, want.runs)
+		}
+		if found, err := posting.Expire(t.Context(), o.store.DB, -time.Second, 10); found != want.threads || err != nil {
+			t.Fatalf("found %d threads, %v; want %d", found, err, want.threads)
 		}
 	}
 	if _, listed, err := o.store.StagedRuns(t.Context(), protocol.Page{Limit: 10}); listed != 0 || err != nil {

@@ -15,6 +15,7 @@ import (
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/output/report"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/posting"
 	"agentfleet/internal/ticket/tracker/comment"
 	"agentfleet/protocol"
 )
@@ -87,11 +88,11 @@ func digest(parts ...string) string {
 }
 
 // record returns the stored record if it belongs to this draft. A retry that changes the draft stages it again.
-func (d *draft) record() store.WriteRecord {
-	record, content := d.run.Write(), digest(append([]string{d.text.Text()}, d.labels...)...)
+func (d *draft) record() posting.Record {
+	record, content := posting.RecordOf(d.run), digest(append([]string{d.text.Text()}, d.labels...)...)
 	switch {
 	case record.Content != content:
-		return store.WriteRecord{WriteState: protocol.WriteState{Status: protocol.WriteStaged}, Content: content}
+		return posting.Record{WriteState: protocol.WriteState{Status: protocol.WriteStaged}, Content: content}
 	case record.Status == protocol.WritePosting && d.run.Work.Now.After(record.Until):
 		record.Status, record.Detail = protocol.WriteUnknown, "posting was cut off; applying again looks for it first"
 	}

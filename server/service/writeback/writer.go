@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/posting"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/tracker"
 	"agentfleet/internal/ticket/tracker/comment"
@@ -112,7 +114,7 @@ func (wr *Writer) Open(ctx context.Context, page protocol.Page) (views []protoco
 }
 
 // decided reads the write that a decision is about, and refuses the decision if the write has changed since it was shown.
-func (wr *Writer) decided(ctx context.Context, id string, decision protocol.WriteDecision) (*write, *store.Posting, error) {
+func (wr *Writer) decided(ctx context.Context, id string, decision protocol.WriteDecision) (*write, *posting.Posting, error) {
 	if decision.Digest == "" || len(decision.By) > maxNameBytes {
 		return nil, nil, protocol.Refuse(protocol.Invalid, "give the digest of the write as it was shown, and a by of at most %d bytes", maxNameBytes)
 	}
@@ -132,7 +134,7 @@ func (wr *Writer) decided(ctx context.Context, id string, decision protocol.Writ
 	case w.view.Digest != decision.Digest:
 		return nil, nil, protocol.Refuse(protocol.Conflict, "the write of %s has changed since it was shown; look at it again", id)
 	}
-	posting, err := wr.store.Posting(ctx, run, digest(strings.ToLower(w.view.Target), run.Pipeline))
+	posting, err := posting.Read(ctx, wr.store.DB, run, digest(strings.ToLower(w.view.Target), run.Pipeline))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -143,7 +145,7 @@ func (wr *Writer) decided(ctx context.Context, id string, decision protocol.Writ
 
 // Reject rejects a write permanently. Only a retry that changes the draft stages it again.
 func (wr *Writer) Reject(ctx context.Context, id string, decision protocol.WriteDecision) (view protocol.Write, err error) {
-	err = store.Retrying(func() error {
+	err = txn.Retrying(func() error {
 		w, posting, err := wr.decided(ctx, id, decision)
 		if err != nil {
 			return err

@@ -1,0 +1,59 @@
+package dispatcher
+
+import (
+	"cmp"
+	"context"
+
+	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
+	"agentfleet/protocol"
+)
+
+// advanceBatch applies a command to a batch, and carries out what package flow decides.
+func (d *Dispatcher) advanceBatch(ctx context.Context, id string, command flow.BatchCommand) error {
+	defer d.SweepSoon()
+	return txn.Retrying(func() error {
+		batch, err := d.store.AnyBatch(ctx, id)
+		if err != nil {
+			return err
+		}
+		if batch.Version > protocol.Version {
+			return store.ErrTooNew
+		}
+		switch effects := flow.AdvanceBatch(batch.Progress, command, batch.Work.Now); {
+		case effects.Transition != nil:
+			return d.store.AdvanceBatch(ctx, batch, *effects.Transition)
+		case effects.Purge:
+			return d.store.Purge(ctx, batch)
+		case effects.CancelRuns:
+			runs, err := d.store.OpenRuns(ctx, id, sweepLimit)
+			return cmp.Or(err, each(runs, func(run string) error { return d.Advance(ctx, run) }))
+		}
+		return nil
+	})
+}
+
+// CancelBatch ends a batch. Cancelling a batch that has ended changes nothing.
+func (d *Dispatcher) CancelBatch(ctx context.Context, id string) error {
+	if _, err := d.store.Batch(ctx, id); err != nil {
+		return err
+	}
+	if err := d.advanceBatch(ctx, id, flow.Cancel); err != nil {
+		return err
+	}
+	return d.advanceBatch(ctx, id, flow.Reconcile)
+}
+
+// FinishCancelling ends the runs of a cancelled batch that the sweeper has not reached yet.
+func (d *Dispatcher) FinishCancelling(ctx context.Context, id string) error {
+	for {
+		batch, err := d.store.Batch(ctx, id)
+		if err != nil || flow.StateOfBatch(batch.Progress) != flow.BatchCancelling {
+			return err
+		}
+		if err := d.advanceBatch(ctx, id, flow.Reconcile); err != nil {
+			return err
+		}
+	}
+}

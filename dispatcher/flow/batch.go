@@ -1,0 +1,141 @@
+package flow
+
+import (
+	"time"
+
+	"agentfleet/protocol"
+)
+
+// A batch's runs admit each other as they end, so the regular reconciliation matters only after a crash.
+const (
+	runningGap = 2 * time.Second
+	idleGap    = 30 * time.Second
+)
+
+// BatchState is where a batch stands in its life. It refines the stored lifecycle by what the batch's runs are doing.
+type BatchState string
+
+// The states of a batch.
+const (
+	// BatchGone does not exist, or no longer does.
+	BatchGone    BatchState = "gone"
+	BatchLoading BatchState = "loading"
+	BatchRunning BatchState = "running"
+	// BatchAwaitingApproval has only runs left that wait for a person.
+	BatchAwaitingApproval BatchState = "awaiting approval"
+	BatchPaused           BatchState = "paused"
+	// BatchFinishing has seen its last run end, and is not complete yet.
+	BatchFinishing BatchState = "finishing"
+	BatchCompleted BatchState = "completed"
+	// BatchCancelling is cancelled, and has runs that have not ended yet.
+	BatchCancelling BatchState = "cancelling"
+	BatchCancelled  BatchState = "cancelled"
+	BatchPurging    BatchState = "purging"
+)
+
+// StateOfBatch gives a batch's state.
+func StateOfBatch(b protocol.BatchProgress) BatchState {
+	switch b.Lifecycle {
+	case protocol.WorkLoading:
+		return BatchLoading
+	case protocol.WorkRunning, protocol.WorkPaused:
+		switch {
+		case b.Open == 0:
+			return BatchFinishing
+		case b.Lifecycle == protocol.WorkPaused:
+			return BatchPaused
+		case b.Open == b.Stalled:
+			return BatchAwaitingApproval
+		}
+		return BatchRunning
+	case protocol.WorkCancelled:
+		if b.Open > 0 {
+			return BatchCancelling
+		}
+		return BatchCancelled
+	case protocol.WorkEnded:
+		return BatchCompleted
+	case protocol.WorkPurging:
+		return BatchPurging
+	}
+	return BatchGone
+}
+
+// Status is what users see. It is empty for a batch that they do not see.
+func (s BatchState) Status() protocol.Status {
+	switch s {
+	case BatchRunning:
+		return protocol.Running
+	case BatchPaused, BatchAwaitingApproval:
+		return protocol.Paused
+	case BatchFinishing, BatchCompleted:
+		// Nothing runs after the last ticket, so a finishing batch already has all its results.
+		return protocol.Completed
+	case BatchCancelling, BatchCancelled:
+		return protocol.Cancelled
+	default:
+		return ""
+	}
+}
+
+// BatchCommand is what is asked of a batch.
+type BatchCommand string
+
+// The commands.
+const (
+	// Reconcile does whatever the batch's state calls for. The batch's timer asks for it, and so does the end of a run.
+	Reconcile BatchCommand = "reconcile"
+	Cancel    BatchCommand = "cancel"
+	// Uncancel lets the runs of a cancelled batch be retried.
+	Uncancel BatchCommand = "uncancel"
+)
+
+// BatchEffects is what a command calls for. The zero value does nothing.
+type BatchEffects struct {
+	Transition *protocol.BatchTransition
+	// CancelRuns asks to end some of the open runs, and Purge to delete some of the runs. The batch's timer
+	// stays due, so both are asked for again until no run is left.
+	CancelRuns, Purge bool
+}
+
+// AdvanceBatch applies a command to a batch. A command that does not apply to the batch's state changes nothing.
+func AdvanceBatch(b protocol.BatchProgress, command BatchCommand, now time.Time) BatchEffects {
+	switch state := StateOfBatch(b); {
+	case command == Reconcile:
+		return reconcile(b, now)
+	case command == Cancel && (state == BatchRunning || state == BatchPaused || state == BatchAwaitingApproval):
+		return BatchEffects{Transition: &protocol.BatchTransition{Lifecycle: protocol.WorkCancelled, Outcome: protocol.Cancelled, Timer: new(time.Duration(0))}}
+	case command == Uncancel && state == BatchCancelled:
+		// Uncancel waits until all runs have ended, since an open run would otherwise start again unasked.
+		return BatchEffects{Transition: &protocol.BatchTransition{Lifecycle: protocol.WorkEnded, Retire: true}}
+	}
+	return BatchEffects{}
+}
+
+func reconcile(b protocol.BatchProgress, now time.Time) BatchEffects {
+	next := &protocol.BatchTransition{Lifecycle: b.Lifecycle}
+	switch StateOfBatch(b) {
+	case BatchLoading:
+		next.Timer = new(protocol.LoadTimeout)
+		if now.Sub(b.LoadedAt) >= protocol.LoadTimeout {
+			next.Lifecycle, next.Timer = protocol.WorkPurging, new(time.Duration(0))
+		}
+	case BatchRunning:
+		next.Admit, next.Timer = min(max(b.Concurrency-b.Admitted(), 0), b.Unadmitted), new(runningGap)
+	case BatchAwaitingApproval:
+		next.ReportApprovals, next.Timer = !b.ApprovalsReported, new(idleGap)
+	case BatchPaused:
+		next.Timer = new(idleGap)
+	case BatchFinishing:
+		next.Lifecycle, next.Outcome, next.Retire = protocol.WorkEnded, protocol.Completed, true
+	case BatchCancelling:
+		return BatchEffects{CancelRuns: true}
+	case BatchCancelled:
+		next.Retire = true
+	case BatchPurging:
+		return BatchEffects{Purge: true}
+	case BatchCompleted, BatchGone:
+		// The transition only drops the batch's timer.
+	}
+	return BatchEffects{Transition: next}
+}

@@ -1,0 +1,162 @@
+// Package posting stores what was written to trackers, and what may be on its way there. Each request is recorded
+// as an intent before it is sent, so no crash and no second user can make it twice.
+package posting
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strings"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/idempotency"
+	"agentfleet/internal/store/txn"
+	"agentfleet/protocol"
+)
+
+// recordField, in a run's hash, holds the Record of the run's write.
+const recordField = "write"
+
+// threadsKey is a sorted set of the names of threads, by last use.
+const threadsKey = "threads"
+
+// threadKey is a hash of a Thread, and a random revision that changes with it.
+func threadKey(name string) string { return "thread:" + name }
+
+const (
+	bodyField     = "body"
+	revisionField = "revision"
+)
+
+// Record is what was done about a run's write. A write that nobody has decided on has no record.
+type Record struct {
+	protocol.WriteState
+	// Content identifies the draft that the record is about, since a retry may replace the draft.
+	Content string `json:"content"`
+	// Comment says what became of the comment. Once it is set, only labels can be left to write.
+	Comment string `json:"comment,omitempty"`
+	// Until is when a write that is still posting counts as unknown.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Thread stands for the one comment that all runs of a pipeline on a ticket share. Only one run writes it at a time.
+type Thread struct {
+	// Newest is the time of the latest scan whose result the comment shows.
+	Newest time.Time `json:"newest,omitzero"`
+	Intent Intent    `json:"intent,omitzero"`
+}
+
+// Intent is a request that may be on its way to the tracker.
+type Intent struct {
+	Run       string `json:"run"`
+	Content   string `json:"content"`
+	IsComment bool   `json:"is_comment,omitempty"`
+	// Until is when the request can no longer take effect.
+	Until time.Time `json:"until"`
+}
+
+// RecordOf returns the record of a run's write, if there is one.
+func RecordOf(run *store.Run) Record { return txn.Decode[Record](run.Stored, recordField) }
+
+// Posting is a run's write and its thread. Change the fields and then commit them, with Decide or Observe. Both return
+// txn.ErrConflict if anyone else has committed the record or the thread since they were read.
+type Posting struct {
+	Record Record
+	Thread Thread
+	// ReadAt is the store's time when the thread was read.
+	ReadAt time.Time
+
+	db                   *txn.DB
+	run                  *store.Run
+	thread               string
+	clock                txn.Clock
+	recordText, revision string
+}
+
+// Read reads the thread of a run's write.
+func Read(ctx context.Context, db *txn.DB, run *store.Run, thread string) (*Posting, error) {
+	f, now, err := db.Hash(ctx, threadKey(thread))
+	if err != nil {
+		return nil, err
+	}
+	p := &Posting{
+		Record: RecordOf(run), Thread: txn.Decode[Thread](f, bodyField), ReadAt: now, db: db, run: run, thread: thread,
+		clock: txn.ClockAt(now), recordText: run.Stored.Text(recordField), revision: f.Text(revisionField),
+	}
+	return p, errors.Join(f.Err, run.Stored.Err)
+}
+
+// Now is the store's time.
+func (p *Posting) Now() time.Time { return p.clock.Now() }
+
+// Changed reports whether anyone else has committed the thread.
+func (p *Posting) Changed(ctx context.Context) (bool, error) {
+	f, _, err := p.db.Hash(ctx, threadKey(p.thread), revisionField)
+	return f.Text(revisionField) != p.revision, err
+}
+
+// Decide commits an intent or a rejection, unless the run has changed since it was read. It also marks the labels
+// that are about to be added, so that a webhook can recognise them as agentfleet's own.
+func (p *Posting) Decide(ctx context.Context, labels ...string) error {
+	c := txn.NewChange(p.Now())
+	for _, label := range labels {
+		idempotency.Mark(c, labelMark(p.run.Key, label), protocol.IdempotencyKeyLife)
+	}
+	p.run.ExpectUnchanged(c)
+	return p.commit(ctx, c)
+}
+
+// Observe commits an outcome, even if the run has been retried since it was read.
+func (p *Posting) Observe(ctx context.Context) error {
+	c := txn.NewChange(p.Now())
+	p.run.ExpectExists(c)
+	return p.commit(ctx, c)
+}
+
+func (p *Posting) commit(ctx context.Context, c *txn.Change) error {
+	p.Record.At = c.Now.Truncate(time.Millisecond)
+	record, revision, key := txn.Encode(c, p.Record), rand.Text(), threadKey(p.thread)
+	c.Replicated = true
+	p.run.ReplaceField(c, recordField, p.recordText, record)
+	c.Expect(key, revisionField, p.revision)
+	c.Set(key, revisionField, revision)
+	txn.SetJSON(c, key, bodyField, p.Thread)
+	c.Index(threadsKey, p.thread, c.Now)
+	if err := p.db.Commit(ctx, c); err != nil {
+		return err
+	}
+	p.recordText, p.revision = record, revision
+	return nil
+}
+
+func labelMark(ticket, label string) string {
+	return strings.ToLower("label\x00" + ticket + "\x00" + label)
+}
+
+// LabelledAt returns the time at which agentfleet last began to put a label on a ticket, or zero.
+func LabelledAt(ctx context.Context, db *txn.DB, ticket, label string) (time.Time, error) {
+	return idempotency.MarkedAt(ctx, db, labelMark(ticket, label))
+}
+
+// Expire deletes up to limit threads that were last used longer ago than retention, and returns how many. A thread
+// stays while its intent can still take effect.
+func Expire(ctx context.Context, db *txn.DB, retention time.Duration, limit int) (deleted int, _ error) {
+	old, err := db.Older(ctx, threadsKey, retention, limit)
+	for _, member := range old {
+		key := threadKey(member.Name)
+		f, now, err := db.Listed(ctx, threadsKey, member, engine.Hash{Key: key})
+		if err == nil && !txn.Decode[Thread](f, bodyField).Intent.Until.After(now) {
+			c := txn.NewChange(now)
+			c.Expect(key, revisionField, f.Text(revisionField))
+			c.Write(engine.Delete{Key: key})
+			c.Remove(threadsKey, member.Name)
+			deleted, err = deleted+1, db.Commit(ctx, c)
+		}
+		if txn.IgnoreConflict(err) != nil {
+			return deleted, err
+		}
+	}
+	return deleted, err
+}

@@ -1,0 +1,62 @@
+package txn
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"agentfleet/internal/store/engine"
+	"agentfleet/protocol"
+)
+
+// Fields is a hash as it was read. An absent field reads as the zero value.
+type Fields struct {
+	Values map[string]string
+	// Err is the first failure of Decode.
+	Err error
+}
+
+// FieldsOf takes the answer to an engine.Hash query.
+func FieldsOf(answer engine.Answer) *Fields { return &Fields{Values: answer.Fields} }
+
+// Text reads a field.
+func (f *Fields) Text(name string) string { return f.Values[name] }
+
+// Int reads a counter. Only numbers are ever written to a counter, so there is no error to report.
+func (f *Fields) Int(name string) int64 {
+	value, _ := strconv.ParseInt(f.Values[name], 10, 64)
+	return value
+}
+
+// Money reads an amount.
+func (f *Fields) Money(name string) protocol.Money { return protocol.Money(f.Int(name)) }
+
+// Time reads a time.
+func (f *Fields) Time(name string) time.Time {
+	if micros := f.Int(name); micros != 0 {
+		return time.UnixMicro(micros).UTC()
+	}
+	return time.Time{}
+}
+
+// Decode reads the JSON record in a field.
+func Decode[Record any](f *Fields, name string) (record Record) {
+	if text := f.Values[name]; text != "" {
+		if err := json.Unmarshal([]byte(text), &record); err != nil && f.Err == nil {
+			f.Err = fmt.Errorf("the stored %s is damaged: %w", name, err)
+		}
+	}
+	return record
+}
+
+// DecodeList reads the JSON records in the items of a list.
+func DecodeList[Record any](items []string) ([]Record, error) {
+	records := make([]Record, len(items))
+	for i, item := range items {
+		if err := json.Unmarshal([]byte(item), &records[i]); err != nil {
+			return nil, fmt.Errorf("a stored entry is damaged: %w", err)
+		}
+	}
+	return records, nil
+}
