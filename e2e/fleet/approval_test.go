@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -17,48 +18,48 @@ var (
 )
 
 // awaitQuestion returns the one question for which a run has paused.
-func (b *bench) awaitQuestion(id string) protocol.Approval {
-	b.t.Helper()
-	run := b.awaitRun(id, protocol.Paused)
+func awaitQuestion(b *fleettest.Bench, id string) protocol.Approval {
+	b.T.Helper()
+	run := b.AwaitRun(id, protocol.Paused)
 	if run.Pause == nil || run.Pause.Cause != protocol.PauseApproval || len(run.Approvals) != 1 {
-		b.t.Fatalf("want one open question: %+v", run)
+		b.T.Fatalf("want one open question: %+v", run)
 	}
 	return run.Approvals[0]
 }
 
-func (b *bench) decide(id string, decision protocol.Decision) {
-	b.t.Helper()
-	_, err := b.Decide(b.ctx, service.Process, id, decision)
-	b.check(err)
+func decide(b *fleettest.Bench, id string, decision protocol.Decision) {
+	b.T.Helper()
+	_, err := b.Decide(b.Ctx, service.Process, id, decision)
+	b.Check(err)
 }
 
-func (b *bench) openQuestions() []protocol.Approval {
-	b.t.Helper()
-	open, err := b.Approvals(b.ctx, service.Process, protocol.Page{Limit: 100})
-	b.check(err)
+func openQuestions(b *fleettest.Bench) []protocol.Approval {
+	b.T.Helper()
+	open, err := b.Approvals(b.Ctx, service.Process, protocol.Page{Limit: 100})
+	b.Check(err)
 	return open
 }
 
 func TestEachCallOfAGuardedToolIsApprovedOrRejected(t *testing.T) {
 	t.Parallel()
 	deploy := modeltest.Call("deploy", `{"to":"prod"}`)
-	b := newBench(start(t, scripted(protocol.KindAnthropic, deploy, deploy, lastWord)), "")
-	b.startWorker(1, provider.New(modeltest.Getenv))
-	id := b.submit(actorStep, "input")
-	first := b.awaitQuestion(id)
-	b.expect("the question", first.Step+" "+first.Tool+" "+string(first.Arguments), `a deploy {"to":"prod"}`)
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(protocol.KindAnthropic, deploy, deploy, fleettest.LastWord)), "")
+	b.StartWorker(1, provider.New(modeltest.Getenv))
+	id := b.Submit(fleettest.ActorStep, "input")
+	first := awaitQuestion(b, id)
+	b.Expect("the question", first.Step+" "+first.Tool+" "+string(first.Arguments), `a deploy {"to":"prod"}`)
 	// The only slot is free meanwhile.
-	b.awaitRun(b.submit(`steps: [{name: a, tool: look}]`, "input"), protocol.Completed)
+	b.AwaitRun(b.Submit(`steps: [{name: a, tool: look}]`, "input"), protocol.Completed)
 
-	b.decide(id, approve)
-	second := b.awaitQuestion(id)
-	if _, err := b.Decide(b.ctx, service.Process, id, protocol.Decision{Approval: first.ID, Approved: true}); second.ID == first.ID || !protocol.IsRefusal(err, protocol.Conflict) {
+	decide(b, id, approve)
+	second := awaitQuestion(b, id)
+	if _, err := b.Decide(b.Ctx, service.Process, id, protocol.Decision{Approval: first.ID, Approved: true}); second.ID == first.ID || !protocol.IsRefusal(err, protocol.Conflict) {
 		t.Errorf("the first answer was taken for the second question: %v", err)
 	}
-	b.decide(id, reject)
-	b.expectPaid(b.awaitRun(id, protocol.Completed), 3)
-	b.expectUses(id, "look deploy", "deploy:succeeded deploy:refused")
-	b.expectResults("deploy#2", "!lead-1 rejected it: not today")
+	decide(b, id, reject)
+	b.ExpectPaid(b.AwaitRun(id, protocol.Completed), 3)
+	b.ExpectUses(id, "look deploy", "deploy:succeeded deploy:refused")
+	b.ExpectResults("deploy#2", "!lead-1 rejected it: not today")
 }
 
 func TestARejectedStepFailsAndARetryAsksAgain(t *testing.T) {
@@ -66,109 +67,109 @@ func TestARejectedStepFailsAndARetryAsksAgain(t *testing.T) {
 	for step, ran := range map[string]string{"agent: actor, approval: required": "look", "tool: post, approval: required": "post", "tool: deploy": "deploy"} {
 		t.Run(step, func(t *testing.T) {
 			t.Parallel()
-			b := newBench(start(t, scripted(protocol.KindCompatible, modeltest.Call("look", "{}"), lastWord)), "")
-			b.work()
-			id := b.submit("steps: [{name: a, retry: {max: 2}, "+step+"}]", "input")
-			b.awaitQuestion(id)
-			b.decide(id, reject)
-			if run := b.awaitRun(id, protocol.Failed); !strings.Contains(run.Error, "rejected it: not today") || run.Steps[0].Attempts != 1 {
+			b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(protocol.KindCompatible, modeltest.Call("look", "{}"), fleettest.LastWord)), "")
+			b.StartToolWorker()
+			id := b.Submit("steps: [{name: a, retry: {max: 2}, "+step+"}]", "input")
+			awaitQuestion(b, id)
+			decide(b, id, reject)
+			if run := b.AwaitRun(id, protocol.Failed); !strings.Contains(run.Error, "rejected it: not today") || run.Steps[0].Attempts != 1 {
 				t.Errorf("ended as %+v", run)
 			}
-			b.check(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}))
-			b.awaitQuestion(id)
-			b.expectPaid(b.run(id), 0)
-			b.expect("before the approval", b.runs(), "")
-			b.decide(id, approve)
-			b.awaitRun(id, protocol.Completed)
-			b.expect("after it", b.runs(), ran)
+			b.Check(b.RetryRun(b.Ctx, service.Process, id, protocol.RetryRequest{}))
+			awaitQuestion(b, id)
+			b.ExpectPaid(b.RunView(id), 0)
+			b.Expect("before the approval", b.ToolsRun(), "")
+			decide(b, id, approve)
+			b.AwaitRun(id, protocol.Completed)
+			b.Expect("after it", b.ToolsRun(), ran)
 		})
 	}
 }
 
 func TestAToolPipelineWaitsForApprovalHalfway(t *testing.T) {
 	t.Parallel()
-	b := newBench(start(t, options{slots: -1}), "")
-	b.work()
-	id := b.submit(`steps: [{name: a, tool: release}]`, "input")
-	b.expect("the question", b.awaitQuestion(id).Tool, "deploy")
-	b.decide(id, approve)
-	b.expect("the output", b.awaitRun(id, protocol.Completed).Output, "post#1 deploy#2")
-	b.expectUses(id, "post deploy", "post:succeeded deploy:succeeded release:succeeded")
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "")
+	b.StartToolWorker()
+	id := b.Submit(`steps: [{name: a, tool: release}]`, "input")
+	b.Expect("the question", awaitQuestion(b, id).Tool, "deploy")
+	decide(b, id, approve)
+	b.Expect("the output", b.AwaitRun(id, protocol.Completed).Output, "post#1 deploy#2")
+	b.ExpectUses(id, "post deploy", "post:succeeded deploy:succeeded release:succeeded")
 }
 
 func TestAGroupsMembersAreAnsweredOneByOne(t *testing.T) {
 	t.Parallel()
-	b := newBench(start(t, options{slots: -1}), "")
-	b.work()
-	id := b.submit(`steps: [{name: all, parallel: [{name: a, tool: deploy}, {name: b, tool: post, approval: required}, {name: c, tool: look}]}]`, "input")
-	open := b.awaitRun(id, protocol.Paused).Approvals
-	if len(open) != 2 || b.runs() != "look" {
-		t.Fatalf("after %q the questions are %+v", b.runs(), open)
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "")
+	b.StartToolWorker()
+	id := b.Submit(`steps: [{name: all, parallel: [{name: a, tool: deploy}, {name: b, tool: post, approval: required}, {name: c, tool: look}]}]`, "input")
+	open := b.AwaitRun(id, protocol.Paused).Approvals
+	if len(open) != 2 || b.ToolsRun() != "look" {
+		t.Fatalf("after %q the questions are %+v", b.ToolsRun(), open)
 	}
-	b.decide(id, protocol.Decision{Approval: open[1].ID, Approved: true})
-	b.expect("the question left", b.awaitQuestion(id).ID, open[0].ID)
-	b.decide(id, approve)
-	b.awaitRun(id, protocol.Completed)
-	b.expect("the tools that ran", b.runs(), "look post deploy")
+	decide(b, id, protocol.Decision{Approval: open[1].ID, Approved: true})
+	b.Expect("the question left", awaitQuestion(b, id).ID, open[0].ID)
+	decide(b, id, approve)
+	b.AwaitRun(id, protocol.Completed)
+	b.Expect("the tools that ran", b.ToolsRun(), "look post deploy")
 }
 
 func TestCancellingWithdrawsAQuestion(t *testing.T) {
 	t.Parallel()
-	b := newBench(start(t, scripted(protocol.KindOpenAI, modeltest.Call("deploy", "{}"), lastWord)), "")
-	b.work()
-	id := b.submit(actorStep, "input")
-	b.awaitQuestion(id)
-	b.check(b.CancelRun(b.ctx, service.Process, id))
-	run := b.awaitRun(id, protocol.Cancelled)
-	if _, err := b.Decide(b.ctx, service.Process, id, approve); !protocol.IsRefusal(err, protocol.Conflict) || len(run.Approvals)+len(b.openQuestions()) > 0 {
-		t.Errorf("approving gave %v, with %+v still open", err, b.openQuestions())
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(protocol.KindOpenAI, modeltest.Call("deploy", "{}"), fleettest.LastWord)), "")
+	b.StartToolWorker()
+	id := b.Submit(fleettest.ActorStep, "input")
+	awaitQuestion(b, id)
+	b.Check(b.CancelRun(b.Ctx, service.Process, id))
+	run := b.AwaitRun(id, protocol.Cancelled)
+	if _, err := b.Decide(b.Ctx, service.Process, id, approve); !protocol.IsRefusal(err, protocol.Conflict) || len(run.Approvals)+len(openQuestions(b)) > 0 {
+		t.Errorf("approving gave %v, with %+v still open", err, openQuestions(b))
 	}
-	b.check(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}))
-	b.awaitQuestion(id)
-	b.decide(id, approve)
-	b.expectPaid(b.awaitRun(id, protocol.Completed), 2)
-	b.expectUses(id, "deploy", "deploy:succeeded")
+	b.Check(b.RetryRun(b.Ctx, service.Process, id, protocol.RetryRequest{}))
+	awaitQuestion(b, id)
+	decide(b, id, approve)
+	b.ExpectPaid(b.AwaitRun(id, protocol.Completed), 2)
+	b.ExpectUses(id, "deploy", "deploy:succeeded")
 }
 
 // askingBatch returns a batch with a window of 2, all of whose tickets wait for approval.
-func (b *bench) askingBatch(size int) string {
-	b.t.Helper()
-	b.startWorker(16, provider.New(modeltest.Getenv))
-	id := b.submitBatch(`steps: [{name: a, agent: first, approval: required}]`, size, 2)
-	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Pending: size})
+func askingBatch(b *fleettest.Bench, size int) string {
+	b.T.Helper()
+	b.StartWorker(16, provider.New(modeltest.Getenv))
+	id := b.StartBatch(`steps: [{name: a, agent: first, approval: required}]`, size, 2)
+	awaitOnlyQuestions(b, id, protocol.Counts{Total: size, Pending: size})
 	return id
 }
 
-func (b *bench) awaitOnlyQuestions(id string, counts protocol.Counts) {
-	b.t.Helper()
-	batch := b.awaitBatch(id, counts)
+func awaitOnlyQuestions(b *fleettest.Bench, id string, counts protocol.Counts) {
+	b.T.Helper()
+	batch := b.AwaitBatch(id, counts)
 	if batch.Status != protocol.Paused || batch.Pause.Cause != protocol.PauseApproval || batch.AwaitingApproval != counts.Pending ||
-		len(b.openQuestions()) != counts.Pending {
-		b.t.Fatalf("want only %d questions left: %+v", counts.Pending, batch)
+		len(openQuestions(b)) != counts.Pending {
+		b.T.Fatalf("want only %d questions left: %+v", counts.Pending, batch)
 	}
 }
 
 func TestWaitingTicketsGiveUpTheWindowAndApprovedOnesKeepToIt(t *testing.T) {
 	t.Parallel()
 	const size = 9
-	held, open := gate(t)
-	b := newBench(start(t, options{slots: -1, provider: holding("first", held)}), "")
-	id := b.askingBatch(size)
-	b.decide(protocol.TicketRunID(id, 1), reject)
-	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Failed: 1, Pending: size - 1})
-	b.check(b.CancelRun(b.ctx, service.Process, protocol.TicketRunID(id, 2)))
-	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Failed: 1, Cancelled: 1, Pending: size - 2})
+	held, open := fleettest.Gate(t)
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Holding("first", held)}), "")
+	id := askingBatch(b, size)
+	decide(b, protocol.TicketRunID(id, 1), reject)
+	awaitOnlyQuestions(b, id, protocol.Counts{Total: size, Failed: 1, Pending: size - 1})
+	b.Check(b.CancelRun(b.Ctx, service.Process, protocol.TicketRunID(id, 2)))
+	awaitOnlyQuestions(b, id, protocol.Counts{Total: size, Failed: 1, Cancelled: 1, Pending: size - 2})
 
-	for _, question := range b.openQuestions() {
-		b.decide(question.Run, approve)
+	for _, question := range openQuestions(b) {
+		decide(b, question.Run, approve)
 	}
-	b.awaitInFlight(2)
-	if batch := b.batch(id); batch.Status != protocol.Running || batch.InFlight != 2 || batch.AwaitingApproval != 0 {
+	b.AwaitInFlight(2)
+	if batch := b.BatchView(id); batch.Status != protocol.Running || batch.InFlight != 2 || batch.AwaitingApproval != 0 {
 		t.Errorf("once approved, the batch is %+v", batch)
 	}
 	open()
-	b.awaitBatch(id, protocol.Counts{Total: size, Failed: 1, Cancelled: 1, Completed: size - 2})
-	if peak := b.provider.Peak(); peak != 2 {
+	b.AwaitBatch(id, protocol.Counts{Total: size, Failed: 1, Cancelled: 1, Completed: size - 2})
+	if peak := b.Provider.Peak(); peak != 2 {
 		t.Errorf("%d tickets ran at once in a window of 2", peak)
 	}
 }
@@ -176,12 +177,12 @@ func TestWaitingTicketsGiveUpTheWindowAndApprovedOnesKeepToIt(t *testing.T) {
 func TestCancellingABatchWithdrawsItsQuestions(t *testing.T) {
 	t.Parallel()
 	const size = 5
-	b := newBench(start(t, options{slots: -1}), "")
-	id := b.askingBatch(size)
-	b.check(b.CancelBatch(b.ctx, service.Process, id))
-	rig.Eventually(t, "the questions to be withdrawn", func() bool { return len(b.openQuestions()) == 0 })
-	b.awaitBatch(id, protocol.Counts{Total: size, Cancelled: size})
-	_, err := b.RetryBatch(b.ctx, service.Process, id, protocol.RetryRequest{})
-	b.check(err)
-	b.awaitOnlyQuestions(id, protocol.Counts{Total: size, Pending: size})
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "")
+	id := askingBatch(b, size)
+	b.Check(b.CancelBatch(b.Ctx, service.Process, id))
+	rig.Eventually(t, "the questions to be withdrawn", func() bool { return len(openQuestions(b)) == 0 })
+	b.AwaitBatch(id, protocol.Counts{Total: size, Cancelled: size})
+	_, err := b.RetryBatch(b.Ctx, service.Process, id, protocol.RetryRequest{})
+	b.Check(err)
+	awaitOnlyQuestions(b, id, protocol.Counts{Total: size, Pending: size})
 }

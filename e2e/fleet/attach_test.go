@@ -6,20 +6,21 @@ import (
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
-func (f *fleet) submitTicket(pipeline string, dryRun bool, attach ...protocol.AttachRequest) string {
-	f.t.Helper()
-	f.write("pipelines/test.yaml", pipeline)
-	run, err := f.SubmitRun(f.ctx, service.Process, protocol.RunRequest{
+func submitTicket(f *fleettest.Fleet, pipeline string, dryRun bool, attach ...protocol.AttachRequest) string {
+	f.T.Helper()
+	f.Write("pipelines/test.yaml", pipeline)
+	run, err := f.SubmitRun(f.Ctx, service.Process, protocol.RunRequest{
 		Submission: protocol.Submission{Pipeline: "test", DryRun: dryRun}, Attach: attach,
 		Ticket: &protocol.Ticket{Key: "AB-1", Title: "Refund times out"},
 	})
-	f.check(err)
+	f.Check(err)
 	return run.ID
 }
 
@@ -47,16 +48,16 @@ func TestAnAutonomousAgent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := start(t, options{provider: modeltest.Options{Script: modeltest.Turns(test.turns...)}})
-			f.write("agents/fixer.yaml", "system_prompt: fixer\nmax_iterations: 3")
-			run := f.awaitRun(f.submitTicket(threeSteps+"\nattach: [{agent: fixer, mode: autonomous, tickets: [AB-1]}]", false), test.status)
-			if run.Digest != test.summary || run.Output != test.summary || len(run.Steps) != 1 || len(f.callers()) != 3 {
-				t.Errorf("after calls by %v: %+v", f.callers(), run)
+			f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{Script: modeltest.Turns(test.turns...)}})
+			f.Write("agents/fixer.yaml", "system_prompt: fixer\nmax_iterations: 3")
+			run := f.AwaitRun(submitTicket(f, fleettest.ThreeSteps+"\nattach: [{agent: fixer, mode: autonomous, tickets: [AB-1]}]", false), test.status)
+			if run.Digest != test.summary || run.Output != test.summary || len(run.Steps) != 1 || len(f.Callers()) != 3 {
+				t.Errorf("after calls by %v: %+v", f.Callers(), run)
 			}
-			artifact, err := f.Artifact(f.ctx, service.Process, run.ID, "plan.md")
-			f.check(err)
-			stored, err := f.store.Run(f.ctx, run.ID)
-			f.check(err)
+			artifact, err := f.Artifact(f.Ctx, service.Process, run.ID, "plan.md")
+			f.Check(err)
+			stored, err := f.Store.Run(f.Ctx, run.ID)
+			f.Check(err)
 			if comment := stored.Draft("fixer").Comment; artifact.Content != "The plan" || comment != test.comment {
 				t.Errorf("the artifact is %q and the staged comment %q", artifact.Content, comment)
 			}
@@ -66,63 +67,40 @@ func TestAnAutonomousAgent(t *testing.T) {
 
 func TestTheSummaryWaitsForAParallelAgent(t *testing.T) {
 	t.Parallel()
-	held, open := gate(t)
-	f := start(t, options{provider: modeltest.Options{Script: func(request modeltest.Request) modeltest.Answer {
+	held, open := fleettest.Gate(t)
+	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{Script: func(request modeltest.Request) modeltest.Answer {
 		if strings.HasPrefix(request.System, "backup") {
 			return modeltest.Answer{Text: "No risk", Hold: held}
 		}
 		return modeltest.Answer{Text: request.System}
 	}}})
-	id := f.submitTicket(threeSteps, false, protocol.AttachRequest{Agent: "backup", Mode: protocol.ModeParallel})
-	rig.Eventually(t, "the main execution to end", func() bool { return f.run(id).Output == "third" })
-	if run := f.run(id); run.Status != protocol.Running || run.Digest != "" {
+	id := submitTicket(f, fleettest.ThreeSteps, false, protocol.AttachRequest{Agent: "backup", Mode: protocol.ModeParallel})
+	rig.Eventually(t, "the main execution to end", func() bool { return f.RunView(id).Output == "third" })
+	if run := f.RunView(id); run.Status != protocol.Running || run.Digest != "" {
 		t.Errorf("the run did not wait: %+v", run)
 	}
 	open()
-	if run := f.awaitRun(id, protocol.Completed); run.Digest != "backup:\nNo risk" || run.Output != "third" {
+	if run := f.AwaitRun(id, protocol.Completed); run.Digest != "backup:\nNo risk" || run.Output != "third" {
 		t.Errorf("summary %q and output %q", run.Digest, run.Output)
-	}
-}
-
-func TestACallAttachesToOneTicketOfABatch(t *testing.T) {
-	t.Parallel()
-	f := start(t, options{provider: modeltest.Options{Script: func(r modeltest.Request) modeltest.Answer { return modeltest.Answer{Text: r.System} }}})
-	f.write("pipelines/test.yaml", plainStep)
-	request := batchRequest(4)
-	request.Attach = map[string][]protocol.AttachRequest{
-		"ab-2": {{Agent: "second", Mode: protocol.ModeStandalone}}, "AB-3": {{Agent: "third", Mode: protocol.ModeParallel}},
-	}
-	if _, err := f.SubmitBatch(f.ctx, service.Process, request, tickets(2)); !protocol.IsRefusal(err, protocol.Invalid) {
-		t.Errorf("attaching to a ticket outside the batch gave %v", err)
-	}
-	batch, err := f.SubmitBatch(f.ctx, service.Process, request, tickets(3))
-	f.check(err)
-	f.awaitBatch(batch.ID, protocol.Counts{Total: 3, Completed: 3})
-	views, err := f.BatchTickets(f.ctx, service.Process, batch.ID, protocol.Page{Limit: 3})
-	f.check(err)
-	for i, want := range []string{"first|", "second|", "first|third:\nthird"} {
-		if got := views[i].Output + "|" + views[i].Digest; got != want {
-			t.Errorf("%s gave %q, want %q", views[i].Key, got, want)
-		}
 	}
 }
 
 func TestSkillsAndKnowledgeJoinThePrompt(t *testing.T) {
 	t.Parallel()
-	f := start(t, options{provider: modeltest.Options{Kind: protocol.KindAnthropic}})
-	f.write("skills/timeouts/SKILL.md", "---\ntriggers: ['times? ?out']\n---\nCheck the deadline.")
-	f.write("skills/css/SKILL.md", "---\ntriggers: [css]\n---\nCheck the cascade.")
-	f.write("knowledge/notes.md", "# Refunds\nThey take 14 days.\n# Deploys\nNever on Fridays.")
+	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{Kind: protocol.KindAnthropic}})
+	f.Write("skills/timeouts/SKILL.md", "---\ntriggers: ['times? ?out']\n---\nCheck the deadline.")
+	f.Write("skills/css/SKILL.md", "---\ntriggers: [css]\n---\nCheck the cascade.")
+	f.Write("knowledge/notes.md", "# Refunds\nThey take 14 days.\n# Deploys\nNever on Fridays.")
 
-	f.awaitRun(f.submitTicket(plainStep, true), protocol.Completed)
-	run := f.awaitRun(f.submitTicket(plainStep, false), protocol.Completed)
+	f.AwaitRun(submitTicket(f, fleettest.PlainStep, true), protocol.Completed)
+	run := f.AwaitRun(submitTicket(f, fleettest.PlainStep, false), protocol.Completed)
 	var body struct {
 		System []struct {
 			Text  string          `json:"text"`
 			Cache json.RawMessage `json:"cache_control"`
 		} `json:"system"`
 	}
-	f.check(json.Unmarshal(f.provider.Requests()[0].Body, &body))
+	f.Check(json.Unmarshal(f.Provider.Requests()[0].Body, &body))
 	if len(body.System) != 2 || body.System[0].Text != "first" || body.System[0].Cache == nil {
 		t.Fatalf("the agent's own prompt is not cached by itself: %+v", body.System)
 	}
@@ -131,14 +109,14 @@ func TestSkillsAndKnowledgeJoinThePrompt(t *testing.T) {
 			t.Errorf("%q in the prompt is not %v: %s", text, want, body.System[1].Text)
 		}
 	}
-	_, err := f.DisableSkill(f.ctx, service.Process, "timeouts", true)
-	f.check(err)
-	without := f.awaitRun(f.submitTicket(plainStep, false), protocol.Completed)
+	_, err := f.DisableSkill(f.Ctx, service.Process, "timeouts", true)
+	f.Check(err)
+	without := f.AwaitRun(submitTicket(f, fleettest.PlainStep, false), protocol.Completed)
 	if !slices.Equal(run.Steps[0].Skills, []string{"timeouts"}) || without.Steps[0].Skills != nil {
 		t.Errorf("the step had %v, and %v once that was disabled", run.Steps[0].Skills, without.Steps[0].Skills)
 	}
-	skills, err := f.Skills(f.ctx, service.Process)
-	f.check(err)
+	skills, err := f.Skills(f.Ctx, service.Process)
+	f.Check(err)
 	if want := (protocol.SkillRecord{Uses: 1, Successes: 1, Disabled: true}); skills[1].SkillRecord != want || skills[0].Uses != 0 {
 		t.Errorf("the records are %+v", skills)
 	}

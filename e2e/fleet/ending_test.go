@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
@@ -41,18 +42,18 @@ func TestOnlyAGoodEndingCompletes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b := newBench(start(t, scripted(test.kind, test.turns...)), test.agent)
-			b.work()
+			b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(test.kind, test.turns...)), test.agent)
+			b.StartToolWorker()
 			status := protocol.Completed
 			if test.cause != "" {
 				status = protocol.Failed
 			}
-			run := b.awaitRun(b.submit(actorStep, "input"), status)
+			run := b.AwaitRun(b.Submit(fleettest.ActorStep, "input"), status)
 			if run.Output != test.output || !strings.Contains(run.Steps[0].Error, test.cause) {
 				t.Errorf("output %q and error %q, want %q and %q", run.Output, run.Steps[0].Error, test.output, test.cause)
 			}
-			b.expectUses(run.ID, test.ran, strings.ReplaceAll(test.ran, "look", "look:succeeded"))
-			b.expectPaid(run, test.calls)
+			b.ExpectUses(run.ID, test.ran, strings.ReplaceAll(test.ran, "look", "look:succeeded"))
+			b.ExpectPaid(run, test.calls)
 		})
 	}
 }
@@ -69,9 +70,9 @@ func TestAnAutonomousAgentIsNotToldToCarryOnAfterABadEnding(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
-			f := start(t, options{provider: answering(test.answer)})
-			run := f.awaitRun(f.submitTicket(plainStep+"\nattach: [{agent: backup, mode: autonomous, tickets: [AB-1]}]", false), protocol.Failed)
-			if calls := len(f.provider.Requests()); calls != test.calls || !strings.Contains(run.Error, cause) {
+			f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Answering(test.answer)})
+			run := f.AwaitRun(submitTicket(f, fleettest.PlainStep+"\nattach: [{agent: backup, mode: autonomous, tickets: [AB-1]}]", false), protocol.Failed)
+			if calls := len(f.Provider.Requests()); calls != test.calls || !strings.Contains(run.Error, cause) {
 				t.Errorf("%d calls ended in %q", calls, run.Error)
 			}
 		})

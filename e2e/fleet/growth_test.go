@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/worker/model"
@@ -32,8 +33,8 @@ func (t talker) Call(_ context.Context, request model.Request) (model.Reply, err
 }
 
 // storedBytes sums the contents of every hash, list and sorted set. It may be called from any goroutine.
-func (f *fleet) storedBytes() int {
-	total, err := f.redis.Try("EVAL", `
+func storedBytes(f *fleettest.Fleet) int {
+	total, err := f.Redis.Try("EVAL", `
 		local readers, total = {hash = {"HGETALL"}, list = {"LRANGE", 0, -1}, zset = {"ZRANGE", 0, -1}}, 0
 		for _, key in ipairs(redis.call("KEYS", "*")) do
 			local reader = readers[redis.call("TYPE", key).ok]
@@ -41,7 +42,7 @@ func (f *fleet) storedBytes() int {
 		end
 		return total`, 0)
 	if err != nil {
-		f.t.Error(err)
+		f.T.Error(err)
 	}
 	bytes, _ := strconv.Atoi(total)
 	return bytes
@@ -49,44 +50,44 @@ func (f *fleet) storedBytes() int {
 
 // expectLinear takes the stored bytes at a conversation's start, middle and end. Had each turn stored
 // its history, the second half would take three times as much as the first.
-func (f *fleet) expectLinear(stored []int) {
-	f.t.Helper()
+func expectLinear(f *fleettest.Fleet, stored []int) {
+	f.T.Helper()
 	first, second := stored[1]-stored[0], stored[2]-stored[1]
-	f.t.Logf("the halves of %d turns stored %d and %d bytes", longConversation, first, second)
+	f.T.Logf("the halves of %d turns stored %d and %d bytes", longConversation, first, second)
 	if first < longConversation/2*len(remark) || second > first*11/10 {
-		f.t.Error("the stored bytes are not linear in the conversation's length")
+		f.T.Error("the stored bytes are not linear in the conversation's length")
 	}
 }
 
 func TestAnAgentStoresEachTurnOnce(t *testing.T) {
 	t.Parallel()
-	b := newBench(start(t, options{slots: -1}), "max_iterations: 300\nmax_tool_calls: 300")
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "max_iterations: 300\nmax_tool_calls: 300")
 	measured := make(chan int, 3)
-	b.during = func(_ context.Context, use string) (string, error) {
+	b.During = func(_ context.Context, use string) (string, error) {
 		if number, _ := strconv.Atoi(strings.TrimPrefix(use, "post#")); number%(longConversation/2) == 1 {
-			measured <- b.storedBytes()
+			measured <- storedBytes(b.Fleet)
 		}
 		return remark, nil
 	}
-	b.startWorker(1, talker{toolTurns: longConversation + 1})
-	b.awaitRun(b.submit(actorStep, "input"), protocol.Completed)
-	b.expectLinear([]int{<-measured, <-measured, <-measured})
+	b.StartWorker(1, talker{toolTurns: longConversation + 1})
+	b.AwaitRun(b.Submit(fleettest.ActorStep, "input"), protocol.Completed)
+	expectLinear(b.Fleet, []int{<-measured, <-measured, <-measured})
 }
 
 func TestAChatStoresEachMessageOnce(t *testing.T) {
 	t.Parallel()
-	f := start(t, options{slots: -1})
-	f.startWorker(1, talker{})
-	chat, err := f.StartChat(f.ctx, service.Process, protocol.ChatRequest{Agent: "first"})
-	f.check(err)
+	f := fleettest.Start(t, fleettest.Options{Slots: -1})
+	f.StartWorker(1, talker{})
+	chat, err := f.StartChat(f.Ctx, service.Process, protocol.ChatRequest{Agent: "first"})
+	f.Check(err)
 	var stored []int
 	for number := range longConversation + 1 {
-		reply, err := f.Say(f.ctx, service.Process, chat.ID, protocol.ChatMessage{Text: remark})
-		f.check(err)
-		f.awaitRun(reply.Run.ID, protocol.Completed)
+		reply, err := f.Say(f.Ctx, service.Process, chat.ID, protocol.ChatMessage{Text: remark})
+		f.Check(err)
+		f.AwaitRun(reply.Run.ID, protocol.Completed)
 		if number%(longConversation/2) == 0 {
-			stored = append(stored, f.storedBytes())
+			stored = append(stored, storedBytes(f))
 		}
 	}
-	f.expectLinear(stored)
+	expectLinear(f, stored)
 }

@@ -4,27 +4,33 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/e2e/rig"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
+	"agentfleet/worker"
 	"agentfleet/worker/model/modeltest"
+	"agentfleet/worker/model/provider"
 )
 
 func TestAnotherWorkerGoesOnInMidConversation(t *testing.T) {
 	t.Parallel()
-	for _, kind := range providerKinds {
+	for _, kind := range fleettest.ProviderKinds {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
-			b := newBench(start(t, scripted(kind, modeltest.Call("post", "{}"), modeltest.Call("post", `{"n":2}`).And("look", "{}"), lastWord)), "")
-			id, takeOver := b.loseWorkerIn("look#3", actorStep)
-			takeOver(func() { b.awaitRun(id, protocol.Completed) })
+			b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(kind, modeltest.Call("post", "{}"), modeltest.Call("post", `{"n":2}`).And("look", "{}"), fleettest.LastWord)), "")
+			id, takeOver := loseWorkerIn(b, "look#3", fleettest.ActorStep)
+			takeOver(func() { b.AwaitRun(id, protocol.Completed) })
 			// The provider has checked every signature, and only the read that was not saved ran again.
-			b.expectPaid(b.run(id), 3)
-			b.expectUses(id, "post post look look", "post:succeeded post:succeeded look:succeeded")
-			b.expectResults("post#1", "post#2", "look#4")
+			b.ExpectPaid(b.RunView(id), 3)
+			b.ExpectUses(id, "post post look look", "post:succeeded post:succeeded look:succeeded")
+			b.ExpectResults("post#1", "post#2", "look#4")
 		})
 	}
 }
@@ -36,19 +42,19 @@ func TestAWriteCutOffByALostLeaseIsNotRepeated(t *testing.T) {
 	for name, serverDown := range map[string]bool{"an agent is told": false, "though its tool is out of reach": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			b := newBench(start(t, scripted(protocol.KindAnthropic, modeltest.Call("post", `{"a":1,"b":2}`))), "")
-			id, takeOver := b.loseWorkerIn("post#1", actorStep)
+			b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(protocol.KindAnthropic, modeltest.Call("post", `{"a":1,"b":2}`))), "")
+			id, takeOver := loseWorkerIn(b, "post#1", fleettest.ActorStep)
 			if serverDown {
-				b.lookupError.Store(new(errors.New("its server is down")))
+				b.LookupError.Store(new(errors.New("its server is down")))
 			}
-			b.provider.SetScript(func(request modeltest.Request) modeltest.Answer {
-				b.lookupError.Store(nil)
-				return modeltest.Turns(again, again, lastWord)(request)
+			b.Provider.SetScript(func(request modeltest.Request) modeltest.Answer {
+				b.LookupError.Store(nil)
+				return modeltest.Turns(again, again, fleettest.LastWord)(request)
 			})
-			takeOver(func() { b.awaitRun(id, protocol.Completed) })
-			b.expectUses(id, "post", "post:unknown post:unknown")
-			b.expectResults("!"+unknown, "!"+unknown)
-			b.expectPaid(b.run(id), 3)
+			takeOver(func() { b.AwaitRun(id, protocol.Completed) })
+			b.ExpectUses(id, "post", "post:unknown post:unknown")
+			b.ExpectResults("!"+unknown, "!"+unknown)
+			b.ExpectPaid(b.RunView(id), 3)
 		})
 	}
 	for name, test := range map[string]struct{ lostIn, ran, audit string }{
@@ -57,34 +63,34 @@ func TestAWriteCutOffByALostLeaseIsNotRepeated(t *testing.T) {
 	} {
 		t.Run("the tool step "+name+" fails, also when a person retries it", func(t *testing.T) {
 			t.Parallel()
-			b := newBench(start(t, options{slots: -1}), "")
-			id, takeOver := b.loseWorkerIn(test.lostIn, "steps: [{name: a, tool: "+name+", retry: {max: 2}}]")
-			takeOver(func() { b.awaitRun(id, protocol.Failed) })
-			b.check(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}))
-			if run := b.awaitRun(id, protocol.Failed); !strings.Contains(run.Error, unknown) || run.Steps[0].Attempts != 2 {
+			b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "")
+			id, takeOver := loseWorkerIn(b, test.lostIn, "steps: [{name: a, tool: "+name+", retry: {max: 2}}]")
+			takeOver(func() { b.AwaitRun(id, protocol.Failed) })
+			b.Check(b.RetryRun(b.Ctx, service.Process, id, protocol.RetryRequest{}))
+			if run := b.AwaitRun(id, protocol.Failed); !strings.Contains(run.Error, unknown) || run.Steps[0].Attempts != 2 {
 				t.Errorf("ended as %+v", run)
 			}
-			b.expectUses(id, test.ran, test.audit)
+			b.ExpectUses(id, test.ran, test.audit)
 		})
 	}
 }
 
 func TestAWriteCutOffByCancellingIsNotRepeated(t *testing.T) {
 	t.Parallel()
-	b := newBench(start(t, scripted(protocol.KindOpenAI, modeltest.Call("post", "{}"), lastWord)), "")
-	b.during = func(ctx context.Context, _ string) (string, error) {
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(protocol.KindOpenAI, modeltest.Call("post", "{}"), fleettest.LastWord)), "")
+	b.During = func(ctx context.Context, _ string) (string, error) {
 		<-ctx.Done()
 		return "", tool.ErrCutOff
 	}
-	b.work()
-	id := b.submit(actorStep, "input")
-	rig.Eventually(t, "the write to start", func() bool { return b.runs() == "post" })
-	b.check(b.CancelRun(b.ctx, service.Process, id))
-	b.awaitRun(id, protocol.Cancelled)
-	b.check(b.RetryRun(b.ctx, service.Process, id, protocol.RetryRequest{}))
-	b.expectPaid(b.awaitRun(id, protocol.Completed), 2)
-	b.expectUses(id, "post", "post:unknown")
-	b.expectResults("!outcome is unknown")
+	b.StartToolWorker()
+	id := b.Submit(fleettest.ActorStep, "input")
+	rig.Eventually(t, "the write to start", func() bool { return b.ToolsRun() == "post" })
+	b.Check(b.CancelRun(b.Ctx, service.Process, id))
+	b.AwaitRun(id, protocol.Cancelled)
+	b.Check(b.RetryRun(b.Ctx, service.Process, id, protocol.RetryRequest{}))
+	b.ExpectPaid(b.AwaitRun(id, protocol.Completed), 2)
+	b.ExpectUses(id, "post", "post:unknown")
+	b.ExpectResults("!outcome is unknown")
 }
 
 func TestALaterAttemptIsToldOfWritesAndGetsTheirResults(t *testing.T) {
@@ -96,20 +102,20 @@ func TestALaterAttemptIsToldOfWritesAndGetsTheirResults(t *testing.T) {
 		t.Run(agent, func(t *testing.T) {
 			t.Parallel()
 			writes := modeltest.Call("post", `{"text":"<a> & b"}`).And("chain", "{}")
-			b := newBench(start(t, options{slots: -1, provider: answering(
-				writes, modeltest.Answer{Fault: modeltest.BadRequest}, writes.And("post", `{"text":"new"}`), lastWord,
+			b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(
+				writes, modeltest.Answer{Fault: modeltest.BadRequest}, writes.And("post", `{"text":"new"}`), fleettest.LastWord,
 			)}), "")
-			b.work()
-			run := b.awaitRun(b.submit("steps: [{name: a, agent: actor, "+setting+"}]", "input"), protocol.Completed)
-			b.expectUses(run.ID, "post look post look look look post", "post:succeeded look:succeeded post:succeeded look:succeeded chain:succeeded "+
+			b.StartToolWorker()
+			run := b.AwaitRun(b.Submit("steps: [{name: a, agent: actor, "+setting+"}]", "input"), protocol.Completed)
+			b.ExpectUses(run.ID, "post look post look look look post", "post:succeeded look:succeeded post:succeeded look:succeeded chain:succeeded "+
 				"post:replayed look:succeeded post:replayed look:succeeded chain:succeeded post:succeeded")
 			results := []string{"post#1", "look#5 post#3 look#6", "post#7"}
 			if agent == "actor" {
 				results = append([]string{"post#1", "look#2 post#3 look#4"}, results...)
 			}
-			b.expectResults(results...)
+			b.ExpectResults(results...)
 			// The same agent has the writes in its own turns.
-			last := b.lastRequest()
+			last := b.LastRequest()
 			if told := strings.Count(last.Input(), ": done") == 2 && strings.Contains(last.Input(), "- post {}"); last.System != agent || told != (agent != "actor") {
 				t.Errorf("%s was asked %q", last.System, last.Input())
 			}
@@ -120,18 +126,18 @@ func TestALaterAttemptIsToldOfWritesAndGetsTheirResults(t *testing.T) {
 func TestARetryAddsNoWriteAndAWriteMayStillBeMeantAgain(t *testing.T) {
 	t.Parallel()
 	twice := modeltest.Call("post", "{}").And("post", "{}")
-	b := newBench(start(t, options{slots: -1, provider: answering(twice, modeltest.Answer{Fault: modeltest.BadRequest}, twice.And("post", "{}"), lastWord)}), "")
-	b.work()
-	run := b.awaitRun(b.submit("steps: [{name: a, agent: actor, retry: {max: 1, backoff_secs: 0.01}}]", "input"), protocol.Completed)
-	b.expectUses(run.ID, "post post post", "post:succeeded post:succeeded post:replayed post:replayed post:succeeded")
-	b.expectResults("post#1", "post#2", "post#1", "post#2", "post#3")
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(twice, modeltest.Answer{Fault: modeltest.BadRequest}, twice.And("post", "{}"), fleettest.LastWord)}), "")
+	b.StartToolWorker()
+	run := b.AwaitRun(b.Submit("steps: [{name: a, agent: actor, retry: {max: 1, backoff_secs: 0.01}}]", "input"), protocol.Completed)
+	b.ExpectUses(run.ID, "post post post", "post:succeeded post:succeeded post:replayed post:replayed post:succeeded")
+	b.ExpectResults("post#1", "post#2", "post#1", "post#2", "post#3")
 }
 
 func TestACommandReadsItsArgumentsWithoutEscapesForHTML(t *testing.T) {
 	t.Parallel()
-	f := start(t, options{})
-	f.write("tools.yaml", "commands: {echo: {run: [cat]}}")
-	run := f.awaitRun(f.submit(`steps: [{name: a, tool: echo, params: {text: "${input}"}}]`, "<a> & b"), protocol.Completed)
+	f := fleettest.Start(t, fleettest.Options{})
+	f.Write("tools.yaml", "commands: {echo: {run: [cat]}}")
+	run := f.AwaitRun(f.Submit(`steps: [{name: a, tool: echo, params: {text: "${input}"}}]`, "<a> & b"), protocol.Completed)
 	if want := `{"text":"<a> & b"}`; run.Output != want {
 		t.Errorf("got %s, want %s", run.Output, want)
 	}
@@ -139,10 +145,78 @@ func TestACommandReadsItsArgumentsWithoutEscapesForHTML(t *testing.T) {
 
 func TestAToolPipelineGoesOnWhereItsWorkerWasLost(t *testing.T) {
 	t.Parallel()
-	b := newBench(start(t, scripted(protocol.KindCompatible, modeltest.Call("chain", "{}"), lastWord)), "max_tool_calls: 3")
-	id, takeOver := b.loseWorkerIn("look#3", actorStep)
-	takeOver(func() { b.awaitRun(id, protocol.Completed) })
-	b.expectUses(id, "look post look look", "look:succeeded post:succeeded look:succeeded chain:succeeded")
-	b.expectResults("look#1 post#2 look#4")
-	b.expectPaid(b.run(id), 2)
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(protocol.KindCompatible, modeltest.Call("chain", "{}"), fleettest.LastWord)), "max_tool_calls: 3")
+	id, takeOver := loseWorkerIn(b, "look#3", fleettest.ActorStep)
+	takeOver(func() { b.AwaitRun(id, protocol.Completed) })
+	b.ExpectUses(id, "look post look look", "look:succeeded post:succeeded look:succeeded chain:succeeded")
+	b.ExpectResults("look#1 post#2 look#4")
+	b.ExpectPaid(b.RunView(id), 2)
+}
+
+// suspended is a worker's way to the store, which stands still from when it is frozen until it thaws.
+type suspended struct {
+	engine.Engine
+	frozen atomic.Bool
+	thawed <-chan struct{}
+}
+
+func (s *suspended) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
+	if s.frozen.Load() {
+		<-s.thawed
+	}
+	return s.Engine.Read(ctx, queries...)
+}
+
+func (s *suspended) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
+	if s.frozen.Load() {
+		<-s.thawed
+	}
+	return s.Engine.Commit(ctx, txn)
+}
+
+// loseWorkerIn submits a pipeline to a worker that is suspended inside one use of a tool, and so loses
+// its lease. That worker comes back once the function given to takeOver has returned.
+func loseWorkerIn(b *fleettest.Bench, use, pipeline string) (id string, takeOver func(meanwhile func())) {
+	thawed, thaw := fleettest.Gate(b.T)
+	link := &suspended{Engine: b.Engine, thawed: thawed}
+	b.During = func(_ context.Context, current string) (string, error) {
+		if current == use {
+			link.frozen.Store(true)
+		}
+		return current, nil
+	}
+	own, err := store.Open(b.Ctx, link)
+	b.Check(err)
+	stop := b.Background(worker.New(worker.Config{
+		Store: own, Queue: b.Queue, Models: provider.New(modeltest.Getenv), Tools: b, Slots: 1, Lease: fleettest.Lease, Log: b.Log,
+	}).Run)
+	id = b.Submit(pipeline, "input")
+	rig.Eventually(b.T, "the worker to be suspended", link.frozen.Load)
+	return id, func(meanwhile func()) {
+		stop(func() {
+			b.StartToolWorker()
+			meanwhile()
+			thaw()
+		})
+	}
+}
+
+func TestADrainingWorkerSavesItsCallAndHandsBackTheRest(t *testing.T) {
+	t.Parallel()
+	held, open := fleettest.Gate(t)
+	f := fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(modeltest.Answer{Text: "not JSON", Hold: held}, modeltest.Answer{})})
+	drain := f.StartWorker(4, provider.New(modeltest.Getenv))
+	id := f.Submit(`steps: [{name: a, agent: first, output_schema: {type: object, properties: {ok: {type: boolean}}}}]`, "input")
+	f.AwaitInFlight(1)
+	drain(open)
+	if run := f.RunView(id); run.Steps[0].Status != protocol.Pending || run.Cost != f.Provider.Bill() || len(f.Provider.Requests()) != 1 {
+		t.Fatalf("after draining: %+v", run)
+	}
+
+	f.StartWorker(1, provider.New(modeltest.Getenv))
+	run := f.AwaitRun(id, protocol.Completed)
+	requests := f.Provider.Requests()
+	if len(requests) != 2 || requests[1].Messages[1].Text != "not JSON" || run.Steps[0].Attempts != 1 {
+		t.Errorf("the next worker should make only the repair turn: %d calls, %+v", len(requests), run)
+	}
 }

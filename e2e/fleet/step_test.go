@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"
@@ -66,16 +67,16 @@ func TestWhatBecomesOfAStep(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := start(t, options{provider: answering(test.answers...)})
-			run := f.awaitRun(f.submit("steps: [{name: a, agent: first, "+test.step+"}]", "input"), test.status)
+			f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Answering(test.answers...)})
+			run := f.AwaitRun(f.Submit("steps: [{name: a, agent: first, "+test.step+"}]", "input"), test.status)
 			step := run.Steps[0]
-			if calls := len(f.provider.Requests()); calls != test.calls || step.Attempts != test.attempts {
+			if calls := len(f.Provider.Requests()); calls != test.calls || step.Attempts != test.attempts {
 				t.Errorf("%d calls in %d attempts, want %d in %d", calls, step.Attempts, test.calls, test.attempts)
 			}
 			if !strings.HasPrefix(run.Output, test.output) || !strings.Contains(step.Error, test.cause) || test.cause == "" && step.Error != "" {
 				t.Errorf("output %.40q and error %q, want %q and %q", run.Output, step.Error, test.output, test.cause)
 			}
-			if bill := f.provider.Bill(); run.Cost < bill || run.EstimatedCost == 0 && run.Cost != bill || step.Cost != run.Cost {
+			if bill := f.Provider.Bill(); run.Cost < bill || run.EstimatedCost == 0 && run.Cost != bill || step.Cost != run.Cost {
 				t.Errorf("the run cost %s (%s estimated) and its step %s, but the bill is %s", run.Cost, run.EstimatedCost, step.Cost, bill)
 			}
 		})
@@ -84,31 +85,31 @@ func TestWhatBecomesOfAStep(t *testing.T) {
 
 func TestMembersShareTheirGroupsBudget(t *testing.T) {
 	t.Parallel()
-	f := start(t, options{provider: answering(modeltest.Answer{Text: strings.Repeat("word ", 700)})})
-	run := f.awaitRun(f.submit(`
+	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Answering(modeltest.Answer{Text: strings.Repeat("word ", 700)})})
+	run := f.AwaitRun(f.Submit(`
 steps:
   - name: all
     budget: {max_cost_usd: 0.01}
     parallel: [{name: a, agent: first}, {name: b, agent: first}, {name: c, agent: first}, {name: d, agent: first}]
 `, "input"), protocol.Failed)
-	if bill := f.provider.Bill(); bill > protocol.Dollar/100 || bill < protocol.Dollar/200 || !strings.Contains(run.Error, "budget of step all") {
+	if bill := f.Provider.Bill(); bill > protocol.Dollar/100 || bill < protocol.Dollar/200 || !strings.Contains(run.Error, "budget of step all") {
 		t.Errorf("billed %s of $0.01, and ended with %q", bill, run.Error)
 	}
 }
 
 func TestMaxSecondsLeavesOutTimePaused(t *testing.T) {
 	t.Parallel()
-	f := start(t, options{provider: answering(modeltest.Answer{Fault: modeltest.RateLimited, RetryAfter: 2 * time.Second}, modeltest.Answer{})})
-	f.awaitRun(f.submit("budget: {max_seconds: 1.5}\n"+plainStep, "input"), protocol.Completed)
+	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Answering(modeltest.Answer{Fault: modeltest.RateLimited, RetryAfter: 2 * time.Second}, modeltest.Answer{})})
+	f.AwaitRun(f.Submit("budget: {max_seconds: 1.5}\n"+fleettest.PlainStep, "input"), protocol.Completed)
 }
 
 // It runs alone, since it keeps a core busy and would starve the leases of the others.
 func TestOutputsOfSeveralMegabytesPass(t *testing.T) {
 	large := strings.Repeat("é", 1<<20) + "end"
-	f := start(t, options{provider: modeltest.Options{MaxOutputTokens: 1 << 20, Script: func(request modeltest.Request) modeltest.Answer {
+	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{MaxOutputTokens: 1 << 20, Script: func(request modeltest.Request) modeltest.Answer {
 		return modeltest.Answer{Text: map[string]string{"first": large, "second": request.Input()}[request.System], Usage: protocol.Usage{Input: 1, Output: 1}}
 	}}})
-	run := f.awaitRun(f.submit(`steps: [{name: a, agent: first}, {name: b, agent: second, input: "${steps.a.output}"}]`, "input"), protocol.Completed)
+	run := f.AwaitRun(f.Submit(`steps: [{name: a, agent: first}, {name: b, agent: second, input: "${steps.a.output}"}]`, "input"), protocol.Completed)
 	if run.Output != large {
 		t.Errorf("%d bytes came out of %d", len(run.Output), len(large))
 	}
@@ -116,13 +117,13 @@ func TestOutputsOfSeveralMegabytesPass(t *testing.T) {
 
 func TestARunKeepsTheDefinitionsItStartedWith(t *testing.T) {
 	t.Parallel()
-	f := start(t, options{slots: -1})
-	before := f.submit(plainStep, "input")
-	f.write("agents/first.yaml", "system_prompt: edited")
-	f.startWorker(1, provider.New(modeltest.Getenv))
-	f.awaitRun(before, protocol.Completed)
-	f.awaitRun(f.submit(plainStep, "input"), protocol.Completed)
-	if got := f.callers(); !slices.Equal(got, []string{"first", "edited"}) {
+	f := fleettest.Start(t, fleettest.Options{Slots: -1})
+	before := f.Submit(fleettest.PlainStep, "input")
+	f.Write("agents/first.yaml", "system_prompt: edited")
+	f.StartWorker(1, provider.New(modeltest.Getenv))
+	f.AwaitRun(before, protocol.Completed)
+	f.AwaitRun(f.Submit(fleettest.PlainStep, "input"), protocol.Completed)
+	if got := f.Callers(); !slices.Equal(got, []string{"first", "edited"}) {
 		t.Errorf("the prompts were %v", got)
 	}
 }
@@ -138,10 +139,10 @@ func (p panicking) Call(ctx context.Context, request model.Request) (model.Reply
 
 func TestAPanicFailsOnlyItsStep(t *testing.T) {
 	t.Parallel()
-	f := start(t, options{slots: -1})
-	f.startWorker(1, panicking{provider.New(modeltest.Getenv)})
-	batch := f.awaitBatch(f.submitBatch(oneStep, 3, 1), protocol.Counts{Total: 3, Completed: 2, Failed: 1})
-	if batch.Cost-batch.EstimatedCost != f.provider.Bill() || batch.EstimatedCost == 0 {
+	f := fleettest.Start(t, fleettest.Options{Slots: -1})
+	f.StartWorker(1, panicking{provider.New(modeltest.Getenv)})
+	batch := f.AwaitBatch(f.StartBatch(fleettest.OneStep, 3, 1), protocol.Counts{Total: 3, Completed: 2, Failed: 1})
+	if batch.Cost-batch.EstimatedCost != f.Provider.Bill() || batch.EstimatedCost == 0 {
 		t.Errorf("the call that panicked should be charged as an estimate: %+v", batch.Summary)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"agentfleet/dispatcher/flow"
+	"agentfleet/e2e/fleettest"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue/nats"
 	"agentfleet/internal/ticket/tracker/trackertest"
@@ -22,40 +23,40 @@ import (
 
 func TestEachMessageStartsOneRun(t *testing.T) {
 	t.Parallel()
-	f, server := start(t, options{}), rig.StartNATS(t, rig.NATSOptions{})
+	f, server := fleettest.Start(t, fleettest.Options{}), rig.StartNATS(t, rig.NATSOptions{})
 	connect := func() *nats.Queue {
-		q, err := nats.Connect(f.ctx, nats.Config{URL: server.URL(), AckWait: lease, Log: f.log})
-		f.check(err)
+		q, err := nats.Connect(f.Ctx, nats.Config{URL: server.URL(), AckWait: fleettest.Lease, Log: f.Log})
+		f.Check(err)
 		t.Cleanup(q.Close)
 		return q
 	}
 	publisher, err := natsgo.Connect(server.URL())
-	f.check(err)
+	f.Check(err)
 	t.Cleanup(publisher.Close)
 	js, err := jetstream.New(publisher)
-	f.check(err)
-	stream, err := js.CreateStream(f.ctx, jetstream.StreamConfig{Name: "TICKETS", Subjects: []string{"tickets.>"}})
-	f.check(err)
-	_, err = js.Publish(f.ctx, "tickets.new", []byte(`{"key": "OLD-1", "title": "From before the trigger"}`))
-	f.check(err)
+	f.Check(err)
+	stream, err := js.CreateStream(f.Ctx, jetstream.StreamConfig{Name: "TICKETS", Subjects: []string{"tickets.>"}})
+	f.Check(err)
+	_, err = js.Publish(f.Ctx, "tickets.new", []byte(`{"key": "OLD-1", "title": "From before the trigger"}`))
+	f.Check(err)
 	g := withTriggers(f, `triggers:
   builds: {nats: {subject: builds.*}, condition: 'event.name == "builds.failed"', pipeline: first}
   tickets: {nats: {subject: tickets.new, stream: TICKETS}, pipeline: second}
   astray: {nats: {subject: other, stream: MISSING}, pipeline: first}`, modeltest.Getenv, connect(), connect())
 	rig.Eventually(t, "both dispatchers to listen", func() bool {
-		consumer, err := stream.Consumer(f.ctx, "agentfleet-tickets")
+		consumer, err := stream.Consumer(f.Ctx, "agentfleet-tickets")
 		return err == nil && consumer.CachedInfo().NumWaiting == 2
 	})
 	rig.Eventually(t, "the missing stream to be listed", func() bool {
-		infos, err := g.services[0].List(f.ctx)
+		infos, err := g.services[0].List(f.Ctx)
 		return err == nil && strings.Contains(strings.Join(infos[2].Problems, ""), "stream not found")
 	})
 
 	for i := range 4 {
-		f.check(publisher.Publish("builds.passed", []byte("fine")))
-		f.check(publisher.Publish("builds.failed", []byte("the same log")))
-		f.check(publisher.PublishMsg(&natsgo.Msg{Subject: "builds.failed", Data: []byte("once"), Header: natsgo.Header{natsgo.MsgIdHdr: {"7"}}}))
-		f.check(publisher.Publish("tickets.new", fmt.Appendf(nil, `{"key": "AB-%d", "title": "A ticket"}`, i)))
+		f.Check(publisher.Publish("builds.passed", []byte("fine")))
+		f.Check(publisher.Publish("builds.failed", []byte("the same log")))
+		f.Check(publisher.PublishMsg(&natsgo.Msg{Subject: "builds.failed", Data: []byte("once"), Header: natsgo.Header{natsgo.MsgIdHdr: {"7"}}}))
+		f.Check(publisher.Publish("tickets.new", fmt.Appendf(nil, `{"key": "AB-%d", "title": "A ticket"}`, i)))
 	}
 	var got []string
 	for _, run := range g.runs(9) {
@@ -69,21 +70,21 @@ func TestEachMessageStartsOneRun(t *testing.T) {
 func TestAChainOfBatchesEnds(t *testing.T) {
 	t.Parallel()
 	site := trackertest.New(t, trackertest.Cloud, 1)
-	g := withTriggers(start(t, options{}), `triggers:
+	g := withTriggers(fleettest.Start(t, fleettest.Options{}), `triggers:
   there: {batch_finished: {pipeline: test}, batch: {pipeline: second, tickets: "`+site.Source()+`", comment: true}}
   back: {batch_finished: {pipeline: second}, batch: {pipeline: test, tickets: tickets.jsonl, limit: 1}}
   digest: {batch_finished: {pipeline: second}, condition: "event.payload.counts.failed == 0", pipeline: third, input: "Sum up: ${input}"}
   never: {batch_finished: {pipeline: second}, condition: "event.payload.counts.failed > 0", pipeline: backup}`, site.Getenv())
-	g.submitBatch(oneStep, 1, 1)
+	g.StartBatch(fleettest.OneStep, 1, 1)
 	if detail := g.awaitLast("there", protocol.FiringSkipped).Detail; !strings.Contains(detail, "there, then back") {
 		t.Error(detail)
 	}
 	g.runs(4)
-	digested := slices.ContainsFunc(g.provider.Requests(), func(r modeltest.Request) bool {
+	digested := slices.ContainsFunc(g.Provider.Requests(), func(r modeltest.Request) bool {
 		return strings.HasPrefix(r.System, "third") && strings.HasPrefix(r.Input(), "Sum up: # second report")
 	})
 	if !digested || len(site.Writes()) > 0 {
-		t.Errorf("want a run on the report, and nothing posted: %v, %v", g.callers(), site.Writes())
+		t.Errorf("want a run on the report, and nothing posted: %v, %v", g.Callers(), site.Writes())
 	}
 }
 
@@ -95,13 +96,13 @@ func TestANotificationIsSignedAndSentUntilItIsTaken(t *testing.T) {
 	g.mu.Lock()
 	g.refusals = 2
 	g.mu.Unlock()
-	id := g.submitBatch(oneStep, 2, 2)
+	id := g.StartBatch(fleettest.OneStep, 2, 2)
 	if seen := g.awaitLast("(notify)", protocol.FiringRetrying).Detail + g.outbox(); !strings.Contains(seen, "502") || strings.Contains(seen, "private-path") {
 		t.Errorf("want the status and not the address: %s", seen)
 	}
 	first, second, third := g.awaitPost(1), g.awaitPost(2), g.awaitPost(3)
 	var heard protocol.Notification
-	g.check(json.Unmarshal(third.body, &heard))
+	g.Check(json.Unmarshal(third.body, &heard))
 	signed := signature(hookSecret, heard.ID+"."+third.header.Get("Webhook-Timestamp")+"."+string(third.body))
 	g.answers(third.header.Get("Webhook-Signature"), "v1,"+base64.StdEncoding.EncodeToString(signed))
 	if heard.Type != "batch.completed" || heard.Batch.ID != id || heard.Batch.Counts.Completed != 2 ||
@@ -114,19 +115,19 @@ func TestANotificationIsSignedAndSentUntilItIsTaken(t *testing.T) {
 func TestEachPauseAndEndIsToldOnce(t *testing.T) {
 	t.Parallel()
 	g := startTriggers(t, notifying)
-	g.write("pipelines/test.yaml", `steps: [{name: a, agent: first}, {name: b, tool: ticket.lint, approval: required}]`)
-	request := batchRequest(2)
+	g.Write("pipelines/test.yaml", `steps: [{name: a, agent: first}, {name: b, tool: ticket.lint, approval: required}]`)
+	request := fleettest.BatchRequest(2)
 	request.MaxCost = new(protocol.Money(1))
-	batch, err := g.SubmitBatch(g.ctx, service.Process, request, tickets(2))
-	g.check(err)
+	batch, err := g.SubmitBatch(g.Ctx, service.Process, request, fleettest.Tickets(2))
+	g.Check(err)
 	g.postSays(1, `"batch.paused"`, `"cause":"cap"`)
-	g.check(g.ResumeBatch(g.ctx, service.Process, batch.ID, protocol.ResumeRequest{MaxCost: new(protocol.Dollar)}))
+	g.Check(g.ResumeBatch(g.Ctx, service.Process, batch.ID, protocol.ResumeRequest{MaxCost: new(protocol.Dollar)}))
 	g.postSays(2, `"batch.paused"`, `"cause":"approval"`)
-	stored, err := g.store.Batch(g.ctx, batch.ID)
-	g.check(err)
-	g.check(g.store.AdvanceBatch(g.ctx, stored, *flow.AdvanceBatch(stored.Progress, flow.Reconcile, stored.Work.Now).Transition))
+	stored, err := g.Store.Batch(g.Ctx, batch.ID)
+	g.Check(err)
+	g.Check(g.Store.AdvanceBatch(g.Ctx, stored, *flow.AdvanceBatch(stored.Progress, flow.Reconcile, stored.Work.Now).Transition))
 	g.quiet()
-	g.check(g.CancelBatch(g.ctx, service.Process, batch.ID))
+	g.Check(g.CancelBatch(g.Ctx, service.Process, batch.ID))
 	g.postSays(3, `"batch.cancelled"`)
 	g.quiet()
 	g.mu.Lock()

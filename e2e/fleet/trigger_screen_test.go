@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
@@ -19,14 +20,14 @@ func TestAWebhooksTicketIsScreenedBeforeTheOutboxStoresIt(t *testing.T) {
 	}
 
 	// The firing waits in the outbox while its agent is broken.
-	g.write("pipelines/first.yaml", "steps: [{name: a, agent: missing}]")
+	g.Write("pipelines/first.yaml", "steps: [{name: a, agent: missing}]")
 	created(`{"key": "OPS-1", "fields": {"summary": "Open", "description": "redis://:hush@cache",
 		"comment": {"comments": [{"body": "hush", "visibility": {"type": "role", "value": "Staff"}}]}}}`)
 	g.awaitLast("all", protocol.FiringRetrying)
 	if stored := g.outbox(); strings.Contains(stored, "hush") || !strings.Contains(stored, "[REDACTED:password]") {
 		t.Errorf("the outbox holds %s", stored)
 	}
-	g.write("pipelines/first.yaml", "steps: [{name: a, agent: first}]")
+	g.Write("pipelines/first.yaml", "steps: [{name: a, agent: first}]")
 	if run := g.runs(1)[0]; run.Redacted.Secrets != 1 {
 		t.Errorf("the run counts %+v", run.Redacted)
 	}
@@ -37,7 +38,7 @@ func TestAWebhooksTicketIsScreenedBeforeTheOutboxStoresIt(t *testing.T) {
 	}
 	created(`{"key": "OPS-3", "fields": {"summary": "For staff", "security": {"name": "Staff"}}}`)
 	g.runs(2)
-	if calls := g.provider.Requests(); len(calls) != 2 || strings.Contains(calls[0].Input(), "hush") || !strings.Contains(calls[1].Input(), "For staff") {
+	if calls := g.Provider.Requests(); len(calls) != 2 || strings.Contains(calls[0].Input(), "hush") || !strings.Contains(calls[1].Input(), "For staff") {
 		t.Errorf("the model was sent %+v", calls)
 	}
 }
@@ -45,7 +46,7 @@ func TestAWebhooksTicketIsScreenedBeforeTheOutboxStoresIt(t *testing.T) {
 func TestACommentEventIsNotStoredBeforeItsTicketIsKnownToBeOpen(t *testing.T) {
 	t.Parallel()
 	site := trackertest.New(t, trackertest.Cloud, 1)
-	g := withTriggers(start(t, options{}), `triggers: {all: {jira: {secret_env: SECRET}, condition: "true", pipeline: first}}`,
+	g := withTriggers(fleettest.Start(t, fleettest.Options{}), `triggers: {all: {jira: {secret_env: SECRET}, condition: "true", pipeline: first}}`,
 		func(name string) string { return site.Getenv()(name) + modeltest.Getenv(name) })
 	commented := func(title string) {
 		g.answers(g.fromJira(`{"webhookEvent": "comment_created", "comment": {"body": "hush"}, "issue": {"key": "OPS-1", "fields": {"summary": "`+title+`"}}}`), "202")

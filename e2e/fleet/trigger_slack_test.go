@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
@@ -41,8 +42,8 @@ func (g *triggered) fromSlack(dispatcher int, at time.Time, form string) string 
 
 func TestASlashCommandIsAnsweredWithInertText(t *testing.T) {
 	t.Parallel()
-	held, open := gate(t)
-	g := withTriggers(start(t, options{provider: answering(modeltest.Answer{
+	held, open := fleettest.Gate(t)
+	g := withTriggers(fleettest.Start(t, fleettest.Options{Provider: fleettest.Answering(modeltest.Answer{
 		Text: "<!channel> <@U1> @here <https://example.com|click>", Hold: held,
 	})}), onSlash, modeltest.Getenv)
 	now, form := time.Now(), g.slashForm("U1", "/ask", "Is 1 &lt; 2?")
@@ -58,18 +59,18 @@ func TestASlashCommandIsAnsweredWithInertText(t *testing.T) {
 
 	g.answers(g.fromSlack(0, now, form), "200 Starting first.")
 	g.answers(g.fromSlack(1, now, form), "409")
-	g.awaitInFlight(1)
+	g.AwaitInFlight(1)
 	if stored := g.outbox(); !strings.Contains(stored, `"address"`) || strings.Contains(stored, "private-path") {
 		t.Errorf("want the address stored, and not in the clear: %s", stored)
 	}
 	open()
 	var reply struct{ Text string }
-	g.check(json.Unmarshal(g.postSays(1, `"in_channel"`, `"mrkdwn":false`, `"unfurl_links":false`), &reply))
+	g.Check(json.Unmarshal(g.postSays(1, `"in_channel"`, `"mrkdwn":false`, `"unfurl_links":false`), &reply))
 	if strings.ContainsAny(reply.Text, "<>") || strings.Contains(reply.Text, "@here") || !strings.Contains(reply.Text, "&lt;!channel&gt;") {
 		t.Errorf("got %q", reply.Text)
 	}
 	run := g.runs(1)[0]
-	g.answers(fmt.Sprint(run.Trigger, " ", run.TriggeredBy, " ", g.provider.Requests()[0].Input()), "slack ask (U1 backend-1) Is 1 < 2?")
+	g.answers(fmt.Sprint(run.Trigger, " ", run.TriggeredBy, " ", g.Provider.Requests()[0].Input()), "slack ask (U1 backend-1) Is 1 < 2?")
 }
 
 func TestASlashCommandNarrowsASavedBatchOrSaysWhyNot(t *testing.T) {
@@ -86,9 +87,9 @@ func TestASlashCommandNarrowsASavedBatchOrSaysWhyNot(t *testing.T) {
 func TestSlackIsAcknowledgedWhileTheStoreHangs(t *testing.T) {
 	t.Parallel()
 	g := startTriggers(t, onSlash)
-	g.redis.Freeze()
+	g.Redis.Freeze()
 	answer := g.fromSlack(0, time.Now(), g.slashForm("U1", "/ask", "Hello"))
-	g.redis.Thaw()
+	g.Redis.Thaw()
 	g.answers(answer, "200 The fleet is slow")
 	g.postSays(1, "completed")
 }

@@ -16,6 +16,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
+	"agentfleet/e2e/fleettest"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store/accounts"
@@ -30,7 +31,7 @@ const hookSecret = "a secret of the test"
 
 // triggered is a fleet with two dispatchers' triggers, and an endpoint for what they post.
 type triggered struct {
-	*fleet
+	*fleettest.Fleet
 	services []*trigger.Service
 	hooks    []string
 	endpoint *httptest.Server
@@ -48,8 +49,8 @@ type posted struct {
 }
 
 // withTriggers puts the endpoint's address in place of ENDPOINT. There is a listener for each dispatcher, or none.
-func withTriggers(f *fleet, file string, getenv func(string) string, listeners ...queue.Listener) *triggered {
-	g := &triggered{fleet: f}
+func withTriggers(f *fleettest.Fleet, file string, getenv func(string) string, listeners ...queue.Listener) *triggered {
+	g := &triggered{Fleet: f}
 	g.endpoint = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		g.mu.Lock()
@@ -59,35 +60,35 @@ func withTriggers(f *fleet, file string, getenv func(string) string, listeners .
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	}))
-	f.t.Cleanup(g.endpoint.Close)
-	f.write("triggers.yaml", strings.ReplaceAll(file, "ENDPOINT", g.endpoint.URL))
-	f.write("tickets.jsonl", `{"key": "AB-1", "title": "One"}`+"\n"+`{"key": "AB-2", "title": "Two"}`)
-	f.store.KeepBatchEvents(true)
-	_, err := accounts.NewBudgetSync(f.store.DB, protocol.BudgetSetting{Limit: new(100 * protocol.Dollar)}, protocol.BudgetSetting{}).Sync(f.ctx)
-	f.check(err)
+	f.T.Cleanup(g.endpoint.Close)
+	f.Write("triggers.yaml", strings.ReplaceAll(file, "ENDPOINT", g.endpoint.URL))
+	f.Write("tickets.jsonl", `{"key": "AB-1", "title": "One"}`+"\n"+`{"key": "AB-2", "title": "Two"}`)
+	f.Store.KeepBatchEvents(true)
+	_, err := accounts.NewBudgetSync(f.Store.DB, protocol.BudgetSetting{Limit: new(100 * protocol.Dollar)}, protocol.BudgetSetting{}).Sync(f.Ctx)
+	f.Check(err)
 	own := map[string]string{"SECRET": hookSecret + "\n", "NOTIFY_URL": g.endpoint.URL + "/private-path"}
 	for i := range 2 {
 		cfg := trigger.Config{
 			Setup: trigger.Setup{
-				Dir: f.dir, Workspace: func() *config.Workspace { return config.Load(f.dir) }, Settings: config.Settings{WorkerLease: lease},
+				Dir: f.Dir, Workspace: func() *config.Workspace { return config.Load(f.Dir) }, Settings: config.Settings{WorkerLease: fleettest.Lease},
 				Plan: plan.Options{Getenv: func(name string) string { return own[name] + getenv(name) }},
 			},
-			Store: f.store, Fleet: f.Service, Serving: true, Log: f.log,
+			Store: f.Store, Fleet: f.Service, Serving: true, Log: f.Log,
 		}
 		if listeners != nil {
-			cfg.Events, cfg.Settings.Redis.URL = listeners[i], f.redis.URL()
+			cfg.Events, cfg.Settings.Redis.URL = listeners[i], f.Redis.URL()
 		}
 		service := trigger.New(cfg)
 		server := httptest.NewServer(service.Handler())
-		f.t.Cleanup(server.Close)
-		f.background(service.Run)
+		f.T.Cleanup(server.Close)
+		f.Background(service.Run)
 		g.services, g.hooks = append(g.services, service), append(g.hooks, server.URL+trigger.HooksPath)
 	}
 	return g
 }
 
 func startTriggers(t *testing.T, file string) *triggered {
-	return withTriggers(start(t, options{}), file, modeltest.Getenv)
+	return withTriggers(fleettest.Start(t, fleettest.Options{}), file, modeltest.Getenv)
 }
 
 func signature(secret, text string) []byte {
@@ -112,38 +113,38 @@ func (g *triggered) deliver(dispatcher int, hook, body string, headers ...string
 }
 
 func (g *triggered) answers(got, want string) {
-	g.t.Helper()
+	g.T.Helper()
 	if !strings.HasPrefix(got, want) {
-		g.t.Errorf("got %q, want %q", got, want)
+		g.T.Errorf("got %q, want %q", got, want)
 	}
 }
 
 // quiet waits until the outbox is empty, when all that was accepted has started.
 func (g *triggered) quiet() {
-	g.t.Helper()
-	rig.Eventually(g.t, "an empty outbox", func() bool { return !strings.Contains(g.redis.Do("KEYS", "*errand*"), "errand") })
+	g.T.Helper()
+	rig.Eventually(g.T, "an empty outbox", func() bool { return !strings.Contains(g.Redis.Do("KEYS", "*errand*"), "errand") })
 }
 
 // runs wants so many runs to have been started and no more, and gives them at rest, oldest first.
 func (g *triggered) runs(want int) (runs []protocol.RunView) {
-	g.t.Helper()
-	rig.Eventually(g.t, fmt.Sprint(want, " runs"), func() bool {
+	g.T.Helper()
+	rig.Eventually(g.T, fmt.Sprint(want, " runs"), func() bool {
 		g.quiet()
 		var err error
-		runs, err = g.ListRuns(g.ctx, service.Process, protocol.Page{Limit: 100})
-		g.check(err)
+		runs, err = g.ListRuns(g.Ctx, service.Process, protocol.Page{Limit: 100})
+		g.Check(err)
 		return len(runs) >= want && !slices.ContainsFunc(runs, func(run protocol.RunView) bool { return !run.AtRest() })
 	})
 	if len(runs) != want {
-		g.t.Fatalf("got %d runs, want %d: %+v", len(runs), want, runs)
+		g.T.Fatalf("got %d runs, want %d: %+v", len(runs), want, runs)
 	}
 	slices.Reverse(runs)
 	return runs
 }
 
 func (g *triggered) awaitPost(number int) (post posted) {
-	g.t.Helper()
-	rig.Eventually(g.t, fmt.Sprint("post ", number), func() bool {
+	g.T.Helper()
+	rig.Eventually(g.T, fmt.Sprint("post ", number), func() bool {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if len(g.posted) >= number {
@@ -155,21 +156,21 @@ func (g *triggered) awaitPost(number int) (post posted) {
 }
 
 func (g *triggered) postSays(number int, texts ...string) []byte {
-	g.t.Helper()
+	g.T.Helper()
 	body := g.awaitPost(number).body
 	for _, text := range texts {
 		if !bytes.Contains(body, []byte(text)) {
-			g.t.Errorf("post %d lacks %s: %s", number, text, body)
+			g.T.Errorf("post %d lacks %s: %s", number, text, body)
 		}
 	}
 	return body
 }
 
 func (g *triggered) awaitLast(name string, outcome protocol.FiringOutcome) (last protocol.FiringRecord) {
-	g.t.Helper()
-	rig.Eventually(g.t, name+" to be "+string(outcome), func() bool {
-		state, err := (outbox.Outbox{DB: g.store.DB}).Triggers(g.ctx)
-		g.check(err)
+	g.T.Helper()
+	rig.Eventually(g.T, name+" to be "+string(outcome), func() bool {
+		state, err := (outbox.Outbox{DB: g.Store.DB}).Triggers(g.Ctx)
+		g.Check(err)
 		if state.Last[name] != nil {
 			last = *state.Last[name]
 		}
@@ -180,5 +181,5 @@ func (g *triggered) awaitLast(name string, outcome protocol.FiringOutcome) (last
 
 // outbox is all that the store holds of errands.
 func (g *triggered) outbox() string {
-	return g.redis.Do("EVAL", `local all = "" for _, key in ipairs(redis.call("KEYS", "*errand:*")) do all = all .. redis.call("HGET", key, "body") end return all`, 0)
+	return g.Redis.Do("EVAL", `local all = "" for _, key in ipairs(redis.call("KEYS", "*errand:*")) do all = all .. redis.call("HGET", key, "body") end return all`, 0)
 }

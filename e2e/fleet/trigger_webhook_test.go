@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"agentfleet/e2e/fleettest"
 	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
@@ -69,8 +70,8 @@ func TestOnlyASignedFreshDeliveryStartsWork(t *testing.T) {
 	g.answers(g.fromGitHub(1, "issues", "e", opened+"\n"), "200 ignored: it was delivered before")
 	g.runs(1)
 	// Idempotency keys are forgotten after a week, and a replay must not get through then.
-	_, err := idempotency.Expire(g.ctx, g.store.DB, 0, 100)
-	g.check(err)
+	_, err := idempotency.Expire(g.Ctx, g.Store.DB, 0, 100)
+	g.Check(err)
 	g.answers(g.fromGitHub(1, "issues", "a new id", opened), "200 ignored: it was delivered before")
 	g.answers(g.deliver(0, "github", opened, "X-GitHub-Event", "issues",
 		"X-Hub-Signature-256", fmt.Sprintf("sha256=%X", signature(hookSecret, opened))), "200 ignored: it was delivered before")
@@ -86,11 +87,11 @@ func TestADeliveryOutlastsABrokenTriggerAndPipeline(t *testing.T) {
 	g := startTriggers(t, strings.Replace(onOpened, "event.action", "event.acton", 1))
 	opened := gitHubEvent("opened", 7, "")
 	g.answers(g.fromGitHub(0, "issues", "a", opened), "503 nothing was started: triggers.yaml:4: ")
-	g.write("triggers.yaml", onOpened)
-	g.write("agents/first.yaml", "system_promt: first")
+	g.Write("triggers.yaml", onOpened)
+	g.Write("agents/first.yaml", "system_promt: first")
 	g.answers(g.fromGitHub(0, "issues", "a", opened), "202")
 	g.answers(g.awaitLast("triage", protocol.FiringRetrying).Detail, "agents/first.yaml:1: ")
-	g.write("agents/first.yaml", "system_prompt: first")
+	g.Write("agents/first.yaml", "system_prompt: first")
 	g.runs(1)
 }
 
@@ -100,10 +101,10 @@ func TestOurOwnCommentAndLabelSetNothingOff(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			site := trackertest.New(t, kind, 1)
-			g := withTriggers(start(t, options{}), `triggers:
+			g := withTriggers(fleettest.Start(t, fleettest.Options{}), `triggers:
   hub: {github: {secret_env: SECRET}, condition: "true", pipeline: test, comment: true}
   jira: {jira: {secret_env: SECRET}, condition: 'event.name in ["issue", "comment"]', pipeline: test, comment: true}`, modeltest.Getenv)
-			g.write("pipelines/test.yaml", `steps: [{name: a, tool: ticket.label, params: {labels: [scanned]}}, {name: b, agent: first}]`)
+			g.Write("pipelines/test.yaml", `steps: [{name: a, tool: ticket.label, params: {labels: [scanned]}}, {name: b, agent: first}]`)
 			send := func(comment, label string, at time.Time) string {
 				if kind == trackertest.GitHub {
 					name, about := "issues", fmt.Sprintf(`"action": "labeled", "label": {"name": %q}`, label)
@@ -122,16 +123,16 @@ func TestOurOwnCommentAndLabelSetNothingOff(t *testing.T) {
 			}
 			g.answers(send("Please look again.", "", time.Now()), "202")
 			run := g.runs(1)[0]
-			if input := g.provider.Requests()[0].Input(); !strings.Contains(input, "Please look again.") || len(site.Requests()) > 0 {
+			if input := g.Provider.Requests()[0].Input(); !strings.Contains(input, "Please look again.") || len(site.Requests()) > 0 {
 				t.Fatalf("the run lacks the comment, or went to the tracker unasked: %s", input)
 			}
-			desk := writeback.New(g.store, site.Getenv(), writeback.DefaultTiming)
-			stored, err := g.store.Run(g.ctx, run.ID)
-			g.check(err)
-			staged, err := desk.Writes(g.ctx, stored)
-			g.check(err)
-			applied, err := desk.Apply(g.ctx, run.ID, protocol.WriteDecision{Digest: staged[0].Digest})
-			g.check(err)
+			desk := writeback.New(g.Store, site.Getenv(), writeback.DefaultTiming)
+			stored, err := g.Store.Run(g.Ctx, run.ID)
+			g.Check(err)
+			staged, err := desk.Writes(g.Ctx, stored)
+			g.Check(err)
+			applied, err := desk.Apply(g.Ctx, run.ID, protocol.WriteDecision{Digest: staged[0].Digest})
+			g.Check(err)
 			g.answers(string(applied.Status)+applied.Detail, "posted")
 
 			g.answers(send(site.Issue(1).Comments[0].Body, "", time.Now()), "200 ignored: it is agentfleet's own comment")
@@ -158,10 +159,10 @@ func TestAPartialTicketIsFetchedOrNotRun(t *testing.T) {
 			"issue": {"key": "OPS-1", "self": "%s/rest/api/2/issue/1", "fields": {"summary": "A ticket"%s}}}`, text, elsewhere.URL, fields)
 	}
 	t.Run("with Jira set up", func(t *testing.T) {
-		g := withTriggers(start(t, options{}), file, func(name string) string { return site.Getenv()(name) + modeltest.Getenv(name) })
+		g := withTriggers(fleettest.Start(t, fleettest.Options{}), file, func(name string) string { return site.Getenv()(name) + modeltest.Getenv(name) })
 		g.answers(g.fromJira(comment("Scan this.", "")), "202 accepted for asked")
 		g.runs(1)
-		input := g.provider.Requests()[0].Input()
+		input := g.Provider.Requests()[0].Input()
 		if !strings.Contains(input, "paid twice") || !strings.Contains(input, "Acceptance criteria") || strings.Count(input, "Scan this.") != 1 {
 			t.Errorf("the model got %s", input)
 		}
@@ -183,10 +184,10 @@ func TestAPartialTicketIsFetchedOrNotRun(t *testing.T) {
 	t.Run("without", func(t *testing.T) {
 		g := startTriggers(t, file)
 		g.answers(g.fromJira(comment("Scan this.", `, "description": "Old"`)), "202")
-		g.answers(strings.Join(g.run(g.runs(1)[0].ID).Notices, ""), "The event may lack comments on OPS-1")
+		g.answers(strings.Join(g.RunView(g.runs(1)[0].ID).Notices, ""), "The event may lack comments on OPS-1")
 		g.answers(g.fromJira(comment("Scan this.", "")), "202")
-		if detail := g.awaitLast("asked", protocol.FiringRetrying).Detail; !strings.Contains(detail, "JIRA_URL") || len(g.provider.Requests()) != 1 {
-			t.Errorf("the firing says %q after %d calls", detail, len(g.provider.Requests()))
+		if detail := g.awaitLast("asked", protocol.FiringRetrying).Detail; !strings.Contains(detail, "JIRA_URL") || len(g.Provider.Requests()) != 1 {
+			t.Errorf("the firing says %q after %d calls", detail, len(g.Provider.Requests()))
 		}
 	})
 }
@@ -195,9 +196,9 @@ func TestAGitHubEventGetsItsEarlierComments(t *testing.T) {
 	t.Parallel()
 	site := trackertest.New(t, trackertest.GitHub, 1)
 	site.Say(1, "backend-1", "It began with the March release.")
-	g := withTriggers(start(t, options{}), onOpened, func(name string) string { return site.Getenv()(name) + modeltest.Getenv(name) })
+	g := withTriggers(fleettest.Start(t, fleettest.Options{}), onOpened, func(name string) string { return site.Getenv()(name) + modeltest.Getenv(name) })
 	g.answers(g.fromGitHub(0, "issues", "a", strings.Replace(gitHubEvent("opened", 1, ""), `"comments": 0`, `"comments": 1`, 1)), "202")
-	if g.runs(1); !strings.Contains(g.provider.Requests()[0].Input(), "March release") {
-		t.Errorf("the model got %s", g.provider.Requests()[0].Input())
+	if g.runs(1); !strings.Contains(g.Provider.Requests()[0].Input(), "March release") {
+		t.Errorf("the model got %s", g.Provider.Requests()[0].Input())
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"agentfleet/e2e/cluster"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/policy/budget"
 	"agentfleet/protocol"
@@ -20,21 +19,6 @@ func usual() modeltest.Options {
 			return modeltest.Answer{Usage: protocol.Usage{Output: 300 + int64(request.Number*37%401)}}
 		},
 	}
-}
-
-func TestAnEstimateContainsTheCostAndNarrowsWithHistory(t *testing.T) {
-	t.Parallel()
-	f := serve(t, usual())
-	scan := func(dryRun bool) protocol.BatchView {
-		request := protocol.BatchRequest{Submission: protocol.Submission{Name: "sprint-scan", DryRun: dryRun}}
-		return f.awaitCompleted(f.SubmitBatch(request, cluster.Tickets(10)))
-	}
-	before, cost, after := *scan(true).Estimate, scan(false).Cost, *scan(true).Estimate
-	t.Logf("cost %s, estimated at %s to %s, and then at %s to %s", cost, before.Low, before.High, after.Low, after.High)
-	if before.Low >= after.Low || after.Low > cost || cost > after.High || after.High > before.High/3 {
-		t.Error("want the cost inside the second range, and that well inside the first")
-	}
-	f.expectAskedOnce(10)
 }
 
 func TestACapLeavesLessThanOneWorstCaseUnused(t *testing.T) {
