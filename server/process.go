@@ -13,7 +13,6 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
-	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/queue/nats"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/registry"
@@ -52,7 +51,7 @@ type Process struct {
 	queue      *nats.Queue
 	dispatcher *dispatcher.Dispatcher
 	service    *service.Service
-	triggers   *trigger.Service
+	triggers   *trigger.Runner
 	worker     *worker.Worker
 	tracer     telemetry.Tracer
 	monitor    *monitor.Monitor
@@ -159,11 +158,6 @@ func (p *Process) launch(ctx context.Context, loop func(context.Context) error) 
 	return stop
 }
 
-// planOptions binds models as the dispatcher does, which on its own need not hold the providers' keys.
-func (p *Process) planOptions() plan.Options {
-	return plan.Options{Getenv: os.Getenv, KeysElsewhere: p.Role == Dispatcher}
-}
-
 func (p *Process) makeService(context.Context) error {
 	p.dispatcher = dispatcher.New(dispatcher.Config{
 		Store: p.store, Queue: p.queue, Retention: p.Settings.Retention, Log: p.Log, Tracer: p.tracer,
@@ -220,12 +214,12 @@ func (p *Process) recoverStore(ctx context.Context) error {
 	return p.dispatcher.Recover(ctx, p.Role == Serve)
 }
 
-func (p *Process) makeTriggers(context.Context) error {
-	p.triggers = trigger.New(trigger.Config{
-		Setup: trigger.Setup{Dir: p.Dir, Workspace: p.Workspace, Settings: p.Settings, Plan: p.planOptions()},
-		Store: p.store, Fleet: p.service, Events: p.queue, Serving: p.Role.StaysUp(), Log: p.Log,
+func (p *Process) makeTriggers(ctx context.Context) (err error) {
+	p.triggers, err = trigger.New(ctx, trigger.Config{
+		Dir: p.Dir, Service: p.service, Getenv: os.Getenv, Settings: p.Settings,
+		Events: p.queue, Serving: p.Role.StaysUp(), Log: p.Log,
 	})
-	return nil
+	return err
 }
 
 func (p *Process) startTriggers(ctx context.Context) error {

@@ -2,16 +2,14 @@ package main
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"agentfleet/config"
-	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/text/humanize"
-	"agentfleet/server/trigger"
+	"agentfleet/server"
+	"agentfleet/server/local"
 )
 
 func (a *app) initialize() *cobra.Command {
@@ -53,16 +51,8 @@ func (a *app) validate() *cobra.Command {
 		if err != nil && !listed {
 			return err
 		}
-		workspace, options := config.Load(a.dir, config.PersonalDir()), plan.Options{Model: model, Getenv: os.Getenv}
-		report := plan.Validate(workspace, options)
-		faults, notices := trigger.Setup{
-			Dir: a.dir, Workspace: func() *config.Workspace { return workspace }, Plan: options, Settings: settings,
-		}.Validate()
-		report.Problems = slices.Concat(report.Problems, problems, faults).Sorted()
-		report.Notices = append([]string{}, report.Notices...)
-		for _, notice := range notices {
-			report.Notices = append(report.Notices, notice.String())
-		}
+		report := local.Validate(cmd.Context(), server.Options{Dir: a.dir, Settings: settings}, model)
+		report.Problems = append(report.Problems, problems...).Sorted()
 		if settings.Server != "" {
 			unshared, notices := a.compareWithServer(cmd, model)
 			report.Problems, report.Notices = append(report.Problems, unshared...).Sorted(), append(report.Notices, notices...)
@@ -76,7 +66,7 @@ func (a *app) validate() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printValidation(report plan.Report) {
+func (a *app) printValidation(report local.Validation) {
 	a.err.Notices(report.Notices)
 	if len(report.Problems) > 0 {
 		a.err.Say("%v\n%s", report.Problems, humanize.Count(len(report.Problems), "problem"))

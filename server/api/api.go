@@ -17,7 +17,7 @@ import (
 // Config is what the API serves, and to whom.
 type Config struct {
 	Service  *service.Service
-	Triggers func(context.Context) ([]protocol.TriggerInfo, error)
+	Triggers func(context.Context, service.Principal) ([]protocol.TriggerInfo, error)
 	Auth     service.Authenticator
 	Version  string
 	// Closing is closed to end the event streams, because a server that shuts down waits for its open requests.

@@ -40,7 +40,7 @@ var digestDefinitions = declare(route{
 })
 
 var listTriggers = declareWholeList(route{id: "listTriggers", pattern: "GET /v1/triggers", summary: "List the triggers with their last and next firing"},
-	func(r request) ([]protocol.TriggerInfo, error) { return r.Triggers(r.ctx) })
+	func(r request) ([]protocol.TriggerInfo, error) { return r.Triggers(r.ctx, r.who) })
 
 var listSkills = declareWholeList(route{id: "listSkills", pattern: "GET /v1/skills", summary: "List the skills with their records"},
 	func(r request) ([]protocol.SkillInfo, error) { return r.Service.Skills(r.ctx, r.who) })

@@ -19,12 +19,13 @@ type Difference struct {
 	Repository string
 }
 
-// Compare finds the parts of the session's workspace that the server would ignore in a run of the target, or in
-// any run if the target is empty. Only the names of the target and the model are sent.
-func (s *Session) Compare(ctx context.Context, target plan.Target, model string) (Difference, error) {
+// Compare finds the parts of the session's workspace that the server would ignore in a run of the submission, or in
+// any run if the submission names nothing. Only the names of the pipeline or agent and of the model are sent.
+func (s *Session) Compare(ctx context.Context, work protocol.Submission) (Difference, error) {
 	if s.own != nil {
 		return Difference{}, nil
 	}
+	target, model := plan.Target{Name: work.Name, Pipeline: work.Pipeline, Agent: work.Agent}, work.Model
 	// The server uses its own provider keys, so the keys in this environment must not affect the choice of model.
 	ours := plan.Definitions(s.options.Workspace(), target, plan.Options{Model: model, Getenv: func(string) string { return "" }})
 	if !plan.IsOwn(ours) {
@@ -56,8 +57,8 @@ func (s *Session) hasCloneOf(ctx context.Context, ours protocol.Repository) bool
 }
 
 // CheckShared refuses a run for which the fleet would use other files or another repository than the workspace's.
-func (s *Session) CheckShared(ctx context.Context, target plan.Target, model string) error {
-	difference, err := s.Compare(ctx, target, model)
+func (s *Session) CheckShared(ctx context.Context, work protocol.Submission) error {
+	difference, err := s.Compare(ctx, work)
 	var lines, ways []string
 	for _, problem := range difference.Files {
 		lines = append(lines, problem.String())

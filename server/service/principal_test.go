@@ -18,6 +18,7 @@ var reads = []string{
 	"BatchWrites",
 	"Calls",
 	"ChatTurns",
+	"Compile",
 	"Definitions",
 	"Events",
 	"GetBatch",

@@ -13,19 +13,19 @@ import (
 	"agentfleet/protocol"
 )
 
-// deliveryPatience bounds a fetch during which the tracker waits for its webhook's answer.
-const deliveryPatience = 5 * time.Second
+// deliveryFetchTimeout is short, since the tracker waits for its webhook's answer during the fetch.
+const deliveryFetchTimeout = 5 * time.Second
 
 // fetchTicket replaces a firing's partial ticket with the whole one. If no tracker is set up, a ticket that lacks only
 // details is used as it came, with a notice.
-func (s *Service) fetchTicket(ctx context.Context, t config.Trigger, firing *protocol.Firing) error {
+func (r *Runner) fetchTicket(ctx context.Context, t config.Trigger, firing *protocol.Firing) error {
 	if firing.Ticket == nil || firing.Gap == "" || checkRestriction(t, firing.Ticket) != nil {
 		return nil //nolint:nilerr // A restricted ticket is not fetched, and is refused when its firing is submitted.
 	}
-	whole, err := tracker.New(s.Plan.Getenv, tracker.Options{MaxWait: ratePatience}).Fetch(ctx, *firing.Ticket)
+	whole, err := tracker.New(r.Getenv, tracker.Options{MaxWait: trackerMaxWait}).Fetch(ctx, *firing.Ticket)
 	switch {
 	case err == nil:
-		firing.Ticket = s.screened(t, &whole)
+		firing.Ticket = r.screened(t, &whole)
 	case errors.Is(err, tracker.ErrNotSetUp) && firing.Gap == protocol.GapDetails:
 		firing.Notices = append(firing.Notices, fmt.Sprintf(
 			"The event may lack comments on %s, and the names of custom fields. They were not fetched, since %v.", firing.Ticket.Key, err))
@@ -36,32 +36,32 @@ func (s *Service) fetchTicket(ctx context.Context, t config.Trigger, firing *pro
 }
 
 // fetchForConditions replaces an event's ticket if it lacks fields that a condition may read.
-func (s *Service) fetchForConditions(ctx context.Context, triggers []config.Trigger, event *trackerEvent) error {
+func (r *Runner) fetchForConditions(ctx context.Context, triggers []config.Trigger, event *trackerEvent) error {
 	if event.gap != protocol.GapFields || !slices.ContainsFunc(triggers, testsTicket) {
 		return nil
 	}
-	return s.fetchNow(ctx, event)
+	return r.fetchNow(ctx, event)
 }
 
 // fetchBeforeStoring gives a firing the whole ticket if the event does not show whether it is restricted, so that the
-// outbox gets none of a restricted ticket's text. If that fails, the comment is left for the next fetch to bring.
-func (s *Service) fetchBeforeStoring(ctx context.Context, t config.Trigger, event *trackerEvent, firing *protocol.Firing) {
+// outbox gets none of a restricted ticket's text. If the fetch fails, the comments are dropped, and a later fetch brings them.
+func (r *Runner) fetchBeforeStoring(ctx context.Context, t config.Trigger, event *trackerEvent, firing *protocol.Firing) {
 	if event.gap != protocol.GapFields || firing.Ticket == nil || t.IncludeRestricted {
 		return
 	}
 	if !event.asked {
-		_ = s.fetchNow(ctx, event) // The firing's own fetch reports a failure.
+		_ = r.fetchNow(ctx, event) // The firing's own fetch reports a failure.
 	}
-	if firing.Ticket = s.screened(t, event.Ticket); event.gap != "" {
+	if firing.Ticket = r.screened(t, event.Ticket); event.gap != "" {
 		firing.Ticket.Comments = nil
 	}
 }
 
-func (s *Service) fetchNow(ctx context.Context, event *trackerEvent) error {
+func (r *Runner) fetchNow(ctx context.Context, event *trackerEvent) error {
 	event.asked = true
-	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
+	ctx, cancel := context.WithTimeout(ctx, deliveryFetchTimeout)
 	defer cancel()
-	whole, err := tracker.New(s.Plan.Getenv, tracker.Options{}).Fetch(ctx, *event.Ticket)
+	whole, err := tracker.New(r.Getenv, tracker.Options{}).Fetch(ctx, *event.Ticket)
 	switch {
 	case err == nil:
 		event.Ticket, event.gap = &whole, ""

@@ -9,81 +9,79 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/store/idempotency"
-	"agentfleet/internal/store/outbox"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
 
 const (
-	// How long a firing that fails is tried again. A schedule soon has another, while an event never comes back.
-	schedulePatience = 15 * time.Minute
-	eventPatience    = 24 * time.Hour
-	// These are in characters. A sender and a trigger's name together fit triggered_by.
+	// A firing that fails is retried for this long. A schedule soon fires again, but an event is never sent again.
+	scheduleRetryLimit = 15 * time.Minute
+	eventRetryLimit    = 24 * time.Hour
+	// These limits count characters. A sender's and a trigger's names must fit triggered_by together.
 	maxDetail = 2000
 	maxSender = 45
 )
 
 var errSwitchedOff = errors.New("the trigger was taken out or switched off before its work could start")
 
-func (s *Service) fire(ctx context.Context, errand *outbox.Task) error {
-	firing, key := *errand.Firing, "trigger "+errand.ID
-	first, err := idempotency.Get(ctx, s.Store.DB, key)
+func (r *Runner) fire(ctx context.Context, task *service.OutboxTask) error {
+	firing, key := *task.Firing, "trigger "+task.ID
+	work, err := r.outbox.StartedWork(ctx, key)
 	if err != nil {
 		return err
 	}
-	if first.Work == "" && errand.Age() > protocol.IdempotencyKeyLife {
-		// Its work may have started under a key that is forgotten by now.
-		return errand.Done(ctx, s.failure(firing.Name, false, errors.New("no dispatcher ran for a week, so the firing has lapsed")))
+	if work == "" && task.Age() > protocol.IdempotencyKeyLife {
+		// The firing's work may have started under an idempotency key that has expired by now.
+		return task.Done(ctx, r.failure(firing.Name, false, errors.New("no dispatcher ran for a week, so the firing has lapsed")))
 	}
-	if first.Work == "" {
-		failure := s.start(ctx, firing, key)
-		// The claim decides, since a failure may be a lost reply, or a twin that won.
-		if first, err = idempotency.Get(ctx, s.Store.DB, key); err != nil {
+	if work == "" {
+		failure := r.start(ctx, firing, key)
+		// The idempotency record decides, since the reply may have been lost, or another dispatcher may have started the work.
+		if work, err = r.outbox.StartedWork(ctx, key); err != nil {
 			return err
 		}
-		if first.Work == "" {
-			return s.misfire(ctx, errand, failure)
+		if work == "" {
+			return r.handleFailedStart(ctx, task, failure)
 		}
 	}
-	record := protocol.FiringRecord{Trigger: firing.Name, Outcome: protocol.FiringStarted, Work: first.Work}
-	s.log(record)
-	if errand.Reply == nil {
-		return errand.Done(ctx, &record)
+	record := protocol.FiringRecord{Trigger: firing.Name, Outcome: protocol.FiringStarted, Work: work}
+	r.log(record)
+	if task.Reply == nil {
+		return task.Done(ctx, &record)
 	}
-	errand.Firing, errand.Reply.Work = nil, first.Work
-	return errand.Later(ctx, 0, &record)
+	task.Firing, task.Reply.Work = nil, work
+	return task.Later(ctx, 0, &record)
 }
 
-func (s *Service) misfire(ctx context.Context, errand *outbox.Task, cause error) error {
+func (r *Runner) handleFailedStart(ctx context.Context, task *service.OutboxTask, cause error) error {
 	if cause == nil {
 		// A failover of the store lost the work.
-		return retry(ctx, errand, nil)
+		return retry(ctx, task, nil)
 	}
-	name, patience := errand.Firing.Name, eventPatience
-	if errand.Firing.Trigger == protocol.TriggerSchedule {
-		patience = schedulePatience
+	name, retryLimit := task.Firing.Name, eventRetryLimit
+	if task.Firing.Trigger == protocol.TriggerSchedule {
+		retryLimit = scheduleRetryLimit
 	}
 	switch {
 	case errors.Is(cause, errRestricted):
 		record := protocol.FiringRecord{Trigger: name, Outcome: protocol.FiringSkipped, Detail: cause.Error()}
-		s.log(record)
-		return errand.Done(ctx, &record)
-	case errand.Reply != nil:
-		// Somebody is waiting, and can ask again.
-		record := s.failure(name, false, cause)
-		errand.Firing, errand.Reply.Failure = nil, record.Detail
-		return errand.Later(ctx, 0, record)
-	case errors.Is(cause, errSwitchedOff) && errand.Age() > time.Minute, errand.Age() > patience && errand.Failures > 0:
-		// The minute is for a dispatcher whose copy of the file is behind.
-		return errand.Done(ctx, s.failure(name, false, cause))
+		r.log(record)
+		return task.Done(ctx, &record)
+	case task.Reply != nil:
+		// A Slack user is waiting and can send the command again, so the firing is not retried.
+		record := r.failure(name, false, cause)
+		task.Firing, task.Reply.Failure = nil, record.Detail
+		return task.Later(ctx, 0, record)
+	case errors.Is(cause, errSwitchedOff) && task.Age() > time.Minute, task.Age() > retryLimit && task.Failures > 0:
+		// A missing trigger is retried for a minute, since this dispatcher's copy of the file may be out of date.
+		return task.Done(ctx, r.failure(name, false, cause))
 	}
-	return retry(ctx, errand, s.failure(name, true, cause))
+	return retry(ctx, task, r.failure(name, true, cause))
 }
 
-// start submits a firing's work by the trigger as it is written now.
-func (s *Service) start(ctx context.Context, firing protocol.Firing, key string) error {
-	file := config.LoadTriggers(s.Dir)
+// start submits a firing's work, using the trigger's current definition.
+func (r *Runner) start(ctx context.Context, firing protocol.Firing, key string) error {
+	file := config.LoadTriggers(r.Dir)
 	if len(file.Problems) > 0 {
 		return file.Problems.Sorted()
 	}
@@ -92,14 +90,14 @@ func (s *Service) start(ctx context.Context, firing protocol.Firing, key string)
 		return errSwitchedOff
 	}
 	t := file.All[at]
-	state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
+	state, err := r.outbox.Triggers(ctx)
 	if err != nil {
 		return err
 	}
-	if problems := s.obstacles(t, state.Budgeted); len(problems) > 0 {
+	if problems := r.obstacles(t, state.Budgeted); len(problems) > 0 {
 		return problems
 	}
-	if err := s.fetchTicket(ctx, t, &firing); err != nil {
+	if err := r.fetchTicket(ctx, t, &firing); err != nil {
 		return err
 	}
 	submission := protocol.Submission{
@@ -110,16 +108,16 @@ func (s *Service) start(ctx context.Context, firing protocol.Firing, key string)
 		submission.TriggeredBy += " (" + firing.By + ")"
 	}
 	if t.Batch != nil {
-		return s.startBatch(ctx, t.Batch, submission, strings.Fields(strings.ReplaceAll(firing.Text, ",", " ")))
+		return r.startBatch(ctx, t.Batch, submission, strings.Fields(strings.ReplaceAll(firing.Text, ",", " ")))
 	}
 	if err := checkRestriction(t, firing.Ticket); err != nil {
 		return err
 	}
 	request := protocol.RunRequest{Submission: submission}
-	if request.Input, request.Ticket, err = s.subjectOf(ctx, t, firing); err != nil {
+	if request.Input, request.Ticket, err = r.runInput(ctx, t, firing); err != nil {
 		return err
 	}
-	_, err = s.Fleet.SubmitRun(ctx, service.Trigger, request)
+	_, err = r.Service.SubmitRun(ctx, service.Trigger, request)
 	return err
 }
 

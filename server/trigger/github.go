@@ -18,7 +18,7 @@ import (
 var gitHub = sender{kind: config.OnGitHub, signatureHeader: "X-Hub-Signature-256", idHeader: "X-GitHub-Delivery", decode: decodeGitHub}
 
 func decodeGitHub(header http.Header, body []byte) (e trackerEvent, err error) {
-	// A form is what a new webhook sends unless it is told otherwise.
+	// A GitHub webhook sends a form by default.
 	if bytes.HasPrefix(body, []byte("payload=")) {
 		form, err := url.ParseQuery(string(body))
 		if err != nil {
@@ -44,7 +44,7 @@ func decodeGitHub(header http.Header, body []byte) (e trackerEvent, err error) {
 	}
 	e.Name, e.Action, e.Sender, e.at = header.Get("X-GitHub-Event"), in.Action, in.Sender.Login, in.Issue.Updated
 	issue, comment := e.Payload["issue"], e.Payload["comment"]
-	// The header is not signed, so the names that bring a ticket are held against the body.
+	// The header is not signed, so an event name that implies a ticket is checked against the body.
 	if e.Name == "" || e.Name == "issues" && (issue == nil || comment != nil) || (e.Name == "issue_comment") != (issue != nil && comment != nil) {
 		return e, errors.New("the X-GitHub-Event header is missing, or does not fit the body")
 	}

@@ -37,18 +37,18 @@ func TestATriggersInputKeepsWhatTheEventBrought(t *testing.T) {
 		{"Size this", opened, "Size this\n\n" + ticket.Text(*opened.Ticket)},
 	} {
 		trigger := loadTrigger(t, "nats: {subject: alerts}, input: '"+c.input+"'")
-		firing, err := new(Service).firingOf(trigger, protocol.TriggerEvent, c.event)
+		firing, err := new(Runner).firingOf(trigger, protocol.TriggerEvent, c.event)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, subject, err := new(Service).subjectOf(t.Context(), trigger, *firing)
+		got, subject, err := new(Runner).runInput(t.Context(), trigger, *firing)
 		if got != c.want || subject != nil || err != nil {
 			t.Errorf("%s: got %q, %v, %v; want %q", c.input, got, subject, err, c.want)
 		}
 	}
 }
 
-func TestAPlaceholderThatCannotBeFilledIsAFault(t *testing.T) {
+func TestAPlaceholderThatCannotBeFilledIsAProblem(t *testing.T) {
 	t.Parallel()
 	for entry, want := range map[string]string{
 		"batch_finished: {pipeline: sprint-scan}, input: 'See ${report}'": "triggers.yaml:2: ${report}: a trigger's input has one placeholder",
@@ -56,7 +56,7 @@ func TestAPlaceholderThatCannotBeFilledIsAFault(t *testing.T) {
 		"nats: {subject: alerts}, input: 'See ${input'":                   "${input: ",
 		"schedule: {cron: '@daily'}, input: '${input}'":                   "a schedule has no event",
 	} {
-		if got := faults(loadTrigger(t, entry)).Error(); !strings.Contains(got, want) {
+		if got := definitionProblems(loadTrigger(t, entry)).Error(); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", entry, got, want)
 		}
 	}

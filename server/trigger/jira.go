@@ -39,7 +39,7 @@ func decodeJira(_ http.Header, body []byte) (e trackerEvent, err error) {
 	if in.Event == "" {
 		return e, errors.New("the body has no webhookEvent; leave \"Exclude body\" off in the webhook's settings")
 	}
-	// jira:issue_created and comment_created are an issue and a comment, created.
+	// An event such as jira:issue_created or comment_created is split into a name and an action.
 	name := strings.TrimPrefix(in.Event, "jira:")
 	cut := strings.LastIndex(name, "_")
 	e.Name, e.Action, e.Sender = name[:max(cut, 0)], name[cut+1:], in.User.Name
@@ -73,7 +73,7 @@ func decodeJira(_ http.Header, body []byte) (e trackerEvent, err error) {
 	return e, nil
 }
 
-// jiraGap goes by what the issue holds. Jira sends an empty field as null. An issue's own events leave out only
+// jiraGap works out what an event leaves out of its ticket. Jira sends an empty field as null. An issue's own events leave out only
 // the fields that its project hides, while other events leave out most.
 func jiraGap(issue json.RawMessage, event protocol.Occurrence, subject protocol.Ticket) protocol.TicketGap {
 	var in struct {

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"agentfleet/internal/output/report"
-	"agentfleet/internal/store/outbox"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
@@ -23,15 +22,15 @@ import (
 )
 
 const (
-	// A response_url works for replyLife. Work that has not ended by lastCall is answered with where to look.
-	replyLife = 30 * time.Minute
-	lastCall  = 25 * time.Minute
+	// A response_url works for replyLife. If the work has not ended by replyDeadline, the reply says how to follow it.
+	replyLife     = 30 * time.Minute
+	replyDeadline = 25 * time.Minute
 	// maxReply is in characters, and below the length at which Slack splits a message.
 	maxReply = 3000
 )
 
-// addressBox encrypts a response_url, with which anyone could post to the channel, under a key that the store never sees.
-func addressBox(secret []byte) (cipher.AEAD, error) {
+// addressCipher encrypts a response_url, with which anyone could post to the channel, under a key that the store never sees.
+func addressCipher(secret []byte) (cipher.AEAD, error) {
 	key, err := hkdf.Key(sha256.New, secret, nil, "agentfleet response_url", sha256.Size)
 	if err != nil {
 		return nil, err
@@ -43,7 +42,7 @@ func addressBox(secret []byte) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// Slack makes mentions and links only of what stands between < and >. The joiner is for @here in clients that go further.
+// Slack makes mentions and links only of what stands between < and >. The word joiner after @ covers clients that also act on a bare @here.
 var toSlackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u2060")
 
 func slackText(text string) string {
@@ -53,71 +52,71 @@ func slackText(text string) string {
 type slackMessage struct {
 	ResponseType string `json:"response_type"`
 	Text         string `json:"text"`
-	// These are sent as false.
+	// These fields are always sent as false, so that the text stays plain.
 	Markup      bool `json:"mrkdwn"`
 	UnfurlLinks bool `json:"unfurl_links"`
 	UnfurlMedia bool `json:"unfurl_media"`
 }
 
-// reply posts the result of a command's work once that is at rest.
-func (s *Service) reply(ctx context.Context, errand *outbox.Task) error {
-	owed := errand.Reply
-	if errand.Age() > replyLife {
-		return errand.Done(ctx, s.unanswered(owed, errors.New("its 30 minutes are over")))
+// reply posts the result of a command's work once the work has ended or paused.
+func (r *Runner) reply(ctx context.Context, task *service.OutboxTask) error {
+	pending := task.Reply
+	if task.Age() > replyLife {
+		return task.Done(ctx, r.unanswered(pending, errors.New("its 30 minutes are over")))
 	}
-	message := slackMessage{ResponseType: "ephemeral", Text: "Nothing was started: " + owed.Failure}
-	if owed.Work != "" {
-		text, atRest, err := s.resultOf(ctx, owed.Work)
+	message := slackMessage{ResponseType: "ephemeral", Text: "Nothing was started: " + pending.Failure}
+	if pending.Work != "" {
+		text, atRest, err := r.resultOf(ctx, pending.Work)
 		switch {
 		case protocol.IsRefusal(err, protocol.NotFound):
-			return errand.Done(ctx, s.unanswered(owed, err))
+			return task.Done(ctx, r.unanswered(pending, err))
 		case err != nil:
 			return err
-		case !atRest && errand.Age() < lastCall:
-			return errand.Later(ctx, min(errandGap+errand.Age()/20, 5*time.Second), nil)
-		case owed.InChannel:
+		case !atRest && task.Age() < replyDeadline:
+			return task.Later(ctx, min(pollInterval+task.Age()/20, 5*time.Second), nil)
+		case pending.InChannel:
 			message.ResponseType = "in_channel"
 		}
 		message.Text = text
 	}
 	message.Text = slackText(message.Text)
-	if err := s.postReply(ctx, owed, message); err != nil {
-		return retry(ctx, errand, s.unanswered(owed, err))
+	if err := r.postReply(ctx, pending, message); err != nil {
+		return retry(ctx, task, r.unanswered(pending, err))
 	}
-	if errand.Failures > 0 && owed.Work != "" {
-		return errand.Done(ctx, &protocol.FiringRecord{Trigger: owed.Trigger, Outcome: protocol.FiringStarted, Work: owed.Work})
+	if task.Failures > 0 && pending.Work != "" {
+		return task.Done(ctx, &protocol.FiringRecord{Trigger: pending.Trigger, Outcome: protocol.FiringStarted, Work: pending.Work})
 	}
-	return errand.Done(ctx, nil)
+	return task.Done(ctx, nil)
 }
 
-func (s *Service) unanswered(owed *protocol.Reply, cause error) *protocol.FiringRecord {
-	record := s.failure(owed.Trigger, false, fmt.Errorf("the reply has not reached Slack: %w", cause))
-	record.Work = owed.Work
+func (r *Runner) unanswered(pending *protocol.Reply, cause error) *protocol.FiringRecord {
+	record := r.failure(pending.Trigger, false, fmt.Errorf("the reply has not reached Slack: %w", cause))
+	record.Work = pending.Work
 	return record
 }
 
-func (s *Service) postReply(ctx context.Context, owed *protocol.Reply, message slackMessage) error {
-	box, err := addressBox([]byte(s.variable(owed.SecretEnv)))
+func (r *Runner) postReply(ctx context.Context, pending *protocol.Reply, message slackMessage) error {
+	aead, err := addressCipher([]byte(r.variable(pending.SecretEnv)))
 	if err != nil {
 		return err
 	}
-	address, err := box.Open(nil, nil, owed.Address, nil)
+	address, err := aead.Open(nil, nil, pending.Address, nil)
 	if err != nil {
-		return fmt.Errorf("%s has changed since the command came", owed.SecretEnv)
+		return fmt.Errorf("%s has changed since the command came", pending.SecretEnv)
 	}
 	body, err := json.Marshal(message)
 	if err != nil {
 		return err
 	}
-	return s.post(ctx, string(address), body, nil)
+	return r.post(ctx, string(address), body, nil)
 }
 
-func (s *Service) resultOf(ctx context.Context, id string) (text string, atRest bool, _ error) {
+func (r *Runner) resultOf(ctx context.Context, id string) (text string, atRest bool, _ error) {
 	if protocol.IsBatch(id) {
-		batch, err := s.Fleet.GetBatch(ctx, service.Trigger, id)
+		batch, err := r.Service.GetBatch(ctx, service.Trigger, id)
 		return describeBatch(batch), batch.AtRest(), err
 	}
-	run, err := s.Fleet.GetRun(ctx, service.Trigger, id)
+	run, err := r.Service.GetRun(ctx, service.Trigger, id)
 	lines := []string{headline("Run", run.Summary) + " In full: agentfleet run show " + id, run.Error}
 	if run.Status.Answered() && !run.DryRun {
 		outline := report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, Digest: run.Digest})

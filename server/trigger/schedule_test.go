@@ -13,7 +13,6 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
-	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/store/engine"
@@ -35,8 +34,9 @@ type site struct {
 	*testing.T
 	dir    string
 	engine engine.Engine
+	store  *store.Store
 	// observer is a dispatcher that fires nothing.
-	observer *trigger.Service
+	observer *trigger.Runner
 }
 
 func inVirtualTime(t *testing.T, test func(site)) {
@@ -45,7 +45,10 @@ func inVirtualTime(t *testing.T, test func(site)) {
 		s := site{T: t, dir: t.TempDir(), engine: memory.New()}
 		s.write("triggers.yaml", everyMinute)
 		s.write("tickets.jsonl", `{"key": "T-1", "title": "A ticket"}`)
-		s.observer = s.service(s.engine)
+		var err error
+		s.store, err = store.Open(t.Context(), s.engine)
+		s.check(err)
+		s.observer = s.dispatcher(s.engine)
 		s.setBudgets(protocol.BudgetSetting{Limit: new(protocol.Dollar)}, protocol.BudgetSetting{})
 		test(s)
 	})
@@ -59,9 +62,9 @@ func (s site) check(err error) {
 }
 
 func (s site) setBudgets(daily, monthly protocol.BudgetSetting) {
-	keeper := accounts.NewBudgetSync(s.observer.Store.DB, daily, monthly)
-	keeper.Alone()
-	_, err := keeper.Sync(s.Context())
+	budgets := accounts.NewBudgetSync(s.store.DB, daily, monthly)
+	budgets.Alone()
+	_, err := budgets.Sync(s.Context())
 	s.check(err)
 }
 
@@ -69,40 +72,39 @@ func (s site) write(name, text string) {
 	s.check(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 }
 
-func (s site) service(through engine.Engine) *trigger.Service {
+// dispatcher makes the triggers of one more dispatcher, which reaches the store through the given engine.
+func (s site) dispatcher(through engine.Engine) *trigger.Runner {
 	records, err := store.Open(s.Context(), through)
 	s.check(err)
 	log, getenv := slog.New(slog.NewTextHandler(s.Output(), nil)), func(name string) string { return map[string]string{"SECRET": hookSecret}[name] }
-	workspace := func() *config.Workspace { return config.Load(s.dir) }
-	return trigger.New(trigger.Config{
-		Setup: trigger.Setup{
-			Dir: s.dir, Workspace: workspace, Plan: plan.Options{Getenv: getenv}, Settings: config.Settings{WorkerLease: 15 * time.Second},
-		},
-		Fleet: service.New(service.Config{
+	runner, err := trigger.New(s.Context(), trigger.Config{
+		Service: service.New(service.Config{
 			Store: records, Dispatcher: dispatcher.New(dispatcher.Config{Store: records, Log: log}),
-			Workspace: workspace, Getenv: getenv, BatchConcurrency: 1, Log: log,
+			Workspace: func() *config.Workspace { return config.Load(s.dir) }, Getenv: getenv, BatchConcurrency: 1, Log: log,
 		}),
-		Store: records, Serving: true, Log: log,
+		Dir: s.dir, Getenv: getenv, Settings: config.Settings{WorkerLease: 15 * time.Second}, Serving: true, Log: log,
 	})
+	s.check(err)
+	return runner
 }
 
 func (s site) start(through engine.Engine) (stop func()) {
 	ctx, cancel := context.WithCancel(s.Context())
 	var running sync.WaitGroup
-	service := s.service(through)
-	running.Go(func() { _ = service.Run(ctx) })
+	runner := s.dispatcher(through)
+	running.Go(func() { _ = runner.Run(ctx) })
 	stop = func() { cancel(); running.Wait() }
 	s.Cleanup(stop)
 	return stop
 }
 
-// at waits until a time after midnight, and wants so many batches by then. It gives the latest.
+// at waits until a time after midnight, and expects that many batches by then. It gives the latest batch.
 func (s site) at(clock string, want int) (latest protocol.BatchView) {
 	s.Helper()
 	since, err := time.ParseDuration(clock)
 	s.check(err)
 	time.Sleep(time.Until(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).Add(since)))
-	batches, err := s.observer.Fleet.ListBatches(s.Context(), service.Process, protocol.Page{Limit: 100})
+	batches, err := s.observer.Service.ListBatches(s.Context(), service.Process, protocol.Page{Limit: 100})
 	s.check(err)
 	if len(batches) != want {
 		s.Fatalf("at %s there are %d batches, want %d", clock, len(batches), want)
@@ -114,12 +116,12 @@ func (s site) at(clock string, want int) (latest protocol.BatchView) {
 }
 
 func (s site) end(batch protocol.BatchView) {
-	s.check(s.observer.Fleet.CancelBatch(s.Context(), service.Process, batch.ID))
+	s.check(s.observer.Service.CancelBatch(s.Context(), service.Process, batch.ID))
 }
 
 func (s site) listed(outcome protocol.FiringOutcome, detail string) protocol.TriggerInfo {
 	s.Helper()
-	infos, err := s.observer.List(s.Context())
+	infos, err := s.observer.List(s.Context(), service.Process)
 	s.check(err)
 	if last := infos[0].Last; last == nil || last.Outcome != outcome || !strings.Contains(last.Detail, detail) {
 		s.Fatalf("the last firing is %+v, want %s: %s", last, outcome, detail)
@@ -140,9 +142,9 @@ func TestThreeDispatchersFireOnceAndNeverOverlap(t *testing.T) {
 		}
 		s.at("2m2s", 1)
 		s.listed(protocol.FiringSkipped, "still running")
-		stored, err := s.observer.Store.Batch(s.Context(), first.ID)
+		stored, err := s.store.Batch(s.Context(), first.ID)
 		s.check(err)
-		s.check(s.observer.Store.Pause(s.Context(), stored.Work, protocol.Pause{Cause: protocol.PauseCap}))
+		s.check(s.store.Pause(s.Context(), stored.Work, protocol.Pause{Cause: protocol.PauseCap}))
 		s.at("3m2s", 1)
 		s.listed(protocol.FiringSkipped, "still paused")
 		s.end(first)
@@ -165,14 +167,14 @@ func TestMissedFiringsAreMadeUpForOnce(t *testing.T) {
 	})
 }
 
-// mortal is a dispatcher's link to the store, which breaks for good once so many changes have gone through.
-type mortal struct {
+// failingEngine acts as a dispatcher that dies: every commit fails after the given number have succeeded.
+type failingEngine struct {
 	engine.Engine
 	mu   sync.Mutex
 	left int
 }
 
-func (m *mortal) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
+func (m *failingEngine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.left--; m.left < 0 {
@@ -186,7 +188,7 @@ func TestAFiringOutlivesItsDispatcherAtEveryStep(t *testing.T) {
 	for changes, last := range map[int]string{1: "seen", 2: "fired", 3: "taken", 4: "submitted", 5: "done"} {
 		t.Run("after it is "+last, func(t *testing.T) {
 			inVirtualTime(t, func(s site) {
-				stop := s.start(&mortal{Engine: s.engine, left: changes})
+				stop := s.start(&failingEngine{Engine: s.engine, left: changes})
 				s.at("1m2s", min(changes/4, 1))
 				stop()
 				s.start(s.engine)
@@ -200,11 +202,11 @@ func TestAFiringOutlivesItsDispatcherAtEveryStep(t *testing.T) {
 
 func TestAFiringDoesNotOutliveItsIdempotencyKey(t *testing.T) {
 	inVirtualTime(t, func(s site) {
-		stop := s.start(&mortal{Engine: s.engine, left: 4})
+		stop := s.start(&failingEngine{Engine: s.engine, left: 4})
 		s.end(s.at("1m2s", 1))
 		stop()
 		s.at("200h20s", 1)
-		_, err := idempotency.Expire(s.Context(), s.observer.Store.DB, protocol.IdempotencyKeyLife, 10)
+		_, err := idempotency.Expire(s.Context(), s.store.DB, protocol.IdempotencyKeyLife, 10)
 		s.check(err)
 		s.write("triggers.yaml", strings.Replace(everyMinute, "* * * * *", "@yearly", 1))
 		s.start(s.engine)
@@ -217,10 +219,10 @@ func TestAScheduleGoesOnAfterItsBudgetPausedIt(t *testing.T) {
 	inVirtualTime(t, func(s site) {
 		stop := s.start(s.engine)
 		batch := s.at("1m2s", 1)
-		stored, err := s.observer.Store.Batch(s.Context(), batch.ID)
+		stored, err := s.store.Batch(s.Context(), batch.ID)
 		s.check(err)
 		pause := protocol.Pause{Cause: protocol.PauseDailyBudget, ResumesAt: time.Date(2000, time.January, 2, 0, 0, 0, 0, time.UTC)}
-		s.check(s.observer.Store.Pause(s.Context(), stored.Work, pause))
+		s.check(s.store.Pause(s.Context(), stored.Work, pause))
 		stop()
 		s.at("23h59m50s", 1)
 		s.start(s.engine)
@@ -240,7 +242,7 @@ func TestNothingFiresWithoutADailyBudget(t *testing.T) {
 		s.setBudgets(protocol.BudgetSetting{Lift: true}, protocol.BudgetSetting{Limit: new(protocol.Dollar)})
 		s.start(s.engine)
 		s.at("2m2s", 0)
-		infos, err := s.observer.List(s.Context())
+		infos, err := s.observer.List(s.Context(), service.Process)
 		s.check(err)
 		if !strings.Contains(strings.Join(infos[0].Problems, ""), "budget.daily_usd") || !infos[0].Next.IsZero() {
 			s.Errorf("got %+v", infos[0])

@@ -12,13 +12,13 @@ import (
 
 var errRestricted = errors.New("include_restricted: true lets the trigger run on it")
 
-// screened gives an event's ticket without its secrets and restricted text. The dispatcher screens a ticket
+// screened gives an event's ticket without its secrets and restricted text. The service screens a ticket
 // too, but the outbox stores it before that, and a trigger's input turns it into plain text.
-func (s *Service) screened(t config.Trigger, subject *protocol.Ticket) *protocol.Ticket {
+func (r *Runner) screened(t config.Trigger, subject *protocol.Ticket) *protocol.Ticket {
 	if subject == nil {
 		return nil
 	}
-	pass := screen.Pass{Screen: screen.New(s.Settings.Redact), IncludeRestricted: t.IncludeRestricted}
+	pass := screen.Pass{Screen: screen.New(r.Settings.Redact), IncludeRestricted: t.IncludeRestricted}
 	return new(pass.Ticket(protocol.BatchTicket{Ticket: *subject}).Ticket)
 }
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/store/outbox"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 const (
@@ -26,10 +26,10 @@ const (
 
 var fromSlackText = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 
-func (s *Service) slashCommand(r *http.Request, body []byte) answer {
-	stamp := r.Header.Get("X-Slack-Request-Timestamp")
-	proven := s.prove(config.OnSlack, r.Header.Get("X-Slack-Signature"), "v0", []byte("v0:"+stamp+":"), body)
-	if len(proven.triggers) == 0 {
+func (r *Runner) slashCommand(req *http.Request, body []byte) answer {
+	stamp := req.Header.Get("X-Slack-Request-Timestamp")
+	signed := r.verify(config.OnSlack, req.Header.Get("X-Slack-Signature"), "v0", []byte("v0:"+stamp+":"), body)
+	if len(signed.triggers) == 0 {
 		return unsigned
 	}
 	if seconds, err := strconv.ParseInt(stamp, 10, 64); err != nil || time.Since(time.Unix(seconds, 0)).Abs() > slackSkew {
@@ -40,46 +40,46 @@ func (s *Service) slashCommand(r *http.Request, body []byte) answer {
 		return answer{http.StatusBadRequest, "the body is not a form"}
 	}
 	stored := make(chan answer, 1)
-	go func() { stored <- s.takeCommand(context.WithoutCancel(r.Context()), proven, form) }()
+	go func() { stored <- r.handleCommand(context.WithoutCancel(req.Context()), signed, form) }()
 	select {
 	case reply := <-stored:
 		return reply
 	case <-time.After(ackLimit):
-		return tell("The fleet is slow to answer. If the command gets through, its result follows here.")
+		return slackAnswer("The fleet is slow to answer. If the command gets through, its result follows here.")
 	}
 }
 
-// tell answers the person who typed the command. Slack shows the text only with a 200.
-func tell(format string, args ...any) answer {
+// slackAnswer answers the person who typed the command. Slack shows the text only with a 200.
+func slackAnswer(format string, args ...any) answer {
 	return answer{http.StatusOK, slackText(fmt.Sprintf(format, args...))}
 }
 
-// takeCommand gives the command to the first trigger of its name whose condition it meets.
-func (s *Service) takeCommand(ctx context.Context, proven proof, form url.Values) answer {
+// handleCommand gives the command to the first trigger of its name whose condition it meets.
+func (r *Runner) handleCommand(ctx context.Context, signed verified, form url.Values) answer {
 	event := commandEvent(form)
-	triggers := slices.DeleteFunc(proven.triggers, func(t config.Trigger) bool { return t.Command != event.Name })
+	triggers := slices.DeleteFunc(signed.triggers, func(t config.Trigger) bool { return t.Command != event.Name })
 	if len(triggers) == 0 {
-		return tell("No trigger has the command %s.", event.Name)
+		return slackAnswer("No trigger has the command %s.", event.Name)
 	}
-	state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
+	state, err := r.outbox.Triggers(ctx)
 	if err != nil {
-		return tell("Nothing was started: %v", err)
+		return slackAnswer("Nothing was started: %v", err)
 	}
 	for _, t := range triggers {
-		firing, err := s.judge(t, state.Budgeted, protocol.TriggerSlack, event)
+		firing, err := r.match(t, state.Budgeted, protocol.TriggerSlack, event)
 		if err != nil {
-			s.noteFailure(ctx, t.Name, err)
-			return tell("Nothing was started: %v", err)
+			r.recordFailure(ctx, t.Name, err)
+			return slackAnswer("Nothing was started: %v", err)
 		}
 		if firing != nil {
 			firing.By = shorten(sanitize.Line(event.Sender+" "+form.Get("user_name"), 0), maxSender)
 			if t.Batch != nil {
 				firing.Text = event.Text
 			}
-			return s.storeCommand(ctx, t, proven, firing, form.Get("response_url"))
+			return r.storeCommand(ctx, t, signed, firing, form.Get("response_url"))
 		}
 	}
-	return tell("Nothing was started: %s is not open to you here, or not with this text.", event.Name)
+	return slackAnswer("Nothing was started: %s is not open to you here, or not with this text.", event.Name)
 }
 
 func commandEvent(form url.Values) protocol.Occurrence {
@@ -93,29 +93,29 @@ func commandEvent(form url.Values) protocol.Occurrence {
 	return event
 }
 
-func (s *Service) storeCommand(ctx context.Context, t config.Trigger, proven proof, firing *protocol.Firing, responseURL string) answer {
+func (r *Runner) storeCommand(ctx context.Context, t config.Trigger, signed verified, firing *protocol.Firing, responseURL string) answer {
 	if address, err := url.Parse(responseURL); err != nil || address.User != nil ||
 		!strings.EqualFold(address.Scheme+"://"+address.Host, t.ResponseOrigin) {
 		refusal := fmt.Errorf("the response_url is not on %s; for another host, set the trigger's response_origin", t.ResponseOrigin)
-		s.noteFailure(ctx, t.Name, refusal)
-		return tell("Nothing was started: %v", refusal)
+		r.recordFailure(ctx, t.Name, refusal)
+		return slackAnswer("Nothing was started: %v", refusal)
 	}
 	if needsText(t) && firing.Text == "" {
-		return tell("Nothing was started. Type what %s is to work on after %s.", t.Pipeline.Value, t.Command)
+		return slackAnswer("Nothing was started. Type what %s is to work on after %s.", t.Pipeline.Value, t.Command)
 	}
-	box, err := addressBox(proven.secret)
+	aead, err := addressCipher(signed.secret)
 	if err != nil {
-		return tell("Nothing was started: %v", err)
+		return slackAnswer("Nothing was started: %v", err)
 	}
-	sealed := box.Seal(nil, nil, []byte(responseURL), nil)
-	switch fresh, err := (outbox.Outbox{DB: s.Store.DB}).Receive(ctx, []outbox.Receipt{{Key: "signature " + proven.mac, Life: protocol.IdempotencyKeyLife}}, protocol.OutboxTask{
+	sealed := aead.Seal(nil, nil, []byte(responseURL), nil)
+	switch fresh, err := r.outbox.Receive(ctx, []service.Receipt{{Key: "signature " + signed.mac, Life: protocol.IdempotencyKeyLife}}, protocol.OutboxTask{
 		Firing: firing, Reply: &protocol.Reply{Trigger: t.Name, Address: sealed, SecretEnv: t.SecretEnv, InChannel: t.InChannel},
 	}); {
 	case err != nil:
-		return tell("The command may not have got through: %v", err)
+		return slackAnswer("The command may not have got through: %v", err)
 	case !fresh:
 		return answer{http.StatusConflict, "this request was delivered before"}
 	}
-	s.nudge()
-	return tell("Starting %s. The result follows here.", t.Pipeline.Value)
+	r.wakeOutbox()
+	return slackAnswer("Starting %s. The result follows here.", t.Pipeline.Value)
 }

@@ -11,17 +11,16 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/store/outbox"
-	"agentfleet/internal/store/posting"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
-// labelWindow is how close to our own write a label's event must be to count as its echo. It allows for
-// a tracker's clock being off.
+// labelWindow is how close in time a label event must be to our own write to count as caused by that write.
+// It allows for a tracker's clock being off.
 const labelWindow = 10 * time.Minute
 
-// sender is a tracker's way of delivering.
+// sender describes one tracker's webhooks.
 type sender struct {
 	kind                      config.TriggerKind
 	signatureHeader, idHeader string
@@ -31,19 +30,19 @@ type sender struct {
 // trackerEvent is a delivery, decoded.
 type trackerEvent struct {
 	protocol.Occurrence
-	// at is when it happened by the tracker's clock, if the delivery says.
+	// at is when the event happened by the tracker's clock, if the delivery says.
 	at time.Time
 	// gap is what the delivery leaves out of Ticket.
 	gap protocol.TicketGap
 	// asked is set once the tracker has been asked for the rest, which is done once for a delivery.
 	asked bool
-	// onlyLabels is set if nothing happened but that labels were added.
+	// onlyLabels is set if the event's only change is added labels.
 	onlyLabels bool
-	// ignore is the reason why no trigger may see it.
+	// ignore, if set, is the reason why no trigger may see the event.
 	ignore string
 }
 
-// setComment takes in the comment that the event is about. raw is its JSON, which has the marker in any markup.
+// setComment adds the comment that the event is about. raw is the comment's JSON, which has our marker whatever the markup is.
 func (e *trackerEvent) setComment(comment protocol.Comment, raw []byte) {
 	if e.Text = comment.Body; protocol.OwnComment(comment.Body) || protocol.HasMarker(string(raw)) {
 		e.ignore = "it is agentfleet's own comment"
@@ -53,67 +52,67 @@ func (e *trackerEvent) setComment(comment protocol.Comment, raw []byte) {
 	}
 }
 
-func (s *Service) webhook(from sender) func(*http.Request, []byte) answer {
-	return func(r *http.Request, body []byte) answer {
-		proven := s.prove(from.kind, r.Header.Get(from.signatureHeader), "sha256", body)
-		if len(proven.triggers) == 0 {
+func (r *Runner) webhook(from sender) func(*http.Request, []byte) answer {
+	return func(req *http.Request, body []byte) answer {
+		signed := r.verify(from.kind, req.Header.Get(from.signatureHeader), "sha256", body)
+		if len(signed.triggers) == 0 {
 			return unsigned
 		}
-		event, err := from.decode(r.Header, body)
+		event, err := from.decode(req.Header, body)
 		if err == nil && event.Ticket != nil {
 			err = ticket.Check(*event.Ticket)
 		}
 		if err != nil {
-			s.Log.Warn("a signed delivery cannot be read", "from", from.kind, "error", err)
+			r.Log.Warn("a signed delivery cannot be read", "from", from.kind, "error", err)
 			return answer{http.StatusBadRequest, err.Error()}
 		}
-		names := deliveryNames{signature: "signature " + proven.mac}
-		if id := r.Header.Get(from.idHeader); id != "" {
-			names.id = fmt.Sprintf("delivery %x", sign(proven.secret, []byte(from.idHeader+id)))
+		names := deliveryNames{signature: "signature " + signed.mac}
+		if id := req.Header.Get(from.idHeader); id != "" {
+			names.id = fmt.Sprintf("delivery %x", sign(signed.secret, []byte(from.idHeader+id)))
 		}
-		// A sender that stops waiting does not try again, so what has arrived is kept.
-		return s.takeDelivery(context.WithoutCancel(r.Context()), proven.triggers, &event, names)
+		// A sender that times out does not retry, so the delivery is stored even if the request is cancelled.
+		return r.handleDelivery(context.WithoutCancel(req.Context()), signed.triggers, &event, names)
 	}
 }
 
-// deliveryNames are what a repeated delivery is known by. The sender may give no id.
+// deliveryNames identify a repeated delivery. The sender may give no id.
 type deliveryNames struct{ signature, id string }
 
-// receipts say that one trigger has had the delivery, or with no name that all have. life is the signature's.
-func (n deliveryNames) receipts(trigger string, life time.Duration) []outbox.Receipt {
-	receipts := []outbox.Receipt{{Key: strings.TrimSpace(n.signature + " " + trigger), Life: life}}
+// receipts record that one trigger has handled the delivery, or all triggers if the name is empty. life applies to the signature's receipt.
+func (n deliveryNames) receipts(trigger string, life time.Duration) []service.Receipt {
+	receipts := []service.Receipt{{Key: strings.TrimSpace(n.signature + " " + trigger), Life: life}}
 	if n.id != "" {
-		receipts = append(receipts, outbox.Receipt{Key: strings.TrimSpace(n.id + " " + trigger), Life: protocol.IdempotencyKeyLife})
+		receipts = append(receipts, service.Receipt{Key: strings.TrimSpace(n.id + " " + trigger), Life: protocol.IdempotencyKeyLife})
 	}
 	return receipts
 }
 
 var deliveredBefore = answer{http.StatusOK, "ignored: it was delivered before"}
 
-// takeDelivery gives each trigger that fires a receipt of its own, and the delivery one only when all have judged it.
-// So while one trigger is broken the others fire, and delivering again sets off only the one that was mended.
-func (s *Service) takeDelivery(ctx context.Context, triggers []config.Trigger, event *trackerEvent, names deliveryNames) answer {
-	if known, err := (outbox.Outbox{DB: s.Store.DB}).Received(ctx, names.receipts("", 0)); err != nil {
+// handleDelivery gives each trigger that fires a receipt of its own, and the delivery a receipt only when no trigger failed.
+// A broken trigger therefore does not stop the others, and a redelivery after a fix fires only that trigger.
+func (r *Runner) handleDelivery(ctx context.Context, triggers []config.Trigger, event *trackerEvent, names deliveryNames) answer {
+	if known, err := r.outbox.Received(ctx, names.receipts("", 0)); err != nil {
 		return unavailable(err)
 	} else if known {
 		return deliveredBefore
 	}
-	firings, failures := s.firingsFor(ctx, triggers, event)
+	firings, failures := r.firingsFor(ctx, triggers, event)
 	life := protocol.IdempotencyKeyLife
 	if len(firings) > 0 {
-		// A signature never expires, so one that has started work is remembered for as long as that work.
-		life = s.Settings.Retention
+		// A signature never expires, so a signature that has started work is remembered for as long as that work.
+		life = r.Settings.Retention
 	}
 	var accepted []string
 	for _, firing := range firings {
-		fresh, err := (outbox.Outbox{DB: s.Store.DB}).Receive(ctx, names.receipts(firing.Name, life), protocol.OutboxTask{Firing: firing})
+		fresh, err := r.outbox.Receive(ctx, names.receipts(firing.Name, life), protocol.OutboxTask{Firing: firing})
 		if failures = errors.Join(failures, err); fresh {
 			accepted = append(accepted, firing.Name)
-			s.nudge()
+			r.wakeOutbox()
 		}
 	}
 	if failures == nil {
-		_, failures = (outbox.Outbox{DB: s.Store.DB}).Receive(ctx, names.receipts("", life))
+		_, failures = r.outbox.Receive(ctx, names.receipts("", life))
 	}
 	switch acceptance := "accepted for " + strings.Join(accepted, ", "); {
 	case failures != nil && len(accepted) > 0:
@@ -128,30 +127,30 @@ func (s *Service) takeDelivery(ctx context.Context, triggers []config.Trigger, e
 	return answer{http.StatusOK, "ignored: " + cmp.Or(event.ignore, "it meets no trigger's condition")}
 }
 
-// firingsFor gives the firings that an event calls for, beside the failures of the triggers that could not judge it.
-func (s *Service) firingsFor(ctx context.Context, triggers []config.Trigger, event *trackerEvent) (firings []*protocol.Firing, failures error) {
-	if err := s.recogniseLabels(ctx, event); err != nil || event.ignore != "" {
+// firingsFor gives the firings that an event calls for, and the errors of the triggers that could not evaluate it.
+func (r *Runner) firingsFor(ctx context.Context, triggers []config.Trigger, event *trackerEvent) (firings []*protocol.Firing, failures error) {
+	if err := r.ignoreOwnLabels(ctx, event); err != nil || event.ignore != "" {
 		return nil, err
 	}
-	state, err := (outbox.Outbox{DB: s.Store.DB}).Triggers(ctx)
+	state, err := r.outbox.Triggers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	unknown := s.fetchForConditions(ctx, triggers, event)
+	unknown := r.fetchForConditions(ctx, triggers, event)
 	for _, t := range triggers {
-		firing, err := s.judge(t, state.Budgeted, protocol.TriggerWebhook, event.Occurrence)
+		firing, err := r.match(t, state.Budgeted, protocol.TriggerWebhook, event.Occurrence)
 		if firing == nil && err == nil && testsTicket(t) {
 			// The whole ticket might have met the condition.
 			err = unknown
 		}
 		switch {
 		case err != nil:
-			s.noteFailure(ctx, t.Name, err)
+			r.recordFailure(ctx, t.Name, err)
 			failures = errors.Join(failures, err)
 		case firing != nil && event.Ticket == nil && t.Batch == nil && !t.Input.Given():
 			event.ignore = "it has no ticket to run on"
 		case firing != nil:
-			s.fetchBeforeStoring(ctx, t, event, firing)
+			r.fetchBeforeStoring(ctx, t, event, firing)
 			firing.Text, firing.Gap = "", event.gap
 			firings = append(firings, firing)
 		}
@@ -159,13 +158,13 @@ func (s *Service) firingsFor(ctx context.Context, triggers []config.Trigger, eve
 	return firings, failures
 }
 
-// recogniseLabels goes by the record of our writes and not by the sender, whose account may also be a person's.
-func (s *Service) recogniseLabels(ctx context.Context, event *trackerEvent) error {
+// ignoreOwnLabels uses the record of our writes and not the event's sender, since a person may share our account.
+func (r *Runner) ignoreOwnLabels(ctx context.Context, event *trackerEvent) error {
 	if !event.onlyLabels || event.Ticket == nil || len(event.Labels) == 0 {
 		return nil
 	}
 	for _, label := range event.Labels {
-		ours, err := posting.LabelledAt(ctx, s.Store.DB, event.Ticket.Key, label)
+		ours, err := r.outbox.LabelledAt(ctx, event.Ticket.Key, label)
 		if err != nil || ours.IsZero() || !event.at.IsZero() && event.at.Sub(ours).Abs() > labelWindow {
 			return err
 		}

@@ -108,7 +108,7 @@ func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protoc
 // readDigest holds only a chunk of the tickets at a time.
 func (s *Site) readDigest(ctx context.Context, who service.Principal, batch protocol.BatchView) (_ *digest, err error) {
 	d, start := &digest{}, time.Now()
-	tallies := report.DigestOf(func(yield func(protocol.TicketView) bool) {
+	groups := report.DigestOf(func(yield func(protocol.TicketView) bool) {
 		for offset := 0; offset < batch.Counts.Total && err == nil; offset += digestChunk {
 			var chunk []protocol.TicketView
 			chunk, err = s.Service.BatchTickets(ctx, who, batch.ID, protocol.Page{Offset: offset, Limit: digestChunk})
@@ -119,10 +119,10 @@ func (s *Site) readDigest(ctx context.Context, who service.Principal, batch prot
 			}
 		}
 	}, batch.DryRun)
-	d.add("Verdicts", tallies.Verdicts)
-	d.add("Since the last scan", tallies.Changes)
-	d.add("Rule checks", tallies.Rules)
-	d.add("Failures", tallies.Failures)
+	d.add("Verdicts", groups.Verdicts)
+	d.add("Since the last scan", groups.Changes)
+	d.add("Rule checks", groups.Rules)
+	d.add("Failures", groups.Failures)
 	d.readAt, d.took = time.Now(), time.Since(start)
 	return d, err
 }
@@ -135,16 +135,16 @@ func rowOf(t protocol.TicketView) digestRow {
 	return digestRow{key: t.Key, folded: ticket.Fold(t.Key + " " + t.Title), status: t.Status}
 }
 
-func (d *digest) add(title string, tallies []report.TicketGroup) {
-	if len(tallies) == 0 {
+func (d *digest) add(title string, groups []report.TicketGroup) {
+	if len(groups) == 0 {
 		return
 	}
-	shown := min(len(tallies), shownFindings)
-	kind := findingKind{Title: title, More: len(tallies) - shown}
-	for _, tally := range tallies[:shown] {
+	shown := min(len(groups), shownFindings)
+	kind := findingKind{Title: title, More: len(groups) - shown}
+	for _, group := range groups[:shown] {
 		kind.Findings = append(kind.Findings, finding{
-			TicketGroup: tally, ID: fmt.Sprintf("%.5x", sha256.Sum256([]byte(title+tally.Label))),
-			Bar: []segment{{Class: tally.Tone, Width: percent(len(tally.Keys), len(d.rows))}},
+			TicketGroup: group, ID: fmt.Sprintf("%.5x", sha256.Sum256([]byte(title+group.Label))),
+			Bar: []segment{{Class: group.Tone, Width: percent(len(group.Keys), len(d.rows))}},
 		})
 	}
 	d.kinds = append(d.kinds, kind)

@@ -1,4 +1,4 @@
-package fleet
+package trigger_test
 
 import (
 	"encoding/base64"
@@ -48,7 +48,7 @@ func TestEachMessageStartsOneRun(t *testing.T) {
 		return err == nil && consumer.CachedInfo().NumWaiting == 2
 	})
 	rig.Eventually(t, "the missing stream to be listed", func() bool {
-		infos, err := g.services[0].List(f.Ctx)
+		infos, err := g.runners[0].List(f.Ctx, service.Process)
 		return err == nil && strings.Contains(strings.Join(infos[2].Problems, ""), "stream not found")
 	})
 
@@ -90,7 +90,7 @@ func TestAChainOfBatchesEnds(t *testing.T) {
 
 const notifying = "notify: {url_env: NOTIFY_URL, secret_env: SECRET}"
 
-func TestANotificationIsSignedAndSentUntilItIsTaken(t *testing.T) {
+func TestANotificationIsSignedAndSentUntilItIsAccepted(t *testing.T) {
 	t.Parallel()
 	g := startTriggers(t, notifying)
 	g.mu.Lock()
@@ -112,7 +112,7 @@ func TestANotificationIsSignedAndSentUntilItIsTaken(t *testing.T) {
 	g.awaitLast("(notify)", protocol.FiringDelivered)
 }
 
-func TestEachPauseAndEndIsToldOnce(t *testing.T) {
+func TestEachPauseAndEndIsNotifiedOnce(t *testing.T) {
 	t.Parallel()
 	g := startTriggers(t, notifying)
 	g.Write("pipelines/test.yaml", `steps: [{name: a, agent: first}, {name: b, tool: ticket.lint, approval: required}]`)
@@ -126,10 +126,10 @@ func TestEachPauseAndEndIsToldOnce(t *testing.T) {
 	stored, err := g.Store.Batch(g.Ctx, batch.ID)
 	g.Check(err)
 	g.Check(g.Store.AdvanceBatch(g.Ctx, stored, *flow.AdvanceBatch(stored.Progress, flow.Reconcile, stored.Work.Now).Transition))
-	g.quiet()
+	g.awaitEmptyOutbox()
 	g.Check(g.CancelBatch(g.Ctx, service.Process, batch.ID))
 	g.postSays(3, `"batch.cancelled"`)
-	g.quiet()
+	g.awaitEmptyOutbox()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.posted) != 3 {

@@ -1,4 +1,4 @@
-package fleet
+package trigger_test
 
 import (
 	"crypto/rand"
@@ -40,7 +40,7 @@ func (g *triggered) fromSlack(dispatcher int, at time.Time, form string) string 
 		"X-Slack-Request-Timestamp", stamp, "X-Slack-Signature", fmt.Sprintf("v0=%x", signature(hookSecret, "v0:"+stamp+":"+form)))
 }
 
-func TestASlashCommandIsAnsweredWithInertText(t *testing.T) {
+func TestASlashCommandIsAnsweredWithEscapedText(t *testing.T) {
 	t.Parallel()
 	held, open := fleettest.Gate(t)
 	g := withTriggers(fleettest.Start(t, fleettest.Options{Provider: fleettest.Answering(modeltest.Answer{

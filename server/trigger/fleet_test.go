@@ -1,4 +1,4 @@
-package fleet
+package trigger_test
 
 import (
 	"bytes"
@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/dispatcher/plan"
 	"agentfleet/e2e/fleettest"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue"
@@ -29,10 +28,12 @@ import (
 
 const hookSecret = "a secret of the test"
 
+func TestMain(m *testing.M) { fleettest.Main(m) }
+
 // triggered is a fleet with two dispatchers' triggers, and an endpoint for what they post.
 type triggered struct {
 	*fleettest.Fleet
-	services []*trigger.Service
+	runners  []*trigger.Runner
 	hooks    []string
 	endpoint *httptest.Server
 
@@ -48,7 +49,8 @@ type posted struct {
 	at     time.Time
 }
 
-// withTriggers puts the endpoint's address in place of ENDPOINT. There is a listener for each dispatcher, or none.
+// withTriggers starts the runners on a triggers.yaml, in which ENDPOINT stands for the endpoint's address.
+// It takes a NATS listener for each runner, or none.
 func withTriggers(f *fleettest.Fleet, file string, getenv func(string) string, listeners ...queue.Listener) *triggered {
 	g := &triggered{Fleet: f}
 	g.endpoint = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -69,20 +71,18 @@ func withTriggers(f *fleettest.Fleet, file string, getenv func(string) string, l
 	own := map[string]string{"SECRET": hookSecret + "\n", "NOTIFY_URL": g.endpoint.URL + "/private-path"}
 	for i := range 2 {
 		cfg := trigger.Config{
-			Setup: trigger.Setup{
-				Dir: f.Dir, Workspace: func() *config.Workspace { return config.Load(f.Dir) }, Settings: config.Settings{WorkerLease: fleettest.Lease},
-				Plan: plan.Options{Getenv: func(name string) string { return own[name] + getenv(name) }},
-			},
-			Store: f.Store, Fleet: f.Service, Serving: true, Log: f.Log,
+			Dir: f.Dir, Service: f.Service, Getenv: func(name string) string { return own[name] + getenv(name) },
+			Settings: config.Settings{WorkerLease: fleettest.Lease}, Serving: true, Log: f.Log,
 		}
 		if listeners != nil {
 			cfg.Events, cfg.Settings.Redis.URL = listeners[i], f.Redis.URL()
 		}
-		service := trigger.New(cfg)
-		server := httptest.NewServer(service.Handler())
+		runner, err := trigger.New(f.Ctx, cfg)
+		f.Check(err)
+		server := httptest.NewServer(runner.Handler())
 		f.T.Cleanup(server.Close)
-		f.Background(service.Run)
-		g.services, g.hooks = append(g.services, service), append(g.hooks, server.URL+trigger.HooksPath)
+		f.Background(runner.Run)
+		g.runners, g.hooks = append(g.runners, runner), append(g.hooks, server.URL+trigger.HooksPath)
 	}
 	return g
 }
@@ -119,17 +119,17 @@ func (g *triggered) answers(got, want string) {
 	}
 }
 
-// quiet waits until the outbox is empty, when all that was accepted has started.
-func (g *triggered) quiet() {
+// awaitEmptyOutbox returns once all accepted work has started.
+func (g *triggered) awaitEmptyOutbox() {
 	g.T.Helper()
 	rig.Eventually(g.T, "an empty outbox", func() bool { return !strings.Contains(g.Redis.Do("KEYS", "*errand*"), "errand") })
 }
 
-// runs wants so many runs to have been started and no more, and gives them at rest, oldest first.
+// runs expects exactly that many runs, waits until they end or pause, and gives them oldest first.
 func (g *triggered) runs(want int) (runs []protocol.RunView) {
 	g.T.Helper()
 	rig.Eventually(g.T, fmt.Sprint(want, " runs"), func() bool {
-		g.quiet()
+		g.awaitEmptyOutbox()
 		var err error
 		runs, err = g.ListRuns(g.Ctx, service.Process, protocol.Page{Limit: 100})
 		g.Check(err)
@@ -179,7 +179,7 @@ func (g *triggered) awaitLast(name string, outcome protocol.FiringOutcome) (last
 	return last
 }
 
-// outbox is all that the store holds of errands.
+// outbox gives the stored text of all outbox tasks.
 func (g *triggered) outbox() string {
 	return g.Redis.Do("EVAL", `local all = "" for _, key in ipairs(redis.call("KEYS", "*errand:*")) do all = all .. redis.call("HGET", key, "body") end return all`, 0)
 }

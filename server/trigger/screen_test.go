@@ -1,4 +1,4 @@
-package fleet
+package trigger_test
 
 import (
 	"strings"
