@@ -88,11 +88,11 @@ func idlePipe(t *testing.T) *pipe {
 func sendInOrder(t *testing.T, p *pipe, calls []*call) (shared int) {
 	t.Helper()
 	for _, b := range bundleUp(calls) {
-		again, err := p.exchange(t.Context(), []bundle{b})
+		again, err := p.exchange(t.Context(), []*bundle{b})
 		if len(again) > 0 {
 			_, err = p.exchange(t.Context(), again)
-		} else if len(b.members()) > 1 {
-			shared += len(b.members())
+		} else if len(b.calls) > 1 {
+			shared += len(b.calls)
 		}
 		if err != nil {
 			t.Fatal(err)

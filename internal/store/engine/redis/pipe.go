@@ -12,6 +12,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/engine/check"
 )
 
 const (
@@ -22,6 +23,27 @@ const (
 	// replicaWait must stay below silenceLimit.
 	replicaWait = time.Second
 )
+
+// call is one caller's read or transaction on its way through a pipe.
+type call struct {
+	queries []engine.Query
+	// txn is nil for a read.
+	txn   *engine.Txn
+	needs check.Needs
+
+	// reply is what the script would have answered to this call alone.
+	reply reply
+	err   error
+	done  chan struct{}
+}
+
+// operations measures the work that a call gives Redis.
+func (c *call) operations() int {
+	if c.txn == nil {
+		return len(c.queries)
+	}
+	return len(c.txn.Guards) + len(c.txn.Writes)
+}
 
 // pipe sends calls over one connection. Those that arrive during one round trip share the next, and
 // with it the server's fsync.
@@ -137,7 +159,7 @@ func (p *pipe) disconnect() {
 
 // exchange is one round trip, and returns what has to be sent next. An error means that the connection is
 // of no more use.
-func (p *pipe) exchange(ctx context.Context, bundles []bundle) (again []bundle, err error) {
+func (p *pipe) exchange(ctx context.Context, bundles []*bundle) (again []*bundle, err error) {
 	pipeline := p.link.Pipeline()
 	runs := make([]*goredis.Cmd, len(bundles))
 	for i, b := range bundles {
@@ -166,7 +188,7 @@ func (p *pipe) exchange(ctx context.Context, bundles []bundle) (again []bundle, 
 		if err != nil {
 			err = p.primary.failure(err)
 		}
-		again = append(again, deliver(b, reply, err)...)
+		again = append(again, b.deliver(reply, err)...)
 	}
 	if !p.waits {
 		return again, nil
@@ -189,9 +211,9 @@ func (p *pipe) exchange(ctx context.Context, bundles []bundle) (again []bundle, 
 }
 
 // failUnconfirmed fails the applied commits among bundles that no replica has.
-func failUnconfirmed(bundles []bundle) {
+func failUnconfirmed(bundles []*bundle) {
 	for _, b := range bundles {
-		for _, c := range b.members() {
+		for _, c := range b.calls {
 			if c.err == nil && len(c.reply) > 0 && c.reply.outcome().Applied {
 				c.err = fmt.Errorf("%w: no Redis replica confirmed the change within %s", engine.ErrUnavailable, replicaWait)
 			}

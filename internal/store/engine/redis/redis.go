@@ -1,5 +1,5 @@
-// Package redis is the fleet's engine. A Lua script performs reads and transactions, and concurrent callers share one
-// run of the script.
+// Package redis is the fleet's engine. A Lua script performs reads and transactions, and concurrent transactions share
+// one run of the script.
 package redis
 
 import (

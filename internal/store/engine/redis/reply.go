@@ -31,8 +31,7 @@ func (r reply) number(i int) int64 {
 	return int64(n)
 }
 
-func (r reply) texts() []string {
-	texts := slices.Grow([]string(nil), len(r))
+func (r reply) texts() (texts []string) {
 	for i := range r {
 		texts = append(texts, r.text(i))
 	}
@@ -53,7 +52,7 @@ func (r reply) outcome() engine.Outcome {
 }
 
 func (r reply) reading(queries []engine.Query) engine.Reading {
-	clock, rest := r.array(1), r[readHead:]
+	clock, rest := r.array(1), r[2:]
 	reading := engine.Reading{
 		Now:     time.Unix(clock.number(0), clock.number(1)*int64(time.Microsecond)),
 		Answers: make([]engine.Answer, len(queries)),
@@ -87,14 +86,13 @@ func (r reply) answer(query engine.Query) (answer engine.Answer, rest reply) {
 }
 
 func (r reply) fields(names []string) (fields map[string]string, rest reply) {
+	fields = map[string]string{}
 	if len(names) == 0 {
-		fields = make(map[string]string, len(r.array(0))/2)
 		for pair := range slices.Chunk(r.array(0), 2) {
 			fields[pair.text(0)] = pair.text(1)
 		}
 		return fields, r[1:]
 	}
-	fields = map[string]string{}
 	for chunk := range slices.Chunk(names, commandArguments) {
 		values := r.array(0)
 		for i, name := range chunk {

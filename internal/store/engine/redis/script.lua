@@ -1,4 +1,4 @@
--- Runs a bundle of reads, or of transactions. reads.go, commits.go, tests.go and writes.go build its arguments.
+-- Runs a read, or a bundle of transactions. reads.go, bundle.go, tests.go and writes.go build its arguments.
 --
 -- KEYS   the recent and the older replay records, then every key used
 -- ARGV   "read", then instructions; or "commit", the replay window in seconds, the percentage of
