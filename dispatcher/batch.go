@@ -18,7 +18,8 @@ func (d *Dispatcher) advanceBatch(ctx context.Context, id string, command flow.B
 		if err != nil {
 			return err
 		}
-		if batch.Version > protocol.Version {
+		// A newer release's batch can still be cancelled, which stops its spending.
+		if batch.Version > protocol.Version && command != flow.Cancel {
 			return store.ErrTooNew
 		}
 		switch effects := flow.AdvanceBatch(batch.Progress, command, batch.Work.Now); {
