@@ -10,12 +10,11 @@ import (
 )
 
 const (
-	// appliers is how many results are applied at once. Their reads and commits share round trips and
-	// fsyncs, so more of them cost less each.
+	// appliers is how many results are applied at once. Concurrent commits share round trips
+	// and fsyncs, which makes each cheaper.
 	appliers = 256
-	// One request asks for resultMessages, and stands for resultWait.
-	resultMessages = 64
-	resultWait     = 2 * time.Second
+	// One pull request asks for a message for each applier, and stays open for resultWait.
+	resultWait = 2 * time.Second
 )
 
 // applyResults advances the runs that workers report on.
@@ -37,7 +36,7 @@ func (d *Dispatcher) applyResults(ctx context.Context) {
 	var deliveries <-chan queue.Delivery
 	for ctx.Err() == nil {
 		if deliveries == nil {
-			deliveries = queue.Fetch(ctx, d.config.Queue, protocol.LaneResult, resultMessages, resultWait)
+			deliveries = queue.Fetch(ctx, d.config.Queue, protocol.LaneResult, appliers, resultWait)
 		}
 		select {
 		case <-ctx.Done():

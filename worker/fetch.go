@@ -8,7 +8,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// pullWait is how long one request for messages stands.
+// pullWait is how long one request for messages stays open.
 const pullWait = 2 * time.Second
 
 // fetcher asks for as many messages as there are free slots, those of single runs first.
@@ -16,8 +16,8 @@ type fetcher struct {
 	queue queue.Queue
 	free  int
 	freed chan struct{}
-	// taken holds the deliveries that have been given a slot.
-	taken chan queue.Delivery
+	// handle starts work on a delivery that has been given a slot. That work ends with a send on freed.
+	handle func(queue.Delivery)
 	// singles and batches are the open requests, or nil.
 	singles, batches <-chan queue.Delivery
 }
@@ -44,8 +44,8 @@ func (f *fetcher) run(ctx context.Context) {
 	}
 }
 
-// request opens a request on each lane that has none. While one stands on the single lane, that lane
-// is known to be empty; otherwise it is emptied first.
+// request opens a request on each lane that has none. An open request on the single lane shows that
+// the lane is empty. Without one, that lane is emptied before any batch step is asked for.
 func (f *fetcher) request(ctx context.Context) {
 	for len(f.freed) > 0 {
 		<-f.freed
@@ -64,7 +64,7 @@ func (f *fetcher) request(ctx context.Context) {
 	}
 }
 
-// start gives a delivery a slot. The two lanes' requests overlap, so there may be none left. The
+// start gives a delivery a slot. The two lanes' requests overlap, so no slot may be left. The
 // message then goes back at once, since the next free slot may be another worker's.
 func (f *fetcher) start(ctx context.Context, delivery queue.Delivery) {
 	if f.free == 0 || ctx.Err() != nil {
@@ -72,5 +72,5 @@ func (f *fetcher) start(ctx context.Context, delivery queue.Delivery) {
 		return
 	}
 	f.free--
-	f.taken <- delivery
+	f.handle(delivery)
 }

@@ -12,23 +12,23 @@ import (
 // longestHeartbeat bounds how long a cancellation takes to reach a call in flight.
 const longestHeartbeat = time.Second
 
-// keepAlive renews a lease until owned ends, and ends owned if the work must stop. Call wait once it has.
+// keepAlive renews a lease until leased ends, and ends leased if the work must stop. Call wait after leased has ended.
 //
-// It is a timer and not a goroutine, whose stack would be a sixth of what a call in flight holds.
-func (w *Worker) keepAlive(owned context.Context, disown context.CancelCauseFunc, lease *store.Lease, delivery queue.Delivery) (wait func()) {
+// The heartbeat is a timer because a goroutine for each lease would add a stack to every call in flight.
+func (w *Worker) keepAlive(leased context.Context, abandon context.CancelCauseFunc, lease *store.Lease, delivery queue.Delivery) (wait func()) {
 	gap := min(w.config.Lease/4, longestHeartbeat)
 	// timers is empty while a beat is under way.
 	timers := make(chan *time.Timer, 1)
 	timers <- time.AfterFunc(gap, func() {
 		timer, next := <-timers, time.Now().Add(gap)
 		defer func() { timers <- timer }()
-		if owned.Err() != nil {
+		if leased.Err() != nil {
 			return
 		}
 		delivery.Extend()
-		// Any other failure leaves the call running: it is being paid for, and the store may come back.
-		if err := lease.Renew(owned); errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrCancelled) {
-			disown(err)
+		// Any other failure leaves the call running: the call is being paid for, and the store may come back.
+		if err := lease.Renew(leased); errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrCancelled) {
+			abandon(err)
 		}
 		timer.Reset(time.Until(next))
 	})

@@ -16,17 +16,18 @@ import (
 
 // handle runs the job behind a message. ctx ends when the worker drains.
 //
-// The message is acknowledged whatever happens to the job, since the store brings back every job that
-// is not finished.
-func (w *Worker) handle(ctx context.Context, delivery queue.Delivery, reports chan<- report) {
+// The message is acknowledged whatever happens to the job, since every unfinished job has a timer in the
+// store that brings it back.
+func (w *Worker) handle(ctx context.Context, delivery queue.Delivery) {
 	signal := delivery.Signal()
 	log := w.config.Log.With("run", signal.Run, "step", signal.Step)
 	lease, err := w.config.Store.Claim(ctx, store.JobID{Run: signal.Run, Step: signal.Step}, w.config.Lease, log)
 	switch {
 	case err == nil:
-		w.hold(ctx, lease, delivery, log)
-		reports <- report{signals: lease.Signals(), delivery: delivery}
-		return
+		w.runLeased(ctx, lease, delivery, log)
+		if err := w.config.Queue.Publish(context.WithoutCancel(ctx), lease.Signals()...); err != nil {
+			log.Warn("leaving a message to the sweeper", "error", err)
+		}
 	case errors.Is(err, store.ErrNoJob):
 	case ctx.Err() != nil || protocol.IsRefusal(err, protocol.Unavailable):
 		delivery.Return()
@@ -37,8 +38,8 @@ func (w *Worker) handle(ctx context.Context, delivery queue.Delivery, reports ch
 	delivery.Ack()
 }
 
-// hold keeps a lease alive while its task runs, and then ends it.
-func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.Delivery, log *slog.Logger) {
+// runLeased renews a lease while its task runs, and then ends the lease.
+func (w *Worker) runLeased(ctx context.Context, lease *store.Lease, delivery queue.Delivery, log *slog.Logger) {
 	// Draining stops neither a call in flight nor the saving of what was paid for.
 	lasting, endSpan := w.config.Tracer.Step(context.WithoutCancel(ctx), lease.Run, lease.Task)
 	status := protocol.Pending
@@ -46,11 +47,11 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.De
 		endSpan(status)
 		log.Debug("leaving a step", "attempt", lease.Task.Attempt, "status", status)
 	}()
-	owned, disown := context.WithCancelCause(lasting)
-	defer w.keepAlive(owned, disown, lease, delivery)()
-	defer disown(nil)
+	leased, abandon := context.WithCancelCause(lasting)
+	defer w.keepAlive(leased, abandon, lease, delivery)()
+	defer abandon(nil)
 
-	ending, err := w.execute(ctx, owned, lease, log)
+	ending, err := w.execute(ctx, leased, lease, log)
 	switch {
 	case err == nil:
 		status, err = ending.Status, lease.Finish(lasting, ending.Result, ending.Last...)
@@ -72,7 +73,7 @@ func (w *Worker) hold(ctx context.Context, lease *store.Lease, delivery queue.De
 }
 
 // execute runs a task. A panic fails only its step.
-func (w *Worker) execute(ctx, owned context.Context, lease *store.Lease, log *slog.Logger) (ending agent.Ending, err error) {
+func (w *Worker) execute(ctx, leased context.Context, lease *store.Lease, log *slog.Logger) (ending agent.Ending, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			log.Error("a step panicked", "stack", string(debug.Stack()))
@@ -90,5 +91,5 @@ func (w *Worker) execute(ctx, owned context.Context, lease *store.Lease, log *sl
 	if lease.Run.DryRun {
 		attempt.Models = model.DryRun{}
 	}
-	return attempt.Run(ctx, owned)
+	return attempt.Run(ctx, leased)
 }

@@ -25,7 +25,7 @@ type Config struct {
 	Tools  tool.Finder
 	// Slots is how many steps run at once.
 	Slots int
-	// Lease is how long a job stays this worker's without a heartbeat.
+	// Lease is how long a lease lasts without a heartbeat.
 	Lease  time.Duration
 	Log    *slog.Logger
 	Tracer telemetry.Tracer
@@ -47,30 +47,21 @@ func New(config Config) *Worker {
 	return &Worker{config: config, id: rand.Text()}
 }
 
-// Run takes jobs until ctx ends. It then lets the calls in flight finish, saves them, hands back the
-// jobs that need more, and returns nil.
+// Run takes jobs until ctx ends. It then lets the calls in flight finish, saves them, releases the
+// jobs that are not finished, and returns nil.
 func (w *Worker) Run(ctx context.Context) error {
-	slots := w.config.Slots
-	f := fetcher{queue: w.config.Queue, free: slots, freed: make(chan struct{}, slots), taken: make(chan queue.Delivery, slots)}
-	reports := make(chan report, slots)
-	var working, reporting sync.WaitGroup
-	reporting.Go(func() { w.sendReports(context.WithoutCancel(ctx), reports) })
-	// A slot keeps its goroutine, since a new one would spend a twentieth of a short step on growing its stack.
-	for range slots {
+	f := fetcher{queue: w.config.Queue, free: w.config.Slots, freed: make(chan struct{}, w.config.Slots)}
+	var working sync.WaitGroup
+	f.handle = func(delivery queue.Delivery) {
 		working.Go(func() {
-			for delivery := range f.taken {
-				w.inUse.Add(1)
-				w.handle(ctx, delivery, reports)
-				w.inUse.Add(-1)
-				f.freed <- struct{}{}
-			}
+			w.inUse.Add(1)
+			w.handle(ctx, delivery)
+			w.inUse.Add(-1)
+			f.freed <- struct{}{}
 		})
 	}
 	f.run(ctx)
 	w.draining.Store(true)
-	close(f.taken)
 	working.Wait()
-	close(reports)
-	reporting.Wait()
 	return nil
 }

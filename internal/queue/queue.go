@@ -1,5 +1,5 @@
 // Package queue carries signals between dispatchers and workers over NATS JetStream. It only
-// delivers: the store is the truth, and every signal can be rebuilt from it.
+// delivers: the store is the source of truth, and every signal can be rebuilt from it.
 package queue
 
 import (
@@ -12,7 +12,6 @@ import (
 // Queue is what dispatchers and workers need from NATS. It is safe for concurrent use.
 type Queue interface {
 	// Publish sends each signal on its lane under a fresh message id, and waits until all are stored.
-	// Results that are sent together may share a message.
 	Publish(ctx context.Context, signals ...protocol.Signal) error
 	// Pull asks for up to limit messages and delivers their signals as they arrive. The channel is closed once
 	// limit have come, wait has passed or the request has failed; a wait of zero takes only what is
@@ -23,7 +22,7 @@ type Queue interface {
 	Ensure(ctx context.Context) (epoch string, err error)
 }
 
-// Delivery is one signal in hand. Its replies are best effort: a lost one costs a redelivery at most.
+// Delivery is one signal that was received. Its replies are best effort: a lost one costs a redelivery at most.
 type Delivery interface {
 	Signal() protocol.Signal
 	// Ack removes the message from the queue.

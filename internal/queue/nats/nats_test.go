@@ -281,39 +281,3 @@ func TestEmbeddedNeedsNoNewFolderToStartAgain(t *testing.T) {
 		t.Errorf("the first run left %q, and the second needs %q", left, needed)
 	}
 }
-
-func TestResultsShareAMessageUntilEachIsAnswered(t *testing.T) {
-	onBothServers(t, time.Minute, func(t *testing.T, q *Queue) {
-		results := make([]protocol.Signal, resultsPerMessage+1)
-		for i := range results {
-			results[i] = protocol.Signal{Lane: protocol.LaneResult, Run: "r" + strconv.Itoa(i)}
-		}
-		must(t, q.Publish(t.Context(), results...))
-		if stored := streamInfo(t, q).State.Msgs; stored != 2 {
-			t.Fatalf("%d results took %d messages, want 2", len(results), stored)
-		}
-		take := func(messages int) []queue.Delivery {
-			deliveries, err := q.Pull(protocol.LaneResult, messages, time.Minute)
-			must(t, err)
-			return drain(deliveries)
-		}
-		for i, delivery := range take(2) {
-			if delivery.Signal() != results[i] {
-				t.Fatalf("got %+v, want %+v", delivery.Signal(), results[i])
-			}
-			if i == 3 {
-				delivery.Return()
-			} else {
-				delivery.Ack()
-			}
-		}
-		again := take(1)
-		if len(again) != resultsPerMessage {
-			t.Fatalf("%d results came back, want the whole of the message that held the returned one", len(again))
-		}
-		for _, delivery := range again {
-			delivery.Ack()
-		}
-		rig.Eventually(t, "an empty stream", func() bool { return streamInfo(t, q).State.Msgs == 0 })
-	})
-}

@@ -3,6 +3,7 @@ package nats
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -18,7 +19,7 @@ const publishWindow = 256
 
 // Publish implements queue.Queue.
 func (q *Queue) Publish(ctx context.Context, signals ...protocol.Signal) error {
-	for window := range slices.Chunk(pack(signals), publishWindow) {
+	for window := range slices.Chunk(signals, publishWindow) {
 		if err := q.publish(ctx, window); err != nil {
 			return fmt.Errorf("publish to NATS: %w", err)
 		}
@@ -26,14 +27,15 @@ func (q *Queue) Publish(ctx context.Context, signals ...protocol.Signal) error {
 	return nil
 }
 
-func (q *Queue) publish(ctx context.Context, parcels []parcel) (err error) {
-	confirmations := make([]jetstream.PubAckFuture, len(parcels))
-	for i, parcel := range parcels {
+func (q *Queue) publish(ctx context.Context, signals []protocol.Signal) (err error) {
+	confirmations := make([]jetstream.PubAckFuture, len(signals))
+	for i, signal := range signals {
+		body, _ := json.Marshal(signal) // Texts and a number always encode.
 		if q.down.Load() {
 			return errDisconnected
 		}
 		// Each message gets a new id, or the server would drop a deliberate repeat as a duplicate.
-		if confirmations[i], err = q.js.PublishAsync(subject(parcel.lane), parcel.body, jetstream.WithMsgID(rand.Text())); err != nil {
+		if confirmations[i], err = q.js.PublishAsync(subject(signal.Lane), body, jetstream.WithMsgID(rand.Text())); err != nil {
 			return err
 		}
 	}
@@ -92,14 +94,13 @@ func (q *Queue) forward(lane protocol.Lane, batch jetstream.MessageBatch, delive
 				}
 				return
 			}
-			unpacked := q.unpack(lane, message)
-			if len(unpacked) == 0 {
+			signal := protocol.Signal{Lane: lane}
+			if json.Unmarshal(message.Data(), &signal) != nil || signal.Run == "" {
 				q.log.Warn("dropped a message that is not a signal", "lane", lane, "bytes", len(message.Data()))
 				q.reply(message.Term)
+				continue
 			}
-			for _, delivery := range unpacked {
-				deliveries <- delivery
-			}
+			deliveries <- delivery{queue: q, message: message, signal: signal}
 		}
 	}
 }
