@@ -10,7 +10,7 @@ import (
 )
 
 // Split divides a run's plan into the steps that run in order and the parallel agents, which come last.
-func Split(plan protocol.Plan) (line, beside []protocol.Step) {
+func Split(plan protocol.Plan) (sequence, parallel []protocol.Step) {
 	i := slices.IndexFunc(plan.Steps, func(step protocol.Step) bool { return step.Attached.Mode == protocol.ModeParallel })
 	if i < 0 {
 		return plan.Steps, nil
@@ -36,24 +36,24 @@ func (m *machine) willRun(step protocol.Step) bool {
 }
 
 // Context lists the steps whose outputs are added to the input of a top-level step and its members: the
-// hooks that inject into it, and the round that an after-hook follows. Skipped rounds are passed over.
+// hooks that inject into it, and the round that an after-hook follows. Skipped rounds are left out.
 func (s State) Context(plan protocol.Plan, to protocol.Step) (sources []protocol.Step) {
 	at := slices.IndexFunc(plan.Steps, func(step protocol.Step) bool { return step.Name == to.Name })
 	previous, _ := s.lastRound(plan.Steps[:at])
-	slot := to.Attached
+	target := to.Attached
 	for _, step := range plan.Steps[:at] {
 		from := step.Attached
 		var reaches bool
 		switch {
 		case step.Name == previous.Name:
-			reaches = slot.Timing == protocol.AfterEach || slot.Timing == protocol.AfterAll
+			reaches = target.Timing == protocol.AfterEach || target.Timing == protocol.AfterAll
 		case !from.Inject:
-		case from.Timing == protocol.BeforeAll, from.Timing == slot.Timing && from.Round == slot.Round:
+		case from.Timing == protocol.BeforeAll, from.Timing == target.Timing && from.Round == target.Round:
 			reaches = true
 		case from.Timing == protocol.BeforeEach:
 			reaches = from.Round == to.Name
 		case from.Timing == protocol.AfterEach:
-			reaches = from.Round == previous.Name && (to.IsMain() || slot.Timing == protocol.AfterAll)
+			reaches = from.Round == previous.Name && (to.IsMain() || target.Timing == protocol.AfterAll)
 		}
 		if reaches {
 			sources = append(sources, step)
@@ -94,7 +94,7 @@ func (m *machine) input(step protocol.Step, template protocol.Template) (string,
 	return input, nil
 }
 
-// marked puts a text in tags that it cannot close, since they are named for its hash.
+// marked wraps a text in tags that the text cannot close, since the tags' name has the text's hash in it.
 func marked(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return fmt.Sprintf("<data_%x>\n%s\n</data_%[1]x>", sum[:6], text)

@@ -66,7 +66,7 @@ func Advance(plan protocol.Plan, state State, events Events, now time.Time) (Sta
 	return m.State, m.effects
 }
 
-// machine is one transition in the making. It works on a copy of the state.
+// machine builds one transition. It works on a copy of the state.
 type machine struct {
 	State
 	plan    protocol.Plan
@@ -89,48 +89,48 @@ func (m *machine) update(name string, change func(*protocol.StepState)) {
 	m.Steps[name] = state
 }
 
-// driveRun takes the run as far as it goes without a worker. It ends once the main execution has, and
-// the parallel agents that started with it.
+// driveRun takes the run as far as it goes without a worker. The run ends when the main steps have
+// ended, and so have the parallel agents that started with them.
 func (m *machine) driveRun() {
-	line, beside := Split(m.plan)
+	sequence, parallel := Split(m.plan)
 	status, note := m.Run.Verdict, m.Run.Error
 	if status == "" {
-		status, note = m.driveLine(line)
+		status, note = m.driveSequence(sequence)
 	}
 	// A parallel agent's context comes from the before_all hooks, which may also stop the ticket.
-	reached := slices.ContainsFunc(line, func(step protocol.Step) bool {
+	reached := slices.ContainsFunc(sequence, func(step protocol.Step) bool {
 		return step.Attached.Timing != protocol.BeforeAll && m.Steps[step.Name].Status != ""
 	})
-	for _, agent := range beside {
+	for _, agent := range parallel {
 		if reached {
 			m.drive(agent)
 		}
 	}
 	switch {
 	case status == "":
-	case slices.ContainsFunc(beside, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status == protocol.Running }):
-		m.stop(line, protocol.Skipped)
+	case slices.ContainsFunc(parallel, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status == protocol.Running }):
+		m.stop(sequence, protocol.Skipped)
 		m.Run.Verdict, m.Run.Error = status, note
 	default:
 		m.endRun(status, note)
 	}
 }
 
-// driveLine takes the steps in order, and says how they ended. The status is empty until they have.
-func (m *machine) driveLine(line []protocol.Step) (status protocol.Status, note string) {
+// driveSequence takes the steps in order, and says how they ended. The status is empty while they are still running.
+func (m *machine) driveSequence(sequence []protocol.Step) (status protocol.Status, note string) {
 	if cause, over := m.overBudget[protocol.PipelineScope]; over {
 		return protocol.Failed, cause
 	}
 	status = protocol.Completed
-	for _, step := range line {
+	for _, step := range sequence {
 		m.drive(step)
 		switch state := m.Steps[step.Name]; {
 		case m.isFatal(step):
-			return protocol.Failed, m.blame(step)
+			return protocol.Failed, m.errorOf(step)
 		case !state.Status.Ended():
 			return "", ""
 		case state.Status == protocol.Partial && status != protocol.Partial:
-			status, note = protocol.Partial, m.blame(step)
+			status, note = protocol.Partial, m.errorOf(step)
 		}
 	}
 	return status, note
@@ -164,7 +164,7 @@ func (m *machine) stop(steps []protocol.Step, unreached protocol.Status) {
 	}
 }
 
-// withdraw takes back a task, which needs no effect if this same transition issued it.
+// withdraw stops a task. A task that this same transition dispatched is simply dropped from the effects.
 func (m *machine) withdraw(name string) {
 	issued := slices.IndexFunc(m.effects.Dispatch, func(d protocol.Dispatch) bool { return d.Task.Step == name })
 	if issued >= 0 {

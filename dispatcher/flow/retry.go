@@ -16,7 +16,7 @@ type Retried struct {
 	Restarted []string
 }
 
-// retrier is a retry in the making.
+// retrier builds one retry.
 type retrier struct {
 	*machine
 	restarted map[string]bool
@@ -27,15 +27,15 @@ type retrier struct {
 // agents that completed are kept too, unless they are named or their context is made anew.
 func Retry(plan protocol.Plan, state State, from string) (Retried, error) {
 	m := retrier{newMachine(plan, state, time.Time{}), map[string]bool{}}
-	line, beside := Split(plan)
-	start, path := m.stoppedAt(line), pathTo(plan.Steps, from)
-	unfinished := slices.ContainsFunc(beside, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status != protocol.Completed })
+	sequence, parallel := Split(plan)
+	start, path := m.stoppedAt(sequence), pathTo(plan.Steps, from)
+	unfinished := slices.ContainsFunc(parallel, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status != protocol.Completed })
 	switch status := state.Run.Status; {
 	case !status.Ended():
 		return Retried{}, protocol.Refuse(protocol.Conflict, "it has not ended; wait for it, or cancel it first")
 	case status == protocol.Skipped:
 		return Retried{}, protocol.Refuse(protocol.Conflict, "it was skipped, so there is nothing to run again")
-	case from == "" && start == len(line) && !unfinished:
+	case from == "" && start == len(sequence) && !unfinished:
 		return Retried{}, protocol.Refuse(protocol.Conflict, "it completed; to run part of it again, name a step with --from")
 	case from == "":
 	case path == nil:
@@ -43,37 +43,37 @@ func Retry(plan protocol.Plan, state State, from string) (Retried, error) {
 	case path[0].Attached.Mode == protocol.ModeParallel:
 		m.reset(path)
 		if status == protocol.Partial {
-			start = len(line)
+			start = len(sequence)
 		}
 	default:
-		named := slices.IndexFunc(line, func(step protocol.Step) bool {
+		named := slices.IndexFunc(sequence, func(step protocol.Step) bool {
 			// A whole round starts again with its hooks.
 			return step.Name == path[0].Name || step.Attached.Round == from
 		})
 		if status != protocol.Partial && start < named {
 			return Retried{}, protocol.Refuse(protocol.Conflict,
-				"it stopped at step %s, before %s; leave out --from to start there", line[start].Name, from)
+				"it stopped at step %s, before %s; leave out --from to start there", sequence[start].Name, from)
 		}
 		start = named
 		if len(path) == 1 {
-			m.reset(line[start : start+1])
+			m.reset(sequence[start : start+1])
 		}
 		m.reset(path[len(path)-1:])
 		for _, group := range path[:len(path)-1] {
 			m.restart(group.Name)
 		}
 	}
-	if start < len(line) {
-		m.reopen(line[start])
-		m.reset(line[start+1:])
-		if line[start].Attached.Timing == protocol.BeforeAll {
-			m.reset(beside)
+	if start < len(sequence) {
+		m.reopen(sequence[start])
+		m.reset(sequence[start+1:])
+		if sequence[start].Attached.Timing == protocol.BeforeAll {
+			m.reset(parallel)
 		}
 	}
-	for _, agent := range beside {
+	for _, agent := range parallel {
 		m.reopen(agent)
 	}
-	m.Run = protocol.RunState{Status: protocol.Pending, Retries: m.Run.Retries + 1, WorkedBeforeRetry: m.elapsedBefore(line[:start], "")}
+	m.Run = protocol.RunState{Status: protocol.Pending, Retries: m.Run.Retries + 1, WorkedBeforeRetry: m.elapsedBefore(sequence[:start], "")}
 	retried := Retried{State: m.State}
 	for step := range protocol.Walk(plan.Steps) {
 		if m.restarted[step.Name] && m.Steps[step.Name].Attempts > 0 {
@@ -83,10 +83,10 @@ func Retry(plan protocol.Plan, state State, from string) (Retried, error) {
 	return retried, nil
 }
 
-// stoppedAt is the index of the step that gave the run its status, or the length of the line.
-func (m *machine) stoppedAt(line []protocol.Step) int {
-	found := len(line)
-	for i, step := range line {
+// stoppedAt is the index of the step that gave the run its status, or the length of the sequence.
+func (m *machine) stoppedAt(sequence []protocol.Step) int {
+	found := len(sequence)
+	for i, step := range sequence {
 		switch status := m.Steps[step.Name].Status; {
 		case m.Run.Status == protocol.Failed || m.Run.Verdict == protocol.Failed:
 			// Earlier failures were ones that the run went on from.
@@ -100,7 +100,7 @@ func (m *machine) stoppedAt(line []protocol.Step) int {
 	return found
 }
 
-// reopen readies what did not complete in a step whose inputs are unchanged.
+// reopen prepares to run again what did not complete in a step whose inputs are unchanged.
 func (m *machine) reopen(step protocol.Step) {
 	state := m.Steps[step.Name]
 	switch {
@@ -109,7 +109,7 @@ func (m *machine) reopen(step protocol.Step) {
 		state.Status, state.Worked, state.WorkedBeforeFallback = "", 0, 0
 		m.Steps[step.Name] = state
 	case state.InFallback && state.Wrote:
-		// The step's first choice would start beside the fallback's writes, and could make them again in other words.
+		// The step stays with its fallback, since its first agent could repeat the fallback's writes in other words.
 		m.Steps[step.Name] = protocol.StepState{Attempts: state.Attempts, InFallback: true}
 	default:
 		m.forget(step.Name)
@@ -119,7 +119,7 @@ func (m *machine) reopen(step protocol.Step) {
 	}
 }
 
-// reset readies steps to run from nothing.
+// reset prepares steps to run from nothing.
 func (m retrier) reset(steps []protocol.Step) {
 	for step := range protocol.Walk(steps) {
 		m.restart(step.Name)

@@ -63,7 +63,7 @@ func (s Scope) readsJSON(template protocol.Template) (isJSON bool) {
 	return isJSON
 }
 
-// sameNumber is there because a model writes 1 and 1.0 for the same number, as it pleases.
+// sameNumber compares by value, since a model may write the same number as 1 or as 1.0.
 func sameNumber(a, b string) bool {
 	number := func(text string) (*big.Rat, bool) {
 		const longest = 400
@@ -132,7 +132,7 @@ func (s Scope) read(part protocol.Part) (text string, isJSON bool) {
 	return string(value), true
 }
 
-// ticketText spares a ticket's text fields a trip through JSON.
+// ticketText reads a ticket's text fields directly, so that each placeholder does not encode the whole ticket as JSON.
 func ticketText(t *protocol.Ticket, path []string) (text string, found bool) {
 	if t == nil || len(path) != 1 {
 		return "", false
@@ -157,7 +157,7 @@ func ticketField(ticket *protocol.Ticket, path []string) json.RawMessage {
 	return nil
 }
 
-// field follows a path into JSON. Letter case gives way, since exports spell column names variously.
+// field follows a path into JSON. A name that differs only in letter case also matches, since exports vary in that.
 func field(value json.RawMessage, path []string) json.RawMessage {
 	for _, name := range path {
 		var fields protocol.Vars

@@ -38,7 +38,7 @@ func (m *machine) driveGroup(group protocol.Step) {
 	}
 	cause, failed := m.overBudget[group.Name]
 	if fatal := slices.IndexFunc(group.Members, m.isFatal); !failed && fatal >= 0 {
-		cause, failed = m.blame(group.Members[fatal]), true
+		cause, failed = m.errorOf(group.Members[fatal]), true
 	}
 	if failed {
 		m.stop(group.Members, protocol.Skipped)
@@ -51,7 +51,7 @@ func (m *machine) driveGroup(group protocol.Step) {
 		case !ended.Ended():
 			return
 		case ended == protocol.Partial && status != protocol.Partial:
-			status, note = protocol.Partial, m.blame(member)
+			status, note = protocol.Partial, m.errorOf(member)
 		case ended != protocol.Skipped && status == protocol.Skipped:
 			status = protocol.Completed
 		}
@@ -59,7 +59,7 @@ func (m *machine) driveGroup(group protocol.Step) {
 	m.update(group.Name, func(state *protocol.StepState) { state.Status, state.Error = status, note })
 }
 
-// record takes in the result of a step's attempt. What follows for the steps around it is left to drive.
+// record applies the result of a step's attempt. drive then updates the groups and steps around it.
 func (m *machine) record(step protocol.Step, result protocol.Result) {
 	state := m.Steps[step.Name]
 	if state.Status != protocol.Running || !hasTask(step, state) {
@@ -67,7 +67,7 @@ func (m *machine) record(step protocol.Step, result protocol.Result) {
 	}
 	state.Worked += result.Worked
 	state.Outside, state.Wrote = state.Outside || result.Outside, result.Wrote
-	// A fallback's success keeps the error that called for it.
+	// A fallback's success keeps the error that caused the fallback.
 	if result.Error != "" || !state.InFallback {
 		state.Error = result.Error
 	}
@@ -109,7 +109,7 @@ func (m *machine) giveUp(step protocol.Step, cause string) {
 	}
 }
 
-// isFatal reports whether the step has failed in a way that fails what is around it.
+// isFatal reports whether the step has failed in a way that fails its group or its run.
 func (m *machine) isFatal(step protocol.Step) bool {
 	return m.Steps[step.Name].Status == protocol.Failed && !isOptional(step)
 }
@@ -118,8 +118,8 @@ func isOptional(step protocol.Step) bool {
 	return step.OnError == protocol.OnErrorContinue && !step.Attached.Mode.TakesOver()
 }
 
-// blame words a step's error for the group or run around it. A group's already names its member.
-func (m *machine) blame(step protocol.Step) string {
+// errorOf gives a step's error as its group or run reports it. A group's error already names the member.
+func (m *machine) errorOf(step protocol.Step) string {
 	state := m.Steps[step.Name]
 	if !hasTask(step, state) {
 		return state.Error

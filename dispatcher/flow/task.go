@@ -49,7 +49,7 @@ func (m *machine) recovers(step protocol.Step) bool {
 	return step.Fallback != nil && !m.Steps[step.Name].InFallback || isOptional(step) || step.Attached.Mode == protocol.ModeParallel
 }
 
-// sharesWrites lists the steps that have had a go at the same work: the members of a group that is
+// sharesWrites lists the steps that have attempted the same work: the members of a group that is
 // falling back and, once a person retries the run, the fallbacks of the groups around a step.
 func (m *machine) sharesWrites(step protocol.Step) (names []string) {
 	path := pathTo(m.plan.Steps, step.Name)
@@ -61,7 +61,7 @@ func (m *machine) sharesWrites(step protocol.Step) (names []string) {
 	return names
 }
 
-// budgets lists those that a step's task counts against, outermost first.
+// budgets lists the budgets that a step's task counts against, outermost first.
 func (m *machine) budgets(step protocol.Step) []protocol.ScopedBudget {
 	var budgets []protocol.ScopedBudget
 	add := func(scope string, budget protocol.Budget, used time.Duration) {

@@ -18,7 +18,7 @@ func (m *machine) seen() protocol.FileVersions {
 	return seen
 }
 
-// ToolFailures sums those of the steps that have answered.
+// ToolFailures sums the failed tool calls of the steps that have answered.
 func (s State) ToolFailures(plan protocol.Plan) (sum protocol.ToolFailures) {
 	for step := range protocol.Walk(plan.Steps) {
 		sum = sum.Plus(s.Steps[step.Name].ToolFailures)

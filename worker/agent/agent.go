@@ -30,29 +30,29 @@ type Attempt struct {
 	// agent is the zero value in a tool step.
 	agent    protocol.Agent
 	recalled []protocol.Message
-	// history is the step's as of the last load. talk and journal have also taken in what was saved since,
-	// up to the first read entries of the attempt's transcript.
+	// history is the step's as of the last load. conv and journal also include the entries that were saved
+	// since then. read counts the entries of the attempt's transcript that they include.
 	history history
-	talk    conversation
+	conv    conversation
 	journal journal
 	read    int
-	// elsewhere holds the run's writes towards this task that were not made in this conversation, and scanned
-	// those of an earlier scan of its ticket.
+	// elsewhere holds the run's writes for this task that were made outside this conversation. scanned holds the
+	// writes of an earlier scan of the same ticket.
 	elsewhere, scanned []protocol.ToolWrite
 	// ruled is the fault that the job was suspended for, until the breaker's verdict on it has been acted on.
 	ruled *breaker.Fault
 }
 
-// catchUp takes in what has been saved since it was last called, so that each entry is read once.
+// catchUp adds the entries that were saved since its last call, so that each entry is read once.
 func (a *Attempt) catchUp() {
 	for _, entry := range a.Lease.Transcript[a.read:] {
-		a.take(entry)
+		a.addEntry(entry)
 	}
 	a.read = len(a.Lease.Transcript)
 }
 
-func (a *Attempt) take(entry protocol.Entry) {
-	a.talk.add(entry)
+func (a *Attempt) addEntry(entry protocol.Entry) {
+	a.conv.add(entry)
 	if entry.Tool != nil {
 		a.journal.add(entry.Tool, entry.Attempt == a.Lease.Task.Attempt)
 	}
@@ -70,19 +70,19 @@ type failedError struct {
 	// scope is set when a budget is the cause.
 	scope string
 	final bool
-	// refused is set when the provider refused the request itself, and overflow when it is known to be too long.
+	// refused is set when the provider refused the request itself, and overflow when the request is known to be too long.
 	refused, overflow bool
 }
 
 func (f *failedError) Error() string { return f.message }
 
-// Run takes the attempt to its end. When ctx ends it starts no further call; when owned ends it also
-// drops the call in flight. An error means that there is no result yet.
-func (a *Attempt) Run(ctx, owned context.Context) (Ending, error) {
+// Run takes the attempt to its end. When ctx ends, Run starts no further call. When leased ends, Run also
+// abandons the call in flight. An error means that there is no result yet.
+func (a *Attempt) Run(ctx, leased context.Context) (Ending, error) {
 	if err := a.passOn(ctx); err != nil {
 		return Ending{}, err
 	}
-	ending, err := a.work(ctx, owned)
+	ending, err := a.work(ctx, leased)
 	if missing, ok := errors.AsType[*tool.MissingError](err); ok {
 		return Ending{}, a.decline(ctx, protocol.Pause{Cause: protocol.PauseWorker, Reason: missing.Message})
 	}
@@ -90,12 +90,12 @@ func (a *Attempt) Run(ctx, owned context.Context) (Ending, error) {
 		ending.Result = protocol.Result{Status: protocol.Failed, Error: failed.message, OverBudget: failed.scope, Final: failed.final}
 		err = nil
 	}
-	a.sumUp(&ending)
-	a.sumUpUses(&ending)
+	a.summarize(&ending)
+	a.summarizeUses(&ending)
 	return ending, err
 }
 
-func (a *Attempt) work(ctx, owned context.Context) (Ending, error) {
+func (a *Attempt) work(ctx, leased context.Context) (Ending, error) {
 	task := &a.Lease.Task
 	var known bool
 	if a.agent, known = a.Snapshot.Agents[task.Agent]; !known && task.Tool == "" {
@@ -110,10 +110,10 @@ func (a *Attempt) work(ctx, owned context.Context) (Ending, error) {
 	}
 	a.load()
 	if task.Tool != "" {
-		return a.toolStep(ctx, owned)
+		return a.toolStep(ctx, leased)
 	}
 	if task.Approval && !a.Lease.Run.DryRun {
-		rejection, err := a.permission(ctx, protocol.Approval{}, "")
+		rejection, err := a.approval(ctx, protocol.Approval{}, "")
 		if err != nil {
 			return Ending{}, err
 		}
@@ -124,19 +124,19 @@ func (a *Attempt) work(ctx, owned context.Context) (Ending, error) {
 	if a.recalled, err = a.recall(ctx); err != nil {
 		return Ending{}, err
 	}
-	return a.deliver(ctx, owned)
+	return a.runWithBreaker(ctx, leased)
 }
 
-// sumUp adds to a result what the conversation's tools have staged and reached. The result's own comment
-// stands only if no tool staged one.
-func (a *Attempt) sumUp(ending *Ending) {
+// summarize adds to a result what the conversation's tools have staged, read and written. The result's own
+// comment is kept only if no tool staged a comment.
+func (a *Attempt) summarize(ending *Ending) {
 	include := func(use *protocol.ToolUse) {
 		ending.Outside = ending.Outside || goesStale(use)
 		ending.Draft.Comment = cmp.Or(use.Draft.Comment, ending.Draft.Comment)
 		ending.Draft.Labels = append(ending.Draft.Labels, use.Draft.Labels...)
 	}
 	a.catchUp()
-	for _, entry := range a.talk.entries {
+	for _, entry := range a.conv.entries {
 		if entry.Message != nil && entry.Message.Role == protocol.RoleSystem {
 			ending.Skills = entry.Message.Skills
 		}
@@ -147,7 +147,7 @@ func (a *Attempt) sumUp(ending *Ending) {
 	for i := range ending.Last {
 		include(&ending.Last[i].Use)
 	}
-	ending.Wrote = a.talk.wrote() || slices.ContainsFunc(ending.Last, func(last store.Observation) bool { return tookEffect(&last.Use) })
+	ending.Wrote = a.conv.wrote() || slices.ContainsFunc(ending.Last, func(last store.Observation) bool { return tookEffect(&last.Use) })
 	slices.Sort(ending.Draft.Labels)
 	ending.Draft.Labels = slices.Compact(ending.Draft.Labels)
 	if a.Lease.Ticket == nil || a.Lease.Run.DryRun {
@@ -155,10 +155,10 @@ func (a *Attempt) sumUp(ending *Ending) {
 	}
 }
 
-// halted says why nothing new may start, if anything does.
-func halted(ctx, owned context.Context) error {
-	if owned.Err() != nil {
-		return context.Cause(owned)
+// halted returns the reason why no new call may start, or nil.
+func halted(ctx, leased context.Context) error {
+	if leased.Err() != nil {
+		return context.Cause(leased)
 	}
 	return ctx.Err()
 }

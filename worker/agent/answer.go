@@ -12,25 +12,26 @@ import (
 // A tool's message is shortened to a size between these, by the room left in the context window.
 const leastResultBytes, mostResultBytes = 1 << 10, 96 << 10
 
-// answer runs one of a turn's tool calls, of which so many are unanswered, and saves the message for the model.
-func (a *Attempt) answer(ctx, owned context.Context, position, unanswered int) error {
-	talk := &a.talk
-	name, arguments, err := talk.toolCall(position)
-	use := request{place: talk.place(position), tool: name, arguments: arguments}
+// answer runs the tool call at a position in the latest turn, and saves the message for the model. The turn's
+// unanswered calls share the room for results.
+func (a *Attempt) answer(ctx, leased context.Context, position, unanswered int) error {
+	conv := &a.conv
+	name, arguments, err := conv.toolCall(position)
+	use := request{place: conv.place(position), tool: name, arguments: arguments}
 	var observation store.Observation
 	if err != nil {
 		observation, err = use.refused(err.Error()), a.roomForToolCall(use.place)
 	} else {
-		observation, err = a.use(ctx, owned, use)
+		observation, err = a.use(ctx, leased, use)
 	}
 	if err != nil {
 		return err
 	}
 	text := shorten(observation.Use.Output, a.resultRoom(unanswered))
 	observation.Message = &protocol.Message{
-		Role: protocol.RoleTool, CallID: talk.turn.Message.ToolCalls[position].ID, Text: text, IsError: !observation.Use.Success,
+		Role: protocol.RoleTool, CallID: conv.turn.Message.ToolCalls[position].ID, Text: text, IsError: !observation.Use.Success,
 	}
-	// A later attempt may be answered from a write's record, with other room or inside a tool pipeline.
+	// Only a write keeps its whole output, since a later attempt may replay it with more room or inside a tool pipeline.
 	if observation.Use.Effect != protocol.EffectWrite {
 		observation.Use.Output = ""
 	}
@@ -41,16 +42,16 @@ func (a *Attempt) answer(ctx, owned context.Context, position, unanswered int) e
 func (a *Attempt) resultRoom(results int) int {
 	window := a.agent.Model.Window()
 	used := min(a.agent.Model.MaxOutputTokens, window/2)
-	if call := a.talk.turn.Call; call != nil && call.Estimated {
+	if call := a.conv.turn.Call; call != nil && call.Estimated {
 		used += call.InputBound / protocol.BytesPerToken
 	} else if call != nil {
 		used += call.Total()
 	}
-	room := (int(window-used)*protocol.BytesPerToken/2 - a.talk.answerBytes) / results
+	room := (int(window-used)*protocol.BytesPerToken/2 - a.conv.answerBytes) / results
 	return min(max(room, leastResultBytes), mostResultBytes)
 }
 
-// shorten keeps a text's start and end, where summaries and errors stand, and says what it left out.
+// shorten keeps a text's start and end, where summaries and errors usually are, and says what it left out.
 func shorten(text string, limit int) string {
 	if len(text) <= limit {
 		return text

@@ -10,12 +10,12 @@ import (
 	"agentfleet/protocol"
 )
 
-// permission returns a person's answer to a question: empty if they approved, else the rejection in
+// approval returns a person's answer to a question: empty if they approved, else the rejection in
 // words. With no answer yet, it asks and returns store.ErrSetAside.
 //
-// An answer holds until the run is next retried by a person. One about an agent's tool call holds for
-// that call alone; one about a step holds for all its attempts.
-func (a *Attempt) permission(ctx context.Context, question protocol.Approval, place string) (rejection string, err error) {
+// An answer is valid until a person retries the run. An answer about an agent's tool call covers only
+// that call, and an answer about a step covers all of the step's attempts.
+func (a *Attempt) approval(ctx context.Context, question protocol.Approval, place string) (rejection string, err error) {
 	task := &a.Lease.Task
 	if task.Agent != "" && question.Tool != "" {
 		place = fmt.Sprint(task.Attempt, ":", place)
@@ -27,7 +27,7 @@ func (a *Attempt) permission(ctx context.Context, question protocol.Approval, pl
 	question.ID = idWith(question.Arguments)
 	ids := []string{question.ID}
 	if question.Tool == task.Tool {
-		// Earlier releases made the ID of a step that runs a tool pipeline from the params as written, not in canonical form.
+		// A stored approval of a tool pipeline's step may have an ID that was made from the params as written.
 		ids = append(ids, idWith(task.Params))
 	}
 	for _, entry := range slices.Concat(a.Lease.Earlier, a.Lease.Transcript) {

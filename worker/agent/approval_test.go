@@ -19,7 +19,7 @@ func TestAnEarlierReleasesApprovalOfAToolPipelineStepStillHolds(t *testing.T) {
 	if err != nil || string(arguments) != `{"at":9,"to":"ops"}` {
 		t.Fatalf("the arguments are %s, %v", arguments, err)
 	}
-	if rejection, err := a.permission(t.Context(), protocol.Approval{Tool: "echo", Arguments: arguments}, "1"); rejection != "" || err != nil {
+	if rejection, err := a.approval(t.Context(), protocol.Approval{Tool: "echo", Arguments: arguments}, "1"); rejection != "" || err != nil {
 		t.Errorf("got %q, %v", rejection, err)
 	}
 }

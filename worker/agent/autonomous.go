@@ -51,14 +51,14 @@ func readFinish(arguments json.RawMessage) (finish finishArguments, err error) {
 	return finish, nil
 }
 
-// splitFinish returns the latest turn's unanswered calls but a valid one of the finish tool, and the
-// ending which that amounts to.
+// splitFinish separates a valid call of the finish tool from the latest turn's other unanswered calls, and
+// returns the ending that the finish call asks for.
 func (a *Attempt) splitFinish() (others []int, finished *Ending) {
 	if !a.Lease.Task.Autonomous {
-		return a.talk.unanswered(), nil
+		return a.conv.unanswered(), nil
 	}
-	others = slices.DeleteFunc(a.talk.unanswered(), func(position int) bool {
-		name, arguments, err := a.talk.toolCall(position)
+	others = slices.DeleteFunc(a.conv.unanswered(), func(position int) bool {
+		name, arguments, err := a.conv.toolCall(position)
 		if err != nil || name != finishTool.Name {
 			return false
 		}
@@ -69,7 +69,7 @@ func (a *Attempt) splitFinish() (others []int, finished *Ending) {
 		finished = &Ending{
 			Result: protocol.Result{Status: protocol.Completed, Output: finish.Summary, Draft: protocol.Draft{Comment: finish.Summary}},
 			Last: []store.Observation{{Use: protocol.ToolUse{
-				Place: a.talk.place(position), Tool: name, Resource: finishTool.Resource, Effect: finishTool.Effect,
+				Place: a.conv.place(position), Tool: name, Resource: finishTool.Resource, Effect: finishTool.Effect,
 				Arguments: arguments, Outcome: protocol.ToolSucceeded, Success: true, Draft: protocol.Draft{Comment: finish.Comment},
 			}}},
 		}

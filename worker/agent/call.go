@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// blockJitter keeps fleets that share a key from coming back together.
+	// blockJitter keeps fleets that share a key from all calling again at the same moment.
 	blockJitter = 250 * time.Millisecond
 	// mostTokens is ten times the largest context window. A reply that reports more is not believed.
 	mostTokens = 10_000_000
 )
 
 // call makes one model call under a hold and saves what came of it. It returns nil if the attempt goes on.
-func (a *Attempt) call(ctx, owned context.Context, prompt []protocol.Message, answerOnly bool, tokensLeft int64) error {
+func (a *Attempt) call(ctx, leased context.Context, prompt []protocol.Message, answerOnly bool, tokensLeft int64) error {
 	request := a.request(prompt, answerOnly)
 	if a.Lease.Run.DryRun {
-		return a.rehearse(ctx, owned, request, prompt)
+		return a.dryCall(ctx, leased, request, prompt)
 	}
 	if err := a.blamed(); err != nil {
 		return err
@@ -38,7 +38,7 @@ func (a *Attempt) call(ctx, owned context.Context, prompt []protocol.Message, an
 		return err
 	}
 
-	bounded, release := clock.bound(owned)
+	bounded, release := clock.bound(leased)
 	start := time.Now()
 	reply, err := a.Models.Call(bounded, *request)
 	took, interruption := time.Since(start), context.Cause(bounded)
@@ -55,20 +55,20 @@ func (a *Attempt) call(ctx, owned context.Context, prompt []protocol.Message, an
 
 // request has the saved messages, and after them the prompt, which is not saved yet.
 func (a *Attempt) request(prompt []protocol.Message, answerOnly bool) *model.Request {
-	messages := slices.Insert(slices.Concat(a.talk.messages, prompt), 1, a.recalled...)
+	messages := slices.Insert(slices.Concat(a.conv.messages, prompt), 1, a.recalled...)
 	return &model.Request{Model: a.agent.Model, Messages: messages, Schema: a.Lease.Task.Schema, AnswerOnly: answerOnly}
 }
 
-// rehearse makes a dry run's call, which needs no hold.
-func (a *Attempt) rehearse(ctx, owned context.Context, request *model.Request, prompt []protocol.Message) error {
-	reply, err := a.Models.Call(owned, *request)
+// dryCall makes a dry run's call, which needs no hold.
+func (a *Attempt) dryCall(ctx, leased context.Context, request *model.Request, prompt []protocol.Message) error {
+	reply, err := a.Models.Call(leased, *request)
 	if err != nil {
 		return err
 	}
 	return a.Lease.Save(ctx, append(prompt, reply.Message)...)
 }
 
-// classOf gives a call's error as a fault, or nil for a call that was answered.
+// classOf gives a call's error with its class, or nil for a call that was answered.
 func classOf(err, interruption error) *model.Error {
 	if err == nil {
 		return nil
@@ -105,7 +105,7 @@ func (a *Attempt) settlement(reply *model.Reply, fault *model.Error, took time.D
 		settlement.Usage = nil
 		settlement.Error = cmp.Or(settlement.Error, "the reply reports more tokens than any model takes, so it is charged its hold")
 	}
-	// A wrong count must not swell the holds of the conversation's later turns.
+	// A wrong count must not inflate the holds of the conversation's later turns.
 	reply.Message.Tokens = min(reply.Message.Tokens, 2*hold.Call.OutputLimit)
 	switch {
 	case settlement.Usage != nil:

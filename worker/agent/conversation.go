@@ -13,13 +13,13 @@ import (
 // openingMessages are the system message and the input.
 const openingMessages = 2
 
-// conversation is where an exchange with a model stands. It may have been begun by an earlier attempt.
+// conversation is the state of an exchange with a model. An earlier attempt may have begun it.
 type conversation struct {
-	// number is that of the attempt that opened it, and attempt that of the one that works on it now.
+	// number is the attempt that opened the conversation, and attempt is the attempt that works on it now.
 	number, attempt int
 	entries         []protocol.Entry
 	messages        []protocol.Message
-	// beforeAnswer counts the messages up to the last tool's, or else up to the input.
+	// beforeAnswer counts the messages up to the last tool result, or else up to the input.
 	beforeAnswer int
 	tools        []protocol.ToolDefinition
 	last         *protocol.Message
@@ -30,11 +30,11 @@ type conversation struct {
 	answered map[string]bool
 	// answerBytes is the size of those messages.
 	answerBytes int
-	// followUps counts the user messages after the first, but for those that ask for a tool call to be made again.
+	// followUps counts the user messages after the first, except those that ask to repeat a malformed tool call.
 	followUps int
-	// callRepairs counts those, since the last turn that had a proper call.
+	// callRepairs counts the messages that ask for such a repeat, since the last valid tool call.
 	callRepairs int
-	// said is the last text of the model's that was not blank.
+	// said is the model's last text that was not blank.
 	said string
 }
 
@@ -124,7 +124,7 @@ func (c *conversation) toolCall(position int) (name string, arguments json.RawMe
 		return fmt.Sprintf("%.100s", call.Name), nil, fmt.Errorf("you have no tool %.100q; use only those that you were given", call.Name)
 	}
 	name, text := c.tools[i].Tool, strings.TrimSpace(call.Arguments)
-	// Some providers close cut-off arguments into a valid object, so they are not trusted for parsing.
+	// Some providers close cut-off arguments into a valid object, so arguments that parse may still be incomplete.
 	if turn.Stop == protocol.StopLength && position == len(turn.ToolCalls)-1 {
 		return name, nil, errors.New("your reply reached the output limit in the middle of this call; call it again with shorter arguments")
 	}

@@ -12,7 +12,7 @@ import (
 	"agentfleet/worker/model"
 )
 
-// mostRefusals in a row of one call show that waiting does not help, where there is no breaker to ask.
+// mostRefusals is how often in a row one call may be throttled before its work is paused, where there is no breaker.
 const mostRefusals = 30
 
 // hasBreaker reports whether other tickets can show whose fault a failure is. A step whose pipeline
@@ -21,8 +21,9 @@ func (a *Attempt) hasBreaker() bool {
 	return a.Lease.Run.Batch != "" && !a.Lease.Run.DryRun && !a.Lease.Task.Recoverable
 }
 
-// deliver takes the conversation to its end, and lets a bad answer stand only if it is the ticket's own fault.
-func (a *Attempt) deliver(ctx, owned context.Context) (Ending, error) {
+// runWithBreaker takes the conversation to its end. A bad answer fails the step only if the breaker finds it to be
+// the ticket's own fault.
+func (a *Attempt) runWithBreaker(ctx, leased context.Context) (Ending, error) {
 	switch job := a.Lease.Job(); {
 	case job.WantsTryOn(a.Worker):
 		// The call is made again whatever the verdict, since this worker may succeed where others did not.
@@ -33,7 +34,7 @@ func (a *Attempt) deliver(ctx, owned context.Context) (Ending, error) {
 		a.ruled = &breaker.Fault{Kind: breaker.BadAnswer, Verdict: breaker.Retry}
 	}
 	for {
-		ending, err := a.pursue(ctx, owned)
+		ending, err := a.runConversation(ctx, leased)
 		if err != nil || ending.Status != protocol.Failed || !a.hasBreaker() {
 			return ending, err
 		}
@@ -42,7 +43,7 @@ func (a *Attempt) deliver(ctx, owned context.Context) (Ending, error) {
 		case ruled != nil && ruled.Kind == breaker.BadAnswer && ruled.Verdict == breaker.Blame:
 			return ending, nil
 		// A turn whose tool calls were cut short by a limit is never withdrawn, since some may have been writes.
-		case ruled == nil || ruled.Kind != breaker.BadAnswer || len(a.talk.unanswered()) > 0:
+		case ruled == nil || ruled.Kind != breaker.BadAnswer || len(a.conv.unanswered()) > 0:
 			return Ending{}, a.suspend(ctx, breaker.Fault{Kind: breaker.BadAnswer, Message: ending.Error}, true)
 		}
 		if err := a.retractAnswer(ctx); err != nil {
@@ -57,7 +58,7 @@ func (a *Attempt) takeRuling() (ruled *breaker.Fault) {
 	return ruled
 }
 
-// blamed gives the failure that stands in place of the next call, if the breaker has found it to be the ticket's.
+// blamed returns the job's last failure instead of another call, if the breaker has found that failure to be the ticket's.
 func (a *Attempt) blamed() error {
 	ruled := a.takeRuling()
 	if ruled == nil || ruled.Verdict != breaker.Blame || ruled.Kind == breaker.BadAnswer || ruled.Kind == breaker.TooCostly {
@@ -95,10 +96,10 @@ func (a *Attempt) react(ctx context.Context, fault *model.Error) error {
 	job := a.Lease.Job()
 	switch {
 	case fault.Class == model.Postpone && job.Refusals < a.refusalLimit(fault):
-		// The next reservation finds the model blocked, and gives up the slot.
+		// The next reservation finds the model blocked, and puts the job in a wait queue.
 		return nil
 	case a.hasBreaker():
-		return a.suspend(ctx, suspicion(fault), fault.MaybeBilled)
+		return a.suspend(ctx, breakerFault(fault), fault.MaybeBilled)
 	case fault.Class == model.Postpone:
 		pause.Reason = fmt.Sprintf("One call was turned away %d times in a row: %s", job.Refusals, fault.Message)
 		return a.Lease.Pause(ctx, pause)
@@ -132,7 +133,7 @@ func mayBeOwnLimit(fault *model.Error) bool {
 }
 
 // slowsFleet reports whether every call to the model should wait after a fault. One ticket that is
-// refused again and again must not hold up the others.
+// refused again and again must not delay the others.
 func (a *Attempt) slowsFleet(fault *model.Error) bool {
 	if fault.Class != model.Postpone {
 		return fault.Class == model.Retry && fault.RetryAfter > 0
@@ -141,8 +142,8 @@ func (a *Attempt) slowsFleet(fault *model.Error) bool {
 	return earlier == nil || earlier.Kind != breaker.Throttled || !mayBeOwnLimit(fault)
 }
 
-// suspicion puts a failed call in the breaker's terms.
-func suspicion(fault *model.Error) breaker.Fault {
+// breakerFault puts a failed call in the breaker's terms.
+func breakerFault(fault *model.Error) breaker.Fault {
 	kind := breaker.Refused
 	switch {
 	case fault.Class == model.Retry:

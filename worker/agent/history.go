@@ -8,7 +8,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// history sorts a step's standing entries into conversations, each numbered as the attempt that opened it.
+// history sorts the entries since a step's last restart into conversations. Each has the number of the attempt that opened it.
 // An attempt works on its own conversation, unless a rewind moves it to another.
 type history struct {
 	entries map[int][]protocol.Entry
@@ -54,7 +54,7 @@ func (a *Attempt) readHistory() history {
 
 func (h history) conversationOf(attempt int) int { return cmp.Or(h.movedTo[attempt], attempt) }
 
-// firstMessages drops the entries from the message after the first count on.
+// firstMessages keeps the first count messages, and the other entries up to the next message.
 func firstMessages(entries []protocol.Entry, count int) []protocol.Entry {
 	for i, entry := range entries {
 		if entry.Message == nil {
@@ -67,14 +67,14 @@ func firstMessages(entries []protocol.Entry, count int) []protocol.Entry {
 	return entries
 }
 
-// load takes up the attempt's conversation as the transcript has it.
+// load rebuilds the attempt's conversation from the transcript.
 func (a *Attempt) load() {
 	a.history, a.read = a.readHistory(), len(a.Lease.Transcript)
-	a.enter(a.history.conversationOf(a.Lease.Task.Attempt))
+	a.switchTo(a.history.conversationOf(a.Lease.Task.Attempt))
 }
 
-// enter makes a conversation the current one, in memory only.
-func (a *Attempt) enter(number int) {
+// switchTo makes a conversation the current one, in memory only.
+func (a *Attempt) switchTo(number int) {
 	var elsewhere, before []protocol.ToolWrite
 	for _, write := range a.history.writes {
 		if a.history.conversationOf(write.Attempt) != number {
@@ -85,13 +85,13 @@ func (a *Attempt) enter(number int) {
 		}
 	}
 	a.elsewhere = slices.Concat(elsewhere, a.Lease.Shared)
-	a.talk, a.journal = conversation{number: number, attempt: a.Lease.Task.Attempt}, newJournal(slices.Concat(a.scanned, a.elsewhere, before))
+	a.conv, a.journal = conversation{number: number, attempt: a.Lease.Task.Attempt}, newJournal(slices.Concat(a.scanned, a.elsewhere, before))
 	for _, entry := range a.history.entries[number] {
-		a.take(entry)
+		a.addEntry(entry)
 	}
 }
 
-// rewind makes the attempt go on from a prefix. The transcript only points at it, so no message is saved twice.
+// rewind makes the attempt go on from a prefix. The transcript only points at the prefix, so no message is saved twice.
 func (a *Attempt) rewind(ctx context.Context, to protocol.Prefix) error {
 	if err := a.Lease.Note(context.WithoutCancel(ctx), protocol.Entry{Rewind: &to}); err != nil {
 		return err

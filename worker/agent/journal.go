@@ -10,9 +10,9 @@ import (
 	"agentfleet/protocol"
 )
 
-// journal is what a step's uses of tools so far mean for its next one.
+// journal indexes a step's uses of tools so far, to decide whether the next write may run.
 type journal struct {
-	// earlier holds the writes of earlier attempts that this one has yet to be answered with.
+	// earlier holds the writes of earlier attempts that this attempt has not replayed yet.
 	earlier map[sameCall][]protocol.ToolUse
 	// latest is the last record at each place.
 	latest map[string]*protocol.ToolUse
@@ -26,7 +26,7 @@ type journal struct {
 // sameCall is what makes two writes the same.
 type sameCall struct{ tool, arguments string }
 
-// callOf escapes for HTML, since arguments may come back from the store that way.
+// callOf applies JSON's escapes for HTML, since arguments that were read from the store may have them.
 func callOf(use *protocol.ToolUse) sameCall {
 	var arguments bytes.Buffer
 	json.HTMLEscape(&arguments, use.Arguments)
@@ -58,7 +58,7 @@ func newJournal(earlier []protocol.ToolWrite) journal {
 	return j
 }
 
-// add takes in a record of the conversation, which is this attempt's own or an earlier one's.
+// add indexes a use. own is false for a use that an earlier attempt made.
 func (j *journal) add(use *protocol.ToolUse, own bool) {
 	switch intent := j.intentAt(use.Place); {
 	// A write that comes from Transcript.Journal has its outcome in place of its intent.
@@ -89,9 +89,9 @@ func (j *journal) intentAt(place string) *protocol.ToolUse {
 	return nil
 }
 
-// answer gives the result of a write that must not run. One whose outcome is unknown is never repeated. One
-// that earlier attempts made n times is answered from the record the first n times in this attempt, so
-// a retry adds no write, and an agent can still mean the same write twice.
+// answer gives the result of a write that must not run. A write whose outcome is unknown is never repeated.
+// A write that earlier attempts made n times is replayed from the record for its first n calls in this attempt. So
+// a retry adds no write, and an agent can still make the same write twice on purpose.
 func (j *journal) answer(use protocol.ToolUse) (protocol.ToolUse, bool) {
 	if use.Effect != protocol.EffectWrite {
 		return use, false
@@ -120,7 +120,7 @@ func asUnknown(write protocol.ToolUse, cause error) protocol.ToolUse {
 	return write
 }
 
-// canonical spells arguments one way, so that the same call is known again whatever its spacing or key order.
+// canonical spells arguments one way, so that the same call is recognised whatever its spacing or key order.
 func canonical(arguments json.RawMessage) (json.RawMessage, error) {
 	decoder := json.NewDecoder(bytes.NewReader(arguments))
 	decoder.UseNumber()

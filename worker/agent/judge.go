@@ -19,7 +19,7 @@ const (
 	answerAgain = "That reply does not fit the schema: %v\nReply again with only the corrected JSON."
 )
 
-// judge gives the result that a turn without tool calls amounts to. If a repair turn could help, it also
+// judge gives the result of a turn that has no tool calls. If a repair turn could help, it also
 // gives the message that asks for one.
 func (a *Attempt) judge(turn protocol.Entry) (result protocol.Result, repair string) {
 	reply, detail := turn.Message, ""
@@ -66,8 +66,8 @@ func (a *Attempt) judgeBlank(reply *protocol.Message) (result protocol.Result, r
 		return failed("the model's answer is empty: %s; check the server's reasoning parser and chat template, or turn reasoning off",
 			reply.StopDetail), ""
 	}
-	// A model may take its work as done after its last tool call, and has yet to be held to the schema.
-	if a.Lease.Task.Schema != nil && len(a.talk.tools) > 0 {
+	// A model may think that its work is done after its last tool call, before any call has enforced the schema.
+	if a.Lease.Task.Schema != nil && len(a.conv.tools) > 0 {
 		repair = fmt.Sprintf(answerAgain, "it is empty")
 	}
 	return failed("the model's answer is empty; try again, or check the prompt and the model"), repair
@@ -75,16 +75,16 @@ func (a *Attempt) judgeBlank(reply *protocol.Message) (result protocol.Result, r
 
 // atLimit ends an attempt with what the model said last.
 func (a *Attempt) atLimit(cause string) Ending {
-	result, _ := a.fit(protocol.Result{Status: protocol.Partial, Output: a.talk.said, Error: cause})
+	result, _ := a.fit(protocol.Result{Status: protocol.Partial, Output: a.conv.said, Error: cause})
 	if a.Lease.Task.Autonomous {
-		result.Draft.Comment = strings.TrimSpace("Stopped before finishing, since " + cause + ".\n\n" + a.talk.said)
-		// An agent that only ever called tools has no last words to serve as its summary.
+		result.Draft.Comment = strings.TrimSpace("Stopped before finishing, since " + cause + ".\n\n" + a.conv.said)
+		// An agent that only ever called tools has no text to serve as its summary.
 		result.Output = cmp.Or(result.Output, result.Draft.Comment)
 	}
 	return Ending{Result: result}
 }
 
-// fit holds an output to the step's size limit and schema.
+// fit checks an output against the step's size limit and schema.
 func (a *Attempt) fit(result protocol.Result) (fitted protocol.Result, mismatch error) {
 	if len(result.Output) > protocol.MaxOutputBytes {
 		return failed("its output is over the limit of %d MiB", protocol.MaxOutputBytes>>20), nil
@@ -97,7 +97,7 @@ func (a *Attempt) fit(result protocol.Result) (fitted protocol.Result, mismatch 
 	case err == nil:
 		result.Output = string(value)
 	case a.Lease.Run.DryRun && a.Lease.Task.Agent != "":
-		// A placeholder is the nearest miss for a schema too tangled to solve; a real model may do better.
+		// A dry run's placeholder may miss a very complex schema that a real model would meet, so that is no failure.
 	case result.Status == protocol.Partial:
 		return failed("its output_schema is not met, since %s", result.Error), nil
 	default:

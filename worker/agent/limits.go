@@ -20,7 +20,7 @@ type tokenRoom struct {
 func (a *Attempt) tokenRoom(used []store.BudgetUse) tokenRoom {
 	room := tokenRoom{left: math.MaxInt64}
 	for i, budget := range a.Lease.Task.Budgets {
-		// The outermost budget that is overrun takes the blame, since it ends the most.
+		// The outermost exceeded budget is the one to report, since it stops the most steps.
 		if left := budget.MaxTokens - used[i].Tokens; budget.MaxTokens > 0 && left < room.left && room.left >= 0 {
 			room = tokenRoom{left: left, budget: budget}
 		}
@@ -33,8 +33,8 @@ func (r tokenRoom) exceeded() error {
 		r.budget.Owner(), r.budget.MaxTokens, r.budget.MaxTokens-r.left)}
 }
 
-// overspent blames the outermost max_cost_usd that has been passed. Only a provider that bills more than
-// a call's worst case can bring that about.
+// overspent reports the outermost max_cost_usd that has been exceeded. Only a provider that bills more than
+// a call's worst case can cause this.
 func (a *Attempt) overspent(used []store.BudgetUse) error {
 	for i, budget := range a.Lease.Task.Budgets {
 		if budget.MaxCost > 0 && used[i].Spent > budget.MaxCost {

@@ -19,7 +19,7 @@ type move struct {
 	answerOnly bool
 }
 
-func (a *Attempt) converse(ctx, owned context.Context) (Ending, error) {
+func (a *Attempt) loop(ctx, leased context.Context) (Ending, error) {
 	for {
 		used, err := a.Lease.BudgetsUsed(context.WithoutCancel(ctx))
 		if err != nil {
@@ -36,10 +36,10 @@ func (a *Attempt) converse(ctx, owned context.Context) (Ending, error) {
 		case next.ending != nil:
 			return *next.ending, nil
 		}
-		if err := halted(ctx, owned); err != nil {
+		if err := halted(ctx, leased); err != nil {
 			return Ending{}, err
 		}
-		err = a.play(ctx, owned, next, tokens.left)
+		err = a.perform(ctx, leased, next, tokens.left)
 		if errors.Is(err, errOutOfToolCalls) {
 			return a.atLimit(fmt.Sprintf("it reached max_tool_calls (%d)", a.agent.MaxToolCalls)), nil
 		}
@@ -49,12 +49,12 @@ func (a *Attempt) converse(ctx, owned context.Context) (Ending, error) {
 	}
 }
 
-func (a *Attempt) play(ctx, owned context.Context, next move, tokensLeft int64) (err error) {
+func (a *Attempt) perform(ctx, leased context.Context, next move, tokensLeft int64) (err error) {
 	var prompt []protocol.Message
 	switch {
 	case len(next.toolCalls) > 0:
-		// One at a time, since a step beside this one may use up a budget meanwhile.
-		return a.answer(ctx, owned, next.toolCalls[0], len(next.toolCalls))
+		// Tool calls run one at a time, since a parallel step may use up a budget between them.
+		return a.answer(ctx, leased, next.toolCalls[0], len(next.toolCalls))
 	case next.open:
 		if prompt, err = a.opening(ctx); err != nil {
 			return err
@@ -62,19 +62,19 @@ func (a *Attempt) play(ctx, owned context.Context, next move, tokensLeft int64) 
 	case next.followUp != "":
 		prompt = []protocol.Message{{Role: protocol.RoleUser, Text: next.followUp}}
 	}
-	repairing := !a.Lease.Task.Autonomous && (a.talk.followUps > 0 || next.answerOnly)
-	return a.call(ctx, owned, prompt, repairing, tokensLeft)
+	repairing := !a.Lease.Task.Autonomous && (a.conv.followUps > 0 || next.answerOnly)
+	return a.call(ctx, leased, prompt, repairing, tokensLeft)
 }
 
 func (a *Attempt) next() move {
-	talk := &a.talk
-	if talk.last == nil {
+	conv := &a.conv
+	if conv.last == nil {
 		return move{open: true}
 	}
-	// The finish tool takes effect after the other calls of its turn, wherever it stands among them.
+	// The finish tool takes effect after the other calls of its turn, whatever its position.
 	calls, finished := a.splitFinish()
-	outOfTurns := talk.turns >= a.agent.MaxIterations
-	goesOn := talk.last.Role != protocol.RoleAssistant || a.Lease.Task.Autonomous && !a.Lease.Run.DryRun && canCarryOn(talk.last)
+	outOfTurns := conv.turns >= a.agent.MaxIterations
+	goesOn := conv.last.Role != protocol.RoleAssistant || a.Lease.Task.Autonomous && !a.Lease.Run.DryRun && canCarryOn(conv.last)
 	switch {
 	case len(calls) > 0:
 		return move{toolCalls: calls}
@@ -82,14 +82,14 @@ func (a *Attempt) next() move {
 		return move{ending: finished}
 	case goesOn && outOfTurns:
 		return move{ending: new(a.atLimit(fmt.Sprintf("it reached max_iterations (%d)", a.agent.MaxIterations)))}
-	case talk.last.Role != protocol.RoleAssistant:
+	case conv.last.Role != protocol.RoleAssistant:
 		return move{}
 	case goesOn:
 		return move{followUp: carryOn}
 	}
-	result, repair := a.judge(talk.turn)
-	badCall := talk.last.Stop == protocol.StopBadCall
-	if repair == "" || outOfTurns || badCall && talk.callRepairs > 0 || !badCall && talk.followUps >= a.repairs() {
+	result, repair := a.judge(conv.turn)
+	badCall := conv.last.Stop == protocol.StopBadCall
+	if repair == "" || outOfTurns || badCall && conv.callRepairs > 0 || !badCall && conv.followUps >= a.repairs() {
 		return move{ending: &Ending{Result: result}}
 	}
 	return move{followUp: repair, answerOnly: !badCall}
@@ -103,10 +103,10 @@ func canCarryOn(turn *protocol.Message) bool {
 	return turn.Stop == protocol.StopEnd && turn.StopDetail == ""
 }
 
-// repairs is how many follow-ups an answer that misses its schema gets. A compatible server is sent no
-// schema beside tools, so its first follow-up is the first call that is held to it.
+// repairs is how many follow-ups an answer that misses its schema gets. Some providers are sent no
+// schema together with tools. They get one more, since their first follow-up is the first call with the schema.
 func (a *Attempt) repairs() int {
-	if len(a.talk.tools) > 0 && a.agent.Model.Provider.Kind.Spec().SchemaBlocksTools {
+	if len(a.conv.tools) > 0 && a.agent.Model.Provider.Kind.Spec().SchemaBlocksTools {
 		return 2
 	}
 	return 1

@@ -23,7 +23,7 @@ func (a *Attempt) opening(ctx context.Context) ([]protocol.Message, error) {
 		}
 	}
 	if a.Lease.Task.Autonomous {
-		// It goes first so that it keeps its name whatever the others are called.
+		// The finish tool goes first, so that it keeps its name if another tool's name collides with it.
 		tools = append([]tool.Tool{finishTool}, tools...)
 		system.Text += "\n\n" + autonomy
 	}
@@ -38,7 +38,7 @@ func (a *Attempt) input() string {
 	return a.Lease.Task.Input + listWrites(scanNote, a.scanned) + listWrites(attemptNote, a.elsewhere)
 }
 
-// addGuidance puts skills and knowledge after all that every conversation of the agent shares.
+// addGuidance appends skills and knowledge to the system prompt, after the part that the provider can cache.
 func (a *Attempt) addGuidance(ctx context.Context, system *protocol.Message) error {
 	if a.Snapshot.Library == nil {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// recall gives a chat's earlier messages. They stand between the system message and the input of every
+// recall gives a chat's earlier messages. They go between the system message and the input of every
 // call, and stay out of the transcript, which would otherwise repeat the chat at each turn.
 func (a *Attempt) recall(ctx context.Context) (messages []protocol.Message, _ error) {
 	recall := a.Lease.Run.Recall

@@ -14,13 +14,13 @@ import (
 )
 
 // toolStep runs the one tool of a step that has no agent.
-func (a *Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
+func (a *Attempt) toolStep(ctx, leased context.Context) (Ending, error) {
 	task := &a.Lease.Task
 	arguments, err := a.stepArguments()
 	if err != nil {
 		return Ending{}, &failedError{message: err.Error(), final: true}
 	}
-	observation, err := a.use(ctx, owned, request{place: "1", tool: task.Tool, arguments: arguments, ask: task.Approval})
+	observation, err := a.use(ctx, leased, request{place: "1", tool: task.Tool, arguments: arguments, ask: task.Approval})
 	if err != nil {
 		return Ending{}, err
 	}
@@ -33,7 +33,7 @@ func (a *Attempt) toolStep(ctx, owned context.Context) (Ending, error) {
 		}
 	case protocol.ToolSucceeded, protocol.ToolReplayed:
 		result, _ = a.fit(result)
-		// The step's output holds it, and only a write is ever answered from the record.
+		// The step's output has the text already, and only a write is ever replayed from the transcript.
 		if use.Effect != protocol.EffectWrite && result.Status != protocol.Failed {
 			observation.Use.Output = ""
 		}

@@ -28,7 +28,7 @@ func (a *Attempt) seenBefore(place string) protocol.FileVersions {
 	call, _, _ := strings.Cut(place, "/")
 	seen := protocol.FileVersions{}
 	maps.Copy(seen, a.Lease.Task.Seen)
-	for _, entry := range a.talk.entries {
+	for _, entry := range a.conv.entries {
 		use := entry.Tool
 		if use != nil && (use.Effect != protocol.EffectRead || !strings.HasPrefix(use.Place, turn+".") || strings.HasPrefix(use.Place, call+"/")) {
 			maps.Copy(seen, use.Saw)
@@ -37,10 +37,10 @@ func (a *Attempt) seenBefore(place string) protocol.FileVersions {
 	return seen
 }
 
-// sumUpUses adds to a result the files that its tools saw, and the calls that failed.
-func (a *Attempt) sumUpUses(ending *Ending) {
+// summarizeUses adds to a result the files that its tools saw, and the calls that failed.
+func (a *Attempt) summarizeUses(ending *Ending) {
 	const errorLetters = 200
-	entries := slices.Clip(a.talk.entries)
+	entries := slices.Clip(a.conv.entries)
 	for i := range ending.Last {
 		entries = append(entries, protocol.Entry{Tool: &ending.Last[i].Use})
 	}

@@ -20,7 +20,7 @@ const (
 
 var errOutOfToolCalls = errors.New("max_tool_calls is reached")
 
-// request is a wish to use a tool.
+// request is a use of a tool that has not been checked yet.
 type request struct {
 	place, tool string
 	// arguments are an object, in canonical form.
@@ -44,12 +44,12 @@ func (a *Attempt) scope() tool.Scope {
 }
 
 // use takes one use of a tool through its checks, approval and the journal, and runs it if they allow.
-// The caller saves the observation. An error means that there is none, and the attempt cannot go on now.
-func (a *Attempt) use(ctx, owned context.Context, r request) (store.Observation, error) {
-	if err := errors.Join(halted(ctx, owned), a.roomForToolCall(r.place)); err != nil {
+// The caller saves the observation. An error means that there is no observation, and the attempt cannot go on now.
+func (a *Attempt) use(ctx, leased context.Context, r request) (store.Observation, error) {
+	if err := errors.Join(halted(ctx, leased), a.roomForToolCall(r.place)); err != nil {
 		return store.Observation{}, err
 	}
-	// This comes before anything that could refuse the use, and so record that the write never ran.
+	// An open intent is handled first, since a refusal would wrongly record that the write never ran.
 	if intent := a.journal.intentAt(r.place); intent != nil {
 		return store.Observation{Use: asUnknown(*intent, tool.ErrCutOff)}, nil
 	}
@@ -61,7 +61,7 @@ func (a *Attempt) use(ctx, owned context.Context, r request) (store.Observation,
 		return store.Observation{}, errors.Join(err, ctx.Err())
 	}
 	if err != nil {
-		// Unlike a refusal this may pass, as when the tool's server is down.
+		// This is a failure and not a refusal, since it may be temporary, as when the tool's server is down.
 		return observed(protocol.ToolUse{Place: r.place, Tool: r.tool, Arguments: r.arguments}, tool.Output{}, err, 0), nil
 	}
 	if err := found.Check(r.arguments); err != nil {
@@ -83,18 +83,18 @@ func (a *Attempt) use(ctx, owned context.Context, r request) (store.Observation,
 		return store.Observation{Use: recorded}, nil
 	}
 	if found.Approval || r.ask {
-		rejection, err := a.permission(ctx, protocol.Approval{Tool: r.tool, Arguments: r.arguments}, r.place)
+		rejection, err := a.approval(ctx, protocol.Approval{Tool: r.tool, Arguments: r.arguments}, r.place)
 		if err != nil || rejection != "" {
 			return r.refused(rejection), err
 		}
 	}
 	if found.Composite {
-		return a.runPipeline(ctx, owned, found, use)
+		return a.runPipeline(ctx, leased, found, use)
 	}
-	return a.runTool(ctx, owned, found, use)
+	return a.runTool(ctx, leased, found, use)
 }
 
-func (a *Attempt) runTool(ctx, owned context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
+func (a *Attempt) runTool(ctx, leased context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
 	clock, writes := a.timeRoom(), use.Effect == protocol.EffectWrite
 	if clock.left <= 0 {
 		return store.Observation{}, clock.exceeded()
@@ -104,7 +104,7 @@ func (a *Attempt) runTool(ctx, owned context.Context, found tool.Tool, use proto
 			return store.Observation{}, err
 		}
 	}
-	bounded, release := clock.bound(owned)
+	bounded, release := clock.bound(leased)
 	start := time.Now()
 	output, err := found.Run(bounded, a.callFor(use))
 	took, interruption := time.Since(start), context.Cause(bounded)
@@ -120,8 +120,8 @@ func (a *Attempt) runTool(ctx, owned context.Context, found tool.Tool, use proto
 		observation.Use.Outcome, interruption = protocol.ToolNotRun, err
 	case writes && (interruption != nil || errors.Is(err, tool.ErrCutOff)):
 		observation.Use = asUnknown(observation.Use, err)
-	case interruption != nil && owned.Err() != nil:
-		// Whoever takes the attempt up runs it again.
+	case interruption != nil && leased.Err() != nil:
+		// The worker that claims the job next runs the tool again.
 		observation.Use.Outcome = protocol.ToolNotRun
 	}
 	if interruption == nil {
@@ -151,13 +151,13 @@ func observed(use protocol.ToolUse, output tool.Output, err error, took time.Dur
 	return store.Observation{Use: use, Artifact: output.Artifact}
 }
 
-// runPipeline gives a tool pipeline its inner calls. Each is saved, so a pipeline that is taken up
-// again after a crash or an approval sees the same results.
-func (a *Attempt) runPipeline(ctx, owned context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
+// runPipeline gives a tool pipeline its inner calls. Each call is saved, so a pipeline that is
+// resumed after a crash or an approval sees the same results.
+func (a *Attempt) runPipeline(ctx, leased context.Context, found tool.Tool, use protocol.ToolUse) (store.Observation, error) {
 	var halt error
 	var last protocol.ToolUse
 	inner := func(_ context.Context, step, name string, arguments json.RawMessage) (tool.Output, error) {
-		if last, halt = a.innerUse(ctx, owned, request{place: use.Place + "/" + step, tool: name, arguments: arguments}); halt != nil {
+		if last, halt = a.innerUse(ctx, leased, request{place: use.Place + "/" + step, tool: name, arguments: arguments}); halt != nil {
 			return tool.Output{}, halt
 		}
 		if !last.Success {
@@ -166,9 +166,9 @@ func (a *Attempt) runPipeline(ctx, owned context.Context, found tool.Tool, use p
 		return tool.Output{Text: last.Output, Structured: last.Structured}, nil
 	}
 	start := time.Now()
-	output, err := found.Run(owned, tool.Call{Arguments: use.Arguments, Inner: inner})
+	output, err := found.Run(leased, tool.Call{Arguments: use.Arguments, Inner: inner})
 	if halt == nil && err != nil {
-		halt = context.Cause(owned)
+		halt = context.Cause(leased)
 	}
 	observation := observed(use, output, err, time.Since(start))
 	if err != nil && last.Outcome != "" && !last.Success {
@@ -180,7 +180,7 @@ func (a *Attempt) runPipeline(ctx, owned context.Context, found tool.Tool, use p
 	return observation, halt
 }
 
-func (a *Attempt) innerUse(ctx, owned context.Context, r request) (protocol.ToolUse, error) {
+func (a *Attempt) innerUse(ctx, leased context.Context, r request) (protocol.ToolUse, error) {
 	if use := a.journal.latest[r.place]; concluded(use) {
 		return *use, nil
 	}
@@ -188,14 +188,14 @@ func (a *Attempt) innerUse(ctx, owned context.Context, r request) (protocol.Tool
 	var err error
 	if r.arguments, err = canonical(r.arguments); err != nil {
 		observation = r.refused(err.Error())
-	} else if observation, err = a.use(ctx, owned, r); err != nil {
+	} else if observation, err = a.use(ctx, leased, r); err != nil {
 		return protocol.ToolUse{}, err
 	}
 	return observation.Use, a.observe(ctx, observation)
 }
 
-// roomForToolCall returns errOutOfToolCalls if the agent may make no more. A tool pipeline that is taken up
-// again is not stopped by its own inner calls.
+// roomForToolCall returns errOutOfToolCalls if the agent may make no more. A tool pipeline that is resumed
+// is not stopped by its own earlier inner calls.
 func (a *Attempt) roomForToolCall(place string) error {
 	if a.Lease.Task.Agent != "" && a.journal.made-a.journal.madeInside[place] >= a.agent.MaxToolCalls {
 		return errOutOfToolCalls

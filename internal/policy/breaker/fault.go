@@ -1,8 +1,8 @@
 // Package breaker is a batch's circuit breaker. It decides from evidence whether a failure belongs to one
 // ticket or to the whole batch, and never reads a message to do so.
 //
-// A step that fails is suspended, and its ticket keeps its place in the window. So a fault of every ticket
-// stops the batch after one window of calls. Judge then looks at what other tickets did, and sends a probe
+// A step that fails is suspended, and its ticket keeps its slot under the concurrency limit. So a fault of
+// every ticket stops the batch after one call for each slot. Judge then looks at what other tickets did, and sends a probe
 // when they did nothing. The package does no I/O: the store gathers the evidence and commits the ruling.
 package breaker
 
@@ -46,11 +46,11 @@ type Verdict string
 const (
 	// Retry makes the call again, and uses no attempt.
 	Retry Verdict = "retry"
-	// Blame lets the failure stand, since it is the ticket's own.
+	// Blame makes the failure final, since it is the ticket's own.
 	Blame Verdict = "blame"
 )
 
-// Fault is a step's latest failure, and what is known of the ones in a row before it.
+// Fault is a step's latest failure, with counts of the failures in a row before it.
 type Fault struct {
 	Kind Kind `json:"kind"`
 	// Status is the HTTP status of a refusal.
@@ -66,7 +66,7 @@ type Fault struct {
 	// Since is when the first of the failed calls started, and At is when the latest failure was saved.
 	Since time.Time `json:"since"`
 	At    time.Time `json:"at"`
-	// Strikes counts the further tries that were made while the batch was not in doubt.
+	// Strikes counts the further tries that were made while the fault did not seem to be the batch's.
 	Strikes int `json:"strikes,omitempty"`
 	// Rechecked is set once the step has been tried again after another ticket's answer.
 	Rechecked bool `json:"rechecked,omitempty"`

@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// QuickTries follow a transient failure before it fails an attempt.
+	// QuickTries is how often a call is repeated after a transient failure, before the failure ends the attempt.
 	QuickTries = 2
-	// throttledProbes outlast a rate limit's minute, for a ticket that is alone in being throttled.
+	// throttledProbes last longer than a rate limit's minute, for a ticket that is alone in being throttled.
 	throttledProbes = 8
-	// together is how far apart two calls may start, or fail, and still count as made at the same time.
-	together = time.Second
-	// handful is how many of a batch's last tickets must fail alike to outweigh the successes before them.
-	handful = 4
+	// sameTime is how far apart two calls may start, or fail, and still count as made at the same time.
+	sameTime = time.Second
+	// lastFailures is how many of a batch's last tickets must fail alike to outweigh the successes before them.
+	lastFailures = 4
 
 	// The gap between probes doubles from a second up to longestGap. So the probes of an outage take
 	// 45 seconds when each is charged, and 5 minutes when they are free.
@@ -25,8 +25,8 @@ const (
 	overloadedProbes = 10
 	// lastingProbes are enough to reach past a few bad tickets in a row.
 	lastingProbes = 4
-	// strangerProbes are for an address that has never answered, and so is more likely wrong than down.
-	strangerProbes = 1
+	// newAddressProbes are for an address that has never answered, and so is more likely wrong than down.
+	newAddressProbes = 1
 )
 
 // QuickGap is the wait before a further try, after so many failures in a row.
@@ -36,7 +36,7 @@ func QuickGap(failures int) time.Duration {
 
 func backoff(tries int) time.Duration { return min(time.Second<<min(tries, 4), longestGap) }
 
-// inquiry is about the latest failure and those like it.
+// inquiry examines the latest failure and the failures like it.
 type inquiry struct {
 	Evidence
 	latest Suspect
@@ -60,21 +60,21 @@ func (e Evidence) openInquiry() (c inquiry, ok bool) {
 			c.alike = append(c.alike, i)
 		}
 	}
-	c.Idle = c.Idle || c.waitsInVain()
+	c.Idle = c.Idle || c.waitIsUseless()
 	c.last = c.Idle && c.Untried == 0
 	if c.continuesProbing() {
 		c.probes = e.Probing.Count
 	}
-	c.tripped = c.pointsToBatch() || c.latest.Kind.transient() && len(c.witnesses()) > 1
+	c.tripped = c.pointsToBatch() || c.latest.Kind.transient() && len(c.affected()) > 1
 	return c, ok
 }
 
-// waitsInVain reports whether only slow calls keep the window from being idle, and they can add nothing: no ticket
+// waitIsUseless reports whether only slow calls keep the batch from being idle, and they can add no evidence: no ticket
 // is left to start, and a call that started together with the refused one has succeeded.
-func (c inquiry) waitsInVain() bool {
+func (c inquiry) waitIsUseless() bool {
 	s := c.latest
 	return c.Untried == 0 && !s.Kind.transient() && s.Kind != TooCostly && c.probeIsBack() &&
-		s.Succeeded.After(s.Since.Add(-together)) && c.Now.After(s.At.Add(together))
+		s.Succeeded.After(s.Since.Add(-sameTime)) && c.Now.After(s.At.Add(sameTime))
 }
 
 // continuesProbing reports whether the probes on record count towards this inquiry. They do not once one has
@@ -93,9 +93,9 @@ func (c inquiry) probeIsBack() bool {
 
 func (c inquiry) worked() bool { return c.AnyCompleted || !c.latest.Succeeded.IsZero() }
 
-// witnesses names the tickets that fail alike and are not known to be bad. When no later call can succeed, one
-// that merely started later is the best evidence that there is, and clears the batch of the failures before it.
-func (c inquiry) witnesses() (tickets []string) {
+// affected names the tickets that fail alike and are not known to be bad. When no ticket is left to try, a
+// successful call that started later is the best evidence available, so the failures before it are not counted.
+func (c inquiry) affected() (tickets []string) {
 	runs := map[string]bool{}
 	for _, i := range c.alike {
 		if s := c.Suspects[i]; !runs[s.Run] && !s.Blamed && (!c.last || !s.Succeeded.After(s.Since)) {
@@ -115,12 +115,12 @@ func (c inquiry) pointsToBatch() bool {
 	case c.hadEveryChance():
 		return false
 	case c.worked() && (c.latest.Charged || !kind.transient()):
-		needed = handful
+		needed = lastFailures
 	}
-	return len(c.witnesses()) >= needed
+	return len(c.affected()) >= needed
 }
 
-// hadEveryChance lets a batch end whose last tickets are all bad, where it would pause at each resume.
+// hadEveryChance lets a batch end if its last tickets are all bad. The batch would otherwise pause again at each resume.
 func (c inquiry) hadEveryChance() bool {
 	allowed := 2
 	if c.worked() && !c.latest.Kind.transient() {
@@ -152,7 +152,7 @@ func (c inquiry) mostProbes() int {
 	case !kind.transient():
 		return lastingProbes
 	case kind == Unreachable && !c.AnyAnswered:
-		return strangerProbes
+		return newAddressProbes
 	case kind == Overloaded:
 		return overloadedProbes
 	case c.latest.Charged:
@@ -161,7 +161,7 @@ func (c inquiry) mostProbes() int {
 	return freeProbes
 }
 
-// probe sends one call. Probes take turns between a suspect, in case the fault has ended, and an untried
+// probe sends one call. Probes alternate between a suspect, in case the fault has ended, and an untried
 // ticket, in case the suspects are all bad tickets.
 func (c inquiry) probe() (ruling Ruling, sent bool) {
 	// The second bound ends the tries of a lone ticket whose failure keeps changing its kind.
@@ -173,10 +173,10 @@ func (c inquiry) probe() (ruling Ruling, sent bool) {
 		ruling.Probing.TrippedAt = c.Now
 	}
 	again, canRetry := c.nextToRetry()
-	suspectsTurn := c.probes%2 == 0 || !c.latest.Kind.transient()
+	retriesSuspect := c.probes%2 == 0 || !c.latest.Kind.transient()
 	canSwap := c.Idle && c.Untried > 0 && !c.latest.Kind.providerWide()
 	switch {
-	case canRetry && (suspectsTurn || !canSwap):
+	case canRetry && (retriesSuspect || !canSwap):
 		strikes := 1
 		if c.tripped {
 			strikes = 0
@@ -186,7 +186,7 @@ func (c inquiry) probe() (ruling Ruling, sent bool) {
 	case canSwap:
 		ruling.Swap = &Swap{Suspect: slices.Index(c.Suspects, c.latest)}
 		if c.tripped {
-			// Tickets that stand together are often alike, so probes come from the middle, the end and the front of the line.
+			// Neighbouring tickets are often alike, so probes come from the middle, the end and the start of the untried tickets.
 			positions := [lastingProbes]int{c.Untried / 2, c.Untried / 2, c.Untried - 1, 0}
 			ruling.Swap.Position = positions[c.probes%len(positions)]
 		}
@@ -220,8 +220,8 @@ func (c inquiry) worthRetrying(s Suspect) bool {
 	return c.tripped || s.Strikes == 0 || c.last && s.Strikes < QuickTries
 }
 
-// conclude pauses the batch or blames the tickets. A call that is too costly is always handed back, since
-// its worker knows whether the cap has been raised, and pauses the batch if not.
+// conclude pauses the batch or blames the tickets. A call that is too costly always goes back to a worker, since
+// the worker knows whether the cap has been raised, and pauses the batch if not.
 func (c inquiry) conclude() Ruling {
 	if c.latest.Kind != TooCostly && c.pointsToBatch() {
 		return Ruling{Pause: c.reason()}
@@ -240,7 +240,7 @@ func (c inquiry) conclude() Ruling {
 
 func (c inquiry) reason() string {
 	const mostNamed = 3
-	tickets := c.witnesses()
+	tickets := c.affected()
 	if len(tickets) < 2 {
 		return c.latest.Message
 	}

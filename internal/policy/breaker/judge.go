@@ -10,7 +10,7 @@ import (
 type Suspect struct {
 	Fault
 	Run string
-	// Admitted is false once its ticket has given its place in the window to a probe.
+	// Admitted is false once its ticket has given its slot to a probe.
 	Admitted bool
 	// Answered is when the latest call started that was answered in the same step of any ticket, and
 	// Succeeded is the same for the calls that ended the step well. A call that started before a failure
@@ -22,9 +22,9 @@ type Suspect struct {
 type Probing struct {
 	Count int       `json:"count"`
 	At    time.Time `json:"at"`
-	// Run is that of the suspect that was sent, and empty for an untried ticket.
+	// Run is the id of the suspect's run that was the latest probe. It is empty if that probe was an untried ticket.
 	Run string `json:"run,omitempty"`
-	// TrippedAt is when the latest one was sent that doubted the whole batch.
+	// TrippedAt is when the latest probe was sent while the fault seemed to be the whole batch's.
 	TrippedAt time.Time `json:"tripped_at,omitzero"`
 }
 
@@ -32,9 +32,9 @@ type Probing struct {
 type Evidence struct {
 	Suspects []Suspect
 	Probing  Probing
-	// Idle is set when the suspects are all that the window holds, so no other evidence will come.
+	// Idle is set when the suspects are the only admitted runs, so no other evidence will come.
 	Idle bool
-	// Untried counts the tickets that wait for the window and are not suspects.
+	// Untried counts the tickets that wait for admission and are not suspects.
 	Untried int
 	// AnyAnswered and AnyCompleted say whether the batch has ever had a reply, and a finished ticket.
 	AnyAnswered, AnyCompleted bool
@@ -72,7 +72,7 @@ type Ruling struct {
 	Pause string
 }
 
-// Swap gives the place of a suspect's ticket to the untried ticket at a position in the line.
+// Swap gives the slot of a suspect's ticket to the untried ticket at a position in the order of admission.
 type Swap struct{ Suspect, Position int }
 
 // Judge rules on a batch's suspects.
@@ -87,7 +87,7 @@ func Judge(e Evidence) Ruling {
 	if ruling, sent := c.probe(); sent {
 		return ruling
 	}
-	// Calls in flight may yet succeed. Under a rate limit the window takes too long to empty.
+	// Calls in flight may yet succeed. Under a rate limit the admitted runs take too long to end.
 	if !c.Idle && (!c.outOfProbes() || c.latest.Kind != Throttled && c.latest.Kind != Overloaded) {
 		return Ruling{}
 	}
@@ -115,7 +115,7 @@ func (e Evidence) settledByOthers() map[int]Fault {
 }
 
 // worksForOthers reports whether the suspect's step has worked since it failed. Any answer shows that an outage may
-// be over. But a ticket that is out of the window cannot call yet, so it stays a witness in case a later turn fails.
+// be over. But a ticket that is not admitted cannot call yet, so it stays a suspect in case a later turn fails.
 func (s Suspect) worksForOthers() bool {
 	if s.Kind.transient() && s.Admitted {
 		return s.Answered.After(s.At)
@@ -123,7 +123,7 @@ func (s Suspect) worksForOthers() bool {
 	return s.Succeeded.After(s.At)
 }
 
-// getsAnotherTry reports whether a suspect may be innocent, although its step works for other tickets.
+// getsAnotherTry reports whether a suspect may not be at fault, although its step works for other tickets.
 func (e Evidence) getsAnotherTry(s Suspect) bool {
 	// A fault of the whole batch may have ended by itself.
 	wasShared := !e.Probing.TrippedAt.Before(s.At)

@@ -87,7 +87,7 @@ func TestRulings(t *testing.T) {
 		"a few last tickets of a sound batch are blamed":   {last(failing(Refused, 3, succeeded(0))), "blame 0, blame 1, blame 2"},
 		"even beside a call that hangs":                    {Evidence{Suspects: failing(Refused, 1, succeeded(0.9))}, "blame 0"},
 		"unless the last success was long before":          {Evidence{Suspects: failing(Refused, 1, succeeded(-5))}, ""},
-		"a handful pause it":                               {last(failing(Refused, 4, succeeded(0))).after(probed(2)), "pause"},
+		"a lastFailures pause it":                          {last(failing(Refused, 4, succeeded(0))).after(probed(2)), "pause"},
 		"unless a call that started after theirs worked":   {last(failing(Refused, 4, succeeded(1.2))), "blame 0, blame 1, blame 2, blame 3"},
 		"or they are being retried":                        {last(failing(Refused, 4, succeeded(0), chances(1))), "blame 0, blame 1, blame 2, blame 3"},
 		"an outage is probed beside a call that hangs":     {busy(failing(Outage, 3)), "retry 0"},

@@ -16,16 +16,16 @@ const (
 	idleAfter = 5 * time.Second
 	// longestPeriod keeps the measured rate recent.
 	longestPeriod = time.Minute
-	// rampCeiling is the growth at which a ramp has shown that the refusals are over.
+	// rampCeiling is the growth at which a ramp ends, since the refusals are clearly over.
 	rampCeiling = 64
-	// After mostRamps the count starts again, with a steep one. An overloaded provider refuses some
+	// After mostRamps the count starts again with a steep ramp. An overloaded provider refuses some
 	// calls at any rate, and gentle ramps alone would then slow the fleet to a halt.
 	firstGentleRamp, mostRamps = 3, 8
-	// An opening lets openingCalls fly at once, and about 1,000 when it ends.
+	// An opening period allows openingCalls in flight at its start, and about 1,000 after openingTime.
 	openingCalls, openingTime = 4, 5 * time.Second
-	// LongestBlock bounds how far one Retry-After is believed. Asking again too early costs only a refusal.
+	// LongestBlock bounds the wait for one Retry-After. Asking again too early costs only a refusal.
 	LongestBlock = time.Minute
-	// longestGuess bounds a wait that nobody asked for.
+	// longestGuess bounds the wait after a refusal that has no Retry-After.
 	longestGuess = 30 * time.Second
 )
 
@@ -43,37 +43,37 @@ type Traffic struct {
 	Period   Period
 }
 
-// Period is a stretch of time over which accepted calls are counted. One that follows a refusal is a
-// ramp: it starts a little under the rate that the provider last sustained, and speeds up.
+// Period is a stretch of time over which accepted calls are counted. A period that follows a refusal
+// is a ramp: its rate starts a little under the rate that the provider last sustained, and speeds up.
 type Period struct {
 	Since time.Time `json:"since"`
 	// Opening marks the period after a quiet time. Its calls go out over a few seconds and not in one
 	// burst, so that the first refusal comes back before the rest are sent.
 	Opening bool `json:"opening,omitempty"`
-	// A ramp goes by Recent, the stretch that ended in its refusal, and Lasting, the last few minutes.
-	Recent  Tally `json:"recent,omitzero"`
-	Lasting Tally `json:"lasting,omitzero"`
+	// A ramp's rate is based on Recent, the period that ended in the refusal, and on Lasting, the last few minutes.
+	Recent  Sample `json:"recent,omitzero"`
+	Lasting Sample `json:"lasting,omitzero"`
 	// Ramps counts the ramps in a row, and Misses the latest of them in which no call was accepted.
 	Ramps  int `json:"ramps,omitempty"`
 	Misses int `json:"misses,omitempty"`
 }
 
-// Tally is the calls that a provider accepted over some time, waits included: a burst that earns a
+// Sample is the calls that a provider accepted over some time, waits included: a burst that earns a
 // long Retry-After was no faster than its average.
-type Tally struct {
+type Sample struct {
 	Calls   float64 `json:"calls"`
 	Seconds float64 `json:"seconds"`
 }
 
-// plus lets the oldest calls fade, so that a limit that has changed is forgotten.
-func (t Tally) plus(later Tally) Tally {
+// plus adds a later sample. The sum is scaled down to three minutes, so that an old limit is soon forgotten.
+func (t Sample) plus(later Sample) Sample {
 	const memory = 180
 	seconds := t.Seconds + later.Seconds
 	kept := min(memory/seconds, 1)
-	return Tally{Calls: kept * (t.Calls + later.Calls), Seconds: kept * seconds}
+	return Sample{Calls: kept * (t.Calls + later.Calls), Seconds: kept * seconds}
 }
 
-// At returns the traffic as it stands at now, in a new period if the last one is over.
+// At returns the traffic at a time, in a new period if the last one is over.
 func (t Traffic) At(now time.Time) Traffic {
 	begin := func(period Period, accepted int64) Traffic {
 		t.Period, t.Accepted = period, accepted
@@ -88,28 +88,28 @@ func (t Traffic) At(now time.Time) Traffic {
 	case t.BlockedUntil.After(t.Period.Since):
 		return begin(t.nextRamp(now), 0)
 	case t.Period.Ramps > 0 && t.growth(now) > rampCeiling:
-		return begin(Period{Since: now, Lasting: t.Period.Lasting.plus(t.tally(now))}, 0)
+		return begin(Period{Since: now, Lasting: t.Period.Lasting.plus(t.sample(now))}, 0)
 	case t.Period.Ramps == 0 && age > longestPeriod:
-		// Half is carried over, so that a refusal just after the change still has calls to go by.
+		// Half is carried over, so that a refusal just after the change still has a rate to start from.
 		return begin(Period{Since: now.Add(-age / 2)}, t.Accepted/2)
 	}
 	return t
 }
 
-func (t Traffic) tally(end time.Time) Tally {
-	return Tally{Calls: float64(max(t.Accepted, 0)), Seconds: end.Sub(t.Period.Since).Seconds()}
+func (t Traffic) sample(end time.Time) Sample {
+	return Sample{Calls: float64(max(t.Accepted, 0)), Seconds: end.Sub(t.Period.Since).Seconds()}
 }
 
 func (t Traffic) nextRamp(now time.Time) Period {
-	last, ended := t.Period, t.tally(t.BlockedUntil)
+	last, ended := t.Period, t.sample(t.BlockedUntil)
 	next := Period{Since: now, Recent: ended, Lasting: last.Lasting.plus(ended), Ramps: last.Ramps%mostRamps + 1}
 	if t.Accepted > 0 {
 		return next
 	}
-	// A ramp in which nothing was accepted was only more of the wait before it.
+	// A ramp in which nothing was accepted counts as part of the wait before it.
 	next.Recent, next.Ramps, next.Misses = last.Recent.plus(ended), max(last.Ramps, 1), last.Misses+1
 	if next.Lasting.Calls > 0 {
-		// A provider that took calls and then went on refusing has a limit, not a hiccup.
+		// A provider that took calls and then went on refusing has a limit, not a brief fault.
 		next.Ramps = max(next.Ramps, firstGentleRamp)
 	}
 	return next
@@ -128,7 +128,7 @@ func (p Period) startRate() float64 {
 	return rate
 }
 
-// growth is how much faster than its start a ramp now runs. A first refusal may be a hiccup, so the
+// growth is how much faster than its start a ramp now runs. A first refusal may be a brief fault, so the
 // first ramp is steep and later ones are gentle. Growing by the call bounds the share of calls that
 // are refused; growing by the second bounds the share of time spent waiting.
 func (t Traffic) growth(now time.Time) float64 {
@@ -167,7 +167,7 @@ func (t Traffic) Concurrency(limits protocol.RateLimits, now time.Time) int64 {
 	return openingCalls + int64(firstSecond*(math.Exp2(max(age.Seconds(), 0))-1))
 }
 
-// Free reports whether nothing holds calls back, so that none has to wait its turn.
+// Free reports whether no limit applies to calls, so that no call has to wait for another.
 func (t Traffic) Free(limits protocol.RateLimits, now time.Time) bool {
 	return limits.TokensPerMinute == 0 && t.Spacing(limits, now) == 0 && t.Concurrency(limits, now) == 0
 }
@@ -192,8 +192,8 @@ func (t Traffic) Admit(limits protocol.RateLimits, tokens int64, now time.Time) 
 	return t, true
 }
 
-// TokenRoom is the most that the last minute may already hold for a call of so many tokens to join
-// it. A call larger than the whole limit goes alone, and the provider decides.
+// TokenRoom is the most tokens that the last minute may have counted, if a call of so many tokens is to be
+// admitted. A call larger than the whole limit is sent alone, and the provider decides.
 func TokenRoom(limits protocol.RateLimits, tokens int64) int64 {
 	return max(limits.TokensPerMinute-tokens, 0)
 }
@@ -206,7 +206,7 @@ func (t Traffic) Misses() int {
 	return t.Period.Misses + 1
 }
 
-// Block is how long to leave a model alone after a refusal: what the provider asked for, or a second.
+// Block is how long to stop calling a model after a refusal: what the provider asked for, or a second.
 // It grows with the Misses before the refused call, since waiting that long has not helped.
 func Block(retryAfter time.Duration, misses int) time.Duration {
 	const step = 3.5

@@ -24,7 +24,7 @@ func Cost(price protocol.Price, usage protocol.Usage) (protocol.Money, protocol.
 }
 
 // WorstRates are the highest rates that can apply to a prompt of at most inputBound tokens. Any input
-// token may turn out to be a cache write, so all input is priced at the dearest kind.
+// token may turn out to be a cache write, so all input is priced at the most expensive kind.
 func WorstRates(price protocol.Price, inputBound int64) protocol.Rates {
 	if price.MayBeRegional {
 		price = price.Regional()
@@ -43,7 +43,7 @@ func WorstCase(price protocol.Price, inputBound, outputLimit int64) protocol.Mon
 	return charge(WorstRates(price, inputBound), protocol.Usage{Input: inputBound, Output: outputLimit})
 }
 
-// charge rounds up once, and stops at MaxMoney so that a nonsensical count cannot wrap round.
+// charge rounds up once, and stops at MaxMoney so that a nonsensical count cannot overflow.
 func charge(rates protocol.Rates, usage protocol.Usage) protocol.Money {
 	sum := big.NewInt(tokensPerRate - 1)
 	add := func(tokens int64, rate protocol.Money) {

@@ -6,7 +6,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Ask is a call that wants to go out.
+// Ask is a call that needs a hold.
 type Ask struct {
 	Price      protocol.Price
 	InputBound int64
@@ -32,7 +32,7 @@ type Verdict int
 
 // The verdicts.
 const (
-	// Go lets the call out once its hold is committed.
+	// Go allows the call once its hold is committed.
 	Go Verdict = iota
 	// Wait means that only other calls' holds are in the way.
 	Wait

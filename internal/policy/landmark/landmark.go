@@ -30,7 +30,7 @@ const (
 // fillers are what a folder may hold and still be empty.
 var fillers = []string{".git", ".agentfleet", ".gitkeep", ".keep", ".DS_Store", "lost+found"}
 
-// Of notes what a folder has. It leaves out what it cannot find, as where git is not installed.
+// Of records some files and a commit by which a folder can be recognised. Without git, it records only that there are files.
 func Of(ctx context.Context, dir string) (marks protocol.Landmarks) {
 	marks.HasFiles = HasFiles(dir)
 	for name := range strings.SplitSeq(git(ctx, dir, "", "ls-tree", "-z", "--name-only", "HEAD"), "\x00") {
@@ -76,7 +76,7 @@ func Check(ctx context.Context, resource protocol.Resource) error {
 	return nil
 }
 
-// HasFiles does not count agentfleet's own.
+// HasFiles reports whether a folder has files other than agentfleet's own.
 func HasFiles(dir string) bool {
 	return slices.ContainsFunc(someNames(dir), func(name string) bool { return !strings.HasPrefix(name, OwnPrefix) })
 }

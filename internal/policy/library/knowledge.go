@@ -15,7 +15,7 @@ const (
 	knowledgeHeading = "\n\n# Knowledge\n\nThese passages of the team's notes may bear on the task."
 	// saturation and lengthWeight are BM25's usual k1 and b.
 	saturation, lengthWeight = 1.2, 0.75
-	// leastShare of the best passage's score is what another needs, so that one stray word brings in nothing.
+	// leastShare is the share of the best score that a passage needs, so that one chance word does not select it.
 	leastShare = 0.25
 )
 

@@ -1,4 +1,4 @@
-// Package library chooses the skills and the passages of knowledge that join an agent's prompt.
+// Package library chooses the skills and the passages of knowledge that are added to an agent's prompt.
 package library
 
 import (
@@ -15,13 +15,13 @@ import (
 
 const (
 	mostSkills = 5
-	// KnowledgeBytes bounds the passages that join one prompt.
+	// KnowledgeBytes bounds the passages that are added to one prompt.
 	KnowledgeBytes = 6000
 	// subjectBytes is how much of a ticket or an input is looked at.
 	subjectBytes = 64 << 10
 )
 
-// Subject is what the choice goes by.
+// Subject is the text that the choice is based on.
 type Subject struct{ headline, body string }
 
 // About gives the subject of a conversation: its ticket, or else its input.
@@ -46,7 +46,7 @@ type Index struct {
 	passages passageIndex
 }
 
-// indexes holds, by weak pointer, what builds each library's index. An entry goes with its snapshot.
+// indexes holds, by weak pointer, the function that builds each library's index. An entry is deleted with its snapshot.
 var indexes sync.Map
 
 // Of gives a library's index, which is built once. The library may be nil.
@@ -67,7 +67,7 @@ func newIndex(library protocol.Library) *Index {
 	x := &Index{skills: library.Skills, triggers: make([][]*regexp.Regexp, len(library.Skills)), passages: indexPassages(library.Passages)}
 	for i, skill := range library.Skills {
 		for _, trigger := range skill.Triggers {
-			// Each was compiled when it was read.
+			// Each pattern was checked when its skill was read.
 			if pattern, err := regexp.Compile(trigger); err == nil {
 				x.triggers[i] = append(x.triggers[i], pattern)
 			}
@@ -118,7 +118,7 @@ func skillText(skill protocol.Skill) string {
 	return "\n\n# Skill: " + skill.Name + "\n\n" + skill.Text
 }
 
-// MostBytes is the most that can join a prompt about a subject, whatever the skills' records are. A nil
+// MostBytes is the most that can be added to a prompt about a subject, whatever the skills' records are. A nil
 // subject is one that is not yet known.
 func (x *Index) MostBytes(subject *Subject) (most int) {
 	var sizes []int
