@@ -65,10 +65,7 @@ func (p *Process) openStore(ctx context.Context, records engine.Engine) (err err
 
 func (p *Process) useQueue(signals *nats.Queue) {
 	p.queue = signals
-	p.onClose(func() error {
-		signals.Close()
-		return nil
-	})
+	p.onStop(signals.Close)
 }
 
 // openBlank opens an empty store and no queue, to answer reads without touching the disk.

@@ -51,7 +51,19 @@ func (p *Process) serveAPI(ctx context.Context) (err error) {
 	if p.Role.StaysUp() {
 		handler = p.withPagesAndHooks(handler, permanent)
 	}
-	server := p.httpServer(handler)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout}
+	server.RegisterOnShutdown(func() { close(closing) })
+	p.serveHTTP(ctx, server, listener, requestGrace)
+	if p.Role != Reader && p.Role != Blank {
+		p.publish(ctx)
+	}
+	return nil
+}
+
+// serveHTTP serves until the process closes, and then gives the requests in progress the grace period to finish.
+func (p *Process) serveHTTP(ctx context.Context, server *http.Server, listener net.Listener, grace time.Duration) {
+	server.IdleTimeout, server.MaxHeaderBytes = idleTimeout, maxHeader
+	server.ErrorLog = slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn)
 	p.launch(ctx, func(ctx context.Context) error {
 		served := make(chan error, 1)
 		go func() { served <- server.Serve(listener) }()
@@ -60,28 +72,17 @@ func (p *Process) serveAPI(ctx context.Context) (err error) {
 			return err
 		case <-ctx.Done():
 		}
-		close(closing)
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestGrace)
+		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 		defer cancel()
-		if server.Shutdown(grace) != nil {
+		if server.Shutdown(stopping) != nil {
 			return server.Close()
 		}
 		return nil
 	})
-	if p.Role != Reader && p.Role != Blank {
-		p.publish(ctx)
-	}
-	return nil
 }
 
-func (p *Process) httpServer(handler http.Handler) *http.Server {
-	return &http.Server{
-		Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog: slog.NewLogLogger(p.Log.Handler(), slog.LevelWarn),
-	}
-}
-
-// withPagesAndHooks serves the API, the pages and the webhooks on one listener. Each checks its own callers: by token, session or signature.
+// withPagesAndHooks serves the API, the pages and the webhooks on one listener.
+// Each checks its own callers: by token, session or signature.
 func (p *Process) withPagesAndHooks(v1 http.Handler, token string) http.Handler {
 	cfg := web.Config{Service: p.service, Settings: p.Settings, Version: p.Version, Log: p.Log}
 	cfg.Settings.Token = token
@@ -114,10 +115,7 @@ func (p *Process) publish(ctx context.Context) {
 		p.Log.Warn("commands in this workspace need the server setting to find this process", "error", err)
 		return
 	}
-	p.onClose(func() error {
-		os.Remove(path)
-		return nil
-	})
+	p.onStop(func() { os.Remove(path) })
 }
 
 // localURL is where this machine reaches a listener, which may be on every interface.

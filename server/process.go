@@ -127,6 +127,14 @@ func (p *Process) Drain() error { return p.drain() }
 
 func (p *Process) onClose(closer func() error) { p.closers = append(p.closers, closer) }
 
+// onStop is onClose for a part that cannot fail to stop.
+func (p *Process) onStop(stop func()) {
+	p.onClose(func() error {
+		stop()
+		return nil
+	})
+}
+
 // Close stops all parts.
 func (p *Process) Close() error {
 	var errs []error
@@ -174,10 +182,11 @@ func (p *Process) makeService(context.Context) error {
 	return nil
 }
 
-// withProcess adds this process to a budget's source, since other processes will show the source, perhaps long after the process has ended.
+// withProcess adds this process to a budget's source, since other processes will show the source,
+// perhaps long after the process has ended.
 func (p *Process) withProcess(setting protocol.BudgetSetting) protocol.BudgetSetting {
 	if setting.Given() {
-		host, _ := os.Hostname() // The rest of the source is of use without it.
+		host, _ := os.Hostname() // The source is still useful without a host name.
 		setting.Source += fmt.Sprintf(" (%s on %s, started %s UTC)", p.Role, host, time.Now().UTC().Format("2006-01-02 15:04"))
 	}
 	return setting

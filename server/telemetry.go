@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 
 	"agentfleet/internal/telemetry"
@@ -23,10 +24,7 @@ func (p *Process) startTelemetry(ctx context.Context) error {
 		return err
 	}
 	p.tracer = tracer
-	p.onClose(func() error {
-		stop()
-		return nil
-	})
+	p.onStop(stop)
 	if !p.Role.StaysUp() || p.Settings.MetricsListen == "" {
 		return nil
 	}
@@ -35,15 +33,8 @@ func (p *Process) startTelemetry(ctx context.Context) error {
 		return fmt.Errorf("%w; choose another address with --metrics-listen", err)
 	}
 	p.monitor = monitor.New(string(p.Role), p.Version, p.Log)
-	server := p.httpServer(p.monitor)
-	server.ReadTimeout, server.WriteTimeout = headerTimeout, idleTimeout
-	p.launch(ctx, func(ctx context.Context) error {
-		defer context.AfterFunc(ctx, func() { server.Close() })()
-		if err := server.Serve(listener); ctx.Err() == nil {
-			return err
-		}
-		return nil
-	})
+	server := &http.Server{Handler: p.monitor, ReadHeaderTimeout: headerTimeout, ReadTimeout: headerTimeout, WriteTimeout: idleTimeout}
+	p.serveHTTP(ctx, server, listener, 0)
 	return nil
 }
 
@@ -60,10 +51,7 @@ func (p *Process) reportReady(context.Context) error {
 		process.Slots = p.worker.Slots
 	}
 	p.monitor.Ready(process)
-	p.onClose(func() error {
-		p.monitor.Drain()
-		return nil
-	})
+	p.onStop(p.monitor.Drain)
 	return nil
 }
 

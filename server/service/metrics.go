@@ -5,10 +5,9 @@ import (
 	"sync"
 	"time"
 
+	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/store/metrics"
 	"agentfleet/internal/store/registry"
-
-	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )

@@ -24,7 +24,7 @@ type repeatedWrites struct {
 	count int
 }
 
-// checkRetry says why a run cannot be retried, and adds the writes that need a person's consent to repeated.
+// checkRetry says why a run cannot be retried, and collects the writes that need a person's consent.
 func (s *Service) checkRetry(ctx context.Context, plan protocol.Plan, run *store.Run, request protocol.RetryRequest, repeated *repeatedWrites) error {
 	next, err := dispatcher.PlanRetry(plan, run, request.From)
 	if err != nil || request.RepeatWrites {
@@ -60,8 +60,8 @@ func (s *Service) stepWrites(ctx context.Context, run *store.Run, step string) (
 	return writes, nil
 }
 
-func (p *repeatedWrites) add(write protocol.ToolWrite) {
-	if p.count++; p.count > listedWrites {
+func (r *repeatedWrites) add(write protocol.ToolWrite) {
+	if r.count++; r.count > listedWrites {
 		return
 	}
 	write.ToolUse = protocol.ToolUse{
@@ -71,19 +71,19 @@ func (p *repeatedWrites) add(write protocol.ToolWrite) {
 		start := strings.ToValidUTF8(string(write.Arguments[:listedArgumentBytes]), "")
 		write.Arguments, _ = json.Marshal(start + "…") // A string always encodes.
 	}
-	p.first = append(p.first, write)
+	r.first = append(r.first, write)
 }
 
 // refusal asks for consent to the writes. It is nil if there are none.
-func (p *repeatedWrites) refusal(work string) error {
-	if p.count == 0 {
+func (r *repeatedWrites) refusal(work string) error {
+	if r.count == 0 {
 		return nil
 	}
 	message := fmt.Sprintf("retrying %s goes back past %s, which would be made again:\n%s\n"+
 		`Nothing was run. To retry all the same, add --repeat-writes (in the API, "repeat_writes": true).`,
-		work, humanize.Count(p.count, "write"), humanize.Writes(p.first, p.count))
-	if i := slices.IndexFunc(p.first, func(w protocol.ToolWrite) bool { return w.Outcome == protocol.ToolUnknown }); i >= 0 {
-		message += "\nOr settle the unknown outcome: " + humanize.SettleAdvice(p.first[i].Run, p.first[i].Write)
+		work, humanize.Count(r.count, "write"), humanize.Writes(r.first, r.count))
+	if i := slices.IndexFunc(r.first, func(w protocol.ToolWrite) bool { return w.Outcome == protocol.ToolUnknown }); i >= 0 {
+		message += "\nOr settle the unknown outcome: " + humanize.SettleAdvice(r.first[i].Run, r.first[i].Write)
 	}
-	return &protocol.Refusal{Kind: protocol.Conflict, Message: message, WriteCount: p.count, Writes: p.first}
+	return &protocol.Refusal{Kind: protocol.Conflict, Message: message, WriteCount: r.count, Writes: r.first}
 }

@@ -74,7 +74,7 @@ func TestWhatCannotReachTheModelDoesNotCount(t *testing.T) {
 		"retries":      func(n *scanInputs) { n.Plan.Steps[0].Members[0].Retry.Max = 2 },
 		"time":         func(n *scanInputs) { n.Plan.Budget.MaxTime = time.Minute },
 		"description":  func(n *scanInputs) { n.Plan.Description = "Scans." },
-		"skill tally":  func(n *scanInputs) { n.skills["api"] = protocol.SkillRecord{Uses: 4} },
+		"skill counts": func(n *scanInputs) { n.skills["api"] = protocol.SkillRecord{Uses: 4} },
 		"updated":      func(n *scanInputs) { n.ticket.Fields["Updated"] = []byte(`"today"`) },
 		"inferred URL": func(n *scanInputs) { n.ticket.URL, n.ticket.URLInferred = "https://one.example/browse/APP-1", true },
 		"own comment": func(n *scanInputs) {
