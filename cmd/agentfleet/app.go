@@ -89,6 +89,15 @@ func fetch[T any](a *app, cmd *cobra.Command, need local.Need, get func(context.
 	return value, errors.Join(err, session.Close())
 }
 
+// show fetches a value and prints it.
+func show[T any](a *app, cmd *cobra.Command, need local.Need, get func(context.Context, *local.Session) (T, error), text func(T)) error {
+	value, err := fetch(a, cmd, need, get)
+	if err != nil {
+		return err
+	}
+	return present(a, value, text)
+}
+
 // present prints a value as JSON with --json, and as text otherwise.
 func present[T any](a *app, value T, text func(T)) error {
 	if a.json {

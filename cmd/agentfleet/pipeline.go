@@ -19,19 +19,15 @@ func (a *app) pipeline() *cobra.Command {
 	})
 
 	var mermaid bool
-	show := a.dataVerb(&cobra.Command{
+	showCmd := a.dataVerb(&cobra.Command{
 		Use:               "show NAME",
 		Short:             "Show a pipeline's flow with its hooks, agents, tools, approvals and models",
 		Example:           "  agentfleet pipeline show sprint-scan\n  agentfleet pipeline show @builtin/code-review --json",
 		ValidArgsFunction: a.completeName(pipelineNames),
 	}, func(cmd *cobra.Command, args []string) error {
-		detail, err := fetch(a, cmd, local.Definitions, func(ctx context.Context, s *local.Session) (protocol.PipelineDetail, error) {
+		return show(a, cmd, local.Definitions, func(ctx context.Context, s *local.Session) (protocol.PipelineDetail, error) {
 			return s.Pipeline(ctx, args[0])
-		})
-		if err != nil {
-			return err
-		}
-		return present(a, detail, func(detail protocol.PipelineDetail) {
+		}, func(detail protocol.PipelineDetail) {
 			if mermaid {
 				a.out.Mermaid(detail)
 			} else {
@@ -41,8 +37,8 @@ func (a *app) pipeline() *cobra.Command {
 		})
 	})
 
-	show.Flags().BoolVar(&mermaid, "mermaid", false, "print a Mermaid flowchart")
-	show.MarkFlagsMutuallyExclusive("mermaid", "json")
+	showCmd.Flags().BoolVar(&mermaid, "mermaid", false, "print a Mermaid flowchart")
+	showCmd.MarkFlagsMutuallyExclusive("mermaid", "json")
 
 	run := a.singleRun(&cobra.Command{
 		Use:   "run NAME [INPUT]",
@@ -52,5 +48,5 @@ func (a *app) pipeline() *cobra.Command {
 		ValidArgsFunction: a.completeName(pipelineNames),
 	}, func(s *protocol.Submission) *string { return &s.Pipeline })
 
-	return group(&cobra.Command{Use: "pipeline", Aliases: []string{"pipelines"}, Short: "List, show and run pipelines"}, list, show, run)
+	return group(&cobra.Command{Use: "pipeline", Aliases: []string{"pipelines"}, Short: "List, show and run pipelines"}, list, showCmd, run)
 }

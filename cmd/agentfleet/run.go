@@ -38,17 +38,13 @@ func (a *app) runShow() *cobra.Command {
 		Example:           "  agentfleet run show r-7k2m9xq4-12\n  agentfleet run show r-7k2m9xq4-12 --transcripts",
 		ValidArgsFunction: a.completeID(api.Run),
 	}, func(cmd *cobra.Command, args []string) error {
-		run, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (run runWithTranscripts, err error) {
+		return show(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (run runWithTranscripts, err error) {
 			if run.RunView, err = s.Run(ctx, args[0]); err == nil {
 				run.Transcripts, err = s.Transcripts(ctx, args[0])
 			}
+			run.Audit = protocol.Audit(run.Transcripts)
 			return run, err
-		})
-		if err != nil {
-			return err
-		}
-		run.Audit = protocol.Audit(run.Transcripts)
-		return present(a, run, func(run runWithTranscripts) {
+		}, func(run runWithTranscripts) {
 			run.Error = a.program.Respell(run.Error)
 			a.out.Run(run.RunView)
 			a.out.Artifacts(run.Artifacts)

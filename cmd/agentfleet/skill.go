@@ -28,13 +28,9 @@ func (a *app) switchSkill(name, about string, disabled bool) *cobra.Command {
 		Use: name + " NAME", Short: about, Example: "  agentfleet skill " + name + " migrations",
 		ValidArgsFunction: a.completeName(skillNames),
 	}, func(cmd *cobra.Command, args []string) error {
-		skill, err := fetch(a, cmd, local.Switch, func(ctx context.Context, s *local.Session) (protocol.SkillInfo, error) {
+		return show(a, cmd, local.Switch, func(ctx context.Context, s *local.Session) (protocol.SkillInfo, error) {
 			return s.DisableSkill(ctx, args[0], disabled)
-		})
-		if err != nil {
-			return err
-		}
-		return present(a, skill, func(skill protocol.SkillInfo) { a.out.Say("The skill %s is %sd.", skill.Name, name) })
+		}, func(skill protocol.SkillInfo) { a.out.Say("The skill %s is %sd.", skill.Name, name) })
 	})
 }
 

@@ -77,10 +77,8 @@ func (s *Service) SaveDraft(_ context.Context, who Principal, draft Draft) (Pipe
 		return file, err
 	case len(file.Problems) > 0:
 		return file, protocol.Refuse(protocol.Invalid, "Not saved, since it would not run:\n%v", file.Problems)
-	case draft.Version == "":
-		err = createFile(s.config.EditableDir, file.File, file.Text)
-	case slices.ContainsFunc(ws.Pipelines.All(), isUnchanged):
-		err = replaceFile(s.config.EditableDir, file.File, file.Text)
+	case draft.Version == "" || slices.ContainsFunc(ws.Pipelines.All(), isUnchanged):
+		err = saveFile(s.config.EditableDir, file.File, file.Text, draft.Version != "")
 	default:
 		err = errors.New("it has changed since this page was opened, or cannot be read; copy your text, and open the page again")
 	}

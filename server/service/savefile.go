@@ -60,12 +60,16 @@ func replaceable(root *os.Root, file string) (fs.FileMode, error) {
 	return info.Mode().Perm(), nil
 }
 
-func createFile(dir, file, text string) error {
+// saveFile writes a new file under dir, or replaces one.
+func saveFile(dir, file, text string, replace bool) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	if replace {
+		return replaceFile(root, file, text)
+	}
 	if err := root.MkdirAll(path.Dir(file), 0o755); err != nil {
 		return err
 	}
@@ -85,12 +89,7 @@ func writeNew(root *os.Root, file, text string, mode fs.FileMode) error {
 }
 
 // replaceFile keeps the file's mode and line endings. It replaces the file atomically, so a run never reads a partial one.
-func replaceFile(dir, file, text string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
+func replaceFile(root *os.Root, file, text string) error {
 	mode, err := replaceable(root, file)
 	if err != nil {
 		return err

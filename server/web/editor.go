@@ -15,7 +15,7 @@ steps:
 `
 
 type editorPage struct {
-	checkPart
+	service.PipelineFile
 	// Exists is false for a new pipeline.
 	Exists bool
 	// Obstacle says why the file cannot be saved.
@@ -23,10 +23,9 @@ type editorPage struct {
 	Agents   []protocol.AgentInfo
 }
 
-type checkPart struct{ service.PipelineFile }
-
-// Graph draws the pipeline for the template.
-func (c checkPart) Graph() graph.Drawing { return graph.Draw(pipelineNodes(c.Steps)) }
+func pipelineGraph(steps []protocol.StepDetail) graph.Drawing {
+	return graph.Draw(pipelineNodes(steps))
+}
 
 func (v *visit) newPipeline() error {
 	file, err := v.site.Service.CheckDraft(v.Context(), v.who, service.Draft{FileName: "my-pipeline.yaml", Text: starterPipeline})
@@ -34,7 +33,7 @@ func (v *visit) newPipeline() error {
 		return err
 	}
 	file.Name = "New pipeline"
-	return v.showEditor(editorPage{checkPart: checkPart{file}})
+	return v.showEditor(editorPage{PipelineFile: file})
 }
 
 func (v *visit) pipeline() error {
@@ -42,7 +41,7 @@ func (v *visit) pipeline() error {
 	if err != nil {
 		return err
 	}
-	return v.showEditor(editorPage{checkPart: checkPart{file}, Exists: true})
+	return v.showEditor(editorPage{PipelineFile: file, Exists: true})
 }
 
 func (v *visit) showEditor(page editorPage) (err error) {
@@ -90,7 +89,7 @@ func (v *visit) checkPipeline() error {
 	if err != nil {
 		return err
 	}
-	return v.render(frame{Template: "check", Title: "Check", Section: "pipelines"}, checkPart{file})
+	return v.render(frame{Template: "check", Title: "Check", Section: "pipelines"}, file)
 }
 
 func (v *visit) savePipeline() error {

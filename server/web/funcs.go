@@ -23,7 +23,7 @@ var funcs = template.FuncMap{
 	"number": humanize.Number[int], "tokens": humanize.Number[int64], "count": humanize.Count[int],
 	"ago": ago, "span": span, "milliseconds": humanize.Milliseconds, "capital": humanize.Label,
 	"note": humanize.Note, "verdict": humanize.Verdict, "readable": protocol.ReadableJSON, "restriction": ticket.Restriction,
-	"meter": meter, "share": share, "segments": segments,
+	"meter": meter, "share": share, "segments": segments, "pipelineGraph": pipelineGraph,
 }
 
 // shownBytes bounds one text on a page. A download has the whole text.
