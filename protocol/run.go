@@ -92,8 +92,8 @@ type Batch struct {
 type RunState struct {
 	Status Status `json:"status"`
 	Error  string `json:"error,omitempty"`
-	// Verdict is the status in which the main steps ended, if the run then had to wait for parallel agents.
-	Verdict Status `json:"verdict,omitempty"`
+	// MainStatus is the status in which the main steps ended, if the run then had to wait for parallel agents.
+	MainStatus Status `json:"verdict,omitempty"`
 	// Retries counts the times a person retried the run. Each retry starts with fresh budgets.
 	Retries int `json:"retries,omitempty"`
 	// WorkedBeforeRetry is the working time of the steps that the last retry kept. The retry's budget does not count it.
@@ -174,8 +174,8 @@ type ScopedBudget struct {
 	TimeUsed time.Duration `json:"time_used_ns,omitempty"`
 }
 
-// Owner names what the budget limits, for use in a message.
-func (b ScopedBudget) Owner() string {
+// ScopeName names what the budget limits, for use in a message.
+func (b ScopedBudget) ScopeName() string {
 	if b.Scope == PipelineScope {
 		return "the pipeline"
 	}

@@ -67,10 +67,10 @@ type RunView struct {
 	Chat   string `json:"chat,omitempty"`
 	Key    string `json:"key,omitempty"`
 	Output string `json:"output"`
-	// Digest joins an autonomous agent's summary and the outputs of parallel agents. It is empty if the run has neither.
-	Digest string `json:"summary"`
-	Vars   Vars   `json:"vars"`
-	Error  string `json:"error"`
+	// AgentSummary joins an autonomous agent's summary and the outputs of parallel agents. It is empty if the run has neither.
+	AgentSummary string `json:"summary"`
+	Vars         Vars   `json:"vars"`
+	Error        string `json:"error"`
 	// ToolFailures is set if a step answered although some of its tool calls failed.
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
 	// ReusedFrom is the earlier run whose result this run reused. That run has the transcripts.
@@ -153,8 +153,8 @@ type TicketView struct {
 	Status Status `json:"status"`
 	Output string `json:"output"`
 	Vars   Vars   `json:"vars"`
-	// Digest is as in RunView.
-	Digest string `json:"summary,omitempty"`
+	// AgentSummary is as in RunView.
+	AgentSummary string `json:"summary,omitempty"`
 	// Placeholders names the vars that a dry run made up. They are never findings.
 	Placeholders []string `json:"placeholders,omitempty"`
 	Error        string   `json:"error"`

@@ -275,7 +275,7 @@ func (c *conversation) show(ctx context.Context, id string) error {
 	if run.Output != "" {
 		c.out.Say("%s", run.Output)
 	}
-	c.err.Digest(run)
+	c.err.AgentSummary(run)
 	c.offerArtifacts(run)
 	return nil
 }

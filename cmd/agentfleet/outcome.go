@@ -133,7 +133,7 @@ func (j *job) print(r result, batchReport func() report.Report) error {
 			j.out.Say("%s", r.run.Output)
 		}
 		// Standard output holds the output alone, which may be JSON for another program.
-		j.err.Digest(*r.run)
+		j.err.AgentSummary(*r.run)
 	}
 	return nil
 }

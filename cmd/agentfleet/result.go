@@ -49,7 +49,7 @@ func (r result) asBatch() protocol.BatchView {
 	}
 	run := r.run
 	ticket := protocol.TicketView{
-		Key: run.Key, Run: run.ID, Status: run.Status, Output: run.Output, Digest: run.Digest, Vars: run.Vars, Error: run.Error,
+		Key: run.Key, Run: run.ID, Status: run.Status, Output: run.Output, AgentSummary: run.AgentSummary, Vars: run.Vars, Error: run.Error,
 		Cost: run.Cost, ReusedFrom: run.ReusedFrom, Write: run.Write,
 	}
 	if run.DryRun && !ticket.Reused() {

@@ -100,8 +100,8 @@ func marked(text string) string {
 	return fmt.Sprintf("<data_%x>\n%s\n</data_%[1]x>", sum[:6], text)
 }
 
-// Digest is an ended run's summary: an autonomous agent's own, then what came of each parallel agent.
-func (s State) Digest(plan protocol.Plan) string {
+// AgentSummary is an ended run's summary: an autonomous agent's own, then what came of each parallel agent.
+func (s State) AgentSummary(plan protocol.Plan) string {
 	if !s.Run.Status.Ended() {
 		return ""
 	}

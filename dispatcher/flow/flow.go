@@ -93,7 +93,7 @@ func (m *machine) update(name string, change func(*protocol.StepState)) {
 // ended, and so have the parallel agents that started with them.
 func (m *machine) driveRun() {
 	sequence, parallel := Split(m.plan)
-	status, note := m.Run.Verdict, m.Run.Error
+	status, note := m.Run.MainStatus, m.Run.Error
 	if status == "" {
 		status, note = m.driveSequence(sequence)
 	}
@@ -110,7 +110,7 @@ func (m *machine) driveRun() {
 	case status == "":
 	case slices.ContainsFunc(parallel, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status == protocol.Running }):
 		m.stop(sequence, protocol.Skipped)
-		m.Run.Verdict, m.Run.Error = status, note
+		m.Run.MainStatus, m.Run.Error = status, note
 	default:
 		m.endRun(status, note)
 	}

@@ -32,7 +32,7 @@ func (s State) Output(step protocol.Step) string {
 // RunOutput is the output of the last step that ran, hooks aside, once the main execution has answered.
 func (s State) RunOutput(plan protocol.Plan) string {
 	step, ran := s.lastRound(plan.Steps)
-	if !ran || !cmp.Or(s.Run.Verdict, s.Run.Status).Answered() {
+	if !ran || !cmp.Or(s.Run.MainStatus, s.Run.Status).Answered() {
 		return ""
 	}
 	return s.Output(step)

@@ -88,7 +88,7 @@ func (m *machine) stoppedAt(sequence []protocol.Step) int {
 	found := len(sequence)
 	for i, step := range sequence {
 		switch status := m.Steps[step.Name].Status; {
-		case m.Run.Status == protocol.Failed || m.Run.Verdict == protocol.Failed:
+		case m.Run.Status == protocol.Failed || m.Run.MainStatus == protocol.Failed:
 			// Earlier failures were ones that the run went on from.
 			if status == protocol.Failed || status == protocol.Cancelled {
 				found = i

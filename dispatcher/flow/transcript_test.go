@@ -188,8 +188,8 @@ func (p *player) report(next flow.State, effects flow.Effects) {
 		vars, _ := next.Vars(p.plan)
 		text, _ := json.Marshal(vars)
 		p.say("run %s output=%q vars=%s error=%q", next.Run.Status, next.RunOutput(p.plan), text, next.Run.Error)
-		if digest := next.Digest(p.plan); digest != "" {
-			p.say("summary %q", digest)
+		if summary := next.AgentSummary(p.plan); summary != "" {
+			p.say("summary %q", summary)
 		}
 	}
 }

@@ -48,7 +48,7 @@ var examples = map[string]example{
 		key: "SHOP-1",
 		check: func(w workspace, run shownRun) {
 			wantText(w.T, run.Output, "said by: List the tests")
-			wantText(w.T, run.Digest, "said by: Name the security")
+			wantText(w.T, run.AgentSummary, "said by: Name the security")
 			for _, r := range w.model.Requests() {
 				if prompt := r.System + r.Input(); strings.HasPrefix(r.System, "List the tests") {
 					bug := strings.Contains(prompt, "SHOP-1")

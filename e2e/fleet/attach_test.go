@@ -51,7 +51,7 @@ func TestAnAutonomousAgent(t *testing.T) {
 			f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{Script: modeltest.Turns(test.turns...)}})
 			f.Write("agents/fixer.yaml", "system_prompt: fixer\nmax_iterations: 3")
 			run := f.AwaitRun(submitTicket(f, fleettest.ThreeSteps+"\nattach: [{agent: fixer, mode: autonomous, tickets: [AB-1]}]", false), test.status)
-			if run.Digest != test.summary || run.Output != test.summary || len(run.Steps) != 1 || len(f.Callers()) != 3 {
+			if run.AgentSummary != test.summary || run.Output != test.summary || len(run.Steps) != 1 || len(f.Callers()) != 3 {
 				t.Errorf("after calls by %v: %+v", f.Callers(), run)
 			}
 			artifact, err := f.Artifact(f.Ctx, service.Process, run.ID, "plan.md")
@@ -76,12 +76,12 @@ func TestTheSummaryWaitsForAParallelAgent(t *testing.T) {
 	}}})
 	id := submitTicket(f, fleettest.ThreeSteps, false, protocol.AttachRequest{Agent: "backup", Mode: protocol.ModeParallel})
 	rig.Eventually(t, "the main execution to end", func() bool { return f.RunView(id).Output == "third" })
-	if run := f.RunView(id); run.Status != protocol.Running || run.Digest != "" {
+	if run := f.RunView(id); run.Status != protocol.Running || run.AgentSummary != "" {
 		t.Errorf("the run did not wait: %+v", run)
 	}
 	open()
-	if run := f.AwaitRun(id, protocol.Completed); run.Digest != "backup:\nNo risk" || run.Output != "third" {
-		t.Errorf("summary %q and output %q", run.Digest, run.Output)
+	if run := f.AwaitRun(id, protocol.Completed); run.AgentSummary != "backup:\nNo risk" || run.Output != "third" {
+		t.Errorf("summary %q and output %q", run.AgentSummary, run.Output)
 	}
 }
 

@@ -41,7 +41,7 @@ type effort struct{ attempts, turns int }
 func (w *world) resultOf(view protocol.RunView, retried bool) result {
 	// An error may advise a command with the run's id, which differs from one play to the next.
 	anonymous := strings.NewReplacer(view.ID, "RUN").Replace
-	r := result{run: runResult{view.Status, view.Output, fmt.Sprintf("%s", view.Vars), anonymous(view.Digest), anonymous(view.Error)}, retried: retried}
+	r := result{run: runResult{view.Status, view.Output, fmt.Sprintf("%s", view.Vars), anonymous(view.AgentSummary), anonymous(view.Error)}, retried: retried}
 	r.diverged = w.referee.runs[view.ID].cutOff || w.referee.runs[view.ID].wentOn
 	torn := map[string]bool{}
 	for i, step := range view.Steps {

@@ -84,7 +84,7 @@ func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, pa
 		vars, byModel := state.Vars(plan)
 		view := protocol.TicketView{
 			Key: run.Key, Title: run.Ticket.Title, URL: run.Ticket.URL, Run: run.ID, Status: runStatus(run),
-			Output: state.RunOutput(plan), Digest: state.Digest(plan), Vars: vars, Error: run.State.Error, Cost: run.Spend().Cost,
+			Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Vars: vars, Error: run.State.Error, Cost: run.Spend().Cost,
 		}
 		if view.ReusedFrom = run.State.ReusedFrom; run.DryRun && !view.Reused() {
 			view.Placeholders = byModel

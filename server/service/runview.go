@@ -140,7 +140,7 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 	state, plan := dispatcher.StateOf(run), snapshot.Plan.For(run.Attached)
 	view := protocol.RunView{
 		Summary: summary(run.ID, runStatus(run), run.Origin, run.Work, run.Spend()),
-		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), Digest: state.Digest(plan), Error: run.State.Error,
+		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Error: run.State.Error,
 		Steps: stepViews(run, snapshot, plan.Steps, ""),
 	}
 	view.InFlight, view.Estimate, view.Redacted, view.EndedAt = run.Busy(), run.Estimate, run.Redacted, run.State.EndedAt

@@ -55,7 +55,7 @@ func TestACallAttachesToOneTicketOfABatch(t *testing.T) {
 	views, err := f.BatchTickets(f.Ctx, service.Process, batch.ID, protocol.Page{Limit: 3})
 	f.Check(err)
 	for i, want := range []string{"first|", "second|", "first|third:\nthird"} {
-		if got := views[i].Output + "|" + views[i].Digest; got != want {
+		if got := views[i].Output + "|" + views[i].AgentSummary; got != want {
 			t.Errorf("%s gave %q, want %q", views[i].Key, got, want)
 		}
 	}

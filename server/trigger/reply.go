@@ -119,7 +119,7 @@ func (r *Runner) resultOf(ctx context.Context, id string) (text string, atRest b
 	run, err := r.Service.GetRun(ctx, service.Trigger, id)
 	lines := []string{headline("Run", run.Summary) + " In full: agentfleet run show " + id, run.Error}
 	if run.Status.Answered() && !run.DryRun {
-		outline := report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, Digest: run.Digest})
+		outline := report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, AgentSummary: run.AgentSummary})
 		lines = append(lines, outline.Verdict)
 		for _, section := range outline.Sections {
 			lines = append(lines, describeSection(section))

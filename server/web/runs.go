@@ -90,7 +90,7 @@ func (v *visit) run() error {
 		}
 	}
 	if run.Status.Answered() && (!run.DryRun || run.ReusedFrom.Run != "") {
-		page.Result = report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, Digest: run.Digest})
+		page.Result = report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, AgentSummary: run.AgentSummary})
 	}
 	page.Audit, page.Graph = protocol.Audit(transcripts), graph.Draw(v.runNodes(run.Steps, "", page.Step.Name))
 	return v.render(frame{Template: "run", Title: cmp.Or(run.Key, run.ID), Section: "runs", Refresh: fastRefresh}, page)

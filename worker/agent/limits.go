@@ -30,7 +30,7 @@ func (a *Attempt) tokenRoom(used []store.BudgetUse) tokenRoom {
 
 func (r tokenRoom) exceeded() error {
 	return &failedError{scope: r.budget.Scope, message: fmt.Sprintf("the budget of %s (max_tokens: %d) is used up, at %d tokens",
-		r.budget.Owner(), r.budget.MaxTokens, r.budget.MaxTokens-r.left)}
+		r.budget.ScopeName(), r.budget.MaxTokens, r.budget.MaxTokens-r.left)}
 }
 
 // overspent reports the outermost max_cost_usd that has been exceeded. Only a provider that bills more than
@@ -40,7 +40,7 @@ func (a *Attempt) overspent(used []store.BudgetUse) error {
 		if budget.MaxCost > 0 && used[i].Spent > budget.MaxCost {
 			return &failedError{scope: budget.Scope, message: fmt.Sprintf(
 				"the budget of %s (max_cost_usd: %s) is used up, at %s: the provider billed more than was reserved",
-				budget.Owner(), budget.MaxCost.Decimal(), used[i].Spent)}
+				budget.ScopeName(), budget.MaxCost.Decimal(), used[i].Spent)}
 		}
 	}
 	return nil
@@ -72,7 +72,7 @@ func (r timeRoom) bound(ctx context.Context) (context.Context, context.CancelFun
 
 func (r timeRoom) exceeded() error {
 	return &failedError{scope: r.budget.Scope, message: fmt.Sprintf("the budget of %s (max_seconds: %g) ran out",
-		r.budget.Owner(), r.budget.MaxTime.Seconds())}
+		r.budget.ScopeName(), r.budget.MaxTime.Seconds())}
 }
 
 // outputBudgets names the budgets that can lower a call's output limit.
@@ -80,10 +80,10 @@ func (a *Attempt) outputBudgets() string {
 	var names []string
 	for _, budget := range a.Lease.Task.Budgets {
 		if budget.MaxCost > 0 {
-			names = append(names, fmt.Sprintf("the budget of %s (max_cost_usd: %s)", budget.Owner(), budget.MaxCost.Decimal()))
+			names = append(names, fmt.Sprintf("the budget of %s (max_cost_usd: %s)", budget.ScopeName(), budget.MaxCost.Decimal()))
 		}
 		if budget.MaxTokens > 0 {
-			names = append(names, fmt.Sprintf("the budget of %s (max_tokens: %d)", budget.Owner(), budget.MaxTokens))
+			names = append(names, fmt.Sprintf("the budget of %s (max_tokens: %d)", budget.ScopeName(), budget.MaxTokens))
 		}
 	}
 	return strings.Join(names, " and ")

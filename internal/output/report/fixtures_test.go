@@ -136,7 +136,7 @@ func nightly() protocol.BatchView {
 	tickets[3].Cost, tickets[4].Changes = 3*cent, &protocol.Changes{Cause: protocol.RerunTicket, Previous: earlier}
 	tickets[0].Write, tickets[3].Write = &protocol.WriteState{Status: protocol.WritePosted}, &protocol.WriteState{Status: protocol.WriteStaged}
 	tickets[2].Write = &protocol.WriteState{Status: protocol.WriteFailed, Detail: "the tracker answered 403: the ticket is locked"}
-	tickets[2].Digest = "security-scan: The wallet token is logged."
+	tickets[2].AgentSummary = "security-scan: The wallet token is logged."
 	b := batchOf("sprint-scan", tickets...)
 	b.Changed, b.Reused = true, 1
 	return b

@@ -17,7 +17,7 @@ import (
 // everywhere puts a text in each place that a ticket, a model or a tracker can fill.
 func everywhere(text string) protocol.BatchView {
 	done := answered(text, text, fmt.Sprintf(`{"verdict":"blocked","reason":%[1]q,%[1]q:[%[1]q,%[1]q],"lint":[{"rule":%[1]q,"message":%[1]q}]}`, text))
-	done.Output, done.Digest, done.URL = text, text+".", text
+	done.Output, done.AgentSummary, done.URL = text, text+".", text
 	done.Write = &protocol.WriteState{Status: protocol.WriteFailed, Detail: text}
 	done.Changes = &protocol.Changes{New: []protocol.Finding{{Field: text, Value: text, Was: text}}}
 	failed := ended(text+"2", protocol.Failed, text)

@@ -77,7 +77,7 @@ func (r Report) command(words ...string) string { return r.program + " " + strin
 
 func withoutPlaceholders(t protocol.TicketView, dryRun bool) protocol.TicketView {
 	if dryRun && !t.Reused() {
-		t.Vars, t.Output, t.Digest = t.RealVars(), "", ""
+		t.Vars, t.Output, t.AgentSummary = t.RealVars(), "", ""
 	}
 	return t
 }

@@ -159,9 +159,9 @@ func TestPlainOutputIsTheFinding(t *testing.T) {
 }
 
 func TestParallelAgentsFollowTheFinding(t *testing.T) {
-	plain := protocol.TicketView{Key: "APP-1", Status: protocol.Completed, Output: "Split it in two.", Digest: "scan:\nA token is logged."}
+	plain := protocol.TicketView{Key: "APP-1", Status: protocol.Completed, Output: "Split it in two.", AgentSummary: "scan:\nA token is logged."}
 	structured := answered("APP-1", "", `{"advice":"Split it in two."}`)
-	structured.Digest = plain.Digest
+	structured.AgentSummary = plain.AgentSummary
 	for name, format := range formats {
 		for _, ticket := range []protocol.TicketView{plain, structured} {
 			_, after, _ := strings.Cut(render(t, format, batchOf("p", ticket)), "Split it in two.")

@@ -72,8 +72,8 @@ func newResult(t *protocol.TicketView) result {
 	}
 	slices.SortStableFunc(r.details, func(a, b detail) int { return cmp.Compare(a.rank(), b.rank()) })
 	// An autonomous agent's summary is both the output and the start of the digest.
-	if t.Digest != t.Output {
-		r.parallel = strings.TrimSpace(strings.TrimPrefix(t.Digest, t.Output+"\n\n"))
+	if t.AgentSummary != t.Output {
+		r.parallel = strings.TrimSpace(strings.TrimPrefix(t.AgentSummary, t.Output+"\n\n"))
 	}
 	if !repeatsVars(t) {
 		r.prose = strings.TrimSpace(t.Output)

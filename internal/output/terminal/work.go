@@ -72,7 +72,7 @@ func (s Screen) Run(r protocol.RunView) {
 		s.Say("\nOutput%s:", onlyIf(r.DryRun && r.ReusedFrom.Run == "", " (a dry run's, so a model's part is a placeholder)"))
 		s.quote(r.Output)
 	}
-	s.Digest(r)
+	s.AgentSummary(r)
 }
 
 func (s Screen) heading(noun string, work protocol.Summary) {
@@ -148,11 +148,11 @@ func (s Screen) Cancelled(noun string, work protocol.Progress) {
 	s.Say("%s", line)
 }
 
-// Digest prints a run's summary, unless that only repeats its output.
-func (s Screen) Digest(r protocol.RunView) {
-	if r.Digest != "" && r.Digest != r.Output {
+// AgentSummary prints a run's summary, unless that only repeats its output.
+func (s Screen) AgentSummary(r protocol.RunView) {
+	if r.AgentSummary != "" && r.AgentSummary != r.Output {
 		s.Say("\nSummary:")
-		s.quote(r.Digest)
+		s.quote(r.AgentSummary)
 	}
 }
 

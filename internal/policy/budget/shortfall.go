@@ -24,7 +24,7 @@ func (l Limit) Name() string {
 	case protocol.PauseMonthlyBudget:
 		return "monthly budget"
 	default:
-		return "budget of " + l.Budget.Owner()
+		return "budget of " + l.Budget.ScopeName()
 	}
 }
 

@@ -49,7 +49,7 @@ func draftOf(run *store.Run, plan protocol.Plan) *draft {
 			outline.Prose = ""
 		}
 		d.addOutline(outline)
-		said = append(said, state.Digest(plan))
+		said = append(said, state.AgentSummary(plan))
 	}
 	for _, prose := range said {
 		d.text.AddProse(prose)
