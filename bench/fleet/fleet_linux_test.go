@@ -14,8 +14,6 @@ import (
 	"agentfleet/e2e/rig"
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
-
 // Each part checks its own outputs, so a small run of it is a test.
 func TestEveryPartGivesItsFigures(t *testing.T) {
 	binary, figures := Binary(cluster.Binary(t)), &report.Figures{}

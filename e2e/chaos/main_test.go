@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}
-	cluster.Main(m)
+	m.Run()
 }
 
 // sized picks the value for the short or the long form.

@@ -41,7 +41,7 @@ func singleServers(t *testing.T) servers {
 func replicatedServers(t *testing.T) servers {
 	t.Helper()
 	group := rig.StartRedisGroup(t, rig.RedisOptions{})
-	return servers{t: t, redisURL: group.URL(), redis: group.Servers, group: group, nats: rig.StartNATSCluster(t, rig.NATSOptions{})}
+	return servers{t: t, redisURL: group.URL(), redis: group.Servers, group: group, nats: rig.StartNATSCluster(t)}
 }
 
 func (s servers) primary() *rig.Redis {

@@ -1,3 +1,4 @@
+// Package cli_test runs the agentfleet binary as its users do.
 package cli_test
 
 import (

@@ -1,34 +1,19 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"sync"
-	"testing"
 
 	"agentfleet/e2e/rig"
 )
 
 // repository is the checkout's top folder as a test sees it, since every package that uses cluster is two levels down.
 const repository = "../.."
-
-var binaryDir string
-
-// Main runs a package's tests and then removes the binary that they shared. Call it from TestMain.
-func Main(m *testing.M) {
-	var err error
-	if binaryDir, err = os.MkdirTemp("", "agentfleet-binary-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(binaryDir)
-	m.Run()
-}
 
 // Binary is the path of agentfleet, built once, with the race detector if the tests have it.
 func Binary(tb rig.TB) string {
@@ -45,14 +30,16 @@ func raced() bool {
 }
 
 var build = sync.OnceValues(func() (string, error) {
-	if binaryDir == "" {
-		return "", errors.New("call cluster.Main from this package's TestMain")
+	dir, err := rig.SharedDir()
+	if err != nil {
+		return "", err
 	}
 	if err := listSources(); err != nil {
 		return "", err
 	}
-	path := filepath.Join(binaryDir, "agentfleet.exe")
-	compile := exec.Command("go", "build", "-o", path, fmt.Sprint("-race=", raced()), "./cmd/agentfleet")
+	path := filepath.Join(dir, "agentfleet.exe")
+	// Unlike go build, go run caches the linked binary, so test packages share one link. cp copies the binary instead of running it.
+	compile := exec.Command("go", "run", "-exec=cp", fmt.Sprint("-race=", raced()), "./cmd/agentfleet", path)
 	compile.Dir = repository
 	if output, err := compile.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)

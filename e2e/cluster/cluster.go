@@ -1,5 +1,5 @@
 // Package cluster runs a fleet of real agentfleet processes for a test, on real servers and against a
-// loopback provider. A test package that uses it calls Main from its TestMain.
+// loopback provider.
 //
 // As with the rig, call this package from the test's own goroutine.
 package cluster

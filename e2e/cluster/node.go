@@ -27,7 +27,7 @@ func (f *Fleet) launch(role string, env []string) *Node {
 		n.Address = rig.Address(f.tb)
 		n.env = append([]string{"AGENTFLEET_LISTEN=" + n.Address}, env...)
 	}
-	n.start()
+	n.Process = f.Command(n.env, role)
 	return n
 }
 
@@ -35,13 +35,8 @@ func (f *Fleet) launch(role string, env []string) *Node {
 func (n *Node) Restart() {
 	n.fleet.tb.Helper()
 	n.Kill()
-	n.start()
-	n.awaitReady()
-}
-
-func (n *Node) start() {
-	n.fleet.tb.Helper()
 	n.Process = n.fleet.Command(n.env, n.role)
+	n.awaitReady()
 }
 
 func (n *Node) awaitReady() {

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}
-	cluster.Main(m)
+	m.Run()
 }
 
 // files define "ask", whose one call has the ticket's key for its input, and "twice", which makes two.

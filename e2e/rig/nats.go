@@ -133,16 +133,13 @@ func (n *NATS) URL() string {
 type NATSCluster []*NATS
 
 // StartNATSCluster returns three nodes that have chosen a leader.
-func StartNATSCluster(tb TB, options NATSOptions) NATSCluster {
+func StartNATSCluster(tb TB) NATSCluster {
 	tb.Helper()
 	routes := []string{Address(tb), Address(tb), Address(tb)}
 	var cluster NATSCluster
 	for _, route := range routes {
-		node := options
-		node.Config = append([]string{
-			fmt.Sprintf(`cluster: {name: fleet, listen: %q, routes: ["nats://%s"]}`, route, strings.Join(routes, `", "nats://`)),
-		}, options.Config...)
-		cluster = append(cluster, StartNATS(tb, node))
+		config := fmt.Sprintf(`cluster: {name: fleet, listen: %q, routes: ["nats://%s"]}`, route, strings.Join(routes, `", "nats://`))
+		cluster = append(cluster, StartNATS(tb, NATSOptions{Config: []string{config}}))
 	}
 	for _, node := range cluster {
 		node.AwaitOutput(natsHasLeader)

@@ -84,6 +84,15 @@ func Port(address string) string {
 	return port
 }
 
+// SharedDir returns the folder that all tests of this binary share. The folder is removed when the binary exits or dies.
+func SharedDir() (string, error) {
+	janitor, err := theJanitor()
+	if err != nil {
+		return "", err
+	}
+	return janitor.dir, nil
+}
+
 // Dir returns an empty folder. Unlike the test's TempDir, the folder is removed even if the test binary dies.
 func Dir(tb TB) string {
 	tb.Helper()

@@ -79,11 +79,10 @@ func (g *RedisGroup) Primary() *Redis {
 	return g.Servers[1]
 }
 
-// AwaitFailover waits until a server other than old is the primary, and returns it.
-func (g *RedisGroup) AwaitFailover(old *Redis) *Redis {
+// AwaitFailover waits until a server other than old is the primary.
+func (g *RedisGroup) AwaitFailover(old *Redis) {
 	g.tb.Helper()
 	Eventually(g.tb, "a failover", func() bool { return g.Primary() != old })
-	return g.Primary()
 }
 
 // AwaitSettled waits until every Sentinel sees a replica that it could promote. All Sentinels must be running.

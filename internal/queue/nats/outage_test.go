@@ -63,7 +63,7 @@ func TestFreeze(t *testing.T) {
 
 func TestAClusterLosesANode(t *testing.T) {
 	t.Parallel()
-	cluster := rig.StartNATSCluster(t, rig.NATSOptions{})
+	cluster := rig.StartNATSCluster(t)
 	q := connect(t, Config{URL: cluster.URL(), AckWait: 2 * time.Second})
 	epoch := ensure(t, q)
 	must(t, q.Publish(t.Context(), signal("kept")))
@@ -82,7 +82,7 @@ func TestAClusterLosesANode(t *testing.T) {
 
 func TestAStreamWithTooFewReplicasGrows(t *testing.T) {
 	t.Parallel()
-	cluster := rig.StartNATSCluster(t, rig.NATSOptions{})
+	cluster := rig.StartNATSCluster(t)
 	ensure(t, connect(t, Config{URL: cluster.URL(), Replicas: 1}))
 	q := connect(t, Config{URL: cluster.URL()})
 	rig.Eventually(t, "three replicas", func() bool {
