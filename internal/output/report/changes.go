@@ -11,44 +11,52 @@ import (
 	"agentfleet/protocol"
 )
 
-const changesTitle = "Since the last scan"
+const changesTitle, stillOpen = "Since the last scan", "Still open"
 
 // changeList holds the tickets with one kind of change, such as new findings or fixed ones.
 type changeList struct {
-	label, tone string
+	label, Tone string
 	findings    int
-	rows        []changeRow
+	Rows        []changeRow
 }
 
+func (l changeList) Title() string { return withCount(l.label, l.findings) }
+
 type changeRow struct {
-	Ticket ticketLink
+	Ticket *protocol.TicketView
 	Texts  []string
 }
 
 // comparison is how a batch's results differ from each ticket's previous result.
-type comparison struct{ fresh, fixed, other, redefined, open changeList }
+type comparison struct {
+	Facts []string
+	// Lists has the lists that are not empty, in reading order.
+	Lists []changeList
+}
 
 func (r Report) compare() comparison {
-	c := comparison{
-		changeList{label: "New", tone: "bad"},
-		changeList{label: "Fixed", tone: "good"},
-		changeList{label: "Other changes", tone: "plain"},
-		changeList{label: "Different under other definitions"},
-		changeList{label: "Still open", tone: "warn"},
-	}
-	for _, t := range r.Tickets {
-		if t.Changes != nil {
-			c.fresh.add(t, t.Changes.New)
-			c.fixed.add(t, t.Changes.Fixed)
-			c.open.add(t, t.Changes.Open)
+	fresh := changeList{label: "New", Tone: "bad"}
+	fixed := changeList{label: "Fixed", Tone: "good"}
+	other := changeList{label: "Other changes", Tone: "plain"}
+	redefined := changeList{label: "Different under other definitions"}
+	open := changeList{label: stillOpen, Tone: "warn"}
+	for i := range r.Tickets {
+		if t := &r.Tickets[i]; t.Changes != nil {
+			fresh.add(t, t.Changes.New)
+			fixed.add(t, t.Changes.Fixed)
+			open.add(t, t.Changes.Open)
 			if t.Changes.Redefined {
-				c.redefined.add(t, t.Changes.Other)
+				redefined.add(t, t.Changes.Other)
 			} else {
-				c.other.add(t, altered(t.Changes))
+				other.add(t, altered(t.Changes))
 			}
 		}
 	}
-	return c
+	total := fmt.Sprintf("Findings: %s new, %s fixed, %s still open.", humanize.Number(fresh.findings), humanize.Number(fixed.findings), humanize.Number(open.findings))
+	return comparison{
+		Facts: append([]string{total}, r.reuseFacts()...),
+		Lists: slices.DeleteFunc([]changeList{fresh, fixed, other, redefined, open}, func(l changeList) bool { return l.findings == 0 }),
+	}
 }
 
 // altered gives the values that changed. A value that is seen for the first time is not a change.
@@ -56,15 +64,10 @@ func altered(changes *protocol.Changes) []protocol.Finding {
 	return slices.DeleteFunc(slices.Clone(changes.Other), func(f protocol.Finding) bool { return f.Was == "" })
 }
 
-func (l *changeList) add(t protocol.TicketView, findings []protocol.Finding) {
+func (l *changeList) add(t *protocol.TicketView, findings []protocol.Finding) {
 	if len(findings) > 0 {
-		l.findings, l.rows = l.findings+len(findings), append(l.rows, changeRow{linkTo(t), findingTexts(findings)})
+		l.findings, l.Rows = l.findings+len(findings), append(l.Rows, changeRow{t, findingTexts(findings)})
 	}
-}
-
-// lists gives the lists that are not empty, in reading order.
-func (c comparison) lists() []changeList {
-	return slices.DeleteFunc([]changeList{c.fresh, c.fixed, c.other, c.redefined, c.open}, func(l changeList) bool { return l.findings == 0 })
 }
 
 // findingTexts gives "Verdict: ready (was needs work)" and "No owner", with the rule checks last.
@@ -98,9 +101,8 @@ var causeWords = []struct {
 	{"", "retried"},
 }
 
-// changeFacts sums up a comparison, and says which tickets were reused, run again or not compared.
-func (r Report) changeFacts(c comparison) []string {
-	facts := []string{fmt.Sprintf("Findings: %s new, %s fixed, %s still open.", humanize.Number(c.fresh.findings), humanize.Number(c.fixed.findings), humanize.Number(c.open.findings))}
+// reuseFacts says which tickets were reused, run again or not compared.
+func (r Report) reuseFacts() (facts []string) {
 	causes, uncompared, redefined := map[protocol.RerunCause]int{}, 0, 0
 	for _, t := range r.Tickets {
 		if t.Changes != nil && !t.Reused() {
@@ -129,8 +131,8 @@ func (r Report) changeFacts(c comparison) []string {
 	return facts
 }
 
-// source says where a reused result came from.
-func (r result) source() string {
+// Source says where a reused result came from.
+func (r result) Source() string {
 	if !r.Reused() {
 		return ""
 	}
@@ -143,11 +145,11 @@ func (m markdown) writeChanges() {
 	}
 	c := m.compare()
 	m.block("## " + changesTitle)
-	m.list("", m.changeFacts(c))
-	for _, list := range c.lists() {
-		m.block("### %s", withCount(list.label, list.findings))
+	m.list("", c.Facts)
+	for _, list := range c.Lists {
+		m.block("### %s", list.Title())
 		m.block("| Ticket | Findings |\n|---|---|")
-		for _, row := range list.rows {
+		for _, row := range list.Rows {
 			fmt.Fprintf(m.out, "| %s | %s |\n", ticketName(row.Ticket), sanitize.Markdown(strings.Join(row.Texts, "; ")))
 		}
 	}
@@ -159,16 +161,15 @@ func (t text) writeChanges() {
 	}
 	c := t.compare()
 	t.heading(changesTitle)
-	for _, fact := range t.changeFacts(c) {
+	for _, fact := range c.Facts {
 		t.whole(1, fact)
 	}
 	// Findings that are still open are left out here, because the next section shows them.
-	c.open = changeList{}
-	for _, list := range c.lists() {
-		t.heading(withCount(list.label, list.findings))
-		for _, row := range list.rows[:min(len(list.rows), rowsShown)] {
+	for _, list := range slices.DeleteFunc(c.Lists, func(l changeList) bool { return l.label == stillOpen }) {
+		t.heading(list.Title())
+		for _, row := range list.Rows[:min(len(list.Rows), rowsShown)] {
 			t.brief(1, 2, row.Ticket.Key+": "+strings.Join(row.Texts, "; "))
 		}
-		t.more(1, len(list.rows), rowsShown)
+		t.more(1, len(list.Rows), rowsShown)
 	}
 }

@@ -66,8 +66,8 @@ func (r Report) columns(rows []result) []column {
 		}},
 	}
 	last := usedOf(rows,
-		column{"output", func(t result) string { return t.prose }},
-		column{"parallel_agents", func(t result) string { return t.parallel }})
+		column{"output", func(t result) string { return t.Prose }},
+		column{"parallel_agents", func(t result) string { return t.Parallel }})
 	if r.Changed {
 		last = append(last,
 			changeColumn("new", func(c *protocol.Changes) []protocol.Finding { return c.New }),
@@ -124,7 +124,7 @@ func varColumns(rows []result, groupedBy string) (columns []column) {
 	for _, name := range common {
 		columns = append(columns, column{name, func(t result) string {
 			if i := slices.IndexFunc(t.details, func(d detail) bool { return d.name == name }); i >= 0 {
-				return strings.Join(t.details[i].items, "\n")
+				return strings.Join(t.details[i].Items, "\n")
 			}
 			return ""
 		}})
@@ -133,7 +133,7 @@ func varColumns(rows []result, groupedBy string) (columns []column) {
 		var lines []string
 		for _, d := range t.details {
 			if !slices.Contains(common, d.name) {
-				lines = append(lines, d.name+": "+strings.Join(d.items, "; "))
+				lines = append(lines, d.name+": "+strings.Join(d.Items, "; "))
 			}
 		}
 		return strings.Join(lines, "\n")

@@ -90,9 +90,9 @@ type Gist struct{ Verdict, Tone, Lead string }
 // GistOf gives a result's verdict and lead sentence, if it has them. A dry run's placeholders are left out.
 func GistOf(t protocol.TicketView, dryRun bool) Gist {
 	r := newResult(new(withoutPlaceholders(t, dryRun)))
-	gist := Gist{Lead: r.prose}
+	gist := Gist{Lead: r.Prose}
 	if len(r.details) > 0 && (gist.Lead == "" || r.details[0].isLead()) {
-		gist.Lead = strings.Join(r.details[0].items, "; ")
+		gist.Lead = strings.Join(r.details[0].Items, "; ")
 	}
 	if by := groupingVar(r); by != "" {
 		g := groupResults([]result{r}, by)[0]

@@ -23,12 +23,24 @@ type group struct {
 	results []result
 }
 
-func (g group) keys() []string {
-	keys := make([]string, len(g.results))
-	for i, r := range g.results {
+func keysOf(results []result) []string {
+	keys := make([]string, len(results))
+	for i, r := range results {
 		keys[i] = r.Key
 	}
 	return keys
+}
+
+// splitQuiet separates the results that have nothing to show. In a report with groups, every result shows its group.
+func (r Report) splitQuiet(g group) (shown, quiet []result) {
+	for _, result := range g.results {
+		if r.groupedBy != "" || result.hasContent() {
+			shown = append(shown, result)
+		} else {
+			quiet = append(quiet, result)
+		}
+	}
+	return shown, quiet
 }
 
 const maxGroups = 12
@@ -47,7 +59,7 @@ func newVerdictCandidates() *verdictCandidates {
 
 func (l *verdictCandidates) add(r result) {
 	for _, d := range r.details {
-		if l.freeForm[d.name] || d.isList || d.isLead() || !finding.IsLabel(d.items[0]) {
+		if l.freeForm[d.name] || d.isList || d.isLead() || !finding.IsLabel(d.Items[0]) {
 			l.freeForm[d.name] = true
 			delete(l.values, d.name)
 			continue
@@ -55,7 +67,7 @@ func (l *verdictCandidates) add(r result) {
 		if l.values[d.name] == nil {
 			l.values[d.name] = map[int]string{}
 		}
-		l.values[d.name][l.results] = ticket.Fold(d.items[0])
+		l.values[d.name][l.results] = ticket.Fold(d.Items[0])
 	}
 	l.results++
 }
@@ -87,7 +99,7 @@ func groupResults(results []result, by string) []group {
 	for _, r := range results {
 		value := ""
 		if i := slices.IndexFunc(r.details, func(d detail) bool { return by != "" && d.name == by }); i >= 0 {
-			value = ticket.Fold(r.details[i].items[0])
+			value = ticket.Fold(r.details[i].Items[0])
 			r.details = slices.Delete(r.details, i, i+1)
 		}
 		at := slices.IndexFunc(groups, func(g group) bool { return g.value == value })

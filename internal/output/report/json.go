@@ -27,13 +27,13 @@ type jsonGroup struct {
 // JSON writes the batch as the API gives it, after an index of its findings and failures. A dry run's
 // placeholders are left out.
 func (r Report) JSON(w io.Writer) error {
-	findings := jsonFindings{GroupedBy: r.groupedBy, Groups: []jsonGroup{}, Rules: r.rules}
+	findings := jsonFindings{GroupedBy: r.groupedBy, Groups: []jsonGroup{}, Rules: r.Rules}
 	for _, g := range r.groups {
 		if r.groupedBy != "" {
-			findings.Groups = append(findings.Groups, jsonGroup{g.value, g.keys()})
+			findings.Groups = append(findings.Groups, jsonGroup{g.value, keysOf(g.results)})
 		}
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(jsonReport{findings, r.failures, r.BatchView})
+	return encoder.Encode(jsonReport{findings, r.Failures, r.BatchView})
 }

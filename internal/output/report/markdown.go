@@ -8,6 +8,7 @@ import (
 
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
 )
 
 // keysInCell keeps the overview tables readable. The sections below them still show every result.
@@ -51,9 +52,9 @@ func (m markdown) list(indent string, items []string) {
 func (m markdown) writeHead() {
 	fmt.Fprintf(m.out, "# %s%s\n", sanitize.Markdown(m.Pipeline), m.titleSuffix())
 	for _, b := range m.banners() {
-		m.block("> **%s** %s", b.title, strings.TrimSpace(b.text+" "+sanitize.Markdown(b.quoted)))
-		if b.command != "" {
-			fmt.Fprintf(m.out, "> Go on with %s.\n", sanitize.MarkdownCode(b.command))
+		m.block("> **%s** %s", b.Title, strings.TrimSpace(b.Text+" "+sanitize.Markdown(b.Quoted)))
+		if b.Command != "" {
+			fmt.Fprintf(m.out, "> Go on with %s.\n", sanitize.MarkdownCode(b.Command))
 		}
 	}
 	m.list("", m.facts())
@@ -68,12 +69,12 @@ func (m markdown) writeFindings() {
 	if m.groupedBy != "" {
 		m.block("| %s | Tickets | Which |\n|---|--:|---|", sanitize.Markdown(humanize.Label(m.groupedBy)))
 		for _, g := range m.groups {
-			m.keyRow(g.label, g.keys())
+			m.keyRow(g.label, keysOf(g.results))
 		}
 	}
-	if len(m.rules) > 0 {
+	if len(m.Rules) > 0 {
 		m.block("| Rule check | Tickets | Which |\n|---|--:|---|")
-		for _, rule := range m.rules {
+		for _, rule := range m.Rules {
 			m.keyRow(humanize.Label(rule.Rule), rule.Keys)
 		}
 	}
@@ -92,69 +93,63 @@ func (m markdown) writeGroup(g group) {
 		m.block("### %s", withCount(sanitize.Markdown(g.label), len(g.results)))
 		heading = "####"
 	}
-	var quiet []string
-	for _, r := range g.results {
-		if m.groupedBy == "" && !r.hasContent() {
-			quiet = append(quiet, r.Key)
-			continue
-		}
-		m.block("%s %s", heading, ticketName(linkTo(*r.TicketView)))
+	shown, quiet := m.splitQuiet(g)
+	for _, r := range shown {
+		m.block("%s %s", heading, ticketName(r.TicketView))
 		m.writeResult(r)
 	}
 	if len(quiet) > 0 && !m.DryRun {
 		m.block("### %s", withCount("Nothing to report", len(quiet)))
-		m.block("%s", allKeys(quiet))
+		m.block("%s", allKeys(keysOf(quiet)))
 	}
 }
 
-func ticketName(t ticketLink) string {
+func ticketName(t *protocol.TicketView) string {
 	return strings.TrimSuffix(sanitize.MarkdownLink(t.Key, t.URL)+": "+sanitize.Markdown(t.Title), ": ")
 }
 
 func allKeys(keys []string) string { return sanitize.Markdown(strings.Join(keys, ", ")) }
 
 func (m markdown) writeResult(r result) {
-	if caveat := r.caveat(); caveat != "" {
+	if caveat := r.Caveat(); caveat != "" {
 		m.block("**Note:** %s", sanitize.Markdown(caveat))
 	}
-	details := r.details
-	if len(details) > 0 && details[0].isLead() {
-		m.block("%s", sanitize.Markdown(details[0].items[0]))
-		details = details[1:]
+	if lead := r.Lead(); lead != "" {
+		m.block("%s", sanitize.Markdown(lead))
 	}
-	if len(details) > 0 {
-		fmt.Fprintln(m.out)
-	}
-	for _, d := range details {
-		fmt.Fprintf(m.out, "- **%s:**", sanitize.Markdown(d.label()))
+	for i, d := range r.AfterLead() {
+		if i == 0 {
+			fmt.Fprintln(m.out)
+		}
+		fmt.Fprintf(m.out, "- **%s:**", sanitize.Markdown(d.Label()))
 		switch {
-		case !d.isList && strings.Contains(d.items[0], "\n"):
-			fmt.Fprintf(m.out, "\n  %s\n", strings.ReplaceAll(sanitize.MarkdownQuote(d.items[0]), "\n", "\n  "))
-		case len(d.items) == 1 || d.problems != nil:
-			fmt.Fprintf(m.out, " %s\n", sanitize.Markdown(strings.Join(d.items, " ")))
+		case !d.isList && strings.Contains(d.Items[0], "\n"):
+			fmt.Fprintf(m.out, "\n  %s\n", strings.ReplaceAll(sanitize.MarkdownQuote(d.Items[0]), "\n", "\n  "))
+		case len(d.Items) == 1 || d.problems != nil:
+			fmt.Fprintf(m.out, " %s\n", sanitize.Markdown(strings.Join(d.Items, " ")))
 		default:
 			fmt.Fprintln(m.out)
-			m.list("  ", d.items)
+			m.list("  ", d.Items)
 		}
 	}
-	if r.prose != "" {
-		m.block("%s", sanitize.MarkdownQuote(r.prose))
+	if r.Prose != "" {
+		m.block("%s", sanitize.MarkdownQuote(r.Prose))
 	}
-	if r.parallel != "" {
+	if r.Parallel != "" {
 		m.block("**%s:**", parallelLabel)
-		m.block("%s", sanitize.MarkdownQuote(r.parallel))
+		m.block("%s", sanitize.MarkdownQuote(r.Parallel))
 	}
-	if source := r.source(); source != "" {
+	if source := r.Source(); source != "" {
 		m.block("*%s*", sanitize.Markdown(source))
 	}
 }
 
 func (m markdown) writeFailures() {
-	if len(m.failures) == 0 {
+	if len(m.Failures) == 0 {
 		return
 	}
 	m.block("## Failures")
-	for _, f := range m.failures {
+	for _, f := range m.Failures {
 		m.block("**%s:** %s", humanize.Count(len(f.Keys), "ticket"), allKeys(f.Keys))
 		m.block("%s", sanitize.MarkdownQuote(f.Error))
 	}
@@ -166,7 +161,7 @@ func (m markdown) writeTickets() {
 	if m.DryRun {
 		m.block("## Tickets chosen\n")
 		for _, t := range m.chosen() {
-			fmt.Fprintf(m.out, "- %s\n", ticketName(linkTo(t)))
+			fmt.Fprintf(m.out, "- %s\n", ticketName(&t))
 		}
 	}
 	for i, g := range m.withoutResult() {

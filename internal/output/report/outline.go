@@ -26,14 +26,14 @@ type Section struct {
 // OutlineOf puts a ticket's result into words as the reports do.
 func OutlineOf(t protocol.TicketView) Outline {
 	r := newResult(&t)
-	outline, verdict := Outline{Prose: r.prose, Parallel: r.parallel}, groupingVar(r)
+	outline, verdict := Outline{Prose: r.Prose, Parallel: r.Parallel}, groupingVar(r)
 	for _, d := range r.details {
-		section := Section{Items: d.items, IsList: d.isList}
+		section := Section{Items: d.Items, IsList: d.isList}
 		if !d.isLead() {
-			section.Label = d.label()
+			section.Label = d.Label()
 		}
 		if d.name == verdict {
-			outline.Verdict = section.Label + ": " + humanize.Label(d.items[0])
+			outline.Verdict = section.Label + ": " + humanize.Label(d.Items[0])
 		} else {
 			outline.Sections = append(outline.Sections, section)
 		}

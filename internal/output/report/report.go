@@ -38,9 +38,9 @@ type Report struct {
 	// groupedBy names the var whose values divide the results into groups, if there is such a var.
 	groupedBy string
 	groups    []group
-	rules     []ruleCount
-	failures  []failure
 	program   string
+	Rules     []ruleCount
+	Failures  []failure
 }
 
 // Program is the program name for suggested commands, when the report is not made by the command line.
@@ -59,11 +59,11 @@ func New(batch protocol.BatchView, program string) Report {
 			results = append(results, newResult(&batch.Tickets[i]))
 		}
 	}
-	r := Report{BatchView: batch, groupedBy: groupingVar(results...), rules: rules.counts(), failures: groupFailures(batch.Tickets)}
+	r := Report{BatchView: batch, groupedBy: groupingVar(results...), Rules: rules.counts(), Failures: groupFailures(batch.Tickets)}
 	r.groups, r.program = groupResults(results, r.groupedBy), program
-	for i, f := range r.failures {
+	for i, f := range r.Failures {
 		// An error may suggest a command in backticks. The worker wrote it without the flags that reach the user's fleet.
-		r.failures[i].Error = strings.ReplaceAll(f.Error, "`"+Program+" run ", "`"+program+" run ")
+		r.Failures[i].Error = strings.ReplaceAll(f.Error, "`"+Program+" run ", "`"+program+" run ")
 	}
 	for i, g := range r.groups {
 		if r.DryRun && g.value == "" {

@@ -18,10 +18,26 @@ type result struct {
 	*protocol.TicketView
 	// details holds the vars that are not empty, in reading order.
 	details []detail
-	// prose is the output, unless that only repeats the vars.
-	prose string
-	// parallel is the output of the parallel agents. Reports show it last, because the main steps give the finding.
-	parallel string
+	// Prose is the output, unless that only repeats the vars.
+	Prose string
+	// Parallel is the output of the parallel agents. Reports show it last, because the main steps give the finding.
+	Parallel string
+}
+
+// Lead gives the sentence that sums up the result, if the result has one.
+func (r result) Lead() string {
+	if len(r.details) > 0 && r.details[0].isLead() {
+		return r.details[0].Items[0]
+	}
+	return ""
+}
+
+// AfterLead gives the details that are shown with a label.
+func (r result) AfterLead() []detail {
+	if r.Lead() != "" {
+		return r.details[1:]
+	}
+	return r.details
 }
 
 const parallelLabel = "Parallel agents"
@@ -29,7 +45,7 @@ const parallelLabel = "Parallel agents"
 // detail is one var as text.
 type detail struct {
 	name   string
-	items  []string
+	Items  []string
 	isList bool
 	// problems is set if the var is a list of broken rules, as ticket.lint gives.
 	problems []ticket.Problem
@@ -41,7 +57,7 @@ var leadNames = []string{"reason", "summary", "title", "message", "description",
 // isLead reports whether the detail is a lead sentence, which is shown without a label.
 func (d detail) isLead() bool { return !d.isList && slices.Contains(leadNames, d.name) }
 
-func (d detail) label() string {
+func (d detail) Label() string {
 	if d.problems != nil && d.name == "lint" {
 		return "Rule checks"
 	}
@@ -66,17 +82,17 @@ func (d detail) rank() int {
 func newResult(t *protocol.TicketView) result {
 	r := result{TicketView: t}
 	for _, name := range slices.Sorted(maps.Keys(t.Vars)) {
-		if d := newDetail(name, t.Vars[name]); len(d.items) > 0 {
+		if d := newDetail(name, t.Vars[name]); len(d.Items) > 0 {
 			r.details = append(r.details, d)
 		}
 	}
 	slices.SortStableFunc(r.details, func(a, b detail) int { return cmp.Compare(a.rank(), b.rank()) })
-	// An autonomous agent's summary is both the output and the start of the digest.
+	// An autonomous agent's summary is both the output and the start of AgentSummary.
 	if t.AgentSummary != t.Output {
-		r.parallel = strings.TrimSpace(strings.TrimPrefix(t.AgentSummary, t.Output+"\n\n"))
+		r.Parallel = strings.TrimSpace(strings.TrimPrefix(t.AgentSummary, t.Output+"\n\n"))
 	}
 	if !repeatsVars(t) {
-		r.prose = strings.TrimSpace(t.Output)
+		r.Prose = strings.TrimSpace(t.Output)
 	}
 	return r
 }
@@ -97,14 +113,14 @@ func repeatsVars(t *protocol.TicketView) bool {
 func newDetail(name string, raw json.RawMessage) detail {
 	d := detail{name: name, isList: opens(raw, '['), problems: brokenRules(raw)}
 	for _, problem := range d.problems {
-		d.items = append(d.items, problem.Message)
+		d.Items = append(d.Items, problem.Message)
 	}
 	if d.problems != nil {
 		return d
 	}
 	for _, item := range ticket.Items(raw) {
 		if text := describe(item, maxDepth); text != "" {
-			d.items = append(d.items, text)
+			d.Items = append(d.Items, text)
 		}
 	}
 	return d

@@ -13,9 +13,9 @@ import (
 
 // banner is something that the reader must know before trusting the findings.
 type banner struct {
-	title, text string
-	// quoted is untrusted text, which must be escaped, and command is what to run next. Either may be empty.
-	quoted, command string
+	Title, Text string
+	// Quoted is untrusted text, which must be escaped, and Command is what to run next. Either may be empty.
+	Quoted, Command string
 }
 
 func (r Report) banners() (all []banner) {
@@ -24,7 +24,7 @@ func (r Report) banners() (all []banner) {
 		if r.Reused > 0 {
 			shown = "reused results and " + shown
 		}
-		all = append(all, banner{title: "Dry run.", text: "No model was called and nothing was spent. Only " + shown + " are shown."})
+		all = append(all, banner{Title: "Dry run.", Text: "No model was called and nothing was spent. Only " + shown + " are shown."})
 	}
 	toRun := humanize.Count(r.Counts.Total-r.Counts.Skipped, "ticket")
 	left := fmt.Sprintf("%s of %s still to do, so the findings are incomplete.", humanize.Number(r.Counts.Pending), toRun)
@@ -33,9 +33,9 @@ func (r Report) banners() (all []banner) {
 		all = append(all, r.pauseBanner(left))
 	case protocol.Cancelled:
 		text := fmt.Sprintf("%s of %s did not finish.", humanize.Number(r.Counts.Cancelled+r.Counts.Pending), toRun)
-		all = append(all, banner{title: "Cancelled.", text: text})
+		all = append(all, banner{Title: "Cancelled.", Text: text})
 	case protocol.Running, protocol.Pending:
-		all = append(all, banner{title: "Still running.", text: left, command: r.command("batch", "wait", r.ID)})
+		all = append(all, banner{Title: "Still running.", Text: left, Command: r.command("batch", "wait", r.ID)})
 	default:
 	}
 	return slices.Concat(all, r.toolBanners(), r.writeBanners())
@@ -47,26 +47,26 @@ func (r Report) toolBanners() []banner {
 	if keys == nil {
 		return nil
 	}
-	return []banner{{title: "Tool calls failed.", text: humanize.Count(len(keys), "result") + " may be incomplete:", quoted: sanitize.List(keys, keysShown)}}
+	return []banner{{Title: "Tool calls failed.", Text: humanize.Count(len(keys), "result") + " may be incomplete:", Quoted: sanitize.List(keys, keysShown)}}
 }
 
 func (r Report) pauseBanner(left string) banner {
-	b := banner{title: "Paused.", text: left, command: r.command("batch", "resume", r.ID)}
+	b := banner{Title: "Paused.", Text: left, Command: r.command("batch", "resume", r.ID)}
 	if r.Pause == nil {
 		return b
 	}
-	b.quoted = r.Pause.Reason
+	b.Quoted = r.Pause.Reason
 	switch r.Pause.Cause {
 	case protocol.PauseCap:
-		b.command += " --max-cost NEW_TOTAL"
+		b.Command += " --max-cost NEW_TOTAL"
 	case protocol.PauseUnserved:
-		b.command = r.command("serve")
+		b.Command = r.command("serve")
 	case protocol.PauseApproval:
-		b.command = r.command("run", "approvals", r.ID)
+		b.Command = r.command("run", "approvals", r.ID)
 	default:
 	}
 	if r.Pause.NeedsEdit {
-		b.text, b.command = left+" A batch keeps the definitions that it started with, so the fix needs a new one.", ""
+		b.Text, b.Command = left+" A batch keeps the definitions that it started with, so the fix needs a new one.", ""
 	}
 	return b
 }
@@ -106,15 +106,9 @@ func (r Report) origin() string {
 
 // noFindings says why the findings section is empty. The text is empty if the section has something to show.
 func (r Report) noFindings() string {
-	for _, g := range r.groups {
-		for _, result := range g.results {
-			if g.value != "" || result.hasContent() {
-				return ""
-			}
-		}
-	}
+	showsResults := slices.ContainsFunc(r.groups, func(g group) bool { return g.value != "" || slices.ContainsFunc(g.results, result.hasContent) })
 	switch {
-	case len(r.rules) > 0:
+	case showsResults || len(r.Rules) > 0:
 		return ""
 	case r.DryRun:
 		return "None without a model."
@@ -125,11 +119,11 @@ func (r Report) noFindings() string {
 }
 
 func (r result) hasContent() bool {
-	return len(r.details) > 0 || r.prose != "" || r.parallel != "" || r.caveat() != ""
+	return len(r.details) > 0 || r.Prose != "" || r.Parallel != "" || r.Caveat() != ""
 }
 
-// caveat gives the warning for a result that is partial, or whose tool calls failed.
-func (r result) caveat() string {
+// Caveat gives the warning for a result that is partial, or whose tool calls failed.
+func (r result) Caveat() string {
 	text := humanize.ToolFailures(r.ToolFailures)
 	if r.Status == protocol.Partial {
 		text = strings.TrimSpace("This result is partial. "+r.Error) + " " + text

@@ -73,9 +73,9 @@ func (t text) more(depth, total, shown int) {
 
 func (t text) writeHead() {
 	for _, b := range t.banners() {
-		t.whole(0, b.title+" "+b.text+" "+b.quoted)
-		if b.command != "" {
-			t.whole(0, "Go on with: "+b.command)
+		t.whole(0, b.Title+" "+b.Text+" "+b.Quoted)
+		if b.Command != "" {
+			t.whole(0, "Go on with: "+b.Command)
 		}
 		fmt.Fprintln(t.out)
 	}
@@ -107,7 +107,7 @@ func (t text) writeFindings() {
 			t.writeGroup(g, fewResults, t.writeDetails)
 		case g.urgency == finding.Calm:
 			t.heading(withCount(g.label, len(g.results)))
-			t.whole(1, sanitize.List(g.keys(), keysShown))
+			t.whole(1, sanitize.List(keysOf(g.results), keysShown))
 		default:
 			t.writeGroup(g, max(1, resultsShown/needingAttention), t.writeGist)
 		}
@@ -116,12 +116,7 @@ func (t text) writeFindings() {
 }
 
 func (t text) writeGroup(g group, most int, writeResult func(result)) {
-	var worthShowing []result
-	for _, r := range g.results {
-		if t.groupedBy != "" || r.hasContent() {
-			worthShowing = append(worthShowing, r)
-		}
-	}
+	worthShowing, _ := t.splitQuiet(g)
 	if len(worthShowing) == 0 {
 		return
 	}
@@ -131,7 +126,7 @@ func (t text) writeGroup(g group, most int, writeResult func(result)) {
 	t.heading(withCount(g.label, len(worthShowing)))
 	for _, r := range worthShowing[:min(len(worthShowing), most)] {
 		t.writeName(*r.TicketView)
-		if caveat := r.caveat(); caveat != "" {
+		if caveat := r.Caveat(); caveat != "" {
 			t.brief(2, 1, caveat)
 		}
 		writeResult(r)
@@ -147,8 +142,8 @@ func (t text) writeName(v protocol.TicketView) {
 
 func (t text) writeGist(r result) {
 	switch {
-	case r.prose != "" && (len(r.details) == 0 || !r.details[0].isLead()):
-		t.brief(2, 1, r.prose)
+	case r.Prose != "" && r.Lead() == "":
+		t.brief(2, 1, r.Prose)
 	case len(r.details) > 0:
 		t.brief(2, 2, r.details[0].line())
 	default:
@@ -158,43 +153,43 @@ func (t text) writeGist(r result) {
 
 func (t text) writeDetails(r result) {
 	for _, d := range r.details {
-		if len(d.items) == 1 || d.problems != nil {
+		if len(d.Items) == 1 || d.problems != nil {
 			t.brief(2, 3, d.line())
 			continue
 		}
-		t.whole(2, d.label()+":")
-		for _, item := range d.items[:min(len(d.items), itemsShown)] {
+		t.whole(2, d.Label()+":")
+		for _, item := range d.Items[:min(len(d.Items), itemsShown)] {
 			t.brief(3, 2, "- "+item)
 		}
-		t.more(3, len(d.items), itemsShown)
+		t.more(3, len(d.Items), itemsShown)
 	}
-	if r.prose != "" {
-		t.brief(2, 4, r.prose)
+	if r.Prose != "" {
+		t.brief(2, 4, r.Prose)
 	}
 	t.writeParallel(r)
 }
 
 func (t text) writeParallel(r result) {
-	if r.parallel != "" {
-		t.brief(2, 3, parallelLabel+": "+r.parallel)
+	if r.Parallel != "" {
+		t.brief(2, 3, parallelLabel+": "+r.Parallel)
 	}
 }
 
 // line is a detail on one line. Broken rules are whole sentences and need no label.
 func (d detail) line() string {
 	if d.isLead() || d.problems != nil {
-		return strings.Join(d.items, " ")
+		return strings.Join(d.Items, " ")
 	}
-	return d.label() + ": " + strings.Join(d.items, "; ")
+	return d.Label() + ": " + strings.Join(d.Items, "; ")
 }
 
 func (t text) writeRules() {
-	if len(t.rules) == 0 {
+	if len(t.Rules) == 0 {
 		return
 	}
 	const keysInRow = 5
 	t.heading("Rule checks")
-	rules, width := t.rules[:min(len(t.rules), rowsShown)], 0
+	rules, width := t.Rules[:min(len(t.Rules), rowsShown)], 0
 	labels := make([]string, len(rules))
 	for i, rule := range rules {
 		labels[i] = sanitize.Line(humanize.Label(rule.Rule), textWidth/3)
@@ -204,19 +199,19 @@ func (t text) writeRules() {
 	for i, rule := range rules {
 		t.indented(1, fmt.Sprintf("%s  %*s  %s", runewidth.FillRight(labels[i], width), digits, humanize.Number(len(rule.Keys)), sanitize.List(rule.Keys, keysInRow)))
 	}
-	t.more(1, len(t.rules), rowsShown)
+	t.more(1, len(t.Rules), rowsShown)
 }
 
 func (t text) writeFailures() {
-	if len(t.failures) == 0 {
+	if len(t.Failures) == 0 {
 		return
 	}
 	t.heading(withCount("Failures", t.Counts.Failed))
-	for _, f := range t.failures[:min(len(t.failures), rowsShown)] {
+	for _, f := range t.Failures[:min(len(t.Failures), rowsShown)] {
 		t.whole(1, sanitize.List(f.Keys, keysShown))
 		t.brief(2, 4, f.Error)
 	}
-	if others := len(t.failures) - rowsShown; others > 0 {
+	if others := len(t.Failures) - rowsShown; others > 0 {
 		t.whole(1, "and "+humanize.Count(others, "other error"))
 	}
 	t.whole(1, "Run only these again: "+t.retryCommand())

@@ -27,10 +27,9 @@ var writeKinds = []struct {
 
 // writeOutcome lists the tickets whose writes had the same status and cause.
 type writeOutcome struct {
-	label string
-	// cause is set if the write went wrong.
-	cause string
-	keys  []string
+	Title string
+	// The failure's Error is empty unless the writes went wrong.
+	failure
 }
 
 func (r Report) writes() (groups []writeOutcome) {
@@ -46,13 +45,11 @@ func (r Report) writes() (groups []writeOutcome) {
 			}
 		}
 		for _, same := range groupFailures(alike) {
-			groups = append(groups, writeOutcome{kind.label, same.Error, same.Keys})
+			groups = append(groups, writeOutcome{withCount(kind.label, len(same.Keys)), same})
 		}
 	}
 	return groups
 }
-
-func (g writeOutcome) title() string { return withCount(g.label, len(g.keys)) }
 
 // applyCommand is empty if nothing is left to post.
 func (r Report) applyCommand() string {
@@ -68,7 +65,7 @@ func (r Report) writeBanners() []banner {
 	if wrong == 0 {
 		return nil
 	}
-	return []banner{{title: "Posting failed.", text: "The tracker has not confirmed the comments or labels of " + humanize.Count(wrong, "ticket") + "."}}
+	return []banner{{Title: "Posting failed.", Text: "The tracker has not confirmed the comments or labels of " + humanize.Count(wrong, "ticket") + "."}}
 }
 
 func (m markdown) writeWrites() {
@@ -76,8 +73,8 @@ func (m markdown) writeWrites() {
 		if i == 0 {
 			m.block("## " + writesTitle)
 		}
-		if m.block("**%s:** %s", g.title(), allKeys(g.keys)); g.cause != "" {
-			m.block("%s", sanitize.MarkdownQuote(g.cause))
+		if m.block("**%s:** %s", g.Title, allKeys(g.Keys)); g.Error != "" {
+			m.block("%s", sanitize.MarkdownQuote(g.Error))
 		}
 	}
 	if command := m.applyCommand(); command != "" {
@@ -91,8 +88,8 @@ func (t text) writeWrites() {
 		if i == 0 {
 			t.heading(writesTitle)
 		}
-		if t.whole(1, g.title()+": "+sanitize.List(g.keys, keysShown)); strings.TrimSpace(g.cause) != "" {
-			t.brief(2, 4, g.cause)
+		if t.whole(1, g.Title+": "+sanitize.List(g.Keys, keysShown)); strings.TrimSpace(g.Error) != "" {
+			t.brief(2, 4, g.Error)
 		}
 	}
 	t.more(1, len(groups), rowsShown)
