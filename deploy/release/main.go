@@ -3,21 +3,33 @@
 package main
 
 import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"testing/fstest"
+	"time"
 )
 
 const allTargets = "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64"
 
 // plainVersion allows only characters that are safe in file names and in the linker's flags.
 var plainVersion = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+_-]*$`)
+
+// fileTime is fixed, so that the same source gives the same checksums.
+var fileTime = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func main() {
 	version := flag.String("version", "", "the `VERSION` to stamp")
@@ -48,11 +60,13 @@ func release(ctx context.Context, folder, version string, targets []string) erro
 		if err != nil {
 			return fmt.Errorf("build for %s: %w", target, err)
 		}
-		pack, extension := packTar, ".tar.gz"
+		pack, extension, command := packTar, ".tar.gz", "agentfleet"
 		if system == "windows" {
-			pack, extension, program.name = packZip, ".zip", program.name+".exe"
+			pack, extension, command = packZip, ".zip", "agentfleet.exe"
 		}
-		archive, err := pack(append([]entry{program}, documents...))
+		files := maps.Clone(documents)
+		files[command] = &fstest.MapFile{Data: program, Mode: 0o755, ModTime: fileTime}
+		archive, err := pack(files)
 		if err != nil {
 			return err
 		}
@@ -65,8 +79,9 @@ func release(ctx context.Context, folder, version string, targets []string) erro
 	return publish(filepath.Join(folder, "checksums.txt"), checksums)
 }
 
-func readDocuments(patterns ...string) ([]entry, error) {
-	var documents []entry
+// readDocuments copies files into memory, so that an archive has neither their owner nor their times.
+func readDocuments(patterns ...string) (fstest.MapFS, error) {
+	documents := fstest.MapFS{}
 	for _, pattern := range patterns {
 		paths, err := filepath.Glob(pattern)
 		if err != nil || len(paths) == 0 {
@@ -77,16 +92,17 @@ func readDocuments(patterns ...string) ([]entry, error) {
 			if err != nil {
 				return nil, err
 			}
-			documents = append(documents, entry{name: filepath.ToSlash(path), mode: 0o644, content: content})
+			documents[filepath.ToSlash(path)] = &fstest.MapFile{Data: content, Mode: 0o644, ModTime: fileTime}
+			documents[filepath.ToSlash(filepath.Dir(path))] = &fstest.MapFile{Mode: fs.ModeDir | 0o755, ModTime: fileTime}
 		}
 	}
 	return documents, nil
 }
 
-func build(ctx context.Context, system, processor, version string) (entry, error) {
+func build(ctx context.Context, system, processor, version string) ([]byte, error) {
 	scratch, err := os.MkdirTemp("", "agentfleet-release-")
 	if err != nil {
-		return entry{}, err
+		return nil, err
 	}
 	defer os.RemoveAll(scratch)
 	path := filepath.Join(scratch, "agentfleet")
@@ -95,10 +111,24 @@ func build(ctx context.Context, system, processor, version string) (entry, error
 	compile.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor)
 	compile.Stderr = os.Stderr
 	if err := compile.Run(); err != nil {
-		return entry{}, err
+		return nil, err
 	}
-	content, err := os.ReadFile(path)
-	return entry{name: "agentfleet", mode: 0o755, content: content}, err
+	return os.ReadFile(path)
+}
+
+func packTar(files fs.FS) ([]byte, error) {
+	var archive bytes.Buffer
+	compressor := gzip.NewWriter(&archive)
+	writer := tar.NewWriter(compressor)
+	err := errors.Join(writer.AddFS(files), writer.Close(), compressor.Close())
+	return archive.Bytes(), err
+}
+
+func packZip(files fs.FS) ([]byte, error) {
+	var archive bytes.Buffer
+	writer := zip.NewWriter(&archive)
+	err := errors.Join(writer.AddFS(files), writer.Close())
+	return archive.Bytes(), err
 }
 
 func publish(path string, content []byte) error {
