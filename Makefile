@@ -66,7 +66,7 @@ bench: build redis-server postgres temporal ## Measure speed and memory beside D
 llama: ## Run the router example against a running llama-server: LLAMA_URL=http://127.0.0.1:8080
 	@test -n "$(LLAMA_URL)" || { echo "Start llama-server and name it: make llama LLAMA_URL=http://127.0.0.1:8080" >&2; exit 2; }
 	@$(MAKE) --no-print-directory build
-	go run ./e2e/llama -url "$(LLAMA_URL)"
+	go test -tags llama -count=1 -timeout 0 -v ./e2e/llama -url "$(LLAMA_URL)"
 
 vet: ## Run go vet
 	$(call on-packages,$(CHECKED) go vet)
