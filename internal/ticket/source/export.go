@@ -22,12 +22,6 @@ type trackerExport struct {
 }
 
 func (e *trackerExport) add(at position, t protocol.Ticket) error {
-	if len(e.mapped) == 0 {
-		return e.into.add(at, t)
-	}
-	if e.extraNames == nil {
-		e.extraNames = map[string]bool{}
-	}
 	for name := range t.Fields {
 		e.extraNames[name] = true
 	}

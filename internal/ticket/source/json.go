@@ -36,7 +36,7 @@ type jsonReader struct {
 
 func readJSON(in *input, mapped mapping, into *collector) error {
 	r := jsonReader{
-		trackerExport: trackerExport{mapped: mapped, into: into},
+		trackerExport: trackerExport{mapped: mapped, into: into, extraNames: map[string]bool{}},
 		native:        nativeReader{fields: jsonFields(mapped), names: map[string]bool{}},
 	}
 	if err := scan(in, r.readDocument); err != nil || len(into.file.Tickets) == 0 {

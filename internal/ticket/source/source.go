@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"strings"
 
 	"golang.org/x/text/encoding"
 
@@ -43,39 +45,50 @@ func Read(r io.Reader, name string, options Options) (File, error) {
 		return File{}, err
 	}
 	tickets := newCollector()
-	if err := read(r, mapped, tickets); err != nil {
-		if _, located := errors.AsType[*recordError](err); located {
-			return File{}, fmt.Errorf("%s, %w", name, err)
-		}
+	err = readFormat(r, mapped, tickets)
+	switch _, located := errors.AsType[*recordError](err); {
+	case located:
+		return File{}, fmt.Errorf("%s, %w", name, err)
+	case err != nil:
 		return File{}, fmt.Errorf("%s: %w", name, err)
+	case len(tickets.file.Tickets) > 0:
+		return tickets.finish(name), nil
+	case tickets.pullRequests > 0:
+		return File{}, fmt.Errorf("%s: the file holds only pull requests; export issues", name)
 	}
-	return tickets.finish(name), nil
+	return File{}, fmt.Errorf("%s: the file holds no tickets; check the search that it was exported from", name)
 }
 
-func read(r io.Reader, mapped mapping, into *collector) error {
-	switch err := readFormat(r, mapped, into); {
-	case err != nil || len(into.file.Tickets) > 0:
-		return err
-	case into.pullRequests > 0:
-		return errors.New("the file holds only pull requests; export issues")
-	}
-	return errors.New("the file holds no tickets; check the search that it was exported from")
+const supported = "give an export of Jira, GitHub, GitLab, Linear or Azure DevOps, a CSV or .xlsx table, or JSON Lines"
+
+func unsupported(kind, advice string) error {
+	return fmt.Errorf("this looks like %s, which is not supported; %s", kind, advice)
 }
 
+// readFormat recognises, by their first bytes, a workbook and the binary files that people mistake for a usable export.
 func readFormat(r io.Reader, mapped mapping, into *collector) error {
 	raw := bufio.NewReader(r)
-	start, err := raw.Peek(signatureBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
+	start, err := raw.Peek(4)
+	switch signature := string(start); {
+	case err != nil && !errors.Is(err, io.EOF):
 		return err
-	}
-	if bytes.HasPrefix(start, []byte(zipSignature)) {
+	case signature == "PK\x03\x04":
 		return readWorkbook(raw, mapped, into)
-	}
-	if err := refuseBinary(start); err != nil {
-		return err
+	case signature == "\xd0\xcf\x11\xe0":
+		return unsupported("an Excel workbook (.xls, or one with a password)", "save it as .xlsx with no password")
+	case strings.HasPrefix(signature, "\x1f\x8b"):
+		return unsupported("a gzip archive", "unpack it first")
+	case signature == "%PDF":
+		return unsupported("a PDF", supported)
 	}
 	return readText(newInput(raw), mapped, into)
 }
+
+var (
+	nulInFirstLine = regexp.MustCompile(`^.*\x00`)
+	htmlStart      = regexp.MustCompile(`(?i)^<(?:!doctype html|html|table)`)
+	xmlStart       = regexp.MustCompile(`^<(?:\?xml|!--|\w+[^<>]*>\s*<)`)
+)
 
 func readText(in *input, mapped mapping, into *collector) error {
 	head, err := in.head()
@@ -124,15 +137,10 @@ func (p position) wrap(cause error) error {
 	case errors.Is(cause, encoding.ErrInvalidUTF8):
 		cause = errors.New(`the text is not valid UTF-8; save the file again as UTF-8 (in Excel, "CSV UTF-8")`)
 	}
-	return &recordError{p, cause}
+	return &recordError{fmt.Errorf("%s: %w", p, cause)}
 }
 
-// recordError is an error in one record.
-type recordError struct {
-	at    position
-	cause error
-}
+// recordError is an error in one record. Its message starts with the record's position.
+type recordError struct{ error }
 
-func (e *recordError) Error() string { return fmt.Sprintf("%s: %v", e.at, e.cause) }
-
-func (e *recordError) Unwrap() error { return e.cause }
+func (e *recordError) Unwrap() error { return e.error }

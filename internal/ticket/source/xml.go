@@ -19,7 +19,7 @@ func readXML(in *input, mapped mapping, into *collector) error {
 	decoder.Entity = xml.HTMLEntity
 	// The input is UTF-8 by now, whatever it declares.
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
-	export := trackerExport{mapped: mapped, into: into}
+	export := trackerExport{mapped: mapped, into: into, extraNames: map[string]bool{}}
 	for {
 		in.startRecord()
 		token, err := decoder.Token()
