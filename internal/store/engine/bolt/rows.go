@@ -28,9 +28,6 @@ const largeBytes = 8 << 10
 // rows implements local.Rows in one bucket, where a row is called key, NUL, name.
 type rows struct {
 	bucket *bbolt.Bucket
-	// finder and wanted are reused by every search for a single row, because a step makes hundreds of searches.
-	finder *bbolt.Cursor
-	wanted []byte
 	// pending holds the rows that were put, until flush sorts them. bbolt splits a page only when it commits, so unsorted
 	// inserts take quadratic time.
 	pending local.Memory
@@ -39,22 +36,18 @@ type rows struct {
 }
 
 func newRows(tx *bbolt.Tx) *rows {
-	bucket := tx.Bucket(rowsBucket)
-	return &rows{bucket: bucket, finder: bucket.Cursor(), pending: local.Memory{}}
+	return &rows{bucket: tx.Bucket(rowsBucket), pending: local.Memory{}}
 }
 
-// id returns a row's bbolt key. The slice is valid until the next call.
-func (r *rows) id(key, name string) []byte {
-	r.wanted = append(append(append(r.wanted[:0], key...), 0), name...)
-	return r.wanted
-}
+// rowID is a row's key in bbolt.
+func rowID(key, name string) []byte { return []byte(key + "\x00" + name) }
 
 func (r *rows) Get(key, name string) (string, bool) {
 	if value, ok := r.pending.Get(key, name); ok {
 		return value, true
 	}
-	id := r.id(key, name)
-	found, value := r.finder.Seek(id)
+	id := rowID(key, name)
+	found, value := r.bucket.Cursor().Seek(id)
 	if !bytes.Equal(found, id) {
 		return "", false
 	}
@@ -73,7 +66,7 @@ func (r *rows) Put(key, name, value string) { r.pending.Put(key, name, value) }
 
 func (r *rows) Delete(key, name string) {
 	r.pending.Delete(key, name)
-	r.remove(r.id(key, name))
+	r.remove(rowID(key, name))
 }
 
 // Scan merges the pending rows with those of the file.
@@ -111,7 +104,7 @@ func (r *rows) Drop(key string) {
 func (r *rows) flush() error {
 	for _, key := range slices.Sorted(maps.Keys(r.pending)) {
 		for name, value := range r.pending.Scan(key, "") {
-			r.note(r.insert(r.id(key, name), []byte(value)))
+			r.note(r.insert(rowID(key, name), []byte(value)))
 		}
 	}
 	return r.err
@@ -134,12 +127,13 @@ func (r *rows) insert(id, value []byte) error {
 }
 
 func (r *rows) remove(id []byte) {
-	switch found, value := r.finder.Seek(id); {
+	cursor := r.bucket.Cursor()
+	switch found, value := cursor.Seek(id); {
 	case !bytes.Equal(found, id):
 	case value == nil:
 		r.note(r.bucket.DeleteBucket(id))
 	default:
-		r.note(r.finder.Delete())
+		r.note(cursor.Delete())
 	}
 }
 
@@ -152,9 +146,8 @@ type position struct {
 }
 
 func (r *rows) seek(key, from string) *position {
-	first := bytes.Clone(r.id(key, from))
-	p := &position{cursor: r.bucket.Cursor(), prefix: first[:len(key)+1]}
-	p.id, p.value = p.cursor.Seek(first)
+	p := &position{cursor: r.bucket.Cursor(), prefix: rowID(key, "")}
+	p.id, p.value = p.cursor.Seek(rowID(key, from))
 	return p
 }
 

@@ -61,28 +61,31 @@ func NotInteger(field Field) error {
 
 // Integer reads a stored integer. Like Redis, it accepts only the shortest form: no "+1" or "007".
 func Integer(text string) (int64, bool) {
+	if len(text) > maxDigits {
+		return 0, false
+	}
 	n, err := strconv.ParseInt(text, 10, 64)
-	return n, err == nil && len(text) <= maxDigits && strconv.FormatInt(n, 10) == text
+	return n, err == nil && strconv.FormatInt(n, 10) == text
 }
 
-// Query refuses a query that has no meaning.
-func Query(query engine.Query) error {
+// Query refuses a query that has no meaning. For any other query, it returns what the state must satisfy.
+func Query(query engine.Query) (Key, error) {
 	switch q := query.(type) {
 	case engine.Hash:
-		return keyName(q.Key)
+		return Key{q.Key, Hash}, keyName(q.Key)
 	case engine.Score:
-		return keyName(q.Key)
+		return Key{q.Key, Set}, keyName(q.Key)
 	case engine.Size:
-		return keyName(q.Key)
+		return Key{q.Key, Set}, keyName(q.Key)
 	case engine.List:
-		return keyName(q.Key)
+		return Key{q.Key, List}, keyName(q.Key)
 	case engine.Range:
 		if q.Offset < 0 || q.Limit < 0 {
-			return fmt.Errorf("%w: range of %q has a negative offset or limit", ErrInvalid, q.Key)
+			return Key{}, fmt.Errorf("%w: range of %q has a negative offset or limit", ErrInvalid, q.Key)
 		}
-		return keyName(q.Key)
+		return Key{q.Key, Set}, keyName(q.Key)
 	default:
-		return fmt.Errorf("%w: unknown query %T", ErrInvalid, query)
+		return Key{}, fmt.Errorf("%w: unknown query %T", ErrInvalid, query)
 	}
 }
 
@@ -99,7 +102,7 @@ func Txn(txn engine.Txn) (Needs, error) {
 	if txn.ID == "" {
 		return Needs{}, fmt.Errorf("%w: the transaction has no ID", ErrInvalid)
 	}
-	w := walk{keys: map[string]keyState{}, numeric: make(map[fieldState]bool, len(txn.Writes))}
+	w := walk{keys: map[string]keyState{}}
 	for _, guard := range txn.Guards {
 		w.guard(guard)
 	}
@@ -111,25 +114,17 @@ func Txn(txn engine.Txn) (Needs, error) {
 
 // walk follows a transaction in order, since each write sees those before it.
 type walk struct {
-	needs    Needs
-	keys     map[string]keyState
-	numbered int
-	// numeric records, for each field seen so far, whether it can be used in arithmetic.
-	numeric map[fieldState]bool
-	err     error
+	needs Needs
+	keys  map[string]keyState
+	err   error
 }
 
 // keyState has an empty kind until the key is used, and again once it is deleted.
 type keyState struct {
 	kind    Kind
 	deleted bool
-	// number distinguishes the key from the transaction's other keys, and from the same key before a deletion.
-	number int
-}
-
-type fieldState struct {
-	key  int
-	name string
+	// numeric records, for each field seen so far, whether it can be used in arithmetic.
+	numeric map[string]bool
 }
 
 func (w *walk) guard(guard engine.Guard) {
@@ -151,9 +146,9 @@ func (w *walk) guard(guard engine.Guard) {
 func (w *walk) write(write engine.Write) {
 	switch op := write.(type) {
 	case engine.Set:
-		w.numeric[fieldState{w.use(op.Key, Hash, op.Field).number, op.Field}] = len(op.Value) <= maxDigits && isInteger(op.Value)
+		_, w.use(op.Key, Hash, op.Field).numeric[op.Field] = Integer(op.Value)
 	case engine.Unset:
-		w.numeric[fieldState{w.use(op.Key, Hash, op.Field).number, op.Field}] = true
+		w.use(op.Key, Hash, op.Field).numeric[op.Field] = true
 	case engine.Increment:
 		w.exact(op.By)
 		w.count(op.Key, op.Field)
@@ -191,8 +186,7 @@ func (w *walk) use(key string, kind Kind, name string) keyState {
 		if !state.deleted {
 			w.needs.Keys = append(w.needs.Keys, Key{key, kind})
 		}
-		w.numbered++
-		state.kind, state.number = kind, w.numbered
+		state.kind, state.numeric = kind, map[string]bool{}
 		w.keys[key] = state
 	default:
 		w.err = WrongKind(key)
@@ -202,24 +196,18 @@ func (w *walk) use(key string, kind Kind, name string) keyState {
 
 func (w *walk) count(key, name string) {
 	state := w.use(key, Hash, name)
-	field := fieldState{state.number, name}
-	numeric, seen := w.numeric[field]
+	numeric, seen := state.numeric[name]
 	switch {
 	case seen && !numeric:
 		w.err = NotInteger(Field{key, name})
 	case !seen && !state.deleted:
 		w.needs.Integers = append(w.needs.Integers, Field{key, name})
 	}
-	w.numeric[field] = true
+	state.numeric[name] = true
 }
 
 func (w *walk) exact(n int64) {
 	if n > maxExact || n < -maxExact {
 		w.err = fmt.Errorf("%w: %d is past 2^53", ErrInvalid, n)
 	}
-}
-
-func isInteger(text string) bool {
-	_, ok := Integer(text)
-	return ok
 }

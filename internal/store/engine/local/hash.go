@@ -16,7 +16,7 @@ func (h hash) get(field string) (string, bool) { return h.rows.Get(h.key, tagFie
 
 // read returns the named fields that exist, or all fields when none is named.
 func (h hash) read(names []string) map[string]string {
-	fields := make(map[string]string, len(names))
+	fields := map[string]string{}
 	if len(names) == 0 {
 		maps.Insert(fields, tagged(h.rows, h.key, tagField, ""))
 	}

@@ -24,7 +24,7 @@ func (l list) append(item string, keep int64) {
 	l.rows.Put(l.key, tagBounds, encode(first)+encode(next))
 }
 
-func (l list) read(start, stop int64) []string {
+func (l list) read(start, stop int64) (items []string) {
 	first, next := l.bounds()
 	length := next - first
 	if start < 0 {
@@ -33,15 +33,9 @@ func (l list) read(start, stop int64) []string {
 	if stop < 0 {
 		stop += length
 	}
-	stop = min(stop, length-1)
-	if start > stop {
-		return nil
-	}
-	items := make([]string, 0, stop-start+1)
-	for _, item := range tagged(l.rows, l.key, tagItem, encode(first+start)) {
-		if items = append(items, item); len(items) == cap(items) {
-			break
-		}
+	for position := start; position <= min(stop, length-1); position++ {
+		item, _ := l.rows.Get(l.key, tagItem+encode(first+position))
+		items = append(items, item)
 	}
 	return items
 }

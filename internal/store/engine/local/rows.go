@@ -47,9 +47,9 @@ func kindOf(rows Rows, key string) check.Kind {
 	return check.Missing
 }
 
-func expect(rows Rows, key string, want check.Kind) error {
-	if kind := kindOf(rows, key); kind != want && kind != check.Missing {
-		return check.WrongKind(key)
+func expect(rows Rows, key check.Key) error {
+	if kind := kindOf(rows, key.Name); kind != key.Kind && kind != check.Missing {
+		return check.WrongKind(key.Name)
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ const (
 
 // encode writes a number so that bytewise order is numeric order.
 func encode(n int64) string {
-	return string(binary.BigEndian.AppendUint64(make([]byte, 0, numberBytes), uint64(n)^signBit))
+	return string(binary.BigEndian.AppendUint64(nil, uint64(n)^signBit))
 }
 
 // decode reads the number at the start of text.

@@ -1,6 +1,8 @@
 package local
 
 import (
+	"cmp"
+
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/engine/check"
 )
@@ -9,41 +11,35 @@ import (
 func Read(rows Rows, queries []engine.Query) ([]engine.Answer, error) {
 	answers := make([]engine.Answer, len(queries))
 	for i, query := range queries {
-		if err := check.Query(query); err != nil {
+		key, err := check.Query(query)
+		if err := cmp.Or(err, expect(rows, key)); err != nil {
 			return nil, err
 		}
-		if err := answer(rows, query, &answers[i]); err != nil {
-			return nil, err
-		}
+		answers[i] = answer(rows, query)
 	}
 	return answers, nil
 }
 
-func answer(rows Rows, query engine.Query, into *engine.Answer) (err error) {
+func answer(rows Rows, query engine.Query) (a engine.Answer) {
 	switch q := query.(type) {
 	case engine.Hash:
-		into.Fields = hash{rows, q.Key}.read(q.Fields)
-		err = expect(rows, q.Key, check.Hash)
+		a.Fields = hash{rows, q.Key}.read(q.Fields)
 	case engine.Range:
 		if q.Descending {
-			into.Members = set{rows, q.Key}.descending(int64(q.Offset), int64(q.Limit))
+			a.Members = set{rows, q.Key}.descending(int64(q.Offset), int64(q.Limit))
 		} else {
-			into.Members = set{rows, q.Key}.ascending(int64(q.Offset), int64(q.Limit))
+			a.Members = set{rows, q.Key}.ascending(int64(q.Offset), int64(q.Limit))
 		}
-		err = expect(rows, q.Key, check.Set)
 	case engine.Score:
 		if score, ok := (set{rows, q.Key}).score(q.Member); ok {
-			into.Members = []engine.Member{{Name: q.Member, Score: score}}
+			a.Members = []engine.Member{{Name: q.Member, Score: score}}
 		}
-		err = expect(rows, q.Key, check.Set)
 	case engine.Size:
-		into.Size = set{rows, q.Key}.size()
-		err = expect(rows, q.Key, check.Set)
+		a.Size = set{rows, q.Key}.size()
 	case engine.List:
-		into.Items = list{rows, q.Key}.read(int64(q.Start), int64(q.Stop))
-		err = expect(rows, q.Key, check.List)
+		a.Items = list{rows, q.Key}.read(int64(q.Start), int64(q.Stop))
 	}
-	return err
+	return a
 }
 
 // Apply runs a transaction. Unless the outcome is Applied, it has written nothing.
@@ -69,7 +65,7 @@ func verify(rows Rows, txn engine.Txn) error {
 		return err
 	}
 	for _, key := range needs.Keys {
-		if err := expect(rows, key.Name, key.Kind); err != nil {
+		if err := expect(rows, key); err != nil {
 			return err
 		}
 	}

@@ -21,12 +21,42 @@ const (
 // The script runs all the checks and guards, then all the writes. The result equals running the transactions one by one,
 // because no transaction tests what an earlier one writes.
 type bundle struct {
-	calls  []*call
-	ids    map[string]bool
-	writes writes
-	// tests holds what must be true of each key, in the order of KEYS.
-	tests []keyTests
+	calls    []*call
+	keyList  keyList
+	keys     map[string]*keyUse
+	names    map[check.Field]*nameUse
+	tested   map[fieldTest]bool
+	commands []*command
 }
+
+// keyUse is what a bundle assumes about a key, and what its writes have done to the key.
+type keyUse struct {
+	index  int
+	kind   check.Kind
+	fields []fieldTest
+	sums   []engine.SumAtMost
+
+	deleted bool
+	// open holds, by name, the commands that further fields, members or items can be merged into.
+	open map[string]*command
+}
+
+// nameUse is what a bundle's writes have done to a field or a member.
+type nameUse struct {
+	last   *command
+	effect effect
+	added  int64
+}
+
+// effect is the strongest change that has been made to a field.
+type effect int
+
+const (
+	untouched effect = iota
+	counted
+	raised
+	replaced
+)
 
 // bundleUp is free to reorder reads and transactions, since their callers are concurrent.
 func bundleUp(calls []*call) (bundles []*bundle) {
@@ -49,81 +79,70 @@ func bundleOf(c *call) *bundle {
 	if c.txn == nil {
 		return &bundle{calls: []*call{c}}
 	}
-	b := &bundle{ids: map[string]bool{}, writes: newWrites()}
+	b := &bundle{keyList: newKeyList(), keys: map[string]*keyUse{}, names: map[check.Field]*nameUse{}, tested: map[fieldTest]bool{}}
 	b.add(c)
 	return b
 }
 
 func (b *bundle) add(c *call) {
-	b.calls, b.ids[c.txn.ID] = append(b.calls, c), true
+	b.calls = append(b.calls, c)
 	for _, need := range c.needs.Keys {
-		b.testsOf(need.Name).kind = need.Kind
+		b.key(need.Name).kind = need.Kind
 	}
 	for _, need := range c.needs.Integers {
-		if name := b.writes.name(need.Key, need.Name); !name.isInteger {
-			tests := b.testsOf(need.Key)
-			name.isInteger, tests.integers = true, append(tests.integers, need.Name)
-		}
+		b.testField(fieldTest{need.Key, need.Name, "integer"})
 	}
 	for _, guard := range c.txn.Guards {
 		b.guard(guard)
 	}
 	for _, write := range c.txn.Writes {
-		b.writes.add(write, len(b.calls))
+		b.write(write)
 	}
 }
 
 // fits reports whether the bundle, with c added, still equals its transactions run one by one.
 func (b *bundle) fits(c *call) bool {
-	if len(b.calls) == bundleCommits || b.ids[c.txn.ID] || c.txn.NewWork || b.calls[0].txn.NewWork {
+	if len(b.calls) == bundleCommits || c.txn.NewWork || b.calls[0].txn.NewWork {
 		return false
 	}
-	return !slices.ContainsFunc(c.needs.Keys, b.changesKind) &&
-		!slices.ContainsFunc(c.needs.Integers, func(need check.Field) bool { return b.writes.effectOn(need.Key, need.Name) == replaced }) &&
+	return !slices.ContainsFunc(b.calls, func(other *call) bool { return other.txn.ID == c.txn.ID }) &&
+		!slices.ContainsFunc(c.needs.Keys, b.changesKind) &&
+		!slices.ContainsFunc(c.needs.Integers, func(need check.Field) bool { return b.name(need.Key, need.Name).effect == replaced }) &&
 		!slices.ContainsFunc(c.txn.Guards, b.conflicts)
 }
 
 // changesKind reports whether a key that meets a need before the bundle's writes may not meet it after them.
 func (b *bundle) changesKind(need check.Key) bool {
-	key := b.writes.keys[need.Name]
-	return key != nil && (key.deleted || b.testsOf(need.Name).kind != need.Kind)
+	key := b.keys[need.Name]
+	return key != nil && (key.deleted || key.kind != need.Kind)
 }
 
 // conflicts reports whether the bundle's writes affect a guard in a way that adjusting the guard cannot correct.
 func (b *bundle) conflicts(guard engine.Guard) bool {
 	switch g := guard.(type) {
 	case engine.Equal:
-		return b.writes.effectOn(g.Key, g.Field) != untouched
+		return b.name(g.Key, g.Field).effect != untouched
 	case engine.Absent:
-		return b.writes.effectOn(g.Key, g.Field) != untouched
+		return b.name(g.Key, g.Field).effect != untouched
 	case engine.SumAtMost:
-		return slices.ContainsFunc(g.Fields, func(field string) bool { return b.writes.effectOn(g.Key, field) > counted })
+		return slices.ContainsFunc(g.Fields, func(field string) bool { return b.name(g.Key, field).effect > counted })
 	}
 	return true
 }
 
-func (b *bundle) testsOf(key string) *keyTests {
-	index := b.writes.key(key).index
-	for len(b.tests) <= index {
-		b.tests = append(b.tests, keyTests{})
+func (b *bundle) key(name string) *keyUse {
+	if b.keys[name] == nil {
+		b.keys[name] = &keyUse{index: b.keyList.declare(name), open: map[string]*command{}}
 	}
-	return &b.tests[index]
+	return b.keys[name]
 }
 
-func (b *bundle) guard(guard engine.Guard) {
-	switch g := guard.(type) {
-	case engine.Equal:
-		b.testsOf(g.Key).equal(g)
-	case engine.Absent:
-		tests := b.testsOf(g.Key)
-		tests.absent = append(tests.absent, g.Field)
-	case engine.SumAtMost:
-		// The sum is tested before the earlier transactions' increments, so those are subtracted from the limit.
-		for _, field := range g.Fields {
-			g.Limit -= b.writes.name(g.Key, field).added
-		}
-		b.testsOf(g.Key).sumAtMost(g)
+func (b *bundle) name(key, name string) *nameUse {
+	field := check.Field{Key: key, Name: name}
+	if b.names[field] == nil {
+		b.names[field] = &nameUse{}
 	}
+	return b.names[field]
 }
 
 func (b *bundle) program() (keys []string, args []any) {
@@ -138,11 +157,14 @@ func (b *bundle) program() (keys []string, args []any) {
 	for _, c := range b.calls {
 		args = append(args, "#"+c.txn.ID)
 	}
-	for index := range b.tests {
-		args = b.tests[index].appendTo(args, index)
+	for _, key := range b.keys {
+		args = key.appendTests(args)
 	}
-	args = instruction{name: "decide", key: 1}.appendTo(args)
-	return b.writes.keyList, b.writes.appendTo(args)
+	args = appendInstruction(args, "decide", 1)
+	for _, c := range b.commands {
+		args = c.appendTo(args)
+	}
+	return b.keyList, args
 }
 
 // deliver gives each call its part of the script's reply. When several transactions fail together, nothing was written

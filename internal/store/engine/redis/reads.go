@@ -13,7 +13,7 @@ const lastRank = 1 << 30
 func readProgram(queries []engine.Query) ([]string, []any) {
 	keys, args := newKeyList(), []any{"read"}
 	command := func(name, key string, arguments ...any) {
-		args = instruction{name: name, key: keys.declare(key), args: arguments}.appendTo(args)
+		args = appendInstruction(args, name, keys.declare(key), arguments...)
 	}
 	for _, query := range queries {
 		switch q := query.(type) {

@@ -67,7 +67,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 // Read implements engine.Engine.
 func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
 	for _, query := range queries {
-		if err := check.Query(query); err != nil {
+		if _, err := check.Query(query); err != nil {
 			return engine.Reading{}, err
 		}
 	}

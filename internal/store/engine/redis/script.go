@@ -26,16 +26,9 @@ const (
 // commandArguments stays well below the 8,000 that Lua can pass to a function.
 const commandArguments = 1000
 
-// instruction is one step of the script. The comment at the top of script.lua describes the format.
-type instruction struct {
-	name string
-	// key is an index into KEYS.
-	key  int
-	args []any
-}
-
-func (i instruction) appendTo(args []any) []any {
-	return append(append(args, i.name, i.key, len(i.args)), i.args...)
+// appendInstruction adds one step to the script's ARGV, in the format that script.lua describes. key is an index into KEYS.
+func appendInstruction(args []any, name string, key int, arguments ...any) []any {
+	return append(append(args, name, key, len(arguments)), arguments...)
 }
 
 func withFields(args []any, fields []string) []any {

@@ -103,20 +103,20 @@ local function isInteger(text)
   return text == '0' or (#text <= 18 and text:find('^-?[1-9]%d*$'))
 end
 
--- The arguments are two counts, of the integers and of the fields that must have a given value; then the
--- names of the integers, of the fields that must be absent, and of those with a value; then the values.
+-- The arguments are the names of some fields, then what is wanted of each: "integer", "absent", or "=" and a value.
 local function testFields(key, first, last)
-  local integers, equals = ARGV[first] + 0, ARGV[first + 1] + 0
-  local values = redis.pcall('HMGET', key, unpack(ARGV, first + 2, last - equals))
+  local lastName, hold = (first + last - 1) / 2, true
+  local values = redis.pcall('HMGET', key, unpack(ARGV, first, lastName))
   if values.err then return false, values.err:find('^WRONGTYPE') and {'wrong-kind', key} or values end
-  for i = 1, integers do
-    if not isInteger(values[i] or '0') then return false, {'not-integer', key, ARGV[first + 1 + i]} end
+  for i, value in ipairs(values) do
+    local wanted = ARGV[lastName + i]
+    if wanted ~= 'integer' then
+      hold = hold and wanted == (value and '=' .. value or 'absent')
+    elseif not isInteger(value or '0') then
+      return false, {'not-integer', key, ARGV[first + i - 1]}
+    end
   end
-  local count = #values
-  for i = integers + 1, count do
-    if values[i] ~= (i > count - equals and ARGV[last - count + i]) then return false end
-  end
-  return true
+  return hold
 end
 
 -- An invalid operation takes priority over a failed guard, so the guards' result is not used until "decide".

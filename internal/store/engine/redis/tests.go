@@ -4,51 +4,58 @@ import (
 	"slices"
 
 	"agentfleet/internal/store/engine"
-	"agentfleet/internal/store/engine/check"
 )
 
-// keyTests is everything that a bundle assumes about one key. The script checks most of it with a single command.
-type keyTests struct {
-	kind             check.Kind
-	integers, absent []string
-	equals           []engine.Equal
-	sums             []engine.SumAtMost
+// fieldTest is an assumption about one field of a hash.
+type fieldTest struct {
+	key, field string
+	// wanted is "integer", "absent", or "=" and a value.
+	wanted string
 }
 
-// equal skips a guard that repeats the previous one, such as each step's guard on its batch's lifecycle.
-func (t *keyTests) equal(guard engine.Equal) {
-	if len(t.equals) == 0 || t.equals[len(t.equals)-1] != guard {
-		t.equals = append(t.equals, guard)
+// testField skips a test that the bundle already has, such as each step's guard on its batch's lifecycle.
+func (b *bundle) testField(test fieldTest) {
+	if key := b.key(test.key); !b.tested[test] {
+		b.tested[test], key.fields = true, append(key.fields, test)
 	}
 }
 
-// sumAtMost keeps the lowest limit of each sum.
-func (t *keyTests) sumAtMost(guard engine.SumAtMost) {
-	if i := slices.IndexFunc(t.sums, func(sum engine.SumAtMost) bool { return slices.Equal(sum.Fields, guard.Fields) }); i >= 0 {
-		t.sums[i].Limit = min(t.sums[i].Limit, guard.Limit)
-	} else {
-		t.sums = append(t.sums, guard)
+func (b *bundle) guard(guard engine.Guard) {
+	switch g := guard.(type) {
+	case engine.Equal:
+		b.testField(fieldTest{g.Key, g.Field, "=" + g.Value})
+	case engine.Absent:
+		b.testField(fieldTest{g.Key, g.Field, "absent"})
+	case engine.SumAtMost:
+		// The sum is tested before the earlier transactions' increments, so those are subtracted from the limit.
+		for _, field := range g.Fields {
+			g.Limit -= b.name(g.Key, field).added
+		}
+		// Each sum is tested once, against its lowest limit.
+		key := b.key(g.Key)
+		if i := slices.IndexFunc(key.sums, func(sum engine.SumAtMost) bool { return slices.Equal(sum.Fields, g.Fields) }); i >= 0 {
+			key.sums[i].Limit = min(key.sums[i].Limit, g.Limit)
+		} else {
+			key.sums = append(key.sums, g)
+		}
 	}
 }
 
-func (t *keyTests) appendTo(args []any, key int) []any {
+// appendTests adds the instructions that test a key.
+func (k *keyUse) appendTests(args []any) []any {
 	// Reading a field already fails on a key that is not a hash, so the kind is tested only if no field is read.
-	if t.kind != "" && len(t.integers)+len(t.absent)+len(t.equals) == 0 {
-		args = append(args, "kind", key, 1, string(t.kind))
+	if k.kind != "" && len(k.fields) == 0 {
+		args = appendInstruction(args, "kind", k.index, string(k.kind))
 	}
-	for integers, absent, equals := t.integers, t.absent, t.equals; len(integers)+len(absent)+len(equals) > 0; {
-		i, a, e := min(len(integers), commandArguments), min(len(absent), commandArguments), min(len(equals), commandArguments)
-		args = withFields(withFields(append(args, "fields", key, 2+i+a+2*e, i, e), integers[:i]), absent[:a])
-		for _, guard := range equals[:e] {
-			args = append(args, guard.Field)
+	for tests := range slices.Chunk(k.fields, commandArguments) {
+		var fields, wanted []any
+		for _, test := range tests {
+			fields, wanted = append(fields, test.field), append(wanted, test.wanted)
 		}
-		for _, guard := range equals[:e] {
-			args = append(args, guard.Value)
-		}
-		integers, absent, equals = integers[i:], absent[a:], equals[e:]
+		args = appendInstruction(args, "fields", k.index, append(fields, wanted...)...)
 	}
-	for _, sum := range t.sums {
-		args = withFields(append(args, "sum-at-most", key, 1+len(sum.Fields), sum.Limit), sum.Fields)
+	for _, sum := range k.sums {
+		args = appendInstruction(args, "sum-at-most", k.index, withFields([]any{sum.Limit}, sum.Fields)...)
 	}
 	return args
 }
