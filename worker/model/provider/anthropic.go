@@ -14,18 +14,21 @@ import (
 	"agentfleet/protocol"
 )
 
-func init() { adapters[protocol.KindAnthropic] = callAnthropic }
+func init() { adapters[protocol.KindAnthropic] = adapter{anthropicParams, callAnthropic} }
 
-func callAnthropic(ctx context.Context, x *exchange, p *prompt) (*generation, error) {
+func callAnthropic(ctx context.Context, x *exchange, body []byte) (*generation, error) {
 	service := anthropic.NewMessageService(
-		option.WithBaseURL(p.model.Provider.BaseURL), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
+		option.WithBaseURL(x.model.Provider.BaseURL), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
 		// The SDK refuses a high output limit unless the request has an explicit timeout.
 		option.WithRequestTimeout(x.timeout),
 	)
 	if x.key != "" {
 		service.Options = append(service.Options, option.WithAPIKey(x.key))
 	}
-	message, err := service.New(ctx, *anthropicParams(p))
+	if x.workspace != "" {
+		service.Options = append(service.Options, option.WithHeader(workspaceHeader, x.workspace))
+	}
+	message, err := service.New(ctx, anthropic.MessageNewParams{}, option.WithRequestBody("application/json", body))
 	if err != nil {
 		return nil, err
 	}
@@ -65,12 +68,9 @@ func isRegional(geo string) bool {
 	return !slices.Contains([]string{"", "global", "not_available"}, strings.ToLower(geo))
 }
 
-func anthropicParams(p *prompt) *anthropic.MessageNewParams {
+func anthropicParams(p *prompt) json.Marshaler {
 	params := &anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput, Messages: anthropicMessages(p.turns)}
 	params.OutputConfig.Effort = anthropic.OutputConfigEffort(p.model.Effort)
-	if p.workspace != "" {
-		params.WorkspaceID = anthropic.String(p.workspace)
-	}
 	if p.system != "" {
 		// The cache mark follows the part of the system prompt that all tickets share.
 		params.System = []anthropic.TextBlockParam{{Text: p.system, CacheControl: anthropic.NewCacheControlEphemeralParam()}}

@@ -14,11 +14,11 @@ import (
 	"agentfleet/protocol"
 )
 
-func init() { adapters[protocol.KindCompatible] = callChat }
+func init() { adapters[protocol.KindCompatible] = adapter{chatParams, callChat} }
 
-func callChat(ctx context.Context, x *exchange, p *prompt) (*generation, error) {
-	service := openai.NewChatCompletionService(openAIOptions(x)...)
-	completion, err := service.New(ctx, *chatParams(p))
+func callChat(ctx context.Context, x *exchange, body []byte) (*generation, error) {
+	service := openai.NewChatCompletionService(openAIOptions(x, body)...)
+	completion, err := service.New(ctx, openai.ChatCompletionNewParams{})
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func chatUsage(usage *openai.CompletionUsage) protocol.Usage {
 	return counted
 }
 
-func chatParams(p *prompt) *openai.ChatCompletionNewParams {
+func chatParams(p *prompt) json.Marshaler {
 	params := &openai.ChatCompletionNewParams{Model: p.model.ID, ReasoningEffort: shared.ReasoningEffort(p.model.Effort)}
 	if p.model.Provider.UseMaxCompletionTokens {
 		params.MaxCompletionTokens = param.NewOpt(p.maxOutput)

@@ -25,7 +25,7 @@ var (
 	spentCodes = []string{
 		"insufficient_quota", "credit_balance_exhausted", "billing_error", "billing_hard_limit_reached", "budget_exceeded",
 		"enforced_spend_limit_reached", "organization_spend_limit_exceeded", "project_spend_limit_exceeded",
-		"organization_usage_limit_exceeded",
+		"organization_usage_limit_exceeded", "contract_spend_limit_reached",
 	}
 	badKeyCodes       = []string{"invalid_api_key", "authentication_error", "api_key_invalid"}
 	unknownModelCodes = []string{"model_not_found", "model_decommissioned"}

@@ -59,6 +59,7 @@ type exchange struct {
 	transport *http.Transport
 	model     *protocol.Model
 	key       string
+	workspace string
 	timeout   time.Duration
 
 	started bool

@@ -37,7 +37,14 @@ const (
 )
 
 // adapters has an entry for each row of protocol.ProviderKinds. Each adapter's file adds its own entry.
-var adapters = map[protocol.ProviderKind]func(context.Context, *exchange, *prompt) (*generation, error){}
+var adapters = map[protocol.ProviderKind]adapter{}
+
+// adapter builds a request with an SDK's types, and sends the request's JSON. An SDK that was given the typed request
+// would keep it, or the deep stack that encoding it needs, until the reply arrives.
+type adapter struct {
+	params func(*prompt) json.Marshaler
+	send   func(ctx context.Context, x *exchange, body []byte) (*generation, error)
+}
 
 type caller struct {
 	getenv    func(string) string
@@ -119,8 +126,8 @@ func (c *caller) ask(ctx context.Context, request *model.Request, enforced json.
 
 func (c *caller) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
 	provider := &p.model.Provider
-	adapt := adapters[provider.Kind]
-	if adapt == nil {
+	adapt, known := adapters[provider.Kind]
+	if !known {
 		return nil, newFailure(model.Unequipped, "this worker does not know the provider kind %q; upgrade it", provider.Kind)
 	}
 	key, failed := c.key(provider)
@@ -131,10 +138,14 @@ func (c *caller) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
 		return nil, newFailure(model.Unequipped, "%s holds a line break or another character that no id has; copy the id again",
 			provider.Kind.Spec().Vendor.WorkspaceEnv)
 	}
-	x := &exchange{transport: c.transport, model: p.model, key: key, timeout: baseTimeout + time.Duration(p.maxOutput)*timeoutPerToken}
+	x := &exchange{transport: c.transport, model: p.model, key: key, workspace: p.workspace, timeout: baseTimeout + time.Duration(p.maxOutput)*timeoutPerToken}
 	ctx, cancel := context.WithTimeoutCause(ctx, x.timeout, errHung)
 	defer cancel()
-	generated, err := adapt(ctx, x, p)
+	body, err := adapt.params(p).MarshalJSON()
+	if err != nil {
+		return nil, x.explain(ctx, err)
+	}
+	generated, err := adapt.send(ctx, x, body)
 	if err != nil {
 		generated = x.failedGeneration()
 	}

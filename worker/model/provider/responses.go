@@ -17,11 +17,11 @@ import (
 // schemaName is required by OpenAI and means nothing.
 const schemaName = "answer"
 
-func init() { adapters[protocol.KindOpenAI] = callResponses }
+func init() { adapters[protocol.KindOpenAI] = adapter{responsesParams, callResponses} }
 
-func callResponses(ctx context.Context, x *exchange, p *prompt) (*generation, error) {
-	service := responses.NewResponseService(openAIOptions(x)...)
-	response, err := service.New(ctx, *responsesParams(p))
+func callResponses(ctx context.Context, x *exchange, body []byte) (*generation, error) {
+	service := responses.NewResponseService(openAIOptions(x, body)...)
+	response, err := service.New(ctx, responses.ResponseNewParams{})
 	if err != nil {
 		return nil, err
 	}
@@ -29,9 +29,10 @@ func callResponses(ctx context.Context, x *exchange, p *prompt) (*generation, er
 }
 
 // openAIOptions sends no Authorization header if the key is empty.
-func openAIOptions(x *exchange) []option.RequestOption {
+func openAIOptions(x *exchange, body []byte) []option.RequestOption {
 	return []option.RequestOption{
 		option.WithBaseURL(x.model.Provider.BaseURL), option.WithAPIKey(x.key), option.WithHTTPClient(x), option.WithMaxRetries(0),
+		option.WithRequestBody("application/json", body),
 	}
 }
 
@@ -88,7 +89,7 @@ func responsesReply(response *responses.Response) (*generation, error) {
 	return g, nil
 }
 
-func responsesParams(p *prompt) *responses.ResponseNewParams {
+func responsesParams(p *prompt) json.Marshaler {
 	params := &responses.ResponseNewParams{
 		Model:           p.model.ID,
 		Instructions:    optional(p.system),
