@@ -91,20 +91,3 @@ func shareAConcurrencyLimit(f fleet) {
 		f.t.Errorf("%d calls passed the concurrency limit", f.Model.Refused())
 	}
 }
-
-func TestAnInterruptedCallCountsAtItsWorstCase(t *testing.T) {
-	t.Parallel()
-	never, _ := gate()
-	f := serve(t, dear(never))
-	f.Write("pipelines/hasty.yaml", `steps: [{name: a, agent: first, budget: {max_seconds: 2}}]`)
-	id := f.submit("hasty", 3, 1, 15*cent)
-	batch := f.AwaitBatch(id)
-	if batch.Status != protocol.Paused || batch.Counts.Failed != 1 || batch.EstimatedCost != 10*cent || f.Model.Bill() != 10*cent {
-		t.Errorf("the bill is %s; want one failed call that leaves no room for another, got %+v", f.Model.Bill(), batch)
-	}
-	lines, _ := f.ledger(id)
-	if len(lines) != 1 || !lines[0].Estimated {
-		t.Fatalf("want one estimated line, got %+v", lines)
-	}
-	expectWords(t, lines[0].Error, "max_seconds")
-}

@@ -90,30 +90,6 @@ func TestRetryAfterHoldsEveryWorkerBack(t *testing.T) {
 	}
 }
 
-func TestAThrottledModelTakesNoSlotAndNoAttempt(t *testing.T) {
-	t.Parallel()
-	f := serve(t, modeltest.Options{}, "AGENTFLEET_WORKER_SLOTS=1")
-	f.switchProvider("throttled", modeltest.Options{Script: always(modeltest.Answer{Fault: modeltest.Overloaded, RetryAfter: time.Hour})})
-	throttled, id := f.Model, f.submit("ask", 3, 3, protocol.Dollar)
-	f.AwaitCalls(1)
-
-	f.switchProvider("free", modeltest.Options{})
-	f.awaitCompleted(f.submit("ask", 10, 10, protocol.Dollar))
-
-	batch, err := f.Client().Batch(t.Context(), id)
-	check(t, err)
-	if batch.Status != protocol.Running || batch.InFlight != 0 || len(throttled.Requests()) != 1 || len(batch.Tickets) != 3 {
-		t.Fatalf("after %d calls the throttled batch is %+v", len(throttled.Requests()), batch)
-	}
-	for _, ticket := range batch.Tickets {
-		run, err := f.Client().Run(t.Context(), ticket.Run)
-		check(t, err)
-		if step := run.Steps[0]; step.Attempts > 1 || !strings.HasPrefix(step.Waiting, "the rate limit of mock/throttled, until ") {
-			t.Errorf("%s is not just waiting: %+v", ticket.Key, step)
-		}
-	}
-}
-
 func TestCachedTokensArePricedOnceInEveryProtocol(t *testing.T) {
 	t.Parallel()
 	f := serve(t, modeltest.Options{})

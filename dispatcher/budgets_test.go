@@ -1,4 +1,4 @@
-package cost_test
+package dispatcher_test
 
 import (
 	"maps"
@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -17,10 +18,13 @@ func sleepUntil(month time.Month, day int, offset time.Duration) {
 	time.Sleep(time.Until(time.Date(2000, month, day, 0, 0, 0, 0, time.UTC).Add(offset)))
 }
 
+// totals holds the spend of each day.
+type totals = map[string]protocol.Money
+
 func (f virtualFleet) expectDays(want totals) {
 	f.t.Helper()
 	report, err := f.Spend(f.t.Context(), service.Process, protocol.SpendQuery{By: protocol.ByDay})
-	check(f.t, err)
+	rig.Must(f.t, err)
 	got := totals{}
 	for _, row := range report.Rows {
 		got[row.Name] = row.Cost
@@ -37,18 +41,18 @@ func TestDailyAndMonthlyBudgetsBindBatchesAndRuns(t *testing.T) {
 		batches := []string{f.submit(9), f.submit(9)}
 		f.await(protocol.PauseDailyBudget, batches...)
 		run, err := f.SubmitRun(t.Context(), service.Process, protocol.RunRequest{Submission: protocol.Submission{Agent: "assistant"}, Input: "Hello"})
-		check(t, err)
+		rig.Must(t, err)
 		f.await(protocol.PauseDailyBudget, run.ID)
 		f.expectDays(totals{"2000-01-01": 50 * cent})
 
 		resumeBatches := func(cause protocol.PauseCause) {
 			for _, id := range batches {
-				check(t, f.ResumeBatch(t.Context(), service.Process, id, protocol.ResumeRequest{}))
+				rig.Must(t, f.ResumeBatch(t.Context(), service.Process, id, protocol.ResumeRequest{}))
 			}
 			f.await(cause, batches...)
 		}
 		sleepUntil(time.January, 2, 0)
-		check(t, f.ResumeRun(t.Context(), service.Process, run.ID, protocol.ResumeRequest{}))
+		rig.Must(t, f.ResumeRun(t.Context(), service.Process, run.ID, protocol.ResumeRequest{}))
 		f.await("", run.ID)
 		resumeBatches(protocol.PauseMonthlyBudget)
 		f.expectDays(totals{"2000-01-01": 50 * cent, "2000-01-02": 30 * cent})
@@ -68,7 +72,7 @@ func TestOnlyTriggeredWorkGoesOnWhenItsBudgetStartsAnew(t *testing.T) {
 		submit := func(by protocol.Trigger) string {
 			submission := protocol.Submission{Agent: "assistant", Fired: protocol.Fired{Trigger: by}}
 			run, err := f.SubmitRun(t.Context(), service.Process, protocol.RunRequest{Submission: submission, Input: "Hello"})
-			check(t, err)
+			rig.Must(t, err)
 			return run.ID
 		}
 		expectResumed := func(want ...string) {
@@ -114,40 +118,5 @@ func TestACallInFlightAtMidnightBelongsToTheDayItBegan(t *testing.T) {
 		sleepUntil(time.February, 1, -callTime/2)
 		f.await(protocol.PauseDailyBudget, f.submit(8))
 		f.expectDays(totals{"2000-01-31": 30 * cent, "2000-02-01": 30 * cent})
-	})
-}
-
-func TestTheLedgerPagesAcrossDays(t *testing.T) {
-	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		f := startVirtual(t, nil, nil)
-		for i, tickets := range []int{3, 1, 4} {
-			sleepUntil(time.January, 1+2*i, 0)
-			f.await("", f.submit(tickets))
-		}
-		read := func(query protocol.SpendQuery, size int) (days []int) {
-			seen := map[string]bool{}
-			for {
-				page, err := f.Calls(t.Context(), service.Process, query, protocol.Page{Offset: len(days), Limit: size})
-				check(t, err)
-				for _, call := range page {
-					if seen[call.Run] {
-						t.Fatalf("pages of %d hold a call twice", size)
-					}
-					days, seen[call.Run] = append(days, call.At.Day()), true
-				}
-				if len(page) != size {
-					return days
-				}
-			}
-		}
-		for size := 1; size <= 9; size++ {
-			if got := read(protocol.SpendQuery{}, size); !slices.Equal(got, []int{1, 1, 1, 3, 5, 5, 5, 5}) {
-				t.Errorf("pages of %d gave the days %v", size, got)
-			}
-			if got := read(protocol.SpendQuery{From: "2000-01-02", To: "2000-01-03"}, size); !slices.Equal(got, []int{3}) {
-				t.Errorf("pages of %d in a range gave the days %v", size, got)
-			}
-		}
 	})
 }

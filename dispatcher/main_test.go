@@ -1,4 +1,4 @@
-package fleet
+package dispatcher_test
 
 import (
 	"testing"

@@ -1,4 +1,4 @@
-package fleet
+package agent_test
 
 import (
 	"context"
@@ -153,32 +153,32 @@ func TestAToolPipelineGoesOnWhereItsWorkerWasLost(t *testing.T) {
 	b.ExpectPaid(b.RunView(id), 2)
 }
 
-// suspended is a worker's way to the store, which stands still from when it is frozen until it thaws.
-type suspended struct {
+// freezable is one worker's connection to the store. Once frozen is set, every call blocks until thawed is closed.
+type freezable struct {
 	engine.Engine
 	frozen atomic.Bool
 	thawed <-chan struct{}
 }
 
-func (s *suspended) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
+func (s *freezable) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
 	if s.frozen.Load() {
 		<-s.thawed
 	}
 	return s.Engine.Read(ctx, queries...)
 }
 
-func (s *suspended) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
+func (s *freezable) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
 	if s.frozen.Load() {
 		<-s.thawed
 	}
 	return s.Engine.Commit(ctx, txn)
 }
 
-// loseWorkerIn submits a pipeline to a worker that is suspended inside one use of a tool, and so loses
+// loseWorkerIn submits a pipeline to a worker that is frozen inside one use of a tool, and so loses
 // its lease. That worker comes back once the function given to takeOver has returned.
 func loseWorkerIn(b *fleettest.Bench, use, pipeline string) (id string, takeOver func(meanwhile func())) {
 	thawed, thaw := fleettest.Gate(b.T)
-	link := &suspended{Engine: b.Engine, thawed: thawed}
+	link := &freezable{Engine: b.Engine, thawed: thawed}
 	b.During = func(_ context.Context, current string) (string, error) {
 		if current == use {
 			link.frozen.Store(true)
@@ -191,32 +191,12 @@ func loseWorkerIn(b *fleettest.Bench, use, pipeline string) (id string, takeOver
 		Store: own, Queue: b.Queue, Models: provider.New(modeltest.Getenv), Tools: b, Slots: 1, Lease: fleettest.Lease, Log: b.Log,
 	}).Run)
 	id = b.Submit(pipeline, "input")
-	rig.Eventually(b.T, "the worker to be suspended", link.frozen.Load)
+	rig.Eventually(b.T, "the worker to be frozen", link.frozen.Load)
 	return id, func(meanwhile func()) {
 		stop(func() {
 			b.StartToolWorker()
 			meanwhile()
 			thaw()
 		})
-	}
-}
-
-func TestADrainingWorkerSavesItsCallAndHandsBackTheRest(t *testing.T) {
-	t.Parallel()
-	held, open := fleettest.Gate(t)
-	f := fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(modeltest.Answer{Text: "not JSON", Hold: held}, modeltest.Answer{})})
-	drain := f.StartWorker(4, provider.New(modeltest.Getenv))
-	id := f.Submit(`steps: [{name: a, agent: first, output_schema: {type: object, properties: {ok: {type: boolean}}}}]`, "input")
-	f.AwaitInFlight(1)
-	drain(open)
-	if run := f.RunView(id); run.Steps[0].Status != protocol.Pending || run.Cost != f.Provider.Bill() || len(f.Provider.Requests()) != 1 {
-		t.Fatalf("after draining: %+v", run)
-	}
-
-	f.StartWorker(1, provider.New(modeltest.Getenv))
-	run := f.AwaitRun(id, protocol.Completed)
-	requests := f.Provider.Requests()
-	if len(requests) != 2 || requests[1].Messages[1].Text != "not JSON" || run.Steps[0].Attempts != 1 {
-		t.Errorf("the next worker should make only the repair turn: %d calls, %+v", len(requests), run)
 	}
 }

@@ -1,4 +1,4 @@
-package fleet
+package agent_test
 
 import (
 	"context"
@@ -18,7 +18,7 @@ const longConversation = 200
 
 var remark = strings.Repeat("ten bytes ", 4)
 
-// talker answers without HTTP, which would spend most of a long conversation's time on its history.
+// talker answers without HTTP, since encoding a long conversation for every request would take most of the test's time.
 type talker struct {
 	// toolTurns is how many turns call a tool before one answers.
 	toolTurns int
@@ -48,7 +48,7 @@ func storedBytes(f *fleettest.Fleet) int {
 	return bytes
 }
 
-// expectLinear takes the stored bytes at a conversation's start, middle and end. Had each turn stored
+// expectLinear takes the stored bytes at a conversation's start, middle and end. If each turn stored
 // its history, the second half would take three times as much as the first.
 func expectLinear(f *fleettest.Fleet, stored []int) {
 	f.T.Helper()

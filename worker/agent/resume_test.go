@@ -1,4 +1,4 @@
-package fleet
+package agent_test
 
 import (
 	"fmt"
@@ -124,7 +124,7 @@ func TestTurnsThatAreRefusedAgainAreGivenUpUnlessTheyWrote(t *testing.T) {
 	}
 }
 
-func TestAConversationThatOutgrewItsWindowStartsAfresh(t *testing.T) {
+func TestAConversationThatOutgrewItsContextWindowStartsAfresh(t *testing.T) {
 	t.Parallel()
 	windowFull := modeltest.Answer{Text: "half a", Stop: protocol.StopLength, Reason: "model_context_window_exceeded"}
 	tooLong, postsLate := modeltest.Answer{Fault: modeltest.ContextOverflow}, fleettest.Posts

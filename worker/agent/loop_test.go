@@ -1,4 +1,4 @@
-package fleet
+package agent_test
 
 import (
 	"context"
@@ -150,7 +150,7 @@ func TestAWorkerThatLacksAToolPausesTheRun(t *testing.T) {
 	}
 	b.StartToolWorker()
 	id := b.Submit(fleettest.ActorStep, "input")
-	// The first pause comes of listing the tools, and the second of starting one.
+	// Listing the tools causes the first pause, and starting a tool causes the second.
 	for turns := range 2 {
 		run := b.AwaitRun(id, protocol.Paused)
 		if *run.Pause != (protocol.Pause{Cause: protocol.PauseWorker, Reason: missing.Error()}) {

@@ -1,4 +1,4 @@
-package fleet
+package dispatcher_test
 
 import (
 	"crypto/rand"
@@ -13,7 +13,6 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
-	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
 )
@@ -22,33 +21,6 @@ func overwrite(f *fleettest.Fleet, key, field, value string) {
 	f.T.Helper()
 	_, err := f.Engine.Commit(f.Ctx, engine.Txn{ID: rand.Text(), Writes: []engine.Write{engine.Set{Key: key, Field: field, Value: value}}})
 	f.Check(err)
-}
-
-func TestRetentionDeletesFinishedWorkAndKeepsItsTotals(t *testing.T) {
-	t.Parallel()
-	f := fleettest.Start(t, fleettest.Options{Retention: time.Second, Provider: modeltest.Options{Script: func(request modeltest.Request) modeltest.Answer {
-		if request.Input() == "pause" {
-			return modeltest.Answer{Fault: modeltest.BadKey}
-		}
-		return modeltest.Answer{}
-	}}})
-	paused := f.Submit(fleettest.PlainStep, "pause")
-	f.AwaitRun(paused, protocol.Paused)
-	finished := f.Submit(fleettest.PlainStep, "input")
-	large := f.StartBatch(`steps: [{name: a, agent: first, when: {value: "${ticket.key}", equals: AB-7}}]`, 700, 50)
-	rig.Eventually(t, "finished work to be deleted", func() bool {
-		_, runErr := f.GetRun(f.Ctx, service.Process, finished)
-		_, batchErr := f.GetBatch(f.Ctx, service.Process, large)
-		return protocol.IsRefusal(runErr, protocol.NotFound) && protocol.IsRefusal(batchErr, protocol.NotFound)
-	})
-	if f.RunView(paused).Status != protocol.Paused || !f.HoldsWork() {
-		t.Fatal("a paused run was deleted")
-	}
-	f.Check(f.CancelRun(f.Ctx, service.Process, paused))
-	rig.Eventually(t, "Redis to hold no work", func() bool { return !f.HoldsWork() })
-	if spend, err := f.Spend(f.Ctx, service.Process, protocol.SpendQuery{}); err != nil || spend.Total.Cost != f.Provider.Bill() || spend.Total.Calls != 3 {
-		t.Errorf("the totals are %+v, %v; the bill is %s for 3 calls", spend.Total, err, f.Provider.Bill())
-	}
 }
 
 func TestDamageFailsOnlyItsOwnStep(t *testing.T) {

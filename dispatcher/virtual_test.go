@@ -1,4 +1,4 @@
-package cost_test
+package dispatcher_test
 
 import (
 	"context"
@@ -6,13 +6,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
-	"agentfleet/e2e/cluster"
+	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
@@ -38,17 +39,18 @@ type virtualFleet struct {
 }
 
 const (
-	callTime  = 10 * time.Second
-	dearModel = `
+	cent        = protocol.Dollar / 100
+	callTime    = 10 * time.Second
+	costlyModel = `
 providers: {mock: {kind: openai-compatible, base_url: "http://127.0.0.1/v1"}}
-models: {test: {provider: mock, id: dear, %s, price: {input: 0, output: 100}}}
+models: {test: {provider: mock, id: costly, %s, price: {input: 0, output: 100}}}
 default: test`
 )
 
-// dearCaller takes callTime and ten cents for each call.
-type dearCaller struct{}
+// costlyCaller takes callTime and ten cents for each call.
+type costlyCaller struct{}
 
-func (dearCaller) Call(context.Context, model.Request) (model.Reply, error) {
+func (costlyCaller) Call(context.Context, model.Request) (model.Reply, error) {
 	time.Sleep(callTime)
 	return model.Reply{
 		Message: protocol.Message{Role: protocol.RoleAssistant, Text: modeltest.DefaultText, Stop: protocol.StopEnd},
@@ -58,14 +60,14 @@ func (dearCaller) Call(context.Context, model.Request) (model.Reply, error) {
 
 func startVirtual(t *testing.T, daily, monthly *protocol.Money) virtualFleet {
 	t.Helper()
-	return startVirtualWith(t, dearCaller{}, daily, monthly)
+	return startVirtualWith(t, costlyCaller{}, daily, monthly)
 }
 
 func startVirtualWith(t *testing.T, models model.Caller, daily, monthly *protocol.Money) virtualFleet {
 	t.Helper()
 	dir, log := t.TempDir(), slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	records, err := store.Open(t.Context(), laggingEngine{memory.New()})
-	check(t, err)
+	rig.Must(t, err)
 	messages := lanes{}
 	for _, lane := range []protocol.Lane{protocol.LaneSingle, protocol.LaneBatch, protocol.LaneResult} {
 		messages[lane] = make(chan protocol.Signal, 1000)
@@ -83,7 +85,7 @@ func startVirtualWith(t *testing.T, models model.Caller, daily, monthly *protoco
 	})
 	f.addWorker(models)
 	f.useModel("max_output_tokens: 1000")
-	check(t, f.dispatcher.Start(t.Context()))
+	rig.Must(t, f.dispatcher.Start(t.Context()))
 	return f
 }
 
@@ -93,12 +95,21 @@ func (f *virtualFleet) addWorker(models model.Caller) {
 
 func (f virtualFleet) useModel(settings string) {
 	f.t.Helper()
-	check(f.t, os.WriteFile(filepath.Join(f.dir, "models.yaml"), fmt.Appendf(nil, dearModel, settings), 0o600))
+	rig.Must(f.t, os.WriteFile(filepath.Join(f.dir, "models.yaml"), fmt.Appendf(nil, costlyModel, settings), 0o600))
+}
+
+// numberedTickets returns T-1 and onwards.
+func numberedTickets(count int) []protocol.BatchTicket {
+	tickets := make([]protocol.BatchTicket, count)
+	for i := range tickets {
+		tickets[i].Key, tickets[i].Title = fmt.Sprint("T-", i+1), fmt.Sprint("Ticket number ", i+1)
+	}
+	return tickets
 }
 
 func (f virtualFleet) submit(tickets int) string {
 	f.t.Helper()
-	return f.submitTickets(protocol.BatchRequest{Submission: protocol.Submission{Agent: "assistant"}}, cluster.Tickets(tickets))
+	return f.submitTickets(protocol.BatchRequest{Submission: protocol.Submission{Agent: "assistant"}}, numberedTickets(tickets))
 }
 
 func (f virtualFleet) submitTickets(request protocol.BatchRequest, tickets []protocol.BatchTicket) string {
@@ -110,7 +121,7 @@ func (f virtualFleet) submitTickets(request protocol.BatchRequest, tickets []pro
 			}
 		}
 	})
-	check(f.t, err)
+	rig.Must(f.t, err)
 	return batch.ID
 }
 
@@ -118,15 +129,16 @@ func (f virtualFleet) summary(id string) protocol.Summary {
 	f.t.Helper()
 	if protocol.IsBatch(id) {
 		batch, err := f.GetBatch(f.t.Context(), service.Process, id)
-		check(f.t, err)
+		rig.Must(f.t, err)
 		return batch.Summary
 	}
 	run, err := f.GetRun(f.t.Context(), service.Process, id)
-	check(f.t, err)
+	rig.Must(f.t, err)
 	return run.Summary
 }
 
-// await runs the fleet until the work is at rest, and wants it paused for the cause, or completed if that is empty.
+// await runs the fleet until the work is at rest, and checks that the work is paused for the cause.
+// With no cause, the work must be completed.
 func (f virtualFleet) await(cause protocol.PauseCause, ids ...string) {
 	f.t.Helper()
 	ctx, stop := context.WithCancel(f.t.Context())
@@ -143,7 +155,7 @@ func (f virtualFleet) await(cause protocol.PauseCause, ids ...string) {
 			}
 		})
 	}
-	// The sleep outlasts the last requests for messages.
+	// The sleep lets the goroutines of the last calls of Pull end, as a bubble requires.
 	defer func() { stop(); running.Wait(); time.Sleep(callTime) }()
 	for _, id := range ids {
 		for giveUp := time.Now().Add(10 * time.Minute); !f.summary(id).AtRest() && time.Now().Before(giveUp); {
@@ -205,3 +217,12 @@ func (d delivery) Signal() protocol.Signal { return d.signal }
 func (d delivery) Return()                 { d.lane <- d.signal }
 func (delivery) Ack()                      {}
 func (delivery) Extend()                   {}
+
+func expectWords(t *testing.T, text string, wanted ...string) {
+	t.Helper()
+	for _, words := range wanted {
+		if !strings.Contains(text, words) {
+			t.Errorf("want %q in:\n%s", words, text)
+		}
+	}
+}

@@ -1,7 +1,6 @@
-package fleet
+package agent_test
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -9,7 +8,7 @@ import (
 
 	"agentfleet/e2e/fleettest"
 	"agentfleet/protocol"
-	"agentfleet/worker/model"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
 )
@@ -103,7 +102,7 @@ func TestMaxSecondsLeavesOutTimePaused(t *testing.T) {
 	f.AwaitRun(f.Submit("budget: {max_seconds: 1.5}\n"+fleettest.PlainStep, "input"), protocol.Completed)
 }
 
-// It runs alone, since it keeps a core busy and would starve the leases of the others.
+// This test runs alone, since it keeps a core busy and the other tests' workers could then fail to renew their leases.
 func TestOutputsOfSeveralMegabytesPass(t *testing.T) {
 	large := strings.Repeat("é", 1<<20) + "end"
 	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{MaxOutputTokens: 1 << 20, Script: func(request modeltest.Request) modeltest.Answer {
@@ -128,21 +127,25 @@ func TestARunKeepsTheDefinitionsItStartedWith(t *testing.T) {
 	}
 }
 
-type panicking struct{ model.Caller }
-
-func (p panicking) Call(ctx context.Context, request model.Request) (model.Reply, error) {
-	if request.Messages[1].Text == "AB-2" {
-		panic("a bug")
-	}
-	return p.Caller.Call(ctx, request)
-}
-
-func TestAPanicFailsOnlyItsStep(t *testing.T) {
+func TestAnInterruptedCallCountsAtItsWorstCase(t *testing.T) {
 	t.Parallel()
-	f := fleettest.Start(t, fleettest.Options{Slots: -1})
-	f.StartWorker(1, panicking{provider.New(modeltest.Getenv)})
-	batch := f.AwaitBatch(f.StartBatch(fleettest.OneStep, 3, 1), protocol.Counts{Total: 3, Completed: 2, Failed: 1})
-	if batch.Cost-batch.EstimatedCost != f.Provider.Bill() || batch.EstimatedCost == 0 {
-		t.Errorf("the call that panicked should be charged as an estimate: %+v", batch.Summary)
+	const worstCase = protocol.Dollar / 10
+	never, _ := fleettest.Gate(t)
+	options := fleettest.Answering(modeltest.Answer{Usage: protocol.Usage{Output: 1000}, Hold: never})
+	options.Price = protocol.Rates{Output: 100 * protocol.Dollar}
+	f := fleettest.Start(t, fleettest.Options{Provider: options})
+	f.Write("pipelines/test.yaml", `steps: [{name: a, agent: first, budget: {max_seconds: 2}}]`)
+	request := fleettest.BatchRequest(1)
+	request.MaxCost = new(worstCase * 3 / 2)
+	batch, err := f.SubmitBatch(f.Ctx, service.Process, request, fleettest.Tickets(3))
+	f.Check(err)
+	batch = f.AwaitBatch(batch.ID, protocol.Counts{Total: 3, Failed: 1, Pending: 2})
+	if batch.Status != protocol.Paused || batch.EstimatedCost != worstCase || f.Provider.Bill() != worstCase {
+		t.Errorf("the bill is %s; want one failed call that leaves no room for another, got %+v", f.Provider.Bill(), batch)
+	}
+	calls, err := f.Calls(f.Ctx, service.Process, protocol.SpendQuery{}, protocol.Page{Limit: 10})
+	f.Check(err)
+	if len(calls) != 1 || !calls[0].Estimated || !strings.Contains(calls[0].Error, "max_seconds") {
+		t.Errorf("want one estimated call that names max_seconds, got %+v", calls)
 	}
 }

@@ -1,4 +1,4 @@
-package fleet
+package agent_test
 
 import (
 	"strings"

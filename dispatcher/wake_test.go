@@ -1,4 +1,4 @@
-package cost_test
+package dispatcher_test
 
 import (
 	"slices"
@@ -6,11 +6,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
 
-// Each call uses 1,100 tokens in ten seconds. Its worst case is over the whole limit, so the first goes alone.
+// Each call uses 1,100 tokens in ten seconds. A call's worst case is above the whole limit, so the first call goes alone.
 func TestATokenLimitCountsWhatTheProviderCounts(t *testing.T) {
 	t.Parallel()
 	for limits, want := range map[string][]int{
@@ -22,7 +23,7 @@ func TestATokenLimitCountsWhatTheProviderCounts(t *testing.T) {
 			f.useModel("max_output_tokens: 5800, limits: {" + limits + "}")
 			f.await("", f.submit(len(want)))
 			calls, err := f.Calls(t.Context(), service.Process, protocol.SpendQuery{}, protocol.Page{Limit: 100})
-			check(t, err)
+			rig.Must(t, err)
 			var got []int
 			for _, call := range calls {
 				got = append(got, int(call.At.Sub(start).Truncate(callTime).Seconds()))

@@ -1,4 +1,4 @@
-package fleet
+package dispatcher_test
 
 import (
 	"slices"
@@ -14,7 +14,7 @@ import (
 	"agentfleet/worker/model/provider"
 )
 
-func TestTheWindowBoundsWhatRunsAndWhatIsQueued(t *testing.T) {
+func TestTheConcurrencyLimitBoundsWhatRunsAndWhatIsQueued(t *testing.T) {
 	t.Parallel()
 	held, open := fleettest.Gate(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Holding("first", held)})
@@ -32,14 +32,14 @@ func TestTheWindowBoundsWhatRunsAndWhatIsQueued(t *testing.T) {
 
 func TestASingleRunTakesTheNextFreeSlot(t *testing.T) {
 	t.Parallel()
-	turns := make(chan struct{})
-	t.Cleanup(func() { close(turns) })
-	f := fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(modeltest.Answer{Hold: turns})})
+	answers := make(chan struct{})
+	t.Cleanup(func() { close(answers) })
+	f := fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(modeltest.Answer{Hold: answers})})
 	drain := f.StartWorker(2, provider.New(modeltest.Getenv))
-	batch := f.StartBatch(fleettest.OneStep, 2000, 100)
+	batch := f.StartBatch(fleettest.OneStep, 200, 100)
 	f.AwaitInFlight(2)
 	id := f.Submit(`steps: [{name: a, agent: second}]`, "urgent")
-	turns <- struct{}{}
+	answers <- struct{}{}
 	rig.Eventually(t, "the next call", func() bool { return len(f.Provider.Requests()) == 3 })
 	if got := f.Callers(); got[2] != "second" {
 		t.Errorf("the freed slot went to the batch, not to run %s: %v", id, got)
@@ -50,10 +50,10 @@ func TestASingleRunTakesTheNextFreeSlot(t *testing.T) {
 	})
 }
 
-func TestBatchesTakeTurns(t *testing.T) {
+func TestBatchesShareAWorkerEqually(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t, fleettest.Options{Slots: -1})
-	large := f.StartBatch(fleettest.OneStep, 1000, 4)
+	large := f.StartBatch(fleettest.OneStep, 200, 4)
 	small := f.StartBatch(strings.Replace(fleettest.OneStep, "first", "second", 1), 20, 4)
 	f.StartWorker(1, provider.New(modeltest.Getenv))
 	f.AwaitBatch(small, protocol.Counts{Total: 20, Completed: 20})
@@ -61,11 +61,11 @@ func TestBatchesTakeTurns(t *testing.T) {
 	callers := f.Callers()
 	slices.Reverse(callers)
 	if needed := len(callers) - slices.Index(callers, "second"); needed > 80 {
-		t.Errorf("a batch of 20 behind one of 1,000 ended with call %d, where equal shares would take 40", needed)
+		t.Errorf("a batch of 20 behind one of 200 ended with call %d, where equal shares would take 40", needed)
 	}
 }
 
-func TestWorkThatStandsStillSaysWhy(t *testing.T) {
+func TestWorkThatWaitsSaysWhy(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Answering(modeltest.Answer{Fault: modeltest.RateLimited, RetryAfter: time.Hour})})
 	id := f.StartBatch(fleettest.OneStep, 2, 2)

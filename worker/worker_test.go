@@ -1,0 +1,74 @@
+package worker_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"agentfleet/e2e/fleettest"
+	"agentfleet/e2e/rig"
+	"agentfleet/protocol"
+	"agentfleet/worker/model"
+	"agentfleet/worker/model/modeltest"
+	"agentfleet/worker/model/provider"
+)
+
+func TestADrainingWorkerSavesItsCallAndHandsBackTheRest(t *testing.T) {
+	t.Parallel()
+	held, open := fleettest.Gate(t)
+	f := fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(modeltest.Answer{Text: "not JSON", Hold: held}, modeltest.Answer{})})
+	drain := f.StartWorker(4, provider.New(modeltest.Getenv))
+	id := f.Submit(`steps: [{name: a, agent: first, output_schema: {type: object, properties: {ok: {type: boolean}}}}]`, "input")
+	f.AwaitInFlight(1)
+	drain(open)
+	if run := f.RunView(id); run.Steps[0].Status != protocol.Pending || run.Cost != f.Provider.Bill() || len(f.Provider.Requests()) != 1 {
+		t.Fatalf("after draining: %+v", run)
+	}
+
+	f.StartWorker(1, provider.New(modeltest.Getenv))
+	run := f.AwaitRun(id, protocol.Completed)
+	requests := f.Provider.Requests()
+	if len(requests) != 2 || requests[1].Messages[1].Text != "not JSON" || run.Steps[0].Attempts != 1 {
+		t.Errorf("the next worker should make only the repair turn: %d calls, %+v", len(requests), run)
+	}
+}
+
+type panicking struct{ model.Caller }
+
+func (p panicking) Call(ctx context.Context, request model.Request) (model.Reply, error) {
+	if request.Messages[1].Text == "AB-2" {
+		panic("a bug")
+	}
+	return p.Caller.Call(ctx, request)
+}
+
+func TestAPanicFailsOnlyItsStep(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{Slots: -1})
+	f.StartWorker(1, panicking{provider.New(modeltest.Getenv)})
+	batch := f.AwaitBatch(f.StartBatch(fleettest.OneStep, 3, 1), protocol.Counts{Total: 3, Completed: 2, Failed: 1})
+	if batch.Cost-batch.EstimatedCost != f.Provider.Bill() || batch.EstimatedCost == 0 {
+		t.Errorf("the call that panicked should be charged as an estimate: %+v", batch.Summary)
+	}
+}
+
+func TestAThrottledModelTakesNoSlotAndNoAttempt(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{Slots: 1, Provider: fleettest.Answering(modeltest.Answer{Fault: modeltest.Overloaded, RetryAfter: time.Hour})})
+	id := f.StartBatch(fleettest.OneStep, 3, 3)
+	rig.Eventually(t, "the first call", func() bool { return len(f.Provider.Requests()) > 0 })
+
+	f.Write("models.yaml", modeltest.New(t, modeltest.Options{}).ModelsYAML())
+	f.AwaitBatch(f.StartBatch(fleettest.OneStep, 10, 10), protocol.Counts{Total: 10, Completed: 10})
+
+	if batch := f.BatchView(id); batch.Status != protocol.Running || batch.InFlight != 0 || len(f.Provider.Requests()) != 1 || batch.Counts.Pending != 3 {
+		t.Fatalf("after %d calls the throttled batch is %+v", len(f.Provider.Requests()), batch)
+	}
+	for position := 1; position <= 3; position++ {
+		run := f.RunView(protocol.TicketRunID(id, position))
+		if step := run.Steps[0]; step.Attempts > 1 || !strings.HasPrefix(step.Waiting, "the rate limit of mock/test-model, until ") {
+			t.Errorf("%s is not just waiting: %+v", run.Key, step)
+		}
+	}
+}
