@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"agentfleet/protocol"
 )
 
 var start = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
@@ -144,5 +146,31 @@ func TestAnOutageIsWaitedOnForAsLongAsItsMessageSays(t *testing.T) {
 		if want := "Tickets AB-0, AB-1, AB-2 and 5 more failed alike in step judge, and none has succeeded since: nein"; ruling.Pause != want {
 			t.Errorf("the pause says %q", ruling.Pause)
 		}
+	}
+}
+
+func TestABatchIsIdleOnlyWhenNoOtherEvidenceCanCome(t *testing.T) {
+	// One admitted run has two suspended steps, and another run has given its slot to a probe.
+	suspects := []Suspect{{Run: "a", Admitted: true}, {Run: "a", Admitted: true}, {Run: "b"}}
+	type progress = protocol.BatchProgress
+	for name, test := range map[string]struct {
+		batch   progress
+		idle    bool
+		untried int
+	}{
+		"suspects have every slot":   {progress{Concurrency: 1, Open: 6, Unadmitted: 5, ActiveJobs: 3}, true, 4},
+		"a run waits for a person":   {progress{Concurrency: 1, Open: 3, Unadmitted: 1, Stalled: 1, ActiveJobs: 3}, true, 0},
+		"another job is active":      {progress{Concurrency: 1, Open: 6, Unadmitted: 5, ActiveJobs: 4}, false, 4},
+		"an admitted run has no job": {progress{Concurrency: 2, Open: 6, Unadmitted: 4, ActiveJobs: 3}, false, 3},
+		"a slot is free":             {progress{Concurrency: 2, Open: 6, Unadmitted: 5, ActiveJobs: 3}, false, 4},
+	} {
+		e := Evidence{Suspects: suspects}
+		if e.SetProgress(test.batch); e.Idle != test.idle || e.Untried != test.untried {
+			t.Errorf("%s: idle is %t with %d untried", name, e.Idle, e.Untried)
+		}
+	}
+	e := Evidence{Suspects: suspects[:2]}
+	if e.SetProgress(progress{Concurrency: 8, Open: 1, ActiveJobs: 2}); !e.Idle {
+		t.Error("a batch with free slots and no ticket to admit is not idle")
 	}
 }
