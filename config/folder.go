@@ -145,8 +145,12 @@ func (f folder) parse(name, holds string) (root value, readable bool) {
 	return r.parse(text, holds)
 }
 
-// parseOnly parses the first of files, and records a problem if there is a second, such as NAME.yml beside NAME.yaml.
-func (f folder) parseOnly(files []string, holds string) (root value, readable bool) {
+// parseNamed parses STEM.yaml or STEM.yml among the folder's names. A file that is not there reads as an empty one.
+func (f folder) parseNamed(names []string, stem, holds string) (root value, readable bool) {
+	files := yamlFiles(names, stem)
+	if len(files) == 0 {
+		return value{reader: &reader{}}, true
+	}
 	root, readable = f.parse(files[0], holds)
 	if len(files) > 1 {
 		root.problems.Add(root.at(0), "%s is there too; keep one of them", f.shown(files[1]))

@@ -29,15 +29,11 @@ func (k *Knowledge) read(from folder) {
 		if !strings.EqualFold(path.Ext(name), ".md") || k.bytes > mostKnowledgeBytes {
 			continue
 		}
-		file := path.Join("knowledge", name)
-		text, err := from.text(file)
-		if err != nil {
-			k.Problems.Add(Position{File: from.shown(file)}, "cannot read the file: %v", err)
-		}
-		k.files = append(k.files, Text{Position: Position{File: from.shown(file)}, Value: text})
-		k.cut(from.shown(file), text)
+		r, text := from.open(path.Join("knowledge", name))
+		k.Problems, k.files = append(k.Problems, r.problems...), append(k.files, Text{Position: r.at(0), Value: text})
+		k.cut(r.file, text)
 		if k.bytes > mostKnowledgeBytes {
-			k.Problems.Add(Position{File: from.shown(file)}, "knowledge is over the limit of %d MiB in all; "+
+			k.Problems.Add(r.at(0), "knowledge is over the limit of %d MiB in all; "+
 				"give agents the rest as a resource, with files.search", mostKnowledgeBytes>>20)
 		}
 	}

@@ -66,29 +66,16 @@ var (
 
 // read adds the models file among a folder's names, if there is one.
 func (m *Models) read(home folder, names []string, layer protocol.Layer) {
-	files := yamlFiles(names, "models")
-	if len(files) == 0 {
-		return
-	}
-	content, readable := home.parseOnly(files, "a models file")
+	content, readable := home.parseNamed(names, "models", "a models file")
 	m.sources = append(m.sources, content)
 	root := content.record(modelsShape)
 	m.incomplete = m.incomplete || !readable || root.explained["providers"] || root.explained["models"]
-	if m.providers == nil {
-		m.providers = map[string]providerEntry{}
-	}
 	for _, v := range root.get("providers").entries() {
-		provider := readProvider(v)
-		if _, taken := m.providers[v.name]; !taken {
-			m.providers[v.name] = provider
-		}
+		addNew(m.providers, v.name, readProvider(v))
 	}
-	taken := map[string]bool{}
-	for _, entry := range m.entries {
-		taken[entry.name.Value] = true
-	}
+	earlier := m.Named()
 	for _, v := range root.get("models").entries() {
-		if entry := readModel(v); !taken[v.name] {
+		if entry := readModel(v); !slices.ContainsFunc(earlier, func(name Text) bool { return name.Value == v.name }) {
 			m.entries = append(m.entries, entry)
 		}
 	}

@@ -21,11 +21,9 @@ type settingsReader struct {
 func readSettingsFile(dir, shownAs string, redact *Redaction, problems *Problems) writtenSettings {
 	r := settingsReader{dir: dir, known: settingsTable(&Settings{}), written: writtenSettings{}, redact: redact}
 	home := folder{files: diskFolder(dir), shownAs: shownAs}
-	if files := yamlFiles(home.list(".", problems), "agentfleet"); len(files) > 0 {
-		root, _ := home.parseOnly(files, "the settings")
-		r.readSection("", root)
-		*problems = append(*problems, root.problems...)
-	}
+	root, _ := home.parseNamed(home.list(".", problems), "agentfleet", "the settings")
+	r.readSection("", root)
+	*problems = append(*problems, root.problems...)
 	return r.written
 }
 

@@ -74,11 +74,7 @@ func newTools() Tools {
 
 // read adds the tools file among a folder's names, if there is one.
 func (t *Tools) read(home folder, dir string, names []string) {
-	files := yamlFiles(names, "tools")
-	if len(files) == 0 {
-		return
-	}
-	content, _ := home.parseOnly(files, "a tools file")
+	content, _ := home.parseNamed(names, "tools", "a tools file")
 	t.sources = append(t.sources, content)
 	root, dir := content.record(toolsShape), physical(dir)
 	for _, v := range root.get("resources").entries() {

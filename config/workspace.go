@@ -29,7 +29,7 @@ type Workspace struct {
 
 // Load reads the workspace folder, then the personal one, which may be empty or missing.
 func Load(dirs ...string) *Workspace {
-	ws := &Workspace{Tools: newTools()}
+	ws := &Workspace{Tools: newTools(), Models: Models{providers: map[string]providerEntry{}}}
 	ws.Agents.kind, ws.Pipelines.kind, ws.Skills.kind = "agent", "pipeline", "skill"
 	var own, plugins []space
 	for i, dir := range dirs {
