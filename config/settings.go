@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"log/slog"
 	"os"
 	"strings"
@@ -82,15 +83,8 @@ func AddSettingFlags(flags *pflag.FlagSet, prefixes ...string) {
 func LoadSettings(flags *pflag.FlagSet, workspace, personal string) (Settings, error) {
 	var problems Problems
 	var settings Settings
-	written := readSettingsFile(workspace, "", &settings.Redact, &problems)
-	if isOtherFolder(personal, workspace) {
-		written.inherit(readSettingsFile(personal, "@personal", &settings.Redact, &problems))
-	}
+	written := readSettingsFiles(workspace, personal, &settings.Redact, &problems)
 	layers := viper.New()
-	if err := layers.MergeConfigMap(written.texts()); err != nil {
-		return Settings{}, err
-	}
-
 	origins := map[string]settingOrigin{}
 	for _, s := range settingsTable(&settings) {
 		origin, err := s.bind(layers, flags, written[s.key])
@@ -144,10 +138,8 @@ func (o settingOrigin) String() string {
 
 // bind tells viper all the places that the setting may come from, and returns the one that takes precedence.
 func (s setting) bind(layers *viper.Viper, flags *pflag.FlagSet, written Text) (settingOrigin, error) {
-	layers.SetDefault(s.key, s.byDefault)
-	if err := layers.BindEnv(s.key, s.variable()); err != nil {
-		return settingOrigin{}, err
-	}
+	layers.SetDefault(s.key, cmp.Or(written.Value, s.byDefault))
+	layers.MustBindEnv(s.key, s.variable())
 	if flags.Changed(s.flag()) {
 		return settingOrigin{name: "--" + s.flag()}, layers.BindPFlag(s.key, flags.Lookup(s.flag()))
 	}

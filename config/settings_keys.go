@@ -28,157 +28,132 @@ func (s setting) variable() string {
 	return "AGENTFLEET_" + strings.ToUpper(strings.ReplaceAll(s.key, ".", "_"))
 }
 
-func (s setting) isPath() bool { return strings.HasSuffix(s.key, "_file") }
-
 // settingsTable lists the settings, each writing to its field of into.
 func settingsTable(into *Settings) []setting {
 	return []setting{
-		{"nats.url", "", "`URL` of NATS, or several with commas between (default: embedded)", textSetting(&into.NATS.URL)},
-		{"nats.credentials_file", "", "NATS credentials `FILE`", textSetting(&into.NATS.CredentialsFile)},
-		{"nats.ca_file", "", "`FILE` with the authority that signed NATS's certificate", textSetting(&into.NATS.CAFile)},
-		{"nats.cert_file", "", "client certificate `FILE` for NATS", textSetting(&into.NATS.CertFile)},
-		{"nats.key_file", "", "client key `FILE` for NATS", textSetting(&into.NATS.KeyFile)},
-		{"nats.replicas", "", "keep `N` copies of the stream in a NATS cluster", countSetting(&into.NATS.Replicas, 5)},
-		{"redis.url", "", "`URL` of Redis (default: embedded)", textSetting(&into.Redis.URL)},
-		{"redis.ca_file", "", "`FILE` with the authority that signed Redis's certificate", textSetting(&into.Redis.CAFile)},
-		{"redis.cert_file", "", "client certificate `FILE` for Redis", textSetting(&into.Redis.CertFile)},
-		{"redis.key_file", "", "client key `FILE` for Redis", textSetting(&into.Redis.KeyFile)},
-		{"listen", "127.0.0.1:7420", "`HOST:PORT` for the API and the web pages", listenSetting(&into.Listen)},
-		{"public_url", "", "`URL` at which browsers reach the web pages through a proxy or an Ingress", publicURLSetting(&into.PublicURL)},
-		{"metrics.listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz (default: off)", listenSetting(&into.MetricsListen)},
-		{"log.level", "", "least `LEVEL` to log: debug, info, warn or error (default: info)", logLevelSetting(&into.LogLevel)},
-		{"log.format", "text", "`FORMAT` of the log: text or json", logFormatSetting(&into.LogJSON)},
-		{"server", "", "`URL` of a fleet to use instead of this workspace's own", serverSetting(&into.Server)},
-		{"token", "", "the API's bearer `TOKEN`; AGENTFLEET_TOKEN keeps it out of process lists", tokenSetting(&into.Token)},
-		{"read_token", "", "a `TOKEN` for viewers, who can change and start nothing", tokenSetting(&into.ReadToken)},
-		{"worker.slots", "64", "run `N` steps at once", countSetting(&into.WorkerSlots, protocol.MaxConcurrency)},
-		{"worker.lease", "15s", "`TIME` after which a silent worker loses its steps", leaseSetting(&into.WorkerLease)},
-		{"batch.concurrency", "16", "run `N` tickets of a batch at once, unless it says otherwise", countSetting(&into.BatchConcurrency, protocol.MaxConcurrency)},
-		{"budget.daily_usd", "", "most `USD` to spend in a UTC day, or none to lift that budget (default: the fleet keeps its budget)", budgetSetting(&into.DailyBudget)},
-		{"budget.monthly_usd", "", "most `USD` to spend in a UTC month, or none to lift that budget (default: the fleet keeps its budget)", budgetSetting(&into.MonthlyBudget)},
-		{"retention", "", "`TIME` to keep finished work, such as 30d, or keep (default: keep when embedded, 90d on Redis)", retentionSetting(&into.Retention)},
+		{"nats.url", "", "`URL` of NATS, or several with commas between (default: embedded)", setBy(&into.NATS.URL, parseText)},
+		{"nats.credentials_file", "", "NATS credentials `FILE`", setBy(&into.NATS.CredentialsFile, parseText)},
+		{"nats.ca_file", "", "`FILE` with the authority that signed NATS's certificate", setBy(&into.NATS.CAFile, parseText)},
+		{"nats.cert_file", "", "client certificate `FILE` for NATS", setBy(&into.NATS.CertFile, parseText)},
+		{"nats.key_file", "", "client key `FILE` for NATS", setBy(&into.NATS.KeyFile, parseText)},
+		{"nats.replicas", "", "keep `N` copies of the stream in a NATS cluster", setBy(&into.NATS.Replicas, parseCount(5))},
+		{"redis.url", "", "`URL` of Redis (default: embedded)", setBy(&into.Redis.URL, parseText)},
+		{"redis.ca_file", "", "`FILE` with the authority that signed Redis's certificate", setBy(&into.Redis.CAFile, parseText)},
+		{"redis.cert_file", "", "client certificate `FILE` for Redis", setBy(&into.Redis.CertFile, parseText)},
+		{"redis.key_file", "", "client key `FILE` for Redis", setBy(&into.Redis.KeyFile, parseText)},
+		{"listen", "127.0.0.1:7420", "`HOST:PORT` for the API and the web pages", setBy(&into.Listen, parseListen)},
+		{"public_url", "", "`URL` at which browsers reach the web pages through a proxy or an Ingress", setBy(&into.PublicURL, parsePublicURL)},
+		{"metrics.listen", "", "`HOST:PORT` for /metrics, /healthz and /readyz (default: off)", setBy(&into.MetricsListen, parseListen)},
+		{"log.level", "", "least `LEVEL` to log: debug, info, warn or error (default: info)", setBy(&into.LogLevel, parseLogLevel)},
+		{"log.format", "text", "`FORMAT` of the log: text or json", setBy(&into.LogJSON, parseLogFormat)},
+		{"server", "", "`URL` of a fleet to use instead of this workspace's own", setBy(&into.Server, parseServer)},
+		{"token", "", "the API's bearer `TOKEN`; AGENTFLEET_TOKEN keeps it out of process lists", setBy(&into.Token, parseToken)},
+		{"read_token", "", "a `TOKEN` for viewers, who can change and start nothing", setBy(&into.ReadToken, parseToken)},
+		{"worker.slots", "64", "run `N` steps at once", setBy(&into.WorkerSlots, parseCount(protocol.MaxConcurrency))},
+		{"worker.lease", "15s", "`TIME` after which a silent worker loses its steps", setBy(&into.WorkerLease, parseLease)},
+		{"batch.concurrency", "16", "run `N` tickets of a batch at once, unless it says otherwise", setBy(&into.BatchConcurrency, parseCount(protocol.MaxConcurrency))},
+		{"budget.daily_usd", "", "most `USD` to spend in a UTC day, or none to lift that budget (default: the fleet keeps its budget)", setBy(&into.DailyBudget, parseBudget)},
+		{"budget.monthly_usd", "", "most `USD` to spend in a UTC month, or none to lift that budget (default: the fleet keeps its budget)", setBy(&into.MonthlyBudget, parseBudget)},
+		{"retention", "", "`TIME` to keep finished work, such as 30d, or keep (default: keep when embedded, 90d on Redis)", setBy(&into.Retention, parseRetention)},
 	}
 }
 
-func textSetting(into *string) func(string) error {
-	return func(text string) error {
-		*into = text
-		return nil
-	}
-}
-
-func countSetting(into *int, most int) func(string) error {
+// setBy returns a setting's apply, which stores the result of parse in the field.
+func setBy[T any](field *T, parse func(string) (T, error)) func(string) error {
 	return func(text string) (err error) {
-		if *into, err = strconv.Atoi(text); err != nil || *into < 1 || *into > most {
-			return fmt.Errorf("must be a whole number from 1 to %d, not %q", most, text)
-		}
-		return nil
+		*field, err = parse(text)
+		return err
 	}
 }
 
-func listenSetting(into *string) func(string) error {
-	return func(text string) error {
-		_, port, splitErr := net.SplitHostPort(text)
-		if _, err := strconv.ParseUint(port, 10, 16); splitErr != nil || err != nil {
-			return fmt.Errorf("must be HOST:PORT, such as 127.0.0.1:7420, not %q", text)
+func parseText(text string) (string, error) { return text, nil }
+
+func parseCount(most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		if count, err := strconv.Atoi(text); err == nil && count >= 1 && count <= most {
+			return count, nil
 		}
-		*into = text
-		return nil
+		return 0, fmt.Errorf("must be a whole number from 1 to %d, not %q", most, text)
 	}
 }
 
-func logLevelSetting(into **slog.Level) func(string) error {
-	return func(text string) error {
-		*into = new(slog.Level)
-		if (*into).UnmarshalText([]byte(text)) != nil {
-			return fmt.Errorf("must be debug, info, warn or error, not %q", text)
-		}
-		return nil
+func parseListen(text string) (string, error) {
+	_, port, splitErr := net.SplitHostPort(text)
+	if _, err := strconv.ParseUint(port, 10, 16); splitErr != nil || err != nil {
+		return "", fmt.Errorf("must be HOST:PORT, such as 127.0.0.1:7420, not %q", text)
 	}
+	return text, nil
 }
 
-func logFormatSetting(isJSON *bool) func(string) error {
-	return func(text string) error {
-		if *isJSON = strings.EqualFold(text, "json"); !*isJSON && !strings.EqualFold(text, "text") {
-			return fmt.Errorf("must be text or json, not %q", text)
-		}
-		return nil
+func parseLogLevel(text string) (*slog.Level, error) {
+	if level := new(slog.Level); level.UnmarshalText([]byte(text)) == nil {
+		return level, nil
 	}
+	return nil, fmt.Errorf("must be debug, info, warn or error, not %q", text)
 }
 
-func serverSetting(into *string) func(string) error {
-	return func(text string) error {
-		address, err := webAddress(text)
-		if err != nil {
-			return err
-		}
-		if address.User != nil || address.RawQuery != "" || address.Fragment != "" {
-			return errors.New("takes no user, password or query; the token setting is what opens a server")
-		}
-		*into = strings.TrimSuffix(strings.TrimRight(text, "/"), "/v1")
-		return nil
+func parseLogFormat(text string) (isJSON bool, err error) {
+	if isJSON = strings.EqualFold(text, "json"); isJSON || strings.EqualFold(text, "text") {
+		return isJSON, nil
 	}
+	return false, fmt.Errorf("must be text or json, not %q", text)
 }
 
-func publicURLSetting(into *string) func(string) error {
-	return func(text string) error {
-		var ok bool
-		if *into, ok = webOrigin(text); !ok {
-			return errors.New("must be a URL with no path, such as https://agentfleet.example.com")
-		}
-		return nil
+func parseServer(text string) (string, error) {
+	address, err := webAddress(text)
+	if err != nil {
+		return "", err
 	}
+	if address.User != nil || address.RawQuery != "" || address.Fragment != "" {
+		return "", errors.New("takes no user, password or query; the token setting is what opens a server")
+	}
+	return strings.TrimSuffix(strings.TrimRight(text, "/"), "/v1"), nil
 }
 
-func tokenSetting(into *string) func(string) error {
-	return func(text string) error {
-		if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-			return errors.New("must be one line of ASCII, since it is sent in a header")
-		}
-		*into = text
-		return nil
+func parsePublicURL(text string) (string, error) {
+	if origin, ok := webOrigin(text); ok {
+		return origin, nil
 	}
+	return "", errors.New("must be a URL with no path, such as https://agentfleet.example.com")
 }
 
-func leaseSetting(into *time.Duration) func(string) error {
-	return func(text string) (err error) {
-		if *into, err = time.ParseDuration(text); err != nil || *into < 100*time.Millisecond || *into > time.Hour {
-			return fmt.Errorf("must be a time from 100ms to 1h, such as 15s, not %q", text)
-		}
-		return nil
+func parseToken(text string) (string, error) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return "", errors.New("must be one line of ASCII, since it is sent in a header")
 	}
+	return text, nil
 }
 
-func budgetSetting(into *protocol.BudgetSetting) func(string) error {
-	return func(text string) error {
-		if into.Lift = strings.EqualFold(text, "none"); into.Lift {
-			return nil
-		}
-		amount, err := protocol.ParseMoney(text)
-		if err != nil {
-			return fmt.Errorf("is wrong: %w; the value none lifts the budget", err)
-		}
-		into.Limit = &amount
-		return nil
+func parseLease(text string) (time.Duration, error) {
+	if lease, err := time.ParseDuration(text); err == nil && lease >= 100*time.Millisecond && lease <= time.Hour {
+		return lease, nil
 	}
+	return 0, fmt.Errorf("must be a time from 100ms to 1h, such as 15s, not %q", text)
 }
 
-func retentionSetting(into *time.Duration) func(string) error {
-	return func(text string) (err error) {
-		if strings.EqualFold(text, "keep") {
-			*into = 0
-			return nil
-		}
-		if days, inDays := strings.CutSuffix(text, "d"); inDays {
-			var count uint64
-			count, err = strconv.ParseUint(days, 10, 16)
-			*into = time.Duration(count) * 24 * time.Hour
-		} else {
-			*into, err = time.ParseDuration(text)
-		}
-		if err != nil || *into < 0 {
-			return fmt.Errorf("must be a time such as 90d or 36h, or keep, not %q", text)
-		}
-		return nil
+func parseBudget(text string) (protocol.BudgetSetting, error) {
+	if strings.EqualFold(text, "none") {
+		return protocol.BudgetSetting{Lift: true}, nil
 	}
+	amount, err := protocol.ParseMoney(text)
+	if err != nil {
+		return protocol.BudgetSetting{}, fmt.Errorf("is wrong: %w; the value none lifts the budget", err)
+	}
+	return protocol.BudgetSetting{Limit: &amount}, nil
+}
+
+func parseRetention(text string) (time.Duration, error) {
+	if strings.EqualFold(text, "keep") {
+		return 0, nil
+	}
+	retention, err := time.ParseDuration(text)
+	if days, inDays := strings.CutSuffix(text, "d"); inDays {
+		var count uint64
+		count, err = strconv.ParseUint(days, 10, 16)
+		retention = time.Duration(count) * 24 * time.Hour
+	}
+	if err != nil || retention < 0 {
+		return 0, fmt.Errorf("must be a time such as 90d or 36h, or keep, not %q", text)
+	}
+	return retention, nil
 }
