@@ -1,7 +1,6 @@
 package yamltree
 
 import (
-	"bytes"
 	"encoding/json"
 	"math"
 	"strconv"
@@ -24,59 +23,40 @@ func (n *Node) Float() (float64, bool) {
 
 // JSON writes the value with its keys in the file's order. A number that JSON cannot hold, such as
 // .inf, becomes a string.
-func (n *Node) JSON() json.RawMessage {
-	var out bytes.Buffer
-	n.writeJSON(&out)
-	return out.Bytes()
-}
+func (n *Node) JSON() json.RawMessage { return json.RawMessage(n.encode()) }
 
-func (n *Node) writeJSON(out *bytes.Buffer) {
+func (n *Node) encode() string {
+	var members []string
 	switch n.Kind {
 	case Null:
-		out.WriteString("null")
+		return "null"
 	case Bool:
-		out.WriteString(strconv.FormatBool(strings.EqualFold(n.Text, "true")))
-	case String:
-		writeString(out, n.Text)
+		return strconv.FormatBool(strings.EqualFold(n.Text, "true"))
 	case Number:
-		n.writeNumber(out)
+		return n.encodeNumber()
 	case List:
-		out.WriteByte('[')
-		for i, item := range n.Items {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			item.writeJSON(out)
+		for _, item := range n.Items {
+			members = append(members, item.encode())
 		}
-		out.WriteByte(']')
+		return "[" + strings.Join(members, ",") + "]"
 	case Mapping:
-		out.WriteByte('{')
-		for i, entry := range n.Entries {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			writeString(out, entry.Key)
-			out.WriteByte(':')
-			entry.Value.writeJSON(out)
+		for _, entry := range n.Entries {
+			members = append(members, protocol.QuoteJSON(entry.Key)+":"+entry.Value.encode())
 		}
-		out.WriteByte('}')
+		return "{" + strings.Join(members, ",") + "}"
+	default:
+		return protocol.QuoteJSON(n.Text)
 	}
 }
 
-func (n *Node) writeNumber(out *bytes.Buffer) {
-	switch value, finite := n.Float(); {
+func (n *Node) encodeNumber() string {
+	value, finite := n.Float()
+	switch {
 	case !finite:
-		writeString(out, n.Text)
+		return protocol.QuoteJSON(n.Text)
 	case json.Valid([]byte(n.Text)):
 		// The text is copied, so that a long integer keeps all its digits.
-		out.WriteString(n.Text)
-	default:
-		out.WriteString(strconv.FormatFloat(value, 'f', -1, 64))
+		return n.Text
 	}
-}
-
-// writeString leaves out the escapes meant for HTML, since models read this text.
-func writeString(out *bytes.Buffer, text string) {
-	quoted, _ := protocol.PlainJSON(text) // A string always encodes.
-	out.Write(quoted)
+	return strconv.FormatFloat(value, 'f', -1, 64)
 }

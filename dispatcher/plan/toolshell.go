@@ -49,6 +49,6 @@ func (p *paramsReader) bindShell(params *protocol.Value, written *yamltree.Node)
 		// With a second, empty part, the value is filled in as text and is never left out as optional.
 		put(&variables, name, protocol.Value{Text: protocol.Template{part, {}}})
 	}
-	text, _ := protocol.PlainJSON(script.Text) // A string always encodes.
+	text := json.RawMessage(protocol.QuoteJSON(script.Text))
 	params.Object["command"], params.Object["env"] = protocol.Value{Literal: text}, protocol.Value{Object: variables}
 }

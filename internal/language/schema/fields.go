@@ -48,7 +48,7 @@ func valuesOf(shapes []shape) []string {
 				if value.kind == typeString {
 					texts = append(texts, value.text)
 				} else {
-					texts = append(texts, string(value.json()))
+					texts = append(texts, value.encode())
 				}
 			}
 		case s.kind == typeBoolean:

@@ -114,64 +114,30 @@ func decodeMembers(decoder *json.Decoder, open json.Delim, depth int) (*node, er
 }
 
 // json returns compact JSON. It does not escape <, > and &, because people and models read it.
-func (n *node) json() json.RawMessage {
-	var out bytes.Buffer
-	n.encode(&out)
-	return out.Bytes()
-}
+func (n *node) json() json.RawMessage { return json.RawMessage(n.encode()) }
 
-func (n *node) encode(out *bytes.Buffer) {
+func (n *node) encode() string {
+	var members []string
 	switch n.kind {
 	case typeString:
-		quoted, _ := protocol.PlainJSON(n.text) // A string always encodes.
-		out.Write(quoted)
+		return protocol.QuoteJSON(n.text)
 	case typeArray:
-		out.WriteByte('[')
-		for i, item := range n.items {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			item.encode(out)
+		for _, item := range n.items {
+			members = append(members, item.encode())
 		}
-		out.WriteByte(']')
+		return "[" + strings.Join(members, ",") + "]"
 	case typeObject:
-		out.WriteByte('{')
-		for i, key := range n.keys {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			newString(key).encode(out)
-			out.WriteByte(':')
-			n.fields[key].encode(out)
+		for _, key := range n.keys {
+			members = append(members, protocol.QuoteJSON(key)+":"+n.fields[key].encode())
 		}
-		out.WriteByte('}')
+		return "{" + strings.Join(members, ",") + "}"
 	default:
-		out.WriteString(n.text)
+		return n.text
 	}
 }
 
 // plain gives the value in the form that the validator accepts.
 func (n *node) plain() any {
-	switch n.kind {
-	case typeString:
-		return n.text
-	case typeNumber:
-		return json.Number(n.text)
-	case typeBoolean:
-		return n.text == "true"
-	case typeArray:
-		items := make([]any, len(n.items))
-		for i, item := range n.items {
-			items[i] = item.plain()
-		}
-		return items
-	case typeObject:
-		fields := make(map[string]any, len(n.fields))
-		for key, value := range n.fields {
-			fields[key] = value.plain()
-		}
-		return fields
-	default:
-		return nil
-	}
+	value, _ := protocol.DecodeJSON(n.json()) // A node always encodes as valid JSON.
+	return value
 }

@@ -173,7 +173,7 @@ func (r *reducer) addRules(reduced *node, s shape) {
 			}
 		}
 		if len(rules.keys) > 0 {
-			notes = append(notes, string(rules.json()))
+			notes = append(notes, rules.encode())
 		}
 	}
 	if len(notes) > 0 {

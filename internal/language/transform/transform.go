@@ -3,7 +3,6 @@
 package transform
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -76,10 +75,10 @@ var errTooLarge = fmt.Errorf("its output is over the limit of %d MiB", protocol.
 
 // Apply transforms a value. Several results become a list, and no result becomes null.
 func (p Program) Apply(ctx context.Context, value, arguments json.RawMessage) (json.RawMessage, error) {
-	input, err := decode(value)
+	input, err := protocol.DecodeJSON(value)
 	var variable any
 	if err == nil && p.readsArguments {
-		variable, err = decode(arguments)
+		variable, err = protocol.DecodeJSON(arguments)
 	}
 	if err != nil {
 		return nil, err
@@ -115,14 +114,6 @@ func (p Program) Apply(ctx context.Context, value, arguments json.RawMessage) (j
 		return out, nil
 	}
 	return slices.Concat([]byte("["), out, []byte("]")), nil
-}
-
-// decode keeps the digits of numbers, because an id can be too long for a float.
-func decode(data json.RawMessage) (value any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
-	return value, err
 }
 
 func explain(ctx context.Context, err error) error {
