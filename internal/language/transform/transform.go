@@ -9,12 +9,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/itchyny/gojq"
 
-	"agentfleet/internal/language/memo"
 	"agentfleet/protocol"
 )
 
@@ -38,19 +35,15 @@ var fixed = map[string]string{
 // Names lists the fixed transforms.
 func Names() []string { return slices.Sorted(maps.Keys(fixed)) }
 
-// Program is a transform that is ready to run. It is safe for concurrent use.
+// Program is a transform that is ready to run. It is not safe for concurrent use, because a gojq.Code holds its
+// literal objects and del modifies them.
 type Program struct {
-	// codes gives each run its own *gojq.Code, because a Code holds its literal objects and del modifies them.
-	codes *sync.Pool
-	// readsArguments is false for a program that never uses $input, so that Apply need not decode the arguments.
-	readsArguments bool
-	memoryLimit    uint64
+	code        *gojq.Code
+	memoryLimit uint64
 }
 
 // Compile prepares a jq expression, or a fixed transform that Names lists.
-func Compile(t protocol.Transform) (Program, error) { return compiled(t) }
-
-var compiled = memo.Of(func(t protocol.Transform) (Program, error) {
+func Compile(t protocol.Transform) (Program, error) {
 	source := t.JQ
 	if t.Name != "" {
 		source = theList + fixed[t.Name]
@@ -60,35 +53,23 @@ var compiled = memo.Of(func(t protocol.Transform) (Program, error) {
 		return Program{}, err
 	}
 	// With no loaders given, env is empty, and input and import do not compile.
-	compile := func() (*gojq.Code, error) { return gojq.Compile(query, gojq.WithVariables([]string{"$input"})) }
-	if _, err := compile(); err != nil {
-		return Program{}, err
-	}
-	codes := &sync.Pool{New: func() any {
-		code, _ := compile() // The same query has compiled before.
-		return code
-	}}
-	return Program{codes: codes, readsArguments: strings.Contains(source, "$input"), memoryLimit: memoryLimit}, nil
-})
+	code, err := gojq.Compile(query, gojq.WithVariables([]string{"$input"}))
+	return Program{code: code, memoryLimit: memoryLimit}, err
+}
 
 var errTooLarge = fmt.Errorf("its output is over the limit of %d MiB", protocol.MaxOutputBytes>>20)
 
 // Apply transforms a value. Several results become a list, and no result becomes null.
 func (p Program) Apply(ctx context.Context, value, arguments json.RawMessage) (json.RawMessage, error) {
 	input, err := protocol.DecodeJSON(value)
-	var variable any
-	if err == nil && p.readsArguments {
-		variable, err = protocol.DecodeJSON(arguments)
-	}
 	if err != nil {
 		return nil, err
 	}
+	variable, _ := protocol.DecodeJSON(arguments) // The arguments have passed the pipeline's schema.
 	ctx, release := watch(ctx, p.memoryLimit)
 	defer release()
 	var out []byte
-	code := p.codes.Get().(*gojq.Code)
-	defer p.codes.Put(code)
-	count, results := 0, code.RunWithContext(ctx, input, variable)
+	count, results := 0, p.code.RunWithContext(ctx, input, variable)
 	for result, more := results.Next(); more; result, more = results.Next() {
 		if err, failed := result.(error); failed {
 			return nil, explain(ctx, err)
