@@ -16,7 +16,6 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"agentfleet/internal/language/memo"
-	"agentfleet/protocol"
 )
 
 const (
@@ -32,22 +31,15 @@ type document struct {
 	source *node
 	root   *jsonschema.Schema
 	// repeats is nil for a schema without references.
-	repeats *repeats
-	// reductions gives the schema for each kind of provider that can enforce it.
-	reductions  func() map[protocol.ProviderKind]reduction
+	repeats     *repeats
+	reduced     func() reductions
 	placeholder func() json.RawMessage
 }
 
 // load compiles a schema and caches the result, because a batch checks thousands of replies against a few schemas.
 func load(raw json.RawMessage) (*document, error) { return loaded(string(raw)) }
 
-var loaded = memo.Of(func(raw string) (*document, error) {
-	source, err := parseSchema(json.RawMessage(raw))
-	if err != nil {
-		return nil, err
-	}
-	return compile(source)
-})
+var loaded = memo.Of(compile)
 
 func parseSchema(raw json.RawMessage) (*node, error) {
 	if len(raw) > MaxBytes {
@@ -60,7 +52,11 @@ func parseSchema(raw json.RawMessage) (*node, error) {
 	return source, nil
 }
 
-func compile(source *node) (*document, error) {
+func compile(raw string) (*document, error) {
+	source, err := parseSchema(json.RawMessage(raw))
+	if err != nil {
+		return nil, err
+	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.AssertFormat()
@@ -73,7 +69,7 @@ func compile(source *node) (*document, error) {
 		return nil, explainCompile(err)
 	}
 	doc := &document{source: source, root: root, repeats: guardRepeats(compiler, root)}
-	doc.reductions = sync.OnceValue(doc.reduceAll)
+	doc.reduced = sync.OnceValue(doc.reduceAll)
 	doc.placeholder = sync.OnceValue(doc.makePlaceholder)
 	return doc, nil
 }

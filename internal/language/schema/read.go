@@ -70,7 +70,7 @@ func (r reader) isAnswer(found candidate) bool {
 	if value, err := parse([]byte(found.text)); err == nil {
 		has = func(name string) bool { return value.fields[name] != nil }
 	}
-	return (r.doc.wraps() && has(wrapperField)) ||
+	return (r.doc.reduced().wrapped && has(wrapperField)) ||
 		slices.ContainsFunc(shapes, func(s shape) bool { return slices.ContainsFunc(s.names, has) })
 }
 
@@ -80,7 +80,7 @@ func (r reader) read(text string) (*node, error) {
 		return nil, fmt.Errorf("it is not valid JSON: %w", err)
 	}
 	inner := value.fields[wrapperField]
-	if inner == nil || len(value.keys) > 1 || !r.doc.wraps() {
+	if inner == nil || len(value.keys) > 1 || !r.doc.reduced().wrapped {
 		return r.check(value)
 	}
 	if inner, err = r.check(inner); err == nil {

@@ -29,8 +29,10 @@ var (
 		allOf anyOf oneOf definitions description title deprecated readOnly writeOnly`)
 )
 
-type reduction struct {
-	schema  json.RawMessage
+// reductions has a schema for each kind of provider that can enforce it.
+type reductions struct {
+	byKind map[protocol.ProviderKind]json.RawMessage
+	// wrapped is set if those schemas ask for the answer inside wrapperField.
 	wrapped bool
 }
 
@@ -42,20 +44,11 @@ func Reduce(raw json.RawMessage, kind protocol.ProviderKind) json.RawMessage {
 	if err != nil {
 		return nil
 	}
-	return doc.reductions()[kind].schema
+	return doc.reduced().byKind[kind]
 }
 
-func (d *document) wraps() bool {
-	for _, reduced := range d.reductions() {
-		if reduced.wrapped {
-			return true
-		}
-	}
-	return false
-}
-
-func (d *document) reduceAll() map[protocol.ProviderKind]reduction {
-	reductions := map[protocol.ProviderKind]reduction{}
+func (d *document) reduceAll() reductions {
+	byKind := map[protocol.ProviderKind]json.RawMessage{}
 	shapes := d.shapes(subschemas{d.root})
 	wrapped := len(shapes) != 1 || shapes[0].kind != typeObject
 	for _, spec := range protocol.ProviderKinds {
@@ -67,10 +60,10 @@ func (d *document) reduceAll() map[protocol.ProviderKind]reduction {
 			top = r.union(shapes, 0)
 		}
 		if r.withinLimits() {
-			reductions[spec.Kind] = reduction{schema: top.json(), wrapped: wrapped}
+			byKind[spec.Kind] = top.json()
 		}
 	}
-	return reductions
+	return reductions{byKind: byKind, wrapped: wrapped && len(byKind) > 0}
 }
 
 type reducer struct {

@@ -61,9 +61,6 @@ type span struct {
 }
 
 func markers(text string) (found []span) {
-	if !strings.Contains(text, markerStart) {
-		return nil
-	}
 	for _, at := range marker.FindAllStringSubmatchIndex(text, -1) {
 		found = append(found, span{at[0], at[1], text[at[2]:at[3]]})
 	}
@@ -120,9 +117,6 @@ func merge(spans []span) (merged []span) {
 
 // replace gives the text from an offset on, with markers for the secrets.
 func replace(text string, secrets []span, from int) string {
-	if len(secrets) == 0 {
-		return text[from:]
-	}
 	var out strings.Builder
 	for _, secret := range secrets {
 		if secret.end <= from {

@@ -43,26 +43,21 @@ func lazily(pattern string) func() *regexp.Regexp {
 type ruleIndex struct {
 	rules []rule
 	trie  *ahocorasick.Trie
-	// users lists, for each of the trie's keywords, the rules that use it.
-	users [][]int
+	// users lists, for each keyword, the rules that use it.
+	users map[string][]int
 }
 
 // index is built at the first use, so a command that reads no ticket or file does not pay for it.
 var index = sync.OnceValue(func() ruleIndex {
 	specific, generic := gitleaksRules()
 	// Of two rules that find one secret, the earlier gives the marker its kind.
-	x := ruleIndex{rules: slices.Concat(specific, ownRules(), generic)}
-	users := map[string][]int{}
+	x := ruleIndex{rules: slices.Concat(specific, ownRules(), generic), users: map[string][]int{}}
 	for i, r := range x.rules {
 		for _, keyword := range r.keywords {
-			users[keyword] = append(users[keyword], i)
+			x.users[keyword] = append(x.users[keyword], i)
 		}
 	}
-	keywords := slices.Sorted(maps.Keys(users))
-	for _, keyword := range keywords {
-		x.users = append(x.users, users[keyword])
-	}
-	x.trie = ahocorasick.NewTrieBuilder().AddStrings(keywords).Build()
+	x.trie = ahocorasick.NewTrieBuilder().AddStrings(slices.Sorted(maps.Keys(x.users))).Build()
 	return x
 })
 
@@ -92,8 +87,8 @@ func (x ruleIndex) windows(text string) map[int][]window {
 		}
 	}
 	windows := map[int][]window{}
-	x.trie.Walk(lower, func(last, length, keyword int64) bool {
-		for _, i := range x.users[keyword] {
+	x.trie.Walk(lower, func(last, length, _ int64) bool {
+		for _, i := range x.users[string(lower[last-length+1:last+1])] {
 			if follows := x.rules[i].follows; follows != nil && !follows.Match(lower[last+1:min(int(last)+1+nearby, len(lower))]) {
 				continue
 			}
