@@ -66,9 +66,7 @@ func (c *compiler) attachment(written config.Attachment, rounds int) protocol.St
 	// An attachment's input may read only the rounds that have ended when the attachment first fires.
 	ended := map[protocol.Timing]int{protocol.AfterEach: 1, protocol.AfterAll: rounds}[written.Timing]
 	all, neededTicket := c.before, c.needsTicket
-	c.before = slices.DeleteFunc(slices.Clone(all), func(earlier *earlierStep) bool {
-		return slices.ContainsFunc(c.written, func(placed placedStep) bool { return placed.name == earlier.Name && placed.round >= ended })
-	})
+	c.before = slices.DeleteFunc(slices.Clone(all), func(earlier *earlierStep) bool { return c.rounds[earlier.Name] >= ended })
 	s := stepCompiler{compiler: c, round: ended - 1}
 	step := s.step(written.Step, inherited{input: wholeInput()})
 	c.before = all

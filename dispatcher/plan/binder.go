@@ -73,7 +73,7 @@ func (b *binder) model(agent *config.Agent) protocol.Model {
 	return b.resolve(name)
 }
 
-func (b *binder) bindAll(used map[string]*config.Agent) map[string]protocol.Agent {
+func (b *binder) bindAll(used map[string]usedAgent) map[string]protocol.Agent {
 	agents := map[string]protocol.Agent{}
 	if len(used) == 0 {
 		return agents
@@ -81,8 +81,10 @@ func (b *binder) bindAll(used map[string]*config.Agent) map[string]protocol.Agen
 	b.problems = append(b.problems, b.ws.Models.Problems...)
 	byOwnName := map[string]protocol.Model{}
 	for name, agent := range used {
-		model := b.model(agent)
-		agents[name] = protocol.Agent{SystemPrompt: agent.SystemPrompt, Model: model, MaxIterations: agent.MaxIterations, MaxToolCalls: agent.MaxToolCalls}
+		model := b.model(agent.Agent)
+		agents[name] = protocol.Agent{
+			SystemPrompt: agent.SystemPrompt, Model: model, Grant: agent.grant, MaxIterations: agent.MaxIterations, MaxToolCalls: agent.MaxToolCalls,
+		}
 		byOwnName[agent.Name] = model
 	}
 	b.checkBindings(used)
@@ -115,10 +117,10 @@ func (b *binder) strayBindings() []strayBinding {
 }
 
 // checkBindings stops a run whose agent would get the default model because its binding is misspelled.
-func (b *binder) checkBindings(used map[string]*config.Agent) {
+func (b *binder) checkBindings(used map[string]usedAgent) {
 	var unbound []string
 	for _, agent := range used {
-		if _, bound := b.ws.Models.Bound(agent); !bound {
+		if _, bound := b.ws.Models.Bound(agent.Agent); !bound {
 			unbound = append(unbound, agent.Name, agent.Qualified())
 		}
 	}

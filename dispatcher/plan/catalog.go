@@ -14,7 +14,7 @@ import (
 func Pipelines(ws *config.Workspace) []protocol.PipelineInfo {
 	infos := []protocol.PipelineInfo{}
 	for _, pipeline := range ws.Pipelines.All() {
-		c := newCompiler(ws)
+		c := newCompiler(ws, &findings{})
 		plan := c.pipeline(pipeline)
 		infos = append(infos, protocol.PipelineInfo{Listing: c.listing(plan, &pipeline.Definition), NeedsTicket: plan.NeedsTicket})
 	}
@@ -26,9 +26,9 @@ func Pipelines(ws *config.Workspace) []protocol.PipelineInfo {
 func Agents(ws *config.Workspace, opts Options) []protocol.AgentInfo {
 	infos := []protocol.AgentInfo{}
 	for _, agent := range ws.Agents.All() {
-		c := newCompiler(ws)
+		c := newCompiler(ws, &findings{})
 		plan := c.alone(agent)
-		model := newBinder(ws, opts, &c.findings).bindAll(c.agents)[plan.Name].Model
+		model := newBinder(ws, opts, c.findings).bindAll(c.agents)[plan.Name].Model
 		infos = append(infos, protocol.AgentInfo{Listing: c.listing(plan, &agent.Definition), Entrypoint: agent.Entrypoint, Model: modelName(model)})
 	}
 	slices.SortStableFunc(infos, func(a, b protocol.AgentInfo) int { return cmp.Compare(a.Name, b.Name) })
@@ -49,18 +49,18 @@ func modelName(model protocol.Model) string {
 // Describe lays out a pipeline with its defaults filled in. It needs no key and no default model. Its
 // error is a config.Problems.
 func Describe(ws *config.Workspace, name string, opts Options) (protocol.PipelineDetail, error) {
-	c := newCompiler(ws)
+	c := newCompiler(ws, &findings{})
 	return c.describe(c.target(Target{Pipeline: name}), opts)
 }
 
 // DescribeDraft is Describe for a pipeline that need not be saved.
 func DescribeDraft(ws *config.Workspace, draft *config.Pipeline, opts Options) (protocol.PipelineDetail, error) {
-	c := newCompiler(ws)
+	c := newCompiler(ws, &findings{})
 	return c.describe(c.pipeline(draft), opts)
 }
 
 func (c *compiler) describe(plan protocol.Plan, opts Options) (protocol.PipelineDetail, error) {
-	agents := newBinder(c.ws, opts, &c.findings).bindAll(c.agents)
+	agents := newBinder(c.ws, opts, c.findings).bindAll(c.agents)
 	if len(c.problems) > 0 {
 		return protocol.PipelineDetail{}, c.problems.Sorted()
 	}
@@ -104,7 +104,7 @@ func (c *compiler) describeSteps(steps []protocol.Step, agents map[string]protoc
 
 func (c *compiler) describeTools(step protocol.Step, detail *protocol.StepDetail) {
 	detail.Approval = step.Approval || step.Tool != "" && c.tools.needsApproval(step.Tool)
-	detail.Tools = c.grants[step.Agent].Tools
+	detail.Tools = c.agents[step.Agent].grant.Tools
 	if step.Autonomous && !slices.Contains(detail.Tools, protocol.ArtifactTool) {
 		detail.Tools = append(slices.Clone(detail.Tools), protocol.ArtifactTool)
 	}

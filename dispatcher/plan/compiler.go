@@ -12,25 +12,27 @@ import (
 // compiler turns one pipeline or agent into a plan. It records each problem and continues, and the caller discards a
 // plan that has problems. The binder chooses the models.
 type compiler struct {
-	findings
+	*findings
 	ws *config.Workspace
 	// agents holds the agents that the plan uses, by their names in the plan.
-	agents map[string]*config.Agent
-	// grants has the same names as agents.
-	grants map[string]protocol.Grant
+	agents map[string]usedAgent
 	tools  *toolbox
 	from   *config.Definition
-	// written has every step of the pipeline, and before has the steps that have ended when the current one starts.
-	written     []placedStep
+	// rounds maps each step's name to the index of the top-level step that contains it, or of itself.
+	rounds map[string]int
+	// before has the steps that have ended when the current one starts.
 	before      []*earlierStep
 	needsTicket bool
 	requested   Requested
 }
 
-func newCompiler(ws *config.Workspace) *compiler {
-	c := &compiler{ws: ws, agents: map[string]*config.Agent{}, grants: map[string]protocol.Grant{}}
-	c.tools = newToolbox(ws, &c.findings)
-	return c
+type usedAgent struct {
+	*config.Agent
+	grant protocol.Grant
+}
+
+func newCompiler(ws *config.Workspace, into *findings) *compiler {
+	return &compiler{findings: into, ws: ws, agents: map[string]usedAgent{}, tools: newToolbox(ws, into), rounds: map[string]int{}}
 }
 
 // inherited holds a group's settings, for the members that do not set their own.
@@ -172,7 +174,7 @@ func (c *compiler) agent(name config.Text) (string, *config.Agent) {
 func (c *compiler) use(agent *config.Agent) string {
 	name := c.ws.Agents.ShortName(agent)
 	if _, used := c.agents[name]; !used {
-		c.agents[name], c.grants[name] = agent, c.tools.grant(agent)
+		c.agents[name] = usedAgent{agent, c.tools.grant(agent)}
 		c.problems = append(c.problems, agent.Problems...)
 		c.notices = append(c.notices, agent.Notices...)
 	}

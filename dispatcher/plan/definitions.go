@@ -14,8 +14,8 @@ import (
 // Definitions returns a workspace's digests, and the names that a run of the target needs. The target may be empty,
 // unknown or broken.
 func Definitions(ws *config.Workspace, target Target, opts Options) protocol.Definitions {
-	c := newCompiler(ws)
-	models := newBinder(ws, opts, &c.findings)
+	c := newCompiler(ws, &findings{})
+	models := newBinder(ws, opts, c.findings)
 	host, _ := os.Hostname() // Without a host name, only the paths are compared.
 	repository := ws.Tools.Resources[config.DefaultResource].Path
 	if physical, err := filepath.EvalSymlinks(repository); err == nil {
@@ -62,7 +62,7 @@ func (c *compiler) needs(target Target, models *binder) (needs []protocol.Defini
 		need(protocol.DefinesAgent, name)
 		need(protocol.DefinesPrompt, name)
 		need(protocol.DefinesBinding, name)
-		model, bound := models.choice(agent)
+		model, bound := models.choice(agent.Agent)
 		if !bound {
 			need(protocol.DefinesDefaultModel, "")
 		}

@@ -37,20 +37,16 @@ type Compiled struct {
 
 // Compile checks all that the target needs, and nothing else. Its error is a config.Problems.
 func Compile(ws *config.Workspace, target Target, opts Options) (Compiled, error) {
-	c := newCompiler(ws)
+	c := newCompiler(ws, &findings{})
 	c.requested = opts.Attach
 	plan := c.target(target)
 	var library *protocol.Library
 	if len(c.agents) > 0 {
-		library = freezeLibrary(ws, &c.findings)
+		library = freezeLibrary(ws, c.findings)
 	}
-	models := newBinder(ws, opts, &c.findings)
+	models := newBinder(ws, opts, c.findings)
 	agents := models.bindAll(c.agents)
 	models.checkReady(agents)
-	for name, agent := range agents {
-		agent.Grant = c.grants[name]
-		agents[name] = agent
-	}
 	c.problems = append(c.problems, c.tools.missing(models.opts)...)
 	if len(c.problems) > 0 {
 		return Compiled{}, c.problems.Sorted()

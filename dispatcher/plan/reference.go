@@ -15,14 +15,10 @@ import (
 // mostTemplateProblems limits the problems reported for a text that is clearly not a template, such as a pasted script.
 const mostTemplateProblems = 20
 
-// placedStep is a step's name with the index of the top-level step that contains it, or of itself.
-type placedStep struct {
-	name  string
-	round int
-}
-
 func (c *compiler) place(step config.Step, round int) {
-	c.written = append(c.written, placedStep{step.Name, round})
+	if _, placed := c.rounds[step.Name]; !placed {
+		c.rounds[step.Name] = round
+	}
 	for _, member := range step.Members {
 		c.place(member, round)
 	}
@@ -134,9 +130,8 @@ func (s *stepCompiler) checkStepReference(part protocol.Part) error {
 	if sources := s.sources(part); sources != nil {
 		return sources[0].checkPath(part.Path)
 	}
-	index := slices.IndexFunc(s.written, func(step placedStep) bool { return step.name == part.Step })
-	switch {
-	case index < 0:
+	switch round, exists := s.rounds[part.Step]; {
+	case !exists:
 		names := make([]string, len(s.before))
 		for i, step := range s.before {
 			names[i] = step.Name
@@ -144,7 +139,7 @@ func (s *stepCompiler) checkStepReference(part protocol.Part) error {
 		return fmt.Errorf("there is no step %q before this one%s", part.Step, suggest.Hint(part.Step, names))
 	case part.Step == s.current:
 		return errors.New("a step cannot read its own output")
-	case s.written[index].round > s.round:
+	case round > s.round:
 		return fmt.Errorf("%s is a later step; a step can read only those before it", part.Step)
 	}
 	return fmt.Errorf("%s is in the same parallel group, so it has no output yet; read it in a step after the group", part.Step)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ const (
 	escapeAdvice       = "write $${ for a literal ${"
 )
 
+var unescapedOpening = regexp.MustCompile(`(?:^|[^$])\$\{`)
+
 // piece is a part of a template: literal text, a placeholder, or a malformed placeholder.
 type piece struct {
 	protocol.Part
@@ -28,32 +31,21 @@ type piece struct {
 
 // parseTemplate splits an author's text in one pass. It checks the syntax of placeholders, but not the steps and
 // fields that they name.
-func parseTemplate(text string) []piece {
-	var pieces []piece
-	var literal strings.Builder
-	flush := func() {
-		if literal.Len() > 0 {
-			pieces = append(pieces, piece{Part: protocol.Part{Text: literal.String()}})
-			literal.Reset()
+func parseTemplate(text string) (pieces []piece) {
+	for text != "" {
+		literalEnd := len(text)
+		if at := unescapedOpening.FindStringIndex(text); at != nil {
+			literalEnd = at[1] - len(opening)
 		}
-	}
-	for {
-		before, after, found := strings.Cut(text, opening)
-		literal.WriteString(before)
-		switch {
-		case !found:
-			flush()
-			return pieces
-		case strings.HasSuffix(before, "$"):
-			literal.WriteByte('{')
-			text = after
-		default:
-			flush()
-			var next piece
-			next, text = cutPlaceholder(after)
-			pieces = append(pieces, next)
+		var next piece
+		if literalEnd > 0 {
+			next.Text, text = strings.ReplaceAll(text[:literalEnd], "$"+opening, opening), text[literalEnd:]
+		} else {
+			next, text = cutPlaceholder(text[len(opening):])
 		}
+		pieces = append(pieces, next)
 	}
+	return pieces
 }
 
 // cutPlaceholder reads what follows an opening ${.

@@ -22,7 +22,7 @@ func (s *stepCompiler) tool(written config.Step, step *protocol.Step) (fieldsKno
 	s.tools.checkWritable(written.Tool.Position, written.Tool.Value, facts.needs, s.tools.anyWritable(written.Resources))
 	step.Tool, step.Resources = written.Tool.Value, s.tools.resources(written.Resources, facts.needs)
 
-	params := paramsReader{findings: &s.findings, tool: written.Tool, template: s.template, spell: spell}
+	params := paramsReader{findings: s.findings, tool: written.Tool, template: s.template, spell: spell}
 	step.Params = params.read(written.Params, facts.parameters)
 	if step.Schema = facts.output; written.Schema.JSON != nil {
 		step.Schema = s.schema(written.Schema)

@@ -19,21 +19,14 @@ type Report struct {
 // folder is only a notice, so that the files can be checked where nothing runs.
 func Validate(ws *config.Workspace, opts Options) Report {
 	all := findings{problems: slices.Concat(ws.Pipelines.Problems(), ws.Agents.Problems(), ws.Models.Problems)}
-	gather := func(c *compiler) {
-		all.problems, all.notices = append(all.problems, c.problems...), append(all.notices, c.notices...)
-	}
 	pipelines := ws.Pipelines.All()
 	for _, pipeline := range pipelines {
-		c := newCompiler(ws)
-		c.pipeline(pipeline)
-		gather(c)
+		newCompiler(ws, &all).pipeline(pipeline)
 	}
 	models := newBinder(ws, opts, &all)
 	agents := map[string]protocol.Agent{}
 	for _, agent := range ws.Agents.All() {
-		c := newCompiler(ws)
-		c.alone(agent)
-		gather(c)
+		newCompiler(ws, &all).alone(agent)
 		agents[agent.File] = protocol.Agent{Model: models.model(agent)}
 	}
 	models.checkFile()
