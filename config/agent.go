@@ -48,8 +48,7 @@ var agentShape = shape{
 }
 
 func readAgent(from folder, file string, origin Origin) *Agent {
-	content, readable := from.parse(file, "an agent")
-	root := content.record(agentShape)
+	root := from.parse(file, "an agent").record(agentShape)
 	agent := &Agent{
 		Definition:    newDefinition(file, origin, root),
 		Entrypoint:    root.get("entrypoint").flag(true),
@@ -59,9 +58,7 @@ func readAgent(from folder, file string, origin Origin) *Agent {
 		Resources:     root.get("resources").names("a resource"),
 		MaxToolCalls:  cmp.Or(int(root.get("max_tool_calls").count(1, mostToolCalls)), defaultToolCalls),
 	}
-	if readable {
-		agent.readPrompt(from, path.Dir(file), root.need("system_prompt"))
-	}
+	agent.readPrompt(from, path.Dir(file), root.need("system_prompt"))
 	agent.Problems = root.problems
 	return agent
 }

@@ -70,19 +70,6 @@ func newDefinition(file string, origin Origin, root record) Definition {
 	return d
 }
 
-func markDuplicates[D Defined](definitions []D) {
-	first := map[string]*Definition{}
-	for _, each := range definitions {
-		d := each.definition()
-		if other, taken := first[d.Name]; taken {
-			problem := Problem{Position{File: d.File}, "the name " + d.Name + " is also given by " + other.File + "; rename or remove one"}
-			d.Problems, other.Problems = append(d.Problems, problem), append(other.Problems, problem)
-			continue
-		}
-		first[d.Name] = d
-	}
-}
-
 // Schema is an output_schema as its author wrote it. JSON is nil when there is none.
 type Schema struct {
 	Position

@@ -137,25 +137,25 @@ func (f folder) open(name string) (r *reader, text string) {
 }
 
 // parse reads a YAML file. If that fails, the value is empty and its reader records the problem.
-func (f folder) parse(name, holds string) (root value, readable bool) {
+func (f folder) parse(name, holds string) value {
 	r, text := f.open(name)
-	if len(r.problems) > 0 {
-		return r.value(holds, 1, nil), false
+	if r.unreadable = len(r.problems) > 0; r.unreadable {
+		return r.value(holds, 1, nil)
 	}
 	return r.parse(text, holds)
 }
 
 // parseNamed parses STEM.yaml or STEM.yml among the folder's names. A file that is not there reads as an empty one.
-func (f folder) parseNamed(names []string, stem, holds string) (root value, readable bool) {
+func (f folder) parseNamed(names []string, stem, holds string) value {
 	files := yamlFiles(names, stem)
 	if len(files) == 0 {
-		return value{reader: &reader{}}, true
+		return value{reader: &reader{}}
 	}
-	root, readable = f.parse(files[0], holds)
+	root := f.parse(files[0], holds)
 	if len(files) > 1 {
 		root.problems.Add(root.at(0), "%s is there too; keep one of them", f.shown(files[1]))
 	}
-	return root, readable
+	return root
 }
 
 func withoutPath(err error) error {

@@ -31,10 +31,18 @@ type namespace[D Defined] struct {
 	problems    Problems
 }
 
+// add also marks the definitions that share a name. The first of them is the one that the name finds.
 func (x *Index[D]) add(origin Origin, definitions []D, problems Problems) {
 	byName := map[string]D{}
-	for _, each := range slices.Backward(definitions) {
-		byName[each.definition().Name] = each
+	for _, each := range definitions {
+		d := each.definition()
+		if first, taken := byName[d.Name]; taken {
+			other := first.definition()
+			problem := Problem{Position{File: d.File}, "the name " + d.Name + " is also given by " + other.File + "; rename or remove one"}
+			d.Problems, other.Problems = append(d.Problems, problem), append(other.Problems, problem)
+			continue
+		}
+		byName[d.Name] = each
 	}
 	x.namespaces = append(x.namespaces, namespace[D]{origin, definitions, byName, problems})
 }

@@ -66,10 +66,9 @@ var (
 
 // read adds the models file among a folder's names, if there is one.
 func (m *Models) read(home folder, names []string, layer protocol.Layer) {
-	content, readable := home.parseNamed(names, "models", "a models file")
-	m.sources = append(m.sources, content)
-	root := content.record(modelsShape)
-	m.incomplete = m.incomplete || !readable || root.explained["providers"] || root.explained["models"]
+	root := home.parseNamed(names, "models", "a models file").record(modelsShape)
+	m.sources = append(m.sources, root.value)
+	m.incomplete = m.incomplete || root.unreadable || root.explained["providers"] || root.explained["models"]
 	for _, v := range root.get("providers").entries() {
 		addNew(m.providers, v.name, readProvider(v))
 	}

@@ -89,15 +89,12 @@ var (
 )
 
 func readPipeline(from folder, file string, origin Origin) *Pipeline {
-	content, readable := from.parse(file, "a pipeline")
-	root := content.record(pipelineShape)
+	root := from.parse(file, "a pipeline").record(pipelineShape)
 	pipeline := &Pipeline{Definition: newDefinition(file, origin, root), Budget: root.get("budget").budget()}
-	if readable {
-		steps := stepReader{lines: map[string]int{}}
-		pipeline.Steps = steps.list(root.need("steps"))
-		pipeline.Attach = steps.attachments(root.get("attach"))
-		nameTheRest(pipeline.Steps, steps.taken())
-	}
+	steps := stepReader{lines: map[string]int{}}
+	pipeline.Steps = steps.list(root.need("steps"))
+	pipeline.Attach = steps.attachments(root.get("attach"))
+	nameTheRest(pipeline.Steps, steps.taken())
 	pipeline.Problems, pipeline.Source = root.problems, strings.Join(root.lines, "\n")
 	return pipeline
 }

@@ -34,6 +34,8 @@ type reader struct {
 	file     string
 	lines    []string
 	problems Problems
+	// unreadable is set if the problems left nothing to read. Missing keys are then not reported.
+	unreadable bool
 }
 
 func (r *reader) at(line int) Position { return Position{File: r.file, Line: line} }
@@ -41,12 +43,13 @@ func (r *reader) at(line int) Position { return Position{File: r.file, Line: lin
 // from returns the file's lines from a line on. It clamps the number, because YAML counts more characters as line ends.
 func (r *reader) from(line int) []string { return r.lines[min(max(line, 1), len(r.lines))-1:] }
 
-func (r *reader) parse(text, holds string) (root value, readable bool) {
+func (r *reader) parse(text, holds string) value {
 	node, faults := yamltree.Parse(text)
 	for _, fault := range faults {
 		r.problems.Add(r.at(fault.Line), "%s", fault.Message)
 	}
-	return r.value(holds, 1, node), node != nil
+	r.unreadable = node == nil
+	return r.value(holds, 1, node)
 }
 
 // value is a key's value or a list's item. Its node is nil when it is left out or left empty.

@@ -65,7 +65,7 @@ func (r record) get(key string) value {
 
 // lacks reports whether all the keys are left out, and no recorded problem explains why.
 func (r record) lacks(keys ...string) bool {
-	if r.given() && r.node.Kind != yamltree.Mapping {
+	if r.unreadable || r.given() && r.node.Kind != yamltree.Mapping {
 		return false
 	}
 	return !slices.ContainsFunc(keys, func(key string) bool { return r.get(key).given() || r.explained[key] })

@@ -33,7 +33,7 @@ type settingsReader struct {
 func readSettingsFile(dir, shownAs string, redact *Redaction, problems *Problems) map[string]Text {
 	r := settingsReader{dir: dir, written: map[string]Text{}, redact: redact}
 	home := folder{files: diskFolder(dir), shownAs: shownAs}
-	root, _ := home.parseNamed(home.list(".", problems), "agentfleet", "the settings")
+	root := home.parseNamed(home.list(".", problems), "agentfleet", "the settings")
 	r.readSection("", root)
 	*problems = append(*problems, root.problems...)
 	return r.written

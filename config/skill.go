@@ -36,7 +36,6 @@ func readSkills(from folder, origin Origin, problems *Problems) (skills []*Skill
 			}
 		}
 	}
-	markDuplicates(skills)
 	return skills
 }
 
@@ -62,8 +61,7 @@ func readSkill(from folder, file string, origin Origin) *Skill {
 }
 
 func (s *Skill) readFrontMatter(r *reader, text string) {
-	root, _ := r.parse(text, "the front matter")
-	for _, entry := range root.entries() {
+	for _, entry := range r.parse(text, "the front matter").entries() {
 		switch strings.ToLower(entry.name) {
 		case "description":
 			s.Description = entry.word().Value

@@ -74,9 +74,8 @@ func newTools() Tools {
 
 // read adds the tools file among a folder's names, if there is one.
 func (t *Tools) read(home folder, dir string, names []string) {
-	content, _ := home.parseNamed(names, "tools", "a tools file")
-	t.sources = append(t.sources, content)
-	root, dir := content.record(toolsShape), physical(dir)
+	root, dir := home.parseNamed(names, "tools", "a tools file").record(toolsShape), physical(dir)
+	t.sources = append(t.sources, root.value)
 	for _, v := range root.get("resources").entries() {
 		addNew(t.Resources, v.name, readResource(v.entry("resource"), v.name, dir))
 	}

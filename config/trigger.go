@@ -126,8 +126,7 @@ func (r record) secret(key string) string {
 // LoadTriggers reads the triggers of one folder. Personal triggers are not read, because they would fire in every workspace.
 func LoadTriggers(dir string) (t Triggers) {
 	home := folder{files: diskFolder(dir)}
-	content, _ := home.parseNamed(home.list(".", &t.Problems), "triggers", "a triggers file")
-	root := content.record(shapeOf("triggers", "notify"))
+	root := home.parseNamed(home.list(".", &t.Problems), "triggers", "a triggers file").record(shapeOf("triggers", "notify"))
 	for _, v := range root.get("triggers").entries() {
 		t.All = append(t.All, readTrigger(v.entry("trigger"), v.name, dir))
 	}

@@ -108,8 +108,6 @@ func readSpace(from folder, origin Origin) space {
 		}
 	}
 	s.skills = readSkills(from, origin, &s.skillProblems)
-	markDuplicates(s.agents)
-	markDuplicates(s.pipelines)
 	return s
 }
 
