@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"agentfleet/config/suggest"
-	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 )
 
@@ -17,14 +16,11 @@ func CheckVars(plan protocol.Plan, names []string) error {
 			continue
 		}
 		// Without a schema an agent's answer is plain text, while a tool's answer may be any object.
-		fields, open := []string(nil), step.Tool != ""
-		if step.Schema != nil {
-			fields, open = schema.Fields(step.Schema)
-		}
-		if open {
+		output := newEarlierStep(step, step.Tool == "")
+		if output.open {
 			return nil
 		}
-		known = append(known, fields...)
+		known = append(known, output.fields...)
 	}
 	slices.Sort(known)
 	for _, name := range names {

@@ -63,8 +63,7 @@ func asJSON(output tool.Output) json.RawMessage {
 	if output.Structured {
 		return json.RawMessage(output.Text)
 	}
-	text, _ := protocol.PlainJSON(output.Text) // A string always encodes.
-	return text
+	return json.RawMessage(protocol.QuoteJSON(output.Text))
 }
 
 // asText gives a string as it is, and any other value as JSON.

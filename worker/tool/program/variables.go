@@ -58,13 +58,8 @@ func missing(subject string, cause error) error {
 
 // spellings are the forms in which a program's log or error is likely to repeat a value.
 func spellings(value string) []string {
-	quoted := quote(value)
+	quoted := protocol.QuoteJSON(value)
 	return []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value))}
-}
-
-func quote(text string) string {
-	quoted, _ := protocol.PlainJSON(text) // A string always encodes.
-	return string(quoted)
 }
 
 // Fill replaces each ${NAME} in a header. A secret read from a file often ends in a line break, which is dropped.
@@ -103,7 +98,7 @@ func (v Variables) redactTokens(text string) string {
 		}
 		if redacted := v.secrets.Replace(plain); redacted != plain {
 			start := len(text) - len(strings.TrimLeft(text[before:], " \t\r\n,:"))
-			out.WriteString(text[copied:start] + quote(redacted))
+			out.WriteString(text[copied:start] + protocol.QuoteJSON(redacted))
 			copied = int(decoder.InputOffset())
 		}
 	}
