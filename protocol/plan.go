@@ -2,7 +2,10 @@ package protocol
 
 import (
 	"encoding/json"
+	"errors"
 	"iter"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -163,4 +166,49 @@ type Agent struct {
 	// MaxIterations bounds the model turns of one attempt, and MaxToolCalls its uses of tools.
 	MaxIterations int `json:"max_iterations"`
 	MaxToolCalls  int `json:"max_tool_calls,omitempty"`
+}
+
+// ShellTool is the built-in tool that runs a shell command.
+const ShellTool = "shell.run"
+
+// CheckShellParams refuses a step that would fill a value into the text of a shell command. The compiler produces no
+// such step, but a snapshot that an earlier release stored may have one.
+func CheckShellParams(tool string, params *Value) error {
+	if tool != ShellTool || params == nil || params.Text == nil && params.Object["command"].Text == nil {
+		return nil
+	}
+	return errors.New("it was not run: an earlier version of agentfleet started this work, and would let a placeholder's " +
+		"value run as part of the shell command; start the work again, which passes the value safely")
+}
+
+// ErrOptional makes Fill leave out an object's field, if that field is a single text and filling the text returns this error.
+var ErrOptional = errors.New("an optional value is absent")
+
+// Fill returns the value as JSON, calling fill for each text that has placeholders.
+func (v Value) Fill(fill func(Template) (json.RawMessage, error)) (json.RawMessage, error) {
+	switch {
+	case v.Literal != nil:
+		return v.Literal, nil
+	case v.List != nil:
+		items := make([]json.RawMessage, len(v.List))
+		for i, item := range v.List {
+			var err error
+			if items[i], err = item.Fill(fill); err != nil {
+				return nil, err
+			}
+		}
+		return PlainJSON(items)
+	case v.Object != nil:
+		fields := make(map[string]json.RawMessage, len(v.Object))
+		for _, name := range slices.Sorted(maps.Keys(v.Object)) {
+			switch filled, err := v.Object[name].Fill(fill); {
+			case err == nil:
+				fields[name] = filled
+			case v.Object[name].Text == nil || !errors.Is(err, ErrOptional):
+				return nil, err
+			}
+		}
+		return PlainJSON(fields)
+	}
+	return fill(v.Text)
 }

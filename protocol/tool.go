@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 )
@@ -132,4 +133,27 @@ type Decision struct {
 	By       string    `json:"by,omitempty"`
 	Reason   string    `json:"reason,omitempty"`
 	At       time.Time `json:"at,omitzero"`
+}
+
+// FileVersion is a hash of a file's content, or NoFile.
+type FileVersion string
+
+// NoFile is the version of a file that does not exist.
+const NoFile FileVersion = "none"
+
+// FileVersions maps absolute paths to the version that was last read or written. A write is checked against it, so
+// that the write cannot overwrite an edit that its author has not seen.
+type FileVersions map[string]FileVersion
+
+// ToolFailures counts an answer's tool calls that failed, were refused or were cut off. An agent continues after such
+// a call, so its answer may be based on incomplete information.
+type ToolFailures struct {
+	Failed int `json:"failed"`
+	// Last describes the last failed call: the tool's name and the start of the error.
+	Last string `json:"last,omitempty"`
+}
+
+// Plus adds the calls of a later step.
+func (f ToolFailures) Plus(later ToolFailures) ToolFailures {
+	return ToolFailures{Failed: f.Failed + later.Failed, Last: cmp.Or(later.Last, f.Last)}
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"agentfleet/config"
@@ -117,4 +118,23 @@ func (c *compiler) describeTools(step protocol.Step, detail *protocol.StepDetail
 
 func describeBudget(budget protocol.Budget) protocol.BudgetDetail {
 	return protocol.BudgetDetail{MaxCost: budget.MaxCost, MaxTokens: budget.MaxTokens, MaxSeconds: budget.MaxTime.Seconds()}
+}
+
+// Outlines returns the steps, models and grants of each pipeline, and of each agent run alone. Nothing is checked, so
+// use only the names in them. An agent without a model is left out.
+func Outlines(ws *config.Workspace, opts Options) (outlines []protocol.Snapshot) {
+	add := func(c *compiler, plan protocol.Plan) {
+		agents := newBinder(ws, opts, c.findings).bindAll(c.agents)
+		maps.DeleteFunc(agents, func(_ string, agent protocol.Agent) bool { return agent.Model.ID == "" })
+		outlines = append(outlines, protocol.Snapshot{Plan: plan, Agents: agents})
+	}
+	for _, pipeline := range ws.Pipelines.All() {
+		c := newCompiler(ws, &findings{})
+		add(c, c.pipeline(pipeline))
+	}
+	for _, agent := range ws.Agents.All() {
+		c := newCompiler(ws, &findings{})
+		add(c, c.alone(agent))
+	}
+	return outlines
 }

@@ -74,3 +74,11 @@ func Verdict(verdict protocol.Verdict) string {
 }
 
 func minute(at time.Time) string { return at.UTC().Format("2006-01-02 15:04 MST") }
+
+// ToolFailures reads "2 tool calls failed (last: files.read: ...)". It is empty if none failed.
+func ToolFailures(f protocol.ToolFailures) string {
+	if f.Failed == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s failed (last: %s)", Count(f.Failed, "tool call"), f.Last)
+}
