@@ -20,7 +20,7 @@ type choice struct {
 	agent string
 	// keys and condition are nil if they do not restrict the tickets.
 	keys      map[string]bool
-	condition *condition.Series[protocol.Ticket]
+	condition *condition.Condition[protocol.Ticket]
 	// unmet maps the folded form to the written form of each listed key that no ticket has had so far.
 	unmet map[string]string
 }
@@ -38,11 +38,9 @@ func NewSelector(plan protocol.Plan) (selector Selector, err error) {
 			put(&c.unmet, ticket.Fold(key), key)
 		}
 		if attached.Condition != "" {
-			compiled, err := condition.OnTicket(attached.Condition)
-			if err != nil {
+			if c.condition, err = condition.OnTicket(attached.Condition); err != nil {
 				return nil, err
 			}
-			c.condition = compiled.Series()
 		}
 		selector = append(selector, c)
 	}

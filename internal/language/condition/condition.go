@@ -25,11 +25,14 @@ const (
 	maxExpressionLength = 20_000
 )
 
-// Condition is a compiled test of a T. It is safe for concurrent use.
+// Condition is a compiled test of a T. It remembers the entries of the values that it has matched, for CheckNames, so
+// it serves one series of values and is not safe for concurrent use.
 type Condition[T any] struct {
 	program cel.Program
 	expr    ast.Expr
 	bind    func(T) subject
+	// present has the entries that some value had, and lacking has those that the condition read and some value lacked.
+	present, lacking map[string]bool
 }
 
 // subject is a ticket or a result as an expression sees it.
@@ -74,7 +77,7 @@ func compile[T any](expr string, variables fieldTypes, bind func(T) subject) (*C
 	if err != nil {
 		return nil, fmt.Errorf("the condition `%s` is not valid: %w", sanitize.Line(expr, 200), err)
 	}
-	return &Condition[T]{program: program, expr: checked.NativeRep().Expr(), bind: bind}, nil
+	return &Condition[T]{program: program, expr: checked.NativeRep().Expr(), bind: bind, present: map[string]bool{}, lacking: map[string]bool{}}, nil
 }
 
 var (
@@ -121,28 +124,25 @@ func explain(message, expr string, variables fieldTypes) string {
 // Match reports whether value meets the condition. The result is false if it depends on an entry that value lacks,
 // such as the vars of a failed ticket.
 func (c *Condition[T]) Match(value T) (bool, error) {
-	matched, _, err := c.evaluate(c.bind(value))
-	return matched, err
-}
-
-// evaluate returns the answer, or the name of the missing entry that prevents an answer.
-func (c *Condition[T]) evaluate(s subject) (matched bool, lacks string, err error) {
+	s := c.bind(value)
+	gatherNames(s.open, c.present)
 	activation, err := cel.PartialVars(s.variables, s.unknown...)
 	if err != nil {
-		return false, "", err
+		return false, err
 	}
 	result, _, err := c.program.Eval(activation)
 	if err != nil {
 		// cel-go has no error value for a missing key.
 		if name, ok := strings.CutPrefix(err.Error(), "no such key: "); ok {
-			return false, name, nil
+			c.lacking[name] = true
+			return false, nil
 		}
-		return false, "", fmt.Errorf("the condition fails on %s: %w", s.key, advise(err))
+		return false, fmt.Errorf("the condition fails on %s: %w", s.key, advise(err))
 	}
 	if answer, ok := result.(types.Bool); ok || types.IsUnknown(result) {
-		return bool(answer), "", nil
+		return bool(answer), nil
 	}
-	return false, "", fmt.Errorf("the condition gives a %s for %s, not true or false; compare it with something", result.Type().TypeName(), s.key)
+	return false, fmt.Errorf("the condition gives a %s for %s, not true or false; compare it with something", result.Type().TypeName(), s.key)
 }
 
 func advise(err error) error {
