@@ -14,12 +14,12 @@ import (
 // Engine implements engine.Engine.
 type Engine struct {
 	mu      sync.Mutex
-	rows    local.Memory
+	rows    rows
 	replays local.Replays
 }
 
 // New returns an empty engine.
-func New() *Engine { return &Engine{rows: local.Memory{}} }
+func New() *Engine { return &Engine{rows: rows{}} }
 
 // Read implements engine.Engine.
 func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
