@@ -165,7 +165,7 @@ func (s *shellCall) run(ctx context.Context, locked bool) (tool.Output, error) {
 			result.ExitCode, lastOutput(result))
 	}
 	answer := shellAnswer{
-		ExitCode: result.ExitCode, Stdout: string(result.Stdout), Stderr: string(result.Stderr), Truncated: result.StdoutCut || result.StderrCut,
+		ExitCode: result.ExitCode, Stdout: string(result.Stdout.Start), Stderr: string(result.Stderr.Start), Truncated: result.Stdout.Cut || result.Stderr.Cut,
 	}
 	saw, err := s.save(ctx, copies, locked, &answer)
 	if err != nil {
@@ -190,9 +190,9 @@ func (s *shellCall) accepts(exitCode int) bool {
 }
 
 // lastOutput gives the end of standard output and of standard error, to append to an error message.
-func lastOutput(result process.Result) string {
+func lastOutput(result *process.Result) string {
 	var ends []string
-	for _, output := range []string{result.StdoutEnd, result.StderrEnd} {
+	for _, output := range []string{result.Stdout.End(), result.Stderr.End()} {
 		if output = strings.TrimSpace(output); len(output) > lastOutputBytes {
 			output = "…" + output[len(output)-lastOutputBytes:]
 		}

@@ -78,7 +78,7 @@ func expect(t *testing.T, lines chan string, wanted ...string) {
 func TestRunPassesInputAndBoundsOutput(t *testing.T) {
 	t.Parallel()
 	result, err := process.Run(t.Context(), script("", "cat >&2; head -c 3000000 /dev/zero; exit 3"), []byte("hello"), roomy)
-	if err != nil || result.ExitCode != 3 || string(result.Stderr) != "hello" || result.StderrCut || len(result.Stdout) != 1000 || !result.StdoutCut {
+	if err != nil || result.ExitCode != 3 || string(result.Stderr.Start) != "hello" || result.Stderr.Cut || len(result.Stdout.Start) != 1000 || !result.Stdout.Cut {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }
@@ -86,8 +86,8 @@ func TestRunPassesInputAndBoundsOutput(t *testing.T) {
 func TestNothingIsInherited(t *testing.T) {
 	t.Parallel()
 	result, err := process.Run(t.Context(), process.Spec{Path: "/usr/bin/env", Args: []string{"env"}}, make([]byte, 1<<20), roomy)
-	if err != nil || len(result.Stdout) != 0 {
-		t.Errorf("got %q, %v", result.Stdout, err)
+	if err != nil || len(result.Stdout.Start) != 0 {
+		t.Errorf("got %q, %v", result.Stdout.Start, err)
 	}
 	values := map[string]string{"PATH": "/bin", "CHAT_TOKEN": "wanted", "ANTHROPIC_API_KEY": "secret"}
 	if got := strings.Join(process.Environment(func(name string) string { return values[name] }, "CHAT_TOKEN"), " "); got != "PATH=/bin CHAT_TOKEN=wanted" {

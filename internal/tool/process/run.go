@@ -3,7 +3,6 @@ package process
 import (
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
@@ -17,13 +16,9 @@ type Limits struct {
 	OutputBytes int
 }
 
-// Result is a program's output and exit code. Its outputs need not be valid UTF-8.
+// Result is a program's output and exit code.
 type Result struct {
-	Stdout, Stderr []byte
-	// StdoutCut and StderrCut are set when there was more than Limits.OutputBytes.
-	StdoutCut, StderrCut bool
-	// StdoutEnd and StderrEnd are the last bytes of each output, even of one that was cut.
-	StdoutEnd, StderrEnd string
+	Stdout, Stderr Output
 	// ExitCode is -1 if a signal ended the program.
 	ExitCode int
 }
@@ -33,21 +28,17 @@ const LeastSignalCode = 128
 
 // Run starts a program and waits for its end. With an error that wraps tool.ErrCutOff the result has the output
 // so far. Any other error means that the program did not run.
-func Run(ctx context.Context, spec Spec, stdin []byte, limits Limits) (Result, error) {
+func Run(ctx context.Context, spec Spec, stdin []byte, limits Limits) (*Result, error) {
 	if ctx.Err() != nil {
-		return Result{}, context.Cause(ctx)
+		return &Result{}, context.Cause(ctx)
 	}
-	stdout, stderr := &Head{Room: limits.OutputBytes}, &Head{Room: limits.OutputBytes}
-	var stdoutEnd, stderrEnd Tail
-	child, err := Start(spec, io.MultiWriter(stdout, &stdoutEnd), io.MultiWriter(stderr, &stderrEnd))
+	result := &Result{Stdout: Output{Room: limits.OutputBytes}, Stderr: Output{Room: limits.OutputBytes}}
+	child, err := Start(spec, &result.Stdout, &result.Stderr)
 	if err != nil {
-		return Result{}, err
+		return &Result{}, err
 	}
-	code, err := child.Finish(ctx, stdin, limits.Timeout)
-	return Result{
-		Stdout: stdout.Kept, Stderr: stderr.Kept, StdoutCut: stdout.Cut, StderrCut: stderr.Cut,
-		StdoutEnd: stdoutEnd.String(), StderrEnd: stderrEnd.String(), ExitCode: code,
-	}, err
+	result.ExitCode, err = child.Finish(ctx, stdin, limits.Timeout)
+	return result, err
 }
 
 // Finish gives the program all its input and waits for its end. An exit code other than 0 is no error.
@@ -69,40 +60,34 @@ func (c *Child) Finish(ctx context.Context, stdin []byte, timeout time.Duration)
 	}
 }
 
-// Head keeps the first Room bytes that are written to it, and drops the rest without an error.
-type Head struct {
-	Room int
-	Kept []byte
-	// Cut is set when there was more.
-	Cut bool
+// endBytes is far more than an error shows, so the part of a secret that End has cut in two is never shown.
+const endBytes = 64 << 10
+
+// Output keeps the start and the end of a stream, which need not be valid UTF-8, and drops the rest without an error.
+type Output struct {
+	// Start holds the first Room bytes, and Cut is set when there were more. Read them once the program has ended.
+	Room  int
+	Start []byte
+	Cut   bool
+
+	mu  sync.Mutex
+	end []byte
 }
 
-func (h *Head) Write(data []byte) (int, error) {
-	fits := min(len(data), h.Room-len(h.Kept))
-	h.Kept, h.Cut = append(h.Kept, data[:fits]...), h.Cut || fits < len(data)
-	return len(data), nil
-}
-
-// tailBytes is far more than an error shows, so the part of a secret that a Tail has cut in two is never shown.
-const tailBytes = 64 << 10
-
-// Tail keeps at least the last tailBytes of a stream. It is safe for concurrent use.
-type Tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-func (t *Tail) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.kept = append(t.kept, data...); len(t.kept) > 2*tailBytes {
-		t.kept = t.kept[:copy(t.kept, t.kept[len(t.kept)-tailBytes:])]
+func (o *Output) Write(data []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	fits := min(len(data), o.Room-len(o.Start))
+	o.Start, o.Cut = append(o.Start, data[:fits]...), o.Cut || fits < len(data)
+	if o.end = append(o.end, data...); len(o.end) > 2*endBytes {
+		o.end = o.end[:copy(o.end, o.end[len(o.end)-endBytes:])]
 	}
 	return len(data), nil
 }
 
-func (t *Tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.kept)
+// End gives at least the last endBytes. It may be called while the program runs.
+func (o *Output) End() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return string(o.end)
 }

@@ -16,6 +16,6 @@ func Check(map[string]protocol.Resource) error {
 }
 
 // Run refuses, as Check does.
-func Run(context.Context, Command, process.Limits) (process.Result, error) {
-	return process.Result{}, Check(nil)
+func Run(context.Context, Command, process.Limits) (*process.Result, error) {
+	return &process.Result{}, Check(nil)
 }

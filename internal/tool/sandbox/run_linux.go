@@ -85,28 +85,28 @@ func checkKernel(abi int) error {
 }
 
 // Run runs a command as process.Run does. It is never run unconfined.
-func Run(ctx context.Context, command Command, limits process.Limits) (process.Result, error) {
+func Run(ctx context.Context, command Command, limits process.Limits) (*process.Result, error) {
 	return runWith(ctx, kernelABI(), command, limits)
 }
 
-func runWith(ctx context.Context, abi int, command Command, limits process.Limits) (process.Result, error) {
+func runWith(ctx context.Context, abi int, command Command, limits process.Limits) (*process.Result, error) {
 	if err := checkKernel(abi); err != nil {
-		return process.Result{}, err
+		return &process.Result{}, err
 	}
 	// The name .home cannot clash with a resource's copy, since no resource's name has a dot.
 	home := filepath.Join(command.Scratch, ".home")
 	self, err := process.Self()
 	rules, invalid := json.Marshal(policy{ABI: abi, Readable: command.Readable, Writable: append([]string{home}, command.Writable...)})
 	if err := errors.Join(err, invalid, os.Mkdir(home, 0o700)); err != nil {
-		return process.Result{}, err
+		return &process.Result{}, err
 	}
 	result, err := process.Run(ctx, process.Spec{
 		Path: self, Args: append([]string{entryName, string(rules), command.Script}, command.Env...), Dir: command.Dir, Scratch: command.Scratch,
 		Env: []string{"PATH=" + searchPath, "HOME=" + home, "TMPDIR=" + home, "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1"},
 	}, nil, limits)
 	// The error is not a MissingError, since a command can print the same text and must not be able to pause a batch.
-	if why, failed := bytes.CutPrefix(result.Stderr, []byte(entryName+": ")); failed && result.ExitCode == exitUnconfined {
-		return process.Result{}, errors.New(refusal("%.500q", why).Error())
+	if why, failed := bytes.CutPrefix(result.Stderr.Start, []byte(entryName+": ")); failed && result.ExitCode == exitUnconfined {
+		return &process.Result{}, errors.New(refusal("%.500q", why).Error())
 	}
 	return result, err
 }

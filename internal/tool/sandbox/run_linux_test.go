@@ -63,7 +63,7 @@ func (b box) run(script string) string {
 		Dir:    b.writable, Readable: []string{b.readable}, Writable: []string{b.writable}, Scratch: b.TempDir(),
 	}, process.Limits{Timeout: time.Minute, OutputBytes: 1 << 16})
 	b.check(err)
-	return string(result.Stdout) + string(result.Stderr)
+	return string(result.Stdout.Start) + string(result.Stderr.Start)
 }
 
 func (b box) refuses(attempts ...string) {

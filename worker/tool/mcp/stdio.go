@@ -22,7 +22,7 @@ type stdioLink struct {
 	child  *process.Child
 	stdout *io.PipeReader
 	// log holds standard error, and what is not a message on standard output.
-	log process.Tail
+	log process.Output
 }
 
 func startStdioLink(subject string, server protocol.Program, variables program.Variables) (*stdioLink, error) {
@@ -66,4 +66,4 @@ func (l *stdioLink) disconnect(session *sdk.ClientSession) {
 	}
 }
 
-func (l *stdioLink) logTail() string { return l.log.String() }
+func (l *stdioLink) logTail() string { return l.log.End() }

@@ -53,21 +53,21 @@ func run(ctx context.Context, subject string, command protocol.Command, getenv f
 		return tool.Output{}, err
 	}
 	// One extra byte is kept, so that Answer can see that the output was over the limit.
-	stdout, stderr := &process.Head{Room: protocol.MaxOutputBytes + 1}, &process.Tail{}
+	stdout, stderr := &process.Output{Room: protocol.MaxOutputBytes + 1}, &process.Output{}
 	child, err := Start(subject, command.Program, v, stdout, stderr)
 	if err != nil {
 		return tool.Output{}, err
 	}
 	// The line break is for programs that read by lines.
 	code, err := child.Finish(ctx, fmt.Appendf(nil, "%s\n", arguments), command.Timeout)
-	output := stderr.String()
+	output := stderr.End()
 	switch {
 	case err != nil:
 		return tool.Output{}, fmt.Errorf("%w%s", err, v.ErrorSuffix(output))
 	case code == 0:
-		return v.Answer(string(stdout.Kept)), nil
+		return v.Answer(string(stdout.Start)), nil
 	case strings.TrimSpace(output) == "":
-		output = v.Answer(string(stdout.Kept)).Text
+		output = v.Answer(string(stdout.Start)).Text
 	}
 	switch {
 	case code >= process.LeastSignalCode:

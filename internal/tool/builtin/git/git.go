@@ -108,7 +108,7 @@ func (t Tree) run(ctx context.Context, c call) (output string, cut bool, err err
 	}, c.args...)
 	limits := process.Limits{Timeout: timeout, OutputBytes: cmp.Or(c.cutAt, listBytes)}
 	result, err := process.Run(ctx, process.Spec{Path: program, Args: args, Dir: t.dir, Env: env}, []byte(c.stdin), limits)
-	complaint, _, _ := strings.Cut(strings.ToValidUTF8(string(result.Stderr), "?"), "\nusage:")
+	complaint, _, _ := strings.Cut(strings.ToValidUTF8(string(result.Stderr.Start), "?"), "\nusage:")
 	switch {
 	case err != nil:
 		return "", false, fmt.Errorf("git %s: %w", c.args[0], err)
@@ -116,10 +116,10 @@ func (t Tree) run(ctx context.Context, c call) (output string, cut bool, err err
 		return "", false, &tool.MissingError{Message: "git is too old on this worker; install 2.31 or later"}
 	case result.ExitCode != 0 && (result.ExitCode != 1 || !c.mayFindNothing):
 		return "", false, fmt.Errorf("git %s: %.1000s", c.args[0], strings.TrimSpace(complaint))
-	case result.StdoutCut && c.cutAt == 0:
+	case result.Stdout.Cut && c.cutAt == 0:
 		return "", false, errors.New("there are too many files; name a subfolder")
 	}
-	return string(result.Stdout), result.StdoutCut, nil
+	return string(result.Stdout.Start), result.Stdout.Cut, nil
 }
 
 // list runs a command whose output is items that each end in a zero byte.
