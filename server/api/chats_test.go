@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
 	"agentfleet/worker/model/modeltest"
@@ -160,7 +161,7 @@ func TestOneOfManyMessagesTakesTheTurnAndACancelledOneIsCharged(t *testing.T) {
 		})
 	}
 	senders.Wait()
-	modeltest.Await(t, "the call", func() bool { return c.model.InFlight() == 1 })
+	rig.Eventually(t, "the call", func() bool { return c.model.InFlight() == 1 })
 	if turns := c.turns(); taken.Load() != 1 || len(turns) != 1 || turns[0].Status != protocol.Running {
 		t.Fatalf("%d messages were taken: %+v", taken.Load(), turns)
 	}
@@ -205,11 +206,11 @@ func TestRetentionDeletesAnIdleChatAndSparesAnOpenOne(t *testing.T) {
 	open.say("Hello")
 	idle := f.openChat(protocol.ChatRequest{})
 	f.call("POST /v1/chats/"+idle.id+"/messages", strings.NewReader(`{"text": "Hello"}`), "Idempotency-Key: k")
-	modeltest.Await(t, "the idle chat to go", func() bool { return f.call("GET /v1/chats/"+idle.id, nil).status == http.StatusNotFound })
+	rig.Eventually(t, "the idle chat to go", func() bool { return f.call("GET /v1/chats/"+idle.id, nil).status == http.StatusNotFound })
 	if chats := decoded[[]protocol.ChatView](t, f.call("GET /v1/chats", nil), http.StatusOK); len(chats) != 1 || chats[0].ID != open.id {
 		t.Errorf("got %+v", chats)
 	}
-	modeltest.Await(t, "its key to say that the run is gone", func() bool {
+	rig.Eventually(t, "its key to say that the run is gone", func() bool {
 		reply := f.call("POST /v1/chats/"+idle.id+"/messages", strings.NewReader(`{"text": "Hello"}`), "Idempotency-Key: k")
 		return reply.status == http.StatusConflict && strings.Contains(reply.body, "retention")
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/rig"
 	"agentfleet/e2e/fleettest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
@@ -50,7 +51,7 @@ func TestAnAgentOnAnotherWorkerKnowsWhatItHasRead(t *testing.T) {
 	})
 	drain := f.StartWorker(1, provider.New(modeltest.Getenv))
 	id := f.Submit("steps: [{name: a, agent: scribe}]", "")
-	modeltest.Await(t, "the second turn", func() bool { return len(f.Provider.Requests()) == 2 })
+	rig.Eventually(t, "the second turn", func() bool { return len(f.Provider.Requests()) == 2 })
 	f.Write("notes/list", "start\ntheirs\n")
 	drain(open)
 	f.StartWorker(1, provider.New(modeltest.Getenv))

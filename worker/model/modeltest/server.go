@@ -200,18 +200,6 @@ func (s *Server) Refused() int { return locked(s, &s.refused) }
 // Overflows counts the requests that Options.ContextTokens turned away.
 func (s *Server) Overflows() int { return int(s.overflows.Load()) }
 
-// Await returns once the condition holds, and fails the test if it does not within a minute.
-func Await(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	deadline := time.Now().Add(time.Minute)
-	for !condition() {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
-}
-
 func locked[T any](s *Server, field *T) T {
 	s.mu.Lock()
 	defer s.mu.Unlock()

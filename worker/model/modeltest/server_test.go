@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
@@ -144,7 +145,7 @@ func TestTheConcurrencyLimit(t *testing.T) {
 	})
 	first := make(chan result)
 	go func() { first <- post(t, server, chat, hello) }()
-	modeltest.Await(t, "the first request", func() bool { return server.InFlight() == 1 })
+	rig.Eventually(t, "the first request", func() bool { return server.InFlight() == 1 })
 	second := post(t, server, chat, hello)
 	close(release)
 	if (<-first).status != http.StatusOK || second.status != http.StatusTooManyRequests || post(t, server, chat, hello).status != http.StatusOK || server.Peak() != 1 {

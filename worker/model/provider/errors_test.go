@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	e2erig "agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"
@@ -164,7 +165,7 @@ func TestCancellingIsBilledOnlyOnceSent(t *testing.T) {
 		})
 		_, err := r.caller.Call(ctx, r.request)
 		r.check(err, model.Retry, true, "interrupted")
-		modeltest.Await(r, "the provider to bill the call", func() bool { return r.server.Bill() > 0 })
+		e2erig.Eventually(r, "the provider to bill the call", func() bool { return r.server.Bill() > 0 })
 
 		_, err = r.caller.Call(ctx, r.request)
 		r.check(err, model.Retry, false, "interrupted")

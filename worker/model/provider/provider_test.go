@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	e2erig "agentfleet/e2e/rig"
 	"agentfleet/internal/language/schema"
 	"agentfleet/internal/policy/budget"
 	"agentfleet/protocol"
@@ -326,7 +327,7 @@ func TestConnectionsAreManyAndReused(t *testing.T) {
 				}
 			})
 		}
-		modeltest.Await(t, "all calls to be in flight", func() bool { return r.server.InFlight() == calls })
+		e2erig.Eventually(t, "all calls to be in flight", func() bool { return r.server.InFlight() == calls })
 		close(release)
 		wave.Wait()
 	}
