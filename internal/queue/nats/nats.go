@@ -13,6 +13,7 @@ import (
 
 	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"agentfleet/protocol"
 )
@@ -40,9 +41,10 @@ type Queue struct {
 
 	mu        sync.Mutex
 	consumers map[protocol.Lane]jetstream.Consumer
+
 	// configured is the stream epoch whose consumers already have this process's settings.
-	configured string
-	nextResize time.Time
+	configured atomic.Int64
+	resizes    rate.Sometimes
 
 	closed     chan struct{}
 	closeOnce  sync.Once
@@ -53,6 +55,7 @@ func newQueue(storage jetstream.StorageType, replicas int, ackWait time.Duration
 	return &Queue{
 		log: cmp.Or(log, slog.New(slog.DiscardHandler)), storage: storage, replicas: replicas, ackWait: ackWait,
 		consumers:  map[protocol.Lane]jetstream.Consumer{},
+		resizes:    rate.Sometimes{Interval: resizeEvery},
 		closed:     make(chan struct{}),
 		stopServer: func() {},
 	}
@@ -98,6 +101,12 @@ func ask[T any](ctx context.Context, q *Queue, request func(context.Context) (T,
 		err = fmt.Errorf("%w after %s", natsgo.ErrTimeout, requestTimeout)
 	}
 	return answer, err
+}
+
+// Ping makes one round trip to the server.
+func (q *Queue) Ping(ctx context.Context) error {
+	_, err := ask(ctx, q, func(ctx context.Context) (struct{}, error) { return struct{}{}, q.conn.FlushWithContext(ctx) })
+	return err
 }
 
 // Close ends the pulls in progress, sends the replies still buffered, and stops an embedded server.

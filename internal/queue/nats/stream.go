@@ -54,18 +54,15 @@ func (q *Queue) Ensure(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("set up the stream %s: %w", streamName, err)
 	}
 	info := stream.CachedInfo()
-	epoch := strconv.FormatInt(info.Created.UnixNano(), 10)
-
-	q.mu.Lock()
-	configured := q.configured == epoch
-	q.mu.Unlock()
-	if !configured || info.State.Consumers < len(lanes) {
-		if err := q.createConsumers(ctx, epoch); err != nil {
+	epoch := info.Created.UnixNano()
+	if q.configured.Load() != epoch || info.State.Consumers < len(lanes) {
+		if err := q.createConsumers(ctx); err != nil {
 			return "", err
 		}
+		q.configured.Store(epoch)
 	}
 	q.resize(ctx, info)
-	return epoch, nil
+	return strconv.FormatInt(epoch, 10), nil
 }
 
 func (q *Queue) stream(ctx context.Context) (jetstream.Stream, error) {
@@ -108,7 +105,7 @@ func (q *Queue) createStream(ctx context.Context, replicas int, maxBytes int64) 
 	return stream, err
 }
 
-func (q *Queue) createConsumers(ctx context.Context, epoch string) error {
+func (q *Queue) createConsumers(ctx context.Context) error {
 	for _, lane := range lanes {
 		consumer, err := ask(ctx, q, func(ctx context.Context) (jetstream.Consumer, error) {
 			return q.js.CreateOrUpdateConsumer(ctx, streamName, jetstream.ConsumerConfig{
@@ -125,9 +122,6 @@ func (q *Queue) createConsumers(ctx context.Context, epoch string) error {
 		}
 		q.setConsumer(lane, consumer)
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.configured = epoch
 	return nil
 }
 
@@ -136,23 +130,15 @@ func (q *Queue) createConsumers(ctx context.Context, epoch string) error {
 func (q *Queue) resize(ctx context.Context, info *jetstream.StreamInfo) {
 	config := info.Config
 	config.Replicas = cmp.Or(q.replicas, clusterReplicas)
-	if info.Cluster == nil || info.Cluster.Name == "" || info.Config.Replicas >= config.Replicas || !q.resizeIsDue() {
+	if info.Cluster == nil || info.Cluster.Name == "" || info.Config.Replicas >= config.Replicas {
 		return
 	}
-	_, err := ask(ctx, q, func(ctx context.Context) (jetstream.Stream, error) { return q.js.UpdateStream(ctx, config) })
-	if err != nil {
-		q.log.Debug("the NATS stream cannot have more replicas yet", "replicas", info.Config.Replicas, "error", err)
-	}
-}
-
-func (q *Queue) resizeIsDue() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	due := time.Now().After(q.nextResize)
-	if due {
-		q.nextResize = time.Now().Add(resizeEvery)
-	}
-	return due
+	q.resizes.Do(func() {
+		_, err := ask(ctx, q, func(ctx context.Context) (jetstream.Stream, error) { return q.js.UpdateStream(ctx, config) })
+		if err != nil {
+			q.log.Debug("the NATS stream cannot have more replicas yet", "replicas", info.Config.Replicas, "error", err)
+		}
+	})
 }
 
 func code(err error) jetstream.ErrorCode {

@@ -15,15 +15,11 @@ type collector struct{ *Monitor }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(into chan<- prometheus.Metric) {
-	descriptions := map[*telemetry.Metric]*prometheus.Desc{}
 	for series := range c.scrape().All() {
-		metric := series.Metric
-		if descriptions[metric] == nil {
-			descriptions[metric] = prometheus.NewDesc(metric.Name, metric.Help, metric.Labels, nil)
-		}
-		sample, err := sampleOf(descriptions[metric], series)
+		description := prometheus.NewDesc(series.Metric.Name, series.Metric.Help, series.Metric.Labels, nil)
+		sample, err := sampleOf(description, series)
 		if err != nil {
-			sample = prometheus.NewInvalidMetric(descriptions[metric], err)
+			sample = prometheus.NewInvalidMetric(description, err)
 		}
 		into <- sample
 	}
