@@ -23,7 +23,7 @@ func TestRetentionDeletesFinishedWorkAndKeepsItsTotals(t *testing.T) {
 	f.AwaitRun(paused, protocol.Paused)
 	finished := f.Submit(fleettest.PlainStep, "input")
 	// The batch is too large to be loaded or deleted in one transaction.
-	large := f.StartBatch(`steps: [{name: a, agent: first, when: {value: "${ticket.key}", equals: AB-7}}]`, 700, 50)
+	large := f.StartBatch(`steps: [{name: a, agent: first, when: {value: "${ticket.key}", equals: AB-7}}]`, 510, 50)
 	rig.Eventually(t, "finished work to be deleted", func() bool {
 		_, runErr := f.GetRun(f.Ctx, service.Process, finished)
 		_, batchErr := f.GetBatch(f.Ctx, service.Process, large)

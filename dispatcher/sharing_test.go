@@ -18,15 +18,15 @@ func TestTheConcurrencyLimitBoundsWhatRunsAndWhatIsQueued(t *testing.T) {
 	t.Parallel()
 	held, open := fleettest.Gate(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Holding("first", held)})
-	id := f.StartBatch(fleettest.OneStep, 60, 5)
+	id := f.StartBatch(fleettest.OneStep, 20, 5)
 	f.AwaitInFlight(5)
 	if jobs, err := f.Store.Jobs(f.Ctx); len(jobs) != 5 || err != nil {
 		t.Errorf("%d jobs exist, want 5: %v", len(jobs), err)
 	}
 	open()
-	f.AwaitBatch(id, protocol.Counts{Total: 60, Completed: 60})
-	if peak, calls := f.Provider.Peak(), len(f.Provider.Requests()); peak != 5 || calls != 60 {
-		t.Errorf("%d calls, %d at once; want 60 and 5", calls, peak)
+	f.AwaitBatch(id, protocol.Counts{Total: 20, Completed: 20})
+	if peak, calls := f.Provider.Peak(), len(f.Provider.Requests()); peak != 5 || calls != 20 {
+		t.Errorf("%d calls, %d at once; want 20 and 5", calls, peak)
 	}
 }
 

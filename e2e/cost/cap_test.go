@@ -10,7 +10,7 @@ import (
 func TestParallelCallsStopAtTheCapAndResume(t *testing.T) {
 	t.Parallel()
 	held, open := gate()
-	f := spread(t, 2, "4", dear(held))
+	f := spread(t, 2, "4", costly(held))
 	id := f.submit("ask", 40, 16, 25*cent)
 	f.awaitInFlight(2)
 	open()
@@ -66,7 +66,7 @@ func fillTheCap(f fleet) {
 func killAWorker(f fleet) {
 	const limit = 11 * protocol.Dollar
 	held, open := gate()
-	f.switchProvider("killed", dear(held))
+	f.switchProvider("killed", costly(held))
 	id := f.submit("ask", 150, 96, limit)
 	f.awaitInFlight(96)
 	f.Workers[0].Restart()

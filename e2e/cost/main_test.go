@@ -1,5 +1,5 @@
-// Package cost_test holds the fleet's spend and pace against a provider that keeps its own bill and
-// enforces its own limits. Plain go test checks outcomes; make measure-cost takes the long measurements.
+// Package cost_test checks the spend and the pace of real agentfleet processes, against a provider that keeps its own
+// bill and enforces its own limits. Plain go test checks outcomes; make measure-cost takes the long measurements.
 package cost_test
 
 import (
@@ -40,9 +40,9 @@ type fleet struct {
 }
 
 // serve starts a fleet in one process.
-func serve(t testing.TB, provider modeltest.Options, env ...string) fleet {
+func serve(t testing.TB, provider modeltest.Options) fleet {
 	t.Helper()
-	f := fleet{cluster.Start(t, cluster.Options{Embedded: true, Files: files, Model: provider, Env: env}), t}
+	f := fleet{cluster.Start(t, cluster.Options{Embedded: true, Files: files, Model: provider}), t}
 	f.AddServe()
 	return f
 }
@@ -63,7 +63,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// switchProvider gives later submissions a new provider, whose model has no past under that id.
+// switchProvider gives later submissions a new provider, whose model has that id and no history.
 func (f fleet) switchProvider(id string, options modeltest.Options) {
 	f.Model = modeltest.New(f.t, options)
 	f.Write("models.yaml", strings.ReplaceAll(f.Model.ModelsYAML(), f.Model.Model().ID, id))
@@ -76,7 +76,7 @@ func (f fleet) submit(name string, tickets, concurrency int, maxCost protocol.Mo
 	}, cluster.Tickets(tickets))
 }
 
-// command runs agentfleet against the fleet, and wants the exit code.
+// command runs agentfleet against the fleet, and checks the exit code.
 func (f fleet) command(code int, line string) *rig.Process {
 	f.t.Helper()
 	process := f.Command([]string{"AGENTFLEET_SERVER=http://" + f.Dispatchers[0].Address}, strings.Fields(line)...)
@@ -109,7 +109,7 @@ func (f fleet) awaitInFlight(count int) {
 	rig.Eventually(f.t, "the calls to be in flight", func() bool { return f.Model.InFlight() == count })
 }
 
-// ledger returns the lines of a batch or of a single run, and their sum.
+// ledger returns the calls of a batch or of a single run, and their sum.
 func (f fleet) ledger(id string) (lines []protocol.Call, sum protocol.Money) {
 	f.t.Helper()
 	all, err := f.Client().Calls(f.t.Context(), protocol.SpendQuery{})
@@ -122,7 +122,7 @@ func (f fleet) ledger(id string) (lines []protocol.Call, sum protocol.Money) {
 	return lines, sum
 }
 
-// expectExact wants the report, the ledger and the provider's bill to be the same.
+// expectExact checks that the report, the ledger and the provider's bill are the same.
 func (f fleet) expectExact(work protocol.Summary) {
 	f.t.Helper()
 	if _, sum := f.ledger(work.ID); sum != f.Model.Bill() || sum != work.Cost || work.EstimatedCost != 0 {
@@ -130,7 +130,7 @@ func (f fleet) expectExact(work protocol.Summary) {
 	}
 }
 
-// expectAskedOnce wants so many calls, no two of them alike.
+// expectAskedOnce checks the number of calls, and that no two of them have the same input.
 func (f fleet) expectAskedOnce(calls int) {
 	f.t.Helper()
 	requests, inputs := f.Model.Requests(), map[string]bool{}
@@ -155,14 +155,14 @@ func always(answer modeltest.Answer) func(modeltest.Request) modeltest.Answer {
 	return func(modeltest.Request) modeltest.Answer { return answer }
 }
 
-// gate holds a provider's answers until it is opened.
+// gate returns a channel that delays a provider's answers until open is called.
 func gate() (held <-chan struct{}, open func()) {
 	channel := make(chan struct{})
 	return channel, sync.OnceFunc(func() { close(channel) })
 }
 
-// dear is a provider whose every call costs ten cents, which is also its worst case.
-func dear(held <-chan struct{}) modeltest.Options {
+// costly is a provider whose every call costs ten cents, which is also its worst case.
+func costly(held <-chan struct{}) modeltest.Options {
 	return modeltest.Options{
 		Price:  protocol.Rates{Output: 100 * protocol.Dollar},
 		Script: always(modeltest.Answer{Usage: protocol.Usage{Output: 1000}, Hold: held}),

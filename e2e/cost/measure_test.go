@@ -41,7 +41,7 @@ func BenchmarkCap(b *testing.B) {
 			}
 		}
 		const limit = 30 * protocol.Dollar
-		use(slowed(dear(nil), 3*time.Second))
+		use(slowed(costly(nil), 3*time.Second))
 		id := f.submit("ask", 400, 96, limit)
 		for i, worker := range f.Workers {
 			f.AwaitCalls(96 + 64*i)

@@ -20,11 +20,11 @@ import (
 func TestAFaultThatHitsEveryTicketPausesTheBatch(t *testing.T) {
 	t.Parallel()
 	f := serve(t, modeltest.Options{})
-	const tickets, window = 12, 4
+	const tickets, concurrency = 12, 4
 	pausesThenResumes := func(reason string, repair func()) {
-		id := f.submit("ask", tickets, window, protocol.Dollar)
-		if paused := f.awaitPause(id, protocol.PauseProvider); paused.Cost != 0 || len(f.Model.Requests()) > window {
-			t.Errorf("%s: spent %s on %d requests, want nothing on a window's at most", reason, paused.Cost, len(f.Model.Requests()))
+		id := f.submit("ask", tickets, concurrency, protocol.Dollar)
+		if paused := f.awaitPause(id, protocol.PauseProvider); paused.Cost != 0 || len(f.Model.Requests()) > concurrency {
+			t.Errorf("%s: spent %s on %d requests, want nothing, on at most one request for each slot", reason, paused.Cost, len(f.Model.Requests()))
 		}
 		if said := f.command(3, "batch wait "+id).Output(); strings.Count(said, reason) != 1 {
 			t.Errorf("want %q once in:\n%s", reason, said)

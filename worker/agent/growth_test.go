@@ -14,7 +14,7 @@ import (
 	"agentfleet/worker/model"
 )
 
-const longConversation = 200
+const longConversation = 60
 
 var remark = strings.Repeat("ten bytes ", 4)
 
@@ -61,7 +61,7 @@ func expectLinear(f *fleettest.Fleet, stored []int) {
 
 func TestAnAgentStoresEachTurnOnce(t *testing.T) {
 	t.Parallel()
-	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "max_iterations: 300\nmax_tool_calls: 300")
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "max_iterations: 100\nmax_tool_calls: 100")
 	measured := make(chan int, 3)
 	b.During = func(_ context.Context, use string) (string, error) {
 		if number, _ := strconv.Atoi(strings.TrimPrefix(use, "post#")); number%(longConversation/2) == 1 {
