@@ -64,6 +64,48 @@ linters:
             - {pkg: agentfleet/worker, desc: internal is below the worker}
             - {pkg: agentfleet/dispatcher, desc: internal is below the dispatcher}
             - {pkg: agentfleet/server, desc: internal is below the server}
+        pure:
+          files:
+            - "${base-path}/dispatcher/flow/**"
+            - "${base-path}/dispatcher/plan/**"
+            - "${base-path}/internal/{language,output,policy,text,ticket,tool}/**"
+            - "!$test"
+          deny:
+            - {pkg: agentfleet/internal/store, desc: the caller reads the store and commits the outcome}
+            - {pkg: agentfleet/internal/queue, desc: the caller publishes the signals}
+        flow:
+          files: ["${base-path}/dispatcher/flow/**", "!$test"]
+          deny:
+            - {pkg: context, desc: flow does no I/O}
+            - {pkg: os, desc: flow does no I/O}
+            - {pkg: net, desc: flow does no I/O}
+        store:
+          files: ["${base-path}/internal/store/**", "!$test"]
+          deny:
+            - {pkg: agentfleet/config, desc: the store knows only protocol's records}
+            - {pkg: agentfleet/internal/output, desc: the store words nothing for users}
+            - {pkg: agentfleet/internal/text, desc: the store words nothing for users}
+        scheduler:
+          files: ["${base-path}/dispatcher/*.go", "!$test"]
+          deny:
+            - {pkg: agentfleet/config, desc: "the scheduler runs stored snapshots; server/service reads the workspace"}
+            - {pkg: agentfleet/dispatcher/plan, desc: "the scheduler runs stored snapshots; server/service compiles them"}
+            - {pkg: agentfleet/internal/output, desc: views belong to server/service}
+            - {pkg: agentfleet/internal/ticket, desc: server/service checks and submits tickets}
+        ways-in:
+          files: ["${base-path}/server/{api,web,trigger}/**", "${base-path}/cmd/**", "!$test"]
+          deny:
+            - {pkg: agentfleet/dispatcher, desc: a way in calls only server/service}
+            - {pkg: agentfleet/worker, desc: a way in calls only server/service}
+            - {pkg: agentfleet/internal/store, desc: a way in calls only server/service}
+            - {pkg: agentfleet/server/service/, desc: a way in calls only server/service}
+        service:
+          files: ["${base-path}/server/service/**", "!$test"]
+          deny:
+            - {pkg: agentfleet/server/api, desc: the service is below the ways in}
+            - {pkg: agentfleet/server/web, desc: the service is below the ways in}
+            - {pkg: agentfleet/server/trigger, desc: the service is below the ways in}
+            - {pkg: agentfleet/worker, desc: the service reaches workers only through the store and the queue}
         worker:
           files: ["${base-path}/worker/**", "!$test"]
           deny:

@@ -14,7 +14,7 @@ import (
 	"agentfleet/server/service"
 )
 
-// tidyWithin covers a batch's reminder at its longest, after an outage.
+// tidyWithin covers a batch's timer at its longest, after an outage.
 const tidyWithin = 3 * time.Minute
 
 // audit reads the store once all work has ended.

@@ -55,9 +55,9 @@ const (
 // Paths show that the faults and the generated work had their effect.
 const (
 	leaseExpired  event = "lease expired"
-	staleWrite    event = "former owner's write refused"
+	staleWrite    event = "former holder's write refused"
 	callLost      event = "lost call charged at its hold"
-	waitedInLine  event = "job waited in line"
+	enqueued      event = "job waited in a wait queue"
 	capResumed    event = "resumed at a higher cap"
 	dailyResumed  event = "resumed at a higher daily budget"
 	outageResumed event = "resumed after a provider fault"
@@ -140,7 +140,7 @@ func required() []event {
 	events := slices.Concat(glitches, moods, []event{
 		refusesOne, keyMissing, handedOn, moodWaited, moodMended, probeSwapped,
 		streamWiped, queueOutage, storeOutage, providerOutage, longOutage,
-		leaseExpired, staleWrite, callLost, waitedInLine, capResumed, dailyResumed, outageResumed, batchRetried, runRetried,
+		leaseExpired, staleWrite, callLost, enqueued, capResumed, dailyResumed, outageResumed, batchRetried, runRetried,
 		turnRepaired, turnsKept, stepRetried, stepFellBack, stepSkipped, stepContinued, stepPartial, siblingHalted,
 		toolStepRan, limitReached, writeReplayed, writeInherited, unknownDone, unknownUndone, approvalGiven, approvalRefused, placeGivenUp,
 		toolRan(readTool), toolRan(idempotentTool), toolRan(writeTool), toolRan(guardedTool), toolRan(pipelineTool), compared,

@@ -17,12 +17,12 @@ func (w *world) auditFigures(ctx context.Context, calls []protocol.Call) error {
 	if err != nil {
 		return err
 	}
-	figures, err := metrics.Read(ctx, records)
+	scrape, err := metrics.Read(ctx, records)
 	if err != nil {
 		return err
 	}
 	sums := map[*telemetry.Metric]float64{}
-	for series := range figures.All() {
+	for series := range scrape.All() {
 		sums[series.Metric] += series.Value()
 	}
 	var spend protocol.Spend

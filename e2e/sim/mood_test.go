@@ -54,7 +54,7 @@ type mood struct {
 func isLongBatch(workload uint64) bool { return workload%6 == 0 }
 
 func (s *scenario) writeLongBatch(d dice) {
-	o := order{label: "order-0", pipeline: "p0", maxCost: protocol.DefaultCap, window: d.between(1, 3)}
+	o := order{label: "order-0", pipeline: "p0", maxCost: protocol.DefaultCap, concurrency: d.between(1, 3)}
 	for i := range longBatchTickets {
 		o.tickets = append(o.tickets, protocol.BatchTicket{Ticket: protocol.Ticket{Key: fmt.Sprintf("SIM-1%02d", i), Title: "Export hangs"}})
 	}
@@ -91,7 +91,7 @@ func (w *world) inMood() bool {
 	}
 	w.note(m.kind)
 	// Each worker tries a connection for itself, and a step whose lease ran out makes its call again.
-	if m.wasted++; m.kind != goesAway && m.wasted > w.orders[0].window+mostProbes+w.events[leaseExpired] {
+	if m.wasted++; m.kind != goesAway && m.wasted > w.orders[0].concurrency+mostProbes+w.events[leaseExpired] {
 		w.fail(wasteBounded, "%d calls failed while the %s", m.wasted, m.kind)
 	}
 	return true

@@ -19,37 +19,37 @@ import (
 type check string
 
 const (
-	everyRunEnds   check = "every run ends"
-	oneOwner       check = "only a lease's owner writes"
-	committedOnce  check = "a result is committed once"
-	turnSavedOnce  check = "a turn is saved once"
-	repeatsExcused check = "a call is repeated only after a fault"
-	writtenOnce    check = "no write takes effect twice"
-	intentFirst    check = "a write's intent is saved before it starts"
-	approvedFirst  check = "what needs approval has it"
-	outcomeTrue    check = "a write's outcome is true, and unknown only after a fault"
-	countsAddUp    check = "counts add up"
-	windowKept     check = "the window is kept"
-	gateKept       check = "stopped work starts no call or write"
-	limitKept      check = "a model's concurrency is kept"
-	capKept        check = "holds stay within the cap"
-	billWithinCap  check = "the bill stays within the cap"
-	wasteBounded   check = "a fault of every ticket costs one window and the probes"
-	ledgerAgrees   check = "the ledger agrees with the bill and the views"
-	nothingLeft    check = "nothing is left behind"
-	sameResults    check = "results equal the undisturbed run's"
-	noErrorLogged  check = "nothing goes wrong inside"
+	everyRunEnds    check = "every run ends"
+	oneHolder       check = "only a lease's holder writes"
+	committedOnce   check = "a result is committed once"
+	turnSavedOnce   check = "a turn is saved once"
+	repeatsExcused  check = "a call is repeated only after a fault"
+	writtenOnce     check = "no write takes effect twice"
+	intentFirst     check = "a write's intent is saved before it starts"
+	approvedFirst   check = "what needs approval has it"
+	outcomeTrue     check = "a write's outcome is true, and unknown only after a fault"
+	countsAddUp     check = "counts add up"
+	concurrencyKept check = "the concurrency limit is kept"
+	lifecycleKept   check = "stopped work starts no call or write"
+	limitKept       check = "a model's concurrency is kept"
+	capKept         check = "holds stay within the cap"
+	billWithinCap   check = "the bill stays within the cap"
+	wasteBounded    check = "a fault of every ticket costs one call for each slot, and the probes"
+	ledgerAgrees    check = "the ledger agrees with the bill and the views"
+	nothingLeft     check = "nothing is left behind"
+	sameResults     check = "results equal the undisturbed run's"
+	noErrorLogged   check = "nothing goes wrong inside"
 )
 
 // referee follows the writes of each transaction as it is applied, and so knows the stored format. Its
 // methods are called with the world's lock held.
 type referee struct {
-	world  *world
-	runs   map[string]*runRecord
-	byKey  map[string]*runRecord
-	jobs   map[store.JobID]*jobRecord
-	gates  map[string]protocol.Lifecycle
-	writes map[action]*writeRecord
+	world      *world
+	runs       map[string]*runRecord
+	byKey      map[string]*runRecord
+	jobs       map[store.JobID]*jobRecord
+	lifecycles map[string]protocol.Lifecycle
+	writes     map[action]*writeRecord
 	// hashes and sets hold every such key that was written.
 	hashes, sets map[string]bool
 	// progressAt is when a run last changed, or a turn was last saved.
@@ -70,8 +70,8 @@ type runRecord struct {
 type jobRecord struct {
 	id store.JobID
 	storedJob
-	// owner is the worker that wrote the job last, if one did, and claimedAt when its lease began.
-	owner     *process
+	// holder is the worker that wrote the job last, if one did, and claimedAt when its lease began.
+	holder    *process
 	claimedAt time.Time
 	failures  int
 	// holds counts the reservations, calls those that reached the provider, broken those that ended
@@ -112,7 +112,7 @@ type storedJob struct {
 func newReferee(w *world) *referee {
 	return &referee{
 		world: w, runs: map[string]*runRecord{}, byKey: map[string]*runRecord{}, jobs: map[store.JobID]*jobRecord{},
-		writes: map[action]*writeRecord{}, gates: map[string]protocol.Lifecycle{},
+		writes: map[action]*writeRecord{}, lifecycles: map[string]protocol.Lifecycle{},
 		hashes: map[string]bool{}, sets: map[string]bool{}, progressAt: time.Now(),
 	}
 }
@@ -184,7 +184,7 @@ func (r *referee) applied(by *process, txn engine.Txn) {
 		case engine.Add:
 			r.sets[w.Key] = true
 			if strings.HasPrefix(w.Key, "line:") {
-				r.world.events[waitedInLine]++
+				r.world.events[enqueued]++
 			}
 		case engine.Append:
 			if name, ok := strings.CutPrefix(w.Key, "transcript:"); ok {
@@ -216,7 +216,7 @@ func (r *referee) set(by *process, id string, write engine.Set) {
 			r.runs[id], r.byKey[run.Key] = run, run
 		}
 	case "gate":
-		r.gates[id], w.mood.wasted = protocol.Lifecycle(write.Value), 0
+		r.lifecycles[id], w.mood.wasted = protocol.Lifecycle(write.Value), 0
 		w.tracef("%s: %s is %s", by.name, id, write.Value)
 	case "state":
 		r.runs[id].status, r.progressAt = decode[protocol.RunState](w, write.Value).Status, time.Now()
@@ -231,8 +231,8 @@ func (r *referee) set(by *process, id string, write engine.Set) {
 	case "job":
 		r.replace(by, job(), decode[storedJob](w, write.Value))
 	case "until":
-		if by.role == workerRole && job().owner != by {
-			w.fail(oneOwner, "%s renewed %v, which is not its own", by.name, job().id)
+		if by.role == workerRole && job().holder != by {
+			w.fail(oneHolder, "%s renewed %v, which is not its own", by.name, job().id)
 		}
 	case "result":
 		if job().finished[job().Attempt] {
@@ -257,11 +257,11 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 	switch leased := was.Phase == store.Leased; {
 	case by.role == workerRole && was.Phase == store.Queued:
 		job.claimedAt = time.Now()
-	case by.role == workerRole && (!leased || job.owner != by):
-		w.fail(oneOwner, "%s wrote %v, which is not its own", by.name, job.id)
+	case by.role == workerRole && (!leased || job.holder != by):
+		w.fail(oneHolder, "%s wrote %v, which is not its own", by.name, job.id)
 	case by.role == dispatcherRole && leased && next.Phase != "":
 		w.note(leaseExpired)
-		if job.owner == nil || job.claimedAt.After(job.owner.excusedUntil) {
+		if job.holder == nil || job.claimedAt.After(job.holder.excusedUntil) {
 			w.fail(repeatsExcused, "%v was taken from a worker that met no fault", job.id)
 		}
 	}
@@ -275,9 +275,9 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 	if job.writing != nil && by.role == dispatcherRole {
 		job.writing.hit, job.writing = true, nil
 	}
-	job.storedJob, job.owner = next, nil
+	job.storedJob, job.holder = next, nil
 	if by.role == workerRole {
-		job.owner = by
+		job.holder = by
 	}
 	switch {
 	case was.Hold != nil && by.role == dispatcherRole:
@@ -291,8 +291,8 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 
 func (r *referee) checkGate(job *jobRecord, did string) {
 	run := r.runs[job.id.Run]
-	if gate := r.gates[ownerOf(run.Run)]; gate != protocol.WorkRunning || run.status != protocol.Running {
-		r.world.fail(gateKept, "%v %s while its run was %s and its gate %s", job.id, did, run.status, gate)
+	if lifecycle := r.lifecycles[workOf(run.Run)]; lifecycle != protocol.WorkRunning || run.status != protocol.Running {
+		r.world.fail(lifecycleKept, "%v %s while its run was %s and its work %s", job.id, did, run.status, lifecycle)
 	}
 }
 
@@ -313,7 +313,7 @@ func (r *referee) checkHold(job *jobRecord) {
 	}
 }
 
-func ownerOf(run protocol.Run) string {
+func workOf(run protocol.Run) string {
 	if run.Batch != "" {
 		return run.Batch
 	}
@@ -383,7 +383,7 @@ func (r *referee) checkWindows() {
 				running++
 			}
 		}
-		if o.window == 0 || running <= o.window {
+		if o.concurrency == 0 || running <= o.concurrency {
 			continue
 		}
 		w.events[placeGivenUp]++
@@ -397,8 +397,8 @@ func (r *referee) checkWindows() {
 				working[id.Run] = true
 			}
 		}
-		if len(working) > o.window {
-			w.fail(windowKept, "%s works on %v in a window of %d", o.label, working, o.window)
+		if len(working) > o.concurrency {
+			w.fail(concurrencyKept, "%s works on %v with a concurrency of %d", o.label, working, o.concurrency)
 		}
 	}
 }

@@ -51,12 +51,12 @@ type scenario struct {
 type order struct {
 	label, pipeline string
 	tickets         []protocol.BatchTicket
-	// window is zero for a single run, which takes its one ticket as plain input if asInput is set.
-	window  int
-	asInput bool
-	maxCost protocol.Money
-	delay   time.Duration
-	cancel  cancellation
+	// concurrency is zero for a single run, which takes its one ticket as plain input if asInput is set.
+	concurrency int
+	asInput     bool
+	maxCost     protocol.Money
+	delay       time.Duration
+	cancel      cancellation
 }
 
 // cancellation is followed by a retry of whatever it ended.
@@ -103,7 +103,7 @@ func undisturbed(t *testing.T, workload uint64) scenario {
 		if err != nil {
 			t.Fatal(err)
 		}
-		next.asInput = next.window == 0 && !writer.usesTicket && d.oneIn(2)
+		next.asInput = next.concurrency == 0 && !writer.usesTicket && d.oneIn(2)
 		s.files["pipelines/"+next.pipeline+".yaml"] = string(file)
 		s.orders = append(s.orders, next)
 		s.steps += writer.leaves * len(next.tickets)
@@ -173,7 +173,7 @@ func newOrder(d dice, index int) order {
 	o := order{label: fmt.Sprintf("order-%d", index), pipeline: fmt.Sprintf("p%d", index), maxCost: protocol.DefaultCap}
 	count := 1
 	if index == 0 || d.oneIn(3) {
-		count, o.window = pick(d, 2, 2, 3, 3, 4), pick(d, 1, 1, 2, 2, 3)
+		count, o.concurrency = pick(d, 2, 2, 3, 3, 4), pick(d, 1, 1, 2, 2, 3)
 	}
 	for i := range count {
 		o.tickets = append(o.tickets, protocol.BatchTicket{
@@ -181,7 +181,7 @@ func newOrder(d dice, index int) order {
 				Key: fmt.Sprintf("SIM-%d%02d", index+1, i), Title: pick(d, "Export hangs", "Add a filter", "TBD"),
 				Description: pick(d, "", "It should be fast."), Project: pick(d, "WEB", "OPS"),
 			},
-			Skip: o.window > 0 && d.oneIn(12),
+			Skip: o.concurrency > 0 && d.oneIn(12),
 		})
 	}
 	return o
@@ -196,7 +196,7 @@ func (o *order) disturb(d dice, index int, capped bool) {
 	}
 	if d.oneIn(5) {
 		o.cancel = cancellation{after: d.duration(1, 1500*time.Millisecond), retryAfter: pick(d, 0, d.duration(0, 2*time.Second))}
-		if o.window > 0 && d.oneIn(3) {
+		if o.concurrency > 0 && d.oneIn(3) {
 			o.cancel.position = d.between(1, len(o.tickets))
 		}
 	}
@@ -225,7 +225,7 @@ func (s scenario) String() string {
 		}
 	}
 	for _, o := range s.orders {
-		fmt.Fprintf(&text, "%s: %d tickets, window %d, cap %s, cancel %+v\n", o.pipeline, len(o.tickets), o.window, o.maxCost, o.cancel)
+		fmt.Fprintf(&text, "%s: %d tickets, concurrency %d, cap %s, cancel %+v\n", o.pipeline, len(o.tickets), o.concurrency, o.maxCost, o.cancel)
 	}
 	fmt.Fprintf(&text, "%d dispatchers, slots %v, lease %s, daily budget %s\nfaults: %+v\nmood: %+v, bad ticket %q, keyless %t\n",
 		s.dispatchers, s.slots, s.lease, s.daily, s.faults, s.mood, s.badTicket, s.keyless)

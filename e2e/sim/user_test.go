@@ -16,7 +16,7 @@ import (
 const (
 	// lookGap is how often a user looks at their work.
 	lookGap = 500 * time.Millisecond
-	// stuckAfter is longer than the longest outage and the longest gap between reminders together.
+	// stuckAfter is longer than the longest outage and the longest gap between timers together.
 	stuckAfter = 5 * time.Minute
 	// longestRun catches work that moves and never ends.
 	longestRun = time.Hour
@@ -87,7 +87,7 @@ func (u *user) act(ctx context.Context) error {
 // cancelledRun is empty when the user cancels a whole batch.
 func (u *user) cancelledRun() string {
 	switch {
-	case u.window == 0:
+	case u.concurrency == 0:
 		return u.id
 	case u.cancel.position > 0:
 		return protocol.TicketRunID(u.id, u.cancel.position)
@@ -138,14 +138,14 @@ func (u *user) ask(ctx context.Context, request func(context.Context, *service.S
 func (u *user) submit(ctx context.Context, api *service.Service) error {
 	u.world.locked(func() {
 		if run := u.world.referee.byKey[u.tickets[0].Key]; run != nil {
-			u.id = ownerOf(run.Run)
+			u.id = workOf(run.Run)
 		}
 	})
 	if u.id != "" {
 		return nil
 	}
 	submission := protocol.Submission{Pipeline: u.pipeline, MaxCost: &u.maxCost, TriggeredBy: u.label}
-	if u.window == 0 {
+	if u.concurrency == 0 {
 		request := protocol.RunRequest{Submission: submission, Ticket: &u.tickets[0].Ticket}
 		if u.asInput {
 			request.Input, request.Ticket = u.tickets[0].Key, nil
@@ -154,7 +154,7 @@ func (u *user) submit(ctx context.Context, api *service.Service) error {
 		u.id = view.ID
 		return err
 	}
-	view, err := api.SubmitBatch(ctx, service.Process, protocol.BatchRequest{Submission: submission, Concurrency: u.window},
+	view, err := api.SubmitBatch(ctx, service.Process, protocol.BatchRequest{Submission: submission, Concurrency: u.concurrency},
 		func(yield func(protocol.BatchTicket, error) bool) {
 			for _, ticket := range u.tickets {
 				if !yield(ticket, nil) {
@@ -168,7 +168,7 @@ func (u *user) submit(ctx context.Context, api *service.Service) error {
 
 // look also reports whether any of the work is cancelled.
 func (u *user) look(ctx context.Context) (summary protocol.Summary, cancelled bool, err error) {
-	if u.window == 0 {
+	if u.concurrency == 0 {
 		view, err := u.world.observer.GetRun(ctx, service.Process, u.id)
 		return view.Summary, view.Status == protocol.Cancelled, err
 	}
@@ -180,9 +180,9 @@ func (u *user) look(ctx context.Context) (summary protocol.Summary, cancelled bo
 func (u *user) follow(ctx context.Context) error {
 	var lookedAt time.Time
 	for {
-		var news bool
-		u.world.locked(func() { news = !u.world.lastApplied.Before(lookedAt) })
-		if !news {
+		var changed bool
+		u.world.locked(func() { changed = !u.world.lastApplied.Before(lookedAt) })
+		if !changed {
 			if err := u.wait(ctx, lookGap); err != nil {
 				return fmt.Errorf("%s: %w", u.label, err)
 			}
@@ -253,7 +253,7 @@ func (u *user) resume(ctx context.Context, paused protocol.Summary) error {
 		return err
 	}
 	return u.ask(ctx, func(ctx context.Context, api *service.Service) error {
-		if u.window == 0 {
+		if u.concurrency == 0 {
 			return api.ResumeRun(ctx, service.Process, u.id, request)
 		}
 		return api.ResumeBatch(ctx, service.Process, u.id, request)

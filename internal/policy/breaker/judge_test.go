@@ -76,7 +76,7 @@ func TestRulings(t *testing.T) {
 		"one refusal lets the next ticket in":              {idle(failing(Refused, 1)), "admit 0"},
 		"many refusals are probed from further down":       {idle(failing(Refused, 3)), "admit 50"},
 		"and once by the same call":                        {idle(failing(Refused, 3)).after(probed(1)), "retry 0"},
-		"then from the end of the line":                    {idle(failing(Refused, 3)).after(probed(2)), "admit 99"},
+		"then from the end of the batch":                   {idle(failing(Refused, 3)).after(probed(2)), "admit 99"},
 		"and from its front":                               {idle(failing(Refused, 3)).after(probed(3)), "admit 0"},
 		"and then pause":                                   {idle(failing(Refused, 3)).after(probed(lastingProbes)), "pause"},
 		"a probe's success gives each another try":         {busy(failing(Refused, 2, succeeded(4))).after(Probing{Count: 1, At: at(3), TrippedAt: at(3)}), "retry 0, retry 1"},

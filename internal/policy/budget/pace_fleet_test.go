@@ -21,13 +21,13 @@ type trial struct {
 	limits   protocol.RateLimits
 	provider provider
 	// permitted is the calls a second that the provider would take for good.
-	permitted        float64
-	tickets, window  int
-	latency          time.Duration
-	outputLimit      int64
-	random           *rand.Rand
-	now, first, last time.Time
-	events           []event
+	permitted            float64
+	tickets, concurrency int
+	latency              time.Duration
+	outputLimit          int64
+	random               *rand.Rand
+	now, first, last     time.Time
+	events               []event
 
 	traffic           budget.Traffic
 	history           budget.History
@@ -63,7 +63,7 @@ func (t *trial) around(mean int64) int64 { return mean/2 + t.random.Int64N(mean+
 func (t *trial) run(seed uint64) (share, refused float64) {
 	t.random = rand.New(rand.NewPCG(seed, 7))
 	t.now = time.Unix(1_800_000_000, t.random.Int64N(int64(time.Minute)))
-	for range t.window {
+	for range t.concurrency {
 		t.startTicket()
 	}
 	t.wake()

@@ -12,9 +12,9 @@ import (
 
 // load is a provider's capacity, and a batch that wants more than that.
 type load struct {
-	perMinute int64
-	latency   time.Duration
-	window    int
+	perMinute   int64
+	latency     time.Duration
+	concurrency int
 }
 
 var (
@@ -24,7 +24,7 @@ var (
 )
 
 func requestTrial(how enforcement, l load) (t trial, limits protocol.RateLimits) {
-	t = trial{window: l.window, latency: l.latency, permitted: float64(l.perMinute) / 60}
+	t = trial{concurrency: l.concurrency, latency: l.latency, permitted: float64(l.perMinute) / 60}
 	t.provider = provider{enforcement: how, counting: requests, limit: l.perMinute}
 	if how != ceiling {
 		return t, protocol.RateLimits{RequestsPerMinute: l.perMinute}
@@ -40,7 +40,7 @@ func tokenTrial(how enforcement, what counting, outputLimit int64) (t trial, lim
 		perCall = meanPrompt + outputLimit
 	}
 	return trial{
-		window: 16, latency: 3 * time.Second, outputLimit: outputLimit, permitted: float64(limits.TokensPerMinute/perCall) / 60,
+		concurrency: 16, latency: 3 * time.Second, outputLimit: outputLimit, permitted: float64(limits.TokensPerMinute/perCall) / 60,
 		provider: provider{enforcement: how, counting: what, limit: limits.TokensPerMinute},
 	}, limits
 }
@@ -109,7 +109,7 @@ func TestAProviderThatCountsMoreThanConfiguredIsFollowed(t *testing.T) {
 func TestRefusalsAtAnyRateDoNotHaltTheFleet(t *testing.T) {
 	t.Parallel()
 	run := trial{
-		window: 16, latency: 5 * time.Second, permitted: 16.0 / 5,
+		concurrency: 16, latency: 5 * time.Second, permitted: 16.0 / 5,
 		provider: provider{enforcement: overloaded, counting: requests, limit: 10},
 	}
 	expect(t, "one call in ten", run, 0.3, 0.11)

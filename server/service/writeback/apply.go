@@ -122,8 +122,8 @@ func (a *application) postpone(wait time.Duration, cause string) error {
 
 // awaitIntent waits until an earlier request has an outcome or its intent expires.
 func (a *application) awaitIntent(ctx context.Context) error {
-	for patience := a.Now().Add(a.timing.Settle + time.Second); a.Now().Before(a.Thread.Intent.Until); {
-		if a.Now().After(patience) {
+	for giveUpAt := a.Now().Add(a.timing.Settle + time.Second); a.Now().Before(a.Thread.Intent.Until); {
+		if a.Now().After(giveUpAt) {
 			return a.postpone(a.Thread.Intent.Until.Sub(a.Now()), "an earlier request to the tracker to arrive or lapse")
 		}
 		if err := pause(ctx, intentPoll); err != nil {
