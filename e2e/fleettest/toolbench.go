@@ -12,7 +12,6 @@ import (
 
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
-	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
 )
@@ -127,23 +126,6 @@ func (b *Bench) Expect(what, got, want string) {
 	if got != want {
 		b.T.Errorf("%s: got %q, want %q", what, got, want)
 	}
-}
-
-// ExpectUses checks the tools that really ran, and the audit's concluded uses as TOOL:OUTCOME.
-func (b *Bench) ExpectUses(id, ran, audit string) {
-	b.T.Helper()
-	transcripts, err := b.Transcripts(b.Ctx, service.Process, id)
-	b.Check(err)
-	var uses []string
-	for _, transcript := range transcripts {
-		for _, entry := range transcript.Entries {
-			if use := entry.Tool; use != nil && use.Outcome != protocol.ToolStarted {
-				uses = append(uses, use.Tool+":"+string(use.Outcome))
-			}
-		}
-	}
-	b.Expect("the tools that ran", b.ToolsRun(), ran)
-	b.Expect("the audit", strings.Join(uses, " "), audit)
 }
 
 // ExpectResults checks what the model was told last. A result that is an error starts with "!", and

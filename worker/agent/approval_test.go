@@ -57,7 +57,7 @@ func TestEachCallOfAGuardedToolIsApprovedOrRejected(t *testing.T) {
 	}
 	decide(b, id, reject)
 	b.ExpectPaid(b.AwaitRun(id, protocol.Completed), 3)
-	b.ExpectUses(id, "look deploy", "deploy:succeeded deploy:refused")
+	expectUses(b, id, "look deploy", "deploy:succeeded deploy:refused")
 	b.ExpectResults("deploy#2", "!lead-1 rejected it: not today")
 }
 
@@ -93,7 +93,7 @@ func TestAToolPipelineWaitsForApprovalHalfway(t *testing.T) {
 	b.Expect("the question", awaitQuestion(b, id).Tool, "deploy")
 	decide(b, id, approve)
 	b.Expect("the output", b.AwaitRun(id, protocol.Completed).Output, "post#1 deploy#2")
-	b.ExpectUses(id, "post deploy", "post:succeeded deploy:succeeded release:succeeded")
+	expectUses(b, id, "post deploy", "post:succeeded deploy:succeeded release:succeeded")
 }
 
 func TestAGroupsMembersAreAnsweredOneByOne(t *testing.T) {
@@ -127,5 +127,5 @@ func TestCancellingWithdrawsAQuestion(t *testing.T) {
 	awaitQuestion(b, id)
 	decide(b, id, approve)
 	b.ExpectPaid(b.AwaitRun(id, protocol.Completed), 2)
-	b.ExpectUses(id, "deploy", "deploy:succeeded")
+	expectUses(b, id, "deploy", "deploy:succeeded")
 }

@@ -52,7 +52,7 @@ func TestOnlyAGoodEndingCompletes(t *testing.T) {
 			if run.Output != test.output || !strings.Contains(run.Steps[0].Error, test.cause) {
 				t.Errorf("output %q and error %q, want %q and %q", run.Output, run.Steps[0].Error, test.output, test.cause)
 			}
-			b.ExpectUses(run.ID, test.ran, strings.ReplaceAll(test.ran, "look", "look:succeeded"))
+			expectUses(b, run.ID, test.ran, strings.ReplaceAll(test.ran, "look", "look:succeeded"))
 			b.ExpectPaid(run, test.calls)
 		})
 	}

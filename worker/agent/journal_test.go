@@ -29,7 +29,7 @@ func TestAnotherWorkerGoesOnInMidConversation(t *testing.T) {
 			takeOver(func() { b.AwaitRun(id, protocol.Completed) })
 			// The provider has checked every signature, and only the read that was not saved ran again.
 			b.ExpectPaid(b.RunView(id), 3)
-			b.ExpectUses(id, "post post look look", "post:succeeded post:succeeded look:succeeded")
+			expectUses(b, id, "post post look look", "post:succeeded post:succeeded look:succeeded")
 			b.ExpectResults("post#1", "post#2", "look#4")
 		})
 	}
@@ -52,7 +52,7 @@ func TestAWriteCutOffByALostLeaseIsNotRepeated(t *testing.T) {
 				return modeltest.Turns(again, again, fleettest.LastWord)(request)
 			})
 			takeOver(func() { b.AwaitRun(id, protocol.Completed) })
-			b.ExpectUses(id, "post", "post:unknown post:unknown")
+			expectUses(b, id, "post", "post:unknown post:unknown")
 			b.ExpectResults("!"+unknown, "!"+unknown)
 			b.ExpectPaid(b.RunView(id), 3)
 		})
@@ -70,7 +70,7 @@ func TestAWriteCutOffByALostLeaseIsNotRepeated(t *testing.T) {
 			if run := b.AwaitRun(id, protocol.Failed); !strings.Contains(run.Error, unknown) || run.Steps[0].Attempts != 2 {
 				t.Errorf("ended as %+v", run)
 			}
-			b.ExpectUses(id, test.ran, test.audit)
+			expectUses(b, id, test.ran, test.audit)
 		})
 	}
 }
@@ -89,7 +89,7 @@ func TestAWriteCutOffByCancellingIsNotRepeated(t *testing.T) {
 	b.AwaitRun(id, protocol.Cancelled)
 	b.Check(b.RetryRun(b.Ctx, service.Process, id, protocol.RetryRequest{}))
 	b.ExpectPaid(b.AwaitRun(id, protocol.Completed), 2)
-	b.ExpectUses(id, "post", "post:unknown")
+	expectUses(b, id, "post", "post:unknown")
 	b.ExpectResults("!outcome is unknown")
 }
 
@@ -107,7 +107,7 @@ func TestALaterAttemptIsToldOfWritesAndGetsTheirResults(t *testing.T) {
 			)}), "")
 			b.StartToolWorker()
 			run := b.AwaitRun(b.Submit("steps: [{name: a, agent: actor, "+setting+"}]", "input"), protocol.Completed)
-			b.ExpectUses(run.ID, "post look post look look look post", "post:succeeded look:succeeded post:succeeded look:succeeded chain:succeeded "+
+			expectUses(b, run.ID, "post look post look look look post", "post:succeeded look:succeeded post:succeeded look:succeeded chain:succeeded "+
 				"post:replayed look:succeeded post:replayed look:succeeded chain:succeeded post:succeeded")
 			results := []string{"post#1", "look#5 post#3 look#6", "post#7"}
 			if agent == "actor" {
@@ -129,7 +129,7 @@ func TestARetryAddsNoWriteAndAWriteMayStillBeMeantAgain(t *testing.T) {
 	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(twice, modeltest.Answer{Fault: modeltest.BadRequest}, twice.And("post", "{}"), fleettest.LastWord)}), "")
 	b.StartToolWorker()
 	run := b.AwaitRun(b.Submit("steps: [{name: a, agent: actor, retry: {max: 1, backoff_secs: 0.01}}]", "input"), protocol.Completed)
-	b.ExpectUses(run.ID, "post post post", "post:succeeded post:succeeded post:replayed post:replayed post:succeeded")
+	expectUses(b, run.ID, "post post post", "post:succeeded post:succeeded post:replayed post:replayed post:succeeded")
 	b.ExpectResults("post#1", "post#2", "post#1", "post#2", "post#3")
 }
 
@@ -148,7 +148,7 @@ func TestAToolPipelineGoesOnWhereItsWorkerWasLost(t *testing.T) {
 	b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(protocol.KindCompatible, modeltest.Call("chain", "{}"), fleettest.LastWord)), "max_tool_calls: 3")
 	id, takeOver := loseWorkerIn(b, "look#3", fleettest.ActorStep)
 	takeOver(func() { b.AwaitRun(id, protocol.Completed) })
-	b.ExpectUses(id, "look post look look", "look:succeeded post:succeeded look:succeeded chain:succeeded")
+	expectUses(b, id, "look post look look", "look:succeeded post:succeeded look:succeeded chain:succeeded")
 	b.ExpectResults("look#1 post#2 look#4")
 	b.ExpectPaid(b.RunView(id), 2)
 }

@@ -14,6 +14,23 @@ import (
 	"agentfleet/worker/model/modeltest"
 )
 
+// expectUses checks the tools that really ran, and the audit's concluded uses as TOOL:OUTCOME.
+func expectUses(b *fleettest.Bench, id, ran, audit string) {
+	b.T.Helper()
+	transcripts, err := b.Transcripts(b.Ctx, service.Process, id)
+	b.Check(err)
+	var uses []string
+	for _, transcript := range transcripts {
+		for _, entry := range transcript.Entries {
+			if use := entry.Tool; use != nil && use.Outcome != protocol.ToolStarted {
+				uses = append(uses, use.Tool+":"+string(use.Outcome))
+			}
+		}
+	}
+	b.Expect("the tools that ran", b.ToolsRun(), ran)
+	b.Expect("the audit", strings.Join(uses, " "), audit)
+}
+
 func TestTheLoopOnEveryProvider(t *testing.T) {
 	t.Parallel()
 	const (
@@ -71,7 +88,7 @@ func TestTheLoopOnEveryProvider(t *testing.T) {
 				if run.Output != test.output || !strings.Contains(run.Steps[0].Error, test.cause) {
 					t.Errorf("output %q and error %q, want %q and %q", run.Output, run.Steps[0].Error, test.output, test.cause)
 				}
-				b.ExpectUses(run.ID, test.ran, test.audit)
+				expectUses(b, run.ID, test.ran, test.audit)
 				b.ExpectResults(test.told...)
 				b.ExpectPaid(run, test.calls)
 			})
@@ -97,7 +114,7 @@ func TestEachTurnHasItsOwnQuickTries(t *testing.T) {
 	look, broken := modeltest.Call("look", "{}"), modeltest.Answer{Fault: modeltest.ServerError}
 	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(broken, look, broken, look, broken, fleettest.LastWord)}), "")
 	b.StartToolWorker()
-	b.ExpectUses(b.AwaitRun(b.Submit(fleettest.ActorStep, "input"), protocol.Completed).ID, "look look", "look:succeeded look:succeeded")
+	expectUses(b, b.AwaitRun(b.Submit(fleettest.ActorStep, "input"), protocol.Completed).ID, "look look", "look:succeeded look:succeeded")
 }
 
 func TestLongResultsAreShortenedToFitTheContext(t *testing.T) {
@@ -135,7 +152,7 @@ steps:
 	run, err := b.SubmitRun(b.Ctx, service.Process, protocol.RunRequest{Submission: protocol.Submission{Pipeline: "test", DryRun: true}, Input: "input"})
 	b.Check(err)
 	run = b.AwaitRun(run.ID, protocol.Completed)
-	b.ExpectUses(run.ID, "look look", "look:succeeded post:simulated deploy:simulated look:succeeded post:simulated chain:simulated")
+	expectUses(b, run.ID, "look look", "look:succeeded post:simulated deploy:simulated look:succeeded post:simulated chain:simulated")
 	b.Expect("the placeholder", string(run.Vars["id"]), "7")
 	b.ExpectPaid(run, 0)
 }
@@ -161,7 +178,7 @@ func TestAWorkerThatLacksAToolPausesTheRun(t *testing.T) {
 		b.Check(b.ResumeRun(b.Ctx, service.Process, id, protocol.ResumeRequest{}))
 	}
 	b.ExpectPaid(b.AwaitRun(id, protocol.Completed), 2)
-	b.ExpectUses(id, "post post", "post:not_run post:succeeded")
+	expectUses(b, id, "post post", "post:not_run post:succeeded")
 }
 
 func TestAToolThatCannotBeReachedIsRetried(t *testing.T) {
@@ -170,7 +187,7 @@ func TestAToolThatCannotBeReachedIsRetried(t *testing.T) {
 	b.LookupError.Store(new(errors.New("its server is down")))
 	b.StartToolWorker()
 	run := b.AwaitRun(b.Submit(`steps: [{name: a, tool: post, retry: {max: 1, backoff_secs: 0.01}}]`, "input"), protocol.Failed)
-	b.ExpectUses(run.ID, "", "post:failed post:failed")
+	expectUses(b, run.ID, "", "post:failed post:failed")
 }
 
 func TestMaxSecondsInterruptsATool(t *testing.T) {
@@ -188,7 +205,7 @@ func TestMaxSecondsInterruptsATool(t *testing.T) {
 			if !strings.Contains(run.Error, "max_seconds: 0.2") || run.Steps[0].DurationMS < 190 {
 				t.Errorf("ended as %+v", run)
 			}
-			b.ExpectUses(run.ID, name, name+":"+outcome)
+			expectUses(b, run.ID, name, name+":"+outcome)
 		})
 	}
 }
@@ -198,6 +215,6 @@ func TestAToolPipelinesInnerCallsCount(t *testing.T) {
 	b := fleettest.NewBench(fleettest.Start(t, fleettest.Scripted(protocol.KindOpenAI, modeltest.Call("chain", "{}"))), "max_tool_calls: 4")
 	b.StartToolWorker()
 	run := b.AwaitRun(b.Submit(fleettest.ActorStep, "input"), protocol.Partial)
-	b.ExpectUses(run.ID, "look post look look", "look:succeeded post:succeeded look:succeeded chain:succeeded look:succeeded")
+	expectUses(b, run.ID, "look post look look", "look:succeeded post:succeeded look:succeeded chain:succeeded look:succeeded")
 	b.ExpectResults("look#1 post#2 look#3")
 }

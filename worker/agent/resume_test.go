@@ -54,7 +54,7 @@ func TestARetryBuysOnlyTheTurnThatFailed(t *testing.T) {
 			// The provider checks the signature of every turn that it is sent again.
 			b.Expect("the output", b.Retry(id, protocol.RetryRequest{}, protocol.Completed).Output, fits.Text)
 			expectTurns(b, test.turns)
-			b.ExpectUses(id, "post look", "post:succeeded look:succeeded")
+			expectUses(b, id, "post look", "post:succeeded look:succeeded")
 			b.ExpectResults("post#1", "look#2")
 		})
 	}
