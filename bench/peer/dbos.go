@@ -31,7 +31,7 @@ func openDBOS(tb rig.TB) dbos.Context {
 		Logger:      slog.New(slog.DiscardHandler),
 	})
 	rig.Must(tb, err)
-	tb.Cleanup(func() { rig.Must(tb, dbos.Shutdown(ctx, rig.Patience)) })
+	tb.Cleanup(func() { rig.Must(tb, dbos.Shutdown(ctx, rig.WaitLimit)) })
 	return ctx
 }
 
@@ -120,8 +120,8 @@ func (c *chain) run(input string) (string, error) {
 	select {
 	case <-ending:
 		return result(dbos.RetrieveWorkflow[string](c.ctx, link{Run: run, Step: work.Steps}.id()))
-	case <-time.After(rig.Patience):
-		return "", fmt.Errorf("a run did not reach its last step in %s", rig.Patience)
+	case <-time.After(rig.WaitLimit):
+		return "", fmt.Errorf("a run did not reach its last step in %s", rig.WaitLimit)
 	}
 }
 

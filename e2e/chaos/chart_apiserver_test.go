@@ -55,7 +55,7 @@ func startAPIServer(t *testing.T) *apiServer {
 	trusted.AppendCertsFromPEM(authority)
 	s.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}}}
 	t.Cleanup(s.client.CloseIdleConnections)
-	rig.Within(t, 3*rig.Patience, "kube-apiserver", func() bool {
+	rig.Within(t, 3*rig.WaitLimit, "kube-apiserver", func() bool {
 		_, err := s.call(t, http.MethodGet, "/readyz", nil)
 		return err == nil || server.Exited()
 	})

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"agentfleet/e2e/rig"
 	"agentfleet/internal/ticket/tracker/trackertest"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
@@ -17,7 +16,7 @@ import (
 var signInLink = regexp.MustCompile(`(http://\S+)/sign-in/\w+`)
 
 // browse starts serve, and opens the link that it prints.
-func (w workspace) browse() (b *rig.Browser, site string) {
+func (w workspace) browse() (b *browser, site string) {
 	w.Helper()
 	server := w.serve("serve")
 	server.AwaitOutput("/sign-in/")
@@ -25,7 +24,7 @@ func (w workspace) browse() (b *rig.Browser, site string) {
 	if strings.Contains(server.Output(), strings.TrimSpace(w.read(".agentfleet/token"))) {
 		w.Errorf("serve printed its token:\n%s", server.Output())
 	}
-	b = rig.StartBrowser(w.T)
+	b = startBrowser(w.T)
 	b.Open(link[0])
 	b.AwaitText("main", "No batches yet")
 	return b, link[1]
@@ -34,7 +33,7 @@ func (w workspace) browse() (b *rig.Browser, site string) {
 // markup is text that would show as elements if a page treated it as HTML or Markdown.
 const markup = `</textarea></pre><img class=injected src=/seen.png><script class=injected>document.title=1</script> ![x](/seen.png)`
 
-func wantEscaped(t *testing.T, b *rig.Browser, selector string) {
+func wantEscaped(t *testing.T, b *browser, selector string) {
 	t.Helper()
 	b.AwaitText(selector, markup)
 	wantEqual(t, "elements made of text", b.Eval(`document.querySelectorAll('.injected, main img').length`), "0")
@@ -71,7 +70,7 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 	b.Fill(`[name=max_cost]`, "0")
 	b.AwaitText("#offer", "3 tickets to run")
 	b.AwaitText("#estimate", "It may pause at the cap")
-	b.Call("Input.dispatchKeyEvent", rig.Params{"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}, nil)
+	b.Call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}, nil)
 	wantEqual(t, "batches after previews", len(parse[[]protocol.BatchView](w.run(0, "batch list --json"))), 0)
 	b.Click("#start")
 

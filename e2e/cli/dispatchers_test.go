@@ -18,7 +18,7 @@ import (
 // transitions reads up to limit of a batch's events after an id, each as its id and data.
 func (w workspace) transitions(address api.Address, batch, after string, limit int) (events []string) {
 	w.Helper()
-	ctx, cancel := context.WithTimeout(w.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(w.Context(), rig.WaitLimit)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.URL+"/v1/batches/"+batch+"/events", nil)
 	w.check(err)

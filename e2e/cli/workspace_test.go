@@ -112,7 +112,7 @@ func (w workspace) run(code int, line string, whole ...string) output {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	w.check(cmd.Start())
-	defer time.AfterFunc(rig.Patience, func() { _ = cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(rig.WaitLimit, func() { _ = cmd.Process.Kill() }).Stop()
 	_ = cmd.Wait()
 	if got := cmd.ProcessState.ExitCode(); got != code {
 		w.Fatalf("agentfleet %s: exit %d, want %d\n%s\n%s", line, got, code, &stdout, &stderr)

@@ -40,7 +40,7 @@ func serveNATS(configFile string) error {
 	}
 	s.ConfigureLogger()
 	s.Start()
-	if s.ReadyForConnections(Patience) {
+	if s.ReadyForConnections(WaitLimit) {
 		s.Noticef(natsListening)
 	}
 	for s.Running() && !s.JetStreamIsCurrent() {

@@ -27,8 +27,8 @@ type TB interface {
 	Logf(format string, args ...any)
 }
 
-// Patience is how long a wait may take. The limit is generous, since only a failing test reaches it.
-const Patience = time.Minute
+// WaitLimit is how long a wait may take. The limit is generous, since only a failing test reaches it.
+const WaitLimit = time.Minute
 
 // Loopback is the host of every Address.
 const Loopback = "127.0.0.1"
@@ -36,7 +36,7 @@ const Loopback = "127.0.0.1"
 // Eventually waits until the condition holds. what completes "gave up waiting for".
 func Eventually(tb TB, what string, holds func() bool) {
 	tb.Helper()
-	Within(tb, Patience, what, holds)
+	Within(tb, WaitLimit, what, holds)
 }
 
 // Within is Eventually with the caller's time limit.

@@ -111,7 +111,7 @@ func TestEachLaneHasItsOwnSignals(t *testing.T) {
 		}
 		must(t, q.Publish(t.Context(), sent...))
 		for _, want := range sent {
-			deliveries, err := q.Pull(want.Lane, 1, rig.Patience)
+			deliveries, err := q.Pull(want.Lane, 1, rig.WaitLimit)
 			must(t, err)
 			d := <-deliveries
 			if d.Signal() != want {
@@ -128,7 +128,7 @@ func TestPullTakesNoMoreThanItAsksFor(t *testing.T) {
 		expectRuns(t, pull(t, q, 5, 0))
 		expectRuns(t, pull(t, q, 5, 10*time.Millisecond))
 		must(t, q.Publish(t.Context(), signal("a"), signal("again"), signal("again")))
-		expectRuns(t, pull(t, q, 1, rig.Patience), "a")
+		expectRuns(t, pull(t, q, 1, rig.WaitLimit), "a")
 		expectRuns(t, pull(t, q, 5, 0), "again", "again")
 	})
 }
@@ -152,7 +152,7 @@ func TestASignalArrivesWhileThePullIsOpen(t *testing.T) {
 func TestOnlyAnUnattendedSignalComesBack(t *testing.T) {
 	onBothServers(t, time.Second, func(t *testing.T, q *Queue) {
 		must(t, q.Publish(t.Context(), signal("attended"), signal("unattended")))
-		held := pull(t, q, 2, rig.Patience)
+		held := pull(t, q, 2, rig.WaitLimit)
 		var again []queue.Delivery
 		rig.Eventually(t, "a redelivery", func() bool {
 			held[0].Extend()
@@ -169,7 +169,7 @@ func TestTheServersDefaultsDoNotStallALargeFleet(t *testing.T) {
 	q := embed(t, t.TempDir(), time.Hour)
 	var pulls []<-chan queue.Delivery
 	for range waiting {
-		deliveries, err := q.Pull(protocol.LaneBatch, 1, rig.Patience)
+		deliveries, err := q.Pull(protocol.LaneBatch, 1, rig.WaitLimit)
 		must(t, err)
 		pulls = append(pulls, deliveries)
 	}
@@ -178,7 +178,7 @@ func TestTheServersDefaultsDoNotStallALargeFleet(t *testing.T) {
 		signals[i] = signal(strconv.Itoa(i))
 	}
 	must(t, q.Publish(t.Context(), signals...))
-	got := len(pull(t, q, inFlight-waiting, rig.Patience))
+	got := len(pull(t, q, inFlight-waiting, rig.WaitLimit))
 	for _, deliveries := range pulls {
 		got += len(drain(deliveries))
 	}
@@ -195,7 +195,7 @@ func TestMalformedMessagesAreDropped(t *testing.T) {
 			must(t, err)
 		}
 		must(t, q.Publish(t.Context(), signal("sound")))
-		expectRuns(t, pull(t, q, len(malformed)+1, rig.Patience), "sound")
+		expectRuns(t, pull(t, q, len(malformed)+1, rig.WaitLimit), "sound")
 		rig.Eventually(t, "the others to be deleted", func() bool { return streamInfo(t, q).State.Msgs == 1 })
 	})
 }
@@ -206,7 +206,7 @@ func TestEnsureRepairsAndSaysWhenMessagesAreGone(t *testing.T) {
 		must(t, q.Publish(t.Context(), signal("kept")))
 		must(t, q.js.DeleteConsumer(t.Context(), streamName, string(protocol.LaneBatch)))
 		rig.Eventually(t, "Pull to report the missing consumer", func() bool {
-			deliveries, err := q.Pull(protocol.LaneBatch, 1, rig.Patience)
+			deliveries, err := q.Pull(protocol.LaneBatch, 1, rig.WaitLimit)
 			if err == nil {
 				expectRuns(t, drain(deliveries))
 			}
@@ -215,7 +215,7 @@ func TestEnsureRepairsAndSaysWhenMessagesAreGone(t *testing.T) {
 		if ensure(t, q) != first {
 			t.Error("the epoch changed, though no message was lost")
 		}
-		expectRuns(t, pull(t, q, 1, rig.Patience), "kept")
+		expectRuns(t, pull(t, q, 1, rig.WaitLimit), "kept")
 
 		must(t, q.js.DeleteStream(t.Context(), streamName))
 		if q.Publish(t.Context(), signal("lost")) == nil {

@@ -1,4 +1,4 @@
-package rig
+package cli_test
 
 import (
 	"bufio"
@@ -9,12 +9,14 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"agentfleet/e2e/rig"
 )
 
-// Browser is a tab of headless Chromium, driven over its DevTools pipe. The few commands that tests need
+// browser is a tab of headless Chromium, driven over its DevTools pipe. The few commands that tests need
 // do not justify compiling a client for the whole protocol. The test fails if a page throws or breaks its CSP.
-type Browser struct {
-	tb       TB
+type browser struct {
+	tb       rig.TB
 	commands *os.File
 	replies  *os.File
 	reader   *bufio.Reader
@@ -22,8 +24,8 @@ type Browser struct {
 	sent     int
 }
 
-// Params are the parameters of a DevTools command.
-type Params map[string]any
+// params are the parameters of a DevTools command.
+type params map[string]any
 
 type devToolsMessage struct {
 	ID     int             `json:"id"`
@@ -35,10 +37,10 @@ type devToolsMessage struct {
 	} `json:"error"`
 }
 
-// StartBrowser starts Chromium, which stops when the test ends.
-func StartBrowser(tb TB) *Browser {
+// startBrowser starts Chromium, which stops when the test ends.
+func startBrowser(tb rig.TB) *browser {
 	tb.Helper()
-	home := Dir(tb)
+	home := rig.Dir(tb)
 	cmd := exec.Command(chromium(tb), "--headless", "--remote-debugging-pipe", "--user-data-dir="+home, "--window-size=1280,900",
 		"--disable-gpu", "--disable-quic", "--disable-dev-shm-usage", "--no-first-run", "--disable-background-networking",
 		"--disable-component-update", "--disable-sync", "--disable-crash-reporter", "--no-proxy-server",
@@ -47,11 +49,11 @@ func StartBrowser(tb TB) *Browser {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // Chromium does not start as root with its sandbox.
 	}
 	theirCommands, commands, err := os.Pipe()
-	Must(tb, err)
+	rig.Must(tb, err)
 	replies, theirReplies, err := os.Pipe()
-	Must(tb, err)
+	rig.Must(tb, err)
 	cmd.ExtraFiles, cmd.Env = []*os.File{theirCommands, theirReplies}, append(os.Environ(), "XDG_CONFIG_HOME="+home, "XDG_CACHE_HOME="+home)
-	process := Start(tb, cmd)
+	process := rig.Start(tb, cmd)
 	theirCommands.Close()
 	theirReplies.Close()
 	tb.Cleanup(func() {
@@ -60,50 +62,50 @@ func StartBrowser(tb TB) *Browser {
 		process.Wait()
 		replies.Close()
 	})
-	b := &Browser{tb: tb, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
+	b := &browser{tb: tb, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
 	var tab struct{ TargetID, SessionID string }
-	b.Call("Target.createTarget", Params{"url": "about:blank"}, &tab)
-	b.Call("Target.attachToTarget", Params{"targetId": tab.TargetID, "flatten": true}, &tab)
+	b.Call("Target.createTarget", params{"url": "about:blank"}, &tab)
+	b.Call("Target.attachToTarget", params{"targetId": tab.TargetID, "flatten": true}, &tab)
 	b.session = tab.SessionID
 	for _, domain := range []string{"Page", "Runtime", "Log"} {
-		b.Call(domain+".enable", Params{}, nil)
+		b.Call(domain+".enable", params{}, nil)
 	}
 	return b
 }
 
-func chromium(tb TB) string {
+func chromium(tb rig.TB) string {
 	tb.Helper()
 	for _, name := range []string{"chromium-browser", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}
 	}
-	return Program(tb, "chromium", "make test installs it")
+	return rig.Program(tb, "chromium", "make test installs it")
 }
 
 // Call sends a DevTools command, and decodes the reply into result unless result is nil.
-func (b *Browser) Call(method string, params Params, result any) {
+func (b *browser) Call(method string, arguments params, result any) {
 	b.tb.Helper()
-	Must(b.tb, b.try(method, params, result))
+	rig.Must(b.tb, b.try(method, arguments, result))
 }
 
-func (b *Browser) try(method string, params Params, result any) error {
+func (b *browser) try(method string, arguments params, result any) error {
 	b.tb.Helper()
 	b.sent++
-	command := Params{"id": b.sent, "method": method, "params": params}
+	command := params{"id": b.sent, "method": method, "params": arguments}
 	if b.session != "" {
 		command["sessionId"] = b.session
 	}
 	data, err := json.Marshal(command)
-	Must(b.tb, err)
+	rig.Must(b.tb, err)
 	_, err = b.commands.Write(append(data, 0))
-	Must(b.tb, err)
-	Must(b.tb, b.replies.SetReadDeadline(time.Now().Add(Patience)))
+	rig.Must(b.tb, err)
+	rig.Must(b.tb, b.replies.SetReadDeadline(time.Now().Add(rig.WaitLimit)))
 	for {
 		data, err := b.reader.ReadBytes(0)
-		Must(b.tb, err)
+		rig.Must(b.tb, err)
 		var message devToolsMessage
-		Must(b.tb, json.Unmarshal(data[:len(data)-1], &message))
+		rig.Must(b.tb, json.Unmarshal(data[:len(data)-1], &message))
 		switch {
 		case message.Method == "Runtime.exceptionThrown", message.Method == "Page.javascriptDialogOpening",
 			message.Method == "Log.entryAdded" && bytes.Contains(message.Params, []byte(`"source":"security"`)):
@@ -120,19 +122,19 @@ func (b *Browser) try(method string, params Params, result any) error {
 }
 
 // Eval gives an expression's value as text. If the expression throws or the page is unloading, Eval gives the error.
-func (b *Browser) Eval(expression string) string {
+func (b *browser) Eval(expression string) string {
 	b.tb.Helper()
 	var reply struct {
 		Result struct{ Value, Description string }
 	}
-	if err := b.try("Runtime.evaluate", Params{"expression": "String(" + expression + ")"}, &reply); err != nil {
+	if err := b.try("Runtime.evaluate", params{"expression": "String(" + expression + ")"}, &reply); err != nil {
 		return err.Error()
 	}
 	return reply.Result.Value + reply.Result.Description
 }
 
 // Await waits until the page has loaded and an expression is true.
-func (b *Browser) Await(expression string) {
+func (b *browser) Await(expression string) {
 	b.tb.Helper()
 	held := false
 	defer func() {
@@ -140,30 +142,30 @@ func (b *Browser) Await(expression string) {
 			b.tb.Logf("the page says:\n%s", b.Eval("document.body.innerText"))
 		}
 	}()
-	Eventually(b.tb, expression, func() bool {
+	rig.Eventually(b.tb, expression, func() bool {
 		held = b.Eval("document.readyState == 'complete' && !window.leaving && !!("+expression+")") == "true"
 		return held
 	})
 }
 
 // Open goes to an address, and waits for its page.
-func (b *Browser) Open(address string) {
+func (b *browser) Open(address string) {
 	b.tb.Helper()
 	b.Eval("window.leaving = true")
-	b.Call("Page.navigate", Params{"url": address}, nil)
+	b.Call("Page.navigate", params{"url": address}, nil)
 	b.Await("true")
 }
 
 func element(selector string) string { return fmt.Sprintf("document.querySelector(%q)", selector) }
 
 // AwaitText waits until the first element that a selector finds has a text in it.
-func (b *Browser) AwaitText(selector, text string) {
+func (b *browser) AwaitText(selector, text string) {
 	b.tb.Helper()
 	b.Await(fmt.Sprintf("%s.textContent.includes(%q)", element(selector), text))
 }
 
 // Click presses the mouse on an element, once it is enabled and nothing covers it.
-func (b *Browser) Click(selector string) {
+func (b *browser) Click(selector string) {
 	b.tb.Helper()
 	b.Await(`(e => {
 		e.scrollIntoView({block: 'center'});
@@ -173,23 +175,23 @@ func (b *Browser) Click(selector string) {
 	})(` + element(selector) + `)`)
 	var x, y float64
 	_, err := fmt.Sscan(strings.ReplaceAll(b.Eval("aim"), ",", " "), &x, &y)
-	Must(b.tb, err)
+	rig.Must(b.tb, err)
 	for _, event := range []string{"mousePressed", "mouseReleased"} {
-		b.Call("Input.dispatchMouseEvent", Params{"type": event, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
+		b.Call("Input.dispatchMouseEvent", params{"type": event, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
 	}
 }
 
 // Fill types a text over what a field holds.
-func (b *Browser) Fill(selector, text string) {
+func (b *browser) Fill(selector, text string) {
 	b.tb.Helper()
 	b.Await(fmt.Sprintf("(e => (e.focus(), e.select(), !e.closest('[aria-busy]')))(%s)", element(selector)))
-	b.Call("Input.insertText", Params{"text": text}, nil)
+	b.Call("Input.insertText", params{"text": text}, nil)
 }
 
 // Upload chooses a file in a file field.
-func (b *Browser) Upload(selector, path string) {
+func (b *browser) Upload(selector, path string) {
 	b.tb.Helper()
 	var field struct{ Result struct{ ObjectID string } }
-	b.Call("Runtime.evaluate", Params{"expression": element(selector)}, &field)
-	b.Call("DOM.setFileInputFiles", Params{"objectId": field.Result.ObjectID, "files": []string{path}}, nil)
+	b.Call("Runtime.evaluate", params{"expression": element(selector)}, &field)
+	b.Call("DOM.setFileInputFiles", params{"objectId": field.Result.ObjectID, "files": []string{path}}, nil)
 }
