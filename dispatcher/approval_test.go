@@ -45,7 +45,7 @@ func awaitOnlyQuestions(f *fleettest.Fleet, id string, counts protocol.Counts) {
 func TestTicketsThatAwaitApprovalFreeTheirSlotsAndAreAdmittedAgain(t *testing.T) {
 	t.Parallel()
 	const size = 9
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Holding("first", held)})
 	id := askingBatch(f, size)
 	decide(f, protocol.TicketRunID(id, 1), protocol.Decision{By: "lead-1", Reason: "not today"})

@@ -16,7 +16,7 @@ import (
 
 func TestTheConcurrencyLimitBoundsWhatRunsAndWhatIsQueued(t *testing.T) {
 	t.Parallel()
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Holding("first", held)})
 	id := f.StartBatch(fleettest.OneStep, 20, 5)
 	f.AwaitInFlight(5)

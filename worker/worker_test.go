@@ -16,7 +16,7 @@ import (
 
 func TestADrainingWorkerSavesItsCallAndHandsBackTheRest(t *testing.T) {
 	t.Parallel()
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Slots: -1, Provider: fleettest.Answering(modeltest.Answer{Text: "not JSON", Hold: held}, modeltest.Answer{})})
 	drain := f.StartWorker(4, provider.New(modeltest.Getenv))
 	id := f.Submit(`steps: [{name: a, agent: first, output_schema: {type: object, properties: {ok: {type: boolean}}}}]`, "input")

@@ -218,8 +218,8 @@ func (f *Fleet) Callers() (agents []string) {
 	return agents
 }
 
-// Gate returns a channel that delays a provider's answers until open is called.
-func Gate(t *testing.T) (held <-chan struct{}, open func()) {
+// Latch returns a channel that delays a provider's answers until open is called.
+func Latch(t *testing.T) (held <-chan struct{}, open func()) {
 	channel := make(chan struct{})
 	open = sync.OnceFunc(func() { close(channel) })
 	// The context ends before any clean-up runs, so a draining worker is never left waiting.

@@ -84,7 +84,7 @@ func (r *referee) journal(by *process, job *jobRecord, use toolUse) {
 	job.writing = nil
 	switch use.Outcome {
 	case protocol.ToolStarted:
-		r.checkGate(job, "meant to write")
+		r.checkLifecycle(job, "meant to write")
 		write.intents[by]++
 		job.writing, write.step = write, job.id.Step
 	case protocol.ToolUnknown:

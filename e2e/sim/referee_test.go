@@ -289,7 +289,7 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 	}
 }
 
-func (r *referee) checkGate(job *jobRecord, did string) {
+func (r *referee) checkLifecycle(job *jobRecord, did string) {
 	run := r.runs[job.id.Run]
 	if lifecycle := r.lifecycles[workOf(run.Run)]; lifecycle != protocol.WorkRunning || run.status != protocol.Running {
 		r.world.fail(lifecycleKept, "%v %s while its run was %s and its work %s", job.id, did, run.status, lifecycle)
@@ -298,7 +298,7 @@ func (r *referee) checkGate(job *jobRecord, did string) {
 
 func (r *referee) checkHold(job *jobRecord) {
 	w, model := r.world, job.Hold.Call.Model
-	r.checkGate(job, "reserved a call")
+	r.checkLifecycle(job, "reserved a call")
 	if talk := job.conversation(job.Attempt); !talk.wantsReply() {
 		w.fail(repeatsExcused, "%v reserved a call with nothing to answer, after %+v", job.id, *talk)
 	}

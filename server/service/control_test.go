@@ -14,7 +14,7 @@ import (
 
 func TestCancellingARunDropsItsCallAndARetryKeepsWhatWasPaidFor(t *testing.T) {
 	t.Parallel()
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Holding("second", held)})
 	id := f.Submit(fleettest.ThreeSteps, "input")
 	rig.Eventually(t, "the second call", func() bool { return len(f.Provider.Requests()) == 2 })
@@ -39,7 +39,7 @@ func TestCancellingARunDropsItsCallAndARetryKeepsWhatWasPaidFor(t *testing.T) {
 
 func TestCancellingABatchReachesEveryTicket(t *testing.T) {
 	t.Parallel()
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Holding("first", held)})
 	const size = 300
 	id := f.StartBatch(fleettest.OneStep, size, 4)
@@ -67,7 +67,7 @@ func TestCancellingABatchReachesEveryTicket(t *testing.T) {
 
 func TestATicketCancelledOnPurposeIsNotRetriedWithTheFailures(t *testing.T) {
 	t.Parallel()
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Holding("first", held)})
 	id := f.StartBatch(fleettest.OneStep, 4, 1)
 	f.AwaitInFlight(1)

@@ -139,7 +139,7 @@ func TestAReusedResultOutlivesItsSource(t *testing.T) {
 
 func TestAResultIsNotReusedOnceItsSkillIsDisabled(t *testing.T) {
 	t.Parallel()
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{Script: func(modeltest.Request) modeltest.Answer {
 		<-held
 		return modeltest.Answer{Text: "Ready."}

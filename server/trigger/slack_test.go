@@ -42,7 +42,7 @@ func (g *triggered) fromSlack(dispatcher int, at time.Time, form string) string 
 
 func TestASlashCommandIsAnsweredWithEscapedText(t *testing.T) {
 	t.Parallel()
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	g := withTriggers(fleettest.Start(t, fleettest.Options{Provider: fleettest.Answering(modeltest.Answer{
 		Text: "<!channel> <@U1> @here <https://example.com|click>", Hold: held,
 	})}), onSlash, modeltest.Getenv)

@@ -67,7 +67,7 @@ func TestAnAutonomousAgent(t *testing.T) {
 
 func TestTheSummaryWaitsForAParallelAgent(t *testing.T) {
 	t.Parallel()
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{Script: func(request modeltest.Request) modeltest.Answer {
 		if strings.HasPrefix(request.System, "backup") {
 			return modeltest.Answer{Text: "No risk", Hold: held}

@@ -40,7 +40,7 @@ func TestAnAgentOnAnotherWorkerKnowsWhatItHasRead(t *testing.T) {
 	list := withNotes(f)
 	read := modeltest.Call("files_read", `{"path":"list"}`)
 	write := func(lines string) string { return fmt.Sprintf(`{"path":"list","content":%q}`, lines) }
-	held, open := fleettest.Gate(t)
+	held, open := fleettest.Latch(t)
 	f.Provider.SetScript(func(request modeltest.Request) modeltest.Answer {
 		if request.Turn() == 1 {
 			<-held

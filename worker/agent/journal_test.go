@@ -177,7 +177,7 @@ func (s *freezable) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome,
 // loseWorkerIn submits a pipeline to a worker that is frozen inside one use of a tool, and so loses
 // its lease. That worker comes back once the function given to takeOver has returned.
 func loseWorkerIn(b *fleettest.Bench, use, pipeline string) (id string, takeOver func(meanwhile func())) {
-	thawed, thaw := fleettest.Gate(b.T)
+	thawed, thaw := fleettest.Latch(b.T)
 	link := &freezable{Engine: b.Engine, thawed: thawed}
 	b.During = func(_ context.Context, current string) (string, error) {
 		if current == use {

@@ -130,7 +130,7 @@ func TestARunKeepsTheDefinitionsItStartedWith(t *testing.T) {
 func TestAnInterruptedCallCountsAtItsWorstCase(t *testing.T) {
 	t.Parallel()
 	const worstCase = protocol.Dollar / 10
-	never, _ := fleettest.Gate(t)
+	never, _ := fleettest.Latch(t)
 	options := fleettest.Answering(modeltest.Answer{Usage: protocol.Usage{Output: 1000}, Hold: never})
 	options.Price = protocol.Rates{Output: 100 * protocol.Dollar}
 	f := fleettest.Start(t, fleettest.Options{Provider: options})
