@@ -79,6 +79,7 @@ func TestErrorsInEveryShape(t *testing.T) {
 		{413, `<html>Too big</html>`, model.Fail, false, "too long"},
 		{422, `{"detail":"A field is wrong"}`, model.Fail, false, "A field is wrong"},
 		{429, ``, model.Postpone, false, "HTTP 429"},
+		{429, `{"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}}`, model.Pause, false, "used up"},
 		{429, `{"type":"error","error":{"type":"rate_limit_error","details":{"error_code":"contract_spend_limit_reached"}}}`, model.Pause, false, "used up"},
 		{429, `{"error":{"message":"Your quota is spent."}}`, model.Postpone, false, "Your quota is spent"},
 		{429, `[{"error":{"code":429,"message":"Quota exceeded.","status":"RESOURCE_EXHAUSTED"}}]`, model.Postpone, false, ""},

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/tidwall/gjson"
@@ -62,9 +61,6 @@ func readRefusal(response *http.Response, body []byte) *refusal {
 	switch choice := root.Get("choices.0"); {
 	case isSet(root.Get("error")):
 		r.read(root.Get("error"))
-		var vendor anthropic.Error
-		_ = vendor.UnmarshalJSON(body) // A body in another format has no code.
-		r.codes = append(r.codes, strings.ToLower(string(vendor.ErrorCode())))
 	case isSet(choice.Get("error")) || choice.Get("finish_reason").Str == "error":
 		r.read(choice.Get("error"))
 		r.worked = true
@@ -130,7 +126,8 @@ func (r *refusal) read(raw gjson.Result) {
 			r.retryAfter = cmp.Or(r.retryAfter, boundWait(wait.Seconds()))
 		}
 	}
-	for _, name := range []string{inner.Code, inner.Type, raw.Get("status").Str, inner.Param} {
+	// Anthropic names a spend limit in details.error_code.
+	for _, name := range []string{inner.Code, inner.Type, raw.Get("status").Str, inner.Param, raw.Get("details.error_code").Str} {
 		r.codes = append(r.codes, strings.ToLower(name))
 	}
 	if r.status < http.StatusMultipleChoices {
