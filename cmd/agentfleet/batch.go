@@ -50,7 +50,7 @@ func (a *app) batchRun() *cobra.Command {
 			if err := a.checkShared(ctx, s, request.Submission); err != nil {
 				return "", err
 			}
-			batch, err := chosen.Submit(ctx, s.SubmitBatch, request)
+			batch, err := s.SubmitBatch(ctx, chosen.Describe(request), chosen.Tickets)
 			// The command may watch for hours, so it frees the tickets now that they are stored.
 			chosen.Tickets = nil
 			if err == nil {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 
 	"agentfleet/protocol"
@@ -25,9 +24,6 @@ type Settlement struct {
 	Reason   string `json:"reason,omitempty"`
 }
 
-// unnamedCaller is recorded for a decision whose request names nobody.
-const unnamedCaller = "an API caller"
-
 var listApprovals = declareList(route{id: "listApprovals", pattern: "GET /v1/approvals", summary: "List the open questions, oldest first"},
 	func(r request, page protocol.Page) ([]protocol.Approval, error) {
 		return r.Service.Approvals(r.ctx, r.who, page)
@@ -41,7 +37,7 @@ var (
 func decide(approved bool) func(request, Answer) ([]protocol.Approval, error) {
 	return func(r request, answer Answer) ([]protocol.Approval, error) {
 		answered, err := r.Service.Decide(r.ctx, r.who, r.id, protocol.Decision{
-			Approval: answer.Approval, Approved: approved, By: cmp.Or(answer.By, unnamedCaller), Reason: answer.Reason,
+			Approval: answer.Approval, Approved: approved, By: answer.By, Reason: answer.Reason,
 		})
 		return neverNull(answered), err
 	}
@@ -53,7 +49,7 @@ var settleWrite = declareWithBody(route{id: "settleWrite", pattern: "POST /v1/ru
 			return protocol.Settled{}, protocol.Refuse(protocol.Invalid, `say whether the write took effect, with "happened": true or false`)
 		}
 		return r.Service.SettleWrite(r.ctx, r.who, r.id, protocol.Verdict{
-			Write: answer.Write, Happened: *answer.Happened, Output: answer.Output, By: cmp.Or(answer.By, unnamedCaller), Reason: answer.Reason,
+			Write: answer.Write, Happened: *answer.Happened, Output: answer.Output, By: answer.By, Reason: answer.Reason,
 		})
 	})
 

@@ -23,12 +23,12 @@ type Authenticator struct {
 
 // ByToken returns the principal of a caller who offers a token. A shared token names no person.
 func (a Authenticator) ByToken(offered string) Principal {
-	return Principal{Name: "an API caller", Via: ViaAPI, Access: a.access(offered, func(token string) string { return token })}
+	return Principal{Name: "an API caller", Access: a.access(offered, func(token string) string { return token })}
 }
 
 // BySession returns the principal of a browser that offers a session from NewSession.
 func (a Authenticator) BySession(offered string) Principal {
-	who := Principal{Name: "the web pages", Via: ViaPages}
+	who := Principal{Name: "the web pages"}
 	end, _, _ := strings.Cut(offered, ".")
 	if until, err := strconv.ParseInt(end, 10, 64); err == nil && time.Now().Unix() <= until {
 		who.Access = a.access(offered, func(token string) string { return signSession(token, until) })

@@ -6,22 +6,10 @@ import "agentfleet/protocol"
 type Principal struct {
 	// Name says who is calling. It is recorded with an approval or a verdict that names nobody else.
 	Name   string
-	Via    Via
 	Access Access
 	// Local is set for a browser on the server's own machine.
 	Local bool
 }
-
-// Via is the way by which a request came in.
-type Via string
-
-// The ways in.
-const (
-	ViaAPI     Via = "api"
-	ViaPages   Via = "pages"
-	ViaTrigger Via = "trigger"
-	ViaProcess Via = "process"
-)
 
 // Access is what a principal may do. Each level includes the levels before it.
 type Access int
@@ -34,10 +22,10 @@ const (
 )
 
 // Process is the principal of calls that a process makes for itself, such as reading the metrics.
-var Process = Principal{Name: "this process", Via: ViaProcess, Access: FullAccess}
+var Process = Principal{Name: "this process", Access: FullAccess}
 
 // Trigger is the principal of calls that triggers make, once they have checked a request's signature.
-var Trigger = Principal{Name: "a trigger", Via: ViaTrigger, Access: FullAccess}
+var Trigger = Principal{Name: "a trigger", Access: FullAccess}
 
 // Require returns a refusal if the principal has less than the given access. This is the only check of rights.
 // Every Service method starts with it, and a handler may also call it early, to avoid reading a request's body.
@@ -47,8 +35,6 @@ func (p Principal) Require(access Access) error {
 		return nil
 	case p.Access == NoAccess:
 		return protocol.Refuse(protocol.Unauthorized, `the token is missing or wrong; send the server's token as "Authorization: Bearer TOKEN"`)
-	case p.Via == ViaPages:
-		return protocol.Refuse(protocol.Forbidden, "You are signed in with the read-only token, which can change and start nothing.")
 	}
 	return protocol.Refuse(protocol.Forbidden, "this token is read-only, so it can change and start nothing")
 }

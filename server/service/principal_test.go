@@ -67,7 +67,7 @@ func TestEveryMethodRefusesTheZeroPrincipal(t *testing.T) {
 }
 
 func TestAReadOnlyPrincipalMayOnlyRead(t *testing.T) {
-	viewer := service.Principal{Via: service.ViaAPI, Access: service.ReadAccess}
+	viewer := service.Principal{Access: service.ReadAccess}
 	for method := range reflect.TypeFor[*service.Service]().Methods() {
 		err := refusalFrom(t, method, viewer)
 		if refused := protocol.IsRefusal(err, protocol.Forbidden); refused == slices.Contains(reads, method.Name) {

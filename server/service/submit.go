@@ -98,15 +98,13 @@ func checkSubject(request protocol.RunRequest, plan protocol.Plan) error {
 
 // SubmitTickets is SubmitBatch for tickets that are already in memory.
 func (s *Service) SubmitTickets(ctx context.Context, who Principal, request protocol.BatchRequest, tickets submit.Batch) (protocol.BatchView, error) {
-	return tickets.Submit(ctx, func(ctx context.Context, request protocol.BatchRequest, tickets []protocol.BatchTicket) (protocol.BatchView, error) {
-		return s.SubmitBatch(ctx, who, request, func(yield func(protocol.BatchTicket, error) bool) {
-			for _, next := range tickets {
-				if !yield(next, nil) {
-					return
-				}
+	return s.SubmitBatch(ctx, who, tickets.Describe(request), func(yield func(protocol.BatchTicket, error) bool) {
+		for _, next := range tickets.Tickets {
+			if !yield(next, nil) {
+				return
 			}
-		})
-	}, request)
+		}
+	})
 }
 
 // SubmitBatch checks a batch and stores its tickets as they arrive. The batch starts only once all are stored.

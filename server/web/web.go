@@ -139,6 +139,8 @@ func (s *Site) route(least service.Access, maxBody int64, handlers map[string]fu
 			case v.who.Access == service.NoAccess:
 				w.Header().Set("Connection", "close")
 				err = v.askForToken(v.URL.RequestURI(), "")
+			default:
+				err = protocol.Refuse(protocol.Forbidden, "You are signed in with the read-only token, which can change and start nothing.")
 			}
 			if err != nil {
 				v.refuse(err)

@@ -98,11 +98,8 @@ type Batch struct {
 	includeRestricted bool
 }
 
-// Submitter starts a batch, through the API's client or through the service.
-type Submitter func(context.Context, protocol.BatchRequest, []protocol.BatchTicket) (protocol.BatchView, error)
-
-// Submit adds to the request how the tickets were chosen, and starts the batch.
-func (b Batch) Submit(ctx context.Context, start Submitter, request protocol.BatchRequest) (protocol.BatchView, error) {
+// Describe returns the request with the source and the filter that chose the tickets.
+func (b Batch) Describe(request protocol.BatchRequest) protocol.BatchRequest {
 	request.Selection, request.IncludeRestricted = b.selection, b.includeRestricted
-	return start(ctx, request, b.Tickets)
+	return request
 }

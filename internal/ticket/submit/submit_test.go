@@ -1,7 +1,6 @@
 package submit_test
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -32,7 +31,7 @@ func writeFile(t *testing.T, text string) string {
 	return path
 }
 
-func TestTheSubmitterGetsTheChosenTicketsAndHowTheyWereChosen(t *testing.T) {
+func TestABatchHasTheChosenTicketsAndSaysHowTheyWereChosen(t *testing.T) {
 	t.Parallel()
 	path, site := writeFile(t, export), trackertest.New(t, trackertest.GitHub, 3)
 	for name, c := range map[string]struct {
@@ -62,22 +61,17 @@ func TestTheSubmitterGetsTheChosenTicketsAndHowTheyWereChosen(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			var sent protocol.BatchRequest
 			var keys []string
-			errFull := errors.New("the fleet is full")
-			_, err = batch.Submit(t.Context(), func(_ context.Context, request protocol.BatchRequest, tickets []protocol.BatchTicket) (protocol.BatchView, error) {
-				sent = request
-				for _, next := range tickets {
-					if next.Skip {
-						next.Key += "(skipped)"
-					}
-					keys = append(keys, next.Key)
+			for _, next := range batch.Tickets {
+				if next.Skip {
+					next.Key += "(skipped)"
 				}
-				return protocol.BatchView{}, errFull
-			}, protocol.BatchRequest{Concurrency: 7})
-			if got := strings.Join(keys, " "); got != c.keys || !errors.Is(err, errFull) {
-				t.Errorf("got %s and %v, want %s and the submitter's error", got, err, c.keys)
+				keys = append(keys, next.Key)
 			}
+			if got := strings.Join(keys, " "); got != c.keys {
+				t.Errorf("got %s, want %s", got, c.keys)
+			}
+			sent := batch.Describe(protocol.BatchRequest{Concurrency: 7})
 			if sent.Selection != c.selection || sent.IncludeRestricted != c.input.Filter.IncludeRestricted || sent.Concurrency != 7 {
 				t.Errorf("got %+v, want the selection %s", sent, c.selection)
 			}
