@@ -29,11 +29,10 @@ func BenchmarkCommit(b *testing.B) {
 	}
 }
 
-// BenchmarkTakeFromFront shows that taking from the front of a set does not get slower as the set grows. It leaves out
-// the memory engine, which is only for small stores.
+// BenchmarkTakeFromFront shows that taking from the front of a set does not get slower as the set grows.
 func BenchmarkTakeFromFront(b *testing.B) {
 	const chunk = 1000
-	for _, e := range engines[1:] {
+	for _, e := range engines {
 		for _, size := range []int{chunk, 250 * chunk} {
 			b.Run(fmt.Sprintf("%s/%d", e.name, size), func(b *testing.B) {
 				s := newSubject(b, e.open)

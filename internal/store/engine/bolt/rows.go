@@ -5,9 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"iter"
+	"maps"
+	"slices"
 
 	"go.etcd.io/bbolt"
 	bberrors "go.etcd.io/bbolt/errors"
+
+	"agentfleet/internal/store/engine/local"
 )
 
 // These names are part of the file format.
@@ -24,18 +28,24 @@ const largeBytes = 8 << 10
 // rows implements local.Rows in one bucket, where a row is called key, NUL, name.
 type rows struct {
 	bucket *bbolt.Bucket
+	// pending holds the rows that were put, until flush sorts them. bbolt splits a page only when it commits, so unsorted
+	// inserts take quadratic time.
+	pending local.Memory
 	// err is the first write that failed. The transaction must then be rolled back.
 	err error
 }
 
 func newRows(tx *bbolt.Tx) *rows {
-	return &rows{bucket: tx.Bucket(rowsBucket)}
+	return &rows{bucket: tx.Bucket(rowsBucket), pending: local.Memory{}}
 }
 
 // rowID is a row's key in bbolt.
 func rowID(key, name string) []byte { return []byte(key + "\x00" + name) }
 
 func (r *rows) Get(key, name string) (string, bool) {
+	if value, ok := r.pending.Get(key, name); ok {
+		return value, true
+	}
 	id := rowID(key, name)
 	found, value := r.bucket.Cursor().Seek(id)
 	if !bytes.Equal(found, id) {
@@ -52,30 +62,52 @@ func (r *rows) text(id, value []byte) string {
 	return string(value)
 }
 
-func (r *rows) Put(key, name, value string) { r.note(r.insert(rowID(key, name), []byte(value))) }
+func (r *rows) Put(key, name, value string) { r.pending.Put(key, name, value) }
 
-func (r *rows) Delete(key, name string) { r.remove(rowID(key, name)) }
+func (r *rows) Delete(key, name string) {
+	r.pending.Delete(key, name)
+	r.remove(rowID(key, name))
+}
 
+// Scan merges the pending rows with those of the file.
 func (r *rows) Scan(key, from string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		cursor, prefix := r.bucket.Cursor(), rowID(key, "")
-		for id, value := cursor.Seek(rowID(key, from)); bytes.HasPrefix(id, prefix); id, value = cursor.Next() {
-			if !yield(string(id[len(prefix):]), r.text(id, value)) {
+		file := r.seek(key, from)
+		for name, value := range r.pending.Scan(key, from) {
+			for ; file.valid() && file.name() <= name; file.next() {
+				if file.name() < name && !yield(file.name(), r.text(file.id, file.value)) {
+					return
+				}
+			}
+			if !yield(name, value) {
 				return
 			}
+		}
+		for file.valid() && yield(file.name(), r.text(file.id, file.value)) {
+			file.next()
 		}
 	}
 }
 
 func (r *rows) Drop(key string) {
+	r.pending.Drop(key)
 	var ids [][]byte
-	cursor, prefix := r.bucket.Cursor(), rowID(key, "")
-	for id, _ := cursor.Seek(prefix); bytes.HasPrefix(id, prefix); id, _ = cursor.Next() {
-		ids = append(ids, id)
+	for file := r.seek(key, ""); file.valid(); file.next() {
+		ids = append(ids, file.id)
 	}
 	for _, id := range ids {
 		r.remove(id)
 	}
+}
+
+// flush hands the pending rows to bbolt, and reports the first of all writes that failed.
+func (r *rows) flush() error {
+	for _, key := range slices.Sorted(maps.Keys(r.pending)) {
+		for name, value := range r.pending.Scan(key, "") {
+			r.note(r.insert(rowID(key, name), []byte(value)))
+		}
+	}
+	return r.err
 }
 
 func (r *rows) insert(id, value []byte) error {
@@ -106,3 +138,19 @@ func (r *rows) remove(id []byte) {
 }
 
 func (r *rows) note(err error) { r.err = cmp.Or(r.err, err) }
+
+// position walks the rows that the file has for one key.
+type position struct {
+	cursor            *bbolt.Cursor
+	prefix, id, value []byte
+}
+
+func (r *rows) seek(key, from string) *position {
+	p := &position{cursor: r.bucket.Cursor(), prefix: rowID(key, "")}
+	p.id, p.value = p.cursor.Seek(rowID(key, from))
+	return p
+}
+
+func (p *position) valid() bool  { return bytes.HasPrefix(p.id, p.prefix) }
+func (p *position) name() string { return string(p.id[len(p.prefix):]) }
+func (p *position) next()        { p.id, p.value = p.cursor.Next() }

@@ -12,7 +12,6 @@ import (
 )
 
 // groupWrites limits a group. At this size, the fsync is already a small part of the first caller's wait.
-// bbolt splits a page only when it commits, so the inserts of a much larger group would also take quadratic time.
 const groupWrites = 4096
 
 // commit is one caller's transaction on its way through the writer.
@@ -74,7 +73,7 @@ func (e *Engine) apply(group []*commit) error {
 	if len(applied) == 0 {
 		return nil
 	}
-	if err := errors.Join(state.err, e.clock.save(tx.Bucket(metaBucket))); err != nil {
+	if err := errors.Join(state.flush(), e.clock.save(tx.Bucket(metaBucket))); err != nil {
 		return err
 	}
 	version := tx.ID()

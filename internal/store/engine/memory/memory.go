@@ -14,12 +14,12 @@ import (
 // Engine implements engine.Engine.
 type Engine struct {
 	mu      sync.Mutex
-	rows    rows
+	rows    local.Memory
 	replays local.Replays
 }
 
 // New returns an empty engine.
-func New() *Engine { return &Engine{rows: rows{}} }
+func New() *Engine { return &Engine{rows: local.Memory{}} }
 
 // Read implements engine.Engine.
 func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
