@@ -12,8 +12,7 @@ import (
 
 // advanceBatch applies a command to a batch, and carries out what package flow decides.
 func (d *Dispatcher) advanceBatch(ctx context.Context, id string, command flow.BatchCommand) error {
-	defer d.SweepSoon()
-	return txn.Retrying(func() error {
+	err := txn.Retrying(func() error {
 		batch, err := d.store.AnyBatch(ctx, id)
 		if err != nil {
 			return err
@@ -33,6 +32,10 @@ func (d *Dispatcher) advanceBatch(ctx context.Context, id string, command flow.B
 		}
 		return nil
 	})
+	if err == nil {
+		d.SweepSoon()
+	}
+	return err
 }
 
 // CancelBatch ends a batch. Cancelling a batch that has ended changes nothing.

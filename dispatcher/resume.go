@@ -4,16 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"agentfleet/internal/store"
 	"agentfleet/internal/store/txn"
-	"agentfleet/protocol"
 )
-
-// Resume lifts the pause of a batch or a single run, and sets its cap.
-func (d *Dispatcher) Resume(ctx context.Context, work store.Work, maxCost protocol.Money) error {
-	defer d.SweepSoon()
-	return d.store.Resume(ctx, work, maxCost)
-}
 
 // ResumeTriggered resumes the work that a trigger started and that a budget paused in an earlier day or month.
 func (d *Dispatcher) ResumeTriggered(ctx context.Context) (resumed []string, _ error) {
@@ -30,7 +22,7 @@ func (d *Dispatcher) ResumeTriggered(ctx context.Context) (resumed []string, _ e
 			continue
 		}
 		// A conflict means that a person or another dispatcher was first.
-		if err := d.Resume(ctx, work, work.Cap); err == nil {
+		if err := d.store.Resume(ctx, work, work.Cap); err == nil {
 			resumed = append(resumed, work.ID)
 		} else if !errors.Is(err, txn.ErrConflict) {
 			return resumed, err

@@ -45,7 +45,7 @@ func (f *fetcher) run(ctx context.Context) {
 }
 
 // request opens a request on each lane that has none. An open request on the single lane shows that
-// the lane is empty. Without one, that lane is emptied before any batch step is asked for.
+// the lane is empty. If none is open, all waiting steps of single runs are taken before any batch step.
 func (f *fetcher) request(ctx context.Context) {
 	for len(f.freed) > 0 {
 		<-f.freed

@@ -113,9 +113,14 @@ func (s *Store) AdvanceBatch(ctx context.Context, batch *Batch, next protocol.Ba
 	} else {
 		c.expectLifecycle(id, was)
 	}
-	if next.Lifecycle != was || next.Admit > 0 {
+	switch {
+	case next.Outcome == protocol.Cancelled:
+		// A cancellation guards only the lifecycle, so that a large retry, which revises the batch for each run, cannot delay it.
+		c.Replicated = true
+		c.Set(key, wasCancelledField, "1")
+	case next.Lifecycle != was || next.Admit > 0:
 		c.revise(id, revision)
-	} else {
+	default:
 		c.Expect(key, revisionField, revision)
 	}
 	if next.Admit > 0 {
@@ -125,10 +130,6 @@ func (s *Store) AdvanceBatch(ctx context.Context, batch *Batch, next protocol.Ba
 		c.SetTime(key, endedField, c.Now)
 		c.addEvent(id, protocol.Event{Status: next.Outcome})
 		c.emit(id, next.Outcome, nil)
-	}
-	if next.Outcome == protocol.Cancelled {
-		c.Replicated = true
-		c.Set(key, wasCancelledField, "1")
 	}
 	if next.ReportApprovals {
 		c.Expect(key, reportedField, batch.stored.Text(reportedField))

@@ -73,6 +73,20 @@ func TestTwoDispatchersDoNotFillTheSameSlot(t *testing.T) {
 	})
 }
 
+func TestAConcurrentRetryDoesNotDelayACancellation(t *testing.T) {
+	withStore(t, func(f fixture) {
+		id, runs := f.startBatch(2, 1, protocol.Dollar)
+		_, err := f.store.Advance(f.Context(), f.run(runs[0]), fail)
+		f.must(err)
+		read := f.batch(id)
+		f.must(f.store.Reopen(f.Context(), f.run(runs[0]), protocol.RunState{Status: protocol.Pending, Retries: 1}, nil, nil))
+		f.must(f.store.AdvanceBatch(f.Context(), read, protocol.BatchTransition{Lifecycle: protocol.WorkCancelled, Outcome: protocol.Cancelled}))
+		if batch := f.batch(id); batch.Work.Lifecycle != protocol.WorkCancelled || !batch.WasCancelled {
+			f.Errorf("the batch is %+v", batch)
+		}
+	})
+}
+
 func TestARetryIsNeverLostToAConcurrentEndOfItsBatch(t *testing.T) {
 	for _, retryIsFirst := range []bool{true, false} {
 		withStore(t, func(f fixture) {

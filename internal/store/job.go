@@ -170,8 +170,8 @@ func (c *change) setDeadline(id JobID, delay time.Duration) {
 	c.Index(timersKey, id.String(), c.Now.Add(delay))
 }
 
-// leavePhase guards on a job being as it was read, takes it out of the sets of its phase, and has its work count
-// the next job in its stead.
+// leavePhase guards on a job being as it was read, takes it out of the sets of its phase, and moves it to the
+// next phase in its work's job counters.
 func (c *change) leavePhase(old storedJob, next Job) {
 	work, member := workKey(old.work), old.id.String()
 	c.Expect(workKey(old.id.Run), jobField+old.id.Step, old.text)

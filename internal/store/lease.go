@@ -49,7 +49,7 @@ type Lease struct {
 	store *Store
 	term  time.Duration
 	log   *slog.Logger
-	// locked guards job, clock and signals. It is a channel because simulated time stops while a goroutine waits for a mutex.
+	// locked guards job, clock and signals. It is a channel because testing/synctest stops its clock while a goroutine waits for a mutex.
 	locked  chan struct{}
 	job     storedJob
 	clock   txn.Clock
@@ -252,20 +252,20 @@ func (l *Lease) pause(ctx context.Context, c *change, pause protocol.Pause) erro
 	return l.setAside(ctx, c, c.parkJob(l.job))
 }
 
-// whileRunning has a change committed under the guard that the job's work is running.
+// whileRunning calls commit with a change that is guarded on the job's work running. If that guard fails, the job stops.
 func (l *Lease) whileRunning(ctx context.Context, commit func(*change) error) error {
 	return l.persist(func() error {
 		return txn.Retrying(func() error {
-			lifecycle, err := l.store.lifecycle(ctx, l.job.work)
-			if err != nil {
-				return err
-			}
-			if lifecycle != protocol.WorkRunning {
-				return l.stop(ctx, lifecycle)
-			}
 			c := l.change()
 			c.expectLifecycle(l.job.work, protocol.WorkRunning)
-			return commit(c)
+			if err := commit(c); !errors.Is(err, txn.ErrConflict) {
+				return err
+			}
+			lifecycle, err := l.store.lifecycle(ctx, l.job.work)
+			if err != nil || lifecycle == protocol.WorkRunning {
+				return cmp.Or(err, txn.ErrConflict)
+			}
+			return l.stop(ctx, lifecycle)
 		})
 	})
 }

@@ -35,7 +35,7 @@ type deadline struct {
 	expiry expiry
 }
 
-// decodeDeadline and stored are all that know the stored form: a time, -1 for noticed, or the negated end of the grace.
+// Only decodeDeadline and stored use the stored form: a time, -1 for noticed, or the negated end of the grace.
 func decodeDeadline(stored int64) deadline {
 	switch {
 	case stored >= 0:

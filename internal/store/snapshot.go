@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"sync"
 
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
@@ -14,30 +13,9 @@ import (
 // cachedSnapshots is far above the number of definitions in use at one time.
 const cachedSnapshots = 64
 
-// snapshotCache needs no invalidation, since a snapshot is stored under the hash of its content.
-type snapshotCache struct {
-	mu     sync.Mutex
-	byHash map[string]*protocol.Snapshot
-}
-
-func (c *snapshotCache) get(hash string) *protocol.Snapshot {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.byHash[hash]
-}
-
-func (c *snapshotCache) put(hash string, snapshot *protocol.Snapshot) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byHash == nil || len(c.byHash) >= cachedSnapshots {
-		c.byHash = map[string]*protocol.Snapshot{}
-	}
-	c.byHash[hash] = snapshot
-}
-
 // Snapshot returns the definitions as they were when work was submitted. The value is shared and must not be changed.
 func (s *Store) Snapshot(ctx context.Context, hash string) (*protocol.Snapshot, error) {
-	if snapshot := s.snapshots.get(hash); snapshot != nil {
+	if snapshot, cached := s.snapshots.Get(hash); cached {
 		return snapshot, nil
 	}
 	stored, _, err := s.DB.Hash(ctx, snapshotKey(hash), bodyField)
@@ -51,7 +29,7 @@ func (s *Store) Snapshot(ctx context.Context, hash string) (*protocol.Snapshot, 
 	if snapshot == nil {
 		return nil, fmt.Errorf("the definitions %s are missing from the store", hash)
 	}
-	s.snapshots.put(hash, snapshot)
+	s.snapshots.Add(hash, snapshot)
 	return snapshot, nil
 }
 

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/outbox"
 	"agentfleet/internal/store/txn"
@@ -25,7 +27,8 @@ type Store struct {
 	// DB is for the packages that keep the other records.
 	DB *txn.DB
 
-	snapshots        snapshotCache
+	// snapshots needs no invalidation, since a snapshot is stored under the hash of its content.
+	snapshots        *lru.Cache[string, *protocol.Snapshot]
 	keepsBatchEvents atomic.Bool
 }
 
@@ -51,7 +54,8 @@ func Open(ctx context.Context, backend engine.Engine) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{DB: db}, nil
+	snapshots, err := lru.New[string, *protocol.Snapshot](cachedSnapshots)
+	return &Store{DB: db, snapshots: snapshots}, err
 }
 
 // Ping makes one round trip to the store.

@@ -30,7 +30,7 @@ type Wait struct {
 	Queue string `json:"line"`
 	// Priority orders the wait queue, lowest first.
 	Priority int64 `json:"place"`
-	// Reason reads after "waiting for".
+	// Reason completes the sentence "waiting for …".
 	Reason string `json:"reason"`
 
 	Account *accounts.Account `json:"account,omitempty"`
@@ -50,7 +50,7 @@ func (l *Lease) enqueue(ctx context.Context, c *change, wait Wait) error {
 	case job.Wait != nil:
 		wait.Priority = job.Wait.Priority
 	case job.Refusals > 0:
-		// A throttled job goes first, so that one job reaches the limit of refusals if the provider never takes a call.
+		// A throttled job is tried first. If the provider refuses every call, that job soon reaches the limit of refusals.
 		wait.Priority = -int64(job.Refusals)
 	case l.Run.Batch != "":
 		wait.Priority = c.Now.UnixMicro() + batchPriority

@@ -166,7 +166,7 @@ func (c *change) pause(work string, pause protocol.Pause) {
 	c.transition(work, protocol.WorkRunning, protocol.WorkPaused)
 	txn.SetJSON(c.Change, workKey(work), pauseField, pause)
 	c.addWorkEvent(work, protocol.Event{Status: protocol.Paused, Error: pause.Reason})
-	// A batch that waits for its server is resumed before the server could deliver the event.
+	// PauseUnserved emits no event, because the server resumes such a batch at start-up, before it delivers events.
 	if protocol.IsBatch(work) && pause.Cause != protocol.PauseUnserved {
 		c.emit(work, protocol.Paused, &pause)
 	}

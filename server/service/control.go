@@ -58,7 +58,8 @@ func (s *Service) resume(ctx context.Context, work store.Work, request protocol.
 	case maxCost != work.Cap && maxCost < committed:
 		return belowSpend(committed)
 	}
-	return s.dispatcher.Resume(ctx, work, maxCost)
+	defer s.dispatcher.SweepSoon()
+	return s.store.Resume(ctx, work, maxCost)
 }
 
 func belowSpend(committed protocol.Money) error {

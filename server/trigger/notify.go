@@ -38,9 +38,9 @@ func (r *Runner) notify(ctx context.Context, task *service.OutboxTask) error {
 	case ctx.Err() != nil:
 		return err
 	case task.Age() > notifyRetryLimit:
-		return task.Done(ctx, r.failure(notifyName, false, fmt.Errorf("the news of %s: %w", batch, err)))
+		return task.Done(ctx, r.failure(notifyName, false, fmt.Errorf("the notification of %s: %w", batch, err)))
 	default:
-		return retry(ctx, task, r.failure(notifyName, true, fmt.Errorf("the news of %s: %w", batch, err)))
+		return retry(ctx, task, r.failure(notifyName, true, fmt.Errorf("the notification of %s: %w", batch, err)))
 	}
 }
 

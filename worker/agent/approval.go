@@ -20,19 +20,11 @@ func (a *Attempt) approval(ctx context.Context, question protocol.Approval, plac
 	if task.Agent != "" && question.Tool != "" {
 		place = fmt.Sprint(task.Attempt, ":", place)
 	}
-	idWith := func(arguments []byte) string {
-		sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %s", task.Retries, task.Step, place, question.Tool, arguments))
-		return fmt.Sprintf("a-%x", sum[:6])
-	}
-	question.ID = idWith(question.Arguments)
-	ids := []string{question.ID}
-	if question.Tool == task.Tool {
-		// A stored approval of a tool pipeline's step may have an ID that was made from the params as written.
-		ids = append(ids, idWith(task.Params))
-	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %s", task.Retries, task.Step, place, question.Tool, question.Arguments))
+	question.ID = fmt.Sprintf("a-%x", sum[:6])
 	for _, entry := range slices.Concat(a.Lease.Earlier, a.Lease.Transcript) {
 		switch decision := entry.Decision; {
-		case decision == nil || !slices.Contains(ids, decision.Approval):
+		case decision == nil || decision.Approval != question.ID:
 		case decision.Approved:
 			return "", nil
 		case decision.Reason == "":

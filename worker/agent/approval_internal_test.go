@@ -8,15 +8,16 @@ import (
 	"agentfleet/protocol"
 )
 
-func TestAnEarlierReleasesApprovalOfAToolPipelineStepStillHolds(t *testing.T) {
+func TestAToolPipelineStepKeepsTheOrderOfItsKeysAndItsStoredApproval(t *testing.T) {
 	t.Parallel()
-	a := Attempt{Snapshot: &protocol.Snapshot{}, Lease: &store.Lease{
+	snapshot := &protocol.Snapshot{Toolbox: protocol.Toolbox{Pipelines: map[string]protocol.ToolPipeline{"echo": {}}}}
+	a := Attempt{Snapshot: snapshot, Lease: &store.Lease{
 		Task: protocol.Task{Step: "post", Tool: "echo", Params: json.RawMessage(`{"to":"ops","at":9}`)},
 		// The ID was made from the params in the order above.
 		Earlier: []protocol.Entry{{Decision: &protocol.Decision{Approval: "a-7c760a8d5530", Approved: true}}},
 	}}
 	arguments, err := a.stepArguments()
-	if err != nil || string(arguments) != `{"at":9,"to":"ops"}` {
+	if err != nil || string(arguments) != `{"to":"ops","at":9}` {
 		t.Fatalf("the arguments are %s, %v", arguments, err)
 	}
 	if rejection, err := a.approval(t.Context(), protocol.Approval{Tool: "echo", Arguments: arguments}, "1"); rejection != "" || err != nil {

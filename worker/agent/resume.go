@@ -107,7 +107,7 @@ func (a *Attempt) refusal(err error) (entry protocol.Entry, refused bool) {
 }
 
 // fillsWindow reports whether the conversation is known to take nine tenths of the context window. Anthropic
-// has no code for a request that is too long, so its size has to tell.
+// has no code for a request that is too long, so the request's size decides.
 func (a *Attempt) fillsWindow() bool {
 	call, window := a.conv.turn.Call, a.agent.Model.ContextTokens
 	return call != nil && !call.Estimated && window > 0 && call.Total()+int64(a.conv.answerBytes/protocol.BytesPerToken) >= window*9/10

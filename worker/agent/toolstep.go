@@ -58,6 +58,11 @@ func (a *Attempt) stepArguments() (json.RawMessage, error) {
 	if params == nil {
 		return json.RawMessage("{}"), nil
 	}
+	// A tool pipeline can put an argument's JSON into the text of a write. Sorting its keys would change that text, and the
+	// journal would no longer recognize a write that stored work has already made.
+	if _, isPipeline := a.Snapshot.Toolbox.Pipelines[a.Lease.Task.Tool]; isPipeline && params[0] == '{' {
+		return params, nil
+	}
 	return canonical(params)
 }
 

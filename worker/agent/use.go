@@ -23,7 +23,7 @@ var errOutOfToolCalls = errors.New("max_tool_calls is reached")
 // request is a use of a tool that has not been checked yet.
 type request struct {
 	place, tool string
-	// arguments are an object, in canonical form.
+	// arguments are an object, in canonical form unless a step runs a tool pipeline.
 	arguments json.RawMessage
 	// ask wants approval even if the tool does not.
 	ask bool

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"agentfleet/internal/language/memo"
 	"agentfleet/protocol"
 )
 
@@ -20,22 +19,9 @@ var plainParameterName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
 // refuses fails the whole call. Rules that cannot stay move into the description. Arguments are checked
 // against the original.
 func ToolParameters(raw json.RawMessage, kind protocol.ProviderKind) json.RawMessage {
-	parameters, _ := rewritten(toolSchema{string(raw), kind}) // What was decoded always encodes.
-	return parameters
-}
-
-type toolSchema struct {
-	raw  string
-	kind protocol.ProviderKind
-}
-
-var rewritten = memo.Of(rewrite)
-
-func rewrite(tool toolSchema) (json.RawMessage, error) {
-	decoder := json.NewDecoder(strings.NewReader(tool.raw))
-	decoder.UseNumber()
-	var root schemaNode
-	if decoder.Decode(&root) != nil || root == nil {
+	decoded, _ := protocol.DecodeJSON(raw) // Anything but an object counts as an empty schema.
+	root, _ := decoded.(schemaNode)
+	if root == nil {
 		root = schemaNode{}
 	}
 	for keyword, value := range referent(root, root) {
@@ -58,7 +44,7 @@ func rewrite(tool toolSchema) (json.RawMessage, error) {
 	maps.Copy(properties, child(root, "properties"))
 	root["type"], root["properties"] = "object", properties
 	delete(root, "$ref")
-	if tool.kind.Spec().Dialect.PlainParameterNames {
+	if kind.Spec().Dialect.PlainParameterNames {
 		describeOddNames(root, described)
 	}
 	if len(described) > 0 {
@@ -67,7 +53,8 @@ func rewrite(tool toolSchema) (json.RawMessage, error) {
 		root["description"] = strings.TrimSpace(description + "\nThe arguments must also fit: " + string(rules))
 	}
 	modernize(root)
-	return protocol.PlainJSON(root)
+	parameters, _ := protocol.PlainJSON(root) // What was decoded always encodes.
+	return parameters
 }
 
 func child(node schemaNode, keyword string) schemaNode {

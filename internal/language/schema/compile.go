@@ -13,9 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
-
-	"agentfleet/internal/language/memo"
 )
 
 const (
@@ -36,10 +35,19 @@ type document struct {
 	placeholder func() json.RawMessage
 }
 
-// load compiles a schema and caches the result, because a batch checks thousands of replies against a few schemas.
-func load(raw json.RawMessage) (*document, error) { return loaded(string(raw)) }
+// documents caches compiled schemas, because a batch checks thousands of replies against a few of them.
+var documents, _ = lru.New[string, *document](256) // Only a size below one is an error.
 
-var loaded = memo.Of(compile)
+func load(raw json.RawMessage) (*document, error) {
+	if doc, cached := documents.Get(string(raw)); cached {
+		return doc, nil
+	}
+	doc, err := compile(raw)
+	if err == nil {
+		documents.Add(string(raw), doc)
+	}
+	return doc, err
+}
 
 func parseSchema(raw json.RawMessage) (*node, error) {
 	if len(raw) > MaxBytes {
@@ -52,8 +60,8 @@ func parseSchema(raw json.RawMessage) (*node, error) {
 	return source, nil
 }
 
-func compile(raw string) (*document, error) {
-	source, err := parseSchema(json.RawMessage(raw))
+func compile(raw json.RawMessage) (*document, error) {
+	source, err := parseSchema(raw)
 	if err != nil {
 		return nil, err
 	}

@@ -110,7 +110,7 @@ func (f Fault) Paused(cause protocol.PauseCause) Fault {
 // MayBeWorkers reports whether one worker's key or network can cause the failure.
 func (f Fault) MayBeWorkers() bool { return f.Kind == Outage || f.Kind == Refused && !f.Overflow }
 
-// Awaits says what a step with the fault waits for. It reads after "waiting for".
+// Awaits says what a step with the fault waits for. It completes the sentence "waiting for …".
 func (f Fault) Awaits() string {
 	switch {
 	case f.Kind == TooCostly:

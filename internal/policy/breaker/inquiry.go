@@ -23,7 +23,7 @@ const (
 	chargedProbes, freeProbes = 6, 23
 	// overloadedProbes is lower because each refusal also blocks the model.
 	overloadedProbes = 10
-	// lastingProbes are enough to reach past a few bad tickets in a row.
+	// lastingProbes is for a permanent error. It is high enough that a few bad tickets in a row do not pause the batch.
 	lastingProbes = 4
 	// newAddressProbes are for an address that has never answered, and so is more likely wrong than down.
 	newAddressProbes = 1

@@ -132,7 +132,7 @@ func (e Evidence) getsAnotherTry(s Suspect) bool {
 		// A rate limit can refuse one call many times while others go through.
 		return true
 	case s.Kind.transient():
-		// Outages in quick succession can catch the same call, but bad tickets must not excuse each other for ever.
+		// Several outages can hit the same call, so a shared fault gets more tries. The limit keeps bad tickets from being retried for ever.
 		return s.Strikes < QuickTries || !s.Rechecked || wasShared && s.Strikes < 2*QuickTries
 	}
 	return wasShared && !s.Rechecked

@@ -58,8 +58,8 @@ type Period struct {
 	Misses int `json:"misses,omitempty"`
 }
 
-// Sample is the calls that a provider accepted over some time, waits included: a burst that earns a
-// long Retry-After was no faster than its average.
+// Sample is the calls that a provider accepted over some time. The time includes waits, so a burst
+// that is followed by a long Retry-After gives a low rate.
 type Sample struct {
 	Calls   float64 `json:"calls"`
 	Seconds float64 `json:"seconds"`
@@ -119,8 +119,8 @@ func (t Traffic) nextRamp(now time.Time) Period {
 func (p Period) startRate() float64 {
 	const caution, firstRampFloor = 0.9, 2
 	rate := max(p.Recent.Calls, 1) / p.Recent.Seconds
-	// A short stretch can be unlucky. Half of a minute's average is safe even with a token bucket,
-	// which gives two minutes' worth in its first.
+	// A short sample may be too low by chance. Half of the longer average is safe, since a full token bucket
+	// allows at most twice its rate in the first minute.
 	rate = caution * max(rate, p.Lasting.Calls/max(p.Lasting.Seconds, time.Minute.Seconds())/2)
 	if p.Ramps == 1 {
 		return max(rate, firstRampFloor)

@@ -14,7 +14,7 @@ type Limit struct {
 	Cause  protocol.PauseCause
 }
 
-// Name reads after "the".
+// Name is the limit's name in messages, without an article.
 func (l Limit) Name() string {
 	switch l.Cause {
 	case protocol.PauseCap:

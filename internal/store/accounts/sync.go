@@ -40,8 +40,8 @@ func (b *budgetState) restore(last *budgetState) {
 	}
 }
 
-// applyLowest gives each budget the lowest amount among the leases. If no lease has an amount, the stored limit stays,
-// unless a dispatcher that started later than the one that set the limit says none.
+// applyLowest gives each budget the lowest amount among the leases. If no lease has an amount, the stored limit stays.
+// Only the setting none removes it, and only on a dispatcher that started after the one that set the limit.
 func (b *budgetState) applyLowest(leases []budgetLease) {
 	for i := range limitFields {
 		var lowest *protocol.Money

@@ -14,7 +14,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// indexKey is a sorted set of the names of records and marks, by time. Expire goes by it.
+// indexKey is a sorted set of the names of records and marks, by time. Expire uses it to find the old ones.
 const indexKey = "claims"
 
 // bodyField holds a Record, or the time of a mark.

@@ -18,7 +18,7 @@ import (
 const (
 	// batchOperations ends a pipeline, so that large transactions do not keep Redis from other clients.
 	batchOperations = 5000
-	// waitingCalls can be handed in during a round trip, which spares each caller being woken just for that.
+	// waitingCalls is the size of the channel, so that callers can add calls during a round trip without blocking.
 	waitingCalls = 1024
 	// replicaWait must stay below silenceLimit.
 	replicaWait = time.Second
