@@ -17,7 +17,7 @@ import (
 
 // illustrations are the fenced blocks that hold nothing to run, by page and first words, with the reason.
 var illustrations = map[string]map[string]string{
-	"docs/architecture.md": {"CLI, web, triggers": "a diagram"},
+	"docs/architecture.md": {"CLI -> API": "a diagram"},
 }
 
 // startingFolders are for pages that build on a workspace of examples/. Other pages start in the parent of examples/.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"os"
 	"os/exec"
+	"os/signal"
 	"syscall"
 	"testing"
 
@@ -11,6 +12,13 @@ import (
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
+
+// Under nohup, the commands would inherit an ignored SIGHUP. They do not inherit a handler.
+func init() {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+}
 
 // startUnread starts a command whose output is read only as the test chooses.
 func (w workspace) startUnread(line string) (cmd *exec.Cmd, reader *os.File) {
@@ -51,8 +59,8 @@ func TestLosingTheTerminalOrTheReaderKeepsTheCallsInFlight(t *testing.T) {
 			w.awaitCalls(2)
 			reader.Close()
 			close(overspend)
-			for _, signal := range signals {
-				w.check(cmd.Process.Signal(signal))
+			for _, sent := range signals {
+				w.check(cmd.Process.Signal(sent))
 			}
 			rig.Eventually(t, "the pause", func() bool { return w.run(0, "batch show --json", id).batch().Pause != nil })
 			close(answer)

@@ -252,10 +252,17 @@ func (u *user) resume(ctx context.Context, paused protocol.Summary) error {
 	if err := u.wait(ctx, lookGap/2); err != nil {
 		return err
 	}
-	return u.ask(ctx, func(ctx context.Context, api *service.Service) error {
+	err := u.ask(ctx, func(ctx context.Context, api *service.Service) error {
 		if u.concurrency == 0 {
 			return api.ResumeRun(ctx, service.Process, u.id, request)
 		}
 		return api.ResumeBatch(ctx, service.Process, u.id, request)
 	})
+	if protocol.IsRefusal(err, protocol.Invalid) {
+		// A call that was in flight at the pause may have reported an inflated usage since. The user then looks again.
+		if now, _, _ := u.look(ctx); now.Overrun > 0 && now.Cost > paused.Cost {
+			return nil
+		}
+	}
+	return err
 }
