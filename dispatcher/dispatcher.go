@@ -4,6 +4,7 @@
 package dispatcher
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -49,9 +50,7 @@ type Dispatcher struct {
 
 // New returns a dispatcher. Call Start and then Run.
 func New(config Config) *Dispatcher {
-	if config.Tracer == nil {
-		config.Tracer = telemetry.NoTracer{}
-	}
+	config.Tracer = cmp.Or[telemetry.Tracer](config.Tracer, telemetry.NoTracer{})
 	return &Dispatcher{
 		config: config, store: config.Store, sweepNow: make(nudge, 1), wakeNow: make(nudge, 1),
 		budgets: accounts.NewBudgetSync(config.Store.DB, config.DailyBudget, config.MonthlyBudget),

@@ -87,24 +87,12 @@ func (d *Dispatcher) Interrupt(ctx context.Context) error {
 	})
 }
 
-// pause leaves alone work that only waits for approval, since none of it can start until a person answers. A batch
-// is reconciled after its pause, in case its last ticket has just ended: a later retry would otherwise find it paused.
+// pause reconciles a batch after its pause, in case its last ticket has just ended: a later retry would otherwise find it paused.
 func (d *Dispatcher) pause(ctx context.Context, work store.Work, why protocol.Pause) error {
-	if asking, err := d.onlyAsks(ctx, work); err != nil || asking {
-		return err
-	}
 	if err := d.store.Pause(ctx, work, why); err != nil || !protocol.IsBatch(work.ID) {
 		return err
 	}
 	return d.advanceBatch(ctx, work.ID, flow.Reconcile)
-}
-
-func (d *Dispatcher) onlyAsks(ctx context.Context, work store.Work) (bool, error) {
-	if work.Stalled == 0 || !protocol.IsBatch(work.ID) {
-		return work.Stalled > 0, nil
-	}
-	batch, err := d.store.Batch(ctx, work.ID)
-	return err == nil && flow.StateOfBatch(batch.Progress) == flow.BatchAwaitingApproval, err
 }
 
 func (d *Dispatcher) forActive(ctx context.Context, change func(store.Work) error) error {

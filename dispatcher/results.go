@@ -2,8 +2,9 @@ package dispatcher
 
 import (
 	"context"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"agentfleet/internal/queue"
 	"agentfleet/protocol"
@@ -19,20 +20,9 @@ const (
 
 // applyResults advances the runs that workers report on.
 func (d *Dispatcher) applyResults(ctx context.Context) {
-	results := make(chan queue.Delivery, appliers)
-	var applying sync.WaitGroup
-	defer applying.Wait()
-	defer close(results)
-	for range appliers {
-		applying.Go(func() {
-			for result := range results {
-				// A result that cannot be applied now has a timer, and the sweeper reports the cause.
-				_ = d.advance(ctx, result.Signal().Run, false)
-				result.Ack()
-				d.wakeNow.send()
-			}
-		})
-	}
+	var applying errgroup.Group
+	applying.SetLimit(appliers)
+	defer applying.Wait() //nolint:errcheck // No applier returns an error.
 	var deliveries <-chan queue.Delivery
 	for ctx.Err() == nil {
 		if deliveries == nil {
@@ -41,11 +31,17 @@ func (d *Dispatcher) applyResults(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case delivery, open := <-deliveries:
-			if open {
-				results <- delivery
-			} else {
+			if !open {
 				deliveries = nil
+				continue
 			}
+			applying.Go(func() error {
+				// A result that cannot be applied now has a timer, and the sweeper reports the cause.
+				_ = d.Advance(ctx, delivery.Signal().Run)
+				delivery.Ack()
+				d.wakeNow.send()
+				return nil
+			})
 		}
 	}
 }

@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"log/slog"
@@ -41,9 +42,7 @@ type Worker struct {
 
 // New returns a worker that does nothing until Run.
 func New(config Config) *Worker {
-	if config.Tracer == nil {
-		config.Tracer = telemetry.NoTracer{}
-	}
+	config.Tracer = cmp.Or[telemetry.Tracer](config.Tracer, telemetry.NoTracer{})
 	return &Worker{config: config, id: rand.Text()}
 }
 

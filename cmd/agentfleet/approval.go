@@ -38,14 +38,6 @@ func (a *app) runApprovals() *cobra.Command {
 	})
 }
 
-func askingRunIDs(ctx context.Context, s *local.Session) (ids []cobra.Completion, _ error) {
-	open, err := s.Approvals(ctx)
-	for _, question := range open[:min(len(open), maxCompletedIDs)] {
-		ids = append(ids, candidate(question.Run, question.Key+" "+question.Step+" "+question.Tool))
-	}
-	return ids, err
-}
-
 // questionsOf lists a batch's open questions. The view must include the tickets.
 func questionsOf(ctx context.Context, s *local.Session, batch protocol.BatchView) ([]protocol.Approval, error) {
 	runs := make(map[string]bool, batch.Counts.Pending)

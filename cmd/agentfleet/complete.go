@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/internal/text/sanitize"
+	"agentfleet/protocol"
 	"agentfleet/server/api"
 	"agentfleet/server/local"
 )
@@ -16,41 +17,34 @@ type candidates func(context.Context, *local.Session) ([]cobra.Completion, error
 // maxCompletedIDs limits shell completion to the latest work.
 const maxCompletedIDs = 20
 
-func candidate(word, about string) cobra.Completion {
-	return cobra.CompletionWithDesc(word, sanitize.Line(about, 60))
+// completing makes candidates of the items of a list. describe gives an item's word, and a text about it.
+func completing[T any](list func(*local.Session, context.Context) ([]T, error), describe func(T) (word, about string)) candidates {
+	return func(ctx context.Context, s *local.Session) (all []cobra.Completion, _ error) {
+		items, err := list(s, ctx)
+		for _, item := range items {
+			word, about := describe(item)
+			all = append(all, cobra.CompletionWithDesc(word, sanitize.Line(about, 60)))
+		}
+		return all, err
+	}
 }
 
-func pipelineNames(ctx context.Context, s *local.Session) (names []cobra.Completion, _ error) {
-	pipelines, err := s.Pipelines(ctx)
-	for _, pipeline := range pipelines {
-		names = append(names, candidate(pipeline.Name, pipeline.Description))
-	}
-	return names, err
-}
+var (
+	pipelineNames = completing((*local.Session).Pipelines, func(p protocol.PipelineInfo) (string, string) { return p.Name, p.Description })
+	agentNames    = completing((*local.Session).Agents, func(a protocol.AgentInfo) (string, string) { return a.Name, a.Description })
+	skillNames    = completing((*local.Session).Skills, func(s protocol.SkillInfo) (string, string) { return s.Name, s.Description })
 
-func agentNames(ctx context.Context, s *local.Session) (names []cobra.Completion, _ error) {
-	agents, err := s.Agents(ctx)
-	for _, agent := range agents {
-		names = append(names, candidate(agent.Name, agent.Description))
-	}
-	return names, err
-}
-
-func batchIDs(ctx context.Context, s *local.Session) (ids []cobra.Completion, _ error) {
-	batches, err := s.Batches(ctx, maxCompletedIDs)
-	for _, batch := range batches {
-		ids = append(ids, candidate(batch.ID, batch.Pipeline+", "+string(batch.Status)))
-	}
-	return ids, err
-}
-
-func runIDs(ctx context.Context, s *local.Session) (ids []cobra.Completion, _ error) {
-	runs, err := s.Runs(ctx, maxCompletedIDs)
-	for _, run := range runs {
-		ids = append(ids, candidate(run.ID, run.Pipeline+", "+string(run.Status)))
-	}
-	return ids, err
-}
+	batchIDs = completing(func(s *local.Session, ctx context.Context) ([]protocol.BatchView, error) {
+		return s.Batches(ctx, maxCompletedIDs)
+	}, func(b protocol.BatchView) (string, string) { return b.ID, b.Pipeline + ", " + string(b.Status) })
+	runIDs = completing(func(s *local.Session, ctx context.Context) ([]protocol.RunView, error) {
+		return s.Runs(ctx, maxCompletedIDs)
+	}, func(r protocol.RunView) (string, string) { return r.ID, r.Pipeline + ", " + string(r.Status) })
+	askingRunIDs = completing(func(s *local.Session, ctx context.Context) ([]protocol.Approval, error) {
+		open, err := s.Approvals(ctx)
+		return open[:min(len(open), maxCompletedIDs)], err
+	}, func(q protocol.Approval) (string, string) { return q.Run, q.Key + " " + q.Step + " " + q.Tool })
+)
 
 func (a *app) completeName(sources ...candidates) cobra.CompletionFunc {
 	return a.completeFirst(local.Definitions, sources...)

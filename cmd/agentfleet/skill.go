@@ -33,11 +33,3 @@ func (a *app) switchSkill(name, about string, disabled bool) *cobra.Command {
 		}, func(skill protocol.SkillInfo) { a.out.Say("The skill %s is %sd.", skill.Name, name) })
 	})
 }
-
-func skillNames(ctx context.Context, s *local.Session) (names []cobra.Completion, _ error) {
-	skills, err := s.Skills(ctx)
-	for _, skill := range skills {
-		names = append(names, candidate(skill.Name, skill.Description))
-	}
-	return names, err
-}

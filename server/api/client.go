@@ -184,8 +184,7 @@ func retryDelay(away time.Duration) time.Duration {
 // temporary reports whether an error may go away by itself. A refused token may, because a local fleet
 // that restarts has a new token, which Relocate finds.
 func (c *Client) temporary(err error) bool {
-	kind := refusalOf(err).Kind
-	return kind == protocol.Unavailable || kind == protocol.Unauthorized && c.Relocate != nil
+	return protocol.IsRefusal(err, protocol.Unavailable) || protocol.IsRefusal(err, protocol.Unauthorized) && c.Relocate != nil
 }
 
 // post calls an operation that changes something, so it makes only one attempt.

@@ -57,11 +57,11 @@ func submit[Body, Reply any](ctx context.Context, c *Client, op operation[Body, 
 			}
 			firstLost = time.Now()
 		}
-		if err == nil || !isLost && refusalOf(err).Kind != protocol.Unauthorized && !c.temporary(err) {
+		if err == nil || !isLost && !protocol.IsRefusal(err, protocol.Unauthorized) && !c.temporary(err) {
 			return reply, err
 		}
 		elapsed := time.Since(firstLost)
-		if elapsed > resendFor || refusalOf(err).Kind == protocol.Unauthorized {
+		if elapsed > resendFor || protocol.IsRefusal(err, protocol.Unauthorized) {
 			return reply, protocol.Refuse(protocol.Unavailable, "%v; the work may have started, so look in the list before submitting it again", err)
 		}
 		select {

@@ -1,15 +1,13 @@
 package api
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 
-	"agentfleet/config"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
 // The sizes of a page.
@@ -79,30 +77,8 @@ func queryNumber(r request, p parameter, absent, least, most int) (int, error) {
 	return n, nil
 }
 
-// refusalOf converts an error to the form in which callers get it.
-func refusalOf(err error) *protocol.Refusal {
-	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
-		return refusal
-	}
-	if problems, ok := errors.AsType[config.Problems](err); ok {
-		return &protocol.Refusal{Kind: protocol.Invalid, Message: problems.Error()}
-	}
-	return &protocol.Refusal{Kind: protocol.Internal, Message: err.Error()}
-}
-
-var refusalStatus = map[protocol.RefusalKind]int{
-	protocol.Invalid:      http.StatusBadRequest,
-	protocol.Unauthorized: http.StatusUnauthorized,
-	protocol.Forbidden:    http.StatusForbidden,
-	protocol.NotFound:     http.StatusNotFound,
-	protocol.Conflict:     http.StatusConflict,
-	protocol.TooLarge:     http.StatusRequestEntityTooLarge,
-	protocol.Unavailable:  http.StatusServiceUnavailable,
-}
-
 func (cfg Config) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	refusal := refusalOf(err)
-	status := cmp.Or(refusalStatus[refusal.Kind], http.StatusInternalServerError)
+	refusal, status := service.Refusal(err)
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}

@@ -4,13 +4,17 @@
 package service
 
 import (
+	"cmp"
+	"errors"
 	"log/slog"
+	"net/http"
 	"sync"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
+	"agentfleet/protocol"
 	"agentfleet/server/service/writeback"
 )
 
@@ -50,11 +54,26 @@ type Service struct {
 
 // New returns a Service. Work that it accepts makes progress only while a dispatcher runs.
 func New(config Config) *Service {
-	if config.Tracer == nil {
-		config.Tracer = telemetry.NoTracer{}
-	}
+	config.Tracer = cmp.Or[telemetry.Tracer](config.Tracer, telemetry.NoTracer{})
 	return &Service{
 		config: config, store: config.Store, dispatcher: config.Dispatcher,
 		writer: writeback.New(config.Store, config.Getenv, writeback.DefaultTiming),
 	}
+}
+
+var httpStatus = map[protocol.RefusalKind]int{
+	protocol.Invalid: http.StatusBadRequest, protocol.Unauthorized: http.StatusUnauthorized, protocol.Forbidden: http.StatusForbidden,
+	protocol.NotFound: http.StatusNotFound, protocol.Conflict: http.StatusConflict, protocol.TooLarge: http.StatusRequestEntityTooLarge,
+	protocol.Unavailable: http.StatusServiceUnavailable, protocol.Internal: http.StatusInternalServerError,
+}
+
+// Refusal converts a method's error to the form in which callers get it, with its HTTP status.
+func Refusal(err error) (refusal *protocol.Refusal, status int) {
+	refusal, isRefusal := errors.AsType[*protocol.Refusal](err)
+	if problems, located := errors.AsType[config.Problems](err); located && !isRefusal {
+		refusal = &protocol.Refusal{Kind: protocol.Invalid, Message: problems.Error()}
+	} else if !isRefusal {
+		refusal = &protocol.Refusal{Kind: protocol.Internal, Message: err.Error()}
+	}
+	return refusal, httpStatus[refusal.Kind]
 }

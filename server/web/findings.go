@@ -61,32 +61,18 @@ type finding struct {
 	Bar []segment
 }
 
-// digests caches the digests of the batches that were viewed last.
-type digests struct {
-	sync.Mutex
-	recent []*digestSlot
-}
-
+// digestSlot holds the digest of one batch. Its lock makes concurrent viewers share one read.
 type digestSlot struct {
 	sync.Mutex
-	batch  string
 	digest *digest
 }
 
-func (d *digests) slot(batch string) *digestSlot {
-	d.Lock()
-	defer d.Unlock()
-	slot := &digestSlot{batch: batch}
-	if i := slices.IndexFunc(d.recent, func(s *digestSlot) bool { return s.batch == batch }); i >= 0 {
-		slot = d.recent[i]
-		d.recent = slices.Delete(d.recent, i, i+1)
-	}
-	d.recent = slices.Insert(d.recent[:min(len(d.recent), keptDigests-1)], 0, slot)
-	return slot
-}
-
 func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protocol.BatchView) (*digest, error) {
-	slot, now := s.digests.slot(batch.ID), progress{batch.Counts, batch.Cost, batch.EndedAt.UnixMicro()}
+	slot, now := &digestSlot{}, progress{batch.Counts, batch.Cost, batch.EndedAt.UnixMicro()}
+	if known, found, _ := s.digests.PeekOrAdd(batch.ID, slot); found {
+		slot = known
+		s.digests.Get(batch.ID) // Get marks the slot as recently used.
+	}
 	slot.Lock()
 	defer slot.Unlock()
 	if kept := slot.digest; kept != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"html/template"
 	"mime"
@@ -15,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"agentfleet/config"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -106,15 +104,8 @@ func (v *visit) render(f frame, data any) error {
 }
 
 func (v *visit) refuse(err error) {
-	f := frame{Template: "refusal", Title: "That did not work", Status: http.StatusInternalServerError}
-	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
-		f.Status = cmp.Or(map[protocol.RefusalKind]int{
-			protocol.NotFound: http.StatusNotFound, protocol.Conflict: http.StatusConflict, protocol.Forbidden: http.StatusForbidden,
-			protocol.TooLarge: http.StatusRequestEntityTooLarge, protocol.Unavailable: http.StatusServiceUnavailable,
-		}[refusal.Kind], http.StatusBadRequest)
-	} else if _, ok := errors.AsType[config.Problems](err); ok {
-		f.Status = http.StatusBadRequest
-	} else if v.Context().Err() == nil {
+	f := frame{Template: "refusal", Title: "That did not work"}
+	if _, f.Status = service.Refusal(err); f.Status == http.StatusInternalServerError && v.Context().Err() == nil {
 		v.site.Log.Warn("page failed", "route", v.Pattern, "error", err)
 	}
 	if v.wantsFragment() {

@@ -12,6 +12,8 @@ import (
 	"net/url"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"agentfleet/config"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -33,7 +35,7 @@ type Site struct {
 	routes  *http.ServeMux
 	public  url.URL
 	link    oneTimeLink
-	digests digests
+	digests *lru.Cache[string, *digestSlot]
 }
 
 //go:embed templates static
@@ -60,6 +62,7 @@ type visit struct {
 // New returns the pages.
 func New(cfg Config) *Site {
 	s := &Site{Config: cfg, routes: http.NewServeMux()}
+	s.digests, _ = lru.New[string, *digestSlot](keptDigests) // Only a size below one is an error.
 	s.auth = service.Authenticator{Tokens: []string{cfg.Settings.Token}, ReadToken: cfg.Settings.ReadToken}
 	if public, err := url.Parse(cfg.Settings.PublicURL); err == nil {
 		s.public = *public

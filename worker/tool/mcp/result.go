@@ -84,8 +84,7 @@ func withText(structured, text string) string {
 	if json.Unmarshal([]byte(structured), &fields) != nil {
 		fields = map[string]json.RawMessage{"result": json.RawMessage(structured)}
 	}
-	quoted, _ := protocol.PlainJSON(text) // A string always encodes.
-	name := textField
+	name, quoted := textField, json.RawMessage(protocol.QuoteJSON(text))
 	for fields[name] != nil && !bytes.Equal(fields[name], quoted) {
 		name = "_" + name
 	}
