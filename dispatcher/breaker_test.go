@@ -366,7 +366,7 @@ func TestABadTicketIsTriedByThreeWorkersAtMost(t *testing.T) {
 func TestTicketsThatWereBlamedDoNotPauseTheBatchWhenTheyFailAgain(t *testing.T) {
 	t.Parallel()
 	for concurrency, bad := range map[int][]int{1: {10, 11, 12}, 4: {2, 4, 6, 8, 12}} {
-		runScenario(t, fmt.Sprint(concurrency), only(firewall, bad...), func(t *testing.T, s scenario) {
+		runScenario(t, fmt.Sprint(concurrency), only(firewall, bad...), func(_ *testing.T, s scenario) {
 			s.addWorker(s.scriptedProvider)
 			s.addWorker(s.scriptedProvider)
 			s.usePipeline("again", "steps: [{agent: assistant, retry: {max: 1, backoff_secs: 2}}]")

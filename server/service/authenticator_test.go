@@ -12,7 +12,7 @@ func TestATokenAndItsSessionGiveTheSameAccess(t *testing.T) {
 	auth := service.Authenticator{Tokens: []string{"first", "", "second", "both"}, ReadToken: "both"}
 	for token, want := range map[string]service.Access{
 		"first": service.FullAccess, "second": service.FullAccess, "both": service.ReadAccess,
-		"": service.NoAccess, "firs": service.NoAccess, "first ": service.NoAccess,
+		"": service.NoAccess, "firs": service.NoAccess, "first" + " ": service.NoAccess,
 	} {
 		session := service.NewSession(token)
 		if byToken, bySession := auth.ByToken(token).Access, auth.BySession(session).Access; byToken != want || bySession != want {

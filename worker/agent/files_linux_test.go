@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentfleet/e2e/rig"
 	"agentfleet/e2e/fleettest"
+	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"

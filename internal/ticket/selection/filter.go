@@ -69,7 +69,7 @@ func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error)
 // a sprint, is not enough, because its meaning depends on the whole list.
 func (f Filter) SatisfiedBy(first []protocol.Ticket) bool {
 	chosen, err := f.Apply(first)
-	if err != nil || f.Limit == 0 || len(slices.DeleteFunc(chosen, func(t protocol.BatchTicket) bool { return t.Skip })) < f.Limit {
+	if err != nil || f.Limit == 0 || len(slices.DeleteFunc(chosen, func(next protocol.BatchTicket) bool { return next.Skip })) < f.Limit {
 		return false
 	}
 	return !slices.ContainsFunc(f.criteria(), func(c *criterion) bool { return c.resolve(first) != nil || len(c.asAlias) > 0 })

@@ -90,7 +90,7 @@ func TestAFilterThatFailsStillGivesTheFile(t *testing.T) {
 func TestErrorsNameTheFile(t *testing.T) {
 	t.Parallel()
 	path := writeFile(t, "Issue key,Summary\n")
-	for want, hide := range map[string]bool{path + ": ": false, "Jira.csv: ": true} {
+	for hide, want := range map[bool]string{false: path + ": ", true: "Jira.csv: "} {
 		if _, _, err := (submit.Input{Location: path, HideFolder: hide}).Read(t.Context()); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want an error that starts with %s", err, want)
 		}

@@ -23,6 +23,8 @@ import (
 	"time"
 	"unicode"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
@@ -49,10 +51,8 @@ type adapter struct {
 type caller struct {
 	getenv    func(string) string
 	transport *http.Transport
-
-	mu sync.Mutex
 	// refusedSchemas are the schemas that a model refused to enforce, and then followed when they were in the system prompt.
-	refusedSchemas map[schemaUse]bool
+	refusedSchemas *lru.Cache[schemaUse, bool]
 	// askedForWorkspace has the providers that refused a call for naming no workspace.
 	askedForWorkspace sync.Map
 }
@@ -65,7 +65,8 @@ type schemaUse struct {
 // New returns a Caller for every kind of provider. It reads a provider's key with getenv at each call.
 // Calls share the Caller's connections, so a process needs only one Caller.
 func New(getenv func(string) string) model.Caller {
-	return &caller{getenv: getenv, transport: newTransport(), refusedSchemas: map[schemaUse]bool{}}
+	refused, _ := lru.New[schemaUse, bool](maxRefusedSchemas) // Only a size below one is an error.
+	return &caller{getenv: getenv, transport: newTransport(), refusedSchemas: refused}
 }
 
 func (c *caller) Call(ctx context.Context, request model.Request) (model.Reply, error) {
@@ -80,7 +81,7 @@ func (c *caller) call(ctx context.Context, request *model.Request) (*model.Reply
 	use := schemaUse{request.Model.Provider.BaseURL, request.Model.ID, sha256.Sum256(request.Schema)}
 	toolsFirst := request.Model.Provider.Kind.Spec().SchemaBlocksTools && len(request.Tools()) > 0 && !request.AnswerOnly
 	var enforced json.RawMessage
-	if len(request.Schema) > 0 && !toolsFirst && !c.wasRefused(use) {
+	if len(request.Schema) > 0 && !toolsFirst && !c.refusedSchemas.Contains(use) {
 		enforced = schema.Reduce(request.Schema, request.Model.Provider.Kind)
 	}
 	reply, failed := c.ask(ctx, request, enforced)
@@ -90,24 +91,9 @@ func (c *caller) call(ctx context.Context, request *model.Request) (*model.Reply
 	// Not every model has structured output, and vendors have limits that they do not publish. The
 	// refused request was free, and the reply is checked against the whole schema either way.
 	if reply, failed = c.ask(ctx, request, nil); failed == nil {
-		c.noteRefused(use)
+		c.refusedSchemas.Add(use, true)
 	}
 	return reply, failed
-}
-
-func (c *caller) wasRefused(use schemaUse) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.refusedSchemas[use]
-}
-
-func (c *caller) noteRefused(use schemaUse) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.refusedSchemas) == maxRefusedSchemas {
-		clear(c.refusedSchemas)
-	}
-	c.refusedSchemas[use] = true
 }
 
 // ask sends a request, and sends it once more if a workspace id or a lower output limit may cure its refusal.

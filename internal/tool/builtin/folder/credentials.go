@@ -10,8 +10,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -34,10 +34,7 @@ func RawText(file *os.File) (io.Reader, bool) {
 }
 
 // searched caches which files have no credentials, since each command gets a new copy of the whole folder.
-var searched = struct {
-	sync.Mutex
-	clean map[string]fs.FileInfo
-}{clean: map[string]fs.FileInfo{}}
+var searched, _ = lru.New[string, fs.FileInfo](mostCopiedFiles) // Only a size below one is an error.
 
 // hasCredentials reports whether an agent would see markers in an open file.
 func (f *Folder) hasCredentials(name string, file *os.File) (bool, error) {
@@ -46,10 +43,7 @@ func (f *Folder) hasCredentials(name string, file *os.File) (bool, error) {
 		return false, err
 	}
 	key := filepath.Join(f.dir, name)
-	searched.Lock()
-	known := unchanged(searched.clean[key], info)
-	searched.Unlock()
-	if known {
+	if clean, _ := searched.Get(key); unchanged(clean, info) {
 		return false, nil
 	}
 	if raw, isText := RawText(file); isText {
@@ -58,12 +52,7 @@ func (f *Folder) hasCredentials(name string, file *os.File) (bool, error) {
 			return true, err
 		}
 	}
-	searched.Lock()
-	defer searched.Unlock()
-	if len(searched.clean) >= mostCopiedFiles {
-		clear(searched.clean)
-	}
-	searched.clean[key] = info
+	searched.Add(key, info)
 	return false, nil
 }
 
