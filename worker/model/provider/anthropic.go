@@ -32,10 +32,6 @@ func callAnthropic(ctx context.Context, x *exchange, body []byte) (*generation, 
 	if err != nil {
 		return nil, err
 	}
-	return anthropicReply(message)
-}
-
-func anthropicReply(message *anthropic.Message) (*generation, error) {
 	if message == nil || !message.JSON.Content.Valid() {
 		return nil, errNoTurn
 	}

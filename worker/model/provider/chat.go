@@ -22,10 +22,6 @@ func callChat(ctx context.Context, x *exchange, body []byte) (*generation, error
 	if err != nil {
 		return nil, err
 	}
-	return chatReply(completion)
-}
-
-func chatReply(completion *openai.ChatCompletion) (*generation, error) {
 	if completion == nil || len(completion.Choices) == 0 {
 		return nil, errNoTurn
 	}

@@ -19,15 +19,6 @@ const schemaName = "answer"
 
 func init() { adapters[protocol.KindOpenAI] = adapter{responsesParams, callResponses} }
 
-func callResponses(ctx context.Context, x *exchange, body []byte) (*generation, error) {
-	service := responses.NewResponseService(openAIOptions(x, body)...)
-	response, err := service.New(ctx, responses.ResponseNewParams{})
-	if err != nil {
-		return nil, err
-	}
-	return responsesReply(response)
-}
-
 // openAIOptions sends no Authorization header if the key is empty.
 func openAIOptions(x *exchange, body []byte) []option.RequestOption {
 	return []option.RequestOption{
@@ -53,7 +44,12 @@ func optional(text string) param.Opt[string] {
 	return param.NewOpt(text)
 }
 
-func responsesReply(response *responses.Response) (*generation, error) {
+func callResponses(ctx context.Context, x *exchange, body []byte) (*generation, error) {
+	service := responses.NewResponseService(openAIOptions(x, body)...)
+	response, err := service.New(ctx, responses.ResponseNewParams{})
+	if err != nil {
+		return nil, err
+	}
 	if response == nil || !response.JSON.Output.Valid() || response.Status == responses.ResponseStatusFailed {
 		return nil, errNoTurn
 	}
