@@ -15,9 +15,9 @@ const (
 	mostPercent = 100 * leastGoal / (4 << 20)
 )
 
-// paceCollector replaces Go's rule of collecting when the heap has doubled, unless GOGC is set. A busy fleet keeps
-// so little that it would collect dozens of times a second, for a quarter of its CPU time. A worker with
-// thousands of calls in flight keeps so much that doubling it wastes over 100 MB.
+// paceCollector replaces Go's rule of collecting when the heap has doubled, unless GOGC is set. That rule adds a third
+// to the memory of a worker with thousands of calls in flight. A small heap still gets leastGoal, so that it is not
+// collected dozens of times a second.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
