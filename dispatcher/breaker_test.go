@@ -10,11 +10,15 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"agentfleet/e2e/rig"
+	"agentfleet/internal/policy/breaker"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/worker/model"
@@ -282,6 +286,41 @@ func TestARetryAsksAgainForABadAnswerThatWasCancelledBeforeItsRuling(t *testing.
 		s.retry(id)
 		s.expect(id, "", protocol.Counts{Total: 8, Completed: 8})
 	})
+}
+
+// freezingEngine holds the first commit that reports a bad answer until its lease has expired.
+type freezingEngine struct {
+	engine.Engine
+	frozen atomic.Bool
+}
+
+func (e *freezingEngine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, error) {
+	if strings.Contains(fmt.Sprint(txn.Writes), string(breaker.BadAnswer)) && !e.frozen.Swap(true) {
+		time.Sleep(2 * time.Minute)
+	}
+	return e.Engine.Commit(ctx, txn)
+}
+
+func TestABadAnswerThatALostWorkerNeverReportedIsAskedForAgain(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct{ badAnswers, failed int }{"the fault has ended": {1, 0}, "the ticket is bad": {100, 1}} {
+		runScenario(t, name, nil, func(t *testing.T, s scenario) {
+			s.script = func(ticket int) outcome {
+				return map[bool]outcome{true: reasoning}[ticket == 1 && s.callsOf(1) <= test.badAnswers]
+			}
+			var err error
+			s.store, err = store.Open(t.Context(), &freezingEngine{Engine: s.engine})
+			rig.Must(t, err)
+			s.workers = nil
+			s.addWorker(s.scriptedProvider)
+			id := s.scan("assistant", numberedTickets(4), 1, 10*protocol.Dollar)
+			s.expect(id, "", protocol.Counts{Total: 4, Completed: 4 - test.failed, Failed: test.failed})
+			s.expectOneAttemptEach(id, 4)
+			if got := s.callsOf(1); got != 2 {
+				t.Errorf("the ticket had %d calls, want 2", got)
+			}
+		})
+	}
 }
 
 func TestBadTicketsFailAndTheRestGoOn(t *testing.T) {

@@ -29,8 +29,8 @@ func (a *Attempt) runWithBreaker(ctx, leased context.Context) (Ending, error) {
 		// The call is made again whatever the verdict, since this worker may succeed where others did not.
 	case job.Verdict() != "":
 		a.ruled = job.Fault
-	case job.Fault == nil && job.Worked == 0 && a.Lease.Task.Retries > 0:
-		// This job has made no call, so any bad answer is from before a cancellation, and a person has asked for a retry.
+	default:
+		// A saved bad answer with no verdict is from before a crash or a cancellation. The provider may have recovered since.
 		a.ruled = &breaker.Fault{Kind: breaker.BadAnswer, Verdict: breaker.Retry}
 	}
 	for {
