@@ -59,7 +59,7 @@ type pauseForm struct {
 }
 
 func pauseFormOf(work protocol.Summary, action string) pauseForm {
-	suggested := min(max(2*work.MaxCost, protocol.Dollar), protocol.MaxMoney)
+	suggested := min(max(2*work.MaxCost, work.Cost+work.MaxCost, protocol.Dollar), protocol.MaxMoney)
 	return pauseForm{Pause: work.Pause, Action: action, Spent: work.Cost, Cap: work.MaxCost, Suggested: suggested.Decimal()}
 }
 

@@ -95,7 +95,7 @@ func (s Screen) waiting(w pausedWork, advise Advisor) {
 // higherCap suggests a cap in whole dollars that is likely to finish the work: a quarter more than the projected
 // total. The suggestion is at least double the present cap, because a cap must also cover one call's worst case.
 func higherCap(work protocol.Summary, done, left int) protocol.Money {
-	need := 2 * float64(work.MaxCost)
+	need := max(2*float64(work.MaxCost), 1.25*float64(work.Cost))
 	if done > 0 {
 		// The projection leaves out overruns and estimated costs, which are not typical, unless all the cost is estimated.
 		usual := cmp.Or(work.Cost-work.EstimatedCost, work.Cost) - work.Overrun

@@ -114,6 +114,15 @@ func TestTheSuggestedCapIsNotSwollenByLostCallsOrOneWrongCount(t *testing.T) {
 	}
 }
 
+func TestTheSuggestedCapIsAboveAnOverrunBeforeAnyTicketIsDone(t *testing.T) {
+	s, out := screen(0)
+	work := protocol.Summary{Cost: 7 * protocol.Dollar, MaxCost: protocol.Dollar, Pause: &protocol.Pause{Cause: protocol.PauseCap}}
+	s.BatchPaused(protocol.BatchView{Summary: work, Counts: protocol.Counts{Total: 3, Pending: 3}}, nil, advisor)
+	if !strings.HasSuffix(out.String(), "--max-cost 9\n") {
+		t.Errorf("got:%s", out)
+	}
+}
+
 func TestAMessagesCommandsReachTheSameFleet(t *testing.T) {
 	program := terminal.Command{"agentfleet", "-C", "a$1"}
 	spelt := program.String()
