@@ -130,12 +130,12 @@ func (l *Lease) commit(ctx context.Context, c *change, next storedJob) error {
 	if errors.Is(err, txn.ErrConflict) {
 		err = l.persist(func() error {
 			field := jobField + l.job.id.Step
-			stored, _, err := l.store.DB.Hash(ctx, workKey(l.job.id.Run), field)
+			stored, _, err := l.store.DB.Hash(context.WithoutCancel(ctx), workKey(l.job.id.Run), field)
 			switch {
 			case err != nil:
 				return err
 			case stored.Text(field) == next.text:
-				// An earlier send of this change was applied, longer ago than the engine remembers.
+				// An earlier send of this change was applied, longer ago than the engine remembers. A draining worker must learn that too.
 				return nil
 			case stored.Text(field) == l.job.text:
 				return txn.ErrConflict

@@ -1,7 +1,9 @@
 package store_test
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
 )
 
@@ -31,6 +34,33 @@ func TestOfConcurrentClaimsExactlyOneGetsTheLease(t *testing.T) {
 		if busy := f.run(run).Work.Busy; leases.Load() != 1 || busy != 1 {
 			f.Errorf("%d leases, and %d busy jobs", leases.Load(), busy)
 		}
+	})
+}
+
+// lateAnswer sends each transaction twice, and calls between before the second send. It stands for a lost reply.
+type lateAnswer struct {
+	engine.Engine
+	between func()
+}
+
+func (e *lateAnswer) Commit(ctx context.Context, change engine.Txn) (engine.Outcome, error) {
+	if _, err := e.Engine.Commit(ctx, change); err != nil {
+		return engine.Outcome{}, err
+	}
+	e.between()
+	return e.Engine.Commit(ctx, change)
+}
+
+func TestADrainingWorkerLearnsOfAClaimThatTheEngineHasForgotten(t *testing.T) {
+	withStore(t, func(f fixture) {
+		run := f.startSingleRun()
+		ctx, drain := context.WithCancel(f.Context())
+		f.store.DB.Engine = &lateAnswer{f.store.DB.Engine, func() {
+			time.Sleep(engine.ReplayWindow + time.Second)
+			drain()
+		}}
+		_, err := f.store.Claim(ctx, jobOf(run), term, slog.New(slog.DiscardHandler))
+		f.must(err)
 	})
 }
 
