@@ -228,7 +228,7 @@ func (c inquiry) conclude() Ruling {
 	}
 	released := map[int]Fault{}
 	for _, i := range c.alike {
-		if s := c.Suspects[i]; s.Kind.transient() && s.Strikes < QuickTries && !s.Repeated {
+		if s := c.Suspects[i]; s.Kind.transient() && s.Strikes < QuickTries && (!s.Repeated || !s.Admitted) {
 			// The probes went to the other suspects, so this one has yet to be tried again.
 			released[i] = s.with(Retry, 1)
 		} else {

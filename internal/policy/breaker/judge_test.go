@@ -35,6 +35,7 @@ func succeeded(seconds float64) func(*Suspect) {
 
 func rechecked(s *Suspect)             { s.Rechecked = true }
 func repeated(s *Suspect)              { s.Repeated = true }
+func swappedOut(s *Suspect)            { s.Admitted = false }
 func charged(s *Suspect)               { s.Charged = true }
 func strikes(n int) func(*Suspect)     { return func(s *Suspect) { s.Strikes = n } }
 func chances(n int) func(*Suspect)     { return func(s *Suspect) { s.Chances = n } }
@@ -111,6 +112,7 @@ func TestRulings(t *testing.T) {
 		"and fails alone at the end":                       {last(failing(Throttled, 1, succeeded(1.2), strikes(QuickTries))).after(probed(throttledProbes)), "blame 0"},
 		"a lone ticket is not tried for ever":              {last(failing(Outage, 1, repeated)).after(probed(freeProbes)), "blame 0"},
 		"nor blamed for one server error":                  {last(failing(Outage, 1)).after(probed(freeProbes)), "retry 0"},
+		"nor is one that could not be a probe":             {last(append(failing(Outage, 1, repeated), failing(Outage, 1, repeated, swappedOut)...)).after(probed(freeProbes)), "blame 0, retry 1"},
 		"a large ticket waits whatever succeeds":           {busy(failing(TooCostly, 1, succeeded(3))), ""},
 		"gives up its place":                               {idle(failing(TooCostly, 1)), "admit 0"},
 		"and goes back to its worker when all others have": {last(failing(TooCostly, 2)), "blame 0, blame 1"},
