@@ -17,7 +17,6 @@ import (
 
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/policy/breaker"
-	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -308,11 +307,7 @@ func TestABadAnswerThatALostWorkerNeverReportedIsAskedForAgain(t *testing.T) {
 			s.script = func(ticket int) outcome {
 				return map[bool]outcome{true: reasoning}[ticket == 1 && s.callsOf(1) <= test.badAnswers]
 			}
-			var err error
-			s.store, err = store.Open(t.Context(), &freezingEngine{Engine: s.engine})
-			rig.Must(t, err)
-			s.workers = nil
-			s.addWorker(s.scriptedProvider)
+			s.store.DB.Engine = &freezingEngine{Engine: s.store.DB.Engine}
 			id := s.scan("assistant", numberedTickets(4), 1, 10*protocol.Dollar)
 			s.expect(id, "", protocol.Counts{Total: 4, Completed: 4 - test.failed, Failed: test.failed})
 			s.expectOneAttemptEach(id, 4)

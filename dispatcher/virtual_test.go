@@ -32,7 +32,6 @@ type virtualFleet struct {
 	dispatcher *dispatcher.Dispatcher
 	t          *testing.T
 	dir        string
-	engine     engine.Engine
 	store      *store.Store
 	queue      lanes
 	log        *slog.Logger
@@ -67,15 +66,14 @@ func startVirtual(t *testing.T, daily, monthly *protocol.Money) virtualFleet {
 func startVirtualWith(t *testing.T, models model.Caller, daily, monthly *protocol.Money) virtualFleet {
 	t.Helper()
 	dir, log := t.TempDir(), slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	lagging := laggingEngine{memory.New()}
-	records, err := store.Open(t.Context(), lagging)
+	records, err := store.Open(t.Context(), laggingEngine{memory.New()})
 	rig.Must(t, err)
 	messages := lanes{}
 	for _, lane := range []protocol.Lane{protocol.LaneSingle, protocol.LaneBatch, protocol.LaneResult} {
 		messages[lane] = make(chan protocol.Signal, 1000)
 	}
 	f := virtualFleet{
-		t: t, dir: dir, engine: lagging, store: records, queue: messages, log: log,
+		t: t, dir: dir, store: records, queue: messages, log: log,
 		dispatcher: dispatcher.New(dispatcher.Config{
 			Store: records, Queue: messages, Log: log,
 			DailyBudget: protocol.BudgetSetting{Limit: daily}, MonthlyBudget: protocol.BudgetSetting{Limit: monthly},
