@@ -19,13 +19,46 @@ type Ticket struct {
 	Priority    string   `json:"priority,omitempty"`
 	URL         string   `json:"url,omitempty"`
 	// URLInferred marks a URL that the source did not give, and that was derived from other data in the file.
-	URLInferred bool      `json:"url_inferred,omitempty"`
+	URLInferred bool `json:"url_inferred,omitempty"`
+	// Done says that the work is finished, whatever the team calls that status.
+	Done bool `json:"done"`
+	// Points is nil for a ticket with no estimate.
+	Points *float64 `json:"points,omitempty"`
+	// Created and Due are days, written as 2026-03-31.
+	Created string `json:"created,omitempty"`
+	Due     string `json:"due,omitempty"`
+	// Parent is the key of the epic or story that the ticket is part of.
+	Parent string `json:"parent,omitempty"`
+	Links  []Link `json:"links,omitempty"`
+	// Attachments holds the names of the attached files.
+	Attachments []string  `json:"attachments,omitempty"`
 	Comments    []Comment `json:"comments,omitempty"`
 	// Fields holds whatever else the source had, by the source's own names.
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 	// Restricted marks a ticket that only some of its project's members may read. A field such as Security Level has the same effect.
 	Restricted bool `json:"restricted,omitempty"`
 }
+
+// Link ties a ticket to the ticket Key.
+type Link struct {
+	Type LinkType `json:"type"`
+	Key  string   `json:"key"`
+	// Status and Done describe the other ticket, if the source gives them with the link.
+	Status string `json:"status,omitempty"`
+	Done   bool   `json:"done,omitempty"`
+}
+
+// LinkType reads from the ticket that has the link to the other ticket, as in "this ticket is blocked by that one".
+type LinkType string
+
+// The types of link. Every type that a tracker or a team adds is RelatesTo.
+const (
+	BlockedBy    LinkType = "blocked_by"
+	Blocks       LinkType = "blocks"
+	Duplicates   LinkType = "duplicates"
+	DuplicatedBy LinkType = "duplicated_by"
+	RelatesTo    LinkType = "relates_to"
+)
 
 // Comment is one comment on a ticket. Date is kept as the source spelled it.
 type Comment struct {

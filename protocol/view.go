@@ -129,8 +129,11 @@ type BatchView struct {
 	Reused  int  `json:"reused,omitempty"`
 	// AwaitingApproval counts the pending tickets that wait only for a person.
 	AwaitingApproval int `json:"awaiting_approval,omitempty"`
-	// Tickets is left out of lists and progress updates.
-	Tickets []TicketView `json:"tickets,omitzero"`
+	// Facts, Overview and Tickets are left out of lists and progress updates. Overview is nil if the pipeline has no
+	// after_batch, and Facts is nil in a batch of format 1.
+	Facts    *Facts       `json:"facts,omitempty"`
+	Overview *Overview    `json:"overview,omitempty"`
+	Tickets  []TicketView `json:"tickets,omitzero"`
 }
 
 // Counts always add up to Total. Pending is every ticket that has not ended.
@@ -153,6 +156,7 @@ type TicketView struct {
 	Status Status `json:"status"`
 	Output string `json:"output"`
 	Vars   Vars   `json:"vars"`
+	Planning
 	// AgentSummary is as in RunView.
 	AgentSummary string `json:"summary,omitempty"`
 	// Placeholders names the vars that a dry run made up. They are never findings.
@@ -160,7 +164,7 @@ type TicketView struct {
 	Error        string   `json:"error"`
 	// ToolFailures is as in RunView.
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
-	// SkipReason is set on a ticket that was skipped because it is restricted.
+	// SkipReason completes the phrase "skipped because". It is empty if the submitter gave no reason.
 	SkipReason string `json:"skip_reason,omitempty"`
 	// ReusedFrom is the earlier run whose result this ticket reused.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`
@@ -170,6 +174,22 @@ type TicketView struct {
 	Cost Money `json:"cost_usd"`
 	// Write is set if the run has a comment or labels for the ticket.
 	Write *WriteState `json:"write,omitempty"`
+}
+
+// Planning holds the fields of a ticket by which its result is ranked and shared out.
+type Planning struct {
+	TicketStatus string   `json:"ticket_status,omitempty"`
+	Done         bool     `json:"done,omitempty"`
+	Assignee     string   `json:"assignee,omitempty"`
+	Type         string   `json:"type,omitempty"`
+	Priority     string   `json:"priority,omitempty"`
+	Points       *float64 `json:"points,omitempty"`
+	Due          string   `json:"due,omitempty"`
+}
+
+// Planning returns the ticket's fields that a TicketView repeats.
+func (t Ticket) Planning() Planning {
+	return Planning{TicketStatus: t.Status, Done: t.Done, Assignee: t.Assignee, Type: t.Type, Priority: t.Priority, Points: t.Points, Due: t.Due}
 }
 
 // Reused reports whether the result is an earlier batch's.

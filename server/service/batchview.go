@@ -85,6 +85,7 @@ func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, pa
 		view := protocol.TicketView{
 			Key: run.Key, Title: run.Ticket.Title, URL: run.Ticket.URL, Run: run.ID, Status: runStatus(run),
 			Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Vars: vars, Error: run.State.Error, Cost: run.Spend().Cost,
+			Planning: run.Ticket.Planning(),
 		}
 		if view.ReusedFrom = run.State.ReusedFrom; run.DryRun && !view.Reused() {
 			view.Placeholders = byModel

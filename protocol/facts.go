@@ -1,0 +1,66 @@
+package protocol
+
+// Facts is what code works out about a batch's tickets when the batch is submitted. It covers the tickets that are not skipped.
+type Facts struct {
+	// Assignees is ordered by points, and then by tickets, the largest first.
+	Assignees []Load `json:"assignees"`
+	Waits     []Wait `json:"waits"`
+	// Cycles holds groups of unfinished tickets that block each other. A group may include tickets outside the batch.
+	Cycles [][]string `json:"cycles"`
+	// Overdue names the unfinished tickets whose due date was before the day of the submission.
+	Overdue []string `json:"overdue"`
+	// Similar lists the tickets that have likely duplicates.
+	Similar []Similar `json:"similar"`
+}
+
+// Load is one person's share of a batch. The entry with an empty Name stands for the unassigned tickets.
+type Load struct {
+	Name    string `json:"name"`
+	Tickets int    `json:"tickets"`
+	// Points has an equal share of each ticket that several people are assigned to.
+	Points float64 `json:"points"`
+}
+
+// Wait says that the ticket Key is blocked by the unfinished ticket On.
+type Wait struct {
+	Key string `json:"key"`
+	On  string `json:"on"`
+	// OnStatus is empty if the blocker was not found, so that it may well be finished.
+	OnStatus string `json:"on_status"`
+	OnTitle  string `json:"on_title,omitempty"`
+	// Selected says whether the blocker is in the batch.
+	Selected bool `json:"selected"`
+}
+
+// Similar lists the tickets that are most like the ticket Key, the closest first.
+type Similar struct {
+	Key     string  `json:"key"`
+	Similar []Match `json:"similar"`
+}
+
+// Match is a ticket that resembles another.
+type Match struct {
+	Key string `json:"key"`
+	// Score runs from 0, for nothing in common, to 1.
+	Score float64 `json:"score"`
+	// Title, Status and Done are set in a batch's facts, since the ticket may be outside the batch.
+	Title  string `json:"title,omitempty"`
+	Status string `json:"status,omitempty"`
+	Done   bool   `json:"done,omitempty"`
+}
+
+// Overview is the result of a pipeline's after_batch steps.
+type Overview struct {
+	// Status is pending until the batch's tickets have ended, and skipped if no ticket has a result.
+	Status Status `json:"status"`
+	// Run is empty until the steps start.
+	Run    string `json:"run"`
+	Output string `json:"output"`
+	Vars   Vars   `json:"vars"`
+	// Placeholders names the vars that a dry run made up.
+	Placeholders []string `json:"placeholders,omitempty"`
+	Error        string   `json:"error,omitempty"`
+	// ReusedFrom is the earlier run whose result this overview reused.
+	ReusedFrom ResultRef `json:"reused_from,omitzero"`
+	Cost       Money     `json:"cost_usd"`
+}
