@@ -24,8 +24,6 @@ type Options struct {
 // File is what was read.
 type File struct {
 	Tickets []protocol.Ticket
-	// Linked holds the parents and blockers that a live search did not return, and that were fetched by their keys.
-	Linked []protocol.Ticket
 	// Format names the format for people, such as "Jira CSV".
 	Format string
 	// Columns says where each ticket field came from. The list is empty for JSON and XML.

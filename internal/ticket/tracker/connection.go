@@ -73,9 +73,12 @@ func (c *connection) get(ctx context.Context, address *url.URL, into any) (http.
 		if err == nil {
 			return header, nil
 		}
-		wait := err.Wait
+		wait, longest := err.Wait, c.MaxWait
+		if deadline, bounded := ctx.Deadline(); bounded {
+			longest = min(longest, time.Until(deadline))
+		}
 		switch {
-		case err.Fault == Limited && wait <= c.MaxWait && limited < limitedTries-1:
+		case err.Fault == Limited && wait <= longest && limited < limitedTries-1:
 			if limited++; c.Waiting != nil {
 				c.Waiting(c.site(), wait)
 			}

@@ -1,16 +1,15 @@
 package tracker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/github"
 	"agentfleet/protocol"
 )
 
@@ -49,7 +48,7 @@ func (t *Trackers) fetchFromJira(ctx context.Context, part protocol.Ticket) (pro
 	if err != nil {
 		return part, err
 	}
-	whole, comments, err := s.readIssue(ctx, part.Key, url.Values{"fields": {"*all"}, "expand": {"names"}})
+	whole, comments, err := s.readIssue(ctx, part.Key, allFields())
 	if err == nil {
 		err = checkSame(part, whole)
 	}
@@ -59,7 +58,7 @@ func (t *Trackers) fetchFromJira(ctx context.Context, part protocol.Ticket) (pro
 	return whole, err
 }
 
-// fetchFromGitHub adds the comments, which are all that GitHub's events leave out.
+// fetchFromGitHub adds the comments, the parent and the blockers, which GitHub's events leave out.
 func (t *Trackers) fetchFromGitHub(ctx context.Context, part protocol.Ticket) (protocol.Ticket, error) {
 	site, err := t.gitHub()
 	if err != nil {
@@ -69,17 +68,32 @@ func (t *Trackers) fetchFromGitHub(ctx context.Context, part protocol.Ticket) (p
 		// Without a token, private repositories are hidden and 60 requests an hour are allowed.
 		return part, fmt.Errorf("%w: %s", ErrNotSetUp, site.advice)
 	}
-	if part.URL != "" && siteOf(part.URL) != hostOf(&site.web) {
-		live, err := site.issue(ctx, part.Key)
-		if hasStatus(err, http.StatusNotFound) {
-			return part, fmt.Errorf("%w: it is a ticket of %s, and the configured tracker is %s", ErrNotSetUp, siteOf(part.URL), site.web.Host)
-		}
-		if err = cmp.Or(err, checkSame(part, live)); err != nil {
-			return part, err
-		}
+	raw, err := site.rawIssue(ctx, part.Key)
+	elsewhere := part.URL != "" && siteOf(part.URL) != hostOf(&site.web)
+	if elsewhere && hasStatus(err, http.StatusNotFound) {
+		return part, fmt.Errorf("%w: it is a ticket of %s, and the configured tracker is %s", ErrNotSetUp, siteOf(part.URL), site.web.Host)
 	}
-	part.Comments, err = site.ticketComments(ctx, part)
-	return part, err
+	if err != nil {
+		return part, err
+	}
+	live, _, err := github.Issue(raw)
+	if err == nil && elsewhere {
+		err = checkSame(part, live)
+	}
+	if err != nil {
+		return part, err
+	}
+	if part.Comments, err = site.ticketComments(ctx, part); err != nil {
+		return part, err
+	}
+	part.Parent = live.Parent
+	tries := t.newLookups()
+	site.dependencies.noteCount(part.Key, raw)
+	if site.addBlockers(ctx, &part, tries); len(tries.misses) > 0 {
+		// The ticket can run without its blockers. Linked asks for them again, and has a notice to report a failure in.
+		site.dependencies.noteCount(part.Key, raw)
+	}
+	return part, nil
 }
 
 // checkSame refuses another site's ticket that has the same key. One site can have two addresses, so the title decides.

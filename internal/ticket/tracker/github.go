@@ -19,8 +19,9 @@ import (
 type gitHubSite struct {
 	connection
 	// web is the address of the site's web pages.
-	web     url.URL
-	account atomic.Pointer[gitHubUser]
+	web          url.URL
+	account      atomic.Pointer[gitHubUser]
+	dependencies dependencies
 }
 
 func newGitHub(getenv func(string) string, options Options) (*gitHubSite, error) {
@@ -30,6 +31,7 @@ func newGitHub(getenv func(string) string, options Options) (*gitHubSite, error)
 		return nil, err
 	}
 	g := &gitHubSite{web: url.URL{Scheme: base.Scheme, Host: base.Host}}
+	g.dependencies.counts, g.dependencies.blockers = map[string]int{}, map[string]json.RawMessage{}
 	tokens := []string{"GH_TOKEN", "GITHUB_TOKEN"}
 	enterprise := []string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}
 	switch host := strings.TrimPrefix(base.Host, "api."); {
@@ -85,7 +87,7 @@ const repositoryPattern = `[\w-]+/[\w.-]*[\w-][\w.-]*`
 
 var repositoryName = regexp.MustCompile(`^(?:https?://([^/]+)/)?(` + repositoryPattern + `?)(?:\.git)?(?:/issues)?/?$`)
 
-func (g *gitHubSite) issues(ctx context.Context, name, state string, filter selection.Filter) (*listing, error) {
+func (g *gitHubSite) issues(ctx context.Context, name, state string, filter selection.Filter, tries *lookups) (*listing, error) {
 	parts := repositoryName.FindStringSubmatch(name)
 	switch {
 	case parts == nil:
@@ -95,6 +97,7 @@ func (g *gitHubSite) issues(ctx context.Context, name, state string, filter sele
 	}
 	repository := strings.TrimSuffix(parts[2], ".git")
 	found, closed := newListing("GitHub", filter, g.ticketComments), 0
+	found.addBlockers = func(ctx context.Context, t *protocol.Ticket) { g.addBlockers(ctx, t, tries) }
 	err := g.list(ctx, "/repos/"+repository+"/issues", url.Values{"state": {state}}, func(raw json.RawMessage) error {
 		t, isPullRequest, err := github.Issue(raw)
 		if err != nil || isPullRequest {
@@ -111,6 +114,7 @@ func (g *gitHubSite) issues(ctx context.Context, name, state string, filter sele
 		}
 		// An issue with no count has no further comments.
 		_ = json.Unmarshal(raw, &counted)
+		g.dependencies.noteCount(t.Key, raw)
 		return found.add(t, counted.Comments)
 	}, found.hasEnough)
 	switch {
@@ -129,6 +133,11 @@ func (g *gitHubSite) issues(ctx context.Context, name, state string, filter sele
 }
 
 func issuePath(key string) string { return "/repos/" + strings.Replace(key, "#", "/issues/", 1) }
+
+func (g *gitHubSite) rawIssue(ctx context.Context, key string) (raw json.RawMessage, err error) {
+	_, err = g.get(ctx, g.at(issuePath(key), nil), &raw)
+	return raw, err
+}
 
 // comments gives all of an issue's comments, oldest first, or an error.
 func (g *gitHubSite) comments(ctx context.Context, key string) (all []json.RawMessage, _ error) {

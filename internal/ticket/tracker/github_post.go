@@ -62,8 +62,8 @@ func (u gitHubUser) couldBe(author gitHubUser) bool {
 }
 
 func (g *gitHubSite) issue(ctx context.Context, key string) (protocol.Ticket, error) {
-	var raw json.RawMessage
-	if _, err := g.get(ctx, g.at(issuePath(key), nil), &raw); err != nil {
+	raw, err := g.rawIssue(ctx, key)
+	if err != nil {
 		return protocol.Ticket{}, err
 	}
 	live, _, err := github.Issue(raw)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/url"
 
 	"agentfleet/internal/ticket/jira"
@@ -26,11 +27,11 @@ func (j *jiraSite) search(ctx context.Context, jql string, filter selection.Filt
 	if err != nil {
 		return nil, err
 	}
-	found, readPages := newListing("Jira Data Center", filter, s.ticketComments), s.byOffset
+	found := newListing("Jira Data Center", filter, s.ticketComments)
 	if s.cloud {
-		found.format, readPages = "Jira Cloud", s.byToken
+		found.format = "Jira Cloud"
 	}
-	if err := readPages(ctx, jql, found); err != nil {
+	if err := s.readPages(ctx, jql, found); err != nil {
 		return nil, err
 	}
 	anonymous := "no token is set, so only public issues were searched; " + s.advice
@@ -45,10 +46,19 @@ func (j *jiraSite) search(ctx context.Context, jql string, filter selection.Filt
 	return found, nil
 }
 
+func (s *jiraSession) readPages(ctx context.Context, jql string, into *listing) error {
+	if s.cloud {
+		return s.byToken(ctx, jql, into)
+	}
+	return s.byOffset(ctx, jql, into)
+}
+
+// allFields asks for the fields' names too, since each site has its own ids for Sprint, Story Points and Epic Link.
+func allFields() url.Values { return url.Values{"fields": {"*all"}, "expand": {"names"}} }
+
 func (s *jiraSession) page(ctx context.Context, path, jql string, query url.Values, into *listing) (page jiraResults, _ error) {
 	query.Set("jql", jql)
-	query.Set("fields", "*all")
-	query.Set("expand", "names")
+	maps.Copy(query, allFields())
 	if _, err := s.get(ctx, s.at(s.api(path), query), &page); err != nil {
 		return page, err
 	}

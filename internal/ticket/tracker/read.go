@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,9 +30,10 @@ func IsLive(name string) bool {
 }
 
 // Read gives the tickets of a live source, and those of them that the filter chooses. The listing stops once the
-// filter's limit is met. Comments that need a further request are fetched only for tickets that will run.
+// filter's limit is met. Comments and links that need a further request are fetched only for tickets that will run.
 func (t *Trackers) Read(ctx context.Context, name string, filter selection.Filter) (source.File, []protocol.BatchTicket, error) {
-	found, err := t.list(ctx, name, filter)
+	tries := t.newLookups()
+	found, err := t.list(ctx, name, filter, tries)
 	if err != nil {
 		return source.File{}, nil, err
 	}
@@ -42,16 +44,28 @@ func (t *Trackers) Read(ctx context.Context, name string, filter selection.Filte
 	chosen, err := filter.Apply(file.Tickets)
 	for i := 0; err == nil && i < len(chosen); i++ {
 		if !chosen[i].Skip {
-			err = found.complete(ctx, &chosen[i].Ticket)
+			found.addBlockers(ctx, &chosen[i].Ticket)
+			err = found.addComments(ctx, &chosen[i].Ticket)
 		}
 	}
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return file, nil, err
 	}
+	shareLinks(chosen, file.Tickets)
+	file.Notices = append(file.Notices, tries.notices()...)
 	return file, chosen, nil
 }
 
-func (t *Trackers) list(ctx context.Context, name string, filter selection.Filter) (*listing, error) {
+// shareLinks gives the listed tickets the links that were fetched for their chosen copies, which are in the same order.
+func shareLinks(chosen []protocol.BatchTicket, listed []protocol.Ticket) {
+	for i := 0; i < len(listed) && len(chosen) > 0; i++ {
+		if listed[i].Key == chosen[0].Key {
+			listed[i].Links, chosen = chosen[0].Links, chosen[1:]
+		}
+	}
+}
+
+func (t *Trackers) list(ctx context.Context, name string, filter selection.Filter, tries *lookups) (*listing, error) {
 	scheme, query := splitSource(name)
 	if query == "" {
 		return nil, errors.New(`a live source is a search such as "jira:project = OPS AND sprint in openSprints()", or github:OWNER/REPO`)
@@ -71,7 +85,7 @@ func (t *Trackers) list(ctx context.Context, name string, filter selection.Filte
 	if len(filter.Statuses) == 1 && slices.Contains([]string{"open", "closed"}, strings.ToLower(filter.Statuses[0])) {
 		state = strings.ToLower(filter.Statuses[0])
 	}
-	return site.issues(ctx, query, state, filter)
+	return site.issues(ctx, query, state, filter, tries)
 }
 
 // listing is what a tracker has listed so far.
@@ -85,10 +99,15 @@ type listing struct {
 	// lacksComments has an entry for every listed ticket, which is true until all its comments are fetched.
 	lacksComments map[string]bool
 	comments      func(context.Context, protocol.Ticket) ([]protocol.Comment, error)
+	// addBlockers does nothing for a tracker whose issues come with their links.
+	addBlockers func(context.Context, *protocol.Ticket)
 }
 
 func newListing(format string, filter selection.Filter, comments func(context.Context, protocol.Ticket) ([]protocol.Comment, error)) *listing {
-	return &listing{format: format, filter: filter, comments: comments, lacksComments: map[string]bool{}}
+	return &listing{
+		format: format, filter: filter, comments: comments, lacksComments: map[string]bool{},
+		addBlockers: func(context.Context, *protocol.Ticket) {},
+	}
 }
 
 func (l *listing) reset() {
@@ -108,11 +127,16 @@ func (l *listing) add(t protocol.Ticket, comments int) error {
 	return nil
 }
 
-// gather gives the tickets listed so far. Their comments are fetched first if the skip condition reads comments.
+// gather gives the tickets listed so far. Their comments and links are fetched first if the skip condition reads them.
 func (l *listing) gather(ctx context.Context) (source.File, error) {
+	if strings.Contains(l.filter.Skip, "links") {
+		for i := range l.tickets {
+			l.addBlockers(ctx, &l.tickets[i])
+		}
+	}
 	if strings.Contains(l.filter.Skip, "comments") {
 		for i := range l.tickets {
-			if err := l.complete(ctx, &l.tickets[i]); err != nil {
+			if err := l.addComments(ctx, &l.tickets[i]); err != nil {
 				return source.File{}, err
 			}
 		}
@@ -134,7 +158,7 @@ func (l *listing) hasEnough(ctx context.Context) bool {
 	return true
 }
 
-func (l *listing) complete(ctx context.Context, t *protocol.Ticket) (err error) {
+func (l *listing) addComments(ctx context.Context, t *protocol.Ticket) (err error) {
 	if !l.lacksComments[t.Key] {
 		return nil
 	}

@@ -17,6 +17,8 @@ import (
 type Trackers struct {
 	jira   func() (*jiraSite, error)
 	gitHub func() (*gitHubSite, error)
+	// lookupTimeout bounds each request for a linked ticket, with its retries.
+	lookupTimeout time.Duration
 }
 
 // Options say how long to wait for a rate limit while reading. A write never waits.
@@ -32,6 +34,8 @@ func New(getenv func(string) string, options Options) *Trackers {
 	return &Trackers{
 		jira:   sync.OnceValues(func() (*jiraSite, error) { return newJira(getenv, options) }),
 		gitHub: sync.OnceValues(func() (*gitHubSite, error) { return newGitHub(getenv, options) }),
+
+		lookupTimeout: lookupTimeout,
 	}
 }
 
