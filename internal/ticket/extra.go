@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/ticket/wording"
 	"agentfleet/protocol"
 )
 
@@ -83,7 +84,7 @@ func LabelTypes(labels []string) (types []string) {
 			types = append(types, parts[1]+parts[2])
 		}
 	}
-	if i := slices.IndexFunc(types, func(name string) bool { return oneOf(name, bugTypes) }); i > 0 {
+	if i := slices.IndexFunc(types, wording.IsBug); i > 0 {
 		types[0], types[i] = types[i], types[0]
 	}
 	return types

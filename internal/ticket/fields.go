@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/ticket/wording"
 	"agentfleet/protocol"
 )
 
@@ -30,8 +31,7 @@ var (
 	machineValue = regexp.MustCompile(`^(?:\d\|[0-9a-z]+:[0-9a-z]*$|\d+_\*:\*_|\{\}$|\{(?:summaryBean|pullrequest|branch|repository|build)=)`)
 	timestamp    = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*$`)
 	// importantField matches the names of fields that come first in a prompt, so that the size limit does not cut them.
-	importantField = regexp.MustCompile(`(?i)` + criteriaWords + `|` + reproWords +
-		`|expected|actual|environment|points|estimate|\bdue\b|parent|epic|link|block|flagged|component|version|severity`)
+	importantField = regexp.MustCompile(`(?i)expected|actual|environment|points|estimate|\bdue\b|parent|epic|link|block|flagged|component|version|severity`)
 )
 
 // usefulFields lists the extra fields that have a value and describe the work. The important fields come first, and
@@ -46,7 +46,7 @@ func usefulFields(t protocol.Ticket) []field {
 			// An unnamed timestamp tells the reader nothing, and Jira sets one when the first comment is added.
 		case strings.EqualFold(f.name, "parent") && strings.Trim(f.value, "0123456789") == "":
 			// Jira's Parent column holds a database id. The parent's key and summary have their own columns.
-		case importantField.MatchString(f.name):
+		case importantField.MatchString(f.name) || wording.Criteria.IsField(f.name) || wording.Steps.IsField(f.name):
 			first = append(first, f)
 		default:
 			rest = append(rest, f)

@@ -2,10 +2,10 @@ package ticket
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"agentfleet/internal/ticket/wording"
 	"agentfleet/protocol"
 )
 
@@ -15,10 +15,13 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// linted is the ticket being linted, with its useful extra fields.
+// linted is the ticket being linted, with its useful extra fields and its texts split into words.
 type linted struct {
 	protocol.Ticket
-	extra []field
+	extra              []field
+	title, description wording.Text
+	// known is false for a ticket in a language that the rules have no words for.
+	known bool
 }
 
 // Each check returns a message, or nothing if the ticket passes. A check that is unsure returns nothing, because
@@ -28,13 +31,13 @@ var rules = []struct {
 	check func(linted) string
 }{
 	{"no_title", noTitle},
-	{"vague_title", vagueTitle},
+	{"vague_title", byWording(vagueTitle)},
 	{"no_description", noDescription},
 	{"thin_description", thinDescription},
-	{"no_acceptance_criteria", noAcceptanceCriteria},
-	{"no_repro_steps", noReproSteps},
+	{"no_acceptance_criteria", byWording(noAcceptanceCriteria)},
+	{"no_repro_steps", byWording(noReproSteps)},
 	{"no_owner", noOwner},
-	{"unresolved_marker", unresolvedMarker},
+	{"unresolved_marker", byWording(unresolvedMarker)},
 	{"marked_blocked", markedBlocked},
 	{"carried_over", carriedOver},
 }
@@ -51,7 +54,8 @@ func LintRules() []string {
 // Lint applies every rule not named in ignore. The result is never nil, so it is a list in JSON.
 func Lint(t protocol.Ticket, ignore []string) []Problem {
 	t.Comments = othersComments(t)
-	s := linted{Ticket: t, extra: usefulFields(t)}
+	s := linted{Ticket: t, extra: usefulFields(t), title: wording.Read(t.Title), description: wording.Read(t.Description)}
+	s.known = wording.Known(s.title, s.description)
 	problems := []Problem{}
 	for _, rule := range rules {
 		if slices.Contains(ignore, rule.name) {
@@ -64,52 +68,15 @@ func Lint(t protocol.Ticket, ignore []string) []Problem {
 	return problems
 }
 
-const (
-	criteriaWords = `acceptance|success criteria|exit criteria|definition of done|conditions of satisfaction` +
-		`|criterios? de aceptaci|crit[èe]res? d.accepta|crit[ée]rios? de aceit|akzeptanzkriteri|abnahmekriteri` +
-		`|kryteria akceptacji|acceptatiecriteri`
-	reproWords = `\brepro|\bto replicate|\bpasos\b|\bpassos\b|étapes|schritte|\bkroki\b|\bstappen\b`
-	// lineStart is whatever Markdown or Jira's markup may put before a line's first word.
-	lineStart = `(?:^|\n)(?:h[1-6]\.|[ \t#*_>+-])*`
-	// headingEnd is what follows a heading's last word.
-	headingEnd = `[*_ \t]*(?::|\r?\n)`
-	// carriedOverSprints is 3 because it is normal for a ticket to be carried over once.
-	carriedOverSprints = 3
-)
-
-var (
-	criteriaField   = regexp.MustCompile(`(?i)` + criteriaWords + `|^(?:ACs?|DoD)$|checklist|^expected (?:result|behavio|outcome)`)
-	criteriaHeading = regexp.MustCompile(`(?i)` + lineStart + `(?:acceptance|ACs?|DoD|requirements|expected|deliverables?|test plan)` + headingEnd +
-		`|(?:` + strings.Replace(criteriaWords, "acceptance", "acceptance criteri", 1) + `)\pL*[*_ \t]*(?::|\r?\n| (?:are|is)\b| [-–—])` +
-		`|\b(?:done when|done means|expected (?:results?|behaviou?r|outcome))\b|\b(?:AC ?\d*|expected)[*_]*:`)
-	givenWhenThen = regexp.MustCompile(`(?is)(?:` + lineStart + `|[.:] +)given\b.+\bwhen\b.+\bthen\b`)
-	checklist     = regexp.MustCompile(`(?m)^[ \t*+#-]*(?:\[[ xX]?\]|\([/x]\)|[☐☑✅])[ \t]*\S`)
-	// unfilled matches the text after a heading that was left empty: nothing, a filler such as "TBD", or the next heading.
-	unfilled = regexp.MustCompile(`(?i)^[^\pL\pN]*(?:$|(?:tbd|tbc|todo|n/a|none)[^\pL\pN\n]*(?:\n|$))` +
-		`|^[*_:\s]*(?:h[1-3]\. |#{2,3} )(?:notes?|links?|context|background|out of scope|additional|technical|references?|actual)`)
-	negation = regexp.MustCompile(`\b(?:no|without|needs?|missing|lacks?|add) $`)
-
-	reproField   = regexp.MustCompile(`(?i)` + reproWords + `|\bsteps\b`)
-	reproHeading = regexp.MustCompile(`(?i)(?:\brepro(?:du\pL+)?(?: steps| it| by| with)?|\bto replicate|\bsteps|\bSTR` +
-		`|\bpasos|\bpassos|étapes|schritte|\bkroki|\bstappen)` + headingEnd + `|\b(?:to reproduce|reproduced? (?:it )?(?:by|with))\b`)
-	numberedSteps = regexp.MustCompile(`(?m)^[ \t]*(?:\d+[.)]|#)[ \t]+\S.*\n\s*(?:\d+[.)]|#)[ \t]+\S|\b1[.)] \S.* 2[.)] \S`)
-
-	// TODO matches only with a colon after it, because a ticket may well discuss a to-do list or TODO comments.
-	marker = regexp.MustCompile(`\b(?:TB[DC]|tbd)\b|\b(?:TODO|FIXME):|\?\?\?|(?i:\bto be (?:decided|determined|defined)\b)`)
-
-	bugTypes = []string{"bug", "defect", "error", "erro", "bogue", "anomalie", "fehler", "błąd"}
-	// The acceptance criteria of an epic are in its children, and those of a sub-task are in its parent.
-	typesWithoutCriteria = []string{
-		"epic", "initiative", "sub-task", "subtask", "épica", "épico", "subtarea", "subtarefa", "sous-tâche", "unteraufgabe", "podzadanie",
+// byWording silences a check on a ticket whose language is not known.
+func byWording(check func(linted) string) func(linted) string {
+	return func(s linted) string {
+		if !s.known {
+			return ""
+		}
+		return check(s)
 	}
-	unassignedNames = []string{
-		"", "-", "unassigned", "none", "nobody", "tbd", "n/a", "sin asignar", "non assigné", "não atribuído", "nicht zugewiesen",
-	}
-	genericWords = strings.Fields(`a an the and of for to in on it this that some various misc miscellaneous other more new general
-		fix fixes bug bugs issue issues problem problems error errors update updates change changes improve improvement improvements
-		cleanup clean up refactor refactoring stuff thing things task ticket story todo tbd wip test untitled placeholder follow
-		work works working not doesn t does is broken make better faster investigate look into check small minor tweaks code`)
-)
+}
 
 func noTitle(s linted) string {
 	if blank(s.Title) {
@@ -119,8 +86,7 @@ func noTitle(s linted) string {
 }
 
 func vagueTitle(s linted) string {
-	specific := func(word string) bool { return !slices.Contains(genericWords, word) }
-	if blank(s.Title) || slices.ContainsFunc(Words(s.Title), specific) {
+	if blank(s.Title) || !s.title.Generic() {
 		return ""
 	}
 	return "The title does not say what the work is about."
@@ -148,41 +114,45 @@ func thinDescription(s linted) string {
 }
 
 func noAcceptanceCriteria(s linted) string {
-	if oneOf(s.Type, typesWithoutCriteria) || s.hasField(criteriaField) || hasSection(s.Description, criteriaHeading) ||
-		checklist.MatchString(s.Description) || givenWhenThen.MatchString(s.Description) || s.commentHas(criteriaHeading) {
+	switch {
+	case wording.MayBeEpicOrSubtask(s.Type):
+		// The acceptance criteria of an epic are in its children, and those of a sub-task are in its parent.
+		return ""
+	case s.description.HasChecklist() || s.has(wording.Criteria):
+		return ""
+	case !s.isBug():
+		return "It has no acceptance criteria."
+	case s.title.SaysExpected() || s.description.SaysExpected() || wording.NameFailingTest(s.title, s.description):
 		return ""
 	}
-	if s.isBug() {
-		return "It has no acceptance criteria or expected result."
-	}
-	return "It has no acceptance criteria."
+	return "It has no acceptance criteria or expected result."
 }
 
 func noReproSteps(s linted) string {
-	if !s.isBug() || s.hasField(reproField) || hasSection(s.Description, reproHeading) ||
-		numberedSteps.MatchString(s.Description) || givenWhenThen.MatchString(s.Description) || s.commentHas(reproHeading) {
+	if !s.isBug() || s.description.ShowsSteps() || wording.NameFailingTest(s.title, s.description) || s.has(wording.Steps) {
 		return ""
 	}
 	return "It is a bug with no steps to reproduce it."
 }
 
 func noOwner(s linted) string {
-	if oneOf(s.Assignee, unassignedNames) {
+	if wording.IsNobody(s.Assignee) {
 		return "Nobody is assigned to it."
 	}
 	return ""
 }
 
 func unresolvedMarker(s linted) string {
-	places := []field{{"title", s.Title}, {"description", s.Description}}
-	for _, f := range s.extra {
-		if criteriaField.MatchString(f.name) {
-			places = append(places, field{"acceptance criteria field", f.value})
-		}
+	const message = "The %s still says %q."
+	if found := s.title.Marker(); found != "" {
+		return fmt.Sprintf(message, "title", found)
 	}
-	for _, place := range places {
-		if found := marker.FindString(place.value); found != "" {
-			return fmt.Sprintf("The %s still says %q.", place.name, strings.TrimSuffix(found, ":"))
+	if found := s.description.Marker(); found != "" {
+		return fmt.Sprintf(message, "description", found)
+	}
+	for _, f := range s.extra {
+		if found := wording.Read(f.value).Marker(); found != "" && wording.Criteria.IsField(f.name) {
+			return fmt.Sprintf(message, "acceptance criteria field", found)
 		}
 	}
 	return ""
@@ -190,21 +160,21 @@ func unresolvedMarker(s linted) string {
 
 // markedBlocked ignores "is blocked by" links, because a link stays after the other ticket is done.
 func markedBlocked(s linted) string {
-	marks := []string{"blocked", "on hold", "on-hold", "impediment"}
-	isMark := func(text string) bool { return oneOf(text, marks) }
 	switch {
-	case isMark(s.Status):
+	case wording.IsBlocked(s.Status):
 		return fmt.Sprintf("Its status is %s.", strings.TrimSpace(s.Status))
-	case slices.ContainsFunc(s.Labels, isMark):
+	case slices.ContainsFunc(s.Labels, wording.IsBlocked):
 		return "It is labelled as blocked."
-	case slices.ContainsFunc(s.extra, func(f field) bool { return strings.EqualFold(f.name, "flagged") && isMark(f.value) }):
+	case slices.ContainsFunc(s.extra, func(f field) bool { return wording.IsFlag(f.name, f.value) }):
 		return "It is flagged as having an impediment."
 	}
 	return ""
 }
 
 func carriedOver(s linted) string {
-	if len(s.Sprints) < carriedOverSprints {
+	// It is normal for a ticket to be carried over once.
+	const tooMany = 3
+	if len(s.Sprints) < tooMany {
 		return ""
 	}
 	return fmt.Sprintf("It has been in %d sprints.", len(s.Sprints))
@@ -212,31 +182,18 @@ func carriedOver(s linted) string {
 
 func (s linted) isBug() bool {
 	if !blank(s.Type) {
-		return oneOf(s.Type, bugTypes)
+		return wording.IsBug(s.Type)
 	}
-	return slices.ContainsFunc(s.Labels, func(label string) bool { return oneOf(label, bugTypes) })
+	return slices.ContainsFunc(s.Labels, wording.IsBug)
 }
 
-func (s linted) hasField(name *regexp.Regexp) bool {
-	return slices.ContainsFunc(s.extra, func(f field) bool { return name.MatchString(f.name) && !unfilled.MatchString(f.value) })
-}
-
-func (s linted) commentHas(heading *regexp.Regexp) bool {
-	return slices.ContainsFunc(s.Comments, func(c protocol.Comment) bool { return hasSection(c.Body, heading) })
-}
-
-// hasSection reports whether text has the heading with something written after it.
-func hasSection(text string, heading *regexp.Regexp) bool {
-	const headingsTried = 8
-	for _, at := range heading.FindAllStringIndex(text, headingsTried) {
-		before := strings.ToLower(text[max(0, at[0]-len("without ")):at[0]])
-		if !unfilled.MatchString(text[at[1]:]) && !negation.MatchString(before) {
-			return true
-		}
+// has looks for a section in the description, the fields and the comments. A scenario gives both criteria and steps.
+func (s linted) has(section wording.Section) bool {
+	in := func(text wording.Text) bool { return text.Has(section) || text.HasScenario() }
+	inField := func(f field) bool {
+		value := wording.Read(f.value)
+		return in(value) || value.Filled() && section.IsField(f.name)
 	}
-	return false
-}
-
-func oneOf(text string, options []string) bool {
-	return slices.Contains(options, Fold(text))
+	return in(s.description) || slices.ContainsFunc(s.extra, inField) ||
+		slices.ContainsFunc(s.Comments, func(c protocol.Comment) bool { return in(wording.Read(c.Body)) })
 }
