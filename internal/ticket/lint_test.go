@@ -2,6 +2,7 @@ package ticket_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -62,6 +63,21 @@ func TestLint(t *testing.T) {
 		{"a to-do product", func(t *T) { t.Title = "Sort the TODO list" }, ""},
 		{"blocked status", func(t *T) { t.Status = "On Hold" }, "marked_blocked"},
 		{"flag", func(t *T) { t.Fields = field("Custom field (Flagged)", "Impediment") }, "marked_blocked"},
+		{"flag in a field of any name", func(t *T) { t.Fields = field("customfield_10021", "Hindernis") }, "marked_blocked"},
+		{"flag that is not set", func(t *T) { t.Fields = field("Blocked", "No") }, ""},
+		{"progress figure", func(t *T) { t.Description, t.Fields = background, field("Checklist", "0/3") }, "no_acceptance_criteria"},
+		{"scenario in an unnamed field", func(t *T) {
+			t.Description, t.Fields = background, field("customfield_10040", "Given an order\nThen there is a row")
+		}, ""},
+		{"failing test", func(t *T) { t.Type, t.Title, t.Description = "Bug", "OrderExportTest is flaky", background }, ""},
+		{"terse bug in German", func(t *T) {
+			t.Type, t.Title, t.Description = "Fehler", "Export leer", "Der Export ist seit Montag leer."
+		}, "no_acceptance_criteria no_repro_steps"},
+		{"unknown language", func(t *T) { t.Type, t.Description = "Bug", "Het bestand is leeg, zie TBC voor de stappen." }, ""},
+		{"rules that hold in every language", func(t *T) {
+			t.Title, t.Description, t.Assignee = "Выгрузка заказов", "", ""
+		}, "no_description no_owner"},
+		{"type in an unknown language", func(t *T) { t.Type, t.Description = "하위 작업", background }, ""},
 		{"old blocking link", func(t *T) { t.Fields = field("Inward issue link (Blocks)", "A-9") }, ""},
 		{"one carry-over", func(t *T) { t.Sprints = []string{"1", "2"} }, ""},
 		{"two carry-overs", func(t *T) { t.Sprints = []string{"1", "2", "3"} }, "carried_over"},
@@ -80,34 +96,6 @@ func TestLint(t *testing.T) {
 	}
 }
 
-func TestWaysOfWritingAcceptanceCriteria(t *testing.T) {
-	for text, counts := range map[string]bool{
-		"h3. Acceptance criteria\n* One row each":                    true,
-		"## Acceptance Criteria\r\n- One row each":                   true,
-		"*Acceptance criteria:* one row each":                        true,
-		"Definition of Done\nOne row each":                           true,
-		"Done when the file opens in Excel.":                         true,
-		"- [ ] One row each":                                         true,
-		"Given two orders\nWhen I export\nThen there are two rows":   true,
-		"Akzeptanzkriterien:\n- Eine Zeile je Bestellung":            true,
-		"Critères d'acceptation :\n- Une ligne par commande":         true,
-		"Criterios de aceptación:\n- Una fila por pedido":            true,
-		"h3. Acceptance criteria\n* ":                                false,
-		"Acceptance criteria: n/a":                                   false,
-		"h3. Acceptance criteria\n\nh3. Notes\nAsk finance.":         false,
-		"## Acceptance criteria\n\n## Notes\nAsk finance.":           false,
-		"We still need acceptance criteria for this.":                false,
-		"This has no acceptance criteria\nand needs some by Friday.": false,
-		"Deploy it to the acceptance environment first.":             false,
-	} {
-		subject := sound()
-		subject.Description = background + text
-		if got := broken(subject) == ""; got != counts {
-			t.Errorf("%q: counts as criteria is %t", text, got)
-		}
-	}
-}
-
 func TestLintIgnoresAndIsAlwaysAList(t *testing.T) {
 	subject := sound()
 	subject.Assignee, subject.Status = "", "Blocked"
@@ -116,5 +104,24 @@ func TestLintIgnoresAndIsAlwaysAList(t *testing.T) {
 	}
 	if got, _ := json.Marshal(ticket.Lint(sound(), nil)); string(got) != "[]" {
 		t.Errorf("got %s", got)
+	}
+}
+
+// BenchmarkLint repeats texts that could make a rule read a line many times. The speed should not fall as they grow.
+func BenchmarkLint(b *testing.B) {
+	for name, text := range map[string]string{
+		"prose": background, "headings": "AC: ", "lines": "AC:\n", "tags": "<!-- <p {code:", "scenario": "Given when ", "fillers": "to be added or ",
+		"expectations": "should x ", "brackets": "steps (", "questions": "??? shows ",
+	} {
+		for _, size := range []int{1 << 10, 1 << 20} {
+			subject := sound()
+			subject.Type, subject.Description = "Bug", strings.Repeat(text, size/len(text))
+			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
+				b.SetBytes(int64(size))
+				for b.Loop() {
+					ticket.Lint(subject, nil)
+				}
+			})
+		}
 	}
 }

@@ -12,7 +12,10 @@ var english = language{
 		user users customer customers people team page pages screen button file files list name names order orders report reports
 		message messages field fields time day week month year today yesterday way number value values row rows item items
 		search settings password payment invoice account feature request version release library dependency documentation
-		shelf label labels print dark mode reset welcome price stock cart sign log logs job jobs nightly daily weekly`,
+		shelf label labels print dark mode reset welcome price stock cart sign log logs job jobs nightly daily weekly
+		configure setup use uses sort filter merge split drop bump review design deploy rotate cache retry limit speed load sync
+		database table column columns view form login logout profile dashboard checkout mail email emails phone address access`,
+	endings: `ing ings ed ly tion tions sion ment ments ness able ity ties ize ure ous ful ght ck ow ows ance ence`,
 	generic: `a an the and of for to in on it this that some various misc miscellaneous other more new general
 		fix fixes bug bugs issue issues problem problems error errors update updates change changes improve improvement improvements
 		cleanup clean up refactor refactoring stuff thing things task ticket story todo tbd wip test untitled placeholder follow
@@ -23,7 +26,7 @@ var english = language{
 		expected|desired|intended result|results|behavior|behaviour|behaviors|behaviours|outcome|outcomes|output|response,
 		what should happen, what did|do you expect to? happen|see? instead?, what you|i expected to? happen?`,
 	criteriaHeadings: `acceptance, ac|acs|dod, a c, criteria, functional? requirements, expected, expectation|expectations, deliverable|deliverables,
-		test plan|cases, how to test|verify, verification, validation`,
+		test plan|cases, how to test|verify, to be, verification, validation`,
 	criteriaLeads: `done|complete|accepted when|once, done means, acceptance criteria are|is, expected result|results|behavior|behaviour|outcome`,
 	stepsNames: `steps|step|how to reproduce|replicate|recreate|repro the? bug|issue|problem|behavior|behaviour|it?,
 		repro|reproduction|reproducing|reproduce|replication steps, reprosteps, minimal reproduction|example|repro`,
@@ -42,17 +45,18 @@ var english = language{
 
 	given: `given that?`, when: `when|whenever`, then: `then`,
 	expectations: `should|shouldn|ought, supposed|expected|meant to, i|we would|d? expect|expected, instead of, rather than, it|this|we must,
-		must not? be|return|show, it|this|we need|needs to, need|needs to be, is|was expected, but expected`,
+		must not? be|return|show, it|this|we need|needs to, need|needs to be, is|was expected, but expected, would be great|better|nice|good if|to`,
 	chores:   `be? fixed|investigated|checked|looked|easy|quick|simple, investigate|look|fix`,
 	triggers: `if|after|once|while|upon|by, every time, as soon as`,
 	actions: `click|clicks|clicked|clicking|tap|taps|tapped|tapping|press|presses|pressed|pressing|open|opens|opened|opening,
-		run|runs|ran|running|call|calls|called|calling|invoke|invoked|invoking|execute|executed|executing|try|tries|tried|trying,
+		run|runs|ran|running|call|calls|called|calling|invoke|invoked|invoking|execute|executed|executing|try|tries|tried|trying|attempt,
 		enter|enters|entered|entering|type|types|typed|typing|select|selects|selected|selecting|choose|chose|choosing|paste|drag|scroll,
 		upload|uploads|uploaded|uploading|download|downloading|submit|submits|submitted|submitting|save|saves|saved|saving,
 		navigate|navigating|visit|visiting|refresh|reload|switch|switching|set|sets|setting|enable|enabled|enabling|disable|disabled,
 		log|logs|logged|logging|sign in|out, go|goes|went|going to, pass|passed|passing|send|sent|sending|delete|deleting|start|restart,
 		i|you|user add|adds|create|creates|use|uses|used|change|changes|edit|edits|export|exports|import|print|search|remove|install|build`,
-	failures: `fail|fails|failed|failing|failure|failures|flaky|broken|breaks|error|errors|timeout|assertionerror, times|timing|timed out`,
+	narrators: `i`,
+	failures:  `fail|fails|failed|failing|failure|failures|flaky|broken|breaks|error|errors|timeout|assertionerror, times|timing|timed out`,
 
 	undecided:      `tbd|tbc, t b d, to be decided, is|are|still|yet|remains to be determined|defined|confirmed|agreed|clarified|discussed`,
 	undecidedAtEnd: `to be determined|defined|confirmed|clarified`,

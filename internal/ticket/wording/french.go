@@ -6,7 +6,8 @@ var french = language{
 		avec sans sur dans par entre depuis chez vers comme mais où ou qui qu si déjà très plus aussi chaque tout toute tous toutes ce c cet cette ces y tant afin
 		veux veut souhaite besoin ajouter créer afficher affiche permettre permet supprimer envoyer exporter imprimer mettre
 		utilisateur utilisateurs client clients page écran bouton fichier liste commande commandes rapport données champ mot passe
-		facture factures nom maintenant hier toujours parfois après avant deux impossible`,
+		facture factures nom maintenant hier toujours parfois après avant deux impossible non`,
+	endings: `tion tions ement eur eurs eux ée ées és ité ique iques aire oir ez`,
 	generic: `le la les l un une de du des d et en pour à que ne n pas ça quelques divers diverses autres nouveau nouvelle général
 		corriger correction corrections correctif correctifs réparer erreur erreurs bogue bogues anomalie anomalies problème problèmes mise jour
 		changement changements modification modifications modifs amélioration améliorations améliorer ajustements nettoyage chose choses truc trucs tâche tâches
@@ -32,7 +33,8 @@ var french = language{
 	triggers:     `si|après|en, lors du|de, dès que, chaque fois`,
 	actions: `cliquer|clique|cliquez|cliquant|cliqué|appuyer|appuie|appuyez|appuyant|ouvrir|ouvre|ouvrez|ouvrant|lancer|lance|lancez|lançant,
 		sélectionner|sélectionne|sélectionnez|saisir|saisis|saisit|saisissez|enregistrer|enregistre|essaie|essaye|tente|exécute|valide, aller|allez|vais sur|dans`,
-	failures: `échoue|échouent|échec|échoué`,
+	narrators: `je|j`,
+	failures:  `échoue|échouent|échec|échoué`,
 
 	undecided:      `reste|restent|encore à définir|déterminer|confirmer|préciser|décider|trancher`,
 	undecidedAtEnd: `à définir|déterminer|confirmer|préciser|décider|trancher`,

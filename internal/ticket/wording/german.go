@@ -8,6 +8,7 @@ var german = language{
 		möchte möchten will brauchen braucht hinzufügen erstellen anzeigen angezeigt entfernen löschen senden exportieren drucken einbauen
 		benutzer nutzer kunde kunden seite schaltfläche datei liste bestellung bestellungen bericht daten feld passwort
 		rechnung rechnungen fehlt stürzt ab jetzt gestern heute immer manchmal zwei`,
+	endings: `ung ungen keit heit lich liche lichen isch ieren iert chen schen igt ßen`,
 	generic: `der die das den dem des ein eine und von für zu in im nicht etwas einige diverse diverses verschiedene verschiedenes sonstiges neu neue neues allgemein
 		beheben fixen korrigieren korrektur korrekturen fehler fehlerbehebung problem probleme aktualisieren aktualisierung
 		änderung änderungen ändern verbesserung verbesserungen verbessern anpassung anpassungen anpassen aufräumen sachen dinge kram aufgabe aufgaben
@@ -33,7 +34,8 @@ var german = language{
 	triggers:     `beim|nachdem|falls, nach dem?`,
 	actions: `klick|klicke|klicken|klickt|drücke|drücken|drückt|öffne|öffnen|öffnet|wähle|wählen|auswählen|eingeben|eingebe|speichere|speichern,
 		starte|starten|ausführen|aufrufen|aufrufe|hochladen|versuche, ich|man auf|den|die|das|eine|einen|ein|im|in`,
-	failures: `fehlgeschlagen|fehlschlag|schlägt|scheitert`,
+	narrators: `ich`,
+	failures:  `fehlgeschlagen|fehlschlag|schlägt|scheitert`,
 
 	undecided:      `noch zu klären|definieren|bestimmen|entscheiden, noch festzulegen|abzustimmen, wird|muss noch geklärt|festgelegt|definiert`,
 	undecidedAtEnd: `noch offen|unklar`,

@@ -84,10 +84,10 @@ func (p *phrases) covers(words []word) bool {
 	return true
 }
 
-// before gives the last few words of the sentence that come before words[i].
+// before gives the last few words of the clause that come before words[i].
 func before(words []word, i, most int) []word {
 	from := i
-	for from > max(0, i-most) && !words[from].opens {
+	for from > max(0, i-most) && !words[from].opens && !strings.Contains(words[from-1].after, ",") {
 		from--
 	}
 	return words[from:i]

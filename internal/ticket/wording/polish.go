@@ -7,6 +7,7 @@ var polish = language{
 		każdy każdego każdej wszystkie wszystkich chcę chce chcemy dodać dodaj dodanie utworzyć wyświetlić wyświetla usunąć wysłać eksport drukuje
 		użytkownik użytkownika użytkowników klient klienta klientów strona stronie strony ekran przycisk plik pliku lista listy zamówienie zamówienia zamówień
 		raport dane danych pole hasło hasła faktura faktury faktur brak możliwość teraz wczoraj dzisiaj zawsze czasami dwa`,
+	endings: `anie enie ania enia aniu eniu ych ich ego ść ści ów ać ić yć eć ą ę ły ła cja cji owy owa owe owej wać uje`,
 	generic: `i w z na do dla to nie coś kilka różne inne nowy nowa nowe ogólne
 		naprawić napraw naprawa poprawić popraw poprawa poprawka poprawki błąd błędy błędu błędów problem problemy aktualizacja zaktualizować
 		zmiana zmiany zmienić ulepszenia usprawnienia porządki refaktoryzacja rzeczy zadanie zadania testy sprawdzić działa zepsute drobne małe kod kodu`,
@@ -32,7 +33,8 @@ var polish = language{
 	triggers:     `po|przy|podczas`,
 	actions: `kliknij|klikam|kliknę|kliknięciu|kliknąć|klika|naciśnij|naciskam|naciśnięciu|otwórz|otwieram|otworzę|otwarciu|otworzyć|wejdź|wchodzę|wejściu|wejść,
 		wybierz|wybieram|wybraniu|wybrać|wpisz|wpisuję|wpisaniu|zapisz|zapisuję|zapisaniu|uruchom|uruchamiam|uruchomieniu|próbuję|próbie|przejdź`,
-	failures: `nie przechodzi|przechodzą, pada`,
+	narrators: `klikam|otwieram|próbuję|wybieram|zapisuję`,
+	failures:  `nie przechodzi|przechodzą, pada`,
 
 	undecided:      `do ustalenia|doprecyzowania|uzgodnienia z|ze|później, jeszcze|pozostaje do ustalenia|potwierdzenia|określenia`,
 	undecidedAtEnd: `do ustalenia|doprecyzowania|uzgodnienia|potwierdzenia|określenia|zdefiniowania`,

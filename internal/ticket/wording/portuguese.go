@@ -6,7 +6,8 @@ var portuguese = language{
 		com sem sobre entre desde até como mas porque onde já muito mais também só cada todo toda todos todas tudo este esta esse essa ou
 		quero quer precisa precisamos gostaria adicionar criar mostrar mostra exibir permitir permite remover excluir enviar exportar imprimir implementar
 		usuário usuários utilizador cliente clientes página tela botão arquivo ficheiro lista pedido pedidos relatório campo senha
-		fatura nome sai saem aparece agora ontem hoje sempre vezes depois antes dois`,
+		fatura nome sai saem aparece agora ontem hoje sempre vezes depois antes dois nem`,
+	endings: `ção ções ão ões dade agem ável ível ência ado ados adas ando`,
 	generic: `o a os as um uma de do da dos das e em para por que não isso isto algo alguns algumas vários várias diversos outros novo nova geral gerais
 		corrigir correção correções consertar arrumar erro erros falha falhas problema problemas atualizar atualização
 		mudança mudanças alteração alterações melhoria melhorias melhorar ajuste ajustes ajustar limpeza refatorar coisa coisas tarefa tarefas história
@@ -32,7 +33,8 @@ var portuguese = language{
 	triggers:     `ao|após, se eu|o|você, depois de, sempre que`,
 	actions: `clicar|clico|clica|clique|tocar|toco|abrir|abro|abra|executar|executo|execute|rodar|rodo|selecionar|seleciono|selecione,
 		acessar|acesso|acesse|aceder|digitar|digito|preencher|preencho|preencha|salvar|salvo|tentar|tento|tenta|envio|carregar|carrego`,
-	failures: `falha|falham|falhando|falhou`,
+	narrators: `eu|clico|abro|tento|seleciono|salvo`,
+	failures:  `falha|falham|falhando|falhou`,
 
 	undecided:      `pendente de definição|confirmação|decisão, ainda a|por definir|decidir|confirmar, a ser definido|definida|decidido|decidida`,
 	undecidedAtEnd: `a|por definir|combinar|confirmar|decidir`,

@@ -14,6 +14,7 @@ var (
 	chores       = gather(func(l language) string { return l.chores })
 	triggers     = gather(func(l language) string { return l.when + "," + l.triggers })
 	actions      = gather(func(l language) string { return l.actions })
+	narrators    = gather(func(l language) string { return l.narrators })
 	failures     = gather(func(l language) string { return l.failures })
 
 	numberedItem = regexp.MustCompile(`^(?:[*_]*\d{1,2}(?:[.)º°]+-?|_| ?[-–:] )|#+ )\s*[^\d\s]`)
@@ -78,7 +79,8 @@ func (s *scenario) read(words []word, line int) (complete bool) {
 func (t Text) SaysExpected() bool {
 	return t.anyWord(func(l line, i int) bool {
 		length := expectations.starts(l.words[i:])
-		return length > 0 && !l.code && !l.words[i].literal && chores.starts(l.words[i+length:]) == 0 && l.says(l.words[i+length:min(len(l.words), i+length+6)])
+		rest := l.words[i+length:]
+		return length > 0 && !l.code && !l.words[i].literal && chores.starts(rest) == 0 && !fillers.covers(rest)
 	})
 }
 
@@ -86,8 +88,9 @@ func (t Text) SaysExpected() bool {
 // list, a command or an account of what somebody did.
 func (t Text) ShowsSteps() bool {
 	items, orders := 0, 0
-	for _, l := range t.lines {
-		if numberedItem.MatchString(l.raw) && l.level == 0 && l.says(l.words) {
+	for n, l := range t.lines {
+		// A number sign starts an item in Jira's markup and a heading in Markdown, but only items follow each other.
+		if l.item() && (l.raw[0] != '#' || n > 0 && t.lines[n-1].item() || n+1 < len(t.lines) && t.lines[n+1].item()) {
 			items++
 		}
 		if !l.code {
@@ -99,6 +102,10 @@ func (t Text) ShowsSteps() bool {
 		}
 	}
 	return t.anyWord(line.recounts)
+}
+
+func (l line) item() bool {
+	return l.level == 0 && numberedItem.MatchString(l.raw) && l.says(l.words) && !l.endsSection(0)
 }
 
 // NameFailingTest reports whether a title and description name a test and speak of a failure. To run the test is to reproduce the
@@ -124,7 +131,8 @@ func (l line) orders() (count int) {
 
 // recounts reports whether words[i] starts a clause such as "when I click Export", in a line that goes on to say more.
 func (l line) recounts(i int) bool {
-	const shortestAccount, reach = 8, 4
+	// A short line such as "It crashes when saving a file" only sums the bug up.
+	const shortestAccount, longestSummary, reach = 8, 13, 4
 	length := triggers.starts(l.words[i:])
 	if length == 0 || l.code || len(l.words) < shortestAccount {
 		return false
@@ -134,7 +142,10 @@ func (l line) recounts(i int) bool {
 	if end := slices.IndexFunc(clause, word.closes); end >= 0 {
 		clause = clause[:end]
 	}
-	return actions.in(clause)
+	if narrators.starts(clause) > 0 {
+		return whens.starts(l.words[i:]) > 0 || actions.in(clause)
+	}
+	return actions.in(clause) && (l.words[i].opens || len(l.words) > longestSummary)
 }
 
 func (t Text) anyWord(matches func(l line, i int) bool) bool {

@@ -36,7 +36,7 @@ var (
 	})
 	// placeholder matches a line of a template that says in brackets what to write there.
 	placeholder = regexp.MustCompile(`^[^\pL<\[]*(?:\[ ?\] *)?(?:\pL+[*_:]* +){0,2}(?:<[^<>:]*>|\[[^\[\]|:]{4,}\])[^\pL\pN]*$`)
-	checkbox    = regexp.MustCompile(`^[ \t*+#>\d.)-]*(?:\[[ xX]?\]|\([/x]\)|[☐☑☒✅✔⬜])`)
+	checkbox    = regexp.MustCompile(`^[ \t*+#>-]*(?:(?:\d+[.)] )?\[[ xX]?\]|\([/x]\)|[☐☑☒✅✔⬜])`)
 )
 
 // Has reports whether the text has the section's heading with something written under it.

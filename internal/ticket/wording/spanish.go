@@ -6,7 +6,8 @@ var spanish = language{
 		con sin sobre entre desde hasta como pero porque donde si sí ya muy más también solo cada todo toda todos todas este esta estos ese esa o
 		quiero quiere necesita necesitamos añadir agregar crear mostrar muestra permitir permite eliminar enviar exportar imprimir implementar
 		usuario usuarios cliente clientes página pantalla botón archivo fichero lista pedido pedidos informe datos campo correo contraseña
-		factura facturas fecha nombre sale salen aparece falla ahora ayer hoy siempre veces después antes dos`,
+		factura facturas fecha nombre sale salen aparece falla ahora ayer hoy siempre veces después antes dos ni`,
+	endings: `ción ciones sión dad dades miento ado ados adas ando iendo ía ías`,
 	generic: `el la los las un una unos unas de del y en para por a que no esto algo algunos algunas varios varias otros otras nuevo nueva general
 		arreglar arreglo arreglos corregir corrección correcciones error errores fallo fallos problema problemas actualizar actualización
 		cambio cambios cambiar mejora mejoras mejorar ajuste ajustes limpieza limpiar refactorizar cosa cosas tarea tareas historia incidencia
@@ -32,7 +33,8 @@ var spanish = language{
 	triggers:     `al|si|tras, después de, cada vez que`,
 	actions: `clic|pulsar|pulso|pulsa|presionar|presiono|presiona|abrir|abro|abre|ejecutar|ejecuto|ejecuta|seleccionar|selecciono|selecciona,
 		ingresar|ingreso|ingresa|entrar|entro|entra|introducir|introduzco|escribo|guardar|guardo|subir|subo|intentar|intento|intenta|acceder|accedo, ir|voy a`,
-	failures: `falla|fallan|fallando|fallo|falló`,
+	narrators: `yo|pulso|hago|abro|intento|selecciono|guardo`,
+	failures:  `falla|fallan|fallando|fallo|falló`,
 
 	undecided:      `pendiente|pendientes de|por definir|confirmar|decidir|determinar|definición, aún|todavía|queda|está por definir|decidir|confirmar|determinar`,
 	undecidedAtEnd: `por|a|sin definir|determinar|decidir|confirmar|concretar`,

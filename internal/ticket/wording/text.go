@@ -38,9 +38,10 @@ type word struct {
 const digits = "0123456789"
 
 var (
-	// hidden matches markup that is made of words, such as that of colours and panels.
-	hidden = regexp.MustCompile(`^(?:</?(?:p|br|b|i|u|em|strong|div|span|h[1-6]|ul|ol|li|details|summary)(?: [^<>\n]*)?/?>` +
-		`|\{(?:color|quote|panel)(?::[^{}=\n]*)?\}|\{panel:(?:[^{}|\n]*\|)*title=|&nbsp;)`)
+	// inlineTag and blockTag match markup that is made of words. The group holds a panel's title.
+	inlineTag = regexp.MustCompile(`^(?:</?(?:b|i|u|em|strong|span)(?: [^<>\n]*)?>|\{color(?::[^{}\n]*)?\}|&nbsp;)`)
+	blockTag  = regexp.MustCompile(`^(?:</?(?:p|br|div|h[1-6]|ul|ol|li|details|summary)(?: [^<>\n]*)?/?>` +
+		`|\{(?:quote|panel)(?::(?:[^{}\n]*?title=([^{}|\n]*))?[^{}\n]*)?\})`)
 	fence       = regexp.MustCompile("```+[\\w+-]*|~~~+|\\{(?:code|noformat)(?::[^{}]*)?\\}")
 	headingMark = regexp.MustCompile(`^(?:[hH]([1-6])\.|(#{2,6}) )`)
 	logLine     = regexp.MustCompile(`^(?:at [\w$.<>/]+ ?\(|Caused by:|Traceback \(|File ".*", line |#\d+ +0x|\d+ +\S+ +0x|//|/\*|\$ ` +
@@ -65,9 +66,11 @@ func Read(text string) Text {
 	return t
 }
 
+// visible takes out comments, and markup that would be read as words.
 func visible(text string) string {
 	// The bound keeps the search linear in a text that opens many tags and closes none.
 	const longestTag = 200
+	afterComments := len(text) - strings.LastIndex(text, "-->")
 	var shown strings.Builder
 	for {
 		at := strings.IndexAny(text, "<{&")
@@ -76,11 +79,15 @@ func visible(text string) string {
 		}
 		shown.WriteString(text[:at])
 		text = text[at:]
-		if strings.HasPrefix(text, "<!--") {
+		start := text[:min(len(text), longestTag)]
+		if strings.HasPrefix(text, "<!--") && len(text) > afterComments {
 			_, text, _ = strings.Cut(text, "-->")
-		} else if tag := hidden.FindString(text[:min(len(text), longestTag)]); tag != "" {
+		} else if tag := inlineTag.FindString(start); tag != "" {
 			shown.WriteByte(' ')
 			text = text[len(tag):]
+		} else if tag := blockTag.FindStringSubmatch(start); tag != nil {
+			shown.WriteString("\n" + tag[1] + "\n")
+			text = text[len(tag[0]):]
 		} else {
 			shown.WriteByte(text[0])
 			text = text[1:]

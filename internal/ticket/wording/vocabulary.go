@@ -9,6 +9,8 @@ type language struct {
 	// common and generic list single words, with spaces between them. Common words tell the language, and generic
 	// words say nothing in a title.
 	common, generic string
+	// endings are typical of the language's other words. They keep their accents.
+	endings string
 
 	// These fields are the three lists of each Section.
 	criteriaNames, criteriaHeadings, criteriaLeads string
@@ -25,6 +27,8 @@ type language struct {
 	expectations, chores string
 	// triggers start a clause as "when" does, and actions are what somebody does to bring a bug about.
 	triggers, actions string
+	// narrators follow a trigger in the writer's own account.
+	narrators string
 	// failures say that a test does not pass.
 	failures string
 
