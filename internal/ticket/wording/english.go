@@ -45,7 +45,7 @@ var english = language{
 
 	given: `given that?`, when: `when|whenever`, then: `then`,
 	expectations: `should|shouldn|ought, supposed|expected|meant to, i|we would|d? expect|expected, instead of, rather than, it|this|we must,
-		must not? be|return|show, it|this|we need|needs to, need|needs to be, is|was expected, but expected, would be great|better|nice|good if|to`,
+		must not? be|return|show, it|this|we need|needs to, need|needs to be, is|was expected, but expected, would be very? great|better|nice|good|helpful if|to, proposed change|changes|fix|solution`,
 	chores:   `be? fixed|investigated|checked|looked|easy|quick|simple, investigate|look|fix`,
 	triggers: `if|after|once|while|upon|by, every time, as soon as`,
 	actions: `click|clicks|clicked|clicking|tap|taps|tapped|tapping|press|presses|pressed|pressing|open|opens|opened|opening,

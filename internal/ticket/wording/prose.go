@@ -19,7 +19,7 @@ var (
 
 	numberedItem = regexp.MustCompile(`^(?:[*_]*\d{1,2}(?:[.)º°]+-?|_| ?[-–:] )|#+ )\s*[^\d\s]`)
 	inlineItems  = regexp.MustCompile(`\b1[.)] \S.* 2[.)] \S`)
-	command      = regexp.MustCompile(`^(?:(?:\S+@\S+ ?\S*|\S*sh-[\d.]+)[$#>] ?\S|[$%❯] [\w./]+ |(?:GET|POST|PUT|PATCH|DELETE) (?:/|http)` +
+	command      = regexp.MustCompile(`^(?:(?:\S+@\S+ ?\S*|\S*sh-[\d.]+|\W?\[\w+\])[$#>] ?\S|[$%❯] [\w./]+ |(?:GET|POST|PUT|PATCH|DELETE) (?:/|http)` +
 		`|(?:[#>] )?(?:\./|bin/)[\w./-]+|(?:[#>] )?[a-z][\w.-]*(?: [a-z][\w./:-]*){0,3} --?[a-zA-Z])`)
 	// programs are commands that are no word of any known language.
 	programs = new(phrases).addList(`mvn|mvnw|gradle|gradlew|npm|npx|pnpm|pip|cargo|dotnet|go clean|install|test|run|build|package|verify|compile|ci,

@@ -36,7 +36,9 @@ var (
 	})
 	// placeholder matches a line of a template that says in brackets what to write there.
 	placeholder = regexp.MustCompile(`^[^\pL<\[]*(?:\[ ?\] *)?(?:\pL+[*_:]* +){0,2}(?:<[^<>:]*>|\[[^\[\]|:]{4,}\])[^\pL\pN]*$`)
-	checkbox    = regexp.MustCompile(`^[ \t*+#>-]*(?:(?:\d+[.)] )?\[[ xX]?\]|\([/x]\)|[☐☑☒✅✔⬜])`)
+	// bareValue matches a result such as "Expected: 200", which has no word but is no empty template.
+	bareValue = regexp.MustCompile(`(?:^\d\d+|:[*_ ]*(?:-?\d(?:[\d.,-]*\d)?|true|false))$`)
+	checkbox  = regexp.MustCompile(`^[ \t*+#>-]*(?:(?:\d+[.)] )?\[[ xX]?\]|\([/x]\)|[☐☑☒✅✔⬜])`)
 )
 
 // Has reports whether the text has the section's heading with something written under it.
@@ -50,7 +52,7 @@ func (t Text) Has(s Section) bool {
 		case open && l.endsSection(level):
 			open = false
 		}
-		if open && l.says(content) {
+		if open && (l.says(content) || len(content) > 0 && bareValue.MatchString(l.raw)) {
 			return true
 		}
 	}
