@@ -160,7 +160,7 @@ func (l line) identifier(i int) bool {
 	if !ascii(w.raw) {
 		return false
 	}
-	joins := func(gap string) bool { return len(gap) == 1 && strings.Contains("./_=@:\\", gap) }
+	joins := func(gap string) bool { return len(gap) == 1 && strings.ContainsAny(gap, `./_=@:\`) }
 	if strings.ContainsAny(w.raw, digits) || i > 0 && joins(l.words[i-1].after) || i+1 < len(l.words) && joins(w.after) {
 		return true
 	}

@@ -51,7 +51,7 @@ func (l line) marker(i int) int {
 	}
 	if length := undecided.starts(rest); length > 0 {
 		// A key such as TBD-12 and a path such as /tbd/ are names.
-		if after := rest[length-1].after; len(rest) > length && len(after) == 1 && strings.Contains("-_./", after) || gap == "_" || gap == "." {
+		if after := rest[length-1].after; len(rest) > length && len(after) == 1 && strings.ContainsAny(after, "-_./") || gap == "_" || gap == "." {
 			return 0
 		}
 		return length

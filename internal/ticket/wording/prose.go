@@ -58,14 +58,15 @@ func (s *scenario) read(words []word, line int) (complete bool) {
 		marked := w.opens || w.shouted()
 		// In the middle of a sentence, "and then" tells a story.
 		follows := s.given && (s.when || line == s.line && i > 0 && words[i-1].plain != "and")
-		if length := givens.starts(rest); length > 0 && marked {
+		switch length := givens.starts(rest); {
+		case length > 0 && marked:
 			*s = scenario{line: line, given: true}
 			i += length - 1
-		} else if whens.starts(rest) > 0 && (s.given || i == 0) {
+		case whens.starts(rest) > 0 && (s.given || i == 0):
 			s.when, s.line = true, line
-		} else if thens.starts(rest) > 0 && s.said && (follows || i == 0 || w.shouted() || s.given && marked) {
+		case thens.starts(rest) > 0 && s.said && (follows || i == 0 || w.shouted() || s.given && marked):
 			s.then = true
-		} else if (s.given || s.when) && !fillers.covers(rest[:1]) {
+		case (s.given || s.when) && !fillers.covers(rest[:1]):
 			if s.then {
 				return true
 			}

@@ -103,7 +103,7 @@ func labelEnd(words []word, length int) int {
 	if strings.Contains(words[length-1].after, "(") && !words[length-1].labels() {
 		aside := words[length:min(len(words), length+longestAside)]
 		length += 1 + slices.IndexFunc(aside, func(w word) bool { return strings.Contains(w.after, ")") })
-	} else if length < len(words) && words[length].number() {
+	} else if length < len(words) && words[length].number() && !strings.Contains(words[length-1].after, ":") {
 		length++
 	}
 	last := words[length-1]
