@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"html/template"
 	"slices"
 	"strings"
 	"sync"
@@ -29,14 +30,23 @@ const (
 
 // digest is what filters and findings need of all of a batch's tickets.
 type digest struct {
-	of     progress
-	readAt time.Time
-	took   time.Duration
-	rows   []digestRow
-	kinds  []findingKind
+	of       progress
+	readAt   time.Time
+	took     time.Duration
+	rows     []digestRow
+	kinds    []findingKind
+	briefing briefing
+}
+
+// briefing is what the report says of the batch as a whole.
+type briefing struct {
+	FirstScreen, Agenda template.HTML
+	// RetryOverview is set if the overview failed or was cut short.
+	RetryOverview bool
 }
 
 type progress struct {
+	status protocol.Status
 	counts protocol.Counts
 	cost   protocol.Money
 	// ended is in microseconds, since equal times need not compare equal.
@@ -68,7 +78,7 @@ type digestSlot struct {
 }
 
 func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protocol.BatchView) (*digest, error) {
-	slot, now := &digestSlot{}, progress{batch.Counts, batch.Cost, batch.EndedAt.UnixMicro()}
+	slot, now := &digestSlot{}, progress{batch.Status, batch.Counts, batch.Cost, batch.EndedAt.UnixMicro()}
 	if known, found, _ := s.digests.PeekOrAdd(batch.ID, slot); found {
 		slot = known
 		s.digests.Get(batch.ID) // Get marks the slot as recently used.
@@ -83,7 +93,7 @@ func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protoc
 		}
 	}
 	// The read outlives its request, so that a browser that times out on a very large batch finds the digest when it retries.
-	fresh, err := s.readDigest(context.WithoutCancel(ctx), who, batch)
+	fresh, err := s.readDigest(context.WithoutCancel(ctx), who, batch.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -92,9 +102,13 @@ func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protoc
 }
 
 // readDigest holds only a chunk of the tickets at a time.
-func (s *Site) readDigest(ctx context.Context, who service.Principal, batch protocol.BatchView) (_ *digest, err error) {
+func (s *Site) readDigest(ctx context.Context, who service.Principal, id string) (*digest, error) {
 	d, start := &digest{}, time.Now()
-	groups := report.DigestOf(func(yield func(protocol.TicketView) bool) {
+	batch, err := s.Service.GetBatch(ctx, who, id)
+	if err != nil {
+		return nil, err
+	}
+	groups := report.DigestOf(batch, func(yield func(protocol.TicketView) bool) {
 		for offset := 0; offset < batch.Counts.Total && err == nil; offset += digestChunk {
 			var chunk []protocol.TicketView
 			chunk, err = s.Service.BatchTickets(ctx, who, batch.ID, protocol.Page{Offset: offset, Limit: digestChunk})
@@ -104,7 +118,12 @@ func (s *Site) readDigest(ctx context.Context, who service.Principal, batch prot
 				}
 			}
 		}
-	}, batch.DryRun)
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.briefing.RetryOverview = batch.Overview != nil && (batch.Overview.Status == protocol.Failed || batch.Overview.Status == protocol.Partial)
+	d.briefing.FirstScreen, d.briefing.Agenda, err = groups.Briefing.HTML("/runs/")
 	d.add("Verdicts", groups.Verdicts)
 	d.add("Since the last scan", groups.Changes)
 	d.add("Rule checks", groups.Rules)
@@ -161,6 +180,7 @@ func (d *digest) matching(filter ticketFilter) (positions []int) {
 type findingsPart struct {
 	Batch, Chosen string
 	Kinds         []findingKind
+	briefing
 }
 
 func (v *visit) findingsOf(batch protocol.BatchView) (*findingsPart, error) {
@@ -168,7 +188,7 @@ func (v *visit) findingsOf(batch protocol.BatchView) (*findingsPart, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &findingsPart{Batch: batch.ID, Chosen: v.FormValue("finding"), Kinds: digest.kinds}, nil
+	return &findingsPart{Batch: batch.ID, Chosen: v.FormValue("finding"), Kinds: digest.kinds, briefing: digest.briefing}, nil
 }
 
 func (v *visit) findings() error {

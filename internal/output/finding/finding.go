@@ -22,9 +22,16 @@ var problemList = regexp.MustCompile(`lint|finding|issue|problem|defect|bug|risk
 var itemNames = [][]string{{"rule"}, {"category", "kind", "type", "file"}, {"severity"}}
 
 // Marks lists the stable parts of a result. enums names the vars that a schema holds to a few values.
-func Marks(vars protocol.Vars, enums map[string]bool) (marks []protocol.Mark) {
+func Marks(vars protocol.Vars, enums map[string]bool) []protocol.Mark {
+	return marksOf(Upheld(vars), enums)
+}
+
+func marksOf(vars protocol.Vars, enums map[string]bool) (marks []protocol.Mark) {
 	var sentenceLists []protocol.Mark
 	for _, field := range slices.Sorted(maps.Keys(vars)) {
+		if field == GapCost {
+			continue
+		}
 		var items []json.RawMessage
 		if json.Unmarshal(vars[field], &items) != nil {
 			if value := scalar(vars[field]); value != "" && (enums[field] || isStable(field, value)) {
@@ -101,7 +108,8 @@ func objectKind(fields protocol.Vars) string {
 }
 
 // Compare fills in what is new, fixed and still open, using the Cause and Redefined that changes already has. A
-// finding in a var that the new result lacks does not count as fixed, because no step has checked it.
+// finding in a var that the new result lacks does not count as fixed, because no step has checked it. Nor does a rule's finding
+// that the judge has now dropped, because the rule still finds it.
 func Compare(changes *protocol.Changes, before []protocol.Mark, vars protocol.Vars, enums map[string]bool) {
 	had, values := map[protocol.Mark]bool{}, map[string]string{}
 	for _, mark := range before {
@@ -119,6 +127,8 @@ func Compare(changes *protocol.Changes, before []protocol.Mark, vars protocol.Va
 		default:
 			addNew(changes, found)
 		}
+	}
+	for _, mark := range marksOf(vars, enums) {
 		delete(had, mark)
 	}
 	for _, mark := range before {

@@ -15,7 +15,7 @@ func compare(t *testing.T, changes protocol.Changes, before, now string) string 
 	if json.Unmarshal([]byte(before), &was) != nil || json.Unmarshal([]byte(now), &is) != nil {
 		t.Fatalf("bad JSON in %s or %s", before, now)
 	}
-	enums := map[string]bool{"gate": true, "flags": true}
+	enums := map[string]bool{"gate": true, "flags": true, "gap_cost": true, "dropped_rules": true}
 	finding.Compare(&changes, finding.Marks(was, enums), is, enums)
 	var words []string
 	for i, list := range [][]protocol.Finding{changes.New, changes.Fixed, changes.Open, changes.Other} {
@@ -50,6 +50,11 @@ func TestCompare(t *testing.T) {
 			`{"defects":[{"file":"a.go","severity":"high","title":"Nil map"}]}`, `{"defects":[{"file":"a.go","severity":"low","title":"A map is nil"}]}`,
 			"open defects=a.go",
 		},
+		{`{}`, `{"lint":[{"rule":"no_owner"},{"rule":"b"}],"dropped_rules":["No owner","unheard_of"]}`, "new lint=b"},
+		{`{"lint":[{"rule":"a"},{"rule":"b"}]}`, `{"lint":[{"rule":"a"}],"dropped_rules":["a","b"]}`, "fixed lint=b"},
+		{`{"lint":[{"rule":"a"}],"dropped_rules":["a"]}`, `{"lint":[],"dropped_rules":[]}`, ""},
+		{`{"lint":[{"rule":"a"}],"dropped_rules":["a"]}`, `{"lint":[{"rule":"a"}],"dropped_rules":[]}`, "new lint=a"},
+		{`{"gap_cost":"minutes","duplicates":["A-1"]}`, `{"gap_cost":"days","duplicates":["A-2"]}`, ""},
 		{`{"flags":["pii"]}`, `{"flags":["legal"]}`, "new flags=legal; fixed flags=pii"},
 		{`{"verdict":"ready","risks":[]}`, `{"verdict":"ready","risks":["It may slip."]}`, ""},
 		{`{"issues":["It may slip."]}`, `{"issues":["It could be late."]}`, "open issues="},

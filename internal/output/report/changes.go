@@ -150,7 +150,7 @@ func (m markdown) writeChanges() {
 		m.block("### %s", list.Title())
 		m.block("| Ticket | Findings |\n|---|---|")
 		for _, row := range list.Rows {
-			fmt.Fprintf(m.out, "| %s | %s |\n", ticketName(row.Ticket), sanitize.Markdown(strings.Join(row.Texts, "; ")))
+			fmt.Fprintf(m.out, "| %s | %s |\n", ticketName(row.Ticket.Key, row.Ticket.Title, row.Ticket.URL), sanitize.Markdown(strings.Join(row.Texts, "; ")))
 		}
 	}
 }

@@ -88,8 +88,8 @@ func (r Report) shares() []share {
 	return shares
 }
 
-// overview charts the outcomes, and what each of them cost.
-func (r Report) overview() []chart {
+// outcomeCharts charts the outcomes, and what each of them cost.
+func (r Report) outcomeCharts() []chart {
 	outcomes, cost := chart{Title: "Outcomes"}, chart{Title: "Cost, and its share by outcome"}
 	cost.add("Spent of the "+r.MaxCost.String()+" cap", r.Cost.String(), "ink", int64(r.Cost), int64(r.MaxCost))
 	for _, s := range r.shares() {

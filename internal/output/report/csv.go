@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"agentfleet/internal/text/humanize"
@@ -30,7 +31,7 @@ type column struct {
 func (r Report) CSV(w io.Writer) error {
 	rows := make([]result, len(r.Tickets))
 	for i := range r.Tickets {
-		rows[i] = newResult(&r.Tickets[i])
+		rows[i] = wholeResult(&r.Tickets[i]).amongTwins(r.offered)
 	}
 	if _, err := io.WriteString(w, "\uFEFF"); err != nil {
 		return err
@@ -86,7 +87,17 @@ func (r Report) columns(rows []result) []column {
 		column{"error", func(t result) string { return t.Error }},
 		column{"cost_usd", func(t result) string { return t.Cost.Decimal() }},
 		column{"url", func(t result) string { return link(t.URL) }},
-		column{"run", func(t result) string { return t.Run }})
+		column{"run", func(t result) string { return t.Run }},
+		column{"ticket_status", func(t result) string { return t.TicketStatus }},
+		column{"assignee", func(t result) string { return t.Assignee }},
+		column{"type", func(t result) string { return t.Type }},
+		column{"priority", func(t result) string { return t.Priority }},
+		column{"points", func(t result) string {
+			if t.Points == nil {
+				return ""
+			}
+			return strconv.FormatFloat(*t.Points, 'f', -1, 64)
+		}})
 	vars := varColumns(rows, r.groupedBy)
 	for i, v := range vars {
 		if slices.ContainsFunc(slices.Concat(first, last), func(c column) bool { return strings.EqualFold(c.name, v.name) }) {

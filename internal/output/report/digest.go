@@ -9,8 +9,11 @@ import (
 	"agentfleet/protocol"
 )
 
-// Digest is the overview of a batch: its tickets, grouped by what they have in common.
-type Digest struct{ Verdicts, Changes, Rules, Failures []TicketGroup }
+// Digest sums up a batch: its briefing, and its tickets grouped by what they have in common.
+type Digest struct {
+	Briefing                           Briefing
+	Verdicts, Changes, Rules, Failures []TicketGroup
+}
 
 // TicketGroup lists the tickets that have something in common, such as a verdict, a broken rule or an error.
 type TicketGroup struct {
@@ -20,16 +23,17 @@ type TicketGroup struct {
 	Keys []string
 }
 
-// DigestOf groups a batch's tickets as the reports do. It keeps little more than each ticket's key, so that a server
-// has the memory for a batch of any size.
-func DigestOf(tickets iter.Seq[protocol.TicketView], dryRun bool) (digest Digest) {
+// DigestOf sums up a batch as the reports do. It holds no ticket's output, and the digest keeps little more than each
+// ticket's key, so that a server has the memory for a batch of any size.
+func DigestOf(batch protocol.BatchView, tickets iter.Seq[protocol.TicketView]) (digest Digest) {
 	var answered, withFailedCalls []string
 	var failed []protocol.TicketView
-	verdicts, rules := newVerdictCandidates(), ruleKeys{}
+	verdicts, rules, whole := newVerdictCandidates(), ruleKeys{}, newBriefer(batch)
 	changes := []TicketGroup{{Label: "New", Tone: "bad"}, {Label: "Still open", Tone: "warn"}, {Label: "Fixed", Tone: "good"}}
 	for t := range tickets {
-		t = withoutPlaceholders(t, dryRun)
+		t = withoutPlaceholders(t, batch.DryRun)
 		rules.add(t)
+		whole.add(t)
 		if t.Status.Answered() {
 			answered = append(answered, t.Key)
 			verdicts.add(newResult(&t))
@@ -48,7 +52,7 @@ func DigestOf(tickets iter.Seq[protocol.TicketView], dryRun bool) (digest Digest
 			}
 		}
 	}
-	digest.Verdicts = verdicts.byVerdict(answered)
+	digest.Briefing, digest.Verdicts = whole.briefing(Program), verdicts.byVerdict(answered)
 	digest.Changes = slices.DeleteFunc(changes, func(change TicketGroup) bool { return change.Keys == nil })
 	for _, rule := range rules.counts() {
 		digest.Rules = append(digest.Rules, TicketGroup{humanize.Label(rule.Rule), "warn", rule.Keys})

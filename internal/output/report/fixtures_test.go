@@ -141,3 +141,70 @@ func nightly() protocol.BatchView {
 	b.Changed, b.Reused = true, 1
 	return b
 }
+
+func planned(t protocol.TicketView, assignee, priority string, points float64) protocol.TicketView {
+	t.Planning = protocol.Planning{TicketStatus: "To Do", Type: "Story", Assignee: assignee, Priority: priority, Points: &points}
+	return t
+}
+
+func finished(key string) protocol.TicketView {
+	t := ended(key, protocol.Skipped, "")
+	t.Done, t.TicketStatus, t.SkipReason = true, "Deployed", "it is finished"
+	return t
+}
+
+// planning has every kind of fact, an overview, and a judge that drops a rule's finding and a twin.
+func planning() protocol.BatchView {
+	const ready = `{"lint":[],"verdict":"ready","gap_cost":"none","reason":"The criteria cover it.","duplicates":[]}`
+	tickets := []protocol.TicketView{
+		planned(answered("APP-1", "Rename the basket tab", `{"lint":[`+noOwner+`],"verdict":"needs_work","gap_cost":"minutes",
+			"reason":"The new name is not given.","questions":["What is the new name?","Who takes it?"]}`), "", "Highest", 1),
+		planned(answered("APP-2", "Store cards with the provider", `{"lint":[`+noCriteria+`],"dropped_rules":["no_acceptance_criteria"],
+			"verdict":"needs_work","gap_cost":"days","reason":"It does not say what happens to the cards that are stored today.","duplicates":["APP-404"],
+			"questions":["Are today's cards moved, or entered again?","Which countries come first?"]}`), "dev-1", "Medium", 5),
+		planned(answered("APP-3", "Pay with a stored card", ready), "dev-1", "High", 8),
+		planned(answered("APP-4", "Reorder in one tap", ready), "dev-1", "Low", 5),
+		planned(answered("APP-5", "Offer wallet payments", `{"verdict":"blocked","gap_cost":"days","reason":"OPS-9 has not verified the domain.",
+			"risks":["It may slip a fourth time."],"questions":["Can the button ship behind a flag?"]}`), "dev-2", "High", 3),
+		planned(answered("APP-6", "Email the receipt", `{"verdict":"ready","gap_cost":"none","reason":"It is clear.","duplicates":["app-90"]}`), "dev-3", "Medium", 2),
+		planned(answered("APP-7", "Split the address form", ready), "dev-2", "Medium", 2),
+		planned(answered("APP-8", "Validate postcodes", ready), "dev-3", "Medium", 1),
+		finished("APP-9"), finished("APP-10"),
+	}
+	tickets[4].URL, tickets[6].Due = "https://tracker.example/browse/APP-5", "2026-02-27"
+	b := batchOf("sprint-scan", tickets...)
+	within := func(key, on string) protocol.Wait {
+		return protocol.Wait{Key: key, On: on, OnStatus: "To Do", Selected: true}
+	}
+	b.Facts = &protocol.Facts{
+		Assignees: []protocol.Load{
+			{Name: "dev-1", Tickets: 3, Points: 18}, {Name: "dev-2", Tickets: 2, Points: 5}, {Name: "dev-3", Tickets: 2, Points: 3}, {Tickets: 1, Points: 1},
+		},
+		Waits: []protocol.Wait{
+			within("APP-3", "APP-2"), within("APP-4", "APP-3"), within("APP-7", "APP-8"), within("APP-8", "APP-7"), {Key: "APP-4", On: "WEB-1"},
+			{Key: "APP-5", On: "OPS-9", OnStatus: "In Progress", OnTitle: "Verify the shop's domain"},
+		},
+		Cycles: [][]string{{"APP-7", "APP-8"}}, Overdue: []string{"APP-7"},
+		Similar: []protocol.Similar{
+			{Key: "APP-2", Similar: []protocol.Match{{Key: "APP-3", Score: 0.5, Title: "Pay with a stored card", Status: "To Do"}}},
+			{Key: "APP-3", Similar: []protocol.Match{{Key: "APP-2", Score: 0.5, Title: "Store cards with the provider", Status: "To Do"}}},
+			{Key: "APP-6", Similar: []protocol.Match{{Key: "APP-90", Score: 0.8, Title: "Send receipts by email", Status: "Deployed", Done: true}}},
+		},
+	}
+	b.Overview = overviewOf(`{"summary":"The sprint is about paying faster, and most of it rests on stored cards.",
+		"risks":[{"risk":"All the work on stored cards is in one chain, with one person.","keys":["APP-2","APP-3","APP-4"]}]}`)
+	return b
+}
+
+func overviewOf(vars string) *protocol.Overview {
+	return &protocol.Overview{Status: protocol.Completed, Run: "run-0", Output: vars, Vars: answered("", "", vars).Vars}
+}
+
+// dry makes a placeholder of everything that a model gave.
+func dry(b protocol.BatchView) protocol.BatchView {
+	for i := range b.Tickets {
+		b.Tickets[i].Placeholders = []string{"dropped_rules", "duplicates", "gap_cost", "questions", "reason", "risks", "verdict"}
+	}
+	b.DryRun, b.Overview.Placeholders = true, []string{"risks", "summary"}
+	return b
+}

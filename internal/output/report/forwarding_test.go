@@ -16,13 +16,23 @@ import (
 
 // everywhere puts a text in each place that a ticket, a model or a tracker can fill.
 func everywhere(text string) protocol.BatchView {
-	done := answered(text, text, fmt.Sprintf(`{"verdict":"blocked","reason":%[1]q,%[1]q:[%[1]q,%[1]q],"lint":[{"rule":%[1]q,"message":%[1]q}]}`, text))
+	done := answered(text, text, fmt.Sprintf(`{"verdict":"blocked","reason":%[1]q,"questions":[%[1]q],"gap_cost":%[1]q,"duplicates":[%[1]q],%[1]q:[%[1]q,%[1]q],"lint":[{"rule":%[1]q,"message":%[1]q}]}`, text))
 	done.Output, done.AgentSummary, done.URL = text, text+".", text
 	done.Write = &protocol.WriteState{Status: protocol.WriteFailed, Detail: text}
 	done.Changes = &protocol.Changes{New: []protocol.Finding{{Field: text, Value: text, Was: text}}}
 	failed := ended(text+"2", protocol.Failed, text)
 	failed.Cost = 2 * cent
-	b := batchOf(text, done, failed)
+	done.Planning = protocol.Planning{TicketStatus: text, Assignee: text, Type: text, Priority: text, Due: text}
+	skipped := ended(text+"3", protocol.Skipped, "")
+	skipped.SkipReason = text
+	b := batchOf(text, done, failed, skipped)
+	b.Facts = &protocol.Facts{
+		Assignees: []protocol.Load{{Name: text, Tickets: 3}, {Tickets: 1}}, Cycles: [][]string{{text, text + "2"}}, Overdue: []string{text},
+		Waits:   []protocol.Wait{{Key: text, On: text + "4", OnStatus: text, OnTitle: text}, {Key: text + "2", On: text, OnStatus: text, Selected: true}},
+		Similar: []protocol.Similar{{Key: text, Similar: []protocol.Match{{Key: text, Title: text, Status: text}, {Key: text + "5", Status: text}}}},
+	}
+	b.Overview = overviewOf(fmt.Sprintf(`{"summary":%[1]q,"risks":[{"risk":%[1]q,"keys":[%[1]q]}],%[1]q:%[1]q}`, text))
+	b.Overview.Status, b.Overview.Output, b.Overview.Error = protocol.Partial, text, text
 	b.Changed, b.Selection, b.Notices = true, text, []string{text}
 	b.Status, b.Pause = protocol.Paused, &protocol.Pause{Reason: text}
 	return b
@@ -58,6 +68,15 @@ func TestCSVKeepsTextAndNumbers(t *testing.T) {
 	}
 }
 
+func TestCSVKeepsAVarApartFromThePlanningFieldOfItsName(t *testing.T) {
+	rows := table(t, batchOf("p", planned(answered("APP-1", "", `{"priority":"p2"}`), "dev-1", "High", 0.5)))
+	for name, want := range map[string]string{"vars.priority": "p2", "priority": "High", "points": "0.5", "ticket_status": "To Do", "status": "completed"} {
+		if at := slices.Index(rows[0], name); at < 0 || rows[1][at] != want {
+			t.Errorf("%s is not %s in %q", name, want, rows)
+		}
+	}
+}
+
 func TestCSVStaysWithinExcelsLimits(t *testing.T) {
 	var names []string
 	for i := range 150 {
@@ -89,11 +108,24 @@ func TestHTMLKeepsTextInertAndFetchesNothing(t *testing.T) {
 	}
 }
 
+func TestMarkdownAndTheTerminalKeepTextInert(t *testing.T) {
+	active := regexp.MustCompile(`<img|[^\\]\[x\]|\n\s*# x|[^\\]\| x|\x{202E}`)
+	for _, text := range []string{"<img src=x>", "[x](y)", "# x", "a | x", "a\u202Eb"} {
+		if found := active.FindString(render(t, report.Report.Markdown, everywhere(text))); found != "" {
+			t.Errorf("%q gives %q", text, found)
+		}
+	}
+	if got := render(t, report.Report.Text, everywhere("a\u202Eb\u009b2J")); strings.ContainsAny(got, "\u202E\u009b") {
+		t.Errorf("the terminal gets %q", got)
+	}
+}
+
 func TestHTMLHasEverySection(t *testing.T) {
 	page := render(t, report.Report.HTML, nightly())
 	for _, want := range []string{
+		"The sprint is not ready to start.", "Settle first", "New (4)", "Fixed (2)", "Still open (2)", "Questions for each person",
 		`aria-label="Outcomes. Blocked: 1. Needs work: 2. Ready: 1. Failed to run: 1. Skipped: 1."`, "Blocked: $0.01. Needs work: $0.03.",
-		"New (4)", "Fixed (2)", "Still open (2)", "Blocked (1)", `href="https://tracker.example/browse/APP-3"`, "The wallet token is logged.",
+		"Blocked (1)", `href="https://tracker.example/browse/APP-3"`, "The wallet token is logged.",
 		"Reused from batch b3m9", "the provider answered 500", "Failed to post (1)", "the ticket is locked", "batch apply b7k2", "Skipped (1)",
 	} {
 		_, rest, found := strings.Cut(page, want)

@@ -150,7 +150,7 @@ type ruleKeys map[string][]string
 
 // add is called for failed and unfinished tickets too, because their rule checks ran before the model was called.
 func (keys ruleKeys) add(t protocol.TicketView) {
-	for _, raw := range t.Vars {
+	for _, raw := range finding.Upheld(t.Vars) {
 		for _, problem := range brokenRules(raw) {
 			if known := keys[problem.Rule]; len(known) == 0 || known[len(known)-1] != t.Key {
 				keys[problem.Rule] = append(known, t.Key)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/output/report/meeting"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
@@ -21,15 +22,34 @@ const (
 	keysUnfolded  = 20
 )
 
-//go:embed page.html page.css
+//go:embed page.html page.css briefing.html
 var pageFiles embed.FS
 
 // HTML writes the whole report as one page, which has no script and fetches nothing.
 func (r Report) HTML(w io.Writer) error {
-	page := template.Must(template.New("page.html").Funcs(r.pageFuncs()).ParseFS(pageFiles, "*"))
+	page := template.Must(template.New("page.html").Funcs(briefingFuncs(func(t *meeting.Ticket) string { return link(t.URL) })).Funcs(r.pageFuncs()).ParseFS(pageFiles, "*"))
 	out := bufio.NewWriter(w)
 	err := page.Execute(out, r)
 	return cmp.Or(out.Flush(), err)
+}
+
+// HTML gives the first screen and the sections after it, for a server's page. Each ticket's key links to runPath
+// followed by the id of its run.
+func (b Briefing) HTML(runPath string) (firstScreen, agenda template.HTML, _ error) {
+	funcs := briefingFuncs(func(t *meeting.Ticket) string { return runPath + t.Run })
+	parts := template.Must(template.New("").Funcs(funcs).ParseFS(pageFiles, "briefing.html"))
+	var first, rest strings.Builder
+	err := cmp.Or(parts.ExecuteTemplate(&first, "first-screen", b), parts.ExecuteTemplate(&rest, "agenda", b))
+	return template.HTML(first.String()), template.HTML(rest.String()), err //nolint:gosec // A template has just escaped them.
+}
+
+func briefingFuncs(href func(*meeting.Ticket) string) template.FuncMap {
+	const titleWidth = 160
+	return template.FuncMap{
+		// html/template escapes markup. The text and line functions also spell out the characters that would reorder a line.
+		"text": sanitize.Terminal, "line": func(title string) string { return sanitize.Line(title, titleWidth) },
+		"number": humanize.Number[int], "trim": strings.TrimSpace, "href": href,
+	}
 }
 
 // pageFuncs lets page.html call the same methods that the other formats are written from.
@@ -39,10 +59,9 @@ func (r Report) pageFuncs() template.FuncMap {
 		byKey[t.Key] = &r.Tickets[i]
 	}
 	return template.FuncMap{
-		// html/template escapes markup. The text function also spells out the characters that would reorder a line.
-		"text": sanitize.Terminal, "number": humanize.Number[int], "label": humanize.Label, "link": link, "trim": strings.TrimSpace,
+		"label": humanize.Label, "link": link, "briefing": func() Briefing { return r.briefing },
 
-		"titleSuffix": r.titleSuffix, "facts": r.facts, "banners": r.banners, "overview": r.overview,
+		"titleSuffix": r.titleSuffix, "facts": r.facts, "banners": r.banners, "outcomeCharts": r.outcomeCharts,
 		"compare": r.compare, "noFindings": r.noFindings, "groups": r.pageGroups,
 		"retryCommand": r.retryCommand, "writes": r.writes, "applyCommand": r.applyCommand,
 		"withoutResult": r.withoutResult, "cost": r.cost, "costliest": r.costliest,

@@ -4,14 +4,14 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
-	"agentfleet/protocol"
 )
 
-// keysInCell keeps the overview tables readable. The sections below them still show every result.
+// keysInCell keeps the tables of keys readable. The sections below them still show every result.
 const keysInCell = 30
 
 // markdown writes blocks with a blank line before each. Write errors are ignored until Flush, which returns the first.
@@ -24,7 +24,9 @@ type markdown struct {
 func (r Report) Markdown(w io.Writer) error {
 	m := markdown{r, bufio.NewWriter(w)}
 	m.writeHead()
+	m.writeFirstScreen()
 	m.writeChanges()
+	m.writeAgenda()
 	m.writeFindings()
 	m.writeFailures()
 	m.writeWrites()
@@ -52,12 +54,21 @@ func (m markdown) list(indent string, items []string) {
 func (m markdown) writeHead() {
 	fmt.Fprintf(m.out, "# %s%s\n", sanitize.Markdown(m.Pipeline), m.titleSuffix())
 	for _, b := range m.banners() {
-		m.block("> **%s** %s", b.Title, strings.TrimSpace(b.Text+" "+sanitize.Markdown(b.Quoted)))
-		if b.Command != "" {
-			fmt.Fprintf(m.out, "> Go on with %s.\n", sanitize.MarkdownCode(b.Command))
-		}
+		m.writeBanner(b)
 	}
-	m.list("", m.facts())
+	m.writeAnswer()
+	facts := m.facts()
+	if m.briefing.Skipped != "" {
+		facts = slices.Insert(facts, 1, m.briefing.Skipped)
+	}
+	m.list("", facts)
+}
+
+func (m markdown) writeBanner(b banner) {
+	m.block("> %s", strings.TrimSpace("**"+b.Title+"** "+strings.TrimSpace(b.Text+" "+sanitize.Markdown(b.Quoted))))
+	if b.Command != "" {
+		fmt.Fprintf(m.out, "> Go on with %s.\n", sanitize.MarkdownCode(b.Command))
+	}
 }
 
 func (m markdown) writeFindings() {
@@ -95,7 +106,7 @@ func (m markdown) writeGroup(g group) {
 	}
 	shown, quiet := m.splitQuiet(g)
 	for _, r := range shown {
-		m.block("%s %s", heading, ticketName(r.TicketView))
+		m.block("%s %s", heading, ticketName(r.Key, r.Title, r.URL))
 		m.writeResult(r)
 	}
 	if len(quiet) > 0 && !m.DryRun {
@@ -104,8 +115,8 @@ func (m markdown) writeGroup(g group) {
 	}
 }
 
-func ticketName(t *protocol.TicketView) string {
-	return strings.TrimSuffix(sanitize.MarkdownLink(t.Key, t.URL)+": "+sanitize.Markdown(t.Title), ": ")
+func ticketName(key, title, url string) string {
+	return strings.TrimSuffix(sanitize.MarkdownLink(key, url)+": "+sanitize.Markdown(title), ": ")
 }
 
 func allKeys(keys []string) string { return sanitize.Markdown(strings.Join(keys, ", ")) }
@@ -117,7 +128,18 @@ func (m markdown) writeResult(r result) {
 	if lead := r.Lead(); lead != "" {
 		m.block("%s", sanitize.Markdown(lead))
 	}
-	for i, d := range r.AfterLead() {
+	m.writeDetails(r.AfterLead(), r.Prose)
+	if r.Parallel != "" {
+		m.block("**%s:**", parallelLabel)
+		m.block("%s", sanitize.MarkdownQuote(r.Parallel))
+	}
+	if source := r.Source(); source != "" {
+		m.block("*%s*", sanitize.Markdown(source))
+	}
+}
+
+func (m markdown) writeDetails(details []detail, prose string) {
+	for i, d := range details {
 		if i == 0 {
 			fmt.Fprintln(m.out)
 		}
@@ -132,15 +154,8 @@ func (m markdown) writeResult(r result) {
 			m.list("  ", d.Items)
 		}
 	}
-	if r.Prose != "" {
-		m.block("%s", sanitize.MarkdownQuote(r.Prose))
-	}
-	if r.Parallel != "" {
-		m.block("**%s:**", parallelLabel)
-		m.block("%s", sanitize.MarkdownQuote(r.Parallel))
-	}
-	if source := r.Source(); source != "" {
-		m.block("*%s*", sanitize.Markdown(source))
+	if prose != "" {
+		m.block("%s", sanitize.MarkdownQuote(prose))
 	}
 }
 
@@ -161,7 +176,7 @@ func (m markdown) writeTickets() {
 	if m.DryRun {
 		m.block("## Tickets chosen\n")
 		for _, t := range m.chosen() {
-			fmt.Fprintf(m.out, "- %s\n", ticketName(&t))
+			fmt.Fprintf(m.out, "- %s\n", ticketName(t.Key, t.Title, t.URL))
 		}
 	}
 	for i, g := range m.withoutResult() {

@@ -1,5 +1,5 @@
-// Package report writes a batch's results for people and for programs: findings first, then failures,
-// then cost.
+// Package report writes a batch's results for people and for programs: the batch as a whole first, then each
+// ticket's findings, then failures, then cost.
 package report
 
 import (
@@ -38,9 +38,12 @@ type Report struct {
 	// groupedBy names the var whose values divide the results into groups, if there is such a var.
 	groupedBy string
 	groups    []group
-	program   string
-	Rules     []ruleCount
-	Failures  []failure
+	briefing  Briefing
+	// offered has the likely duplicates that were put to each ticket's judge.
+	offered  map[string][]protocol.Match
+	program  string
+	Rules    []ruleCount
+	Failures []failure
 }
 
 // Program is the program name for suggested commands, when the report is not made by the command line.
@@ -49,18 +52,19 @@ const Program = "agentfleet"
 // New arranges a batch whose Tickets are filled in. program starts each command that the report suggests, as
 // in "agentfleet -C fleet".
 func New(batch protocol.BatchView, program string) Report {
-	batch.Tickets = slices.Clone(batch.Tickets)
+	batch.Tickets, batch.Overview = slices.Clone(batch.Tickets), realOverview(batch)
 	var results []result
-	rules := ruleKeys{}
+	rules, whole, offered := ruleKeys{}, newBriefer(batch), offeredTwins(batch.Facts)
 	for i, t := range batch.Tickets {
 		batch.Tickets[i] = withoutPlaceholders(t, batch.DryRun)
 		rules.add(batch.Tickets[i])
+		whole.add(batch.Tickets[i])
 		if t.Status.Answered() {
-			results = append(results, newResult(&batch.Tickets[i]))
+			results = append(results, newResult(&batch.Tickets[i]).amongTwins(offered))
 		}
 	}
 	r := Report{BatchView: batch, groupedBy: groupingVar(results...), Rules: rules.counts(), Failures: groupFailures(batch.Tickets)}
-	r.groups, r.program = groupResults(results, r.groupedBy), program
+	r.groups, r.briefing, r.offered, r.program = groupResults(results, r.groupedBy), whole.briefing(program), offered, program
 	for i, f := range r.Failures {
 		// An error may suggest a command in backticks. The worker wrote it without the flags that reach the user's fleet.
 		r.Failures[i].Error = strings.ReplaceAll(f.Error, "`"+Program+" run ", "`"+program+" run ")
@@ -71,6 +75,17 @@ func New(batch protocol.BatchView, program string) Report {
 		}
 	}
 	return r
+}
+
+func offeredTwins(facts *protocol.Facts) map[string][]protocol.Match {
+	if facts == nil {
+		return nil
+	}
+	offered := make(map[string][]protocol.Match, len(facts.Similar))
+	for _, similar := range facts.Similar {
+		offered[similar.Key] = similar.Similar
+	}
+	return offered
 }
 
 func (r Report) command(words ...string) string { return r.program + " " + strings.Join(words, " ") }

@@ -41,6 +41,7 @@ func TestGolden(t *testing.T) {
 		"cancelled.md": cancelled(),
 		"routed.md":    routed(), "routed.txt": routed(),
 		"nightly.md": nightly(), "nightly.txt": nightly(), "nightly.csv": nightly(),
+		"planning.md": planning(), "planning.txt": planning(), "planning.csv": planning(), "planning-dry.txt": dry(planning()),
 		"large.txt": large(1200),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -62,12 +63,12 @@ func TestADryRunSaysSoAndShowsNoPlaceholder(t *testing.T) {
 	plain := batchOf("summarise", protocol.TicketView{Key: "APP-1", Status: protocol.Completed, Output: "needs_work"})
 	plain.DryRun = true
 	for name, format := range formats {
-		for _, batch := range []protocol.BatchView{dryRun(), plain} {
+		for _, batch := range []protocol.BatchView{dryRun(), plain, dry(planning())} {
 			got := render(t, format, batch)
 			if !strings.Contains(got, "Dry run.") && !strings.Contains(got, `"dry_run": true`) && !strings.Contains(got, ",dry run: ") {
 				t.Errorf("%s does not say that it is a dry run", name)
 			}
-			for _, madeUp := range []string{"needs_work", "Needs work", "No target", "stale prices", "Who is chasing"} {
+			for _, madeUp := range []string{"needs_work", "Needs work", "No target", "stale prices", "Who is chasing", "paying faster", "one chain", "Confirmed", "would cost"} {
 				if strings.Contains(got, madeUp) {
 					t.Errorf("%s shows %q", name, madeUp)
 				}
@@ -78,9 +79,11 @@ func TestADryRunSaysSoAndShowsNoPlaceholder(t *testing.T) {
 
 func TestReportingLeavesTheBatchAlone(t *testing.T) {
 	for name, format := range formats {
-		batch := dryRun()
-		if render(t, format, batch); !reflect.DeepEqual(batch, dryRun()) {
-			t.Errorf("%s changed the batch", name)
+		for _, fixture := range []func() protocol.BatchView{planning, func() protocol.BatchView { return dry(planning()) }} {
+			batch := fixture()
+			if render(t, format, batch); !reflect.DeepEqual(batch, fixture()) {
+				t.Errorf("%s changed the batch", name)
+			}
 		}
 	}
 }
@@ -138,13 +141,14 @@ func TestGrouping(t *testing.T) {
 func TestADigestGroupsAsTheReportDoes(t *testing.T) {
 	batch := nightly()
 	batch.Tickets = append(batch.Tickets, answered("APP-8", "", `{}`))
-	const want = "{[{Blocked bad [APP-3]} {Needs work warn [APP-2 APP-4]} {No verdict plain [APP-8]} {Ready good [APP-1]}] " +
+	const want = "[[{Blocked bad [APP-3]} {Needs work warn [APP-2 APP-4]} {No verdict plain [APP-8]} {Ready good [APP-1]}] " +
 		"[{New bad [APP-3 APP-4]} {Still open warn [APP-2]} {Fixed good [APP-1]}] " +
-		"[{No owner warn [APP-2 APP-4]} {No acceptance criteria warn [APP-4]}] [{step assess: the provider answered 500 bad [APP-5]}]}"
-	if got := fmt.Sprint(report.DigestOf(slices.Values(batch.Tickets), false)); got != want {
+		"[{No owner warn [APP-2 APP-4]} {No acceptance criteria warn [APP-4]}] [{step assess: the provider answered 500 bad [APP-5]}]]"
+	digest := report.DigestOf(batch, slices.Values(batch.Tickets))
+	if got := fmt.Sprint([][]report.TicketGroup{digest.Verdicts, digest.Changes, digest.Rules, digest.Failures}); got != want {
 		t.Errorf("got %s", got)
 	}
-	if dry := report.DigestOf(slices.Values(dryRun().Tickets), true); len(dry.Verdicts) != 0 || len(dry.Rules) != 2 {
+	if dry := report.DigestOf(dryRun(), slices.Values(dryRun().Tickets)); len(dry.Verdicts) != 0 || len(dry.Rules) != 2 {
 		t.Errorf("of a dry run, got %v", dry)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/output/finding"
+	"agentfleet/internal/output/report/meeting"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -58,8 +60,11 @@ var leadNames = []string{"reason", "summary", "title", "message", "description",
 func (d detail) isLead() bool { return !d.isList && slices.Contains(leadNames, d.name) }
 
 func (d detail) Label() string {
-	if d.problems != nil && d.name == "lint" {
+	switch {
+	case d.problems != nil && d.name == "lint":
 		return "Rule checks"
+	case d.name == finding.GapCost:
+		return "Gaps would cost"
 	}
 	return humanize.Label(d.name)
 }
@@ -79,10 +84,36 @@ func (d detail) rank() int {
 	return 2
 }
 
+// newResult leaves out a gap that costs nothing, which is no news to a reader.
 func newResult(t *protocol.TicketView) result {
-	r := result{TicketView: t}
-	for _, name := range slices.Sorted(maps.Keys(t.Vars)) {
-		if d := newDetail(name, t.Vars[name]); len(d.Items) > 0 {
+	r := wholeResult(t)
+	r.details = slices.DeleteFunc(r.details, func(d detail) bool { return d.name == finding.GapCost && d.Items[0] == "none" })
+	return r
+}
+
+// amongTwins leaves out the duplicates that a judge of readiness names although they were never put to it. offered is
+// nil for a batch that has no facts.
+func (r result) amongTwins(offered map[string][]protocol.Match) result {
+	at := slices.IndexFunc(r.details, func(d detail) bool { return d.name == finding.Duplicates })
+	if at < 0 || offered == nil {
+		return r
+	}
+	if judged := meeting.TicketOf(*r.TicketView, false); judged.Judged() {
+		r.details[at].Items = nil
+		for _, twin := range offered[r.Key] {
+			if judged.Confirms(twin.Key) {
+				r.details[at].Items = append(r.details[at].Items, twin.Key)
+			}
+		}
+		r.details = slices.DeleteFunc(r.details, func(d detail) bool { return d.Items == nil })
+	}
+	return r
+}
+
+func wholeResult(t *protocol.TicketView) result {
+	r, vars := result{TicketView: t}, finding.Upheld(t.Vars)
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		if d := newDetail(name, vars[name]); len(d.Items) > 0 {
 			r.details = append(r.details, d)
 		}
 	}

@@ -28,11 +28,17 @@ func (r Report) banners() (all []banner) {
 	}
 	toRun := humanize.Count(r.Counts.Total-r.Counts.Skipped, "ticket")
 	left := fmt.Sprintf("%s of %s still to do, so the findings are incomplete.", humanize.Number(r.Counts.Pending), toRun)
+	if r.Counts.Pending == 0 {
+		left = "Every ticket has ended."
+	}
 	switch r.Status {
 	case protocol.Paused:
 		all = append(all, r.pauseBanner(left))
 	case protocol.Cancelled:
 		text := fmt.Sprintf("%s of %s did not finish.", humanize.Number(r.Counts.Cancelled+r.Counts.Pending), toRun)
+		if r.Counts.Cancelled+r.Counts.Pending == 0 {
+			text = left
+		}
 		all = append(all, banner{Title: "Cancelled.", Text: text})
 	case protocol.Running, protocol.Pending:
 		all = append(all, banner{Title: "Still running.", Text: left, Command: r.command("batch", "wait", r.ID)})

@@ -12,7 +12,6 @@ import (
 	"agentfleet/internal/output/finding"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
-	"agentfleet/protocol"
 )
 
 // These limits keep the text to a screen or two, whatever the batch's size.
@@ -38,7 +37,9 @@ type text struct {
 func (r Report) Text(w io.Writer) error {
 	t := text{r, bufio.NewWriter(w)}
 	t.writeHead()
+	t.writeFirstScreen()
 	t.writeChanges()
+	t.writeAgenda()
 	t.writeFindings()
 	t.writeFailures()
 	t.writeWrites()
@@ -61,25 +62,44 @@ func (t text) brief(depth, lines int, line string) {
 	t.indented(depth, sanitize.Line(line, lines*textWidth-2*depth))
 }
 
+// wrapped breaks a text into a few lines. It writes nothing for an empty text.
+func (t text) wrapped(depth int, text string) { t.hanging(depth, "", text) }
+
+func (t text) item(text string) { t.hanging(1, "- ", text) }
+
+// hanging breaks a text between words, and lines the rest up with what follows the marker.
+func (t text) hanging(depth int, marker, text string) {
+	const mostLines = 8
+	width, line := textWidth-2*depth-len(marker), ""
+	for word := range strings.FieldsSeq(sanitize.Line(text, mostLines*width)) {
+		if line != "" && runewidth.StringWidth(line+word) > width {
+			t.indented(depth, marker+strings.TrimSpace(line))
+			marker, line = strings.Repeat(" ", len(marker)), ""
+		}
+		line += word + " "
+	}
+	if line != "" {
+		t.indented(depth, marker+strings.TrimSpace(line))
+	}
+}
+
 func (t text) indented(depth int, line string) {
 	fmt.Fprintf(t.out, "%s%s\n", strings.Repeat("  ", depth), line)
 }
 
 func (t text) more(depth, total, shown int) {
 	if total > shown {
-		t.whole(depth, "and "+humanize.Number(total-shown)+" more")
+		t.whole(depth, andMore(total-shown))
 	}
 }
 
 func (t text) writeHead() {
 	for _, b := range t.banners() {
-		t.whole(0, b.Title+" "+b.Text+" "+b.Quoted)
-		if b.Command != "" {
-			t.whole(0, "Go on with: "+b.Command)
-		}
+		t.writeBanner(0, b)
 		fmt.Fprintln(t.out)
 	}
 	t.whole(0, t.Pipeline+" on "+t.statusCounts())
+	t.wrapped(0, t.briefing.Skipped)
 	if t.Selection != "" {
 		t.brief(0, 2, "From "+t.Selection)
 	}
@@ -89,15 +109,29 @@ func (t text) writeHead() {
 	}
 }
 
+func (t text) writeBanner(depth int, b banner) {
+	t.whole(depth, b.Title+" "+b.Text+" "+b.Quoted)
+	if b.Command != "" {
+		t.whole(depth, "Go on with: "+b.Command)
+	}
+}
+
+func (t text) results() (count int) {
+	for _, g := range t.groups {
+		count += len(g.results)
+	}
+	return count
+}
+
 func (t text) writeFindings() {
 	if none := t.noFindings(); none != "" {
 		t.heading("Findings")
 		t.whole(1, none)
 		return
 	}
-	results, needingAttention := 0, 0
+	results, needingAttention := t.results(), 0
 	for _, g := range t.groups {
-		if results += len(g.results); g.urgency != finding.Calm {
+		if g.urgency != finding.Calm {
 			needingAttention++
 		}
 	}
@@ -105,7 +139,8 @@ func (t text) writeFindings() {
 		switch {
 		case results <= fewResults:
 			t.writeGroup(g, fewResults, t.writeDetails)
-		case g.urgency == finding.Calm:
+		case g.urgency == finding.Calm || len(t.briefing.First.Shown) > 0:
+			// The tickets that matter most have been described already.
 			t.heading(withCount(g.label, len(g.results)))
 			t.whole(1, sanitize.List(keysOf(g.results), keysShown))
 		default:
@@ -125,7 +160,7 @@ func (t text) writeGroup(g group, most int, writeResult func(result)) {
 	}
 	t.heading(withCount(g.label, len(worthShowing)))
 	for _, r := range worthShowing[:min(len(worthShowing), most)] {
-		t.writeName(*r.TicketView)
+		t.writeName(r.Key, r.Title)
 		if caveat := r.Caveat(); caveat != "" {
 			t.brief(2, 1, caveat)
 		}
@@ -134,9 +169,9 @@ func (t text) writeGroup(g group, most int, writeResult func(result)) {
 	t.more(1, len(worthShowing), most)
 }
 
-func (t text) writeName(v protocol.TicketView) {
-	key := sanitize.Line(v.Key, 0)
-	title := sanitize.Line(v.Title, max(textWidth/4, textWidth-4-runewidth.StringWidth(key)))
+func (t text) writeName(key, title string) {
+	key = sanitize.Line(key, 0)
+	title = sanitize.Line(title, max(textWidth/4, textWidth-4-runewidth.StringWidth(key)))
 	t.indented(1, strings.TrimSpace(key+"  "+title))
 }
 
@@ -152,21 +187,25 @@ func (t text) writeGist(r result) {
 }
 
 func (t text) writeDetails(r result) {
-	for _, d := range r.details {
-		if len(d.Items) == 1 || d.problems != nil {
-			t.brief(2, 3, d.line())
-			continue
-		}
-		t.whole(2, d.Label()+":")
-		for _, item := range d.Items[:min(len(d.Items), itemsShown)] {
-			t.brief(3, 2, "- "+item)
-		}
-		t.more(3, len(d.Items), itemsShown)
-	}
+	t.writeVars(2, r.details)
 	if r.Prose != "" {
 		t.brief(2, 4, r.Prose)
 	}
 	t.writeParallel(r)
+}
+
+func (t text) writeVars(depth int, details []detail) {
+	for _, d := range details {
+		if len(d.Items) == 1 || d.problems != nil {
+			t.brief(depth, 3, d.line())
+			continue
+		}
+		t.whole(depth, d.Label()+":")
+		for _, item := range d.Items[:min(len(d.Items), itemsShown)] {
+			t.brief(depth+1, 2, "- "+item)
+		}
+		t.more(depth+1, len(d.Items), itemsShown)
+	}
 }
 
 func (t text) writeParallel(r result) {

@@ -1,0 +1,105 @@
+package meeting
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"agentfleet/internal/output/finding"
+	"agentfleet/internal/ticket"
+	"agentfleet/protocol"
+)
+
+// These are the verdicts of a judge of readiness, and the costs that it gives to a ticket's gaps.
+const (
+	ready, needsWork, blocked = "ready", "needs work", "blocked"
+	noGap, minutes, days      = "none", "minutes", "days"
+)
+
+// Ticket is the part of a ticket's result that an agenda reads.
+type Ticket struct {
+	Key, Title, URL, Run string
+	protocol.Planning
+	status               protocol.Status
+	hasResult            bool
+	verdict, gap, reason string
+	questions            []string
+	// confirmed holds the folded keys of the duplicates that the judge confirmed. It is nil if no judge ruled on them.
+	confirmed []string
+}
+
+// TicketOf reads a ticket's result. A var that is missing, made up by a dry run or of another type counts as not given.
+func TicketOf(v protocol.TicketView, dryRun bool) *Ticket {
+	t := &Ticket{Key: v.Key, Title: v.Title, URL: v.URL, Run: v.Run, Planning: v.Planning, status: v.Status}
+	if t.hasResult = v.Status.Answered() && (!dryRun || v.Reused()); !t.hasResult {
+		return t
+	}
+	word := func(name string) string { return strings.Join(ticket.Words(read[string](v.Vars[name])), " ") }
+	t.verdict, t.gap, t.reason = word("verdict"), word(finding.GapCost), strings.TrimSpace(read[string](v.Vars["reason"]))
+	t.questions = slices.DeleteFunc(read[[]string](v.Vars["questions"]), func(question string) bool { return strings.TrimSpace(question) == "" })
+	t.confirmed = read[[]string](v.Vars[finding.Duplicates])
+	for i, key := range t.confirmed {
+		t.confirmed[i] = ticket.Fold(key)
+	}
+	return t
+}
+
+func read[T any](raw json.RawMessage) (value T) {
+	if json.Unmarshal(raw, &value) != nil {
+		return *new(T)
+	}
+	return value
+}
+
+func (t *Ticket) isOpen() bool { return t.status != protocol.Skipped && !t.Done }
+
+// Judged reports whether the ticket has a verdict on its readiness.
+func (t *Ticket) Judged() bool {
+	return t.verdict == ready || t.verdict == needsWork || t.verdict == blocked
+}
+
+// Confirms reports whether the judge took the ticket with the given key for the same work.
+func (t *Ticket) Confirms(key string) bool {
+	return len(t.confirmed) > 0 && slices.Contains(t.confirmed, ticket.Fold(key))
+}
+
+// Owner names the assignee, or says that there is none.
+func (t *Ticket) Owner() string { return owner(t.Assignee) }
+
+func owner(name string) string {
+	if name = short(name); name == "" {
+		return "Unassigned"
+	}
+	return name
+}
+
+func (t *Ticket) estimate() float64 {
+	if t.Points == nil {
+		return 0
+	}
+	return max(0, *t.Points)
+}
+
+// medianPoints is 1 if no ticket has an estimate, so that all tickets then weigh the same.
+func medianPoints(tickets []*Ticket) float64 {
+	var estimates []float64
+	for _, t := range tickets {
+		if t.estimate() > 0 {
+			estimates = append(estimates, t.estimate())
+		}
+	}
+	if estimates == nil {
+		return 1
+	}
+	slices.Sort(estimates)
+	return estimates[(len(estimates)-1)/2]
+}
+
+// size is never zero, so that priority still orders the tickets that were estimated at no points.
+func (s *sprint) size(t *Ticket) float64 {
+	const least = 0.25
+	if t.Points == nil {
+		return s.usualSize
+	}
+	return max(least, t.estimate())
+}
