@@ -11,10 +11,10 @@ import (
 
 const (
 	firstShown = 5
-	// countedExactly is how many of the leading tickets have the work behind them counted one by one. To do that for
-	// every ticket would take quadratic time.
-	countedExactly = 50
-	reasonWidth    = 400
+	// recountSteps bounds the time that goes into exact stakes, which would otherwise be quadratic. It is enough for
+	// every ticket of a real sprint.
+	recountSteps = 100_000
+	reasonWidth  = 400
 )
 
 // need is how much settling a ticket needs before work on it starts.
@@ -112,11 +112,11 @@ func (s *sprint) uncoverCycles(entries []*entry) {
 func (s *sprint) recount(ranked []*entry, weights map[string]float64) {
 	var places []int
 	var leading []*entry
-	for i := 0; i < len(ranked) && len(leading) < countedExactly; i++ {
+	for i, steps := 0, 0; i < len(ranked) && steps < recountSteps; i++ {
 		if e := ranked[i]; !e.covered {
 			e.stake = weights[e.Key]
 			for _, key := range s.waits.behind(e.Key) {
-				e.stake += weights[key]
+				e.stake, steps = e.stake+weights[key], steps+1+len(s.waits.on[key])
 			}
 			places, leading = append(places, i), append(leading, e)
 		}
