@@ -18,6 +18,7 @@ import (
 // illustrations are the fenced blocks that hold nothing to run, by page and first words, with the reason.
 var illustrations = map[string]map[string]string{
 	"docs/architecture.md": {"CLI -> API": "a diagram"},
+	"docs/reports.md":      {"**Most of the sprint": "a report of a model's verdicts"},
 }
 
 // startingFolders are for pages that build on a workspace of examples/. Other pages start in the parent of examples/.

@@ -27,8 +27,9 @@ func forReaders(t *testing.T, batch protocol.BatchView) map[string]string {
 func wantInOrder(t *testing.T, batch protocol.BatchView, texts ...string) {
 	t.Helper()
 	for name, whole := range forReaders(t, batch) {
-		rest, found := whole, false
+		rest := whole
 		for _, text := range texts {
+			var found bool
 			if _, rest, found = strings.Cut(rest, text); !found {
 				t.Errorf("in %s, %q is missing or out of order:\n%s", name, text, whole)
 				break

@@ -181,7 +181,8 @@ func planning() protocol.BatchView {
 			{Name: "dev-1", Tickets: 3, Points: 18}, {Name: "dev-2", Tickets: 2, Points: 5}, {Name: "dev-3", Tickets: 2, Points: 3}, {Tickets: 1, Points: 1},
 		},
 		Waits: []protocol.Wait{
-			within("APP-3", "APP-2"), within("APP-4", "APP-3"), within("APP-7", "APP-8"), within("APP-8", "APP-7"), {Key: "APP-4", On: "WEB-1"},
+			within("APP-3", "APP-2"), within("APP-4", "APP-3"), within("APP-7", "APP-8"), within("APP-8", "APP-7"),
+			{Key: "APP-4", On: "WEB-1"},
 			{Key: "APP-5", On: "OPS-9", OnStatus: "In Progress", OnTitle: "Verify the shop's domain"},
 		},
 		Cycles: [][]string{{"APP-7", "APP-8"}}, Overdue: []string{"APP-7"},

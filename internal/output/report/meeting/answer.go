@@ -25,10 +25,12 @@ func (s *sprint) answer(ranked []*entry, dryRun bool) Answer {
 	var held []string
 	quickOnes := 0
 	for _, e := range ranked {
-		if e.need == serious {
+		switch e.need {
+		case serious:
 			held = append(held, e.Key)
-		} else if e.need == quick {
+		case quick:
 			quickOnes++
+		case nothing:
 		}
 	}
 	behind := slices.DeleteFunc(s.waits.behind(held...), func(key string) bool { return s.byKey[key] == nil || !s.byKey[key].isOpen() })
