@@ -39,17 +39,22 @@ func SetRawExtra(t *protocol.Ticket, name string, value json.RawMessage) {
 // Extra gives the texts of the first of the named extra fields that the ticket has, in any letter case.
 func Extra(t protocol.Ticket, names ...string) []string {
 	for _, name := range names {
-		raw, has := t.Fields[ownSpelling(t, name)]
-		if !has {
-			continue
+		if raw, has := t.Fields[ownSpelling(t, name)]; has {
+			return Texts(raw)
 		}
-		var list []string
-		if json.Unmarshal(raw, &list) == nil {
-			return list
-		}
-		return []string{displayValue(raw)}
 	}
 	return nil
+}
+
+// Texts gives the text of an extra field, or of each item if the field is a list.
+func Texts(raw json.RawMessage) (texts []string) {
+	if len(raw) == 0 || string(raw) == "null" {
+		return nil
+	}
+	for _, item := range Items(raw) {
+		texts = append(texts, displayValue(item))
+	}
+	return texts
 }
 
 // ownSpelling gives a field's name as the ticket spells it. An exact match wins, or else the first in sort order.

@@ -17,16 +17,16 @@ type field struct{ name, value string }
 
 var (
 	// metadataField matches the names of fields that say nothing about the work.
-	metadataField = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:ids?|uuid|rank|watchers?|votes|colou?r|avatar)$|(?-i:[a-z]Ids?$)|^(?:Σ|\[chart\]|id d[aeou] )` +
+	metadataField = regexp.MustCompile(`(?i)(?:^|[ _.-])(?:ids?|uuid|rank|watchers?|votes|colou?r|avatar)$|(?-i:[a-z]Ids?$)|^(?:Σ|\[chart\]|id d(?:[aeou]|er) )` +
 		`|^(?:self|creator|updated|last viewed|work ratio|log work|security level|development|status category changed` +
-		`|project (?:name|type|lead|description|url)|observadores|seguidores|observateurs|obserwatorzy|beobachter|assignee email|assignees)$`)
+		`|project (?:name|type|lead|description|url)|observadores|seguidores|observateurs|obserwatorzy|beobachter|assignee email|assignees|iid|이슈 id|관찰자|ウォッチャー|наблюдатели)$`)
 	// volatileField matches the names of fields that change with time, with a visit or with any comment.
 	volatileField = regexp.MustCompile(`(?i)^(?:(?:date |last )?(?:updated|modified|changed)(?:[ _]?(?:at|on|by|date))?(?: \(utc\))?|last ?viewed|rev|watermark` +
 		`|(?:authorized|revised) (?:date|as)|watches|workratio|statuscategorychangedate|aggregate\w+|(?:request )?participants.*|sla(?: .*)?|age|sentiment` +
 		`|time (?:to|in|since) .*|days (?:since|in) .*|.*first response.*|last (?:public )?comment.*|(?:number of |# ?)comments|comments?[ _]?count` +
 		`|actualizad[ao]|vist[ao] por última vez|última vista|mise? à jour|dernière consultation|dernier affichage|atualizad[ao](?:\(a\))?|última visualização` +
 		`|zaktualizowan[eoy]|ostatnio (?:wyświetl|ogląd)\pL+|aktualisiert|zuletzt (?:angesehen|angezeigt)|rang|ranking|clasificación|classement|classificação` +
-		`|votos|głosy|stimmen)$`)
+		`|votos|głosy|stimmen|aggiornat[oi]|bijgewerkt|обновлен[оа]|последний просмотр|更新日|最終閲覧日|업데이트|변경일|마지막으로 본 날짜|已更新|最近查看)$`)
 	// machineValue matches Jira's rank, time in status and development summary, whatever their fields are called.
 	machineValue = regexp.MustCompile(`^(?:\d\|[0-9a-z]+:[0-9a-z]*$|\d+_\*:\*_|\{\}$|\{(?:summaryBean|pullrequest|branch|repository|build)=)`)
 	timestamp    = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*$`)
@@ -60,14 +60,20 @@ func usefulFields(t protocol.Ticket) []field {
 	return slices.Concat(first, rest)
 }
 
+// customFieldWords are what Jira's tables put before the name of a custom field, in each language.
+var customFieldWords = []string{
+	"custom field", "campo personalizado", "campos personalizados", "champ personnalisé", "champs personnalisés", "pole niestandardowe",
+	"pola niestandardowe", "pole własne", "benutzerdefiniertes feld", "benutzerdefinierte felder", "campo personalizzato", "campi personalizzati",
+	"aangepast veld", "aangepaste velden", "пользовательское поле", "настраиваемое поле", "カスタムフィールド", "カスタム フィールド",
+	"사용자 정의 필드", "사용자정의 필드", "사용자 지정 필드", "自定义字段", "自定义域",
+}
+
 // DisplayName takes "Story Points" out of Jira's "Custom field (Story Points)".
 func DisplayName(name string) string {
-	prefix, inner, found := strings.Cut(name, " (")
-	wrappers := []string{
-		"custom field", "campo personalizado", "champ personnalisé", "champs personnalisés", "pole niestandardowe", "benutzerdefiniertes feld",
-	}
-	if found && slices.Contains(wrappers, strings.ToLower(prefix)) {
-		return strings.TrimSuffix(inner, ")")
+	for _, brackets := range [][2]string{{"(", ")"}, {"（", "）"}} {
+		if prefix, inner, found := strings.Cut(name, brackets[0]); found && slices.Contains(customFieldWords, Fold(prefix)) {
+			return strings.TrimSuffix(inner, brackets[1])
+		}
 	}
 	return name
 }

@@ -2,7 +2,7 @@ package ticket
 
 import "agentfleet/protocol"
 
-// TextField points to the standard field with that name. The result is nil unless the field holds one text.
+// TextField points to the standard field with that name. The result is nil unless the field holds one free text.
 func TextField(t *protocol.Ticket, field string) *string {
 	return map[string]*string{
 		"key": &t.Key, "title": &t.Title, "description": &t.Description, "status": &t.Status, "type": &t.Type,
@@ -21,5 +21,19 @@ func ClearField(t *protocol.Ticket, field string) {
 		t.Labels = nil
 	case field == "comments":
 		t.Comments = nil
+	case field == "done":
+		t.Done = false
+	case field == "points":
+		t.Points = nil
+	case field == "created":
+		t.Created = ""
+	case field == "due":
+		t.Due = ""
+	case field == "parent":
+		t.Parent = ""
+	case field == "links":
+		t.Links = nil
+	case field == "attachments":
+		t.Attachments = nil
 	}
 }

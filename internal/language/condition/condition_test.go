@@ -47,9 +47,32 @@ func TestOnTicket(t *testing.T) {
 	}
 }
 
+func TestPlanningFields(t *testing.T) {
+	planned := protocol.Ticket{
+		Done: true, Points: new(3.0), Created: "2026-01-05", Due: "2026-03-31", Parent: "A-9", Attachments: []string{"log.txt"},
+		Links: []protocol.Link{{Type: protocol.BlockedBy, Key: "A-2", Status: "Open"}},
+	}
+	for _, expr := range []string{
+		`ticket.done`,
+		`ticket.points == 3 && ticket.points == 3.0 && ticket.points > 2 && ticket.points < 3.5 && has(ticket.points)`,
+		`ticket.created < "2026-02" && ticket.due == "2026-03-31"`,
+		`ticket.parent == "A-9" && "log.txt" in ticket.attachments`,
+		`ticket.links.exists(l, l.type == "blocked_by" && l.key == "A-2" && l.status == "Open" && !l.done)`,
+	} {
+		for want, on := range map[bool]protocol.Ticket{true: planned, false: bug} {
+			if got, err := matchTicket(expr, on); got != want || err != nil {
+				t.Errorf("%s: got %t and %v", expr, got, err)
+			}
+		}
+	}
+	if got, err := matchTicket(`ticket.points == 0`, bug); !got || err != nil {
+		t.Errorf("absent points are not 0: got %t and %v", got, err)
+	}
+}
+
 func TestEveryTicketFieldCanBeRead(t *testing.T) {
 	for _, field := range protocol.TicketFields() {
-		if got, err := matchTicket("size(ticket."+field+") == 0", protocol.Ticket{}); !got || err != nil {
+		if got, err := matchTicket("!has(ticket."+field+")", protocol.Ticket{}); !got || err != nil {
 			t.Errorf("%s: got %t and %v", field, got, err)
 		}
 	}

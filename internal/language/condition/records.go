@@ -17,6 +17,7 @@ func (f fieldTypes) names() []string { return slices.Sorted(maps.Keys(f)) }
 var (
 	ticketType  = cel.ObjectType("Ticket")
 	commentType = cel.ObjectType("Comment")
+	linkType    = cel.ObjectType("Link")
 	changesType = cel.ObjectType("Changes")
 	findingType = cel.ObjectType("Finding")
 	openType    = cel.MapType(cel.StringType, cel.DynType)
@@ -26,7 +27,12 @@ var (
 		"type": cel.StringType, "project": cel.StringType, "sprints": cel.ListType(cel.StringType),
 		"assignee": cel.StringType, "labels": cel.ListType(cel.StringType), "priority": cel.StringType,
 		"url": cel.StringType, "comments": cel.ListType(commentType), "fields": openType,
+		"done": cel.BoolType, "created": cel.StringType, "due": cel.StringType, "parent": cel.StringType,
+		"links": cel.ListType(linkType), "attachments": cel.ListType(cel.StringType),
+		// CEL could not compare a double for equality with a plain 3.
+		"points": cel.DynType,
 	}
+	linkFields    = fieldTypes{"type": cel.StringType, "key": cel.StringType, "status": cel.StringType, "done": cel.BoolType}
 	commentFields = fieldTypes{"author": cel.StringType, "date": cel.StringType, "body": cel.StringType}
 	changesFields = fieldTypes{
 		"new": cel.ListType(findingType), "fixed": cel.ListType(findingType), "open": cel.ListType(findingType),
@@ -35,7 +41,7 @@ var (
 	findingFields = fieldTypes{"field": cel.StringType, "value": cel.StringType, "was": cel.StringType}
 
 	records = map[string]fieldTypes{
-		ticketType.TypeName(): ticketFields, commentType.TypeName(): commentFields,
+		ticketType.TypeName(): ticketFields, commentType.TypeName(): commentFields, linkType.TypeName(): linkFields,
 		changesType.TypeName(): changesFields, findingType.TypeName(): findingFields, eventType.TypeName(): eventFields,
 	}
 )
@@ -63,7 +69,19 @@ func (r recordTypes) FindStructFieldType(name, field string) (*types.FieldType, 
 	return &types.FieldType{
 		Type:    kind,
 		GetFrom: func(record any) (any, error) { return get(record), nil },
-		// Every field is a text, a list or an object, and has() asks whether it holds anything.
-		IsSet: func(record any) bool { return get(record) != nil && reflect.ValueOf(get(record)).Len() > 0 },
+		IsSet:   func(record any) bool { return holdsAnything(get(record)) },
 	}, true
+}
+
+// holdsAnything answers has(), which is false for an empty text, list or object, for false and for 0.
+func holdsAnything(field any) bool {
+	switch field := field.(type) {
+	case nil:
+		return false
+	case bool:
+		return field
+	case float64:
+		return field != 0
+	}
+	return reflect.ValueOf(field).Len() > 0
 }

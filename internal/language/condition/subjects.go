@@ -21,11 +21,17 @@ func bindTicket(t protocol.Ticket) subject {
 	for i, c := range t.Comments {
 		comments[i] = object{"author": c.Author, "date": c.Date, "body": c.Body}
 	}
+	links := make([]object, len(t.Links))
+	for i, l := range t.Links {
+		links[i] = object{"type": string(l.Type), "key": l.Key, "status": l.Status, "done": l.Done}
+	}
 	fields := decode(t.Fields)
 	return subject{key: t.Key, open: fields, variables: object{"ticket": object{
 		"key": t.Key, "title": t.Title, "description": t.Description, "status": t.Status, "type": t.Type,
 		"project": t.Project, "sprints": t.Sprints, "assignee": t.Assignee, "labels": t.Labels,
 		"priority": t.Priority, "url": t.URL, "comments": comments, "fields": fields,
+		"done": t.Done, "points": *cmp.Or(t.Points, new(float64)), "created": t.Created, "due": t.Due,
+		"parent": t.Parent, "links": links, "attachments": t.Attachments,
 	}}}
 }
 

@@ -14,37 +14,47 @@ import (
 	"agentfleet/protocol"
 )
 
+// identity holds the fields that an issue also has when another issue refers to it.
+type identity struct {
+	Number        json.Number `json:"number"`
+	State         string      `json:"state"`
+	Closed        *bool       `json:"closed"`
+	URL           string      `json:"url"`
+	HTMLURL       string      `json:"html_url"`
+	RepositoryURL string      `json:"repository_url"`
+	Repository    name        `json:"repository"`
+}
+
 // issue has the field names of both the REST API and the gh command.
 type issue struct {
-	Number        json.Number     `json:"number"`
-	Title         string          `json:"title"`
-	Body          string          `json:"body"`
-	State         string          `json:"state"`
-	Closed        *bool           `json:"closed"`
-	URL           string          `json:"url"`
-	HTMLURL       string          `json:"html_url"`
-	RepositoryURL string          `json:"repository_url"`
-	Repository    name            `json:"repository"`
-	Type          name            `json:"type"`
-	IssueType     name            `json:"issueType"`
-	Milestone     name            `json:"milestone"`
-	Assignee      name            `json:"assignee"`
-	Assignees     list[name]      `json:"assignees"`
-	Labels        list[name]      `json:"labels"`
-	Comments      list[comment]   `json:"comments"`
-	PullRequest   json.RawMessage `json:"pull_request"`
-	IsPullRequest bool            `json:"isPullRequest"`
-	HeadRefName   string          `json:"headRefName"`
-	User          name            `json:"user"`
-	Author        name            `json:"author"`
-	RESTReason    string          `json:"state_reason"`
-	Reason        string          `json:"stateReason"`
-	RESTCreated   string          `json:"created_at"`
-	Created       string          `json:"createdAt"`
-	RESTUpdated   string          `json:"updated_at"`
-	Updated       string          `json:"updatedAt"`
-	RESTClosedAt  string          `json:"closed_at"`
-	ClosedAt      string          `json:"closedAt"`
+	identity
+	Title         string                       `json:"title"`
+	Body          string                       `json:"body"`
+	Type          name                         `json:"type"`
+	IssueType     name                         `json:"issueType"`
+	Milestone     milestone                    `json:"milestone"`
+	Assignee      name                         `json:"assignee"`
+	Assignees     ticket.Connection[name]      `json:"assignees"`
+	Labels        ticket.Connection[name]      `json:"labels"`
+	Comments      ticket.Connection[comment]   `json:"comments"`
+	PullRequest   json.RawMessage              `json:"pull_request"`
+	IsPullRequest bool                         `json:"isPullRequest"`
+	HeadRefName   string                       `json:"headRefName"`
+	User          name                         `json:"user"`
+	Author        name                         `json:"author"`
+	RESTReason    string                       `json:"state_reason"`
+	Reason        string                       `json:"stateReason"`
+	RESTCreated   string                       `json:"created_at"`
+	Created       string                       `json:"createdAt"`
+	RESTUpdated   string                       `json:"updated_at"`
+	Updated       string                       `json:"updatedAt"`
+	RESTClosedAt  string                       `json:"closed_at"`
+	ClosedAt      string                       `json:"closedAt"`
+	RESTParent    reference                    `json:"parent_issue_url"`
+	Parent        reference                    `json:"parent"`
+	BlockedBy     ticket.Connection[reference] `json:"blockedBy"`
+	Blocking      ticket.Connection[reference] `json:"blocking"`
+	DuplicateOf   reference                    `json:"duplicateOf"`
 }
 
 // Issue decodes one issue. The key is OWNER/REPO#NUMBER, or #NUMBER if the JSON names no repository. GitHub lists
@@ -57,18 +67,23 @@ func Issue(raw json.RawMessage) (t protocol.Ticket, isPullRequest bool, err erro
 		}
 		return t, false, fmt.Errorf("not a GitHub issue: %w", err)
 	}
-	at := in.locate()
-	if at.number <= 0 {
+	if in.locate().number <= 0 {
 		return t, false, errors.New("the GitHub issue has no number; export it with --json number,url and the other fields")
 	}
+	t, isPullRequest = in.ticket()
+	return t, isPullRequest, nil
+}
+
+func (in issue) ticket() (t protocol.Ticket, isPullRequest bool) {
+	at := in.locate()
 	t = protocol.Ticket{
 		Key: issueKey(at.repository, at.number), Project: at.repository, URL: at.page,
 		Title: strings.TrimSpace(in.Title), Description: unixLines(in.Body), Status: in.status(),
-		Labels: texts(in.Labels), Sprints: texts([]name{in.Milestone}),
+		Labels: texts(in.Labels), Sprints: texts([]name{in.Milestone.title}),
 	}
 	t.Type = cmp.Or(string(in.Type), string(in.IssueType), cmp.Or(ticket.LabelTypes(t.Labels)...))
 	if len(in.Assignees) == 0 {
-		in.Assignees = list[name]{in.Assignee}
+		in.Assignees = ticket.Connection[name]{in.Assignee}
 	}
 	ticket.Assign(&t, texts(in.Assignees))
 	for _, c := range in.Comments {
@@ -79,14 +94,15 @@ func Issue(raw json.RawMessage) (t protocol.Ticket, isPullRequest bool, err erro
 	ticket.SetExtra(&t, "created_at", cmp.Or(in.RESTCreated, in.Created))
 	ticket.SetExtra(&t, "updated_at", cmp.Or(in.RESTUpdated, in.Updated))
 	ticket.SetExtra(&t, "closed_at", cmp.Or(in.RESTClosedAt, in.ClosedAt))
+	in.setPlan(&t)
 	marked := len(in.PullRequest) > 0 && string(in.PullRequest) != "null"
-	return t, marked || at.pull || in.IsPullRequest || in.HeadRefName != "", nil
+	return t, marked || at.pull || in.IsPullRequest || in.HeadRefName != ""
 }
 
 // issueKey is the ticket key of an issue in the repository OWNER/REPO.
 func issueKey(repository string, number int) string { return repository + "#" + strconv.Itoa(number) }
 
-func (in issue) status() string {
+func (in identity) status() string {
 	switch {
 	case in.State != "" || in.Closed == nil:
 		return strings.ToLower(in.State)
@@ -107,7 +123,7 @@ var (
 	pageAddress = regexp.MustCompile(`^https?://[^/]+/([^/]+/[^/]+)/(issues|pull)/(\d+)$`)
 )
 
-func (in issue) locate() location {
+func (in identity) locate() location {
 	var at location
 	number := strings.TrimSuffix(in.Number.String(), ".0")
 	if parts := pageAddress.FindStringSubmatch(cmp.Or(in.HTMLURL, in.URL)); parts != nil {

@@ -32,24 +32,3 @@ func texts(names []name) (all []string) {
 	}
 	return all
 }
-
-// list is an array or a GraphQL connection. The REST API sends a number for the comments, which decodes as an empty list.
-type list[T any] []T
-
-func (l *list[T]) UnmarshalJSON(raw []byte) error {
-	switch raw[0] {
-	case '[':
-		return json.Unmarshal(raw, (*[]T)(l))
-	case '{':
-		var connection struct {
-			Nodes []T `json:"nodes"`
-		}
-		err := json.Unmarshal(raw, &connection)
-		*l = connection.Nodes
-		return err
-	case '"':
-		*l = make([]T, 1)
-		return json.Unmarshal(raw, &(*l)[0])
-	}
-	return nil
-}

@@ -32,6 +32,7 @@ func Issue(raw json.RawMessage, names map[string]string) (protocol.Ticket, error
 	}
 	t := protocol.Ticket{Key: in.Key, URL: BrowseURL(in.Self, in.Key)}
 	var sprints []sprint
+	var p plan
 	for _, id := range slices.Sorted(maps.Keys(in.Fields)) {
 		value, name := in.Fields[id], cmp.Or(names[id], in.Names[id], id)
 		if string(value) == "null" {
@@ -39,11 +40,12 @@ func Issue(raw json.RawMessage, names map[string]string) (protocol.Ticket, error
 		}
 		if found := sprintsIn(name, value); len(found) > 0 {
 			sprints = append(sprints, found...)
-		} else if err := setField(&t, id, name, value); err != nil {
+		} else if err := setField(&t, &p, id, name, value); err != nil {
 			return protocol.Ticket{}, fmt.Errorf("the field %s of %s: %w", id, in.Key, err)
 		}
 	}
 	t.Sprints = sprintNames(sprints)
+	p.apply(&t)
 	if project, _, found := strings.Cut(t.Key, "-"); found && t.Project == "" {
 		t.Project = project
 	}
@@ -62,7 +64,7 @@ func BrowseURL(resource, key string) string {
 	return parts[1] + "/browse/" + key
 }
 
-func setField(t *protocol.Ticket, id, name string, raw json.RawMessage) error {
+func setField(t *protocol.Ticket, p *plan, id, name string, raw json.RawMessage) error {
 	if id == "comment" {
 		return setComments(t, raw)
 	}
@@ -70,6 +72,7 @@ func setField(t *protocol.Ticket, id, name string, raw json.RawMessage) error {
 	if err := v.decode(raw); err != nil {
 		return err
 	}
+	p.read(t, id, name, raw, v)
 	switch id {
 	case "summary":
 		t.Title = strings.TrimSpace(v.text())

@@ -32,7 +32,8 @@ func TestIssue(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantJSON(t, got, `{"key":"A-1","title":"Export","description":"One\nTwo","status":"Deploy","type":"Bug","project":"A","sprints":["S1","S2"],
-"assignee":"Dev 1","labels":["api"],"priority":"High","url":"https://example.com/browse/A-1","comments":[{"author":"QA 1","date":"today","body":"Why?"}],
+"assignee":"Dev 1","labels":["api"],"priority":"High","url":"https://example.com/browse/A-1","done":false,"points":3,
+"links":[{"type":"blocked_by","key":"A-2","status":"Open"}],"comments":[{"author":"QA 1","date":"today","body":"Why?"}],
 "fields":{"Area":"Web / Cart","Area (customfield_3)":"Core","Assignee Id":"dev-1","Points":3,"Project name":"Shop","Status Category":"In Progress",
 "issuelinks":["is blocked by A-2 Schema (Open)"]}}`)
 }
@@ -49,6 +50,7 @@ func TestItem(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantJSON(t, item.Ticket(), `{"key":"A-1","title":"Export","status":"Deploy","type":"Bug","project":"A","assignee":"Dev 1","labels":["api"],
+"done":false,"parent":"A-9","links":[{"type":"blocked_by","key":"A-2"}],
 "comments":[{"author":"qa-1","date":"today","body":"Why?"}],"fields":{"Assignee Id":"dev-1","Project name":"Shop","Status Category":"In Progress",
 "component":["web","cart"],"issuelinks":["is blocked by A-2"],"parent":"A-9"}}`)
 }

@@ -31,7 +31,7 @@ type object struct {
 	Title          string          `json:"title"`
 	Filename       string          `json:"filename"`
 	Child          named           `json:"child"`
-	StatusCategory named           `json:"statusCategory"`
+	StatusCategory statusCategory  `json:"statusCategory"`
 	InwardIssue    *linkedIssue    `json:"inwardIssue"`
 	OutwardIssue   *linkedIssue    `json:"outwardIssue"`
 	Fields         *linkedFields   `json:"fields"`
@@ -49,8 +49,19 @@ type linkedIssue struct {
 
 type linkedFields struct {
 	Summary string `json:"summary"`
-	Status  named  `json:"status"`
+	Status  struct {
+		Name     string         `json:"name"`
+		Category statusCategory `json:"statusCategory"`
+	} `json:"status"`
 }
+
+type statusCategory struct {
+	Key  string `json:"key"`
+	Name string `json:"name"`
+}
+
+// category prefers the key, which is not translated.
+func (c statusCategory) category() string { return cmp.Or(c.Key, c.Name) }
 
 func (i linkedIssue) String() string {
 	text := strings.TrimSpace(i.Key + " " + i.Fields.Summary)

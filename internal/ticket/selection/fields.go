@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -57,7 +58,7 @@ func aliasesOf(meaning string, typed ...string) (all []alias) {
 func lastPart(path string) string { return path[strings.LastIndex(path, "/")+1:] }
 
 func categories(t protocol.Ticket) []string {
-	return ticket.Extra(t, ticket.StatusCategory, "Categoría de estado", "Catégorie d'état", "Categoria do status", "Kategoria statusu", "Statuskategorie")
+	return ticket.Extra(t, planning.CategoryNames...)
 }
 
 const categoryPrefix = "category:"
@@ -81,7 +82,8 @@ func checkCategoryAlias(typed string, tickets []protocol.Ticket) error {
 }
 
 func projectAliases(t protocol.Ticket) []alias {
-	names := ticket.Extra(t, ticket.ProjectName, "Space name", "Nombre del proyecto", "Nom du projet", "Nome do projeto", "Nazwa projektu", "Projektname")
+	names := ticket.Extra(t, ticket.ProjectName, "Space name", "Nombre del proyecto", "Nom du projet", "Nome do projeto", "Nazwa projektu", "Projektname",
+		"Nome progetto", "Projectnaam", "Название проекта", "プロジェクト名", "프로젝트 이름", "项目名称")
 	if prefix, _, found := strings.Cut(t.Key, "-"); found && !strings.Contains(t.Key, "#") {
 		names = append(names, prefix)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -19,9 +20,13 @@ type collector struct {
 	// repeated and conflicting name the duplicate records, for the notices.
 	repeated, conflicting []string
 	pullRequests          int
+	// scheme says how the planning fields are derived once the whole file is read.
+	scheme planning.Scheme
 }
 
-func newCollector() *collector { return &collector{index: map[string]int{}} }
+func newCollector() *collector {
+	return &collector{index: map[string]int{}, scheme: planning.Scheme{OnlyMapped: true, StatedDone: map[string]bool{}}}
+}
 
 // Gather applies the checks and limits of a file to tickets that came from a tracker's API.
 func Gather(format string, tickets []protocol.Ticket, notices []string) (File, error) {
@@ -77,6 +82,7 @@ func (c *collector) noticeTotal(total int) bool {
 const joinPages = "export the other pages too, and join them in one file"
 
 func (c *collector) finish(name string) File {
+	c.file.Notices = append(c.file.Notices, c.scheme.Fill(c.file.Tickets)...)
 	c.noticeAbout(c.repeated, "duplicate tickets count once")
 	c.noticeAbout(c.conflicting, "duplicate keys with different content count once, as they first appear; left out")
 	if c.pullRequests > 0 {

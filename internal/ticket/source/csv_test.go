@@ -43,14 +43,14 @@ Café menu¦APP-2¦Bug¦Done¦APP¦¦¦¦¦¦¦Sprint 3¦¦¦¦¦¦
 
 var exportTickets = []protocol.Ticket{
 	{
-		Key: "APP-1", Title: `Export, then "import"`, Type: "Story", Status: "To Do", Project: "APP", Assignee: "backend-1",
+		Key: "APP-1", Title: `Export, then "import"`, Type: "Story", Status: "To Do", Project: "APP", Assignee: "backend-1", Points: new(3.0),
 		Labels: []string{"api", "a,b"}, Description: "Line one\n\n{{code}} and ${HOME}", Sprints: []string{"[Q1] Sprint 2, extended", "Sprint 3"},
 		Comments: []protocol.Comment{{Date: "20/Jul/23 3:25 PM", Author: "qa-1", Body: "Fails; see\nthe log"}, {Body: "no date"}},
 		Fields: map[string]json.RawMessage{
 			"Parent summary": []byte(`"Reports"`), "Custom field (Story Points)": []byte(`"3.0"`), "Component/s": []byte(`["web"]`),
 		},
 	},
-	{Key: "APP-2", Title: "Café menu", Type: "Bug", Status: "Done", Project: "APP", Sprints: []string{"Sprint 3"}},
+	{Key: "APP-2", Title: "Café menu", Type: "Bug", Status: "Done", Done: true, Project: "APP", Sprints: []string{"Sprint 3"}},
 }
 
 func separatedBy(separator string) string { return strings.ReplaceAll(export, "¦", separator) }
@@ -125,7 +125,7 @@ func TestMapReplacesTheUsualColumns(t *testing.T) {
 func TestJoinedExportsKeepTheirOwnColumns(t *testing.T) {
 	file := read(t, "Summary,Issue key,Sprint,Status\nOne,A-1,S1,Done\n\ufeffSummary,Issue key,Sprint,Sprint,Status\nTwo,A-2,S1,S2,Open\n")
 	wantTickets(t, file.Tickets,
-		protocol.Ticket{Key: "A-1", Title: "One", Project: "A", Sprints: []string{"S1"}, Status: "Done"},
+		protocol.Ticket{Key: "A-1", Title: "One", Project: "A", Sprints: []string{"S1"}, Status: "Done", Done: true},
 		protocol.Ticket{Key: "A-2", Title: "Two", Project: "A", Sprints: []string{"S1", "S2"}, Status: "Open"})
 }
 

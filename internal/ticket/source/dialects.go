@@ -3,6 +3,7 @@ package source
 import (
 	"regexp"
 
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -17,6 +18,10 @@ type dialect struct {
 	// headers lists each field's column names, folded. The first name that a file has is used, and the field's own
 	// name is tried last.
 	headers map[string][]string
+	// planning lists the tracker's own names for planning columns, where the common names do not fit.
+	planning map[planning.Role][]string
+	// unfinished is a status that means done elsewhere, but not in this tracker.
+	unfinished string
 	// labelSeparator splits a cell that holds several labels.
 	labelSeparator *regexp.Regexp
 	// joinsSprints is set if a file with one sprint column may list several sprints in a cell.
@@ -40,6 +45,11 @@ var dialects = []dialect{
 			"key": {"id"}, "status": {"state"}, "type": {"work item type"}, "project": {"team project"},
 			"sprints": {"iteration path"}, "assignee": {"assigned to"}, "labels": {"tags"},
 		},
+		planning: map[planning.Role][]string{
+			planning.Estimate: {"story points", "effort", "size"}, planning.Due: {"due date", "target date"}, planning.Resolution: {"closed date"},
+		},
+		// A resolved item waits to be verified, and stays on the backlog.
+		unfinished:     "resolved",
 		labelSeparator: regexp.MustCompile(`;`),
 		clean:          withoutHTML,
 		finish:         finishAzure,
@@ -51,15 +61,18 @@ var dialects = []dialect{
 		headers: map[string][]string{
 			"key": {"iid", "issue id"}, "status": {"state"}, "sprints": {"milestone"}, "assignee": {"assignee", "assignees", "assignee username"},
 		},
+		planning:       map[planning.Role][]string{planning.Estimate: {"weight"}, planning.Parent: nil},
 		labelSeparator: regexp.MustCompile(`,`),
 		clean:          withoutFormulaGuard,
 		finish:         finishGitLab,
+		review:         setGitLabParents,
 	},
 	{
 		name:           "Linear",
 		needsSignature: true,
 		signatures:     [][]string{{"id", "team", "title", "status"}, {"id", "cycle number"}, {"id", "cycle name"}},
 		headers:        map[string][]string{"key": {"id"}, "project": {"team"}, "sprints": {"cycle name"}},
+		planning:       map[planning.Role][]string{planning.Estimate: {"estimate"}, planning.Done: nil, planning.Resolution: {"completed", "canceled"}},
 		labelSeparator: regexp.MustCompile(`,\s`),
 		clean:          withoutFormulaGuard,
 		finish:         finishLinear,
@@ -67,40 +80,26 @@ var dialects = []dialect{
 	},
 	{
 		name:       "Jira",
-		signatures: [][]string{{"issue key"}, {"work item key"}},
-		// Jira translates its headers: after English come Spanish, French, Portuguese, Polish and German.
-		headers: map[string][]string{
-			"key": {
-				"issue key", "work item key", "clave de incidencia", "clé de ticket", "chave da item", "klucz zgłoszenia",
-				"vorgangsschlüssel", "schlüssel",
-			},
-			"title":       {"summary", "resumen", "résumé", "resumo", "podsumowanie", "zusammenfassung"},
-			"description": {"description", "descripción", "descrição", "opis", "beschreibung"},
-			"status":      {"status", "estado", "état"},
-			"type": {
-				"issue type", "work type", "work item type", "tipo de incidencia", "type de ticket", "tipo de item",
-				"typ zgłoszenia", "vorgangstyp",
-			},
-			"project": {
-				"project key", "space key", "clave del proyecto", "clé de projet", "chave do projeto", "klucz projektu",
-				"projektschlüssel",
-			},
-			"sprints":  {"sprint", "custom field (sprint)"},
-			"assignee": {"assignee", "persona asignada", "personne assignée", "responsável", "osoba przypisana", "bearbeiter"},
-			"labels":   {"labels", "etiquetas", "étiquettes", "etykiety", "stichwörter"},
-			"priority": {"priority", "prioridad", "priorité", "prioridade", "priorytet", "priorität"},
-			"comments": {"comment", "comentario", "comentarios", "commentaire", "comentário", "komentarz", "kommentar"},
-		},
+		signatures: jiraSignatures(),
+		headers: withTranslations(map[string][]string{
+			"key": {"issue key", "work item key"}, "title": {"summary"}, "description": {"description"}, "status": {"status"},
+			"type": {"issue type", "work type", "work item type"}, "project": {"project key", "space key"},
+			"sprints": {"sprint", "custom field (sprint)"}, "assignee": {"assignee"}, "labels": {"labels"}, "priority": {"priority"},
+			"comments": {"comment"},
+		}),
 		// A Jira label may hold a comma, but never a space.
 		labelSeparator: regexp.MustCompile(`[,;]\s+|;`),
 		joinsSprints:   true,
 		review:         reviewJira,
 	},
 	{
-		headers: map[string][]string{
-			"key": {"key", "id"}, "status": {"status", "state"}, "sprints": {"sprint"},
-			"assignee": {"assignee", "assigned to"}, "labels": {"labels", "label", "tags"}, "comments": {"comment"},
-		},
+		headers: withTranslations(map[string][]string{
+			"key":         {"key", "id", "clave", "chave", "clé", "klucz"},
+			"description": {"description"}, "type": {"type"}, "project": {"project"}, "priority": {"priority"},
+			"title":  {"title", "título", "titre", "titel", "tytuł", "titolo", "заголовок", "タイトル", "제목", "标题"},
+			"status": {"status", "state"}, "sprints": {"sprint", "sprints"},
+			"assignee": {"assignee", "assigned to"}, "labels": {"labels", "label", "tags"}, "comments": {"comment", "comments"},
+		}, "key"),
 		labelSeparator: regexp.MustCompile(`[,;]`),
 		joinsSprints:   true,
 	},

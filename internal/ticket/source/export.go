@@ -26,6 +26,9 @@ func (e *trackerExport) add(at position, t protocol.Ticket) error {
 		e.extraNames[name] = true
 	}
 	for field, names := range e.mapped {
+		if isPlanning(field) {
+			continue
+		}
 		ticket.ClearField(&t, field)
 		for _, name := range names {
 			for _, text := range ticket.Extra(t, name) {
@@ -33,6 +36,7 @@ func (e *trackerExport) add(at position, t protocol.Ticket) error {
 			}
 		}
 	}
+	e.into.scheme.ClearMapped(&t)
 	return e.into.add(at, t)
 }
 

@@ -9,11 +9,24 @@ import (
 	"agentfleet/config/suggest"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
-// mappable lists the fields that a column can fill. "fields" takes whatever columns are left.
-var mappable = slices.DeleteFunc(protocol.TicketFields(), func(field string) bool { return field == "fields" })
+// textFields lists the fields that take a column for themselves. The other columns become extra fields, and the
+// planning fields are derived from those.
+var textFields = slices.DeleteFunc(protocol.TicketFields(), func(field string) bool { return field == "fields" || isPlanning(field) })
+
+// mappable lists the names that --map takes.
+var mappable = func() []string {
+	names := slices.Clone(textFields)
+	for _, role := range planning.Mappable() {
+		names = append(names, string(role))
+	}
+	return names
+}()
+
+func isPlanning(field string) bool { return slices.Contains(planning.Mappable(), planning.Role(field)) }
 
 // mapping gives the columns that the user named for each field.
 type mapping map[string][]string
@@ -25,18 +38,31 @@ func parseMap(pairs []string) (mapping, error) {
 		field := ticket.Fold(typed)
 		if isList(field + "s") {
 			field += "s"
+		} else if role := string(planning.RoleOf(field)); isPlanning(role) {
+			field = role
 		}
 		switch {
 		case strings.TrimSpace(column) == "":
 			return nil, fmt.Errorf(`--map %q names no column; write it like --map "title=Short name"`, pair)
 		case !slices.Contains(mappable, field):
 			return nil, fmt.Errorf("--map: a ticket has no field %q%s", typed, suggest.Hint(field, mappable))
-		case len(mapped[field]) > 0 && !isList(field):
+		case len(mapped[field]) > 0 && !takesSeveral(field):
 			return nil, fmt.Errorf("--map names two columns for %s, which holds one value", field)
 		}
 		mapped[field] = append(mapped[field], strings.TrimSpace(column))
 	}
 	return mapped, nil
+}
+
+// roles gives the columns that the user named for the planning fields.
+func (m mapping) roles() map[planning.Role][]string {
+	roles := map[planning.Role][]string{}
+	for field, names := range m {
+		if isPlanning(field) {
+			roles[planning.Role(field)] = names
+		}
+	}
+	return roles
 }
 
 // check refuses a mapped name that the file does not have. The error puts the words of missing before the name.
@@ -53,6 +79,10 @@ func (m mapping) check(existing []string, missing string) error {
 }
 
 func isList(field string) bool { return field == "sprints" || field == "labels" || field == "comments" }
+
+func takesSeveral(field string) bool {
+	return isList(field) || field == "attachments" || isPlanning(field) && planning.Role(field).Field() == "links"
+}
 
 // setText fills a field that holds text, or adds to one that holds a list of texts.
 func setText(t *protocol.Ticket, field, text string) {

@@ -10,8 +10,11 @@ import (
 	"strings"
 
 	"agentfleet/internal/text/sanitize"
+	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/github"
+	"agentfleet/internal/ticket/gitlab"
 	"agentfleet/internal/ticket/jira"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -19,9 +22,11 @@ import (
 var jsonStart = regexp.MustCompile(`^(?:\{|(?:\[\s*)+[{\]])`)
 
 const (
-	nativeFormat = "JSON Lines"
-	jiraFormat   = "Jira JSON"
-	gitHubFormat = "GitHub JSON"
+	nativeFormat  = "JSON Lines"
+	jiraFormat    = "Jira JSON"
+	gitHubFormat  = "GitHub JSON"
+	projectFormat = "GitHub Projects JSON"
+	gitLabFormat  = "GitLab JSON"
 )
 
 // jsonReader reads tickets from a stream of objects, from arrays or from pages, and detects the format of each ticket.
@@ -32,12 +37,14 @@ type jsonReader struct {
 	records int
 	// paged is set once a page is seen. unfinished is set if the last page says that more pages follow.
 	paged, unfinished bool
+	// unnamed is set once a Jira issue has custom fields and no names for them.
+	unnamed bool
 }
 
 func readJSON(in *input, mapped mapping, into *collector) error {
 	r := jsonReader{
 		trackerExport: trackerExport{mapped: mapped, into: into, extraNames: map[string]bool{}},
-		native:        nativeReader{fields: jsonFields(mapped), names: map[string]bool{}},
+		native:        nativeReader{fields: jsonFields(mapped), names: map[string]bool{}, scheme: planning.Scheme{Mapped: mapped.roles(), HandMade: true}},
 	}
 	if err := scan(in, r.readDocument); err != nil || len(into.file.Tickets) == 0 {
 		return err
@@ -45,10 +52,14 @@ func readJSON(in *input, mapped mapping, into *collector) error {
 	into.file.Format = strings.Join(r.formats, " and ")
 	r.noticePages()
 	if slices.Contains(r.formats, nativeFormat) {
+		into.scheme.OnlyMapped, into.scheme.HandMade = false, true
 		return r.native.end(mapped, into)
 	}
 	if slices.ContainsFunc(into.file.Tickets, func(t protocol.Ticket) bool { return strings.HasPrefix(t.Key, "#") }) {
 		into.notice("the issues do not name their repository, so they have no links and their keys are only numbers; add url to gh's --json fields")
+	}
+	if r.unnamed && mapped["points"] == nil {
+		into.notice("the export does not name its custom fields, so no ticket has points; export with expand=names, or use --map points=customfield_NUMBER")
 	}
 	return r.end()
 }
@@ -118,11 +129,20 @@ func (r *jsonReader) read(one record, o object, names map[string]string) error {
 	case jiraFormat:
 		return r.readJira(one, o, names)
 	case gitHubFormat:
-		return r.readGitHub(one, o)
+		return r.readIssue(one, github.Issue, o.has("body"), o.has("assignees", "assignee"))
+	case projectFormat:
+		// gh leaves out the fields that are empty.
+		return r.readIssue(one, github.ProjectItem, members(o.get("content")).has("body"), true)
+	case gitLabFormat:
+		return r.readIssue(one, gitlab.Issue, o.has("description"), o.has("assignees", "assignee"))
 	}
 	t, err := r.native.read(o)
 	if err != nil {
-		return err
+		return cmp.Or(foreignJSON(o), err)
+	}
+	r.into.scheme.ClearMapped(&t)
+	if _, seen := r.into.index[ticket.Fold(t.Key)]; !seen && statesDone(o) {
+		r.into.scheme.StatedDone[t.Key] = true
 	}
 	return r.into.add(one.at, t)
 }
@@ -130,6 +150,10 @@ func (r *jsonReader) read(one record, o object, names map[string]string) error {
 // formatOf detects an object's format. A Jira issue needs extra tests, because a native ticket also has "key" and "fields".
 func (r *jsonReader) formatOf(o object) string {
 	switch {
+	case !o.has("key") && o.has("content") && isProjectItem(o):
+		return projectFormat
+	case !o.has("key") && o.has("iid") && (o.has("web_url", "webUrl") || r.mapped["key"] == nil):
+		return gitLabFormat
 	case r.mapped["key"] != nil:
 	case !o.has("title", "summary") && (o.has("self", "expand") || members(o.get("fields")).has("summary")):
 		return jiraFormat
@@ -141,11 +165,17 @@ func (r *jsonReader) formatOf(o object) string {
 	return nativeFormat
 }
 
+func isProjectItem(o object) bool {
+	content := members(o.get("content"))
+	return content != nil && (bytes.HasPrefix(o.get("id"), []byte(`"PVTI_`)) || o.has("fieldValues") || content.has("number") && content.has("title"))
+}
+
 func (r *jsonReader) readJira(one record, o object, names map[string]string) error {
 	t, err := jira.Issue(one.raw, names)
 	if err != nil {
 		return err
 	}
+	r.unnamed = r.unnamed || names == nil && !o.has("names") && bytes.Contains(one.raw, []byte(`"customfield_`))
 	if !r.hasDescription || !r.hasAssignee {
 		fields := members(o.get("fields"))
 		r.hasDescription = r.hasDescription || fields.has("description")
@@ -154,8 +184,9 @@ func (r *jsonReader) readJira(one record, o object, names map[string]string) err
 	return r.add(one.at, t)
 }
 
-func (r *jsonReader) readGitHub(one record, o object) error {
-	t, isPullRequest, err := github.Issue(one.raw)
+// readIssue reads a record of a tracker that lists pull requests among its issues.
+func (r *jsonReader) readIssue(one record, decode func(json.RawMessage) (protocol.Ticket, bool, error), hasDescription, hasAssignee bool) error {
+	t, isPullRequest, err := decode(one.raw)
 	if err != nil {
 		return err
 	}
@@ -163,8 +194,8 @@ func (r *jsonReader) readGitHub(one record, o object) error {
 		r.into.pullRequests++
 		return nil
 	}
-	r.hasDescription = r.hasDescription || o.has("body")
-	r.hasAssignee = r.hasAssignee || o.has("assignees", "assignee")
+	r.hasDescription = r.hasDescription || hasDescription
+	r.hasAssignee = r.hasAssignee || hasAssignee
 	return r.add(one.at, t)
 }
 
@@ -173,6 +204,8 @@ func (r *jsonReader) noticePages() {
 	case r.into.noticeTotal(r.total):
 	case r.unfinished && r.total == 0:
 		r.into.notice("this is only part of an export: its last page says that more follow; " + joinPages)
+	case !r.paged && r.into.file.Format == gitLabFormat && (r.records == 20 || r.records == 30 || r.records == 100):
+		r.into.notice(fmt.Sprintf("GitLab gives %d results to a page, so this may be only one page; export with glab api --paginate", r.records))
 	case !r.paged && r.into.file.Format == gitHubFormat && (r.records == 30 || r.records == 100):
 		r.into.notice(fmt.Sprintf("GitHub gives %d results to a page, so this may be only one page; "+
 			"export with gh issue list --state all --limit 10000, or gh api --paginate", r.records))

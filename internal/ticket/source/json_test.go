@@ -47,12 +47,12 @@ func TestAnInferredURLStaysInferred(t *testing.T) {
 }
 
 func TestHandWrittenJSON(t *testing.T) {
-	file := read(t, `{"key": 12, "name": "One", "sprint": "S1", "priority": 2, "comments": ["Why?"], "points": 3}`, "title=Name")
+	file := read(t, `{"key": 12, "name": "One", "sprint": "S1", "priority": 2, "comments": ["Why?"], "points": 3, "team": "web"}`, "title=Name")
 	wantTickets(t, file.Tickets, protocol.Ticket{
-		Key: "12", Title: "One", Sprints: []string{"S1"}, Priority: "2", Comments: []protocol.Comment{{Body: "Why?"}},
-		Fields: map[string]json.RawMessage{"points": []byte("3")},
+		Key: "12", Title: "One", Sprints: []string{"S1"}, Priority: "2", Points: new(3.0), Comments: []protocol.Comment{{Body: "Why?"}},
+		Fields: map[string]json.RawMessage{"points": []byte("3"), "team": []byte(`"web"`)},
 	})
-	if len(file.Notices) != 1 || !strings.HasSuffix(file.Notices[0], ": points") {
+	if len(file.Notices) != 1 || !strings.HasSuffix(file.Notices[0], ": team") {
 		t.Errorf("notices %q", file.Notices)
 	}
 }

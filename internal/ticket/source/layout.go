@@ -8,6 +8,7 @@ import (
 
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -18,6 +19,8 @@ type layout struct {
 	headers []string
 	// byHeader maps each folded header to its columns, and fields maps each ticket field to its columns.
 	byHeader, fields map[string][]int
+	// width counts the columns up to the last one that has a header.
+	width int
 	// extras groups the remaining columns by header, from left to right.
 	extras [][]int
 }
@@ -30,6 +33,8 @@ func newLayout(row []string, mapped mapping) layout {
 		base.headers[i] = strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff"))
 		if base.headers[i] == "" {
 			base.headers[i] = fmt.Sprintf("Column %d", i+1)
+		} else {
+			base.width = i + 1
 		}
 		name := ticket.Fold(base.headers[i])
 		base.byHeader[name] = append(base.byHeader[name], i)
@@ -57,7 +62,7 @@ func newLayout(row []string, mapped mapping) layout {
 
 func (l layout) as(dialect dialect, mapped mapping) layout {
 	l.dialect, l.fields = dialect, map[string][]int{}
-	for _, field := range mappable {
+	for _, field := range textFields {
 		var columns []int
 		for _, name := range mapped[field] {
 			columns = append(columns, l.byHeader[ticket.Fold(name)]...)
@@ -103,9 +108,14 @@ func (l layout) fit() []int {
 		}
 	}
 	if rank < 2 && l.dialect.needsSignature {
-		return []int{0, 0}
+		return []int{-1}
 	}
-	return []int{rank, len(l.fields)}
+	return []int{rank, -len(l.missing()), len(l.fields)}
+}
+
+// missing lists the fields that every ticket needs and no column holds.
+func (l layout) missing() []string {
+	return slices.DeleteFunc([]string{"key", "title"}, func(field string) bool { return l.fields[field] != nil })
 }
 
 func (l layout) usable() bool { return l.fields["key"] != nil && l.fields["title"] != nil }
@@ -116,23 +126,31 @@ func (l layout) check(mapped mapping) error {
 	if err := mapped.check(l.headers, "there is no column"); err != nil {
 		return err
 	}
-	for _, needed := range []Column{{"key", "Issue key"}, {"title", "Summary"}} {
-		if l.fields[needed.Field] == nil {
-			return fmt.Errorf("no column holds the ticket's %s (Jira calls it %q); name it with --map %[1]s=COLUMN. The columns are: %[3]s",
-				needed.Field, needed.Header, sanitize.List(ticket.Distinct(slices.Clone(l.headers)), headersShown))
-		}
+	missing := l.missing()
+	if len(missing) == 0 {
+		return nil
 	}
-	return nil
+	columns := sanitize.List(ticket.Distinct(slices.Clone(l.headers)), headersShown)
+	if len(missing) == 1 {
+		return fmt.Errorf("no column holds the ticket's %s; name it with --map %[1]s=COLUMN. The columns are: %s", missing[0], columns)
+	}
+	return fmt.Errorf("no column holds the ticket's key or its title, so the headers may be in a language that is not known; "+
+		"export in English, or name the columns with --map key=COLUMN --map title=COLUMN, and the other fields likewise. The columns are: %s", columns)
 }
 
 // describe records the format and the columns. It warns of a missing column that would make lint flag every ticket.
-func (l layout) describe(container string, into *collector) {
+func (l layout) describe(container string, planned []planning.Column, into *collector) {
 	into.file.Format = strings.TrimSpace(l.dialect.name + " " + container)
-	for _, field := range mappable {
+	for _, field := range textFields {
 		for _, i := range l.fields[field] {
 			if column := (Column{Field: field, Header: l.headers[i]}); !slices.Contains(into.file.Columns, column) {
 				into.file.Columns = append(into.file.Columns, column)
 			}
+		}
+	}
+	for _, c := range planned {
+		if column := (Column{Field: c.Role.Field(), Header: c.Name}); column.Field != "" && !slices.Contains(into.file.Columns, column) {
+			into.file.Columns = append(into.file.Columns, column)
 		}
 	}
 	for _, field := range []string{"description", "assignee"} {
@@ -140,6 +158,13 @@ func (l layout) describe(container string, into *collector) {
 			into.notice(fmt.Sprintf("there is no %s column, so every ticket will seem to have none; export all fields, or use --map %[1]s=COLUMN", field))
 		}
 	}
+}
+
+func (l layout) extraHeaders() (headers []string) {
+	for _, columns := range l.extras {
+		headers = append(headers, l.headers[columns[0]])
+	}
+	return headers
 }
 
 // ticket reads a row whose cells are trimmed. The row may be shorter than the header.

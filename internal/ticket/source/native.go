@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -17,6 +18,7 @@ import (
 type nativeReader struct {
 	// fields gives the ticket field for each folded name.
 	fields map[string]string
+	scheme planning.Scheme
 	// names holds every name seen, folded. unknownNames lists, in order, the names that are not ticket fields.
 	names        map[string]bool
 	unknownNames []string
@@ -24,7 +26,7 @@ type nativeReader struct {
 
 func jsonFields(mapped mapping) map[string]string {
 	fields := map[string]string{}
-	for _, field := range protocol.TicketFields() {
+	for _, field := range append([]string{"fields"}, textFields...) {
 		if mapped[field] == nil {
 			fields[field] = field
 		}
@@ -32,7 +34,7 @@ func jsonFields(mapped mapping) map[string]string {
 			fields[strings.TrimSuffix(field, "s")] = field
 		}
 	}
-	for _, field := range mappable {
+	for _, field := range textFields {
 		for _, name := range mapped[field] {
 			fields[ticket.Fold(name)] = field
 		}
@@ -48,9 +50,17 @@ func (r *nativeReader) end(mapped mapping, into *collector) error {
 	return nil
 }
 
+func (r *nativeReader) isPlanning(name string) bool {
+
+	columns := r.scheme.Columns([]string{name})
+	return columns != nil && columns[0].Role.Field() != ""
+
+}
+
 func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
 	var t protocol.Ticket
 	var given []string
+	ours := statesDone(object)
 	for _, m := range object {
 		name := ticket.Fold(m.name)
 		if name == "url_inferred" {
@@ -63,13 +73,16 @@ func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
 			continue
 		}
 		field, known := r.fields[name]
-		if !known && !r.names[name] {
+		if !known && !r.names[name] && !r.isPlanning(m.name) {
 			r.unknownNames = append(r.unknownNames, m.name)
 		}
 		r.names[name] = true
 		switch {
 		case !known:
-			ticket.SetRawExtra(&t, m.name, m.value)
+			// What agentfleet wrote must read back the same, so its planning fields are not repeated as extra fields.
+			if exact := setPlanning(&t, name, m.value); !exact || !ours {
+				ticket.SetRawExtra(&t, m.name, m.value)
+			}
 		case slices.Contains(given, field) && !isList(field):
 			return t, fmt.Errorf("the ticket gives its %s twice", field)
 		default:

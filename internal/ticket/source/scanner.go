@@ -68,8 +68,8 @@ type document struct {
 	listed []record
 }
 
-// pageMembers are the names under which Jira, GitHub's search, GitHub's GraphQL API or a script nests a page's tickets.
-var pageMembers = []string{"issues", "items", "tickets", "data", "repository", "search", "nodes"}
+// pageMembers are the names under which a tracker's API or a script nests a page's tickets.
+var pageMembers = []string{"issues", "items", "tickets", "data", "repository", "search", "nodes", "organization", "user", "node", "projectV2", "project", "group", "cards", "tasks"}
 
 // maxPageDepth bounds the arrays and page members around a ticket.
 const maxPageDepth = 10

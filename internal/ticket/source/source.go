@@ -45,6 +45,7 @@ func Read(r io.Reader, name string, options Options) (File, error) {
 		return File{}, err
 	}
 	tickets := newCollector()
+	tickets.scheme.Mapped = mapped.roles()
 	err = readFormat(r, mapped, tickets)
 	switch _, located := errors.AsType[*recordError](err); {
 	case located:

@@ -3,12 +3,15 @@ package source
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/gitlab"
 	"agentfleet/internal/ticket/jira"
 	"agentfleet/internal/ticket/markup"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -43,21 +46,42 @@ func finishAzure(t *protocol.Ticket) {
 	t.Description = cmp.Or(t.Description, extra(t, "Repro Steps"))
 }
 
-var gitLabAddress = regexp.MustCompile(`^https?://[^/]+/(?:groups/)?(.+?)(?:/-)?/(?:issues|work_items)/(\d+)$`)
-
 func finishGitLab(t *protocol.Ticket) {
 	t.Key = wholeNumber(t.Key)
-	if parts := gitLabAddress.FindStringSubmatch(t.URL); parts != nil {
-		t.Project = cmp.Or(t.Project, parts[1])
-		// The key includes the project, because each project numbers its issues from 1 and an export may hold several.
-		if t.Key == parts[2] {
-			t.Key = parts[1] + "#" + parts[2]
-		}
+	project, key := gitlab.Locate(t.URL)
+	t.Project = cmp.Or(t.Project, project)
+	if strings.HasSuffix(key, "#"+t.Key) {
+		t.Key = key
 	}
 	t.Type = cmp.Or(t.Type, cmp.Or(ticket.LabelTypes(t.Labels)...))
 	// A display name may contain a comma but a username may not, so the usernames show whether there are several people.
 	if usernames := ticket.Extra(*t, "Assignee Username"); usernames == nil || strings.Contains(usernames[0], ",") {
 		ticket.Assign(t, strings.Split(t.Assignee, ", "))
+	}
+}
+
+// setGitLabParents finds each parent by its ID, because its IID does not say which project or group it is in.
+func setGitLabParents(into *collector) {
+	if into.scheme.Mapped[planning.Parent] != nil {
+		return
+	}
+	tickets, keys := into.file.Tickets, map[string]string{}
+	for i := range tickets {
+		keys[extra(&tickets[i], "ID")] = tickets[i].Key
+	}
+	for i := range tickets {
+		t := &tickets[i]
+		id, number := extra(t, "Parent ID"), wholeNumber(extra(t, "Parent IID"))
+		switch {
+		case id != "" && keys[id] != "":
+			t.Parent = keys[id]
+		case !isNumber(number):
+		case id != "" && strings.EqualFold(t.Type, "issue") && strings.Contains(t.Project, "/"):
+			// The parent of an issue is an epic, which belongs to a group.
+			t.Parent = path.Dir(t.Project) + "&" + number
+		default:
+			t.Parent = strings.TrimRight(t.Key, "0123456789") + number
+		}
 	}
 }
 
@@ -86,7 +110,13 @@ func reviewJira(into *collector) {
 	if len(into.file.Tickets) == jiraExportLimit {
 		into.notice(fmt.Sprintf("Jira stops an export at %d tickets, so this may be only one page; if there are more, %s", jiraExportLimit, joinPages))
 	}
-	linkToJira(into.file.Tickets)
+	var attachments []string
+	for _, column := range into.file.Columns {
+		if planning.RoleOf(column.Header) == planning.Attachments {
+			attachments = append(attachments, column.Header)
+		}
+	}
+	linkToJira(into.file.Tickets, attachments)
 }
 
 // attachmentCell matches DATE;AUTHOR;NAME;ADDRESS.
@@ -94,10 +124,10 @@ var attachmentCell = regexp.MustCompile(`^[^;\n]*;[^;\n]*;.*;(https?://\S+/(?:se
 
 // linkToJira infers each ticket's URL from the attachments, which are the only cells of a Jira table that name the
 // site. No URL is set if the attachments name different sites.
-func linkToJira(tickets []protocol.Ticket) {
+func linkToJira(tickets []protocol.Ticket, attachments []string) {
 	browse := ""
 	for _, t := range tickets {
-		for _, cell := range ticket.Extra(t, "Attachment", "Adjunto", "Archivo adjunto", "Pièce jointe", "Anexo", "Załącznik", "Anhang") {
+		for _, cell := range ticket.Extra(t, attachments...) {
 			parts := attachmentCell.FindStringSubmatch(cell)
 			if parts == nil {
 				continue

@@ -66,7 +66,7 @@ func TestAzureDevOps(t *testing.T) {
 		Key: "7", Type: "Feature", Title: "Drop the <br> tag", Assignee: "lead-1 <lead-1@example.com>", Status: "Active", Project: "Shop",
 		Labels: list{"web", "a, b"}, Sprints: list{`Shop\R1`}, Description: "One & two\nThree", Fields: fields{"Area Path": []byte(`"Shop\\Web"`)},
 	}, protocol.Ticket{
-		Key: "8", Type: "Bug", Title: "Crash", Status: "New", Project: "Shop", Sprints: list{`Shop\R1\Sprint 3`}, Description: "1. Open List<T>",
+		Key: "8", Parent: "7", Type: "Bug", Title: "Crash", Status: "New", Project: "Shop", Sprints: list{`Shop\R1\Sprint 3`}, Description: "1. Open List<T>",
 		Fields: fields{"Area Path": []byte(`"Shop"`), "Repro Steps": []byte(`"1. Open List<T>"`)},
 	})
 }
@@ -79,7 +79,7 @@ func TestGitLab(t *testing.T) {
 		Project: "shop/web/api", Assignee: "Dev 1, Dev 2", Sprints: list{"1.0"}, Labels: list{"type::bug", "needs review"}, Type: "bug",
 		Fields: fields{"Assignee Username": []byte(`"dev-1, dev-2"`), "Assignees": []byte(`["Dev 1","Dev 2"]`)},
 	}, protocol.Ticket{
-		Key: "shop/app#4", Title: "Export", URL: "https://git.example.com/shop/app/-/issues/4", Status: "Closed", Project: "shop/app",
+		Key: "shop/app#4", Title: "Export", URL: "https://git.example.com/shop/app/-/issues/4", Status: "Closed", Done: true, Project: "shop/app",
 		Assignee: "One, Dev", Fields: fields{"Assignee Username": []byte(`"dev-1"`)},
 	})
 	newer := read(t, "ID,IID,Title,Type,URL\n9001,4.0,Crash,Task,https://git.example.com/shop/app/-/work_items/4\n").Tickets[0]
@@ -95,7 +95,7 @@ func TestLinear(t *testing.T) {
 		Key: "WEB-1", Project: "Web", Title: "=SUM is wrong", Description: "'quoted'", Status: "Todo", Assignee: "dev-1@example.com",
 		Labels: list{"Bug", "ui"}, Type: "Bug", Sprints: list{"Cycle 3"}, Fields: fields{"Project": []byte(`"Launch"`), "Cycle Number": []byte(`"3"`)},
 	}, protocol.Ticket{
-		Key: "WEB-2", Project: "Web", Title: "Old", Status: "Done", Sprints: list{"Polish"},
+		Key: "WEB-2", Project: "Web", Title: "Old", Status: "Done", Done: true, Sprints: list{"Polish"},
 		Fields: fields{"Cycle Number": []byte(`"2"`), "Archived": []byte(`"Sat Feb 11 2023"`)},
 	})
 }

@@ -140,6 +140,8 @@ func (b *workbook) readSheet(sheet string) (found bool, err error) {
 		return false, damagedWorkbook(err)
 	}
 	defer rows.Close()
+	b.stored = &storedDates{file: b.file, sheet: sheet}
+	defer b.stored.close()
 	var hidden []string
 	for at, tried := (position{sheet, 1}), 0; rows.Next() && tried <= linesAboveHeader; at.number++ {
 		row, err := b.cells(rows)
