@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -32,17 +31,24 @@ func (s *Server) gitHubRoutes() http.Handler {
 		"GET /{number}": func(w http.ResponseWriter, _ *http.Request, number int) {
 			reply(w, http.StatusOK, s.gitHubIssue(number))
 		},
-		"GET /{number}/comments":  s.listComments,
-		"POST /{number}/comments": s.addGitHubComment,
-		"POST /{number}/labels":   s.addGitHubLabels,
+		"GET /{number}/dependencies/blocked_by": s.listBlockers,
+		"GET /{number}/comments":                s.listComments,
+		"POST /{number}/comments":               s.addGitHubComment,
+		"POST /{number}/labels":                 s.addGitHubLabels,
 	} {
-		mux.HandleFunc(strings.Replace(pattern, " ", " "+issues, 1), func(w http.ResponseWriter, r *http.Request) {
-			if number, _ := strconv.Atoi(r.PathValue("number")); number >= 1 && number <= len(s.issues) {
-				serve(w, r, number)
-			} else {
-				refuseGitHub(w, http.StatusNotFound, "Not Found")
-			}
-		})
+		for _, repository := range []string{Repository, otherRepository} {
+			mux.HandleFunc(strings.Replace(pattern, " ", " "+gitHubAPI+"/repos/"+repository+"/issues", 1), func(w http.ResponseWriter, r *http.Request) {
+				switch number := s.find(repository + "#" + r.PathValue("number")); {
+				case number == 0:
+					refuseGitHub(w, http.StatusNotFound, "Not Found")
+				case s.issues[number-1].Moved && repository == Repository:
+					w.Header().Set("Location", s.URL+strings.Replace(r.URL.RequestURI(), Repository, otherRepository, 1))
+					refuseGitHub(w, http.StatusMovedPermanently, "Moved Permanently")
+				default:
+					serve(w, r, number)
+				}
+			})
+		}
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch authorization := r.Header.Get("Authorization"); {
@@ -78,8 +84,8 @@ func (s *Server) page(w http.ResponseWriter, r *http.Request, all []object) {
 
 func (s *Server) listIssues(w http.ResponseWriter, r *http.Request) {
 	var all []object
-	for i := range slices.Backward(s.issues) {
-		if issue, state := s.gitHubIssue(i+1), cmp.Or(r.FormValue("state"), "open"); state == "all" || state == issue["state"] {
+	for _, number := range slices.Backward(s.inSource()) {
+		if issue, state := s.gitHubIssue(number), cmp.Or(r.FormValue("state"), "open"); state == "all" || state == issue["state"] {
 			all = append(all, issue)
 		}
 	}
@@ -92,8 +98,11 @@ func (s *Server) gitHubIssue(number int) object {
 		labels = append(labels, object{"name": name})
 	}
 	out := object{
-		"number": number, "title": issue.Title, "html_url": s.Page(number), "labels": labels, "comments": len(issue.Comments),
-		"state": map[bool]string{false: "open", true: "closed"}[issue.Closed], "milestone": nil, "body": nil,
+		"number": number, "title": issue.Title, "html_url": s.URL + "/" + s.gitHubPath(number), "labels": labels, "comments": len(issue.Comments),
+		"state": map[bool]string{false: "open", true: "closed"}[issue.Closed], "milestone": nil, "body": nil, "created_at": "2026-11-02T09:00:00Z",
+	}
+	if !s.noDependencies {
+		s.addDependencies(issue, out)
 	}
 	if issue.Sprint != "" {
 		out["milestone"] = object{"title": issue.Sprint}
@@ -102,6 +111,37 @@ func (s *Server) gitHubIssue(number int) object {
 		out["pull_request"] = object{"merged_at": nil}
 	}
 	return out
+}
+
+func (s *Server) gitHubPath(number int) string {
+	return strings.Replace(s.currentKey(number), "#", "/issues/", 1)
+}
+
+func (s *Server) addDependencies(issue *Issue, to object) {
+	open := 0
+	for _, blocker := range issue.BlockedBy {
+		if !s.issues[blocker-1].Closed {
+			open++
+		}
+	}
+	to["issue_dependencies_summary"] = object{"blocked_by": open, "total_blocked_by": len(issue.BlockedBy)}
+	if issue.Parent != 0 {
+		to["parent_issue_url"] = s.URL + gitHubAPI + "/repos/" + s.gitHubPath(issue.Parent)
+	}
+}
+
+func (s *Server) listBlockers(w http.ResponseWriter, r *http.Request, number int) {
+	if s.noDependencies {
+		refuseGitHub(w, http.StatusNotFound, "Not Found")
+		return
+	}
+	var all []object
+	for _, blocker := range s.issues[number-1].BlockedBy {
+		if !s.issues[blocker-1].Hidden {
+			all = append(all, s.gitHubIssue(blocker))
+		}
+	}
+	s.page(w, r, all)
 }
 
 func gitHubUser(login string) object {

@@ -66,8 +66,8 @@ func (s *Server) jiraRoutes() http.Handler {
 		"PUT /issue/{key}/comment/{id}": s.putJiraComment,
 	} {
 		mux.HandleFunc(strings.Replace(pattern, " ", " "+api, 1), func(w http.ResponseWriter, r *http.Request) {
-			number, _ := strconv.Atoi(strings.TrimPrefix(r.PathValue("key"), "OPS-"))
-			if !s.signedIn(r) || number < 1 || number > len(s.issues) {
+			number := s.find(r.PathValue("key"))
+			if !s.signedIn(r) || number == 0 {
 				refuseJira(w, http.StatusNotFound, "Issue does not exist or you do not have permission to see it.")
 				return
 			}
@@ -101,10 +101,15 @@ func numberIn(r *http.Request, name string, absent int) int {
 
 // search gives an anonymous user no issues and no error, as Jira does.
 func (s *Server) search(w http.ResponseWriter, r *http.Request) {
-	jql, token, total := r.FormValue("jql"), r.FormValue("nextPageToken"), 0
-	if s.signedIn(r) && strings.Contains(jql, "OPS") {
-		total = len(s.issues)
+	jql, token := r.FormValue("jql"), r.FormValue("nextPageToken")
+	matches, refusal := s.matches(jql)
+	if !s.signedIn(r) {
+		matches = nil
+	} else if refusal != "" {
+		refuseJira(w, http.StatusBadRequest, refusal)
+		return
 	}
+	total := len(matches)
 	start, size, fields := numberIn(r, "startAt", 0), mostIssues, cmp.Or(r.FormValue("fields"), "*all")
 	if s.Kind == Cloud {
 		var known bool
@@ -119,7 +124,7 @@ func (s *Server) search(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	issues, end := []object{}, min(start+min(size, numberIn(r, "maxResults", 50)), total)
-	for number := start + 1; number <= end; number++ {
+	for _, number := range matches[min(start, end):end] {
 		issues = append(issues, s.jiraIssue(number, fields))
 	}
 	page := object{"issues": issues}
@@ -134,7 +139,9 @@ func (s *Server) search(w http.ResponseWriter, r *http.Request) {
 
 func addNames(r *http.Request, to object) {
 	if r.FormValue("expand") == "names" {
-		to["names"] = object{"customfield_10020": "Sprint", "customfield_10050": "Acceptance criteria"}
+		to["names"] = object{
+			"customfield_10020": "Sprint", "customfield_10050": "Acceptance criteria", pointsField: "Story Points", epicField: "Epic Link",
+		}
 	}
 }
 
@@ -145,9 +152,9 @@ func (s *Server) jiraIssue(number int, wanted string) object {
 	issue := s.issues[number-1]
 	fields := object{
 		"summary": issue.Title, "labels": append([]string{}, issue.Labels...), "project": object{"key": "OPS"},
-		"status":  object{"name": map[bool]string{false: "To Do", true: "Done"}[issue.Closed]},
 		"comment": s.jiraComments(number, 0, embeddedComments, false), "customfield_10020": nil, "description": nil, "customfield_10050": nil,
 	}
+	s.addPlanningFields(number, fields)
 	if issue.Description != "" {
 		fields["description"] = s.jiraText(issue.Description)
 	}
@@ -168,7 +175,7 @@ func (s *Server) jiraIssue(number int, wanted string) object {
 			delete(fields, name)
 		}
 	}
-	return object{"id": fmt.Sprint(number), "key": s.Key(number), "self": fmt.Sprint(s.URL, s.jiraAPI(), "/issue/", number), "fields": fields}
+	return object{"id": fmt.Sprint(number), "key": s.currentKey(number), "self": fmt.Sprint(s.URL, s.jiraAPI(), "/issue/", number), "fields": fields}
 }
 
 func (s *Server) jiraUser(name string) object {

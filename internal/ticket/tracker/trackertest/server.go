@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -31,8 +32,14 @@ const (
 	Account = "lead-1"
 )
 
-// Repository is the only repository on the GitHub server. The only project on a Jira server is OPS.
+// Repository holds the issues of the GitHub server, as the project OPS does on a Jira server.
 const Repository = "acme/shop"
+
+// Moved issues are in another repository or project.
+const (
+	otherRepository = "acme/web"
+	otherProject    = "WEB"
+)
 
 // Issue is a ticket on the tracker.
 type Issue struct {
@@ -46,6 +53,17 @@ type Issue struct {
 	ServiceDesk bool
 	Labels      []string
 	Comments    []Comment
+	// Points, Due and SecurityLevel are served only by Jira.
+	Points             float64
+	Due, SecurityLevel string
+	// Parent and BlockedBy hold the numbers of other issues.
+	Parent    int
+	BlockedBy []int
+	// Moved takes the issue out of Source. It has its MovedKey, and its first key still leads to it.
+	Moved bool
+	// Hidden takes the issue out of the account's sight, but links still name it, as they do just after the change.
+	// GitHub counts such a blocker, and does not list it.
+	Hidden bool
 }
 
 // Comment is a comment on an Issue. An Author that ends in [bot] is an app.
@@ -84,6 +102,8 @@ type Server struct {
 	account string
 	// cursors maps each page cursor that was given out to its offset in the list.
 	cursors map[string]int
+
+	noDependencies bool
 }
 
 // New starts a tracker with issues numbered from 1, each titled "A ticket".
@@ -158,6 +178,48 @@ func (s *Server) Key(number int) string {
 		return fmt.Sprintf("%s#%d", Repository, number)
 	}
 	return fmt.Sprintf("OPS-%d", number)
+}
+
+// MovedKey is the ticket key of an issue that is Moved.
+func (s *Server) MovedKey(number int) string {
+	if s.Kind == GitHub {
+		return fmt.Sprintf("%s#%d", otherRepository, number)
+	}
+	return fmt.Sprintf("%s-%d", otherProject, number)
+}
+
+func (s *Server) currentKey(number int) string {
+	if s.issues[number-1].Moved {
+		return s.MovedKey(number)
+	}
+	return s.Key(number)
+}
+
+// find gives the number of the issue that a key leads to, or zero if the account sees no such issue.
+func (s *Server) find(key string) int {
+	number, _ := strconv.Atoi(key[strings.LastIndexAny(key, "-#")+1:])
+	if number < 1 || number > len(s.issues) || s.issues[number-1].Hidden ||
+		!strings.EqualFold(key, s.Key(number)) && !strings.EqualFold(key, s.currentKey(number)) {
+		return 0
+	}
+	return number
+}
+
+// inSource gives the numbers of the issues that Source finds.
+func (s *Server) inSource() (numbers []int) {
+	for i, issue := range s.issues {
+		if !issue.Moved && !issue.Hidden {
+			numbers = append(numbers, i+1)
+		}
+	}
+	return numbers
+}
+
+// WithoutDependencies makes the server an older GitHub Enterprise Server, which has no blockers and no parents.
+func (s *Server) WithoutDependencies() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noDependencies = true
 }
 
 // Page is the address of an issue's page.
