@@ -19,9 +19,11 @@ const (
 // Pipeline is a pipeline's file. Its names and placeholders are not yet resolved.
 type Pipeline struct {
 	Definition
-	Budget protocol.Budget
-	Steps  []Step
-	Attach []Attachment
+	Budget     protocol.Budget
+	Skip       Text
+	Steps      []Step
+	Attach     []Attachment
+	AfterBatch []Step
 	// Source is the file's text, with plain line ends. It is empty if the file cannot be read.
 	Source string
 }
@@ -43,8 +45,9 @@ type Step struct {
 	Fallback *Fallback
 	Budget   protocol.Budget
 	// Resources is set only on a tool step.
-	Resources []Text
-	Approval  bool
+	Resources  []Text
+	Approval   bool
+	TicketKeys Text
 }
 
 // Condition is a step's when.
@@ -65,7 +68,7 @@ const (
 
 var (
 	pipelineShape = shape{
-		keys: []string{"name", "description", "budget", "steps", "attach"},
+		keys: []string{"name", "description", "budget", "skip", "steps", "attach", "after_batch"},
 		misplaced: map[string]string{
 			"pattern":       "there are no patterns to choose from: " + flowAdvice,
 			"model":         bindAdvice,
@@ -75,7 +78,7 @@ var (
 	stepShape = shape{
 		keys: []string{
 			"name", "agent", "tool", "parallel", "input", "params", "when", "output_schema", "retry", "on_error", "fallback", "budget",
-			"resources", "approval",
+			"resources", "approval", "ticket_keys",
 		},
 		misplaced: map[string]string{
 			"prompt": inlineAdvice, "system_prompt": inlineAdvice, "instructions": inlineAdvice,
@@ -94,7 +97,10 @@ func readPipeline(from folder, file string, origin Origin) *Pipeline {
 	steps := stepReader{lines: map[string]int{}}
 	pipeline.Steps = steps.list(root.need("steps"))
 	pipeline.Attach = steps.attachments(root.get("attach"))
-	nameTheRest(pipeline.Steps, steps.taken())
+	pipeline.Skip, pipeline.AfterBatch = root.get("skip").filled(), steps.list(root.get("after_batch"))
+	taken := steps.taken()
+	nameTheRest(pipeline.Steps, taken)
+	nameTheRest(pipeline.AfterBatch, taken)
 	pipeline.Problems, pipeline.Source = root.problems, strings.Join(root.lines, "\n")
 	return pipeline
 }
@@ -137,8 +143,9 @@ func (s *stepReader) step(r record) Step {
 		Retry:    r.get("retry").retry(),
 		Budget:   r.get("budget").budget(),
 
-		Resources: r.get("resources").names("a resource"),
-		Approval:  r.get("approval").choice("required") != "",
+		Resources:  r.get("resources").names("a resource"),
+		Approval:   r.get("approval").choice("required") != "",
+		TicketKeys: r.get("ticket_keys").filled(),
 	}
 	if params := r.get("params"); params.entries() != nil {
 		step.Params = params.node

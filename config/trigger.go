@@ -77,7 +77,7 @@ type SavedBatch struct {
 	Projects, Statuses, Types, Sprints, Assignees, Labels, Keys, Map []string
 	Skip                                                             Text
 	Limit, Concurrency                                               int
-	Changed                                                          bool
+	Changed, NoSkip                                                  bool
 }
 
 const (
@@ -99,7 +99,7 @@ var (
 	}
 	savedBatchShape = shape{
 		keys: slices.Concat(workKeys, []string{
-			"tickets", "project", "status", "type", "sprint", "assignee", "label", "key", "skip", "limit", "map", "changed", "concurrency",
+			"tickets", "project", "status", "type", "sprint", "assignee", "label", "key", "skip", "no_skip", "limit", "map", "changed", "concurrency",
 		}),
 		misplaced: map[string]string{"filters": "filters such as status and sprint stand directly under batch"},
 	}
@@ -236,6 +236,7 @@ func (t *Trigger) readBatch(r record, dir string) {
 	t.readWork(r)
 	b := &SavedBatch{
 		Tickets: r.need("tickets").filled(), Skip: r.get("skip").filled(), Changed: r.get("changed").flag(false),
+		NoSkip:      r.get("no_skip").flag(false),
 		Limit:       int(r.get("limit").count(1, protocol.MaxBatchTickets)),
 		Concurrency: int(r.get("concurrency").count(1, protocol.MaxConcurrency)),
 		Projects:    r.get("project").wanted(), Statuses: r.get("status").wanted(), Types: r.get("type").wanted(),

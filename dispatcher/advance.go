@@ -28,8 +28,14 @@ func (d *Dispatcher) advance(ctx context.Context, id string, cancel bool) error 
 				return err
 			}
 			batch = run.Batch
-			state, effects := flow.Advance(plan, StateOf(run), flow.Events{
-				Start: run.Admitted, Results: run.Results, Cancel: cancel || run.Work.Lifecycle == protocol.WorkCancelled,
+			state, err := d.stateToAdvance(ctx, run)
+			if err != nil {
+				return err
+			}
+			// An overview stops if a ticket is retried, so that it neither pays for outdated results nor posts them.
+			outdated := run.AfterBatch && run.Work.NewResults
+			state, effects := flow.Advance(plan, state, flow.Events{
+				Start: run.Admitted, Results: run.Results, Cancel: cancel || outdated || run.Work.Lifecycle == protocol.WorkCancelled,
 			}, run.Work.Now.UTC())
 			next := store.Transition{State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop}
 			if run.Chat != "" {
@@ -68,7 +74,7 @@ func (d *Dispatcher) Load(ctx context.Context, id string) (*store.Run, protocol.
 	if err != nil {
 		return nil, protocol.Plan{}, err
 	}
-	return run, snapshot.Plan.For(run.Attached), nil
+	return run, snapshot.Plan.Of(run.Run), nil
 }
 
 // StateOf gives a stored run in the form that package flow takes.

@@ -24,6 +24,8 @@ func (d *Dispatcher) advanceBatch(ctx context.Context, id string, command flow.B
 		switch effects := flow.AdvanceBatch(batch.Progress, command, batch.Work.Now); {
 		case effects.Transition != nil:
 			return d.store.AdvanceBatch(ctx, batch, *effects.Transition)
+		case effects.StartOverview:
+			return d.startOverview(ctx, batch)
 		case effects.Purge:
 			return d.store.Purge(ctx, batch)
 		case effects.CancelRuns:

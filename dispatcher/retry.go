@@ -20,10 +20,7 @@ type Candidate struct {
 // Reopen retries runs. A run that another request has retried since it was chosen is left alone.
 func (d *Dispatcher) Reopen(ctx context.Context, batch string, chosen []Candidate, from string) (int, error) {
 	if batch != "" {
-		if err := d.FinishCancelling(ctx, batch); err != nil {
-			return 0, err
-		}
-		if err := d.advanceBatch(ctx, batch, flow.Uncancel); err != nil {
+		if err := d.uncancel(ctx, batch); err != nil {
 			return 0, err
 		}
 	}
@@ -35,9 +32,9 @@ func (d *Dispatcher) Reopen(ctx context.Context, batch string, chosen []Candidat
 			if err != nil || run.State.Retries != next.Retries {
 				return err
 			}
-			state, err := PlanRetry(plan, run, from)
+			retry, err := PlanRetry(plan, run, from)
 			if err == nil {
-				err = d.store.Reopen(ctx, run, state.Run, state.Steps, state.Restarted)
+				err = d.store.Reopen(ctx, run, retry)
 			}
 			if err == nil {
 				count.Add(1)
@@ -45,18 +42,29 @@ func (d *Dispatcher) Reopen(ctx context.Context, batch string, chosen []Candidat
 			return err
 		})
 	})
+	if batch != "" {
+		// This stops an overview that the retry has outdated. If it fails, the overview stops at the end of its step.
+		_ = d.Advance(ctx, protocol.OverviewRunID(batch))
+	}
 	return int(count.Load()), err
 }
 
+func (d *Dispatcher) uncancel(ctx context.Context, batch string) error {
+	if err := d.FinishCancelling(ctx, batch); err != nil {
+		return err
+	}
+	return d.advanceBatch(ctx, batch, flow.Uncancel)
+}
+
 // PlanRetry returns the state from which a run would go on after a retry, or the reason why the run cannot be retried.
-func PlanRetry(plan protocol.Plan, run *store.Run, from string) (flow.Retried, error) {
+func PlanRetry(plan protocol.Plan, run *store.Run, from string) (store.Retry, error) {
 	state, err := flow.Retry(plan, StateOf(run), from)
 	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
 		name := "run " + run.ID
 		if run.Key != "" {
 			name += " (" + run.Key + ")"
 		}
-		return state, protocol.Refuse(refusal.Kind, "%s cannot be retried: %s", name, refusal.Message)
+		return store.Retry{}, protocol.Refuse(refusal.Kind, "%s cannot be retried: %s", name, refusal.Message)
 	}
-	return state, err
+	return store.Retry{State: state.Run, Steps: state.Steps, Restarted: state.Restarted}, err
 }

@@ -42,9 +42,11 @@ type AgentInfo struct {
 // PipelineDetail is a pipeline laid out for reading.
 type PipelineDetail struct {
 	PipelineInfo
-	Budget  BudgetDetail `json:"budget,omitzero"`
-	Steps   []StepDetail `json:"steps"`
-	Notices []string     `json:"notices,omitempty"`
+	Budget     BudgetDetail `json:"budget,omitzero"`
+	Skip       string       `json:"skip,omitempty"`
+	Steps      []StepDetail `json:"steps"`
+	AfterBatch []StepDetail `json:"after_batch,omitempty"`
+	Notices    []string     `json:"notices,omitempty"`
 }
 
 // StepDetail is a step with its defaults filled in. It has one of Agent, Tool and Members.

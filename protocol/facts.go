@@ -49,18 +49,33 @@ type Match struct {
 	Done   bool   `json:"done,omitempty"`
 }
 
-// Overview is the result of a pipeline's after_batch steps.
-type Overview struct {
-	// Status is pending until the batch's tickets have ended, and skipped if no ticket has a result.
-	Status Status `json:"status"`
-	// Run is empty until the steps start.
-	Run    string `json:"run"`
-	Output string `json:"output"`
-	Vars   Vars   `json:"vars"`
-	// Placeholders names the vars that a dry run made up.
-	Placeholders []string `json:"placeholders,omitempty"`
-	Error        string   `json:"error,omitempty"`
-	// ReusedFrom is the earlier run whose result this overview reused.
-	ReusedFrom ResultRef `json:"reused_from,omitzero"`
-	Cost       Money     `json:"cost_usd"`
+// Survey is what a submitter has worked out from the whole export, of which a batch may be a small part. It also says
+// that each ticket comes with its Related.
+type Survey struct {
+	// Cycles is as in Facts.
+	Cycles [][]string `json:"cycles,omitempty"`
+}
+
+// RelatedField is the name by which a placeholder reads a ticket's Related.
+const RelatedField = "related"
+
+// Related describes the tickets around one ticket, as they were when it was submitted.
+type Related struct {
+	Parent *Neighbour `json:"parent,omitempty"`
+	// Blockers lists the unfinished ones first. MoreBlockers counts those that did not fit the list.
+	Blockers     []Neighbour `json:"blockers,omitempty"`
+	MoreBlockers int         `json:"more_blockers,omitempty"`
+	Twins        []Neighbour `json:"twins,omitempty"`
+}
+
+// Neighbour is a ticket as seen from a related one. It has only a key if it was not found, and no text if it is restricted.
+type Neighbour struct {
+	Key    string `json:"key"`
+	Title  string `json:"title,omitempty"`
+	Status string `json:"status,omitempty"`
+	Done   bool   `json:"done,omitempty"`
+	// Excerpt is the start of the description of a parent or a twin.
+	Excerpt string `json:"excerpt,omitempty"`
+	// Score is a twin's, as in Match. It is not stored with the ticket, since an edit of any other ticket can change it.
+	Score float64 `json:"score,omitempty"`
 }

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	runPattern   = regexp.MustCompile(`^r-[a-z2-7]{8}(-[1-9][0-9]{0,8})?$`)
+	runPattern   = regexp.MustCompile(`^r-[a-z2-7]{8}(-0|-[1-9][0-9]{0,8})?$`)
 	batchPattern = regexp.MustCompile(`^b-[a-z2-7]{8}$`)
 	chatPattern  = regexp.MustCompile(`^c-[a-z2-7]{8}$`)
 )
@@ -29,6 +29,9 @@ func NewChatID() string { return newID("c-") }
 func TicketRunID(batch string, position int) string {
 	return "r" + batch[1:] + "-" + strconv.Itoa(position)
 }
+
+// OverviewRunID names the run of a batch's after_batch steps.
+func OverviewRunID(batch string) string { return TicketRunID(batch, 0) }
 
 // TicketPosition is the position that TicketRunID was given.
 func TicketPosition(run string) int64 {

@@ -31,6 +31,8 @@ type BatchProgress struct {
 	Concurrency int
 	// Open counts the runs that have not ended. Of those, Unadmitted wait for a slot, and Stalled wait only for a person.
 	Open, Unadmitted, Stalled int
+	// OverviewDue is set while the after_batch steps have yet to start on the tickets' latest results.
+	OverviewDue bool
 	// ActiveJobs counts the jobs that wait neither for a person nor for their run's admission.
 	ActiveJobs int
 	// LoadedAt is when tickets last arrived.

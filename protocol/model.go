@@ -27,6 +27,13 @@ func (m Model) Name() string { return m.Provider.Name + "/" + m.ID }
 // Window is the size of the context window, or a common size if the real one is not known.
 func (m Model) Window() int64 { return cmp.Or(m.ContextTokens, 128_000) }
 
+// PartTokens is the largest prompt that a step which reads a whole batch sends in one call. The rest of the window is for
+// the answer and its repair. A larger prompt than the ceiling would be read less well, and its hold could fill a cap.
+func (m Model) PartTokens() int64 {
+	const ceiling = 100_000
+	return min(m.Window()*5/8, ceiling)
+}
+
 // BytesPerToken estimates how much text fits a context window. The value suits code, and is low for prose.
 const BytesPerToken = 3
 

@@ -29,7 +29,23 @@ type Plan struct {
 	Steps []Step `json:"steps"`
 	// NeedsTicket is set when a placeholder or a tool reads the ticket.
 	NeedsTicket bool `json:"needs_ticket,omitempty"`
+	// Skip is a condition on a ticket. A batch does not run the tickets that meet it.
+	Skip string `json:"skip,omitempty"`
+	// AfterBatch holds the steps that run once, when a batch's tickets have ended. Their names differ from those in Steps.
+	AfterBatch []Step `json:"after_batch,omitempty"`
 }
+
+// Of returns the plan of one run.
+func (p Plan) Of(run Run) Plan {
+	if run.AfterBatch {
+		// The pipeline's budget is for one ticket, so it does not apply.
+		return Plan{Name: p.Name, Steps: p.AfterBatch}
+	}
+	return p.For(run.Attached)
+}
+
+// AllSteps yields the steps of the tickets' runs and then those of after_batch, with all their members.
+func (p Plan) AllSteps() iter.Seq[Step] { return Walk(slices.Concat(p.Steps, p.AfterBatch)) }
 
 // Step has exactly one of Agent, Tool and Members.
 type Step struct {
@@ -57,6 +73,8 @@ type Step struct {
 	// Autonomous keeps an agent going until it calls the finish tool.
 	Autonomous bool       `json:"autonomous,omitempty"`
 	Attached   Attachment `json:"attached,omitzero"`
+	// TicketKeys names the fields of an after_batch step's output that list tickets' keys, which are then checked.
+	TicketKeys string `json:"ticket_keys,omitempty"`
 }
 
 // IsGroup reports whether the step is a parallel group.
@@ -147,6 +165,7 @@ const (
 	SourceVars   Source = "vars"
 	SourceStep   Source = "steps"
 	SourceTicket Source = "ticket"
+	SourceBatch  Source = "batch"
 )
 
 // Value is a tool's parameter: JSON whose strings may hold placeholders. Exactly one field is set;

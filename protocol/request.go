@@ -48,6 +48,10 @@ type BatchRequest struct {
 	Concurrency int `json:"concurrency,omitempty"`
 	// Changed reuses a ticket's last result if its inputs are unchanged, and otherwise compares the new result with the last.
 	Changed bool `json:"changed,omitempty"`
+	// NoSkip also runs the tickets that the pipeline's skip would leave out.
+	NoSkip bool `json:"no_skip,omitempty"`
+	// Survey is nil if the submitter has not looked for related tickets. The server then looks among the batch's own.
+	Survey *Survey `json:"survey,omitempty"`
 	// Selection describes the source and filters, for reports.
 	Selection string `json:"selection,omitempty"`
 	// Attach adds agents to single tickets, by key. A ticket's content never decides what runs on it.

@@ -68,6 +68,10 @@ type Run struct {
 	Recall *Recall `json:"recall,omitempty"`
 	// Scan is set on the tickets of a batch that are not skipped.
 	Scan *Scan `json:"scan,omitempty"`
+	// SkipReason is set on a ticket that its pipeline's skip left out. It completes the phrase "skipped because".
+	SkipReason string `json:"skip_reason,omitempty"`
+	// AfterBatch marks the run that makes a batch's overview. That run has no ticket.
+	AfterBatch bool `json:"after_batch,omitempty"`
 	// Attached holds the ids of the plan's attachments that apply to this run.
 	Attached []int `json:"attached,omitempty"`
 	// Estimate, Redacted and Notices are set on single runs; a batch keeps its own.
@@ -86,6 +90,8 @@ type Batch struct {
 	Estimate    *Estimate `json:"estimate,omitempty"`
 	Redacted    Screening `json:"redacted,omitzero"`
 	Notices     []string  `json:"notices,omitempty"`
+	// AfterBatch is the hash of the definitions of the after_batch steps, as in Scan. It is empty if there are none.
+	AfterBatch string `json:"after_batch,omitempty"`
 }
 
 // RunState is a run's progress, apart from its steps.
@@ -138,11 +144,13 @@ type Task struct {
 	// Retries is copied from RunState. An approval is valid only until the run is retried again.
 	Retries int `json:"retries,omitempty"`
 	// Agent is a key of the snapshot's agents. Exactly one of Agent and Tool is set.
-	Agent  string          `json:"agent,omitempty"`
-	Input  string          `json:"input,omitempty"`
-	Tool   string          `json:"tool,omitempty"`
-	Params json.RawMessage `json:"params,omitempty"`
-	Schema json.RawMessage `json:"schema,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	Input string `json:"input,omitempty"`
+	// BatchInput replaces Input if the agent reads ${batch}. Only those placeholders are still open, since the worker may have to fill them in parts.
+	BatchInput Template        `json:"batch_input,omitempty"`
+	Tool       string          `json:"tool,omitempty"`
+	Params     json.RawMessage `json:"params,omitempty"`
+	Schema     json.RawMessage `json:"schema,omitempty"`
 	// Resources, Approval and Autonomous are copied from the step.
 	Resources  []string `json:"resources,omitempty"`
 	Approval   bool     `json:"approval,omitempty"`
@@ -224,6 +232,8 @@ type Entry struct {
 	// Restart says that a person restarted the step: no earlier turn is kept, and the step's writes may be made again.
 	Restart bool     `json:"restart,omitempty"`
 	Verdict *Verdict `json:"verdict,omitempty"`
+	// Part ends the conversation about one part of the input. The next message starts a new conversation.
+	Part *PartAnswer `json:"part,omitempty"`
 }
 
 // Call is the ledger's record of one request to a model, answered or not.

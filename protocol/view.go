@@ -127,7 +127,7 @@ type BatchView struct {
 	// Changed is copied from the request. Reused counts the completed tickets that reused an earlier result.
 	Changed bool `json:"changed,omitempty"`
 	Reused  int  `json:"reused,omitempty"`
-	// AwaitingApproval counts the pending tickets that wait only for a person.
+	// AwaitingApproval counts the runs that wait only for a person.
 	AwaitingApproval int `json:"awaiting_approval,omitempty"`
 	// Facts, Overview and Tickets are left out of lists and progress updates. Overview is nil if the pipeline has no
 	// after_batch, and Facts is nil in a batch of format 1.

@@ -24,7 +24,7 @@ func (a *app) batch() *cobra.Command {
 
 func (a *app) batchRun() *cobra.Command {
 	var request protocol.BatchRequest
-	var choice ticketChoice
+	choice := ticketChoice{relate: true}
 	cmd := a.jobVerb(api.Batch, local.Work, &cobra.Command{
 		Use:   "run NAME",
 		Short: "Run a pipeline or an agent on each ticket",
@@ -39,6 +39,9 @@ func (a *app) batchRun() *cobra.Command {
 		}
 		if sameFile(choice.source, j.reportFile) {
 			return errors.New("--report would overwrite the tickets; give it another name")
+		}
+		if choice.filter.Limit > 0 && !request.NoSkip {
+			choice.filter.PipelineSkip = a.pipelineSkip(j.cmd, args[0])
 		}
 		_, chosen, err := a.readTickets(j.cmd, &choice)
 		if err != nil {
@@ -63,8 +66,17 @@ func (a *app) batchRun() *cobra.Command {
 	addSubmissionFlags(cmd, &request.Submission)
 	a.addServerFilesFlag(cmd)
 	cmd.Flags().BoolVar(&request.Changed, "changed", false, "reuse the last result of each ticket that is unchanged, and report what is new, fixed and still open")
+	cmd.Flags().BoolVar(&request.NoSkip, "no-skip", false, "also run the tickets that the pipeline skips, such as finished ones")
 	cmd.Flags().Var(countFlag{&request.Concurrency}, "concurrency", "run this many tickets at once (default: the batch.concurrency setting)")
 	return cmd
+}
+
+// pipelineSkip gives the skip of the pipeline with a name. An agent has none, and any other failure is left for the submission to report.
+func (a *app) pipelineSkip(cmd *cobra.Command, name string) string {
+	detail, _ := fetch(a, cmd, local.Definitions, func(ctx context.Context, s *local.Session) (protocol.PipelineDetail, error) {
+		return s.Pipeline(ctx, name)
+	})
+	return detail.Skip
 }
 
 func sameFile(one, other string) bool {

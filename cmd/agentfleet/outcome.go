@@ -167,7 +167,8 @@ func (j *job) exitCode(batch protocol.BatchView) error {
 	unfinished := func(t protocol.TicketView) bool {
 		return t.Status != protocol.Completed && t.Status != protocol.Skipped
 	}
-	if slices.ContainsFunc(batch.Tickets, unfinished) || batch.Overrun > 0 && batch.Cost > batch.MaxCost {
+	lacksOverview := batch.Overview != nil && batch.Overview.Status != protocol.Completed && batch.Overview.Status != protocol.Skipped
+	if slices.ContainsFunc(batch.Tickets, unfinished) || lacksOverview || batch.Overrun > 0 && batch.Cost > batch.MaxCost {
 		return exitError{code: exitFailed}
 	}
 	return nil

@@ -39,7 +39,7 @@ func (a *app) batchRetry() *cobra.Command {
 	var request protocol.RetryRequest
 	cmd := a.jobVerb(api.Batch, local.Work, &cobra.Command{
 		Use:               "retry ID",
-		Short:             "Run a batch's failed tickets again, keeping the steps and turns that finished",
+		Short:             "Run a batch's failed tickets or overview again, keeping the steps and turns that finished",
 		Example:           "  agentfleet batch retry b-7k2m9xq4\n  agentfleet batch retry b-7k2m9xq4 --key OPS-7",
 		ValidArgsFunction: a.completeID(api.Batch),
 	}, func(j *job, args []string) error {
@@ -47,6 +47,8 @@ func (a *app) batchRetry() *cobra.Command {
 			reply, err := s.Retry(ctx, api.Batch, args[0], request)
 			switch {
 			case err != nil:
+			case reply.Retried == 0 && reply.Counts.Pending == 0 && !reply.Status.Ended():
+				a.err.Say("Making the overview of %s", args[0])
 			case reply.Retried == 0:
 				a.err.Say("Nothing to retry: no ticket of %s has failed.", args[0])
 			default:

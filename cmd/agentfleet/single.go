@@ -23,7 +23,7 @@ type single struct {
 
 // singleRun makes the command; target says which field the name goes in.
 func (a *app) singleRun(cmd *cobra.Command, target func(*protocol.Submission) *string) *cobra.Command {
-	r := &single{stdin: stdin{file: os.Stdin, progress: a.err, timeout: stdinTimeout}}
+	r := &single{choice: ticketChoice{relate: true}, stdin: stdin{file: os.Stdin, progress: a.err, timeout: stdinTimeout}}
 	request := &r.request
 	a.jobVerb(api.Run, local.Work, cmd, func(j *job, args []string) error {
 		if err := j.requireVars(&request.Submission, false); err != nil {

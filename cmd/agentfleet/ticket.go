@@ -53,6 +53,8 @@ type ticketChoice struct {
 	source  string
 	options source.Options
 	filter  selection.Filter
+	// relate is set by the commands that run the tickets.
+	relate bool
 }
 
 func (c *ticketChoice) addSourceFlags(cmd *cobra.Command) {
@@ -92,7 +94,7 @@ func (a *app) readTickets(cmd *cobra.Command, choice *ticketChoice) (source.File
 	if err != nil {
 		return source.File{}, submit.Batch{}, err
 	}
-	input := submit.Input{Location: choice.name(), Options: choice.options, Filter: choice.filter, Redact: options.Settings.Redact}
+	input := submit.Input{Location: choice.name(), Options: choice.options, Filter: choice.filter, Redact: options.Settings.Redact, Relate: choice.relate}
 	input.Trackers = tracker.New(os.Getenv, tracker.Options{MaxWait: trackerMaxWait, Waiting: func(site string, wait time.Duration) {
 		a.err.Say("Waiting %s for the rate limit of %s.", max(wait.Round(time.Second), time.Second), site)
 	}})

@@ -24,6 +24,8 @@ const (
 	// BatchAwaitingApproval has only runs left that wait for a person.
 	BatchAwaitingApproval BatchState = "awaiting approval"
 	BatchPaused           BatchState = "paused"
+	// BatchAwaitingOverview has seen its last ticket end, and is to start its after_batch steps. It then runs again.
+	BatchAwaitingOverview BatchState = "awaiting overview"
 	// BatchFinishing has seen its last run end, and is not complete yet.
 	BatchFinishing BatchState = "finishing"
 	BatchCompleted BatchState = "completed"
@@ -40,10 +42,12 @@ func StateOfBatch(b protocol.BatchProgress) BatchState {
 		return BatchLoading
 	case protocol.WorkRunning, protocol.WorkPaused:
 		switch {
-		case b.Open == 0:
+		case b.Open == 0 && !b.OverviewDue:
 			return BatchFinishing
 		case b.Lifecycle == protocol.WorkPaused:
 			return BatchPaused
+		case b.Open == 0:
+			return BatchAwaitingOverview
 		case b.Open == b.Stalled:
 			return BatchAwaitingApproval
 		}
@@ -64,12 +68,12 @@ func StateOfBatch(b protocol.BatchProgress) BatchState {
 // Status is what users see. It is empty for a batch that they do not see.
 func (s BatchState) Status() protocol.Status {
 	switch s {
-	case BatchRunning:
+	case BatchRunning, BatchAwaitingOverview:
 		return protocol.Running
 	case BatchPaused, BatchAwaitingApproval:
 		return protocol.Paused
 	case BatchFinishing, BatchCompleted:
-		// Nothing runs after the last ticket, so a finishing batch already has all its results.
+		// Nothing runs after the last run, so a finishing batch already has all its results.
 		return protocol.Completed
 	case BatchCancelling, BatchCancelled:
 		return protocol.Cancelled
@@ -96,6 +100,8 @@ type BatchEffects struct {
 	// CancelRuns asks to end some of the open runs, and Purge to delete some of the runs. The batch's timer
 	// stays due, so both are asked for again until no run is left.
 	CancelRuns, Purge bool
+	// StartOverview asks to open the run of the after_batch steps, on the tickets' results.
+	StartOverview bool
 }
 
 // AdvanceBatch applies a command to a batch. A command that does not apply to the batch's state changes nothing.
@@ -103,7 +109,7 @@ func AdvanceBatch(b protocol.BatchProgress, command BatchCommand, now time.Time)
 	switch state := StateOfBatch(b); {
 	case command == Reconcile:
 		return reconcile(b, now)
-	case command == Cancel && (state == BatchRunning || state == BatchPaused || state == BatchAwaitingApproval):
+	case command == Cancel && (state.Status() == protocol.Running || state.Status() == protocol.Paused):
 		return BatchEffects{Transition: &protocol.BatchTransition{Lifecycle: protocol.WorkCancelled, Outcome: protocol.Cancelled, Timer: new(time.Duration(0))}}
 	case command == Uncancel && state == BatchCancelled:
 		// Uncancel waits until all runs have ended, since an open run would otherwise start again unasked.
@@ -126,6 +132,8 @@ func reconcile(b protocol.BatchProgress, now time.Time) BatchEffects {
 		next.ReportApprovals, next.Timer = !b.ApprovalsReported, new(idleGap)
 	case BatchPaused:
 		next.Timer = new(idleGap)
+	case BatchAwaitingOverview:
+		return BatchEffects{StartOverview: true}
 	case BatchFinishing:
 		next.Lifecycle, next.Outcome, next.Retire = protocol.WorkEnded, protocol.Completed, true
 	case BatchCancelling:

@@ -16,9 +16,10 @@ import (
 type State struct {
 	Run   protocol.RunState
 	Steps map[string]protocol.StepState
-	// A run has an Input or a Ticket.
+	// A run has an Input, a Ticket or, if it makes an overview, a Batch. Only Advance needs the Batch.
 	Input  string
 	Ticket *protocol.Ticket
+	Batch  *protocol.BatchInput
 }
 
 // inputText is what ${input} reads.

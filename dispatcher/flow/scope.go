@@ -123,6 +123,8 @@ func (s Scope) read(part protocol.Part) (text string, isJSON bool) {
 			return text, false
 		}
 		value = ticketField(s.State.Ticket, part.Path)
+	case protocol.SourceBatch:
+		value = s.State.Batch.Field(part.Path)
 	default:
 		return part.Text, false
 	}
@@ -149,9 +151,9 @@ func ticketField(ticket *protocol.Ticket, path []string) json.RawMessage {
 		return value
 	}
 	switch path[0] {
-	case "sprints", "labels", "comments":
+	case "sprints", "labels", "links", "attachments", "comments":
 		return json.RawMessage("[]")
-	case "fields":
+	case "fields", protocol.RelatedField:
 		return json.RawMessage("{}")
 	}
 	return nil
@@ -178,7 +180,7 @@ func field(value json.RawMessage, path []string) json.RawMessage {
 }
 
 // encode writes JSON for a model or a tool to read, so without the escapes that are meant for HTML.
-func encode[T string | protocol.Vars | *protocol.Ticket](value T) json.RawMessage {
+func encode[T string | []string | []json.RawMessage | protocol.Vars | *protocol.Ticket](value T) json.RawMessage {
 	text, _ := protocol.PlainJSON(value) // Every raw part came out of a JSON decoder.
 	return text
 }

@@ -76,6 +76,9 @@ func (m *machine) record(step protocol.Step, result protocol.Result) {
 		if state.ToolFailures = result.ToolFailures; len(result.Saw) > 0 {
 			state.Saw = new(result.Saw)
 		}
+		if step.TicketKeys != "" && state.Structured {
+			m.checkKeys(step.TicketKeys, &state)
+		}
 		m.Steps[step.Name] = state
 		return
 	}

@@ -33,15 +33,24 @@ func (m *machine) task(step protocol.Step) (task protocol.Task, err error) {
 	switch {
 	case state.InFallback:
 		task.Agent = step.Fallback.Agent
-		task.Input, err = m.input(step, step.Fallback.Input)
+		err = m.setInput(&task, step, step.Fallback.Input)
 	case step.Tool != "":
 		task.Tool, task.Seen = step.Tool, m.seen()
 		task.Params, err = m.scope().params(step.Params)
 	default:
 		task.Agent = step.Agent
-		task.Input, err = m.input(step, step.Input)
+		err = m.setInput(&task, step, step.Input)
 	}
 	return task, err
+}
+
+func (m *machine) setInput(task *protocol.Task, step protocol.Step, template protocol.Template) (err error) {
+	if slices.ContainsFunc(template, readsBatch) {
+		task.BatchInput, err = m.scope().fillAroundBatch(template)
+	} else {
+		task.Input, err = m.input(step, template)
+	}
+	return err
 }
 
 // recovers reports whether the run goes on if the step or group fails.

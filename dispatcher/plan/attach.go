@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"agentfleet/config"
-	"agentfleet/internal/language/condition"
 	"agentfleet/protocol"
 )
 
@@ -18,7 +17,7 @@ type Requested map[string][]protocol.AttachRequest
 // Agents from the pipeline's file come before agents from the request.
 func (c *compiler) attach(plan protocol.Plan, written []config.Attachment) protocol.Plan {
 	rounds, taken := plan.Steps, config.StepNames{}
-	for step := range protocol.Walk(rounds) {
+	for step := range plan.AllSteps() {
 		taken[step.Name] = true
 	}
 	var attached []protocol.Step
@@ -74,14 +73,9 @@ func (c *compiler) attachment(written config.Attachment, rounds int) protocol.St
 		// This attachment never applies to a run without a ticket, so it must not make the plan need one.
 		c.needsTicket = neededTicket
 	}
-	if written.Condition.Given() {
-		if _, err := condition.OnTicket(written.Condition.Value); err != nil {
-			c.problems.Add(written.Condition.Position, "condition: %v", err)
-		}
-	}
 	step.Attached = protocol.Attachment{
 		Mode: written.Mode, Timing: written.Timing, Priority: written.Priority, Inject: written.Inject,
-		Condition: written.Condition.Value, Tickets: written.Tickets,
+		Condition: c.ticketCondition("condition", written.Condition), Tickets: written.Tickets,
 	}
 	if written.Mode == protocol.ModeAutonomous {
 		// An autonomous agent's output is the summary that it gives the finish tool, so no schema applies.

@@ -68,7 +68,9 @@ func (c *compiler) describe(plan protocol.Plan, opts Options) (protocol.Pipeline
 	return protocol.PipelineDetail{
 		PipelineInfo: protocol.PipelineInfo{Listing: c.listing(plan, c.from), NeedsTicket: plan.NeedsTicket},
 		Budget:       describeBudget(plan.Budget),
+		Skip:         plan.Skip,
 		Steps:        c.describeSteps(plan.Steps, agents),
+		AfterBatch:   c.describeSteps(plan.AfterBatch, agents),
 		Notices:      lines(c.notices),
 	}, nil
 }

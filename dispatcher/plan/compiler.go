@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"agentfleet/config"
+	"agentfleet/internal/language/condition"
 	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 )
@@ -24,6 +25,8 @@ type compiler struct {
 	before      []*earlierStep
 	needsTicket bool
 	requested   Requested
+	// afterBatch is set while the steps of after_batch are compiled.
+	afterBatch bool
 }
 
 type usedAgent struct {
@@ -55,17 +58,37 @@ func (c *compiler) alone(agent *config.Agent) protocol.Plan {
 func (c *compiler) pipeline(pipeline *config.Pipeline) protocol.Plan {
 	c.from = &pipeline.Definition
 	c.problems = append(c.problems, pipeline.Problems...)
-	for round, step := range pipeline.Steps {
+	plan := protocol.Plan{
+		Name: c.ws.Pipelines.ShortName(pipeline), Description: pipeline.Description, Budget: pipeline.Budget,
+		Skip: c.ticketCondition("skip", pipeline.Skip), AfterBatch: c.afterBatchSteps(pipeline.AfterBatch),
+	}
+	plan.Steps = c.sequence(pipeline.Steps, wholeInput())
+	return c.attach(plan, pipeline.Attach)
+}
+
+// sequence compiles the top-level steps of one run, which can read no step of an earlier sequence.
+func (c *compiler) sequence(written []config.Step, input protocol.Template) (steps []protocol.Step) {
+	c.rounds, c.before = map[string]int{}, nil
+	for round, step := range written {
 		c.place(step, round)
 	}
-	plan := protocol.Plan{Name: c.ws.Pipelines.ShortName(pipeline), Description: pipeline.Description, Budget: pipeline.Budget}
-	for round, written := range pipeline.Steps {
+	for round, step := range written {
 		s := stepCompiler{compiler: c, round: round}
-		plan.Steps = append(plan.Steps, s.step(written, inherited{input: wholeInput()}))
+		steps = append(steps, s.step(step, inherited{input: input}))
 		s.ended[len(s.ended)-1].setsVars = true
 		c.before = append(c.before, s.ended...)
 	}
-	return c.attach(plan, pipeline.Attach)
+	return steps
+}
+
+// ticketCondition checks a CEL condition on a ticket. key is the condition's key in its file, for messages.
+func (c *compiler) ticketCondition(key string, written config.Text) string {
+	if written.Given() {
+		if _, err := condition.OnTicket(written.Value); err != nil {
+			c.problems.Add(written.Position, "%s: %v", key, err)
+		}
+	}
+	return written.Value
 }
 
 // stepCompiler compiles one top-level step with all that is inside it.
@@ -110,6 +133,7 @@ func (s *stepCompiler) step(written config.Step, from inherited) protocol.Step {
 		step.Input, step.Retry, step.Approval = from.input, from.retry, from.approval
 		step.Schema, known = s.stepSchema(written.Schema, agent)
 	}
+	step.TicketKeys = s.ticketKeys(written.TicketKeys, step, known)
 	s.ended = append(s.ended, newEarlierStep(step, known))
 	return step
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -55,12 +56,15 @@ func (s *stepCompiler) template(text config.Text) protocol.Template {
 			}
 			checked[piece.written] = err
 		}
-		if err == nil {
+		switch {
+		case err == nil && s.afterBatch && piece.Source == protocol.SourceInput:
+			template = append(template, wholeBatch()...)
+		case err == nil:
 			template = append(template, piece.Part)
-		} else if !seen {
+		case !seen:
 			s.problems.Add(text.Locate(piece.written), "%s: %v", piece.written, err)
 			if faults++; faults == mostTemplateProblems {
-				break
+				return template
 			}
 		}
 	}
@@ -70,8 +74,9 @@ func (s *stepCompiler) template(text config.Text) protocol.Template {
 func (s *stepCompiler) checkPart(part protocol.Part) error {
 	switch part.Source {
 	case protocol.SourceTicket:
-		s.needsTicket = true
-		return checkTicketField(part.Path)
+		return cmp.Or(s.needTicket(), checkTicketField(part.Path))
+	case protocol.SourceBatch:
+		return s.checkBatchField(part.Path)
 	case protocol.SourceVars:
 		return s.checkVar(part.Path)
 	case protocol.SourceStep:
@@ -82,10 +87,10 @@ func (s *stepCompiler) checkPart(part protocol.Part) error {
 }
 
 func checkTicketField(path []string) error {
-	switch field := path[0]; {
-	case !slices.Contains(protocol.TicketFields(), field):
+	switch field, fields := path[0], append(protocol.TicketFields(), protocol.RelatedField); {
+	case !slices.Contains(fields, field):
 		return fmt.Errorf("a ticket has no field %q (a tracker's other fields are under ticket.fields)%s",
-			field, suggest.Hint(field, protocol.TicketFields()))
+			field, suggest.Hint(field, fields))
 	case len(path) > 1 && field != "fields":
 		return fmt.Errorf("ticket.%s has no fields of its own", field)
 	}

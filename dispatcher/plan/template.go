@@ -69,6 +69,7 @@ var placeholderForms = map[protocol.Source]string{
 	protocol.SourceVars:   "${vars.FIELD}",
 	protocol.SourceStep:   "${steps.NAME.output} or ${steps.NAME.FIELD}",
 	protocol.SourceTicket: "${ticket.FIELD}",
+	protocol.SourceBatch:  "${batch.facts} or ${batch.results}",
 }
 
 func parsePlaceholder(body string) (protocol.Part, error) {
@@ -96,7 +97,7 @@ func parsePlaceholder(body string) (protocol.Part, error) {
 }
 
 func unknownSource(names []string) error {
-	if nearest, ok := suggest.Nearest(names[0], []string{"input", "vars", "steps", "ticket"}); ok {
+	if nearest, ok := suggest.Nearest(names[0], []string{"input", "vars", "steps", "ticket", "batch"}); ok {
 		return fmt.Errorf("unknown placeholder; did you mean ${%s}?", strings.Join(append([]string{nearest}, names[1:]...), "."))
 	}
 	return fmt.Errorf("unknown placeholder; there are ${input}, ${vars.FIELD}, ${steps.NAME.output}, "+

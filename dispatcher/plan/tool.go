@@ -18,7 +18,11 @@ func (s *stepCompiler) tool(written config.Step, step *protocol.Step) (fieldsKno
 	if facts == nil {
 		facts = &toolFacts{}
 	}
-	s.needsTicket = s.needsTicket || facts.needs.Ticket
+	if facts.needs.Ticket {
+		if err := s.needTicket(); err != nil {
+			s.problems.Add(written.Tool.Position, "%s: %v", written.Tool.Value, err)
+		}
+	}
 	s.tools.checkWritable(written.Tool.Position, written.Tool.Value, facts.needs, s.tools.anyWritable(written.Resources))
 	step.Tool, step.Resources = written.Tool.Value, s.tools.resources(written.Resources, facts.needs)
 

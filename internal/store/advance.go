@@ -140,7 +140,9 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 		c.retire(run.ID)
 		return
 	}
-	c.Count(workKey(run.Batch), countField+string(status), 1)
+	if !run.AfterBatch {
+		c.Count(workKey(run.Batch), countField+string(status), 1)
+	}
 	if status == protocol.Completed {
 		c.listResult(run.Run)
 	}
@@ -168,37 +170,57 @@ func (c *change) admitNext(run *Run) {
 	}
 }
 
-// Reopen stores the pending state that a retry gave an ended run. A ticket's run waits for admission
-// again, and its batch must not be cancelled. The restarted steps begin with an empty conversation.
-func (s *Store) Reopen(ctx context.Context, run *Run, state protocol.RunState, steps map[string]protocol.StepState, restarted []string) error {
-	c, work := newChange(run.Work.Now), run.Work
+// Retry is the pending state that a retry gives an ended run. The Restarted steps begin with an empty conversation.
+type Retry struct {
+	State     protocol.RunState
+	Steps     map[string]protocol.StepState
+	Restarted []string
+}
+
+// Reopen stores a retry. A batch's run waits for admission again, and its batch must not be cancelled.
+func (s *Store) Reopen(ctx context.Context, run *Run, retry Retry) error {
+	c, err := reopenWork(run.Work)
+	if err != nil {
+		return err
+	}
+	c.reopenRun(run, retry)
+	if run.Batch == "" {
+		c.setTimer(Timer{Run: run.ID}, 0)
+		return s.commit(ctx, c)
+	}
+	if key := workKey(run.Batch); !run.AfterBatch {
+		c.Set(key, newResultsField, "1")
+		c.Count(key, countField+string(run.State.Status), -1)
+		if run.State.ReusedFrom.Run != "" {
+			c.Count(key, reusedField, -1)
+		}
+	}
+	c.awaitAdmission(run.Run)
+	c.reconcileSoon(run.Batch)
+	return s.commit(ctx, c)
+}
+
+// reopenWork begins a change that gives more to do to work that may have ended.
+func reopenWork(work Work) (*change, error) {
+	c := newChange(work.Now)
 	c.NewWork, c.Replicated = true, true
 	switch work.Lifecycle {
 	case protocol.WorkCancelled:
-		return protocol.Refuse(protocol.Conflict, "batch %s was cancelled meanwhile", work.ID)
+		return nil, protocol.Refuse(protocol.Conflict, "batch %s was cancelled meanwhile", work.ID)
 	case protocol.WorkEnded:
 		c.transition(work.ID, protocol.WorkEnded, protocol.WorkRunning)
 		c.activate(work.ID)
 	default:
 		c.expectLifecycle(work.ID, work.Lifecycle)
 	}
-	c.saveRun(run, state, steps)
-	for _, step := range restarted {
-		entry := protocol.Entry{Attempt: steps[step].Attempts, Restart: true}
-		c.appendEntry(JobID{Run: run.ID, Step: step}, entry)
+	return c, nil
+}
+
+func (c *change) reopenRun(run *Run, retry Retry) {
+	c.saveRun(run, retry.State, retry.Steps)
+	for _, step := range retry.Restarted {
+		c.appendEntry(JobID{Run: run.ID, Step: step}, protocol.Entry{Attempt: retry.Steps[step].Attempts, Restart: true})
 	}
 	counters.Runs(c.Change, telemetry.RunsReopened, run.Origin, run.State.Status, 1)
-	if run.Batch == "" {
-		c.setTimer(Timer{Run: run.ID}, 0)
-		return s.commit(ctx, c)
-	}
-	key := workKey(run.Batch)
-	c.Count(key, countField+string(run.State.Status), -1)
-	if run.State.ReusedFrom.Run != "" {
-		c.Count(key, reusedField, -1)
-	}
 	c.unlistResult(run.Run)
-	c.Unset(key, endedField)
-	c.readmit(run.Run)
-	return s.commit(ctx, c)
 }

@@ -61,7 +61,8 @@ func (s *Store) Decide(ctx context.Context, run *Run, questions []protocol.Appro
 	c.unstall(run)
 	switch {
 	case run.Stalled && run.Batch != "":
-		c.readmit(run.Run)
+		c.awaitAdmission(run.Run)
+		c.reconcileSoon(run.Batch)
 	case run.Admitted:
 		c.setTimer(Timer{Run: run.ID}, 0)
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"agentfleet/internal/store/engine"
@@ -73,8 +74,38 @@ func (s *Store) OpenRuns(ctx context.Context, batch string, limit int) ([]string
 	return s.DB.Members(ctx, engine.Range{Key: openKey(batch), Limit: limit})
 }
 
+// RunsPerRead keeps each read short, since the store serves no other request during a read.
+const RunsPerRead = 100
+
+// TicketRuns reads a page of the runs of a batch's tickets, in order.
+func (s *Store) TicketRuns(ctx context.Context, batch *Batch, page protocol.Page) iter.Seq2[*Run, error] {
+	return func(yield func(*Run, error) bool) {
+		done := min(page.Offset, batch.Counts.Total)
+		for end := done + min(page.Limit, batch.Counts.Total-done); done < end; {
+			var ids []string
+			for done < end && len(ids) < RunsPerRead {
+				done++
+				ids = append(ids, protocol.TicketRunID(batch.ID, done))
+			}
+			runs, err := s.Runs(ctx, ids)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, run := range runs {
+				if !yield(run, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func batchQueries(id string) []engine.Query {
-	return []engine.Query{engine.Hash{Key: workKey(id)}, engine.Size{Key: openKey(id)}, engine.Size{Key: admissionKey(id)}}
+	return []engine.Query{
+		engine.Hash{Key: workKey(id)}, engine.Size{Key: openKey(id)}, engine.Size{Key: admissionKey(id)},
+		engine.Score{Key: openKey(id), Member: protocol.OverviewRunID(id)},
+	}
 }
 
 // decodeBatch takes a reading that starts with the answers to batchQueries.
@@ -86,13 +117,14 @@ func decodeBatch(id string, reading engine.Reading) *Batch {
 		Counts: protocol.Counts{
 			Total: int(f.Int(totalField)), Completed: count(protocol.Completed), Partial: count(protocol.Partial),
 			Failed: count(protocol.Failed), Skipped: count(protocol.Skipped), Cancelled: count(protocol.Cancelled),
-			Pending: int(reading.Answers[1].Size),
+			Pending: int(reading.Answers[1].Size) - len(reading.Answers[3].Members),
 		},
 		Spend: ledger.Spend(f, ""), Reused: int(f.Int(reusedField)), EndedAt: f.Time(endedField), WasCancelled: f.Text(wasCancelledField) != "",
 	}
 	b.Progress = protocol.BatchProgress{
 		Lifecycle: b.Work.Lifecycle, Concurrency: b.Concurrency, LoadedAt: f.Time(loadedField),
-		Open: b.Counts.Pending, Unadmitted: int(reading.Answers[2].Size), Stalled: b.Work.Stalled,
+		Open: int(reading.Answers[1].Size), Unadmitted: int(reading.Answers[2].Size), Stalled: b.Work.Stalled,
+		OverviewDue: b.AfterBatch != "" && b.Work.NewResults,
 		// Every change that gives a stalled batch something to do raises its revision.
 		ApprovalsReported: f.Text(reportedField) == f.Text(revisionField),
 	}
@@ -152,17 +184,17 @@ func (c *change) admit(batch string, runs int, delay time.Duration) {
 	c.Write(engine.Move{From: admissionKey(batch), To: timersKey, Limit: runs, Score: c.Now.Add(delay).UnixMicro()})
 }
 
-// awaitAdmission lists a ticket's run as open and unadmitted.
+// awaitAdmission lists a batch's run as open and unadmitted.
 func (c *change) awaitAdmission(run protocol.Run) {
 	position := protocol.TicketPosition(run.ID)
 	c.Write(engine.Add{Key: openKey(run.Batch), Member: run.ID, Score: position},
 		engine.Add{Key: admissionKey(run.Batch), Member: run.ID, Score: position})
 }
 
-// readmit makes a run wait for admission again, and has its batch reconciled at once. The new revision fails
-// a concurrent transition that would complete the batch or put off its timer.
-func (c *change) readmit(run protocol.Run) {
-	c.awaitAdmission(run)
-	c.Count(workKey(run.Batch), revisionField, 1)
-	c.setTimer(Timer{Batch: run.Batch}, 0)
+// reconcileSoon has a batch that has new work reconciled at once. The new revision fails a concurrent transition
+// that would complete the batch or put off its timer.
+func (c *change) reconcileSoon(batch string) {
+	c.Unset(workKey(batch), endedField)
+	c.Count(workKey(batch), revisionField, 1)
+	c.setTimer(Timer{Batch: batch}, 0)
 }

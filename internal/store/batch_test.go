@@ -79,7 +79,7 @@ func TestAConcurrentRetryDoesNotDelayACancellation(t *testing.T) {
 		_, err := f.store.Advance(f.Context(), f.run(runs[0]), fail)
 		f.must(err)
 		read := f.batch(id)
-		f.must(f.store.Reopen(f.Context(), f.run(runs[0]), protocol.RunState{Status: protocol.Pending, Retries: 1}, nil, nil))
+		f.must(f.store.Reopen(f.Context(), f.run(runs[0]), store.Retry{State: protocol.RunState{Status: protocol.Pending, Retries: 1}}))
 		f.must(f.store.AdvanceBatch(f.Context(), read, protocol.BatchTransition{Lifecycle: protocol.WorkCancelled, Outcome: protocol.Cancelled}))
 		if batch := f.batch(id); batch.Work.Lifecycle != protocol.WorkCancelled || !batch.WasCancelled {
 			f.Errorf("the batch is %+v", batch)
@@ -94,7 +94,7 @@ func TestARetryIsNeverLostToAConcurrentEndOfItsBatch(t *testing.T) {
 			_, err := f.store.Advance(f.Context(), f.run(runs[0]), fail)
 			f.must(err)
 			retry := func(run *store.Run) error {
-				return f.store.Reopen(f.Context(), run, protocol.RunState{Status: protocol.Pending, Retries: 1}, nil, nil)
+				return f.store.Reopen(f.Context(), run, store.Retry{State: protocol.RunState{Status: protocol.Pending, Retries: 1}})
 			}
 			if batch, run := f.batch(id), f.run(runs[0]); retryIsFirst {
 				f.must(retry(run))

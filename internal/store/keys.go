@@ -132,6 +132,7 @@ const (
 	loadedField       = "loaded"
 	pipelineField     = "pipeline"
 	wasCancelledField = "was_cancelled"
+	newResultsField   = "new_results"
 	// reportedField is the batch's revision when it last emitted the event that only approvals are left.
 	reportedField = "told"
 	// probingField holds a breaker.Probing, and resumedField the time of the last resume.

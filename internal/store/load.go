@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"time"
 
+	"agentfleet/internal/store/batchdata"
 	"agentfleet/internal/store/counters"
 	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/store/txn"
@@ -43,18 +45,22 @@ func (s *Store) LoadBatch(ctx context.Context, batch protocol.Batch, submission 
 	return &Load{store: s, batch: batch, clock: txn.ClockAt(c.Now), chunk: c}, nil
 }
 
-// Add appends a ticket that is to run, or to be skipped, with the ids of the attachments that apply to it.
-func (l *Load) Add(ctx context.Context, ticket protocol.BatchTicket, scan *protocol.Scan, attached ...int) error {
-	c, run, status := l.chunk, l.nextRun(ticket.Ticket, scan), protocol.Pending
+// Add appends a ticket that is to run, with the ids of the attachments that apply to it.
+func (l *Load) Add(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, attached ...int) error {
+	run := l.nextRun(ticket, scan)
 	run.Attached = attached
-	if ticket.Skip {
-		status = protocol.Skipped
-		l.skipped++
-		c.Count(workKey(run.Batch), countField+string(status), 1)
-	} else {
-		c.awaitAdmission(run)
-	}
-	l.bytes += c.createRun(run, protocol.RunState{Status: status}, &ticket.Ticket)
+	l.chunk.awaitAdmission(run)
+	l.bytes += l.chunk.createRun(run, protocol.RunState{Status: protocol.Pending}, &ticket)
+	return l.added(ctx)
+}
+
+// Skip appends a ticket that is only counted.
+func (l *Load) Skip(ctx context.Context, ticket protocol.Ticket, reason string) error {
+	run := l.nextRun(ticket, nil)
+	run.SkipReason = reason
+	l.skipped++
+	l.chunk.Count(workKey(run.Batch), countField+string(protocol.Skipped), 1)
+	l.bytes += l.chunk.createRun(run, protocol.RunState{Status: protocol.Skipped}, &ticket)
 	return l.added(ctx)
 }
 
@@ -66,6 +72,9 @@ func (l *Load) nextRun(ticket protocol.Ticket, scan *protocol.Scan) protocol.Run
 	}
 }
 
+// CreatedAt is the store's time when the batch was submitted.
+func (l *Load) CreatedAt() time.Time { return l.batch.CreatedAt }
+
 // added commits the chunk if it is full.
 func (l *Load) added(ctx context.Context) error {
 	if l.tickets++; l.tickets < chunkTickets && l.bytes < chunkBytes {
@@ -76,20 +85,26 @@ func (l *Load) added(ctx context.Context) error {
 	return l.flush(ctx)
 }
 
-// UseKey makes Start store an idempotency record, and fail if the key has one already. Call it after the last ticket.
-func (l *Load) UseKey(record idempotency.Record) { idempotency.Put(l.chunk.Change, record, l.batch.ID) }
-
-// Notice adds to the batch's notices. Call it before Start.
-func (l *Load) Notice(notices []string) { l.batch.Notices = append(l.batch.Notices, notices...) }
-
-// Redacted records what was taken out of the tickets. Call it before Start.
-func (l *Load) Redacted(counts protocol.Screening) { l.batch.Redacted = counts }
+// Loaded is what is known of a batch only after its last ticket.
+type Loaded struct {
+	Estimate *protocol.Estimate
+	Redacted protocol.Screening
+	Notices  []string
+	Facts    protocol.Facts
+	// Idempotency makes Start fail if its key has a record already.
+	Idempotency idempotency.Record
+}
 
 // Start commits the rest of the tickets and lets the batch run, in one transaction.
-func (l *Load) Start(ctx context.Context, estimate *protocol.Estimate) error {
+func (l *Load) Start(ctx context.Context, loaded Loaded) error {
 	c, id := l.chunk, l.batch.ID
 	c.Now, c.Replicated = l.clock.Now(), true
-	l.batch.Estimate = estimate
+	l.batch.Estimate, l.batch.Redacted, l.batch.Notices = loaded.Estimate, loaded.Redacted, loaded.Notices
+	idempotency.Put(c.Change, loaded.Idempotency, id)
+	batchdata.PutFacts(c.Change, id, loaded.Facts)
+	if l.skipped < int64(l.pos) {
+		c.Set(workKey(id), newResultsField, "1")
+	}
 	txn.SetJSON(c.Change, workKey(id), recordField, l.batch)
 	c.Set(workKey(id), lifecycleField, string(protocol.WorkRunning))
 	c.Set(workKey(id), pipelineField, l.batch.Pipeline)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -59,24 +60,32 @@ func (s *Store) latestIn(ctx context.Context, subjects []string, key func(subjec
 	return last, nil
 }
 
-// Reuse appends a ticket that takes an earlier run's result. The result is copied, so that it outlives
-// that run. The transcripts and the spend are not copied.
+// Reuse appends a ticket that takes an earlier run's result.
 func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, earlier *Run) error {
-	artifacts, err := l.store.artifactsOf(ctx, earlier)
+	run := l.nextRun(ticket, scan)
+	run.Attached = earlier.Attached
+	size, err := l.store.copyResult(ctx, l.chunk, run, &ticket, earlier)
 	if err != nil {
 		return err
 	}
-	c, run := l.chunk, l.nextRun(ticket, scan)
-	run.Attached = earlier.Attached
-	l.reused++
-	key, source := workKey(run.ID), earlier.State.ReusedFrom
-	if source.Run == "" {
-		source = scan.Previous
+	l.reused, l.bytes = l.reused+1, l.bytes+size
+	l.chunk.Count(workKey(run.Batch), countField+string(protocol.Completed), 1)
+	l.chunk.Count(workKey(run.Batch), reusedField, 1)
+	return l.added(ctx)
+}
+
+// copyResult creates a run with an earlier run's result, and returns its size. The copy outlives that run. The
+// transcripts and the spend are not copied.
+func (s *Store) copyResult(ctx context.Context, c *change, run protocol.Run, ticket *protocol.Ticket, earlier *Run) (size int, _ error) {
+	artifacts, err := s.artifactsOf(ctx, earlier)
+	if err != nil {
+		return 0, err
 	}
-	l.bytes += c.createRun(run, protocol.RunState{Status: protocol.Completed, EndedAt: run.CreatedAt, ReusedFrom: source}, &ticket)
+	key, source := workKey(run.ID), cmp.Or(earlier.State.ReusedFrom, earlier.Ref())
+	size = c.createRun(run, protocol.RunState{Status: protocol.Completed, EndedAt: run.CreatedAt, ReusedFrom: source}, ticket)
 	keep := func(key, field, value string) {
 		c.Set(key, field, value)
-		l.bytes += len(value)
+		size += len(value)
 	}
 	for _, name := range slices.Sorted(maps.Keys(earlier.Steps)) {
 		step := earlier.Steps[name]
@@ -91,11 +100,9 @@ func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol
 	for _, name := range slices.Sorted(maps.Keys(artifacts)) {
 		keep(artifactsKey(run.ID), name, artifacts[name])
 	}
-	c.Count(workKey(run.Batch), countField+string(protocol.Completed), 1)
-	c.Count(workKey(run.Batch), reusedField, 1)
 	c.listResult(run)
 	c.stage(run, earlier.hasDrafts())
-	return l.added(ctx)
+	return size, nil
 }
 
 func (s *Store) artifactsOf(ctx context.Context, run *Run) (map[string]string, error) {

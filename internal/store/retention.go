@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"agentfleet/internal/store/batchdata"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
@@ -67,19 +68,17 @@ func (s *Store) Purge(ctx context.Context, batch *Batch) error {
 		c.Remove(openKey(batch.ID), run)
 		c.Remove(admissionKey(batch.ID), run)
 	}
-	if left == 0 {
+	if left < 0 {
+		batchdata.Delete(c.Change, batch.ID)
 		return s.deleteWork(ctx, c, batch.ID, batch.Snapshot)
 	}
 	c.SetInt(workKey(batch.ID), totalField, int64(left))
 	return s.commit(ctx, c)
 }
 
-// lastRecords reads the records of up to limit of a batch's runs, from the last backwards.
+// lastRecords reads the records of up to limit of a batch's runs, from the last backwards to the overview's at position 0.
 func (s *Store) lastRecords(ctx context.Context, batch *Batch, limit int) ([]protocol.Run, error) {
-	queries := make([]engine.Query, min(limit, batch.Counts.Total))
-	if len(queries) == 0 {
-		return nil, nil
-	}
+	queries := make([]engine.Query, min(limit, batch.Counts.Total+1))
 	for i := range queries {
 		queries[i] = engine.Hash{Key: workKey(protocol.TicketRunID(batch.ID, batch.Counts.Total-i)), Fields: []string{recordField}}
 	}
@@ -97,7 +96,7 @@ func (c *change) deleteRun(id, ticketKey string, plan protocol.Plan) {
 	c.Remove(runsKey, id)
 	c.Remove(ticketRunsKey(ticketKey), id)
 	c.Remove(stagedKey, id)
-	for step := range protocol.Walk(plan.Steps) {
+	for step := range plan.AllSteps() {
 		c.Write(engine.Delete{Key: transcriptKey(JobID{Run: id, Step: step.Name})})
 	}
 }

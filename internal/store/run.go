@@ -61,6 +61,11 @@ func (r *Run) Skills(step string) []string {
 	return txn.Decode[[]string](r.Stored, stepSkillsField+step)
 }
 
+// Ref names a batch's run as the source of a result.
+func (r *Run) Ref() protocol.ResultRef {
+	return protocol.ResultRef{Batch: r.Batch, Run: r.ID, At: r.CreatedAt}
+}
+
 // Turn describes a chat's run as a turn, without its answer.
 func (r *Run) Turn() protocol.Turn {
 	turn := protocol.Turn{Run: r.ID, Text: r.Input, Status: r.State.Status, At: r.CreatedAt}

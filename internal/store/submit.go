@@ -68,10 +68,13 @@ func (c *change) createRun(run protocol.Run, state protocol.RunState, ticket *pr
 	c.SetInt(key, revisionField, 1)
 	txn.SetJSON(c.Change, key, recordField, run)
 	txn.SetJSON(c.Change, key, stateField, state)
+	// Overviews are listed under the empty key, so that a later scan finds their writes as it finds a ticket's.
+	if ticket != nil || run.AfterBatch {
+		c.Index(ticketRunsKey(run.Key), run.ID, run.CreatedAt)
+	}
 	if ticket == nil {
 		return 0
 	}
-	c.Index(ticketRunsKey(run.Key), run.ID, run.CreatedAt)
 	text := txn.Encode(c.Change, ticket)
 	c.Set(key, ticketField, text)
 	return len(text)

@@ -27,13 +27,15 @@ type Work struct {
 	Stalled int
 	// Waiting is what one of its jobs waits for in a wait queue, if any job does.
 	Waiting string
+	// NewResults is set while a batch has results that no overview has been started on.
+	NewResults bool
 	// Now is the store's time at the reading.
 	Now time.Time
 }
 
 func workQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
-		lifecycleField, pauseField, busyField, stalledRunsField, enqueuedField, lastWaitField, ownOverrunField,
+		lifecycleField, pauseField, busyField, stalledRunsField, enqueuedField, lastWaitField, ownOverrunField, newResultsField,
 		accounts.CapField, accounts.CapSpentField, accounts.CapHeldField,
 	}}
 }
@@ -43,6 +45,7 @@ func decodeWork(id string, f *txn.Fields, now time.Time) Work {
 		ID: id, Lifecycle: lifecycleIn(f), Pause: txn.Decode[*protocol.Pause](f, pauseField),
 		Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField), Held: f.Money(accounts.CapHeldField),
 		Overrun: f.Money(ownOverrunField), Busy: f.Int(busyField), Stalled: int(f.Int(stalledRunsField)), Now: now,
+		NewResults: f.Text(newResultsField) != "",
 	}
 	if f.Int(enqueuedField) > 0 {
 		work.Waiting = f.Text(lastWaitField)

@@ -111,7 +111,7 @@ func (s Scrape) Expect(definitions *protocol.Snapshot) {
 			s.declare(ToolCalls, name)
 		}
 	}
-	for step := range protocol.Walk(definitions.Plan.Steps) {
+	for step := range definitions.Plan.AllSteps() {
 		s.declare(Steps, pipeline, step.Name)
 		s.declare(StepRetries, pipeline, step.Name)
 		expectTool(step.Tool)

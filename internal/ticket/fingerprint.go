@@ -17,7 +17,7 @@ func Fingerprint(t protocol.Ticket) string {
 	fmt.Fprintf(hash, "%q %q %q\n",
 		[]string{t.Key, t.Title, t.Description, t.Status, t.Type, t.Project, t.Assignee, t.Priority},
 		slices.Sorted(slices.Values(t.Sprints)), slices.Sorted(slices.Values(t.Labels)))
-	for _, f := range usefulFields(t) {
+	for _, f := range append(planningFields(t), usefulFields(t)...) {
 		fmt.Fprintf(hash, "field %q %q\n", f.name, f.value)
 	}
 	// A comment's date is left out, because it depends on the language and time zone of the export.

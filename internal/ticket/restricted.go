@@ -73,7 +73,7 @@ func restrictingField(t protocol.Ticket) (found string, isLevel bool) {
 // Withhold reduces a restricted ticket to its key, status, type, project, sprints and the field that restricts it.
 // The URL is dropped too, because some trackers put the title in the URL.
 func Withhold(t protocol.Ticket) protocol.Ticket {
-	kept := protocol.Ticket{Key: t.Key, Status: t.Status, Type: t.Type, Project: t.Project, Sprints: t.Sprints, Restricted: true}
+	kept := protocol.Ticket{Key: t.Key, Status: t.Status, Done: t.Done, Type: t.Type, Project: t.Project, Sprints: t.Sprints, Restricted: true}
 	if name, _ := restrictingField(t); name != "" {
 		kept.Fields = map[string]json.RawMessage{name: t.Fields[name]}
 	}

@@ -47,9 +47,9 @@ var ticketsParameter = parameter{"tickets", `{"type": "boolean", "default": true
 
 // getBatch writes the tickets a page at a time, so that a batch's size does not set the server's memory.
 var getBatch = declareHandler[none, protocol.BatchView](route{
-	id: "getBatch", pattern: "GET /v1/batches/{id}", summary: "Get a batch with all its tickets", query: []parameter{ticketsParameter},
+	id: "getBatch", pattern: "GET /v1/batches/{id}", summary: "Get a batch with its facts, its overview and all its tickets", query: []parameter{ticketsParameter},
 }, func(r request) error {
-	batch, err := readBatch(r)
+	batch, err := r.Service.DescribeBatch(r.ctx, r.who, r.id)
 	if err != nil {
 		return err
 	}

@@ -10,14 +10,13 @@ import (
 	"agentfleet/internal/output/finding"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/registry"
-	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 	"agentfleet/server/service/fingerprint"
 )
 
 // batchLoader stores a batch's tickets. If changed is set, a ticket whose last result is still valid reuses it.
 type batchLoader struct {
-	work    *accepted
+	work    *intake
 	store   *store.Store
 	load    *store.Load
 	changed bool
@@ -25,58 +24,47 @@ type batchLoader struct {
 	skills  map[string]protocol.SkillRecord
 	enums   map[string]bool
 	// pending buffers tickets, so that their last results can be read in one request.
-	pending []protocol.BatchTicket
+	pending []arrival
 }
 
-func (s *Service) newBatchLoader(ctx context.Context, work *accepted, load *store.Load, changed bool) (*batchLoader, error) {
+func (s *Service) newBatchLoader(ctx context.Context, work *accepted, batch protocol.Batch, request protocol.BatchRequest) (l *batchLoader, err error) {
 	var skills []string
 	for _, skill := range cmp.Or(work.Snapshot.Library, &protocol.Library{}).Skills {
 		skills = append(skills, skill.Name)
 	}
-	records, err := registry.Skills(ctx, s.store.DB, skills)
-	if err != nil {
+	l = &batchLoader{store: s.store, changed: request.Changed, enums: enumVars(work.Snapshot.Plan)}
+	if l.skills, err = registry.Skills(ctx, s.store.DB, skills); err != nil {
 		return nil, err
 	}
-	hasher, err := fingerprint.New(s.config.Version, work.Snapshot, records)
-	return &batchLoader{
-		work: work, store: s.store, load: load, changed: changed, hasher: hasher, skills: records, enums: enumVars(work.Snapshot.Plan),
-	}, err
+	if l.hasher, err = fingerprint.New(s.config.Version, work.Snapshot, l.skills); err != nil {
+		return nil, err
+	}
+	batch.AfterBatch = l.hasher.AfterBatch()
+	if l.load, err = s.store.LoadBatch(ctx, batch, work.Submission); err != nil {
+		return nil, err
+	}
+	l.work, err = newIntake(work, request, l.load.CreatedAt().Local())
+	return l, err
 }
 
 func (l *batchLoader) addAll(ctx context.Context, tickets iter.Seq2[protocol.BatchTicket, error]) error {
-	seen := map[string]bool{}
 	for next, err := range tickets {
 		if err != nil {
 			return err
 		}
-		if err := ticket.Check(next.Ticket); err != nil {
-			return protocol.Refuse(protocol.Invalid, "ticket %d: %v", len(seen)+1, err)
-		}
-		key := ticket.Fold(next.Key)
-		switch {
-		case seen[key]:
-			return protocol.Refuse(protocol.Invalid, "the key %.80q is given twice; a batch takes each ticket once", next.Key)
-		case len(seen) == protocol.MaxBatchTickets:
-			return protocol.Refuse(protocol.TooLarge, "a batch takes at most %d tickets; split it", protocol.MaxBatchTickets)
-		}
-		seen[key] = true
-		if err := l.add(ctx, l.work.screen.Ticket(next)); err != nil {
+		taken, err := l.work.take(next)
+		if err != nil {
 			return err
 		}
-	}
-	if len(seen) == 0 {
-		return protocol.Refuse(protocol.Invalid, "a batch needs at least one ticket")
-	}
-	for key := range l.work.requested {
-		if !seen[ticket.Fold(key)] {
-			return protocol.Refuse(protocol.Invalid, "attach names %.80q, which is not a ticket of the batch", key)
+		if err := l.add(ctx, taken); err != nil {
+			return err
 		}
 	}
 	return l.flush(ctx)
 }
 
-func (l *batchLoader) add(ctx context.Context, next protocol.BatchTicket) error {
-	if l.pending = append(l.pending, next); l.changed && len(l.pending) < runsPerRead {
+func (l *batchLoader) add(ctx context.Context, next arrival) error {
+	if l.pending = append(l.pending, next); l.changed && len(l.pending) < store.RunsPerRead {
 		return nil
 	}
 	return l.flush(ctx)
@@ -101,9 +89,9 @@ func (l *batchLoader) flush(ctx context.Context) error {
 	return err
 }
 
-func (l *batchLoader) storeTicket(ctx context.Context, next protocol.BatchTicket, scan *protocol.Scan, last map[string]*store.Run) error {
+func (l *batchLoader) storeTicket(ctx context.Context, next arrival, scan *protocol.Scan, last map[string]*store.Run) error {
 	if next.Skip {
-		return l.load.Add(ctx, next, nil)
+		return l.load.Skip(ctx, next.Ticket, next.skipReason)
 	}
 	attached, err := l.work.attachments(&next.Ticket)
 	if err != nil {
@@ -115,7 +103,7 @@ func (l *batchLoader) storeTicket(ctx context.Context, next protocol.BatchTicket
 			return err
 		}
 		vars, _ := dispatcher.StateOf(earlier).Vars(snapshot.Plan.For(earlier.Attached))
-		scan.Previous = protocol.ResultRef{Batch: earlier.Batch, Run: earlier.ID, At: earlier.CreatedAt}
+		scan.Previous = earlier.Ref()
 		scan.Before, scan.Cause = finding.Marks(vars, l.enums), rerunCause(scan, earlier, snapshot)
 		scan.Redefined = scan.Definitions != earlier.Scan.Definitions || l.hadDisabledSkill(earlier)
 		// The content's hash covers the fields that placeholders quote, so a change of definitions can change that hash too.
@@ -131,5 +119,5 @@ func (l *batchLoader) storeTicket(ctx context.Context, next protocol.BatchTicket
 		}
 	}
 	l.work.addToEstimate("", &next.Ticket, attached)
-	return l.load.Add(ctx, next, scan, attached...)
+	return l.load.Add(ctx, next.Ticket, scan, attached...)
 }

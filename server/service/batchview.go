@@ -1,8 +1,8 @@
 package service
 
 import (
+	"cmp"
 	"context"
-	"iter"
 
 	"agentfleet/dispatcher"
 	"agentfleet/dispatcher/flow"
@@ -11,9 +11,6 @@ import (
 	"agentfleet/protocol"
 	"agentfleet/server/service/writeback"
 )
-
-// runsPerRead keeps each read short, since the store serves no other request during a read.
-const runsPerRead = 100
 
 // GetBatch returns a batch as users see it, without its tickets.
 func (s *Service) GetBatch(ctx context.Context, who Principal, id string) (protocol.BatchView, error) {
@@ -58,7 +55,9 @@ func batchView(batch *store.Batch) protocol.BatchView {
 	}
 	view.Estimate, view.Redacted, view.EndedAt = batch.Estimate, batch.Redacted, ended
 	view.Notices = append(view.OverrunNotices(), batch.Notices...)
-	view.AwaitingApproval = min(batch.Work.Stalled, counts.Pending)
+	if state != flow.BatchCancelling {
+		view.AwaitingApproval = batch.Work.Stalled
+	}
 	return view
 }
 
@@ -76,22 +75,22 @@ func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, pa
 		return nil, err
 	}
 	views, enums := []protocol.TicketView{}, enumVars(snapshot.Plan)
-	for run, err := range s.ticketRuns(ctx, batch, page) {
+	for run, err := range s.store.TicketRuns(ctx, batch, page) {
 		if err != nil {
 			return nil, err
 		}
-		state, plan := dispatcher.StateOf(run), snapshot.Plan.For(run.Attached)
+		state, plan := dispatcher.StateOf(run), snapshot.Plan.Of(run.Run)
 		vars, byModel := state.Vars(plan)
 		view := protocol.TicketView{
 			Key: run.Key, Title: run.Ticket.Title, URL: run.Ticket.URL, Run: run.ID, Status: runStatus(run),
 			Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Vars: vars, Error: run.State.Error, Cost: run.Spend().Cost,
-			Planning: run.Ticket.Planning(),
+			Planning: run.Ticket.Planning(), SkipReason: run.SkipReason,
 		}
 		if view.ReusedFrom = run.State.ReusedFrom; run.DryRun && !view.Reused() {
 			view.Placeholders = byModel
 		}
 		if view.Status == protocol.Skipped && batch.Redacted.RestrictedTickets > 0 {
-			view.SkipReason = ticket.Restriction(*run.Ticket)
+			view.SkipReason = cmp.Or(ticket.Restriction(*run.Ticket), view.SkipReason)
 		}
 		if batch.Changed {
 			view.Changes = changesOf(run, view, enums)
@@ -100,27 +99,4 @@ func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, pa
 		views = append(views, view)
 	}
 	return views, nil
-}
-
-func (s *Service) ticketRuns(ctx context.Context, batch *store.Batch, page protocol.Page) iter.Seq2[*store.Run, error] {
-	return func(yield func(*store.Run, error) bool) {
-		done := min(page.Offset, batch.Counts.Total)
-		for end := done + min(page.Limit, batch.Counts.Total-done); done < end; {
-			var ids []string
-			for done < end && len(ids) < runsPerRead {
-				done++
-				ids = append(ids, protocol.TicketRunID(batch.ID, done))
-			}
-			runs, err := s.store.Runs(ctx, ids)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, run := range runs {
-				if !yield(run, nil) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"agentfleet/dispatcher/plan"
@@ -22,6 +23,16 @@ func (s *Service) Pipeline(_ context.Context, who Principal, name string) (proto
 		return protocol.PipelineDetail{}, err
 	}
 	return plan.Describe(s.config.Workspace(), name, s.planOptions("", false))
+}
+
+// PipelineSkip gives the condition by which a batch would skip tickets, for selection.Filter. It is empty for an agent,
+// and for a request that SubmitBatch would refuse.
+func (s *Service) PipelineSkip(who Principal, request protocol.BatchRequest) string {
+	if who.Require(ReadAccess) != nil || request.NoSkip {
+		return ""
+	}
+	detail, _ := plan.Describe(s.config.Workspace(), cmp.Or(request.Name, request.Pipeline), s.planOptions("", false))
+	return detail.Skip
 }
 
 // Agents lists the workspace's agents.

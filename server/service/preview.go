@@ -2,9 +2,8 @@ package service
 
 import (
 	"context"
-	"slices"
+	"time"
 
-	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -20,33 +19,38 @@ type Preview struct {
 }
 
 // PreviewBatch checks and estimates a batch, and stores nothing.
-func (s *Service) PreviewBatch(ctx context.Context, who Principal, request protocol.Submission, tickets []protocol.BatchTicket) (Preview, error) {
+func (s *Service) PreviewBatch(ctx context.Context, who Principal, request protocol.BatchRequest, tickets []protocol.BatchTicket) (Preview, error) {
 	if err := who.Require(FullAccess); err != nil {
 		return Preview{}, err
 	}
-	dry := request
+	dry := request.Submission
 	dry.DryRun = true
 	work, err := s.accept(ctx, dry, nil)
 	if err != nil {
 		return Preview{}, err
 	}
+	in, err := newIntake(work, request, time.Now())
+	if err != nil {
+		return Preview{}, err
+	}
 	screened := make([]protocol.BatchTicket, len(tickets))
 	for i, next := range tickets {
-		next = work.screen.Ticket(next)
-		if screened[i] = next; next.Skip {
-			continue
-		}
-		attached, err := work.attachments(&next.Ticket)
+		taken, err := in.take(next)
 		if err != nil {
 			return Preview{}, err
 		}
-		work.addToEstimate("", &next.Ticket, attached)
+		if screened[i] = taken.BatchTicket; taken.Skip {
+			continue
+		}
+		attached, err := work.attachments(&taken.Ticket)
+		if err != nil {
+			return Preview{}, err
+		}
+		work.addToEstimate("", &taken.Ticket, attached)
 	}
-	preview := Preview{
-		Estimate: *work.estimate, Screened: screened, Notices: slices.Concat(work.notices, work.selector.FinalNotices(), humanize.Screening(work.screen.Counts)),
-	}
+	preview := Preview{Estimate: *work.estimateWithOverview(in.facts.Facts(in.survey)), Screened: screened, Notices: in.finalNotices()}
 	if !request.DryRun {
-		_, preview.Obstacle = s.accept(ctx, request, nil)
+		_, preview.Obstacle = s.accept(ctx, request.Submission, nil)
 	}
 	return preview, nil
 }

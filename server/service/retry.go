@@ -1,11 +1,14 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"agentfleet/config/suggest"
 	"agentfleet/dispatcher"
+	"agentfleet/internal/store"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -34,15 +37,28 @@ func (s *Service) RetryRun(ctx context.Context, who Principal, id string, reques
 	if err := s.checkRetry(ctx, plan, run, request, &repeated); err != nil {
 		return err
 	}
+	if run.Batch != "" && !run.AfterBatch {
+		_, err = s.retryTickets(ctx, run.Batch, "run "+id, []dispatcher.Candidate{candidate(run)}, request, &repeated)
+		return err
+	}
 	if err := repeated.refusal("run " + id); err != nil {
 		return err
 	}
-	_, err = s.dispatcher.Reopen(ctx, run.Batch, []dispatcher.Candidate{{Run: id, Retries: run.State.Retries}}, request.From)
+	if run.AfterBatch && run.State.ReusedFrom.Run != "" {
+		// A reused overview is stored without its input, which has to be gathered first.
+		return s.dispatcher.RequestOverview(ctx, run.Batch)
+	}
+	_, err = s.dispatcher.Reopen(ctx, run.Batch, []dispatcher.Candidate{candidate(run)}, request.From)
 	return err
 }
 
+func candidate(run *store.Run) dispatcher.Candidate {
+	return dispatcher.Candidate{Run: run.ID, Retries: run.State.Retries}
+}
+
 // RetryBatch runs tickets again from where they stopped, and returns how many. If the request has no keys,
-// it retries the failed tickets, and also the cancelled tickets if the batch was ever cancelled.
+// it retries the failed tickets, and also the cancelled tickets if the batch was ever cancelled. With no ticket to
+// retry, it retries an overview that failed or was cancelled.
 func (s *Service) RetryBatch(ctx context.Context, who Principal, id string, request protocol.RetryRequest) (int, error) {
 	if err := who.Require(FullAccess); err != nil {
 		return 0, err
@@ -53,18 +69,58 @@ func (s *Service) RetryBatch(ctx context.Context, who Principal, id string, requ
 	if err := s.dispatcher.FinishCancelling(ctx, id); err != nil {
 		return 0, err
 	}
-	chosen, err := s.choose(ctx, id, request)
-	if err != nil || len(chosen) == 0 {
-		return 0, err
-	}
-	return s.dispatcher.Reopen(ctx, id, chosen, "")
-}
-
-func (s *Service) choose(ctx context.Context, id string, request protocol.RetryRequest) ([]dispatcher.Candidate, error) {
 	batch, err := s.store.Batch(ctx, id)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
+	var repeated repeatedWrites
+	chosen, err := s.choose(ctx, batch, request, &repeated)
+	switch {
+	case err != nil:
+		return 0, err
+	case len(chosen) == 0:
+		return 0, s.retryOverview(ctx, batch, request)
+	}
+	return s.retryTickets(ctx, id, "batch "+id, chosen, request, &repeated)
+}
+
+// retryTickets reopens some of a batch's runs. The batch's overview is then made again, so its writes need consent
+// too. work names the retry in a refusal.
+func (s *Service) retryTickets(
+	ctx context.Context, batch, work string, chosen []dispatcher.Candidate, request protocol.RetryRequest, repeated *repeatedWrites,
+) (int, error) {
+	overview, plan, err := s.overviewRun(ctx, batch)
+	if err == nil && overview != nil && !request.RepeatWrites {
+		for step := range protocol.Walk(plan.Steps) {
+			err = errors.Join(err, s.collectWrites(ctx, overview, step.Name, repeated))
+		}
+	}
+	if err := cmp.Or(err, repeated.refusal(work)); err != nil {
+		return 0, err
+	}
+	return s.dispatcher.Reopen(ctx, batch, chosen, request.From)
+}
+
+func (s *Service) retryOverview(ctx context.Context, batch *store.Batch, request protocol.RetryRequest) error {
+	if batch.Progress.OverviewDue {
+		if !batchView(batch).Status.Ended() {
+			return nil
+		}
+		return s.dispatcher.RequestOverview(ctx, batch.ID)
+	}
+	run, plan, err := s.overviewRun(ctx, batch.ID)
+	if err != nil || run == nil || run.State.Status != protocol.Failed && run.State.Status != protocol.Cancelled {
+		return err
+	}
+	var repeated repeatedWrites
+	if err := cmp.Or(s.checkRetry(ctx, plan, run, request, &repeated), repeated.refusal("batch "+batch.ID)); err != nil {
+		return err
+	}
+	_, err = s.dispatcher.Reopen(ctx, batch.ID, []dispatcher.Candidate{candidate(run)}, "")
+	return err
+}
+
+func (s *Service) choose(ctx context.Context, batch *store.Batch, request protocol.RetryRequest, repeated *repeatedWrites) ([]dispatcher.Candidate, error) {
 	snapshot, err := s.store.Snapshot(ctx, batch.Snapshot)
 	if err != nil {
 		return nil, err
@@ -75,8 +131,7 @@ func (s *Service) choose(ctx context.Context, id string, request protocol.RetryR
 	}
 	var chosen []dispatcher.Candidate
 	var known []string
-	var repeated repeatedWrites
-	for run, err := range s.ticketRuns(ctx, batch, protocol.Page{Limit: batch.Counts.Total}) {
+	for run, err := range s.store.TicketRuns(ctx, batch, protocol.Page{Limit: batch.Counts.Total}) {
 		if err != nil {
 			return nil, err
 		}
@@ -85,14 +140,14 @@ func (s *Service) choose(ctx context.Context, id string, request protocol.RetryR
 		if !missing[key] && (len(keys) > 0 || status != protocol.Failed && (status != protocol.Cancelled || !batch.WasCancelled)) {
 			continue
 		}
-		if err := s.checkRetry(ctx, snapshot.Plan.For(run.Attached), run, request, &repeated); err != nil {
+		if err := s.checkRetry(ctx, snapshot.Plan.Of(run.Run), run, request, repeated); err != nil {
 			return nil, err
 		}
 		delete(missing, key)
-		chosen = append(chosen, dispatcher.Candidate{Run: run.ID, Retries: run.State.Retries})
+		chosen = append(chosen, candidate(run))
 	}
 	if i := slices.IndexFunc(keys, func(key string) bool { return missing[ticket.Fold(key)] }); i >= 0 {
-		return nil, protocol.Refuse(protocol.Invalid, "batch %s has no ticket %.80q%s", id, keys[i], suggest.Hint(keys[i], known))
+		return nil, protocol.Refuse(protocol.Invalid, "batch %s has no ticket %.80q%s", batch.ID, keys[i], suggest.Hint(keys[i], known))
 	}
-	return chosen, repeated.refusal("batch " + id)
+	return chosen, nil
 }

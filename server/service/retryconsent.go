@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,16 +32,18 @@ func (s *Service) checkRetry(ctx context.Context, plan protocol.Plan, run *store
 		return err
 	}
 	for _, step := range next.Restarted {
-		writes, err := s.stepWrites(ctx, run, step)
-		if err != nil {
-			return err
-		}
-		for _, write := range writes {
-			write.Key = run.Key
-			repeated.add(write)
-		}
+		err = errors.Join(err, s.collectWrites(ctx, run, step, repeated))
 	}
-	return nil
+	return err
+}
+
+func (s *Service) collectWrites(ctx context.Context, run *store.Run, step string, repeated *repeatedWrites) error {
+	writes, err := s.stepWrites(ctx, run, step)
+	for _, write := range writes {
+		write.Key = run.Key
+		repeated.add(write)
+	}
+	return err
 }
 
 // stepWrites lists the writes that were made for a step's result. With --changed, an earlier scan may have made them.

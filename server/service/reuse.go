@@ -2,8 +2,8 @@ package service
 
 import (
 	"slices"
-	"strings"
 
+	"agentfleet/dispatcher"
 	"agentfleet/internal/language/schema"
 	"agentfleet/internal/output/finding"
 	"agentfleet/internal/store"
@@ -29,30 +29,7 @@ func rerunCause(scan *protocol.Scan, earlier *store.Run, snapshot *protocol.Snap
 	case scan.Definitions != earlier.Scan.Definitions:
 		return protocol.RerunDefinitions
 	}
-	for step := range protocol.Walk(snapshot.Plan.Steps) {
-		state, agent := earlier.Steps[step.Name], step.Agent
-		if state.InFallback {
-			agent = step.Fallback.Agent
-		}
-		switch {
-		// An MCP server's tool descriptions may have changed, but that alone is no reason to repeat a write.
-		case state.Outside, state.Attempts > 0 && !state.Wrote && hasServerTools(snapshot, agent):
-			return protocol.RerunOutside
-		case state.Status != "" && state.Status != protocol.Completed && state.Status != protocol.Skipped:
-			return protocol.RerunIncomplete
-		}
-	}
-	return ""
-}
-
-// hasServerTools reports whether an MCP server describes tools to an agent. The descriptions are in no
-// snapshot, and reach the model whether or not it calls the tools.
-func hasServerTools(snapshot *protocol.Snapshot, agent string) bool {
-	return slices.ContainsFunc(snapshot.Agents[agent].Grant.Tools, func(tool string) bool {
-		server, _, _ := strings.Cut(tool, ".")
-		_, ok := snapshot.Toolbox.Servers[server]
-		return ok
-	})
+	return dispatcher.StateOf(earlier).Staleness(snapshot, snapshot.Plan.Steps)
 }
 
 // enumVars names the vars that a schema limits to an enum, alone or as the items of a list.

@@ -137,7 +137,7 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 	if err != nil {
 		return protocol.RunView{}, err
 	}
-	state, plan := dispatcher.StateOf(run), snapshot.Plan.For(run.Attached)
+	state, plan := dispatcher.StateOf(run), snapshot.Plan.Of(run.Run)
 	view := protocol.RunView{
 		Summary: summary(run.ID, runStatus(run), run.Origin, run.Work, run.Spend()),
 		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Error: run.State.Error,

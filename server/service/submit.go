@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agentfleet/dispatcher/plan"
+	"agentfleet/internal/store"
 	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket"
@@ -45,7 +46,12 @@ func (s *Service) startRun(ctx context.Context, work *accepted, request protocol
 		return protocol.RunView{}, err
 	}
 	if request.Ticket != nil {
-		request.Ticket = new(work.screen.Ticket(protocol.BatchTicket{Ticket: *request.Ticket}).Ticket)
+		alone := []protocol.BatchTicket{{Ticket: *request.Ticket}}
+		if request.Ticket.Related == nil {
+			work.relate(alone)
+		}
+		request.Ticket = new(work.screen.Ticket(alone[0]).Ticket)
+		request.Ticket.Related = work.relatedToStore(request.Ticket.Related)
 	}
 	attached, err := work.attachments(request.Ticket)
 	if err != nil {
@@ -151,15 +157,15 @@ func (s *Service) startBatch(
 		return protocol.BatchView{}, err
 	}
 	id := protocol.NewBatchID()
-	load, err := s.store.LoadBatch(ctx, protocol.Batch{
-		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: concurrency, Changed: request.Changed, Notices: work.notices,
-	}, work.Submission)
+	loader, err := s.newBatchLoader(ctx, work, protocol.Batch{
+		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: concurrency, Changed: request.Changed,
+	}, request)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	loader, err := s.newBatchLoader(ctx, work, load, request.Changed)
-	if err != nil {
-		return protocol.BatchView{}, err
+	load, in := loader.load, loader.work
+	if tickets = work.checked(tickets); request.Survey == nil {
+		tickets = in.withRelated(tickets)
 	}
 	defer s.dispatcher.SweepSoon()
 	discard := func() {
@@ -171,10 +177,9 @@ func (s *Service) startBatch(
 		discard()
 		return protocol.BatchView{}, err
 	}
-	load.Notice(append(work.selector.FinalNotices(), humanize.Screening(work.screen.Counts)...))
-	load.Redacted(work.screen.Counts)
-	load.UseKey(asked.record())
-	if err := load.Start(ctx, work.estimate); err != nil {
+	loaded := store.Loaded{Redacted: work.screen.Counts, Notices: in.finalNotices(), Facts: in.facts.Facts(in.survey), Idempotency: asked.record()}
+	loaded.Estimate = work.estimateWithOverview(loaded.Facts)
+	if err := load.Start(ctx, loaded); err != nil {
 		first, _ := idempotency.Get(ctx, s.store.DB, asked.key)
 		if first.Work == "" {
 			return protocol.BatchView{}, inDoubt(err, id)
@@ -185,7 +190,7 @@ func (s *Service) startBatch(
 		}
 	}
 	s.noteSubmitted("batch", id, work)
-	view, err := s.readBatch(ctx, id)
+	view, err := s.describeBatch(ctx, id)
 	return view, inDoubt(err, id)
 }
 

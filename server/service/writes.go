@@ -35,7 +35,7 @@ func (s *Service) BatchWrites(ctx context.Context, who Principal, id string, pag
 	if err != nil {
 		return nil, err
 	}
-	for run, err := range s.ticketRuns(ctx, batch, page) {
+	for run, err := range s.store.TicketRuns(ctx, batch, page) {
 		if err != nil {
 			return nil, err
 		}

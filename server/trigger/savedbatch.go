@@ -32,11 +32,12 @@ func (r *Runner) startBatch(ctx context.Context, saved *config.SavedBatch, submi
 		}
 		input.Filter.Keys = keys
 	}
+	request := protocol.BatchRequest{Submission: submission, Concurrency: saved.Concurrency, Changed: saved.Changed, NoSkip: saved.NoSkip}
+	input.Relate, input.Filter.PipelineSkip = true, r.Service.PipelineSkip(service.Trigger, request)
 	_, tickets, err := input.Read(ctx)
 	if err != nil {
 		return withoutFolder(input, err)
 	}
-	request := protocol.BatchRequest{Submission: submission, Concurrency: saved.Concurrency, Changed: saved.Changed}
 	_, err = r.Service.SubmitTickets(ctx, service.Trigger, request, tickets)
 	return err
 }

@@ -58,7 +58,7 @@ func (v *visit) readUpload() (u upload, _ error) {
 		Assignees: v.lines("assignee"), Labels: v.lines("label"), Keys: v.lines("key"), Skip: strings.TrimSpace(v.PostFormValue("skip")),
 		IncludeRestricted: v.PostForm.Has("include_restricted"),
 	}
-	u.Request = protocol.BatchRequest{Changed: v.PostForm.Has("changed"), Submission: protocol.Submission{
+	u.Request = protocol.BatchRequest{Changed: v.PostForm.Has("changed"), NoSkip: v.PostForm.Has("no_skip"), Submission: protocol.Submission{
 		Model: strings.TrimSpace(v.PostFormValue("model")), DryRun: v.PostForm.Has("dry_run"), Comment: v.PostForm.Has("comment"),
 		IncludeRestricted: filter.IncludeRestricted, Trigger: protocol.TriggerUI, IdempotencyKey: v.PostFormValue("once"),
 	}}
@@ -71,8 +71,9 @@ func (v *visit) readUpload() (u upload, _ error) {
 	filter.Limit, badLimit = v.positive("limit")
 	u.Request.Concurrency, badConcurrency = v.positive("concurrency")
 	u.Request.MaxCost, badCap = v.maxCost()
+	filter.PipelineSkip = v.site.Service.PipelineSkip(v.who, u.Request)
 
-	input := submit.Input{Location: header.Filename, Content: content, Options: source.Options{Map: v.lines("map")}, Filter: filter}
+	input := submit.Input{Location: header.Filename, Content: content, Options: source.Options{Map: v.lines("map")}, Filter: filter, Relate: true}
 	if u.File, u.Batch, err = input.Read(v.Context()); err != nil {
 		err = invalid(err)
 	}
@@ -123,7 +124,7 @@ type facet struct {
 func (v *visit) previewBatch() error {
 	var part previewPart
 	if part.upload, part.Problem = v.readUpload(); part.Problem == nil {
-		part.Preview, part.Problem = v.site.Service.PreviewBatch(v.Context(), v.who, part.Request.Submission, part.Tickets)
+		part.Preview, part.Problem = v.site.Service.PreviewBatch(v.Context(), v.who, part.Request, part.Tickets)
 	}
 	part.Facets, part.Cap = v.facets(part.File.Tickets), *cmp.Or(part.Request.MaxCost, new(protocol.DefaultCap))
 	part.Tickets = part.Screened

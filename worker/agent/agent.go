@@ -30,6 +30,8 @@ type Attempt struct {
 	// agent is the zero value in a tool step.
 	agent    protocol.Agent
 	recalled []protocol.Message
+	// prompt is the task's input, or the part of it that the current conversation is about.
+	prompt string
 	// history is the step's as of the last load. conv and journal also include the entries that were saved
 	// since then. read counts the entries of the attempt's transcript that they include.
 	history history
@@ -123,6 +125,9 @@ func (a *Attempt) work(ctx, leased context.Context) (Ending, error) {
 	}
 	if a.recalled, err = a.recall(ctx); err != nil {
 		return Ending{}, err
+	}
+	if a.prompt = task.Input; task.BatchInput != nil {
+		return a.runOnBatch(ctx, leased)
 	}
 	return a.runWithBreaker(ctx, leased)
 }

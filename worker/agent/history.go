@@ -33,7 +33,7 @@ func (a *Attempt) readHistory() history {
 		entries: map[int][]protocol.Entry{}, movedTo: map[int]int{}, refused: map[protocol.Prefix]bool{}, tooLong: map[int]bool{},
 		writes: transcript.Writes(),
 	}
-	for _, entry := range transcript.SinceRestart() {
+	for _, entry := range sinceLastPart(transcript.SinceRestart()) {
 		switch number := h.conversationOf(entry.Attempt); {
 		case entry.Verdict != nil:
 			h.newVerdict = true
@@ -50,6 +50,16 @@ func (a *Attempt) readHistory() history {
 		}
 	}
 	return h
+}
+
+// sinceLastPart leaves out the conversations about earlier parts of a batch, which have ended.
+func sinceLastPart(entries []protocol.Entry) []protocol.Entry {
+	for i, entry := range slices.Backward(entries) {
+		if entry.Part != nil {
+			return entries[i+1:]
+		}
+	}
+	return entries
 }
 
 func (h history) conversationOf(attempt int) int { return cmp.Or(h.movedTo[attempt], attempt) }

@@ -35,7 +35,7 @@ func (a *Attempt) opening(ctx context.Context) ([]protocol.Message, error) {
 }
 
 func (a *Attempt) input() string {
-	return a.Lease.Task.Input + listWrites(scanNote, a.scanned) + listWrites(attemptNote, a.elsewhere)
+	return a.prompt + listWrites(scanNote, a.scanned) + listWrites(attemptNote, a.elsewhere)
 }
 
 // addGuidance appends skills and knowledge to the system prompt, after the part that the provider can cache.

@@ -37,7 +37,7 @@ func (a *Attempt) stopAt(ctx context.Context, limit *store.LimitError) error {
 	case limit.Cause == "":
 		return &failedError{message: limit.Reason(), scope: limit.Budget.Scope}
 	case run.Batch == "":
-	case limit.Outsized():
+	case limit.Outsized() && !run.AfterBatch:
 		pause.Reason = fmt.Sprintf("Ticket %s is far larger than usual. %s", run.Key, pause.Reason)
 		if a.Lease.Job().Verdict() != breaker.Blame {
 			return a.suspend(ctx, breaker.Fault{Kind: breaker.TooCostly, Message: pause.Reason}, false)

@@ -49,7 +49,7 @@ func (a *Attempt) toolStep(ctx, leased context.Context) (Ending, error) {
 }
 
 func (a *Attempt) stepArguments() (json.RawMessage, error) {
-	for step := range protocol.Walk(a.Snapshot.Plan.Steps) {
+	for step := range a.Snapshot.Plan.AllSteps() {
 		if err := protocol.CheckShellParams(step.Tool, step.Params); err != nil && step.Name == a.Lease.Task.Step {
 			return nil, err
 		}

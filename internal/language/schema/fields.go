@@ -2,6 +2,7 @@ package schema
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 )
 
@@ -91,4 +92,17 @@ func distinct(texts []string) []string {
 		seen[text] = true
 		return repeated
 	})
+}
+
+// Declares reports whether an object at any depth of the schema has a field with the name.
+func Declares(raw json.RawMessage, name string) bool {
+	root, err := parse(raw)
+	return err == nil && root.declares(name)
+}
+
+func (n *node) declares(name string) bool {
+	if properties := n.fields["properties"]; properties != nil && properties.fields[name] != nil {
+		return true
+	}
+	return slices.ContainsFunc(slices.AppendSeq(slices.Clone(n.items), maps.Values(n.fields)), func(inner *node) bool { return inner.declares(name) })
 }

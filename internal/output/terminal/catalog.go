@@ -45,8 +45,17 @@ func (s Screen) Pipeline(p protocol.PipelineDetail) {
 	s.detail("", "about", p.Description)
 	s.detail("", "runs on", onlyIf(p.NeedsTicket, "tickets only"))
 	s.detail("", "budget", limits(p.Budget))
+	s.detail("", "skips", p.Skip)
+	s.rounds(p.Steps)
+	if len(p.AfterBatch) > 0 {
+		s.Say("\nOnce, after a batch's tickets:")
+		s.rounds(p.AfterBatch)
+	}
+}
+
+func (s Screen) rounds(steps []protocol.StepDetail) {
 	round := 0
-	for _, step := range p.Steps {
+	for _, step := range steps {
 		s.Say("")
 		if step.Attached.Mode != "" {
 			s.step("", "+  ", step)

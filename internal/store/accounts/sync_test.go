@@ -157,7 +157,7 @@ func TestNoWorkEntersAStoreThatLostItsBudget(t *testing.T) {
 		load, err := f.store.LoadBatch(f.Context(), protocol.Batch{ID: protocol.NewBatchID()}, submission)
 		f.must(err)
 		f.backend.Engine = memory.New()
-		if err := load.Start(f.Context(), nil); err == nil || !strings.Contains(err.Error(), "submit it again") {
+		if err := load.Start(f.Context(), store.Loaded{}); err == nil || !strings.Contains(err.Error(), "submit it again") {
 			f.Errorf("a batch whose store was emptied while it loaded: %v", err)
 		}
 	})

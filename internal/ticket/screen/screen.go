@@ -86,9 +86,14 @@ func (s Screen) redact(t protocol.Ticket, count func(kind string)) protocol.Tick
 		}
 		return text
 	}
+	t.Related = s.redactRelated(t.Related)
 	t.Sprints, t.Labels, t.Comments = slices.Clone(t.Sprints), slices.Clone(t.Labels), slices.Clone(t.Comments)
-	texts := []*string{&t.Title, &t.Description, &t.Status, &t.Type, &t.Project, &t.Assignee, &t.Priority, &t.URL}
-	for _, list := range [][]string{t.Sprints, t.Labels} {
+	t.Links, t.Attachments = slices.Clone(t.Links), slices.Clone(t.Attachments)
+	texts := []*string{&t.Title, &t.Description, &t.Status, &t.Type, &t.Project, &t.Assignee, &t.Priority, &t.URL, &t.Created, &t.Due, &t.Parent}
+	for i := range t.Links {
+		texts = append(texts, &t.Links[i].Key, &t.Links[i].Status)
+	}
+	for _, list := range [][]string{t.Sprints, t.Labels, t.Attachments} {
 		for i := range list {
 			texts = append(texts, &list[i])
 		}

@@ -19,6 +19,9 @@ type Filter struct {
 	Projects, Statuses, Types, Sprints, Assignees, Labels, Keys []string
 	// Skip is a condition on a ticket. The tickets that meet it stay in the batch, marked as skipped.
 	Skip string
+	// PipelineSkip is the skip of the pipeline that is to run. The server applies it, and it matters here only because
+	// the tickets that meet it do not count towards Limit.
+	PipelineSkip string
 	// Limit is how many tickets will run; zero means all.
 	Limit int
 	// IncludeRestricted lets restricted tickets run. Otherwise they stay in the batch, marked as skipped.
@@ -27,6 +30,12 @@ type Filter struct {
 
 // Apply gives the chosen tickets in their original order, up to the last ticket that the limit lets run.
 func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error) {
+	chosen, _, err := f.apply(tickets)
+	return chosen, err
+}
+
+// apply also counts the tickets that will run.
+func (f Filter) apply(tickets []protocol.Ticket) (chosen []protocol.BatchTicket, running int, _ error) {
 	var errs []error
 	if f.Limit < 0 {
 		errs = append(errs, fmt.Errorf("--limit %d is below zero; give how many tickets to run", f.Limit))
@@ -36,17 +45,22 @@ func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error)
 		errs = append(errs, c.resolve(tickets)...)
 	}
 	if len(errs) > 0 {
-		return nil, errors.Join(errs...)
+		return nil, 0, errors.Join(errs...)
 	}
 	kept, err := narrow(criteria, tickets)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	skips, err := f.skips(kept, tickets)
+	skips, err := matching(f.Skip, kept, tickets)
 	if err != nil {
-		return nil, fmt.Errorf("--skip: %w", err)
+		return nil, 0, fmt.Errorf("--skip: %w", err)
 	}
-	chosen, running := make([]protocol.BatchTicket, 0, len(kept)), 0
+	uncounted, err := matching(f.PipelineSkip, kept, tickets)
+	if err != nil {
+		// The server reports what is wrong with the pipeline's condition.
+		uncounted = make([]bool, len(kept))
+	}
+	chosen = make([]protocol.BatchTicket, 0, len(kept))
 	var withheld restrictedTitles
 	if !f.IncludeRestricted {
 		withheld = titlesOfRestricted(tickets)
@@ -56,20 +70,19 @@ func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error)
 			break
 		}
 		skip := skips[i] || !f.IncludeRestricted && ticket.Restriction(t) != ""
-		if !skip {
+		if !skip && !uncounted[i] {
 			running++
 		}
 		chosen = append(chosen, protocol.BatchTicket{Ticket: withheld.removeFrom(t), Skip: skip})
 	}
-	return chosen, nil
+	return chosen, running, nil
 }
 
 // SatisfiedBy reports whether the first tickets of a list already decide the result of Apply, so that the rest need not be
 // fetched. These tickets must reach the limit, and have every wanted value exactly as typed. An alias, such as 14 for
 // a sprint, is not enough, because its meaning depends on the whole list.
 func (f Filter) SatisfiedBy(first []protocol.Ticket) bool {
-	chosen, err := f.Apply(first)
-	if err != nil || f.Limit == 0 || len(slices.DeleteFunc(chosen, func(next protocol.BatchTicket) bool { return next.Skip })) < f.Limit {
+	if _, running, err := f.apply(first); err != nil || f.Limit == 0 || running < f.Limit {
 		return false
 	}
 	return !slices.ContainsFunc(f.criteria(), func(c *criterion) bool { return c.resolve(first) != nil || len(c.asAlias) > 0 })
@@ -105,11 +118,11 @@ func narrow(criteria []*criterion, tickets []protocol.Ticket) ([]protocol.Ticket
 	return tickets, nil
 }
 
-func (f Filter) skips(kept, all []protocol.Ticket) ([]bool, error) {
-	if strings.TrimSpace(f.Skip) == "" {
+func matching(expr string, kept, all []protocol.Ticket) ([]bool, error) {
+	if strings.TrimSpace(expr) == "" {
 		return make([]bool, len(kept)), nil
 	}
-	skip, err := condition.OnTicket(f.Skip)
+	skip, err := condition.OnTicket(expr)
 	if err != nil {
 		return nil, err
 	}

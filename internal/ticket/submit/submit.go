@@ -8,8 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentfleet/config"
+	"agentfleet/internal/ticket/related"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
@@ -31,6 +33,8 @@ type Input struct {
 	Trackers *tracker.Trackers
 	// Redact is for a reader whose settings may differ from those of the server, which applies its own.
 	Redact config.Redaction
+	// Relate looks up the parent, blockers and twins of each chosen ticket, which only work that is to run needs.
+	Relate bool
 }
 
 // IsSearch reports whether the tickets come from a tracker.
@@ -51,8 +55,17 @@ func (in Input) Read(ctx context.Context) (source.File, Batch, error) {
 	if err != nil {
 		return file, Batch{}, err
 	}
+	batch := Batch{Tickets: tickets, selection: in.Name(), includeRestricted: in.Filter.IncludeRestricted}
+	rules := screen.New(in.Redact)
+	if in.Relate {
+		export := related.Export{Tickets: file.Tickets, Screen: rules, IncludeRestricted: in.Filter.IncludeRestricted}
+		if in.IsSearch() {
+			linked, notices := in.Trackers.Linked(ctx, file.Tickets, tickets)
+			export.Tickets, file.Notices = slices.Concat(file.Tickets, linked), append(file.Notices, notices...)
+		}
+		batch.survey = new(export.Relate(tickets))
+	}
 	if in.Redact.Given() {
-		rules := screen.New(in.Redact)
 		if unmatched := rules.Unmatched(file.Tickets); len(unmatched) > 0 {
 			file.Notices = append(file.Notices, fmt.Sprintf("redact.fields names fields that no ticket has, so check their spelling: %q", unmatched))
 		}
@@ -60,7 +73,6 @@ func (in Input) Read(ctx context.Context) (source.File, Batch, error) {
 			tickets[i].Ticket = rules.Redact(tickets[i].Ticket)
 		}
 	}
-	batch := Batch{Tickets: tickets, selection: in.Name(), includeRestricted: in.Filter.IncludeRestricted}
 	if filter := in.Filter.String(); filter != "" {
 		batch.selection += ", " + filter
 	}
@@ -96,10 +108,11 @@ type Batch struct {
 
 	selection         string
 	includeRestricted bool
+	survey            *protocol.Survey
 }
 
 // Describe returns the request with the source and the filter that chose the tickets.
 func (b Batch) Describe(request protocol.BatchRequest) protocol.BatchRequest {
-	request.Selection, request.IncludeRestricted = b.selection, b.includeRestricted
+	request.Selection, request.IncludeRestricted, request.Survey = b.selection, b.includeRestricted, b.survey
 	return request
 }

@@ -32,20 +32,23 @@ type Estimator struct {
 	Snapshot *protocol.Snapshot
 	// History is by agent name.
 	History map[string]budget.History
+	// results is the size of what the runs estimated so far pass on to after_batch.
+	results tokenRange
 }
 
 type tokenRange struct{ low, high int64 }
 
 // Run estimates one run, to which the attachments with these ids apply.
-func (e Estimator) Run(input string, ticket *protocol.Ticket, attached ...int) protocol.Estimate {
+func (e *Estimator) Run(input string, ticket *protocol.Ticket, attached ...int) protocol.Estimate {
 	plan := e.Snapshot.Plan.For(attached)
 	scope := flow.Scope{Plan: plan, State: flow.State{Input: input, Ticket: ticket}}
-	run := &walk{Estimator: e, scope: scope, outputs: map[string]tokenRange{}, library: library.Of(e.Snapshot.Library)}
+	run := &walk{Estimator: *e, scope: scope, outputs: map[string]tokenRange{}, library: library.Of(e.Snapshot.Library)}
 	if ticket != nil {
 		run.ticketGuidance = run.library.MostBytes(new(library.About(ticket, "")))
 	}
 	sequence, beside := flow.Split(plan)
 	main, parallel := within(run.steps(sequence), plan.Budget), run.steps(beside)
+	e.addResult(run)
 	return protocol.Estimate{Low: main.Low + parallel.Low, High: main.High + parallel.High}
 }
 
@@ -59,6 +62,8 @@ type walk struct {
 	ticketGuidance int
 	// round is the current top-level step.
 	round protocol.Step
+	// facts is the size of ${batch.facts}, in an overview's walk.
+	facts tokenRange
 }
 
 func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
@@ -136,6 +141,14 @@ func (w *walk) step(step protocol.Step) protocol.Estimate {
 	}
 	input, output := w.prompt(step, agent), w.output(step.Agent, agent.Model)
 	w.outputs[step.Name] = output
+	if batch := w.batchTokens(step); batch.high > 0 {
+		return inParts(step, agent, input, batch, output)
+	}
+	return conversation(step, agent, input, output)
+}
+
+// conversation estimates an agent's turns on one input.
+func conversation(step protocol.Step, agent protocol.Agent, input, output tokenRange) protocol.Estimate {
 	// At best the system prompt is read from the provider's cache.
 	cached := int64(len(agent.SystemPrompt)) / mostBytesPerToken
 	low, _ := budget.Cost(agent.Model.Price, protocol.Usage{Input: input.low - cached, CacheRead: cached, Output: output.low})
@@ -189,7 +202,7 @@ func (w *walk) output(agent string, model protocol.Model) tokenRange {
 
 func readsOutput(template protocol.Template) bool {
 	return slices.ContainsFunc(template, func(part protocol.Part) bool {
-		return part.Source == protocol.SourceStep || part.Source == protocol.SourceVars
+		return part.Source == protocol.SourceStep || part.Source == protocol.SourceVars || part.Source == protocol.SourceBatch
 	})
 }
 

@@ -25,7 +25,7 @@ models:
 bindings: {cheap: cheap, dear: dear, reader: reader}
 `
 
-func estimator(t *testing.T, pipeline string) estimate.Estimator {
+func estimator(t *testing.T, pipeline string) *estimate.Estimator {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
@@ -44,7 +44,7 @@ func estimator(t *testing.T, pipeline string) estimate.Estimator {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return estimate.Estimator{Snapshot: &compiled.Snapshot}
+	return &estimate.Estimator{Snapshot: &compiled.Snapshot}
 }
 
 func TestTheRangeCoversEveryRoute(t *testing.T) {

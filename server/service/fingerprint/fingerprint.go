@@ -20,7 +20,7 @@ import (
 
 // Hasher hashes the tickets of one batch.
 type Hasher struct {
-	pipeline, definitions string
+	pipeline, definitions, afterBatch string
 	// quoted holds the paths of the placeholders that read a ticket.
 	quoted [][]string
 }
@@ -28,17 +28,43 @@ type Hasher struct {
 // New returns a Hasher for the tickets that run under a snapshot. The release is hashed because the binary
 // itself affects results, through the lint rules, the built-in tools and a ticket's layout.
 func New(release string, snapshot *protocol.Snapshot, skills map[string]protocol.SkillRecord) (Hasher, error) {
-	body, err := json.Marshal(relevant(*snapshot, skills))
-	h := Hasher{pipeline: snapshot.Plan.Name, definitions: sum(release, string(body))}
-	for step := range protocol.Walk(snapshot.Plan.Steps) {
+	plan := snapshot.Plan
+	h := Hasher{pipeline: plan.Name, quoted: quotedPaths(plan)}
+	// The two plans are hashed apart, so that an edit of the overview's prompt runs no ticket again.
+	hash := func(part protocol.Plan) (string, error) {
+		body, err := json.Marshal(relevant(*snapshot, part, skills))
+		return sum(release, string(body)), err
+	}
+	var err error
+	if len(plan.AfterBatch) > 0 {
+		if h.afterBatch, err = hash(plan.Of(protocol.Run{AfterBatch: true})); err != nil {
+			return h, err
+		}
+	}
+	plan.Skip, plan.AfterBatch = "", nil
+	h.definitions, err = hash(plan)
+	return h, err
+}
+
+// quotedPaths lists the paths of the placeholders that read a ticket.
+func quotedPaths(plan protocol.Plan) (paths [][]string) {
+	for step := range protocol.Walk(plan.Steps) {
 		for _, part := range placeholders(step) {
 			if part.Source == protocol.SourceTicket {
-				h.quoted = append(h.quoted, part.Path)
+				paths = append(paths, part.Path)
 			}
 		}
 	}
-	return h, err
+	return paths
 }
+
+// QuotesRelated reports whether a placeholder of the plan reads ${ticket.related}.
+func QuotesRelated(plan protocol.Plan) bool {
+	return slices.ContainsFunc(quotedPaths(plan), func(path []string) bool { return path[0] == protocol.RelatedField })
+}
+
+// AfterBatch returns the hash of the definitions of the after_batch steps. It is empty if there are none.
+func (h Hasher) AfterBatch() string { return h.afterBatch }
 
 // Definitions returns the hash of the definitions, which is the same in every Scan.
 func (h Hasher) Definitions() string { return h.definitions }
@@ -50,8 +76,12 @@ func (h Hasher) Scan(t protocol.Ticket) *protocol.Scan {
 		t.URL = ""
 	}
 	content := []string{ticket.Fingerprint(t), t.URL}
-	// The fingerprint leaves out fields such as Updated, which a placeholder may still quote.
+	// The fingerprint leaves out the related tickets and fields such as Updated, which a placeholder may still quote.
 	for _, path := range h.quoted {
+		if path[0] == protocol.RelatedField || path[0] == "links" {
+			around, _ := json.Marshal(protocol.Ticket{Related: t.Related, Links: t.Links}) // These fields always encode.
+			content = append(content, string(around))
+		}
 		for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
 			if path[0] == "fields" && (len(path) == 1 || strings.EqualFold(path[1], name)) {
 				content = append(content, name, string(t.Fields[name]))
@@ -80,13 +110,15 @@ func namespace(t protocol.Ticket) []string {
 
 // relevant clears what cannot change an answer. Everything else counts, so a field that is added to
 // snapshots makes tickets run again until it is named here.
-func relevant(snapshot protocol.Snapshot, skills map[string]protocol.SkillRecord) protocol.Snapshot {
+func relevant(snapshot protocol.Snapshot, plan protocol.Plan, skills map[string]protocol.SkillRecord) protocol.Snapshot {
 	// A skill's counters change with every scan, so the hash covers only whether the skill is enabled.
 	library := *cmp.Or(snapshot.Library, &protocol.Library{})
 	library.Skills = slices.DeleteFunc(append([]protocol.Skill{}, library.Skills...), func(s protocol.Skill) bool { return skills[s.Name].Disabled })
 	snapshot.Library = &library
-	snapshot.Agents = maps.Clone(snapshot.Agents)
-	for name, agent := range snapshot.Agents {
+	agents := snapshot.Agents
+	snapshot.Plan, snapshot.Agents = plan, map[string]protocol.Agent{}
+	for _, name := range agentsOf(plan) {
+		agent := agents[name]
 		model := &agent.Model
 		model.Price, model.Limits, model.Provider.Name, model.Provider.KeyEnv = protocol.Price{}, protocol.RateLimits{}, "", ""
 		snapshot.Agents[name] = agent
@@ -100,6 +132,18 @@ func relevant(snapshot protocol.Snapshot, skills map[string]protocol.SkillRecord
 	snapshot.Plan.Description, snapshot.Plan.Budget.MaxTime = "", 0
 	snapshot.Plan.Steps = relevantSteps(snapshot.Plan.Steps)
 	return snapshot
+}
+
+func agentsOf(plan protocol.Plan) (names []string) {
+	for step := range protocol.Walk(plan.Steps) {
+		if step.Agent != "" {
+			names = append(names, step.Agent)
+		}
+		if step.Fallback != nil {
+			names = append(names, step.Fallback.Agent)
+		}
+	}
+	return names
 }
 
 func relevantSteps(steps []protocol.Step) []protocol.Step {

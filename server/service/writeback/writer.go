@@ -57,7 +57,7 @@ func (wr *Writer) writeOf(ctx context.Context, run *store.Run) (*write, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &write{draft: draftOf(run, snapshot.Plan.For(run.Attached))}
+	w := &write{draft: draftOf(run, snapshot.Plan.Of(run.Run))}
 	if w.draft == nil {
 		return nil, nil
 	}

@@ -86,7 +86,7 @@ func (o fixture) complete(id, output string) protocol.Write {
 
 func (o fixture) retry(w protocol.Write, output string) protocol.Write {
 	o.Helper()
-	o.check(o.store.Reopen(o.Context(), o.run(w.Run), protocol.RunState{Status: protocol.Pending}, nil, nil))
+	o.check(o.store.Reopen(o.Context(), o.run(w.Run), store.Retry{State: protocol.RunState{Status: protocol.Pending}}))
 	return o.complete(w.Run, output)
 }
 

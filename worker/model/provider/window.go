@@ -2,21 +2,15 @@ package provider
 
 import (
 	"fmt"
-	"unicode/utf8"
 
-	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )
 
 // vLLM and others refuse a call whose prompt and output limit together exceed the context window. Only the
 // server can count the prompt's tokens, so the limit is fitted to an estimate, and lowered if that was too low.
 
-const (
-	// An estimate never lowers the limit below this fraction of the window, since the estimate may be too high.
-	leastWindowShare = 8
-	// templateTokens and turnTokens are what a chat template adds to a prompt and to each turn or tool.
-	templateTokens, turnTokens = 200, 20
-)
+// An estimate never lowers the limit below this fraction of the window, since the estimate may be too high.
+const leastWindowShare = 8
 
 // fitWindow lowers the output limit to what the context window probably has left beside the prompt.
 func (p *prompt) fitWindow() {
@@ -25,12 +19,12 @@ func (p *prompt) fitWindow() {
 	if window == 0 || p.maxOutput <= least {
 		return
 	}
-	used := templateTokens + estimateTokens(p.system) + estimateTokens(string(p.enforced))
+	used := model.TemplateTokens + model.EstimateTokens(p.system) + model.EstimateTokens(string(p.enforced))
 	for _, tool := range p.tools {
-		used += turnTokens + estimateTokens(tool.Name+tool.Description+string(tool.Parameters))
+		used += model.TurnTokens + model.EstimateTokens(tool.Name+tool.Description+string(tool.Parameters))
 	}
 	for _, turn := range p.turns {
-		used += turnTokens + max(estimateTokens(turn.Text), estimateTokens(string(turn.Raw)))
+		used += model.TurnTokens + max(model.EstimateTokens(turn.Text), model.EstimateTokens(string(turn.Raw)))
 	}
 	p.lowerOutput(max(window-used, least))
 }
@@ -55,20 +49,4 @@ func (p *prompt) windowCause(stopReason string) string {
 		return ""
 	}
 	return fmt.Sprintf("the model's context window (context_tokens: %d)", p.model.Window())
-}
-
-// estimateTokens errs on the high side, since many tokenizers use a whole token for each digit and each symbol.
-func estimateTokens(text string) int64 {
-	var words, signs, wide int64
-	for _, b := range []byte(text) {
-		switch {
-		case b >= utf8.RuneSelf:
-			wide++
-		case b == ' ' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z':
-			words++
-		default:
-			signs++
-		}
-	}
-	return words/protocol.BytesPerToken + wide/2 + signs
 }

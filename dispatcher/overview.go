@@ -1,0 +1,94 @@
+package dispatcher
+
+import (
+	"context"
+
+	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/batchdata"
+	"agentfleet/internal/store/txn"
+	"agentfleet/protocol"
+)
+
+// startOverview gathers the results of a batch whose tickets have ended, and has its after_batch steps run on them.
+func (d *Dispatcher) startOverview(ctx context.Context, batch *store.Batch) error {
+	snapshot, err := d.store.Snapshot(ctx, batch.Snapshot)
+	if err != nil {
+		return err
+	}
+	input, err := d.gather(ctx, batch, snapshot.Plan)
+	if err != nil {
+		return err
+	}
+	// An overview's subject is its content, so that scans of several sprints with one pipeline each find their own.
+	content := input.Hash(batch.Pipeline)
+	scan := &protocol.Scan{Subject: content, Content: content, Definitions: batch.AfterBatch}
+	old, plan, err := d.Load(ctx, protocol.OverviewRunID(batch.ID))
+	switch {
+	case err == nil:
+		retry, err := PlanRetry(plan, old, plan.Steps[0].Name)
+		if err != nil {
+			return err
+		}
+		return d.store.RestartOverview(ctx, batch, scan, input.Results, old, retry)
+	case !protocol.IsRefusal(err, protocol.NotFound):
+		return err
+	case batch.Changed:
+		last, err := d.store.LastResults(ctx, []string{content}, scan.Definitions)
+		if err != nil {
+			return err
+		}
+		scan.Cause = protocol.RerunFirst
+		if earlier := last[content]; earlier != nil && earlier.Scan.Definitions == scan.Definitions {
+			scan.Previous = earlier.Ref()
+			if scan.Cause = StateOf(earlier).Staleness(snapshot, snapshot.Plan.AfterBatch); scan.Cause == "" {
+				return d.store.ReuseOverview(ctx, batch, scan, earlier)
+			}
+		}
+	}
+	return d.store.StartOverview(ctx, batch, scan, input.Results)
+}
+
+func (d *Dispatcher) gather(ctx context.Context, batch *store.Batch, plan protocol.Plan) (*protocol.BatchInput, error) {
+	facts, err := batchdata.Facts(ctx, d.store.DB, batch.ID)
+	if err != nil {
+		return nil, err
+	}
+	if facts == nil {
+		// The batch was deleted after it was read.
+		return nil, txn.ErrConflict
+	}
+	input := &protocol.BatchInput{Facts: *facts}
+	for run, err := range d.store.TicketRuns(ctx, batch, protocol.Page{Limit: batch.Counts.Total}) {
+		if err != nil {
+			return nil, err
+		}
+		if run.State.Status != protocol.Skipped {
+			input.Results = append(input.Results, StateOf(run).Result(plan.Of(run.Run)))
+		}
+	}
+	return input, nil
+}
+
+// RequestOverview has a batch's after_batch steps run from their start, also if the batch was cancelled.
+func (d *Dispatcher) RequestOverview(ctx context.Context, id string) error {
+	if err := d.uncancel(ctx, id); err != nil {
+		return err
+	}
+	defer d.SweepSoon()
+	return txn.Retrying(func() error {
+		batch, err := d.store.Batch(ctx, id)
+		if err != nil {
+			return err
+		}
+		return d.store.RequestOverview(ctx, batch)
+	})
+}
+
+// stateToAdvance is StateOf, with the input of an overview's steps.
+func (d *Dispatcher) stateToAdvance(ctx context.Context, run *store.Run) (state flow.State, err error) {
+	if state = StateOf(run); run.AfterBatch && !run.State.Status.Ended() {
+		state.Batch, err = batchdata.Input(ctx, d.store.DB, run.Batch)
+	}
+	return state, err
+}

@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+
+	"agentfleet/internal/store/batchdata"
+	"agentfleet/internal/store/counters"
+	"agentfleet/internal/store/txn"
+	"agentfleet/internal/telemetry"
+	"agentfleet/protocol"
+)
+
+// StartOverview stores the first run of a batch's after_batch steps, which then waits for admission like a ticket's.
+func (s *Store) StartOverview(ctx context.Context, batch *Batch, scan *protocol.Scan, results []protocol.TicketResult) error {
+	c, run := beginOverview(batch, scan)
+	batchdata.PutResults(c.Change, batch.ID, results)
+	c.createRun(run, protocol.RunState{Status: protocol.Pending}, nil)
+	c.awaitAdmission(run)
+	return s.commit(ctx, c)
+}
+
+// RestartOverview is StartOverview for a batch whose overview has been made before.
+func (s *Store) RestartOverview(ctx context.Context, batch *Batch, scan *protocol.Scan, results []protocol.TicketResult, old *Run, retry Retry) error {
+	c, run := beginOverview(batch, scan)
+	batchdata.PutResults(c.Change, batch.ID, results)
+	txn.SetJSON(c.Change, workKey(run.ID), recordField, run)
+	c.reopenRun(old, retry)
+	c.awaitAdmission(run)
+	return s.commit(ctx, c)
+}
+
+// ReuseOverview gives a batch the overview that an earlier run made from the same facts and results.
+func (s *Store) ReuseOverview(ctx context.Context, batch *Batch, scan *protocol.Scan, earlier *Run) error {
+	c, run := beginOverview(batch, scan)
+	if _, err := s.copyResult(ctx, c, run, nil, earlier); err != nil {
+		return err
+	}
+	counters.Runs(c.Change, telemetry.Runs, run.Origin, protocol.Completed, 1)
+	return s.commit(ctx, c)
+}
+
+// beginOverview guards on the batch's revision, which a retry of any ticket raises. So the results are still the latest.
+func beginOverview(batch *Batch, scan *protocol.Scan) (*change, protocol.Run) {
+	c, run := newChange(batch.Work.Now), protocol.Run{Origin: batch.Origin, ID: protocol.OverviewRunID(batch.ID), Batch: batch.ID, Scan: scan}
+	run.AfterBatch, run.Comment = true, false
+	c.expectLifecycle(batch.ID, protocol.WorkRunning)
+	c.revise(batch.ID, batch.stored.Text(revisionField))
+	c.Unset(workKey(batch.ID), newResultsField)
+	c.setTimer(Timer{Batch: batch.ID}, 0)
+	return c, run
+}
+
+// RequestOverview has a batch's overview made again, once its tickets have ended. The batch must not be cancelled.
+func (s *Store) RequestOverview(ctx context.Context, batch *Batch) error {
+	c, err := reopenWork(batch.Work)
+	if err != nil {
+		return err
+	}
+	c.Set(workKey(batch.ID), newResultsField, "1")
+	c.reconcileSoon(batch.ID)
+	return s.commit(ctx, c)
+}

@@ -1,0 +1,84 @@
+package protocol
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+)
+
+// Overview is the result of a pipeline's after_batch steps.
+type Overview struct {
+	// Status is pending until the batch's tickets have ended, and skipped if no ticket has a result.
+	Status Status `json:"status"`
+	// Run is empty until the steps start.
+	Run    string `json:"run"`
+	Output string `json:"output"`
+	Vars   Vars   `json:"vars"`
+	// Placeholders names the vars that a dry run made up.
+	Placeholders []string `json:"placeholders,omitempty"`
+	Error        string   `json:"error,omitempty"`
+	// ReusedFrom is the earlier run whose result this overview reused.
+	ReusedFrom ResultRef `json:"reused_from,omitzero"`
+	Cost       Money     `json:"cost_usd"`
+}
+
+// BatchInput is what the steps of after_batch read as ${batch}.
+type BatchInput struct {
+	Facts Facts `json:"facts"`
+	// Results covers the tickets that were not skipped, in order.
+	Results []TicketResult `json:"results"`
+}
+
+// TicketResult is what became of one ticket. It names no run, cost or time, so that a reused result reads the same.
+type TicketResult struct {
+	Key    string `json:"key"`
+	Title  string `json:"title"`
+	Status Status `json:"status"`
+	Planning
+	Vars Vars `json:"vars,omitempty"`
+	// Output is left out if it only repeats the vars.
+	Output       string `json:"output,omitempty"`
+	AgentSummary string `json:"summary,omitempty"`
+	Error        string `json:"error,omitempty"`
+}
+
+// PartAnswer is an agent's answer about one part of an input that is too large for its context window.
+type PartAnswer struct {
+	// Input is a hash of the message that the agent was sent.
+	Input  string `json:"input"`
+	Output string `json:"output"`
+	// CutOff marks an answer that reached the output limit.
+	CutOff bool `json:"cut_off,omitempty"`
+}
+
+// BatchFields lists what ${batch.FIELD} may name.
+func BatchFields() []string { return []string{"facts", "results"} }
+
+// FactNames lists what ${batch.facts.NAME} may name.
+func FactNames() []string { return []string{"assignees", "waits", "cycles", "overdue", "similar"} }
+
+// Field returns the JSON that a placeholder with a checked path reads. A nil BatchInput has none.
+func (b *BatchInput) Field(path []string) json.RawMessage {
+	if b == nil {
+		return nil
+	}
+	// Every raw part came out of a JSON decoder, so the encodings cannot fail.
+	if path[0] == "results" {
+		results, _ := PlainJSON(b.Results)
+		return results
+	}
+	facts, _ := PlainJSON(b.Facts)
+	var byName Vars
+	if len(path) > 1 && json.Unmarshal(facts, &byName) == nil {
+		return byName[path[1]]
+	}
+	return facts
+}
+
+// Hash identifies the input, as read by one pipeline.
+func (b *BatchInput) Hash(pipeline string) string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %s %s", pipeline, b.Field([]string{"facts"}), b.Field([]string{"results"}))
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
