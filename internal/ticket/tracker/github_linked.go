@@ -10,6 +10,7 @@ import (
 
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/github"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -121,16 +122,10 @@ func (g *gitHubSite) blockedBy(ctx context.Context, key string) (links []protoco
 	return links, err
 }
 
-// addLinks keeps one link of a type to each other ticket, and prefers the new one. A ticket that would grow too large
-// stays as it was.
+// addLinks leaves a ticket as it was if the links would make it too large.
 func addLinks(t *protocol.Ticket, links []protocol.Link) error {
-	grown, seen := *t, map[protocol.Link]bool{}
-	grown.Links = slices.DeleteFunc(slices.Concat(links, t.Links), func(link protocol.Link) bool {
-		target := protocol.Link{Type: link.Type, Key: ticket.Fold(link.Key)}
-		repeat := seen[target]
-		seen[target] = true
-		return repeat || target.Key == ticket.Fold(t.Key)
-	})
+	grown := *t
+	grown.Links = planning.DistinctLinks(t.Key, slices.Concat(links, t.Links))
 	err := ticket.Check(grown)
 	if err == nil {
 		*t = grown
