@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"agentfleet/config"
+	"agentfleet/internal/ticket/related"
+	"agentfleet/internal/ticket/screen"
+	"agentfleet/internal/ticket/submit"
 	"agentfleet/internal/ticket/tracker"
 	"agentfleet/protocol"
 )
@@ -16,16 +19,20 @@ import (
 // deliveryFetchTimeout is short, since the tracker waits for its webhook's answer during the fetch.
 const deliveryFetchTimeout = 5 * time.Second
 
-// fetchTicket replaces a firing's partial ticket with the whole one. If no tracker is set up, a ticket that lacks only
+// fetchTicket replaces a firing's partial ticket with the whole one, its parent and blockers included. If no tracker is set up, a ticket that lacks only
 // details is used as it came, with a notice.
 func (r *Runner) fetchTicket(ctx context.Context, t config.Trigger, firing *protocol.Firing) error {
 	if firing.Ticket == nil || firing.Gap == "" || checkRestriction(t, firing.Ticket) != nil {
 		return nil //nolint:nilerr // A restricted ticket is not fetched, and is refused when its firing is submitted.
 	}
-	whole, err := tracker.New(r.Getenv, tracker.Options{MaxWait: trackerMaxWait}).Fetch(ctx, *firing.Ticket)
+	trackers := tracker.New(r.Getenv, tracker.Options{MaxWait: trackerMaxWait})
+	whole, err := trackers.Fetch(ctx, *firing.Ticket)
 	switch {
 	case err == nil:
-		firing.Ticket = r.screened(t, &whole)
+		alone := []protocol.BatchTicket{{Ticket: whole}}
+		export := related.Export{Tickets: []protocol.Ticket{whole}, Screen: screen.New(r.Settings.Redact), IncludeRestricted: t.IncludeRestricted}
+		_, notices := submit.RelateLive(ctx, trackers, export, alone)
+		firing.Ticket, firing.Notices = r.screened(t, &alone[0].Ticket), append(firing.Notices, notices...)
 	case errors.Is(err, tracker.ErrNotSetUp) && firing.Gap == protocol.GapDetails:
 		firing.Notices = append(firing.Notices, fmt.Sprintf(
 			"The event may lack comments on %s, and the names of custom fields. They were not fetched, since %v.", firing.Ticket.Key, err))

@@ -61,10 +61,6 @@ func (f Filter) apply(tickets []protocol.Ticket) (chosen []protocol.BatchTicket,
 		uncounted = make([]bool, len(kept))
 	}
 	chosen = make([]protocol.BatchTicket, 0, len(kept))
-	var withheld restrictedTitles
-	if !f.IncludeRestricted {
-		withheld = titlesOfRestricted(tickets)
-	}
 	for i, t := range kept {
 		if f.Limit > 0 && running == f.Limit {
 			break
@@ -73,7 +69,10 @@ func (f Filter) apply(tickets []protocol.Ticket) (chosen []protocol.BatchTicket,
 		if !skip && !uncounted[i] {
 			running++
 		}
-		chosen = append(chosen, protocol.BatchTicket{Ticket: withheld.removeFrom(t), Skip: skip})
+		chosen = append(chosen, protocol.BatchTicket{Ticket: t, Skip: skip})
+	}
+	if !f.IncludeRestricted {
+		WithholdTitles(tickets, chosen)
 	}
 	return chosen, running, nil
 }

@@ -25,6 +25,14 @@ func titlesOfRestricted(tickets []protocol.Ticket) restrictedTitles {
 	return titles
 }
 
+// WithholdTitles takes the titles of the restricted ones among some tickets out of the chosen tickets' fields.
+func WithholdTitles(among []protocol.Ticket, chosen []protocol.BatchTicket) {
+	titles := titlesOfRestricted(among)
+	for i := range chosen {
+		chosen[i].Ticket = titles.removeFrom(chosen[i].Ticket)
+	}
+}
+
 var jiraKey = regexp.MustCompile(`\pL[\pL\d_]*-\d+`)
 
 // removeFrom takes the titles out of another ticket's fields, where Jira repeats them for a link, a parent or a subtask.

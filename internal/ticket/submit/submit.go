@@ -56,16 +56,12 @@ func (in Input) Read(ctx context.Context) (source.File, Batch, error) {
 		return file, Batch{}, err
 	}
 	batch := Batch{Tickets: tickets, selection: in.Name(), includeRestricted: in.Filter.IncludeRestricted}
-	rules := screen.New(in.Redact)
 	if in.Relate {
-		export := related.Export{Tickets: file.Tickets, Screen: rules, IncludeRestricted: in.Filter.IncludeRestricted}
-		if in.IsSearch() {
-			linked, notices := in.Trackers.Linked(ctx, file.Tickets, tickets)
-			export.Tickets, file.Notices = slices.Concat(file.Tickets, linked), append(file.Notices, notices...)
-		}
-		batch.survey = new(export.Relate(tickets))
+		survey, notices := in.relate(ctx, file.Tickets, tickets)
+		batch.survey, file.Notices = &survey, append(file.Notices, notices...)
 	}
 	if in.Redact.Given() {
+		rules := screen.New(in.Redact)
 		if unmatched := rules.Unmatched(file.Tickets); len(unmatched) > 0 {
 			file.Notices = append(file.Notices, fmt.Sprintf("redact.fields names fields that no ticket has, so check their spelling: %q", unmatched))
 		}
@@ -77,6 +73,25 @@ func (in Input) Read(ctx context.Context) (source.File, Batch, error) {
 		batch.selection += ", " + filter
 	}
 	return file, batch, nil
+}
+
+// relate looks in all that was read.
+func (in Input) relate(ctx context.Context, read []protocol.Ticket, chosen []protocol.BatchTicket) (protocol.Survey, []string) {
+	export := related.Export{Tickets: read, Screen: screen.New(in.Redact), IncludeRestricted: in.Filter.IncludeRestricted}
+	if in.IsSearch() {
+		return RelateLive(ctx, in.Trackers, export, chosen)
+	}
+	return export.Relate(chosen), nil
+}
+
+// RelateLive is Relate for tickets that came from a tracker. It first fetches the parents and blockers that the export lacks.
+func RelateLive(ctx context.Context, trackers *tracker.Trackers, export related.Export, chosen []protocol.BatchTicket) (_ protocol.Survey, notices []string) {
+	linked, notices := trackers.Linked(ctx, export.Tickets, chosen)
+	if !export.IncludeRestricted {
+		selection.WithholdTitles(linked, chosen)
+	}
+	export.Tickets = slices.Concat(export.Tickets, linked)
+	return export.Relate(chosen), notices
 }
 
 func (in Input) choose(ctx context.Context) (source.File, []protocol.BatchTicket, error) {
