@@ -127,7 +127,7 @@ func (v *visit) chosenTickets(batch protocol.BatchView, filter ticketFilter) (ti
 }
 
 func (v *visit) report() error {
-	batch, err := v.site.Service.GetBatch(v.Context(), v.who, v.PathValue("id"))
+	batch, err := v.site.Service.DescribeBatch(v.Context(), v.who, v.PathValue("id"))
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protoc
 // readDigest holds only a chunk of the tickets at a time.
 func (s *Site) readDigest(ctx context.Context, who service.Principal, id string) (*digest, error) {
 	d, start := &digest{}, time.Now()
-	batch, err := s.Service.GetBatch(ctx, who, id)
+	batch, err := s.Service.DescribeBatch(ctx, who, id)
 	if err != nil {
 		return nil, err
 	}

@@ -65,6 +65,17 @@ func TestABatchIsPagedAndFiltered(t *testing.T) {
 	b.get(batch + "/report/csv").has("OPS-120")
 }
 
+func TestABatchsPageAndItsDownloadsHaveTheFacts(t *testing.T) {
+	b := newBrowser(t).signedIn(token)
+	const export = "Issue key,Summary,Status,Assignee,Inward issue link (Blocks)\n" +
+		"OPS-1,<i>Cart</i>,Open,dev-1,OPS-2\nOPS-2,Search,Open,dev-2,OPS-1\nOPS-3,Login,Done,dev-2,\n"
+	batch := "/batches/" + b.startBatch(with(batchForm(""), "tickets", export))
+	for _, path := range []string{"", "/findings", "/report/html", "/report/md"} {
+		b.get(batch+path).has("not known yet", "Skipped 1 ticket because it is finished.", "OPS-1 and OPS-2 block each other", "dev-2").lacks("<i>")
+	}
+	b.get(batch).has(`aria-label="Waits among`).lacks("style=", "retry-overview")
+}
+
 func TestATicketListsItsRuns(t *testing.T) {
 	b := newBrowser(t).signedIn(token)
 	first, second := b.startBatch(batchForm("OPS-1,One,Open\n")), b.startBatch(batchForm("OPS-2,Two,Open\nOPS-1,One,Open\n"))

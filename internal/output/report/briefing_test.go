@@ -110,3 +110,11 @@ func TestSkippedTicketsTakeOneLine(t *testing.T) {
 	wantInOrder(t, batchOf("p", finished("APP-1"), finished("APP-2"), labelled, ended("APP-4", protocol.Skipped, "")),
 		"Skipped 2 tickets because each is finished, and 1 ticket because it meets ticket.parked, and 1 more.")
 }
+
+func TestACommentNamesOnlyTheTwinsThatWereOffered(t *testing.T) {
+	judged := answered("APP-1", "", `{"verdict":"ready","gap_cost":"none","duplicates":["APP-2","APP-404"]}`)
+	related := &protocol.Related{Twins: []protocol.Neighbour{{Key: "APP-2"}, {Key: "APP-3"}}}
+	if got := fmt.Sprint(report.OutlineAmong(judged, related).Sections, report.OutlineAmong(judged, nil).Sections); got != "[{Duplicates [APP-2] true}] []" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
@@ -24,8 +26,19 @@ type Section struct {
 }
 
 // OutlineOf puts a ticket's result into words as the reports do.
-func OutlineOf(t protocol.TicketView) Outline {
-	r := newResult(&t)
+func OutlineOf(t protocol.TicketView) Outline { return newResult(&t).outline() }
+
+// OutlineAmong is OutlineOf for a ticket whose related tickets are known, and may be nil. It names no duplicate that
+// is not among them.
+func OutlineAmong(t protocol.TicketView, related *protocol.Related) Outline {
+	var twins []string
+	for _, twin := range cmp.Or(related, &protocol.Related{}).Twins {
+		twins = append(twins, twin.Key)
+	}
+	return newResult(&t).amongTwins(map[string][]string{t.Key: twins}).outline()
+}
+
+func (r result) outline() Outline {
 	outline, verdict := Outline{Prose: r.Prose, Parallel: r.Parallel}, groupingVar(r)
 	for _, d := range r.details {
 		section := Section{Items: d.Items, IsList: d.isList}

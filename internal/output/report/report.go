@@ -39,8 +39,8 @@ type Report struct {
 	groupedBy string
 	groups    []group
 	briefing  Briefing
-	// offered has the likely duplicates that were put to each ticket's judge.
-	offered  map[string][]protocol.Match
+	// offered has the keys of the likely duplicates that were put to each ticket's judge.
+	offered  map[string][]string
 	program  string
 	Rules    []ruleCount
 	Failures []failure
@@ -77,13 +77,15 @@ func New(batch protocol.BatchView, program string) Report {
 	return r
 }
 
-func offeredTwins(facts *protocol.Facts) map[string][]protocol.Match {
+func offeredTwins(facts *protocol.Facts) map[string][]string {
 	if facts == nil {
 		return nil
 	}
-	offered := make(map[string][]protocol.Match, len(facts.Similar))
+	offered := make(map[string][]string, len(facts.Similar))
 	for _, similar := range facts.Similar {
-		offered[similar.Key] = similar.Similar
+		for _, twin := range similar.Similar {
+			offered[similar.Key] = append(offered[similar.Key], twin.Key)
+		}
 	}
 	return offered
 }

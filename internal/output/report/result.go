@@ -93,7 +93,7 @@ func newResult(t *protocol.TicketView) result {
 
 // amongTwins leaves out the duplicates that a judge of readiness names although they were never put to it. offered is
 // nil for a batch that has no facts.
-func (r result) amongTwins(offered map[string][]protocol.Match) result {
+func (r result) amongTwins(offered map[string][]string) result {
 	at := slices.IndexFunc(r.details, func(d detail) bool { return d.name == finding.Duplicates })
 	if at < 0 || offered == nil {
 		return r
@@ -101,8 +101,8 @@ func (r result) amongTwins(offered map[string][]protocol.Match) result {
 	if judged := meeting.TicketOf(*r.TicketView, false); judged.Judged() {
 		r.details[at].Items = nil
 		for _, twin := range offered[r.Key] {
-			if judged.Confirms(twin.Key) {
-				r.details[at].Items = append(r.details[at].Items, twin.Key)
+			if judged.Confirms(twin) {
+				r.details[at].Items = append(r.details[at].Items, twin)
 			}
 		}
 		r.details = slices.DeleteFunc(r.details, func(d detail) bool { return d.Items == nil })

@@ -44,7 +44,7 @@ func draftOf(run *store.Run, plan protocol.Plan) *draft {
 	if run.Comment {
 		state := flow.State{Run: run.State, Steps: run.Steps}
 		vars, _ := state.Vars(plan)
-		outline := report.OutlineOf(protocol.TicketView{Output: state.RunOutput(plan), Vars: vars})
+		outline := report.OutlineAmong(protocol.TicketView{Status: run.State.Status, Output: state.RunOutput(plan), Vars: vars}, run.Ticket.Related)
 		if slices.Contains(said, outline.Prose) {
 			outline.Prose = ""
 		}

@@ -134,7 +134,8 @@ func TestSmallQuestionsDoNotDrownLargeOnes(t *testing.T) {
 	for i := range 10 {
 		tickets = append(tickets, judged(fmt.Sprint("M", i), minutes, 8))
 	}
-	tickets = append(tickets, judged("D", days, 1), with(judged("E", days, 2), func(t *protocol.TicketView) { t.Assignee = "dev-1" }))
+	tickets = append(tickets, with(judged("D", days, 1), func(t *protocol.TicketView) { t.Assignee = "Sin asignar" }),
+		with(judged("E", days, 2), func(t *protocol.TicketView) { t.Assignee = "dev-1" }))
 	var got []string
 	for _, p := range agenda(protocol.Facts{}, tickets...).Questions.Shown {
 		for _, asked := range p.Tickets {

@@ -31,6 +31,8 @@ type Ticket struct {
 // TicketOf reads a ticket's result. A var that is missing, made up by a dry run or of another type counts as not given.
 func TicketOf(v protocol.TicketView, dryRun bool) *Ticket {
 	t := &Ticket{Key: v.Key, Title: v.Title, URL: v.URL, Run: v.Run, Planning: v.Planning, status: v.Status}
+	// The assignee is spelled as in the load, so that "Unassigned" is nobody.
+	t.Assignee = strings.Join(ticket.People(protocol.Ticket{Assignee: v.Assignee}), ", ")
 	if t.hasResult = v.Status.Answered() && (!dryRun || v.Reused()); !t.hasResult {
 		return t
 	}
