@@ -45,7 +45,7 @@ func (a *app) ticket() *cobra.Command {
 		})
 	})
 	choice.addFlags(list)
-	return group(&cobra.Command{Use: "ticket", Aliases: []string{"tickets"}, Short: "See how a ticket file is read"}, list)
+	return group(&cobra.Command{Use: "ticket", Aliases: []string{"tickets"}, Short: "See how a ticket file is read, and find duplicates"}, list, a.similarTickets())
 }
 
 // ticketChoice is the flags that name a source of tickets and choose among them.
