@@ -73,7 +73,7 @@ func newIndex(corpus []protocol.Ticket, queries int) *index {
 		if created, err := time.Parse(time.DateOnly, t.Created); err == nil {
 			d.day = int32(created.Unix() / (24 * 60 * 60))
 		}
-		x.vocabulary.add(d.vector)
+		x.learn(d.vector)
 		postings += min(len(d.vector)+1, keyTerms)
 	}
 	x.postings = make([]posting, 0, postings)

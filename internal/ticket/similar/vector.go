@@ -95,7 +95,7 @@ func newVocabulary(corpus []protocol.Ticket) vocabulary {
 
 func (v *vocabulary) usesOf(t term) *int32 { return &v.uses[int(t)&(len(v.uses)-1)] }
 
-func (v *vocabulary) add(counted vector) {
+func (v *vocabulary) learn(counted vector) {
 	v.tickets++
 	for _, e := range counted {
 		*v.usesOf(e.term())++
