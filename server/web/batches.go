@@ -37,6 +37,8 @@ type batchPage struct {
 	Done      int
 	Statuses  []choice
 	Filter    ticketFilter
+	// Query is passed on when the script fetches the findings.
+	Query string
 	// Findings is left for the script to fetch if the batch is large, since it takes reading every ticket.
 	Findings *findingsPart
 	Rows     []ticketRow
@@ -70,7 +72,7 @@ func (v *visit) batch() error {
 	}
 	page := batchPage{
 		BatchView: batch, PauseForm: pauseFormOf(batch.Summary, "/batches/"+batch.ID+"/resume"), Done: batch.Counts.Total - batch.Counts.Pending,
-		Filter: ticketFilter{Status: v.FormValue("status"), Finding: v.FormValue("finding"), Search: strings.TrimSpace(v.FormValue("q"))},
+		Filter: v.ticketFilter(), Query: v.URL.Query().Encode(),
 	}
 	page.Statuses = v.statusTabs(batch.Counts, page.Filter.Status)
 	if batch.Counts.Total <= smallBatch {

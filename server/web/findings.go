@@ -158,6 +158,10 @@ func (d *digest) add(title string, groups []report.TicketGroup) {
 // ticketFilter keeps the tickets that meet all of its fields that are set.
 type ticketFilter struct{ Status, Finding, Search string }
 
+func (v *visit) ticketFilter() ticketFilter {
+	return ticketFilter{Status: v.FormValue("status"), Finding: v.FormValue("finding"), Search: strings.TrimSpace(v.FormValue("q"))}
+}
+
 // matching gives the positions of tickets in their batch, from 0.
 func (d *digest) matching(filter ticketFilter) (positions []int) {
 	found, search := map[string]bool{}, ticket.Fold(filter.Search)
@@ -188,7 +192,12 @@ func (v *visit) findingsOf(batch protocol.BatchView) (*findingsPart, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &findingsPart{Batch: batch.ID, Chosen: v.FormValue("finding"), Kinds: digest.kinds, briefing: digest.briefing}, nil
+	part := &findingsPart{Batch: batch.ID, Chosen: v.FormValue("finding"), Kinds: digest.kinds}
+	// Someone who filters or turns a page wants the tickets, which the briefing would push off the screen.
+	if v.ticketFilter() == (ticketFilter{}) && v.page().Offset == 0 {
+		part.briefing = digest.briefing
+	}
+	return part, nil
 }
 
 func (v *visit) findings() error {

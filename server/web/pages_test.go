@@ -74,6 +74,7 @@ func TestABatchsPageAndItsDownloadsHaveTheFacts(t *testing.T) {
 		b.get(batch+path).has("not known yet", "Skipped 1 ticket because it is finished.", "OPS-1 and OPS-2 block each other", "dev-2").lacks("<i>")
 	}
 	b.get(batch).has(`aria-label="Waits among`).lacks("style=", "retry-overview")
+	b.get(batch + "?q=search").has(">OPS-2<").lacks("block each other")
 }
 
 func TestATicketListsItsRuns(t *testing.T) {

@@ -96,7 +96,9 @@ func GistOf(t protocol.TicketView, dryRun bool) Gist {
 	r := newResult(new(withoutPlaceholders(t, dryRun)))
 	gist := Gist{Lead: r.Prose}
 	if len(r.details) > 0 && (gist.Lead == "" || r.details[0].isLead()) {
-		gist.Lead = strings.Join(r.details[0].Items, "; ")
+		if gist.Lead = strings.Join(r.details[0].Items, "; "); r.details[0].problems != nil {
+			gist.Lead = r.details[0].line()
+		}
 	}
 	if by := groupingVar(r); by != "" {
 		g := groupResults([]result{r}, by)[0]

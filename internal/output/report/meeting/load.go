@@ -68,7 +68,11 @@ func (s *sprint) load() Load {
 		return share
 	})
 	if hasPoints && unestimated > 0 {
-		load.Note = join(" ", load.Note, counted(unestimated, "ticket has", "tickets have")+" no estimate, and shares are by "+unit+".")
+		ending := "."
+		if unit == "tickets" {
+			ending = ", so the shares are of tickets."
+		}
+		load.Note = join(" ", load.Note, counted(unestimated, "ticket has", "tickets have")+" no estimate"+ending)
 	}
 	return load
 }
