@@ -85,7 +85,8 @@ type Screening struct {
 func TicketFields() []string {
 	return []string{
 		"key", "title", "description", "status", "type", "project", "sprints",
-		"assignee", "labels", "priority", "url", "comments", "fields",
+		"assignee", "labels", "priority", "url", "done", "points", "created", "due",
+		"parent", "links", "attachments", "comments", "fields",
 	}
 }
 
