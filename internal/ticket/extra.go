@@ -25,7 +25,8 @@ func SetExtra[V string | []string](t *protocol.Ticket, name string, value V) {
 		return
 	}
 	raw, _ := protocol.PlainJSON(value) // Strings always encode.
-	SetRawExtra(t, name, raw)
+	// The encoder's buffer is several times the size of most values.
+	SetRawExtra(t, name, slices.Clone(raw))
 }
 
 // SetRawExtra stores a JSON value among the ticket's extra fields.

@@ -35,7 +35,9 @@ func (s Scheme) Fill(tickets []protocol.Ticket) (notices []string) {
 	f := filler{Scheme: s, byRole: map[Role][]Column{}, orders: map[string]order{}, unread: map[string][]string{}}
 	f.survey(tickets)
 	for i := range tickets {
-		f.fill(&tickets[i])
+		if len(s.Mapped) > 0 || s.Given[tickets[i].Key] != GivenAll {
+			f.fill(&tickets[i])
+		}
 	}
 	const shown = 3
 	for _, cause := range slices.Sorted(maps.Keys(f.unread)) {
@@ -82,7 +84,7 @@ func cells(t protocol.Ticket, columns []Column) (texts []string) {
 }
 
 func (f *filler) fill(t *protocol.Ticket) {
-	if f.Mapped[Done] != nil || !f.OnlyMapped && !f.StatedDone[t.Key] {
+	if f.Mapped[Done] != nil || !f.OnlyMapped && f.Given[t.Key] == 0 {
 		t.Done = f.done(*t)
 	}
 	for _, cell := range cells(*t, f.byRole[Estimate]) {

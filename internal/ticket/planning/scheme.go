@@ -21,9 +21,18 @@ type Scheme struct {
 	Unfinished string
 	// HandMade is set for a file that no tracker wrote. Its estimate counts as points, unless another column has them.
 	HandMade bool
-	// StatedDone holds the keys of the tickets whose Done was given, and must not be derived.
-	StatedDone map[string]bool
+	// Given says, by key, what a ticket states itself and so must not be derived.
+	Given map[string]Given
 }
+
+// Given is how much of its plan a ticket states.
+type Given uint8
+
+// A ticket that is not listed states nothing.
+const (
+	GivenDone Given = iota + 1
+	GivenAll
+)
 
 // Column is a column of a file that says something about the plan.
 type Column struct {

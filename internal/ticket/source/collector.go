@@ -25,7 +25,7 @@ type collector struct {
 }
 
 func newCollector() *collector {
-	return &collector{index: map[string]int{}, scheme: planning.Scheme{OnlyMapped: true, StatedDone: map[string]bool{}}}
+	return &collector{index: map[string]int{}, scheme: planning.Scheme{OnlyMapped: true, Given: map[string]planning.Given{}}}
 }
 
 // Gather applies the checks and limits of a file to tickets that came from a tracker's API.

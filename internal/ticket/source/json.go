@@ -93,6 +93,9 @@ func (d document) page() (p page) {
 
 func (r *jsonReader) readDocument(d document) error {
 	if d.listed == nil || d.members.has("key", "number") || d.members.has(r.mapped["key"]...) {
+		if d.raw == nil {
+			return d.at.wrap(errRecordTooLarge)
+		}
 		if slices.ContainsFunc(d.members, func(m member) bool { return len(m.value) == 0 }) {
 			d.members = members(d.raw)
 		}
@@ -104,7 +107,9 @@ func (r *jsonReader) readDocument(d document) error {
 	if p.Incomplete {
 		r.into.notice("GitHub marked this search as incomplete, so tickets may be missing; export it again")
 	}
-	for _, one := range d.listed {
+	for i, one := range d.listed {
+		// A page may hold the whole export, so each record is let go once it is read.
+		d.listed[i].raw = nil
 		if err := r.read(one, members(one.raw), p.Names); err != nil {
 			return one.at.wrap(err)
 		}
@@ -136,13 +141,13 @@ func (r *jsonReader) read(one record, o object, names map[string]string) error {
 	case gitLabFormat:
 		return r.readIssue(one, gitlab.Issue, o.has("description"), o.has("assignees", "assignee"))
 	}
-	t, err := r.native.read(o)
+	t, given, err := r.native.read(o)
 	if err != nil {
 		return cmp.Or(foreignJSON(o), err)
 	}
 	r.into.scheme.ClearMapped(&t)
-	if _, seen := r.into.index[ticket.Fold(t.Key)]; !seen && statesDone(o) {
-		r.into.scheme.StatedDone[t.Key] = true
+	if _, seen := r.into.index[ticket.Fold(t.Key)]; !seen && given != 0 {
+		r.into.scheme.Given[t.Key] = given
 	}
 	return r.into.add(one.at, t)
 }

@@ -177,7 +177,8 @@ func (l layout) ticket(row []string) (protocol.Ticket, error) {
 	for field, columns := range l.fields {
 		for _, cell := range l.cells(field, row, columns) {
 			for _, text := range l.split(field, cell, len(columns)) {
-				setText(&t, field, text)
+				// A cell shares its memory with the whole row, which the ticket must not keep.
+				setText(&t, field, strings.Clone(text))
 			}
 		}
 	}

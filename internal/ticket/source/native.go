@@ -57,10 +57,12 @@ func (r *nativeReader) isPlanning(name string) bool {
 
 }
 
-func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
-	var t protocol.Ticket
-	var given []string
+func (r *nativeReader) read(object []member) (t protocol.Ticket, given planning.Given, err error) {
+	var filled []string
 	ours := statesDone(object)
+	if ours {
+		given = planning.GivenAll
+	}
 	for _, m := range object {
 		name := ticket.Fold(m.name)
 		if name == "url_inferred" {
@@ -82,20 +84,21 @@ func (r *nativeReader) read(object []member) (protocol.Ticket, error) {
 			// What agentfleet wrote must read back the same, so its planning fields are not repeated as extra fields.
 			if exact := setPlanning(&t, name, m.value); !exact || !ours {
 				ticket.SetRawExtra(&t, m.name, m.value)
+				given = min(given, planning.GivenDone)
 			}
-		case slices.Contains(given, field) && !isList(field):
-			return t, fmt.Errorf("the ticket gives its %s twice", field)
+		case slices.Contains(filled, field) && !isList(field):
+			return t, given, fmt.Errorf("the ticket gives its %s twice", field)
 		default:
-			given = append(given, field)
+			filled = append(filled, field)
 			if err := setJSON(&t, field, m.value); err != nil {
-				return t, fmt.Errorf("%q %w", m.name, err)
+				return t, given, fmt.Errorf("%q %w", m.name, err)
 			}
 		}
 	}
 	if t.Key == "" {
-		return t, errors.New(`the ticket has no "key"; add one, or name it with --map key=NAME`)
+		return t, given, errors.New(`the ticket has no "key"; add one, or name it with --map key=NAME`)
 	}
-	return t, nil
+	return t, given, nil
 }
 
 // setJSON accepts a number in place of a text, and a single value in place of a list, since neither is ambiguous.

@@ -53,6 +53,11 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"PDF", "%PDF-1.7\n\xe2\xe3", "", "a PDF"},
 		{"no key column", "Export\nSummary,Status\nOne,Done\n", "", "in, line 2: no column holds the ticket's key"},
 		{"no title column", "Issue key,Parent summary\nA-1,One\n", "", "--map title=COLUMN. The columns are: Issue key, Parent summary"},
+		{"no title in Spanish", "ID,Trabajo,Descripción,Estado\n1,Uno\n", "", "no column holds the ticket's title"},
+		{"unknown language", "Yhteenveto,Asian avain,Tila\nYksi,A-1\n", "", "a language that is not known; export in English, or name the columns with --map key="},
+		{"Trello", `{"name":"Board","labels":[{"name":"x"}],"cards":[{"name":"One","idList":"1"}]}`, "", "the JSON of Trello, which is not supported"},
+		{"Asana", `{"data":[{"gid":"1","name":"One","assignee":{"name":"x"}}]}`, "", "the JSON of Asana"},
+		{"altered GitLab", `[{"iid":1,"title":["One"]}]`, "", `"title" is not as GitLab writes it`},
 		{"no key", jiraHeader + "A-1,One\n,Two\n", "", `in, line 3: the row "Two" has no key`},
 		{"unquoted comma", jiraHeader + "A-1,One, two,Text\n", "", "in, line 2: the row has 4 cells and the header 3"},
 		{"bare quote", jiraHeader + "A-1,A 5\" screen\n", "", "in, line 2: a cell holds a quote mark"},
@@ -105,6 +110,9 @@ func TestEndlessInputIsRefused(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	for _, seed := range []string{separatedBy(";"), oneTicket, "[" + oneTicket + "]", "title\n" + jiraHeader + "A-1,One\n", jiraPage, jiraXML, ghIssues, azure, gitLab, linear} {
 		f.Add(seed)
+	}
+	for _, file := range planningFiles {
+		f.Add(file.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		file, err := source.Read(strings.NewReader(text), "in", source.Options{})

@@ -144,15 +144,26 @@ func (s *scanner) here() position {
 	return onLine(s.line)
 }
 
-// document reads an object whose opening brace was just read. The document's raw text is valid until the next call.
+// document reads an object whose opening brace was just read. The document's raw text is valid until the next call,
+// and is nil for a large page.
 func (s *scanner) document() (document, error) {
 	start := s.decoder.InputOffset() - 1
 	s.text.Next(int(start - s.base))
 	s.base = start
 	d := document{record: record{at: s.at}}
 	err := s.object(&d, 0)
-	d.raw = s.text.Bytes()[:s.decoder.InputOffset()-start]
+	if s.base == start {
+		d.raw = s.text.Bytes()[:s.decoder.InputOffset()-start]
+	}
 	return d, err
+}
+
+// forget drops the text of a document that has grown too large to be one ticket, and so must be a page.
+func (s *scanner) forget() {
+	if s.counted-s.base > maxRecordBytes {
+		s.text.Next(int(s.counted - s.base))
+		s.base = s.counted
+	}
 }
 
 func (s *scanner) object(d *document, depth int) error {
@@ -200,6 +211,7 @@ func (s *scanner) pageMember(d *document, depth int) error {
 			return err
 		}
 		d.listed = append(d.listed, record{onLine(s.here().number - bytes.Count(raw, []byte("\n"))), raw})
+		s.forget()
 	}
 	s.in.startRecord()
 	_, err = s.decoder.Token()
