@@ -79,6 +79,10 @@ func DisplayName(name string) string {
 }
 
 func displayValue(raw json.RawMessage) string {
+	// Most values are short texts with no escapes, and an import reads millions of them.
+	if len(raw) > 1 && raw[0] == '"' && raw[len(raw)-1] == '"' && !bytes.Contains(raw, []byte{'\\'}) {
+		return string(raw[1 : len(raw)-1])
+	}
 	var text string
 	if json.Unmarshal(raw, &text) == nil {
 		return text

@@ -4,10 +4,27 @@ import "agentfleet/protocol"
 
 // TextField points to the standard field with that name. The result is nil unless the field holds one free text.
 func TextField(t *protocol.Ticket, field string) *string {
-	return map[string]*string{
-		"key": &t.Key, "title": &t.Title, "description": &t.Description, "status": &t.Status, "type": &t.Type,
-		"project": &t.Project, "assignee": &t.Assignee, "priority": &t.Priority, "url": &t.URL,
-	}[field]
+	switch field {
+	case "key":
+		return &t.Key
+	case "title":
+		return &t.Title
+	case "description":
+		return &t.Description
+	case "status":
+		return &t.Status
+	case "type":
+		return &t.Type
+	case "project":
+		return &t.Project
+	case "assignee":
+		return &t.Assignee
+	case "priority":
+		return &t.Priority
+	case "url":
+		return &t.URL
+	}
+	return nil
 }
 
 // ClearField empties the standard field with that name, if there is one.

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Day gives the day of a date, as 2026-03-31. The time and its zone are ignored, so the day is the one that was written.
@@ -65,6 +67,7 @@ func readDate(text string) date {
 	if text = strings.TrimSpace(text); text == "" || len(text) > maxDateBytes {
 		return date{}
 	}
+	text = norm.NFKC.String(text)
 	if parts := yearFirst.FindStringSubmatch(text); parts != nil {
 		return certain(calendarDay(parts[1]+parts[4]+parts[7], number(parts[2]+parts[5]+parts[8]), parts[3]+parts[6]+parts[9]))
 	}

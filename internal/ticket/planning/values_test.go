@@ -33,7 +33,7 @@ func TestDay(t *testing.T) {
 }
 
 func TestPoints(t *testing.T) {
-	for text, want := range map[string]float64{"3": 3, " 3.0 ": 3, "0": 0, "2,5": 2.5, ".5": 0.5, "½": 0.5, "1½": 1.5, "5 pts": 5, "8SP": 8} {
+	for text, want := range map[string]float64{"3": 3, " 3.0 ": 3, "0": 0, "2,5": 2.5, ".5": 0.5, "½": 0.5, "1½": 1.5, "5 pts": 5, "8SP": 8, "1.5E+00": 1.5, "１３": 13} {
 		if got := planning.Points(text); got == nil || *got != want {
 			t.Errorf("%q: got %v, want %v", text, got, want)
 		}
