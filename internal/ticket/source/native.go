@@ -51,10 +51,8 @@ func (r *nativeReader) end(mapped mapping, into *collector) error {
 }
 
 func (r *nativeReader) isPlanning(name string) bool {
-
 	columns := r.scheme.Columns([]string{name})
 	return columns != nil && columns[0].Role.Field() != ""
-
 }
 
 func (r *nativeReader) read(object []member) (t protocol.Ticket, given planning.Given, err error) {
