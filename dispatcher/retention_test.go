@@ -23,7 +23,8 @@ func TestRetentionDeletesFinishedWorkAndKeepsItsTotals(t *testing.T) {
 	f.AwaitRun(paused, protocol.Paused)
 	finished := f.Submit(fleettest.PlainStep, "input")
 	// The batch is too large to be loaded or deleted in one transaction.
-	large := f.StartBatch(`steps: [{name: a, agent: first, when: {value: "${ticket.key}", equals: AB-7}}]`, 510, 50)
+	large := f.StartBatch(`steps: [{name: a, agent: first, when: {value: "${ticket.key}", equals: AB-7}}]
+after_batch: [{name: b, agent: second}]`, 510, 50)
 	rig.Eventually(t, "finished work to be deleted", func() bool {
 		_, runErr := f.GetRun(f.Ctx, service.Process, finished)
 		_, batchErr := f.GetBatch(f.Ctx, service.Process, large)
@@ -34,7 +35,7 @@ func TestRetentionDeletesFinishedWorkAndKeepsItsTotals(t *testing.T) {
 	}
 	f.Check(f.CancelRun(f.Ctx, service.Process, paused))
 	rig.Eventually(t, "Redis to hold no work", func() bool { return !f.HoldsWork() })
-	if spend, err := f.Spend(f.Ctx, service.Process, protocol.SpendQuery{}); err != nil || spend.Total.Cost != f.Provider.Bill() || spend.Total.Calls != 3 {
-		t.Errorf("the totals are %+v, %v; the bill is %s for 3 calls", spend.Total, err, f.Provider.Bill())
+	if spend, err := f.Spend(f.Ctx, service.Process, protocol.SpendQuery{}); err != nil || spend.Total.Cost != f.Provider.Bill() || spend.Total.Calls != 4 {
+		t.Errorf("the totals are %+v, %v; the bill is %s for 4 calls", spend.Total, err, f.Provider.Bill())
 	}
 }

@@ -22,8 +22,6 @@ func (a *app) similarTickets() *cobra.Command {
 		Example: `  agentfleet ticket similar --tickets Jira.csv --sprint "Sprint 12"
   agentfleet ticket similar --tickets Jira.csv --key APP-7 --top 10 --json`,
 	}, func(cmd *cobra.Command, _ []string) error {
-		// The whole export stays in memory, and Go would let the heap grow to twice its size.
-		paceCollector()
 		options, err := a.options(cmd, slog.LevelWarn)
 		if err != nil {
 			return err

@@ -20,7 +20,7 @@ import (
 //	load RUNS CONCURRENCY         begin a batch     end N       admitted runs end
 //	start, pause, resume          as the store      stall N     admitted runs ask a person
 //	wait DURATION                                   answer N    stalled runs get their answer
-//	retry N                       reopen ended runs
+//	retry N                       reopen ended runs                 due         the overview is to be made
 func TestBatchTranscripts(t *testing.T) {
 	files, err := filepath.Glob("testdata/batch/*.txt")
 	if err != nil || len(files) == 0 {
@@ -83,6 +83,8 @@ func (p *batchPlayer) play(words []string) {
 			p.t.Fatal(err)
 		}
 		p.now = p.now.Add(length)
+	case "due":
+		b.OverviewDue = true
 	case "end":
 		b.Open -= number(1)
 	case "stall":
@@ -110,6 +112,9 @@ func (p *batchPlayer) apply(effects flow.BatchEffects) {
 	say(effects.Purge, "delete runs")
 	if say(effects.CancelRuns, "cancel runs"); effects.CancelRuns {
 		b.Open, b.Unadmitted, b.Stalled = 0, 0, 0
+	}
+	if say(effects.StartOverview, "start the overview"); effects.StartOverview {
+		b.Open, b.Unadmitted, b.OverviewDue = 1, 1, false
 	}
 	next := effects.Transition
 	if next == nil {

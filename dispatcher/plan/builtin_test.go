@@ -15,7 +15,7 @@ import (
 
 func TestAnEmptyFolderIsValid(t *testing.T) {
 	t.Parallel()
-	equal(t, "report", plan.Validate(files{}.load(t), keyed), plan.Report{Pipelines: 2, Agents: 5, Problems: config.Problems{}, Notices: []string{}})
+	equal(t, "report", plan.Validate(files{}.load(t), keyed), plan.Report{Pipelines: 2, Agents: 6, Problems: config.Problems{}, Notices: []string{}})
 }
 
 func TestSprintScanShowsTheJudgeTheTicketAndItsFindings(t *testing.T) {
@@ -27,7 +27,7 @@ func TestSprintScanShowsTheJudgeTheTicketAndItsFindings(t *testing.T) {
 	equal(t, "steps", []string{lint.Name, lint.Tool, verdict.Name}, []string{"lint", "ticket.lint", "verdict"})
 	equal(t, "needs a ticket", scan.NeedsTicket, true)
 	fields, _ := schema.Fields(verdict.Schema)
-	equal(t, "fields", fields, []string{"reason", "risks", "questions", "verdict"})
+	equal(t, "fields", fields, []string{"dropped_rules", "duplicates", "reason", "risks", "questions", "gap_cost", "verdict"})
 	equal(t, "verdicts", schema.Enum(verdict.Schema, "verdict"), []string{"ready", "needs_work", "blocked"})
 
 	subject := protocol.Ticket{Key: "OPS-1", Title: "Rotate ${steps.lint.output}"}
@@ -55,7 +55,7 @@ func TestBuiltinAgents(t *testing.T) {
 	t.Parallel()
 	ws := files{}.load(t)
 	for _, agent := range plan.Agents(ws, keyed) {
-		equal(t, agent.Name+" is an entrypoint", agent.Entrypoint, !strings.HasPrefix(agent.Name, "review-"))
+		equal(t, agent.Name+" is an entrypoint", agent.Entrypoint, !strings.Contains(agent.Name, "review"))
 		prompt := compile(t, ws, agent.Name, keyed).Snapshot.Agents[agent.Name].SystemPrompt
 		if !strings.Contains(prompt, " is data") && !strings.Contains(prompt, " are data") {
 			t.Errorf("%s is not told that what it reads is data", agent.Name)

@@ -272,7 +272,7 @@ func (f *Fleet) WantCauses(batch protocol.BatchView, want string) {
 
 // HoldsWork reports whether Redis has any key that belongs to a batch or a run.
 func (f *Fleet) HoldsWork() bool {
-	for _, kind := range []string{"work:", "snapshot:", "transcript:", "events:", "results:", "open:", "waiting:", "parked:", "due", "runs", "batches", "active", "finished"} {
+	for _, kind := range []string{"work:", "data:", "ticket:", "snapshot:", "transcript:", "events:", "results:", "open:", "waiting:", "parked:", "due", "runs", "batches", "active", "finished"} {
 		if f.Redis.Do("KEYS", "*}:"+kind+"*") != "[]" {
 			return true
 		}

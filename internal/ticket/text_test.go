@@ -77,7 +77,7 @@ func TestExtraIsTheSameEachTime(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	fits := strings.Repeat("<", protocol.MaxTicketBytes-len(`{"key":"A-1","title":""}`))
+	fits := strings.Repeat("<", protocol.MaxTicketBytes-len(`{"key":"A-1","title":"","done":false}`))
 	for _, c := range []struct{ key, title, want string }{
 		{"A-1", fits, "<nil>"},
 		{"A-1", fits + "x", "above the limit of 1 MiB"},

@@ -107,7 +107,7 @@ func component(section, name string) object {
 
 // optionalInRequests lists the fields that a request may leave out although they are always encoded.
 // Every other field without omitempty or omitzero is required.
-var optionalInRequests = []string{"Ticket.title", "BatchTicket.title", "Comment.body"}
+var optionalInRequests = []string{"Ticket.title", "BatchTicket.title", "Ticket.done", "BatchTicket.done", "Comment.body"}
 
 func (s *schemas) record(kind reflect.Type) object {
 	properties, required := object{}, []string{}

@@ -27,12 +27,12 @@ func (s *Service) Pipeline(_ context.Context, who Principal, name string) (proto
 
 // PipelineSkip gives the condition by which a batch would skip tickets, for selection.Filter. It is empty for an agent,
 // and for a request that SubmitBatch would refuse.
-func (s *Service) PipelineSkip(who Principal, request protocol.BatchRequest) string {
-	if who.Require(ReadAccess) != nil || request.NoSkip {
-		return ""
+func (s *Service) PipelineSkip(_ context.Context, who Principal, request protocol.BatchRequest) (string, error) {
+	if err := who.Require(ReadAccess); err != nil || request.NoSkip {
+		return "", err
 	}
 	detail, _ := plan.Describe(s.config.Workspace(), cmp.Or(request.Name, request.Pipeline), s.planOptions("", false))
-	return detail.Skip
+	return detail.Skip, nil
 }
 
 // Agents lists the workspace's agents.

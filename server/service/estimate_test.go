@@ -34,7 +34,7 @@ func TestAnEstimateContainsTheCostAndNarrowsWithHistory(t *testing.T) {
 	for _, request := range requests {
 		inputs[request.Input()] = true
 	}
-	if len(requests) != size || len(inputs) != size {
-		t.Errorf("%d calls with %d different inputs, want one for each ticket", len(requests), len(inputs))
+	if len(requests) != size+1 || len(inputs) != size+1 {
+		t.Errorf("%d calls with %d different inputs, want one for each ticket and one for the overview", len(requests), len(inputs))
 	}
 }

@@ -35,8 +35,11 @@ func decodeGitHub(header http.Header, body []byte) (e trackerEvent, err error) {
 			Name string `json:"name"`
 		} `json:"label"`
 		Issue struct {
-			Updated  time.Time `json:"updated_at"`
-			Comments int       `json:"comments"`
+			Updated      time.Time `json:"updated_at"`
+			Comments     int       `json:"comments"`
+			Dependencies struct {
+				Blockers int `json:"total_blocked_by"`
+			} `json:"issue_dependencies_summary"`
 		} `json:"issue"`
 	}
 	if err := cmp.Or(json.Unmarshal(body, &e.Payload), json.Unmarshal(body, &in)); err != nil {
@@ -71,7 +74,7 @@ func decodeGitHub(header http.Header, body []byte) (e trackerEvent, err error) {
 		e.setComment(said, comment)
 	}
 	gone := e.Name == "issues" && (e.Action == "deleted" || e.Action == "transferred")
-	if e.Ticket != nil && !gone && in.Issue.Comments > len(e.Ticket.Comments) {
+	if e.Ticket != nil && !gone && (in.Issue.Comments > len(e.Ticket.Comments) || in.Issue.Dependencies.Blockers > 0) {
 		e.gap = protocol.GapDetails
 	}
 	return e, nil

@@ -48,7 +48,7 @@ func inputProblems(t config.Trigger) config.Problems {
 }
 
 func (r *Runner) reportOf(ctx context.Context, id string) (string, error) {
-	batch, err := r.Service.GetBatch(ctx, service.Trigger, id)
+	batch, err := r.Service.DescribeBatch(ctx, service.Trigger, id)
 	if err != nil {
 		return "", err
 	}

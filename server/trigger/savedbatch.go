@@ -33,7 +33,11 @@ func (r *Runner) startBatch(ctx context.Context, saved *config.SavedBatch, submi
 		input.Filter.Keys = keys
 	}
 	request := protocol.BatchRequest{Submission: submission, Concurrency: saved.Concurrency, Changed: saved.Changed, NoSkip: saved.NoSkip}
-	input.Relate, input.Filter.PipelineSkip = true, r.Service.PipelineSkip(service.Trigger, request)
+	skip, err := r.Service.PipelineSkip(ctx, service.Trigger, request)
+	if err != nil {
+		return err
+	}
+	input.Relate, input.Filter.PipelineSkip = true, skip
 	_, tickets, err := input.Read(ctx)
 	if err != nil {
 		return withoutFolder(input, err)

@@ -71,7 +71,9 @@ func (v *visit) readUpload() (u upload, _ error) {
 	filter.Limit, badLimit = v.positive("limit")
 	u.Request.Concurrency, badConcurrency = v.positive("concurrency")
 	u.Request.MaxCost, badCap = v.maxCost()
-	filter.PipelineSkip = v.site.Service.PipelineSkip(v.who, u.Request)
+	if filter.PipelineSkip, err = v.site.Service.PipelineSkip(v.Context(), v.who, u.Request); err != nil {
+		return u, err
+	}
 
 	input := submit.Input{Location: header.Filename, Content: content, Options: source.Options{Map: v.lines("map")}, Filter: filter, Relate: true}
 	if u.File, u.Batch, err = input.Read(v.Context()); err != nil {

@@ -11,6 +11,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/internal/text/redact"
 	"agentfleet/internal/ticket"
+	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
 )
 
@@ -29,6 +30,9 @@ func New(settings config.Redaction) Screen {
 	}
 	for _, name := range settings.Fields {
 		s.omitted[ticket.Fold(name)] = true
+		if field := planningField(name); field != "" {
+			s.omitted[field] = true
+		}
 	}
 	return s
 }
@@ -144,7 +148,19 @@ func namesOf(field string) []string {
 		// Importers store the assignee's id and email address in extra fields, which must be left out too.
 		names = append(names, "assignee")
 	}
+	if standard := planningField(field); standard != "" {
+		names = append(names, standard)
+	}
 	return names
+}
+
+// planningField names the standard field that repeats a column's content. Leaving out either one leaves out both.
+// Done repeats nothing, since the status often says the same.
+func planningField(column string) string {
+	if field := planning.RoleOf(column).Field(); field != string(planning.Done) {
+		return field
+	}
+	return ""
 }
 
 // Unmatched lists the omitted names that no ticket has as a field. A misspelled name would silently omit nothing.

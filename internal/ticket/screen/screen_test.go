@@ -73,7 +73,7 @@ func TestTheSettingsLeaveOutMore(t *testing.T) {
 		Patterns: []config.RedactPattern{{Kind: "customer", Match: regexp.MustCompile(`CU-\d+`)}},
 	})
 	const want = `{"key":"CU-12","title":"[REDACTED:customer] wrote from [REDACTED:email]","project":"CU","assignee":"[REDACTED:assignee]",` +
-		`"fields":{"Points":"3"},"restricted":true}`
+		`"done":false,"points":3,"fields":{"Points":"3"},"restricted":true}`
 	if got := asJSON(t, s.Redact(given)); got != want {
 		t.Errorf("got %s", got)
 	}
@@ -150,5 +150,23 @@ func BenchmarkTicket(b *testing.B) {
 				pass.Ticket(tickets[i%len(tickets)])
 			}
 		})
+	}
+}
+
+func TestPlanningFieldsAndRelatedTicketsAreScreenedToo(t *testing.T) {
+	t.Parallel()
+	const card = "4012 8888 8888 1881"
+	given := read(t, "Issue key,Summary,Attachment,Custom field (Story Points),Inward issue link (Blocks)\n"+
+		"CU-1,One,01/Mar/26 9:00 AM;dev-1;refund "+card+".png;https://example.com/1,3,CU-2\n", selection.Filter{})[0].Ticket
+	neighbour := protocol.Neighbour{Key: "CU-2", Title: "Card " + card, Excerpt: "A private remark"}
+	given.Related = &protocol.Related{Parent: &neighbour, Blockers: []protocol.Neighbour{neighbour}, Twins: []protocol.Neighbour{neighbour}}
+	if got := asJSON(t, screen.New(config.Redaction{}).Redact(given)); strings.Contains(got, card) || !strings.Contains(got, `"attachments":["refund [`) {
+		t.Errorf("got %s", got)
+	}
+	s := screen.New(config.Redaction{Fields: []string{"attachments", "Story Points", "Inward issue link (Blocks)", "parent", "description"}})
+	const want = `{"key":"CU-1","title":"One","project":"CU","done":false,` +
+		`"related":{"twins":[{"key":"CU-2","title":"Card [REDACTED:card-number]","excerpt":"[REDACTED:description]"}]}}`
+	if got := asJSON(t, s.Redact(given)); got != want {
+		t.Errorf("got %s", got)
 	}
 }
