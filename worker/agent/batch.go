@@ -9,6 +9,7 @@ import (
 	"agentfleet/internal/store/batchdata"
 	"agentfleet/protocol"
 	"agentfleet/worker/agent/parts"
+	"agentfleet/worker/model"
 )
 
 // runOnBatch runs a step that reads ${batch}. If the batch is too large for one prompt, the agent first answers about
@@ -22,7 +23,7 @@ func (a *Attempt) runOnBatch(ctx, leased context.Context) (Ending, error) {
 	if err != nil {
 		return Ending{}, err
 	}
-	limit := a.agent.Model.PartTokens() - a.request(opening, false).InputEstimate()
+	limit := a.agent.Model.PartTokens() - model.Request{Model: a.agent.Model, Messages: opening, Schema: a.Lease.Task.Schema}.InputEstimate()
 	saved, cutOff := a.savedParts(), 0
 	prompt, cut, err := parts.Reduce(a.Lease.Task.BatchInput, batch, limit, func(prompt string) (_ string, err error) {
 		hash := fmt.Sprintf("%x", sha256.Sum256([]byte(a.Lease.Task.Agent+"\n"+prompt)))
