@@ -25,7 +25,9 @@ func (d *Dispatcher) advanceBatch(ctx context.Context, id string, command flow.B
 		case effects.Transition != nil:
 			return d.store.AdvanceBatch(ctx, batch, *effects.Transition)
 		case effects.StartOverview:
-			return d.startOverview(ctx, batch)
+			// The last tickets and the sweeper all get here at once, and each would read the whole batch.
+			_, err, _ := d.startingOverview.Do(id, func() (any, error) { return nil, d.startOverview(ctx, batch) })
+			return err
 		case effects.Purge:
 			return d.store.Purge(ctx, batch)
 		case effects.CancelRuns:

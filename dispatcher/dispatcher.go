@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/accounts"
@@ -44,6 +46,8 @@ type Dispatcher struct {
 	// signalsInDoubt is set when the queue may have lost messages.
 	signalsInDoubt atomic.Bool
 	budgets        *accounts.BudgetSync
+	// startingOverview is keyed by batch.
+	startingOverview singleflight.Group
 	// logged is the fleet's budgets as they were last logged. Only Start, and then one loop of Run, use it.
 	logged protocol.FleetBudgets
 }

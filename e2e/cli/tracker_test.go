@@ -23,8 +23,8 @@ func withTracker(t *testing.T, kind trackertest.Kind, issues int) (workspace, *t
 func TestAScanIsPostedOnlyWhenAskedAndAFailureIsRetriedWithoutTheModel(t *testing.T) {
 	t.Parallel()
 	w, site := withTracker(t, trackertest.Cloud, 3)
-	w.model.SetScript(func(modeltest.Request) modeltest.Answer {
-		return modeltest.Answer{Text: `{"reason": "It has no steps.", "risks": ["No owner"], "questions": [], "verdict": "needs_work"}`}
+	w.model.SetScript(func(r modeltest.Request) modeltest.Answer {
+		return judged(r, `"reason": "It has no steps.", "risks": ["No owner"], "verdict": "needs_work"`)
 	})
 	w.with("JIRA_API_TOKEN=expired").run(2, "batch run sprint-scan --tickets", site.Source()).says("authentication failed")
 	dry := w.run(0, "batch run sprint-scan --comment --dry-run --json --tickets", site.Source()).batch()
@@ -51,7 +51,7 @@ func TestAScanIsPostedOnlyWhenAskedAndAFailureIsRetriedWithoutTheModel(t *testin
 	again := w.run(0, "batch run sprint-scan --comment --changed --json --tickets", site.Source()).batch()
 	wantEqual(t, "open writes", len(parse[[]protocol.Write](w.run(0, "run writes --json"))), 3)
 	w.run(0, "batch apply --yes --key OPS-1 --key OPS-2 "+again.ID).says("has this comment already")
-	w.wantCalls(3)
+	w.wantCalls(3 + 1)
 	wantEqual(t, "writes", len(site.Writes()), 3)
 	for number, want := range map[int]int{1: 1, 2: 1, 3: 0} {
 		wantEqual(t, "comments on "+site.Key(number), len(site.Issue(number).Comments), want)

@@ -58,7 +58,7 @@ func candidate(run *store.Run) dispatcher.Candidate {
 
 // RetryBatch runs tickets again from where they stopped, and returns how many. If the request has no keys,
 // it retries the failed tickets, and also the cancelled tickets if the batch was ever cancelled. With no ticket to
-// retry, it retries an overview that failed or was cancelled.
+// retry, it retries an overview that ended without completing.
 func (s *Service) RetryBatch(ctx context.Context, who Principal, id string, request protocol.RetryRequest) (int, error) {
 	if err := who.Require(FullAccess); err != nil {
 		return 0, err
@@ -109,7 +109,7 @@ func (s *Service) retryOverview(ctx context.Context, batch *store.Batch, request
 		return s.dispatcher.RequestOverview(ctx, batch.ID)
 	}
 	run, plan, err := s.overviewRun(ctx, batch.ID)
-	if err != nil || run == nil || run.State.Status != protocol.Failed && run.State.Status != protocol.Cancelled {
+	if err != nil || run == nil || !run.State.Status.Ended() || run.State.Status == protocol.Completed {
 		return err
 	}
 	var repeated repeatedWrites

@@ -51,7 +51,8 @@ func (e Export) Relate(chosen []protocol.BatchTicket) protocol.Survey {
 		slices.SortFunc(around.Blockers, unfinishedFirst)
 		for _, match := range twins {
 			twin := d.neighbour(g.edgeTo(protocol.Link{Key: match.Key}), twinBytes)
-			twin.Score, around.Twins = match.Score, append(around.Twins, twin)
+			twin.Score = match.Score
+			around.Twins = append(around.Twins, twin)
 		}
 		running[i].Related = limited(around, mostBlockers)
 	}

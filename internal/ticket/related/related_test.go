@@ -68,6 +68,15 @@ func TestARestrictedTicketShowsNoTextAndIsNeverATwin(t *testing.T) {
 	wantJSON(t, chosen[0].Related, `{"parent":{"key":"AB-3","title":"Audit","excerpt":"Findings"},"blockers":[{"key":"AB-2","title":"`+title+`","status":"Open"}]}`)
 }
 
+func TestATwinMayBeFinishedAndOutsideTheBatch(t *testing.T) {
+	t.Parallel()
+	first := protocol.Ticket{Key: "AB-1", Title: "Export orders as CSV", Description: "For accounting."}
+	twin := first
+	twin.Key, twin.Done = "AB-2", true
+	chosen, _ := relate(related.Export{Tickets: []protocol.Ticket{first, twin}}, 1)
+	wantJSON(t, chosen[0].Related, `{"twins":[{"key":"AB-2","title":"Export orders as CSV","done":true,"excerpt":"For accounting.","score":1}]}`)
+}
+
 func TestASecretIsRedactedWhereverTheExcerptEnds(t *testing.T) {
 	t.Parallel()
 	for before := 1470; before < 1500; before++ {
