@@ -32,7 +32,7 @@ after_batch: [{agent: helper}]`)
 	requests, prompts, tickets := w.model.Requests(), map[string]bool{}, 0
 	for _, request := range requests {
 		if !prompts[request.Input()] {
-			tickets += strings.Count(request.Input(), `"title":"A ticket"`)
+			tickets += strings.Count(request.Input(), `"title":"A ticket","status":"completed"`)
 		}
 		prompts[request.Input()] = true
 	}

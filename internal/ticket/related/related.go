@@ -3,6 +3,7 @@
 package related
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -51,7 +52,8 @@ func (e Export) Relate(chosen []protocol.BatchTicket) protocol.Survey {
 		slices.SortFunc(around.Blockers, unfinishedFirst)
 		for _, match := range twins {
 			twin := d.neighbour(g.edgeTo(protocol.Link{Key: match.Key}), twinBytes)
-			twin.Score = match.Score
+			// A third decimal would change with edits of unrelated tickets, and make an overview run again.
+			twin.Score = math.Round(match.Score*100) / 100
 			around.Twins = append(around.Twins, twin)
 		}
 		running[i].Related = limited(around, mostBlockers)
