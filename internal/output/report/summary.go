@@ -145,19 +145,15 @@ func (r Report) cost() []string {
 		return r.estimate()
 	}
 	lines := []string{fmt.Sprintf("Spent %s of the %s cap.", r.Cost, r.MaxCost)}
-	// The total includes the spend of unfinished tickets, so the average is taken over finished tickets only.
-	var finished, spent protocol.Money
+	// The total includes the overview and the runs that are under way, so the average is taken over the ended runs only.
+	var ended, spent protocol.Money
 	for _, t := range r.Tickets {
 		if (t.Status.Answered() || t.Status == protocol.Failed) && !t.Reused() {
-			finished, spent = finished+1, spent+t.Cost
+			ended, spent = ended+1, spent+t.Cost
 		}
 	}
-	if finished > 1 && spent > 0 {
-		subject := "A finished ticket"
-		if r.Reused > 0 {
-			subject = "A ticket that ran"
-		}
-		lines = append(lines, fmt.Sprintf("%s cost %s on average.", subject, spent/finished))
+	if ended > 1 && spent > 0 {
+		lines = append(lines, fmt.Sprintf("A ticket that ran cost %s on average.", spent/ended))
 	}
 	if r.Reused > 0 {
 		lines = append(lines, humanize.Count(r.Reused, "reused result")+" cost nothing.")
