@@ -137,22 +137,40 @@ func (w *world) auditViews(ctx context.Context, users []*user, calls []protocol.
 		return err
 	}
 	agree("all", spend.Total.Cost)
+	gather := func(u *user, id string) (protocol.RunView, error) {
+		view, err := w.observer.GetRun(ctx, service.Process, id)
+		if err != nil {
+			return view, err
+		}
+		agree(view.ID, view.Cost)
+		for _, step := range view.Steps {
+			agree(view.ID+"/"+step.Name, step.Cost)
+		}
+		w.results[w.referee.runs[id].Key] = w.resultOf(view, u.cancel.after > 0)
+		return view, nil
+	}
 	for _, u := range users {
 		summary, _, err := u.look(ctx)
 		if err != nil {
 			return err
 		}
 		agree(u.id, summary.Cost)
+		var ran []protocol.RunView
 		for _, ticket := range u.tickets {
-			view, err := w.observer.GetRun(ctx, service.Process, w.referee.byKey[ticket.Key].ID)
+			view, err := gather(u, w.referee.byKey[ticket.Key].ID)
 			if err != nil {
 				return err
 			}
-			agree(view.ID, view.Cost)
-			for _, step := range view.Steps {
-				agree(view.ID+"/"+step.Name, step.Cost)
+			if !ticket.Skip {
+				ran = append(ran, view)
 			}
-			w.results[ticket.Key] = w.resultOf(view, u.cancel.after > 0)
+		}
+		if u.hasOverview && len(ran) > 0 {
+			overview, err := gather(u, protocol.OverviewRunID(u.id))
+			if err != nil {
+				return err
+			}
+			w.auditOverview(u.id, ran, overview)
 		}
 	}
 	return nil

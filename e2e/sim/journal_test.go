@@ -196,18 +196,37 @@ func (j *jobRecord) conversation(attempt int) *conversation {
 	return j.said[attempt]
 }
 
+// turns counts those that were bought since the step's last restart.
+func (j *jobRecord) turns() int {
+	turns := j.endedTurns
+	for _, said := range j.said {
+		turns += said.turns - said.inherited
+	}
+	return turns
+}
+
+// endConversations leaves no attempt anything to go on from.
+func (j *jobRecord) endConversations() {
+	j.endedTurns = j.turns()
+	clear(j.said)
+	clear(j.latest)
+}
+
 // entry, message and toolUse are the parts of a protocol.Entry that the referee needs.
 type entry struct {
-	Attempt  int                `json:"attempt"`
-	Message  *message           `json:"message"`
-	Tool     *toolUse           `json:"tool"`
-	Question *protocol.Approval `json:"question"`
-	Decision *protocol.Decision `json:"decision"`
-	Rewind   *protocol.Prefix   `json:"rewind"`
+	Attempt  int                  `json:"attempt"`
+	Message  *message             `json:"message"`
+	Tool     *toolUse             `json:"tool"`
+	Question *protocol.Approval   `json:"question"`
+	Decision *protocol.Decision   `json:"decision"`
+	Rewind   *protocol.Prefix     `json:"rewind"`
+	Part     *protocol.PartAnswer `json:"part"`
+	Restart  bool                 `json:"restart"`
 }
 
 type message struct {
 	Role      protocol.Role       `json:"role"`
+	Text      string              `json:"text"`
 	CallID    string              `json:"call_id"`
 	ToolCalls []protocol.ToolCall `json:"tool_calls"`
 	Tools     []struct {
@@ -232,6 +251,10 @@ func (r *referee) transcribe(by *process, job *jobRecord, saved entry) {
 		w.callPerson()
 	case saved.Decision != nil:
 		r.decided(job, *saved.Decision)
+	case saved.Part != nil:
+		r.endPart(job, *saved.Part)
+	case saved.Restart && r.runs[job.id.Run].AfterBatch:
+		r.restart(job, saved.Attempt)
 	case saved.Rewind != nil:
 		w.note(turnsKept)
 		if !job.rewind(saved.Attempt, *saved.Rewind) {
@@ -240,6 +263,9 @@ func (r *referee) transcribe(by *process, job *jobRecord, saved entry) {
 	}
 	if saved.Message == nil {
 		return
+	}
+	if run := r.runs[job.id.Run]; run.AfterBatch && saved.Message.Role == protocol.RoleUser {
+		r.overview(run.Batch).prompts += saved.Message.Text
 	}
 	talk := job.conversation(saved.Attempt)
 	if was := *talk; !talk.add(*saved.Message) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"testing"
 	"time"
 
 	"agentfleet/protocol"
@@ -53,7 +54,8 @@ type mood struct {
 // isLongBatch picks the workloads that have one plain batch, whose model fails only when told to.
 func isLongBatch(workload uint64) bool { return workload%6 == 0 }
 
-func (s *scenario) writeLongBatch(d dice) {
+func (s *scenario) writeLongBatch(t *testing.T, d dice) {
+	t.Helper()
 	o := order{label: "order-0", pipeline: "p0", maxCost: protocol.DefaultCap, concurrency: d.between(1, 3)}
 	for i := range longBatchTickets {
 		o.tickets = append(o.tickets, protocol.BatchTicket{Ticket: protocol.Ticket{Key: fmt.Sprintf("SIM-1%02d", i), Title: "Export hangs"}})
@@ -61,11 +63,11 @@ func (s *scenario) writeLongBatch(d dice) {
 	if d.oneIn(2) {
 		s.badTicket = pick(d, o.tickets...).Key
 	}
-	file, steps := "steps:\n", d.between(1, 2)
-	for i := range steps {
-		file += fmt.Sprintf("  - {name: s%d, agent: %s}\n", i, secondAgent)
+	var file pipelineFile
+	for i := range d.between(1, 2) {
+		file.Steps = append(file.Steps, stepSpec{Name: fmt.Sprint("s", i), Agent: secondAgent})
 	}
-	s.files["pipelines/p0.yaml"], s.orders, s.steps = file, []order{o}, steps*longBatchTickets
+	s.add(t, o, file, len(file.Steps))
 }
 
 func newMood(d dice, seed uint64) mood {

@@ -11,9 +11,10 @@ import (
 
 // The types below are a pipeline's file.
 type pipelineFile struct {
-	Budget *budgetSpec  `yaml:"budget,omitempty"`
-	Steps  []stepSpec   `yaml:"steps"`
-	Attach []attachSpec `yaml:"attach,omitempty"`
+	Budget     *budgetSpec  `yaml:"budget,omitempty"`
+	Steps      []stepSpec   `yaml:"steps"`
+	Attach     []attachSpec `yaml:"attach,omitempty"`
+	AfterBatch []stepSpec   `yaml:"after_batch,omitempty"`
 }
 
 type attachSpec struct {

@@ -83,7 +83,7 @@ func (w *world) respond(by *process, work assignment, request model.Request) res
 		w.fail(capKept, "%v made a call with no hold", job.id)
 	}
 	r := response{job: job, takes: w.dice.duration(0, w.longestCall)}
-	reply, fault := answer(w.workload, run.Key, job, request)
+	reply, fault := answer(w.workload, run.Run, job, request)
 	r.reply = reply
 	switch {
 	case by.keyless:
@@ -154,7 +154,7 @@ const earlierWritesNote = "\n\nAn earlier attempt"
 // answer depends only on the workload, the request, and the failures that the store has saved: the step's
 // failed attempts, and this attempt's faults in a row. A call that is lost moves neither, so its
 // repeat gets the same answer. The reply has the usage that would be billed even beside a fault.
-func answer(workload uint64, ticket string, job *jobRecord, request model.Request) (model.Reply, *model.Error) {
+func answer(workload uint64, run protocol.Run, job *jobRecord, request model.Request) (model.Reply, *model.Error) {
 	var heard strings.Builder
 	usage, turn := protocol.Usage{Input: 200}, 1
 	for _, message := range request.Messages {
@@ -169,6 +169,9 @@ func answer(workload uint64, ticket string, job *jobRecord, request model.Reques
 	// Most replies come close to the worst case, or a cap would hold by luck.
 	usage.Output = int64(d.between(pick(d, 1, limit*9/10, limit*9/10), limit))
 	text := fmt.Sprintf("%08x", d.Uint32())
+	if run.AfterBatch {
+		text += recount(heard.String())
+	}
 	if request.Schema != nil {
 		kind := pick(d, routes...)
 		if d.oneIn(4) {
@@ -198,7 +201,7 @@ func answer(workload uint64, ticket string, job *jobRecord, request model.Reques
 			step, _, _ = strings.Cut(rest, " ")
 		}
 		for position := range pick(d, toolCallsAt[min(turn, len(toolCallsAt))-1]...) {
-			name, arguments := callAt(workload, ticket, step, turn, position+1)
+			name, arguments := callAt(workload, run.Key, step, turn, position+1)
 			reply.Message.ToolCalls = append(reply.Message.ToolCalls, protocol.ToolCall{
 				ID: fmt.Sprint("call-", position), Name: name, Arguments: fmt.Sprintf(`{"ticket": %q, "item": %q}`, arguments.Ticket, arguments.Item),
 			})

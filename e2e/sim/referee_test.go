@@ -36,6 +36,8 @@ const (
 	billWithinCap   check = "the bill stays within the cap"
 	wasteBounded    check = "a fault of every ticket costs one call for each slot, and the probes"
 	ledgerAgrees    check = "the ledger agrees with the bill and the views"
+	overviewLast    check = "a batch completes only after its overview"
+	overviewWhole   check = "an overview is made from every ticket's final result"
 	nothingLeft     check = "nothing is left behind"
 	sameResults     check = "results equal the undisturbed run's"
 	noErrorLogged   check = "nothing goes wrong inside"
@@ -50,6 +52,8 @@ type referee struct {
 	jobs       map[store.JobID]*jobRecord
 	lifecycles map[string]protocol.Lifecycle
 	writes     map[action]*writeRecord
+	// overviews are by batch.
+	overviews map[string]*overviewRecord
 	// hashes and sets hold every such key that was written.
 	hashes, sets map[string]bool
 	// progressAt is when a run last changed, or a turn was last saved.
@@ -82,6 +86,9 @@ type jobRecord struct {
 	// finished and said are by attempt. latest has the state of each conversation, by the attempt that opened it.
 	finished     map[int]bool
 	said, latest map[int]*conversation
+	// parts has the inputs of the saved parts, and endedTurns counts their turns. attemptsBefore came before a restart.
+	parts                      []string
+	endedTurns, attemptsBefore int
 	// writing is the write whose intent is saved and whose outcome is not.
 	writing *writeRecord
 	// question is the open one. In approvedTools, the empty name stands for an agent's whole step.
@@ -112,7 +119,7 @@ type storedJob struct {
 func newReferee(w *world) *referee {
 	return &referee{
 		world: w, runs: map[string]*runRecord{}, byKey: map[string]*runRecord{}, jobs: map[store.JobID]*jobRecord{},
-		writes: map[action]*writeRecord{}, lifecycles: map[string]protocol.Lifecycle{},
+		writes: map[action]*writeRecord{}, lifecycles: map[string]protocol.Lifecycle{}, overviews: map[string]*overviewRecord{},
 		hashes: map[string]bool{}, sets: map[string]bool{}, progressAt: time.Now(),
 	}
 }
@@ -171,6 +178,8 @@ func (r *referee) applied(by *process, txn engine.Txn) {
 				if run := r.runs[id]; run != nil && w.Field == "state" {
 					batch = run.Batch
 				}
+			} else if id, ok := strings.CutPrefix(w.Key, "data:"); ok && w.Field == "results" {
+				r.overview(id).results, r.overview(id).prompts = w.Value, ""
 			}
 		case engine.Unset:
 			if job, ok := r.jobIn(w.Key, w.Field, "job:"); ok {
@@ -207,7 +216,8 @@ func (r *referee) set(by *process, id string, write engine.Set) {
 	job := func() *jobRecord { return r.job(store.JobID{Run: id, Step: step}) }
 	switch kind {
 	case "record":
-		if !protocol.IsBatch(id) {
+		// An overview's record is stored again whenever the overview is made again.
+		if known := r.runs[id]; !protocol.IsBatch(id) && (known == nil || !known.AfterBatch) {
 			run := &runRecord{Run: decode[protocol.Run](w, write.Value)}
 			run.Key = keyOf(run.Run, w.orders)
 			if r.byKey[run.Key] != nil {
@@ -216,16 +226,26 @@ func (r *referee) set(by *process, id string, write engine.Set) {
 			r.runs[id], r.byKey[run.Key] = run, run
 		}
 	case "gate":
+		if protocol.IsBatch(id) && protocol.Lifecycle(write.Value) == protocol.WorkEnded && r.lifecycles[id] != protocol.WorkCancelled {
+			r.checkCompletion(id)
+		}
 		r.lifecycles[id], w.mood.wasted = protocol.Lifecycle(write.Value), 0
 		w.tracef("%s: %s is %s", by.name, id, write.Value)
 	case "state":
-		r.runs[id].status, r.progressAt = decode[protocol.RunState](w, write.Value).Status, time.Now()
-		w.tracef("%s: %s is %s", by.name, id, r.runs[id].status)
+		run := r.runs[id]
+		run.status, r.progressAt = decode[protocol.RunState](w, write.Value).Status, time.Now()
+		w.tracef("%s: %s is %s", by.name, id, run.status)
+		if run.AfterBatch && run.status == protocol.Cancelled && r.lifecycles[run.Batch] != protocol.WorkCancelled {
+			w.note(overviewOutdated)
+		}
 	case "step":
 		state := decode[protocol.StepState](w, write.Value)
 		// An interrupted attempt is taken up as it was. Any other gets further with its saved turns and fresh limits.
 		if state.Status == "" && state.Attempts > 0 && !state.Interrupted {
 			r.runs[id].wentOn = true
+		}
+		if state.Status == "" && state.Interrupted && r.runs[id].AfterBatch {
+			w.note(overviewResumed)
 		}
 		job().failures, r.progressAt = state.Failures, time.Now()
 	case "job":
@@ -247,6 +267,9 @@ func keyOf(run protocol.Run, orders []order) string {
 	if run.Key != "" {
 		return run.Key
 	}
+	if run.AfterBatch {
+		return overviewKey(run.TriggeredBy)
+	}
 	return orders[slices.IndexFunc(orders, func(o order) bool { return o.label == run.TriggeredBy })].tickets[0].Key
 }
 
@@ -256,7 +279,9 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 	w.tracef("%s: %v attempt %d: %s -> %s, hold %t", by.name, job.id, next.Attempt, was.Phase, next.Phase, next.Hold != nil)
 	switch leased := was.Phase == store.Leased; {
 	case by.role == workerRole && was.Phase == store.Queued:
-		job.claimedAt = time.Now()
+		if job.claimedAt = time.Now(); len(job.parts) > 0 {
+			w.note(partsKept)
+		}
 	case by.role == workerRole && (!leased || job.holder != by):
 		w.fail(oneHolder, "%s wrote %v, which is not its own", by.name, job.id)
 	case by.role == dispatcherRole && leased && next.Phase != "":
@@ -356,7 +381,7 @@ func (r *referee) checkBatch(id string) {
 	}
 	have, total := map[protocol.Status]int{}, 0
 	for _, run := range r.runs {
-		if run.Batch == id {
+		if run.Batch == id && !run.AfterBatch {
 			have[run.status]++
 			total++
 		}

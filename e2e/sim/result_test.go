@@ -18,6 +18,8 @@ type result struct {
 	retried bool
 	// diverged is set if the outcome of a write was unknown, or a retry took a step further. Both rightly change what follows.
 	diverged bool
+	// madeFrom holds the tickets' results that an overview read. Overviews are compared only if these agree.
+	madeFrom string
 }
 
 type runResult struct {
@@ -43,6 +45,9 @@ func (w *world) resultOf(view protocol.RunView, retried bool) result {
 	anonymous := strings.NewReplacer(view.ID, "RUN").Replace
 	r := result{run: runResult{view.Status, view.Output, fmt.Sprintf("%s", view.Vars), anonymous(view.AgentSummary), anonymous(view.Error)}, retried: retried}
 	r.diverged = w.referee.runs[view.ID].cutOff || w.referee.runs[view.ID].wentOn
+	if run := w.referee.runs[view.ID]; run.AfterBatch {
+		r.madeFrom = w.referee.overview(run.Batch).results
+	}
 	torn := map[string]bool{}
 	for i, step := range view.Steps {
 		w.notePaths(view, step)
@@ -54,10 +59,8 @@ func (w *world) resultOf(view protocol.RunView, retried bool) result {
 		if isGroup && (step.Status == protocol.Failed || step.Fallback) {
 			torn[step.Name], step.Error, r.run.cause = true, "", ""
 		}
-		spent := effort{attempts: step.Attempts}
-		for _, said := range w.referee.job(store.JobID{Run: view.ID, Step: step.Name}).said {
-			spent.turns += said.turns - said.inherited
-		}
+		job := w.referee.job(store.JobID{Run: view.ID, Step: step.Name})
+		spent := effort{attempts: step.Attempts - job.attemptsBefore, turns: job.turns()}
 		r.steps = append(r.steps, stepResult{
 			step.Name, step.Group, step.Status, step.Output, anonymous(step.Error), step.Fallback, step.Mode == protocol.ModeParallel, spent,
 		})
@@ -86,10 +89,12 @@ func (w *world) notePaths(view protocol.RunView, step protocol.StepView) {
 // compareWith notes the first difference from the undisturbed run's results.
 func (o outcome) compareWith(want map[string]result) {
 	for _, key := range slices.Sorted(maps.Keys(want)) {
-		if o.results[key].diverged || want[key].diverged {
+		if o.results[key].diverged || want[key].diverged || o.results[key].madeFrom != want[key].madeFrom {
 			continue
 		}
-		o.events[compared]++
+		if o.events[compared]++; want[key].madeFrom != "" {
+			o.events[overviewCompared]++
+		}
 		if difference := firstDifference(key, o.results[key], want[key]); difference != "" {
 			o.broken[sameResults] = difference
 			return

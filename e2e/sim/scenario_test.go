@@ -54,6 +54,7 @@ type order struct {
 	// concurrency is zero for a single run, which takes its one ticket as plain input if asInput is set.
 	concurrency int
 	asInput     bool
+	hasOverview bool
 	maxCost     protocol.Money
 	delay       time.Duration
 	cancel      cancellation
@@ -65,6 +66,8 @@ type cancellation struct {
 	after, retryAfter time.Duration
 	// position picks one ticket of a batch; zero means the whole order.
 	position int
+	// atOverview has the user wait for the overview to begin, before cancelling a whole batch or retrying one ticket.
+	atOverview bool
 }
 
 // callCost is about the worst case of one call.
@@ -93,22 +96,28 @@ func undisturbed(t *testing.T, workload uint64) scenario {
 	}
 	s.writeAgents(d)
 	if isLongBatch(workload) {
-		s.writeLongBatch(d)
+		s.writeLongBatch(t, d)
 		return s
 	}
 	for i := range pick(d, 1, 1, 2) {
 		next := newOrder(d, i)
 		writer := pipelineWriter{dice: d, workload: workload, firstTicket: next.tickets[0].Key}
-		file, err := yaml.Marshal(writer.pipeline())
-		if err != nil {
-			t.Fatal(err)
-		}
+		file := writer.pipeline()
 		next.asInput = next.concurrency == 0 && !writer.usesTicket && d.oneIn(2)
-		s.files["pipelines/"+next.pipeline+".yaml"] = string(file)
-		s.orders = append(s.orders, next)
-		s.steps += writer.leaves * len(next.tickets)
+		s.add(t, next, file, writer.leaves)
 	}
 	return s
+}
+
+func (s *scenario) add(t *testing.T, o order, file pipelineFile, leaves int) {
+	t.Helper()
+	file.AfterBatch = s.addOverview(&o)
+	text, err := yaml.Marshal(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.files["pipelines/"+o.pipeline+".yaml"], s.orders = string(text), append(s.orders, o)
+	s.steps += leaves * len(o.tickets)
 }
 
 // disturbed is the same work on a seed's fleet, with its faults, caps and cancellations.
@@ -138,6 +147,7 @@ func (s scenario) disturbed(seed uint64) scenario {
 		s.orders[0].cancel = cancellation{}
 		s.mood, s.keyless = newMood(d, seed), d.oneIn(3)
 	}
+	s.orders[0].disturbOverview(d, !isLongBatch(s.workload))
 	return s
 }
 
@@ -150,9 +160,12 @@ func (s *scenario) writeAgents(d dice) {
 		}
 		s.files["agents/"+agent+".yaml"] = file
 	}
+	s.files["agents/"+readerAgent+".yaml"] = s.files["agents/"+firstAgent+".yaml"]
 	var models strings.Builder
 	models.WriteString("providers:\n  sim: {kind: openai-compatible, base_url: 'https://llm.invalid/v1'}\n" +
-		"default: large\nbindings: {" + secondAgent + ": small}\nmodels:\n")
+		"default: large\nbindings: {" + secondAgent + ": small, " + readerAgent + ": narrow}\nmodels:\n")
+	fmt.Fprintf(&models, "  narrow: {provider: sim, id: narrow, context_tokens: %d, max_output_tokens: 1000, price: {input: %d, output: %d}}\n",
+		readerWindow, inputDollars, outputDollars)
 	for _, name := range []string{"large", "small"} {
 		fmt.Fprintf(&models, "  %s:\n    provider: sim\n    id: %[1]s\n    max_output_tokens: 1000\n"+
 			"    price: {input: %d, output: %d}\n", name, inputDollars, outputDollars)

@@ -30,6 +30,8 @@ type user struct {
 	world   *world
 	id      string
 	resumes int
+	// awaitsOverview has follow retry nothing, and return as soon as the overview has begun.
+	awaitsOverview bool
 }
 
 // play returns an error only for a fault of the simulation itself.
@@ -69,6 +71,9 @@ func (u *user) act(ctx context.Context) error {
 		return err
 	}
 	if u.cancel.after > 0 {
+		if err := u.awaitOverview(ctx, u.cancel.position == 0); err != nil {
+			return err
+		}
 		time.Sleep(u.cancel.after)
 		err := u.ask(ctx, func(ctx context.Context, api *service.Service) error {
 			if run := u.cancelledRun(); run != "" {
@@ -79,8 +84,20 @@ func (u *user) act(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if err := u.awaitOverview(ctx, u.cancel.position > 0); err != nil {
+			return err
+		}
 		time.Sleep(u.cancel.retryAfter)
 	}
+	return u.follow(ctx)
+}
+
+func (u *user) awaitOverview(ctx context.Context, now bool) error {
+	if !now || !u.cancel.atOverview {
+		return nil
+	}
+	u.awaitsOverview = true
+	defer func() { u.awaitsOverview = false }()
 	return u.follow(ctx)
 }
 
@@ -172,16 +189,21 @@ func (u *user) look(ctx context.Context) (summary protocol.Summary, cancelled bo
 		view, err := u.world.observer.GetRun(ctx, service.Process, u.id)
 		return view.Summary, view.Status == protocol.Cancelled, err
 	}
-	view, err := u.world.observer.GetBatch(ctx, service.Process, u.id)
-	return view.Summary, view.Counts.Cancelled > 0, err
+	view, err := u.world.observer.DescribeBatch(ctx, service.Process, u.id)
+	return view.Summary, view.Counts.Cancelled > 0 || view.Overview != nil && view.Overview.Status == protocol.Cancelled, err
 }
 
 // follow resumes what pauses and retries what is cancelled, until all has ended.
 func (u *user) follow(ctx context.Context) error {
 	var lookedAt time.Time
 	for {
-		var changed bool
-		u.world.locked(func() { changed = !u.world.lastApplied.Before(lookedAt) })
+		var changed, begun bool
+		u.world.locked(func() {
+			changed, begun = !u.world.lastApplied.Before(lookedAt), u.world.referee.byKey[overviewKey(u.label)] != nil
+		})
+		if u.awaitsOverview && begun {
+			return nil
+		}
 		if !changed {
 			if err := u.wait(ctx, lookGap); err != nil {
 				return fmt.Errorf("%s: %w", u.label, err)
@@ -192,7 +214,7 @@ func (u *user) follow(ctx context.Context) error {
 		summary, cancelled, err := u.look(ctx)
 		switch {
 		case err != nil:
-		case cancelled:
+		case cancelled && !u.awaitsOverview:
 			lookedAt, err = time.Time{}, u.ask(ctx, u.retry)
 		case summary.Status == protocol.Paused && summary.Pause.Cause == protocol.PauseApproval:
 		case summary.Status == protocol.Paused:
@@ -210,14 +232,28 @@ func (u *user) follow(ctx context.Context) error {
 	}
 }
 
+// retry agrees to repeat writes only if it is asked, and only those of an overview.
 func (u *user) retry(ctx context.Context, api *service.Service) error {
+	err := u.retryWith(ctx, api, protocol.RetryRequest{})
+	refusal, ok := errors.AsType[*protocol.Refusal](err)
+	if !ok || refusal.WriteCount == 0 || slices.ContainsFunc(refusal.Writes, func(write protocol.ToolWrite) bool { return write.Key != "" }) {
+		return err
+	}
+	u.world.locked(func() {
+		u.world.note(repeatAllowed)
+		u.world.referee.overview(u.id).mayRepeat = true
+	})
+	return u.retryWith(ctx, api, protocol.RetryRequest{RepeatWrites: true})
+}
+
+func (u *user) retryWith(ctx context.Context, api *service.Service, request protocol.RetryRequest) error {
 	w := u.world
 	if run := u.cancelledRun(); run != "" {
 		w.locked(func() { w.note(runRetried) })
-		return api.RetryRun(ctx, service.Process, run, protocol.RetryRequest{})
+		return api.RetryRun(ctx, service.Process, run, request)
 	}
 	w.locked(func() { w.note(batchRetried) })
-	_, err := api.RetryBatch(ctx, service.Process, u.id, protocol.RetryRequest{})
+	_, err := api.RetryBatch(ctx, service.Process, u.id, request)
 	return err
 }
 

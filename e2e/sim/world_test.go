@@ -93,7 +93,8 @@ func run(ctx context.Context, s scenario, definitions *config.Workspace) (outcom
 	if err != nil {
 		return outcome{}, err
 	}
-	w.observer, w.broker, w.referee = service.New(service.Config{Store: direct}), newBroker(w), newReferee(w)
+	w.observer = service.New(service.Config{Store: direct, Dispatcher: dispatcher.New(dispatcher.Config{Store: direct})})
+	w.broker, w.referee = newBroker(w), newReferee(w)
 	for range s.dispatchers {
 		w.background.Go(func() { w.supervise(dispatcherRole, (*process).dispatch) })
 	}
