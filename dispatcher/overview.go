@@ -25,6 +25,9 @@ func (d *Dispatcher) startOverview(ctx context.Context, batch *store.Batch) erro
 	scan := &protocol.Scan{Subject: content, Content: content, Definitions: batch.AfterBatch}
 	old, plan, err := d.Load(ctx, protocol.OverviewRunID(batch.ID))
 	switch {
+	case err == nil && !old.State.Status.Ended():
+		// Another dispatcher has started the overview since the batch was read.
+		return txn.ErrConflict
 	case err == nil:
 		retry, err := PlanRetry(plan, old, plan.Steps[0].Name)
 		if err != nil {
