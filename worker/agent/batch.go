@@ -23,6 +23,8 @@ func (a *Attempt) runOnBatch(ctx, leased context.Context) (Ending, error) {
 	if err != nil {
 		return Ending{}, err
 	}
+	// The list of earlier writes grows between attempts. Counting it would move the cuts, and no saved answer would match.
+	opening[openingMessages-1].Text = ""
 	limit := a.agent.Model.PartTokens() - model.Request{Model: a.agent.Model, Messages: opening, Schema: a.Lease.Task.Schema}.InputEstimate()
 	saved, cutOff := a.savedParts(), 0
 	prompt, cut, err := parts.Reduce(a.Lease.Task.BatchInput, batch, limit, func(prompt string) (_ string, err error) {
