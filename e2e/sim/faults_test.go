@@ -139,7 +139,7 @@ func (p place) hitBy(kind event) event {
 func required() []event {
 	events := slices.Concat(glitches, moods, []event{
 		refusesOne, keyMissing, handedOn, moodWaited, moodMended, probeSwapped,
-		overviewCompared, overviewResumed, overviewOutdated, overviewRemade, repeatAllowed, partsCombined, partsKept,
+		overviewCompared, overviewResumed, overviewOutdated, overviewRemade, repeatAsked, partsCombined, partsKept,
 		streamWiped, queueOutage, storeOutage, providerOutage, longOutage,
 		leaseExpired, staleWrite, callLost, enqueued, capResumed, dailyResumed, outageResumed, batchRetried, runRetried,
 		turnRepaired, turnsKept, stepRetried, stepFellBack, stepSkipped, stepContinued, stepPartial, siblingHalted,

@@ -12,7 +12,8 @@ import (
 
 // writeRecord sets what the tools did beside what the store was told, for one write.
 type writeRecord struct {
-	effects int
+	// repeats counts the further effects that the user has agreed to.
+	effects, repeats int
 	// intents counts, by worker, those that are saved and not yet acted on.
 	intents map[*process]int
 	// hit is set once a fault or a stop has come between an intent and its outcome.
@@ -65,7 +66,7 @@ func (r *referee) checkStepApproval(work assignment) {
 func (r *referee) takeEffect(act action) {
 	r.world.tracef("%v takes effect", act)
 	write := r.write(act)
-	if write.effects++; write.effects > 1 {
+	if write.effects++; write.effects > 1+write.repeats {
 		r.world.fail(writtenOnce, "%v took effect twice", act)
 	}
 }
@@ -252,7 +253,7 @@ func (r *referee) transcribe(by *process, job *jobRecord, saved entry) {
 	case saved.Decision != nil:
 		r.decided(job, *saved.Decision)
 	case saved.Part != nil:
-		r.endPart(job, *saved.Part)
+		r.endPart(job, saved.Attempt, *saved.Part)
 	case saved.Restart && r.runs[job.id.Run].AfterBatch:
 		r.restart(job, saved.Attempt)
 	case saved.Rewind != nil:

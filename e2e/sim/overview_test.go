@@ -18,7 +18,7 @@ const (
 	overviewResumed  event = "cancelled overview gone on with"
 	overviewOutdated event = "running overview stopped by a ticket's retry"
 	overviewRemade   event = "overview made again"
-	repeatAllowed    event = "overview's writes allowed again"
+	repeatAsked      event = "retry asked to repeat an overview's writes"
 	partsCombined    event = "parts combined in rounds"
 	partsKept        event = "step taken up after some of its parts"
 )
@@ -38,6 +38,9 @@ func (s *scenario) addOverview(o *order) []stepSpec {
 	if o.hasOverview = o.concurrency > 0 && w.oneIn(3); !o.hasOverview {
 		return nil
 	}
+	for i, ticket := range o.tickets {
+		o.tickets[i].Title = "#" + ticket.Key + " " + ticket.Title
+	}
 	first := stepSpec{Name: "o1", Agent: firstAgent, Input: pick(w.dice, "", "${batch.results} ${batch.facts}")}
 	if !w.oneIn(4) {
 		first.Agent = readerAgent
@@ -49,10 +52,10 @@ func (s *scenario) addOverview(o *order) []stepSpec {
 		first.Schema = routeSchema
 	}
 	steps := []stepSpec{first}
-	switch w.IntN(3) {
+	switch w.IntN(4) {
 	case 0:
 		steps = append(steps, stepSpec{Name: "o2", Agent: secondAgent, Input: "${steps.o1.output} ${batch.facts.assignees}"})
-	case 1:
+	case 1, 2:
 		steps = append(steps, stepSpec{Name: "o2", Tool: writeTool, Params: &arguments{Ticket: overviewKey(o.label), Item: "o2"}})
 	}
 	for i := range steps {
@@ -68,17 +71,19 @@ func (o *order) disturbOverview(d dice, anyTicket bool) {
 		return
 	}
 	o.cancel = cancellation{after: d.duration(1, 300*time.Millisecond), retryAfter: d.duration(0, 300*time.Millisecond), atOverview: true}
-	if anyTicket && d.oneIn(2) {
-		o.cancel.position = len(o.tickets)
+	if anyTicket && !d.oneIn(3) {
+		// The longer wait lets the overview end, so that the retry goes back past its writes.
+		o.cancel.position, o.cancel.retryAfter = len(o.tickets), pick(d, o.cancel.retryAfter, 5*time.Second)
 	}
 }
 
-var ticketKeys = regexp.MustCompile(`SIM-\d+`)
+// A title starts with its ticket's tag. The key alone would not show that a result was read, since the facts have keys too.
+var tags, titleTags = regexp.MustCompile(`#SIM-\d+`), regexp.MustCompile(`"title":"#SIM-\d+`)
 
-// recount is what the model adds to an answer about a batch. The keys show in the end whether every part was
+// recount is what the model adds to an answer about a batch. The tags show in the end whether every part was
 // combined, and the padding makes that take rounds.
 func recount(heard string) string {
-	return fmt.Sprint(" ", slices.Compact(slices.Sorted(slices.Values(ticketKeys.FindAllString(heard, -1)))), padding)
+	return fmt.Sprint(" ", slices.Compact(slices.Sorted(slices.Values(tags.FindAllString(heard, -1)))), padding)
 }
 
 // overviewRecord is the latest making of a batch's overview.
@@ -96,6 +101,17 @@ func (r *referee) overview(batch string) *overviewRecord {
 	return r.overviews[batch]
 }
 
+// beginOverview follows the storing of an overview's input.
+func (r *referee) beginOverview(batch, results string) {
+	made, earlier := r.overview(batch), r.runs[protocol.OverviewRunID(batch)]
+	made.results, made.prompts = results, ""
+	for act, write := range r.writes {
+		if made.mayRepeat && earlier != nil && strings.Contains(act.arguments, earlier.Key) {
+			write.repeats++
+		}
+	}
+}
+
 // restart follows a step that starts from nothing, after which its overview can be compared again.
 func (r *referee) restart(job *jobRecord, attempts int) {
 	r.world.note(overviewRemade)
@@ -103,19 +119,19 @@ func (r *referee) restart(job *jobRecord, attempts int) {
 	run.cutOff, run.wentOn = false, false
 	job.endConversations()
 	job.parts, job.endedTurns, job.attemptsBefore = nil, 0, attempts
-	for act, write := range r.writes {
-		if r.overview(run.Batch).mayRepeat && strings.Contains(act.arguments, run.Key) {
-			write.effects = 0
-		}
-	}
 }
 
 // endPart follows the saving of a part's answer. One with no input abandons a conversation that was paid for.
-func (r *referee) endPart(job *jobRecord, part protocol.PartAnswer) {
-	if part.Input == "" || slices.Contains(job.parts, part.Input) {
-		r.world.fail(turnSavedOnce, "%v saved the part %+v after %.8s", job.id, part, job.parts)
+func (r *referee) endPart(job *jobRecord, attempt int, part protocol.PartAnswer) {
+	// A batch that is cut anew gives other hashes, so the tickets in each part are kept too.
+	covered := []string{part.Input}
+	for _, said := range job.conversation(attempt).messages {
+		covered = append(covered, titleTags.FindAllString(said.Text, -1)...)
 	}
-	job.parts = append(job.parts, part.Input)
+	if part.Input == "" || slices.ContainsFunc(covered, func(name string) bool { return slices.Contains(job.parts, name) }) {
+		r.world.fail(turnSavedOnce, "%v saved a part with %q after %q", job.id, covered, job.parts)
+	}
+	job.parts = append(job.parts, covered...)
 	job.endConversations()
 }
 
@@ -141,10 +157,10 @@ func (w *world) auditOverview(batch string, tickets []protocol.RunView, overview
 		w.events[partsCombined]++
 	}
 	for _, ticket := range tickets {
-		if first.Status.Answered() && !strings.Contains(made.prompts, ticket.Key) {
+		if first.Status.Answered() && !strings.Contains(made.prompts, "#"+ticket.Key) {
 			w.fail(overviewWhole, "%s never showed %s to the model", overview.ID, ticket.Key)
 		}
-		if first.Status == protocol.Completed && !strings.Contains(first.Output, ticket.Key) {
+		if first.Status == protocol.Completed && !strings.Contains(first.Output, "#"+ticket.Key) {
 			w.fail(overviewWhole, "%s lost %s on the way to %q", overview.ID, ticket.Key, first.Output)
 		}
 	}

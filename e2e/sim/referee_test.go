@@ -86,7 +86,7 @@ type jobRecord struct {
 	// finished and said are by attempt. latest has the state of each conversation, by the attempt that opened it.
 	finished     map[int]bool
 	said, latest map[int]*conversation
-	// parts has the inputs of the saved parts, and endedTurns counts their turns. attemptsBefore came before a restart.
+	// parts has what the saved parts covered, and endedTurns counts their turns. attemptsBefore came before a restart.
 	parts                      []string
 	endedTurns, attemptsBefore int
 	// writing is the write whose intent is saved and whose outcome is not.
@@ -179,7 +179,7 @@ func (r *referee) applied(by *process, txn engine.Txn) {
 					batch = run.Batch
 				}
 			} else if id, ok := strings.CutPrefix(w.Key, "data:"); ok && w.Field == "results" {
-				r.overview(id).results, r.overview(id).prompts = w.Value, ""
+				r.beginOverview(id, w.Value)
 			}
 		case engine.Unset:
 			if job, ok := r.jobIn(w.Key, w.Field, "job:"); ok {

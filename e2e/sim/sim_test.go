@@ -7,7 +7,8 @@
 // cancellations. A referee sees every transaction as it is applied, and an audit reads the store at the
 // end. Each ticket's result must agree with the undisturbed one, unless a write of its was cut off.
 // The checks are listed in referee_test.go and the faults in faults_test.go. Every sixth workload is one
-// long batch, whose provider also misbehaves for every call as in mood_test.go.
+// long batch, whose provider also misbehaves for every call as in mood_test.go. A third of the batches
+// end with an overview, which overview_test.go generates and checks.
 //
 //	go test ./e2e/sim                          the first 240 seeds
 //	make simulate                              10,000 seeds
@@ -22,6 +23,7 @@
 //
 // It does not cover Redis, bbolt, NATS, the provider adapters or the real tools themselves, a failover
 // that loses committed transactions, skills, artifacts, an agent that means one write twice, retention,
+// a reused overview, a ticket's retry without consent to writes while its batch's overview may be running,
 // or outcomes that rightly depend on faults: a step that fails as poison, and a step's budget that lost
 // calls use up.
 package sim

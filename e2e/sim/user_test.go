@@ -232,17 +232,18 @@ func (u *user) follow(ctx context.Context) error {
 	}
 }
 
-// retry agrees to repeat writes only if it is asked, and only those of an overview.
+// retry agrees to repeat an overview's writes when it is asked, and never a ticket's.
 func (u *user) retry(ctx context.Context, api *service.Service) error {
-	err := u.retryWith(ctx, api, protocol.RetryRequest{})
-	refusal, ok := errors.AsType[*protocol.Refusal](err)
-	if !ok || refusal.WriteCount == 0 || slices.ContainsFunc(refusal.Writes, func(write protocol.ToolWrite) bool { return write.Key != "" }) {
-		return err
+	// While a batch runs, the user agrees beforehand, since a write may begin after the retry has looked for any.
+	if now, _, _ := u.look(ctx); !u.hasOverview || now.Status.Ended() {
+		err := u.retryWith(ctx, api, protocol.RetryRequest{})
+		refusal, ok := errors.AsType[*protocol.Refusal](err)
+		if !ok || refusal.WriteCount == 0 || slices.ContainsFunc(refusal.Writes, func(write protocol.ToolWrite) bool { return write.Key != "" }) {
+			return err
+		}
+		u.world.locked(func() { u.world.note(repeatAsked) })
 	}
-	u.world.locked(func() {
-		u.world.note(repeatAllowed)
-		u.world.referee.overview(u.id).mayRepeat = true
-	})
+	u.world.locked(func() { u.world.referee.overview(u.id).mayRepeat = true })
 	return u.retryWith(ctx, api, protocol.RetryRequest{RepeatWrites: true})
 }
 
