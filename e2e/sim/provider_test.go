@@ -117,7 +117,8 @@ func (w *world) respond(by *process, work assignment, request model.Request) res
 	}
 	r.reply.RequestID = w.charge(run, job.id, reply.Usage)
 	switch {
-	case r.fault != nil:
+	// A false usage would rightly change whether a conversation is taken to have filled a known window.
+	case r.fault != nil, request.Model.ContextTokens > 0:
 	case w.dice.oneIn(2) && w.glitch(usageAbsurd):
 		r.reply.Usage.Input = absurdTokens
 		job.broken++
