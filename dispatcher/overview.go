@@ -16,7 +16,7 @@ func (d *Dispatcher) startOverview(ctx context.Context, batch *store.Batch) erro
 	if err != nil {
 		return err
 	}
-	input, err := d.gather(ctx, batch, snapshot.Plan)
+	input, err := d.gather(ctx, batch)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,11 @@ func (d *Dispatcher) startOverview(ctx context.Context, batch *store.Batch) erro
 	return d.store.StartOverview(ctx, batch, scan, input.Results)
 }
 
-func (d *Dispatcher) gather(ctx context.Context, batch *store.Batch, plan protocol.Plan) (*protocol.BatchInput, error) {
+func (d *Dispatcher) gather(ctx context.Context, batch *store.Batch) (*protocol.BatchInput, error) {
+	snapshot, err := d.store.Snapshot(ctx, batch.Snapshot)
+	if err != nil {
+		return nil, err
+	}
 	facts, err := batchdata.Facts(ctx, d.store.DB, batch.ID)
 	if err != nil {
 		return nil, err
@@ -67,13 +71,13 @@ func (d *Dispatcher) gather(ctx context.Context, batch *store.Batch, plan protoc
 			return nil, err
 		}
 		if run.State.Status != protocol.Skipped {
-			input.Results = append(input.Results, StateOf(run).Result(plan.Of(run.Run)))
+			input.Results = append(input.Results, StateOf(run).Result(snapshot.Plan.Of(run.Run)))
 		}
 	}
 	return input, nil
 }
 
-// RequestOverview has a batch's after_batch steps run from their start, also if the batch was cancelled.
+// RequestOverview starts the after_batch steps of a batch that was cancelled while they were due.
 func (d *Dispatcher) RequestOverview(ctx context.Context, id string) error {
 	if err := d.uncancel(ctx, id); err != nil {
 		return err
@@ -90,8 +94,19 @@ func (d *Dispatcher) RequestOverview(ctx context.Context, id string) error {
 
 // stateToAdvance is StateOf, with the input of an overview's steps.
 func (d *Dispatcher) stateToAdvance(ctx context.Context, run *store.Run) (state flow.State, err error) {
-	if state = StateOf(run); run.AfterBatch && !run.State.Status.Ended() {
-		state.Batch, err = batchdata.Input(ctx, d.store.DB, run.Batch)
+	if state = StateOf(run); !run.AfterBatch || run.State.Status.Ended() {
+		return state, nil
 	}
-	return state, err
+	if state.Batch, err = batchdata.Input(ctx, d.store.DB, run.Batch); err != nil || state.Batch.Results != nil {
+		return state, err
+	}
+	// A reused overview is stored without the results, so that a night with no change stores no second copy of them.
+	batch, err := d.store.Batch(ctx, run.Batch)
+	if err != nil {
+		return state, err
+	}
+	if state.Batch, err = d.gather(ctx, batch); err != nil {
+		return state, err
+	}
+	return state, d.store.RestoreResults(ctx, run, state.Batch.Results)
 }

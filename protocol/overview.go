@@ -9,7 +9,7 @@ import (
 
 // Overview is the result of a pipeline's after_batch steps.
 type Overview struct {
-	// Status is pending until the batch's tickets have ended, and skipped if no ticket has a result.
+	// Status is pending until the batch's tickets have ended, and skipped if every ticket was.
 	Status Status `json:"status"`
 	// Run is empty until the steps start.
 	Run    string `json:"run"`
@@ -50,6 +50,8 @@ type PartAnswer struct {
 	Output string `json:"output"`
 	// CutOff marks an answer that reached the output limit.
 	CutOff bool `json:"cut_off,omitempty"`
+	// Retries is copied from the Task.
+	Retries int `json:"retries,omitempty"`
 }
 
 // BatchFields lists what ${batch.FIELD} may name.

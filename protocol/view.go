@@ -63,10 +63,12 @@ func (s Summary) OverrunNotices() []string {
 // RunView is a run as users see it.
 type RunView struct {
 	Summary
-	Batch  string `json:"batch,omitempty"`
-	Chat   string `json:"chat,omitempty"`
-	Key    string `json:"key,omitempty"`
-	Output string `json:"output"`
+	Batch string `json:"batch,omitempty"`
+	Chat  string `json:"chat,omitempty"`
+	Key   string `json:"key,omitempty"`
+	// AfterBatch marks the run that makes its batch's overview.
+	AfterBatch bool   `json:"after_batch,omitempty"`
+	Output     string `json:"output"`
 	// AgentSummary joins an autonomous agent's summary and the outputs of parallel agents. It is empty if the run has neither.
 	AgentSummary string `json:"summary"`
 	Vars         Vars   `json:"vars"`

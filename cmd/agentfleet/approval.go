@@ -46,6 +46,9 @@ func questionsOf(ctx context.Context, s *local.Session, batch protocol.BatchView
 			runs[ticket.Run] = true
 		}
 	}
+	if overview := batch.Overview; overview != nil && overview.Run != "" && !overview.Status.Ended() {
+		runs[overview.Run] = true
+	}
 	if len(runs) == 0 {
 		return nil, nil
 	}
@@ -104,7 +107,7 @@ func decideBatch(ctx context.Context, s *local.Session, id string, approved bool
 		answered = append(answered, one...)
 	}
 	if len(answered) == 0 {
-		return nil, fmt.Errorf("batch %s is %s, and none of its tickets waits for approval", id, r.batch.Status)
+		return nil, fmt.Errorf("batch %s is %s, and nothing in it waits for approval", id, r.batch.Status)
 	}
 	return answered, nil
 }

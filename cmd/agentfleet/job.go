@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"agentfleet/internal/output/terminal"
+	"agentfleet/protocol"
 	"agentfleet/server/api"
 	"agentfleet/server/local"
 )
@@ -119,7 +120,28 @@ func (j *job) await(session *local.Session, start begin) (result, error) {
 	if err := j.watch(ctx, interrupted, session, id); err != nil {
 		return result{}, err
 	}
-	return j.collect(ctx, session, id)
+	r, err := j.collect(ctx, session, id)
+	if err == nil && r.run != nil && r.run.Batch != "" && session.RunsWork() && interrupted.Err() == nil {
+		err = j.awaitOverview(ctx, interrupted, session, r.run.Batch)
+	}
+	return r, err
+}
+
+// awaitOverview keeps the command's own fleet up if the run was its batch's last, since the overview comes next.
+func (j *job) awaitOverview(ctx, interrupted context.Context, session *local.Session, id string) error {
+	progress, err := session.Progress(ctx, api.Batch, id)
+	if err != nil || progress.Counts.Pending > 0 || progress.Status != protocol.Running {
+		return err
+	}
+	batch := job{app: j.app, cmd: j.cmd, kind: api.Batch}
+	if err := batch.watch(ctx, interrupted, session, id); err != nil {
+		return err
+	}
+	view, err := session.Batch(ctx, id)
+	if err == nil && view.Overview != nil {
+		j.err.Say("The batch's overview is %s. To read the report: %s", view.Overview.Status, batch.command("report", id))
+	}
+	return err
 }
 
 func (j *job) watch(ctx, interrupted context.Context, session *local.Session, id string) error {

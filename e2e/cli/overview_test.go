@@ -61,3 +61,19 @@ func TestAFailedOverviewFailsTheCommandAndIsRetried(t *testing.T) {
 	w.run(0, "batch retry", id).prints(modeltest.DefaultText)
 	w.wantCalls(3)
 }
+
+func TestAnOverviewAsksForApprovalAndFollowsATicketsRetry(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, 1)
+	w.write("pipelines/sum.yaml", "steps: [{name: a, agent: helper}]\nafter_batch: [{name: sum, agent: helper, approval: required}]")
+	w.run(0, "pipeline show sum --mermaid").prints("once, after the batch")
+	paused := w.run(3, "batch run sum --tickets tickets.jsonl --json").says("Left to do: the overview", "asks to run step sum").batch()
+	w.run(0, "batch approve", paused.ID)
+	w.run(0, "batch show", paused.ID).prints("completed, run " + paused.Overview.Run)
+
+	w.write("pipelines/sum.yaml", "steps: [{name: a, agent: helper}]\nafter_batch: [{name: sum, agent: helper}]")
+	batch := w.run(0, "batch run sum --tickets tickets.jsonl --json").batch()
+	w.run(0, "run retry --from a", batch.Tickets[0].Run)
+	wantEqual(t, "the overview's status", w.run(0, "batch show --json", batch.ID).batch().Overview.Status, protocol.Completed)
+	w.wantCalls(2 + 2 + 2)
+}

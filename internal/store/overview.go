@@ -39,6 +39,14 @@ func (s *Store) ReuseOverview(ctx context.Context, batch *Batch, scan *protocol.
 	return s.commit(ctx, c)
 }
 
+// RestoreResults stores the results for a reused overview that is being retried.
+func (s *Store) RestoreResults(ctx context.Context, overview *Run, results []protocol.TicketResult) error {
+	c := newChange(overview.Work.Now)
+	overview.ExpectUnchanged(c.Change)
+	batchdata.PutResults(c.Change, overview.Batch, results)
+	return s.commit(ctx, c)
+}
+
 // beginOverview guards on the batch's revision, which a retry of any ticket raises. So the results are still the latest.
 func beginOverview(batch *Batch, scan *protocol.Scan) (*change, protocol.Run) {
 	c, run := newChange(batch.Work.Now), protocol.Run{Origin: batch.Origin, ID: protocol.OverviewRunID(batch.ID), Batch: batch.ID, Scan: scan}

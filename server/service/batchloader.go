@@ -115,6 +115,10 @@ func (l *batchLoader) storeTicket(ctx context.Context, next arrival, scan *proto
 			scan.Cause = protocol.RerunTicket
 		}
 		if scan.Cause == "" {
+			if l.work.estimate != nil {
+				result, _ := protocol.PlainJSON(dispatcher.StateOf(earlier).Result(snapshot.Plan.Of(earlier.Run))) // Stored JSON always encodes.
+				l.work.estimator.Reuse(len(result))
+			}
 			return l.load.Reuse(ctx, next.Ticket, scan, earlier)
 		}
 	}

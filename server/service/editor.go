@@ -28,10 +28,10 @@ type Draft struct {
 // PipelineFile is a pipeline as the editor shows it, with the result of compiling it.
 type PipelineFile struct {
 	Draft
-	Name, File string
-	Problems   config.Problems
-	Notices    []string
-	Steps      []protocol.StepDetail
+	Name, File        string
+	Problems          config.Problems
+	Notices           []string
+	Steps, AfterBatch []protocol.StepDetail
 }
 
 // OpenPipeline returns the file of one of the workspace's pipelines, even if it does not compile.
@@ -102,7 +102,8 @@ func (s *Service) checkDraft(ws *config.Workspace, draft Draft) (PipelineFile, e
 func (s *Service) checkPipeline(ws *config.Workspace, p *config.Pipeline) PipelineFile {
 	detail, err := plan.DescribeDraft(ws, p, s.planOptions("", false))
 	file := PipelineFile{
-		Draft: Draft{FileName: path.Base(p.File), Text: p.Source}, Name: p.Name, File: p.File, Notices: detail.Notices, Steps: detail.Steps,
+		Draft: Draft{FileName: path.Base(p.File), Text: p.Source}, Name: p.Name, File: p.File, Notices: detail.Notices,
+		Steps: detail.Steps, AfterBatch: detail.AfterBatch,
 	}
 	if err != nil {
 		file.Problems.AddError(config.Position{}, err)

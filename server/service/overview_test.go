@@ -123,6 +123,57 @@ func TestNoPartIsBoughtTwice(t *testing.T) {
 	}
 }
 
+func TestARetryAsksAgainOnlyForTheAnswerThatWasTooLong(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{ContextTokens: 2000, Script: func(request modeltest.Request) modeltest.Answer {
+		if request.System == "second" && calls.Add(1) == 2 {
+			return modeltest.Answer{Text: strings.Repeat("1,", 400)}
+		}
+		return modeltest.Answer{}
+	}}})
+	id := f.StartBatch(withOverview, 12, 16)
+	if partial := awaitOverview(f, id, protocol.Partial); !strings.Contains(partial.Overview.Error, "1 of the answers") {
+		t.Errorf("the error is %q", partial.Overview.Error)
+	}
+	before := calls.Load()
+	_, err := f.RetryBatch(f.Ctx, service.Process, id, protocol.RetryRequest{})
+	f.Check(err)
+	if awaitOverview(f, id, protocol.Completed); calls.Load() != before+2 {
+		t.Errorf("%d calls followed the first %d, want that part's and the final one", calls.Load()-before, before)
+	}
+}
+
+func TestAReusedOverviewIsRetriedFromTheNamedStep(t *testing.T) {
+	t.Parallel()
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "")
+	b.StartToolWorker()
+	b.Write("pipelines/test.yaml", fleettest.OneStep+"\nafter_batch: [{name: send, tool: post}, {name: sum, agent: second}]")
+	b.Rescan(1, true, false)
+	reused := protocol.OverviewRunID(b.Rescan(1, true, false).ID)
+	expectWrites(b, b.RetryRun(b.Ctx, service.Process, reused, protocol.RetryRequest{From: "send"}), "send:post")
+	b.Retry(reused, protocol.RetryRequest{From: "sum"}, protocol.Completed)
+	b.Expect("the tools that ran", b.ToolsRun(), "post")
+	if prompts := overviewPrompts(b.Fleet); len(prompts) != 2 || prompts[0] != prompts[1] {
+		t.Errorf("got %q", prompts)
+	}
+}
+
+func TestAnEstimateCountsTheReusedResultsThatTheOverviewReads(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{MaxOutputTokens: 300, Script: func(modeltest.Request) modeltest.Answer {
+		return modeltest.Answer{Text: strings.Repeat("word ", 200)}
+	}}})
+	f.Write("pipelines/test.yaml", withOverview)
+	f.Rescan(60, true, false)
+	if unchanged := f.Rescan(60, true, true).Estimate; unchanged.High != 0 {
+		t.Errorf("a night with no change is estimated at %+v", unchanged)
+	}
+	if estimate, cost := f.Rescan(61, true, true).Estimate, f.Rescan(61, true, false).Cost; cost < estimate.Low || cost > estimate.High {
+		t.Errorf("%s is outside %+v", cost, estimate)
+	}
+}
+
 func TestABatchThatIsCancelledBeforeItsOverviewCanStillGetOne(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t, fleettest.Options{Slots: -1})
@@ -155,11 +206,6 @@ func TestAnOverviewIsReusedUntilItsInputOrDefinitionsChange(t *testing.T) {
 	reused := scan(1)
 	if reused.ReusedFrom.Run != first.Run || reused.Output != first.Output || reused.Cost != 0 {
 		t.Errorf("got %+v after %+v", reused, first)
-	}
-	if again := f.Retry(reused.Run, protocol.RetryRequest{From: "sum"}, protocol.Completed); again.Batch == "" {
-		t.Errorf("got %+v", again)
-	} else if made := awaitOverview(f, again.Batch, protocol.Completed).Overview; made.ReusedFrom.Run != "" || made.Cost == 0 {
-		t.Errorf("a retry gave %+v", made)
 	}
 	f.Write("agents/second.yaml", "system_prompt: second thoughts")
 	scan(1, "second")

@@ -44,10 +44,6 @@ func (s *Service) RetryRun(ctx context.Context, who Principal, id string, reques
 	if err := repeated.refusal("run " + id); err != nil {
 		return err
 	}
-	if run.AfterBatch && run.State.ReusedFrom.Run != "" {
-		// A reused overview is stored without its input, which has to be gathered first.
-		return s.dispatcher.RequestOverview(ctx, run.Batch)
-	}
 	_, err = s.dispatcher.Reopen(ctx, run.Batch, []dispatcher.Candidate{candidate(run)}, request.From)
 	return err
 }

@@ -145,7 +145,7 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 	}
 	view.InFlight, view.Estimate, view.Redacted, view.EndedAt = run.Busy(), run.Estimate, run.Redacted, run.State.EndedAt
 	view.Notices = append(view.OverrunNotices(), run.Notices...)
-	view.ReusedFrom, view.Chat = run.State.ReusedFrom, run.Chat
+	view.ReusedFrom, view.Chat, view.AfterBatch = run.State.ReusedFrom, run.Chat, run.AfterBatch
 	view.Vars, _ = state.Vars(plan)
 	view.ToolFailures = state.ToolFailures(plan)
 	view.Approvals, view.Artifacts = run.Approvals(), run.Artifacts()

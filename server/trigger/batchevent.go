@@ -22,12 +22,14 @@ func (r *Runner) handleBatchEvent(ctx context.Context, task *service.OutboxTask)
 	if len(file.Problems) > 0 && task.Age() < notifyRetryLimit {
 		return retry(ctx, task, nil)
 	}
-	batch, err := r.Service.GetBatch(ctx, service.Trigger, event.Batch)
+	batch, err := r.Service.DescribeBatch(ctx, service.Trigger, event.Batch)
 	if protocol.IsRefusal(err, protocol.NotFound) || len(file.Problems) > 0 {
 		return task.Done(ctx, nil)
 	} else if err != nil {
 		return err
 	}
+	// The facts grow with the batch, and would make a notification too large for its receiver.
+	batch.Facts = nil
 	// The batch may have been resumed or retried since the event.
 	batch.Status, batch.Pause = event.Status, event.Pause
 	if event.Status == protocol.Paused {

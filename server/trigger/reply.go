@@ -140,7 +140,11 @@ func describeBatch(batch protocol.BatchView) string {
 	others := batch.Counts
 	others.Completed = 0
 	counts := fmt.Sprintf("%s of %s completed, %s", humanize.Number(batch.Counts.Completed), humanize.Number(others.Total), humanize.StatusCounts(others))
-	return fmt.Sprintf("%s Tickets: %s. In full: agentfleet batch report %s", headline("Batch", batch.Summary), strings.TrimSuffix(counts, ", "), batch.ID)
+	counts = strings.TrimSuffix(counts, ", ")
+	if o := batch.Overview; o != nil && o.Status != protocol.Completed && o.Status != protocol.Skipped {
+		counts += ". Overview: " + string(o.Status)
+	}
+	return fmt.Sprintf("%s Tickets: %s. In full: agentfleet batch report %s", headline("Batch", batch.Summary), counts, batch.ID)
 }
 
 func headline(noun string, work protocol.Summary) string {

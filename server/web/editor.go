@@ -23,8 +23,12 @@ type editorPage struct {
 	Agents   []protocol.AgentInfo
 }
 
-func pipelineGraph(steps []protocol.StepDetail) graph.Drawing {
-	return graph.Draw(pipelineNodes(steps))
+func pipelineGraph(steps, afterBatch []protocol.StepDetail) graph.Drawing {
+	last := pipelineNodes(afterBatch)
+	for i := range last {
+		last[i].Note = strings.TrimSuffix("after the batch · "+last[i].Note, " · ")
+	}
+	return graph.Draw(append(pipelineNodes(steps), last...))
 }
 
 func (v *visit) newPipeline() error {

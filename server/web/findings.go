@@ -41,7 +41,8 @@ type digest struct {
 // briefing is what the report says of the batch as a whole.
 type briefing struct {
 	FirstScreen, Agenda template.HTML
-	// RetryOverview is set if the overview failed or was cut short.
+	// OverviewRun is set once the overview has started, and RetryOverview if that run ended without completing.
+	OverviewRun   string
 	RetryOverview bool
 }
 
@@ -122,7 +123,9 @@ func (s *Site) readDigest(ctx context.Context, who service.Principal, id string)
 	if err != nil {
 		return nil, err
 	}
-	d.briefing.RetryOverview = batch.Overview != nil && (batch.Overview.Status == protocol.Failed || batch.Overview.Status == protocol.Partial)
+	if o := batch.Overview; o != nil && o.Run != "" {
+		d.briefing.OverviewRun, d.briefing.RetryOverview = o.Run, o.Status.Ended() && o.Status != protocol.Completed
+	}
 	d.briefing.FirstScreen, d.briefing.Agenda, err = groups.Briefing.HTML("/runs/")
 	d.add("Verdicts", groups.Verdicts)
 	d.add("Since the last scan", groups.Changes)

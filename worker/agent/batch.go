@@ -27,10 +27,11 @@ func (a *Attempt) runOnBatch(ctx, leased context.Context) (Ending, error) {
 	opening[openingMessages-1].Text = ""
 	limit := a.agent.Model.PartTokens() - model.Request{Model: a.agent.Model, Messages: opening, Schema: a.Lease.Task.Schema}.InputEstimate()
 	saved, cutOff := a.savedParts(), 0
-	prompt, cut, err := parts.Reduce(a.Lease.Task.BatchInput, batch, limit, func(prompt string) (_ string, err error) {
+	prompt, cut, err := parts.Reduce(a.Lease.Task.BatchInput, batch, limit, func(prompt string, fits func(string) bool) (_ string, err error) {
 		hash := fmt.Sprintf("%x", sha256.Sum256([]byte(a.Lease.Task.Agent+"\n"+prompt)))
+		// A person's retry asks again for the answers that made the step partial.
 		part, found := saved[hash]
-		if !found {
+		if !found || part.Retries < a.Lease.Task.Retries && (part.CutOff || !fits(part.Output)) {
 			part, err = a.answerPart(ctx, leased, prompt, hash)
 		}
 		if part.CutOff {
@@ -79,7 +80,7 @@ func (a *Attempt) answerPart(ctx, leased context.Context, prompt, hash string) (
 	if err != nil {
 		return protocol.PartAnswer{}, err
 	}
-	part := protocol.PartAnswer{Input: hash, Output: ending.Output, CutOff: ending.Status == protocol.Partial}
+	part := protocol.PartAnswer{Input: hash, Output: ending.Output, CutOff: ending.Status == protocol.Partial, Retries: a.Lease.Task.Retries}
 	return part, a.endPart(ctx, part)
 }
 

@@ -43,7 +43,12 @@ func (a *Attempt) addGuidance(ctx context.Context, system *protocol.Message) err
 	if a.Snapshot.Library == nil {
 		return nil
 	}
-	index, subject := library.Of(a.Snapshot.Library), library.About(a.Lease.Ticket, a.Lease.Task.Input)
+	// A step that reads the batch is matched by its own text, so that all its parts get the same guidance.
+	var input strings.Builder
+	for _, part := range a.Lease.Task.BatchInput {
+		input.WriteString(part.Text)
+	}
+	index, subject := library.Of(a.Snapshot.Library), library.About(a.Lease.Ticket, a.Lease.Task.Input+input.String())
 	matches := index.Matches(subject)
 	names := make([]string, len(matches))
 	for i, match := range matches {

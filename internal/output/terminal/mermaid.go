@@ -31,6 +31,12 @@ func (s Screen) Mermaid(p protocol.PipelineDetail) {
 		}
 	}
 	s.Say("  %s --> done", last)
+	from := "done -. once, after the batch .->"
+	for _, step := range p.AfterBatch {
+		node := chart.node("  ", step)
+		s.Say("  %s %s", from, node)
+		from = node + " -->"
+	}
 }
 
 type flowchart struct {

@@ -23,10 +23,13 @@ type pausedWork struct {
 
 // BatchPaused prints why a batch paused, what it spent, what is left, and the commands that resume it.
 func (s Screen) BatchPaused(b protocol.BatchView, questions []protocol.Approval, advise Advisor) {
+	remaining := humanize.Number(b.Counts.Pending) + " of " + humanize.Count(b.Counts.Total, "ticket")
+	if b.Counts.Pending == 0 {
+		remaining = "the overview"
+	}
 	s.paused(pausedWork{
-		Summary: b.Summary, kind: "batch", workID: b.ID, questions: questions,
-		remaining: humanize.Number(b.Counts.Pending) + " of " + humanize.Count(b.Counts.Total, "ticket"),
-		done:      b.Counts.Total - b.Counts.Pending - b.Counts.Skipped, left: b.Counts.Pending,
+		Summary: b.Summary, kind: "batch", workID: b.ID, questions: questions, remaining: remaining,
+		done: b.Counts.Total - b.Counts.Pending - b.Counts.Skipped, left: b.Counts.Pending,
 	}, advise)
 }
 

@@ -75,11 +75,11 @@ func (m *Meter) Transition(e protocol.Event) {
 	case !m.live:
 	case m.batch && e.Step != "" && e.Status == protocol.Paused && !m.asked:
 		m.asked = true
-		m.say(fmt.Sprintf("%s waits for approval, while the rest goes on. To see what is asked, in another terminal: %s",
-			sanitize.Line(cmp.Or(e.Key, e.Run), widestCell), m.approvals))
+		m.say(fmt.Sprintf("%s waits for approval%s. To see what is asked, in another terminal: %s",
+			sanitize.Line(cmp.Or(e.Key, "The overview"), widestCell), onlyIf(e.Key != "", ", while the rest goes on"), m.approvals))
 	case m.batch && e.Run != "" && e.Step == "" && e.Status == protocol.Failed:
 		if m.failures++; m.failures <= mostFailures {
-			m.say(outcome(cmp.Or(e.Key, e.Run), e))
+			m.say(outcome(cmp.Or(e.Key, "The overview"), e))
 		}
 	case !m.batch && e.Step != "" && (e.Status.Ended() || e.Error != ""):
 		m.say(outcome(e.Step, e))
@@ -114,7 +114,7 @@ func (m *Meter) Progress(p protocol.Progress) {
 	switch {
 	case m.screen.Columns() > 0:
 		m.draw()
-	case m.batch && moved && (joined || time.Since(m.printed) >= lineGap || p.AtRest()):
+	case m.batch && moved && (joined || time.Since(m.printed) >= lineGap || p.AtRest() || p.Counts.Pending == 0):
 		m.printed = time.Now()
 		m.screen.Say("%s", m.line(false))
 	}
@@ -217,7 +217,11 @@ func (m *Meter) line(withBar bool) string {
 		parts = append(parts, fmt.Sprintf("%d failed", p.Counts.Failed))
 	}
 	parts = append(parts, cost)
-	if seen := done - m.doneAtStart; seen > 0 && p.Status == protocol.Running {
+	switch seen := done - m.doneAtStart; {
+	case p.Status != protocol.Running:
+	case p.Counts.Pending == 0:
+		parts = append(parts, "making the overview")
+	case seen > 0:
 		left := elapsed / time.Duration(seen) * time.Duration(p.Counts.Pending)
 		parts = append(parts, fmt.Sprintf("%s left", max(left, time.Second).Round(time.Second)))
 	}

@@ -23,7 +23,7 @@ func (s Screen) Batches(batches []protocol.BatchView) {
 func (s Screen) Runs(runs []protocol.RunView) {
 	t := newTable("ID", "STARTED", "PIPELINE", "TICKET", "STATUS", "COST", "ERROR").alignRight(5)
 	for _, r := range runs {
-		t.add(r.ID, when(r.CreatedAt), r.Pipeline, r.Key, status(r.Summary), r.Cost.String(), r.Error)
+		t.add(r.ID, when(r.CreatedAt), r.Pipeline, r.Key+onlyIf(r.AfterBatch, "(overview)"), status(r.Summary), r.Cost.String(), r.Error)
 	}
 	t.print(s)
 }
@@ -33,6 +33,9 @@ func (s Screen) Batch(b protocol.BatchView) {
 	s.heading("Batch", b.Summary)
 	s.detail("", "source", b.Selection)
 	s.detail("", "tickets", humanize.Number(b.Counts.Total)+": "+humanize.StatusCounts(b.Counts))
+	if o := b.Overview; o != nil {
+		s.detail("", "overview", string(o.Status)+onlyIf(o.Run != "", fmt.Sprintf(", run %s, %s", o.Run, o.Cost))+onlyIf(o.Error != "", ": "+o.Error))
+	}
 	s.Say("")
 	t := newTable("KEY", "STATUS", "RUN", "COST", "WRITE", "TITLE OR ERROR").alignRight(3)
 	for _, ticket := range b.Tickets {
@@ -48,7 +51,7 @@ func (s Screen) Batch(b protocol.BatchView) {
 func (s Screen) Run(r protocol.RunView) {
 	s.heading("Run", r.Summary)
 	s.detail("", "ticket", r.Key)
-	s.detail("", "batch", r.Batch)
+	s.detail("", "batch", r.Batch+onlyIf(r.AfterBatch, ", whose overview this is"))
 	if r.ReusedFrom.Run != "" {
 		s.detail("", "reused", "from run "+r.ReusedFrom.Run+" of "+when(r.ReusedFrom.At))
 	}

@@ -41,6 +41,12 @@ func (titles restrictedTitles) removeFrom(t protocol.Ticket) protocol.Ticket {
 		return t
 	}
 	named := map[string]bool{}
+	// A column may give the parent or a link as an id, which only the planning fields have as a key.
+	for _, link := range append([]protocol.Link{{Key: t.Parent}}, t.Links...) {
+		if titles[link.Key] != nil {
+			named[link.Key] = true
+		}
+	}
 	for _, raw := range t.Fields {
 		for _, key := range jiraKey.FindAll(raw, -1) {
 			if titles[string(key)] != nil {

@@ -114,3 +114,13 @@ func TestTheReadersRedactSettingApplies(t *testing.T) {
 		t.Errorf("the notices are %q", notices)
 	}
 }
+
+func TestARestrictedParentsTitleIsWithheldWhenItsColumnHoldsAnId(t *testing.T) {
+	t.Parallel()
+	_, batch, err := submit.Input{Relate: true, Filter: selection.Filter{Keys: []string{"OPS-1"}}, Location: writeFile(t,
+		"Issue key,Issue id,Summary,Parent,Parent summary,Security Level\nOPS-1,101,Draft a letter,102,The merger,\nOPS-2,102,The merger,,,Staff\n",
+	)}.Read(t.Context())
+	if got, _ := protocol.PlainJSON(batch.Tickets); err != nil || strings.Contains(string(got), "merger") || !strings.Contains(string(got), `"parent":"OPS-2"`) {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

@@ -34,6 +34,7 @@ type Estimator struct {
 	History map[string]budget.History
 	// results is the size of what the runs estimated so far pass on to after_batch.
 	results tokenRange
+	runs    int
 }
 
 type tokenRange struct{ low, high int64 }

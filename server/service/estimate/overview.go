@@ -10,6 +10,7 @@ import (
 const resultTokens = 300
 
 func (e *Estimator) addResult(run *walk) {
+	e.runs++
 	e.results.high += resultTokens
 	for _, step := range run.scope.Plan.Steps {
 		if step.IsMain() || step.Attached.Mode == protocol.ModeParallel {
@@ -22,10 +23,17 @@ func (e *Estimator) addResult(run *walk) {
 	}
 }
 
-// Overview estimates the after_batch steps, on the results of the runs that Run has estimated.
+// Reuse notes a ticket whose earlier result, of this many bytes, the overview reads too.
+func (e *Estimator) Reuse(bytes int) {
+	e.results.low += int64(bytes) / mostBytesPerToken
+	e.results.high += int64(bytes) / leastBytesPerToken
+}
+
+// Overview estimates the after_batch steps, on the results of the runs that Run has estimated. With no such
+// run, it takes the overview to be reused as well.
 func (e *Estimator) Overview(facts protocol.Facts) protocol.Estimate {
 	plan := e.Snapshot.Plan.Of(protocol.Run{AfterBatch: true})
-	if e.results.high == 0 || len(plan.Steps) == 0 {
+	if e.runs == 0 || len(plan.Steps) == 0 {
 		return protocol.Estimate{}
 	}
 	size := int64(len((&protocol.BatchInput{Facts: facts}).Field([]string{"facts"})))

@@ -12,8 +12,8 @@ import (
 	"agentfleet/worker/model"
 )
 
-// Ask has the agent answer one prompt, in a conversation of its own.
-type Ask func(prompt string) (answer string, _ error)
+// Ask has the agent answer one prompt, in a conversation of its own. fits says whether an answer would be used whole.
+type Ask func(prompt string, fits func(answer string) bool) (answer string, _ error)
 
 // ErrNoRoom means that the step's own text leaves too little of the window for the batch.
 var ErrNoRoom = errors.New("its prompt leaves no room for the batch in the model's context window; shorten the prompt, " +
@@ -47,14 +47,23 @@ func Reduce(input protocol.Template, batch *protocol.BatchInput, limit int64, as
 	}
 	// An answer of this many words takes about a third of the room, so several can be combined in one call.
 	words := min(room/6, 1000)
+	// An answer may take half of the room, so that every round has fewer answers than the last.
+	fits := func(answer string) bool { return newEntry(0, asJSON(answer)).tokens <= room/2 }
+	answerEntry := func(answer string) entry {
+		if fits(answer) {
+			return newEntry(0, asJSON(answer))
+		}
+		cut++
+		return newEntry(0, protocol.QuoteJSON(pieces(answer, room/2-int64(len(cutMark)))[0]+cutMark))
+	}
 	groups := pack(p.entries(room), room)
 	answers := make([]entry, len(groups))
 	for i, group := range groups {
-		answer, err := ask(p.with(group) + fmt.Sprintf(partNote, i+1, len(groups), words))
+		answer, err := ask(p.with(group)+fmt.Sprintf(partNote, i+1, len(groups), words), fits)
 		if err != nil {
 			return "", 0, fmt.Errorf("part %d of %d: %w", i+1, len(groups), err)
 		}
-		answers[i] = answerEntry(answer, room, &cut)
+		answers[i] = answerEntry(answer)
 	}
 	for groups = pack(answers, room); len(groups) > 1; groups = pack(answers, room) {
 		answers = nil
@@ -63,24 +72,14 @@ func Reduce(input protocol.Template, batch *protocol.BatchInput, limit int64, as
 				answers = append(answers, group[0])
 				continue
 			}
-			answer, err := ask(p.withoutLists() + fmt.Sprintf(combineNote, combineSome, words, asList(group)))
+			answer, err := ask(p.withoutLists()+fmt.Sprintf(combineNote, combineSome, words, asList(group)), fits)
 			if err != nil {
 				return "", 0, fmt.Errorf("combining the parts: %w", err)
 			}
-			answers = append(answers, answerEntry(answer, room, &cut))
+			answers = append(answers, answerEntry(answer))
 		}
 	}
 	return p.withoutLists() + fmt.Sprintf(combineNote, combineAll, words, asList(slices.Concat(groups...))), cut, nil
-}
-
-// answerEntry keeps an answer within half of the room, so that every round has fewer answers than the last.
-func answerEntry(answer string, room int64, cut *int) entry {
-	whole := newEntry(0, asJSON(answer))
-	if whole.tokens <= room/2 {
-		return whole
-	}
-	*cut++
-	return newEntry(0, protocol.QuoteJSON(pieces(answer, room/2-int64(len(cutMark)))[0]+cutMark))
 }
 
 // pack puts consecutive entries together, as many as fit the room.

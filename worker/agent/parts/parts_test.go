@@ -52,7 +52,7 @@ func (r *reader) keysBehind(prompt string) []string {
 	return keys
 }
 
-func (r *reader) ask(prompt string) (string, error) {
+func (r *reader) ask(prompt string, _ func(string) bool) (string, error) {
 	answer := fmt.Sprintf("answer#%d#", len(r.prompts))
 	r.prompts, r.sources[answer] = append(r.prompts, prompt), r.keysBehind(prompt)
 	return answer + r.padding(), nil
@@ -156,7 +156,7 @@ func TestAnyBatchFitsAnyWindow(t *testing.T) {
 func TestFailuresSayWhere(t *testing.T) {
 	t.Parallel()
 	down := errors.New("down")
-	ask := func(string) (string, error) { return "", down }
+	ask := func(string, func(string) bool) (string, error) { return "", down }
 	if _, _, err := parts.Reduce(input, batchOf(500), 2000, ask); !errors.Is(err, down) || !strings.HasPrefix(err.Error(), "part 1 of ") {
 		t.Errorf("got %v", err)
 	}
