@@ -92,7 +92,7 @@ func TestApprovingStartsNothingElse(t *testing.T) {
 	wantEqual(t, "counts", counts, protocol.Counts{Total: 7, Completed: 6, Failed: 1})
 	w.wantCalls(7)
 	w.run(0, "run approvals").says("Nothing waits")
-	w.run(2, paused.advice()).says("none of its tickets waits")
+	w.run(2, paused.advice()).says("nothing in it waits")
 }
 
 func TestASecondTerminalApprovesWhileABatchRuns(t *testing.T) {
