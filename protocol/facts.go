@@ -11,6 +11,8 @@ type Facts struct {
 	Overdue []string `json:"overdue"`
 	// Similar lists the tickets that have likely duplicates.
 	Similar []Similar `json:"similar"`
+	// Limited is copied from the Survey.
+	Limited bool `json:"limited,omitempty"`
 }
 
 // Load is one person's share of a batch. The entry with an empty Name stands for the unassigned tickets.
@@ -54,6 +56,8 @@ type Match struct {
 type Survey struct {
 	// Cycles is as in Facts.
 	Cycles [][]string `json:"cycles,omitempty"`
+	// Limited says that a limit may have left out tickets that the filters chose.
+	Limited bool `json:"limited,omitempty"`
 }
 
 // RelatedField is the name by which a placeholder reads a ticket's Related.

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // Overview is the result of a pipeline's after_batch steps.
@@ -78,9 +79,31 @@ func (b *BatchInput) Field(path []string) json.RawMessage {
 	return facts
 }
 
-// Hash identifies the input, as read by one pipeline.
+// Hash identifies the input, as read by one pipeline. It leaves out the order of the tickets and the twins' scores,
+// which change when a backlog is reordered or an unrelated ticket is edited.
 func (b *BatchInput) Hash(pipeline string) string {
+	items := slices.Concat(encodeEach(b.Results), encodeEach(b.Facts.Assignees), encodeEach(b.Facts.Waits), encodeEach(b.Facts.Overdue))
+	for _, cycle := range b.Facts.Cycles {
+		items = append(items, fmt.Sprintf("%q", slices.Sorted(slices.Values(cycle))))
+	}
+	for _, similar := range b.Facts.Similar {
+		for _, twin := range similar.Similar {
+			items = append(items, fmt.Sprintf("%q %q %q %q", similar.Key, twin.Key, twin.Title, twin.Status))
+		}
+	}
+	slices.Sort(items)
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %s %s", pipeline, b.Field([]string{"facts"}), b.Field([]string{"results"}))
+	for _, item := range append(items, pipeline) {
+		fmt.Fprintln(hash, item)
+	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+func encodeEach[T TicketResult | Load | Wait | string](items []T) []string {
+	encoded := make([]string, len(items))
+	for i, item := range items {
+		text, _ := PlainJSON(item) // Every raw part came out of a JSON decoder.
+		encoded[i] = string(text)
+	}
+	return encoded
 }

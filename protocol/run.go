@@ -68,7 +68,7 @@ type Run struct {
 	Recall *Recall `json:"recall,omitempty"`
 	// Scan is set on the tickets of a batch that are not skipped.
 	Scan *Scan `json:"scan,omitempty"`
-	// SkipReason is set on a ticket that its pipeline's skip left out. It completes the phrase "skipped because".
+	// SkipReason is set on a skipped ticket. It completes the phrase "skipped because".
 	SkipReason string `json:"skip_reason,omitempty"`
 	// AfterBatch marks the run that makes a batch's overview. That run has no ticket.
 	AfterBatch bool `json:"after_batch,omitempty"`

@@ -166,7 +166,7 @@ type TicketView struct {
 	Error        string   `json:"error"`
 	// ToolFailures is as in RunView.
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
-	// SkipReason completes the phrase "skipped because". It is empty if the submitter gave no reason.
+	// SkipReason completes the phrase "skipped because".
 	SkipReason string `json:"skip_reason,omitempty"`
 	// ReusedFrom is the earlier run whose result this ticket reused.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`

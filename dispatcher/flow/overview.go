@@ -3,6 +3,7 @@ package flow
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"agentfleet/internal/text/sanitize"
@@ -45,7 +46,7 @@ func (s Scope) fillAroundBatch(template protocol.Template) (protocol.Template, e
 
 // checkKeys takes the keys that name no known ticket out of a step's output, and says so in the step's error.
 func (m *machine) checkKeys(field string, state *protocol.StepState) {
-	check := keyCheck{field: field, known: knownKeys(m.Batch)}
+	check := keyCheck{field: field, known: knownKeys(m.Batch), batch: m.Batch}
 	output, _ := check.value(json.RawMessage(state.Output))
 	if state.Output = string(output); len(check.unknown) > 0 && state.Error == "" {
 		const keysNamed = 10
@@ -79,11 +80,47 @@ type keyCheck struct {
 	field   string
 	known   map[string]string
 	unknown []string
+	batch   *protocol.BatchInput
+	// mentioned holds every word of the batch that looks like a key. It is filled when it is first needed.
+	mentioned map[string]bool
 }
 
-// value checks every list under the field's name, at any depth. It reports false for an object whose list is left with no
+var (
+	keyLike = regexp.MustCompile(`\b[A-Z][A-Z0-9_]+-\d+\b`)
+	// standard matches the names that look like keys, and that a model may know by itself.
+	standard = regexp.MustCompile(`^(?:UTF|ISO|SHA|AES|RSA|RFC|CVE|CWE|PEP|ECMA|SOC|GPT|COVID)-`)
+)
+
+// sentence replaces the keys that a text has and that the batch nowhere mentions, since the model has invented them.
+func (c *keyCheck) sentence(text string) string {
+	return keyLike.ReplaceAllStringFunc(text, func(key string) string {
+		if c.known[ticket.Fold(key)] != "" || standard.MatchString(key) || c.isMentioned(key) {
+			return key
+		}
+		c.unknown = append(c.unknown, key)
+		return "[unknown ticket]"
+	})
+}
+
+func (c *keyCheck) isMentioned(key string) bool {
+	if c.mentioned == nil {
+		c.mentioned = map[string]bool{}
+		for _, field := range protocol.BatchFields() {
+			for _, word := range keyLike.FindAll(c.batch.Field([]string{field}), -1) {
+				c.mentioned[string(word)] = true
+			}
+		}
+	}
+	return c.mentioned[key]
+}
+
+// value checks every text, and every list under the field's name. It reports false for an object whose list is left with no
 // key. A list drops such an item, since nothing ties the item to the batch.
 func (c *keyCheck) value(raw json.RawMessage) (checked json.RawMessage, hasKeys bool) {
+	var text *string
+	if json.Unmarshal(raw, &text) == nil && text != nil {
+		return encode(c.sentence(*text)), true
+	}
 	var items []json.RawMessage
 	if json.Unmarshal(raw, &items) == nil && items != nil {
 		kept := []json.RawMessage{}

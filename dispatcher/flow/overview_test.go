@@ -11,15 +11,16 @@ import (
 func TestTicketKeysAreChecked(t *testing.T) {
 	t.Parallel()
 	plan := protocol.Plan{Steps: []protocol.Step{{Name: "a", Agent: "first", TicketKeys: "keys"}}}
-	batch := &protocol.BatchInput{Results: []protocol.TicketResult{{Key: "AB-1"}, {Key: "AB-2"}}, Facts: protocol.Facts{
+	batch := &protocol.BatchInput{Results: []protocol.TicketResult{{Key: "AB-1"}, {Key: "AB-2", Title: "Follow up on LEGAL-4"}}, Facts: protocol.Facts{
 		Waits: []protocol.Wait{{Key: "AB-1", On: "OPS-7"}}, Cycles: [][]string{{"OPS-7", "OPS-8"}},
 		Similar: []protocol.Similar{{Key: "AB-2", Similar: []protocol.Match{{Key: "OLD-3"}}}},
 	}}
 	for _, c := range []struct{ answer, want, note string }{
 		{`{"risks":[{"keys":["AB-1","OPS-7","OPS-8","OLD-3"],"risk":"<a>"}]}`, "", ""},
 		{`{"keys":[" ab-2","AB-2"],"n":12345678901234567890,"none":null}`, `{"keys":["AB-2"],"n":12345678901234567890,"none":null}`, ""},
-		{`{"risks":[{"keys":["AB-9","AB-1"]},{"keys":["AB-8"]},{"keys":[]},{"other":["AB-7"]}]}`, `{"risks":[{"keys":["AB-1"]},{"other":["AB-7"]}]}`, "AB-8, AB-9"},
+		{`{"risks":[{"keys":["AB-9","AB-1"]},{"keys":["AB-8"]},{"keys":[]},{"other":[7]}]}`, `{"risks":[{"keys":["AB-1"]},{"other":[7]}]}`, "AB-8, AB-9"},
 		{`{"keys":["AB-9"],"summary":"Kept."}`, `{"keys":[],"summary":"Kept."}`, "AB-9"},
+		{`{"summary":"AB-1 needs AB-10, LEGAL-4 and UTF-8."}`, `{"summary":"AB-1 needs [unknown ticket], LEGAL-4 and UTF-8."}`, "AB-10"},
 		{`[{"keys":["AB-9"]},"text"]`, `["text"]`, "AB-9"},
 	} {
 		state, _ := flow.Advance(plan, flow.State{Run: protocol.RunState{Status: protocol.Pending}, Batch: batch}, flow.Events{Start: true}, time.Now())

@@ -27,7 +27,7 @@ type intake struct {
 	surveyedInParts bool
 }
 
-// arrival is a ticket that is ready to be stored. skipReason is set if the pipeline's skip left it out.
+// arrival is a ticket that is ready to be stored. skipReason is set if it is skipped.
 type arrival struct {
 	protocol.BatchTicket
 	skipReason string
@@ -93,7 +93,7 @@ func (a *accepted) checkAll(seen map[string]bool) error {
 
 // take skips and screens one ticket, and adds it to the facts.
 func (in *intake) take(next protocol.BatchTicket) (taken arrival, err error) {
-	if !next.Skip {
+	if taken.skipReason = "it is left out by --skip"; !next.Skip {
 		if taken.skipReason, err = in.skipper.Reason(next.Ticket); err != nil {
 			return taken, protocol.Refuse(protocol.Invalid, "%v", err)
 		}

@@ -11,7 +11,11 @@ import (
 	"agentfleet/protocol"
 )
 
-const risksShown = 10
+const (
+	risksShown = 10
+	// summaryWidth and riskWidth, in columns, keep a model that rambles from filling the first screen. The JSON has it all.
+	summaryWidth, riskWidth = 1000, 600
+)
 
 // overview is the result of a pipeline's after_batch steps, arranged for reading.
 type overview struct {
@@ -31,7 +35,7 @@ type risk struct {
 
 // Line reads "The provider may be late. (APP-3, APP-4)"
 func (r risk) Line() string {
-	return strings.TrimSuffix(strings.TrimSpace(r.Text)+" ("+sanitize.List(r.Keys, keysShown)+")", " ()")
+	return strings.TrimSuffix(sanitize.Line(r.Text, riskWidth)+" ("+sanitize.List(r.Keys, keysShown)+")", " ()")
 }
 
 // realOverview leaves out what a dry run made up.
@@ -51,12 +55,11 @@ func newOverview(batch protocol.BatchView, program string) overview {
 		return overview{}
 	}
 	o := overview{Trouble: overviewTrouble(batch, program)}
-	if !source.Status.Answered() {
-		return o
-	}
+	// A later step's failure leaves the vars of the earlier steps, which have been paid for.
 	r := newResult(&protocol.TicketView{Output: source.Output, Vars: source.Vars})
-	o.Summary, o.Details, o.Prose = r.Lead(), r.AfterLead(), r.Prose
+	o.Summary, o.Details, o.Prose = sanitize.Line(r.Lead(), summaryWidth), r.AfterLead(), r.Prose
 	if risks := risksOf(source.Vars["risks"]); risks != nil {
+		risks = slices.DeleteFunc(risks, func(r risk) bool { return strings.TrimSpace(r.Text) == "" })
 		o.Risks = meeting.List[risk]{Shown: risks}.Cut(risksShown)
 		o.Details = slices.DeleteFunc(o.Details, func(d detail) bool { return d.name == "risks" })
 	}

@@ -79,6 +79,7 @@ func (c *Collector) addLoad(t protocol.Ticket) {
 
 // Facts ends the collection. Of the survey's cycles it keeps those that a running ticket is in, or waits on.
 func (c *Collector) Facts(survey protocol.Survey) protocol.Facts {
+	c.facts.Limited = survey.Limited
 	awaited := map[string]bool{}
 	for i := range c.facts.Waits {
 		wait := &c.facts.Waits[i]

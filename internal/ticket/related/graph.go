@@ -24,7 +24,7 @@ type graph struct {
 }
 
 // newGraph reads the links of both ends, since a file may record a block on only one of its two tickets.
-func newGraph(tickets []protocol.Ticket) graph {
+func newGraph(tickets []protocol.Ticket, includeRestricted bool) graph {
 	g := graph{tickets: tickets, places: make(map[string]int, len(tickets)), blockers: map[int][]edge{}}
 	for place, t := range slices.Backward(tickets) {
 		g.places[ticket.Fold(t.Key)] = place
@@ -42,7 +42,8 @@ func newGraph(tickets []protocol.Ticket) graph {
 	}
 	for place, t := range tickets {
 		for _, link := range t.Links {
-			if link.Type == protocol.BlockedBy {
+			// What a restricted ticket waits for is its own business, while the ticket that it blocks must know.
+			if link.Type == protocol.BlockedBy && (includeRestricted || ticket.Restriction(t) == "") {
 				add(place, link)
 			} else if link.Type == protocol.Blocks {
 				add(g.edgeTo(link).place, protocol.Link{Key: t.Key})

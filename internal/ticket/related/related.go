@@ -3,7 +3,6 @@
 package related
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -32,7 +31,7 @@ type Export struct {
 
 // Relate sets the Related of each chosen ticket that is not skipped. The export must include the chosen tickets.
 func (e Export) Relate(chosen []protocol.BatchTicket) protocol.Survey {
-	g := newGraph(e.Tickets)
+	g := newGraph(e.Tickets, e.IncludeRestricted)
 	var running []*protocol.Ticket
 	var places []int
 	for i := range chosen {
@@ -52,8 +51,7 @@ func (e Export) Relate(chosen []protocol.BatchTicket) protocol.Survey {
 		slices.SortFunc(around.Blockers, unfinishedFirst)
 		for _, match := range twins {
 			twin := d.neighbour(g.edgeTo(protocol.Link{Key: match.Key}), twinBytes)
-			// A third decimal would change with edits of unrelated tickets, and make an overview run again.
-			twin.Score = math.Round(match.Score*100) / 100
+			twin.Score = match.Score
 			around.Twins = append(around.Twins, twin)
 		}
 		running[i].Related = limited(around, mostBlockers)

@@ -74,7 +74,7 @@ func TestATwinMayBeFinishedAndOutsideTheBatch(t *testing.T) {
 	twin := first
 	twin.Key, twin.Done = "AB-2", true
 	chosen, _ := relate(related.Export{Tickets: []protocol.Ticket{first, twin}}, 1)
-	wantJSON(t, chosen[0].Related, `{"twins":[{"key":"AB-2","title":"Export orders as CSV","done":true,"excerpt":"For accounting.","score":1}]}`)
+	wantJSON(t, chosen[0].Related, `{"twins":[{"key":"AB-2","title":"Export orders as CSV","done":true,"excerpt":"For accounting.","score":0.999}]}`)
 }
 
 func TestASecretIsRedactedWhereverTheExcerptEnds(t *testing.T) {

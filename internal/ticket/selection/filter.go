@@ -77,6 +77,16 @@ func (f Filter) apply(tickets []protocol.Ticket) (chosen []protocol.BatchTicket,
 	return chosen, running, nil
 }
 
+// Cuts reports whether the limit is why Apply chose only so many of the tickets.
+func (f Filter) Cuts(tickets []protocol.Ticket, chosen int) bool {
+	if f.Limit == 0 {
+		return false
+	}
+	f.Limit, f.Skip, f.PipelineSkip = 0, "", ""
+	all, _ := f.Apply(tickets) // The same filters have been applied to these tickets already.
+	return len(all) > chosen
+}
+
 // SatisfiedBy reports whether the first tickets of a list already decide the result of Apply, so that the rest need not be
 // fetched. These tickets must reach the limit, and have every wanted value exactly as typed. An alias, such as 14 for
 // a sprint, is not enough, because its meaning depends on the whole list.

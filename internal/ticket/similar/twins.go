@@ -26,10 +26,14 @@ func Twins(corpus []protocol.Ticket, queries []int) [][]protocol.Match {
 
 func (x *index) twins(query int) (twins []neighbour) {
 	found := x.neighbours(query, twinCandidates)
-	crowd := background(found)
+	first, second, crowd := likenesses(found)
+	// A match that is far ahead of all others needs less in common, since the judge can still drop it.
+	leads := func(n neighbour) bool {
+		return n.text == first && n.text >= 2.5*second && (n.text >= 0.6 && n.shared >= 2 || n.text >= 0.45 && n.shared >= 4)
+	}
 	// Most tickets are settled here, with no second look at their titles.
 	found = slices.DeleteFunc(found, func(n neighbour) bool {
-		return !n.closeEnough(crowd, true) && x.documents[n.place].title != x.documents[query].title ||
+		return !n.closeEnough(crowd, true) && !leads(n) && x.documents[n.place].title != x.documents[query].title ||
 			splitOnPurpose(&x.corpus[query], &x.corpus[n.place])
 	})
 	if len(found) == 0 {
@@ -48,7 +52,7 @@ func (x *index) twins(query int) (twins []neighbour) {
 		}
 		titles, shared := vector.compare(x.weigh(x.count(title, "")))
 		// One shared word, such as "Add", makes two titles alike only if it is most of them.
-		return n.closeEnough(crowd, titles >= 0.5 || titles >= 0.25 && shared > 1)
+		return n.closeEnough(crowd, titles >= 0.5 || titles >= 0.25 && shared > 1) || leads(n) && titles >= 0.2
 	}
 	for i := 0; i < len(found) && len(twins) < mostTwins; i++ {
 		if isTwin(found[i]) {
@@ -71,14 +75,15 @@ func (n neighbour) closeEnough(background float64, titlesAlike bool) bool {
 	return n.text >= max(beyondChance, standsOut, 0.6)
 }
 
-// background is the likeness of the closest text after the possible twins.
-func background(found []neighbour) float64 {
+// likenesses gives those of the two closest texts, and the background: that of the closest text after the possible twins.
+func likenesses(found []neighbour) (first, second, background float64) {
 	var texts [twinCandidates]float64
 	for i, n := range found {
 		texts[i] = n.text
 	}
 	slices.Sort(texts[:])
-	return texts[len(texts)-1-mostTwins]
+	slices.Reverse(texts[:])
+	return texts[0], texts[1], texts[mostTwins]
 }
 
 var subtaskType = regexp.MustCompile(`(?i)^(?:sub|sous|unter|podzad|подзад)`)

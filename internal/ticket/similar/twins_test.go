@@ -71,6 +71,11 @@ func TestTheSameWorkInOtherWordsIsATwin(t *testing.T) {
 			"Password reset email never arrives | Users who request a reset link get nothing in their inbox.",
 			"Reset password mail is not delivered | After requesting a password reset, no email is received.",
 		},
+		"short titles": {"Add bulk editing", "Bulk editing support"},
+		"one word of the titles": {
+			"Voucher counted twice | A double click on Redeem gives the discount twice.",
+			"Double discount after clicking the voucher button | Clicking redeem two times quickly counts the voucher two times.",
+		},
 		"titles alone":      {"Search is slow for large catalogues", "Slow search on a large catalogue"},
 		"a synonym":         {"Checkout fails with an expired card", "Checkout breaks with an expired card"},
 		"one description":   {"Fix timeout in PDF upload", "PDF upload timeout | Files above 20 MB stop after thirty seconds, on staging and in production alike."},

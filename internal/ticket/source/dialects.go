@@ -98,7 +98,7 @@ var dialects = []dialect{
 			"description": {"description"}, "type": {"type"}, "project": {"project"}, "priority": {"priority"},
 			"title":  {"title", "título", "titre", "titel", "tytuł", "titolo", "заголовок", "タイトル", "제목", "标题"},
 			"status": {"status", "state"}, "sprints": {"sprint", "sprints"},
-			"assignee": {"assignee", "assigned to"}, "labels": {"labels", "label", "tags"}, "comments": {"comment", "comments"},
+			"assignee": {"assignee", "assigned to", "assignees", "owner"}, "labels": {"labels", "label", "tags"}, "comments": {"comment", "comments"},
 		}, "key"),
 		labelSeparator: regexp.MustCompile(`[,;]`),
 		joinsSprints:   true,

@@ -110,6 +110,11 @@ func setJSON(t *protocol.Ticket, field string, value json.RawMessage) error {
 		}
 		return nil
 	}
+	var people []string
+	if field == "assignee" && json.Unmarshal(value, &people) == nil {
+		ticket.Assign(t, people)
+		return nil
+	}
 	items := []json.RawMessage{value}
 	if isList(field) {
 		items = ticket.Items(value)

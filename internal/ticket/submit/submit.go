@@ -58,6 +58,7 @@ func (in Input) Read(ctx context.Context) (source.File, Batch, error) {
 	batch := Batch{Tickets: tickets, selection: in.Name(), includeRestricted: in.Filter.IncludeRestricted}
 	if in.Relate {
 		survey, notices := in.relate(ctx, file.Tickets, tickets)
+		survey.Limited = in.Filter.Cuts(file.Tickets, len(tickets)) || in.IsSearch() && in.Filter.SatisfiedBy(file.Tickets)
 		batch.survey, file.Notices = &survey, append(file.Notices, notices...)
 	}
 	if in.Redact.Given() {

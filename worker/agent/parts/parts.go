@@ -56,7 +56,7 @@ func Reduce(input protocol.Template, batch *protocol.BatchInput, limit int64, as
 		cut++
 		return newEntry(0, protocol.QuoteJSON(pieces(answer, room/2-int64(len(cutMark)))[0]+cutMark))
 	}
-	groups := pack(p.entries(room), room)
+	groups := pack(p.entries(batch.Results, room), room)
 	answers := make([]entry, len(groups))
 	for i, group := range groups {
 		answer, err := ask(p.with(group)+fmt.Sprintf(partNote, i+1, len(groups), words), fits)

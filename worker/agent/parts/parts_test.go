@@ -101,6 +101,21 @@ func TestTenThousandTicketsAreEachReadOnceAndSmallFactsEveryTime(t *testing.T) {
 	}
 }
 
+func TestATicketsWaitsAreReadWithItsResult(t *testing.T) {
+	t.Parallel()
+	batch := batchOf(600)
+	for _, result := range batch.Results {
+		batch.Facts.Waits = append(batch.Facts.Waits, protocol.Wait{Key: result.Key, On: "OPS-1"})
+	}
+	r, _, _ := reduce(t, batch, 4000, always(""))
+	for i, prompt := range r.prompts {
+		// A part may end between a ticket's wait and its result.
+		if waits, results := strings.Count(prompt, "OPS-1"), strings.Count(prompt, "A ticket"); waits-results > 1 || results-waits > 1 {
+			t.Fatalf("part %d has %d waits and %d results", i+1, waits, results)
+		}
+	}
+}
+
 func TestAResultLargerThanTheWindowIsReadInPieces(t *testing.T) {
 	t.Parallel()
 	batch := batchOf(3)

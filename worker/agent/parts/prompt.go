@@ -67,34 +67,52 @@ func newEntry(place int, json string) entry {
 	return entry{place: place, json: json, tokens: model.EstimateTokens(json) + separatorTokens}
 }
 
-// entries lists the items of the large values. An item that exceeds the room alone is spread over several entries.
-func (p *prompt) entries(room int64) (entries []entry) {
+// entries lists the items of the large values, with the facts about a ticket beside its result. An item that
+// exceeds the room alone is spread over several entries.
+func (p *prompt) entries(results []protocol.TicketResult, room int64) (entries []entry) {
+	positions := make(map[string]int, len(results))
+	for i, result := range results {
+		positions[result.Key] = i + 1
+	}
+	// The first list holds the items that are about no single ticket.
+	byTicket := make([][]entry, len(results)+1)
 	for _, place := range p.lists {
 		for _, item := range items(p.texts[place]) {
-			if whole := newEntry(place, item); whole.tokens <= room {
-				entries = append(entries, whole)
+			at := positions[item.key]
+			if whole := newEntry(place, item.json); whole.tokens <= room {
+				byTicket[at] = append(byTicket[at], whole)
 			} else {
-				entries = append(entries, spread(place, item, room)...)
+				byTicket[at] = append(byTicket[at], spread(place, item.json, room)...)
 			}
 		}
 	}
-	return entries
+	return slices.Concat(byTicket...)
 }
 
+// item is one item of a list, with the key of the ticket that it is about, if there is one.
+type item struct{ key, json string }
+
 // items gives the items of a list. The facts are several lists, so each of their items is labelled with its list's name.
-func items(value string) (all []string) {
+func items(value string) (all []item) {
 	var list []json.RawMessage
 	if json.Unmarshal([]byte(value), &list) == nil {
-		for _, item := range list {
-			all = append(all, string(item))
+		for _, raw := range list {
+			var about struct {
+				Key string `json:"key"`
+			}
+			if json.Unmarshal(raw, &about) != nil {
+				// An overdue ticket is only a key, and a cycle is about no single ticket.
+				_ = json.Unmarshal(raw, &about.Key)
+			}
+			all = append(all, item{about.Key, string(raw)})
 		}
 		return all
 	}
 	var facts protocol.Vars
 	_ = json.Unmarshal([]byte(value), &facts) // A value of the batch is a list or the facts.
 	for _, name := range protocol.FactNames() {
-		for _, item := range items(string(facts[name])) {
-			all = append(all, fmt.Sprintf("{%q:%s}", name, item))
+		for _, fact := range items(string(facts[name])) {
+			all = append(all, item{fact.key, fmt.Sprintf("{%q:%s}", name, fact.json)})
 		}
 	}
 	return all

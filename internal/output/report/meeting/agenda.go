@@ -81,7 +81,9 @@ func New(batch protocol.BatchView, tickets []*Ticket) Agenda {
 	s.usualSize, s.waits, s.twins = medianPoints(s.open), newWaitGraph(s.Facts), s.pairs()
 	var a Agenda
 	if judgesReadiness(batch, tickets) {
-		s.noun = "sprint"
+		if !s.Limited {
+			s.noun = "sprint"
+		}
 		ranked := s.rank()
 		a.Answer, a.First, a.Questions = s.answer(ranked, batch.DryRun), s.settleFirst(ranked), questions(ranked)
 	}

@@ -42,7 +42,7 @@ func (s *sprint) answer(ranked []*entry, dryRun bool) Answer {
 	switch {
 	case anyJudged && s.shareOf(slices.Concat(held, behind)) >= tooMuchHeld:
 		a.Headline, a.Tone = "The sprint is not ready to start.", "bad"
-	case unjudged != "":
+	case unjudged != "" || s.Limited || s.waitsOnSkipped():
 		a.Headline, a.Tone = "It is not known yet whether the sprint is ready.", "plain"
 	case held != nil:
 		a.Headline, a.Tone = "Most of the sprint can start, but not all.", "warn"
@@ -51,13 +51,21 @@ func (s *sprint) answer(ranked []*entry, dryRun bool) Answer {
 	default:
 		a = Answer{"The sprint can start.", "Nothing holds up its " + s.openTickets() + ".", "good"}
 	}
+	if s.Limited {
+		a.Detail = join(" ", a.Detail, "The limit left the other tickets unread.")
+	}
 	if quickOnes > 0 && anyJudged {
 		a.Detail += " " + counted(quickOnes, "ticket needs", "tickets need") + " a few minutes' attention."
 	}
 	if unseen := s.unfinishedSkipped(); unseen > 0 {
-		a.Detail += " This leaves out " + counted(unseen, "unfinished ticket that was", "unfinished tickets that were") + " skipped."
+		a.Detail = join(" ", a.Detail, "This leaves out "+counted(unseen, "unfinished ticket that was", "unfinished tickets that were")+" skipped.")
 	}
 	return a
+}
+
+// waitsOnSkipped reports whether a ticket waits on one that is in the batch, and that nobody has judged.
+func (s *sprint) waitsOnSkipped() bool {
+	return slices.ContainsFunc(s.Waits, func(w protocol.Wait) bool { return s.byKey[w.On] != nil && s.byKey[w.On].status == protocol.Skipped })
 }
 
 func (s *sprint) openTickets() string { return humanize.Count(len(s.open), "open ticket") }
