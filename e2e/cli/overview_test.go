@@ -47,6 +47,9 @@ func TestALimitCountsOnlyTicketsThatThePipelineRuns(t *testing.T) {
 	const scan = "batch run sprint-scan --tickets Jira.csv --limit 1 --dry-run --json"
 	wantEqual(t, "counts", w.run(0, scan).batch().Counts, protocol.Counts{Total: 2, Completed: 1, Skipped: 1})
 	wantEqual(t, "counts", w.run(0, scan+" --no-skip").batch().Counts, protocol.Counts{Total: 1, Completed: 1})
+	for limit, cut := range map[string]bool{"1": true, "2": false} {
+		wantEqual(t, "limited", w.run(0, strings.Replace(scan, "1", limit, 1)).batch().Facts.Limited, cut)
+	}
 }
 
 func TestAFailedOverviewFailsTheCommandAndIsRetried(t *testing.T) {

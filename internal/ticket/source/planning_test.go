@@ -280,3 +280,11 @@ func TestAListBesideTheTableIsLeftOut(t *testing.T) {
 	wantFile(t, file, "Excel workbook", "were left out (give a column a header to read it): G3, G4, G5")
 	wantTickets(t, file.Tickets, protocol.Ticket{Key: "1", Title: "One"}, protocol.Ticket{Key: "2", Title: "Two"})
 }
+
+func TestSeveralPeopleAndAnOwnerAreAssignees(t *testing.T) {
+	for _, text := range []string{`{"key":"A-1","assignee":["dev-1","dev-2"]}`, "Key,Title,Owner\nA-1,One,\"dev-1, dev-2\"\n"} {
+		if got := read(t, text).Tickets[0].Assignee; got != "dev-1, dev-2" {
+			t.Errorf("%s gave %q", text, got)
+		}
+	}
+}
