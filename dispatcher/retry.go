@@ -11,10 +11,11 @@ import (
 	"agentfleet/protocol"
 )
 
-// Candidate is a run to retry, with the count of its retries when it was chosen.
+// Candidate is a run to retry. Its counts are those at the time when it was chosen.
 type Candidate struct {
-	Run     string
-	Retries int
+	Run             string
+	Retries         int
+	OverviewIntents int64
 }
 
 // Reopen retries runs. A run that another request has retried since it was chosen is left alone.
@@ -31,6 +32,9 @@ func (d *Dispatcher) Reopen(ctx context.Context, batch string, chosen []Candidat
 			run, plan, err := d.Load(ctx, next.Run)
 			if err != nil || run.State.Retries != next.Retries {
 				return err
+			}
+			if run.Work.OverviewIntents != next.OverviewIntents {
+				return protocol.Refuse(protocol.Conflict, "the overview of batch %s began a write meanwhile; retry again", batch)
 			}
 			retry, err := PlanRetry(plan, run, from)
 			if err == nil {

@@ -23,9 +23,8 @@
 //
 // It does not cover Redis, bbolt, NATS, the provider adapters or the real tools themselves, a failover
 // that loses committed transactions, skills, artifacts, an agent that means one write twice, retention,
-// a reused overview, a ticket's retry without consent to writes while its batch's overview may be running,
-// or outcomes that rightly depend on faults: a step that fails as poison, and a step's budget that lost
-// calls use up.
+// a reused overview, or outcomes that rightly depend on faults: a step that fails as poison, and a step's
+// budget that lost calls use up.
 package sim
 
 import (

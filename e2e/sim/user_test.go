@@ -234,16 +234,15 @@ func (u *user) follow(ctx context.Context) error {
 
 // retry agrees to repeat an overview's writes when it is asked, and never a ticket's.
 func (u *user) retry(ctx context.Context, api *service.Service) error {
-	// While a batch runs, the user agrees beforehand, since a write may begin after the retry has looked for any.
-	if now, _, _ := u.look(ctx); !u.hasOverview || now.Status.Ended() {
-		err := u.retryWith(ctx, api, protocol.RetryRequest{})
-		refusal, ok := errors.AsType[*protocol.Refusal](err)
-		if !ok || refusal.WriteCount == 0 || slices.ContainsFunc(refusal.Writes, func(write protocol.ToolWrite) bool { return write.Key != "" }) {
-			return err
-		}
-		u.world.locked(func() { u.world.note(repeatAsked) })
+	err := u.retryWith(ctx, api, protocol.RetryRequest{})
+	refusal, ok := errors.AsType[*protocol.Refusal](err)
+	if !ok || refusal.WriteCount == 0 || slices.ContainsFunc(refusal.Writes, func(write protocol.ToolWrite) bool { return write.Key != "" }) {
+		return err
 	}
-	u.world.locked(func() { u.world.referee.overview(u.id).mayRepeat = true })
+	u.world.locked(func() {
+		u.world.note(repeatAsked)
+		u.world.referee.overview(u.id).mayRepeat = true
+	})
 	return u.retryWith(ctx, api, protocol.RetryRequest{RepeatWrites: true})
 }
 

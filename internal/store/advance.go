@@ -8,6 +8,7 @@ import (
 	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/store/chats"
 	"agentfleet/internal/store/counters"
+	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/txn"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
@@ -189,6 +190,7 @@ func (s *Store) Reopen(ctx context.Context, run *Run, retry Retry) error {
 		return s.commit(ctx, c)
 	}
 	if key := workKey(run.Batch); !run.AfterBatch {
+		c.Guard(engine.SumAtMost{Key: key, Fields: []string{overviewIntentsField}, Limit: run.Work.OverviewIntents})
 		c.Set(key, newResultsField, "1")
 		c.Count(key, countField+string(run.State.Status), -1)
 		if run.State.ReusedFrom.Run != "" {

@@ -113,3 +113,28 @@ func TestARetryIsNeverLostToAConcurrentEndOfItsBatch(t *testing.T) {
 		})
 	}
 }
+
+func TestOfAnOverviewsWriteAndATicketsRetryTheSecondSeesTheFirst(t *testing.T) {
+	for _, retryIsFirst := range []bool{true, false} {
+		withStore(t, func(f fixture) {
+			id, runs := f.startBatch(1, 1, protocol.Dollar)
+			_, err := f.store.Advance(f.Context(), f.run(runs[0]), fail)
+			f.must(err)
+			f.must(f.store.StartOverview(f.Context(), f.batch(id), &protocol.Scan{}, nil))
+			f.must(f.store.AdvanceBatch(f.Context(), f.batch(id), protocol.BatchTransition{Lifecycle: protocol.WorkRunning, Admit: 1}))
+			f.dispatch(protocol.OverviewRunID(id))
+			lease, ticket := f.claim(protocol.OverviewRunID(id)), f.run(runs[0])
+			write := func() error { return lease.Intend(f.Context(), protocol.ToolUse{Effect: protocol.EffectWrite}) }
+			retry := func() error {
+				return f.store.Reopen(f.Context(), ticket, store.Retry{State: protocol.RunState{Status: protocol.Pending, Retries: 1}})
+			}
+			if retryIsFirst {
+				f.must(retry())
+				f.wantError(write(), store.ErrOutdated)
+			} else {
+				f.must(write())
+				f.wantError(retry(), txn.ErrConflict)
+			}
+		})
+	}
+}

@@ -133,6 +133,8 @@ const (
 	pipelineField     = "pipeline"
 	wasCancelledField = "was_cancelled"
 	newResultsField   = "new_results"
+	// overviewIntentsField counts the writes that the batch's overview has begun.
+	overviewIntentsField = "overview_intents"
 	// reportedField is the batch's revision when it last emitted the event that only approvals are left.
 	reportedField = "told"
 	// probingField holds a breaker.Probing, and resumedField the time of the last resume.

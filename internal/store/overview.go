@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"agentfleet/internal/store/batchdata"
 	"agentfleet/internal/store/counters"
@@ -9,6 +10,9 @@ import (
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
+
+// ErrOutdated means that an overview may not begin a write, since its results are no longer the latest.
+var ErrOutdated = errors.New("a ticket was retried, so the overview is made again")
 
 // StartOverview stores the first run of a batch's after_batch steps, which then waits for admission like a ticket's.
 func (s *Store) StartOverview(ctx context.Context, batch *Batch, scan *protocol.Scan, results []protocol.TicketResult) error {
@@ -67,4 +71,23 @@ func (s *Store) RequestOverview(ctx context.Context, batch *Batch) error {
 	c.Set(workKey(batch.ID), newResultsField, "1")
 	c.reconcileSoon(batch.ID)
 	return s.commit(ctx, c)
+}
+
+// guardOverviewIntent orders an overview's write and a ticket's retry, which makes the overview again. Either the write
+// sees the retry and does not begin, or the retry sees the write and needs consent to repeat it.
+func (l *Lease) guardOverviewIntent(ctx context.Context, c *change) error {
+	if !l.Run.AfterBatch {
+		return nil
+	}
+	key := workKey(l.Run.Batch)
+	f, _, err := l.store.DB.Hash(ctx, key, newResultsField)
+	if err != nil {
+		return err
+	}
+	if f.Text(newResultsField) != "" {
+		return ErrOutdated
+	}
+	c.Expect(key, newResultsField, "")
+	c.Count(key, overviewIntentsField, 1)
+	return nil
 }

@@ -92,7 +92,12 @@ type Observation struct {
 func (l *Lease) Intend(ctx context.Context, use protocol.ToolUse) error {
 	defer l.lock()()
 	use.Outcome = protocol.ToolStarted
-	return l.whileRunning(ctx, func(c *change) error { return l.saveObservation(ctx, c, Observation{Use: use}) })
+	return l.whileRunning(ctx, func(c *change) error {
+		if err := l.guardOverviewIntent(ctx, c); err != nil {
+			return err
+		}
+		return l.saveObservation(ctx, c, Observation{Use: use})
+	})
 }
 
 // Observe saves the outcome of a use of a tool.

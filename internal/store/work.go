@@ -29,6 +29,8 @@ type Work struct {
 	Waiting string
 	// NewResults is set while a batch has results that no overview has been started on.
 	NewResults bool
+	// OverviewIntents counts the writes that a batch's overview has begun.
+	OverviewIntents int64
 	// Now is the store's time at the reading.
 	Now time.Time
 }
@@ -36,7 +38,7 @@ type Work struct {
 func workQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
 		lifecycleField, pauseField, busyField, stalledRunsField, enqueuedField, lastWaitField, ownOverrunField, newResultsField,
-		accounts.CapField, accounts.CapSpentField, accounts.CapHeldField,
+		overviewIntentsField, accounts.CapField, accounts.CapSpentField, accounts.CapHeldField,
 	}}
 }
 
@@ -45,7 +47,7 @@ func decodeWork(id string, f *txn.Fields, now time.Time) Work {
 		ID: id, Lifecycle: lifecycleIn(f), Pause: txn.Decode[*protocol.Pause](f, pauseField),
 		Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField), Held: f.Money(accounts.CapHeldField),
 		Overrun: f.Money(ownOverrunField), Busy: f.Int(busyField), Stalled: int(f.Int(stalledRunsField)), Now: now,
-		NewResults: f.Text(newResultsField) != "",
+		NewResults: f.Text(newResultsField) != "", OverviewIntents: f.Int(overviewIntentsField),
 	}
 	if f.Int(enqueuedField) > 0 {
 		work.Waiting = f.Text(lastWaitField)

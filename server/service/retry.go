@@ -49,7 +49,7 @@ func (s *Service) RetryRun(ctx context.Context, who Principal, id string, reques
 }
 
 func candidate(run *store.Run) dispatcher.Candidate {
-	return dispatcher.Candidate{Run: run.ID, Retries: run.State.Retries}
+	return dispatcher.Candidate{Run: run.ID, Retries: run.State.Retries, OverviewIntents: run.Work.OverviewIntents}
 }
 
 // RetryBatch runs tickets again from where they stopped, and returns how many. If the request has no keys,

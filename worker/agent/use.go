@@ -100,7 +100,10 @@ func (a *Attempt) runTool(ctx, leased context.Context, found tool.Tool, use prot
 		return store.Observation{}, clock.exceeded()
 	}
 	if writes {
-		if err := a.Lease.Intend(ctx, use); err != nil {
+		switch err := a.Lease.Intend(ctx, use); {
+		case errors.Is(err, store.ErrOutdated):
+			return store.Observation{}, &failedError{message: err.Error(), final: true}
+		case err != nil:
 			return store.Observation{}, err
 		}
 	}
