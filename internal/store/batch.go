@@ -103,7 +103,9 @@ func (s *Store) TicketRuns(ctx context.Context, batch *Batch, page protocol.Page
 
 func batchQueries(id string) []engine.Query {
 	return []engine.Query{
-		engine.Hash{Key: workKey(id)}, engine.Size{Key: openKey(id)}, engine.Size{Key: admissionKey(id)},
+		engine.Hash{Key: workKey(id)},
+		engine.Size{Key: openKey(id)},
+		engine.Size{Key: admissionKey(id)},
 		engine.Score{Key: openKey(id), Member: protocol.OverviewRunID(id)},
 	}
 }

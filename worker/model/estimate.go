@@ -6,8 +6,11 @@ import (
 	"agentfleet/protocol"
 )
 
-// TemplateTokens and TurnTokens are what a chat template adds to a prompt, and to each turn or tool.
-const TemplateTokens, TurnTokens = 200, 20
+// A chat template adds these tokens to a prompt, and to each turn or tool.
+const (
+	TemplateTokens = 200
+	TurnTokens     = 20
+)
 
 // InputEstimate is how much of the context window a conversation's first call probably takes.
 func (r Request) InputEstimate() int64 {

@@ -155,11 +155,12 @@ func isURLPassword(m match) bool {
 
 // expression matches code and paths: request.args2, newPassword1, uint64, /run/secrets/db1, https://host. A variable that
 // ends in a digit must not be capitalised, since Password1 and MySecret9 are what people choose.
-var expression = regexp.MustCompile(`(?i)^[*&!]?[a-z_]\w*(?:(?:\.|->|::)[a-z_]\w*)+$|^\w*` + secretWord + `[a-z_]*$` +
-	`|^(?:(?-i:[a-z_]|[A-Z][A-Z\d_])\w*` + secretWord + `|(?-i:pass|PASS|token|TOKEN|key|KEY|_secret))[a-z_]*\d$` +
+var expression = regexp.MustCompile(`(?i)^[*&!]?[a-z_]\w*(?:(?:\.|->|::)[a-z_]\w*)+$|^\w*` + variableStem + `[a-z_]*$` +
+	`|^(?:(?-i:[a-z_]|[A-Z][A-Z\d_])\w*` + variableStem + `|(?-i:pass|PASS|token|TOKEN|key|KEY|_secret))[a-z_]*\d$` +
 	`|^[a-z_.]*(?:int|float|sha|base|utf|md|rsa|aes|hs|rs)-?\d+[a-z_]*$|^(?:[.~]*/|\w+:/|[A-Z][A-Z0-9]+-\d+$|\d+[a-z]{1,7}$|0x)`)
 
-const secretWord = `(?:pass|(?-i:_secret|Secret)|token|key)`
+// variableStem is the part of a variable's name that says what it holds.
+const variableStem = `(?:pass|(?-i:_secret|Secret)|token|key)`
 
 // isChosenSecret requires a digit or a symbol among letters, since "password: required" is ordinary text.
 func isChosenSecret(m match) bool {

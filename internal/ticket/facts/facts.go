@@ -33,11 +33,12 @@ func NewCollector(now time.Time) *Collector {
 }
 
 // Add takes the batch's next ticket, which has been screened.
-func (c *Collector) Add(t protocol.BatchTicket) {
-	if c.selected[ticket.Fold(t.Key)] = true; t.Skip {
+func (c *Collector) Add(next protocol.BatchTicket) {
+	t := next.Ticket
+	if c.selected[ticket.Fold(t.Key)] = true; next.Skip {
 		return
 	}
-	c.addLoad(t.Ticket)
+	c.addLoad(t)
 	around := cmp.Or(t.Related, &protocol.Related{})
 	if len(around.Twins) > 0 {
 		similar := protocol.Similar{Key: t.Key}

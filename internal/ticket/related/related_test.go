@@ -45,8 +45,11 @@ func TestBlockersComeFromBothEndsOfALinkAndTheExportKnowsBest(t *testing.T) {
 	first.Links[0].Status = "Outdated"
 	blocks := []protocol.Link{{Type: protocol.Blocks, Key: "AB-1"}}
 	chosen, _ := relate(related.Export{Tickets: []protocol.Ticket{
-		first, {Key: "AB-2", Title: "Two", Status: "Deploy", Done: true, Description: "Not shown."},
-		{Key: "AB-3", Status: "Open", Links: blocks}, {Key: "AB-4", Status: "Open", Links: blocks}, {Key: "AB-5"},
+		first,
+		{Key: "AB-2", Title: "Two", Status: "Deploy", Done: true, Description: "Not shown."},
+		{Key: "AB-3", Status: "Open", Links: blocks},
+		{Key: "AB-4", Status: "Open", Links: blocks},
+		{Key: "AB-5"},
 	}}, 2)
 	wantJSON(t, chosen[0].Related, `{"blockers":[{"key":"AB-3","status":"Open"},{"key":"AB-4","status":"Open"},{"key":"GONE-1"},`+
 		`{"key":"AB-2","title":"Two","status":"Deploy","done":true},{"key":"OPS-1","status":"Shipped","done":true}]}`)

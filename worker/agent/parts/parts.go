@@ -57,13 +57,13 @@ func Reduce(input protocol.Template, batch *protocol.BatchInput, limit int64, as
 		return newEntry(0, protocol.QuoteJSON(pieces(answer, room/2-int64(len(cutMark)))[0]+cutMark))
 	}
 	groups := pack(p.entries(batch.Results, room), room)
-	answers := make([]entry, len(groups))
+	var answers []entry
 	for i, group := range groups {
 		answer, err := ask(p.with(group)+fmt.Sprintf(partNote, i+1, len(groups), words), fits)
 		if err != nil {
 			return "", 0, fmt.Errorf("part %d of %d: %w", i+1, len(groups), err)
 		}
-		answers[i] = answerEntry(answer)
+		answers = append(answers, answerEntry(answer))
 	}
 	for groups = pack(answers, room); len(groups) > 1; groups = pack(answers, room) {
 		answers = nil

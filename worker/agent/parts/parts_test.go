@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,8 +16,10 @@ import (
 )
 
 var input = protocol.Template{
-	{Text: "Facts: "}, {Source: protocol.SourceBatch, Path: []string{"facts"}},
-	{Text: "\nResults: "}, {Source: protocol.SourceBatch, Path: []string{"results"}},
+	{Text: "Facts: "},
+	{Source: protocol.SourceBatch, Path: []string{"facts"}},
+	{Text: "\nResults: "},
+	{Source: protocol.SourceBatch, Path: []string{"results"}},
 }
 
 func batchOf(tickets int) *protocol.BatchInput {
@@ -91,7 +94,7 @@ func TestABatchThatFitsIsSentWhole(t *testing.T) {
 func TestTenThousandTicketsAreEachReadOnceAndSmallFactsEveryTime(t *testing.T) {
 	t.Parallel()
 	r, final, cut := reduce(t, batchOf(10_000), 4000, always(strings.Repeat(" word", 300)))
-	all := append(r.prompts, final)
+	all := slices.Concat(r.prompts, []string{final})
 	sent := strings.Join(all, "")
 	if keys, facts := len(keyPattern.FindAllString(sent, -1)), strings.Count(sent, "dev-1"); keys != 10_000 || facts != len(all) || cut > 0 {
 		t.Errorf("%d keys and %d facts in %d prompts, and %d answers cut", keys, facts, len(all), cut)
