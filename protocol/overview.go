@@ -51,8 +51,6 @@ type PartAnswer struct {
 	Output string `json:"output"`
 	// CutOff marks an answer that reached the output limit.
 	CutOff bool `json:"cut_off,omitempty"`
-	// Retries is copied from the Task.
-	Retries int `json:"retries,omitempty"`
 }
 
 // BatchFields lists what ${batch.FIELD} may name.

@@ -121,6 +121,8 @@ type StepState struct {
 	// Interrupted marks an attempt that was stopped from outside. A retry continues that attempt instead of starting
 	// another, so that its saved turns are not paid for twice.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// LastPartial is the latest attempt that came out partial and was retried.
+	LastPartial int `json:"last_partial,omitempty"`
 	// Output is JSON when Structured is set.
 	Output     string `json:"output,omitempty"`
 	Structured bool   `json:"structured,omitempty"`
@@ -143,6 +145,8 @@ type Task struct {
 	Attempt int    `json:"attempt"`
 	// Retries is copied from RunState. An approval is valid only until the run is retried again.
 	Retries int `json:"retries,omitempty"`
+	// LastPartial is copied from StepState. A part's answer that was too long up to that attempt is asked for again.
+	LastPartial int `json:"last_partial,omitempty"`
 	// Agent is a key of the snapshot's agents. Exactly one of Agent and Tool is set.
 	Agent string `json:"agent,omitempty"`
 	Input string `json:"input,omitempty"`

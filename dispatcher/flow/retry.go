@@ -110,9 +110,11 @@ func (m *machine) reopen(step protocol.Step) {
 		m.Steps[step.Name] = state
 	case state.InFallback && state.Wrote:
 		// The step stays with its fallback, since its first agent could repeat the fallback's writes in other words.
-		m.Steps[step.Name] = protocol.StepState{Attempts: state.Attempts, InFallback: true}
+		state = forgotten(state)
+		state.InFallback = true
+		m.Steps[step.Name] = state
 	default:
-		m.forget(step.Name)
+		m.Steps[step.Name] = forgotten(state)
 		for _, member := range step.Members {
 			m.reopen(member)
 		}
@@ -127,13 +129,16 @@ func (m retrier) reset(steps []protocol.Step) {
 }
 
 func (m retrier) restart(name string) {
-	m.forget(name)
+	m.Steps[name] = forgotten(m.Steps[name])
 	m.restarted[name] = true
 }
 
-// forget keeps only the count of attempts, which numbers the step's transcript.
-func (m *machine) forget(name string) {
-	m.Steps[name] = protocol.StepState{Attempts: m.Steps[name].Attempts}
+// forgotten keeps only the numbers of attempts, by which the step's transcript is read.
+func forgotten(state protocol.StepState) protocol.StepState {
+	if state.Status == protocol.Partial {
+		state.LastPartial = state.Attempts
+	}
+	return protocol.StepState{Attempts: state.Attempts, LastPartial: state.LastPartial}
 }
 
 func stepNames(plan protocol.Plan) string {

@@ -26,7 +26,8 @@ func (m *machine) dispatch(step protocol.Step, delay time.Duration) {
 func (m *machine) task(step protocol.Step) (task protocol.Task, err error) {
 	state := m.Steps[step.Name]
 	task = protocol.Task{
-		Step: step.Name, Attempt: state.Attempts, Retries: m.Run.Retries, Schema: step.Schema, Budgets: m.budgets(step),
+		Step: step.Name, Attempt: state.Attempts, Retries: m.Run.Retries, LastPartial: state.LastPartial,
+		Schema: step.Schema, Budgets: m.budgets(step),
 		Resources: step.Resources, Approval: step.Approval, Autonomous: step.Autonomous, SharesWrites: m.sharesWrites(step),
 		Recoverable: slices.ContainsFunc(pathTo(m.plan.Steps, step.Name), m.recovers),
 	}

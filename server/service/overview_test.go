@@ -29,6 +29,12 @@ func awaitOverview(f *fleettest.Fleet, id string, want protocol.Status) (batch p
 	return batch
 }
 
+func retryBatch(f *fleettest.Fleet, id string) {
+	f.T.Helper()
+	_, err := f.RetryBatch(f.Ctx, service.Process, id, protocol.RetryRequest{})
+	f.Check(err)
+}
+
 func overviewPrompts(f *fleettest.Fleet) (prompts []string) {
 	for _, request := range f.Provider.Requests() {
 		if request.System == "second" {
@@ -54,8 +60,7 @@ func TestTheOverviewIsMadeLastAndAgainAfterARetry(t *testing.T) {
 
 	held, open := fleettest.Latch(t)
 	f.Provider.SetScript(func(modeltest.Request) modeltest.Answer { return modeltest.Answer{Text: "New.", Hold: held} })
-	_, err := f.RetryBatch(f.Ctx, service.Process, id, protocol.RetryRequest{})
-	f.Check(err)
+	retryBatch(f, id)
 	if during, err := f.DescribeBatch(f.Ctx, service.Process, id); err != nil || during.Overview.Status != protocol.Pending || during.Overview.Output != "" {
 		t.Errorf("during the retry the overview is %+v, %v", during.Overview, err)
 	}
@@ -98,15 +103,11 @@ func TestNoPartIsBoughtTwice(t *testing.T) {
 	if failed := awaitOverview(f, id, protocol.Failed); !strings.Contains(failed.Overview.Error, "step sum: part 3 of ") {
 		t.Errorf("the error is %q", failed.Overview.Error)
 	}
-	retry := func() {
-		_, err := f.RetryBatch(f.Ctx, service.Process, id, protocol.RetryRequest{})
-		f.Check(err)
-	}
-	retry()
+	retryBatch(f, id)
 	rig.Eventually(t, "the fourth part's call", func() bool { return calls.Load() == 5 })
 	f.Check(f.CancelBatch(f.Ctx, service.Process, id))
 	awaitOverview(f, id, protocol.Cancelled)
-	retry()
+	retryBatch(f, id)
 	awaitOverview(f, id, protocol.Completed)
 
 	prompts, distinct := overviewPrompts(f), map[string]bool{}
@@ -123,22 +124,26 @@ func TestNoPartIsBoughtTwice(t *testing.T) {
 	}
 }
 
-func TestARetryAsksAgainOnlyForTheAnswerThatWasTooLong(t *testing.T) {
+func TestAnAnswerThatWasTooLongIsAskedForAgainOnlyAfterItMadeTheStepPartial(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int64
+	held, _ := fleettest.Latch(t)
 	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{ContextTokens: 2000, Script: func(request modeltest.Request) modeltest.Answer {
-		if request.System == "second" && calls.Add(1) == 2 {
-			return modeltest.Answer{Text: strings.Repeat("1,", 400)}
+		if request.System == "second" {
+			return map[int64]modeltest.Answer{2: {Text: strings.Repeat("1,", 400)}, 3: {Hold: held}}[calls.Add(1)]
 		}
 		return modeltest.Answer{}
 	}}})
 	id := f.StartBatch(withOverview, 12, 16)
+	rig.Eventually(t, "the call after the long answer", func() bool { return calls.Load() == 3 })
+	f.Check(f.CancelBatch(f.Ctx, service.Process, id))
+	awaitOverview(f, id, protocol.Cancelled)
+	retryBatch(f, id)
 	if partial := awaitOverview(f, id, protocol.Partial); !strings.Contains(partial.Overview.Error, "1 of the answers") {
 		t.Errorf("the error is %q", partial.Overview.Error)
 	}
 	before := calls.Load()
-	_, err := f.RetryBatch(f.Ctx, service.Process, id, protocol.RetryRequest{})
-	f.Check(err)
+	retryBatch(f, id)
 	if awaitOverview(f, id, protocol.Completed); calls.Load() != before+2 {
 		t.Errorf("%d calls followed the first %d, want that part's and the final one", calls.Load()-before, before)
 	}

@@ -29,9 +29,10 @@ func (a *Attempt) runOnBatch(ctx, leased context.Context) (Ending, error) {
 	saved, cutOff := a.savedParts(), 0
 	prompt, cut, err := parts.Reduce(a.Lease.Task.BatchInput, batch, limit, func(prompt string, fits func(string) bool) (_ string, err error) {
 		hash := fmt.Sprintf("%x", sha256.Sum256([]byte(a.Lease.Task.Agent+"\n"+prompt)))
-		// A person's retry asks again for the answers that made the step partial.
-		part, found := saved[hash]
-		if !found || part.Retries < a.Lease.Task.Retries && (part.CutOff || !fits(part.Output)) {
+		entry, found := saved[hash]
+		part := entry.PartAnswer
+		// The retry of a partial step asks again for the answers that made it partial.
+		if !found || entry.attempt <= a.Lease.Task.LastPartial && (part.CutOff || !fits(part.Output)) {
 			part, err = a.answerPart(ctx, leased, prompt, hash)
 		}
 		if part.CutOff {
@@ -59,11 +60,16 @@ func (a *Attempt) runOnBatch(ctx, leased context.Context) (Ending, error) {
 	return ending, err
 }
 
-func (a *Attempt) savedParts() map[string]protocol.PartAnswer {
-	saved := map[string]protocol.PartAnswer{}
+type savedPart struct {
+	protocol.PartAnswer
+	attempt int
+}
+
+func (a *Attempt) savedParts() map[string]savedPart {
+	saved := map[string]savedPart{}
 	for _, entry := range a.transcript().SinceRestart() {
 		if entry.Part != nil {
-			saved[entry.Part.Input] = *entry.Part
+			saved[entry.Part.Input] = savedPart{*entry.Part, entry.Attempt}
 		}
 	}
 	return saved
@@ -80,7 +86,7 @@ func (a *Attempt) answerPart(ctx, leased context.Context, prompt, hash string) (
 	if err != nil {
 		return protocol.PartAnswer{}, err
 	}
-	part := protocol.PartAnswer{Input: hash, Output: ending.Output, CutOff: ending.Status == protocol.Partial, Retries: a.Lease.Task.Retries}
+	part := protocol.PartAnswer{Input: hash, Output: ending.Output, CutOff: ending.Status == protocol.Partial}
 	return part, a.endPart(ctx, part)
 }
 
