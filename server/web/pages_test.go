@@ -75,6 +75,8 @@ func TestABatchsPageAndItsDownloadsHaveTheFacts(t *testing.T) {
 	}
 	b.get(batch).has(`aria-label="Waits among`).lacks("style=", "retry-overview")
 	b.get(batch + "?q=search").has(">OPS-2<").lacks("block each other")
+	b.get(batch + "/report/html").has(".diagrams .box rect")
+	b.get("/static/app.css").has("#findings", ".diagrams .box rect")
 }
 
 func TestATicketListsItsRuns(t *testing.T) {

@@ -10,11 +10,14 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"agentfleet/config"
+	"agentfleet/internal/output/report"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -41,14 +44,16 @@ type Site struct {
 //go:embed templates static
 var files embed.FS
 
+// stylesheet is served as app.css. It ends with the rules that a batch's page shares with the HTML report.
+var stylesheet = sync.OnceValue(func() string {
+	own, _ := files.ReadFile("static/app.css") // Reading an embedded file cannot fail.
+	return string(own) + report.BriefingCSS
+})
+
 // assetVersion lets browsers keep the stylesheet and the script until they change.
 var assetVersion = sync.OnceValue(func() string {
-	sum := sha256.New()
-	for _, name := range []string{"static/app.css", "static/app.js"} {
-		data, _ := files.ReadFile(name) // Reading an embedded file cannot fail.
-		sum.Write(data)
-	}
-	return fmt.Sprintf("%.6x", sum.Sum(nil))
+	script, _ := files.ReadFile("static/app.js") // Reading an embedded file cannot fail.
+	return fmt.Sprintf("%.6x", sha256.Sum256(append(script, stylesheet()...)))
 })
 
 // visit is one request, and who made it.
@@ -177,7 +182,11 @@ func (v *visit) asset() error {
 	if v.FormValue("v") == assetVersion() {
 		v.w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 	}
-	http.ServeFileFS(v.w, v.Request, files, "static/"+url.PathEscape(v.PathValue("name")))
+	if name := v.PathValue("name"); name == "app.css" {
+		http.ServeContent(v.w, v.Request, name, time.Time{}, strings.NewReader(stylesheet()))
+	} else {
+		http.ServeFileFS(v.w, v.Request, files, "static/"+url.PathEscape(name))
+	}
 	return nil
 }
 

@@ -22,8 +22,13 @@ const (
 	keysUnfolded  = 20
 )
 
-//go:embed page.html page.css briefing.html
+//go:embed page.html page.css briefing.html briefing.css
 var pageFiles embed.FS
+
+// BriefingCSS styles what Briefing.HTML gives.
+//
+//go:embed briefing.css
+var BriefingCSS string
 
 // HTML writes the whole report as one page, which has no script and fetches nothing.
 func (r Report) HTML(w io.Writer) error {
