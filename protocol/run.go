@@ -28,6 +28,9 @@ func (s Status) Ended() bool {
 // Answered reports whether there is an output for later steps to read.
 func (s Status) Answered() bool { return s == Completed || s == Partial }
 
+// Succeeded reports whether work has ended with nothing left to do.
+func (s Status) Succeeded() bool { return s == Completed || s == Skipped }
+
 // Trigger says how work was started.
 type Trigger string
 

@@ -164,10 +164,8 @@ func (j *job) exitCode(batch protocol.BatchView) error {
 			return exitError{exitMatched, fmt.Errorf("--fail-on matched %s: %s", humanize.Count(len(keys), "ticket"), sanitize.List(keys, 10))}
 		}
 	}
-	unfinished := func(t protocol.TicketView) bool {
-		return t.Status != protocol.Completed && t.Status != protocol.Skipped
-	}
-	lacksOverview := batch.Overview != nil && batch.Overview.Status != protocol.Completed && batch.Overview.Status != protocol.Skipped
+	unfinished := func(t protocol.TicketView) bool { return !t.Status.Succeeded() }
+	lacksOverview := batch.Overview != nil && !batch.Overview.Status.Succeeded()
 	if slices.ContainsFunc(batch.Tickets, unfinished) || lacksOverview || batch.Overrun > 0 && batch.Cost > batch.MaxCost {
 		return exitError{code: exitFailed}
 	}

@@ -19,7 +19,7 @@ func (s State) Staleness(snapshot *protocol.Snapshot, steps []protocol.Step) pro
 		// An MCP server's tool descriptions may have changed, but that alone is no reason to repeat a write.
 		case state.Outside, state.Attempts > 0 && !state.Wrote && hasServerTools(snapshot, agent):
 			return protocol.RerunOutside
-		case state.Status != "" && state.Status != protocol.Completed && state.Status != protocol.Skipped:
+		case state.Status != "" && !state.Status.Succeeded():
 			return protocol.RerunIncomplete
 		}
 	}

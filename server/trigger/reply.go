@@ -141,7 +141,7 @@ func describeBatch(batch protocol.BatchView) string {
 	others.Completed = 0
 	counts := fmt.Sprintf("%s of %s completed, %s", humanize.Number(batch.Counts.Completed), humanize.Number(others.Total), humanize.StatusCounts(others))
 	counts = strings.TrimSuffix(counts, ", ")
-	if o := batch.Overview; o != nil && o.Status != protocol.Completed && o.Status != protocol.Skipped {
+	if o := batch.Overview; o != nil && !o.Status.Succeeded() {
 		counts += ". Overview: " + string(o.Status)
 	}
 	return fmt.Sprintf("%s Tickets: %s. In full: agentfleet batch report %s", headline("Batch", batch.Summary), counts, batch.ID)

@@ -84,7 +84,7 @@ func overviewTrouble(batch protocol.BatchView, program string) *banner {
 	status := batch.Overview.Status
 	b := &banner{Quoted: batch.Overview.Error, Command: program + " batch retry " + batch.ID}
 	switch {
-	case status == protocol.Completed || status == protocol.Skipped:
+	case status.Succeeded():
 		return nil
 	case status == protocol.Failed:
 		b.Title = "The overview failed."
