@@ -47,14 +47,14 @@ func (a *app) similarTickets() *cobra.Command {
 		if restricted > 0 {
 			a.err.Say("Left out of the comparison: %s.", humanize.Count(restricted, "restricted ticket"))
 		}
-		results := make([]protocol.Similar, len(queries))
-		for i, matches := range similar.Find(file.Tickets, queries, top) {
+		search, results := similar.New(file.Tickets, queries), make([]protocol.Similar, len(queries))
+		for i, matches := range search.Find(top) {
 			results[i] = protocol.Similar{Key: file.Tickets[queries[i]].Key, Similar: matches}
 		}
 		return present(a, results, func(results []protocol.Similar) {
 			pass := screen.Pass{Screen: screen.New(options.Settings.Redact)}
 			a.err.TicketFile(choice.name(), file)
-			a.out.Similar(results, similar.Twins(file.Tickets, queries), func(key string) protocol.Ticket {
+			a.out.Similar(results, search.Twins(), func(key string) protocol.Ticket {
 				t := file.Tickets[places[key]]
 				shown := protocol.Ticket{Key: key, Title: t.Title, Status: t.Status, Restricted: ticket.Restriction(t) != ""}
 				return pass.Ticket(protocol.BatchTicket{Ticket: shown}).Ticket

@@ -40,7 +40,7 @@ func (e Export) Relate(chosen []protocol.BatchTicket) protocol.Survey {
 		}
 	}
 	d := describer{Export: e, described: map[description]protocol.Neighbour{}}
-	for i, twins := range similar.Twins(e.Tickets, places) {
+	for i, twins := range similar.New(e.Tickets, places).Twins() {
 		var around protocol.Related
 		if parent := running[i].Parent; parent != "" {
 			around.Parent = new(d.neighbour(g.edgeTo(protocol.Link{Key: parent}), parentBytes))

@@ -23,7 +23,7 @@ func BenchmarkTwins(b *testing.B) {
 				queries := everyPlace(corpus)[:size.queries]
 				b.ReportAllocs()
 				for b.Loop() {
-					Twins(corpus, queries)
+					New(corpus, queries).Twins()
 				}
 			})
 		}

@@ -48,7 +48,7 @@ func BenchmarkKnownDuplicates(b *testing.B) {
 	}
 	var found, twins [][]protocol.Match
 	for b.Loop() {
-		found, twins = Find(corpus, everyPlace(corpus), 10), Twins(corpus, everyPlace(corpus))
+		found, twins = New(corpus, everyPlace(corpus)).Find(10), New(corpus, everyPlace(corpus)).Twins()
 	}
 	total, confirmed := float64(len(known)), hits(twins, mostTwins)
 	flagged := float64(len(slices.DeleteFunc(twins, func(m []protocol.Match) bool { return len(m) == 0 })))

@@ -10,14 +10,31 @@ import (
 // spareCandidates is the number of tickets that are compared in full beyond those asked for, since key terms rank them only roughly.
 const spareCandidates = 60
 
-// Find gives, for each place in queries, the top most similar other tickets of the corpus, the best first.
+// Search asks about some tickets of a corpus.
+type Search struct {
+	index   *index
+	queries []int
+}
+
+// New indexes a corpus. queries holds the places of the tickets to ask about.
+func New(corpus []protocol.Ticket, queries []int) Search {
+	return Search{newIndex(corpus, len(queries)), queries}
+}
+
+// Find gives, for each query, the top most similar other tickets of the corpus, the best first.
 // A ticket that shares no word with the query is never given.
-func Find(corpus []protocol.Ticket, queries []int, top int) [][]protocol.Match {
-	x, matches := newIndex(corpus, len(queries)), make([][]protocol.Match, len(queries))
-	top = min(top, len(corpus))
-	for i, query := range queries {
-		found := x.neighbours(query, top+spareCandidates)
-		matches[i] = x.matches(found[:min(len(found), top)])
+func (s Search) Find(top int) [][]protocol.Match {
+	top = min(top, len(s.index.corpus))
+	return s.each(func(query int) []neighbour {
+		found := s.index.neighbours(query, top+spareCandidates)
+		return found[:min(len(found), top)]
+	})
+}
+
+func (s Search) each(find func(query int) []neighbour) [][]protocol.Match {
+	matches := make([][]protocol.Match, len(s.queries))
+	for i, query := range s.queries {
+		matches[i] = s.index.matches(find(query))
 	}
 	return matches
 }

@@ -55,7 +55,7 @@ func TestFindRanksTheOtherTickets(t *testing.T) {
 		"no text":                       {[]string{"", ""}, ""},
 		"alone":                         {[]string{"The disk is full"}, ""},
 	} {
-		got := Find(tickets(c.texts...), []int{0}, 3)[0]
+		got := New(tickets(c.texts...), []int{0}).Find(3)[0]
 		if keys(got) != c.want || got == nil {
 			t.Errorf("%s: got %#v, want %s", name, got, c.want)
 		}
@@ -67,7 +67,7 @@ func TestDatesCountUnlessTheTextIsTheSame(t *testing.T) {
 	for i, day := range []string{"2026-03-02", "2021-03-02", "2026-02-20", "2016-03-02"} {
 		corpus[i].Created = day
 	}
-	if got := Find(corpus, []int{0}, 5)[0]; keys(got) != "T-3 T-2 T-1" || got[0].Score < 0.99 || got[0].Score > 1 {
+	if got := New(corpus, []int{0}).Find(5)[0]; keys(got) != "T-3 T-2 T-1" || got[0].Score < 0.99 || got[0].Score > 1 {
 		t.Errorf("got %v", got)
 	}
 }
@@ -78,10 +78,10 @@ func TestRestrictedTicketsLeaveNoTrace(t *testing.T) {
 	corpus[3].Key, corpus[3].Restricted = "S-1", true
 	corpus[4].Key, corpus[4].Fields = "S-2", map[string]json.RawMessage{"Security Level": json.RawMessage(`"Staff"`)}
 	none := [][]protocol.Match{{}, {}}
-	if got, want := Find(corpus, everyPlace(corpus), 5), append(Find(open, everyPlace(open), 5), none...); !reflect.DeepEqual(got, want) {
+	if got, want := New(corpus, everyPlace(corpus)).Find(5), append(New(open, everyPlace(open)).Find(5), none...); !reflect.DeepEqual(got, want) {
 		t.Errorf("the matches are %v, want %v", got, want)
 	}
-	if got, want := Twins(corpus, everyPlace(corpus)), append(Twins(open, everyPlace(open)), none...); !reflect.DeepEqual(got, want) {
+	if got, want := New(corpus, everyPlace(corpus)).Twins(), append(New(open, everyPlace(open)).Twins(), none...); !reflect.DeepEqual(got, want) {
 		t.Errorf("the twins are %v, want %v", got, want)
 	}
 }

@@ -14,15 +14,9 @@ const (
 	twinCandidates = 20
 )
 
-// Twins gives, for each place in queries, at most three likely duplicates, the best first. Most tickets have none.
+// Twins gives, for each query, at most three likely duplicates, the best first. Most tickets have none.
 // Dates order the twins, and play no part in deciding what is one.
-func Twins(corpus []protocol.Ticket, queries []int) [][]protocol.Match {
-	x, matches := newIndex(corpus, len(queries)), make([][]protocol.Match, len(queries))
-	for i, query := range queries {
-		matches[i] = x.matches(x.twins(query))
-	}
-	return matches
-}
+func (s Search) Twins() [][]protocol.Match { return s.each(s.index.twins) }
 
 func (x *index) twins(query int) (twins []neighbour) {
 	found := x.neighbours(query, twinCandidates)

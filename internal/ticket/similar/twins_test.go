@@ -39,9 +39,9 @@ func keys(matches []protocol.Match) string {
 func wantTwins(t *testing.T, corpus []protocol.Ticket, want ...string) {
 	t.Helper()
 	want = append(want, make([]string, len(corpus)-len(want))...)
-	for i, twins := range Twins(corpus, everyPlace(corpus)) {
+	for i, twins := range New(corpus, everyPlace(corpus)).Twins() {
 		if got := keys(twins); got != want[i] {
-			t.Errorf("among %d tickets, %q has the twins %q, want %q; the closest is %v", len(corpus), corpus[i].Title, got, want[i], Find(corpus, []int{i}, 1))
+			t.Errorf("among %d tickets, %q has the twins %q, want %q; the closest is %v", len(corpus), corpus[i].Title, got, want[i], New(corpus, []int{i}).Find(1))
 		}
 	}
 }
@@ -152,7 +152,7 @@ func TestTwinsStayAsUnrelatedTicketsAreAdded(t *testing.T) {
 	pair := tickets("Search is slow for large catalogues | It takes ten seconds.", "Slow search on a large catalogue | Customers wait and leave.")
 	for _, size := range []int{0, 3, 30, 3000} {
 		corpus := slices.Concat(pair[:1], madeUp(size), pair[1:])
-		if got := keys(Twins(corpus, []int{0})[0]); got != "T-1" {
+		if got := keys(New(corpus, []int{0}).Twins()[0]); got != "T-1" {
 			t.Errorf("among %d others the twins are %q", size, got)
 		}
 	}
