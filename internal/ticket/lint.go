@@ -151,7 +151,10 @@ func unresolvedMarker(s linted) string {
 		return fmt.Sprintf(message, "description", found)
 	}
 	for _, f := range s.extra {
-		if found := wording.Read(f.value).Marker(); found != "" && wording.Criteria.IsField(f.name) {
+		if !wording.Criteria.IsField(f.name) {
+			continue
+		}
+		if found := wording.Read(f.value).Marker(); found != "" {
 			return fmt.Sprintf(message, "acceptance criteria field", found)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/protocol"
 	"agentfleet/server/service/estimate"
+	"agentfleet/server/service/fingerprint"
 )
 
 // accepted is a submission that has been checked and compiled.
@@ -26,6 +27,8 @@ type accepted struct {
 	estimator estimate.Estimator
 	selector  plan.Selector
 	requested plan.Requested
+	// quotesRelated says whether a placeholder reads the related tickets, which are otherwise not stored.
+	quotesRelated bool
 	// screen removes secrets and restricted text. Every ticket passes through it before it is stored.
 	screen screen.Pass
 	// recall and recalledBytes are set for a chat's turn with its agent.
@@ -69,7 +72,8 @@ func (s *Service) accept(ctx context.Context, request protocol.Submission, attac
 			Comment: request.Comment,
 		},
 		since: since, notices: append(compiled.Notices, request.Fired.Notices...), requested: attach,
-		screen: screen.Pass{Screen: screen.New(s.config.Redact), IncludeRestricted: request.IncludeRestricted},
+		quotesRelated: fingerprint.QuotesRelated(compiled.Snapshot.Plan),
+		screen:        screen.Pass{Screen: screen.New(s.config.Redact), IncludeRestricted: request.IncludeRestricted},
 	}
 	work.origin.Trigger, work.origin.Chain = cmp.Or(request.Fired.Trigger, trigger), request.Fired.Chain
 	if work.selector, err = plan.NewSelector(compiled.Snapshot.Plan); err != nil {

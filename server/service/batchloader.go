@@ -102,7 +102,7 @@ func (l *batchLoader) storeTicket(ctx context.Context, next arrival, scan *proto
 		if err != nil {
 			return err
 		}
-		vars, _ := dispatcher.StateOf(earlier).Vars(snapshot.Plan.For(earlier.Attached))
+		vars, _ := dispatcher.StateOf(earlier).Vars(snapshot.Plan.Of(earlier.Run))
 		scan.Previous = earlier.Ref()
 		scan.Before, scan.Cause = finding.Marks(vars, l.enums), rerunCause(scan, earlier, snapshot)
 		scan.Redefined = scan.Definitions != earlier.Scan.Definitions || l.hadDisabledSkill(earlier)

@@ -11,7 +11,6 @@ import (
 	"agentfleet/internal/ticket/facts"
 	"agentfleet/internal/ticket/related"
 	"agentfleet/protocol"
-	"agentfleet/server/service/fingerprint"
 )
 
 // surveyBytes bounds the tickets that the server holds in memory to look for related ones.
@@ -109,7 +108,7 @@ func (in *intake) take(next protocol.BatchTicket) (taken arrival, err error) {
 }
 
 func (a *accepted) relatedToStore(around *protocol.Related) *protocol.Related {
-	if around == nil || !fingerprint.QuotesRelated(a.Snapshot.Plan) {
+	if !a.quotesRelated {
 		return nil
 	}
 	return related.ForPrompt(around)

@@ -55,10 +55,12 @@ func (f Filter) apply(tickets []protocol.Ticket) (chosen []protocol.BatchTicket,
 	if err != nil {
 		return nil, 0, fmt.Errorf("--skip: %w", err)
 	}
-	uncounted, err := matching(f.PipelineSkip, kept, tickets)
-	if err != nil {
+	uncounted := make([]bool, len(kept))
+	if f.Limit > 0 {
 		// The server reports what is wrong with the pipeline's condition.
-		uncounted = make([]bool, len(kept))
+		if met, err := matching(f.PipelineSkip, kept, tickets); err == nil {
+			uncounted = met
+		}
 	}
 	chosen = make([]protocol.BatchTicket, 0, len(kept))
 	for i, t := range kept {
