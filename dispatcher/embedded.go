@@ -48,7 +48,7 @@ func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
 	}
 	err = d.forActive(ctx, func(work store.Work) error {
 		if serving && work.Pause != nil && work.Pause.Cause == protocol.PauseUnserved {
-			return d.store.Resume(ctx, work, work.Cap)
+			return d.store.Resume(ctx, work, work.Cap, "")
 		}
 		return nil
 	})

@@ -37,7 +37,7 @@ func (d *Dispatcher) startOverview(ctx context.Context, batch *store.Batch) erro
 	case !protocol.IsRefusal(err, protocol.NotFound):
 		return err
 	case batch.Changed:
-		last, err := d.store.LastResults(ctx, []string{content}, scan.Definitions)
+		last, err := d.store.LastResults(ctx, batch.Team, []string{content}, scan.Definitions)
 		if err != nil {
 			return err
 		}

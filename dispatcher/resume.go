@@ -22,7 +22,7 @@ func (d *Dispatcher) ResumeTriggered(ctx context.Context) (resumed []string, _ e
 			continue
 		}
 		// A conflict means that a person or another dispatcher was first.
-		if err := d.store.Resume(ctx, work, work.Cap); err == nil {
+		if err := d.store.Resume(ctx, work, work.Cap, ""); err == nil {
 			resumed = append(resumed, work.ID)
 		} else if !errors.Is(err, txn.ErrConflict) {
 			return resumed, err

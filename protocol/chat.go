@@ -20,13 +20,14 @@ type ChatRequest struct {
 
 // Chat is the part of a chat's record that never changes.
 type Chat struct {
-	ID          string    `json:"id"`
-	Agent       string    `json:"agent"`
-	Model       string    `json:"model,omitempty"`
-	DryRun      bool      `json:"dry_run"`
-	Trigger     Trigger   `json:"trigger"`
-	TriggeredBy string    `json:"triggered_by,omitempty"`
-	CreatedAt   time.Time `json:"created_at"`
+	ID          string  `json:"id"`
+	Agent       string  `json:"agent"`
+	Model       string  `json:"model,omitempty"`
+	DryRun      bool    `json:"dry_run"`
+	Trigger     Trigger `json:"trigger"`
+	TriggeredBy string  `json:"triggered_by,omitempty"`
+	Owner
+	CreatedAt time.Time `json:"created_at"`
 }
 
 // ChatView is a chat as users see it, without its turns.
@@ -37,10 +38,11 @@ type ChatView struct {
 	// Turns counts the open turn too.
 	Turns int `json:"turns"`
 	// OpenRun is the run of the turn that has not ended, if there is one.
-	OpenRun   string    `json:"open_run,omitempty"`
-	Cost      Money     `json:"cost_usd"`
-	MaxCost   Money     `json:"max_cost_usd"`
-	UpdatedAt time.Time `json:"updated_at"`
+	OpenRun    string      `json:"open_run,omitempty"`
+	Cost       Money       `json:"cost_usd"`
+	MaxCost    Money       `json:"max_cost_usd"`
+	CapChanges []CapChange `json:"cap_changes,omitempty"`
+	UpdatedAt  time.Time   `json:"updated_at"`
 }
 
 // Turn is a message and its answer. Its run has the steps, transcripts and approvals.
@@ -48,6 +50,8 @@ type Turn struct {
 	Run string `json:"run"`
 	// Text is the message; for /run, the pipeline's input.
 	Text string `json:"text"`
+	// User is who said it, as in Owner.
+	User string `json:"user,omitempty"`
 	// Pipeline is set for /run.
 	Pipeline string    `json:"pipeline,omitempty"`
 	Status   Status    `json:"status"`

@@ -101,22 +101,22 @@ func (u Usage) Prompt() int64 { return u.Input + u.CacheRead + u.CacheWrite }
 // Total is all tokens.
 func (u Usage) Total() int64 { return u.Prompt() + u.Output }
 
-// Role says who wrote a message.
-type Role string
+// MessageRole says who wrote a message.
+type MessageRole string
 
 // The roles.
 const (
-	RoleSystem    Role = "system"
-	RoleUser      Role = "user"
-	RoleAssistant Role = "assistant"
+	RoleSystem    MessageRole = "system"
+	RoleUser      MessageRole = "user"
+	RoleAssistant MessageRole = "assistant"
 	// RoleTool answers one of the ToolCalls of the model's turn before it. Each call gets one such message, in order.
-	RoleTool Role = "tool"
+	RoleTool MessageRole = "tool"
 )
 
 // Message is one turn of a conversation.
 type Message struct {
-	Role Role   `json:"role"`
-	Text string `json:"text"`
+	Role MessageRole `json:"role"`
+	Text string      `json:"text"`
 	// Stop and Raw are set on a model's turn. Raw is the turn as the provider sent it, replayed
 	// unchanged so that thinking blocks and signatures survive.
 	Stop      Stop            `json:"stop,omitempty"`

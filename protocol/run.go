@@ -47,11 +47,12 @@ type Origin struct {
 	Version  int    `json:"version"`
 	Pipeline string `json:"pipeline"`
 	// Snapshot is the hash of the definitions.
-	Snapshot    string    `json:"snapshot"`
-	DryRun      bool      `json:"dry_run,omitempty"`
-	Trigger     Trigger   `json:"trigger"`
-	TriggeredBy string    `json:"triggered_by,omitempty"`
-	CreatedAt   time.Time `json:"created_at"`
+	Snapshot    string  `json:"snapshot"`
+	DryRun      bool    `json:"dry_run,omitempty"`
+	Trigger     Trigger `json:"trigger"`
+	TriggeredBy string  `json:"triggered_by,omitempty"`
+	Owner
+	CreatedAt time.Time `json:"created_at"`
 	// Comment is copied from the submission.
 	Comment bool `json:"comment,omitempty"`
 	// Chain is copied from the submission's Fired.
@@ -245,13 +246,16 @@ type Entry struct {
 
 // Call is the ledger's record of one request to a model, answered or not.
 type Call struct {
-	At      time.Time `json:"at"`
-	Batch   string    `json:"batch,omitempty"`
-	Run     string    `json:"run"`
-	Step    string    `json:"step"`
-	Project string    `json:"project,omitempty"`
-	Agent   string    `json:"agent"`
-	Model   string    `json:"model"`
+	At       time.Time `json:"at"`
+	Batch    string    `json:"batch,omitempty"`
+	Run      string    `json:"run"`
+	Step     string    `json:"step"`
+	Project  string    `json:"project,omitempty"`
+	Agent    string    `json:"agent"`
+	Model    string    `json:"model"`
+	Pipeline string    `json:"pipeline,omitempty"`
+	// Owner is the work's. Its User is trigger:NAME for work that a trigger started.
+	Owner
 	Usage
 	// Rates are the prices that Cost was calculated with.
 	Rates Rates `json:"price"`

@@ -119,6 +119,8 @@ type Approval struct {
 	Run  string `json:"run"`
 	Key  string `json:"key,omitempty"`
 	Step string `json:"step"`
+	// Owner is that of the run.
+	Owner
 	// Tool and Arguments are empty when the question is about an agent's whole step.
 	Tool      string          `json:"tool,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`

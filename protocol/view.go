@@ -18,15 +18,18 @@ type Summary struct {
 	DryRun      bool    `json:"dry_run"`
 	Trigger     Trigger `json:"trigger"`
 	TriggeredBy string  `json:"triggered_by,omitempty"`
-	Cost        Money   `json:"cost_usd"`
+	Owner
+	Cost Money `json:"cost_usd"`
 	// EstimatedCost is the part of Cost charged for calls whose usage never arrived.
 	EstimatedCost Money `json:"estimated_cost_usd"`
 	// Overrun is the most that one call was billed above its worst case. A ticket's run shows the value of its batch.
 	Overrun Money `json:"overrun_usd,omitempty"`
 	// MaxCost is the cap. A ticket's run shows the cap of its batch.
-	MaxCost      Money `json:"max_cost_usd"`
-	InputTokens  int64 `json:"input_tokens"`
-	OutputTokens int64 `json:"output_tokens"`
+	MaxCost Money `json:"max_cost_usd"`
+	// CapChanges are the latest changes of the cap, oldest first.
+	CapChanges   []CapChange `json:"cap_changes,omitempty"`
+	InputTokens  int64       `json:"input_tokens"`
+	OutputTokens int64       `json:"output_tokens"`
 	// InFlight counts the steps that workers are running, or whose results are not yet applied.
 	InFlight int64  `json:"in_flight"`
 	Pause    *Pause `json:"pause,omitempty"`

@@ -47,6 +47,8 @@ type Write struct {
 	Pipeline string `json:"pipeline"`
 	Key      string `json:"key"`
 	Title    string `json:"title"`
+	// Owner is that of the run.
+	Owner
 	WriteState
 	// Target is the ticket's page on the configured tracker. It is empty if there is none, and Problem then says why.
 	Target  string `json:"target,omitempty"`

@@ -44,12 +44,10 @@ func (p *Process) serveAPI(ctx context.Context) (err error) {
 	p.address.URL, p.private = localURL(listening), listening.IP.IsLoopback()
 
 	closing := make(chan struct{})
-	handler := api.NewHandler(api.Config{
-		Service: p.service, Triggers: p.triggers.List, Version: p.Version, Closing: closing, Log: p.Log,
-		Auth: service.Authenticator{Tokens: []string{p.address.Token, permanent}, ReadToken: p.Settings.ReadToken},
-	})
+	auth := service.Authenticator{Store: p.store, Tokens: []string{p.address.Token, permanent}, ReadToken: p.Settings.ReadToken}
+	handler := api.NewHandler(api.Config{Service: p.service, Triggers: p.triggers.List, Auth: auth, Version: p.Version, Closing: closing, Log: p.Log})
 	if p.Role.StaysUp() {
-		handler = p.withPagesAndHooks(handler, permanent)
+		handler = p.withPagesAndHooks(handler, auth, permanent)
 	}
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout}
 	server.RegisterOnShutdown(func() { close(closing) })
@@ -83,8 +81,8 @@ func (p *Process) serveHTTP(ctx context.Context, server *http.Server, listener n
 
 // withPagesAndHooks serves the API, the pages and the webhooks on one listener.
 // Each checks its own callers: by token, session or signature.
-func (p *Process) withPagesAndHooks(v1 http.Handler, token string) http.Handler {
-	cfg := web.Config{Service: p.service, Settings: p.Settings, Version: p.Version, Log: p.Log}
+func (p *Process) withPagesAndHooks(v1 http.Handler, auth service.Authenticator, token string) http.Handler {
+	cfg := web.Config{Service: p.service, Auth: auth, Settings: p.Settings, Version: p.Version, Log: p.Log}
 	cfg.Settings.Token = token
 	p.pages = web.New(cfg)
 	hooks := p.triggers.Handler()

@@ -131,7 +131,7 @@ func (r *referee) decided(job *jobRecord, decision protocol.Decision) {
 
 // conversation is where one attempt's messages stand.
 type conversation struct {
-	last             protocol.Role
+	last             protocol.MessageRole
 	turns, followUps int
 	// mostFollowUps is one repair, or two with tools. An autonomous agent is told to go on at any turn.
 	mostFollowUps int
@@ -226,7 +226,7 @@ type entry struct {
 }
 
 type message struct {
-	Role      protocol.Role       `json:"role"`
+	Role      protocol.MessageRole       `json:"role"`
 	Text      string              `json:"text"`
 	CallID    string              `json:"call_id"`
 	ToolCalls []protocol.ToolCall `json:"tool_calls"`

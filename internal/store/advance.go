@@ -63,7 +63,7 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowU
 		c.dispatch(run, dispatch)
 	}
 	if run.Batch != "" && run.State.Status == protocol.Pending && !next.State.StartedAt.IsZero() {
-		c.Index(runsKey, run.ID, c.Now)
+		c.List(runsKey, run.Team, run.ID, c.Now)
 	}
 	ended := next.State.Status.Ended() && !run.State.Status.Ended()
 	if ended {
@@ -161,7 +161,7 @@ func (c *change) endTurn(run *Run, next Transition) {
 	turn := run.Turn()
 	turn.Status, turn.Output, turn.Error, turn.Cost = next.State.Status, next.Output, next.State.Error, run.Spend().Cost+run.Work.Held
 	accounts.Cap(workKey(run.ID)).ExpectLimit(c.Change, run.Work.Cap)
-	chats.EndTurn(c.Change, run.Chat, turn, run.Work.Cap, run.Work.Spent+run.Work.Held)
+	chats.EndTurn(c.Change, run.Chat, run.Team, turn, run.Work.Cap, run.Work.Spent+run.Work.Held, run.Work.CapChanges)
 }
 
 // admitNext gives a run's slot to the batch's next run.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -14,7 +15,7 @@ import (
 func (l *Lease) Ask(ctx context.Context, question protocol.Approval) error {
 	defer l.lock()()
 	c, job := l.change(), l.job.Job
-	question.Run, question.Key, question.Step, question.AskedAt = l.Run.ID, l.Run.Key, l.job.id.Step, c.Now
+	question.Run, question.Key, question.Step, question.Owner, question.AskedAt = l.Run.ID, l.Run.Key, l.job.id.Step, l.Run.Owner, c.Now
 	job.Phase, job.Question = Asked, &question
 	c.appendEntry(l.job.id, protocol.Entry{Attempt: job.Attempt, Question: &question})
 	c.addEvent(l.job.work, protocol.Event{Run: l.Run.ID, Key: l.Run.Key, Step: question.Step, Status: protocol.Paused})
@@ -31,9 +32,9 @@ func (r *Run) Approvals() (open []protocol.Approval) {
 	return open
 }
 
-// Approvals returns a page of the fleet's open questions, oldest first.
-func (s *Store) Approvals(ctx context.Context, page protocol.Page) ([]protocol.Approval, error) {
-	jobs, err := s.readJobsIn(ctx, engine.Range{Key: approvalsKey, Offset: page.Offset, Limit: page.Limit})
+// Approvals returns a page of a team's open questions, oldest first. Here and in every other list, the empty team means all work.
+func (s *Store) Approvals(ctx context.Context, team string, page protocol.Page) ([]protocol.Approval, error) {
+	jobs, err := s.readJobsIn(ctx, engine.Range{Key: txn.TeamKey(approvalsKey, team), Offset: page.Offset, Limit: page.Limit})
 	open := []protocol.Approval{}
 	for _, job := range jobs {
 		if job.Question != nil {

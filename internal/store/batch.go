@@ -50,9 +50,9 @@ func (s *Store) AnyBatch(ctx context.Context, id string) (*Batch, error) {
 	return batch, batch.stored.Err
 }
 
-// LatestBatches reads a page of batches, newest first.
-func (s *Store) LatestBatches(ctx context.Context, page protocol.Page) ([]*Batch, error) {
-	ids, err := s.DB.Members(ctx, engine.Range{Key: batchesKey, Offset: page.Offset, Limit: page.Limit, Descending: true})
+// LatestBatches reads a page of a team's batches, newest first.
+func (s *Store) LatestBatches(ctx context.Context, team string, page protocol.Page) ([]*Batch, error) {
+	ids, err := s.DB.Members(ctx, engine.Range{Key: txn.TeamKey(batchesKey, team), Offset: page.Offset, Limit: page.Limit, Descending: true})
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func TestARunSharesTheCapAndTheLifecycleOfTheBatchThatItsRecordNames(t *testing.
 				if work := f.run(run).Work; work.ID != batch || work.Lifecycle != protocol.WorkPaused {
 					f.Fatalf("the run's work is %+v", work)
 				}
-				f.must(f.store.Resume(f.Context(), f.batch(batch).Work, protocol.Dollar))
+				f.must(f.store.Resume(f.Context(), f.batch(batch).Work, protocol.Dollar, ""))
 				f.sweep()
 
 				lease = f.claim(run)

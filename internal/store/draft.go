@@ -36,13 +36,13 @@ func (r *Run) hasDrafts() bool {
 // stage lists an answered run that may have something to write to its ticket.
 func (c *change) stage(run protocol.Run, hasDrafts bool) {
 	if !run.DryRun && (run.Comment || hasDrafts) {
-		c.Index(stagedKey, run.ID, c.Now)
+		c.List(stagedKey, run.Team, run.ID, c.Now)
 	}
 }
 
-// StagedRuns reads a page of the staged runs, oldest first. The count includes listed runs that no longer exist.
-func (s *Store) StagedRuns(ctx context.Context, page protocol.Page) (runs []*Run, listed int, err error) {
-	ids, err := s.DB.Members(ctx, engine.Range{Key: stagedKey, Offset: page.Offset, Limit: page.Limit})
+// StagedRuns reads a page of a team's staged runs, oldest first. The count includes listed runs that no longer exist.
+func (s *Store) StagedRuns(ctx context.Context, team string, page protocol.Page) (runs []*Run, listed int, err error) {
+	ids, err := s.DB.Members(ctx, engine.Range{Key: txn.TeamKey(stagedKey, team), Offset: page.Offset, Limit: page.Limit})
 	if err == nil {
 		runs, err = s.Runs(ctx, ids)
 	}
@@ -53,6 +53,6 @@ func (s *Store) StagedRuns(ctx context.Context, page protocol.Page) (runs []*Run
 func (s *Store) Unstage(ctx context.Context, run *Run) error {
 	c := txn.NewChange(run.Work.Now)
 	run.ExpectUnchanged(c)
-	c.Remove(stagedKey, run.ID)
+	c.Unlist(stagedKey, run.Team, run.ID)
 	return txn.IgnoreConflict(s.DB.Commit(ctx, c))
 }

@@ -153,7 +153,7 @@ func (c *change) putJob(old storedJob, job Job, delay time.Duration) storedJob {
 		c.Index(parkedKey(old.work), id.String(), c.Now)
 	}
 	if job.Question != nil {
-		c.Index(approvalsKey, id.String(), job.Question.AskedAt)
+		c.List(approvalsKey, job.Question.Team, id.String(), job.Question.AskedAt)
 	}
 	if job.enqueued() {
 		c.Write(engine.Add{Key: waitQueueKey(job.Wait.Queue), Member: id.String(), Score: job.Wait.Priority})
@@ -179,7 +179,7 @@ func (c *change) leavePhase(old storedJob, next Job) {
 		c.Remove(parkedKey(old.work), member)
 	}
 	if old.Question != nil {
-		c.Remove(approvalsKey, member)
+		c.Unlist(approvalsKey, old.Question.Team, member)
 	}
 	if old.enqueued() {
 		c.Remove(waitQueueKey(old.Wait.Queue), member)

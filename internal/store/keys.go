@@ -4,12 +4,13 @@ import (
 	"strconv"
 	"strings"
 
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
 // This file names every key and field that the package stores. The stored names are part of the format, and never change.
 
-// Keys that the whole fleet shares.
+// Keys that the whole fleet shares. Each team also has its own part of the lists that users read: see txn.TeamKey.
 const (
 	// timersKey is a sorted set of Timers, by when they are due.
 	timersKey = "due"
@@ -48,11 +49,12 @@ func openKey(batch string) string      { return "open:" + batch }
 func admissionKey(batch string) string { return "waiting:" + batch }
 
 // resultsKey is a sorted set of the completed runs with one protocol.Scan's Subject, by their batch's start.
-func resultsKey(subject string) string { return "results:" + subject }
+// A team's results are in its own sets alone, so that no other team reuses them.
+func resultsKey(team, subject string) string { return txn.TeamKey("results:"+subject, team) }
 
 // likeResultsKey is the part of resultsKey that has one Scan's Definitions.
-func likeResultsKey(subject, definitions string) string {
-	return resultsKey(subject) + ":" + definitions
+func likeResultsKey(team, subject, definitions string) string {
+	return resultsKey(team, subject) + ":" + definitions
 }
 
 // ticketRunsKey is a sorted set of the runs on the ticket with a key, by time of submission.

@@ -139,7 +139,7 @@ func TestAPauseParksJobsAndAResumeQueuesThemAgain(t *testing.T) {
 		}
 
 		for range 2 {
-			f.must(f.store.Resume(f.Context(), f.batch(id).Work, protocol.Dollar))
+			f.must(f.store.Resume(f.Context(), f.batch(id).Work, protocol.Dollar, ""))
 		}
 		if queued := f.sweep(); !slices.Equal(queued, runs) {
 			f.Errorf("the resume queued %v, want %v", queued, runs)

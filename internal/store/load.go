@@ -111,7 +111,7 @@ func (l *Load) Start(ctx context.Context, loaded Loaded) error {
 	counters.Runs(c.Change, telemetry.Runs, l.batch.Origin, protocol.Skipped, l.skipped)
 	counters.Runs(c.Change, telemetry.Runs, l.batch.Origin, protocol.Completed, l.reused)
 	c.activate(id)
-	c.Index(batchesKey, id, c.Now)
+	c.List(batchesKey, l.batch.Team, id, c.Now)
 	c.addEvent(id, protocol.Event{Status: protocol.Running})
 	c.setTimer(Timer{Batch: id}, 0)
 	return l.flush(ctx)

@@ -50,7 +50,7 @@ func TestConcurrentReservationsNeverPassTheCap(t *testing.T) {
 			f.Errorf("%d jobs are busy, and the others wait for %q", work.Busy, work.Waiting)
 		}
 		// A cap cannot be lowered below what is held, either.
-		f.wantError(f.store.Resume(f.Context(), work, 29*cent), txn.ErrConflict)
+		f.wantError(f.store.Resume(f.Context(), work, 29*cent, ""), txn.ErrConflict)
 	})
 }
 
@@ -59,7 +59,7 @@ func TestAPauseAtTheCapNeverUndoesARaiseOfTheCap(t *testing.T) {
 		run := f.startRun(protocol.Run{ID: protocol.NewRunID()}, 9*cent)
 		lease := f.claim(run)
 		limit := f.wantLimit(f.reserve(lease, protocol.RateLimits{}))
-		f.must(f.store.Resume(f.Context(), f.run(run).Work, 10*cent))
+		f.must(f.store.Resume(f.Context(), f.run(run).Work, 10*cent, ""))
 		f.wantError(lease.PauseAt(f.Context(), limit, protocol.Pause{Cause: limit.Cause}), txn.ErrConflict)
 		f.must(f.reserve(lease, protocol.RateLimits{}))
 	})

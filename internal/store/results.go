@@ -12,17 +12,17 @@ import (
 	"agentfleet/protocol"
 )
 
-// LastResults reads each subject's latest completed run under the definitions. For a subject that has none, it
+// LastResults reads a team's latest completed run of each subject under the definitions. For a subject that has none, it
 // reads the latest under any others. So a trial with another model does not replace the usual scan's results.
-func (s *Store) LastResults(ctx context.Context, subjects []string, definitions string) (map[string]*Run, error) {
-	last, err := s.latestIn(ctx, subjects, resultsKey)
+func (s *Store) LastResults(ctx context.Context, team string, subjects []string, definitions string) (map[string]*Run, error) {
+	last, err := s.latestIn(ctx, subjects, func(subject string) string { return resultsKey(team, subject) })
 	if err != nil {
 		return nil, err
 	}
 	unlike := slices.DeleteFunc(slices.Clone(subjects), func(subject string) bool {
 		return last[subject] == nil || last[subject].Scan.Definitions == definitions
 	})
-	like, err := s.latestIn(ctx, unlike, func(subject string) string { return likeResultsKey(subject, definitions) })
+	like, err := s.latestIn(ctx, unlike, func(subject string) string { return likeResultsKey(team, subject, definitions) })
 	maps.Copy(last, like)
 	return last, err
 }
@@ -121,14 +121,14 @@ func (s *Store) artifactsOf(ctx context.Context, run *Run) (map[string]string, e
 // resumed later saw older tickets, so the results are sorted by their batch's start.
 func (c *change) listResult(run protocol.Run) {
 	if run.Scan != nil && !run.DryRun {
-		c.Index(resultsKey(run.Scan.Subject), run.ID, run.CreatedAt)
-		c.Index(likeResultsKey(run.Scan.Subject, run.Scan.Definitions), run.ID, run.CreatedAt)
+		c.Index(resultsKey(run.Team, run.Scan.Subject), run.ID, run.CreatedAt)
+		c.Index(likeResultsKey(run.Team, run.Scan.Subject, run.Scan.Definitions), run.ID, run.CreatedAt)
 	}
 }
 
 func (c *change) unlistResult(run protocol.Run) {
 	if run.Scan != nil {
-		c.Remove(resultsKey(run.Scan.Subject), run.ID)
-		c.Remove(likeResultsKey(run.Scan.Subject, run.Scan.Definitions), run.ID)
+		c.Remove(resultsKey(run.Team, run.Scan.Subject), run.ID)
+		c.Remove(likeResultsKey(run.Team, run.Scan.Subject, run.Scan.Definitions), run.ID)
 	}
 }

@@ -30,21 +30,21 @@ func (s *Store) expireWork(ctx context.Context, work engine.Member) error {
 	if err != nil {
 		return err
 	}
-	c := newChange(now)
+	// A batch's record also decodes as a run's, as far as its Origin.
+	c, run := newChange(now), txn.Decode[protocol.Run](f, recordField)
 	c.revise(id, f.Text(revisionField))
 	c.Remove(finishedKey, id)
 	if protocol.IsBatch(id) {
 		c.transition(id, lifecycleIn(f), protocol.WorkPurging)
-		c.Remove(batchesKey, id)
+		c.Unlist(batchesKey, run.Team, id)
 		c.setTimer(Timer{Batch: id}, 0)
 		return s.commit(ctx, c)
 	}
-	run := txn.Decode[protocol.Run](f, recordField)
 	snapshot, err := s.Snapshot(ctx, run.Snapshot)
 	if err != nil {
 		return err
 	}
-	c.deleteRun(id, run.Key, snapshot.Plan)
+	c.deleteRun(id, run.Team, run.Key, snapshot.Plan)
 	return s.deleteWork(ctx, c, id, run.Snapshot)
 }
 
@@ -64,7 +64,7 @@ func (s *Store) Purge(ctx context.Context, batch *Batch) error {
 	for ; len(records) > 0 && len(c.Writes) < purgeWrites; left, records = left-1, records[1:] {
 		c.unlistResult(records[0])
 		run := protocol.TicketRunID(batch.ID, left)
-		c.deleteRun(run, records[0].Key, snapshot.Plan)
+		c.deleteRun(run, batch.Team, records[0].Key, snapshot.Plan)
 		c.Remove(openKey(batch.ID), run)
 		c.Remove(admissionKey(batch.ID), run)
 	}
@@ -91,11 +91,11 @@ func (s *Store) lastRecords(ctx context.Context, batch *Batch, limit int) ([]pro
 	return records, err
 }
 
-func (c *change) deleteRun(id, ticketKey string, plan protocol.Plan) {
+func (c *change) deleteRun(id, team, ticketKey string, plan protocol.Plan) {
 	c.Write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)})
-	c.Remove(runsKey, id)
-	c.Remove(ticketRunsKey(ticketKey), id)
-	c.Remove(stagedKey, id)
+	c.Unlist(runsKey, team, id)
+	c.Unlist(ticketRunsKey(ticketKey), team, id)
+	c.Unlist(stagedKey, team, id)
 	for step := range plan.AllSteps() {
 		c.Write(engine.Delete{Key: transcriptKey(JobID{Run: id, Step: step.Name})})
 	}

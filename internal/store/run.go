@@ -68,7 +68,7 @@ func (r *Run) Ref() protocol.ResultRef {
 
 // Turn describes a chat's run as a turn, without its answer.
 func (r *Run) Turn() protocol.Turn {
-	turn := protocol.Turn{Run: r.ID, Text: r.Input, Status: r.State.Status, At: r.CreatedAt}
+	turn := protocol.Turn{Run: r.ID, Text: r.Input, User: r.User, Status: r.State.Status, At: r.CreatedAt}
 	if r.Recall == nil {
 		turn.Pipeline = r.Pipeline
 	}
@@ -103,18 +103,18 @@ func (s *Store) Run(ctx context.Context, id string) (*Run, error) {
 	return nil, protocol.NoSuchRun(id)
 }
 
-// LatestRuns reads a page of the runs that have started, newest first.
-func (s *Store) LatestRuns(ctx context.Context, page protocol.Page) ([]*Run, error) {
-	ids, err := s.DB.Members(ctx, engine.Range{Key: runsKey, Offset: page.Offset, Limit: page.Limit, Descending: true})
+// LatestRuns reads a page of a team's runs that have started, newest first.
+func (s *Store) LatestRuns(ctx context.Context, team string, page protocol.Page) ([]*Run, error) {
+	ids, err := s.DB.Members(ctx, engine.Range{Key: txn.TeamKey(runsKey, team), Offset: page.Offset, Limit: page.Limit, Descending: true})
 	if err != nil {
 		return nil, err
 	}
 	return s.Runs(ctx, ids)
 }
 
-// TicketRunIDs lists the latest runs on the ticket with a key, newest first.
-func (s *Store) TicketRunIDs(ctx context.Context, key string, limit int) ([]string, error) {
-	return s.DB.Members(ctx, engine.Range{Key: ticketRunsKey(key), Limit: limit, Descending: true})
+// TicketRunIDs lists a team's latest runs on the ticket with a key, newest first.
+func (s *Store) TicketRunIDs(ctx context.Context, team, key string, limit int) ([]string, error) {
+	return s.DB.Members(ctx, engine.Range{Key: txn.TeamKey(ticketRunsKey(key), team), Limit: limit, Descending: true})
 }
 
 // Runs reads runs in order, and leaves out those that do not exist.

@@ -54,10 +54,11 @@ func (s *Store) CreateRun(ctx context.Context, run protocol.Run, submission Subm
 	idempotency.Put(c.Change, submission.Idempotency, run.ID)
 	if chat := submission.Chat; chat != nil {
 		c.SetInt(workKey(run.ID), accounts.CapSpentField, int64(chat.Spent))
+		accounts.SetCapChanges(c.Change, workKey(run.ID), chat.CapChanges)
 		chats.OpenTurn(c.Change, chat, (&Run{Run: run, Input: input}).Turn(), run.Recall)
 	}
 	c.activate(run.ID)
-	c.Index(runsKey, run.ID, c.Now)
+	c.List(runsKey, run.Team, run.ID, c.Now)
 	c.setTimer(Timer{Run: run.ID}, sweeperDelay)
 	return s.commit(ctx, c)
 }
@@ -70,7 +71,7 @@ func (c *change) createRun(run protocol.Run, state protocol.RunState, ticket *pr
 	txn.SetJSON(c.Change, key, stateField, state)
 	// Overviews are listed under the empty key, so that a later scan finds their writes as it finds a ticket's.
 	if ticket != nil || run.AfterBatch {
-		c.Index(ticketRunsKey(run.Key), run.ID, run.CreatedAt)
+		c.List(ticketRunsKey(run.Key), run.Team, run.ID, run.CreatedAt)
 	}
 	if ticket == nil {
 		return 0

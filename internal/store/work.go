@@ -13,10 +13,11 @@ import (
 
 // Work is a batch or a single run: the unit that has a cap, and that can be paused or cancelled.
 type Work struct {
-	ID        string
-	Lifecycle protocol.Lifecycle
-	Pause     *protocol.Pause
-	Cap       protocol.Money
+	ID         string
+	Lifecycle  protocol.Lifecycle
+	Pause      *protocol.Pause
+	Cap        protocol.Money
+	CapChanges []protocol.CapChange
 	// Held is reserved for calls in flight.
 	Spent, Held protocol.Money
 	// Overrun is the most that one of its calls cost above its worst case.
@@ -38,7 +39,7 @@ type Work struct {
 func workQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
 		lifecycleField, pauseField, busyField, stalledRunsField, enqueuedField, lastWaitField, ownOverrunField, newResultsField,
-		overviewIntentsField, accounts.CapField, accounts.CapSpentField, accounts.CapHeldField,
+		overviewIntentsField, accounts.CapField, accounts.CapSpentField, accounts.CapHeldField, accounts.CapChangesField,
 	}}
 }
 
@@ -47,7 +48,7 @@ func decodeWork(id string, f *txn.Fields, now time.Time) Work {
 		ID: id, Lifecycle: lifecycleIn(f), Pause: txn.Decode[*protocol.Pause](f, pauseField),
 		Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField), Held: f.Money(accounts.CapHeldField),
 		Overrun: f.Money(ownOverrunField), Busy: f.Int(busyField), Stalled: int(f.Int(stalledRunsField)), Now: now,
-		NewResults: f.Text(newResultsField) != "", OverviewIntents: f.Int(overviewIntentsField),
+		NewResults: f.Text(newResultsField) != "", OverviewIntents: f.Int(overviewIntentsField), CapChanges: accounts.CapChanges(f),
 	}
 	if f.Int(enqueuedField) > 0 {
 		work.Waiting = f.Text(lastWaitField)
@@ -147,15 +148,14 @@ func (s *Store) Pause(ctx context.Context, work Work, pause protocol.Pause) erro
 	return s.commit(ctx, c)
 }
 
-// Resume lifts a pause, if there is one, and sets the cap. A new cap must cover what is spent and held.
-func (s *Store) Resume(ctx context.Context, work Work, maxCost protocol.Money) error {
+// Resume lifts a pause, if there is one, and sets the cap in a user's name. A new cap must cover what is spent and held.
+func (s *Store) Resume(ctx context.Context, work Work, maxCost protocol.Money, by string) error {
 	c, key := newChange(work.Now), workKey(work.ID)
 	c.Replicated = true
 	c.transition(work.ID, work.Lifecycle, protocol.WorkRunning)
 	c.Unset(key, allowanceField)
 	if maxCost != work.Cap {
-		accounts.Cap(key).ExpectAtMost(c.Change, maxCost)
-		c.SetInt(key, accounts.CapField, int64(maxCost))
+		accounts.ChangeCap(c.Change, key, work.CapChanges, protocol.CapChange{From: work.Cap, To: maxCost, By: by})
 	}
 	c.Write(engine.Move{From: parkedKey(work.ID), To: timersKey, Limit: txn.All, Score: c.Now.UnixMicro()})
 	if protocol.IsBatch(work.ID) {

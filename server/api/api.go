@@ -28,9 +28,13 @@ type Config struct {
 // NewHandler returns the API. No path answers without a token.
 func NewHandler(cfg Config) http.Handler {
 	mux := http.NewServeMux()
-	for _, rt := range append([]route{{pattern: "/", serve: unknownRoute}}, routes...) {
+	for _, rt := range append([]route{{pattern: "/", role: protocol.Viewer, serve: unknownRoute}}, routes...) {
 		mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := rt.serve(request{Request: r, Config: cfg, w: w, ctx: r.Context(), who: caller(r), id: r.PathValue("id")}); err != nil {
+			err := caller(r).Require(rt.leastRole())
+			if err == nil {
+				err = rt.serve(request{Request: r, Config: cfg, w: w, ctx: r.Context(), who: caller(r), id: r.PathValue("id")})
+			}
+			if err != nil {
 				cfg.refuse(w, r, err)
 			}
 		})
@@ -38,16 +42,11 @@ func NewHandler(cfg Config) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		who, needed := cfg.Auth.ByToken(bearerToken(r)), service.FullAccess
-		if who.Access == service.NoAccess {
+		who, err := cfg.Auth.ByToken(r.Context(), bearerToken(r))
+		if err != nil {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			// Keeping the connection would mean reading an unknown caller's body to its end.
 			w.Header().Set("Connection", "close")
-		}
-		if r.Method == http.MethodGet || r.Method == http.MethodHead {
-			needed = service.ReadAccess
-		}
-		if err := who.Require(needed); err != nil {
 			cfg.refuse(w, r, err)
 			return
 		}

@@ -17,6 +17,8 @@ import (
 type route struct {
 	id, pattern, summary string
 	query                []parameter
+	// role is set where the service needs more than a viewer for a GET, or more than a member for a POST.
+	role protocol.Role
 	// creates makes the status of a success 201 instead of 200.
 	creates bool
 	// idempotent makes the operation take an Idempotency-Key header.
@@ -27,6 +29,14 @@ type route struct {
 	// declareHandler fills in the remaining fields.
 	body, reply reflect.Type
 	serve       func(request) error
+}
+
+// leastRole is checked before the body is read, so that a caller learns of a missing role first.
+func (rt route) leastRole() protocol.Role {
+	if strings.HasPrefix(rt.pattern, http.MethodGet) {
+		return cmp.Or(rt.role, protocol.Viewer)
+	}
+	return cmp.Or(rt.role, protocol.Member)
 }
 
 func (rt route) status() int {

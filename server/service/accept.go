@@ -36,7 +36,7 @@ type accepted struct {
 	recalledBytes int
 }
 
-func (s *Service) accept(ctx context.Context, request protocol.Submission, attach plan.Requested) (*accepted, error) {
+func (s *Service) accept(ctx context.Context, owner protocol.Owner, request protocol.Submission, attach plan.Requested) (*accepted, error) {
 	since, named := time.Now(), 0
 	for _, name := range []string{request.Name, request.Pipeline, request.Agent} {
 		if name != "" {
@@ -69,7 +69,7 @@ func (s *Service) accept(ctx context.Context, request protocol.Submission, attac
 		Submission: store.Submission{Snapshot: &compiled.Snapshot, Cap: protocol.DefaultCap, Budgets: s.dispatcher.Budgets()},
 		origin: protocol.Origin{
 			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
-			Comment: request.Comment,
+			Owner: owner, Comment: request.Comment,
 		},
 		since: since, notices: append(compiled.Notices, request.Fired.Notices...), requested: attach,
 		quotesRelated: fingerprint.QuotesRelated(compiled.Snapshot.Plan),

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -16,22 +15,22 @@ var awaitingApproval = protocol.Pause{Cause: protocol.PauseApproval, Reason: "It
 
 // Approvals returns a page of the questions that wait for a person, oldest first.
 func (s *Service) Approvals(ctx context.Context, who Principal, page protocol.Page) ([]protocol.Approval, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
-	return s.store.Approvals(ctx, page)
+	return s.store.Approvals(ctx, who.Scope(), page)
 }
 
 // Decide answers the question that a decision names, or else all the run's open questions. It returns
 // the questions that were answered.
 func (s *Service) Decide(ctx context.Context, who Principal, id string, decision protocol.Decision) (answered []protocol.Approval, err error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Approver, id, protocol.NoSuchRun); err != nil {
 		return nil, err
 	}
 	if len(decision.By) > maxLabelBytes || len(decision.Reason) > maxReasonBytes {
 		return nil, protocol.Refuse(protocol.TooLarge, "by is limited to %d bytes, and reason to %d", maxLabelBytes, maxReasonBytes)
 	}
-	decision.By = cmp.Or(decision.By, who.Name)
+	decision.By = who.signature(decision.By)
 	// The questions are chosen on the first try, so that a retry after a conflict cannot answer newer ones.
 	var meant []string
 	err = txn.Retrying(func() error {

@@ -81,7 +81,7 @@ func (l *batchLoader) flush(ctx context.Context) error {
 			scans[i].Cause, subjects = protocol.RerunFirst, append(subjects, scans[i].Subject)
 		}
 	}
-	last, err := l.store.LastResults(ctx, subjects, l.hasher.Definitions())
+	last, err := l.store.LastResults(ctx, l.work.origin.Team, subjects, l.hasher.Definitions())
 	for i := 0; i < len(l.pending) && err == nil; i++ {
 		err = l.storeTicket(ctx, l.pending[i], scans[i], last)
 	}

@@ -14,7 +14,7 @@ import (
 
 // GetBatch returns a batch as users see it, without its tickets.
 func (s *Service) GetBatch(ctx context.Context, who Principal, id string) (protocol.BatchView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchBatch); err != nil {
 		return protocol.BatchView{}, err
 	}
 	return s.readBatch(ctx, id)
@@ -30,10 +30,10 @@ func (s *Service) readBatch(ctx context.Context, id string) (protocol.BatchView,
 
 // ListBatches returns a page of batches, newest first.
 func (s *Service) ListBatches(ctx context.Context, who Principal, page protocol.Page) ([]protocol.BatchView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
-	batches, err := s.store.LatestBatches(ctx, page)
+	batches, err := s.store.LatestBatches(ctx, who.Scope(), page)
 	views := make([]protocol.BatchView, len(batches))
 	for i, batch := range batches {
 		views[i] = batchView(batch)
@@ -63,7 +63,7 @@ func batchView(batch *store.Batch) protocol.BatchView {
 
 // BatchTickets returns a page of a batch's tickets, in the order in which they were submitted.
 func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, page protocol.Page) ([]protocol.TicketView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchBatch); err != nil {
 		return nil, err
 	}
 	batch, err := s.store.Batch(ctx, id)

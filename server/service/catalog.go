@@ -11,7 +11,7 @@ import (
 
 // Pipelines lists the workspace's pipelines.
 func (s *Service) Pipelines(_ context.Context, who Principal) ([]protocol.PipelineInfo, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
 	return plan.Pipelines(s.config.Workspace()), nil
@@ -19,7 +19,7 @@ func (s *Service) Pipelines(_ context.Context, who Principal) ([]protocol.Pipeli
 
 // Pipeline describes one pipeline and its steps.
 func (s *Service) Pipeline(_ context.Context, who Principal, name string) (protocol.PipelineDetail, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return protocol.PipelineDetail{}, err
 	}
 	return plan.Describe(s.config.Workspace(), name, s.planOptions("", false))
@@ -28,7 +28,7 @@ func (s *Service) Pipeline(_ context.Context, who Principal, name string) (proto
 // PipelineSkip gives the condition by which a batch would skip tickets, for selection.Filter. It is empty for an agent,
 // and for a request that SubmitBatch would refuse.
 func (s *Service) PipelineSkip(_ context.Context, who Principal, request protocol.BatchRequest) (string, error) {
-	if err := who.Require(ReadAccess); err != nil || request.NoSkip {
+	if err := who.Require(protocol.Viewer); err != nil || request.NoSkip {
 		return "", err
 	}
 	detail, _ := plan.Describe(s.config.Workspace(), cmp.Or(request.Name, request.Pipeline), s.planOptions("", false))
@@ -37,7 +37,7 @@ func (s *Service) PipelineSkip(_ context.Context, who Principal, request protoco
 
 // Agents lists the workspace's agents.
 func (s *Service) Agents(_ context.Context, who Principal) ([]protocol.AgentInfo, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
 	return plan.Agents(s.config.Workspace(), s.planOptions("", false)), nil
@@ -52,7 +52,7 @@ type DefinitionsQuery struct {
 
 // Definitions returns the digests of the workspace's definitions, and marks those that the queried run needs.
 func (s *Service) Definitions(ctx context.Context, who Principal, query DefinitionsQuery) (protocol.Definitions, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return protocol.Definitions{}, err
 	}
 	target := plan.Target{Name: query.Name, Pipeline: query.Pipeline, Agent: query.Agent}

@@ -10,13 +10,13 @@ import (
 
 // StartChat opens a chat. It checks the agent as a run would, so that a missing key shows before the first message.
 func (s *Service) StartChat(ctx context.Context, who Principal, request protocol.ChatRequest) (protocol.ChatView, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := who.Require(protocol.Member); err != nil {
 		return protocol.ChatView{}, err
 	}
 	if request.Agent == "" {
 		return protocol.ChatView{}, protocol.Refuse(protocol.Invalid, "say which agent to chat with; `agentfleet agent list` shows them")
 	}
-	work, err := s.accept(ctx, protocol.Submission{
+	work, err := s.accept(ctx, who.Owner, protocol.Submission{
 		Agent: request.Agent, Model: request.Model, MaxCost: request.MaxCost, DryRun: request.DryRun,
 		Trigger: request.Trigger, TriggeredBy: request.TriggeredBy,
 	}, nil)
@@ -28,7 +28,7 @@ func (s *Service) StartChat(ctx context.Context, who Principal, request protocol
 	}
 	chat := protocol.Chat{
 		ID: protocol.NewChatID(), Agent: work.origin.Pipeline, Model: request.Model, DryRun: request.DryRun,
-		Trigger: work.origin.Trigger, TriggeredBy: request.TriggeredBy,
+		Trigger: work.origin.Trigger, TriggeredBy: request.TriggeredBy, Owner: who.Owner,
 	}
 	if err := chats.Create(ctx, s.store.DB, chat, work.Cap); err != nil {
 		return protocol.ChatView{}, err
@@ -38,7 +38,7 @@ func (s *Service) StartChat(ctx context.Context, who Principal, request protocol
 
 // GetChat returns a chat as users see it.
 func (s *Service) GetChat(ctx context.Context, who Principal, id string) (protocol.ChatView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchChat); err != nil {
 		return protocol.ChatView{}, err
 	}
 	chat, err := chats.Read(ctx, s.store.DB, id)
@@ -50,10 +50,10 @@ func (s *Service) GetChat(ctx context.Context, who Principal, id string) (protoc
 
 // ListChats returns a page of chats, the last used first.
 func (s *Service) ListChats(ctx context.Context, who Principal, page protocol.Page) ([]protocol.ChatView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
-	latest, err := chats.Latest(ctx, s.store.DB, page)
+	latest, err := chats.Latest(ctx, s.store.DB, who.Scope(), page)
 	views := make([]protocol.ChatView, len(latest))
 	for i := 0; i < len(latest) && err == nil; i++ {
 		views[i], err = s.chatView(ctx, latest[i])
@@ -63,7 +63,8 @@ func (s *Service) ListChats(ctx context.Context, who Principal, page protocol.Pa
 
 func (s *Service) chatView(ctx context.Context, chat *chats.Chat) (protocol.ChatView, error) {
 	view := protocol.ChatView{
-		Chat: chat.Chat, Title: chat.Title, Turns: chat.Ended, OpenRun: chat.Open, Cost: chat.Spent, MaxCost: chat.Cap, UpdatedAt: chat.UpdatedAt,
+		Chat: chat.Chat, Title: chat.Title, Turns: chat.Ended, OpenRun: chat.Open, Cost: chat.Spent, MaxCost: chat.Cap,
+		CapChanges: chat.CapChanges, UpdatedAt: chat.UpdatedAt,
 	}
 	if chat.Open == "" {
 		return view, nil
@@ -72,13 +73,13 @@ func (s *Service) chatView(ctx context.Context, chat *chats.Chat) (protocol.Chat
 	if err != nil {
 		return view, err
 	}
-	view.Turns, view.Cost, view.MaxCost = chat.Ended+1, run.Work.Spent, run.Work.Cap
+	view.Turns, view.Cost, view.MaxCost, view.CapChanges = chat.Ended+1, run.Work.Spent, run.Work.Cap, run.Work.CapChanges
 	return view, nil
 }
 
 // ChatTurns returns a page of a chat's turns, oldest first. An open turn comes last.
 func (s *Service) ChatTurns(ctx context.Context, who Principal, id string, page protocol.Page) ([]protocol.Turn, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchChat); err != nil {
 		return nil, err
 	}
 	chat, err := chats.Read(ctx, s.store.DB, id)
@@ -101,7 +102,7 @@ func (s *Service) ChatTurns(ctx context.Context, who Principal, id string, page 
 
 // ResumeChat sets a chat's cap if the request names one, and lifts the pause of its open turn.
 func (s *Service) ResumeChat(ctx context.Context, who Principal, id string, request protocol.ResumeRequest) error {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchChat); err != nil {
 		return err
 	}
 	return txn.Retrying(func() error {
@@ -117,19 +118,19 @@ func (s *Service) ResumeChat(ctx context.Context, who Principal, id string, requ
 			if run.State.Status.Ended() {
 				return txn.ErrConflict
 			}
-			return s.resume(ctx, run.Work, request)
-		case request.MaxCost == nil:
+			return s.resume(ctx, who, run.Work, request)
+		case request.MaxCost == nil || *request.MaxCost == chat.Cap:
 			return nil
 		case *request.MaxCost < chat.Spent:
 			return belowSpend(chat.Spent)
 		}
-		return chats.SetCap(ctx, s.store.DB, chat, *request.MaxCost)
+		return chats.SetCap(ctx, s.store.DB, chat, *request.MaxCost, who.User)
 	})
 }
 
 // CancelChatTurn cancels a chat's open turn, if it has one. The chat goes on.
 func (s *Service) CancelChatTurn(ctx context.Context, who Principal, id string) error {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchChat); err != nil {
 		return err
 	}
 	chat, err := chats.Read(ctx, s.store.DB, id)

@@ -19,7 +19,7 @@ var commandPattern = regexp.MustCompile(`^/[A-Za-z-]+$`)
 // Say takes what a person typed into a chat. A message or /run NAME [INPUT] starts a turn, which is a
 // single run and is watched like any other. /pipelines is answered at once.
 func (s *Service) Say(ctx context.Context, who Principal, id string, message protocol.ChatMessage) (protocol.ChatReply, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchChat); err != nil {
 		return protocol.ChatReply{}, err
 	}
 	text, pipeline := strings.TrimSpace(message.Text), ""
@@ -38,11 +38,11 @@ func (s *Service) Say(ctx context.Context, who Principal, id string, message pro
 	case strings.HasPrefix(word, "//") && commandPattern.MatchString(word[1:]):
 		text = text[1:]
 	}
-	request, err := newDigest(message.IdempotencyKey, id, message)
+	request, err := newDigest(who, message.IdempotencyKey, id, message)
 	if err != nil {
 		return protocol.ChatReply{}, err
 	}
-	run, err := s.runOnce(ctx, request, func() (protocol.RunView, error) { return s.startTurn(ctx, id, pipeline, text, request.record()) })
+	run, err := s.runOnce(ctx, request, func() (protocol.RunView, error) { return s.startTurn(ctx, who, id, pipeline, text, request.record()) })
 	if err != nil {
 		return protocol.ChatReply{}, err
 	}
@@ -64,7 +64,7 @@ func (s *Service) chatPipelines(ctx context.Context, id string) (protocol.ChatRe
 }
 
 // startTurn runs a pipeline on the text, or the chat's agent if pipeline is empty.
-func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, record idempotency.Record) (protocol.RunView, error) {
+func (s *Service) startTurn(ctx context.Context, who Principal, id, pipeline, text string, record idempotency.Record) (protocol.RunView, error) {
 	chat, err := chats.Read(ctx, s.store.DB, id)
 	if err != nil {
 		return protocol.RunView{}, err
@@ -79,7 +79,8 @@ func (s *Service) startTurn(ctx context.Context, id, pipeline, text string, reco
 	if pipeline == "" {
 		request.Agent = chat.Agent
 	}
-	work, err := s.accept(ctx, request.Submission, nil)
+	// An admin's turn in another team's chat is that team's work, like the chat.
+	work, err := s.accept(ctx, protocol.Owner{User: who.User, Team: chat.Team}, request.Submission, nil)
 	if err != nil {
 		return protocol.RunView{}, err
 	}

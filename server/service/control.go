@@ -10,7 +10,7 @@ import (
 
 // ResumeRun lifts a single run's pause, and sets its cap if the request names one.
 func (s *Service) ResumeRun(ctx context.Context, who Principal, id string, request protocol.ResumeRequest) error {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchRun); err != nil {
 		return err
 	}
 	return txn.Retrying(func() error {
@@ -25,13 +25,13 @@ func (s *Service) ResumeRun(ctx context.Context, who Principal, id string, reque
 			return protocol.Refuse(protocol.Conflict,
 				"run %s is %s, not paused; to go on from where it stopped: agentfleet run retry %s", id, run.State.Status, id)
 		}
-		return s.resume(ctx, run.Work, request)
+		return s.resume(ctx, who, run.Work, request)
 	})
 }
 
 // ResumeBatch lifts a batch's pause, and sets its cap if the request names one.
 func (s *Service) ResumeBatch(ctx context.Context, who Principal, id string, request protocol.ResumeRequest) error {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchBatch); err != nil {
 		return err
 	}
 	return txn.Retrying(func() error {
@@ -43,11 +43,11 @@ func (s *Service) ResumeBatch(ctx context.Context, who Principal, id string, req
 			return protocol.Refuse(protocol.Conflict,
 				"batch %s is cancelled, not paused; to run the tickets that are left: agentfleet batch retry %s", id, id)
 		}
-		return s.resume(ctx, batch.Work, request)
+		return s.resume(ctx, who, batch.Work, request)
 	})
 }
 
-func (s *Service) resume(ctx context.Context, work store.Work, request protocol.ResumeRequest) error {
+func (s *Service) resume(ctx context.Context, who Principal, work store.Work, request protocol.ResumeRequest) error {
 	maxCost := work.Cap
 	if request.MaxCost != nil {
 		maxCost = *request.MaxCost
@@ -59,7 +59,7 @@ func (s *Service) resume(ctx context.Context, work store.Work, request protocol.
 		return belowSpend(committed)
 	}
 	defer s.dispatcher.SweepSoon()
-	return s.store.Resume(ctx, work, maxCost)
+	return s.store.Resume(ctx, work, maxCost, who.User)
 }
 
 func belowSpend(committed protocol.Money) error {
@@ -68,7 +68,7 @@ func belowSpend(committed protocol.Money) error {
 
 // CancelRun ends a single run or a ticket's run. Cancelling a run that has ended changes nothing.
 func (s *Service) CancelRun(ctx context.Context, who Principal, id string) error {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchRun); err != nil {
 		return err
 	}
 	return s.dispatcher.CancelRun(ctx, id)
@@ -76,7 +76,7 @@ func (s *Service) CancelRun(ctx context.Context, who Principal, id string) error
 
 // CancelBatch ends a batch. Cancelling a batch that has ended changes nothing.
 func (s *Service) CancelBatch(ctx context.Context, who Principal, id string) error {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchBatch); err != nil {
 		return err
 	}
 	return s.dispatcher.CancelBatch(ctx, id)
@@ -84,7 +84,7 @@ func (s *Service) CancelBatch(ctx context.Context, who Principal, id string) err
 
 // ResumeTriggered resumes the work that a trigger started and that a budget paused in an earlier day or month.
 func (s *Service) ResumeTriggered(ctx context.Context, who Principal) ([]string, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := who.Require(protocol.Admin); err != nil {
 		return nil, err
 	}
 	return s.dispatcher.ResumeTriggered(ctx)

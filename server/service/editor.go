@@ -36,7 +36,7 @@ type PipelineFile struct {
 
 // OpenPipeline returns the file of one of the workspace's pipelines, even if it does not compile.
 func (s *Service) OpenPipeline(_ context.Context, who Principal, name string) (PipelineFile, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return PipelineFile{}, err
 	}
 	ws := s.config.Workspace()
@@ -54,7 +54,7 @@ func (s *Service) OpenPipeline(_ context.Context, who Principal, name string) (P
 
 // CheckDraft compiles a draft as if it were saved in the workspace.
 func (s *Service) CheckDraft(_ context.Context, who Principal, draft Draft) (PipelineFile, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := who.Require(protocol.Member); err != nil {
 		return PipelineFile{}, err
 	}
 	return s.checkDraft(s.config.Workspace(), draft)

@@ -16,15 +16,15 @@ import (
 // digest shows whether two requests with one idempotency key are the same. The hash covers the decoded
 // values, so spacing and the order of JSON keys do not count.
 type digest struct {
-	key  string
-	hash hash.Hash
+	team, key string
+	hash      hash.Hash
 }
 
-func newDigest[Request any](key, kind string, request Request) (digest, error) {
+func newDigest[Request any](who Principal, key, kind string, request Request) (digest, error) {
 	if len(key) > protocol.MaxIdempotencyKeyBytes {
 		return digest{}, protocol.Refuse(protocol.Invalid, "the idempotency key is over the limit of %d bytes", protocol.MaxIdempotencyKeyBytes)
 	}
-	d := digest{key: key, hash: sha256.New()}
+	d := digest{team: who.Team, key: key, hash: sha256.New()}
 	d.hash.Write([]byte(kind))
 	return d, addTo(d, request)
 }
@@ -51,7 +51,7 @@ func (d digest) including(tickets iter.Seq2[protocol.BatchTicket, error]) iter.S
 }
 
 func (d digest) record() idempotency.Record {
-	return idempotency.Record{Key: d.key, Request: hex.EncodeToString(d.hash.Sum(nil))}
+	return idempotency.Record{Team: d.team, Key: d.key, Request: hex.EncodeToString(d.hash.Sum(nil))}
 }
 
 // replay answers a request whose key already has a record, with the current state of the work that the key started.
@@ -71,7 +71,7 @@ func replay[View any](
 // runOnce starts a run unless its key has started one. It calls start again after a conflict.
 func (s *Service) runOnce(ctx context.Context, request digest, start func() (protocol.RunView, error)) (view protocol.RunView, err error) {
 	err = txn.Retrying(func() error {
-		first, err := idempotency.Get(ctx, s.store.DB, request.key)
+		first, err := idempotency.Get(ctx, s.store.DB, request.team, request.key)
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func (s *Service) runOnce(ctx context.Context, request digest, start func() (pro
 				return nil
 			}
 			// The error may come from a race with another request that has just used the same key.
-			if first, _ = idempotency.Get(ctx, s.store.DB, request.key); first.Work == "" {
+			if first, _ = idempotency.Get(ctx, s.store.DB, request.team, request.key); first.Work == "" {
 				return err
 			}
 		}
@@ -92,7 +92,7 @@ func (s *Service) runOnce(ctx context.Context, request digest, start func() (pro
 }
 
 func (s *Service) replayBatch(ctx context.Context, request digest, first idempotency.Record) (protocol.BatchView, error) {
-	view, err := replay(ctx, request, first, s.readBatch)
+	view, err := replay(ctx, request, first, s.describeBatch)
 	view.Replayed = true
 	return view, err
 }

@@ -17,7 +17,7 @@ const outlineLife = time.Minute
 
 // Workers lists the workers that are alive, by name.
 func (s *Service) Workers(ctx context.Context, who Principal) ([]protocol.WorkerInfo, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
 	workers, err := registry.ReadWorkers(ctx, s.store.DB)
@@ -26,7 +26,7 @@ func (s *Service) Workers(ctx context.Context, who Principal) ([]protocol.Worker
 
 // Metrics returns the metrics of the whole fleet, which are the same in every process.
 func (s *Service) Metrics(ctx context.Context, who Principal) (telemetry.Scrape, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Admin); err != nil {
 		return nil, err
 	}
 	definitions := s.cachedOutlines()

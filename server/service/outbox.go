@@ -9,6 +9,7 @@ import (
 	"agentfleet/internal/store/outbox"
 	"agentfleet/internal/store/posting"
 	"agentfleet/internal/store/txn"
+	"agentfleet/protocol"
 )
 
 // The records that an Outbox takes and returns.
@@ -30,17 +31,17 @@ type Outbox struct {
 	store *store.Store
 }
 
-// Outbox returns the triggers' storage. It needs full access, since a task in the outbox starts work.
+// Outbox returns the triggers' storage. It needs the admin role, since a task in the outbox starts work for any team.
 func (s *Service) Outbox(_ context.Context, who Principal) (Outbox, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := who.Require(protocol.Admin); err != nil {
 		return Outbox{}, err
 	}
 	return Outbox{Outbox: outbox.Outbox{DB: s.store.DB}, store: s.store}, nil
 }
 
-// StartedWork returns the id of the work that was submitted with an idempotency key, or "" if there is none.
-func (o Outbox) StartedWork(ctx context.Context, key string) (string, error) {
-	record, err := idempotency.Get(ctx, o.DB, key)
+// StartedWork returns the id of the work that was submitted with a team's idempotency key, or "" if there is none.
+func (o Outbox) StartedWork(ctx context.Context, team, key string) (string, error) {
+	record, err := idempotency.Get(ctx, o.DB, team, key)
 	return record.Work, err
 }
 

@@ -11,7 +11,7 @@ import (
 
 // DescribeBatch is GetBatch with the batch's facts and overview.
 func (s *Service) DescribeBatch(ctx context.Context, who Principal, id string) (protocol.BatchView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchBatch); err != nil {
 		return protocol.BatchView{}, err
 	}
 	return s.describeBatch(ctx, id)

@@ -20,12 +20,12 @@ type Preview struct {
 
 // PreviewBatch checks and estimates a batch, and stores nothing.
 func (s *Service) PreviewBatch(ctx context.Context, who Principal, request protocol.BatchRequest, tickets []protocol.BatchTicket) (Preview, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := who.Require(protocol.Member); err != nil {
 		return Preview{}, err
 	}
 	dry := request.Submission
 	dry.DryRun = true
-	work, err := s.accept(ctx, dry, nil)
+	work, err := s.accept(ctx, who.Owner, dry, nil)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -50,7 +50,7 @@ func (s *Service) PreviewBatch(ctx context.Context, who Principal, request proto
 	}
 	preview := Preview{Estimate: *work.estimateWithOverview(in.facts.Facts(in.survey)), Screened: screened, Notices: in.finalNotices()}
 	if !request.DryRun {
-		_, preview.Obstacle = s.accept(ctx, request.Submission, nil)
+		_, preview.Obstacle = s.accept(ctx, who.Owner, request.Submission, nil)
 	}
 	return preview, nil
 }

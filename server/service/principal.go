@@ -1,40 +1,80 @@
 package service
 
-import "agentfleet/protocol"
+import (
+	"cmp"
+	"context"
+
+	"agentfleet/internal/store/chats"
+	"agentfleet/protocol"
+)
 
 // Principal is the caller of a Service method. The zero Principal may do nothing.
 type Principal struct {
-	// Name says who is calling. It is recorded with an approval or a verdict that names nobody else.
-	Name   string
-	Access Access
+	protocol.Identity
+	// Via says how a caller with a shared token came in. It is recorded with a decision that names nobody else.
+	Via string
 	// Local is set for a browser on the server's own machine.
 	Local bool
 }
 
-// Access is what a principal may do. Each level includes the levels before it.
-type Access int
-
-// The levels of access.
-const (
-	NoAccess Access = iota
-	ReadAccess
-	FullAccess
-)
-
 // Process is the principal of calls that a process makes for itself, such as reading the metrics.
-var Process = Principal{Name: "this process", Access: FullAccess}
+var Process = Principal{Identity: protocol.Identity{Role: protocol.Admin}, Via: "this process"}
 
-// Trigger is the principal of calls that triggers make, once they have checked a request's signature.
-var Trigger = Principal{Name: "a trigger", Access: FullAccess}
+// Trigger is the principal of a trigger, once it has checked a request's signature. team is empty if it names none.
+func Trigger(team string) Principal {
+	return Principal{Identity: protocol.Identity{Role: protocol.Member, Owner: protocol.Owner{Team: team}}}
+}
 
-// Require returns a refusal if the principal has less than the given access. This is the only check of rights.
-// Every Service method starts with it, and a handler may also call it early, to avoid reading a request's body.
-func (p Principal) Require(access Access) error {
+// Require returns a refusal unless the principal has a role's rights. Every Service method starts with it, or with
+// Service.allow if it takes an id. A handler may also call it early, to avoid reading a request's body.
+func (p Principal) Require(role protocol.Role) error {
 	switch {
-	case p.Access >= access:
+	case p.Role.Includes(role):
 		return nil
-	case p.Access == NoAccess:
-		return protocol.Refuse(protocol.Unauthorized, `the token is missing or wrong; send the server's token as "Authorization: Bearer TOKEN"`)
+	case p.Role == "":
+		return errUnknownToken
+	case p.User == "":
+		return protocol.Refuse(protocol.Forbidden, "this needs the %s role, and the read-only token can change and start nothing", role)
 	}
-	return protocol.Refuse(protocol.Forbidden, "this token is read-only, so it can change and start nothing")
+	return protocol.Refuse(protocol.Forbidden, "this needs the %s role, and %s has the %s role; ask an admin for another token", role, p.User, p.Role)
+}
+
+// Scope is the one team whose work the principal sees. It is empty for a principal that sees all work: an admin, and
+// the read-only token and the triggers that the fleet's own settings leave without a team.
+func (p Principal) Scope() string {
+	if p.Role == protocol.Admin {
+		return ""
+	}
+	return p.Team
+}
+
+// Sees reports whether the work of a team exists for the principal.
+func (p Principal) Sees(team string) bool { return p.Scope() == "" || p.Scope() == team }
+
+// signature is the name under which a decision is recorded. Only a shared token, which names nobody, may claim a name.
+func (p Principal) signature(claimed string) string { return cmp.Or(p.User, claimed, p.Via) }
+
+// allow checks the principal's role, and then that the run, batch or chat with an id is one that it sees. noSuch makes
+// the refusal for an id that names nothing, so that another team's work cannot be told from work that does not exist.
+func (s *Service) allow(ctx context.Context, who Principal, role protocol.Role, id string, noSuch func(id string) error) error {
+	if err := who.Require(role); err != nil || who.Scope() == "" {
+		return err
+	}
+	team, err := s.teamOf(ctx, id)
+	if err == nil && !who.Sees(team) {
+		return noSuch(id)
+	}
+	return err
+}
+
+// teamOf is empty for work that has no team, and for an id that names nothing.
+func (s *Service) teamOf(ctx context.Context, id string) (string, error) {
+	switch {
+	case protocol.IsRun(id), protocol.IsBatch(id):
+		origin, err := s.store.Origin(ctx, id)
+		return origin.Team, err
+	case protocol.IsChat(id):
+		return chats.Team(ctx, s.store.DB, id)
+	}
+	return "", nil
 }

@@ -3,44 +3,26 @@ package service_test
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
 
-// reads lists the methods that change nothing. Any other method must refuse a read-only principal.
-var reads = []string{
-	"Agents",
-	"Approvals",
-	"Artifact",
-	"BatchTickets",
-	"BatchWrites",
-	"Calls",
-	"ChatTurns",
-	"Compile",
-	"Definitions",
-	"DescribeBatch",
-	"Events",
-	"GetBatch",
-	"GetChat",
-	"GetRun",
-	"ListBatches",
-	"ListChats",
-	"ListRuns",
-	"Metrics",
-	"OpenPipeline",
-	"OpenWrites",
-	"Pipeline",
-	"PipelineSkip",
-	"Pipelines",
-	"RunWrites",
-	"Skills",
-	"Spend",
-	"Subject",
-	"TicketRuns",
-	"Transcripts",
-	"Workers",
+// methodsOf lists the methods by the least role that may call them.
+var methodsOf = map[protocol.Role][]string{
+	protocol.Viewer: {
+		"Agents", "Approvals", "Artifact", "BatchTickets", "BatchWrites", "Calls", "ChatTurns", "Compile", "Definitions", "DescribeBatch",
+		"Events", "GetBatch", "GetChat", "GetRun", "Identity", "ListBatches", "ListChats", "ListRuns", "OpenPipeline", "OpenWrites", "Pipeline",
+		"PipelineSkip", "Pipelines", "RunWrites", "Skills", "Spend", "Subject", "TicketRuns", "Transcripts", "Workers",
+	},
+	protocol.Member: {
+		"CancelBatch", "CancelChatTurn", "CancelRun", "CheckDraft", "PreviewBatch", "ResumeBatch", "ResumeChat", "ResumeRun", "RetryBatch",
+		"RetryRun", "Say", "StartChat", "SubmitBatch", "SubmitRun", "SubmitTickets",
+	},
+	protocol.Approver: {"ApplyWrite", "Decide", "RejectWrite", "SettleWrite"},
+	protocol.Admin:    {"CreateToken", "DisableSkill", "Metrics", "Outbox", "ProbeSave", "ResumeTriggered", "RevokeToken", "SaveDraft", "Tokens"},
 }
 
 // refusalFrom calls a method of a Service that has no store, so a method that goes on past its check panics.
@@ -60,20 +42,21 @@ func refusalFrom(t *testing.T, method reflect.Method, who service.Principal) (er
 	return err
 }
 
-func TestEveryMethodRefusesTheZeroPrincipal(t *testing.T) {
+func TestEveryMethodRefusesTheRolesBelowItsOwn(t *testing.T) {
 	for method := range reflect.TypeFor[*service.Service]().Methods() {
+		least := slices.IndexFunc(protocol.Roles(), func(role protocol.Role) bool { return slices.Contains(methodsOf[role], method.Name) })
+		if least < 0 {
+			t.Errorf("add %s to methodsOf", method.Name)
+			continue
+		}
 		if err := refusalFrom(t, method, service.Principal{}); !protocol.IsRefusal(err, protocol.Unauthorized) {
 			t.Errorf("%s did not refuse the zero principal: %v", method.Name, err)
 		}
-	}
-}
-
-func TestAReadOnlyPrincipalMayOnlyRead(t *testing.T) {
-	viewer := service.Principal{Access: service.ReadAccess}
-	for method := range reflect.TypeFor[*service.Service]().Methods() {
-		err := refusalFrom(t, method, viewer)
-		if refused := protocol.IsRefusal(err, protocol.Forbidden); refused == slices.Contains(reads, method.Name) {
-			t.Errorf("%s: refused is %t (%v); list a method in reads only if it changes nothing", method.Name, refused, err)
+		for i, role := range protocol.Roles() {
+			err := refusalFrom(t, method, service.Principal{Identity: protocol.Identity{Role: role}})
+			if refused := err != nil && strings.Contains(err.Error(), "needs the "+string(protocol.Roles()[least])); refused != (i < least) {
+				t.Errorf("%s as a %s: %v", method.Name, role, err)
+			}
 		}
 	}
 }

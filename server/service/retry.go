@@ -15,7 +15,7 @@ import (
 
 // RetryRun runs an ended run again from a step, keeping what came before it.
 func (s *Service) RetryRun(ctx context.Context, who Principal, id string, request protocol.RetryRequest) error {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchRun); err != nil {
 		return err
 	}
 	run, plan, err := s.dispatcher.Load(ctx, id)
@@ -56,7 +56,7 @@ func candidate(run *store.Run) dispatcher.Candidate {
 // it retries the failed tickets, and also the cancelled tickets if the batch was ever cancelled. With no ticket to
 // retry, it retries an overview that ended without completing.
 func (s *Service) RetryBatch(ctx context.Context, who Principal, id string, request protocol.RetryRequest) (int, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchBatch); err != nil {
 		return 0, err
 	}
 	if request.From != "" {

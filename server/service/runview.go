@@ -13,7 +13,7 @@ import (
 
 // GetRun returns a run as users see it.
 func (s *Service) GetRun(ctx context.Context, who Principal, id string) (protocol.RunView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
 		return protocol.RunView{}, err
 	}
 	return s.readRun(ctx, id)
@@ -29,10 +29,10 @@ func (s *Service) readRun(ctx context.Context, id string) (protocol.RunView, err
 
 // ListRuns returns a page of the runs that have started, newest first.
 func (s *Service) ListRuns(ctx context.Context, who Principal, page protocol.Page) ([]protocol.RunView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
-	runs, err := s.store.LatestRuns(ctx, page)
+	runs, err := s.store.LatestRuns(ctx, who.Scope(), page)
 	if err != nil {
 		return nil, err
 	}
@@ -41,10 +41,10 @@ func (s *Service) ListRuns(ctx context.Context, who Principal, page protocol.Pag
 
 // TicketRuns returns the latest runs on the ticket with a key, in any batch or none, newest first.
 func (s *Service) TicketRuns(ctx context.Context, who Principal, key string, limit int) ([]protocol.RunView, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
-	ids, err := s.store.TicketRunIDs(ctx, key, limit)
+	ids, err := s.store.TicketRunIDs(ctx, who.Scope(), key, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (s *Service) runViews(ctx context.Context, runs []*store.Run) (views []prot
 
 // Subject returns what a run works on: a ticket, or else an input.
 func (s *Service) Subject(ctx context.Context, who Principal, id string) (ticket *protocol.Ticket, input string, _ error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
 		return nil, "", err
 	}
 	run, err := s.store.Run(ctx, id)
@@ -77,7 +77,7 @@ func (s *Service) Subject(ctx context.Context, who Principal, id string) (ticket
 
 // Transcripts returns the transcript of each of a run's steps that has one, in file order.
 func (s *Service) Transcripts(ctx context.Context, who Principal, id string) ([]protocol.Transcript, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
 		return nil, err
 	}
 	run, plan, err := s.dispatcher.Load(ctx, id)
@@ -106,7 +106,7 @@ func (s *Service) transcripts(ctx context.Context, run *store.Run, plan protocol
 
 // Artifact returns one of a run's artifacts with its content.
 func (s *Service) Artifact(ctx context.Context, who Principal, id, name string) (protocol.Artifact, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
 		return protocol.Artifact{}, err
 	}
 	run, err := s.store.Run(ctx, id)
@@ -126,7 +126,7 @@ func (s *Service) Artifact(ctx context.Context, who Principal, id, name string) 
 
 // Events returns the transitions of a batch or a run that follow a cursor.
 func (s *Service) Events(ctx context.Context, who Principal, id string, after int64) ([]protocol.Event, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchWork); err != nil {
 		return nil, err
 	}
 	return s.store.Events(ctx, id, after)
@@ -156,7 +156,7 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 func summary(id string, status protocol.Status, origin protocol.Origin, work store.Work, spend protocol.Spend) protocol.Summary {
 	summary := protocol.Summary{
 		ID: id, Status: status, Pipeline: origin.Pipeline, DryRun: origin.DryRun, Trigger: origin.Trigger,
-		TriggeredBy: origin.TriggeredBy, CreatedAt: origin.CreatedAt, MaxCost: work.Cap, InFlight: work.Busy,
+		TriggeredBy: origin.TriggeredBy, Owner: origin.Owner, CreatedAt: origin.CreatedAt, MaxCost: work.Cap, CapChanges: work.CapChanges, InFlight: work.Busy,
 		Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, Overrun: work.Overrun, InputTokens: spend.Prompt(), OutputTokens: spend.Output,
 	}
 	if status == protocol.Running && work.Busy == 0 {

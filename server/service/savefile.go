@@ -16,7 +16,7 @@ import (
 
 // maySave allows only a caller who could also edit the file directly, since a pipeline decides which tools run.
 func (s *Service) maySave(who Principal) error {
-	err := who.Require(FullAccess)
+	err := who.Require(protocol.Admin)
 	if err == nil && (s.config.EditableDir == "" || !who.Local) {
 		return protocol.Refuse(protocol.Forbidden, "the editor saves only where agentfleet serve runs on your own machine")
 	}

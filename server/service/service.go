@@ -1,6 +1,6 @@
 // Package service holds everything that a user can ask of a fleet: to submit, watch and steer work, to chat,
 // and to decide on writes. The API, the pages and the triggers all call it. Every call takes the Principal
-// that makes it, and checks the principal's access before it does anything else.
+// that makes it, and checks the principal's role and team before it does anything else.
 package service
 
 import (

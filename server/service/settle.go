@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -16,7 +15,7 @@ import (
 // SettleWrite records whether a write with an unknown outcome happened, and retries the run if it failed at that
 // write. Repeating a recorded answer changes nothing, and giving the opposite answer is a Conflict.
 func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, verdict protocol.Verdict) (settled protocol.Settled, err error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Approver, id, protocol.NoSuchRun); err != nil {
 		return protocol.Settled{}, err
 	}
 	switch {
@@ -28,7 +27,7 @@ func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, ver
 	case !utf8.ValidString(verdict.Output):
 		return settled, protocol.Refuse(protocol.Invalid, "the output must be UTF-8 text")
 	}
-	verdict.By = cmp.Or(verdict.By, who.Name)
+	verdict.By = who.signature(verdict.By)
 	var canRetry bool
 	err = txn.Retrying(func() (err error) {
 		settled.ToolWrite, canRetry, err = s.recordVerdict(ctx, id, &verdict)

@@ -11,7 +11,7 @@ import (
 
 // Skills lists the workspace's skills with their records.
 func (s *Service) Skills(ctx context.Context, who Principal) ([]protocol.SkillInfo, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
 	skills := plan.Skills(s.config.Workspace())
@@ -28,7 +28,7 @@ func (s *Service) Skills(ctx context.Context, who Principal) ([]protocol.SkillIn
 
 // DisableSkill switches a skill off or on for the whole fleet, and returns it in its new state.
 func (s *Service) DisableSkill(ctx context.Context, who Principal, name string, disabled bool) (protocol.SkillInfo, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := who.Require(protocol.Admin); err != nil {
 		return protocol.SkillInfo{}, err
 	}
 	ws := s.config.Workspace()

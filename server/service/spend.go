@@ -13,7 +13,7 @@ import (
 
 // Spend totals the ledger, and gives the budgets that are in force.
 func (s *Service) Spend(ctx context.Context, who Principal, query protocol.SpendQuery) (protocol.SpendReport, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return protocol.SpendReport{}, err
 	}
 	report := protocol.SpendReport{From: query.From, To: query.To, By: cmp.Or(query.By, protocol.ByModel), Rows: []protocol.SpendRow{}}
@@ -50,7 +50,7 @@ func (s *Service) Spend(ctx context.Context, who Principal, query protocol.Spend
 
 // Calls returns a page of the ledger's lines, oldest day first.
 func (s *Service) Calls(ctx context.Context, who Principal, query protocol.SpendQuery, page protocol.Page) ([]protocol.Call, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
 	if err := checkDays(query); err != nil {

@@ -24,15 +24,15 @@ const (
 
 // SubmitRun checks, stores and starts a single run.
 func (s *Service) SubmitRun(ctx context.Context, who Principal, request protocol.RunRequest) (protocol.RunView, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := who.Require(protocol.Member); err != nil {
 		return protocol.RunView{}, err
 	}
-	asked, err := newDigest(request.IdempotencyKey, "run", request)
+	asked, err := newDigest(who, request.IdempotencyKey, "run", request)
 	if err != nil {
 		return protocol.RunView{}, err
 	}
 	return s.runOnce(ctx, asked, func() (protocol.RunView, error) {
-		work, err := s.accept(ctx, request.Submission, plan.Requested{"": request.Attach})
+		work, err := s.accept(ctx, who.Owner, request.Submission, plan.Requested{"": request.Attach})
 		if err != nil {
 			return protocol.RunView{}, err
 		}
@@ -117,19 +117,19 @@ func (s *Service) SubmitTickets(ctx context.Context, who Principal, request prot
 func (s *Service) SubmitBatch(
 	ctx context.Context, who Principal, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error],
 ) (protocol.BatchView, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := who.Require(protocol.Member); err != nil {
 		return protocol.BatchView{}, err
 	}
-	asked, err := newDigest(request.IdempotencyKey, "batch", request)
+	asked, err := newDigest(who, request.IdempotencyKey, "batch", request)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	first, err := idempotency.Get(ctx, s.store.DB, asked.key)
+	first, err := idempotency.Get(ctx, s.store.DB, asked.team, asked.key)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
 	if first.Work == "" {
-		return s.startBatch(ctx, request, asked.including(tickets), asked)
+		return s.startBatch(ctx, who, request, asked.including(tickets), asked)
 	}
 	for _, err := range asked.including(tickets) {
 		if err != nil {
@@ -140,7 +140,7 @@ func (s *Service) SubmitBatch(
 }
 
 func (s *Service) startBatch(
-	ctx context.Context, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error], asked digest,
+	ctx context.Context, who Principal, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error], asked digest,
 ) (protocol.BatchView, error) {
 	concurrency := cmp.Or(request.Concurrency, s.config.BatchConcurrency)
 	switch {
@@ -152,7 +152,7 @@ func (s *Service) startBatch(
 	if _, unkeyed := request.Attach[""]; unkeyed {
 		return protocol.BatchView{}, protocol.Refuse(protocol.Invalid, "attach has an empty key; give a ticket's")
 	}
-	work, err := s.accept(ctx, request.Submission, request.Attach)
+	work, err := s.accept(ctx, who.Owner, request.Submission, request.Attach)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
@@ -180,7 +180,7 @@ func (s *Service) startBatch(
 	loaded := store.Loaded{Redacted: work.screen.Counts, Notices: in.finalNotices(), Facts: in.facts.Facts(in.survey), Idempotency: asked.record()}
 	loaded.Estimate = work.estimateWithOverview(loaded.Facts)
 	if err := load.Start(ctx, loaded); err != nil {
-		first, _ := idempotency.Get(ctx, s.store.DB, asked.key)
+		first, _ := idempotency.Get(ctx, s.store.DB, asked.team, asked.key)
 		if first.Work == "" {
 			return protocol.BatchView{}, inDoubt(err, id)
 		}

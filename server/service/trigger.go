@@ -13,7 +13,7 @@ import (
 // Compile returns the plan of a pipeline or an agent, and starts nothing. It gives config.Problems for
 // definitions that are wrong. A dry run needs none of the workers' keys, programs and variables.
 func (s *Service) Compile(_ context.Context, who Principal, name, model string, dryRun bool) (protocol.Plan, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return protocol.Plan{}, err
 	}
 	options := s.planOptions(model, dryRun)

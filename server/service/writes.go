@@ -8,15 +8,15 @@ import (
 
 // OpenWrites returns a page of the writes that are still to be applied or rejected, oldest first.
 func (s *Service) OpenWrites(ctx context.Context, who Principal, page protocol.Page) ([]protocol.Write, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
-	return s.writer.Open(ctx, page)
+	return s.writer.Open(ctx, who.Scope(), page)
 }
 
 // RunWrites returns a run's write, as a list of one or none.
 func (s *Service) RunWrites(ctx context.Context, who Principal, id string) ([]protocol.Write, error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
 		return nil, err
 	}
 	run, err := s.store.Run(ctx, id)
@@ -28,7 +28,7 @@ func (s *Service) RunWrites(ctx context.Context, who Principal, id string) ([]pr
 
 // BatchWrites returns the writes of a page of a batch's tickets, whatever their status.
 func (s *Service) BatchWrites(ctx context.Context, who Principal, id string, page protocol.Page) (all []protocol.Write, _ error) {
-	if err := who.Require(ReadAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchBatch); err != nil {
 		return nil, err
 	}
 	batch, err := s.store.Batch(ctx, id)
@@ -50,16 +50,18 @@ func (s *Service) BatchWrites(ctx context.Context, who Principal, id string, pag
 
 // ApplyWrite posts a run's write with this process's credentials.
 func (s *Service) ApplyWrite(ctx context.Context, who Principal, id string, decision protocol.WriteDecision) (protocol.Applied, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Approver, id, protocol.NoSuchRun); err != nil {
 		return protocol.Applied{}, err
 	}
+	decision.By = who.signature(decision.By)
 	return s.writer.Apply(ctx, id, decision)
 }
 
 // RejectWrite rejects a run's write.
 func (s *Service) RejectWrite(ctx context.Context, who Principal, id string, decision protocol.WriteDecision) (protocol.Write, error) {
-	if err := who.Require(FullAccess); err != nil {
+	if err := s.allow(ctx, who, protocol.Approver, id, protocol.NoSuchRun); err != nil {
 		return protocol.Write{}, err
 	}
+	decision.By = who.signature(decision.By)
 	return s.writer.Reject(ctx, id, decision)
 }

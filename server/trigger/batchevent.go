@@ -22,7 +22,7 @@ func (r *Runner) handleBatchEvent(ctx context.Context, task *service.OutboxTask)
 	if len(file.Problems) > 0 && task.Age() < notifyRetryLimit {
 		return retry(ctx, task, nil)
 	}
-	batch, err := r.Service.DescribeBatch(ctx, service.Trigger, event.Batch)
+	batch, err := r.Service.DescribeBatch(ctx, service.Process, event.Batch)
 	if protocol.IsRefusal(err, protocol.NotFound) || len(file.Problems) > 0 {
 		return task.Done(ctx, nil)
 	} else if err != nil {

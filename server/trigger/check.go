@@ -113,7 +113,7 @@ func (c Config) pipelineProblems(ctx context.Context, t config.Trigger, defaultM
 
 // compile gives a problem that has no file the position of the name in triggers.yaml.
 func (c Config) compile(ctx context.Context, name config.Text, model string, dryRun bool) (protocol.Plan, config.Problems) {
-	compiled, err := c.Service.Compile(ctx, service.Trigger, name.Value, model, dryRun)
+	compiled, err := c.Service.Compile(ctx, service.Process, name.Value, model, dryRun)
 	problems, _ := errors.AsType[config.Problems](err)
 	for i, problem := range problems {
 		if problem.File == "" {

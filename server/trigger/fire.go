@@ -26,7 +26,7 @@ var errSwitchedOff = errors.New("the trigger was taken out or switched off befor
 
 func (r *Runner) fire(ctx context.Context, task *service.OutboxTask) error {
 	firing, key := *task.Firing, "trigger "+task.ID
-	work, err := r.outbox.StartedWork(ctx, key)
+	work, err := r.outbox.StartedWork(ctx, "", key)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (r *Runner) fire(ctx context.Context, task *service.OutboxTask) error {
 	if work == "" {
 		failure := r.start(ctx, firing, key)
 		// The idempotency record decides, since the reply may have been lost, or another dispatcher may have started the work.
-		if work, err = r.outbox.StartedWork(ctx, key); err != nil {
+		if work, err = r.outbox.StartedWork(ctx, "", key); err != nil {
 			return err
 		}
 		if work == "" {
@@ -117,7 +117,7 @@ func (r *Runner) start(ctx context.Context, firing protocol.Firing, key string) 
 	if request.Input, request.Ticket, err = r.runInput(ctx, t, firing); err != nil {
 		return err
 	}
-	_, err = r.Service.SubmitRun(ctx, service.Trigger, request)
+	_, err = r.Service.SubmitRun(ctx, service.Process, request)
 	return err
 }
 

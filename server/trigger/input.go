@@ -48,11 +48,11 @@ func inputProblems(t config.Trigger) config.Problems {
 }
 
 func (r *Runner) reportOf(ctx context.Context, id string) (string, error) {
-	batch, err := r.Service.DescribeBatch(ctx, service.Trigger, id)
+	batch, err := r.Service.DescribeBatch(ctx, service.Process, id)
 	if err != nil {
 		return "", err
 	}
-	if batch.Tickets, err = r.Service.BatchTickets(ctx, service.Trigger, id, protocol.Page{Limit: batch.Counts.Total}); err != nil {
+	if batch.Tickets, err = r.Service.BatchTickets(ctx, service.Process, id, protocol.Page{Limit: batch.Counts.Total}); err != nil {
 		return "", err
 	}
 	var text strings.Builder

@@ -17,7 +17,7 @@ const notifyName = "(notify)"
 // List gives the triggers in file order, and then the notification URL. Its error is config.Problems
 // for a file that cannot be read.
 func (r *Runner) List(ctx context.Context, who service.Principal) ([]protocol.TriggerInfo, error) {
-	if err := who.Require(service.ReadAccess); err != nil {
+	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
 	file := config.LoadTriggers(r.Dir)

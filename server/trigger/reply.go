@@ -113,10 +113,10 @@ func (r *Runner) postReply(ctx context.Context, pending *protocol.Reply, message
 
 func (r *Runner) resultOf(ctx context.Context, id string) (text string, atRest bool, _ error) {
 	if protocol.IsBatch(id) {
-		batch, err := r.Service.GetBatch(ctx, service.Trigger, id)
+		batch, err := r.Service.GetBatch(ctx, service.Process, id)
 		return describeBatch(batch), batch.AtRest(), err
 	}
-	run, err := r.Service.GetRun(ctx, service.Trigger, id)
+	run, err := r.Service.GetRun(ctx, service.Process, id)
 	lines := []string{headline("Run", run.Summary) + " In full: agentfleet run show " + id, run.Error}
 	if run.Status.Answered() && !run.DryRun {
 		outline := report.OutlineOf(protocol.TicketView{Output: run.Output, Vars: run.Vars, AgentSummary: run.AgentSummary})

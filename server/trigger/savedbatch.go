@@ -33,7 +33,7 @@ func (r *Runner) startBatch(ctx context.Context, saved *config.SavedBatch, submi
 		input.Filter.Keys = keys
 	}
 	request := protocol.BatchRequest{Submission: submission, Concurrency: saved.Concurrency, Changed: saved.Changed, NoSkip: saved.NoSkip}
-	skip, err := r.Service.PipelineSkip(ctx, service.Trigger, request)
+	skip, err := r.Service.PipelineSkip(ctx, service.Process, request)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (r *Runner) startBatch(ctx context.Context, saved *config.SavedBatch, submi
 	if err != nil {
 		return withoutFolder(input, err)
 	}
-	_, err = r.Service.SubmitTickets(ctx, service.Trigger, request, tickets)
+	_, err = r.Service.SubmitTickets(ctx, service.Process, request, tickets)
 	return err
 }
 

@@ -89,9 +89,9 @@ func unfinished(status protocol.Status) string {
 // progress reads a batch or a run.
 func (r *Runner) progress(ctx context.Context, id string) (protocol.Summary, error) {
 	if protocol.IsBatch(id) {
-		batch, err := r.Service.GetBatch(ctx, service.Trigger, id)
+		batch, err := r.Service.GetBatch(ctx, service.Process, id)
 		return batch.Summary, err
 	}
-	run, err := r.Service.GetRun(ctx, service.Trigger, id)
+	run, err := r.Service.GetRun(ctx, service.Process, id)
 	return run.Summary, err
 }

@@ -53,7 +53,7 @@ type Runner struct {
 
 // New returns a Runner. Its Handler stores deliveries at once, but nothing fires until Run.
 func New(ctx context.Context, config Config) (*Runner, error) {
-	outbox, err := config.Service.Outbox(ctx, service.Trigger)
+	outbox, err := config.Service.Outbox(ctx, service.Process)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (r *Runner) resumeEachMinute(ctx context.Context, last *time.Time, now time
 	if minute.Equal(*last) {
 		return nil
 	}
-	resumed, err := r.Service.ResumeTriggered(ctx, service.Trigger)
+	resumed, err := r.Service.ResumeTriggered(ctx, service.Process)
 	for _, work := range resumed {
 		r.Log.Info("triggered work goes on, since its budget has started anew", "work", work)
 	}

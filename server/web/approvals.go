@@ -58,9 +58,9 @@ func (v *visit) decide() error {
 }
 
 // writeDecision reads RUN:DIGEST, which ties a decision to the text that the page showed.
-func (v *visit) writeDecision(field string) (run string, _ protocol.WriteDecision) {
+func writeDecision(field string) (run string, _ protocol.WriteDecision) {
 	run, digest, _ := strings.Cut(field, ":")
-	return run, protocol.WriteDecision{Digest: digest, By: v.who.Name}
+	return run, protocol.WriteDecision{Digest: digest}
 }
 
 func (v *visit) applyWrites() error {
@@ -74,7 +74,7 @@ func (v *visit) applyWrites() error {
 }
 
 func (v *visit) applyWrite(field string, deadline time.Time) error {
-	run, decision := v.writeDecision(field)
+	run, decision := writeDecision(field)
 	for waiting := "the tracker"; ; {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("the rest waits for %s; post again to go on", waiting)
@@ -101,7 +101,7 @@ func (v *visit) applyWrite(field string, deadline time.Time) error {
 func (v *visit) rejectWrites() (err error) {
 	chosen := v.PostForm["write"]
 	for i := 0; i < len(chosen) && err == nil; i++ {
-		run, decision := v.writeDecision(chosen[i])
+		run, decision := writeDecision(chosen[i])
 		_, err = v.site.Service.RejectWrite(v.Context(), v.who, run, decision)
 	}
 	return v.conclude(err, "Rejected "+humanize.Count(len(chosen), "write")+".")

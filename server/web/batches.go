@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"agentfleet/internal/output/report"
 	"agentfleet/internal/text/humanize"
@@ -50,19 +49,6 @@ type batchPage struct {
 type ticketRow struct {
 	protocol.TicketView
 	report.Gist
-}
-
-// pauseForm is a pause, and the form that resumes the work.
-type pauseForm struct {
-	*protocol.Pause
-	Action     string
-	Spent, Cap protocol.Money
-	Suggested  string
-}
-
-func pauseFormOf(work protocol.Summary, action string) pauseForm {
-	suggested := min(max(2*work.MaxCost, work.Cost+work.MaxCost, protocol.Dollar), protocol.MaxMoney)
-	return pauseForm{Pause: work.Pause, Action: action, Spent: work.Cost, Cap: work.MaxCost, Suggested: suggested.Decimal()}
 }
 
 func (v *visit) batch() error {
@@ -143,30 +129,4 @@ func (v *visit) report() error {
 	}
 	v.download(name)
 	return write(report.New(batch, report.Program), v.w)
-}
-
-// maxCost is nil if the form names no cap.
-func (v *visit) maxCost() (limit *protocol.Money, _ error) {
-	if typed := strings.TrimSpace(v.PostFormValue("max_cost")); typed != "" {
-		amount, err := protocol.ParseMoney(typed)
-		if err != nil {
-			return nil, invalid(err)
-		}
-		limit = &amount
-	}
-	return limit, nil
-}
-
-func (v *visit) resume(resume func(context.Context, service.Principal, string, protocol.ResumeRequest) error) error {
-	limit, err := v.maxCost()
-	if err == nil {
-		err = resume(v.Context(), v.who, v.PathValue("id"), protocol.ResumeRequest{MaxCost: limit})
-	}
-	return v.conclude(err, "Resumed.")
-}
-
-func (v *visit) resumeBatch() error { return v.resume(v.site.Service.ResumeBatch) }
-
-func (v *visit) cancelBatch() error {
-	return v.conclude(v.site.Service.CancelBatch(v.Context(), v.who, v.PathValue("id")), "Cancelled. Finished tickets keep their results.")
 }

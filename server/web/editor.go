@@ -52,7 +52,7 @@ func (v *visit) showEditor(page editorPage) (err error) {
 	if page.Agents, err = v.site.Service.Agents(v.Context(), v.who); err != nil {
 		return err
 	}
-	if v.who.Access == service.FullAccess {
+	if v.who.Role.Includes(protocol.Member) {
 		page.Obstacle = v.site.Service.ProbeSave(v.Context(), v.who, page.FileName)
 	}
 	return v.render(frame{Template: "editor", Title: page.Name, Section: "pipelines"}, page)

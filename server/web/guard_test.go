@@ -61,7 +61,7 @@ func TestASessionHoldsOnEveryDispatcherWithItsToken(t *testing.T) {
 			t.Errorf("%q got a cookie", wrong)
 		}
 	}
-	b.elsewhere(func(c *web.Config) { c.Settings.ReadToken = "" }).visit("POST /sign-in", nil).is(http.StatusUnauthorized)
+	b.elsewhere(func(c *web.Config) { c.Auth.ReadToken = "" }).visit("POST /sign-in", nil).is(http.StatusUnauthorized)
 	b.visit("POST /sign-in", url.Values{"token": {token}}, "Host: fleet.example.com").sets("Set-Cookie", "HttpOnly; Secure; SameSite=Lax")
 
 	b = b.signedIn(token)
@@ -69,7 +69,7 @@ func TestASessionHoldsOnEveryDispatcherWithItsToken(t *testing.T) {
 		t.Errorf("the cookie holds the token: %s", b.cookie)
 	}
 	b.elsewhere(func(*web.Config) {}).get("/batches/new")
-	b.elsewhere(func(c *web.Config) { c.Settings.Token = "a-new-token" }).visit("GET /", nil).is(http.StatusUnauthorized)
+	b.elsewhere(func(c *web.Config) { c.Auth.Tokens = []string{"a-new-token"} }).visit("GET /", nil).is(http.StatusUnauthorized)
 	b.keeping(b.visit("POST /sign-out", nil)).visit("GET /", nil).is(http.StatusUnauthorized)
 	b.cookie = strings.Replace(b.cookie, "=", "=1", 1)
 	b.visit("GET /", nil).is(http.StatusUnauthorized)

@@ -45,8 +45,9 @@ type frame struct {
 // layout is what the layout template reads.
 type layout struct {
 	frame
-	Content         template.HTML
-	SignedIn        bool
+	Content template.HTML
+	// Who has no Role on the sign-in page.
+	Who             protocol.Identity
 	Notice          notice
 	Version, Assets string
 	Path            string
@@ -55,22 +56,27 @@ type layout struct {
 
 var sections = []string{"batches", "runs", "approvals", "chat", "pipelines", "agents", "spend", "workers"}
 
-func templatesFor(canChange bool) func() (*template.Template, error) {
+// templatesFor parses the templates with the functions by which they offer only what a role may do.
+func templatesFor(role protocol.Role) func() (*template.Template, error) {
 	return sync.OnceValues(func() (*template.Template, error) {
-		return template.New("").Funcs(funcs).Funcs(template.FuncMap{"canChange": func() bool { return canChange }}).
-			ParseFS(files, "templates/*.html")
+		return template.New("").Funcs(funcs).Funcs(template.FuncMap{
+			"canChange":  func() bool { return role.Includes(protocol.Member) },
+			"canApprove": func() bool { return role.Includes(protocol.Approver) },
+		}).ParseFS(files, "templates/*.html")
 	})
 }
 
-var viewerTemplates, operatorTemplates = templatesFor(false), templatesFor(true)
+var viewerTemplates, memberTemplates, approverTemplates = templatesFor(protocol.Viewer), templatesFor(protocol.Member), templatesFor(protocol.Approver)
 
 func (v *visit) wantsFragment() bool { return v.Header.Get(fragmentHeader) != "" }
 
 // render writes a whole page. A request from the script gets only the content, or 304 if the content has not changed.
 func (v *visit) render(f frame, data any) error {
 	parse := viewerTemplates
-	if v.who.Access == service.FullAccess {
-		parse = operatorTemplates
+	if v.who.Role.Includes(protocol.Approver) {
+		parse = approverTemplates
+	} else if v.who.Role.Includes(protocol.Member) {
+		parse = memberTemplates
 	}
 	templates, err := parse()
 	if err != nil {
@@ -89,7 +95,7 @@ func (v *visit) render(f frame, data any) error {
 	} else {
 		whole := layout{
 			frame: f, Content: template.HTML(out.String()), //nolint:gosec // A template has just escaped it.
-			SignedIn: v.who.Access != service.NoAccess, Notice: v.takeNotice(), Version: v.site.Version, Assets: assetVersion(),
+			Who: v.who.Identity, Notice: v.takeNotice(), Version: v.site.Version, Assets: assetVersion(),
 			Path: v.URL.RequestURI(), Sections: sections,
 		}
 		out.Reset()

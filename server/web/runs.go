@@ -168,9 +168,3 @@ func (v *visit) artifact() error {
 	_, err = io.WriteString(v.w, artifact.Content)
 	return err
 }
-
-func (v *visit) resumeRun() error { return v.resume(v.site.Service.ResumeRun) }
-
-func (v *visit) cancelRun() error {
-	return v.conclude(v.site.Service.CancelRun(v.Context(), v.who, v.PathValue("id")), "Cancelled.")
-}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
 
@@ -20,12 +21,24 @@ func cookieName(r *http.Request, purpose string) string {
 	return "agentfleet-" + purpose + hostOf(r).Port()
 }
 
-func (s *Site) principalOf(r *http.Request) service.Principal {
-	cookie, err := r.Cookie(cookieName(r, "session"))
+// sessionID is empty if the browser has no session.
+func (v *visit) sessionID() string {
+	cookie, err := v.Cookie(cookieName(v.Request, "session"))
 	if err != nil {
-		return service.Principal{}
+		return ""
 	}
-	return s.auth.BySession(cookie.Value)
+	return cookie.Value
+}
+
+// admit finds who makes the request, and checks the role. A route that anyone may use does not wait for the store.
+func (v *visit) admit(least protocol.Role) (err error) {
+	if id := v.sessionID(); id != "" && least != "" {
+		if v.who, err = v.site.Auth.BySession(v.Context(), id); err != nil {
+			return err
+		}
+	}
+	v.who.Local = v.isLocal()
+	return v.who.Require(least)
 }
 
 // setCookie deletes the cookie if life is zero.
@@ -37,8 +50,16 @@ func (v *visit) setCookie(purpose, value string, life time.Duration) {
 	})
 }
 
+// openSession ends the browser's earlier session, which no sign-out could reach once its cookie is replaced.
 func (v *visit) openSession(token, next string) error {
-	v.setCookie("session", service.NewSession(token), service.SessionLife)
+	id, err := v.site.Auth.OpenSession(v.Context(), token)
+	if err == nil {
+		err = v.endSession()
+	}
+	if err != nil {
+		return err
+	}
+	v.setCookie("session", id, service.SessionLife)
 	return v.goTo(ownPath(next))
 }
 
@@ -48,19 +69,30 @@ func (v *visit) askForToken(next, problem string) error {
 	if v.Method != http.MethodGet && problem == "" {
 		next = v.Referer()
 	}
-	v.who.Access = service.NoAccess
+	v.who = service.Principal{}
 	return v.render(frame{Template: "sign-in", Title: "Sign in", Status: http.StatusUnauthorized}, signInPage{ownPath(next), problem})
 }
 
 func (v *visit) signIn() error {
-	token := strings.TrimSpace(v.PostFormValue("token"))
-	if v.site.auth.ByToken(token).Access == service.NoAccess {
-		return v.askForToken(v.PostFormValue("next"), "That is not this fleet's token.")
+	err := v.openSession(strings.TrimSpace(v.PostFormValue("token")), v.PostFormValue("next"))
+	if protocol.IsRefusal(err, protocol.Unauthorized) {
+		return v.askForToken(v.PostFormValue("next"), "That token is not one of this fleet's, or it has been revoked or has expired.")
 	}
-	return v.openSession(token, v.PostFormValue("next"))
+	return err
 }
 
+func (v *visit) endSession() error {
+	if id := v.sessionID(); id != "" {
+		return v.site.Auth.EndSession(v.Context(), id)
+	}
+	return nil
+}
+
+// signOut keeps the cookie if the session could not be ended, so that the person can try again.
 func (v *visit) signOut() error {
+	if err := v.endSession(); err != nil {
+		return protocol.Refuse(protocol.Unavailable, "You are still signed in, so try again: %v", err)
+	}
 	v.setCookie("session", "", 0)
 	return v.goTo("/")
 }
@@ -72,7 +104,7 @@ type oneTimeLink struct {
 	until time.Time
 }
 
-// SignInPath returns a path that signs one browser in as an operator, at this process.
+// SignInPath returns a path that signs one browser in as an admin, at this process.
 func (s *Site) SignInPath() string {
 	s.link.Lock()
 	defer s.link.Unlock()
@@ -94,7 +126,7 @@ func (v *visit) signInByLink() error {
 	switch {
 	case v.Method == http.MethodGet && v.site.link.redeem(v.PathValue("code")):
 		return v.openSession(v.site.Settings.Token, "/")
-	case v.who.Access != service.NoAccess:
+	case v.admit(protocol.Viewer) == nil:
 		return v.goTo("/")
 	}
 	return v.askForToken("/", "That link has been used, or is too old. Sign in with the token instead.")

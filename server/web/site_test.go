@@ -47,8 +47,8 @@ func newBrowser(t testing.TB) browser {
 		Workspace: func() *config.Workspace { return config.Load(dir) }, EditableDir: dir, Getenv: getenv, BatchConcurrency: 4, Log: log,
 	}
 	return browser{TB: t, dir: dir, fleet: fleet, config: web.Config{
-		Service: service.New(fleet), Log: log,
-		Settings: config.Settings{Token: token, ReadToken: readToken, PublicURL: "https://fleet.example.com"},
+		Service: service.New(fleet), Auth: service.Authenticator{Store: records, Tokens: []string{token}, ReadToken: readToken}, Log: log,
+		Settings: config.Settings{Token: token, PublicURL: "https://fleet.example.com"},
 	}}.elsewhere(func(*web.Config) {})
 }
 

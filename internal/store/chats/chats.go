@@ -44,6 +44,7 @@ type Chat struct {
 	protocol.Chat
 	Title      string
 	Cap, Spent protocol.Money
+	CapChanges []protocol.CapChange
 	// Ended counts the turns that have ended, and Forgotten counts the oldest of them, which no longer fit a prompt.
 	Ended, Forgotten int
 	// Open is the run of the turn that has not ended, or empty.
@@ -66,15 +67,15 @@ func Create(ctx context.Context, db *txn.DB, chat protocol.Chat, maxCost protoco
 	c.Expect(key, revisionField, "")
 	txn.SetJSON(c, key, recordField, chat)
 	c.SetInt(key, accounts.CapField, int64(maxCost))
-	touch(c, chat.ID, true)
+	touch(c, chat.ID, chat.Team, true)
 	return db.Commit(ctx, c)
 }
 
 // touch records a use of a chat. Retention counts from the last use, and deletes only idle chats.
-func touch(c *txn.Change, id string, idle bool) {
+func touch(c *txn.Change, id, team string, idle bool) {
 	c.Count(chatKey(id), revisionField, 1)
 	c.SetTime(chatKey(id), updatedField, c.Now.Truncate(time.Millisecond))
-	c.Index(chatsKey, id, c.Now)
+	c.List(chatsKey, team, id, c.Now)
 	if idle {
 		c.Index(idleChatsKey, id, c.Now)
 	} else {
@@ -94,9 +95,17 @@ func Read(ctx context.Context, db *txn.DB, id string) (*Chat, error) {
 	return nil, protocol.NoSuchChat(id)
 }
 
-// Latest reads a page of chats, the last used first.
-func Latest(ctx context.Context, db *txn.DB, page protocol.Page) ([]*Chat, error) {
-	ids, err := db.Members(ctx, engine.Range{Key: chatsKey, Offset: page.Offset, Limit: page.Limit, Descending: true})
+// Team reads a chat's team. It is empty if there is no such chat.
+func Team(ctx context.Context, db *txn.DB, id string) (string, error) {
+	f, _, err := db.Hash(ctx, chatKey(id), recordField)
+	return teamIn(f), err
+}
+
+func teamIn(f *txn.Fields) string { return txn.Decode[protocol.Chat](f, recordField).Team }
+
+// Latest reads a page of a team's chats, the last used first.
+func Latest(ctx context.Context, db *txn.DB, team string, page protocol.Page) ([]*Chat, error) {
+	ids, err := db.Members(ctx, engine.Range{Key: txn.TeamKey(chatsKey, team), Offset: page.Offset, Limit: page.Limit, Descending: true})
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
@@ -116,7 +125,7 @@ func readAll(ctx context.Context, db *txn.DB, ids []string) (chats []*Chat, _ er
 		f := txn.FieldsOf(answer)
 		chat := &Chat{
 			Chat: txn.Decode[protocol.Chat](f, recordField), Title: f.Text(titleField), Open: f.Text(openTurnField),
-			Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField),
+			Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField), CapChanges: accounts.CapChanges(f),
 			Ended: int(f.Int(endedField)), Forgotten: int(f.Int(forgottenField)),
 			UpdatedAt: f.Time(updatedField), revision: f.Text(revisionField), now: reading.Now,
 		}
@@ -143,12 +152,12 @@ func Turns(ctx context.Context, db *txn.DB, chat string, from, to int) ([]protoc
 }
 
 // SetCap sets the cap of a chat that has no open turn.
-func SetCap(ctx context.Context, db *txn.DB, chat *Chat, maxCost protocol.Money) error {
+func SetCap(ctx context.Context, db *txn.DB, chat *Chat, maxCost protocol.Money, by string) error {
 	c := txn.NewChange(chat.now)
 	c.Replicated = true
 	c.Expect(chatKey(chat.ID), revisionField, chat.revision)
-	c.SetInt(chatKey(chat.ID), accounts.CapField, int64(maxCost))
-	touch(c, chat.ID, true)
+	accounts.ChangeCap(c, chatKey(chat.ID), chat.CapChanges, protocol.CapChange{From: chat.Cap, To: maxCost, By: by})
+	touch(c, chat.ID, chat.Team, true)
 	return db.Commit(ctx, c)
 }
 
@@ -163,18 +172,19 @@ func OpenTurn(c *txn.Change, chat *Chat, turn protocol.Turn, recall *protocol.Re
 	if chat.Title == "" {
 		c.Set(key, titleField, strings.Join(strings.Fields(fmt.Sprintf("%.*s", titleLength, turn.Said())), " "))
 	}
-	touch(c, chat.ID, false)
+	touch(c, chat.ID, chat.Team, false)
 }
 
 // EndTurn adds a turn to a chat's history, and copies the cap and the spend back from the turn's run.
-func EndTurn(c *txn.Change, id string, turn protocol.Turn, maxCost, spent protocol.Money) {
+func EndTurn(c *txn.Change, id, team string, turn protocol.Turn, maxCost, spent protocol.Money, changes []protocol.CapChange) {
 	key := chatKey(id)
+	accounts.SetCapChanges(c, key, changes)
 	c.SetInt(key, accounts.CapField, int64(maxCost))
 	c.SetInt(key, accounts.CapSpentField, int64(spent))
 	c.Unset(key, openTurnField)
 	c.Count(key, endedField, 1)
 	c.Write(engine.Append{Key: turnsKey(id), Item: txn.Encode(c, turn)})
-	touch(c, id, true)
+	touch(c, id, team, true)
 }
 
 // Expire deletes up to limit chats that have been idle for longer than retention, and returns how many it found.
@@ -182,12 +192,12 @@ func Expire(ctx context.Context, db *txn.DB, retention time.Duration, limit int)
 	old, err := db.Older(ctx, idleChatsKey, retention, limit)
 	for _, member := range old {
 		id := member.Name
-		f, now, failure := db.Listed(ctx, idleChatsKey, member, engine.Hash{Key: chatKey(id), Fields: []string{revisionField}})
+		f, now, failure := db.Listed(ctx, idleChatsKey, member, engine.Hash{Key: chatKey(id), Fields: []string{revisionField, recordField}})
 		if failure == nil {
 			c := txn.NewChange(now)
 			c.Expect(chatKey(id), revisionField, f.Text(revisionField))
 			c.Write(engine.Delete{Key: chatKey(id)}, engine.Delete{Key: turnsKey(id)})
-			c.Remove(chatsKey, id)
+			c.Unlist(chatsKey, teamIn(f), id)
 			c.Remove(idleChatsKey, id)
 			failure = db.Commit(ctx, c)
 		}

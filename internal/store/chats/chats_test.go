@@ -47,7 +47,7 @@ func TestOfTwoMessagesAtOnceOnlyOneOpensATurn(t *testing.T) {
 	if err := openTurn(t, db, chat, protocol.Turn{Run: "second"}); !errors.Is(err, txn.ErrConflict) {
 		t.Errorf("the second turn gave %v", err)
 	}
-	if err := chats.SetCap(t.Context(), db, chat, 2*protocol.Dollar); !errors.Is(err, txn.ErrConflict) {
+	if err := chats.SetCap(t.Context(), db, chat, 2*protocol.Dollar, ""); !errors.Is(err, txn.ErrConflict) {
 		t.Errorf("setting the cap behind the open turn gave %v", err)
 	}
 	if chat = read(t, db, chat.ID); chat.Open != "first" || chat.Cap != protocol.Dollar {
@@ -62,7 +62,7 @@ func TestATurnThatEndsJoinsTheHistoryAndReturnsTheCapAndTheSpend(t *testing.T) {
 		turn := protocol.Turn{Run: strconv.Itoa(i), Text: text}
 		must(t, openTurn(t, db, chat, turn))
 		c := txn.NewChange(time.Now())
-		chats.EndTurn(c, chat.ID, turn, 3*protocol.Dollar, chat.Spent+protocol.Dollar)
+		chats.EndTurn(c, chat.ID, "", turn, 3*protocol.Dollar, chat.Spent+protocol.Dollar, nil)
 		must(t, db.Commit(t.Context(), c))
 		chat = read(t, db, chat.ID)
 	}
@@ -80,7 +80,7 @@ func TestRetentionCountsFromTheLastUseAndKeepsAChatWithAnOpenTurn(t *testing.T) 
 		idle, open, used := create(t, db), create(t, db), create(t, db)
 		must(t, openTurn(t, db, open, protocol.Turn{Run: "run"}))
 		time.Sleep(2 * time.Hour)
-		must(t, chats.SetCap(t.Context(), db, read(t, db, used.ID), protocol.Dollar))
+		must(t, chats.SetCap(t.Context(), db, read(t, db, used.ID), protocol.Dollar, ""))
 		for _, want := range []int{1, 0} {
 			if found, err := chats.Expire(t.Context(), db, time.Hour, 10); err != nil || found != want {
 				t.Errorf("found %d, want %d: %v", found, want, err)
@@ -89,7 +89,7 @@ func TestRetentionCountsFromTheLastUseAndKeepsAChatWithAnOpenTurn(t *testing.T) 
 		if _, err := chats.Read(t.Context(), db, idle.ID); !protocol.IsRefusal(err, protocol.NotFound) {
 			t.Errorf("reading the idle chat gave %v", err)
 		}
-		if left, err := chats.Latest(t.Context(), db, protocol.Page{Limit: 10}); err != nil || len(left) != 2 || left[0].ID != used.ID || left[1].ID != open.ID {
+		if left, err := chats.Latest(t.Context(), db, "", protocol.Page{Limit: 10}); err != nil || len(left) != 2 || left[0].ID != used.ID || left[1].ID != open.ID {
 			t.Errorf("the chats left are %+v: %v", left, err)
 		}
 	})

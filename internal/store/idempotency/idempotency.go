@@ -30,6 +30,8 @@ func markName(key string) string   { return "mark-" + recordName(key) }
 type Record struct {
 	// Key is empty for a request that has none.
 	Key string `json:"-"`
+	// Team is the caller's. Each team has keys of its own.
+	Team string `json:"-"`
 	// Request is a digest of what was asked for.
 	Request string `json:"request"`
 	Work    string `json:"work"`
@@ -40,19 +42,19 @@ func Put(c *txn.Change, record Record, work string) {
 	if record.Key == "" {
 		return
 	}
-	name := recordName(record.Key)
+	name := txn.TeamKey(recordName(record.Key), record.Team)
 	record.Work = work
 	c.Expect(hashKey(name), bodyField, "")
 	txn.SetJSON(c, hashKey(name), bodyField, record)
 	c.Index(indexKey, name, c.Now)
 }
 
-// Get returns a key's record. Its Work is empty if there is none.
-func Get(ctx context.Context, db *txn.DB, key string) (Record, error) {
+// Get returns the record of a team's key. Its Work is empty if there is none.
+func Get(ctx context.Context, db *txn.DB, team, key string) (Record, error) {
 	if key == "" {
 		return Record{}, nil
 	}
-	f, _, err := db.Hash(ctx, hashKey(recordName(key)), bodyField)
+	f, _, err := db.Hash(ctx, hashKey(txn.TeamKey(recordName(key), team)), bodyField)
 	record := txn.Decode[Record](f, bodyField)
 	return record, errors.Join(err, f.Err)
 }

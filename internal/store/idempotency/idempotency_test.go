@@ -26,7 +26,7 @@ func TestAKeyIsUsedUntilItExpiresAndThenLeavesNothing(t *testing.T) {
 			}
 			time.Sleep(time.Hour)
 		}
-		if record, err := Get(ctx, db, "young"); record != (Record{Request: "digest", Work: "r-work"}) || err != nil {
+		if record, err := Get(ctx, db, "", "young"); record != (Record{Request: "digest", Work: "r-work"}) || err != nil {
 			t.Errorf("read %+v: %v", record, err)
 		}
 		if deleted, err := Expire(ctx, db, 90*time.Minute, 10); deleted != 1 || err != nil {

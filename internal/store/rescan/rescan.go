@@ -11,7 +11,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// Writes returns what a step last wrote in another scan of the same ticket, with the same content and
+// Writes returns what a step last wrote in another of the team's scans of the same ticket, with the same content and
 // definitions, however that scan ended. It is empty unless the run's batch reuses results.
 func Writes(ctx context.Context, s *store.Store, run protocol.Run, step string) ([]protocol.ToolWrite, error) {
 	// The latest scan nearly always has the answer, so the runs are read a few at a time.
@@ -19,7 +19,7 @@ func Writes(ctx context.Context, s *store.Store, run protocol.Run, step string) 
 	if !run.Scan.Reuses() {
 		return nil, nil
 	}
-	ids, err := s.TicketRunIDs(ctx, run.Key, mostRuns)
+	ids, err := s.TicketRunIDs(ctx, run.Team, run.Key, mostRuns)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func Writes(ctx context.Context, s *store.Store, run protocol.Run, step string) 
 		}
 		for _, other := range others {
 			switch scan := other.Scan; {
-			case other.ID == run.ID, other.DryRun, scan == nil, scan.Subject != run.Scan.Subject, scan.Definitions != run.Scan.Definitions:
+			case other.ID == run.ID, other.Team != run.Team, other.DryRun, scan == nil, scan.Subject != run.Scan.Subject, scan.Definitions != run.Scan.Definitions:
 			case scan.Content != run.Scan.Content && other.CreatedAt.Before(run.CreatedAt):
 				return nil, nil
 			case scan.Content == run.Scan.Content:

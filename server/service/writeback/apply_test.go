@@ -260,7 +260,7 @@ func TestRetentionDeletesWritesAndThreads(t *testing.T) {
 			t.Fatalf("found %d threads, %v; want %d", found, err, want.threads)
 		}
 	}
-	if _, listed, err := o.store.StagedRuns(t.Context(), protocol.Page{Limit: 10}); listed != 0 || err != nil {
+	if _, listed, err := o.store.StagedRuns(t.Context(), "", protocol.Page{Limit: 10}); listed != 0 || err != nil {
 		t.Errorf("%d are listed, %v", listed, err)
 	}
 }

@@ -63,7 +63,7 @@ func (wr *Writer) writeOf(ctx context.Context, run *store.Run) (*write, error) {
 	}
 	w.post, err = wr.trackers.Prepare(*run.Ticket, w.text, w.labels, comment.Scan{Pipeline: run.Pipeline, Run: run.ID, At: run.CreatedAt})
 	w.view = protocol.Write{
-		Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: run.Ticket.Title,
+		Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: run.Ticket.Title, Owner: run.Owner,
 		WriteState: w.record().WriteState, Target: w.post.Target, Labels: w.post.Labels,
 	}
 	if err != nil {
@@ -89,10 +89,10 @@ func (wr *Writer) Writes(ctx context.Context, run *store.Run) ([]protocol.Write,
 	return []protocol.Write{w.view}, nil
 }
 
-// Open gives a page of the fleet's writes that are neither posted nor rejected, oldest first.
-func (wr *Writer) Open(ctx context.Context, page protocol.Page) (views []protocol.Write, _ error) {
+// Open gives a page of a team's writes that are neither posted nor rejected, oldest first.
+func (wr *Writer) Open(ctx context.Context, team string, page protocol.Page) (views []protocol.Write, _ error) {
 	for offset := page.Offset; len(views) < page.Limit; {
-		runs, listed, err := wr.store.StagedRuns(ctx, protocol.Page{Offset: offset, Limit: min(page.Limit-len(views), runsPerRead)})
+		runs, listed, err := wr.store.StagedRuns(ctx, team, protocol.Page{Offset: offset, Limit: min(page.Limit-len(views), runsPerRead)})
 		if err != nil || listed == 0 {
 			return views, err
 		}

@@ -120,7 +120,7 @@ func (o fixture) want(writes int, comments ...string) {
 
 func (o fixture) wantOpen(count int) {
 	o.Helper()
-	open, err := o.Open(o.Context(), protocol.Page{Limit: 10})
+	open, err := o.Open(o.Context(), "", protocol.Page{Limit: 10})
 	if err != nil || len(open) != count {
 		o.Fatalf("got %d open writes, %v; want %d", len(open), err, count)
 	}

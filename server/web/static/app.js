@@ -80,35 +80,6 @@ function sayUnreachable(form, error) {
   form.querySelector('[data-refusal]').replaceChildren(line);
 }
 
-// A form with data-check is checked as it changes, and cannot be sent until the check has caught up.
-function checkAsTyped(form) {
-  const region = form.querySelector('[data-checked]'), refusal = form.querySelector('[data-refusal]');
-  let latest;
-  const check = async event => {
-    if (event?.target.id === 'agent' || form.elements.tickets?.files.length === 0) return;
-    if (event?.target.type === 'file') region.replaceChildren();
-    latest?.abort();
-    const {signal} = latest = new AbortController();
-    region.ariaBusy = true;
-    await sleep(200);
-    try {
-      const reply = await post(form.dataset.check, form, signal);
-      refusal.replaceChildren();
-      show(reply.status === 200 ? region : refusal, reply.html);
-      if (reply.status === 200) region.ariaBusy = null;
-    } catch (error) {
-      if (!signal.aborted) sayUnreachable(form, error);
-    }
-  };
-  form.addEventListener('input', check);
-  // Enter in a field would press the first button, which may start spending.
-  form.addEventListener('keydown', event => {
-    if (event.key === 'Enter' && event.target.matches('input:not([type=file]), select')) event.preventDefault();
-  });
-  // Browsers put a chosen file back after going back in history.
-  if (form.elements.tickets) addEventListener('pageshow', () => check());
-}
-
 // A refusal leaves the page as it is, with its file or its text.
 async function sendInPlace(form) {
   if (form.ariaBusy || form.querySelector('[aria-busy] #start')) return;
@@ -126,53 +97,6 @@ async function sendInPlace(form) {
   } finally {
     form.ariaBusy = null;
   }
-}
-
-function setUpEditor(source) {
-  const lines = byId('lines');
-  const numberLines = () => {
-    lines.textContent = source.value.split('\n').map((_, i) => i + 1).join('\n');
-    lines.scrollTop = source.scrollTop;
-  };
-  // Unlike setting the value, this can be undone.
-  const type = (text, start = source.selectionStart, end = source.selectionEnd) => {
-    source.focus();
-    source.setSelectionRange(start, end);
-    document.execCommand('insertText', false, text);
-  };
-  numberLines();
-  source.addEventListener('input', numberLines);
-  source.addEventListener('scroll', () => { lines.scrollTop = source.scrollTop; });
-  if (source.readOnly) return;
-
-  const agent = () => byId('agent').value.replace(/^@.*/, '"$&"');
-  byId('insert-agent').addEventListener('click', () => type(agent()));
-  byId('add-step').addEventListener('click', () => {
-    const text = source.value, steps = /^steps:.*(\n+[ #-].*)*/m.exec(text);
-    const indent = steps?.[0].match(/\n( *)- /)?.[1] ?? '  ', end = steps ? steps.index + steps[0].length : text.length;
-    const stem = byId('agent').value.replace(/^@.*\//, '').replace(/[^\w-]/g, '-');
-    let name = stem;
-    for (let n = 2; new RegExp(`name: *${name}(?![\\w-])`).test(text); n++) name = `${stem}-${n}`;
-    type(`${steps ? '' : '\nsteps:'}\n${indent}- name: ${name}\n${indent}  agent: ${agent()}`, end, end);
-  });
-  source.addEventListener('keydown', event => {
-    if (event.key === 's' && (event.ctrlKey || event.metaKey)) byId('save')?.click();
-    else if (event.key === 'Enter' && !event.isComposing) {
-      const line = source.value.slice(0, source.selectionStart).split('\n').pop();
-      type('\n' + ' '.repeat(line.match(/^ *(- )?/)[0].length));
-    } else return;
-    event.preventDefault();
-  });
-  byId('check').addEventListener('click', ({target}) => {
-    if (!target.dataset.line) return;
-    const all = source.value.split('\n'), start = all.slice(0, target.dataset.line - 1).reduce((sum, line) => sum + line.length + 1, 0);
-    source.focus();
-    source.setSelectionRange(start, start + (all[target.dataset.line - 1]?.length ?? 0));
-    source.scrollTop = (target.dataset.line - 5) * parseFloat(getComputedStyle(source).lineHeight);
-  });
-  addEventListener('beforeunload', event => {
-    if ('unsaved' in source.form.dataset && source.value !== source.defaultValue) event.preventDefault();
-  });
 }
 
 addEventListener('submit', event => {
@@ -204,6 +128,4 @@ addEventListener('keydown', event => {
 });
 
 document.querySelectorAll('[data-live]').forEach(follow);
-document.querySelectorAll('form[data-check]').forEach(checkAsTyped);
-if (byId('source')) setUpEditor(byId('source'));
 if (byId('composer')) scrollTo(0, document.body.scrollHeight);

@@ -44,7 +44,7 @@ func readMessages(r *Request) error {
 		MaxTokens int64          `json:"max_tokens"`
 		System    []contentBlock `json:"system"`
 		Messages  []struct {
-			Role    protocol.Role  `json:"role"`
+			Role    protocol.MessageRole  `json:"role"`
 			Content []contentBlock `json:"content"`
 		} `json:"messages"`
 		Tools []struct {
@@ -108,7 +108,7 @@ func readMessages(r *Request) error {
 	return nil
 }
 
-func (r *Request) addMessage(role protocol.Role, blocks []contentBlock) error {
+func (r *Request) addMessage(role protocol.MessageRole, blocks []contentBlock) error {
 	if len(blocks) == 0 || role != protocol.RoleUser && role != protocol.RoleAssistant {
 		return errors.New("every message needs content, and the role user or assistant")
 	}

@@ -14,7 +14,7 @@ type extraContent struct {
 }
 
 type chatMessage struct {
-	Role         protocol.Role `json:"role"`
+	Role         protocol.MessageRole `json:"role"`
 	Content      string        `json:"content"`
 	ExtraContent extraContent  `json:"extra_content"`
 	ToolCallID   string        `json:"tool_call_id"`

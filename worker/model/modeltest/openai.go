@@ -45,7 +45,7 @@ func (r *Request) addResult(id, output string) {
 type inputItem struct {
 	Type             string            `json:"type"`
 	ID               string            `json:"id"`
-	Role             protocol.Role     `json:"role"`
+	Role             protocol.MessageRole     `json:"role"`
 	Status           string            `json:"status"`
 	Phase            string            `json:"phase"`
 	Content          json.RawMessage   `json:"content"`

@@ -49,7 +49,7 @@ func (r Request) Turn() int { return len(r.withRole(protocol.RoleAssistant)) }
 // Results are the tools' messages so far, oldest first.
 func (r Request) Results() []protocol.Message { return r.withRole(protocol.RoleTool) }
 
-func (r Request) withRole(role protocol.Role) []protocol.Message {
+func (r Request) withRole(role protocol.MessageRole) []protocol.Message {
 	return slices.DeleteFunc(slices.Clone(r.Messages), func(message protocol.Message) bool { return message.Role != role })
 }
 
