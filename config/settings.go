@@ -32,8 +32,8 @@ type Settings struct {
 	WorkerSlots      int
 	WorkerLease      time.Duration
 	BatchConcurrency int
-	// DailyBudget and MonthlyBudget are this process's settings for the fleet's budgets.
-	DailyBudget, MonthlyBudget protocol.BudgetSetting
+	// Budgets are this process's settings for the budgets of the fleet and of its teams.
+	Budgets protocol.BudgetSettings
 	// Retention is how long finished work is kept; zero keeps it for ever.
 	Retention time.Duration
 
@@ -82,8 +82,8 @@ func AddSettingFlags(flags *pflag.FlagSet, prefixes ...string) {
 // of the personal folder, which may be empty. Its error is Problems.
 func LoadSettings(flags *pflag.FlagSet, workspace, personal string) (Settings, error) {
 	var problems Problems
-	var settings Settings
-	written := readSettingsFiles(workspace, personal, &settings.Redact, &problems)
+	settings := Settings{Budgets: protocol.BudgetSettings{}}
+	written := readSettingsFiles(workspace, personal, &settings, &problems)
 	layers := viper.New()
 	origins := map[string]settingOrigin{}
 	for _, s := range settingsTable(&settings) {
@@ -113,7 +113,12 @@ func LoadSettings(flags *pflag.FlagSet, workspace, personal string) (Settings, e
 	if origin, set := origins["read_token"]; set && settings.ReadToken == settings.Token {
 		problems.Add(origin.at, "%s is the same as token, so viewers could change everything; give it a value of its own", origin.name)
 	}
-	settings.DailyBudget.Source, settings.MonthlyBudget.Source = origins["budget.daily_usd"].String(), origins["budget.monthly_usd"].String()
+	for _, id := range protocol.BudgetsOn("") {
+		if setting, given := settings.Budgets[id]; given {
+			setting.Source = origins[id.Setting()].String()
+			settings.Budgets[id] = setting
+		}
+	}
 	if _, set := origins["retention"]; !set && !settings.Embedded() {
 		settings.Retention = redisRetention
 	}

@@ -8,12 +8,12 @@ import (
 
 // readSettingsFiles returns the values of both folders' files by dotted key. The files are read here and not by viper,
 // which keeps no line numbers and accepts any key.
-func readSettingsFiles(workspace, personal string, redact *Redaction, problems *Problems) map[string]Text {
-	own := readSettingsFile(workspace, "", redact, problems)
+func readSettingsFiles(workspace, personal string, into *Settings, problems *Problems) map[string]Text {
+	own := readSettingsFile(workspace, "", into, problems)
 	if !isOtherFolder(personal, workspace) {
 		return own
 	}
-	written := readSettingsFile(personal, "@personal", redact, problems)
+	written := readSettingsFile(personal, "@personal", into, problems)
 	// A workspace may be somebody else's repository, and must not be able to send the user's token to its own server.
 	if server, named := own["server"]; named && server.Value != written["server"].Value {
 		delete(written, "token")
@@ -26,12 +26,12 @@ func readSettingsFiles(workspace, personal string, redact *Redaction, problems *
 type settingsReader struct {
 	dir     string
 	written map[string]Text
-	// redact contains lists, so it is not in the settings table, and has neither a variable nor a flag.
-	redact *Redaction
+	// into takes the settings that hold lists or maps. They are not in the settings table, and have neither a variable nor a flag.
+	into *Settings
 }
 
-func readSettingsFile(dir, shownAs string, redact *Redaction, problems *Problems) map[string]Text {
-	r := settingsReader{dir: dir, written: map[string]Text{}, redact: redact}
+func readSettingsFile(dir, shownAs string, into *Settings, problems *Problems) map[string]Text {
+	r := settingsReader{dir: dir, written: map[string]Text{}, into: into}
 	home := folder{files: diskFolder(dir), shownAs: shownAs}
 	root := home.parseNamed(home.list(".", problems), "agentfleet", "the settings")
 	r.readSection("", root)
@@ -46,7 +46,9 @@ func (r settingsReader) readSection(prefix string, section value) {
 		switch held.name = prefix + held.name; {
 		case !isKnown:
 		case held.name == redactKey:
-			r.redact.add(held)
+			r.into.Redact.add(held)
+		case held.name == teamBudgetsKey:
+			r.into.addTeamBudgets(held)
 		case len(spellings(held.name+".")) > 0:
 			r.readSection(held.name+".", held)
 		default:
@@ -71,18 +73,20 @@ func (r settingsReader) readValue(held value) {
 
 // spellings lists what may be written under prefix: sections first, then keys with a dot.
 func spellings(prefix string) []string {
-	var plain, dotted []string
+	var keys, plain, dotted []string
 	for _, s := range settingsTable(&Settings{}) {
-		if key, isUnder := strings.CutPrefix(s.key, prefix); isUnder {
+		keys = append(keys, s.key)
+	}
+	for _, key := range append(keys, teamBudgetsKey, redactKey) {
+		if key, isUnder := strings.CutPrefix(key, prefix); isUnder {
 			section, _, nested := strings.Cut(key, ".")
-			plain = append(plain, section)
+			if !slices.Contains(plain, section) {
+				plain = append(plain, section)
+			}
 			if nested {
 				dotted = append(dotted, key)
 			}
 		}
 	}
-	if prefix == "" {
-		plain = append(plain, redactKey)
-	}
-	return append(slices.Compact(plain), dotted...)
+	return append(plain, dotted...)
 }

@@ -47,13 +47,13 @@ func settingsTable(into *Settings) []setting {
 		{"log.level", "", "least `LEVEL` to log: debug, info, warn or error (default: info)", setBy(&into.LogLevel, parseLogLevel)},
 		{"log.format", "text", "`FORMAT` of the log: text or json", setBy(&into.LogJSON, parseLogFormat)},
 		{"server", "", "`URL` of a fleet to use instead of this workspace's own", setBy(&into.Server, parseServer)},
-		{"token", "", "the API's bearer `TOKEN`; AGENTFLEET_TOKEN keeps it out of process lists", setBy(&into.Token, parseToken)},
+		{"token", "", "your own `TOKEN` or the fleet's; AGENTFLEET_TOKEN keeps it out of process lists", setBy(&into.Token, parseToken)},
 		{"read_token", "", "a `TOKEN` for viewers, who can change and start nothing", setBy(&into.ReadToken, parseToken)},
 		{"worker.slots", "64", "run `N` steps at once", setBy(&into.WorkerSlots, parseCount(protocol.MaxConcurrency))},
 		{"worker.lease", "15s", "`TIME` after which a silent worker loses its steps", setBy(&into.WorkerLease, parseLease)},
 		{"batch.concurrency", "16", "run `N` tickets of a batch at once, unless it says otherwise", setBy(&into.BatchConcurrency, parseCount(protocol.MaxConcurrency))},
-		{"budget.daily_usd", "", "most `USD` to spend in a UTC day, or none to lift that budget (default: the fleet keeps its budget)", setBy(&into.DailyBudget, parseBudget)},
-		{"budget.monthly_usd", "", "most `USD` to spend in a UTC month, or none to lift that budget (default: the fleet keeps its budget)", setBy(&into.MonthlyBudget, parseBudget)},
+		{"budget.daily_usd", "", "most `USD` to spend in a UTC day, or none to lift that budget (default: the fleet keeps its budget)", into.setBudget(protocol.DailyBudget, "")},
+		{"budget.monthly_usd", "", "most `USD` to spend in a UTC month, or none to lift that budget (default: the fleet keeps its budget)", into.setBudget(protocol.MonthlyBudget, "")},
 		{"retention", "", "`TIME` to keep finished work, such as 30d, or keep (default: keep when embedded, 90d on Redis)", setBy(&into.Retention, parseRetention)},
 	}
 }
@@ -131,29 +131,22 @@ func parseLease(text string) (time.Duration, error) {
 	return 0, fmt.Errorf("must be a time from 100ms to 1h, such as 15s, not %q", text)
 }
 
-func parseBudget(text string) (protocol.BudgetSetting, error) {
-	if strings.EqualFold(text, "none") {
-		return protocol.BudgetSetting{Lift: true}, nil
-	}
-	amount, err := protocol.ParseMoney(text)
-	if err != nil {
-		return protocol.BudgetSetting{}, fmt.Errorf("is wrong: %w; the value none lifts the budget", err)
-	}
-	return protocol.BudgetSetting{Limit: &amount}, nil
-}
-
 func parseRetention(text string) (time.Duration, error) {
 	if strings.EqualFold(text, "keep") {
 		return 0, nil
 	}
-	retention, err := time.ParseDuration(text)
-	if days, inDays := strings.CutSuffix(text, "d"); inDays {
-		var count uint64
-		count, err = strconv.ParseUint(days, 10, 16)
-		retention = time.Duration(count) * 24 * time.Hour
-	}
+	retention, err := ParseDuration(text)
 	if err != nil || retention < 0 {
 		return 0, fmt.Errorf("must be a time such as 90d or 36h, or keep, not %q", text)
 	}
 	return retention, nil
+}
+
+// ParseDuration is time.ParseDuration that also takes whole days, such as 90d.
+func ParseDuration(text string) (time.Duration, error) {
+	if days, inDays := strings.CutSuffix(text, "d"); inDays {
+		count, err := strconv.ParseUint(days, 10, 16)
+		return time.Duration(count) * 24 * time.Hour, err
+	}
+	return time.ParseDuration(text)
 }

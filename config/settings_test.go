@@ -46,7 +46,7 @@ func settingsFrom(t *testing.T, workspace, personal string, words ...string) (co
 
 func TestSettingsDefaults(t *testing.T) {
 	got, err := settingsFrom(t, "# nothing\n", "")
-	want := config.Settings{Listen: "127.0.0.1:7420", WorkerSlots: 64, WorkerLease: 15 * time.Second, BatchConcurrency: 16}
+	want := config.Settings{Listen: "127.0.0.1:7420", WorkerSlots: 64, WorkerLease: 15 * time.Second, BatchConcurrency: 16, Budgets: protocol.BudgetSettings{}}
 	if err != nil || !reflect.DeepEqual(got, want) || !got.Embedded() {
 		t.Fatalf("got %+v, %v", got, err)
 	}
@@ -62,9 +62,11 @@ func TestSettingsPrecedence(t *testing.T) {
 		NATS:   config.NATSSettings{URL: "nats://n"},
 		Redis:  config.RedisSettings{URL: "redis://r", TLSFiles: config.TLSFiles{CAFile: filepath.Join("team", "certs", "ca.pem")}},
 		Listen: "127.0.0.1:7420", WorkerSlots: 3, WorkerLease: 2 * time.Second, BatchConcurrency: 1,
-		Retention:     90 * 24 * time.Hour,
-		DailyBudget:   protocol.BudgetSetting{Limit: new(protocol.Dollar / 10), Source: "budget.daily_usd in agentfleet.yaml"},
-		MonthlyBudget: protocol.BudgetSetting{Limit: new(protocol.Money(0)), Source: "budget.monthly_usd in @personal/agentfleet.yaml"},
+		Retention: 90 * 24 * time.Hour,
+		Budgets: protocol.BudgetSettings{
+			protocol.DailyBudget:   {Limit: new(protocol.Dollar / 10), Source: "budget.daily_usd in agentfleet.yaml"},
+			protocol.MonthlyBudget: {Limit: new(protocol.Money(0)), Source: "budget.monthly_usd in @personal/agentfleet.yaml"},
+		},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, %v\nwant %+v", got, err, want)
@@ -73,8 +75,28 @@ func TestSettingsPrecedence(t *testing.T) {
 
 func TestOnlyNoneLiftsABudget(t *testing.T) {
 	got, err := settingsFrom(t, "budget: {daily_usd: 5, monthly_usd: ''}", "", "AGENTFLEET_BUDGET_DAILY_USD=None")
-	if want := (protocol.BudgetSetting{Lift: true, Source: "AGENTFLEET_BUDGET_DAILY_USD"}); err != nil || got.DailyBudget != want || got.MonthlyBudget.Given() {
-		t.Errorf("got %+v and %+v, %v", got.DailyBudget, got.MonthlyBudget, err)
+	if want := (protocol.BudgetSetting{Lift: true, Source: "AGENTFLEET_BUDGET_DAILY_USD"}); err != nil || got.Budgets[protocol.DailyBudget] != want || len(got.Budgets) != 1 {
+		t.Errorf("got %+v, %v", got.Budgets, err)
+	}
+}
+
+func TestTeamBudgets(t *testing.T) {
+	got, err := settingsFrom(t, "budget:\n  teams:\n    Shop: {daily_usd: 2, monthly_usd: none}\n", "budget.teams: {shop: {daily_usd: 9}, größe: {monthly_usd: $3}}")
+	want := protocol.BudgetSettings{
+		{Team: "shop", Period: protocol.Daily}:    {Limit: new(2 * protocol.Dollar), Source: "budget.teams.shop.daily_usd in agentfleet.yaml"},
+		{Team: "shop", Period: protocol.Monthly}:  {Lift: true, Source: "budget.teams.shop.monthly_usd in agentfleet.yaml"},
+		{Team: "größe", Period: protocol.Monthly}: {Limit: new(3 * protocol.Dollar), Source: "budget.teams.größe.monthly_usd in @personal/agentfleet.yaml"},
+	}
+	if err != nil || !reflect.DeepEqual(got.Budgets, want) {
+		t.Errorf("got %+v, %v", got.Budgets, err)
+	}
+	for teams, want := range map[string]string{
+		"{shop: {daily: 2}}": `"daily_usd"`, "{shop: {daily_usd: lots}}": "budget.teams.shop.daily_usd is wrong", "{shop: 5}": "mapping", "[shop]": "mapping",
+		"{web shop: {daily_usd: 1}}": "like web-shop", "{shop: {daily_usd: 1}, SHOP: {daily_usd: 2}}": "given twice",
+	} {
+		if _, err := settingsFrom(t, "budget: {teams: "+teams+"}", ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q in it", teams, err, want)
+		}
 	}
 }
 

@@ -30,8 +30,17 @@ type Triggers struct {
 	// Problems are those of the file as a whole. Such a problem may hide any entry.
 	Problems Problems
 	All      []Trigger
-	// Notify is nil without a notification URL.
-	Notify *Notify
+	// Notify has at most one notification URL for each team.
+	Notify []Notify
+}
+
+// NotifyFor gives the URL that is told of a team's batches, or nil. A URL without a team is told only of batches
+// without one, since it may lead to a channel that every team reads.
+func (t Triggers) NotifyFor(team string) *Notify {
+	if i := slices.IndexFunc(t.Notify, func(n Notify) bool { return n.Team == team }); i >= 0 {
+		return &t.Notify[i]
+	}
+	return nil
 }
 
 // Notify names the variables that hold the notification URL and, if it is signed, the secret.
@@ -39,14 +48,17 @@ type Notify struct {
 	Position
 	Problems          Problems
 	URLEnv, SecretEnv string
+	Team              string
 }
 
 // Trigger is an entry of triggers.yaml. If it has Problems, the other fields hold what could be read.
 type Trigger struct {
 	Position
-	Problems  Problems
-	Name      string
-	Enabled   bool
+	Problems Problems
+	Name     string
+	Enabled  bool
+	// Team owns the work that the trigger starts.
+	Team      string
 	Kind      TriggerKind
 	Condition Text
 
@@ -90,7 +102,7 @@ var (
 	triggerKinds = []string{"schedule", "github", "jira", "slack", "nats", "batch_finished"}
 	workKeys     = []string{"pipeline", "model", "max_cost_usd", "comment", "dry_run", "include_restricted"}
 	triggerShape = shape{
-		keys: slices.Concat(triggerKinds, workKeys, []string{"input", "batch", "condition", "enabled"}),
+		keys: slices.Concat(triggerKinds, workKeys, []string{"input", "batch", "condition", "enabled", "team"}),
 		misplaced: map[string]string{
 			"cron": cronAdvice, "timezone": cronAdvice, "tickets": batchAdvice, "changed": batchAdvice, "concurrency": batchAdvice,
 			"webhook": "use github or jira", "event": "use nats or batch_finished", "agent": "pipeline also takes an agent's name",
@@ -101,7 +113,7 @@ var (
 		keys: slices.Concat(workKeys, []string{
 			"tickets", "project", "status", "type", "sprint", "assignee", "label", "key", "skip", "no_skip", "limit", "map", "changed", "concurrency",
 		}),
-		misplaced: map[string]string{"filters": "filters such as status and sprint stand directly under batch"},
+		misplaced: map[string]string{"team": "it goes one level up, beside batch", "filters": "filters such as status and sprint stand directly under batch"},
 	}
 	slashCommand = regexp.MustCompile(`^/[^\s/]+$`)
 	// A subject's first word is never a wildcard, which would also match the fleet's own messages.
@@ -130,10 +142,14 @@ func LoadTriggers(dir string) (t Triggers) {
 	for _, v := range root.get("triggers").entries() {
 		t.All = append(t.All, readTrigger(v.entry("trigger"), v.name, dir))
 	}
-	if v := root.get("notify"); v.given() {
-		r := v.isolated().record(secretShape("url_env"))
-		t.Notify = &Notify{Position: r.position(), URLEnv: r.secret("url"), SecretEnv: r.get("secret_env").variable()}
-		t.Notify.Problems = r.problems
+	for _, v := range root.get("notify").oneOrList() {
+		r := v.isolated().record(secretShape("url_env", "team"))
+		notify := Notify{Position: r.position(), URLEnv: r.secret("url"), SecretEnv: r.get("secret_env").variable(), Team: r.get("team").team()}
+		if t.NotifyFor(notify.Team) != nil {
+			r.refuse("notify has an earlier entry for the same team; a team has one URL")
+		}
+		notify.Problems = r.problems
+		t.Notify = append(t.Notify, notify)
 	}
 	t.Problems = append(t.Problems, root.problems...)
 	return t
@@ -145,6 +161,7 @@ func readTrigger(v value, name, dir string) Trigger {
 	}
 	r := v.record(triggerShape)
 	t := Trigger{Position: r.position(), Name: name, Enabled: r.get("enabled").flag(true), Condition: r.get("condition").filled()}
+	t.Team = r.get("team").team()
 	for _, kind := range triggerKinds {
 		if _, written := r.entry(kind); written && t.Kind != "" {
 			r.get(kind).refuse("%s has both %s and %s; give each a trigger of its own", r.name, t.Kind, kind)
@@ -203,6 +220,24 @@ func (t *Trigger) readCause(v value) {
 	}
 }
 
+// team keeps a name that it refuses, so that the entry cannot be taken for one without a team.
+func (v value) team() string {
+	typed := v.filled()
+	team, err := protocol.ParseTeam(typed.Value)
+	if typed.Value != "" && err != nil {
+		v.refuse("%v", err)
+	}
+	return cmp.Or(team, typed.Value)
+}
+
+// oneOrList reads a list, or one value as a list of one. An absent value is an empty list.
+func (v value) oneOrList() []value {
+	if !v.given() || v.node.Kind == yamltree.List {
+		return v.items(v.name)
+	}
+	return []value{v}
+}
+
 func (v value) subject() string {
 	subject := v.filled()
 	switch first, _, _ := strings.Cut(subject.Value, "."); {
@@ -253,11 +288,7 @@ func (t *Trigger) readBatch(r record, dir string) {
 
 // wanted reads a filter: a list of values, or one value that is not split at commas.
 func (v value) wanted() (values []string) {
-	items := []value{v}
-	if !v.given() || v.node.Kind == yamltree.List {
-		items = v.items(v.name)
-	}
-	for _, item := range items {
+	for _, item := range v.oneOrList() {
 		values = append(values, item.word().Value)
 	}
 	if v.given() && (len(values) == 0 || slices.Contains(values, "")) {

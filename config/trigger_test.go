@@ -22,8 +22,8 @@ func loadTriggers(t *testing.T, text string) (config.Triggers, string) {
 	for _, trigger := range file.All {
 		problems = append(problems, trigger.Problems...)
 	}
-	if file.Notify != nil {
-		problems = append(problems, file.Notify.Problems...)
+	for _, notify := range file.Notify {
+		problems = append(problems, notify.Problems...)
 	}
 	return file, problems.Sorted().Error()
 }

@@ -25,20 +25,20 @@ func (d *Dispatcher) startBudgets(ctx context.Context) (err error) {
 	if _, err := d.syncBudgets(ctx); err != nil {
 		return err
 	}
-	d.logDifference("budget.daily_usd", d.config.DailyBudget, d.logged.Daily)
-	d.logDifference("budget.monthly_usd", d.config.MonthlyBudget, d.logged.Monthly)
+	for id, inForce := range d.logged {
+		d.logDifference(id, inForce)
+	}
 	return nil
 }
 
-func (d *Dispatcher) logDifference(key string, own protocol.BudgetSetting, fleet *protocol.FleetBudget) {
-	switch {
-	case fleet == nil:
-	case !own.Given():
+func (d *Dispatcher) logDifference(id protocol.BudgetID, fleet *protocol.BudgetInForce) {
+	switch own, given := d.config.Budgets[id]; {
+	case !given:
 		d.config.Log.Info("the fleet's budget stays in force, since only the value none lifts it",
-			"setting", key, "limit", fleet.Limit.String(), "set_by", fleet.SetBy)
+			"setting", id.Setting(), "limit", fleet.Limit.String(), "set_by", fleet.SetBy)
 	case own.Lift || *own.Limit != fleet.Limit:
 		d.config.Log.Warn("another dispatcher has a lower budget, which counts for as long as that one runs",
-			"setting", key, "limit", fleet.Limit.String(), "set_by", fleet.SetBy)
+			"setting", id.Setting(), "limit", fleet.Limit.String(), "set_by", fleet.SetBy)
 	}
 }
 
@@ -59,16 +59,16 @@ func (d *Dispatcher) withdrawBudgets(ctx context.Context) {
 }
 
 // logChanges reports a change on every dispatcher, whichever of them made it.
-func (d *Dispatcher) logChanges(now protocol.FleetBudgets) {
-	log := func(name string, was, is *protocol.FleetBudget) {
-		switch {
-		case is == nil && was != nil:
-			d.config.Log.Warn("the "+name+" budget is lifted, since it was set to none", "was", was.Limit.String())
-		case is != nil && (was == nil || was.Limit != is.Limit):
-			d.config.Log.Info("the "+name+" budget is set", "limit", is.Limit.String(), "set_by", is.SetBy)
+func (d *Dispatcher) logChanges(now protocol.Budgets) {
+	for id, was := range d.logged {
+		if now[id] == nil {
+			d.config.Log.Warn("the "+id.Name()+" is lifted, since it was set to none", "was", was.Limit.String())
 		}
 	}
-	log("daily", d.logged.Daily, now.Daily)
-	log("monthly", d.logged.Monthly, now.Monthly)
+	for id, is := range now {
+		if was := d.logged[id]; was == nil || was.Limit != is.Limit {
+			d.config.Log.Info("the "+id.Name()+" is set", "limit", is.Limit.String(), "set_by", is.SetBy)
+		}
+	}
 	d.logged = now
 }

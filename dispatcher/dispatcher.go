@@ -28,8 +28,8 @@ const parallelism = 64
 type Config struct {
 	Store *store.Store
 	Queue queue.Queue
-	// DailyBudget and MonthlyBudget are this dispatcher's settings. The lowest setting of any running dispatcher applies.
-	DailyBudget, MonthlyBudget protocol.BudgetSetting
+	// Budgets are this dispatcher's settings. The lowest setting of any running dispatcher applies.
+	Budgets protocol.BudgetSettings
 	// Retention is how long finished work is kept; zero keeps it for good.
 	Retention time.Duration
 	Log       *slog.Logger
@@ -49,7 +49,7 @@ type Dispatcher struct {
 	// startingOverview is keyed by batch.
 	startingOverview singleflight.Group
 	// logged is the fleet's budgets as they were last logged. Only Start, and then one loop of Run, use it.
-	logged protocol.FleetBudgets
+	logged protocol.Budgets
 }
 
 // New returns a dispatcher. Call Start and then Run.
@@ -57,7 +57,7 @@ func New(config Config) *Dispatcher {
 	config.Tracer = cmp.Or[telemetry.Tracer](config.Tracer, telemetry.NoTracer{})
 	return &Dispatcher{
 		config: config, store: config.Store, sweepNow: make(nudge, 1), wakeNow: make(nudge, 1),
-		budgets: accounts.NewBudgetSync(config.Store.DB, config.DailyBudget, config.MonthlyBudget),
+		budgets: accounts.NewBudgetSync(config.Store.DB, config.Budgets),
 	}
 }
 

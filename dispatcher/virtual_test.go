@@ -76,7 +76,7 @@ func startVirtualWith(t *testing.T, models model.Caller, daily, monthly *protoco
 		t: t, dir: dir, store: records, queue: messages, log: log,
 		dispatcher: dispatcher.New(dispatcher.Config{
 			Store: records, Queue: messages, Log: log,
-			DailyBudget: protocol.BudgetSetting{Limit: daily}, MonthlyBudget: protocol.BudgetSetting{Limit: monthly},
+			Budgets: protocol.BudgetSettings{protocol.DailyBudget: {Limit: daily}, protocol.MonthlyBudget: {Limit: monthly}},
 		}),
 	}
 	f.Service = service.New(service.Config{

@@ -47,6 +47,23 @@ type Owner struct {
 	Team string `json:"team,omitempty"`
 }
 
+// TriggerUser, followed by a trigger's name, is the user in the ledger of work that the trigger started.
+const TriggerUser = "trigger:"
+
+// Spender is the owner under which the ledger files the work's calls.
+func (o Origin) Spender() Owner {
+	if name, _, _ := strings.Cut(o.TriggeredBy, " "); o.Trigger.Unattended() {
+		return Owner{User: TriggerUser + name, Team: o.Team}
+	}
+	return o.Owner
+}
+
+// TokenPrefix starts every person's token, so that it can be told from a shared one, and found by secret scanners.
+const TokenPrefix = "aft_"
+
+// IsPersonal reports whether text has the form of a person's token.
+func IsPersonal(token string) bool { return strings.HasPrefix(token, TokenPrefix) }
+
 // CapChange records that a person gave work a new cap. By is empty for a shared token.
 type CapChange struct {
 	From Money     `json:"from_usd"`
@@ -84,4 +101,20 @@ type NewToken struct {
 type Identity struct {
 	Owner
 	Role Role `json:"role"`
+}
+
+// ErrUnknownToken refuses a caller who has no Identity.
+var ErrUnknownToken = Refuse(Unauthorized, `the token is missing or wrong; send yours as "Authorization: Bearer TOKEN"`)
+
+// Require returns a refusal unless the caller has a role's rights.
+func (i Identity) Require(role Role) error {
+	switch {
+	case i.Role.Includes(role):
+		return nil
+	case i.Role == "":
+		return ErrUnknownToken
+	case i.User == "":
+		return Refuse(Forbidden, "this needs the %s role, and the read-only token can change and start nothing", role)
+	}
+	return Refuse(Forbidden, "this needs the %s role, and %s has the %s role", role, i.User, i.Role)
 }

@@ -254,7 +254,7 @@ type Call struct {
 	Agent    string    `json:"agent"`
 	Model    string    `json:"model"`
 	Pipeline string    `json:"pipeline,omitempty"`
-	// Owner is the work's. Its User is trigger:NAME for work that a trigger started.
+	// Owner is the work's Spender.
 	Owner
 	Usage
 	// Rates are the prices that Cost was calculated with.

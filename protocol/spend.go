@@ -13,15 +13,20 @@ type Dimension string
 
 // The dimensions of spend.
 const (
-	ByBatch   Dimension = "batch"
-	ByProject Dimension = "project"
-	ByAgent   Dimension = "agent"
-	ByModel   Dimension = "model"
-	ByDay     Dimension = "day"
+	ByBatch    Dimension = "batch"
+	ByProject  Dimension = "project"
+	ByAgent    Dimension = "agent"
+	ByModel    Dimension = "model"
+	ByDay      Dimension = "day"
+	ByPipeline Dimension = "pipeline"
+	ByTeam     Dimension = "team"
+	ByUser     Dimension = "user"
 )
 
 // Dimensions lists the valid values of SpendQuery.By.
-func Dimensions() []Dimension { return []Dimension{ByBatch, ByProject, ByAgent, ByModel, ByDay} }
+func Dimensions() []Dimension {
+	return []Dimension{ByPipeline, ByBatch, ByProject, ByAgent, ByModel, ByDay, ByTeam, ByUser}
+}
 
 // SpendReport totals the ledger. Rows are in order of day for ByDay, and otherwise most expensive first.
 type SpendReport struct {
@@ -30,12 +35,16 @@ type SpendReport struct {
 	By    Dimension  `json:"by"`
 	Rows  []SpendRow `json:"rows"`
 	Total Spend      `json:"total"`
-	// Budgets are for the current day and month, whatever the range.
-	Budgets FleetBudgets `json:"budgets"`
+	// Budgets and TeamBudgets are for the current day and month, whatever the range. Budgets are the fleet's, and are left
+	// empty for a caller who sees one team, since their spend is that of all teams.
+	Budgets     PeriodBudgets            `json:"budgets"`
+	TeamBudgets map[string]PeriodBudgets `json:"team_budgets,omitempty"`
+	// HasTeams is set if any of the spend is that of a team, or of a person's token.
+	HasTeams bool `json:"-"`
 }
 
-// SpendRow is the spend of one batch, project, agent, model or day. Name is empty for calls outside
-// any batch or project.
+// SpendRow is the spend under one value of a Dimension. Name is empty for the calls that have none, such as those
+// outside any batch.
 type SpendRow struct {
 	Name string `json:"name"`
 	Spend

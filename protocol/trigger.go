@@ -72,6 +72,8 @@ type Firing struct {
 	Fired
 	Name string `json:"name"`
 	By   string `json:"by,omitempty"`
+	// Team is the trigger's when it fired. The idempotency key is that team's, so a later edit of the team must not count.
+	Team string `json:"team,omitempty"`
 	// At most one of Text, Ticket and Batch is set, to the event's content.
 	Text   string  `json:"text,omitempty"`
 	Ticket *Ticket `json:"ticket,omitempty"`
@@ -129,6 +131,7 @@ type FiringRecord struct {
 // TriggerInfo is a trigger, or the notification URL, as users see it.
 type TriggerInfo struct {
 	Name string `json:"name"`
+	Team string `json:"team,omitempty"`
 	// Kind is the trigger's key in triggers.yaml, such as schedule or github, and On describes that key's value.
 	Kind     string `json:"kind"`
 	On       string `json:"on"`

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"agentfleet/protocol"
 	"agentfleet/server/api"
 	"agentfleet/server/service"
 	"agentfleet/server/statedir"
@@ -99,6 +101,10 @@ func (p *Process) withPagesAndHooks(v1 http.Handler, auth service.Authenticator,
 }
 
 func (p *Process) permanentToken() (string, error) {
+	if protocol.IsPersonal(p.Settings.Token) || protocol.IsPersonal(p.Settings.ReadToken) {
+		return "", errors.New("the token or read_token setting holds a person's token, which would then see all teams and could not be revoked; " +
+			"unset it here, or give the server a token of its own")
+	}
 	if p.Settings.Token != "" {
 		return p.Settings.Token, nil
 	}

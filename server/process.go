@@ -169,7 +169,7 @@ func (p *Process) launch(ctx context.Context, loop func(context.Context) error) 
 func (p *Process) makeService(context.Context) error {
 	p.dispatcher = dispatcher.New(dispatcher.Config{
 		Store: p.store, Queue: p.queue, Retention: p.Settings.Retention, Log: p.Log, Tracer: p.tracer,
-		DailyBudget: p.withProcess(p.Settings.DailyBudget), MonthlyBudget: p.withProcess(p.Settings.MonthlyBudget),
+		Budgets: p.withProcess(p.Settings.Budgets),
 	})
 	cfg := service.Config{
 		Store: p.store, Dispatcher: p.dispatcher, Workspace: p.Workspace, Getenv: os.Getenv, KeysElsewhere: p.Role == Dispatcher,
@@ -182,14 +182,16 @@ func (p *Process) makeService(context.Context) error {
 	return nil
 }
 
-// withProcess adds this process to a budget's source, since other processes will show the source,
+// withProcess adds this process to each budget's source, since other processes will show the source,
 // perhaps long after the process has ended.
-func (p *Process) withProcess(setting protocol.BudgetSetting) protocol.BudgetSetting {
-	if setting.Given() {
-		host, _ := os.Hostname() // The source is still useful without a host name.
+func (p *Process) withProcess(settings protocol.BudgetSettings) protocol.BudgetSettings {
+	host, _ := os.Hostname() // The source is still useful without a host name.
+	sourced := protocol.BudgetSettings{}
+	for id, setting := range settings {
 		setting.Source += fmt.Sprintf(" (%s on %s, started %s UTC)", p.Role, host, time.Now().UTC().Format("2006-01-02 15:04"))
+		sourced[id] = setting
 	}
-	return setting
+	return sourced
 }
 
 func (p *Process) startDispatcher(ctx context.Context) error {

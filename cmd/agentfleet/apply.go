@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,6 +103,13 @@ func (a *app) offerApply(r result) {
 // apply closes its session while a person reads, since an open session may lock the workspace's store.
 func (p *applying) apply(id string) error {
 	writes, err := fetch(p.app, p.cmd, local.Records, func(ctx context.Context, s *local.Session) ([]protocol.Write, error) {
+		// A person who may not decide is told so before being asked about each write.
+		if p.yes || p.rejectAll || canAsk() {
+			about, err := s.About(ctx)
+			if err := cmp.Or(err, about.Caller.Require(protocol.Approver)); err != nil {
+				return nil, err
+			}
+		}
 		return s.Writes(ctx, p.kind, id)
 	})
 	if err == nil {

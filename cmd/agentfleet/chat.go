@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,9 +132,13 @@ func (c *conversation) pick(ctx context.Context, agent string, agents []protocol
 	if err != nil {
 		return "", err
 	}
-	user := userName()
+	about, err := c.session.About(ctx)
+	if err != nil {
+		return "", err
+	}
+	user := cmp.Or(about.Caller.User, userName())
 	chats = slices.DeleteFunc(chats, func(chat protocol.ChatView) bool {
-		return chat.Turns == 0 || chat.TriggeredBy != user || agent != "" && chat.Agent != agent
+		return chat.Turns == 0 || cmp.Or(chat.User, chat.TriggeredBy) != user || agent != "" && chat.Agent != agent
 	})
 	if c.latest {
 		if len(chats) == 0 {

@@ -12,6 +12,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/internal/output/terminal"
+	"agentfleet/protocol"
 )
 
 // version is set by the linker for a release.
@@ -48,6 +49,9 @@ func main() {
 	if !ok {
 		exit = exitError{code: exitUsage, cause: err}
 	}
+	if protocol.IsRefusal(exit.cause, protocol.Forbidden) || protocol.IsRefusal(exit.cause, protocol.Unauthorized) {
+		exit.code = exitUsage
+	}
 	if exit.cause != nil {
 		a.printError(exit.cause)
 		// Standard output holds one JSON value, so no error follows a result that is already printed.
@@ -74,8 +78,8 @@ func (a *app) root() *cobra.Command {
 		Short: "Run LLM agents and pipelines over a sprint's tickets",
 		Long: `Run LLM agents and pipelines over a sprint's tickets, under a hard cap on cost.
 
-Exit codes: 0 done; 1 some work failed or is partial; 2 bad usage, definitions or
-input, nothing run; 3 paused; 4 --fail-on matched.`,
+Exit codes: 0 done; 1 some work failed or is partial; 2 bad usage, definitions,
+input or token, nothing run; 3 paused; 4 --fail-on matched.`,
 		Example: `  # See what a scan would send and cost. This needs no key.
   agentfleet batch run sprint-scan --tickets Jira.csv --dry-run
 
@@ -99,7 +103,7 @@ input, nothing run; 3 paused; 4 --fail-on matched.`,
 	}{
 		{"Work:", []*cobra.Command{a.batch(), a.run(), a.chat(), a.ticket(), a.spend()}},
 		{"Workspace:", []*cobra.Command{a.initialize(), a.validate(), a.pipeline(), a.agent(), a.skill(), a.trigger()}},
-		{"Fleet:", []*cobra.Command{a.serve(), a.dispatcher(), a.worker()}},
+		{"Fleet:", []*cobra.Command{a.serve(), a.dispatcher(), a.worker(), a.token()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

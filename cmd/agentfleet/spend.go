@@ -42,7 +42,7 @@ func (a *app) spend() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&query.From, "from", "", "the first UTC `DAY`, such as 2026-12-01")
 	flags.StringVar(&query.To, "to", "", "the last UTC `DAY`, which is included")
-	flags.StringVar((*string)(&query.By), "by", string(protocol.ByModel), "total by `WHAT`: batch, project, agent, model or day")
+	flags.StringVar((*string)(&query.By), "by", string(protocol.ByModel), "total by `WHAT`: pipeline, batch, project, agent, model, day, team or user")
 	flags.BoolVar(&calls, "calls", false, "list the ledger's lines instead of totals")
 	flags.BoolVar(&asCSV, "csv", false, "print CSV")
 	var dimensions []cobra.Completion

@@ -22,7 +22,7 @@ func TestALaptopKeepsItsBudgetUntilItIsLifted(t *testing.T) {
 	w.run(0, "spend").prints("of the $3.00 daily budget")
 
 	w.exits(w.with(dailyBudget+"none").start(budgetScan), 0).says("the daily budget is lifted", "was=$3.00")
-	wantEqual(t, "budgets", parse[protocol.SpendReport](w.run(0, "spend --json")).Budgets, protocol.FleetBudgets{})
+	wantEqual(t, "budgets", parse[protocol.SpendReport](w.run(0, "spend --json")).Budgets, protocol.PeriodBudgets{})
 }
 
 func TestAFleetKeepsItsBudgetThroughRestarts(t *testing.T) {

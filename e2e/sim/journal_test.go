@@ -226,10 +226,10 @@ type entry struct {
 }
 
 type message struct {
-	Role      protocol.MessageRole       `json:"role"`
-	Text      string              `json:"text"`
-	CallID    string              `json:"call_id"`
-	ToolCalls []protocol.ToolCall `json:"tool_calls"`
+	Role      protocol.MessageRole `json:"role"`
+	Text      string               `json:"text"`
+	CallID    string               `json:"call_id"`
+	ToolCalls []protocol.ToolCall  `json:"tool_calls"`
 	Tools     []struct {
 		Name string `json:"name"`
 	} `json:"tools"`

@@ -40,7 +40,9 @@ type scenario struct {
 	// startsAt is the time of day.
 	startsAt time.Duration
 	// daily is zero for no daily budget.
-	daily  protocol.Money
+	daily protocol.Money
+	// team, unless it is empty, owns all the work, and the daily budget is then its own.
+	team   string
 	faults schedule
 	mood   mood
 	// keyless is set if the first worker lacks the provider's key.
@@ -128,6 +130,9 @@ func (s scenario) disturbed(seed uint64) scenario {
 	s.longestCall = pick(d, 20*time.Millisecond, 300*time.Millisecond, time.Second)
 	for range d.between(2, 3) {
 		s.slots = append(s.slots, d.between(1, 6))
+	}
+	if seed%2 == 1 {
+		s.team = "red"
 	}
 	switch d.IntN(6) {
 	case 0:

@@ -167,11 +167,11 @@ func (u *user) submit(ctx context.Context, api *service.Service) error {
 		if u.asInput {
 			request.Input, request.Ticket = u.tickets[0].Key, nil
 		}
-		view, err := api.SubmitRun(ctx, service.Process, request)
+		view, err := api.SubmitRun(ctx, service.Trigger(u.world.team), request)
 		u.id = view.ID
 		return err
 	}
-	view, err := api.SubmitBatch(ctx, service.Process, protocol.BatchRequest{Submission: submission, Concurrency: u.concurrency},
+	view, err := api.SubmitBatch(ctx, service.Trigger(u.world.team), protocol.BatchRequest{Submission: submission, Concurrency: u.concurrency},
 		func(yield func(protocol.BatchTicket, error) bool) {
 			for _, ticket := range u.tickets {
 				if !yield(ticket, nil) {

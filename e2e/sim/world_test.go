@@ -207,13 +207,13 @@ func (w *world) supervise(as role, main func(*process, context.Context, *store.S
 
 func (p *process) dispatch(ctx context.Context, st *store.Store) error {
 	w := p.world
-	var daily *protocol.Money
+	budgets := protocol.BudgetSettings{}
 	w.locked(func() {
 		if w.daily > 0 {
-			daily = new(w.daily)
+			budgets[protocol.BudgetID{Team: w.team, Period: protocol.Daily}] = protocol.BudgetSetting{Limit: new(w.daily)}
 		}
 	})
-	d := dispatcher.New(dispatcher.Config{Store: st, Queue: connection{p}, DailyBudget: protocol.BudgetSetting{Limit: daily}, Log: p.logger()})
+	d := dispatcher.New(dispatcher.Config{Store: st, Queue: connection{p}, Budgets: budgets, Log: p.logger()})
 	api := service.New(service.Config{
 		Store: st, Dispatcher: d, Workspace: func() *config.Workspace { return w.definitions },
 		Getenv: func(string) string { return "" }, Log: p.logger(),

@@ -61,9 +61,11 @@ func (l *Lease) limits(now time.Time) (limits []budget.Limit, all []accounts.Acc
 			all = append(all, accounts.Account{Key: workKey(l.Run.ID), Prefix: budgetPrefix(scoped), Limit: scoped.MaxCost})
 		}
 	}
-	daily, monthly := accounts.Periods(now)
-	return append(limits, budget.Limit{Cause: protocol.PauseCap}, budget.Limit{Cause: protocol.PauseDailyBudget}, budget.Limit{Cause: protocol.PauseMonthlyBudget}),
-		append(all, accounts.Cap(workKey(l.job.work)), daily, monthly)
+	limits, all = append(limits, budget.Limit{Cause: protocol.PauseCap}), append(all, accounts.Cap(workKey(l.job.work)))
+	for _, id := range protocol.BudgetsOn(l.Run.Team) {
+		limits, all = append(limits, budget.Limit{Cause: id.Cause(), Periodic: id}), append(all, accounts.OfBudget(id, now))
+	}
+	return limits, all
 }
 
 // headroom is all that decides a reservation, from one state of the store.
@@ -151,7 +153,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	}
 
 	hold := &Hold{Endpoint: endpoint, Limits: model.Limits, Misses: room.traffic.Current.Misses(), Call: protocol.Call{
-		At: c.Now, Batch: l.Run.Batch, Run: l.Run.ID, Step: l.Task.Step, Project: l.Run.Project,
+		At: c.Now, Batch: l.Run.Batch, Run: l.Run.ID, Step: l.Task.Step, Project: l.Run.Project, Pipeline: l.Run.Pipeline, Owner: l.Run.Spender(),
 		Agent: l.Task.Agent, Model: model.Name(), InputBound: ask.InputBound, OutputLimit: decision.OutputLimit,
 		Rates: budget.WorstRates(ask.Price, ask.InputBound), Cost: decision.Hold, Estimated: true,
 	}}

@@ -45,12 +45,12 @@ var listTriggers = declareWholeList(route{id: "listTriggers", pattern: "GET /v1/
 var listSkills = declareWholeList(route{id: "listSkills", pattern: "GET /v1/skills", summary: "List the skills with their records"},
 	func(r request) ([]protocol.SkillInfo, error) { return r.Service.Skills(r.ctx, r.who) })
 
-var disableSkill = declare(route{id: "disableSkill", pattern: "POST /v1/skills/{name}/disable", summary: "Keep a skill out of prompts"},
+var disableSkill = declare(route{id: "disableSkill", pattern: "POST /v1/skills/{name}/disable", summary: "Keep a skill out of prompts", role: protocol.Admin},
 	func(r request) (protocol.SkillInfo, error) {
 		return r.Service.DisableSkill(r.ctx, r.who, r.PathValue("name"), true)
 	})
 
-var enableSkill = declare(route{id: "enableSkill", pattern: "POST /v1/skills/{name}/enable", summary: "Let a skill into prompts again"},
+var enableSkill = declare(route{id: "enableSkill", pattern: "POST /v1/skills/{name}/enable", summary: "Let a skill into prompts again", role: protocol.Admin},
 	func(r request) (protocol.SkillInfo, error) {
 		return r.Service.DisableSkill(r.ctx, r.who, r.PathValue("name"), false)
 	})

@@ -90,8 +90,10 @@ func (c *Client) refused(response *http.Response) error {
 	var refusal protocol.Refusal
 	err := json.NewDecoder(io.LimitReader(response.Body, maxValueBytes)).Decode(&refusal)
 	switch {
+	case refusal.Kind == protocol.Unauthorized && protocol.IsPersonal(c.Address.Token):
+		return protocol.Refuse(protocol.Unauthorized, "%s refused the token: %s", c.Address.URL, refusal.Message)
 	case refusal.Kind == protocol.Unauthorized:
-		return protocol.Refuse(protocol.Unauthorized, "%s refused the token; set AGENTFLEET_TOKEN to the server's", c.Address.URL)
+		return protocol.Refuse(protocol.Unauthorized, "%s refused the token; set AGENTFLEET_TOKEN to yours, or to the server's", c.Address.URL)
 	case err == nil && refusal.Kind != "":
 		return &refusal
 	case response.StatusCode >= http.StatusInternalServerError:
@@ -181,10 +183,11 @@ func retryDelay(away time.Duration) time.Duration {
 	return min(max(away/2, 2*fastestPoll), time.Second)
 }
 
-// temporary reports whether an error may go away by itself. A refused token may, because a local fleet
+// temporary reports whether an error may go away by itself. A refused shared token may, because a local fleet
 // that restarts has a new token, which Relocate finds.
 func (c *Client) temporary(err error) bool {
-	return protocol.IsRefusal(err, protocol.Unavailable) || protocol.IsRefusal(err, protocol.Unauthorized) && c.Relocate != nil
+	return protocol.IsRefusal(err, protocol.Unavailable) ||
+		protocol.IsRefusal(err, protocol.Unauthorized) && c.Relocate != nil && !protocol.IsPersonal(c.Address.Token)
 }
 
 // post calls an operation that changes something, so it makes only one attempt.

@@ -30,8 +30,8 @@ var listApprovals = declareList(route{id: "listApprovals", pattern: "GET /v1/app
 	})
 
 var (
-	approve = declareWithBody(route{id: "approve", pattern: "POST /v1/runs/{id}/approve", summary: "Approve what a run asks"}, decide(true))
-	reject  = declareWithBody(route{id: "reject", pattern: "POST /v1/runs/{id}/reject", summary: "Reject what a run asks"}, decide(false))
+	approve = declareWithBody(route{id: "approve", pattern: "POST /v1/runs/{id}/approve", summary: "Approve what a run asks", role: protocol.Approver}, decide(true))
+	reject  = declareWithBody(route{id: "reject", pattern: "POST /v1/runs/{id}/reject", summary: "Reject what a run asks", role: protocol.Approver}, decide(false))
 )
 
 func decide(approved bool) func(request, Answer) ([]protocol.Approval, error) {
@@ -43,7 +43,9 @@ func decide(approved bool) func(request, Answer) ([]protocol.Approval, error) {
 	}
 }
 
-var settleWrite = declareWithBody(route{id: "settleWrite", pattern: "POST /v1/runs/{id}/settle", summary: "Say whether a write with an unknown outcome happened"},
+var settleWrite = declareWithBody(route{
+	id: "settleWrite", pattern: "POST /v1/runs/{id}/settle", summary: "Say whether a write with an unknown outcome happened", role: protocol.Approver,
+},
 	func(r request, answer Settlement) (protocol.Settled, error) {
 		if answer.Happened == nil {
 			return protocol.Settled{}, protocol.Refuse(protocol.Invalid, `say whether the write took effect, with "happened": true or false`)

@@ -79,7 +79,11 @@ func (s *eventStream) follow(frames []byte, ended bool) {
 			return
 		case <-time.After(min(max(time.Since(opened)/20, fastestPoll), slowestPoll)):
 		}
+		// The token is checked again, so that revoking it also ends the streams that it has open.
 		var err error
+		if s.who, err = s.Auth.ByToken(s.ctx, bearerToken(s.Request)); err != nil {
+			return
+		}
 		if frames, ended, err = s.poll(); err != nil {
 			return
 		}

@@ -13,10 +13,14 @@ type About struct {
 	Version string `json:"version"`
 	// Format is the protocol.Version of its messages and records.
 	Format int `json:"format"`
+	// Caller is who the request's token stands for.
+	Caller protocol.Identity `json:"caller"`
 }
 
-var about = declare(route{id: "about", pattern: "GET /v1", summary: "Identify the server"},
-	func(r request) (About, error) { return About{Version: r.Version, Format: protocol.Version}, nil })
+var about = declare(route{id: "about", pattern: "GET /v1", summary: "Identify the server and the caller"},
+	func(r request) (About, error) {
+		return About{Version: r.Version, Format: protocol.Version, Caller: r.who.Identity}, nil
+	})
 
 // document is generated from the declarations, and a test fails when it is out of date. The server cannot build
 // the document itself, because the values of enums are constants, which only the source code lists.

@@ -146,6 +146,7 @@ func (rt route) describe(s *schemas, path string) object {
 	}
 	described := object{
 		"operationId": rt.id, "summary": rt.summary, "parameters": parameters,
+		"security":  []object{{"token": []protocol.Role{rt.leastRole()}}},
 		"responses": object{strconv.Itoa(rt.status()): success, "default": component("responses", "Refusal")},
 	}
 	if rt.body != of[none]() {

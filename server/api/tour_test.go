@@ -64,6 +64,11 @@ func TestEveryOperationAnswersAsTheDocumentSays(t *testing.T) {
 	visit.unknownWrite()
 	visit.batches(site)
 	visit.chats()
+	for _, name := range []string{"ana", "ben", "cem"} {
+		visit.do("POST /v1/tokens", `{"name": "`+name+`", "role": "member", "team": "shop", "expires_at": "2999-01-01T00:00:00Z"}`)
+	}
+	visit.do("POST /v1/tokens/ben/revoke", "")
+	visit.do("GET /v1/tokens", "")
 	for _, broken := range []string{"skills/broken/SKILL.md", "agents/broken.yaml", "pipelines/broken.yaml"} {
 		visit.write(broken, "[")
 	}

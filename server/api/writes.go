@@ -30,12 +30,12 @@ var listBatchWrites = declareHandler[none, []protocol.Write](route{
 	})
 })
 
-var applyWrite = declareWithBody(route{id: "applyWrite", pattern: "POST /v1/runs/{id}/writes/apply", summary: "Post a run's write"},
+var applyWrite = declareWithBody(route{id: "applyWrite", pattern: "POST /v1/runs/{id}/writes/apply", summary: "Post a run's write", role: protocol.Approver},
 	func(r request, decision protocol.WriteDecision) (protocol.Applied, error) {
 		return r.Service.ApplyWrite(r.ctx, r.who, r.id, decision)
 	})
 
-var rejectWrite = declareWithBody(route{id: "rejectWrite", pattern: "POST /v1/runs/{id}/writes/reject", summary: "Turn a run's write down"},
+var rejectWrite = declareWithBody(route{id: "rejectWrite", pattern: "POST /v1/runs/{id}/writes/reject", summary: "Turn a run's write down", role: protocol.Approver},
 	func(r request, decision protocol.WriteDecision) (protocol.Write, error) {
 		return r.Service.RejectWrite(r.ctx, r.who, r.id, decision)
 	})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
 	"agentfleet/server/statedir"
@@ -55,7 +56,7 @@ func Open(ctx context.Context, need Need, options server.Options) (*Session, err
 	s := &Session{options: options, state: statedir.Of(options.Dir)}
 	if settings := options.Settings; settings.Server != "" {
 		if settings.Token == "" {
-			return nil, errors.New("server is set and token is not; set AGENTFLEET_TOKEN to the server's token, " +
+			return nil, errors.New("server is set and token is not; set AGENTFLEET_TOKEN to your token, or to the server's, " +
 				"which it keeps in .agentfleet/token unless it was given one")
 		}
 		s.Address = api.Address{URL: settings.Server, Token: settings.Token}
@@ -76,7 +77,7 @@ func (s *Session) connect(ctx context.Context, need Need, waited time.Duration) 
 	case found && need >= Work && !server.Role(host.Role).StaysUp():
 		return lockedBy(host, waited)
 	case found:
-		s.host, s.Address, s.Relocate = host, host.Address, s.relocate
+		s.host, s.Address, s.Relocate = host, s.asUser(host.Address), s.relocate
 		return nil
 	case need == Definitions:
 		return s.runOwn(ctx, server.Blank)
@@ -96,12 +97,25 @@ func (s *Session) connect(ctx context.Context, need Need, waited time.Duration) 
 	}
 }
 
+// asUser replaces the host's own token, which is an admin's, if the command was given a person's. The work then
+// has that person's name and team, as it would through the server setting.
+func (s *Session) asUser(address api.Address) api.Address {
+	if token := s.options.Settings.Token; protocol.IsPersonal(token) {
+		address.Token = token
+	}
+	return address
+}
+
 func (s *Session) runOwn(ctx context.Context, role server.Role) error {
 	own, err := server.Start(ctx, role, s.options)
 	if err != nil {
 		return err
 	}
 	s.own, s.Address, s.Relocate = own, own.Address(), nil
+	// A blank fleet has no tokens to check a person's against, and no work to show.
+	if role != server.Blank {
+		s.Address = s.asUser(s.Address)
+	}
 	return nil
 }
 
@@ -110,7 +124,7 @@ func (s *Session) runOwn(ctx context.Context, role server.Role) error {
 func (s *Session) relocate(ctx context.Context, away time.Duration) (api.Address, error) {
 	err := retryWhileLocked(ctx, s.state, func(time.Duration) error {
 		if host, found := s.state.FindHost(ctx, func(h statedir.Host) bool { return h.Embedded == s.host.Embedded }); found {
-			s.host, s.Address = host, host.Address
+			s.host, s.Address = host, s.asUser(host.Address)
 			return nil
 		}
 		if !s.host.Embedded || server.Role(s.host.Role) == server.Serve && away < restartGrace {

@@ -17,8 +17,6 @@ import (
 // SessionLife is how long a browser stays signed in.
 const SessionLife = 7 * 24 * time.Hour
 
-var errUnknownToken = protocol.Refuse(protocol.Unauthorized, `the token is missing, wrong or revoked; send yours as "Authorization: Bearer TOKEN"`)
-
 // Authenticator finds the principal for a token or a browser's session. Its methods return an Unauthorized refusal
 // for a caller who is not known, and any other error if the store cannot say.
 type Authenticator struct {
@@ -35,8 +33,8 @@ func (a Authenticator) ByToken(ctx context.Context, offered string) (Principal, 
 	if role := a.sharedRole(offered, func(token string) string { return token }); role != "" {
 		return Principal{Identity: protocol.Identity{Role: role}, Via: "an API caller"}, nil
 	}
-	if !access.IsToken(offered) {
-		return Principal{}, errUnknownToken
+	if !protocol.IsPersonal(offered) {
+		return Principal{}, protocol.ErrUnknownToken
 	}
 	return a.person(ctx, access.HashOf(offered))
 }
@@ -64,7 +62,7 @@ func (a Authenticator) BySession(ctx context.Context, id string) (Principal, err
 	case role != "":
 		return Principal{Identity: protocol.Identity{Role: role}, Via: "the web pages"}, nil
 	case session.Token == "":
-		return Principal{}, errUnknownToken
+		return Principal{}, protocol.ErrUnknownToken
 	}
 	return a.person(ctx, session.Token)
 }
@@ -79,7 +77,7 @@ func (a Authenticator) person(ctx context.Context, hash access.Hash) (Principal,
 	case err != nil:
 		return Principal{}, err
 	case token.Name == "":
-		return Principal{}, errUnknownToken
+		return Principal{}, protocol.Refuse(protocol.Unauthorized, "the token has been revoked, or belongs to another fleet; ask an admin for a new one")
 	case token.Expired:
 		return Principal{}, protocol.Refuse(protocol.Unauthorized,
 			"the token of %s expired on %s UTC; ask an admin for a new one", token.Name, token.ExpiresAt.UTC().Format("2 Jan 2006 at 15:04"))

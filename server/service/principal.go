@@ -8,7 +8,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// Principal is the caller of a Service method. The zero Principal may do nothing.
+// Principal is the caller of a Service method. The zero Principal may do nothing. Every method starts with Require,
+// or with Service.allow if it takes an id. A handler may also call Require early, to avoid reading a request's body.
 type Principal struct {
 	protocol.Identity
 	// Via says how a caller with a shared token came in. It is recorded with a decision that names nobody else.
@@ -23,20 +24,6 @@ var Process = Principal{Identity: protocol.Identity{Role: protocol.Admin}, Via: 
 // Trigger is the principal of a trigger, once it has checked a request's signature. team is empty if it names none.
 func Trigger(team string) Principal {
 	return Principal{Identity: protocol.Identity{Role: protocol.Member, Owner: protocol.Owner{Team: team}}}
-}
-
-// Require returns a refusal unless the principal has a role's rights. Every Service method starts with it, or with
-// Service.allow if it takes an id. A handler may also call it early, to avoid reading a request's body.
-func (p Principal) Require(role protocol.Role) error {
-	switch {
-	case p.Role.Includes(role):
-		return nil
-	case p.Role == "":
-		return errUnknownToken
-	case p.User == "":
-		return protocol.Refuse(protocol.Forbidden, "this needs the %s role, and the read-only token can change and start nothing", role)
-	}
-	return protocol.Refuse(protocol.Forbidden, "this needs the %s role, and %s has the %s role; ask an admin for another token", role, p.User, p.Role)
 }
 
 // Scope is the one team whose work the principal sees. It is empty for a principal that sees all work: an admin, and

@@ -14,7 +14,7 @@ import (
 var methodsOf = map[protocol.Role][]string{
 	protocol.Viewer: {
 		"Agents", "Approvals", "Artifact", "BatchTickets", "BatchWrites", "Calls", "ChatTurns", "Compile", "Definitions", "DescribeBatch",
-		"Events", "GetBatch", "GetChat", "GetRun", "Identity", "ListBatches", "ListChats", "ListRuns", "OpenPipeline", "OpenWrites", "Pipeline",
+		"Events", "GetBatch", "GetChat", "GetRun", "ListBatches", "ListChats", "ListRuns", "OpenPipeline", "OpenWrites", "Pipeline",
 		"PipelineSkip", "Pipelines", "RunWrites", "Skills", "Spend", "Subject", "TicketRuns", "Transcripts", "Workers",
 	},
 	protocol.Member: {

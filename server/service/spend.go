@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"agentfleet/internal/store/accounts"
@@ -27,7 +28,11 @@ func (s *Service) Spend(ctx context.Context, who Principal, query protocol.Spend
 	if err != nil {
 		return report, err
 	}
-	if report.Budgets, err = accounts.Budgets(ctx, s.store.DB); err != nil {
+	totals = slices.DeleteFunc(totals, func(total ledger.Total) bool { return !who.Sees(total.Team) })
+	if err = s.addBudgets(ctx, who, &report); err == nil && report.By == protocol.ByPipeline {
+		err = s.namePipelines(ctx, totals)
+	}
+	if err != nil {
 		return report, err
 	}
 	rowOf := map[string]int{}
@@ -39,6 +44,7 @@ func (s *Service) Spend(ctx context.Context, who Principal, query protocol.Spend
 		}
 		report.Rows[rowOf[name]].Add(total.Spend)
 		report.Total.Add(total.Spend)
+		report.HasTeams = report.HasTeams || total.Team != "" || total.User != "" && !strings.HasPrefix(total.User, protocol.TriggerUser)
 	}
 	if report.By != protocol.ByDay {
 		slices.SortFunc(report.Rows, func(a, b protocol.SpendRow) int {
@@ -46,6 +52,40 @@ func (s *Service) Spend(ctx context.Context, who Principal, query protocol.Spend
 		})
 	}
 	return report, nil
+}
+
+func (s *Service) addBudgets(ctx context.Context, who Principal, report *protocol.SpendReport) error {
+	budgets, err := accounts.Budgets(ctx, s.store.DB)
+	report.TeamBudgets = map[string]protocol.PeriodBudgets{}
+	for id := range budgets {
+		switch {
+		case !who.Sees(id.Team):
+		case id.Team == "":
+			report.Budgets = budgets.Of("")
+		default:
+			report.TeamBudgets[id.Team] = budgets.Of(id.Team)
+		}
+	}
+	return err
+}
+
+// namePipelines gives the totals of format 1 the pipelines of their batches, where retention has kept those.
+func (s *Service) namePipelines(ctx context.Context, totals []ledger.Total) error {
+	known := map[string]string{}
+	for i, total := range totals {
+		if total.Pipeline != "" || total.Batch == "" {
+			continue
+		}
+		if _, read := known[total.Batch]; !read {
+			origin, err := s.store.Origin(ctx, total.Batch)
+			if err != nil {
+				return err
+			}
+			known[total.Batch] = origin.Pipeline
+		}
+		totals[i].Pipeline = known[total.Batch]
+	}
+	return nil
 }
 
 // Calls returns a page of the ledger's lines, oldest day first.
@@ -56,7 +96,7 @@ func (s *Service) Calls(ctx context.Context, who Principal, query protocol.Spend
 	if err := checkDays(query); err != nil {
 		return nil, err
 	}
-	return ledger.Calls(ctx, s.store.DB, query.From, query.To, page)
+	return ledger.Calls(ctx, s.store.DB, who.Scope(), query.From, query.To, page)
 }
 
 func nameIn(dimension protocol.Dimension, total ledger.Total) string {
@@ -67,6 +107,12 @@ func nameIn(dimension protocol.Dimension, total ledger.Total) string {
 		return total.Project
 	case protocol.ByAgent:
 		return total.Agent
+	case protocol.ByPipeline:
+		return total.Pipeline
+	case protocol.ByTeam:
+		return total.Team
+	case protocol.ByUser:
+		return total.User
 	case protocol.ByDay:
 		return total.Day
 	default:

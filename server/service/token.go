@@ -14,11 +14,6 @@ import (
 // userPattern allows a person's name or mail address. It has no colon, so that no user can pass for a trigger in the ledger.
 var userPattern = regexp.MustCompile(`^[\pL\pN]([\pL\pM\pN _.@+'-]{0,62}[\pL\pM\pN_.])?$`)
 
-// Identity says who the caller is.
-func (*Service) Identity(_ context.Context, who Principal) (protocol.Identity, error) {
-	return who.Identity, who.Require(protocol.Viewer)
-}
-
 // CreateToken makes a person's token. Its text is in the reply, and nowhere else.
 func (s *Service) CreateToken(ctx context.Context, who Principal, request protocol.TokenRequest) (protocol.NewToken, error) {
 	err := who.Require(protocol.Admin)

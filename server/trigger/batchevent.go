@@ -16,7 +16,7 @@ import (
 // maxChain bounds how many batches one batch's end can start in a row.
 const maxChain = 5
 
-// handleBatchEvent fires the triggers that follow a batch, and turns the task into a notification.
+// handleBatchEvent fires the triggers of a batch's team that follow it, and turns the task into a notification.
 func (r *Runner) handleBatchEvent(ctx context.Context, task *service.OutboxTask) error {
 	event, file := task.BatchEvent, config.LoadTriggers(r.Dir)
 	if len(file.Problems) > 0 && task.Age() < notifyRetryLimit {
@@ -36,13 +36,13 @@ func (r *Runner) handleBatchEvent(ctx context.Context, task *service.OutboxTask)
 		batch.Pause = cmp.Or(event.Pause, &protocol.Pause{Cause: protocol.PauseApproval, Reason: "It waits for approval."})
 	}
 	for _, t := range file.All {
-		if t.Kind == config.OnBatchFinished && t.Enabled && event.Status == protocol.Completed && !batch.DryRun {
+		if t.Kind == config.OnBatchFinished && t.Enabled && t.Team == batch.Team && event.Status == protocol.Completed && !batch.DryRun {
 			if err := r.followBatch(ctx, t, batch); err != nil {
 				return err
 			}
 		}
 	}
-	if file.Notify == nil {
+	if file.NotifyFor(batch.Team) == nil {
 		return task.Done(ctx, nil)
 	}
 	task.BatchEvent, task.Failures, task.Notification = nil, 0, &protocol.Notification{
@@ -78,7 +78,7 @@ func (r *Runner) followBatch(ctx context.Context, t config.Trigger, batch protoc
 	if err != nil {
 		return err
 	}
-	firing, err := r.match(t, state.Budgeted, protocol.TriggerEvent, event)
+	firing, err := r.match(t, state.Budgets, protocol.TriggerEvent, event)
 	if err != nil {
 		r.recordFailure(ctx, t.Name, err)
 	}

@@ -18,22 +18,22 @@ import (
 func (c Config) Validate(ctx context.Context, defaultModel string) (problems, notices config.Problems) {
 	file := config.LoadTriggers(c.Dir)
 	problems = file.Problems
-	if file.Notify != nil {
-		problems, notices = append(problems, file.Notify.Problems...), c.notifyProblems(file.Notify)
+	for _, notify := range file.Notify {
+		problems, notices = append(problems, notify.Problems...), append(notices, c.notifyProblems(notify)...)
 	}
 	for _, t := range file.All {
 		// The pipelines are compiled as for a dry run, so that no provider key is needed.
 		problems = slices.Concat(problems, definitionProblems(t), c.pipelineProblems(ctx, t, defaultModel, true))
 		if t.Enabled {
-			notices = slices.Concat(notices, c.environmentProblems(t, c.Settings.DailyBudget.Limit != nil), ticketFileProblems(t))
+			notices = slices.Concat(notices, c.environmentProblems(t, c.Settings.Budgets.Over(nil)), ticketFileProblems(t))
 		}
 	}
 	return problems.Sorted(), notices.Sorted()
 }
 
 // obstacles lists the problems that keep a trigger from firing.
-func (c Config) obstacles(t config.Trigger, budgeted bool) config.Problems {
-	return append(definitionProblems(t), c.environmentProblems(t, budgeted)...).Sorted()
+func (c Config) obstacles(t config.Trigger, budgets protocol.Budgets) config.Problems {
+	return append(definitionProblems(t), c.environmentProblems(t, budgets)...).Sorted()
 }
 
 // definitionProblems checks how a trigger is written. It does not check the pipelines that the trigger names.
@@ -60,8 +60,8 @@ func bringsTicket(t config.Trigger) bool {
 }
 
 // environmentProblems lists the settings and variables that a trigger needs and this process lacks.
-func (c Config) environmentProblems(t config.Trigger, budgeted bool) (problems config.Problems) {
-	if !budgeted {
+func (c Config) environmentProblems(t config.Trigger, budgets protocol.Budgets) (problems config.Problems) {
+	if !budgets.BoundDaily(t.Team) {
 		problems.Add(config.Position{File: t.File}, "no trigger fires without a daily budget; set budget.daily_usd for serve or a dispatcher")
 	}
 	if t.SecretEnv != "" && c.variable(t.SecretEnv) == "" {
@@ -82,7 +82,7 @@ func ticketFileProblems(t config.Trigger) (problems config.Problems) {
 	return problems
 }
 
-func (c Config) notifyProblems(notify *config.Notify) (problems config.Problems) {
+func (c Config) notifyProblems(notify config.Notify) (problems config.Problems) {
 	for _, name := range []string{notify.URLEnv, notify.SecretEnv} {
 		if name != "" && c.variable(name) == "" {
 			problems.Add(notify.Position, "notify needs %s, which is not set", name)

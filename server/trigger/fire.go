@@ -26,7 +26,7 @@ var errSwitchedOff = errors.New("the trigger was taken out or switched off befor
 
 func (r *Runner) fire(ctx context.Context, task *service.OutboxTask) error {
 	firing, key := *task.Firing, "trigger "+task.ID
-	work, err := r.outbox.StartedWork(ctx, "", key)
+	work, err := r.outbox.StartedWork(ctx, firing.Team, key)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (r *Runner) fire(ctx context.Context, task *service.OutboxTask) error {
 	if work == "" {
 		failure := r.start(ctx, firing, key)
 		// The idempotency record decides, since the reply may have been lost, or another dispatcher may have started the work.
-		if work, err = r.outbox.StartedWork(ctx, "", key); err != nil {
+		if work, err = r.outbox.StartedWork(ctx, firing.Team, key); err != nil {
 			return err
 		}
 		if work == "" {
@@ -90,11 +90,12 @@ func (r *Runner) start(ctx context.Context, firing protocol.Firing, key string) 
 		return errSwitchedOff
 	}
 	t := file.All[at]
+	t.Team = firing.Team
 	state, err := r.outbox.Triggers(ctx)
 	if err != nil {
 		return err
 	}
-	if problems := r.obstacles(t, state.Budgeted); len(problems) > 0 {
+	if problems := r.obstacles(t, state.Budgets); len(problems) > 0 {
 		return problems
 	}
 	if err := r.fetchTicket(ctx, t, &firing); err != nil {
@@ -108,7 +109,7 @@ func (r *Runner) start(ctx context.Context, firing protocol.Firing, key string) 
 		submission.TriggeredBy += " (" + firing.By + ")"
 	}
 	if t.Batch != nil {
-		return r.startBatch(ctx, t.Batch, submission, strings.Fields(strings.ReplaceAll(firing.Text, ",", " ")))
+		return r.startBatch(ctx, service.Trigger(firing.Team), t.Batch, submission, strings.Fields(strings.ReplaceAll(firing.Text, ",", " ")))
 	}
 	if err := checkRestriction(t, firing.Ticket); err != nil {
 		return err
@@ -117,7 +118,7 @@ func (r *Runner) start(ctx context.Context, firing protocol.Firing, key string) 
 	if request.Input, request.Ticket, err = r.runInput(ctx, t, firing); err != nil {
 		return err
 	}
-	_, err = r.Service.SubmitRun(ctx, service.Process, request)
+	_, err = r.Service.SubmitRun(ctx, service.Trigger(firing.Team), request)
 	return err
 }
 

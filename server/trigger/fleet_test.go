@@ -66,7 +66,7 @@ func withTriggers(f *fleettest.Fleet, file string, getenv func(string) string, l
 	f.Write("triggers.yaml", strings.ReplaceAll(file, "ENDPOINT", g.endpoint.URL))
 	f.Write("tickets.jsonl", `{"key": "AB-1", "title": "One"}`+"\n"+`{"key": "AB-2", "title": "Two"}`)
 	f.Store.KeepBatchEvents(true)
-	_, err := accounts.NewBudgetSync(f.Store.DB, protocol.BudgetSetting{Limit: new(100 * protocol.Dollar)}, protocol.BudgetSetting{}).Sync(f.Ctx)
+	_, err := accounts.NewBudgetSync(f.Store.DB, protocol.BudgetSettings{protocol.DailyBudget: {Limit: new(100 * protocol.Dollar)}}).Sync(f.Ctx)
 	f.Check(err)
 	own := map[string]string{"SECRET": hookSecret + "\n", "NOTIFY_URL": g.endpoint.URL + "/private-path"}
 	for i := range 2 {

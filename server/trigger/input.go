@@ -15,7 +15,7 @@ import (
 func (r *Runner) runInput(ctx context.Context, t config.Trigger, firing protocol.Firing) (input string, _ *protocol.Ticket, err error) {
 	switch {
 	case firing.Batch != "":
-		if input, err = r.reportOf(ctx, firing.Batch); err != nil {
+		if input, err = r.reportOf(ctx, service.Trigger(firing.Team), firing.Batch); err != nil {
 			return "", nil, err
 		}
 	case firing.Ticket == nil:
@@ -47,12 +47,12 @@ func inputProblems(t config.Trigger) config.Problems {
 	return problems
 }
 
-func (r *Runner) reportOf(ctx context.Context, id string) (string, error) {
-	batch, err := r.Service.DescribeBatch(ctx, service.Process, id)
+func (r *Runner) reportOf(ctx context.Context, who service.Principal, id string) (string, error) {
+	batch, err := r.Service.DescribeBatch(ctx, who, id)
 	if err != nil {
 		return "", err
 	}
-	if batch.Tickets, err = r.Service.BatchTickets(ctx, service.Process, id, protocol.Page{Limit: batch.Counts.Total}); err != nil {
+	if batch.Tickets, err = r.Service.BatchTickets(ctx, who, id, protocol.Page{Limit: batch.Counts.Total}); err != nil {
 		return "", err
 	}
 	var text strings.Builder

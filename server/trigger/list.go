@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"agentfleet/config"
@@ -11,10 +12,10 @@ import (
 	"agentfleet/server/service"
 )
 
-// notifyName lists the notification URL among the triggers. No trigger can have this name.
-const notifyName = "(notify)"
+// notifyName lists a team's notification URL among the triggers. No trigger can have such a name.
+func notifyName(team string) string { return "(" + strings.TrimSpace("notify "+team) + ")" }
 
-// List gives the triggers in file order, and then the notification URL. Its error is config.Problems
+// List gives the triggers that the caller sees in file order, and then the notification URLs. Its error is config.Problems
 // for a file that cannot be read.
 func (r *Runner) List(ctx context.Context, who service.Principal) ([]protocol.TriggerInfo, error) {
 	if err := who.Require(protocol.Viewer); err != nil {
@@ -28,35 +29,41 @@ func (r *Runner) List(ctx context.Context, who service.Principal) ([]protocol.Tr
 	if err != nil {
 		return nil, err
 	}
-	if setting := r.Settings.DailyBudget; !r.Serving && setting.Given() {
-		state.Budgeted = !setting.Lift
+	if !r.Serving {
+		state.Budgets = r.Settings.Budgets.Over(state.Budgets)
 	}
 	infos := []protocol.TriggerInfo{}
 	for _, t := range file.All {
-		problems := slices.Concat(r.obstacles(t, state.Budgeted), r.pipelineProblems(ctx, t, "", t.DryRun), ticketFileProblems(t))
+		if !who.Sees(t.Team) {
+			continue
+		}
+		problems := slices.Concat(r.obstacles(t, state.Budgets), r.pipelineProblems(ctx, t, "", t.DryRun), ticketFileProblems(t))
 		if err, failed := r.listenErrors.Load(t.Name); failed {
 			problems.Add(config.Position{}, "cannot listen to %s: %v", t.Subject, err)
 		}
 		info := protocol.TriggerInfo{
-			Name: t.Name, Kind: string(t.Kind), On: cause(t), Pipeline: t.Pipeline.Value, Enabled: t.Enabled,
-			Problems: r.lines(problems), Last: state.Last[t.Name], Next: r.next(t, state.Budgeted, state.Now),
+			Name: t.Name, Team: t.Team, Kind: string(t.Kind), On: cause(t), Pipeline: t.Pipeline.Value, Enabled: t.Enabled,
+			Problems: r.lines(problems), Last: state.Last[t.Name], Next: r.next(t, state.Budgets, state.Now),
 		}
 		if t.Batch != nil {
 			info.Tickets = ticketInput(t.Batch).Name()
 		}
 		infos = append(infos, info)
 	}
-	if notify := file.Notify; notify != nil {
+	for _, notify := range file.Notify {
+		if !who.Sees(notify.Team) {
+			continue
+		}
 		infos = append(infos, protocol.TriggerInfo{
-			Name: notifyName, Kind: "notify", On: "a batch ends or pauses", Enabled: true,
-			Problems: r.lines(append(r.notifyProblems(notify), notify.Problems...)), Last: state.Last[notifyName],
+			Name: notifyName(notify.Team), Team: notify.Team, Kind: "notify", On: "a batch ends or pauses", Enabled: true,
+			Problems: r.lines(append(r.notifyProblems(notify), notify.Problems...)), Last: state.Last[notifyName(notify.Team)],
 		})
 	}
 	return infos, nil
 }
 
-func (r *Runner) next(t config.Trigger, budgeted bool, now time.Time) time.Time {
-	if t.Kind != config.OnSchedule || !t.Enabled || !budgeted || len(definitionProblems(t)) > 0 {
+func (r *Runner) next(t config.Trigger, budgets protocol.Budgets, now time.Time) time.Time {
+	if t.Kind != config.OnSchedule || !t.Enabled || !budgets.BoundDaily(t.Team) || len(definitionProblems(t)) > 0 {
 		return time.Time{}
 	}
 	return t.Schedule.Next(now)

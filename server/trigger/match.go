@@ -10,8 +10,8 @@ import (
 )
 
 // match is firingOf for a trigger that may have obstacles.
-func (r *Runner) match(t config.Trigger, budgeted bool, kind protocol.Trigger, event protocol.Occurrence) (*protocol.Firing, error) {
-	if problems := r.obstacles(t, budgeted); len(problems) > 0 {
+func (r *Runner) match(t config.Trigger, budgets protocol.Budgets, kind protocol.Trigger, event protocol.Occurrence) (*protocol.Firing, error) {
+	if problems := r.obstacles(t, budgets); len(problems) > 0 {
 		return nil, problems
 	}
 	return r.firingOf(t, kind, event)
@@ -28,7 +28,7 @@ func (r *Runner) firingOf(t config.Trigger, kind protocol.Trigger, event protoco
 			return nil, err
 		}
 	}
-	firing := &protocol.Firing{Name: t.Name, By: shorten(sanitize.Line(event.Sender, 0), maxSender), Fired: protocol.Fired{Trigger: kind}}
+	firing := &protocol.Firing{Name: t.Name, Team: t.Team, By: shorten(sanitize.Line(event.Sender, 0), maxSender), Fired: protocol.Fired{Trigger: kind}}
 	if t.Batch == nil {
 		if firing.Ticket = r.screened(t, event.Ticket); event.Ticket == nil {
 			firing.Text = event.Text

@@ -27,20 +27,20 @@ const (
 )
 
 func (r *Runner) notify(ctx context.Context, task *service.OutboxTask) error {
-	file := config.LoadTriggers(r.Dir)
-	if len(file.Problems) == 0 && file.Notify == nil {
+	file, team := config.LoadTriggers(r.Dir), task.Notification.Batch.Team
+	if len(file.Problems) == 0 && file.NotifyFor(team) == nil {
 		return task.Done(ctx, nil)
 	}
 	err := r.deliver(ctx, file, task.Notification)
 	switch batch := task.Notification.Batch.ID; {
 	case err == nil:
-		return task.Done(ctx, &protocol.FiringRecord{Trigger: notifyName, Outcome: protocol.FiringDelivered, Work: batch})
+		return task.Done(ctx, &protocol.FiringRecord{Trigger: notifyName(team), Outcome: protocol.FiringDelivered, Work: batch})
 	case ctx.Err() != nil:
 		return err
 	case task.Age() > notifyRetryLimit:
-		return task.Done(ctx, r.failure(notifyName, false, fmt.Errorf("the notification of %s: %w", batch, err)))
+		return task.Done(ctx, r.failure(notifyName(team), false, fmt.Errorf("the notification of %s: %w", batch, err)))
 	default:
-		return retry(ctx, task, r.failure(notifyName, true, fmt.Errorf("the notification of %s: %w", batch, err)))
+		return retry(ctx, task, r.failure(notifyName(team), true, fmt.Errorf("the notification of %s: %w", batch, err)))
 	}
 }
 
@@ -49,7 +49,8 @@ func (r *Runner) deliver(ctx context.Context, file config.Triggers, notification
 	if len(file.Problems) > 0 {
 		return file.Problems.Sorted()
 	}
-	if problems := append(r.notifyProblems(file.Notify), file.Notify.Problems...); len(problems) > 0 {
+	notify := *file.NotifyFor(notification.Batch.Team)
+	if problems := append(r.notifyProblems(notify), notify.Problems...); len(problems) > 0 {
 		return problems.Sorted()
 	}
 	body, err := json.Marshal(notification)
@@ -58,16 +59,16 @@ func (r *Runner) deliver(ctx context.Context, file config.Triggers, notification
 	}
 	stamp := strconv.FormatInt(time.Now().Unix(), 10)
 	header := http.Header{"Webhook-Id": {notification.ID}, "Webhook-Timestamp": {stamp}}
-	if secret := r.variable(file.Notify.SecretEnv); secret != "" {
+	if secret := r.variable(notify.SecretEnv); secret != "" {
 		key := []byte(secret)
 		if encoded, prefixed := strings.CutPrefix(secret, "whsec_"); prefixed {
 			if key, err = base64.StdEncoding.DecodeString(encoded); err != nil {
-				return fmt.Errorf("%s starts with whsec_, so the rest must be base64", file.Notify.SecretEnv)
+				return fmt.Errorf("%s starts with whsec_, so the rest must be base64", notify.SecretEnv)
 			}
 		}
 		header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(sign(key, []byte(notification.ID+"."+stamp+"."), body)))
 	}
-	return r.post(ctx, r.variable(file.Notify.URLEnv), body, header)
+	return r.post(ctx, r.variable(notify.URLEnv), body, header)
 }
 
 // post sends JSON to an address that is a secret. Its errors quote neither the address nor the response's body.

@@ -22,7 +22,7 @@ import (
 const trackerMaxWait = time.Minute
 
 // startBatch runs a saved batch, or only those of its tickets that keys names.
-func (r *Runner) startBatch(ctx context.Context, saved *config.SavedBatch, submission protocol.Submission, keys []string) error {
+func (r *Runner) startBatch(ctx context.Context, who service.Principal, saved *config.SavedBatch, submission protocol.Submission, keys []string) error {
 	input := ticketInput(saved)
 	input.Trackers = tracker.New(r.Getenv, tracker.Options{MaxWait: trackerMaxWait})
 	input.Filter.IncludeRestricted = submission.IncludeRestricted
@@ -33,7 +33,7 @@ func (r *Runner) startBatch(ctx context.Context, saved *config.SavedBatch, submi
 		input.Filter.Keys = keys
 	}
 	request := protocol.BatchRequest{Submission: submission, Concurrency: saved.Concurrency, Changed: saved.Changed, NoSkip: saved.NoSkip}
-	skip, err := r.Service.PipelineSkip(ctx, service.Process, request)
+	skip, err := r.Service.PipelineSkip(ctx, who, request)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (r *Runner) startBatch(ctx context.Context, saved *config.SavedBatch, submi
 	if err != nil {
 		return withoutFolder(input, err)
 	}
-	_, err = r.Service.SubmitTickets(ctx, service.Process, request, tickets)
+	_, err = r.Service.SubmitTickets(ctx, who, request, tickets)
 	return err
 }
 

@@ -75,7 +75,7 @@ func (r *Runner) advanceSchedule(ctx context.Context, t config.Trigger, state *s
 		return err
 	}
 	defer r.wakeOutbox()
-	firing := protocol.Firing{Name: t.Name, Fired: protocol.Fired{Trigger: protocol.TriggerSchedule}}
+	firing := protocol.Firing{Name: t.Name, Team: t.Team, Fired: protocol.Fired{Trigger: protocol.TriggerSchedule}}
 	return r.outbox.MoveSchedule(ctx, state, t.Name, stored, &firing, nil)
 }
 

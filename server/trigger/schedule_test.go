@@ -49,7 +49,7 @@ func inVirtualTime(t *testing.T, test func(site)) {
 		s.store, err = store.Open(t.Context(), s.engine)
 		s.check(err)
 		s.observer = s.dispatcher(s.engine)
-		s.setBudgets(protocol.BudgetSetting{Limit: new(protocol.Dollar)}, protocol.BudgetSetting{})
+		s.setBudgets(protocol.BudgetSettings{protocol.DailyBudget: {Limit: new(protocol.Dollar)}})
 		test(s)
 	})
 }
@@ -61,8 +61,8 @@ func (s site) check(err error) {
 	}
 }
 
-func (s site) setBudgets(daily, monthly protocol.BudgetSetting) {
-	budgets := accounts.NewBudgetSync(s.store.DB, daily, monthly)
+func (s site) setBudgets(settings protocol.BudgetSettings) {
+	budgets := accounts.NewBudgetSync(s.store.DB, settings)
 	budgets.Alone()
 	_, err := budgets.Sync(s.Context())
 	s.check(err)
@@ -239,7 +239,10 @@ func TestAScheduleGoesOnAfterItsBudgetPausedIt(t *testing.T) {
 
 func TestNothingFiresWithoutADailyBudget(t *testing.T) {
 	inVirtualTime(t, func(s site) {
-		s.setBudgets(protocol.BudgetSetting{Lift: true}, protocol.BudgetSetting{Limit: new(protocol.Dollar)})
+		s.setBudgets(protocol.BudgetSettings{
+			protocol.DailyBudget: {Lift: true}, protocol.MonthlyBudget: {Limit: new(protocol.Dollar)},
+			{Team: "shop", Period: protocol.Daily}: {Limit: new(protocol.Dollar)},
+		})
 		s.start(s.engine)
 		s.at("2m2s", 0)
 		infos, err := s.observer.List(s.Context(), service.Process)

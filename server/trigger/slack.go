@@ -66,7 +66,7 @@ func (r *Runner) handleCommand(ctx context.Context, signed verified, form url.Va
 		return slackAnswer("Nothing was started: %v", err)
 	}
 	for _, t := range triggers {
-		firing, err := r.match(t, state.Budgeted, protocol.TriggerSlack, event)
+		firing, err := r.match(t, state.Budgets, protocol.TriggerSlack, event)
 		if err != nil {
 			r.recordFailure(ctx, t.Name, err)
 			return slackAnswer("Nothing was started: %v", err)

@@ -19,6 +19,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/internal/queue"
+	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
 
@@ -73,7 +74,7 @@ func (r *Runner) Run(ctx context.Context) error {
 		file := config.LoadTriggers(r.Dir)
 		state, err := r.outbox.Triggers(ctx)
 		if err == nil {
-			seen = r.review(seen, file, state.Budgeted)
+			seen = r.review(seen, file, state.Budgets)
 			listeners.follow(ctx, seen.ready)
 			// While the file cannot be read its schedules are left as they are, so that they catch up once it is fixed.
 			if len(file.Problems) == 0 {
@@ -110,23 +111,23 @@ func (r *Runner) resumeEachMinute(ctx context.Context, last *time.Time, now time
 // checkedFile is a version of triggers.yaml, with the triggers that may fire and the problems that block the others.
 type checkedFile struct {
 	file      config.Triggers
-	budgeted  bool
+	budgets   protocol.Budgets
 	ready     []config.Trigger
 	obstacles config.Problems
 }
 
 // review checks the file if it has changed, and logs each problem when it first appears.
-func (r *Runner) review(last checkedFile, file config.Triggers, budgeted bool) checkedFile {
-	if last.budgeted == budgeted && reflect.DeepEqual(last.file, file) {
+func (r *Runner) review(last checkedFile, file config.Triggers, budgets protocol.Budgets) checkedFile {
+	if reflect.DeepEqual(last.budgets, budgets) && reflect.DeepEqual(last.file, file) {
 		return last
 	}
-	now := checkedFile{file: file, budgeted: budgeted, obstacles: file.Problems}
-	if file.Notify != nil {
-		now.obstacles = slices.Concat(now.obstacles, r.notifyProblems(file.Notify), file.Notify.Problems)
+	now := checkedFile{file: file, budgets: budgets, obstacles: file.Problems}
+	for _, notify := range file.Notify {
+		now.obstacles = slices.Concat(now.obstacles, r.notifyProblems(notify), notify.Problems)
 	}
 	for _, t := range file.All {
 		if t.Enabled && len(file.Problems) == 0 {
-			blocking := r.obstacles(t, budgeted)
+			blocking := r.obstacles(t, budgets)
 			if now.obstacles = append(now.obstacles, blocking...); len(blocking) == 0 {
 				now.ready = append(now.ready, t)
 			}

@@ -138,7 +138,7 @@ func (r *Runner) firingsFor(ctx context.Context, triggers []config.Trigger, even
 	}
 	unknown := r.fetchForConditions(ctx, triggers, event)
 	for _, t := range triggers {
-		firing, err := r.match(t, state.Budgeted, protocol.TriggerWebhook, event.Occurrence)
+		firing, err := r.match(t, state.Budgets, protocol.TriggerWebhook, event.Occurrence)
 		if firing == nil && err == nil && testsTicket(t) {
 			// The whole ticket might have met the condition.
 			err = unknown

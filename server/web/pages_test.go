@@ -155,10 +155,10 @@ func BenchmarkOpeningABatchOf10000(bench *testing.B) {
 func TestSpendShowsTheFleetsBudgetAndNotItsOwnSetting(t *testing.T) {
 	records, err := store.Open(t.Context(), memory.New())
 	check(t, err)
-	_, err = accounts.NewBudgetSync(records.DB, protocol.BudgetSetting{Limit: new(7 * protocol.Dollar), Source: "another dispatcher"}, protocol.BudgetSetting{}).Sync(t.Context())
+	_, err = accounts.NewBudgetSync(records.DB, protocol.BudgetSettings{protocol.DailyBudget: {Limit: new(7 * protocol.Dollar), Source: "another dispatcher"}}).Sync(t.Context())
 	check(t, err)
 	b := newBrowser(t).elsewhere(func(c *web.Config) {
-		c.Service, c.Settings.DailyBudget.Limit = service.New(service.Config{Store: records}), new(90*protocol.Dollar)
+		c.Service, c.Settings.Budgets = service.New(service.Config{Store: records}), protocol.BudgetSettings{protocol.DailyBudget: {Limit: new(90 * protocol.Dollar)}}
 	})
-	b.signedIn(token).get("/spend").has("of $7.00", "set by another dispatcher", "no monthly budget").lacks("$90.00")
+	b.signedIn(token).get("/spend").has("of the $7.00 budget", "Set by another dispatcher", "no monthly budget").lacks("$90.00")
 }

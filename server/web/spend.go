@@ -14,11 +14,49 @@ import (
 
 type spendPage struct {
 	protocol.SpendReport
+	// Team is set for someone who sees only one. Budgets are then that team's.
+	Team                string
+	Rows                []spendRow
 	Periods, Dimensions []choice
 	Days                int
 	Today, Month        protocol.Money
 	Chart               dayChart
 	Pager               pager
+}
+
+// spendRow is shown as its Batch if it has one, and otherwise as its Label.
+type spendRow struct {
+	protocol.SpendRow
+	Label, Note string
+	Batch       *protocol.BatchView
+}
+
+// unnamedRows say what the calls are that have no name in a dimension.
+var unnamedRows = map[protocol.Dimension]spendRow{
+	protocol.ByBatch:    {Label: "Chats and single runs", Note: "The view by pipeline tells them apart."},
+	protocol.ByProject:  {Label: "Outside any project", Note: "Chats, overviews, runs on plain text, and tickets whose export names no project."},
+	protocol.ByPipeline: {Label: "Earlier work", Note: "Its pipeline was not recorded."},
+	protocol.ByTeam:     {Label: "Work without a team", Note: "An admin, a trigger or the fleet’s shared token started it."},
+	protocol.ByUser:     {Label: "The fleet’s shared token", Note: "It names nobody."},
+}
+
+func (v *visit) spendRow(by protocol.Dimension, sum protocol.SpendRow) (spendRow, error) {
+	row := spendRow{Label: sum.Name}
+	switch trigger, isTrigger := strings.CutPrefix(sum.Name, protocol.TriggerUser); {
+	case sum.Name == "":
+		row = unnamedRows[by]
+	case by == protocol.ByUser && isTrigger:
+		row = spendRow{Label: trigger, Note: "A trigger, which starts work by itself."}
+	case by == protocol.ByBatch:
+		batch, err := v.site.Service.GetBatch(v.Context(), v.who, sum.Name)
+		if row.Batch = &batch; protocol.IsRefusal(err, protocol.NotFound) {
+			row = spendRow{Label: "A batch that is no longer kept", Note: sum.Name}
+		} else if err != nil {
+			return row, err
+		}
+	}
+	row.SpendRow = sum
+	return row, nil
 }
 
 // dayChart is in percentages, so that it fills any width with its text unscaled.
@@ -36,7 +74,7 @@ type dayColumn struct {
 
 func (v *visit) spend() error {
 	periods := []int{7, 30, 90, 365}
-	page := spendPage{Days: 30}
+	page := spendPage{Days: 30, Team: v.who.Scope()}
 	if days, _ := strconv.Atoi(v.FormValue("days")); slices.Contains(periods, days) {
 		page.Days = days
 	}
@@ -53,16 +91,32 @@ func (v *visit) spend() error {
 		}
 	}
 	page.Today, page.Chart = costs[today.Format(time.DateOnly)], chartDays(first, page.Days, costs)
-	query := protocol.SpendQuery{From: first.Format(time.DateOnly), By: protocol.Dimension(v.FormValue("by"))}
+	query := protocol.SpendQuery{From: first.Format(time.DateOnly), By: protocol.ByPipeline}
+	if by := protocol.Dimension(v.FormValue("by")); slices.Contains(protocol.Dimensions(), by) {
+		query.By = by
+	}
 	if page.SpendReport, err = v.site.Service.Spend(v.Context(), v.who, query); err != nil {
 		return err
 	}
-	page.Rows, page.Pager = paged(v, page.Rows[min(v.page().Offset, len(page.Rows)):])
+	if page.Team != "" {
+		page.Budgets = page.TeamBudgets[page.Team]
+	}
+	sums := page.SpendReport.Rows
+	sums, page.Pager = paged(v, sums[min(v.page().Offset, len(sums)):])
+	page.Rows = make([]spendRow, len(sums))
+	for i, sum := range sums {
+		if page.Rows[i], err = v.spendRow(page.By, sum); err != nil {
+			return err
+		}
+	}
 	for _, days := range periods {
 		page.Periods = append(page.Periods, choice{Label: humanize.Count(days, "day"), Link: v.with("days", strconv.Itoa(days)), Current: days == page.Days})
 	}
 	for _, by := range protocol.Dimensions() {
-		page.Dimensions = append(page.Dimensions, choice{Label: string(by), Link: v.with("by", string(by)), Current: by == page.By})
+		if by == protocol.ByTeam && page.Team != "" || (by == protocol.ByTeam || by == protocol.ByUser) && !page.HasTeams {
+			continue
+		}
+		page.Dimensions = append(page.Dimensions, choice{Label: string(by), Link: v.with("by", string(by)) + "#totals", Current: by == page.By})
 	}
 	return v.render(frame{Template: "spend", Title: "Spend", Section: "spend"}, page)
 }

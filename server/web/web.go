@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -28,8 +29,7 @@ type Config struct {
 // Site is the pages' handler.
 type Site struct {
 	Config
-	routes *http.ServeMux
-	// patterns lists the routes, so that a test can try each.
+	routes   *http.ServeMux
 	patterns []string
 	public   url.URL
 	link     oneTimeLink
@@ -92,7 +92,6 @@ func New(cfg Config) *Site {
 		"POST /chat/{id}/cancel":    (*visit).cancelChatTurn,
 		"GET /editor":               (*visit).newPipeline,
 		"POST /editor/check":        (*visit).checkPipeline,
-		"POST /editor/save":         (*visit).savePipeline,
 	})
 	s.route(protocol.Approver, maxForm, map[string]func(*visit) error{
 		"POST /runs/{id}/decide": (*visit).decide,
@@ -100,6 +99,7 @@ func New(cfg Config) *Site {
 		"POST /writes/apply":     (*visit).applyWrites,
 		"POST /writes/reject":    (*visit).rejectWrites,
 	})
+	s.route(protocol.Admin, maxForm, map[string]func(*visit) error{"POST /editor/save": (*visit).savePipeline})
 	s.route(protocol.Member, maxUpload, map[string]func(*visit) error{
 		"POST /batches/preview": (*visit).previewBatch,
 		"POST /batches":         (*visit).startBatch,
@@ -113,6 +113,9 @@ const (
 	maxForm      = 8 << 20
 	maxUpload    = 128 << 20
 )
+
+// Routes lists the patterns of the pages and their forms.
+func (s *Site) Routes() []string { return slices.Clone(s.patterns) }
 
 // route checks a role before it reads a form, which may be large. The empty role lets anyone in.
 func (s *Site) route(least protocol.Role, maxBody int64, handlers map[string]func(*visit) error) {

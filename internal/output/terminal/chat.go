@@ -12,13 +12,13 @@ import (
 
 // Chats prints a list of chats.
 func (s Screen) Chats(chats []protocol.ChatView) {
-	t := newTable("ID", "USED", "AGENT", "TURNS", "COST", "FIRST MESSAGE").alignRight(3, 4)
+	t := newTable("ID", "USED", "BY", "AGENT", "TURNS", "COST", "FIRST MESSAGE").alignRight(4, 5)
 	for _, chat := range chats {
 		cost := chat.Cost.String()
 		if chat.DryRun {
 			cost = "dry run"
 		}
-		t.add(chat.ID, when(chat.UpdatedAt), chat.Agent, strconv.Itoa(chat.Turns), cost, chat.Title)
+		t.add(chat.ID, when(chat.UpdatedAt), owner(chat.Owner), chat.Agent, strconv.Itoa(chat.Turns), cost, chat.Title)
 	}
 	t.print(s)
 }

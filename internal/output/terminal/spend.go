@@ -3,6 +3,8 @@ package terminal
 import (
 	"cmp"
 	"encoding/csv"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,24 +26,30 @@ func (s Screen) Spend(report protocol.SpendReport) {
 	}
 	add("total", report.Total)
 	t.print(s)
-	if report.Budgets != (protocol.FleetBudgets{}) {
+	if report.Budgets != (protocol.PeriodBudgets{}) || len(report.TeamBudgets) > 0 {
 		s.Say("")
 	}
-	s.budget("Today", "daily", report.Budgets.Daily)
-	s.budget("This month", "monthly", report.Budgets.Monthly)
+	s.budgets("", report.Budgets)
+	for _, team := range slices.Sorted(maps.Keys(report.TeamBudgets)) {
+		s.budgets(team, report.TeamBudgets[team])
+	}
 }
 
-func (s Screen) budget(period, name string, budget *protocol.FleetBudget) {
-	if budget != nil {
-		s.Say("%s: %s of the %s %s budget, set by %s.", period, budget.Spent, budget.Limit, name, sanitize.Line(budget.SetBy, 0))
+func (s Screen) budgets(team string, budgets protocol.PeriodBudgets) {
+	say := func(when string, period protocol.Period, budget *protocol.BudgetInForce) {
+		if id := (protocol.BudgetID{Team: team, Period: period}); budget != nil {
+			s.Say("%s: %s of the %s %s, set by %s.", when, budget.Spent, budget.Limit, sanitize.Line(id.Name(), 0), sanitize.Line(budget.SetBy, 0))
+		}
 	}
+	say("Today", protocol.Daily, budgets.Daily)
+	say("This month", protocol.Monthly, budgets.Monthly)
 }
 
 // Calls prints the ledger's lines as a table.
 func (s Screen) Calls(calls []protocol.Call) {
-	t := newTable("AT (UTC)", "RUN", "STEP", "MODEL", "IN", "OUT", "COST", "NOTE").alignRight(4, 5, 6)
+	t := newTable("AT (UTC)", "RUN", "BY", "STEP", "MODEL", "IN", "OUT", "COST", "NOTE").alignRight(5, 6, 7)
 	for _, c := range calls {
-		t.add(c.At.UTC().Format(time.DateTime), c.Run, c.Step, c.Model, integer(c.Prompt()), integer(c.Output), c.Cost.String(), callNote(c))
+		t.add(c.At.UTC().Format(time.DateTime), c.Run, owner(c.Owner), c.Step, c.Model, integer(c.Prompt()), integer(c.Output), c.Cost.String(), callNote(c))
 	}
 	t.print(s)
 }
@@ -67,7 +75,7 @@ func (s Screen) CallsCSV(calls []protocol.Call) error {
 		"at", "batch", "run", "step", "project", "agent", "model",
 		"input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
 		"input_price", "cache_read_price", "cache_write_price", "output_price",
-		"cost_usd", "estimated", "duration_ms", "request_id", "error",
+		"cost_usd", "estimated", "duration_ms", "request_id", "error", "pipeline", "team", "user",
 	}}
 	for _, c := range calls {
 		rows = append(rows, []string{
@@ -75,6 +83,7 @@ func (s Screen) CallsCSV(calls []protocol.Call) error {
 			integer(c.Input), integer(c.CacheRead), integer(c.CacheWrite), integer(c.Output),
 			c.Rates.Input.Decimal(), c.Rates.CacheRead.Decimal(), c.Rates.CacheWrite.Decimal(), c.Rates.Output.Decimal(),
 			c.Cost.Decimal(), strconv.FormatBool(c.Estimated), integer(c.DurationMS), cell(c.RequestID), cell(c.Error),
+			cell(c.Pipeline), cell(c.Team), cell(c.User),
 		})
 	}
 	return csv.NewWriter(s).WriteAll(rows)

@@ -9,7 +9,7 @@ import (
 
 // Triggers prints a table, and below it each failure and problem in full.
 func (s Screen) Triggers(triggers []protocol.TriggerInfo, program Command) {
-	t := newTable("NAME", "KIND", "ON", "RUNS", "STATE", "NEXT", "LAST")
+	t := newTable("NAME", "TEAM", "KIND", "ON", "RUNS", "STATE", "NEXT", "LAST")
 	var notes []string
 	for _, trigger := range triggers {
 		runs, state, next, last := trigger.Pipeline, "ready", "", "never"
@@ -35,7 +35,7 @@ func (s Screen) Triggers(triggers []protocol.TriggerInfo, program Command) {
 				notes = append(notes, trigger.Name+", "+string(firing.Outcome)+": "+firing.Detail)
 			}
 		}
-		t.add(trigger.Name, trigger.Kind, trigger.On, runs, state, next, last)
+		t.add(trigger.Name, trigger.Team, trigger.Kind, trigger.On, runs, state, next, last)
 	}
 	t.print(s)
 	if len(notes) > 0 {

@@ -25,9 +25,9 @@ func (s Screen) Preview(w protocol.Write) {
 
 // Writes prints a list of writes.
 func (s Screen) Writes(writes []protocol.Write) {
-	t := newTable("RUN", "PIPELINE", "TICKET", "STATUS", "TITLE OR ERROR")
+	t := newTable("RUN", "BY", "PIPELINE", "TICKET", "STATUS", "TITLE OR ERROR")
 	for _, w := range writes {
-		t.add(w.Run, w.Pipeline, w.Key, string(w.Status), cmp.Or(w.Detail, w.Title))
+		t.add(w.Run, owner(w.Owner), w.Pipeline, w.Key, string(w.Status), cmp.Or(w.Detail, w.Title))
 	}
 	t.print(s)
 }

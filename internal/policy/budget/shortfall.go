@@ -7,11 +7,13 @@ import (
 	"agentfleet/protocol"
 )
 
-// Limit is one of the limits on a call's cost. Exactly one field is set: a call that exceeds a step's or a
+// Limit is one of the limits on a call's cost. Either Budget or Cause is set: a call that exceeds a step's or a
 // pipeline's Budget fails its step, and a call that exceeds any other limit pauses its work with that Cause.
 type Limit struct {
 	Budget protocol.ScopedBudget
 	Cause  protocol.PauseCause
+	// Periodic is set for a daily or monthly budget.
+	Periodic protocol.BudgetID
 }
 
 // Name is the limit's name in messages, without an article.
@@ -19,10 +21,8 @@ func (l Limit) Name() string {
 	switch l.Cause {
 	case protocol.PauseCap:
 		return "cap"
-	case protocol.PauseDailyBudget:
-		return "daily budget"
-	case protocol.PauseMonthlyBudget:
-		return "monthly budget"
+	case protocol.PauseDailyBudget, protocol.PauseMonthlyBudget:
+		return l.Periodic.Name()
 	default:
 		return "budget of " + l.Budget.ScopeName()
 	}
@@ -62,18 +62,18 @@ func (s Shortfall) Outsized() bool {
 
 // Advise adds to a pause at the daily or monthly budget where that budget was set, and how the work can go on.
 // Unattended work goes on by itself when the day or the month is over. Any other pause is returned as it is.
-func (s Shortfall) Advise(pause protocol.Pause, budgets protocol.FleetBudgets, unattended bool) protocol.Pause {
+func (s Shortfall) Advise(pause protocol.Pause, budgets protocol.Budgets, unattended bool) protocol.Pause {
 	year, month, day := s.At.UTC().Date()
-	fleet, setting, end := budgets.Daily, "budget.daily_usd", time.Date(year, month, day+1, 0, 0, 0, 0, time.UTC)
+	end := time.Date(year, month, day+1, 0, 0, 0, 0, time.UTC)
 	if pause.Cause == protocol.PauseMonthlyBudget {
-		fleet, setting, end = budgets.Monthly, "budget.monthly_usd", time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC)
+		end = time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC)
 	} else if pause.Cause != protocol.PauseDailyBudget {
 		return pause
 	}
-	if fleet != nil {
+	if inForce := budgets[s.Periodic]; inForce != nil {
 		pause.Reason += fmt.Sprintf(
 			" That budget comes from %s. To change it, set %s to another amount or to none, and restart any server that has the old one.",
-			fleet.SetBy, setting)
+			inForce.SetBy, s.Periodic.Setting())
 	}
 	if unattended {
 		pause.ResumesAt = end

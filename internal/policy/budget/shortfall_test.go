@@ -18,7 +18,7 @@ func TestAShortfallNamesItsLimitAndWhatIsLeft(t *testing.T) {
 	}{
 		{budget.Limit{Budget: step}, 4, "the budget of step judge (max_cost_usd: 5) has $1.00 left, and the next call could cost $2.00 or more"},
 		{budget.Limit{Cause: protocol.PauseCap}, 4, "The next call could cost up to $2.00, more than the $1.00 left of the $5.00 cap."},
-		{budget.Limit{Cause: protocol.PauseDailyBudget}, 6, "The next call could cost up to $2.00, more than the $0.00 left of the $5.00 daily budget."},
+		{budget.Limit{Cause: protocol.PauseDailyBudget, Periodic: protocol.DailyBudget}, 6, "The next call could cost up to $2.00, more than the $0.00 left of the $5.00 daily budget."},
 	} {
 		balance := budget.Balance{Limit: 5 * protocol.Dollar, Spent: test.spent * protocol.Dollar, Held: protocol.Dollar}
 		if got := (budget.Shortfall{Limit: test.limit, Balance: balance, Needed: 2 * protocol.Dollar}).Reason(); got != test.want {
@@ -51,18 +51,21 @@ func TestACallIsOutsizedOnlyIfItIsLargeAndAUsualCallWouldFit(t *testing.T) {
 func TestOnlyUnattendedWorkAtAFleetBudgetGoesOnByItself(t *testing.T) {
 	// In UTC it is already 15 December.
 	shortfall := budget.Shortfall{At: time.Date(2026, 12, 14, 23, 0, 0, 0, time.FixedZone("", -2*60*60))}
-	budgets := protocol.FleetBudgets{Daily: &protocol.FleetBudget{SetBy: "a flag"}, Monthly: &protocol.FleetBudget{SetBy: "a file"}}
+	ofShop := protocol.BudgetID{Team: "shop", Period: protocol.Daily}
+	budgets := protocol.Budgets{protocol.DailyBudget: {SetBy: "a flag"}, protocol.MonthlyBudget: {SetBy: "a file"}, ofShop: {SetBy: "a team's line"}}
 	for _, test := range []struct {
-		cause      protocol.PauseCause
+		budget     protocol.BudgetID
 		unattended bool
 		words      string
 		resumesAt  time.Time
 	}{
-		{protocol.PauseDailyBudget, false, "from a flag. To change it, set budget.daily_usd", time.Time{}},
-		{protocol.PauseDailyBudget, true, "by itself at 2026-12-16 00:00 UTC", time.Date(2026, 12, 16, 0, 0, 0, 0, time.UTC)},
-		{protocol.PauseMonthlyBudget, true, "from a file. To change it, set budget.monthly_usd", time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)},
+		{protocol.DailyBudget, false, "from a flag. To change it, set budget.daily_usd", time.Time{}},
+		{protocol.DailyBudget, true, "by itself at 2026-12-16 00:00 UTC", time.Date(2026, 12, 16, 0, 0, 0, 0, time.UTC)},
+		{ofShop, false, "set budget.teams.shop.daily_usd", time.Time{}},
+		{protocol.MonthlyBudget, true, "from a file. To change it, set budget.monthly_usd", time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)},
 	} {
-		pause := shortfall.Advise(protocol.Pause{Cause: test.cause}, budgets, test.unattended)
+		shortfall.Periodic = test.budget
+		pause := shortfall.Advise(protocol.Pause{Cause: test.budget.Cause()}, budgets, test.unattended)
 		if !strings.Contains(pause.Reason, test.words) || !pause.ResumesAt.Equal(test.resumesAt) {
 			t.Errorf("got %+v, want %+v", pause, test)
 		}

@@ -23,17 +23,11 @@ const (
 	namesKey  = "token_names"
 )
 
-// tokenPrefix lets secret scanners find a token, and spares the store a read for other text.
-const tokenPrefix = "aft_"
-
 // Hash stands for a token or a session in the store. Both are 130 random bits, so a slow hash would add nothing.
 type Hash string
 
 // HashOf hashes a token or a session's id.
 func HashOf(secret string) Hash { return Hash(fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))) }
-
-// IsToken reports whether text has the form of a person's token.
-func IsToken(text string) bool { return strings.HasPrefix(text, tokenPrefix) }
 
 // CreateToken stores a token under a name that no other token has. It fills in CreatedAt.
 func CreateToken(ctx context.Context, db *txn.DB, info protocol.TokenInfo) (protocol.NewToken, error) {
@@ -44,7 +38,7 @@ func CreateToken(ctx context.Context, db *txn.DB, info protocol.TokenInfo) (prot
 	if info.CreatedAt = c.Now.Truncate(time.Second); expired(info, c.Now) {
 		return protocol.NewToken{}, protocol.Refuse(protocol.Invalid, "the expiry, %s, has passed; give a later one", info.ExpiresAt.Format(time.RFC3339))
 	}
-	token, name := tokenPrefix+rand.Text(), strings.ToLower(info.Name)
+	token, name := protocol.TokenPrefix+rand.Text(), strings.ToLower(info.Name)
 	c.Replicated = true
 	c.Expect(namesKey, name, "")
 	c.Set(namesKey, name, string(HashOf(token)))

@@ -1,5 +1,5 @@
-// Package accounts stores the money that calls are reserved against: caps, step budgets, and the fleet's daily and
-// monthly budgets.
+// Package accounts stores the money that calls are reserved against: caps, step budgets, and the daily and monthly
+// budgets of the fleet and of each team.
 package accounts
 
 import (
@@ -47,11 +47,14 @@ func Day(at time.Time) string { return at.UTC().Format(time.DateOnly) }
 // PeriodKey is the hash of the account of a day (2026-12-01) or a month (2026-12).
 func PeriodKey(period string) string { return "period:" + period }
 
-// Periods returns the accounts of the day and the month of a time.
-func Periods(at time.Time) (daily, monthly Account) {
-	day := Day(at)
-	return Account{Key: PeriodKey(day), LimitKey: txn.FleetKey, LimitField: dailyLimitField},
-		Account{Key: PeriodKey(day[:len("2006-01")]), LimitKey: txn.FleetKey, LimitField: monthlyLimitField}
+// OfBudget returns a budget's account for the day or the month of a time. A team's spend is counted whether or
+// not it has a limit, so a limit that is set at noon includes the morning.
+func OfBudget(id protocol.BudgetID, at time.Time) Account {
+	period := Day(at)
+	if id.Period == protocol.Monthly {
+		period = period[:len("2006-01")]
+	}
+	return Account{Key: txn.TeamKey(PeriodKey(period), id.Team), LimitKey: txn.FleetKey, LimitField: limitField(id)}
 }
 
 func (a Account) counters() []string {

@@ -75,7 +75,7 @@ func TestSettlingFreesWhatTheCallDidNotCost(t *testing.T) {
 }
 
 func TestAHoldFailsIfItsLimitHasChangedSinceItWasRead(t *testing.T) {
-	daily, _ := accounts.Periods(time.Now())
+	daily := accounts.OfBudget(protocol.DailyBudget, time.Now())
 	a := newAccount(t, daily)
 	a.hold(accounts.Unlimited, 10)
 	a.expect(budget.Balance{Limit: accounts.Unlimited, Held: 10})
@@ -86,7 +86,8 @@ func TestAHoldFailsIfItsLimitHasChangedSinceItWasRead(t *testing.T) {
 }
 
 func TestPeriodsFollowUTC(t *testing.T) {
-	daily, monthly := accounts.Periods(time.Date(2026, 11, 30, 23, 0, 0, 0, time.FixedZone("", -2*60*60)))
+	at := time.Date(2026, 11, 30, 23, 0, 0, 0, time.FixedZone("", -2*60*60))
+	daily, monthly := accounts.OfBudget(protocol.DailyBudget, at), accounts.OfBudget(protocol.MonthlyBudget, at)
 	if daily.Key != "period:2026-12-01" || monthly.Key != "period:2026-12" {
 		t.Errorf("the accounts are %s and %s", daily.Key, monthly.Key)
 	}

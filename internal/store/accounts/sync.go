@@ -33,9 +33,9 @@ func (b *budgetState) restore(last *budgetState) {
 			b.Dispatchers[id] = lease
 		}
 	}
-	for i, limit := range last.limits {
-		if lost && b.limits[i] == nil {
-			b.limits[i], b.Sources[i] = limit, last.Sources[i]
+	for field, limit := range last.limits {
+		if _, set := b.limits[field]; lost && !set {
+			b.limits[field], b.Sources[field] = limit, last.Sources[field]
 		}
 	}
 }
@@ -43,20 +43,21 @@ func (b *budgetState) restore(last *budgetState) {
 // applyLowest gives each budget the lowest amount among the leases. If no lease has an amount, the stored limit stays.
 // Only the setting none removes it, and only on a dispatcher that started after the one that set the limit.
 func (b *budgetState) applyLowest(leases []budgetLease) {
-	for i := range limitFields {
-		var lowest *protocol.Money
-		lifted := false
-		for _, lease := range leases {
-			setting := lease.Settings[i]
-			lifted = lifted || setting.Lift && !lease.Started.Before(b.Sources[i].Since)
-			if setting.Limit != nil && (lowest == nil || *setting.Limit < *lowest) {
-				lowest, b.Sources[i] = setting.Limit, budgetSource{By: setting.Source, Since: lease.Started}
+	lowest, lifted := byBudget[protocol.Money]{}, byBudget[bool]{}
+	for _, lease := range leases {
+		for field, setting := range lease.Settings {
+			lifted[field] = lifted[field] || setting.Lift && !lease.Started.Before(b.Sources[field].Since)
+			if low, found := lowest[field]; setting.Limit != nil && (!found || *setting.Limit < low) {
+				lowest[field], b.Sources[field] = *setting.Limit, budgetSource{By: setting.Source, Since: lease.Started}
 			}
 		}
-		if lowest != nil {
-			b.limits[i] = lowest
-		} else if lifted {
-			b.limits[i], b.Sources[i] = nil, budgetSource{}
+	}
+	for field := range lifted {
+		if low, found := lowest[field]; found {
+			b.limits[field] = low
+		} else if lifted[field] {
+			delete(b.limits, field)
+			delete(b.Sources, field)
 		}
 	}
 }
@@ -66,7 +67,7 @@ func (b *budgetState) applyLowest(leases []budgetLease) {
 type BudgetSync struct {
 	db       *txn.DB
 	id       string
-	settings [budgetCount]protocol.BudgetSetting
+	settings byBudget[protocol.BudgetSetting]
 	alone    atomic.Bool
 	// lock allows one update at a time, and guards started. It is a channel so that a caller can stop waiting for it.
 	lock    chan struct{}
@@ -75,10 +76,12 @@ type BudgetSync struct {
 }
 
 // NewBudgetSync writes nothing until Sync.
-func NewBudgetSync(db *txn.DB, daily, monthly protocol.BudgetSetting) *BudgetSync {
-	return &BudgetSync{
-		db: db, id: rand.Text(), settings: [budgetCount]protocol.BudgetSetting{perDay: daily, perMonth: monthly}, lock: make(chan struct{}, 1),
+func NewBudgetSync(db *txn.DB, settings protocol.BudgetSettings) *BudgetSync {
+	s := &BudgetSync{db: db, id: rand.Text(), settings: byBudget[protocol.BudgetSetting]{}, lock: make(chan struct{}, 1)}
+	for id, setting := range settings {
+		s.settings[limitField(id)] = setting
 	}
+	return s
 }
 
 // Alone says that no other dispatcher can share the store. No lease is stored then, so that the next process
@@ -101,16 +104,16 @@ func (s *BudgetSync) AwaitOthers(ctx context.Context) error {
 
 // Sync makes the stored budgets agree with the running dispatchers' settings, and returns them without their
 // spend. It costs one read, and a write only if something has changed or the lease is due for renewal.
-func (s *BudgetSync) Sync(ctx context.Context) (protocol.FleetBudgets, error) {
+func (s *BudgetSync) Sync(ctx context.Context) (protocol.Budgets, error) {
 	return s.update(ctx, true)
 }
 
 // Withdraw ends the dispatcher's lease. Its budgets stay, unless other dispatchers have settings of their own.
-func (s *BudgetSync) Withdraw(ctx context.Context) (protocol.FleetBudgets, error) {
+func (s *BudgetSync) Withdraw(ctx context.Context) (protocol.Budgets, error) {
 	return s.update(ctx, false)
 }
 
-func (s *BudgetSync) update(ctx context.Context, running bool) (budgets protocol.FleetBudgets, err error) {
+func (s *BudgetSync) update(ctx context.Context, running bool) (budgets protocol.Budgets, err error) {
 	select {
 	case s.lock <- struct{}{}:
 		defer func() { <-s.lock }()
@@ -125,11 +128,11 @@ func (s *BudgetSync) update(ctx context.Context, running bool) (budgets protocol
 		if last := s.last.Load(); last != nil {
 			state.restore(last)
 		}
-		state.applyLowest(s.leases(&state, running))
-		if err := saveBudgets(ctx, s.db, &state); err != nil {
+		state.applyLowest(s.leases(state, running))
+		if err := saveBudgets(ctx, s.db, state); err != nil {
 			return err
 		}
-		s.last.Store(&state)
+		s.last.Store(state)
 		budgets = state.inForce()
 		return nil
 	})
@@ -145,7 +148,7 @@ func (s *BudgetSync) leases(state *budgetState, running bool) (leases []budgetLe
 	maps.DeleteFunc(state.Dispatchers, func(_ string, lease budgetLease) bool { return lease.Until.Before(state.at) })
 	own := budgetLease{Settings: s.settings, Started: s.started, Until: state.at.Add(budgetTerm)}
 	switch {
-	case !running || !slices.ContainsFunc(s.settings[:], protocol.BudgetSetting.Given):
+	case !running || len(s.settings) == 0:
 		delete(state.Dispatchers, s.id)
 	case s.alone.Load():
 		return []budgetLease{own}
@@ -176,12 +179,14 @@ func saveBudgets(ctx context.Context, db *txn.DB, state *budgetState) error {
 		state.epoch = rand.Text()
 	}
 	put(epochField, state.epoch)
-	for i, field := range limitFields {
-		limit := ""
-		if state.limits[i] != nil {
-			limit = txn.Encode(c, int64(*state.limits[i]))
+	for _, field := range slices.Sorted(maps.Keys(state.limits)) {
+		put(field, txn.Encode(c, int64(state.limits[field])))
+	}
+	for _, field := range slices.Sorted(maps.Keys(state.stored.Values)) {
+		_, stays := state.limits[field]
+		if _, isLimit := parseLimitField(field); isLimit && !stays {
+			put(field, "")
 		}
-		put(field, limit)
 	}
 	// A renewal that a failover loses is simply made again, so it need not wait for a replica.
 	c.Replicated = len(c.Writes) > 0

@@ -18,17 +18,22 @@ type budgetFleet struct {
 	*testing.T
 	backend *struct{ engine.Engine }
 	store   *store.Store
+	// budget is the one that keeper sets and expect checks.
+	budget protocol.BudgetID
 }
 
+// withBudgetFleet runs a test on the fleet's daily budget, and again on a team's.
 func withBudgetFleet(t *testing.T, test func(budgetFleet)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		f := budgetFleet{T: t, backend: &struct{ engine.Engine }{memory.New()}}
-		var err error
-		f.store, err = store.Open(t.Context(), f.backend)
-		f.must(err)
-		test(f)
-	})
+	for _, team := range []string{"", "shop"} {
+		synctest.Test(t, func(t *testing.T) {
+			f := budgetFleet{T: t, backend: &struct{ engine.Engine }{memory.New()}, budget: protocol.BudgetID{Team: team, Period: protocol.Daily}}
+			var err error
+			f.store, err = store.Open(t.Context(), f.backend)
+			f.must(err)
+			test(f)
+		})
+	}
 }
 
 func (f budgetFleet) must(err error) {
@@ -44,7 +49,10 @@ func (f budgetFleet) keeper(daily string) *accounts.BudgetSync {
 	if amount, err := protocol.ParseMoney(daily); err == nil {
 		setting.Limit = &amount
 	}
-	return accounts.NewBudgetSync(f.store.DB, setting, protocol.BudgetSetting{})
+	if !setting.Lift && setting.Limit == nil {
+		return accounts.NewBudgetSync(f.store.DB, nil)
+	}
+	return accounts.NewBudgetSync(f.store.DB, protocol.BudgetSettings{f.budget: setting})
 }
 
 func (f budgetFleet) start(daily string) *accounts.BudgetSync {
@@ -73,11 +81,11 @@ func (f budgetFleet) expect(want string) {
 	budgets, err := accounts.Budgets(f.Context(), f.store.DB)
 	f.must(err)
 	got := "none"
-	if budgets.Daily != nil {
-		got = budgets.Daily.Limit.Decimal()
+	if budgets[f.budget] != nil {
+		got = budgets[f.budget].Limit.Decimal()
 	}
-	if got != want || want != "none" && budgets.Daily.SetBy != "the flag "+want {
-		f.Fatalf("the daily budget is %+v, want %s", budgets.Daily, want)
+	if got != want || want != "none" && budgets[f.budget].SetBy != "the flag "+want {
+		f.Fatalf("the %s is %+v, want %s", f.budget.Name(), budgets[f.budget], want)
 	}
 }
 
@@ -181,8 +189,8 @@ func TestABudgetStoredWithoutASourceStays(t *testing.T) {
 		f.must(err)
 		f.start("none")
 		budgets, err := accounts.Budgets(f.Context(), f.store.DB)
-		if err != nil || budgets.Monthly == nil || budgets.Monthly.Limit != 4*protocol.Dollar || budgets.Monthly.SetBy == "" {
-			f.Errorf("got %+v, %v", budgets.Monthly, err)
+		if err != nil || budgets[protocol.MonthlyBudget] == nil || budgets[protocol.MonthlyBudget].Limit != 4*protocol.Dollar || budgets[protocol.MonthlyBudget].SetBy == "" {
+			f.Errorf("got %+v, %v", budgets[protocol.MonthlyBudget], err)
 		}
 	})
 }

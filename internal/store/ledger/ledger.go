@@ -22,7 +22,8 @@ const (
 	keptDaysKey = "ledgers"
 )
 
-// callsKey is a list of a day's protocol.Call, and totalsKey is a hash of their sums.
+// callsKey is a list of a day's protocol.Call, and totalsKey is a hash of their sums. A team's calls are also in its
+// own part of the list.
 func callsKey(day string) string  { return "ledger:" + day }
 func totalsKey(day string) string { return "totals:" + day }
 
@@ -37,19 +38,27 @@ const (
 	estimatedCounter  = "estimated_cost"
 )
 
-// Total is the spend of one day's calls that share a batch, a project, an agent and a model.
+// Total is the spend of one day's calls that share all of its other fields.
 type Total struct {
 	Day                          string
 	Batch, Project, Agent, Model string
+	// Pipeline is empty in the totals of format 1.
+	Pipeline string
+	protocol.Owner
 	protocol.Spend
 }
+
+// totalNames, as JSON, is the prefix of a Total's counters. Format 1 has only the first four.
+type totalNames [7]string
 
 // Enter files a call under the day of its hold, so that the ledger agrees with the daily budget.
 func Enter(c *txn.Change, call protocol.Call) {
 	day, midnight := accounts.Day(call.At), call.At.Truncate(24*time.Hour)
-	c.Write(engine.Append{Key: callsKey(day), Item: txn.Encode(c, call)})
-	c.Count(accounts.PeriodKey(day), callsCounter, 1)
-	CountSpend(c, totalsKey(day), txn.Encode(c, [...]string{call.Batch, call.Project, call.Agent, call.Model}), call)
+	for _, team := range slices.Compact([]string{"", call.Team}) {
+		c.Write(engine.Append{Key: txn.TeamKey(callsKey(day), team), Item: txn.Encode(c, call)})
+		c.Count(txn.TeamKey(accounts.PeriodKey(day), team), callsCounter, 1)
+	}
+	CountSpend(c, totalsKey(day), txn.Encode(c, totalNames{call.Batch, call.Project, call.Agent, call.Model, call.Pipeline, call.Team, call.User}), call)
 	c.Index(daysKey, day, midnight)
 	c.Index(keptDaysKey, day, midnight)
 }
@@ -102,20 +111,21 @@ func Totals(ctx context.Context, db *txn.DB, from, to string) ([]Total, error) {
 			if !found {
 				continue
 			}
-			var names [4]string
+			var names totalNames
 			if err := json.Unmarshal([]byte(prefix), &names); err != nil {
 				return nil, fmt.Errorf("the stored totals of %s are damaged: %w", day, err)
 			}
 			totals = append(totals, Total{
-				Day: day, Batch: names[0], Project: names[1], Agent: names[2], Model: names[3], Spend: Spend(f, prefix),
+				Day: day, Batch: names[0], Project: names[1], Agent: names[2], Model: names[3], Pipeline: names[4],
+				Owner: protocol.Owner{Team: names[5], User: names[6]}, Spend: Spend(f, prefix),
 			})
 		}
 	}
 	return totals, nil
 }
 
-// Calls returns a page of the ledger for a range of days, by day and then in order of settling.
-func Calls(ctx context.Context, db *txn.DB, from, to string, page protocol.Page) ([]protocol.Call, error) {
+// Calls returns a page of a team's calls for a range of days, by day and then in order of settling.
+func Calls(ctx context.Context, db *txn.DB, team, from, to string, page protocol.Page) ([]protocol.Call, error) {
 	days, err := listDays(ctx, db, keptDaysKey, from, to)
 	if err != nil {
 		return nil, err
@@ -123,8 +133,8 @@ func Calls(ctx context.Context, db *txn.DB, from, to string, page protocol.Page)
 	var items []string
 	for skip := page.Offset; len(days) > 0 && len(items) < page.Limit; days = days[1:] {
 		reading, err := db.Read(ctx,
-			engine.Hash{Key: accounts.PeriodKey(days[0]), Fields: []string{callsCounter}},
-			engine.List{Key: callsKey(days[0]), Start: skip, Stop: skip + page.Limit - len(items) - 1})
+			engine.Hash{Key: txn.TeamKey(accounts.PeriodKey(days[0]), team), Fields: []string{callsCounter}},
+			engine.List{Key: txn.TeamKey(callsKey(days[0]), team), Start: skip, Stop: skip + page.Limit - len(items) - 1})
 		if err != nil {
 			return nil, err
 		}
@@ -138,11 +148,26 @@ func Calls(ctx context.Context, db *txn.DB, from, to string, page protocol.Page)
 func Expire(ctx context.Context, db *txn.DB, retention time.Duration, limit int) (int, error) {
 	old, err := db.Older(ctx, keptDaysKey, retention+24*time.Hour, limit)
 	for _, day := range old {
-		c := txn.NewChange(time.Time{})
-		c.Write(engine.Delete{Key: callsKey(day.Name)})
-		c.Unset(accounts.PeriodKey(day.Name), callsCounter)
-		c.Remove(keptDaysKey, day.Name)
-		err = errors.Join(err, db.Commit(ctx, c))
+		err = errors.Join(err, expireDay(ctx, db, day.Name))
 	}
 	return len(old), err
+}
+
+func expireDay(ctx context.Context, db *txn.DB, day string) error {
+	totals, err := Totals(ctx, db, day, day)
+	if err != nil {
+		return err
+	}
+	teams := []string{""}
+	for _, total := range totals {
+		teams = append(teams, total.Team)
+	}
+	slices.Sort(teams)
+	c := txn.NewChange(time.Time{})
+	for _, team := range slices.Compact(teams) {
+		c.Write(engine.Delete{Key: txn.TeamKey(callsKey(day), team)})
+		c.Unset(txn.TeamKey(accounts.PeriodKey(day), team), callsCounter)
+	}
+	c.Remove(keptDaysKey, day)
+	return db.Commit(ctx, c)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"agentfleet/internal/policy/budget"
+	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/engine/memory"
 	"agentfleet/internal/store/ledger"
 	"agentfleet/internal/store/txn"
@@ -37,12 +38,12 @@ func commit(t *testing.T, db *txn.DB, add func(*txn.Change, protocol.Call), call
 func TestTheLedgerPagesAcrossDays(t *testing.T) {
 	db, days := &txn.DB{Engine: memory.New()}, []int{1, 1, 1, 3, 5, 5, 5, 5}
 	for i, day := range days {
-		commit(t, db, ledger.Enter, protocol.Call{At: onDay(day), Run: strconv.Itoa(i)})
+		commit(t, db, ledger.Enter, protocol.Call{At: onDay(day), Run: strconv.Itoa(i), Owner: protocol.Owner{Team: []string{"red", "blue"}[i%2]}})
 	}
-	read := func(from, to string, size int) (days []int) {
+	read := func(team, from, to string, size int) (days []int) {
 		seen := map[string]bool{}
 		for {
-			page, err := ledger.Calls(t.Context(), db, from, to, protocol.Page{Offset: len(days), Limit: size})
+			page, err := ledger.Calls(t.Context(), db, team, from, to, protocol.Page{Offset: len(days), Limit: size})
 			must(t, err)
 			for _, call := range page {
 				if seen[call.Run] {
@@ -56,10 +57,13 @@ func TestTheLedgerPagesAcrossDays(t *testing.T) {
 		}
 	}
 	for size := 1; size <= 9; size++ {
-		if got := read("", "", size); !slices.Equal(got, days) {
+		if got := read("", "", "", size); !slices.Equal(got, days) {
 			t.Errorf("pages of %d gave the days %v", size, got)
 		}
-		if got := read("2000-01-02", "2000-01-03", size); !slices.Equal(got, []int{3}) {
+		if got := read("blue", "", "", size); !slices.Equal(got, []int{1, 3, 5, 5}) {
+			t.Errorf("a team's pages of %d gave the days %v", size, got)
+		}
+		if got := read("", "2000-01-02", "2000-01-03", size); !slices.Equal(got, []int{3}) {
 			t.Errorf("pages of %d in a range gave the days %v", size, got)
 		}
 	}
@@ -69,6 +73,7 @@ func TestRetentionDeletesTheCallsOfWholeDaysAndKeepsTheirTotals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := &txn.DB{Engine: memory.New()}
 		answered := protocol.Call{At: onDay(1), Batch: "b", Project: `Ops, "calls"`, Agent: "a", Model: "m", Cost: 5, Usage: protocol.Usage{Input: 7}}
+		answered.Pipeline, answered.Owner = "scan", protocol.Owner{User: "ana", Team: "red"}
 		lost := answered
 		lost.Estimated = true
 		commit(t, db, ledger.Enter, answered, lost, protocol.Call{At: onDay(2)})
@@ -78,11 +83,14 @@ func TestRetentionDeletesTheCallsOfWholeDaysAndKeepsTheirTotals(t *testing.T) {
 				t.Errorf("found %d days, want %d: %v", found, want, err)
 			}
 		}
-		if calls, err := ledger.Calls(t.Context(), db, "", "", protocol.Page{Limit: 10}); err != nil || len(calls) != 1 || calls[0].At.Day() != 2 {
+		if calls, err := ledger.Calls(t.Context(), db, "", "", "", protocol.Page{Limit: 10}); err != nil || len(calls) != 1 || calls[0].At.Day() != 2 {
 			t.Errorf("the calls left are %+v: %v", calls, err)
 		}
+		if kept, err := db.Read(t.Context(), engine.List{Key: "team:red:ledger:2000-01-01", Stop: -1}); err != nil || len(kept.Answers[0].Items) > 0 {
+			t.Errorf("the team's calls are kept: %v", err)
+		}
 		want := []ledger.Total{{
-			Day: "2000-01-01", Batch: "b", Project: answered.Project, Agent: "a", Model: "m",
+			Day: "2000-01-01", Batch: "b", Project: answered.Project, Agent: "a", Model: "m", Pipeline: "scan", Owner: answered.Owner,
 			Spend: protocol.Spend{Calls: 2, Usage: protocol.Usage{Input: 14}, Cost: 10, EstimatedCost: 5},
 		}}
 		if totals, err := ledger.Totals(t.Context(), db, "", "2000-01-01"); err != nil || !slices.Equal(totals, want) {

@@ -21,7 +21,7 @@ func Read(ctx context.Context, s *store.Store) (telemetry.Scrape, error) {
 	if err != nil {
 		return nil, err
 	}
-	daily, monthly := accounts.Periods(now)
+	daily, monthly := accounts.OfBudget(protocol.DailyBudget, now), accounts.OfBudget(protocol.MonthlyBudget, now)
 	reading, err := s.DB.Engine.Read(ctx, append([]engine.Query{counters.Query, registry.WorkersQuery}, accounts.Queries(daily, monthly)...)...)
 	if err != nil {
 		return nil, err

@@ -21,9 +21,8 @@ const (
 
 // Triggers is what the fleet remembers of its triggers, by name, from one state of the store.
 type Triggers struct {
-	Now time.Time
-	// Budgeted says that the fleet has a daily budget.
-	Budgeted  bool
+	Now       time.Time
+	Budgets   protocol.Budgets
 	Schedules map[string]Schedule
 	Last      map[string]*protocol.FiringRecord
 
@@ -42,12 +41,12 @@ type Schedule struct {
 
 // Triggers reads the state of all triggers.
 func (o Outbox) Triggers(ctx context.Context) (*Triggers, error) {
-	reading, err := o.DB.Read(ctx, engine.Hash{Key: triggersKey}, accounts.DailyLimitQuery)
+	reading, err := o.DB.Read(ctx, engine.Hash{Key: triggersKey}, accounts.BudgetsQuery)
 	if err != nil {
 		return nil, err
 	}
 	t := &Triggers{
-		Now: reading.Now.UTC(), Budgeted: len(reading.Answers[1].Fields) > 0, stored: txn.FieldsOf(reading.Answers[0]),
+		Now: reading.Now.UTC(), Budgets: accounts.DecodeBudgets(reading.Answers[1]), stored: txn.FieldsOf(reading.Answers[0]),
 		Schedules: map[string]Schedule{}, Last: map[string]*protocol.FiringRecord{},
 	}
 	for field := range t.stored.Values {

@@ -41,7 +41,7 @@ type Record struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Thread stands for the one comment that all runs of a pipeline on a ticket share. Only one run writes it at a time.
+// Thread stands for the one comment that all of a team's runs of a pipeline on a ticket share. Only one run writes it at a time.
 type Thread struct {
 	// Newest is the time of the latest scan whose result the comment shows.
 	Newest time.Time `json:"newest,omitzero"`

@@ -61,7 +61,7 @@ func (wr *Writer) writeOf(ctx context.Context, run *store.Run) (*write, error) {
 	if w.draft == nil {
 		return nil, nil
 	}
-	w.post, err = wr.trackers.Prepare(*run.Ticket, w.text, w.labels, comment.Scan{Pipeline: run.Pipeline, Run: run.ID, At: run.CreatedAt})
+	w.post, err = wr.trackers.Prepare(*run.Ticket, w.text, w.labels, scanOf(run))
 	w.view = protocol.Write{
 		Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: run.Ticket.Title, Owner: run.Owner,
 		WriteState: w.record().WriteState, Target: w.post.Target, Labels: w.post.Labels,
@@ -78,6 +78,10 @@ func (wr *Writer) writeOf(ctx context.Context, run *store.Run) (*write, error) {
 	}
 	w.view.Digest = digest(append([]string{run.ID, w.view.Target, w.view.Comment}, w.view.Labels...)...)
 	return w, nil
+}
+
+func scanOf(run *store.Run) comment.Scan {
+	return comment.Scan{Pipeline: run.Pipeline, Team: run.Team, Run: run.ID, At: run.CreatedAt}
 }
 
 // Writes returns a run's write, as a list of one or none.
@@ -134,7 +138,7 @@ func (wr *Writer) decided(ctx context.Context, id string, decision protocol.Writ
 	case w.view.Digest != decision.Digest:
 		return nil, nil, protocol.Refuse(protocol.Conflict, "the write of %s has changed since it was shown; look at it again", id)
 	}
-	posting, err := posting.Read(ctx, wr.store.DB, run, digest(strings.ToLower(w.view.Target), run.Pipeline))
+	posting, err := posting.Read(ctx, wr.store.DB, run, digest(strings.ToLower(w.view.Target), scanOf(run).Series()))
 	if err != nil {
 		return nil, nil, err
 	}

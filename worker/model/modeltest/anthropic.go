@@ -44,8 +44,8 @@ func readMessages(r *Request) error {
 		MaxTokens int64          `json:"max_tokens"`
 		System    []contentBlock `json:"system"`
 		Messages  []struct {
-			Role    protocol.MessageRole  `json:"role"`
-			Content []contentBlock `json:"content"`
+			Role    protocol.MessageRole `json:"role"`
+			Content []contentBlock       `json:"content"`
 		} `json:"messages"`
 		Tools []struct {
 			Name        string          `json:"name"`

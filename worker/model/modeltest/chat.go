@@ -15,9 +15,9 @@ type extraContent struct {
 
 type chatMessage struct {
 	Role         protocol.MessageRole `json:"role"`
-	Content      string        `json:"content"`
-	ExtraContent extraContent  `json:"extra_content"`
-	ToolCallID   string        `json:"tool_call_id"`
+	Content      string               `json:"content"`
+	ExtraContent extraContent         `json:"extra_content"`
+	ToolCallID   string               `json:"tool_call_id"`
 	ToolCalls    []struct {
 		ID       string `json:"id"`
 		Type     string `json:"type"`

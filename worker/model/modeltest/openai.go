@@ -43,18 +43,18 @@ func (r *Request) addResult(id, output string) {
 }
 
 type inputItem struct {
-	Type             string            `json:"type"`
-	ID               string            `json:"id"`
-	Role             protocol.MessageRole     `json:"role"`
-	Status           string            `json:"status"`
-	Phase            string            `json:"phase"`
-	Content          json.RawMessage   `json:"content"`
-	Summary          []json.RawMessage `json:"summary"`
-	EncryptedContent string            `json:"encrypted_content"`
-	CallID           string            `json:"call_id"`
-	Name             string            `json:"name"`
-	Arguments        string            `json:"arguments"`
-	Output           string            `json:"output"`
+	Type             string               `json:"type"`
+	ID               string               `json:"id"`
+	Role             protocol.MessageRole `json:"role"`
+	Status           string               `json:"status"`
+	Phase            string               `json:"phase"`
+	Content          json.RawMessage      `json:"content"`
+	Summary          []json.RawMessage    `json:"summary"`
+	EncryptedContent string               `json:"encrypted_content"`
+	CallID           string               `json:"call_id"`
+	Name             string               `json:"name"`
+	Arguments        string               `json:"arguments"`
+	Output           string               `json:"output"`
 }
 
 func readResponses(r *Request) error {

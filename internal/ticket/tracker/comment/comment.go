@@ -22,15 +22,19 @@ const (
 
 // Scan is the work that a comment reports on.
 type Scan struct {
-	Pipeline string
+	// The scans of one Pipeline and Team share one comment on a ticket, so that no team replaces another's comment.
+	Pipeline, Team string
 	// Run is the run's id. A shortened comment names it, so that a reader can find the whole text.
 	Run string
 	At  time.Time
 }
 
+// Series names the scans that share the comment.
+func (s Scan) Series() string { return strings.TrimSuffix(s.Pipeline+"\n"+s.Team, "\n") }
+
 // Stamp is a comment's last line. The stamp lets agentfleet recognise its comment without any record in the store.
 type Stamp struct {
-	// Marker is the same for all scans of one pipeline.
+	// Marker is the same for all scans of one series.
 	Marker string
 	// At is the time of the scan.
 	At time.Time
@@ -111,7 +115,7 @@ func (c Comment) size() (size int) {
 
 // fit shortens the text rather than its markup, so that a cut never leaves an escape or a fence open.
 func fit(d Document, scan Scan, limit int, render func(Document, Stamp) Comment) Comment {
-	stamp := Stamp{Marker: digest(scan.Pipeline, 16), At: scan.At.Truncate(time.Millisecond), Content: digest(d.Text(), 8)}
+	stamp := Stamp{Marker: digest(scan.Series(), 16), At: scan.At.Truncate(time.Millisecond), Content: digest(d.Text(), 8)}
 	upTo := func(characters int) Comment {
 		kept, whole := d.first(characters)
 		if !whole {

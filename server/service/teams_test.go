@@ -1,0 +1,100 @@
+package service_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"agentfleet/e2e/fleettest"
+	"agentfleet/e2e/rig"
+	"agentfleet/protocol"
+	"agentfleet/server/service"
+)
+
+func named(user, team string, role protocol.Role) service.Principal {
+	return service.Principal{Identity: protocol.Identity{Owner: protocol.Owner{User: user, Team: team}, Role: role}}
+}
+
+func TestChangedReusesOnlyTheTeamsOwnResultsAndWrites(t *testing.T) {
+	t.Parallel()
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1}), "")
+	b.StartToolWorker()
+	b.Write("pipelines/test.yaml", "steps: [{name: a, agent: first}, {name: b, tool: post}]\nafter_batch: [{name: all, agent: second}]")
+	request := fleettest.BatchRequest(1)
+	request.Changed = true
+	var got []string
+	for _, team := range []string{"red", "blue", "", "red", "blue", ""} {
+		batch, err := b.SubmitBatch(b.Ctx, named("ana", team, protocol.Admin), request, fleettest.Tickets(1))
+		b.Check(err)
+		batch = b.AwaitBatch(batch.ID, protocol.Counts{Total: 1, Completed: 1})
+		got = append(got, fmt.Sprint(len(b.Provider.Requests()), "/", strings.Count(b.ToolsRun(), "post")))
+	}
+	b.Expect("calls and writes after each scan", strings.Join(got, " "), "2/1 4/2 6/3 6/3 6/3 6/3")
+}
+
+func TestADecisionHasTheTokensNameWhateverTheCallerClaims(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{})
+	f.Write("pipelines/test.yaml", `steps: [{name: a, agent: first, approval: required}]`)
+	ana, ben := named("ana", "red", protocol.Member), named("ben", "red", protocol.Approver)
+	request := fleettest.BatchRequest(1)
+	request.Comment, request.TriggeredBy = true, "ben"
+	batch, err := f.SubmitBatch(f.Ctx, ana, request, fleettest.Tickets(1))
+	f.Check(err)
+	run := f.AwaitRun(protocol.TicketRunID(batch.ID, 1), protocol.Paused)
+	_, err = f.Decide(f.Ctx, ben, run.ID, protocol.Decision{Approved: true, By: "ana"})
+	f.Check(err)
+	f.AwaitRun(run.ID, protocol.Completed)
+	writes, err := f.RunWrites(f.Ctx, ana, run.ID)
+	f.Check(err)
+	write, err := f.RejectWrite(f.Ctx, ben, run.ID, protocol.WriteDecision{Digest: writes[0].Digest, By: "ana"})
+	f.Check(err)
+	transcripts, err := f.Transcripts(f.Ctx, ana, run.ID)
+	f.Check(err)
+	if decision := transcripts[0].Entries[1].Decision; run.Owner != ana.Owner || batch.Owner != ana.Owner || decision.By != "ben" || write.By != "ben" {
+		t.Errorf("started by %+v and %+v, approved by %s, rejected by %s", batch.Owner, run.Owner, decision.By, write.By)
+	}
+}
+
+func TestAChatKeepsWhoSpokeAndWhoChangedItsCap(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{})
+	ana, admin := named("ana", "red", protocol.Member), named("zoe", "ops", protocol.Admin)
+	chat, err := f.StartChat(f.Ctx, ana, protocol.ChatRequest{Agent: "first", MaxCost: new(protocol.Money(1))})
+	f.Check(err)
+	f.Check(f.ResumeChat(f.Ctx, ana, chat.ID, protocol.ResumeRequest{MaxCost: new(protocol.Money(2))}))
+	reply, err := f.Say(f.Ctx, admin, chat.ID, protocol.ChatMessage{Text: "Hello"})
+	f.Check(err)
+	f.AwaitRun(reply.Run.ID, protocol.Paused)
+	f.Check(f.ResumeChat(f.Ctx, admin, chat.ID, protocol.ResumeRequest{MaxCost: new(protocol.Dollar)}))
+	turn := f.AwaitRun(reply.Run.ID, protocol.Completed)
+	chat, err = f.GetChat(f.Ctx, ana, chat.ID)
+	f.Check(err)
+	var changes []string
+	for _, change := range chat.CapChanges {
+		changes = append(changes, fmt.Sprintf("%s %d %d", change.By, int64(change.From), int64(change.To)))
+	}
+	if got := strings.Join(changes, ", "); got != "ana 1 2, zoe 2 1000000000" || turn.Owner != (protocol.Owner{User: "zoe", Team: "red"}) {
+		t.Errorf("the cap's changes are %q, and the turn is %+v's", got, turn.Owner)
+	}
+}
+
+func TestRetentionLeavesNothingInATeamsLists(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{Retention: time.Millisecond})
+	f.Write("pipelines/test.yaml", fleettest.PlainStep)
+	ana, request := named("ana", "red", protocol.Member), fleettest.BatchRequest(2)
+	request.Comment = true
+	_, err := f.SubmitBatch(f.Ctx, ana, request, fleettest.Tickets(2))
+	f.Check(err)
+	_, err = f.SubmitRun(f.Ctx, ana, protocol.RunRequest{Submission: request.Submission, Ticket: &protocol.Ticket{Key: "AB-1"}})
+	f.Check(err)
+	_, err = f.StartChat(f.Ctx, ana, protocol.ChatRequest{Agent: "first"})
+	f.Check(err)
+	// The ledger and the budgets' counters outlast the work.
+	rig.Eventually(t, "only the team's money to be left", func() bool {
+		keys := f.Redis.Do("KEYS", "*team:red:*")
+		return strings.Count(keys, "team:red:") == 3 && strings.Count(keys, "period:") == 2 && strings.Contains(keys, "ledger:")
+	})
+}
