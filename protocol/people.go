@@ -47,7 +47,7 @@ type Owner struct {
 	Team string `json:"team,omitempty"`
 }
 
-// TriggerUser, followed by a trigger's name, is the user in the ledger of work that the trigger started.
+// TriggerUser is followed by a trigger's name. The ledger files the trigger's work under that user.
 const TriggerUser = "trigger:"
 
 // Spender is the owner under which the ledger files the work's calls.

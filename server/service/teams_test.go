@@ -27,7 +27,7 @@ func TestChangedReusesOnlyTheTeamsOwnResultsAndWrites(t *testing.T) {
 	for _, team := range []string{"red", "blue", "", "red", "blue", ""} {
 		batch, err := b.SubmitBatch(b.Ctx, named("ana", team, protocol.Admin), request, fleettest.Tickets(1))
 		b.Check(err)
-		batch = b.AwaitBatch(batch.ID, protocol.Counts{Total: 1, Completed: 1})
+		b.AwaitBatch(batch.ID, protocol.Counts{Total: 1, Completed: 1})
 		got = append(got, fmt.Sprint(len(b.Provider.Requests()), "/", strings.Count(b.ToolsRun(), "post")))
 	}
 	b.Expect("calls and writes after each scan", strings.Join(got, " "), "2/1 4/2 6/3 6/3 6/3 6/3")

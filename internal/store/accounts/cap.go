@@ -8,7 +8,7 @@ import (
 	"agentfleet/protocol"
 )
 
-// CapChangesField, beside a cap's account, holds the latest keptCapChanges of its changes.
+// CapChangesField stands beside a cap's account, and holds the latest keptCapChanges of its changes.
 const CapChangesField = capPrefix + "changes"
 
 const keptCapChanges = 20
