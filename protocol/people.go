@@ -61,8 +61,11 @@ func (o Origin) Spender() Owner {
 // TokenPrefix starts every person's token, so that it can be told from a shared one, and found by secret scanners.
 const TokenPrefix = "aft_"
 
-// IsPersonal reports whether text has the form of a person's token.
-func IsPersonal(token string) bool { return strings.HasPrefix(token, TokenPrefix) }
+// personalPattern also matches a token that was pasted with quotes, or without its first or last letters.
+var personalPattern = regexp.MustCompile(`ft_[A-Z2-7]{20}`)
+
+// IsPersonal reports whether text is meant as a person's token.
+func IsPersonal(token string) bool { return personalPattern.MatchString(token) }
 
 // CapChange records that a person gave work a new cap. By is empty for a shared token.
 type CapChange struct {
@@ -95,6 +98,8 @@ type TokenInfo struct {
 type NewToken struct {
 	TokenInfo
 	Token string `json:"token"`
+	// Notices has one if the team is new, since that may be a slip of the pen.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Identity is who a caller is. Its Owner is that of the work which the caller starts.

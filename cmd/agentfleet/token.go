@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,7 +49,7 @@ func (a *app) createToken() *cobra.Command {
 		if request.Name = args[0]; request.Role == "" {
 			return errors.New("say what the token may do, with --role viewer, member, approver or admin")
 		}
-		if cmd.Flags().Changed("expires") {
+		if !strings.EqualFold(expires, "never") {
 			if request.ExpiresAt, err = parseExpiry(expires, time.Now()); err != nil {
 				return err
 			}
@@ -58,12 +59,13 @@ func (a *app) createToken() *cobra.Command {
 		}, func(token protocol.NewToken) {
 			a.out.Say("%s", token.Token)
 			a.err.TokenCreated(token.TokenInfo)
+			a.err.Notices(token.Notices)
 		})
 	})
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&request.Role), "role", "", "the `ROLE`: viewer, member, approver or admin")
 	flags.StringVar(&request.Team, "team", "", "the `TEAM` whose work the token sees and starts; an admin needs none")
-	flags.StringVar(&expires, "expires", "", "end the token after a `TIME` such as 90d, or after a UTC day such as 2027-03-31 (default: never)")
+	flags.StringVar(&expires, "expires", "never", "end the token after a `TIME` such as 90d, or after a UTC day such as 2027-03-31")
 	var roles []cobra.Completion
 	for _, role := range protocol.Roles() {
 		roles = append(roles, string(role))
@@ -77,7 +79,7 @@ func parseExpiry(text string, now time.Time) (time.Time, error) {
 		return now.Add(life).Truncate(time.Millisecond), nil
 	}
 	if lastDay, err := time.Parse(time.DateOnly, text); err == nil {
-		return lastDay.AddDate(0, 0, 1), nil
+		return lastDay.Add(24*time.Hour - time.Second), nil
 	}
 	if instant, err := time.Parse(time.RFC3339, text); err == nil {
 		return instant, nil

@@ -72,5 +72,6 @@ func TestAPersonsTokenCountsInTheWorkspaceToo(t *testing.T) {
 	viewer := w.with("AGENTFLEET_TOKEN=" + strings.TrimSpace(w.run(0, "token create vic --role viewer --team shop").stdout))
 	viewer.run(2, "batch run helper --tickets tickets.jsonl").says("needs the member role, and vic has the viewer role")
 	viewer.run(0, "batch list").says("No batches")
+	viewer.with("AGENTFLEET_TOKEN='"+protocol.TokenPrefix+strings.Repeat("A", 26)+"'").run(2, "token list").says("is mistyped")
 	viewer.run(2, "serve --listen 127.0.0.1:0").says("could not be revoked")
 }

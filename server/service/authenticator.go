@@ -77,7 +77,7 @@ func (a Authenticator) person(ctx context.Context, hash access.Hash) (Principal,
 	case err != nil:
 		return Principal{}, err
 	case token.Name == "":
-		return Principal{}, protocol.Refuse(protocol.Unauthorized, "the token has been revoked, or belongs to another fleet; ask an admin for a new one")
+		return Principal{}, protocol.Refuse(protocol.Unauthorized, "the token has been revoked, is mistyped or belongs to another fleet; ask an admin for a new one")
 	case token.Expired:
 		return Principal{}, protocol.Refuse(protocol.Unauthorized,
 			"the token of %s expired on %s UTC; ask an admin for a new one", token.Name, token.ExpiresAt.UTC().Format("2 Jan 2006 at 15:04"))

@@ -59,7 +59,7 @@ var ana = protocol.Identity{Owner: protocol.Owner{User: "Ana Lee", Team: "shop"}
 func TestASharedTokenAndItsSessionHaveTheSameRole(t *testing.T) {
 	d := newDoor(t)
 	for token, want := range map[string]protocol.Role{
-		"first": protocol.Admin, "second": protocol.Admin, "both": protocol.Viewer, "": "", "firs": "", "first" + " ": "", "aft_GUESS": "",
+		"first": protocol.Admin, "second": protocol.Admin, "both": protocol.Viewer, "": "", "firs": "", "first" + " ": "", "aft_GUESSGUESSGUESSGUESSGUESS2": "",
 	} {
 		session, _ := d.OpenSession(t.Context(), token)
 		d.expect(token, session, protocol.Identity{Role: want})
@@ -113,12 +113,26 @@ func TestTokensAndSessionsExpire(t *testing.T) {
 	})
 }
 
+func TestANameIsTakenHoweverItIsEncodedAndANewTeamIsPointedOut(t *testing.T) {
+	d := newDoor(t)
+	d.signIn(protocol.TokenRequest{Name: "José", Role: protocol.Member, Team: "search"})
+	if _, err := d.CreateToken(t.Context(), service.Process, protocol.TokenRequest{Name: "jose\u0301", Role: protocol.Admin}); !protocol.IsRefusal(err, protocol.Conflict) {
+		t.Errorf("the same name, decomposed: %v", err)
+	}
+	for team, notices := range map[string]int{"search": 0, "serach": 1} {
+		token, err := d.CreateToken(t.Context(), service.Process, protocol.TokenRequest{Name: "O’Brien of " + team, Role: protocol.Viewer, Team: team})
+		if err != nil || len(token.Notices) != notices || notices > 0 && !strings.Contains(token.Notices[0], `"search"`) {
+			t.Errorf("%s: got %q, %v", team, token.Notices, err)
+		}
+	}
+}
+
 func TestABadTokenRequestSaysWhatToChange(t *testing.T) {
 	d := newDoor(t)
 	for want, request := range map[string]protocol.TokenRequest{
 		"like ana.lee":      {Name: "trigger:nightly", Role: protocol.Admin},
-		"64 characters":     {Name: strings.Repeat("a", 65), Role: protocol.Admin},
-		"person's name":     {Name: "ana\u202e", Role: protocol.Admin},
+		"64 letters":        {Name: strings.Repeat("a", 65), Role: protocol.Admin},
+		"digits, spaces":    {Name: "ana\u202e", Role: protocol.Admin},
 		"approver or admin": {Name: "ana", Role: "owner", Team: "shop"},
 		"--team":            {Name: "ana", Role: protocol.Approver},
 		"like web-shop":     {Name: "ana", Role: protocol.Viewer, Team: "shop:runs"},

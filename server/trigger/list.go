@@ -43,7 +43,7 @@ func (r *Runner) List(ctx context.Context, who service.Principal) ([]protocol.Tr
 		}
 		info := protocol.TriggerInfo{
 			Name: t.Name, Team: t.Team, Kind: string(t.Kind), On: cause(t), Pipeline: t.Pipeline.Value, Enabled: t.Enabled,
-			Problems: r.lines(problems), Last: state.Last[t.Name], Next: r.next(t, state.Budgets, state.Now),
+			Problems: r.lines(problems), Last: r.shownFiring(ctx, who, state.Last[t.Name]), Next: r.next(t, state.Budgets, state.Now),
 		}
 		if t.Batch != nil {
 			info.Tickets = ticketInput(t.Batch).Name()
@@ -60,6 +60,16 @@ func (r *Runner) List(ctx context.Context, who service.Principal) ([]protocol.Tr
 		})
 	}
 	return infos, nil
+}
+
+// shownFiring leaves out a firing whose work is another team's, as it is after a trigger has been given a new team.
+func (r *Runner) shownFiring(ctx context.Context, who service.Principal, last *protocol.FiringRecord) *protocol.FiringRecord {
+	if last != nil && last.Work != "" && who.Scope() != "" {
+		if _, err := r.progress(ctx, who, last.Work); err != nil {
+			return nil
+		}
+	}
+	return last
 }
 
 func (r *Runner) next(t config.Trigger, budgets protocol.Budgets, now time.Time) time.Time {

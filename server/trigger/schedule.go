@@ -62,7 +62,7 @@ func (r *Runner) advanceSchedule(ctx context.Context, t config.Trigger, state *s
 		// The previous firing has not started its work yet, so it covers this firing too. Its record says why it is late.
 		return r.outbox.MoveSchedule(ctx, state, t.Name, stored, nil, nil)
 	}
-	last, err := r.progress(ctx, work)
+	last, err := r.progress(ctx, service.Process, work)
 	if err != nil && !protocol.IsRefusal(err, protocol.NotFound) {
 		return err
 	}
@@ -87,11 +87,11 @@ func unfinished(status protocol.Status) string {
 }
 
 // progress reads a batch or a run.
-func (r *Runner) progress(ctx context.Context, id string) (protocol.Summary, error) {
+func (r *Runner) progress(ctx context.Context, who service.Principal, id string) (protocol.Summary, error) {
 	if protocol.IsBatch(id) {
-		batch, err := r.Service.GetBatch(ctx, service.Process, id)
+		batch, err := r.Service.GetBatch(ctx, who, id)
 		return batch.Summary, err
 	}
-	run, err := r.Service.GetRun(ctx, service.Process, id)
+	run, err := r.Service.GetRun(ctx, who, id)
 	return run.Summary, err
 }

@@ -36,6 +36,10 @@ notify:
 			t.Errorf("notification %d is about team %q, and signed is %t", i+1, heard.Batch.Team, signed)
 		}
 	}
+	g.Write("triggers.yaml", "triggers: {after-red: {team: blue, batch_finished: {pipeline: test}, pipeline: second}}")
+	if moved, err := g.runners[0].List(g.Ctx, service.Trigger("blue")); err != nil || len(moved) != 1 || moved[0].Last != nil {
+		t.Errorf("team blue's list of a trigger that was team red's is %+v: %v", moved, err)
+	}
 	spend, err := g.Spend(g.Ctx, service.Trigger("red"), protocol.SpendQuery{By: protocol.ByUser})
 	if err != nil || len(spend.Rows) != 2 || spend.Rows[0].Name != "trigger:after-red" && spend.Rows[1].Name != "trigger:after-red" {
 		t.Errorf("team red's spend by user is %+v: %v", spend.Rows, err)

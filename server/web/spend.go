@@ -37,7 +37,7 @@ var unnamedRows = map[protocol.Dimension]spendRow{
 	protocol.ByProject:  {Label: "Outside any project", Note: "Chats, overviews, runs on plain text, and tickets whose export names no project."},
 	protocol.ByPipeline: {Label: "Earlier work", Note: "Its pipeline was not recorded."},
 	protocol.ByTeam:     {Label: "Work without a team", Note: "An admin, a trigger or the fleet’s shared token started it."},
-	protocol.ByUser:     {Label: "The fleet’s shared token", Note: "It names nobody."},
+	protocol.ByUser:     {Label: "Nobody by name", Note: "Work of the fleet’s shared token, or from before names were recorded."},
 }
 
 func (v *visit) spendRow(by protocol.Dimension, sum protocol.SpendRow) (spendRow, error) {

@@ -13,11 +13,13 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
-// tokensKey is a hash of protocol.TokenInfo, by the token's Hash. namesKey is a hash of those Hashes, by name in lower case.
+// tokensKey is a hash of protocol.TokenInfo, by the token's Hash. namesKey is a hash of those Hashes, by nameField.
 const (
 	tokensKey = "tokens"
 	namesKey  = "token_names"
@@ -29,6 +31,16 @@ type Hash string
 // HashOf hashes a token or a session's id.
 func HashOf(secret string) Hash { return Hash(fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))) }
 
+// nameField is the same for names that differ only in letter case, or in how their accents are encoded. It is a
+// hash, since a caller may ask about any text.
+func nameField(name string) string { return string(HashOf(strings.ToLower(norm.NFKC.String(name)))) }
+
+// IsTaken reports whether a token has a name.
+func IsTaken(ctx context.Context, db *txn.DB, name string) (bool, error) {
+	f, _, err := db.Hash(ctx, namesKey, nameField(name))
+	return len(f.Values) > 0, err
+}
+
 // CreateToken stores a token under a name that no other token has. It fills in CreatedAt.
 func CreateToken(ctx context.Context, db *txn.DB, info protocol.TokenInfo) (protocol.NewToken, error) {
 	c, err := db.Begin(ctx)
@@ -38,7 +50,7 @@ func CreateToken(ctx context.Context, db *txn.DB, info protocol.TokenInfo) (prot
 	if info.CreatedAt = c.Now.Truncate(time.Second); expired(info, c.Now) {
 		return protocol.NewToken{}, protocol.Refuse(protocol.Invalid, "the expiry, %s, has passed; give a later one", info.ExpiresAt.Format(time.RFC3339))
 	}
-	token, name := protocol.TokenPrefix+rand.Text(), strings.ToLower(info.Name)
+	token, name := protocol.TokenPrefix+rand.Text(), nameField(info.Name)
 	c.Replicated = true
 	c.Expect(namesKey, name, "")
 	c.Set(namesKey, name, string(HashOf(token)))
@@ -76,7 +88,7 @@ func Tokens(ctx context.Context, db *txn.DB) ([]protocol.TokenInfo, error) {
 // RevokeToken deletes the token with a name, and returns it. Its Name is empty if there was none. The token's
 // sessions end with it, since each names the token's hash.
 func RevokeToken(ctx context.Context, db *txn.DB, name string) (info protocol.TokenInfo, err error) {
-	name = strings.ToLower(name)
+	name = nameField(name)
 	err = txn.Retrying(func() error {
 		names, now, err := db.Hash(ctx, namesKey, name)
 		hash := names.Text(name)
