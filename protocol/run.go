@@ -131,6 +131,9 @@ type StepState struct {
 	Output     string `json:"output,omitempty"`
 	Structured bool   `json:"structured,omitempty"`
 	Error      string `json:"error,omitempty"`
+	// StopReason completes "skipped because" or "cancelled because". It is empty if the whole run was cancelled, and in
+	// a record from before the field existed.
+	StopReason string `json:"stop_reason,omitempty"`
 	// Outside is set when the step's tools used something outside the run, so the same input may not give the same output.
 	Outside bool `json:"outside,omitempty"`
 	// Saw and ToolFailures come from the attempt that answered. Saw is a pointer so that states stay comparable.

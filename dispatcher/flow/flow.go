@@ -62,7 +62,7 @@ func Advance(plan protocol.Plan, state State, events Events, now time.Time) (Sta
 		m.driveRun()
 	}
 	if events.Cancel && !m.Run.Status.Ended() {
-		m.endRun(protocol.Cancelled, "")
+		m.endRun(protocol.Cancelled, "", "")
 	}
 	return m.State, m.effects
 }
@@ -110,10 +110,10 @@ func (m *machine) driveRun() {
 	switch {
 	case status == "":
 	case slices.ContainsFunc(parallel, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status == protocol.Running }):
-		m.stop(sequence, protocol.Skipped)
+		m.stop(sequence, protocol.Skipped, m.whyStopped(sequence))
 		m.Run.MainStatus, m.Run.Error = status, note
 	default:
-		m.endRun(status, note)
+		m.endRun(status, note, m.whyStopped(sequence))
 	}
 }
 
@@ -137,24 +137,35 @@ func (m *machine) driveSequence(sequence []protocol.Step) (status protocol.Statu
 	return status, note
 }
 
-func (m *machine) endRun(status protocol.Status, cause string) {
+// whyStopped says what kept the sequence from going on. It is empty if nothing did.
+func (m *machine) whyStopped(sequence []protocol.Step) string {
+	if _, over := m.overBudget[protocol.PipelineScope]; over {
+		return "the run reached a limit of the pipeline's budget"
+	}
+	if fatal := slices.IndexFunc(sequence, m.isFatal); fatal >= 0 {
+		return "step " + sequence[fatal].Name + " failed"
+	}
+	return ""
+}
+
+func (m *machine) endRun(status protocol.Status, cause, stopReason string) {
 	unreached := protocol.Skipped
 	if status == protocol.Cancelled {
 		unreached = protocol.Cancelled
 	}
-	m.stop(m.plan.Steps, unreached)
+	m.stop(m.plan.Steps, unreached, stopReason)
 	m.Run.Status, m.Run.Error, m.Run.EndedAt = status, cause, m.now
 }
 
-// stop ends every step that has not ended.
-func (m *machine) stop(steps []protocol.Step, unreached protocol.Status) {
+// stop ends every step that has not ended, and gives it the reason.
+func (m *machine) stop(steps []protocol.Step, unreached protocol.Status, reason string) {
 	for step := range protocol.Walk(steps) {
 		m.update(step.Name, func(state *protocol.StepState) {
 			switch state.Status {
 			case "":
-				state.Status = unreached
+				state.Status, state.StopReason = unreached, reason
 			case protocol.Running:
-				state.Status = protocol.Cancelled
+				state.Status, state.StopReason = protocol.Cancelled, reason
 				if hasTask(step, *state) {
 					state.Interrupted = true
 					m.withdraw(step.Name)

@@ -106,7 +106,7 @@ func (m *machine) reopen(step protocol.Step) {
 	switch {
 	case state.Status == protocol.Completed:
 	case state.Interrupted:
-		state.Status, state.Worked, state.WorkedBeforeFallback = "", 0, 0
+		state.Status, state.StopReason, state.Worked, state.WorkedBeforeFallback = "", "", 0, 0
 		m.Steps[step.Name] = state
 	case state.InFallback && state.Wrote:
 		// The step stays with its fallback, since its first agent could repeat the fallback's writes in other words.

@@ -18,14 +18,19 @@ func (m *machine) drive(step protocol.Step) {
 
 func (m *machine) begin(step protocol.Step) {
 	holds, err := m.scope().Holds(step.When)
-	if err == nil && !holds || !m.fires(step) {
-		m.stop([]protocol.Step{step}, protocol.Skipped)
+	if err == nil && !holds {
+		m.stop(step.Members, protocol.Skipped, "the condition of step "+step.Name+" did not hold")
+		m.stop([]protocol.Step{step}, protocol.Skipped, "its condition did not hold")
+		return
+	}
+	if !m.fires(step) {
+		m.stop([]protocol.Step{step}, protocol.Skipped, "it goes with step "+step.Attached.Round+", which did not run")
 		return
 	}
 	m.update(step.Name, func(state *protocol.StepState) { state.Status = protocol.Running })
 	switch {
 	case err != nil:
-		m.stop(step.Members, protocol.Skipped)
+		m.stop(step.Members, protocol.Skipped, "the condition of step "+step.Name+" could not be checked")
 		m.giveUp(step, err.Error())
 	case hasTask(step, m.Steps[step.Name]):
 		m.dispatch(step, 0)
@@ -37,11 +42,12 @@ func (m *machine) driveGroup(group protocol.Step) {
 		m.drive(member)
 	}
 	cause, failed := m.overBudget[group.Name]
+	reason := "step " + group.Name + " reached a limit of its budget"
 	if fatal := slices.IndexFunc(group.Members, m.isFatal); !failed && fatal >= 0 {
-		cause, failed = m.errorOf(group.Members[fatal]), true
+		cause, reason, failed = m.errorOf(group.Members[fatal]), "step "+group.Members[fatal].Name+" failed", true
 	}
 	if failed {
-		m.stop(group.Members, protocol.Skipped)
+		m.stop(group.Members, protocol.Skipped, reason)
 		m.giveUp(group, cause)
 		return
 	}
@@ -56,7 +62,11 @@ func (m *machine) driveGroup(group protocol.Step) {
 			status = protocol.Completed
 		}
 	}
-	m.update(group.Name, func(state *protocol.StepState) { state.Status, state.Error = status, note })
+	m.update(group.Name, func(state *protocol.StepState) {
+		if state.Status, state.Error = status, note; status == protocol.Skipped {
+			state.StopReason = "all of its steps were skipped"
+		}
+	})
 }
 
 // record applies the result of a step's attempt. drive then updates the groups and steps around it.

@@ -164,7 +164,11 @@ func (p *player) play(line string) {
 func (p *player) report(next flow.State, effects flow.Effects) {
 	for step := range protocol.Walk(p.plan.Steps) {
 		if state := next.Steps[step.Name]; state.Status.Ended() && state.Status != p.state.Steps[step.Name].Status {
-			p.say("%s", strings.TrimSpace(fmt.Sprintf("%s %s %s", step.Name, state.Status, state.Error)))
+			line := strings.TrimSpace(fmt.Sprintf("%s %s %s", step.Name, state.Status, state.Error))
+			if state.StopReason != "" {
+				line += " because " + state.StopReason
+			}
+			p.say("%s", line)
 		}
 	}
 	for _, step := range effects.Stop {
