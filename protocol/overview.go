@@ -22,6 +22,8 @@ type Overview struct {
 	// ReusedFrom is the earlier run whose result this overview reused.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`
 	Cost       Money     `json:"cost_usd"`
+	// EstimatedCost is as in Summary.
+	EstimatedCost Money `json:"estimated_cost_usd,omitempty"`
 }
 
 // BatchInput is what the steps of after_batch read as ${batch}.

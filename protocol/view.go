@@ -33,7 +33,8 @@ type Summary struct {
 	// InFlight counts the steps that workers are running, or whose results are not yet applied.
 	InFlight int64  `json:"in_flight"`
 	Pause    *Pause `json:"pause,omitempty"`
-	// Waiting says what delays running work that has nothing in flight. It completes the phrase "waiting for".
+	// Waiting says what delays work that is pending or running, and has nothing in flight. It completes the phrase
+	// "waiting for". Work that waits only for approval is paused, and Pause says so.
 	Waiting string `json:"waiting,omitempty"`
 	// Estimate is what a dry run would have cost.
 	Estimate *Estimate `json:"estimate,omitempty"`
@@ -78,6 +79,8 @@ type RunView struct {
 	Error        string `json:"error"`
 	// ToolFailures is set if a step answered although some of its tool calls failed.
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
+	// SkipReason is as in TicketView.
+	SkipReason string `json:"skip_reason,omitempty"`
 	// ReusedFrom is the earlier run whose result this run reused. That run has the transcripts.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`
 	// Steps lists groups and their members in file order.
@@ -102,19 +105,23 @@ type StepView struct {
 	Status   Status `json:"status"`
 	Output   string `json:"output"`
 	Error    string `json:"error,omitempty"`
+	// StopReason completes the phrase "skipped because" or "cancelled because", if the reason is on record.
+	StopReason string `json:"stop_reason,omitempty"`
 	// ToolFailures is set if the step answered although some of its tool calls failed.
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
 	// Mode is set on an attached agent, and Timing on a hook.
 	Mode   Mode     `json:"mode,omitempty"`
 	Timing Timing   `json:"timing,omitempty"`
 	Skills []string `json:"skills,omitempty"`
-	// Waiting says what a pending step waits for, when that is not just a free worker.
+	// Waiting says what a step that has been reached waits for. A moment's wait for a free worker is left out.
 	Waiting      string `json:"waiting,omitempty"`
 	Attempts     int    `json:"attempts"`
 	InputTokens  int64  `json:"input_tokens"`
 	OutputTokens int64  `json:"output_tokens"`
 	Cost         Money  `json:"cost_usd"`
-	DurationMS   int64  `json:"duration_ms"`
+	// EstimatedCost is as in Summary.
+	EstimatedCost Money `json:"estimated_cost_usd,omitempty"`
+	DurationMS    int64 `json:"duration_ms"`
 }
 
 // Transcript holds a step's messages, model calls and tool uses, over all its attempts.
@@ -134,6 +141,10 @@ type BatchView struct {
 	Reused  int  `json:"reused,omitempty"`
 	// AwaitingApproval counts the runs that wait only for a person.
 	AwaitingApproval int `json:"awaiting_approval,omitempty"`
+	// SlowedBy is what some steps wait for while others are in flight. It completes the phrase "waiting for".
+	SlowedBy string `json:"slowed_by,omitempty"`
+	// WasCancelled stays set when a retry reopens the batch. A retry of such a batch includes its cancelled tickets.
+	WasCancelled bool `json:"was_cancelled,omitempty"`
 	// Facts, Overview and Tickets are left out of lists and progress updates. Overview is nil if the pipeline has no
 	// after_batch, and Facts is nil in a batch of format 1.
 	Facts    *Facts       `json:"facts,omitempty"`
@@ -151,6 +162,9 @@ type Counts struct {
 	Cancelled int `json:"cancelled"`
 	Pending   int `json:"pending"`
 }
+
+// Done counts the tickets that have had their turn: all but those that are still to do or were cancelled.
+func (c Counts) Done() int { return c.Total - c.Pending - c.Cancelled }
 
 // TicketView is one ticket's result in a batch.
 type TicketView struct {
@@ -177,6 +191,9 @@ type TicketView struct {
 	Changes *Changes `json:"changes,omitempty"`
 	// Cost covers every attempt, retries included.
 	Cost Money `json:"cost_usd"`
+	// EstimatedCost and Waiting are as in Summary.
+	EstimatedCost Money  `json:"estimated_cost_usd,omitempty"`
+	Waiting       string `json:"waiting,omitempty"`
 	// Write is set if the run has a comment or labels for the ticket.
 	Write *WriteState `json:"write,omitempty"`
 }

@@ -25,7 +25,7 @@ func (s *Service) readBatch(ctx context.Context, id string) (protocol.BatchView,
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	return batchView(batch), nil
+	return s.waits(ctx).explain(batchView(batch), batch), nil
 }
 
 // ListBatches returns a page of batches, newest first.
@@ -34,9 +34,9 @@ func (s *Service) ListBatches(ctx context.Context, who Principal, page protocol.
 		return nil, err
 	}
 	batches, err := s.store.LatestBatches(ctx, who.Scope(), page)
-	views := make([]protocol.BatchView, len(batches))
+	views, waits := make([]protocol.BatchView, len(batches)), s.waits(ctx)
 	for i, batch := range batches {
-		views[i] = batchView(batch)
+		views[i] = waits.explain(batchView(batch), batch)
 	}
 	return views, err
 }
@@ -52,6 +52,7 @@ func batchView(batch *store.Batch) protocol.BatchView {
 	view := protocol.BatchView{
 		Summary:   summary(batch.ID, state.Status(), batch.Origin, batch.Work, batch.Spend),
 		Selection: batch.Selection, Concurrency: batch.Concurrency, Counts: counts, Changed: batch.Changed, Reused: batch.Reused,
+		WasCancelled: batch.WasCancelled,
 	}
 	view.Estimate, view.Redacted, view.EndedAt = batch.Estimate, batch.Redacted, ended
 	view.Notices = append(view.OverrunNotices(), batch.Notices...)
@@ -74,16 +75,18 @@ func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, pa
 	if err != nil {
 		return nil, err
 	}
-	views, enums := []protocol.TicketView{}, enumVars(snapshot.Plan)
+	views, enums, waits := []protocol.TicketView{}, enumVars(snapshot.Plan), s.waits(ctx)
 	for run, err := range s.store.TicketRuns(ctx, batch, page) {
 		if err != nil {
 			return nil, err
 		}
 		state, plan := dispatcher.StateOf(run), snapshot.Plan.Of(run.Run)
 		vars, byModel := state.Vars(plan)
+		spend := run.Spend()
 		view := protocol.TicketView{
 			Key: run.Key, Title: run.Ticket.Title, URL: run.Ticket.URL, Run: run.ID, Status: runStatus(run),
-			Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Vars: vars, Error: run.State.Error, Cost: run.Spend().Cost,
+			Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Vars: vars, Error: run.State.Error,
+			Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, Waiting: waits.ofRun(run, plan),
 			Planning: run.Ticket.Planning(), SkipReason: run.SkipReason,
 		}
 		if view.ReusedFrom = run.State.ReusedFrom; run.DryRun && !view.Reused() {
@@ -99,4 +102,18 @@ func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, pa
 		views = append(views, view)
 	}
 	return views, nil
+}
+
+// StagedMark returns a number that changes when one of a batch's writes is posted or rejected, which changes nothing
+// in the batch's own view. It takes one short read for a batch of any size. The writes of the team's other work
+// change the number too.
+func (s *Service) StagedMark(ctx context.Context, who Principal, id string) (int64, error) {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchBatch); err != nil {
+		return 0, err
+	}
+	team, err := s.teamOf(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	return s.store.CountStaged(ctx, team)
 }

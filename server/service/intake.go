@@ -92,7 +92,7 @@ func (a *accepted) checkAll(seen map[string]bool) error {
 
 // take skips and screens one ticket, and adds it to the facts.
 func (in *intake) take(next protocol.BatchTicket) (taken arrival, err error) {
-	if taken.skipReason = "it is left out by --skip"; !next.Skip {
+	if taken.skipReason = "it meets the batch's condition for skipping"; !next.Skip {
 		if taken.skipReason, err = in.skipper.Reason(next.Ticket); err != nil {
 			return taken, protocol.Refuse(protocol.Invalid, "%v", err)
 		}

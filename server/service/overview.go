@@ -22,7 +22,7 @@ func (s *Service) describeBatch(ctx context.Context, id string) (protocol.BatchV
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	view := batchView(batch)
+	view := s.waits(ctx).explain(batchView(batch), batch)
 	if view.Facts, err = batchdata.Facts(ctx, s.store.DB, id); err != nil || batch.AfterBatch == "" {
 		return view, err
 	}
@@ -37,7 +37,8 @@ func (s *Service) overview(ctx context.Context, batch *store.Batch) (*protocol.O
 		return nil, err
 	}
 	if run != nil {
-		view.Run, view.Cost = run.ID, run.Spend().Cost
+		spend := run.Spend()
+		view.Run, view.Cost, view.EstimatedCost = run.ID, spend.Cost, spend.EstimatedCost
 	}
 	// An overview that is due again was made from results that have since been retried, so its output is withheld.
 	switch {

@@ -3,10 +3,12 @@ package service
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"agentfleet/config/suggest"
 	"agentfleet/dispatcher"
 	"agentfleet/internal/store"
+	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 	"agentfleet/server/service/writeback"
 )
@@ -55,16 +57,20 @@ func (s *Service) TicketRuns(ctx context.Context, who Principal, key string, lim
 	return s.runViews(ctx, runs)
 }
 
-func (s *Service) runViews(ctx context.Context, runs []*store.Run) (views []protocol.RunView, err error) {
-	views = make([]protocol.RunView, len(runs))
-	for i := 0; i < len(runs) && err == nil; i++ {
-		views[i], err = s.runView(ctx, runs[i])
+func (s *Service) runViews(ctx context.Context, runs []*store.Run) ([]protocol.RunView, error) {
+	views, waits := make([]protocol.RunView, len(runs)), s.waits(ctx)
+	for i, run := range runs {
+		snapshot, err := s.store.Snapshot(ctx, run.Snapshot)
+		if err != nil {
+			return nil, err
+		}
+		views[i] = viewOfRun(run, snapshot, waits)
 	}
-	return views, err
+	return views, nil
 }
 
 // Subject returns what a run works on: a ticket, or else an input.
-func (s *Service) Subject(ctx context.Context, who Principal, id string) (ticket *protocol.Ticket, input string, _ error) {
+func (s *Service) Subject(ctx context.Context, who Principal, id string) (_ *protocol.Ticket, input string, _ error) {
 	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
 		return nil, "", err
 	}
@@ -98,11 +104,31 @@ func (s *Service) transcripts(ctx context.Context, run *store.Run, plan protocol
 			return nil, err
 		}
 		if len(entries) > 0 {
+			restoreAnswer(entries, run.Steps[step.Name])
 			transcripts = append(transcripts, protocol.Transcript{Step: step.Name, Entries: entries})
 		}
 	}
 	return transcripts, nil
 }
+
+// restoreAnswer puts a tool step's answer into the step's transcript. The worker saves the answer of a tool that only
+// reads once, as the step's output.
+func restoreAnswer(entries []protocol.Entry, state protocol.StepState) {
+	for _, entry := range slices.Backward(entries) {
+		use := entry.Tool
+		if use == nil {
+			continue
+		}
+		answered := state.Status.Answered() && !state.InFallback && entry.Attempt == state.Attempts
+		if answered && entry.Message == nil && use.Place == toolStepPlace && use.Effect != protocol.EffectWrite && use.Success {
+			use.Output = cmp.Or(use.Output, state.Output)
+		}
+		return
+	}
+}
+
+// toolStepPlace is the Place of a tool step's one use.
+const toolStepPlace = "1"
 
 // Artifact returns one of a run's artifacts with its content.
 func (s *Service) Artifact(ctx context.Context, who Principal, id, name string) (protocol.Artifact, error) {
@@ -137,11 +163,15 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 	if err != nil {
 		return protocol.RunView{}, err
 	}
+	return viewOfRun(run, snapshot, s.waits(ctx)), nil
+}
+
+func viewOfRun(run *store.Run, snapshot *protocol.Snapshot, waits waits) protocol.RunView {
 	state, plan := dispatcher.StateOf(run), snapshot.Plan.Of(run.Run)
 	view := protocol.RunView{
 		Summary: summary(run.ID, runStatus(run), run.Origin, run.Work, run.Spend()),
 		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Error: run.State.Error,
-		Steps: stepViews(run, snapshot, plan.Steps, ""),
+		Steps: stepViews(run, snapshot, waits, plan.Steps, ""),
 	}
 	view.InFlight, view.Estimate, view.Redacted, view.EndedAt = run.Busy(), run.Estimate, run.Redacted, run.State.EndedAt
 	view.Notices = append(view.OverrunNotices(), run.Notices...)
@@ -149,8 +179,11 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 	view.Vars, _ = state.Vars(plan)
 	view.ToolFailures = state.ToolFailures(plan)
 	view.Approvals, view.Artifacts = run.Approvals(), run.Artifacts()
-	view.Write = writeback.StateOf(run, plan)
-	return view, nil
+	view.Write, view.Waiting = writeback.StateOf(run, plan), waits.ofRun(run, plan)
+	if view.Status == protocol.Skipped && run.Ticket != nil {
+		view.SkipReason = cmp.Or(run.SkipReason, ticket.Restriction(*run.Ticket))
+	}
+	return view
 }
 
 func summary(id string, status protocol.Status, origin protocol.Origin, work store.Work, spend protocol.Spend) protocol.Summary {
@@ -158,9 +191,6 @@ func summary(id string, status protocol.Status, origin protocol.Origin, work sto
 		ID: id, Status: status, Pipeline: origin.Pipeline, DryRun: origin.DryRun, Trigger: origin.Trigger,
 		TriggeredBy: origin.TriggeredBy, Owner: origin.Owner, CreatedAt: origin.CreatedAt, MaxCost: work.Cap, CapChanges: work.CapChanges, InFlight: work.Busy,
 		Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, Overrun: work.Overrun, InputTokens: spend.Prompt(), OutputTokens: spend.Output,
-	}
-	if status == protocol.Running && work.Busy == 0 {
-		summary.Waiting = work.Waiting
 	}
 	if status == protocol.Paused {
 		summary.Pause = cmp.Or(work.Pause, &awaitingApproval)
@@ -181,16 +211,16 @@ func runStatus(run *store.Run) protocol.Status {
 	return run.State.Status
 }
 
-func stepViews(run *store.Run, snapshot *protocol.Snapshot, steps []protocol.Step, group string) (views []protocol.StepView) {
+func stepViews(run *store.Run, snapshot *protocol.Snapshot, waits waits, steps []protocol.Step, group string) (views []protocol.StepView) {
 	whole := dispatcher.StateOf(run)
 	for _, step := range steps {
 		state, job, spend := run.Steps[step.Name], run.Job(step.Name), run.StepSpend(step.Name)
 		view := protocol.StepView{
 			Name: step.Name, Group: group, Agent: step.Agent, Tool: step.Tool, Status: stepStatus(run, state, job),
 			Output: whole.Output(step), Error: state.Error, Attempts: state.Attempts, ToolFailures: state.ToolFailures,
-			InputTokens: spend.Prompt(), OutputTokens: spend.Output, Cost: spend.Cost,
+			InputTokens: spend.Prompt(), OutputTokens: spend.Output, Cost: spend.Cost, EstimatedCost: spend.EstimatedCost,
 			Mode: step.Attached.Mode, Timing: step.Attached.Timing, Skills: run.Skills(step.Name),
-			DurationMS: (whole.Elapsed(step) + job.Worked).Milliseconds(),
+			DurationMS: (whole.Elapsed(step) + job.Worked).Milliseconds(), Waiting: waits.ofStep(run, step.Name), StopReason: stopReason(run, state),
 		}
 		if state.InFallback {
 			view.Agent, view.Tool, view.Fallback = step.Fallback.Agent, "", true
@@ -198,25 +228,29 @@ func stepViews(run *store.Run, snapshot *protocol.Snapshot, steps []protocol.Ste
 		if agent, ok := snapshot.Agents[view.Agent]; ok {
 			view.Model = agent.Model.Name()
 		}
-		if view.Status == protocol.Pending && (job.Phase == store.Waiting || job.Phase == store.Suspended) {
-			view.Waiting = "its next attempt"
-			if job.Wait != nil {
-				view.Waiting = job.Wait.Reason
-			}
-		}
-		if job.Question != nil {
-			view.Waiting = "approval"
-		}
-		views = append(append(views, view), stepViews(run, snapshot, step.Members, step.Name)...)
+		views = append(append(views, view), stepViews(run, snapshot, waits, step.Members, step.Name)...)
 	}
 	return views
+}
+
+// stopReason adds the reasons that are the whole run's, and so are not stored with each step.
+func stopReason(run *store.Run, state protocol.StepState) string {
+	switch status := runStatus(run); {
+	case state.StopReason != "":
+		return state.StopReason
+	case status == protocol.Skipped:
+		return "the ticket was skipped"
+	case status == protocol.Cancelled && (state.Status == protocol.Cancelled || !state.Status.Ended()):
+		return "the run was cancelled"
+	}
+	return ""
 }
 
 func stepStatus(run *store.Run, state protocol.StepState, job store.Job) protocol.Status {
 	switch status := runStatus(run); {
 	case state.Status.Ended():
 		return state.Status
-	case status == protocol.Cancelled:
+	case status == protocol.Cancelled || status == protocol.Skipped:
 		return status
 	case state.Status == "":
 		return protocol.Pending

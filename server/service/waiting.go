@@ -1,0 +1,104 @@
+package service
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/registry"
+	"agentfleet/protocol"
+)
+
+// Each of these completes the phrase "waiting for".
+const (
+	forApproval    = "approval"
+	forItsTurn     = "its turn in the batch"
+	forNextAttempt = "its next attempt"
+	forFreeWorker  = "a free worker"
+	forAnyWorker   = "a worker to start, since none is running"
+)
+
+// notableQueueing is how long a step is queued before its view says so. Every step is queued for a moment.
+const notableQueueing = time.Second
+
+// waits says what work waits for. One value serves all the views of a request.
+type waits struct {
+	// worker reads the registry at most once, and only if some work waits for a worker.
+	worker func() string
+}
+
+func (s *Service) waits(ctx context.Context) waits {
+	return waits{worker: sync.OnceValue(func() string {
+		// A view is still worth having if the registry cannot be read, and forFreeWorker is true either way.
+		if none, err := s.hasNoWorker(ctx); none && err == nil {
+			return forAnyWorker
+		}
+		return forFreeWorker
+	})}
+}
+
+func (s *Service) hasNoWorker(ctx context.Context) (bool, error) {
+	workers, err := registry.ReadWorkers(ctx, s.store.DB)
+	if err != nil {
+		return false, err
+	}
+	for _, worker := range workers {
+		if !worker.Draining {
+			return false, nil
+		}
+	}
+	// A one-shot command has a worker of its own, which is not listed.
+	mode, err := registry.LastMode(ctx, s.store.DB)
+	return mode != registry.ModeCommand, err
+}
+
+// explain adds to a batch's view what the batch waits for, or is slowed by.
+func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.BatchView {
+	switch queued, inBackoff := batch.Backlog(); {
+	case view.Status != protocol.Running:
+	case batch.Work.Busy > 0:
+		view.SlowedBy = batch.Work.Waiting
+	case queued > 0 && (batch.Work.Waiting == "" || w.worker() == forAnyWorker):
+		view.Waiting = w.worker()
+	case batch.Work.Waiting != "":
+		view.Waiting = batch.Work.Waiting
+	case inBackoff > 0:
+		view.Waiting = "the next attempt of a step that failed"
+	}
+	return view
+}
+
+// ofRun goes by the run's own steps, since the other runs of its batch may wait for something else.
+func (w waits) ofRun(run *store.Run, plan protocol.Plan) string {
+	if status := runStatus(run); status.Ended() || status == protocol.Paused || run.Busy() > 0 {
+		return ""
+	}
+	if !run.Admitted {
+		return forItsTurn
+	}
+	for step := range protocol.Walk(plan.Steps) {
+		if reason := w.ofStep(run, step.Name); reason != "" && reason != forApproval {
+			return reason
+		}
+	}
+	return ""
+}
+
+func (w waits) ofStep(run *store.Run, step string) string {
+	switch job := run.Job(step); {
+	case job.Question != nil:
+		return forApproval
+	case stepStatus(run, run.Steps[step], job) != protocol.Pending:
+	case job.Phase == store.Decided:
+		return forItsTurn
+	case job.Phase == store.Queued && run.Work.Now.Sub(job.QueuedAt) >= notableQueueing:
+		return w.worker()
+	case job.Phase != store.Waiting && job.Phase != store.Suspended:
+	case job.Wait != nil:
+		return job.Wait.Reason
+	default:
+		return forNextAttempt
+	}
+	return ""
+}
