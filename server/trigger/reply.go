@@ -148,7 +148,7 @@ func describeBatch(batch protocol.BatchView) string {
 }
 
 func headline(noun string, work protocol.Summary) string {
-	cost := "cost " + work.Cost.String()
+	cost := "cost " + humanize.Cost(work.Cost, work.EstimatedCost)
 	if work.DryRun {
 		cost = "a dry run"
 	}

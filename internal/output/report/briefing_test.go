@@ -75,13 +75,19 @@ func TestADroppedFindingStaysOnlyInTheVars(t *testing.T) {
 
 func TestAnOverviewInTroubleSaysSo(t *testing.T) {
 	for status, want := range map[protocol.Status][]string{
-		protocol.Failed:    {"The overview failed.", "no room", "batch retry b7k2"},
-		protocol.Partial:   {"paying faster", "The overview was cut short.", "no room", "batch retry b7k2"},
-		protocol.Cancelled: {"The overview was not made.", "batch retry b7k2"},
+		protocol.Failed:    {"The overview failed.", "no room"},
+		protocol.Partial:   {"paying faster", "The overview was cut short.", "no room"},
+		protocol.Cancelled: {"The overview was not made."},
 	} {
 		batch := planning()
 		batch.Overview.Status, batch.Overview.Error = status, "no room"
 		wantInOrder(t, batch, want...)
+		// The server's page has a button in place of the command.
+		for name, text := range forReaders(t, batch) {
+			if _, after, _ := strings.Cut(text, want[len(want)-1]); strings.Contains(after, "batch retry b7k2") == (name == "page") {
+				t.Errorf("%s is wrong about the command:\n%s", name, text)
+			}
+		}
 	}
 	batch := planning()
 	batch.Status, batch.Overview = protocol.Paused, &protocol.Overview{Status: protocol.Pending}

@@ -92,6 +92,9 @@ func (r Report) shares() []share {
 func (r Report) outcomeCharts() []chart {
 	outcomes, cost := chart{Title: "Outcomes"}, chart{Title: "Cost, and its share by outcome"}
 	cost.add("Spent of the "+r.MaxCost.String()+" cap", r.Cost.String(), "ink", int64(r.Cost), int64(r.MaxCost))
+	if r.EstimatedCost > 0 {
+		cost.add("Of that, a worst case for calls cut off", r.EstimatedCost.String(), "idle", int64(r.EstimatedCost), int64(r.MaxCost))
+	}
 	for _, s := range r.shares() {
 		outcomes.add(s.label, humanize.Number(s.tickets), s.tone, int64(s.tickets), int64(len(r.Tickets)))
 		if s.cost > 0 {

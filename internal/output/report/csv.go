@@ -98,6 +98,12 @@ func (r Report) columns(rows []result) []column {
 			}
 			return strconv.FormatFloat(*t.Points, 'f', -1, 64)
 		}})
+	last = append(last, usedOf(rows, column{"estimated_cost_usd", func(t result) string {
+		if t.EstimatedCost == 0 {
+			return ""
+		}
+		return t.EstimatedCost.Decimal()
+	}})...)
 	vars := varColumns(rows, r.groupedBy)
 	for i, v := range vars {
 		if slices.ContainsFunc(slices.Concat(first, last), func(c column) bool { return strings.EqualFold(c.name, v.name) }) {

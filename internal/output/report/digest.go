@@ -24,7 +24,7 @@ type TicketGroup struct {
 }
 
 // DigestOf sums up a batch as the reports do. It holds no ticket's output, and the digest keeps little more than each
-// ticket's key, so that a server has the memory for a batch of any size.
+// ticket's key, so that a server has the memory for a batch of any size. It suggests no commands, since a page has buttons.
 func DigestOf(batch protocol.BatchView, tickets iter.Seq[protocol.TicketView]) (digest Digest) {
 	var answered, withFailedCalls []string
 	var failed []protocol.TicketView
@@ -52,7 +52,7 @@ func DigestOf(batch protocol.BatchView, tickets iter.Seq[protocol.TicketView]) (
 			}
 		}
 	}
-	digest.Briefing, digest.Verdicts = whole.briefing(Program), verdicts.byVerdict(answered)
+	digest.Briefing, digest.Verdicts = whole.briefing(""), verdicts.byVerdict(answered)
 	digest.Changes = slices.DeleteFunc(changes, func(change TicketGroup) bool { return change.Keys == nil })
 	for _, rule := range rules.counts() {
 		digest.Rules = append(digest.Rules, TicketGroup{humanize.Label(rule.Rule), "warn", rule.Keys})

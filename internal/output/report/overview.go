@@ -82,7 +82,10 @@ func risksOf(raw json.RawMessage) (risks []risk) {
 
 func overviewTrouble(batch protocol.BatchView, program string) *banner {
 	status := batch.Overview.Status
-	b := &banner{Quoted: batch.Overview.Error, Command: program + " batch retry " + batch.ID}
+	b := &banner{Quoted: batch.Overview.Error}
+	if program != "" {
+		b.Command = program + " batch retry " + batch.ID
+	}
 	switch {
 	case status.Succeeded():
 		return nil

@@ -40,6 +40,11 @@ func (r Report) banners() (all []banner) {
 			text = left
 		}
 		all = append(all, banner{Title: "Cancelled.", Text: text})
+	case protocol.Completed:
+		if r.Counts.Cancelled > 0 {
+			text := fmt.Sprintf("%s of %s did not finish, so the findings are incomplete.", humanize.Number(r.Counts.Cancelled), toRun)
+			all = append(all, banner{Title: humanize.Label(humanize.OutcomeOf(r.Status, r.Counts).Label) + ".", Text: text})
+		}
 	case protocol.Running, protocol.Pending:
 		all = append(all, banner{Title: "Still running.", Text: left, Command: r.command("batch", "wait", r.ID)})
 	default:
@@ -145,6 +150,9 @@ func (r Report) cost() []string {
 		return r.estimate()
 	}
 	lines := []string{fmt.Sprintf("Spent %s of the %s cap.", r.Cost, r.MaxCost)}
+	if r.EstimatedCost > 0 {
+		lines = append(lines, humanize.WorstCaseExplained(r.EstimatedCost)+".")
+	}
 	// The total includes the overview and the runs that are under way, so the average is taken over the ended runs only.
 	var ended, spent protocol.Money
 	for _, t := range r.Tickets {
@@ -157,9 +165,6 @@ func (r Report) cost() []string {
 	}
 	if r.Reused > 0 {
 		lines = append(lines, humanize.Count(r.Reused, "reused result")+" cost nothing.")
-	}
-	if r.EstimatedCost > 0 {
-		lines = append(lines, fmt.Sprintf("%s of the total is estimated: calls whose usage never arrived count at their worst case.", r.EstimatedCost))
 	}
 	return append(lines, fmt.Sprintf("Tokens: %s in, %s out.", humanize.Number(r.InputTokens), humanize.Number(r.OutputTokens)))
 }

@@ -82,7 +82,7 @@ func (s Screen) TurnEnded(run protocol.RunView, chat protocol.ChatView) {
 	if run.DryRun {
 		s.Say("(%s cost %s)\n", run.ID, spent(run.Summary))
 	} else {
-		s.Say("(%s cost %s; the chat, %s of %s)\n", run.ID, run.Cost, chat.Cost, chat.MaxCost)
+		s.Say("(%s cost %s; the chat, %s of %s)\n", run.ID, humanize.Cost(run.Cost, run.EstimatedCost), chat.Cost, chat.MaxCost)
 	}
 }
 

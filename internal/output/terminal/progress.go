@@ -10,6 +10,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
+	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
@@ -101,7 +102,7 @@ func (m *Meter) track(e protocol.Event) {
 func (m *Meter) Progress(p protocol.Progress) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	done := p.Counts.Total - p.Counts.Pending
+	done := p.Counts.Done()
 	moved := p.Counts != m.latest.Counts
 	// A user who starts to watch work that is already running sees its progress at once.
 	joined := !m.live
@@ -202,12 +203,14 @@ func (m *Meter) line(withBar bool) string {
 	cost := fmt.Sprintf("%s of %s", p.Cost, p.MaxCost)
 	if p.DryRun {
 		cost = "dry run"
+	} else if p.EstimatedCost > 0 {
+		cost += " (" + humanize.WorstCase(p.EstimatedCost) + ")"
 	}
 	if !m.batch {
 		doing := cmp.Or(sanitize.Line(strings.Join(m.running, ", "), widestCell), string(p.Status))
 		return fmt.Sprintf("%s  %s  %s", doing, cost, elapsed.Round(time.Second))
 	}
-	done := p.Counts.Total - p.Counts.Pending
+	done := p.Counts.Done()
 	parts := []string{fraction(p.Counts) + " tickets"}
 	if withBar {
 		filled := done * barCells / max(p.Counts.Total, 1)
@@ -215,6 +218,9 @@ func (m *Meter) line(withBar bool) string {
 	}
 	if p.Counts.Failed > 0 {
 		parts = append(parts, fmt.Sprintf("%d failed", p.Counts.Failed))
+	}
+	if p.Counts.Cancelled > 0 {
+		parts = append(parts, fmt.Sprintf("%d cancelled", p.Counts.Cancelled))
 	}
 	parts = append(parts, cost)
 	switch seen := done - m.doneAtStart; {

@@ -12,36 +12,39 @@ import (
 
 // Batches prints a list of batches.
 func (s Screen) Batches(batches []protocol.BatchView) {
-	t := newTable("ID", "STARTED", "PIPELINE", "STATUS", "DONE", "FAILED", "COST", "TICKETS").alignRight(4, 5, 6)
+	t := newTable("ID", "STARTED", "PIPELINE", "STATUS", "DONE", "FAILED", "COST", worstCaseColumn, "TICKETS").alignRight(4, 5, 6, 7)
 	for _, b := range batches {
-		t.add(b.ID, when(b.CreatedAt), b.Pipeline, status(b.Summary), fraction(b.Counts), nonZero(b.Counts.Failed), b.Cost.String(), b.Selection)
+		t.add(b.ID, when(b.CreatedAt), b.Pipeline, status(b.Summary, b.Counts), fraction(b.Counts), nonZero(b.Counts.Failed),
+			b.Cost.String(), worstCase(b.EstimatedCost), b.Selection)
 	}
 	t.print(s)
 }
 
 // Runs prints a list of runs.
 func (s Screen) Runs(runs []protocol.RunView) {
-	t := newTable("ID", "STARTED", "PIPELINE", "TICKET", "STATUS", "COST", "ERROR").alignRight(5)
+	t := newTable("ID", "STARTED", "PIPELINE", "TICKET", "STATUS", "COST", worstCaseColumn, "ERROR").alignRight(5, 6)
 	for _, r := range runs {
-		t.add(r.ID, when(r.CreatedAt), r.Pipeline, r.Key+onlyIf(r.AfterBatch, "(overview)"), status(r.Summary), r.Cost.String(), r.Error)
+		t.add(r.ID, when(r.CreatedAt), r.Pipeline, r.Key+onlyIf(r.AfterBatch, "(overview)"), status(r.Summary, protocol.Counts{}),
+			r.Cost.String(), worstCase(r.EstimatedCost), r.Error)
 	}
 	t.print(s)
 }
 
 // Batch prints a batch's state and a line for each ticket.
 func (s Screen) Batch(b protocol.BatchView) {
-	s.heading("Batch", b.Summary)
+	s.heading("Batch", b.Summary, b.Counts)
 	s.detail("", "source", b.Selection)
 	s.detail("", "tickets", humanize.Number(b.Counts.Total)+": "+humanize.StatusCounts(b.Counts))
 	if o := b.Overview; o != nil {
-		s.detail("", "overview", string(o.Status)+onlyIf(o.Run != "", fmt.Sprintf(", run %s, %s", o.Run, o.Cost))+onlyIf(o.Error != "", ": "+o.Error))
+		s.detail("", "overview", string(o.Status)+onlyIf(o.Run != "", fmt.Sprintf(", run %s, %s", o.Run, humanize.Cost(o.Cost, o.EstimatedCost)))+
+			onlyIf(o.Error != "", ": "+o.Error))
 	}
 	s.Say("")
-	t := newTable("KEY", "STATUS", "RUN", "COST", "WRITE", "TITLE OR ERROR").alignRight(3)
+	t := newTable("KEY", "STATUS", "RUN", "COST", worstCaseColumn, "WRITE", "TITLE OR ERROR").alignRight(3, 4)
 	for _, ticket := range b.Tickets {
 		outcome := string(ticket.Status) + onlyIf(ticket.Reused(), " (reused from "+ticket.ReusedFrom.Batch+")")
 		write := cmp.Or(ticket.Write, &protocol.WriteState{})
-		t.add(ticket.Key, outcome, ticket.Run, ticket.Cost.String(), string(write.Status),
+		t.add(ticket.Key, outcome, ticket.Run, ticket.Cost.String(), worstCase(ticket.EstimatedCost), string(write.Status),
 			cmp.Or(onlyIf(write.Status.WentWrong(), write.Detail), ticket.Error, humanize.ToolFailures(ticket.ToolFailures), ticket.Title))
 	}
 	t.print(s)
@@ -49,7 +52,7 @@ func (s Screen) Batch(b protocol.BatchView) {
 
 // Run prints a run's state, its steps and its output.
 func (s Screen) Run(r protocol.RunView) {
-	s.heading("Run", r.Summary)
+	s.heading("Run", r.Summary, protocol.Counts{})
 	s.detail("", "ticket", r.Key)
 	s.detail("", "batch", r.Batch+onlyIf(r.AfterBatch, ", whose overview this is"))
 	if r.ReusedFrom.Run != "" {
@@ -59,7 +62,7 @@ func (s Screen) Run(r protocol.RunView) {
 	s.detail("", "tools", humanize.ToolFailures(r.ToolFailures))
 	s.detail("", "write", writeState(r.Write))
 	s.Say("")
-	t := newTable("STEP", "BY", "STATUS", "TRIES", "IN", "OUT", "COST", "TIME", "NOTE").alignRight(3, 4, 5, 6, 7)
+	t := newTable("STEP", "BY", "STATUS", "TRIES", "IN", "OUT", "COST", worstCaseColumn, "TIME", "NOTE").alignRight(3, 4, 5, 6, 7, 8)
 	for _, step := range r.Steps {
 		name, cost, took := onlyIf(step.Group != "", "- ")+step.Name, "", ""
 		by := cmp.Or(step.Agent, step.Tool) + onlyIf(step.Mode != "", " ("+role(step.Mode, step.Timing)+")") + onlyIf(step.Fallback, " (fallback)")
@@ -67,7 +70,8 @@ func (s Screen) Run(r protocol.RunView) {
 			cost, took = step.Cost.String(), humanize.Milliseconds(step.DurationMS)
 		}
 		t.add(name, by, string(step.Status), nonZero(step.Attempts), nonZero(step.InputTokens), nonZero(step.OutputTokens),
-			cost, took, cmp.Or(step.Error, step.Waiting, humanize.ToolFailures(step.ToolFailures)))
+			cost, worstCase(step.EstimatedCost), took,
+			cmp.Or(step.StopReason, humanize.StepError(step), step.Waiting, humanize.ToolFailures(step.ToolFailures)))
 	}
 	t.print(s)
 	s.stepSkills(r.Steps)
@@ -78,8 +82,8 @@ func (s Screen) Run(r protocol.RunView) {
 	s.AgentSummary(r)
 }
 
-func (s Screen) heading(noun string, work protocol.Summary) {
-	s.Say("%s %s of %s: %s", noun, work.ID, work.Pipeline, status(work))
+func (s Screen) heading(noun string, work protocol.Summary, tickets protocol.Counts) {
+	s.Say("%s %s of %s: %s", noun, work.ID, work.Pipeline, status(work, tickets))
 	started := fmt.Sprintf("%s from the %s", when(work.CreatedAt), strings.ToUpper(string(work.Trigger)))
 	switch work.Trigger {
 	case protocol.TriggerSchedule, protocol.TriggerWebhook, protocol.TriggerSlack, protocol.TriggerEvent:
@@ -92,6 +96,7 @@ func (s Screen) heading(noun string, work protocol.Summary) {
 	}
 	s.detail("", "started", started)
 	s.detail("", "cost", spent(work))
+	s.detail("", "waiting", onlyIf(work.Waiting != "", "for "+work.Waiting))
 }
 
 // spent gives the words that follow "cost" or "Spent" in a message.
@@ -101,16 +106,22 @@ func spent(work protocol.Summary) string {
 	}
 	text := fmt.Sprintf("%s of the %s cap", work.Cost, work.MaxCost)
 	if work.EstimatedCost > 0 {
-		text += fmt.Sprintf(" (%s of it estimated, for calls whose usage never arrived)", work.EstimatedCost)
+		text += " (" + humanize.WorstCaseExplained(work.EstimatedCost) + ")"
 	}
 	return text
 }
 
-func status(work protocol.Summary) string {
-	return string(work.Status) + onlyIf(work.DryRun, " (dry run)")
+// status takes a batch's counts. A run has none.
+func status(work protocol.Summary, tickets protocol.Counts) string {
+	return humanize.OutcomeOf(work.Status, tickets).Label + onlyIf(work.DryRun, " (dry run)")
 }
 
-func fraction(c protocol.Counts) string { return fmt.Sprintf("%d/%d", c.Total-c.Pending, c.Total) }
+func fraction(c protocol.Counts) string { return fmt.Sprintf("%d/%d", c.Done(), c.Total) }
+
+// worstCaseColumn follows a column of costs. Like any column, it is left out if all its cells are empty.
+const worstCaseColumn = "OF IT WORST CASE"
+
+func worstCase(estimated protocol.Money) string { return onlyIf(estimated != 0, estimated.String()) }
 
 func nonZero[N int | int64](n N) string { return onlyIf(n != 0, fmt.Sprint(n)) }
 
@@ -133,7 +144,7 @@ func (s Screen) Started(noun string, work protocol.Progress) {
 
 // RunEnded prints one line on how a run ended.
 func (s Screen) RunEnded(r protocol.RunView) {
-	s.Say("Run %s %s, cost %s%s", r.ID, status(r.Summary), r.Cost, onlyIf(r.Error != "", ": "+r.Error))
+	s.Say("Run %s %s, cost %s%s", r.ID, status(r.Summary, protocol.Counts{}), humanize.Cost(r.Cost, r.EstimatedCost), onlyIf(r.Error != "", ": "+r.Error))
 	if r.ToolFailures.Failed > 0 {
 		s.Say("The result may be incomplete: %s", sanitize.Line(humanize.ToolFailures(r.ToolFailures), 0))
 	}
@@ -143,7 +154,7 @@ func (s Screen) RunEnded(r protocol.RunView) {
 func (s Screen) Cancelled(noun string, work protocol.Progress) {
 	line := fmt.Sprintf("Cancelled %s %s. Spent %s.", noun, work.ID, spent(work.Summary))
 	if work.Status != protocol.Cancelled {
-		line = fmt.Sprintf("Nothing to cancel: %s %s had ended as %s.", noun, work.ID, status(work.Summary))
+		line = fmt.Sprintf("Nothing to cancel: %s %s had ended as %s.", noun, work.ID, status(work.Summary, work.Counts))
 	}
 	if work.Counts.Total > 0 {
 		line += fmt.Sprintf(" Tickets: %s.", humanize.StatusCounts(work.Counts))
