@@ -85,7 +85,7 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 	wantEqual(t, "the field in use", b.Eval("document.activeElement.value"), "half typed")
 	wantEscaped(t, b, "#tickets")
 
-	b.Click(`#findings a`)
+	b.Click(`#kinds a`)
 	b.Await(`document.querySelectorAll('#tickets tbody tr').length == 1`)
 	b.Click("#tickets a")
 	b.AwaitText("#step-read.failed", "failed")

@@ -1,12 +1,10 @@
 package web
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
 	"agentfleet/internal/output/report"
-	"agentfleet/internal/text/humanize"
-	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -33,9 +31,10 @@ func (v *visit) batches() error {
 type batchPage struct {
 	protocol.BatchView
 	PauseForm pauseForm
-	Done      int
 	Statuses  []choice
 	Filter    ticketFilter
+	// Finding names the filter's finding, and links to the page without it.
+	Finding choice
 	// Query is passed on when the script fetches the findings.
 	Query string
 	// Findings is left for the script to fetch if the batch is large, since it takes reading every ticket.
@@ -44,6 +43,11 @@ type batchPage struct {
 	Pager    pager
 	// HasWrites is set if a ticket on this page has a write.
 	HasWrites bool
+}
+
+// HasRest reports whether a retry would take up work that was cancelled.
+func (p batchPage) HasRest() bool {
+	return p.Status == protocol.Cancelled || p.WasCancelled && p.Counts.Cancelled > 0
 }
 
 type ticketRow struct {
@@ -57,61 +61,63 @@ func (v *visit) batch() error {
 		return err
 	}
 	page := batchPage{
-		BatchView: batch, PauseForm: pauseFormOf(batch.Summary, "/batches/"+batch.ID+"/resume"), Done: batch.Counts.Total - batch.Counts.Pending,
+		BatchView: batch, PauseForm: pauseFormOf(batch.Summary, "/batches/"+batch.ID+"/resume"),
 		Filter: v.ticketFilter(), Query: v.URL.Query().Encode(),
 	}
-	page.Statuses = v.statusTabs(batch.Counts, page.Filter.Status)
 	if batch.Counts.Total <= smallBatch {
 		if page.Findings, err = v.findingsOf(batch); err != nil {
 			return err
 		}
 	}
-	tickets, total, err := v.chosenTickets(batch, page.Filter)
+	if page.Filter == (ticketFilter{}) {
+		err = v.listTickets(&page)
+	} else {
+		err = v.filterTickets(&page)
+	}
 	if err != nil {
 		return err
-	}
-	tickets, page.Pager = paged(v, tickets)
-	page.Pager.Total = total
-	for _, t := range tickets {
-		page.Rows = append(page.Rows, ticketRow{t, report.GistOf(t, batch.DryRun)})
-		page.HasWrites = page.HasWrites || t.Write != nil
 	}
 	return v.render(frame{Template: "batch", Title: batch.Pipeline + " " + batch.ID, Section: "batches", Refresh: fastRefresh}, page)
 }
 
-// statusTabs includes a tab for the chosen status, even if no ticket has that status any more.
-func (v *visit) statusTabs(counts protocol.Counts, chosen string) []choice {
-	tabs := []choice{{Label: "all", Count: counts.Total, Link: v.with("status", ""), Current: chosen == ""}}
-	for _, part := range humanize.Shares(counts) {
-		status := string(part.Status)
-		tabs = append(tabs, choice{Label: status, Count: part.Tickets, Link: v.with("status", status), Current: status == chosen})
-	}
-	if !slices.ContainsFunc(tabs, func(tab choice) bool { return tab.Current }) {
-		tabs = append(tabs, choice{Label: sanitize.Line(chosen, 20), Link: v.with("status", chosen), Current: true})
-	}
-	return tabs
+// listTickets needs no digest, so that a large batch opens at once.
+func (v *visit) listTickets(page *batchPage) error {
+	tickets, err := v.site.Service.BatchTickets(v.Context(), v.who, page.ID, v.page())
+	v.showTickets(page, tickets, page.Counts, page.Counts.Total)
+	return err
 }
 
-// chosenTickets reads a page of the tickets that pass a filter, and counts all that do.
-func (v *visit) chosenTickets(batch protocol.BatchView, filter ticketFilter) (tickets []protocol.TicketView, total int, _ error) {
-	page := v.page()
-	if filter == (ticketFilter{}) {
-		tickets, err := v.site.Service.BatchTickets(v.Context(), v.who, batch.ID, page)
-		return tickets, batch.Counts.Total, err
-	}
-	digest, err := v.site.digestOf(v.Context(), v.who, batch)
+func (v *visit) filterTickets(page *batchPage) error {
+	digest, err := v.site.digestOf(v.Context(), v.who, page.BatchView)
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
-	positions := digest.matching(filter)
-	for i := page.Offset; i < min(len(positions), page.Offset+page.Limit); i++ {
-		one, err := v.site.Service.BatchTickets(v.Context(), v.who, batch.ID, protocol.Page{Offset: positions[i], Limit: 1})
+	var tickets []protocol.TicketView
+	positions, wanted := digest.matching(page.Filter), v.page()
+	for i := wanted.Offset; i < min(len(positions), wanted.Offset+wanted.Limit); i++ {
+		one, err := v.site.Service.BatchTickets(v.Context(), v.who, page.ID, protocol.Page{Offset: positions[i], Limit: 1})
 		if err != nil {
-			return nil, 0, err
+			return err
 		}
 		tickets = append(tickets, one...)
 	}
-	return tickets, len(positions), nil
+	if rest := page.Filter; rest.Finding != "" {
+		label := cmp.Or(errorText(digest.finding(rest.Finding).Label), "A finding that no ticket has any more")
+		rest.Finding = ""
+		page.Finding = choice{Label: label, Link: rest.link(page.ID)}
+	}
+	v.showTickets(page, tickets, digest.counts(page.Filter), len(positions))
+	return nil
+}
+
+// showTickets takes the counts of all the tabs, and the total of the current tab.
+func (v *visit) showTickets(page *batchPage, tickets []protocol.TicketView, tabs protocol.Counts, total int) {
+	tickets, page.Pager = paged(v, tickets)
+	page.Statuses, page.Pager.Total = statusTabs(page.ID, tabs, page.Filter), total
+	for _, t := range tickets {
+		page.Rows = append(page.Rows, ticketRow{t, report.GistOf(t, page.DryRun)})
+		page.HasWrites = page.HasWrites || t.Write != nil
+	}
 }
 
 func (v *visit) report() error {

@@ -5,13 +5,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"html/template"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"agentfleet/internal/output/report"
-	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -21,7 +18,7 @@ const (
 	smallBatch = 500
 	// A large batch's digest is reused for reuseFactor times as long as it took to read, so rereading takes at most a fifth of a core.
 	reuseFactor = 4
-	// digestLife bounds the age of an unfinished batch's digest, since tickets can change while the counts stay the same.
+	// digestLife bounds the age of a digest that is not final, since tickets and writes can change while their counts stay the same.
 	digestLife    = time.Minute
 	digestChunk   = 100
 	keptDigests   = 8
@@ -36,6 +33,9 @@ type digest struct {
 	rows     []digestRow
 	kinds    []findingKind
 	briefing briefing
+	// openWrites counts the tickets whose write is still to be decided. It was read at stagedMark.
+	openWrites int
+	stagedMark int64
 }
 
 // briefing is what the report says of the batch as a whole.
@@ -55,8 +55,9 @@ type progress struct {
 }
 
 type digestRow struct {
-	key, folded string
-	status      protocol.Status
+	// searched is the key and the title, as searchable gives them.
+	key, searched string
+	status        protocol.Status
 }
 
 type findingKind struct {
@@ -68,8 +69,7 @@ type findingKind struct {
 
 type finding struct {
 	report.TicketGroup
-	ID  string
-	Bar []segment
+	ID string
 }
 
 // digestSlot holds the digest of one batch. Its lock makes concurrent viewers share one read.
@@ -84,11 +84,16 @@ func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protoc
 		slot = known
 		s.digests.Get(batch.ID) // Get marks the slot as recently used.
 	}
+	mark, err := s.Service.StagedMark(ctx, who, batch.ID)
+	if err != nil {
+		return nil, err
+	}
 	slot.Lock()
 	defer slot.Unlock()
 	if kept := slot.digest; kept != nil {
 		age := time.Since(kept.readAt)
-		current := kept.of == now && (batch.Status == protocol.Completed || age < digestLife)
+		final := batch.Status == protocol.Completed && kept.openWrites == 0
+		current := kept.of == now && (final || age < digestLife) && (kept.openWrites == 0 || kept.stagedMark == mark)
 		if current || batch.Counts.Total > smallBatch && age < reuseFactor*kept.took {
 			return kept, nil
 		}
@@ -98,7 +103,7 @@ func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protoc
 	if err != nil {
 		return nil, err
 	}
-	fresh.of, slot.digest = now, fresh
+	fresh.of, fresh.stagedMark, slot.digest = now, mark, fresh
 	return fresh, nil
 }
 
@@ -114,6 +119,9 @@ func (s *Site) readDigest(ctx context.Context, who service.Principal, id string)
 			var chunk []protocol.TicketView
 			chunk, err = s.Service.BatchTickets(ctx, who, batch.ID, protocol.Page{Offset: offset, Limit: digestChunk})
 			for _, t := range chunk {
+				if t.Write != nil && t.Write.Status.Open() {
+					d.openWrites++
+				}
 				if d.rows = append(d.rows, rowOf(t)); !yield(t) {
 					return
 				}
@@ -140,7 +148,7 @@ func rowOf(t protocol.TicketView) digestRow {
 	if !t.Status.Ended() {
 		t.Status = protocol.Pending
 	}
-	return digestRow{key: t.Key, folded: ticket.Fold(t.Key + " " + t.Title), status: t.Status}
+	return digestRow{key: t.Key, searched: searchable(t.Key + " " + t.Title), status: t.Status}
 }
 
 func (d *digest) add(title string, groups []report.TicketGroup) {
@@ -150,44 +158,56 @@ func (d *digest) add(title string, groups []report.TicketGroup) {
 	shown := min(len(groups), shownFindings)
 	kind := findingKind{Title: title, More: len(groups) - shown}
 	for _, group := range groups[:shown] {
-		kind.Findings = append(kind.Findings, finding{
-			TicketGroup: group, ID: fmt.Sprintf("%.5x", sha256.Sum256([]byte(title+group.Label))),
-			Bar: []segment{{Class: group.Tone, Width: percent(len(group.Keys), len(d.rows))}},
-		})
+		kind.Findings = append(kind.Findings, finding{TicketGroup: group, ID: fmt.Sprintf("%.5x", sha256.Sum256([]byte(title+group.Label)))})
 	}
 	d.kinds = append(d.kinds, kind)
 }
 
-// ticketFilter keeps the tickets that meet all of its fields that are set.
-type ticketFilter struct{ Status, Finding, Search string }
-
-func (v *visit) ticketFilter() ticketFilter {
-	return ticketFilter{Status: v.FormValue("status"), Finding: v.FormValue("finding"), Search: strings.TrimSpace(v.FormValue("q"))}
-}
-
-// matching gives the positions of tickets in their batch, from 0.
-func (d *digest) matching(filter ticketFilter) (positions []int) {
-	found, search := map[string]bool{}, ticket.Fold(filter.Search)
-	for _, kind := range d.kinds {
-		if i := slices.IndexFunc(kind.Findings, func(f finding) bool { return f.ID == filter.Finding }); i >= 0 {
-			for _, key := range kind.Findings[i].Keys {
-				found[key] = true
-			}
-		}
-	}
-	for i, row := range d.rows {
-		if (filter.Status == "" || filter.Status == string(row.status)) && (filter.Finding == "" || found[row.key]) &&
-			strings.Contains(row.folded, search) {
-			positions = append(positions, i)
-		}
-	}
-	return positions
-}
-
 type findingsPart struct {
-	Batch, Chosen string
-	Kinds         []findingKind
+	Batch      string
+	OpenWrites int
+	Kinds      []findingChoices
 	briefing
+}
+
+// findingChoices is a findingKind under a filter.
+type findingChoices struct {
+	Title   string
+	Choices []findingChoice
+	More    int
+}
+
+// findingChoice counts the tickets that its link shows. The link of the current finding takes that finding off the filter.
+type findingChoice struct {
+	choice
+	ID  string
+	Bar []segment
+}
+
+func (d *digest) findingChoices(batch string, filter ticketFilter) (kinds []findingChoices) {
+	chosen, shown := filter.Finding, map[string]bool{}
+	filter.Finding = ""
+	for _, position := range d.matching(filter) {
+		shown[d.rows[position].key] = true
+	}
+	for _, kind := range d.kinds {
+		choices := findingChoices{Title: kind.Title, More: kind.More}
+		for _, f := range kind.Findings {
+			c, next := choice{Label: errorText(f.Label), Current: f.ID == chosen}, filter
+			for _, key := range f.Keys {
+				if shown[key] {
+					c.Count++
+				}
+			}
+			if !c.Current {
+				next.Finding = f.ID
+			}
+			c.Link = next.link(batch)
+			choices.Choices = append(choices.Choices, findingChoice{c, f.ID, []segment{{Class: f.Tone, Width: percent(c.Count, len(d.rows))}}})
+		}
+		kinds = append(kinds, choices)
+	}
+	return kinds
 }
 
 func (v *visit) findingsOf(batch protocol.BatchView) (*findingsPart, error) {
@@ -195,9 +215,10 @@ func (v *visit) findingsOf(batch protocol.BatchView) (*findingsPart, error) {
 	if err != nil {
 		return nil, err
 	}
-	part := &findingsPart{Batch: batch.ID, Chosen: v.FormValue("finding"), Kinds: digest.kinds}
+	filter := v.ticketFilter()
+	part := &findingsPart{Batch: batch.ID, OpenWrites: digest.openWrites, Kinds: digest.findingChoices(batch.ID, filter)}
 	// Someone who filters or turns a page wants the tickets, which the briefing would push off the screen.
-	if v.ticketFilter() == (ticketFilter{}) && v.page().Offset == 0 {
+	if filter == (ticketFilter{}) && v.page().Offset == 0 {
 		part.briefing = digest.briefing
 	}
 	return part, nil

@@ -23,6 +23,9 @@ var funcs = template.FuncMap{
 	"number": humanize.Number[int], "tokens": humanize.Number[int64], "count": humanize.Count[int],
 	"ago": ago, "span": span, "milliseconds": humanize.Milliseconds, "capital": humanize.Label,
 	"note": humanize.Note, "verdict": humanize.Verdict, "readable": protocol.ReadableJSON, "restriction": ticket.Restriction,
+	"cost": humanize.Cost, "worstCase": humanize.WorstCase, "worstCaseExplained": humanize.WorstCaseExplained,
+	"outcome": humanize.OutcomeOf, "statusCounts": humanize.StatusCounts, "stepError": humanize.StepError,
+	"noticeText": noticeText, "errorText": errorText, "startedFrom": startedFrom,
 	"meter": meter, "share": share, "segments": segments, "pipelineGraph": pipelineGraph,
 }
 

@@ -42,7 +42,9 @@ type runPage struct {
 	Result    report.Outline
 	Graph     graph.Drawing
 	// Step is the step whose transcript is shown.
-	Step       protocol.StepView
+	Step protocol.StepView
+	// Elsewhere is another step that calls for attention, since the page does not move to it unasked.
+	Elsewhere  protocol.StepView
 	Transcript []protocol.Entry
 	Audit      []protocol.AuditRecord
 	Writes     []protocol.Write
@@ -56,7 +58,14 @@ func (v *visit) run() error {
 	if err != nil {
 		return err
 	}
-	page := runPage{RunView: run, PauseForm: pauseFormOf(run.Summary, "/runs/"+run.ID+"/resume"), Step: chosenStep(run.Steps, v.FormValue("step"))}
+	page := runPage{RunView: run, PauseForm: pauseFormOf(run.Summary, "/runs/"+run.ID+"/resume"), Step: chosenStep(run, v.FormValue("step"))}
+	// The page refreshes from its own address, so naming the step there keeps the step that the reader was shown.
+	query := v.URL.Query()
+	query.Set("step", page.Step.Name)
+	v.URL.RawQuery = query.Encode()
+	if urgent := chosenStep(run, ""); urgent.Name != page.Step.Name && urgent.Attempts > 0 && !run.Status.Answered() && !urgent.Status.Answered() {
+		page.Elsewhere = urgent
+	}
 	if run.Batch != "" {
 		batch, err := fleet.GetBatch(ctx, v.who, run.Batch)
 		if err != nil {
@@ -96,16 +105,22 @@ func (v *visit) run() error {
 	return v.render(frame{Template: "run", Title: cmp.Or(run.Key, run.ID), Section: "runs", Refresh: fastRefresh}, page)
 }
 
-// chosenStep gives the named step. Failing that, it prefers a failed step, then a running one, then the latest that answered.
-func chosenStep(steps []protocol.StepView, name string) (chosen protocol.StepView) {
+// chosenStep gives the named step. Failing that, it prefers the step at which the run stopped, then a running one, then the
+// latest that answered.
+func chosenStep(run protocol.RunView, name string) (chosen protocol.StepView) {
+	stoppedRun := func(s protocol.StepView) bool {
+		return s.Status == run.Status && run.Status.Ended() && !run.Status.Answered()
+	}
 	rank := func(s protocol.StepView) int {
 		worked := s.Attempts > 0 && s.Agent+s.Tool != ""
 		return slices.Index([]bool{
-			s.Name == name, worked && s.Status == protocol.Failed, worked && !s.Status.Ended(), worked && s.Mode == "", worked, true,
+			s.Name == name, worked && stoppedRun(s), worked && !s.Status.Ended(), worked && s.Mode == "", worked, true,
 		}, true)
 	}
-	for _, step := range steps {
-		if chosen.Name == "" || rank(step) < rank(chosen) || rank(step) == rank(chosen) && step.Status.Answered() {
+	for _, step := range run.Steps {
+		// An earlier failure is one that the run went on from.
+		replaces := step.Status.Answered() || stoppedRun(step)
+		if chosen.Name == "" || rank(step) < rank(chosen) || rank(step) == rank(chosen) && replaces {
 			chosen = step
 		}
 	}
@@ -120,21 +135,22 @@ func (v *visit) runNodes(steps []protocol.StepView, group, selected string) (nod
 		notes := []string{string(step.Status)}
 		if step.Waiting != "" {
 			notes = []string{"waits for " + step.Waiting}
+		} else if step.Fallback && step.Status.Answered() {
+			notes[0] += " by its fallback"
 		}
 		if step.DurationMS > 0 {
 			notes = append(notes, humanize.Milliseconds(step.DurationMS))
 		}
-		if step.Cost > 0 {
+		if step.EstimatedCost > 0 {
+			notes = append(notes, "up to "+step.Cost.String())
+		} else if step.Cost > 0 {
 			notes = append(notes, step.Cost.String())
 		}
-		node := graph.Node{
+		nodes = append(nodes, graph.Node{
 			Name: step.Name, Detail: runner(step.Agent, step.Tool, step.Mode, step.Timing), Note: strings.Join(notes, " · "),
 			Mode: step.Mode, Status: step.Status, Link: v.with("step", step.Name), Selected: step.Name == selected,
-		}
-		if step.Agent+step.Tool == "" {
-			node.Members = v.runNodes(steps, step.Name, selected)
-		}
-		nodes = append(nodes, node)
+			Members: v.runNodes(steps, step.Name, selected),
+		})
 	}
 	return nodes
 }

@@ -18,7 +18,7 @@ var commonWords = func() map[string]languageSet {
 	separators := strings.NewReplacer(",", " ", "|", " ", "?", " ")
 	for i, l := range languages {
 		lists := []string{l.common, l.generic, l.actions, l.criteriaNames, l.stepsNames, l.otherHeadings, l.expectations, l.given, l.when, l.then}
-		for w := range strings.FieldsSeq(separators.Replace(plain(strings.Join(lists, " ")))) {
+		for w := range strings.FieldsSeq(separators.Replace(Plain(strings.Join(lists, " ")))) {
 			words[w] |= 1 << i
 		}
 	}

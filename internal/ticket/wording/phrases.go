@@ -19,7 +19,7 @@ func gather(list func(language) string) *phrases {
 
 func (p *phrases) addList(list string) *phrases {
 	for phrase := range strings.SplitSeq(list, ",") {
-		if parts := strings.Fields(plain(phrase)); len(parts) > 0 {
+		if parts := strings.Fields(Plain(phrase)); len(parts) > 0 {
 			p.add(parts)
 		}
 	}

@@ -122,7 +122,7 @@ func split(text string) []word {
 		w.raw, text = cutWhile(text, true)
 		w.after, text = cutWhile(text, false)
 		address = address && !strings.Contains(gap, " ") || strings.HasPrefix(w.after, "://")
-		w.plain, w.literal = plain(w.raw), quoted || address
+		w.plain, w.literal = Plain(w.raw), quoted || address
 		if stem := strings.TrimRight(w.plain, digits); stem != "" {
 			w.plain = stem
 		}
@@ -156,7 +156,8 @@ func togglesQuote(gap string) bool {
 	return marks%2 == 1
 }
 
-func plain(raw string) string {
+// Plain gives a text in lower case and without its accents.
+func Plain(raw string) string {
 	lower := strings.ToLower(raw)
 	if ascii(lower) {
 		return lower
