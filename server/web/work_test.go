@@ -145,6 +145,7 @@ func TestABatchLinksToWhatWaitsForAPerson(t *testing.T) {
 	f.AwaitBatch(id, protocol.Counts{Total: size, Completed: size - 1, Pending: 1})
 	batch, link := "/batches/"+id, `<a href="/approvals?batch=`+id+`">`
 	b.get(batch).has(link+"Waiting for approval: 1 ticket", link+"Staged comments or labels wait for a decision: 1 ticket").lacks(`id="retry-r`, ">AB-52</a><div>")
+	b.get(batch + "/findings").has(link + "Staged") // A large batch's page fetches this part by itself.
 	b.get("/batches").has("It waits for approval.")
 
 	writes, err := f.OpenWrites(f.Ctx, service.Process, protocol.Page{Limit: 1})
