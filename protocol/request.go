@@ -54,6 +54,9 @@ type BatchRequest struct {
 	Survey *Survey `json:"survey,omitempty"`
 	// Selection describes the source and filters, for reports.
 	Selection string `json:"selection,omitempty"`
+	// Notices are the warnings from reading the source, such as that an export is partial. They are screened, bounded and
+	// added to the batch's own. Two requests that differ only in these are the same to an idempotency key.
+	Notices []string `json:"notices,omitempty"`
 	// Attach adds agents to single tickets, by key. A ticket's content never decides what runs on it.
 	Attach map[string][]AttachRequest `json:"attach,omitempty"`
 }

@@ -43,7 +43,10 @@ func (a *app) batchRun() *cobra.Command {
 		if choice.filter.Limit > 0 && !request.NoSkip {
 			choice.filter.PipelineSkip = a.pipelineSkip(j.cmd, args[0])
 		}
-		_, chosen, err := a.readTickets(j.cmd, &choice)
+		file, chosen, err := a.loadTickets(j.cmd, &choice)
+		// A batch that starts has the file's notices among its own, and prints them with those.
+		unsaid := file.Notices
+		defer func() { a.err.Notices(unsaid) }()
 		if err != nil {
 			return err
 		}
@@ -57,6 +60,7 @@ func (a *app) batchRun() *cobra.Command {
 			// The command may watch for hours, so it frees the tickets now that they are stored.
 			chosen.Tickets = nil
 			if err == nil {
+				unsaid = nil
 				a.err.Started("batch", protocol.Progress{Summary: batch.Summary, Counts: batch.Counts})
 			}
 			return batch.ID, err

@@ -12,6 +12,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
@@ -38,7 +39,7 @@ func (a *app) ticket() *cobra.Command {
 		for i, next := range batch.Tickets {
 			batch.Tickets[i] = pass.Ticket(next)
 		}
-		a.err.Notices(humanize.Screening(pass.Counts))
+		a.err.Notices(humanize.Screening(pass.Counts, option.Flags))
 		return present(a, batch.Tickets, func(tickets []protocol.BatchTicket) {
 			a.err.TicketFile(choice.name(), file)
 			a.out.Tickets(tickets)
@@ -88,8 +89,15 @@ func (c *ticketChoice) name() string {
 // trackerMaxWait covers a limit on bursts. For a quota that is spent for the hour, an error says more than a wait.
 const trackerMaxWait = 5 * time.Minute
 
-// readTickets reads the tickets on this machine, and prints the notices about them.
+// readTickets is loadTickets, and prints the notices about the tickets.
 func (a *app) readTickets(cmd *cobra.Command, choice *ticketChoice) (source.File, submit.Batch, error) {
+	file, batch, err := a.loadTickets(cmd, choice)
+	a.err.Notices(file.Notices)
+	return file, batch, err
+}
+
+// loadTickets reads the tickets on this machine.
+func (a *app) loadTickets(cmd *cobra.Command, choice *ticketChoice) (source.File, submit.Batch, error) {
 	options, err := a.options(cmd, slog.LevelWarn)
 	if err != nil {
 		return source.File{}, submit.Batch{}, err
@@ -111,7 +119,5 @@ func (a *app) readTickets(cmd *cobra.Command, choice *ticketChoice) (source.File
 			a.err.Say("Reading tickets from the terminal; end them with Ctrl-D.")
 		}
 	}
-	file, batch, err := input.Read(cmd.Context())
-	a.err.Notices(file.Notices)
-	return file, batch, err
+	return input.Read(cmd.Context())
 }

@@ -8,6 +8,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/config/suggest"
+	"agentfleet/internal/text/option"
 	"agentfleet/protocol"
 )
 
@@ -18,6 +19,10 @@ const noModel = `no model is chosen and no provider key is set. Do one of these:
 
 const noModelHere = "no model is chosen, and the keys that would choose one are the workers' alone; " +
 	"set default: in models.yaml, such as default: " + config.UsualModel + ", or pass --model PROVIDER/ID, or try --dry-run"
+
+// noModelOnPage is for a person who may not be able to change the server's settings.
+const noModelOnPage = "no model is chosen. Whoever runs agentfleet can set default: in models.yaml, or give it ANTHROPIC_API_KEY or OPENAI_API_KEY. " +
+	"Until then, Dry run works with no key and at no cost"
 
 // binder gives agents their models.
 type binder struct {
@@ -90,7 +95,7 @@ func (b *binder) bindAll(used map[string]usedAgent) map[string]protocol.Agent {
 	b.checkBindings(used)
 	if b.opts.Model != "" && !b.defaulted {
 		b.resolve(b.defaultModel)
-		b.notices.Add(config.Position{}, "--model has no effect here, since every agent has a binding in models.yaml")
+		b.notices.Add(config.Position{}, "%s has no effect here, since every agent has a binding in models.yaml", b.opts.Names.Of(option.Model))
 	}
 	if proposer, disputer := byOwnName["review-proposer"], byOwnName["review-disputer"]; proposer.ID != "" && proposer.ID == disputer.ID {
 		b.notices.Add(config.Position{}, "review-proposer and review-disputer share the same model, %s, and so its blind spots; "+
@@ -139,16 +144,16 @@ func (b *binder) checkReady(agents map[string]protocol.Agent) {
 	case b.defaulted && b.assumed:
 		b.notices.Add(config.Position{}, "no model is chosen and no provider key is set, so this dry run assumes %s", config.UsualModel)
 	case b.defaulted && b.defaultModel.Value == "" && b.opts.KeysElsewhere:
-		b.problems.Add(config.Position{}, noModelHere)
+		b.problems.Add(config.Position{}, "%s", b.opts.Names.Pick(noModelHere, noModelOnPage))
 	case b.defaulted && b.defaultModel.Value == "":
-		b.problems.Add(config.Position{}, noModel)
+		b.problems.Add(config.Position{}, "%s", b.opts.Names.Pick(noModel, noModelOnPage))
 	}
 	for _, agent := range agents {
 		provider := agent.Model.Provider
 		b.notices = append(b.notices, b.ws.Models.KeylessNotice(provider.Name)...)
 		if provider.KeyEnv != "" && !b.opts.DryRun && !b.opts.KeysElsewhere && strings.TrimSpace(b.opts.Getenv(provider.KeyEnv)) == "" {
-			b.problems.Add(config.Position{}, "%s is not set, and provider %s needs the key in it; set it, or try --dry-run, which needs no key",
-				provider.KeyEnv, provider.Name)
+			b.problems.Add(config.Position{}, "%s is not set, and provider %s needs the key in it; set it, or try %s, which needs no key",
+				provider.KeyEnv, provider.Name, b.opts.Names.Of(option.DryRun))
 		}
 	}
 }

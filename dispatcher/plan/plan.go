@@ -10,6 +10,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/config/suggest"
+	"agentfleet/internal/text/option"
 	"agentfleet/protocol"
 )
 
@@ -24,6 +25,8 @@ type Options struct {
 	// KeysElsewhere is set on a dispatcher that cannot check the keys, because only its workers have them.
 	KeysElsewhere bool
 	Attach        Requested
+	// Names is how problems and notices name the options.
+	Names option.Names
 }
 
 // Target has one field set. Name is looked up as a pipeline, then as an agent.

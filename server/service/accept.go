@@ -9,6 +9,7 @@ import (
 	"agentfleet/internal/policy/landmark"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/ledger"
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/protocol"
 	"agentfleet/server/service/estimate"
@@ -20,6 +21,8 @@ type accepted struct {
 	store.Submission
 	origin  protocol.Origin
 	notices []string
+	// names is how the sender knows the options that a message names.
+	names option.Names
 	// since is when the request arrived.
 	since time.Time
 	// estimate is the sum over the runs passed to addToEstimate. It is nil unless this is a dry run.
@@ -54,6 +57,9 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 	}
 	options := s.planOptions(request.Model, request.DryRun)
 	options.Attach = attach
+	if trigger == protocol.TriggerUI {
+		options.Names = option.Fields
+	}
 	compiled, err := plan.Compile(s.config.Workspace(), plan.Target{Name: request.Name, Pipeline: request.Pipeline, Agent: request.Agent}, options)
 	if err != nil {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
@@ -71,7 +77,7 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
 			Owner: owner, Comment: request.Comment,
 		},
-		since: since, notices: append(compiled.Notices, request.Fired.Notices...), requested: attach,
+		since: since, notices: append(compiled.Notices, request.Fired.Notices...), requested: attach, names: options.Names,
 		quotesRelated: fingerprint.QuotesRelated(compiled.Snapshot.Plan),
 		screen:        screen.Pass{Screen: screen.New(s.config.Redact), IncludeRestricted: request.IncludeRestricted},
 	}

@@ -22,6 +22,8 @@ type intake struct {
 	skipper plan.Skipper
 	facts   *facts.Collector
 	survey  protocol.Survey
+	// sourceNotices are the request's notices, as they may be stored.
+	sourceNotices []string
 	// surveyedInParts is set if the server had to look for related tickets in one part of the batch at a time.
 	surveyedInParts bool
 }
@@ -33,7 +35,7 @@ type arrival struct {
 }
 
 func newIntake(work *accepted, request protocol.BatchRequest, now time.Time) (in *intake, err error) {
-	in = &intake{accepted: work, facts: facts.NewCollector(now)}
+	in = &intake{accepted: work, facts: facts.NewCollector(now), sourceNotices: work.screen.Notices(request.Notices)}
 	if request.Survey != nil {
 		in.survey = *request.Survey
 	}
@@ -153,7 +155,9 @@ func (in *intake) withRelated(tickets iter.Seq2[protocol.BatchTicket, error]) it
 
 // finalNotices is called after the last ticket.
 func (in *intake) finalNotices() []string {
-	notices := slices.Concat(in.notices, in.skipper.Notices(), in.selector.FinalNotices(), humanize.Screening(in.screen.Counts))
+	notices := slices.Concat(
+		in.sourceNotices, in.notices, in.skipper.Notices(), in.selector.FinalNotices(), humanize.Screening(in.screen.Counts, in.names),
+	)
 	if in.surveyedInParts {
 		notices = append(notices, "the tickets are over 64 MiB, so blockers and duplicates were looked for in each 64 MiB alone; "+
 			"submit them with the command line, which looks in the whole file")

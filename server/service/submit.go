@@ -59,7 +59,7 @@ func (s *Service) startRun(ctx context.Context, work *accepted, request protocol
 	}
 	// An estimate depends only on the size of the input, so filler stands in for the recalled turns.
 	work.addToEstimate(strings.Repeat("x", work.recalledBytes)+request.Input, request.Ticket, attached)
-	work.notices = slices.Concat(work.notices, work.selector.UnknownFields(), humanize.Screening(work.screen.Counts))
+	work.notices = slices.Concat(work.notices, work.selector.UnknownFields(), humanize.Screening(work.screen.Counts, work.names))
 	run := protocol.Run{
 		Origin: work.origin, ID: protocol.NewRunID(), Attached: attached, Estimate: work.estimate, Redacted: work.screen.Counts, Notices: work.notices,
 	}
@@ -120,7 +120,10 @@ func (s *Service) SubmitBatch(
 	if err := who.Require(protocol.Member); err != nil {
 		return protocol.BatchView{}, err
 	}
-	asked, err := newDigest(who, request.IdempotencyKey, "batch", request)
+	// A tracker's warnings may differ between two readings of the same tickets.
+	essence := request
+	essence.Notices = nil
+	asked, err := newDigest(who, request.IdempotencyKey, "batch", essence)
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
@@ -142,15 +145,9 @@ func (s *Service) SubmitBatch(
 func (s *Service) startBatch(
 	ctx context.Context, who Principal, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error], asked digest,
 ) (protocol.BatchView, error) {
-	concurrency := cmp.Or(request.Concurrency, s.config.BatchConcurrency)
-	switch {
-	case concurrency < 1 || concurrency > protocol.MaxConcurrency:
-		return protocol.BatchView{}, protocol.Refuse(protocol.Invalid, "concurrency must be from 1 to %d", protocol.MaxConcurrency)
-	case len(request.Selection) > maxSelectionBytes:
-		return protocol.BatchView{}, protocol.Refuse(protocol.TooLarge, "selection is over the limit of %d bytes", maxSelectionBytes)
-	}
-	if _, unkeyed := request.Attach[""]; unkeyed {
-		return protocol.BatchView{}, protocol.Refuse(protocol.Invalid, "attach has an empty key; give a ticket's")
+	request.Concurrency = cmp.Or(request.Concurrency, s.config.BatchConcurrency)
+	if err := checkBatchOptions(request); err != nil {
+		return protocol.BatchView{}, err
 	}
 	work, err := s.accept(ctx, who.Owner, request.Submission, request.Attach)
 	if err != nil {
@@ -158,7 +155,7 @@ func (s *Service) startBatch(
 	}
 	id := protocol.NewBatchID()
 	loader, err := s.newBatchLoader(ctx, work, protocol.Batch{
-		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: concurrency, Changed: request.Changed,
+		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: request.Concurrency, Changed: request.Changed,
 	}, request)
 	if err != nil {
 		return protocol.BatchView{}, err
@@ -192,6 +189,18 @@ func (s *Service) startBatch(
 	s.noteSubmitted("batch", id, work)
 	view, err := s.describeBatch(ctx, id)
 	return view, inDoubt(err, id)
+}
+
+func checkBatchOptions(request protocol.BatchRequest) error {
+	switch _, unkeyed := request.Attach[""]; {
+	case request.Concurrency < 1 || request.Concurrency > protocol.MaxConcurrency:
+		return protocol.Refuse(protocol.Invalid, "concurrency must be from 1 to %d", protocol.MaxConcurrency)
+	case len(request.Selection) > maxSelectionBytes:
+		return protocol.Refuse(protocol.TooLarge, "selection is over the limit of %d bytes", maxSelectionBytes)
+	case unkeyed:
+		return protocol.Refuse(protocol.Invalid, "attach has an empty key; give a ticket's")
+	}
+	return nil
 }
 
 // noteSubmitted writes the log and the trace. Neither gets a run's input, which can quote a ticket.

@@ -66,7 +66,7 @@ func (r Report) pageFuncs() template.FuncMap {
 	return template.FuncMap{
 		"label": humanize.Label, "link": link, "briefing": func() Briefing { return r.briefing },
 
-		"titleSuffix": r.titleSuffix, "facts": r.facts, "banners": r.banners, "outcomeCharts": r.outcomeCharts,
+		"titleSuffix": r.titleSuffix, "facts": r.facts, "banners": r.fileBanners, "outcomeCharts": r.outcomeCharts,
 		"compare": r.compare, "noFindings": r.noFindings, "groups": r.pageGroups,
 		"retryCommand": r.retryCommand, "writes": r.writes, "applyCommand": r.applyCommand,
 		"withoutResult": r.withoutResult, "cost": r.cost, "costliest": r.costliest,

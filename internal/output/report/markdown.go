@@ -53,7 +53,7 @@ func (m markdown) list(indent string, items []string) {
 
 func (m markdown) writeHead() {
 	fmt.Fprintf(m.out, "# %s%s\n", sanitize.Markdown(m.Pipeline), m.titleSuffix())
-	for _, b := range m.banners() {
+	for _, b := range m.fileBanners() {
 		m.writeBanner(b)
 	}
 	m.writeAnswer()

@@ -8,6 +8,7 @@ import (
 
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
+	"agentfleet/internal/ticket/source"
 	"agentfleet/protocol"
 )
 
@@ -45,6 +46,16 @@ func (r Report) banners() (all []banner) {
 	default:
 	}
 	return slices.Concat(all, r.toolBanners(), r.writeBanners())
+}
+
+// fileBanners also warns of a partial export. The terminal's summary does not, since the command has printed the notice.
+func (r Report) fileBanners() (all []banner) {
+	for _, notice := range r.Notices {
+		if source.IsPartial(notice) {
+			all = append(all, banner{Title: "Tickets may be missing.", Quoted: notice})
+		}
+	}
+	return append(all, r.banners()...)
 }
 
 // toolBanners warns of the results whose tool calls failed, because a group may show only the keys of its results.

@@ -11,6 +11,7 @@ import (
 
 	"agentfleet/internal/output/finding"
 	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/text/sanitize"
 )
 
@@ -104,7 +105,7 @@ func (t text) writeHead() {
 		t.brief(0, 2, "From "+t.Selection)
 	}
 	t.whole(0, t.origin())
-	for _, sentence := range humanize.Screening(t.Redacted) {
+	for _, sentence := range humanize.Screening(t.Redacted, option.Flags) {
 		t.whole(0, sentence)
 	}
 }

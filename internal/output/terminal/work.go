@@ -33,6 +33,9 @@ func (s Screen) Batch(b protocol.BatchView) {
 	s.heading("Batch", b.Summary)
 	s.detail("", "source", b.Selection)
 	s.detail("", "tickets", humanize.Number(b.Counts.Total)+": "+humanize.StatusCounts(b.Counts))
+	for _, notice := range b.Notices {
+		s.detail("", "note", notice)
+	}
 	if o := b.Overview; o != nil {
 		s.detail("", "overview", string(o.Status)+onlyIf(o.Run != "", fmt.Sprintf(", run %s, %s", o.Run, o.Cost))+onlyIf(o.Error != "", ": "+o.Error))
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"agentfleet/internal/text/option"
 	"agentfleet/protocol"
 )
 
@@ -80,7 +81,7 @@ func StatusCounts(c protocol.Counts) string {
 }
 
 // Screening gives a sentence for each kind of text that was kept from the store and the model.
-func Screening(s protocol.Screening) (sentences []string) {
+func Screening(s protocol.Screening, names option.Names) (sentences []string) {
 	if s.Secrets > 0 {
 		var kinds []string
 		for _, kind := range slices.Sorted(maps.Keys(s.Kinds)) {
@@ -88,7 +89,7 @@ func Screening(s protocol.Screening) (sentences []string) {
 		}
 		sentences = append(sentences, fmt.Sprintf("%s redacted: %s", Count(s.Secrets, "secret"), strings.Join(kinds, ", ")))
 	}
-	const advice = "; --include-restricted includes restricted text"
+	advice := "; " + names.Find(option.IncludeRestricted) + names.Pick(" includes restricted text", " changes that")
 	if s.RestrictedTickets > 0 {
 		sentences = append(sentences, Count(s.RestrictedTickets, "restricted ticket")+" skipped for being confidential or having a security level"+advice)
 	}

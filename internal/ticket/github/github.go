@@ -14,6 +14,9 @@ import (
 	"agentfleet/protocol"
 )
 
+// ErrNoNumber means that an issue was exported without the field that its key is made of.
+var ErrNoNumber = errors.New("the GitHub issue has no number")
+
 // identity holds the fields that an issue also has when another issue refers to it.
 type identity struct {
 	Number        json.Number `json:"number"`
@@ -68,7 +71,7 @@ func Issue(raw json.RawMessage) (t protocol.Ticket, isPullRequest bool, err erro
 		return t, false, fmt.Errorf("not a GitHub issue: %w", err)
 	}
 	if in.locate().number <= 0 {
-		return t, false, errors.New("the GitHub issue has no number; export it with --json number,url and the other fields")
+		return t, false, ErrNoNumber
 	}
 	t, isPullRequest = in.ticket()
 	return t, isPullRequest, nil

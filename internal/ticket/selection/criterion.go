@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"agentfleet/config/suggest"
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -14,10 +15,13 @@ import (
 // criterion is one field's part of a filter.
 type criterion struct {
 	field
-	wanted []string
+	wanted  []string
+	options option.Names
 	// resolve folds each wanted value, and puts it in asValue if a ticket has that value, or else in asAlias.
 	asValue, asAlias map[string]bool
 }
+
+func (c *criterion) option() string { return c.options.Of(option.Option(c.flag)) }
 
 func (f field) names(t protocol.Ticket) []string {
 	if f.implied == nil {
@@ -48,7 +52,8 @@ func (c *criterion) resolve(tickets []protocol.Ticket) (errs []error) {
 		}
 	}
 	if len(exists) == 0 {
-		return []error{fmt.Errorf("--%s cannot be used: no ticket in the file has any %[1]s; export that field, or name its column with --map %[1]s=COLUMN", c.flag)}
+		return []error{fmt.Errorf("%s cannot be used: no ticket in the file has any %s; export that field, or name its column with %s",
+			c.option(), c.flag, c.options.Set(option.Map, c.flag+"=COLUMN"))}
 	}
 	c.asValue, c.asAlias = map[string]bool{}, map[string]bool{}
 	for _, value := range c.wanted {
@@ -65,11 +70,12 @@ func (c *criterion) resolve(tickets []protocol.Ticket) (errs []error) {
 		case len(meanings[folded]) == 0:
 			errs = append(errs, c.unknown(value, tickets))
 		case len(meanings[folded]) > 1:
-			errs = append(errs, fmt.Errorf("--%s %q could mean any of %s; give each one that you want in full",
-				c.flag, value, sanitize.List(slices.Sorted(maps.Values(meanings[folded])), valuesListed)))
+			errs = append(errs, fmt.Errorf("%s %q could mean any of %s; give each one that you want in full",
+				c.option(), value, sanitize.List(slices.Sorted(maps.Values(meanings[folded])), valuesListed)))
 		case c.checkAlias != nil:
 			if advice := c.checkAlias(value, tickets); advice != nil {
-				errs = append(errs, fmt.Errorf("%w; %w", c.unknown(value, tickets), advice))
+				// A page lists the values to choose from, and has no field in which to follow the advice.
+				errs = append(errs, fmt.Errorf("%w%s", c.unknown(value, tickets), c.options.Pick("; "+advice.Error(), "")))
 			}
 		}
 	}

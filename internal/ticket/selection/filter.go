@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/language/condition"
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -26,6 +27,8 @@ type Filter struct {
 	Limit int
 	// IncludeRestricted lets restricted tickets run. Otherwise they stay in the batch, marked as skipped.
 	IncludeRestricted bool
+	// Names is how errors name the options.
+	Names option.Names
 }
 
 // Apply gives the chosen tickets in their original order, up to the last ticket that the limit lets run.
@@ -38,7 +41,7 @@ func (f Filter) Apply(tickets []protocol.Ticket) ([]protocol.BatchTicket, error)
 func (f Filter) apply(tickets []protocol.Ticket) (chosen []protocol.BatchTicket, running int, _ error) {
 	var errs []error
 	if f.Limit < 0 {
-		errs = append(errs, fmt.Errorf("--limit %d is below zero; give how many tickets to run", f.Limit))
+		errs = append(errs, fmt.Errorf("%s %d is below zero; give how many tickets to run", f.Names.Of(option.Limit), f.Limit))
 	}
 	criteria := f.criteria()
 	for _, c := range criteria {
@@ -53,7 +56,7 @@ func (f Filter) apply(tickets []protocol.Ticket) (chosen []protocol.BatchTicket,
 	}
 	skips, err := matching(f.Skip, kept, tickets)
 	if err != nil {
-		return nil, 0, fmt.Errorf("--skip: %w", err)
+		return nil, 0, fmt.Errorf("%s: %w", f.Names.Of(option.Skip), err)
 	}
 	uncounted := make([]bool, len(kept))
 	if f.Limit > 0 {
@@ -101,13 +104,13 @@ func (f Filter) SatisfiedBy(first []protocol.Ticket) bool {
 
 func (f Filter) criteria() []*criterion {
 	return slices.DeleteFunc([]*criterion{
-		{field: byProject, wanted: f.Projects},
-		{field: bySprint, wanted: f.Sprints},
-		{field: byStatus, wanted: f.Statuses},
-		{field: byType, wanted: f.Types},
-		{field: byAssignee, wanted: f.Assignees},
-		{field: byLabel, wanted: f.Labels},
-		{field: byKey, wanted: f.Keys},
+		{field: byProject, wanted: f.Projects, options: f.Names},
+		{field: bySprint, wanted: f.Sprints, options: f.Names},
+		{field: byStatus, wanted: f.Statuses, options: f.Names},
+		{field: byType, wanted: f.Types, options: f.Names},
+		{field: byAssignee, wanted: f.Assignees, options: f.Names},
+		{field: byLabel, wanted: f.Labels, options: f.Names},
+		{field: byKey, wanted: f.Keys, options: f.Names},
 	}, func(c *criterion) bool { return len(c.wanted) == 0 })
 }
 
@@ -121,10 +124,10 @@ func narrow(criteria []*criterion, tickets []protocol.Ticket) ([]protocol.Ticket
 			if existing := c.existing(tickets); len(existing) > 0 {
 				instead = c.flag + " " + sanitize.List(existing, valuesListed)
 			}
-			return nil, fmt.Errorf("no ticket matches all the filters: %s leaves %d, and --%s %s none of those; they have %s",
-				strings.Join(applied, " with "), len(tickets), c.flag, c.alternatives(), instead)
+			return nil, fmt.Errorf("no ticket matches all the filters: %s leaves %d, and %s %s none of those; they have %s",
+				strings.Join(applied, " with "), len(tickets), c.option(), c.alternatives(), instead)
 		}
-		tickets, applied = kept, append(applied, "--"+c.flag+" "+c.alternatives())
+		tickets, applied = kept, append(applied, c.option()+" "+c.alternatives())
 	}
 	return tickets, nil
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/planning"
@@ -22,6 +23,7 @@ type collector struct {
 	pullRequests          int
 	// scheme says how the planning fields are derived once the whole file is read.
 	scheme planning.Scheme
+	names  option.Names
 }
 
 func newCollector() *collector {
@@ -74,7 +76,7 @@ func (c *collector) notice(text string) {
 func (c *collector) noticeTotal(total int) bool {
 	held := len(c.file.Tickets) + c.pullRequests
 	if total > held {
-		c.notice(fmt.Sprintf("this is only part of an export: it holds %d of the %d results; %s", held, total, joinPages))
+		c.notice(fmt.Sprintf("%s: it holds %d of the %d results; %s", partOfExport, held, total, joinPages))
 	}
 	return total > held
 }
@@ -88,9 +90,15 @@ func (c *collector) finish(name string) File {
 	if c.pullRequests > 0 {
 		c.notice(fmt.Sprintf("pull requests are not tickets; left out: %d", c.pullRequests))
 	}
-	for i, notice := range c.file.Notices {
-		c.file.Notices[i] = name + ": " + notice
+	var partial, others []string
+	for _, notice := range c.file.Notices {
+		if IsPartial(notice) {
+			partial = append(partial, name+": "+notice)
+		} else {
+			others = append(others, name+": "+notice)
+		}
 	}
+	c.file.Notices = slices.Concat(partial, others)
 	return c.file
 }
 

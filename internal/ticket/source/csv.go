@@ -27,7 +27,7 @@ type header struct {
 
 func readCSV(in *input, head []byte, mapped mapping, into *collector) error {
 	found := findHeader(head, mapped)
-	if err := found.check(mapped); err != nil {
+	if err := found.check(mapped, into.names); err != nil {
 		return found.explain(head, err)
 	}
 	if _, err := in.text.Discard(found.offset); err != nil {

@@ -41,7 +41,7 @@ func (e *trackerExport) add(at position, t protocol.Ticket) error {
 }
 
 func (e *trackerExport) end() error {
-	if err := e.mapped.check(slices.Sorted(maps.Keys(e.extraNames)), "no ticket has"); err != nil {
+	if err := e.mapped.check(slices.Sorted(maps.Keys(e.extraNames)), "no ticket has", e.into.names); err != nil {
 		return err
 	}
 	e.noticeMissing("description", e.hasDescription)

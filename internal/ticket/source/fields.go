@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/config/suggest"
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/planning"
@@ -31,7 +32,7 @@ func isPlanning(field string) bool { return slices.Contains(planning.Mappable(),
 // mapping gives the columns that the user named for each field.
 type mapping map[string][]string
 
-func parseMap(pairs []string) (mapping, error) {
+func parseMap(pairs []string, names option.Names) (mapping, error) {
 	mapped := mapping{}
 	for _, pair := range pairs {
 		typed, column, _ := strings.Cut(pair, "=")
@@ -43,11 +44,11 @@ func parseMap(pairs []string) (mapping, error) {
 		}
 		switch {
 		case strings.TrimSpace(column) == "":
-			return nil, fmt.Errorf(`--map %q names no column; write it like --map "title=Short name"`, pair)
+			return nil, fmt.Errorf("%s %q names no column; write it like %s", names.Of(option.Map), pair, names.Set(option.Map, `"title=Short name"`))
 		case !slices.Contains(mappable, field):
-			return nil, fmt.Errorf("--map: a ticket has no field %q%s", typed, suggest.Hint(field, mappable))
+			return nil, fmt.Errorf("%s: a ticket has no field %q%s", names.Of(option.Map), typed, suggest.Hint(field, mappable))
 		case len(mapped[field]) > 0 && !takesSeveral(field):
-			return nil, fmt.Errorf("--map names two columns for %s, which holds one value", field)
+			return nil, fmt.Errorf("%s names two columns for %s, which holds one value", names.Of(option.Map), field)
 		}
 		mapped[field] = append(mapped[field], strings.TrimSpace(column))
 	}
@@ -66,12 +67,12 @@ func (m mapping) roles() map[planning.Role][]string {
 }
 
 // check refuses a mapped name that the file does not have. The error puts the words of missing before the name.
-func (m mapping) check(existing []string, missing string) error {
+func (m mapping) check(existing []string, missing string, names option.Names) error {
 	for _, field := range mappable {
 		for _, name := range m[field] {
 			folded := ticket.Fold(name)
 			if !slices.ContainsFunc(existing, func(own string) bool { return ticket.Fold(own) == folded }) {
-				return fmt.Errorf("--map %s: %s %q%s", field, missing, name, sanitize.Line(suggest.Hint(name, existing), 0))
+				return fmt.Errorf("%s %s: %s %q%s", names.Of(option.Map), field, missing, name, sanitize.Line(suggest.Hint(name, existing), 0))
 			}
 		}
 	}

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/github"
@@ -56,10 +58,12 @@ func readJSON(in *input, mapped mapping, into *collector) error {
 		return r.native.end(mapped, into)
 	}
 	if slices.ContainsFunc(into.file.Tickets, func(t protocol.Ticket) bool { return strings.HasPrefix(t.Key, "#") }) {
-		into.notice("the issues do not name their repository, so they have no links and their keys are only numbers; add url to gh's --json fields")
+		into.notice("the issues do not name their repository, so they have no links and their keys are only numbers; " +
+			into.names.Pick("add url to gh's --json fields", "export them with their url"))
 	}
 	if r.unnamed && mapped["points"] == nil {
-		into.notice("the export does not name its custom fields, so no ticket has points; export with expand=names, or use --map points=customfield_NUMBER")
+		into.notice("the export does not name its custom fields, so no ticket has points; export with expand=names, or use " +
+			into.names.Set(option.Map, "points=customfield_NUMBER"))
 	}
 	return r.end()
 }
@@ -105,7 +109,7 @@ func (r *jsonReader) readDocument(d document) error {
 	r.total = max(r.total, p.Total, p.RESTTotal, p.GraphQLTotal)
 	r.paged, r.unfinished = true, p.NextPageToken != "" || p.IsLast != nil && !*p.IsLast || p.PageInfo.HasNextPage
 	if p.Incomplete {
-		r.into.notice("GitHub marked this search as incomplete, so tickets may be missing; export it again")
+		r.into.notice("GitHub marked this search as incomplete, " + maybeMissing + "; export it again")
 	}
 	for i, one := range d.listed {
 		// A page may hold the whole export, so each record is let go once it is read.
@@ -141,9 +145,9 @@ func (r *jsonReader) read(one record, o object, names map[string]string) error {
 	case gitLabFormat:
 		return r.readIssue(one, gitlab.Issue, o.has("description"), o.has("assignees", "assignee"))
 	}
-	t, given, err := r.native.read(o)
+	t, given, err := r.native.read(o, r.into.names)
 	if err != nil {
-		return cmp.Or(foreignJSON(o), err)
+		return cmp.Or(foreignJSON(o, r.into.names), err)
 	}
 	r.into.scheme.ClearMapped(&t)
 	if _, seen := r.into.index[ticket.Fold(t.Key)]; !seen && given != 0 {
@@ -192,6 +196,9 @@ func (r *jsonReader) readJira(one record, o object, names map[string]string) err
 // readIssue reads a record of a tracker that lists pull requests among its issues.
 func (r *jsonReader) readIssue(one record, decode func(json.RawMessage) (protocol.Ticket, bool, error), hasDescription, hasAssignee bool) error {
 	t, isPullRequest, err := decode(one.raw)
+	if errors.Is(err, github.ErrNoNumber) {
+		return fmt.Errorf("%w; export it with %s and the other fields", err, r.into.names.Pick("--json number,url", "its number, its url"))
+	}
 	if err != nil {
 		return err
 	}
@@ -208,11 +215,12 @@ func (r *jsonReader) noticePages() {
 	switch {
 	case r.into.noticeTotal(r.total):
 	case r.unfinished && r.total == 0:
-		r.into.notice("this is only part of an export: its last page says that more follow; " + joinPages)
+		r.into.notice(partOfExport + ": its last page says that more follow; " + joinPages)
 	case !r.paged && r.into.file.Format == gitLabFormat && (r.records == 20 || r.records == 30 || r.records == 100):
-		r.into.notice(fmt.Sprintf("GitLab gives %d results to a page, so this may be only one page; export with glab api --paginate", r.records))
+		r.into.notice(fmt.Sprintf("GitLab gives %d results to a page, %s; %s", r.records, maybeOnePage,
+			r.into.names.Pick("export with glab api --paginate", "if there are more, "+joinPages)))
 	case !r.paged && r.into.file.Format == gitHubFormat && (r.records == 30 || r.records == 100):
-		r.into.notice(fmt.Sprintf("GitHub gives %d results to a page, so this may be only one page; "+
-			"export with gh issue list --state all --limit 10000, or gh api --paginate", r.records))
+		r.into.notice(fmt.Sprintf("GitHub gives %d results to a page, %s; %s", r.records, maybeOnePage,
+			r.into.names.Pick("export with gh issue list --state all --limit 10000, or gh api --paginate", "if there are more, "+joinPages)))
 	}
 }

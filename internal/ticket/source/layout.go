@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/planning"
@@ -121,9 +122,9 @@ func (l layout) missing() []string {
 func (l layout) usable() bool { return l.fields["key"] != nil && l.fields["title"] != nil }
 
 // check explains why a row cannot serve as the header.
-func (l layout) check(mapped mapping) error {
+func (l layout) check(mapped mapping, names option.Names) error {
 	const headersShown = 15
-	if err := mapped.check(l.headers, "there is no column"); err != nil {
+	if err := mapped.check(l.headers, "there is no column", names); err != nil {
 		return err
 	}
 	missing := l.missing()
@@ -132,10 +133,12 @@ func (l layout) check(mapped mapping) error {
 	}
 	columns := sanitize.List(ticket.Distinct(slices.Clone(l.headers)), headersShown)
 	if len(missing) == 1 {
-		return fmt.Errorf("no column holds the ticket's %s; name it with --map %[1]s=COLUMN. The columns are: %s", missing[0], columns)
+		return fmt.Errorf("no column holds the ticket's %s; name it with %s. The columns are: %s",
+			missing[0], names.Set(option.Map, missing[0]+"=COLUMN"), columns)
 	}
 	return fmt.Errorf("no column holds the ticket's key or its title, so the headers may be in a language that is not known; "+
-		"export in English, or name the columns with --map key=COLUMN --map title=COLUMN, and the other fields likewise. The columns are: %s", columns)
+		"export in English, or name the columns with %s, and the other fields likewise. The columns are: %s",
+		names.Set(option.Map, "key=COLUMN", "title=COLUMN"), columns)
 }
 
 // describe records the format and the columns. It warns of a missing column that would make lint flag every ticket.
@@ -155,7 +158,8 @@ func (l layout) describe(container string, planned []planning.Column, into *coll
 	}
 	for _, field := range []string{"description", "assignee"} {
 		if l.fields[field] == nil {
-			into.notice(fmt.Sprintf("there is no %s column, so every ticket will seem to have none; export all fields, or use --map %[1]s=COLUMN", field))
+			into.notice(fmt.Sprintf("there is no %s column, so every ticket will seem to have none; export all fields, or use %s",
+				field, into.names.Set(option.Map, field+"=COLUMN")))
 		}
 	}
 }

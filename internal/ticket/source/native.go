@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/planning"
 	"agentfleet/protocol"
@@ -43,10 +44,11 @@ func jsonFields(mapped mapping) map[string]string {
 }
 
 func (r *nativeReader) end(mapped mapping, into *collector) error {
-	if err := mapped.check(slices.Sorted(maps.Keys(r.names)), "no ticket has"); err != nil {
+	if err := mapped.check(slices.Sorted(maps.Keys(r.names)), "no ticket has", into.names); err != nil {
 		return err
 	}
-	into.noticeAbout(r.unknownNames, "some names are not ticket fields and were kept under fields (--map FIELD=NAME reads one as a field)")
+	into.noticeAbout(r.unknownNames, "some names are not ticket fields and were kept under fields ("+
+		into.names.Set(option.Map, "FIELD=NAME")+" reads one as a field)")
 	return nil
 }
 
@@ -55,7 +57,7 @@ func (r *nativeReader) isPlanning(name string) bool {
 	return columns != nil && columns[0].Role.Field() != ""
 }
 
-func (r *nativeReader) read(object []member) (t protocol.Ticket, given planning.Given, err error) {
+func (r *nativeReader) read(object []member, names option.Names) (t protocol.Ticket, given planning.Given, err error) {
 	var filled []string
 	ours := statesDone(object)
 	if ours {
@@ -94,7 +96,7 @@ func (r *nativeReader) read(object []member) (t protocol.Ticket, given planning.
 		}
 	}
 	if t.Key == "" {
-		return t, given, errors.New(`the ticket has no "key"; add one, or name it with --map key=NAME`)
+		return t, given, fmt.Errorf(`the ticket has no "key"; add one, or name it with %s`, names.Set(option.Map, "key=NAME"))
 	}
 	return t, given, nil
 }

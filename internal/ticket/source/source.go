@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"agentfleet/internal/text/option"
 	"agentfleet/protocol"
 )
 
@@ -19,6 +20,8 @@ import (
 type Options struct {
 	// Map holds FIELD=COLUMN pairs as the user typed them. Each replaces the field's usual columns.
 	Map []string
+	// Names is how errors and notices name the options.
+	Names option.Names
 }
 
 // File is what was read.
@@ -28,7 +31,7 @@ type File struct {
 	Format string
 	// Columns says where each ticket field came from. The list is empty for JSON and XML.
 	Columns []Column
-	// Notices are warnings for the user that did not stop the reading.
+	// Notices are warnings for the user that did not stop the reading. Any that IsPartial comes first.
 	Notices []string
 }
 
@@ -40,12 +43,12 @@ type Column struct {
 
 // Read reads every ticket of a file, or none. Errors and notices start with name.
 func Read(r io.Reader, name string, options Options) (File, error) {
-	mapped, err := parseMap(options.Map)
+	mapped, err := parseMap(options.Map, options.Names)
 	if err != nil {
 		return File{}, err
 	}
 	tickets := newCollector()
-	tickets.scheme.Mapped = mapped.roles()
+	tickets.scheme.Mapped, tickets.names = mapped.roles(), options.Names
 	err = readFormat(r, mapped, tickets)
 	switch _, located := errors.AsType[*recordError](err); {
 	case located:

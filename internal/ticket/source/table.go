@@ -76,7 +76,7 @@ func (t *table) start(next layout) error {
 		t.ancestors = make([]string, levels)
 	}
 	next.describe(t.container, planned, t.into)
-	return next.check(t.mapped)
+	return next.check(t.mapped, t.into.names)
 }
 
 // setTreeParent gives a row of a tree query its parent, which is the last row whose title is one column to the left.
@@ -150,7 +150,7 @@ func (t *table) addRow(at position, row []string, read protocol.Ticket) error {
 	case t.noteErr == nil:
 		t.noteErr = at.wrap(t.current.incompleteRowError(read, first))
 	}
-	t.leftOut = append(t.leftOut, fmt.Sprintf("%.60s (%s)", first, at))
+	t.leftOut = append(t.leftOut, fmt.Sprintf("%s (%s)", excerpt(first), at))
 	return nil
 }
 

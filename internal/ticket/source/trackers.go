@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/gitlab"
 	"agentfleet/internal/ticket/jira"
@@ -100,7 +101,8 @@ func noticeArchived(into *collector) {
 			archived = append(archived, t.Key)
 		}
 	}
-	into.noticeAbout(archived, `archived tickets count here, though boards hide them (--skip 'has(ticket.fields.Archived)' skips them)`)
+	into.noticeAbout(archived, "archived tickets count here, though boards hide them ("+
+		into.names.Set(option.Skip, "'has(ticket.fields.Archived)'")+" skips them)")
 }
 
 // jiraExportLimit is where Jira's export stops unless the site has raised it.
@@ -108,7 +110,7 @@ const jiraExportLimit = 1000
 
 func reviewJira(into *collector) {
 	if len(into.file.Tickets) == jiraExportLimit {
-		into.notice(fmt.Sprintf("Jira stops an export at %d tickets, so this may be only one page; if there are more, %s", jiraExportLimit, joinPages))
+		into.notice(fmt.Sprintf("Jira stops an export at %d tickets, %s; if there are more, %s", jiraExportLimit, maybeOnePage, joinPages))
 	}
 	var attachments []string
 	for _, column := range into.file.Columns {

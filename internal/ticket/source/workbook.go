@@ -124,7 +124,7 @@ func (b *workbook) readSheets() error {
 		}
 	}
 	if len(read) == 0 && len(b.likeliest.headers) > 0 {
-		return b.likeliestAt.wrap(b.likeliest.check(b.mapped))
+		return b.likeliestAt.wrap(b.likeliest.check(b.mapped, b.into.names))
 	}
 	if len(read) > 1 {
 		b.into.noticeAbout(read, "the tickets come from several sheets")

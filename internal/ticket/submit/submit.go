@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"agentfleet/config"
 	"agentfleet/internal/ticket/related"
@@ -73,7 +74,20 @@ func (in Input) Read(ctx context.Context) (source.File, Batch, error) {
 	if filter := in.Filter.String(); filter != "" {
 		batch.selection += ", " + filter
 	}
+	batch.notices = in.forStoring(file.Notices)
 	return file, batch, nil
+}
+
+// forStoring takes the file's folder out of the notices, and what the reader's own settings redact.
+func (in Input) forStoring(notices []string) (stored []string) {
+	rules := screen.New(in.Redact)
+	for _, notice := range notices {
+		if rest, named := strings.CutPrefix(notice, in.Location+": "); named {
+			notice = in.Name() + ": " + rest
+		}
+		stored = append(stored, rules.Text(notice))
+	}
+	return stored
 }
 
 // relate looks in all that was read.
@@ -123,12 +137,14 @@ type Batch struct {
 	Tickets []protocol.BatchTicket
 
 	selection         string
+	notices           []string
 	includeRestricted bool
 	survey            *protocol.Survey
 }
 
-// Describe returns the request with the source and the filter that chose the tickets.
+// Describe returns the request with the source and the filter that chose the tickets, and the notices from reading them.
 func (b Batch) Describe(request protocol.BatchRequest) protocol.BatchRequest {
 	request.Selection, request.IncludeRestricted, request.Survey = b.selection, b.includeRestricted, b.survey
+	request.Notices = b.notices
 	return request
 }
