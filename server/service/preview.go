@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -14,13 +15,17 @@ type Preview struct {
 	Notices  []string
 	// Screened are the tickets as they would be stored.
 	Screened []protocol.BatchTicket
-	// Obstacle is the error that would stop a real run but not a dry run, such as a missing key.
+	// Obstacle is the error that would stop a real run but not a dry run, such as a missing key, or a cap that no call fits.
 	Obstacle error
 }
 
 // PreviewBatch checks and estimates a batch, and stores nothing.
 func (s *Service) PreviewBatch(ctx context.Context, who Principal, request protocol.BatchRequest, tickets []protocol.BatchTicket) (Preview, error) {
 	if err := who.Require(protocol.Member); err != nil {
+		return Preview{}, err
+	}
+	request.Concurrency = cmp.Or(request.Concurrency, s.config.BatchConcurrency)
+	if err := checkBatchOptions(request); err != nil {
 		return Preview{}, err
 	}
 	dry := request.Submission
@@ -51,6 +56,15 @@ func (s *Service) PreviewBatch(ctx context.Context, who Principal, request proto
 	preview := Preview{Estimate: *work.estimateWithOverview(in.facts.Facts(in.survey)), Screened: screened, Notices: in.finalNotices()}
 	if !request.DryRun {
 		_, preview.Obstacle = s.accept(ctx, who.Owner, request.Submission, nil)
+		preview.Obstacle = cmp.Or(preview.Obstacle, checkCap(work.Cap, work.estimator.LeastCap()))
 	}
 	return preview, nil
+}
+
+func checkCap(limit, least protocol.Money) error {
+	if limit >= least {
+		return nil
+	}
+	return protocol.Refuse(protocol.Invalid,
+		"A cap of %s is too low to start, since a call first sets aside the most that it could cost. Raise the cap to at least %s.", limit, least)
 }

@@ -35,6 +35,8 @@ type Estimator struct {
 	// results is the size of what the runs estimated so far pass on to after_batch.
 	results tokenRange
 	runs    int
+	// firstHolds has the most that each run so far holds for its first call.
+	firstHolds []protocol.Money
 }
 
 type tokenRange struct{ low, high int64 }
@@ -50,6 +52,7 @@ func (e *Estimator) Run(input string, ticket *protocol.Ticket, attached ...int) 
 	sequence, beside := flow.Split(plan)
 	main, parallel := within(run.steps(sequence), plan.Budget), run.steps(beside)
 	e.addResult(run)
+	e.addFirstHold(run)
 	return protocol.Estimate{Low: main.Low + parallel.Low, High: main.High + parallel.High}
 }
 
@@ -65,6 +68,9 @@ type walk struct {
 	round protocol.Step
 	// facts is the size of ${batch.facts}, in an overview's walk.
 	facts tokenRange
+	// firstRound is the first round with a paid call, and firstHold the most that one of its calls holds at first.
+	firstRound string
+	firstHold  protocol.Money
 }
 
 func (w *walk) steps(steps []protocol.Step) (total protocol.Estimate) {
@@ -142,6 +148,7 @@ func (w *walk) step(step protocol.Step) protocol.Estimate {
 	}
 	input, output := w.prompt(step, agent), w.output(step.Agent, agent.Model)
 	w.outputs[step.Name] = output
+	w.noteCall(step, agent, input)
 	if batch := w.batchTokens(step); batch.high > 0 {
 		return inParts(step, agent, input, batch, output)
 	}
