@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path"
 	"regexp"
+	"strings"
 	"unicode/utf8"
 
 	"agentfleet/config/yamltree"
@@ -49,6 +50,8 @@ func isName(text string) bool {
 
 func newDefinition(file string, origin Origin, root record) Definition {
 	stem, _ := yamlStem(path.Base(file))
+	// A name is one word, so that it can be typed in a chat, in Slack and in a shell.
+	stem = strings.Join(strings.Fields(stem), "-")
 	d := Definition{Origin: origin, File: root.file, Name: stem, Description: root.get("description").word().Value, source: root.value}
 	name := root.get("name").word()
 	if name.Given() {

@@ -129,7 +129,7 @@ func decodeText(data []byte) (string, error) {
 func (f folder) open(name string) (r *reader, text string) {
 	r = &reader{file: f.shown(name)}
 	text, err := f.text(name)
-	if err != nil {
+	if r.unopened = err != nil; r.unopened {
 		r.problems.Add(r.at(0), "cannot read the file: %v", err)
 	}
 	r.lines = strings.Split(text, "\n")
@@ -139,7 +139,7 @@ func (f folder) open(name string) (r *reader, text string) {
 // parse reads a YAML file. If that fails, the value is empty and its reader records the problem.
 func (f folder) parse(name, holds string) value {
 	r, text := f.open(name)
-	if r.unreadable = len(r.problems) > 0; r.unreadable {
+	if r.unreadable = r.unopened; r.unreadable {
 		return r.value(holds, 1, nil)
 	}
 	return r.parse(text, holds)

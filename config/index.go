@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"agentfleet/config/suggest"
 	"agentfleet/protocol"
 )
@@ -31,18 +33,21 @@ type namespace[D Defined] struct {
 	problems    Problems
 }
 
+// nameKey ignores how an accent is encoded, since a file system may give a name in another form than a keyboard does.
+func nameKey(name string) string { return norm.NFC.String(name) }
+
 // add also marks the definitions that share a name. The first of them is the one that the name finds.
 func (x *Index[D]) add(origin Origin, definitions []D, problems Problems) {
 	byName := map[string]D{}
 	for _, each := range definitions {
 		d := each.definition()
-		if first, taken := byName[d.Name]; taken {
+		if first, taken := byName[nameKey(d.Name)]; taken {
 			other := first.definition()
 			problem := Problem{Position{File: d.File}, "the name " + d.Name + " is also given by " + other.File + "; rename or remove one"}
 			d.Problems, other.Problems = append(d.Problems, problem), append(other.Problems, problem)
 			continue
 		}
-		byName[d.Name] = each
+		byName[nameKey(d.Name)] = each
 	}
 	x.namespaces = append(x.namespaces, namespace[D]{origin, definitions, byName, problems})
 }
@@ -107,7 +112,7 @@ func (x *Index[D]) lookUp(name string, from Origin) (found []D, problems Problem
 				continue
 			}
 			problems = append(problems, s.problems...)
-			if each, ok := s.byName[name]; ok {
+			if each, ok := s.byName[nameKey(name)]; ok {
 				found = append(found, each)
 			}
 		}

@@ -24,8 +24,10 @@ type Pipeline struct {
 	Steps      []Step
 	Attach     []Attachment
 	AfterBatch []Step
-	// Source is the file's text, with plain line ends. It is empty if the file cannot be read.
+	// Source is the file's text, with plain line ends.
 	Source string
+	// Unopened tells a file that cannot be read from an empty one.
+	Unopened bool
 }
 
 // Step is a step as written. Unless its pipeline has problems, it has exactly one of Agent, Tool and Members.
@@ -101,7 +103,7 @@ func readPipeline(from folder, file string, origin Origin) *Pipeline {
 	taken := steps.taken()
 	nameTheRest(pipeline.Steps, taken)
 	nameTheRest(pipeline.AfterBatch, taken)
-	pipeline.Problems, pipeline.Source = root.problems, strings.Join(root.lines, "\n")
+	pipeline.Problems, pipeline.Source, pipeline.Unopened = root.problems, strings.Join(root.lines, "\n"), root.unopened
 	return pipeline
 }
 

@@ -36,6 +36,8 @@ type reader struct {
 	problems Problems
 	// unreadable is set if the problems left nothing to read. Missing keys are then not reported.
 	unreadable bool
+	// unopened is set if the file could not be read as text.
+	unopened bool
 }
 
 func (r *reader) at(line int) Position { return Position{File: r.file, Line: line} }

@@ -158,7 +158,7 @@ func (ws *Workspace) DraftPipeline(fileName, text string) *Pipeline {
 	file, local := path.Join("pipelines", fileName), originOf(protocol.LayerLocal)
 	draft := readPipeline(folder{drafts: map[string]string{file: text}}, file, local)
 	for _, other := range ws.Pipelines.All() {
-		if other.Origin == local && other.Name == draft.Name && other.File != file {
+		if other.Origin == local && nameKey(other.Name) == nameKey(draft.Name) && other.File != file {
 			draft.Problems.Add(Position{File: file}, "the name %s is also given by %s; choose another", draft.Name, other.File)
 		}
 	}

@@ -7,14 +7,19 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher/plan"
 	"agentfleet/protocol"
 )
 
-var pipelineFileName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]{0,99}\.(?i:ya?ml)$`)
+var (
+	pipelineFileName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]*$`)
+	yamlExtension    = regexp.MustCompile(`(?i)\.ya?ml$`)
+)
+
+// maxFileNameBytes is the limit of the common file systems.
+const maxFileNameBytes = 255
 
 // Draft is the text of a pipeline in the editor.
 type Draft struct {
@@ -47,20 +52,21 @@ func (s *Service) OpenPipeline(_ context.Context, who Principal, name string) (P
 	file := s.checkPipeline(ws, found)
 	file.Name = ws.Pipelines.ShortName(found)
 	if found.Layer == protocol.LayerLocal {
-		file.Version = versionOf(found)
+		file.Version = versionOf(found.Source)
 	}
 	return file, nil
 }
 
-// CheckDraft compiles a draft as if it were saved in the workspace.
+// CheckDraft compiles a draft as if it were saved in the workspace. A file name that cannot be used is one of its problems.
 func (s *Service) CheckDraft(_ context.Context, who Principal, draft Draft) (PipelineFile, error) {
 	if err := who.Require(protocol.Member); err != nil {
 		return PipelineFile{}, err
 	}
-	return s.checkDraft(s.config.Workspace(), draft)
+	return s.checkDraft(s.config.Workspace(), draft), nil
 }
 
-// SaveDraft writes a draft to the workspace, if it compiles and its file has not changed since it was opened.
+// SaveDraft writes a draft to the workspace, if it compiles and its file has not changed since it was opened. The
+// result has the Version for the next save.
 func (s *Service) SaveDraft(_ context.Context, who Principal, draft Draft) (PipelineFile, error) {
 	if err := s.maySave(who); err != nil {
 		return PipelineFile{}, err
@@ -68,16 +74,15 @@ func (s *Service) SaveDraft(_ context.Context, who Principal, draft Draft) (Pipe
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	ws := s.config.Workspace()
-	file, err := s.checkDraft(ws, draft)
-	isUnchanged := func(p *config.Pipeline) bool {
-		return p.File == file.File && p.Source != "" && versionOf(p) == draft.Version
-	}
-	switch {
-	case err != nil:
-		return file, err
-	case len(file.Problems) > 0:
+	file := s.checkDraft(ws, draft)
+	if len(file.Problems) > 0 {
 		return file, protocol.Refuse(protocol.Invalid, "Not saved, since it would not run:\n%v", file.Problems)
-	case draft.Version == "" || slices.ContainsFunc(ws.Pipelines.All(), isUnchanged):
+	}
+	var err error
+	switch old := localPipeline(ws, path.Base(file.File)); {
+	case old != nil && old.Source == file.Text:
+		// The file has this text already, as it does when the answer to a save was lost.
+	case draft.Version == "" || old != nil && !old.Unopened && versionOf(old.Source) == draft.Version:
 		err = saveFile(s.config.EditableDir, file.File, file.Text, draft.Version != "")
 	default:
 		err = errors.New("it has changed since this page was opened, or cannot be read; copy your text, and open the page again")
@@ -85,18 +90,44 @@ func (s *Service) SaveDraft(_ context.Context, who Principal, draft Draft) (Pipe
 	if err != nil {
 		return file, protocol.Refuse(protocol.Conflict, "%s was not saved: %v.", file.File, withoutPath(err))
 	}
+	file.Version = versionOf(file.Text)
 	return file, nil
 }
 
-func (s *Service) checkDraft(ws *config.Workspace, draft Draft) (PipelineFile, error) {
+// localPipeline is nil unless the workspace's own pipelines folder has the file.
+func localPipeline(ws *config.Workspace, fileName string) *config.Pipeline {
+	for _, p := range ws.Pipelines.All() {
+		if p.Layer == protocol.LayerLocal && p.File == "pipelines/"+fileName {
+			return p
+		}
+	}
+	return nil
+}
+
+func (s *Service) checkDraft(ws *config.Workspace, draft Draft) PipelineFile {
 	name := draft.FileName
-	if !pipelineFileName.MatchString(name) {
+	if localPipeline(ws, name) == nil {
+		var err error
+		if name, err = newFileName(name); err != nil {
+			return PipelineFile{Draft: draft, Problems: config.Problems{{Message: err.Error()}}}
+		}
+	}
+	return s.checkPipeline(ws, ws.DraftPipeline(name, draft.Text))
+}
+
+// newFileName checks a typed name, and adds the extension if it has none.
+func newFileName(typed string) (string, error) {
+	name := typed
+	if !yamlExtension.MatchString(name) {
 		name += ".yaml"
 	}
-	if !pipelineFileName.MatchString(name) {
-		return PipelineFile{}, protocol.Refuse(protocol.Invalid, "The file's name must be letters, digits and hyphens, like my-pipeline.yaml.")
+	switch {
+	case !pipelineFileName.MatchString(name):
+		return "", errors.New("the file's name must start with a letter or a digit, and have only those, spaces, hyphens, underscores and dots")
+	case len(name) > maxFileNameBytes:
+		return "", errors.New("the file's name is too long; shorten it")
 	}
-	return s.checkPipeline(ws, ws.DraftPipeline(name, draft.Text)), nil
+	return name, nil
 }
 
 func (s *Service) checkPipeline(ws *config.Workspace, p *config.Pipeline) PipelineFile {
@@ -111,4 +142,4 @@ func (s *Service) checkPipeline(ws *config.Workspace, p *config.Pipeline) Pipeli
 	return file
 }
 
-func versionOf(p *config.Pipeline) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(p.Source))) }
+func versionOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

@@ -16,11 +16,15 @@ import (
 
 // maySave allows only a caller who could also edit the file directly, since a pipeline decides which tools run.
 func (s *Service) maySave(who Principal) error {
-	err := who.Require(protocol.Admin)
-	if err == nil && (s.config.EditableDir == "" || !who.Local) {
-		return protocol.Refuse(protocol.Forbidden, "the editor saves only where agentfleet serve runs on your own machine")
+	switch err := who.Require(protocol.Admin); {
+	case protocol.IsRefusal(err, protocol.Forbidden):
+		return protocol.Refuse(protocol.Forbidden, "saving needs the admin role, since all teams share these pipelines")
+	case err != nil:
+		return err
+	case s.config.EditableDir == "" || !who.Local:
+		return protocol.Refuse(protocol.Forbidden, "the editor saves only when agentfleet runs on your own machine, and not in a fleet")
 	}
-	return err
+	return nil
 }
 
 // ProbeSave returns the reason why a pipeline's file could not be saved, or nil. It writes a scratch
