@@ -45,6 +45,7 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 	w := newWorkspace(t, 0).with(jira.Env()...)
 	w.write("agents/judge.yaml", "system_prompt: Judge.\nentrypoint: false\n")
 	w.write("pipelines/review.yaml", `steps:
+  - {name: warm, agent: helper, input: Use up the cap}
   - {name: read, agent: helper}
   - {name: never, agent: helper, when: {value: "${ticket.key}", equals: none}}
   - {name: judge, agent: judge, approval: required, when: {value: "${ticket.key}", equals: OPS-2}}
@@ -56,6 +57,8 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 			return modeltest.Answer{Fault: modeltest.BadRequest}
 		} else if strings.Contains(r.Input(), "OPS-3") {
 			return modeltest.Answer{Hold: hold}
+		} else if r.Input() == "Use up the cap" {
+			return modeltest.Answer{Usage: protocol.Usage{Output: r.MaxOutputTokens}}
 		}
 		return modeltest.Answer{Text: "Looks fine. " + markup}
 	})
@@ -67,7 +70,7 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 	wantEscaped(t, b, "#sample")
 	b.Click(`[name=sprint][value=One]`)
 	b.Click(`[name=comment]`)
-	b.Fill(`[name=max_cost]`, "0")
+	b.Fill(`[name=max_cost]`, "0.01")
 	b.AwaitText("#offer", "3 tickets to run")
 	b.AwaitText("#estimate", "It may pause at the cap")
 	b.Call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}, nil)
@@ -145,7 +148,7 @@ func TestABrowserEditsAPipelineAndRunsItInAChat(t *testing.T) {
 	wantEqual(t, "the other edit", w.read(file), "# Another edit\n"+first)
 	w.write(file, first)
 	b.Click("#save")
-	b.AwaitText("#notice", "Saved "+file)
+	b.AwaitText("#saved", "Saved")
 	wantEqual(t, "the file", w.read(file), first+"  - name: review-arbiter\n    agent: review-arbiter\nbudget: {max_seconds: 60}\n")
 
 	w.write(file, first)

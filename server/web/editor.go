@@ -1,8 +1,11 @@
 package web
 
 import (
+	"net/url"
 	"strings"
+	"unicode/utf16"
 
+	"agentfleet/config"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/server/web/graph"
@@ -18,6 +21,8 @@ type editorPage struct {
 	service.PipelineFile
 	// Exists is false for a new pipeline.
 	Exists bool
+	// Saved is set in the answer to a save.
+	Saved bool
 	// Obstacle says why the file cannot be saved.
 	Obstacle error
 	Agents   []protocol.AgentInfo
@@ -101,6 +106,25 @@ func (v *visit) savePipeline() error {
 	if err != nil {
 		return err
 	}
+	if v.wantsFragment() {
+		return v.render(frame{Template: "editor-head"}, editorPage{PipelineFile: file, Exists: true, Saved: true})
+	}
 	v.notify("good", "Saved "+file.File+". It applies to the next run.")
-	return v.goTo("/pipelines/" + file.Name)
+	return v.goTo("/pipelines/" + url.PathEscape(file.Name))
+}
+
+// insertion is text for the script to type into the editor. At counts UTF-16 units, as a browser does.
+type insertion struct {
+	At   int
+	Text string
+}
+
+func (v *visit) addStep() error {
+	// A form sends CRLF for the plain line ends that its field holds.
+	text := strings.ReplaceAll(v.draft().Text, "\r\n", "\n")
+	at, step, err := config.StepInsertion(text, v.PostFormValue("agent"))
+	if err != nil {
+		return protocol.Refuse(protocol.Invalid, "No step was added: %v.", err)
+	}
+	return v.render(frame{Template: "insertion"}, insertion{At: len(utf16.Encode([]rune(text[:at]))), Text: step})
 }

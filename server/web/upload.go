@@ -3,20 +3,15 @@ package web
 import (
 	"cmp"
 	"crypto/rand"
-	"slices"
+	"net/http"
 	"strconv"
 	"strings"
 
+	"agentfleet/internal/text/option"
 	"agentfleet/internal/ticket/selection"
 	"agentfleet/internal/ticket/source"
 	"agentfleet/internal/ticket/submit"
 	"agentfleet/protocol"
-	"agentfleet/server/service"
-)
-
-const (
-	previewRows = 10
-	facetValues = 200
 )
 
 type newBatchPage struct {
@@ -54,13 +49,13 @@ func (v *visit) readUpload() (u upload, _ error) {
 	}
 	defer content.Close()
 	filter := selection.Filter{
-		Projects: v.PostForm["project"], Statuses: v.PostForm["status"], Types: v.PostForm["type"], Sprints: v.PostForm["sprint"],
+		Projects: v.ticked("project"), Statuses: v.ticked("status"), Types: v.ticked("type"), Sprints: v.ticked("sprint"),
 		Assignees: v.lines("assignee"), Labels: v.lines("label"), Keys: v.lines("key"), Skip: strings.TrimSpace(v.PostFormValue("skip")),
-		IncludeRestricted: v.PostForm.Has("include_restricted"),
+		IncludeRestricted: v.PostForm.Has("include_restricted"), Names: option.Fields,
 	}
 	u.Request = protocol.BatchRequest{Changed: v.PostForm.Has("changed"), NoSkip: v.PostForm.Has("no_skip"), Submission: protocol.Submission{
 		Model: strings.TrimSpace(v.PostFormValue("model")), DryRun: v.PostForm.Has("dry_run"), Comment: v.PostForm.Has("comment"),
-		IncludeRestricted: filter.IncludeRestricted, Trigger: protocol.TriggerUI, IdempotencyKey: v.PostFormValue("once"),
+		IncludeRestricted: filter.IncludeRestricted, Trigger: protocol.TriggerUI,
 	}}
 	if agent, isAgent := strings.CutPrefix(v.PostFormValue("name"), "agent:"); isAgent {
 		u.Request.Agent = agent
@@ -75,14 +70,15 @@ func (v *visit) readUpload() (u upload, _ error) {
 		return u, err
 	}
 
-	input := submit.Input{Location: header.Filename, Content: content, Options: source.Options{Map: v.lines("map")}, Filter: filter, Relate: true}
+	options := source.Options{Map: v.lines("map"), Names: option.Fields}
+	input := submit.Input{Location: header.Filename, Content: content, Options: options, Filter: filter, Relate: true}
 	if u.File, u.Batch, err = input.Read(v.Context()); err != nil {
 		err = invalid(err)
 	}
 	if len(u.File.Tickets) == 0 {
 		return upload{}, err
 	}
-	u.Name = header.Filename
+	u.Name, u.Request = header.Filename, u.Describe(u.Request)
 	return u, cmp.Or(badLimit, badConcurrency, badCap, err)
 }
 
@@ -106,70 +102,20 @@ func (v *visit) positive(field string) (int, error) {
 	return n, nil
 }
 
-type previewPart struct {
-	upload
-	service.Preview
-	Facets        []facet
-	Problem       error
-	Runs, Skipped int
-	Cap           protocol.Money
-	Sample        []protocol.BatchTicket
-	More          int
-}
-
-// facet is the values that a field has in the file.
-type facet struct {
-	Field  string
-	Values []choice
-}
-
-func (v *visit) previewBatch() error {
-	var part previewPart
-	if part.upload, part.Problem = v.readUpload(); part.Problem == nil {
-		part.Preview, part.Problem = v.site.Service.PreviewBatch(v.Context(), v.who, part.Request, part.Tickets)
-	}
-	part.Facets, part.Cap = v.facets(part.File.Tickets), *cmp.Or(part.Request.MaxCost, new(protocol.DefaultCap))
-	part.Tickets = part.Screened
-	for _, chosen := range part.Tickets {
-		if chosen.Skip {
-			part.Skipped++
-		}
-	}
-	part.Runs, part.Sample = len(part.Tickets)-part.Skipped, part.Tickets[:min(len(part.Tickets), previewRows)]
-	part.More = len(part.Tickets) - len(part.Sample)
-	return v.render(frame{Template: "preview", Title: "Preview", Section: "batches"}, part)
-}
-
-func (v *visit) facets(tickets []protocol.Ticket) (facets []facet) {
-	all := make([]protocol.BatchTicket, len(tickets))
-	for i, t := range tickets {
-		all[i].Ticket = t
-	}
-	add := func(field string, counts []selection.Count) {
-		f := facet{Field: field}
-		for _, c := range counts[:min(len(counts), facetValues)] {
-			if c.Value != "" {
-				f.Values = append(f.Values, choice{Label: c.Value, Count: c.Tickets, Current: slices.Contains(v.PostForm[field], c.Value)})
-			}
-		}
-		if f.Values != nil {
-			facets = append(facets, f)
-		}
-	}
-	counts := selection.CountByField(all)
-	add("sprint", counts.Sprint)
-	add("status", counts.Status)
-	add("type", counts.Type)
-	add("project", counts.Project)
-	return facets
-}
-
+// startBatch previews the form again, so that it starts only what a preview would offer.
 func (v *visit) startBatch() error {
-	u, err := v.readUpload()
-	if err != nil {
+	offer, err := v.makeOffer()
+	if err = cmp.Or(err, offer.Obstacle); err != nil {
 		return err
 	}
-	batch, err := v.site.Service.SubmitTickets(v.Context(), v.who, u.Request, u.Batch)
+	if seen := v.PostFormValue("seen"); seen != "" && seen != offer.Digest {
+		return v.render(frame{Template: "outdated", Title: "New batch", Section: "batches", Status: http.StatusConflict}, nil)
+	}
+	// The key covers the offer, so a page that is changed and sent again starts another batch.
+	if once := v.PostFormValue("once"); once != "" {
+		offer.Request.IdempotencyKey = once + ":" + offer.Digest
+	}
+	batch, err := v.site.Service.SubmitTickets(v.Context(), v.who, offer.Request, offer.Batch)
 	if err != nil {
 		return err
 	}

@@ -92,6 +92,7 @@ func New(cfg Config) *Site {
 		"POST /chat/{id}/cancel":    (*visit).cancelChatTurn,
 		"GET /editor":               (*visit).newPipeline,
 		"POST /editor/check":        (*visit).checkPipeline,
+		"POST /editor/add-step":     (*visit).addStep,
 		"POST /editor/save":         (*visit).savePipeline,
 	})
 	s.route(protocol.Approver, maxForm, map[string]func(*visit) error{

@@ -1,5 +1,5 @@
 function setUpEditor(source) {
-  const lines = byId('lines');
+  const lines = byId('lines'), form = source.form;
   const numberLines = () => {
     lines.textContent = source.value.split('\n').map((_, i) => i + 1).join('\n');
     lines.scrollTop = source.scrollTop;
@@ -17,21 +17,25 @@ function setUpEditor(source) {
 
   const agent = () => byId('agent').value.replace(/^@.*/, '"$&"');
   byId('insert-agent').addEventListener('click', () => type(agent()));
-  byId('add-step').addEventListener('click', () => {
-    const text = source.value, steps = /^steps:.*(\n+[ #-].*)*/m.exec(text);
-    const indent = steps?.[0].match(/\n( *)- /)?.[1] ?? '  ', end = steps ? steps.index + steps[0].length : text.length;
-    const stem = byId('agent').value.replace(/^@.*\//, '').replace(/[^\w-]/g, '-');
-    let name = stem;
-    for (let n = 2; new RegExp(`name: *${name}(?![\\w-])`).test(text); n++) name = `${stem}-${n}`;
-    type(`${steps ? '' : '\nsteps:'}\n${indent}- name: ${name}\n${indent}  agent: ${agent()}`, end, end);
+  byId('add-step').addEventListener('click', async () => {
+    const refusal = form.querySelector('[data-refusal]');
+    try {
+      let text, reply;
+      // The answer is a place in the text that was sent, so it is of no use once that text has changed.
+      do [text, reply] = [source.value, await post('/editor/add-step', form)];
+      while (text !== source.value);
+      if (reply.status !== 200) return show(refusal, reply.html);
+      const insertion = new DOMParser().parseFromString(reply.html, 'text/html').querySelector('data');
+      type(insertion.textContent, Number(insertion.value), Number(insertion.value));
+    } catch (error) {
+      sayUnreachable(form, error);
+    }
   });
   source.addEventListener('keydown', event => {
-    if (event.key === 's' && (event.ctrlKey || event.metaKey)) byId('save')?.click();
-    else if (event.key === 'Enter' && !event.isComposing) {
-      const line = source.value.slice(0, source.selectionStart).split('\n').pop();
-      type('\n' + ' '.repeat(line.match(/^ *(- )?/)[0].length));
-    } else return;
+    if (event.key !== 'Enter' || event.isComposing) return;
     event.preventDefault();
+    const line = source.value.slice(0, source.selectionStart).split('\n').pop();
+    type('\n' + ' '.repeat(line.match(/^ *(- )?/)[0].length));
   });
   byId('check').addEventListener('click', ({target}) => {
     if (!target.dataset.line) return;
@@ -40,8 +44,66 @@ function setUpEditor(source) {
     source.setSelectionRange(start, start + (all[target.dataset.line - 1]?.length ?? 0));
     source.scrollTop = (target.dataset.line - 5) * parseFloat(getComputedStyle(source).lineHeight);
   });
+  saveInPlace(form, source);
+}
+
+// Saving redraws only the header, so the text keeps its cursor, its scroll and its undo history.
+function saveInPlace(form, source) {
+  const refusal = form.querySelector('[data-refusal]');
+  let savedText = source.value, refused = false, saves = Promise.resolve();
+  const withdraw = why => {
+    byId('saved')?.replaceChildren();
+    if (byId('verdict').matches('.good')) Object.assign(byId('verdict'), {className: 'banner info', textContent: why});
+  };
+  const accept = (html, text) => {
+    show(byId('editor-head'), html);
+    history.replaceState(null, '', byId('naming').dataset.address);
+    document.title = `${form.querySelector('h1').textContent} · agentfleet`;
+    savedText = text;
+    if (source.value !== text) byId('saved').replaceChildren();
+    // The verdict may still be the one that an earlier refusal left.
+    if (!byId('verdict').matches('.good')) form.dispatchEvent(new Event('recheck'));
+  };
+  const save = async () => {
+    const text = source.value;
+    byId('saved')?.replaceChildren();
+    try {
+      const reply = await post(form.getAttribute('action'), form);
+      refusal.replaceChildren();
+      refused = reply.status !== 200;
+      if (refused) show(refusal, reply.html);
+      else accept(reply.html, text);
+    } catch (error) {
+      refused = true;
+      sayUnreachable(form, error);
+    }
+    if (refused) withdraw('Not saved');
+  };
+  form.addEventListener('submit', event => {
+    event.preventDefault();
+    event.stopPropagation();
+    // A save waits for the one before it, whose answer has the version that it must send.
+    saves = saves.then(save);
+  });
+  // A click on Save leaves the focus in the text, so that typing goes on there.
+  form.addEventListener('mousedown', event => {
+    if (event.target.id === 'save') event.preventDefault();
+  });
+  form.addEventListener('input', ({target}) => {
+    if (!isChecked(target)) return;
+    refused = false;
+    withdraw('Not checked yet');
+  });
+  form.addEventListener('checked', () => {
+    if (refused) withdraw('Not saved');
+  });
+  addEventListener('keydown', event => {
+    if (event.key?.toLowerCase() !== 's' || !(event.ctrlKey || event.metaKey) || event.altKey) return;
+    event.preventDefault();
+    form.requestSubmit();
+  });
   addEventListener('beforeunload', event => {
-    if ('unsaved' in source.form.dataset && source.value !== source.defaultValue) event.preventDefault();
+    if ('unsaved' in form.dataset && source.value !== savedText) event.preventDefault();
   });
 }
 
