@@ -16,7 +16,7 @@ import (
 
 const (
 	saveDraft  = "POST /editor/save"
-	fromScript = "Agentfleet-Fragment: 1"
+	asFragment = "Agentfleet-Fragment: 1"
 	oneStep    = "steps: [{agent: assistant}]\n"
 )
 
@@ -33,7 +33,7 @@ func TestASavedPipelineOpensWhateverItsName(t *testing.T) {
 	for typed, name := range map[string]string{
 		"größe": "größe", "計画": "計画", "योजना": "योजना", "Release v1.2": "Release-v1.2", "Plan.YML": "Plan", "cafe\u0301": "cafe\u0301",
 	} {
-		address := b.visit(saveDraft, url.Values{"file": {typed}, "text": {oneStep}}, fromScript).is(http.StatusOK).links(`data-address="([!-~]+)"`)[0]
+		address := b.visit(saveDraft, url.Values{"file": {typed}, "text": {oneStep}}, asFragment).is(http.StatusOK).links(`data-address="([!-~]+)"`)[0]
 		b.get(address).has("<h1>" + name + "</h1>")
 		start := b.get("/pipelines").links(`(?s)href="` + regexp.QuoteMeta(address) + `".*?href="(/batches/new[^"]*)"`)[0]
 		b.get(start).has(`value="` + name + `" selected`)
@@ -68,10 +68,10 @@ func TestAnEmptyFileIsFilledAndSavedAgain(t *testing.T) {
 	b := newBrowser(t).signedIn(token)
 	b.write("pipelines/empty.yaml", "")
 	form := url.Values{"file": {"empty.yaml"}, "version": {b.get("/pipelines/empty").field("version")}, "text": {oneStep}}
-	next := b.visit(saveDraft, form, fromScript).is(http.StatusOK).field("version")
+	next := b.visit(saveDraft, form, asFragment).is(http.StatusOK).field("version")
 	// A save whose answer was lost is sent again with the old version.
-	b.visit(saveDraft, form, fromScript).is(http.StatusOK).has(next)
-	b.visit(saveDraft, with(with(form, "version", next), "text", "# Second\n"+oneStep), fromScript).is(http.StatusOK)
+	b.visit(saveDraft, form, asFragment).is(http.StatusOK).has(next)
+	b.visit(saveDraft, with(with(form, "version", next), "text", "# Second\n"+oneStep), asFragment).is(http.StatusOK)
 	b.get("/pipelines/empty").has("# Second")
 
 	b.write("pipelines/empty.yaml", "# Not UTF-8: \xff")
@@ -81,7 +81,7 @@ func TestAnEmptyFileIsFilledAndSavedAgain(t *testing.T) {
 func TestAStepsPlaceIsCountedAsABrowserCounts(t *testing.T) {
 	b := newBrowser(t).signedIn(token)
 	form := url.Values{"agent": {"assistant"}, "text": {"# ö😀\r\nsteps: []\r\n"}}
-	b.visit("POST /editor/add-step", form, fromScript).has(`<data value="14">{name: assistant, agent: assistant}</data>`)
+	b.visit("POST /editor/add-step", form, asFragment).has(`<data value="14">{name: assistant, agent: assistant}</data>`)
 	b.visit("POST /editor/add-step", with(form, "text", "steps: [")).is(http.StatusBadRequest).has("No step was added")
 }
 
