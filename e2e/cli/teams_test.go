@@ -28,8 +28,8 @@ func TestTwoTeamsOnTwoDispatchersNeitherSeeSteerNorStarveEachOther(t *testing.T)
 	ana, ben := at(0, anasToken), at(1, bensToken)
 
 	// Team red asks for more than the fleet's whole day, through both dispatchers at once.
-	greedy := at(1, anasToken).start("batch run helper --tickets tickets.jsonl --concurrency 40")
-	red := ana.run(3, "batch run helper --tickets tickets.jsonl --concurrency 40 --json").says("daily budget of team red").batch()
+	greedy := at(1, anasToken).start("batch run helper --tickets tickets.jsonl")
+	red := ana.run(3, "batch run helper --tickets tickets.jsonl --json").says("daily budget of team red").batch()
 	ana.exits(greedy, 3)
 	if bill := fleet.model.Bill(); bill == 0 || bill > protocol.Dollar/10 {
 		t.Errorf("team red was billed %s under its budget of $0.10", bill)
@@ -47,6 +47,9 @@ func TestTwoTeamsOnTwoDispatchersNeitherSeeSteerNorStarveEachOther(t *testing.T)
 	ana.run(2, "batch apply --yes "+red.ID).says("needs the approver role")
 	raised := ana.run(3, "batch resume --max-cost 20 --json "+red.ID).batch()
 	wantEqual(t, "who raised the cap", raised.CapChanges[0].By, "ana")
+
+	admin.run(0, "batch show "+red.ID).prints("by ana for team red", "$10.00 changed to $20.00 by ana")
+	admin.run(0, "batch list").prints("ana (red)", "ben (blue)")
 
 	// A revoked token stops a command that is following work on the other dispatcher.
 	release := fleet.holdAfter(len(fleet.model.Requests()))

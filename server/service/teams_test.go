@@ -98,3 +98,22 @@ func TestRetentionLeavesNothingInATeamsLists(t *testing.T) {
 		return strings.Count(keys, "team:red:") == 3 && strings.Count(keys, "period:") == 2 && strings.Contains(keys, "ledger:")
 	})
 }
+
+func TestOneTeamsWideBatchDoesNotHoldUpAnothers(t *testing.T) {
+	t.Parallel()
+	held, release := fleettest.Latch(t)
+	f := fleettest.Start(t, fleettest.Options{Slots: 20, Provider: fleettest.Holding("first", held)})
+	f.Write("pipelines/test.yaml", fleettest.PlainStep)
+	wide, err := f.SubmitBatch(f.Ctx, named("ana", "red", protocol.Approver), fleettest.BatchRequest(40), fleettest.Tickets(40))
+	f.Check(err)
+	f.AwaitInFlight(16)
+	other, err := f.SubmitBatch(f.Ctx, named("ben", "blue", protocol.Admin), protocol.BatchRequest{
+		Submission: protocol.Submission{Agent: "second"}, Concurrency: 40,
+	}, fleettest.Tickets(2))
+	f.Check(err)
+	f.AwaitBatch(other.ID, protocol.Counts{Total: 2, Completed: 2})
+	release()
+	if other.Concurrency != 40 || !strings.Contains(strings.Join(wide.Notices, ""), "runs 16 tickets at once") {
+		t.Errorf("the admin's batch runs %d at once, and the other's notices are %q", other.Concurrency, wide.Notices)
+	}
+}

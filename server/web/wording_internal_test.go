@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/option"
 	"agentfleet/protocol"
 )
 
 func TestThePagesLeaveOutAdviceForTheTerminal(t *testing.T) {
 	for notice, want := range map[string]string{
-		humanize.Screening(protocol.Screening{RestrictedComments: 2})[0]:                         "2 restricted comments left out",
+		humanize.Screening(protocol.Screening{RestrictedComments: 2}, option.Flags)[0]:           "2 restricted comments left out",
 		protocol.Summary{Overrun: protocol.Dollar}.OverrunNotices()[0]:                           "the provider reported usage that cost $1.00 more than one call's worst case, and it is charged as reported",
 		"there is no description column; export all fields, or use --map description=COLUMN":     "there is no description column; export all fields",
 		"some names were kept under fields (--map FIELD=NAME reads one as a field): team":        "some names were kept under fields: team",

@@ -12,9 +12,9 @@ import (
 
 // Batches prints a list of batches.
 func (s Screen) Batches(batches []protocol.BatchView) {
-	t := newTable("ID", "STARTED", "PIPELINE", "STATUS", "DONE", "FAILED", "COST", worstCaseColumn, "TICKETS").alignRight(4, 5, 6, 7)
+	t := newTable("ID", "STARTED", "BY", "PIPELINE", "STATUS", "DONE", "FAILED", "COST", worstCaseColumn, "TICKETS").alignRight(5, 6, 7, 8)
 	for _, b := range batches {
-		t.add(b.ID, when(b.CreatedAt), b.Pipeline, status(b.Summary, b.Counts), fraction(b.Counts), nonZero(b.Counts.Failed),
+		t.add(b.ID, when(b.CreatedAt), owner(b.Owner), b.Pipeline, status(b.Summary, b.Counts), fraction(b.Counts), nonZero(b.Counts.Failed),
 			b.Cost.String(), worstCase(b.EstimatedCost), b.Selection)
 	}
 	t.print(s)
@@ -22,9 +22,9 @@ func (s Screen) Batches(batches []protocol.BatchView) {
 
 // Runs prints a list of runs.
 func (s Screen) Runs(runs []protocol.RunView) {
-	t := newTable("ID", "STARTED", "PIPELINE", "TICKET", "STATUS", "COST", worstCaseColumn, "ERROR").alignRight(5, 6)
+	t := newTable("ID", "STARTED", "BY", "PIPELINE", "TICKET", "STATUS", "COST", worstCaseColumn, "ERROR").alignRight(6, 7)
 	for _, r := range runs {
-		t.add(r.ID, when(r.CreatedAt), r.Pipeline, r.Key+onlyIf(r.AfterBatch, "(overview)"), status(r.Summary, protocol.Counts{}),
+		t.add(r.ID, when(r.CreatedAt), owner(r.Owner), r.Pipeline, r.Key+onlyIf(r.AfterBatch, "(overview)"), status(r.Summary, protocol.Counts{}),
 			r.Cost.String(), worstCase(r.EstimatedCost), r.Error)
 	}
 	t.print(s)
@@ -35,6 +35,9 @@ func (s Screen) Batch(b protocol.BatchView) {
 	s.heading("Batch", b.Summary, b.Counts)
 	s.detail("", "source", b.Selection)
 	s.detail("", "tickets", humanize.Number(b.Counts.Total)+": "+humanize.StatusCounts(b.Counts))
+	for _, notice := range b.Notices {
+		s.detail("", "note", notice)
+	}
 	if o := b.Overview; o != nil {
 		s.detail("", "overview", string(o.Status)+onlyIf(o.Run != "", fmt.Sprintf(", run %s, %s", o.Run, humanize.Cost(o.Cost, o.EstimatedCost)))+
 			onlyIf(o.Error != "", ": "+o.Error))
@@ -61,6 +64,9 @@ func (s Screen) Run(r protocol.RunView) {
 	s.detail("", "error", r.Error)
 	s.detail("", "tools", humanize.ToolFailures(r.ToolFailures))
 	s.detail("", "write", writeState(r.Write))
+	if write := r.Write; write != nil && write.By != "" {
+		s.detail("", "decided", when(write.At)+" by "+write.By)
+	}
 	s.Say("")
 	t := newTable("STEP", "BY", "STATUS", "TRIES", "IN", "OUT", "COST", worstCaseColumn, "TIME", "NOTE").alignRight(3, 4, 5, 6, 7, 8)
 	for _, step := range r.Steps {
@@ -84,18 +90,13 @@ func (s Screen) Run(r protocol.RunView) {
 
 func (s Screen) heading(noun string, work protocol.Summary, tickets protocol.Counts) {
 	s.Say("%s %s of %s: %s", noun, work.ID, work.Pipeline, status(work, tickets))
-	started := fmt.Sprintf("%s from the %s", when(work.CreatedAt), strings.ToUpper(string(work.Trigger)))
-	switch work.Trigger {
-	case protocol.TriggerSchedule, protocol.TriggerWebhook, protocol.TriggerSlack, protocol.TriggerEvent:
-		started = fmt.Sprintf("%s from the %s trigger %s", when(work.CreatedAt), work.Trigger, work.TriggeredBy)
-	default:
-		started += onlyIf(work.TriggeredBy != "", " by "+work.TriggeredBy)
-	}
+	started := when(work.CreatedAt) + " " + starter(work)
 	if !work.EndedAt.IsZero() {
 		started += ", took " + humanize.Duration(work.EndedAt.Sub(work.CreatedAt))
 	}
 	s.detail("", "started", started)
 	s.detail("", "cost", spent(work))
+	s.capChanges(work.CapChanges)
 	s.detail("", "waiting", onlyIf(work.Waiting != "", "for "+work.Waiting))
 }
 
