@@ -68,7 +68,7 @@ func PlanRetry(plan protocol.Plan, run *store.Run, from string) (store.Retry, er
 		if run.Key != "" {
 			name += " (" + run.Key + ")"
 		}
-		return store.Retry{}, protocol.Refuse(refusal.Kind, "%s cannot be retried: %s", name, refusal.Message)
+		return store.Retry{}, protocol.Refuse(refusal.Kind, "%s cannot be retried: %s", name, refusal)
 	}
 	return store.Retry{State: state.Run, Steps: state.Steps, Restarted: state.Restarted}, err
 }

@@ -16,6 +16,8 @@ type ChatRequest struct {
 	// Trigger defaults to TriggerAPI.
 	Trigger     Trigger `json:"trigger,omitempty"`
 	TriggeredBy string  `json:"triggered_by,omitempty"`
+	// IdempotencyKey works as in a Submission, but only the pages send one.
+	IdempotencyKey string `json:"-"`
 }
 
 // Chat is the part of a chat's record that never changes.

@@ -54,7 +54,7 @@ func IsChat(text string) bool { return chatPattern.MatchString(text) }
 // NoSuchRun is the refusal for an id that names no run.
 func NoSuchRun(id string) error {
 	if IsBatch(id) {
-		return Refuse(NotFound, "%s is a batch, not a run; use `agentfleet batch` for it", id)
+		return Refuse(NotFound, "%s is a batch, not a run%s", id, Advice("; use `agentfleet batch` for it"))
 	}
 	return noSuch("run", id, "run list")
 }
@@ -62,7 +62,7 @@ func NoSuchRun(id string) error {
 // NoSuchBatch is the refusal for an id that names no batch.
 func NoSuchBatch(id string) error {
 	if IsRun(id) {
-		return Refuse(NotFound, "%s is a run, not a batch; use `agentfleet run` for it", id)
+		return Refuse(NotFound, "%s is a run, not a batch%s", id, Advice("; use `agentfleet run` for it"))
 	}
 	return noSuch("batch", id, "batch list")
 }
@@ -74,5 +74,5 @@ func NoSuchWork(id string) error { return noSuch("run or batch", id, "batch list
 func NoSuchChat(id string) error { return noSuch("chat", id, "chat --list") }
 
 func noSuch(kind, id, listCommand string) error {
-	return Refuse(NotFound, "there is no %s %.40q; `agentfleet %s` shows those that exist", kind, id, listCommand)
+	return Refuse(NotFound, "there is no %s %.40q%s", kind, id, Advice("; `agentfleet %s` shows those that exist", listCommand))
 }

@@ -1,9 +1,6 @@
 package protocol
 
-import (
-	"errors"
-	"fmt"
-)
+import "errors"
 
 // Submission is what starting a run and starting a batch have in common.
 type Submission struct {
@@ -78,6 +75,8 @@ type RetryRequest struct {
 	From string `json:"from,omitempty"`
 	// RepeatWrites lets the retry go back past writes, which are then made again. Without it such a retry is a Conflict.
 	RepeatWrites bool `json:"repeat_writes,omitempty"`
+	// IdempotencyKey makes a repeat of the request fail with ErrRepeated, even if the first retry has ended by then.
+	IdempotencyKey string `json:"-"`
 }
 
 // Page selects part of a list.
@@ -113,9 +112,14 @@ type Refusal struct { //nolint:errname // It is also the body of an API reply.
 	// WriteCount is set on a retry that would go back past writes, and Writes has the first few.
 	WriteCount int         `json:"write_count,omitempty"`
 	Writes     []ToolWrite `json:"writes,omitempty"`
+	// pageText is empty unless the pages word the message otherwise.
+	pageText string
 }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// ErrRepeated refuses a retry whose idempotency key has been used.
+var ErrRepeated = Refuse(Conflict, "that was sent already, so it was not done again")
 
 // IsRefusal reports whether err is a Refusal of the given kind.
 func IsRefusal(err error, kind RefusalKind) bool {
@@ -123,7 +127,12 @@ func IsRefusal(err error, kind RefusalKind) bool {
 	return ok && refusal.Kind == kind
 }
 
-// Refuse makes a Refusal.
+// Refuse makes a Refusal. Words that name a command, a flag or a field of the API belong in an argument that is a Phrase.
 func Refuse(kind RefusalKind, format string, args ...any) error {
-	return &Refusal{Kind: kind, Message: fmt.Sprintf(format, args...)}
+	message := Phrasef(format, args...)
+	refusal := &Refusal{Kind: kind, Message: message.Full}
+	if message.Page != message.Full {
+		refusal.pageText = message.Page
+	}
+	return refusal
 }

@@ -125,6 +125,18 @@ type Approval struct {
 	Tool      string          `json:"tool,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	AskedAt   time.Time       `json:"asked_at"`
+	// Background is for the pages. It is not stored with the question, but read from the run.
+	Background *Background `json:"-"`
+}
+
+// Background is what a person needs to know of a run, to answer one of its questions.
+type Background struct {
+	Pipeline, Batch string
+	// Title is the ticket's, and Input is that of a run which has no ticket.
+	Title, Input string
+	// Agent is empty for a tool step. The fields after it describe what the agent is given.
+	Agent, Model, Instructions, Prompt string
+	Tools                              []string
 }
 
 // Decision answers an Approval.

@@ -49,6 +49,8 @@ type Write struct {
 	Title    string `json:"title"`
 	// Owner is that of the run.
 	Owner
+	// StagedAt is when the run ended. Only the pages show it.
+	StagedAt time.Time `json:"-"`
 	WriteState
 	// Target is the ticket's page on the configured tracker. It is empty if there is none, and Problem then says why.
 	Target  string `json:"target,omitempty"`
@@ -75,4 +77,6 @@ type Applied struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Halt marks a failure that every other write to the tracker would meet too.
 	Halt bool `json:"halt,omitempty"`
+	// Already is set if an earlier request had left this one nothing to do. Only the pages show it.
+	Already bool `json:"-"`
 }

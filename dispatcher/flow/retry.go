@@ -36,7 +36,8 @@ func Retry(plan protocol.Plan, state State, from string) (Retried, error) {
 	case status == protocol.Skipped:
 		return Retried{}, protocol.Refuse(protocol.Conflict, "it was skipped, so there is nothing to run again")
 	case from == "" && start == len(sequence) && !unfinished:
-		return Retried{}, protocol.Refuse(protocol.Conflict, "it completed; to run part of it again, name a step with --from")
+		return Retried{}, protocol.Refuse(protocol.Conflict, "it completed; to run part of it again, %s",
+			protocol.Phrase{Full: "name a step with --from", Page: "choose a step and run again from there"})
 	case from == "":
 	case path == nil:
 		return Retried{}, protocol.Refuse(protocol.Invalid, "it has no step %q; its steps are %s", from, stepNames(plan))
@@ -52,7 +53,8 @@ func Retry(plan protocol.Plan, state State, from string) (Retried, error) {
 		})
 		if status != protocol.Partial && start < named {
 			return Retried{}, protocol.Refuse(protocol.Conflict,
-				"it stopped at step %s, before %s; leave out --from to start there", sequence[start].Name, from)
+				"it stopped at step %s, before %s; %s to start there", sequence[start].Name, from,
+				protocol.Phrase{Full: "leave out --from", Page: "use Retry"})
 		}
 		start = named
 		if len(path) == 1 {

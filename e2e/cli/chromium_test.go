@@ -22,6 +22,9 @@ type browser struct {
 	reader   *bufio.Reader
 	session  string
 	sent     int
+	// answers are for the confirmations that the page is expected to ask for, and asked has their questions.
+	answers []bool
+	asked   []string
 }
 
 // params are the parameters of a DevTools command.
@@ -89,7 +92,8 @@ func (b *browser) Call(method string, arguments params, result any) {
 	rig.Must(b.tb, b.try(method, arguments, result))
 }
 
-func (b *browser) try(method string, arguments params, result any) error {
+// send returns the command's id.
+func (b *browser) send(method string, arguments params) int {
 	b.tb.Helper()
 	b.sent++
 	command := params{"id": b.sent, "method": method, "params": arguments}
@@ -100,6 +104,12 @@ func (b *browser) try(method string, arguments params, result any) error {
 	rig.Must(b.tb, err)
 	_, err = b.commands.Write(append(data, 0))
 	rig.Must(b.tb, err)
+	return b.sent
+}
+
+func (b *browser) try(method string, arguments params, result any) error {
+	b.tb.Helper()
+	id := b.send(method, arguments)
 	rig.Must(b.tb, b.replies.SetReadDeadline(time.Now().Add(rig.WaitLimit)))
 	for {
 		data, err := b.reader.ReadBytes(0)
@@ -107,10 +117,15 @@ func (b *browser) try(method string, arguments params, result any) error {
 		var message devToolsMessage
 		rig.Must(b.tb, json.Unmarshal(data[:len(data)-1], &message))
 		switch {
+		case message.Method == "Page.javascriptDialogOpening" && len(b.answers) > 0:
+			var dialog struct{ Message string }
+			rig.Must(b.tb, json.Unmarshal(message.Params, &dialog))
+			b.send("Page.handleJavaScriptDialog", params{"accept": b.answers[0]})
+			b.answers, b.asked = b.answers[1:], append(b.asked, dialog.Message)
 		case message.Method == "Runtime.exceptionThrown", message.Method == "Page.javascriptDialogOpening",
 			message.Method == "Log.entryAdded" && bytes.Contains(message.Params, []byte(`"source":"security"`)):
 			b.tb.Fatalf("%s: %s", message.Method, message.Params)
-		case message.ID != b.sent:
+		case message.ID != id:
 		case message.Error != nil:
 			return fmt.Errorf("%s: %s", method, message.Error.Message)
 		case result == nil:
@@ -164,21 +179,51 @@ func (b *browser) AwaitText(selector, text string) {
 	b.Await(fmt.Sprintf("%s.textContent.includes(%q)", element(selector), text))
 }
 
-// Click presses the mouse on an element, once it is enabled and nothing covers it.
+// Click presses the mouse on an element.
 func (b *browser) Click(selector string) {
+	b.tb.Helper()
+	b.ClickAt(b.Aim(selector))
+}
+
+// ClickAndAnswer presses an element that must ask for confirmation, and returns the question.
+func (b *browser) ClickAndAnswer(selector string, accept bool) string {
+	b.tb.Helper()
+	b.answers = append(b.answers, accept)
+	b.Click(selector)
+	rig.Eventually(b.tb, "a confirmation", func() bool { b.Eval("0"); return len(b.answers) == 0 })
+	return b.asked[len(b.asked)-1]
+}
+
+// Aim gives the middle of an element, once it is enabled, nothing covers it, and the page would take a press on it as meant.
+func (b *browser) Aim(selector string) (x, y float64) {
 	b.tb.Helper()
 	b.Await(`(e => {
 		e.scrollIntoView({block: 'center'});
 		const box = e.getBoundingClientRect();
 		window.aim = [box.x + box.width / 2, box.y + box.height / 2];
-		return !e.disabled && !e.closest('[aria-busy]') && e.contains(document.elementFromPoint(...aim));
+		const control = e.closest(pressable), meant = !control || !isSecondPress(control, ...aim) && !isMisaimed(control, ...aim);
+		return meant && !e.disabled && !e.closest('[aria-busy]') && e.contains(document.elementFromPoint(...aim));
 	})(` + element(selector) + `)`)
-	var x, y float64
 	_, err := fmt.Sscan(strings.ReplaceAll(b.Eval("aim"), ",", " "), &x, &y)
 	rig.Must(b.tb, err)
+	return x, y
+}
+
+// ClickAt presses the mouse on whatever is at a point.
+func (b *browser) ClickAt(x, y float64) {
+	b.tb.Helper()
 	for _, event := range []string{"mousePressed", "mouseReleased"} {
 		b.Call("Input.dispatchMouseEvent", params{"type": event, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
 	}
+}
+
+// PressEnter presses the key once, and then holds it down for a number of repeats.
+func (b *browser) PressEnter(repeats int) {
+	b.tb.Helper()
+	for i := range repeats + 1 {
+		b.Call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13, "autoRepeat": i > 0}, nil)
+	}
+	b.Call("Input.dispatchKeyEvent", params{"type": "keyUp", "key": "Enter", "windowsVirtualKeyCode": 13}, nil)
 }
 
 // Fill types a text over what a field holds.

@@ -32,6 +32,11 @@ func (r *Run) Approvals() (open []protocol.Approval) {
 	return open
 }
 
+// Task returns what a step's job must do. It is the zero Task if the step has no job.
+func (r *Run) Task(step string) protocol.Task {
+	return txn.Decode[protocol.Task](r.Stored, taskField+step)
+}
+
 // Approvals returns a page of a team's open questions, oldest first. Here and in every other list, the empty team means all work.
 func (s *Store) Approvals(ctx context.Context, team string, page protocol.Page) ([]protocol.Approval, error) {
 	jobs, err := s.readJobsIn(ctx, engine.Range{Key: txn.TeamKey(approvalsKey, team), Offset: page.Offset, Limit: page.Limit})

@@ -2,14 +2,19 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"agentfleet/internal/store"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
 // maxReasonBytes bounds the reason for a decision, since the reason may be sent to a model.
 const maxReasonBytes = 4 << 10
+
+// ViaPages signs the decisions of a browser that signed in with a shared token.
+const ViaPages = "the web pages"
 
 var awaitingApproval = protocol.Pause{Cause: protocol.PauseApproval, Reason: "It waits for approval."}
 
@@ -18,7 +23,45 @@ func (s *Service) Approvals(ctx context.Context, who Principal, page protocol.Pa
 	if err := who.Require(protocol.Viewer); err != nil {
 		return nil, err
 	}
-	return s.store.Approvals(ctx, who.Scope(), page)
+	open, err := s.store.Approvals(ctx, who.Scope(), page)
+	if err != nil || len(open) == 0 {
+		return open, err
+	}
+	ids := make([]string, len(open))
+	for i, question := range open {
+		ids[i] = question.Run
+	}
+	runs, err := s.store.Runs(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	for _, run := range runs {
+		snapshot, err := s.store.Snapshot(ctx, run.Snapshot)
+		if err != nil {
+			return nil, err
+		}
+		addBackground(open, run, snapshot)
+	}
+	return open, nil
+}
+
+// addBackground describes a run in those of the questions that are its own, and returns all the questions.
+func addBackground(questions []protocol.Approval, run *store.Run, snapshot *protocol.Snapshot) []protocol.Approval {
+	for i, question := range questions {
+		if question.Run != run.ID {
+			continue
+		}
+		task := run.Task(question.Step)
+		background := &protocol.Background{Pipeline: run.Pipeline, Batch: run.Batch, Input: run.Input, Agent: task.Agent, Prompt: task.Input}
+		if run.Ticket != nil {
+			background.Title = run.Ticket.Title
+		}
+		if agent, ok := snapshot.Agents[task.Agent]; ok {
+			background.Model, background.Instructions, background.Tools = agent.Model.Name(), agent.SystemPrompt, agent.Grant.Tools
+		}
+		questions[i].Background = background
+	}
+	return questions
 }
 
 // Decide answers the question that a decision names, or else all the run's open questions. It returns
@@ -28,7 +71,10 @@ func (s *Service) Decide(ctx context.Context, who Principal, id string, decision
 		return nil, err
 	}
 	if len(decision.By) > maxLabelBytes || len(decision.Reason) > maxReasonBytes {
-		return nil, protocol.Refuse(protocol.TooLarge, "by is limited to %d bytes, and reason to %d", maxLabelBytes, maxReasonBytes)
+		return nil, protocol.Refuse(protocol.TooLarge, "%s", protocol.Phrase{
+			Full: fmt.Sprintf("by is limited to %d bytes, and reason to %d", maxLabelBytes, maxReasonBytes),
+			Page: fmt.Sprintf("the reason is too long; keep it under %d KiB", maxReasonBytes>>10),
+		})
 	}
 	decision.By = who.signature(decision.By)
 	// The questions are chosen on the first try, so that a retry after a conflict cannot answer newer ones.
@@ -50,7 +96,8 @@ func (s *Service) Decide(ctx context.Context, who Principal, id string, decision
 			if decision.Approval != "" {
 				wanted = "that approval"
 			}
-			return protocol.Refuse(protocol.Conflict, "run %s is not waiting for %s; `agentfleet run show %[1]s` has its state", id, wanted)
+			return protocol.Refuse(protocol.Conflict, "run %s is not waiting for %s%s", id, wanted,
+				protocol.Advice("; `agentfleet run show %s` has its state", id))
 		}
 		return s.store.Decide(ctx, run, answered, decision)
 	})

@@ -62,7 +62,7 @@ func (a Authenticator) BySession(ctx context.Context, id string) (Principal, err
 	case err != nil:
 		return Principal{}, err
 	case role != "":
-		return Principal{Identity: protocol.Identity{Role: role}, Via: "the web pages"}, nil
+		return Principal{Identity: protocol.Identity{Role: role}, Via: ViaPages}, nil
 	case session.Token == "":
 		return Principal{}, errUnknownToken
 	}

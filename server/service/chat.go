@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"agentfleet/internal/store/chats"
+	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
@@ -14,8 +15,18 @@ func (s *Service) StartChat(ctx context.Context, who Principal, request protocol
 		return protocol.ChatView{}, err
 	}
 	if request.Agent == "" {
-		return protocol.ChatView{}, protocol.Refuse(protocol.Invalid, "say which agent to chat with; `agentfleet agent list` shows them")
+		return protocol.ChatView{}, protocol.Refuse(protocol.Invalid, "say which agent to chat with%s", protocol.Advice("; `agentfleet agent list` shows them"))
 	}
+	asked, err := newDigest(who, request.IdempotencyKey, "chat", request)
+	if err != nil {
+		return protocol.ChatView{}, err
+	}
+	get := func(ctx context.Context, id string) (protocol.ChatView, error) { return s.GetChat(ctx, who, id) }
+	view, _, err := once(ctx, s.store.DB, asked, get, func() (protocol.ChatView, error) { return s.createChat(ctx, who, request, asked.record()) })
+	return view, err
+}
+
+func (s *Service) createChat(ctx context.Context, who Principal, request protocol.ChatRequest, record idempotency.Record) (protocol.ChatView, error) {
 	work, err := s.accept(ctx, who.Owner, protocol.Submission{
 		Agent: request.Agent, Model: request.Model, MaxCost: request.MaxCost, DryRun: request.DryRun,
 		Trigger: request.Trigger, TriggeredBy: request.TriggeredBy,
@@ -30,7 +41,7 @@ func (s *Service) StartChat(ctx context.Context, who Principal, request protocol
 		ID: protocol.NewChatID(), Agent: work.origin.Pipeline, Model: request.Model, DryRun: request.DryRun,
 		Trigger: work.origin.Trigger, TriggeredBy: request.TriggeredBy, Owner: who.Owner,
 	}
-	if err := chats.Create(ctx, s.store.DB, chat, work.Cap); err != nil {
+	if err := chats.Create(ctx, s.store.DB, chat, work.Cap, record); err != nil {
 		return protocol.ChatView{}, err
 	}
 	return s.GetChat(ctx, who, chat.ID)

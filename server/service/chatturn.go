@@ -71,7 +71,10 @@ func (s *Service) startTurn(ctx context.Context, who Principal, id, pipeline, te
 	}
 	if chat.Open != "" {
 		return protocol.RunView{}, protocol.Refuse(protocol.Conflict,
-			"a chat takes one turn at a time, and its run %s has not ended; wait for it, resume it or cancel it", chat.Open)
+			"a chat takes one turn at a time, and %s", protocol.Phrase{
+				Full: "its run " + chat.Open + " has not ended; wait for it, resume it or cancel it",
+				Page: "the last one has not ended; wait for it, or stop it",
+			})
 	}
 	request := protocol.RunRequest{Input: text, Submission: protocol.Submission{
 		Pipeline: pipeline, Model: chat.Model, MaxCost: &chat.Cap, DryRun: chat.DryRun, Trigger: chat.Trigger, TriggeredBy: chat.TriggeredBy,

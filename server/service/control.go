@@ -20,10 +20,10 @@ func (s *Service) ResumeRun(ctx context.Context, who Principal, id string, reque
 			return err
 		case run.Batch != "":
 			return protocol.Refuse(protocol.Conflict,
-				"run %s pauses and resumes with its batch: agentfleet batch resume %s", id, run.Batch)
+				"run %s pauses and resumes with its batch%s", id, protocol.Advice(": agentfleet batch resume %s", run.Batch))
 		case run.State.Status == protocol.Failed || run.State.Status == protocol.Cancelled:
 			return protocol.Refuse(protocol.Conflict,
-				"run %s is %s, not paused; to go on from where it stopped: agentfleet run retry %s", id, run.State.Status, id)
+				"run %s is %s, not paused; to go on from where it stopped%s", id, run.State.Status, retryAdvice("run", id))
 		}
 		return s.resume(ctx, who, run.Work, request)
 	})
@@ -41,7 +41,7 @@ func (s *Service) ResumeBatch(ctx context.Context, who Principal, id string, req
 			return err
 		case batch.Work.Lifecycle == protocol.WorkCancelled:
 			return protocol.Refuse(protocol.Conflict,
-				"batch %s is cancelled, not paused; to run the tickets that are left: agentfleet batch retry %s", id, id)
+				"batch %s is cancelled, not paused; to run the tickets that are left%s", id, retryAdvice("batch", id))
 		}
 		return s.resume(ctx, who, batch.Work, request)
 	})
@@ -63,7 +63,12 @@ func (s *Service) resume(ctx context.Context, who Principal, work store.Work, re
 }
 
 func belowSpend(committed protocol.Money) error {
-	return protocol.Refuse(protocol.Invalid, "--max-cost is the new total, and %s is already spent or reserved; give more than that", committed)
+	return protocol.Refuse(protocol.Invalid, "%s is the new total, and %s is already spent or reserved; give more than that",
+		protocol.Phrase{Full: "--max-cost", Page: "the cap"}, committed)
+}
+
+func retryAdvice(noun, id string) protocol.Phrase {
+	return protocol.Phrase{Full: ": agentfleet " + noun + " retry " + id, Page: ", retry it"}
 }
 
 // CancelRun ends a single run or a ticket's run. Cancelling a run that has ended changes nothing.

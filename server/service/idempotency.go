@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"hash"
 	"iter"
 
@@ -54,24 +55,29 @@ func (d digest) record() idempotency.Record {
 	return idempotency.Record{Team: d.team, Key: d.key, Request: hex.EncodeToString(d.hash.Sum(nil))}
 }
 
+var thisKey = protocol.Phrase{Full: "this idempotency key", Page: "this form has already"}
+
 // replay answers a request whose key already has a record, with the current state of the work that the key started.
 func replay[View any](
 	ctx context.Context, request digest, first idempotency.Record, get func(context.Context, string) (View, error),
 ) (view View, err error) {
 	if first.Request != request.record().Request {
 		return view, protocol.Refuse(protocol.Conflict,
-			"this idempotency key started %s, from a different request; give each request a key of its own", first.Work)
+			"%s started %s, from a different request; %s", thisKey, first.Work,
+			protocol.Phrase{Full: "give each request a key of its own", Page: "reload the page to start another"})
 	}
 	if view, err = get(ctx, first.Work); protocol.IsRefusal(err, protocol.NotFound) {
-		err = protocol.Refuse(protocol.Conflict, "this idempotency key started %s, which retention has since deleted", first.Work)
+		err = protocol.Refuse(protocol.Conflict, "%s started %s, which retention has since deleted", thisKey, first.Work)
 	}
 	return view, err
 }
 
-// runOnce starts a run unless its key has started one. It calls start again after a conflict.
-func (s *Service) runOnce(ctx context.Context, request digest, start func() (protocol.RunView, error)) (view protocol.RunView, err error) {
+// once starts work unless its key has started some. It calls start again after a conflict.
+func once[View any](
+	ctx context.Context, db *txn.DB, request digest, get func(context.Context, string) (View, error), start func() (View, error),
+) (view View, replayed bool, err error) {
 	err = txn.Retrying(func() error {
-		first, err := idempotency.Get(ctx, s.store.DB, request.team, request.key)
+		first, err := idempotency.Get(ctx, db, request.team, request.key)
 		if err != nil {
 			return err
 		}
@@ -80,15 +86,39 @@ func (s *Service) runOnce(ctx context.Context, request digest, start func() (pro
 				return nil
 			}
 			// The error may come from a race with another request that has just used the same key.
-			if first, _ = idempotency.Get(ctx, s.store.DB, request.team, request.key); first.Work == "" {
+			if first, _ = idempotency.Get(ctx, db, request.team, request.key); first.Work == "" {
 				return err
 			}
 		}
-		view, err = replay(ctx, request, first, s.readRun)
-		view.Replayed = true
+		view, err = replay(ctx, request, first, get)
+		replayed = true
 		return err
 	})
+	return view, replayed, err
+}
+
+func (s *Service) runOnce(ctx context.Context, request digest, start func() (protocol.RunView, error)) (protocol.RunView, error) {
+	view, replayed, err := once(ctx, s.store.DB, request, s.readRun, start)
+	view.Replayed = replayed
 	return view, err
+}
+
+// useKey lets a request that takes many transactions happen at most once, and returns protocol.ErrRepeated for a repeat.
+// The context that it returns outlives the caller, since nobody could finish the request under the same key.
+func (s *Service) useKey(ctx context.Context, who Principal, key, work string) (context.Context, error) {
+	if key == "" {
+		return ctx, nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	c, err := s.store.DB.Begin(ctx)
+	if err != nil {
+		return ctx, err
+	}
+	idempotency.Put(c, idempotency.Record{Team: who.Team, Key: key}, work)
+	if err = s.store.DB.Commit(ctx, c); errors.Is(err, txn.ErrConflict) {
+		err = protocol.ErrRepeated
+	}
+	return ctx, err
 }
 
 func (s *Service) replayBatch(ctx context.Context, request digest, first idempotency.Record) (protocol.BatchView, error) {

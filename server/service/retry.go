@@ -18,12 +18,17 @@ func (s *Service) RetryRun(ctx context.Context, who Principal, id string, reques
 	if err := s.allow(ctx, who, protocol.Member, id, protocol.NoSuchRun); err != nil {
 		return err
 	}
+	ctx, err := s.useKey(ctx, who, request.IdempotencyKey, id)
+	if err != nil {
+		return err
+	}
 	run, plan, err := s.dispatcher.Load(ctx, id)
 	if err != nil {
 		return err
 	}
 	if run.Chat != "" {
-		return protocol.Refuse(protocol.Conflict, "run %s is a turn of a chat; send its message again in: agentfleet chat %s", id, run.Chat)
+		return protocol.Refuse(protocol.Conflict, "run %s is a turn of a chat; send its message again in%s", id,
+			protocol.Phrase{Full: ": agentfleet chat " + run.Chat, Page: " the chat"})
 	}
 	if run.Batch != "" {
 		if err := s.dispatcher.FinishCancelling(ctx, run.Batch); err != nil {
@@ -61,6 +66,10 @@ func (s *Service) RetryBatch(ctx context.Context, who Principal, id string, requ
 	}
 	if request.From != "" {
 		return 0, protocol.Refuse(protocol.Invalid, "a batch is retried where each ticket stopped; from is for one run")
+	}
+	ctx, err := s.useKey(ctx, who, request.IdempotencyKey, id)
+	if err != nil {
+		return 0, err
 	}
 	if err := s.dispatcher.FinishCancelling(ctx, id); err != nil {
 		return 0, err

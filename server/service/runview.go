@@ -148,7 +148,7 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 	view.ReusedFrom, view.Chat, view.AfterBatch = run.State.ReusedFrom, run.Chat, run.AfterBatch
 	view.Vars, _ = state.Vars(plan)
 	view.ToolFailures = state.ToolFailures(plan)
-	view.Approvals, view.Artifacts = run.Approvals(), run.Artifacts()
+	view.Approvals, view.Artifacts = addBackground(run.Approvals(), run, snapshot), run.Artifacts()
 	view.Write = writeback.StateOf(run, plan)
 	return view, nil
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -20,8 +21,10 @@ func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, ver
 	}
 	switch {
 	case len(verdict.By) > maxLabelBytes || len(verdict.Reason) > maxReasonBytes || len(verdict.Output) > protocol.MaxOutputBytes:
-		return settled, protocol.Refuse(protocol.TooLarge, "by is limited to %d bytes, reason to %d, and output to %d MiB",
-			maxLabelBytes, maxReasonBytes, protocol.MaxOutputBytes>>20)
+		return settled, protocol.Refuse(protocol.TooLarge, "%s %d MiB", protocol.Phrase{
+			Full: fmt.Sprintf("by is limited to %d bytes, reason to %d, and output to", maxLabelBytes, maxReasonBytes),
+			Page: "the output is limited to",
+		}, protocol.MaxOutputBytes>>20)
 	case verdict.Output != "" && !verdict.Happened:
 		return settled, protocol.Refuse(protocol.Invalid, "a write that did not happen has no output; leave the output out")
 	case !utf8.ValidString(verdict.Output):
@@ -68,7 +71,8 @@ func (s *Service) recordVerdict(ctx context.Context, id string, verdict *protoco
 	case said == nil:
 	case said.Happened != verdict.Happened:
 		return write, false, protocol.Refuse(protocol.Conflict,
-			"it is settled already: %s\nTo run the step again: agentfleet run retry %s --from %s", humanize.Verdict(*said), id, write.Step)
+			"it is settled already: %s%s", humanize.Verdict(*said),
+			protocol.Advice("\nTo run the step again: agentfleet run retry %s --from %s", id, write.Step))
 	case verdict.Output == "" || verdict.Output == said.Output || run.State.Status != protocol.Failed:
 		// Only a failed run can still use an output that the first answer lacked.
 		return write, false, nil
@@ -105,12 +109,12 @@ func findWrite(run *store.Run, id string, open, settled []protocol.ToolWrite) (p
 	}
 	if len(open) == 0 {
 		return protocol.ToolWrite{}, protocol.Refuse(protocol.Conflict,
-			"run %s has no write whose outcome is unknown; `agentfleet run show %[1]s` lists its calls", run.ID)
+			"run %s has no write whose outcome is unknown%s", run.ID, protocol.Advice("; `agentfleet run show %s` lists its calls", run.ID))
 	}
 	var list strings.Builder
 	for _, write := range open[:min(len(open), listedWrites)] {
 		list.WriteString("\n  " + write.Write + "  " + humanize.Write(write))
 	}
-	return protocol.ToolWrite{}, protocol.Refuse(protocol.Invalid, "name one of the unknown writes of run %s with --write (in the API, \"write\"):%s",
-		run.ID, list.String())
+	return protocol.ToolWrite{}, protocol.Refuse(protocol.Invalid, "name one of the unknown writes of run %s%s:%s",
+		run.ID, protocol.Advice(` with --write (in the API, "write")`), list.String())
 }

@@ -89,7 +89,9 @@ func checkSubject(request protocol.RunRequest, plan protocol.Plan) error {
 		return protocol.Refuse(protocol.Invalid, "--comment needs a ticket to comment on; give one with --tickets FILE --key KEY")
 	case request.Ticket == nil && plan.NeedsTicket:
 		return protocol.Refuse(protocol.Invalid,
-			"%s reads a ticket; give it one with --tickets FILE --key KEY, or use `agentfleet batch run`", plan.Name)
+			"%s reads a ticket; %s", plan.Name, protocol.Phrase{
+				Full: "give it one with --tickets FILE --key KEY, or use `agentfleet batch run`", Page: "start a batch to run it",
+			})
 	case request.Ticket != nil:
 		if err := ticket.Check(*request.Ticket); err != nil {
 			return protocol.Refuse(protocol.Invalid, "%v", err)

@@ -1,21 +1,19 @@
 package web
 
 import (
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
-	"time"
 
-	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 )
 
-const (
-	// postingTimeout ends a request before a proxy's usual timeout does.
-	postingTimeout = 25 * time.Second
-)
+// scanSize is how many items are read at a time in search of one batch's.
+const scanSize = 200
 
 type approvalsPage struct {
+	// Batch is set if the page shows only one batch's items.
+	Batch     *protocol.BatchView
 	Questions []protocol.Approval
 	Writes    []protocol.Write
 	// Postable counts the writes that have a tracker to go to.
@@ -25,15 +23,22 @@ type approvalsPage struct {
 
 // approvals has no automatic refresh, so that no row moves just as the user clicks to approve it.
 func (v *visit) approvals() error {
-	questions, err := v.site.Service.Approvals(v.Context(), v.who, v.page())
-	if err != nil {
-		return err
-	}
-	writes, err := v.site.Service.OpenWrites(v.Context(), v.who, v.page())
-	if err != nil {
-		return err
-	}
 	var page approvalsPage
+	if id := v.FormValue("batch"); id != "" {
+		batch, err := v.site.Service.GetBatch(v.Context(), v.who, id)
+		if err != nil {
+			return err
+		}
+		page.Batch = &batch
+	}
+	questions, writes, err := v.waiting(page.Batch)
+	if err != nil {
+		return err
+	}
+	if len(questions)+len(writes) == 0 && v.page().Offset > 0 {
+		// A later page empties as items are answered, while the first may still be full.
+		return v.goTo(v.with("page", ""))
+	}
 	var ofWrites pager
 	page.Questions, page.Pager = paged(v, questions)
 	if page.Writes, ofWrites = paged(v, writes); len(writes) > len(questions) {
@@ -43,66 +48,111 @@ func (v *visit) approvals() error {
 	return v.render(frame{Template: "approvals", Title: "Approvals", Section: "approvals"}, page)
 }
 
+// waiting reads this page's questions and open writes: those of a batch, or all if batch is nil.
+func (v *visit) waiting(batch *protocol.BatchView) (questions []protocol.Approval, writes []protocol.Write, err error) {
+	ctx, fleet := v.Context(), v.site.Service
+	if batch == nil {
+		if questions, err = fleet.Approvals(ctx, v.who, v.page()); err == nil {
+			writes, err = fleet.OpenWrites(ctx, v.who, v.page())
+		}
+		return questions, writes, err
+	}
+	questions, err = scan(v.page(), func(part protocol.Page) ([]protocol.Approval, bool, error) {
+		all, err := fleet.Approvals(ctx, v.who, part)
+		more := len(all) > 0
+		return slices.DeleteFunc(all, func(q protocol.Approval) bool { return q.Background == nil || q.Background.Batch != batch.ID }), more, err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	writes, err = scan(v.page(), func(part protocol.Page) ([]protocol.Write, bool, error) {
+		all, err := fleet.BatchWrites(ctx, v.who, batch.ID, part)
+		return slices.DeleteFunc(all, func(w protocol.Write) bool { return !w.Status.Open() }), part.Offset+part.Limit < batch.Counts.Total, err
+	})
+	return questions, writes, err
+}
+
+// scan gives a page of the items that read picks from the parts of a longer list.
+func scan[Item any](page protocol.Page, read func(part protocol.Page) (picked []Item, more bool, _ error)) ([]Item, error) {
+	var found []Item
+	end := page.Offset + page.Limit
+	for offset := 0; len(found) < end; offset += scanSize {
+		picked, more, err := read(protocol.Page{Offset: offset, Limit: scanSize})
+		if err != nil {
+			return nil, err
+		}
+		if found = append(found, picked...); !more {
+			break
+		}
+	}
+	return found[min(page.Offset, len(found)):min(end, len(found))], nil
+}
+
+// signer is the name on a decision. It is empty for a browser with a shared token, which names nobody.
+func signer(by string) string {
+	if by == service.ViaPages {
+		return ""
+	}
+	return by
+}
+
+// answeredPart takes the place of a question's buttons.
+type answeredPart struct {
+	Run, Question string
+	// Decision is nil if the run stopped asking before anyone answered.
+	Decision *protocol.Decision
+	// Back is the page that shows the question.
+	Back string
+}
+
 func (v *visit) decide() error {
-	decision := protocol.Decision{
-		Approval: v.PostFormValue("approval"), Approved: v.PostFormValue("answer") == "approve", Reason: v.PostFormValue("reason"),
+	asked := protocol.Decision{Approval: v.PostFormValue("approval"), Approved: v.PostFormValue("answer") == "approve", Reason: v.PostFormValue("reason")}
+	if asked.Approval == "" {
+		return v.conclude(failure(errors.New("the form names no approval")))
 	}
-	if decision.Approval == "" {
-		return protocol.Refuse(protocol.Invalid, "The form names no approval.")
+	part := answeredPart{Run: v.PathValue("id"), Question: asked.Approval, Back: v.origin()}
+	_, refused := v.site.Service.Decide(v.Context(), v.who, part.Run, asked)
+	if refused != nil && !protocol.IsRefusal(refused, protocol.Conflict) {
+		return v.conclude(failure(refused))
 	}
-	_, err := v.site.Service.Decide(v.Context(), v.who, v.PathValue("id"), decision)
-	if decision.Approved {
-		return v.conclude(err, "Approved.")
+	var err error
+	if part.Decision, err = v.decisionOn(part.Run, part.Question); err != nil {
+		return v.conclude(failure(err))
 	}
-	return v.conclude(err, "Rejected.")
+	return v.concludeWith(decisionNotice(asked, part.Decision, refused == nil), "answered", part)
 }
 
-// writeDecision reads RUN:DIGEST, which ties a decision to the text that the page showed.
-func writeDecision(field string) (run string, _ protocol.WriteDecision) {
-	run, digest, _ := strings.Cut(field, ":")
-	return run, protocol.WriteDecision{Digest: digest}
-}
-
-func (v *visit) applyWrites() error {
-	chosen, deadline := v.PostForm["write"], time.Now().Add(postingTimeout)
-	for done, field := range chosen {
-		if err := v.applyWrite(field, deadline); err != nil {
-			return v.conclude(fmt.Errorf("%d of %s applied: %w", done, humanize.Count(len(chosen), "write"), err), "")
+// decisionOn is nil if a run's question has no answer on record.
+func (v *visit) decisionOn(run, question string) (*protocol.Decision, error) {
+	transcripts, err := v.site.Service.Transcripts(v.Context(), v.who, run)
+	for _, transcript := range transcripts {
+		for _, entry := range transcript.Entries {
+			if entry.Decision != nil && entry.Decision.Approval == question {
+				return entry.Decision, nil
+			}
 		}
 	}
-	return v.conclude(nil, "Applied "+humanize.Count(len(chosen), "write")+".")
+	return nil, err
 }
 
-func (v *visit) applyWrite(field string, deadline time.Time) error {
-	run, decision := writeDecision(field)
-	for waiting := "the tracker"; ; {
-		if time.Now().After(deadline) {
-			return fmt.Errorf("the rest waits for %s; post again to go on", waiting)
-		}
-		outcome, err := v.site.Service.ApplyWrite(v.Context(), v.who, run, decision)
-		switch {
-		case err != nil || !outcome.Status.Open():
-			return err
-		case outcome.WaitMS == 0:
-			return fmt.Errorf("the write to %s is %s: %s", outcome.Key, outcome.Status, outcome.Detail)
-		}
-		wait := time.Duration(outcome.WaitMS) * time.Millisecond
-		if waiting = outcome.Waiting; wait > time.Until(deadline) {
-			deadline, wait = time.Time{}, 0
-		}
-		select {
-		case <-v.Context().Done():
-			return v.Context().Err()
-		case <-time.After(wait):
-		}
+func decisionNotice(asked protocol.Decision, recorded *protocol.Decision, isNew bool) notice {
+	switch {
+	case recorded == nil:
+		return calm("The run no longer waits for that answer, so nothing was done.")
+	case isNew && recorded.Approved:
+		return good("Approved.")
+	case isNew:
+		return good("Rejected.")
 	}
-}
-
-func (v *visit) rejectWrites() (err error) {
-	chosen := v.PostForm["write"]
-	for i := 0; i < len(chosen) && err == nil; i++ {
-		run, decision := writeDecision(chosen[i])
-		_, err = v.site.Service.RejectWrite(v.Context(), v.who, run, decision)
+	earlier := "rejected already"
+	if recorded.Approved {
+		earlier = "approved already"
 	}
-	return v.conclude(err, "Rejected "+humanize.Count(len(chosen), "write")+".")
+	if name := signer(recorded.By); name != "" {
+		earlier += " by " + name
+	}
+	if recorded.Approved != asked.Approved {
+		return notice{Tone: "warn", Text: "That was " + earlier + ", so your answer does not count."}
+	}
+	return calm("That was %s.", earlier)
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"html/template"
@@ -10,11 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"sync"
-	"time"
 
-	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -25,6 +23,8 @@ const (
 	fragmentHeader = "Agentfleet-Fragment"
 	// locationHeader replaces a redirect, since fetch would follow one without navigating the page.
 	locationHeader = "Agentfleet-Location"
+	// noticeHeader carries a notice to the script. The script sends it back with each poll, to learn when it is out of date.
+	noticeHeader = "Agentfleet-Notice"
 )
 
 // How often an open page asks whether it has changed, in milliseconds.
@@ -62,6 +62,8 @@ func templatesFor(role protocol.Role) func() (*template.Template, error) {
 		return template.New("").Funcs(funcs).Funcs(template.FuncMap{
 			"canChange":  func() bool { return role.Includes(protocol.Member) },
 			"canApprove": func() bool { return role.Includes(protocol.Approver) },
+			"wording":    wording,
+			"signer":     signer,
 		}).ParseFS(files, "templates/*.html")
 	})
 }
@@ -87,6 +89,7 @@ func (v *visit) render(f frame, data any) error {
 		return err
 	}
 	if v.wantsFragment() {
+		v.updateShownNotice()
 		tag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(out.Bytes()))
 		if v.w.Header().Set("ETag", tag); f.Status == 0 && v.Header.Get("If-None-Match") == tag {
 			v.w.WriteHeader(http.StatusNotModified)
@@ -117,9 +120,17 @@ func (v *visit) refuse(err error) {
 	if v.wantsFragment() {
 		f.Template = "problem"
 	}
-	if v.render(f, err.Error()) != nil {
-		http.Error(v.w, err.Error(), f.Status)
+	if v.render(f, err) != nil {
+		http.Error(v.w, protocol.PageText(err), f.Status)
 	}
+}
+
+// wording gives the text of a problem, which templates hold either as an error or as a stored string.
+func wording(problem any) string {
+	if err, ok := problem.(error); ok {
+		return protocol.PageText(err)
+	}
+	return fmt.Sprint(problem)
 }
 
 func invalid(err error) error { return protocol.Refuse(protocol.Invalid, "%v", err) }
@@ -134,35 +145,21 @@ func (v *visit) goTo(path string) error {
 	return nil
 }
 
-// notice reports the outcome of an action on the next page.
-type notice struct{ Tone, Text string }
-
-// noticeWidth keeps a notice within a cookie's size, even if every character has to be escaped.
-const noticeWidth = 400
-
-func (v *visit) notify(tone, text string) {
-	v.setCookie("notice", tone+"."+url.QueryEscape(sanitize.Line(text, noticeWidth)), time.Minute)
+// onceKey is the idempotency key of a form, or empty if the form has no once field. The key covers what the form holds,
+// so a form that is changed and sent again is a new request.
+func (v *visit) onceKey() string {
+	if v.PostFormValue("once") == "" {
+		return ""
+	}
+	return fmt.Sprintf("page:%x", sha256.Sum256([]byte(v.URL.Path+"?"+v.PostForm.Encode())))
 }
 
-func (v *visit) takeNotice() notice {
-	cookie, err := v.Cookie(cookieName(v.Request, "notice"))
-	if err != nil {
-		return notice{}
+// newOnce is the value for a form's once field. The script makes its own, and a live page must not differ each time it is drawn.
+func (v *visit) newOnce() string {
+	if v.wantsFragment() {
+		return ""
 	}
-	v.setCookie("notice", "", 0)
-	tone, escaped, _ := strings.Cut(cookie.Value, ".")
-	text, _ := url.QueryUnescape(escaped) // A damaged notice is shown as empty.
-	return notice{tone, text}
-}
-
-// conclude returns to the page that an action was taken on, and says there how it went.
-func (v *visit) conclude(err error, done string) error {
-	if err != nil {
-		v.notify("bad", err.Error())
-	} else {
-		v.notify("good", done)
-	}
-	return v.goTo(ownPath(v.Referer()))
+	return rand.Text()
 }
 
 // download makes sure that no browser takes what follows for a page.

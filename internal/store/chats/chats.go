@@ -10,6 +10,7 @@ import (
 
 	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
@@ -56,7 +57,7 @@ type Chat struct {
 }
 
 // Create stores a chat with no turns.
-func Create(ctx context.Context, db *txn.DB, chat protocol.Chat, maxCost protocol.Money) error {
+func Create(ctx context.Context, db *txn.DB, chat protocol.Chat, maxCost protocol.Money, record idempotency.Record) error {
 	key := chatKey(chat.ID)
 	c, err := db.Begin(ctx)
 	if err != nil {
@@ -67,6 +68,7 @@ func Create(ctx context.Context, db *txn.DB, chat protocol.Chat, maxCost protoco
 	c.Expect(key, revisionField, "")
 	txn.SetJSON(c, key, recordField, chat)
 	c.SetInt(key, accounts.CapField, int64(maxCost))
+	idempotency.Put(c, record, chat.ID)
 	touch(c, chat.ID, chat.Team, true)
 	return db.Commit(ctx, c)
 }

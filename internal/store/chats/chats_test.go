@@ -9,6 +9,7 @@ import (
 
 	"agentfleet/internal/store/chats"
 	"agentfleet/internal/store/engine/memory"
+	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
@@ -23,7 +24,7 @@ func must(t *testing.T, err error) {
 func create(t *testing.T, db *txn.DB) *chats.Chat {
 	t.Helper()
 	id := protocol.NewChatID()
-	must(t, chats.Create(t.Context(), db, protocol.Chat{ID: id}, protocol.Dollar))
+	must(t, chats.Create(t.Context(), db, protocol.Chat{ID: id}, protocol.Dollar, idempotency.Record{}))
 	return read(t, db, id)
 }
 

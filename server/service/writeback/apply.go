@@ -44,6 +44,7 @@ func (wr *Writer) Apply(ctx context.Context, id string, decision protocol.WriteD
 		case a.view.Status == protocol.WriteRejected:
 			return protocol.Refuse(protocol.Conflict, "the write of %s was rejected", id)
 		case !a.view.Status.Open():
+			a.reply.Already = a.sent == ""
 			return nil
 		case a.view.Problem != "":
 			return protocol.Refuse(protocol.Conflict, "%s", a.view.Problem)

@@ -2,6 +2,7 @@ package writeback
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func (wr *Writer) writeOf(ctx context.Context, run *store.Run) (*write, error) {
 	w.post, err = wr.trackers.Prepare(*run.Ticket, w.text, w.labels, comment.Scan{Pipeline: run.Pipeline, Run: run.ID, At: run.CreatedAt})
 	w.view = protocol.Write{
 		Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: run.Ticket.Title, Owner: run.Owner,
-		WriteState: w.record().WriteState, Target: w.post.Target, Labels: w.post.Labels,
+		WriteState: w.record().WriteState, Target: w.post.Target, Labels: w.post.Labels, StagedAt: run.State.EndedAt,
 	}
 	if err != nil {
 		w.view.Problem = err.Error()
@@ -116,7 +117,10 @@ func (wr *Writer) Open(ctx context.Context, team string, page protocol.Page) (vi
 // decided reads the write that a decision is about, and refuses the decision if the write has changed since it was shown.
 func (wr *Writer) decided(ctx context.Context, id string, decision protocol.WriteDecision) (*write, *posting.Posting, error) {
 	if decision.Digest == "" || len(decision.By) > maxNameBytes {
-		return nil, nil, protocol.Refuse(protocol.Invalid, "give the digest of the write as it was shown, and a by of at most %d bytes", maxNameBytes)
+		return nil, nil, protocol.Refuse(protocol.Invalid, "%s", protocol.Phrase{
+			Full: fmt.Sprintf("give the digest of the write as it was shown, and a by of at most %d bytes", maxNameBytes),
+			Page: "the form does not say which text was shown; reload the page",
+		})
 	}
 	run, err := wr.store.Run(ctx, id)
 	if err != nil {

@@ -1,0 +1,204 @@
+package cli_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"agentfleet/e2e/rig"
+	"agentfleet/internal/ticket/tracker/trackertest"
+	"agentfleet/protocol"
+	"agentfleet/worker/model/modeltest"
+)
+
+// doubleClick leaves the gap that a hand does, in which the page has time to answer the first click.
+func (b *browser) doubleClick(selector string) {
+	b.tb.Helper()
+	x, y := b.Aim(selector)
+	b.ClickAt(x, y)
+	time.Sleep(300 * time.Millisecond)
+	b.ClickAt(x, y)
+}
+
+// interceptPost runs JavaScript between the server's answer to the next POST and the page's seeing it.
+func (b *browser) interceptPost(statement string) {
+	b.Eval(`(real => window.fetch = async (address, options) => {
+		if (options?.method != 'POST') return real(address, options);
+		window.fetch = real;
+		const reply = await real(address, options);
+		` + statement + `;
+		return reply;
+	})(fetch)`)
+}
+
+func (b *browser) valueOf(selector string) string { return b.Eval(element(selector) + ".value") }
+
+func (b *browser) wantNoSidewaysScroll(t *testing.T) {
+	t.Helper()
+	b.Call("Emulation.setDeviceMetricsOverride", params{"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false}, nil)
+	wantEqual(t, "sideways scroll on a phone", b.Eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"), "0")
+	b.Call("Emulation.clearDeviceMetricsOverride", params{}, nil)
+}
+
+func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
+	t.Parallel()
+	jira := trackertest.New(t, trackertest.Cloud, 6)
+	w := newWorkspace(t, 0).with(jira.Env()...)
+	w.write("pipelines/asks.yaml", "steps: [{name: judge, agent: helper, approval: required}]\n")
+	w.write("export.csv", "Issue key,Summary\nOPS-1,A ticket\nOPS-2,A ticket\nOPS-3,A ticket\nOPS-4,A ticket\nOPS-5,A ticket\nOPS-6,A ticket\n")
+	calls := func(text string) (count int) {
+		for _, request := range w.model.Requests() {
+			if strings.Contains(request.Input(), text) {
+				count++
+			}
+		}
+		return count
+	}
+	never := make(chan struct{})
+	w.model.SetScript(func(r modeltest.Request) modeltest.Answer {
+		if strings.Contains(r.Input(), "Take long") {
+			return modeltest.Answer{Hold: never}
+		}
+		return modeltest.Answer{Text: "Looks fine."}
+	})
+	b, site := w.browse()
+	step := func(name string, test func(t *testing.T, w workspace)) {
+		outer := b.tb
+		t.Run(name, func(t *testing.T) {
+			w := w
+			w.T, b.tb = t, t
+			test(t, w)
+		})
+		b.tb = outer
+	}
+
+	step("an answered question keeps its place", func(t *testing.T, w workspace) {
+		id := w.run(3, "batch run asks --tickets export.csv --comment --json").batch().ID
+		b.Open(site + "/approvals?batch=" + id)
+		b.wantNoSidewaysScroll(t)
+		const layout = "[scrollY, ...[...document.querySelectorAll('.asks')].map(card => card.offsetTop)]"
+		b.Aim(".asks:nth-of-type(3) [value=approve]")
+		before := b.Eval(layout)
+		b.doubleClick(".asks:nth-of-type(3) [value=approve]")
+		b.AwaitText(".asks:nth-of-type(3) .outcome", "Approved")
+		wantEqual(t, "the scroll and the cards' places", b.Eval(layout), before)
+
+		b.Eval(element(".asks:nth-of-type(4) [value=approve]") + ".focus()")
+		b.PressEnter(3)
+		b.AwaitText(".asks:nth-of-type(4) .outcome", "Approved")
+		b.PressEnter(3)
+		wantEqual(t, "the focus is in the card", b.Eval("document.activeElement.matches('.asks:nth-of-type(4) .outcome')"), "true")
+		wantEqual(t, "open questions", len(parse[[]protocol.Approval](w.run(0, "run approvals --json"))), 4)
+	})
+
+	step("a decided write keeps its place", func(t *testing.T, w workspace) {
+		id := w.run(0, "batch run helper --tickets export.csv --comment --json").batch().ID
+		b.Open(site + "/approvals?batch=" + id)
+		b.wantNoSidewaysScroll(t)
+		const layout = "[...document.querySelectorAll('.write')].map(card => card.offsetTop)"
+		before := b.Eval(layout)
+		b.doubleClick(".write .primary")
+		b.AwaitText(".write .outcome", "Posted")
+		wantText(t, b.ClickAndAnswer(".write:nth-of-type(3) .danger", false), "OPS-3", "cannot be posted afterwards")
+		b.ClickAndAnswer(".write:nth-of-type(5) .danger", true)
+		b.AwaitText("#notice", "Rejected 1 write.")
+		wantEqual(t, "the cards' places", b.Eval(layout), before)
+		wantEqual(t, "writes", len(jira.Writes()), 1)
+		wantEqual(t, "writes left for Post all", b.Eval("new FormData(byId('post-all')).getAll('write').length"), "4")
+	})
+
+	step("a click does not land on what has just taken a control's place", func(t *testing.T, w workspace) {
+		id := startedID(w.start("agent run helper", "Take long"))
+		b.Open(site + "/runs/" + id)
+		x, y := b.Aim("#cancel button")
+		// The page's clock stands still, so that a slow machine cannot make the click late.
+		b.Eval("(now => Date.now = () => now)(Date.now())")
+		w.run(0, "run cancel", id)
+		b.AwaitText("#retry", "Retry")
+		b.ClickAt(x, y)
+		b.AwaitText("#notice", "The page changed just as you clicked")
+		wantEqual(t, "status", parse[protocol.RunView](w.run(0, "run show --json", id)).Status, protocol.Cancelled)
+	})
+
+	step("an update keeps the reader's place", func(t *testing.T, _ workspace) {
+		b.Open(site + "/approvals?batch=nothing")
+		entries := strings.Repeat("<details open><summary>Entry</summary><pre>"+strings.Repeat(`line\n`, 40)+"</pre></details>", 4)
+		page := func(top, read string) string {
+			return fmt.Sprintf("keepingPlace(() => show(byId('content'), '<section>%s%s<details><summary>Read</summary><pre>%s</pre></details>%[2]s</section>'))",
+				top, entries, read+strings.Repeat(`\nline`, 40))
+		}
+		b.Eval(page("<p>It waits.</p>", "Chosen words"))
+		b.Eval(`(document.documentElement.style.overflowAnchor = 'none', window.fold = document.querySelectorAll('details')[4], fold.open = true,
+			fold.scrollIntoView({block: 'center'}), fold.lastChild.scrollTop = 30, fold.firstChild.focus(),
+			getSelection().setBaseAndExtent(fold.lastChild.firstChild, 0, fold.lastChild.firstChild, 6))`)
+		const place = `[fold.isConnected, fold.open, Math.round(fold.getBoundingClientRect().top / 4), fold.lastChild.scrollTop,
+			document.activeElement.textContent, getSelection()]`
+		before := b.Eval(place)
+		wantText(t, before, "true,true,", ",30,Read,Chosen")
+		b.Eval(page("", "Chosen words"))
+		b.Eval(page("<h2>New</h2><details><summary>Earlier</summary></details>", "Chosen words, and more"))
+		wantEqual(t, "the place", b.Eval(place), before)
+		b.AwaitText("main", "and more")
+	})
+
+	step("a chat pays once and keeps its draft", func(t *testing.T, w workspace) {
+		b.Open(site + "/chat?agent=helper")
+		b.Fill("[name=max_cost]", "ten")
+		b.PressEnter(0)
+		b.AwaitText("[data-refusal]", "not an amount")
+		wantEqual(t, "the cap as typed", b.valueOf("[name=max_cost]"), "ten")
+		b.Fill("[name=max_cost]", "0")
+		b.PressEnter(3)
+		b.Fill("#message", "Say hello")
+		b.interceptPost("throw new Error('The connection broke.')")
+		b.PressEnter(0)
+		b.AwaitText("#composer", "No answer came")
+		b.AwaitText("#halt", "Top up")
+		b.wantNoSidewaysScroll(t)
+
+		b.Fill("#halt input", "0.0000001")
+		b.PressEnter(0)
+		b.AwaitText("#notice", "The turn is paused")
+		b.Fill("#halt input", "2")
+		b.PressEnter(0)
+		b.AwaitText(".answer", "Looks fine.")
+		b.AwaitText("#notice", "The turn has completed")
+		b.Click("#send")
+		b.AwaitText("#notice", "had arrived already")
+		wantEqual(t, "calls", calls("Say hello"), 1)
+		wantEqual(t, "the draft after it is sent", b.valueOf("#message"), "")
+
+		b.Fill("#message", "Take long")
+		b.interceptPost("await new Promise(resolve => window.release = resolve)")
+		b.PressEnter(0)
+		b.Await("window.release")
+		b.Call("Input.insertText", params{"text": "The next thought"}, nil)
+		b.Eval("release()")
+		b.Await("byId('message').value == 'The next thought'")
+		b.Click("#stop")
+		b.AwaitText("#notice", "Stopped.")
+		wantEqual(t, "the field in focus", b.Eval("document.activeElement.value"), "The next thought")
+		wantEqual(t, "chats", len(parse[[]protocol.ChatView](w.run(0, "chat --list --json"))), 1)
+	})
+
+	step("signing in again keeps the token and the draft", func(t *testing.T, w workspace) {
+		token := strings.TrimSpace(w.read(".agentfleet/token"))
+		b.Fill("#message", "After the break")
+		b.Eval("fetch('/sign-out', {method: 'POST', redirect: 'manual'})")
+		b.Fill("#signing-in [name=token]", token[:5])
+		b.Eval("window.asking = ask(location.href).then(reply => window.answered = reply.status)")
+		b.PressEnter(0)
+		b.AwaitText("#signing-in", "That token is not one")
+		b.Call("Input.insertText", params{"text": token[5:]}, nil)
+		b.PressEnter(0)
+		b.Await("window.answered == 200 && !byId('signing-in')")
+		wantEqual(t, "the field in focus", b.Eval("document.activeElement.value"), "After the break")
+		b.PressEnter(0)
+		rig.Eventually(t, "the draft to be sent", func() bool { return calls("After the break") == 1 })
+
+		b.Await("byId('message').value == ''")
+		b.Eval("fetch('/sign-out', {method: 'POST', redirect: 'manual'})")
+		b.Await("document.querySelector('main [name=token]') && !byId('conversation')")
+	})
+}

@@ -1,0 +1,45 @@
+// keepingPlace makes a change that the reader did not ask for, or did not ask for in that part of the page.
+function keepingPlace(change) {
+  const restorers = [holdScroll(), holdFocus(), watchControls()];
+  change();
+  for (const restore of restorers) restore();
+}
+
+function isInView(box) {
+  return box.height > 0 && box.bottom > 0 && box.top < innerHeight;
+}
+
+// Safari anchors no scrolling, and other browsers anchor on the top of the view, whatever the reader is busy with.
+function holdScroll() {
+  const selection = getSelection(), selected = selection.isCollapsed ? null : selection.anchorNode?.parentElement;
+  if (byId('composer') && !selected && innerHeight + scrollY >= document.body.scrollHeight - 60) return scrollToEnd;
+  if (scrollY === 0) return () => {};
+  const focused = document.activeElement.closest('main *:not(#composer, #composer *)');
+  const read = document.elementsFromPoint(innerWidth / 2, innerHeight / 3).filter(element => element.matches('main *'));
+  const anchors = [selected, focused, focused?.closest('[data-item]'), ...read].filter(Boolean)
+    .map(element => ({element, box: element.getBoundingClientRect()})).filter(({box}) => isInView(box));
+  return () => {
+    const anchor = anchors.find(({element}) => element.isConnected);
+    const moved = anchor ? anchor.element.getBoundingClientRect().top - anchor.box.top : 0;
+    if (Math.abs(moved) >= 1) scrollBy(0, moved);
+  };
+}
+
+function scrollToEnd() {
+  scrollTo(0, document.body.scrollHeight);
+}
+
+// The focus of a control that goes away passes to something nearby that Enter does nothing on, and from which Tab goes on.
+function holdFocus() {
+  const focused = document.activeElement, heirs = [focused.closest('#composer')?.querySelector('textarea')];
+  for (let element = focused; element?.matches('main *'); element = element.parentElement) {
+    if (element.parentElement.matches('main, #conversation')) heirs.push(element.previousElementSibling);
+    heirs.push(element.parentElement);
+  }
+  return () => {
+    if (document.activeElement === focused && !focused.disabled) return;
+    const heir = [focused, ...heirs].find(element => element?.isConnected && !element.disabled && (element === focused || !element.matches('a, button')));
+    if (heir?.tabIndex < 0) heir.tabIndex = -1;
+    heir?.focus({preventScroll: true});
+  };
+}
