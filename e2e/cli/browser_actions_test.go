@@ -37,8 +37,10 @@ func (b *browser) valueOf(selector string) string { return b.Eval(element(select
 func (b *browser) wantNoSidewaysScroll(t *testing.T) {
 	t.Helper()
 	b.Call("Emulation.setDeviceMetricsOverride", params{"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false}, nil)
+	b.Await("innerWidth == 375")
 	wantEqual(t, "sideways scroll on a phone", b.Eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"), "0")
 	b.Call("Emulation.clearDeviceMetricsOverride", params{}, nil)
+	b.Await("innerWidth > 375")
 }
 
 func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
@@ -49,7 +51,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 	w.write("export.csv", "Issue key,Summary\nOPS-1,A ticket\nOPS-2,A ticket\nOPS-3,A ticket\nOPS-4,A ticket\nOPS-5,A ticket\nOPS-6,A ticket\n")
 	calls := func(text string) (count int) {
 		for _, request := range w.model.Requests() {
-			if strings.Contains(request.Input(), text) {
+			if request.Messages[len(request.Messages)-1].Text == text {
 				count++
 			}
 		}
@@ -57,7 +59,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 	}
 	never := make(chan struct{})
 	w.model.SetScript(func(r modeltest.Request) modeltest.Answer {
-		if strings.Contains(r.Input(), "Take long") {
+		if r.Messages[len(r.Messages)-1].Text == "Take long" {
 			return modeltest.Answer{Hold: never}
 		}
 		return modeltest.Answer{Text: "Looks fine."}
