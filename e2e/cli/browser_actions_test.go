@@ -21,6 +21,9 @@ func (b *browser) doubleClick(selector string) {
 	b.ClickAt(x, y)
 }
 
+// stopClock keeps a slow machine from making a click later than the test means it to be.
+func (b *browser) stopClock() { b.Eval("(now => Date.now = () => now)(Date.now())") }
+
 // interceptPost runs JavaScript between the server's answer to the next POST and the page's seeing it.
 func (b *browser) interceptPost(statement string) {
 	b.Eval(`(real => window.fetch = async (address, options) => {
@@ -61,6 +64,8 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 	w.model.SetScript(func(r modeltest.Request) modeltest.Answer {
 		if r.Messages[len(r.Messages)-1].Text == "Take long" {
 			return modeltest.Answer{Hold: never}
+		} else if r.Input() == "Fail" {
+			return modeltest.Answer{Fault: modeltest.BadRequest}
 		}
 		return modeltest.Answer{Text: "Looks fine."}
 	})
@@ -114,13 +119,27 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		id := startedID(w.start("agent run helper", "Take long"))
 		b.Open(site + "/runs/" + id)
 		x, y := b.Aim("#cancel button")
-		// The page's clock stands still, so that a slow machine cannot make the click late.
-		b.Eval("(now => Date.now = () => now)(Date.now())")
+		b.stopClock()
 		w.run(0, "run cancel", id)
 		b.AwaitText("#retry", "Retry")
 		b.ClickAt(x, y)
 		b.AwaitText("#notice", "The page changed just as you clicked")
 		wantEqual(t, "status", parse[protocol.RunView](w.run(0, "run show --json", id)).Status, protocol.Cancelled)
+	})
+
+	step("a retry that fails at once is not made twice", func(t *testing.T, w workspace) {
+		id := parse[protocol.RunView](w.run(1, "agent run helper Fail --json")).ID
+		b.Open(site + "/runs/" + id)
+		b.Eval("(real => window.fetch = (address, options) => (window.sent += options.method == 'POST', real(address, options)))(fetch, window.sent = 0)")
+		x, y := b.Aim("#retry button")
+		b.stopClock()
+		b.ClickAt(x, y)
+		b.AwaitText("#notice", "The run has failed")
+		b.Await("byId('retry')")
+		b.ClickAt(x, y)
+		b.Eval(element("#retry button") + ".focus()")
+		b.PressEnter(0)
+		wantEqual(t, "requests", b.Eval("sent"), "1")
 	})
 
 	step("an update keeps the reader's place", func(t *testing.T, _ workspace) {
@@ -189,7 +208,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		b.Fill("#message", "After the break")
 		b.Eval("fetch('/sign-out', {method: 'POST', redirect: 'manual'})")
 		b.Fill("#signing-in [name=token]", token[:5])
-		b.Eval("window.asking = ask(location.href).then(reply => window.answered = reply.status)")
+		b.Eval("ask(location.href).then(reply => window.answered = reply.status)")
 		b.PressEnter(0)
 		b.AwaitText("#signing-in", "That token is not one")
 		b.Call("Input.insertText", params{"text": token[5:]}, nil)

@@ -168,7 +168,7 @@ func TestAQuestionShowsEnoughToDecideAndWhoDecided(t *testing.T) {
 	id, other := member.scan(asks, 1, protocol.Counts{Total: 1, Pending: 1}), laptop.scan(asks, 2, protocol.Counts{Total: 2, Pending: 2})
 	run := protocol.TicketRunID(id, 1)
 	for _, path := range []string{"/approvals?batch=" + id, "/runs/" + run} {
-		ana.get(path).has("Run the step judge for OPS-1?", "A ticket", "of test", "by mia for shop", " UTC</time>", `href="/batches/`+id, "Judge OPS-1", "first, on ")
+		ana.get(path).has("Run the step <code>judge</code> for OPS-1?", "A ticket", "of test", "by mia for shop", " UTC</time>", `href="/batches/`+id, "Judge OPS-1", "first, on ")
 		member.get(path).has("approver role must answer").lacks("/decide")
 	}
 	laptop.get("/approvals?batch="+other).has("OPS-2").lacks(run, "Started")

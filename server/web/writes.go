@@ -117,7 +117,8 @@ func (v *visit) applyWrites() error {
 		case err != nil:
 			obstacle = protocol.PageText(err)
 		case applied.WaitMS > 0:
-			obstacle = fmt.Sprintf("wait %s for %s, then post again", (time.Duration(applied.WaitMS) * time.Millisecond).Round(time.Second), applied.Waiting)
+			wait := max(time.Duration(applied.WaitMS)*time.Millisecond, time.Second).Round(time.Second)
+			obstacle = fmt.Sprintf("wait %s for %s, then post again", wait, applied.Waiting)
 		default:
 			if part.countApplied(applied); applied.Halt {
 				left, obstacle = left-1, "the tracker would refuse every write in the same way"
