@@ -39,11 +39,7 @@ func (b *browser) valueOf(selector string) string { return b.Eval(element(select
 
 func (b *browser) wantNoSidewaysScroll(t *testing.T) {
 	t.Helper()
-	b.Call("Emulation.setDeviceMetricsOverride", params{"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false}, nil)
-	b.Await("innerWidth == 375")
-	wantEqual(t, "sideways scroll on a phone", b.Eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"), "0")
-	b.Call("Emulation.clearDeviceMetricsOverride", params{}, nil)
-	b.Await("innerWidth > 375")
+	wantEqual(t, "sideways scroll", b.Eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"), "0")
 }
 
 func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
@@ -70,12 +66,15 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		return modeltest.Answer{Text: "Looks fine."}
 	})
 	b, site := w.browse()
+	// At a phone's width an item's buttons take more room than its outcome does.
+	b.Call("Emulation.setDeviceMetricsOverride", params{"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false}, nil)
+	b.Await("innerWidth == 375")
 	step := func(name string, test func(t *testing.T, w workspace)) {
 		outer := b.tb
 		t.Run(name, func(t *testing.T) {
-			w := w
-			w.T, b.tb = t, t
-			test(t, w)
+			inner := w
+			inner.T, b.tb = t, t
+			test(t, inner)
 		})
 		b.tb = outer
 	}

@@ -18,8 +18,7 @@ import (
 func (s *Service) maySave(who Principal) error {
 	err := who.Require(protocol.Admin)
 	if err == nil && (s.config.EditableDir == "" || !who.Local) {
-		return protocol.Refuse(protocol.Forbidden, "the editor saves only where %s runs on your own machine",
-			protocol.Phrase{Full: "agentfleet serve", Page: "the server"})
+		return protocol.Refuse(protocol.Forbidden, "the editor saves only where agentfleet serve runs on your own machine")
 	}
 	return err
 }
