@@ -60,10 +60,10 @@ var sections = []string{"batches", "runs", "approvals", "chat", "pipelines", "ag
 func templatesFor(role protocol.Role) func() (*template.Template, error) {
 	return sync.OnceValues(func() (*template.Template, error) {
 		return template.New("").Funcs(funcs).Funcs(template.FuncMap{
-			"canChange":  func() bool { return role.Includes(protocol.Member) },
-			"canApprove": func() bool { return role.Includes(protocol.Approver) },
-			"wording":    wording,
-			"signer":     signer,
+			"canChange":   func() bool { return role.Includes(protocol.Member) },
+			"canApprove":  func() bool { return role.Includes(protocol.Approver) },
+			"problemText": problemText,
+			"signer":      signer,
 		}).ParseFS(files, "templates/*.html")
 	})
 }
@@ -125,8 +125,8 @@ func (v *visit) refuse(err error) {
 	}
 }
 
-// wording gives the text of a problem, which templates hold either as an error or as a stored string.
-func wording(problem any) string {
+// problemText gives the text of a problem, which templates hold either as an error or as a stored string.
+func problemText(problem any) string {
 	if err, ok := problem.(error); ok {
 		return protocol.PageText(err)
 	}
