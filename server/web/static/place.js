@@ -38,8 +38,11 @@ function holdFocus() {
   }
   return () => {
     if (document.activeElement === focused && !focused.disabled) return;
-    const heir = [focused, ...heirs].find(element => element?.isConnected && !element.disabled && (element === focused || !element.matches('a, button')));
-    if (heir?.tabIndex < 0) heir.tabIndex = -1;
+    // A link that chose a step passes the focus to that step.
+    const chosen = focused.matches('[data-in-place]') && !focused.isConnected ? document.querySelector('[data-in-place][aria-current]') : null;
+    const isHeir = element => element?.isConnected && !element.disabled && (element === focused || !element.matches('a, button'));
+    const heir = chosen ?? [focused, ...heirs].find(isHeir);
+    if (!chosen && heir?.tabIndex < 0) heir.tabIndex = -1;
     heir?.focus({preventScroll: true});
   };
 }
