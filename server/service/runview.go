@@ -178,7 +178,7 @@ func viewOfRun(run *store.Run, snapshot *protocol.Snapshot, waits waits) protoco
 	view.ReusedFrom, view.Chat, view.AfterBatch = run.State.ReusedFrom, run.Chat, run.AfterBatch
 	view.Vars, _ = state.Vars(plan)
 	view.ToolFailures = state.ToolFailures(plan)
-	view.Approvals, view.Artifacts = run.Approvals(), run.Artifacts()
+	view.Approvals, view.Artifacts = addBackground(run.Approvals(), run, snapshot), run.Artifacts()
 	view.Write, view.Waiting = writeback.StateOf(run, plan), waits.ofRun(run, plan)
 	if view.Status == protocol.Skipped && run.Ticket != nil {
 		view.SkipReason = cmp.Or(run.SkipReason, ticket.Restriction(*run.Ticket))

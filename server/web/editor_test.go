@@ -94,5 +94,5 @@ func TestAMemberTriesChangesButCannotSave(t *testing.T) {
 	b.get("/pipelines/sprint-scan").has(reason, `id="add-step"`).lacks(`id="save"`, "readonly")
 	form := url.Values{"file": {"mine"}, "text": {oneStep}}
 	b.visit("POST /editor/check", form).has("Valid")
-	b.visit(saveDraft, form).is(http.StatusForbidden).has(reason)
+	b.visit(saveDraft, form).is(http.StatusForbidden).has("needs the admin role")
 }
