@@ -14,6 +14,7 @@ var (
 	interrupted = protocol.Pause{Cause: protocol.PauseInterrupted, Reason: "The command that ran it was stopped."}
 	unserved    = protocol.Pause{
 		Cause: protocol.PauseUnserved, Reason: "The server that ran it is down. It goes on when `agentfleet serve` starts again.",
+		Plain: "The server that ran it is down. It goes on when the server starts again.",
 	}
 )
 

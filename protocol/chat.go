@@ -40,11 +40,13 @@ type ChatView struct {
 	// Turns counts the open turn too.
 	Turns int `json:"turns"`
 	// OpenRun is the run of the turn that has not ended, if there is one.
-	OpenRun    string      `json:"open_run,omitempty"`
-	Cost       Money       `json:"cost_usd"`
-	MaxCost    Money       `json:"max_cost_usd"`
-	CapChanges []CapChange `json:"cap_changes,omitempty"`
-	UpdatedAt  time.Time   `json:"updated_at"`
+	OpenRun string `json:"open_run,omitempty"`
+	Cost    Money  `json:"cost_usd"`
+	// EstimatedCost is as in Summary.
+	EstimatedCost Money       `json:"estimated_cost_usd,omitempty"`
+	MaxCost       Money       `json:"max_cost_usd"`
+	CapChanges    []CapChange `json:"cap_changes,omitempty"`
+	UpdatedAt     time.Time   `json:"updated_at"`
 }
 
 // Turn is a message and its answer. Its run has the steps, transcripts and approvals.
@@ -55,12 +57,14 @@ type Turn struct {
 	// User is who said it, as in Owner.
 	User string `json:"user,omitempty"`
 	// Pipeline is set for /run.
-	Pipeline string    `json:"pipeline,omitempty"`
-	Status   Status    `json:"status"`
-	Output   string    `json:"output"`
-	Error    string    `json:"error,omitempty"`
-	Cost     Money     `json:"cost_usd"`
-	At       time.Time `json:"at"`
+	Pipeline string `json:"pipeline,omitempty"`
+	Status   Status `json:"status"`
+	Output   string `json:"output"`
+	Error    string `json:"error,omitempty"`
+	Cost     Money  `json:"cost_usd"`
+	// EstimatedCost is as in Summary.
+	EstimatedCost Money     `json:"estimated_cost_usd,omitempty"`
+	At            time.Time `json:"at"`
 }
 
 // Said is the message as it was typed.

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 )
@@ -278,11 +279,16 @@ type Pause struct {
 	Cause PauseCause `json:"cause"`
 	// Reason is one or two sentences for the user. The CLI adds the amounts, and the command that resumes the work.
 	Reason string `json:"reason"`
+	// Plain is set if Reason names settings or commands, and says the same for someone who has only the pages.
+	Plain string `json:"plain,omitempty"`
 	// NeedsEdit says that resuming cannot help: the definitions must be fixed, and work keeps the definitions that it started with.
 	NeedsEdit bool `json:"needs_edit,omitempty"`
 	// ResumesAt is set if the work resumes by itself.
 	ResumesAt time.Time `json:"resumes_at,omitzero"`
 }
+
+// PageReason is the reason as the web pages show it.
+func (p Pause) PageReason() string { return cmp.Or(p.Plain, p.Reason) }
 
 // PauseCause is the kind of a pause.
 type PauseCause string

@@ -53,11 +53,12 @@ func TestABrowserGoesFromAnUploadToAPostedWrite(t *testing.T) {
 	w.write("export.csv", "Issue key,Summary,Sprint\nOPS-1,"+markup+",One\nOPS-2,A ticket,One\nOPS-3,Third,One\nOPS-4,Later,Two\n")
 	hold, fixed := make(chan struct{}), atomic.Bool{}
 	w.model.SetScript(func(r modeltest.Request) modeltest.Answer {
-		if strings.Contains(r.Input(), "OPS-2") && !fixed.Load() {
+		switch {
+		case strings.Contains(r.Input(), "OPS-2") && !fixed.Load():
 			return modeltest.Answer{Fault: modeltest.BadRequest}
-		} else if strings.Contains(r.Input(), "OPS-3") {
+		case strings.Contains(r.Input(), "OPS-3"):
 			return modeltest.Answer{Hold: hold}
-		} else if r.Input() == "Use up the cap" {
+		case r.Input() == "Use up the cap":
 			return modeltest.Answer{Usage: protocol.Usage{Output: r.MaxOutputTokens}}
 		}
 		return modeltest.Answer{Text: "Looks fine. " + markup}

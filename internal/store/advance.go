@@ -160,6 +160,7 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 func (c *change) endTurn(run *Run, next Transition) {
 	turn := run.Turn()
 	turn.Status, turn.Output, turn.Error, turn.Cost = next.State.Status, next.Output, next.State.Error, run.Spend().Cost+run.Work.Held
+	turn.EstimatedCost = run.Spend().EstimatedCost + run.Work.Held
 	accounts.Cap(workKey(run.ID)).ExpectLimit(c.Change, run.Work.Cap)
 	chats.EndTurn(c.Change, run.Chat, run.Team, turn, run.Work.Cap, run.Work.Spent+run.Work.Held, run.Work.CapChanges)
 }

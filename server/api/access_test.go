@@ -251,12 +251,18 @@ func (p person) findsNothing(route string, h holdings) {
 // lists are the routes that name no work, and show a team its own.
 var lists = regexp.MustCompile(`^GET /(v1/)?(batches|runs|chats?|approvals|writes|calls|triggers|spend .*|tickets .*|\{\$\})$`)
 
+// commandLineWords may stand in the API's replies and in downloads, but on no page and in no notice.
+var commandLineWords = regexp.MustCompile(`[ +]--[a-z]+|agentfleet[ +](batch|run|chat|spend|serve)|(?i:idempoten)`)
+
 func (p person) isLetIn(route string, h holdings) {
 	p.Helper()
 	reply, seen := p.try(route, h)
 	isMissing := reply.status == http.StatusNotFound && strings.Contains(route, "{id}")
 	if isMissing || reply.status == http.StatusUnauthorized || reply.status == http.StatusForbidden || reply.status >= http.StatusInternalServerError {
 		p.Errorf("%s as %+v: %.600s", route, p.Identity, seen)
+	}
+	if found := commandLineWords.FindString(seen); found != "" && !strings.Contains(route, "/v1") && reply.header.Get("Content-Disposition") == "" {
+		p.Errorf("%s speaks of %q", route, found)
 	}
 	if lists.MatchString(route) && !slices.ContainsFunc(h.names(), func(name string) bool { return strings.Contains(seen, name) }) {
 		p.Errorf("%s shows none of its team's work to %+v", route, p.Identity)

@@ -76,7 +76,9 @@ func (s *Service) Decide(ctx context.Context, who Principal, id string, decision
 			Page: fmt.Sprintf("the reason is too long; keep it under %d KiB", maxReasonBytes>>10),
 		})
 	}
-	decision.By = who.signature(decision.By)
+	if err := s.sign(ctx, who, &decision.By); err != nil {
+		return nil, err
+	}
 	// The questions are chosen on the first try, so that a retry after a conflict cannot answer newer ones.
 	var meant []string
 	err = txn.Retrying(func() error {

@@ -75,7 +75,7 @@ func (s *Service) ListChats(ctx context.Context, who Principal, page protocol.Pa
 func (s *Service) chatView(ctx context.Context, chat *chats.Chat) (protocol.ChatView, error) {
 	view := protocol.ChatView{
 		Chat: chat.Chat, Title: chat.Title, Turns: chat.Ended, OpenRun: chat.Open, Cost: chat.Spent, MaxCost: chat.Cap,
-		CapChanges: chat.CapChanges, UpdatedAt: chat.UpdatedAt,
+		EstimatedCost: chat.Estimated, CapChanges: chat.CapChanges, UpdatedAt: chat.UpdatedAt,
 	}
 	if chat.Open == "" {
 		return view, nil
@@ -85,6 +85,7 @@ func (s *Service) chatView(ctx context.Context, chat *chats.Chat) (protocol.Chat
 		return view, err
 	}
 	view.Turns, view.Cost, view.MaxCost, view.CapChanges = chat.Ended+1, run.Work.Spent, run.Work.Cap, run.Work.CapChanges
+	view.EstimatedCost += run.Spend().EstimatedCost
 	return view, nil
 }
 
@@ -107,7 +108,7 @@ func (s *Service) ChatTurns(ctx context.Context, who Principal, id string, page 
 	}
 	view, err := s.runView(ctx, run)
 	open := run.Turn()
-	open.Status, open.Output, open.Error, open.Cost = view.Status, view.Output, view.Error, view.Cost
+	open.Status, open.Output, open.Error, open.Cost, open.EstimatedCost = view.Status, view.Output, view.Error, view.Cost, view.EstimatedCost
 	return append(turns, open), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"agentfleet/internal/store/access"
 	"agentfleet/internal/store/chats"
 	"agentfleet/protocol"
 )
@@ -38,8 +39,19 @@ func (p Principal) Scope() string {
 // Sees reports whether the work of a team exists for the principal.
 func (p Principal) Sees(team string) bool { return p.Scope() == "" || p.Scope() == team }
 
-// signature is the name under which a decision is recorded. Only a shared token, which names nobody, may claim a name.
-func (p Principal) signature(claimed string) string { return cmp.Or(p.User, claimed, p.Via) }
+// sign replaces the name that a decision claims with the one under which it is recorded. Only a shared token, which
+// names nobody, may claim a name, and its claim must not pass for the signature of a person who has a token.
+func (s *Service) sign(ctx context.Context, who Principal, by *string) error {
+	if who.User != "" || *by == "" {
+		*by = cmp.Or(who.User, who.Via)
+		return nil
+	}
+	taken, err := access.IsTaken(ctx, s.store.DB, *by)
+	if taken {
+		*by += " (shared token)"
+	}
+	return err
+}
 
 // allow checks the principal's role, and then that the run, batch or chat with an id is one that it sees. noSuch makes
 // the refusal for an id that names nothing, so that another team's work cannot be told from work that does not exist.

@@ -30,7 +30,9 @@ func (s *Service) SettleWrite(ctx context.Context, who Principal, id string, ver
 	case !utf8.ValidString(verdict.Output):
 		return settled, protocol.Refuse(protocol.Invalid, "the output must be UTF-8 text")
 	}
-	verdict.By = who.signature(verdict.By)
+	if err := s.sign(ctx, who, &verdict.By); err != nil {
+		return settled, err
+	}
 	var canRetry bool
 	err = txn.Retrying(func() (err error) {
 		settled.ToolWrite, canRetry, err = s.recordVerdict(ctx, id, &verdict)

@@ -57,6 +57,41 @@ func TestADecisionHasTheTokensNameWhateverTheCallerClaims(t *testing.T) {
 	}
 }
 
+func TestTheSharedTokenCannotSignAsAPerson(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{})
+	_, err := f.CreateToken(f.Ctx, service.Process, protocol.TokenRequest{Name: "Ben", Role: protocol.Admin})
+	f.Check(err)
+	for claimed, want := range map[string]string{"ben": "ben (shared token)", "release bot": "release bot"} {
+		run := f.AwaitRun(f.Submit(`steps: [{name: a, agent: first, approval: required}]`, ""), protocol.Paused)
+		_, err = f.Decide(f.Ctx, service.Process, run.ID, protocol.Decision{By: claimed})
+		f.Check(err)
+		transcripts, err := f.Transcripts(f.Ctx, service.Process, run.ID)
+		f.Check(err)
+		if got := transcripts[0].Entries[1].Decision.By; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAStoppedTurnSaysHowMuchOfTheChatsCostIsAWorstCase(t *testing.T) {
+	t.Parallel()
+	held, _ := fleettest.Latch(t)
+	f := fleettest.Start(t, fleettest.Options{Provider: fleettest.Holding("first", held)})
+	chat, err := f.StartChat(f.Ctx, service.Process, protocol.ChatRequest{Agent: "first"})
+	f.Check(err)
+	reply, err := f.Say(f.Ctx, service.Process, chat.ID, protocol.ChatMessage{Text: "Hello"})
+	f.Check(err)
+	f.AwaitInFlight(1)
+	f.Check(f.CancelChatTurn(f.Ctx, service.Process, chat.ID))
+	charged := f.AwaitRun(reply.Run.ID, protocol.Cancelled).Cost
+	chat, err = f.GetChat(f.Ctx, service.Process, chat.ID)
+	turns, turnsErr := f.ChatTurns(f.Ctx, service.Process, chat.ID, protocol.Page{Limit: 1})
+	if err != nil || turnsErr != nil || charged == 0 || chat.EstimatedCost != charged || turns[0].EstimatedCost != charged {
+		t.Errorf("%s was charged, and the chat is %+v with %+v: %v, %v", charged, chat, turns, err, turnsErr)
+	}
+}
+
 func TestAChatKeepsWhoSpokeAndWhoChangedItsCap(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t, fleettest.Options{})

@@ -53,7 +53,9 @@ func (s *Service) ApplyWrite(ctx context.Context, who Principal, id string, deci
 	if err := s.allow(ctx, who, protocol.Approver, id, protocol.NoSuchRun); err != nil {
 		return protocol.Applied{}, err
 	}
-	decision.By = who.signature(decision.By)
+	if err := s.sign(ctx, who, &decision.By); err != nil {
+		return protocol.Applied{}, err
+	}
 	return s.writer.Apply(ctx, id, decision)
 }
 
@@ -62,6 +64,8 @@ func (s *Service) RejectWrite(ctx context.Context, who Principal, id string, dec
 	if err := s.allow(ctx, who, protocol.Approver, id, protocol.NoSuchRun); err != nil {
 		return protocol.Write{}, err
 	}
-	decision.By = who.signature(decision.By)
+	if err := s.sign(ctx, who, &decision.By); err != nil {
+		return protocol.Write{}, err
+	}
 	return s.writer.Reject(ctx, id, decision)
 }

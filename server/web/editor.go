@@ -109,7 +109,7 @@ func (v *visit) savePipeline() error {
 	if v.wantsFragment() {
 		return v.render(frame{Template: "editor-head"}, editorPage{PipelineFile: file, Exists: true, Saved: true})
 	}
-	v.notify("good", "Saved "+file.File+". It applies to the next run.")
+	v.leave(good("Saved %s. It applies to the next run.", file.File))
 	return v.goTo("/pipelines/" + url.PathEscape(file.Name))
 }
 

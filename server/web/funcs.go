@@ -25,7 +25,7 @@ var funcs = template.FuncMap{
 	"note": humanize.Note, "verdict": humanize.Verdict, "readable": protocol.ReadableJSON, "restriction": ticket.Restriction,
 	"cost": humanize.Cost, "worstCase": humanize.WorstCase, "worstCaseExplained": humanize.WorstCaseExplained,
 	"outcome": humanize.OutcomeOf, "statusCounts": humanize.StatusCounts, "stepError": humanize.StepError,
-	"noticeText": noticeText, "errorText": errorText, "startedFrom": startedFrom,
+	"noticeText": noticeText, "errorText": errorText, "startedFrom": startedFrom, "problemText": problemText, "signer": signer,
 	"meter": meter, "share": share, "segments": segments, "pipelineGraph": pipelineGraph,
 }
 

@@ -41,9 +41,7 @@ func decodeNotice(encoded string) notice {
 	return notice{Tone: fields.Get("tone"), Text: fields.Get("text"), Work: fields.Get("work"), Phase: fields.Get("phase")}
 }
 
-// notify leaves a notice for the next page.
-func (v *visit) notify(tone, text string) { v.leave(notice{Tone: tone, Text: text}) }
-
+// leave keeps a notice for the next page.
 func (v *visit) leave(n notice) { v.setCookie("notice", n.Encoded(), time.Minute) }
 
 func (v *visit) takeNotice() notice {

@@ -60,10 +60,8 @@ var sections = []string{"batches", "runs", "approvals", "chat", "pipelines", "ag
 func templatesFor(role protocol.Role) func() (*template.Template, error) {
 	return sync.OnceValues(func() (*template.Template, error) {
 		return template.New("").Funcs(funcs).Funcs(template.FuncMap{
-			"canChange":   func() bool { return role.Includes(protocol.Member) },
-			"canApprove":  func() bool { return role.Includes(protocol.Approver) },
-			"problemText": problemText,
-			"signer":      signer,
+			"canChange":  func() bool { return role.Includes(protocol.Member) },
+			"canApprove": func() bool { return role.Includes(protocol.Approver) },
 		}).ParseFS(files, "templates/*.html")
 	})
 }

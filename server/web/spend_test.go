@@ -35,7 +35,7 @@ func TestSpendNamesWhatTheMoneyWentOn(t *testing.T) {
 	// The first call has no pipeline, like those of format 1.
 	b.spent(protocol.Call{Batch: id, Cost: 3 * protocol.Dollar}, protocol.Call{Pipeline: "assistant", Cost: 2 * protocol.Dollar, Estimated: true},
 		protocol.Call{Batch: "b-aaaaaaaa", Pipeline: "triage", Owner: protocol.Owner{User: "trigger:nightly"}, Cost: protocol.Dollar})
-	b.get("/spend").has("sprint-scan", "assistant", "triage", "$2.00 of it is a worst case").lacks("none", "Earlier work", "by=team", "by=user")
+	b.get("/spend").has("sprint-scan", "assistant", "triage", "$2.00 of it a worst case").lacks("none", "Earlier work", "by=team", "by=user")
 	b.get("/spend?by=batch").has(`href="/batches/`+id+`">sprint-scan<`, "export.csv", "Chats and single runs", "no longer kept").lacks("/batches/b-aaaaaaaa")
 	b.get("/spend?by=project").has("Outside any project")
 	b.get("/spend?by=nonsense").has("<th>Pipeline")

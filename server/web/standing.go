@@ -85,7 +85,7 @@ func (s standing) notice() notice {
 	case s.asks():
 		return say("info", "waits for an approval.")
 	case s.Pause != nil:
-		return say("warn", "is paused. "+s.Pause.Reason)
+		return say("warn", "is paused. "+s.Pause.PageReason())
 	case s.Status == protocol.Cancelled:
 		return say("info", "is cancelled.")
 	case s.Counts.Failed+s.Counts.Cancelled > 0:

@@ -51,11 +51,11 @@ func TestAPreviewKeepsEveryTickedValue(t *testing.T) {
 	b.visit(askPreview, with(form, "map", "sprint=Status")).has(ticked, "not in the file", `value="Open">`).lacks(`id="start"`)
 	b.visit(askPreview, with(form, "tickets", strings.ReplaceAll(twoSprints, "One", "ONE"))).has(ticked, "1 ticket to run").lacks(`value="ONE"`)
 
-	crowded := twoSprints
+	var more strings.Builder
 	for i := range 500 {
-		crowded += fmt.Sprintf("APP-%d,More,Sprint %d,Open\n", i, i/2)
+		fmt.Fprintf(&more, "APP-%d,More,Sprint %d,Open\n", i, i/2)
 	}
-	b.visit(askPreview, with(form, "tickets", crowded)).has(ticked, "1 ticket to run")
+	b.visit(askPreview, with(form, "tickets", twoSprints+more.String())).has(ticked, "1 ticket to run")
 }
 
 func TestStartStartsOnlyWhatThePreviewShowed(t *testing.T) {

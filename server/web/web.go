@@ -12,6 +12,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"agentfleet/config"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -151,7 +152,7 @@ func (v *visit) readForm(maxBody int64) error {
 		err = v.ParseMultipartForm(maxBody)
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return protocol.Refuse(protocol.TooLarge, "This form takes at most %d KiB. The agentfleet command takes larger files.", maxBody>>10)
+		return protocol.Refuse(protocol.TooLarge, "This form takes at most %s KiB. Send less, such as an export of one sprint.", humanize.Number(maxBody>>10))
 	}
 	if err != nil && !errors.Is(err, http.ErrNotMultipart) {
 		return protocol.Refuse(protocol.Invalid, "The form cannot be read: %v", err)

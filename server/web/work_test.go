@@ -179,6 +179,8 @@ func TestThePagesNameWhoStartedWorkAndSpeakOfNoCommands(t *testing.T) {
 		b.get(path).has(" by ana for shop from a terminal").lacks("by bob")
 	}
 	for _, path := range []string{"/batches/" + id, "/runs/" + run} {
-		b.get(path).has("from a terminal, labelled “bob”", "ana raised the cap from $10.00 to $20.00")
+		b.get(path).has("ana raised the cap from $10.00 to $20.00").lacks("bob")
 	}
+	request.Trigger = protocol.TriggerAPI
+	b.get("/batches/" + submitTitles(f, ana, fleettest.OneStep, request, "A ticket")).has("by ana for shop from the API, labelled “bob”")
 }

@@ -14,7 +14,7 @@ import (
 func (s Screen) Chats(chats []protocol.ChatView) {
 	t := newTable("ID", "USED", "BY", "AGENT", "TURNS", "COST", "FIRST MESSAGE").alignRight(4, 5)
 	for _, chat := range chats {
-		cost := chat.Cost.String()
+		cost := humanize.Cost(chat.Cost, chat.EstimatedCost)
 		if chat.DryRun {
 			cost = "dry run"
 		}

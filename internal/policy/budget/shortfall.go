@@ -70,13 +70,14 @@ func (s Shortfall) Advise(pause protocol.Pause, budgets protocol.Budgets, unatte
 	} else if pause.Cause != protocol.PauseDailyBudget {
 		return pause
 	}
+	pause.Plain = pause.Reason + fmt.Sprintf(" That budget starts anew at %s UTC, and whoever runs the fleet can raise it.", end.Format("2006-01-02 15:04"))
 	if inForce := budgets[s.Periodic]; inForce != nil {
 		pause.Reason += fmt.Sprintf(
 			" That budget comes from %s. To change it, set %s to another amount or to none, and restart any server that has the old one.",
 			inForce.SetBy, s.Periodic.Setting())
 	}
 	if unattended {
-		pause.ResumesAt = end
+		pause.ResumesAt, pause.Plain = end, pause.Plain+" The work then goes on by itself."
 		pause.Reason += fmt.Sprintf(" A trigger started this work, so it goes on by itself at %s UTC.", end.Format("2006-01-02 15:04"))
 	}
 	return pause

@@ -66,6 +66,9 @@ func TestOnlyUnattendedWorkAtAFleetBudgetGoesOnByItself(t *testing.T) {
 	} {
 		shortfall.Periodic = test.budget
 		pause := shortfall.Advise(protocol.Pause{Cause: test.budget.Cause()}, budgets, test.unattended)
+		if plain := pause.PageReason(); strings.Contains(plain, "budget.") || strings.Contains(plain, "by itself") != test.unattended {
+			t.Errorf("the pages would say %q", plain)
+		}
 		if !strings.Contains(pause.Reason, test.words) || !pause.ResumesAt.Equal(test.resumesAt) {
 			t.Errorf("got %+v, want %+v", pause, test)
 		}

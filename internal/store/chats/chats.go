@@ -34,6 +34,7 @@ const (
 	endedField     = "total"
 	forgottenField = "forgotten"
 	updatedField   = "updated"
+	estimatedField = "estimated_cost"
 )
 
 // titleLength bounds a chat's title, in characters.
@@ -46,6 +47,8 @@ type Chat struct {
 	Title      string
 	Cap, Spent protocol.Money
 	CapChanges []protocol.CapChange
+	// Estimated sums the EstimatedCost of the turns that have ended.
+	Estimated protocol.Money
 	// Ended counts the turns that have ended, and Forgotten counts the oldest of them, which no longer fit a prompt.
 	Ended, Forgotten int
 	// Open is the run of the turn that has not ended, or empty.
@@ -128,7 +131,7 @@ func readAll(ctx context.Context, db *txn.DB, ids []string) (chats []*Chat, _ er
 		chat := &Chat{
 			Chat: txn.Decode[protocol.Chat](f, recordField), Title: f.Text(titleField), Open: f.Text(openTurnField),
 			Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField), CapChanges: accounts.CapChanges(f),
-			Ended: int(f.Int(endedField)), Forgotten: int(f.Int(forgottenField)),
+			Ended: int(f.Int(endedField)), Forgotten: int(f.Int(forgottenField)), Estimated: f.Money(estimatedField),
 			UpdatedAt: f.Time(updatedField), revision: f.Text(revisionField), now: reading.Now,
 		}
 		if f.Err != nil {
@@ -185,6 +188,7 @@ func EndTurn(c *txn.Change, id, team string, turn protocol.Turn, maxCost, spent 
 	c.SetInt(key, accounts.CapSpentField, int64(spent))
 	c.Unset(key, openTurnField)
 	c.Count(key, endedField, 1)
+	c.Count(key, estimatedField, int64(turn.EstimatedCost))
 	c.Write(engine.Append{Key: turnsKey(id), Item: txn.Encode(c, turn)})
 	touch(c, id, team, true)
 }

@@ -26,6 +26,7 @@ type application struct {
 	*write
 	*posting.Posting
 	reply protocol.Applied
+	by    string
 	// unanswered is a request of this call whose outcome is in doubt. The call does not send it again.
 	unanswered *tracker.Error
 	// sent describes the comment request that this call made, such as "commented".
@@ -35,7 +36,7 @@ type application struct {
 // Apply posts a write, or what is left of it. The reply has the outcome, even if posting failed.
 // An error is a refusal or a failure of the store.
 func (wr *Writer) Apply(ctx context.Context, id string, decision protocol.WriteDecision) (protocol.Applied, error) {
-	a := &application{Writer: wr}
+	a := &application{Writer: wr, by: decision.By}
 	err := txn.Retrying(func() (err error) {
 		if a.write, a.Posting, err = wr.decided(ctx, id, decision); err != nil {
 			return err
@@ -184,7 +185,7 @@ func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn b
 	defer cancel()
 	start, isComment := a.Now(), rest.NeedsComment()
 	a.Thread.Intent = posting.Intent{Run: a.run.ID, Content: a.Record.Content, IsComment: isComment, Until: start.Add(a.timing.Send + a.timing.Settle)}
-	a.Record.Status, a.Record.Detail, a.Record.Until = protocol.WritePosting, "", a.Thread.Intent.Until
+	a.Record.Status, a.Record.Detail, a.Record.By, a.Record.Until = protocol.WritePosting, "", a.by, a.Thread.Intent.Until
 	if err := a.Decide(ctx, rest.Labels...); err != nil {
 		return false, err
 	}

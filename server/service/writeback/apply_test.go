@@ -89,7 +89,10 @@ func TestAnOutcomeThatCannotBeCheckedIsUnknownAndNotRepeated(t *testing.T) {
 		// A colleague goes on, with credentials of their own.
 		o.site.ActAs("lead-2")
 		o.Writer = New(o.store, o.site.Getenv(), brief)
-		o.apply(w, protocol.WritePosted, "found")
+		found, err := o.Apply(t.Context(), w.Run, protocol.WriteDecision{Digest: w.Digest, By: "the colleague"})
+		if err != nil || found.Status != protocol.WritePosted || !strings.Contains(found.Detail, "found") || found.By != "the lead" {
+			t.Errorf("got %+v, want the first attempt's comment under the first name: %v", found.WriteState, err)
+		}
 		o.want(1, "Ready.")
 	})
 }

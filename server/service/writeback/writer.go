@@ -1,6 +1,7 @@
 package writeback
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -147,7 +148,8 @@ func (wr *Writer) decided(ctx context.Context, id string, decision protocol.Writ
 		return nil, nil, err
 	}
 	posting.Record = w.record()
-	posting.Record.By = decision.By
+	// Someone who only finds an earlier request's comment has not posted it, so the earlier name stays.
+	posting.Record.By = cmp.Or(posting.Record.By, decision.By)
 	return w, posting, nil
 }
 
@@ -169,7 +171,7 @@ func (wr *Writer) Reject(ctx context.Context, id string, decision protocol.Write
 		default:
 			record.Detail = ""
 		}
-		record.Status = protocol.WriteRejected
+		record.Status, record.By = protocol.WriteRejected, decision.By
 		if err := posting.Decide(ctx); err != nil {
 			return err
 		}

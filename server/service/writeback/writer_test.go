@@ -91,7 +91,7 @@ func (o fixture) retry(w protocol.Write, output string) protocol.Write {
 }
 
 func (o fixture) try(w protocol.Write) (protocol.Applied, error) {
-	return o.Apply(o.Context(), w.Run, protocol.WriteDecision{Digest: w.Digest})
+	return o.Apply(o.Context(), w.Run, protocol.WriteDecision{Digest: w.Digest, By: "the lead"})
 }
 
 func (o fixture) apply(w protocol.Write, status protocol.WriteStatus, detail string) protocol.Applied {

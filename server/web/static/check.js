@@ -7,8 +7,8 @@ function checkAsTyped(form) {
   const region = form.querySelector('[data-checked]'), refusal = form.querySelector('[data-refusal]');
   let latest;
   const offerRetry = () => {
-    const line = Object.assign(document.createElement('p'), {className: 'banner warn'});
-    const button = Object.assign(document.createElement('button'), {type: 'button', className: 'link', textContent: 'Try again'});
+    const line = create('p', {className: 'banner warn'});
+    const button = create('button', {type: 'button', className: 'link', textContent: 'Try again'});
     button.dataset.recheck = '';
     line.append(`${form.dataset.unchecked} `, button);
     refusal.append(line);

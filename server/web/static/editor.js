@@ -25,7 +25,7 @@ function setUpEditor(source) {
       do [text, reply] = [source.value, await post('/editor/add-step', form)];
       while (text !== source.value);
       if (reply.status !== 200) return show(refusal, reply.html);
-      const insertion = new DOMParser().parseFromString(reply.html, 'text/html').querySelector('data');
+      const insertion = parse(reply.html).querySelector('data');
       type(insertion.textContent, Number(insertion.value), Number(insertion.value));
     } catch (error) {
       sayUnreachable(form, error);
@@ -81,7 +81,6 @@ function saveInPlace(form, source) {
   };
   form.addEventListener('submit', event => {
     event.preventDefault();
-    event.stopPropagation();
     // A save waits for the one before it, whose answer has the version that it must send.
     saves = saves.then(save);
   });
@@ -103,7 +102,7 @@ function saveInPlace(form, source) {
     form.requestSubmit();
   });
   addEventListener('beforeunload', event => {
-    if ('unsaved' in form.dataset && source.value !== savedText) event.preventDefault();
+    if (source.value !== savedText) event.preventDefault();
   });
 }
 

@@ -1,4 +1,3 @@
-
 // A run's page keeps the chosen step in view: its box in the graph, and the top of its panel.
 if (byId('flow')) {
   const panel = () => document.querySelector('#flow > [id^=detail-]');
@@ -16,25 +15,12 @@ if (byId('flow')) {
     if (heading.top < 0 || heading.bottom > innerHeight - 80) byId('flow').scrollIntoView();
   };
 
-  // A run's outcome is drawn above the flow, and must not push away what is being read. Someone who has neither
-  // scrolled nor touched the flow is waiting for that outcome, so the page stays at its top for them.
-  const flowTop = () => byId('flow').getBoundingClientRect().top, hasOutcome = () => !!(byId('result') ?? byId('run-error'));
-  let top = flowTop(), hadOutcome = hasOutcome(), touched = false;
-  addEventListener('scroll', () => top = flowTop());
-  for (const type of ['pointerdown', 'focusin', 'wheel']) byId('flow').addEventListener(type, () => touched = true, {passive: true});
-  const keepPlace = () => {
-    if (hasOutcome() && !hadOutcome && (touched || scrollY > 0)) scrollBy(0, flowTop() - top);
-    [top, hadOutcome] = [flowTop(), hasOutcome()];
-  };
-
   // The server has chosen a step if the address names none. Naming it keeps that step over a reload or an action.
   history.replaceState(null, '', byId('content').dataset.live + location.hash);
   showBox();
   let shown = panel().id;
   new MutationObserver(() => {
-    if (!panel()) return;
-    keepPlace();
-    if (panel().id === shown) return;
+    if (!panel() || panel().id === shown) return;
     shown = panel().id;
     showPanel();
     showBox();

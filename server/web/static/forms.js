@@ -17,7 +17,7 @@ function sayUnreachable(form, error) {
 }
 
 async function sendInPlace(form, submitter) {
-  if (form.ariaBusy || form.querySelector('[aria-busy] #start')) return;
+  if (form.ariaBusy) return;
   const address = submitter?.getAttribute('formaction') ?? form.getAttribute('action'), body = new FormData(form, submitter);
   const action = submitter ? purposeOf(submitter) : address, request = JSON.stringify([address, ...body]);
   if (request === lastConcluded.request && Date.now() - lastConcluded.at < doublePress) return;
@@ -40,7 +40,6 @@ async function sendInPlace(form, submitter) {
   }
   if (reply.next) {
     // The form stays busy, since the page is still there to be pressed until the next one has loaded.
-    delete form.dataset.unsaved;
     return location.assign(reply.next);
   }
   if (reply.status === 200 && draft) dropSent(draft, sent);

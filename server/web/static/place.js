@@ -13,9 +13,9 @@ function isInView(box) {
 function holdScroll() {
   const selection = getSelection(), selected = selection.isCollapsed ? null : selection.anchorNode?.parentElement;
   if (byId('composer') && !selected && innerHeight + scrollY >= document.body.scrollHeight - 60) return scrollToEnd;
-  if (scrollY === 0) return () => {};
   const focused = document.activeElement.closest('main *:not(#composer, #composer *)');
-  const read = document.elementsFromPoint(innerWidth / 2, innerHeight / 3).filter(element => element.matches('main *'));
+  // Someone who has not scrolled is waiting for what is drawn at the top, unless they are busy further down.
+  const read = scrollY === 0 ? [] : document.elementsFromPoint(innerWidth / 2, innerHeight / 3).filter(element => element.matches('main *'));
   const anchors = [selected, focused, focused?.closest('[data-item]'), ...read].filter(Boolean)
     .map(element => ({element, box: element.getBoundingClientRect()})).filter(({box}) => isInView(box));
   return () => {

@@ -4,7 +4,6 @@ function setUpNewBatch(form) {
   form.addEventListener('submit', event => {
     if (byId('start')?.disabled === false && !preview.ariaBusy) return;
     event.preventDefault();
-    event.stopPropagation();
   });
   form.addEventListener('checked', () => {
     if (preview.matches('.stale') && byId('start')) byId('start').disabled = true;
@@ -14,7 +13,7 @@ function setUpNewBatch(form) {
   addEventListener('pageshow', () => {
     if (form.elements.tickets.files.length === 0) return;
     for (const tick of byId('facets') ? [] : history.state ?? []) {
-      preview.append(Object.assign(document.createElement('input'), {type: 'checkbox', checked: true, hidden: true}, tick));
+      preview.append(create('input', {type: 'checkbox', checked: true, hidden: true, ...tick}));
     }
     form.dispatchEvent(new Event('recheck'));
   });
