@@ -36,7 +36,11 @@ func (s *Service) CreateToken(ctx context.Context, who Principal, request protoc
 		return token, err
 	}
 	if token.Team != "" && !slices.Contains(teams, token.Team) {
-		token.Notices = []string{fmt.Sprintf("the team %s is new: no other token has it, and no budget is in force for it%s", token.Team, suggest.Hint(token.Team, teams))}
+		notice := "the team " + token.Team + " is new: no other token has it, and no budget is in force for it"
+		if near, found := suggest.Nearest(token.Team, teams); found {
+			notice += fmt.Sprintf("; did you mean %q?", near)
+		}
+		token.Notices = []string{notice}
 	}
 	s.config.Log.Info("a token was created", "name", token.Name, "role", token.Role, "team", token.Team, "by", cmp.Or(who.User, who.Via))
 	return token, nil

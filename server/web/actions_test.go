@@ -168,7 +168,7 @@ func TestAQuestionShowsEnoughToDecideAndWhoDecided(t *testing.T) {
 	id, other := member.scan(asks, 1, protocol.Counts{Total: 1, Pending: 1}), laptop.scan(asks, 2, protocol.Counts{Total: 2, Pending: 2})
 	run := protocol.TicketRunID(id, 1)
 	for _, path := range []string{"/approvals?batch=" + id, "/runs/" + run} {
-		ana.get(path).has("Run the step <code>judge</code> for OPS-1?", "A ticket", "of test", "by mia for shop", " UTC</time>", `href="/batches/`+id, "Judge OPS-1", "first, on ")
+		ana.get(path).has("Run the step <code>judge</code> for OPS-1?", "A ticket", "of test", "by mia for team shop", " UTC</time>", `href="/batches/`+id, "Judge OPS-1", "first, on ")
 		member.get(path).has("approver role must answer").lacks("/decide")
 	}
 	laptop.get("/approvals?batch="+other).has("OPS-2").lacks(run, "Started")
@@ -181,7 +181,7 @@ func TestAQuestionShowsEnoughToDecideAndWhoDecided(t *testing.T) {
 	ben.press("/runs/"+run+"/decide", with(form, "answer", "reject")).notifies("your answer does not count").has("<strong>Approved</strong> by ana")
 
 	laptop.f.AwaitBatch(id, protocol.Counts{Total: 1, Completed: 1})
-	member.get("/approvals").has("approver role must answer", "by mia for shop", "<dt>Staged", `href="/batches/`+id).lacks("/writes/")
+	member.get("/approvals").has("approver role must answer", "by mia for team shop", "<dt>Staged", `href="/batches/`+id).lacks("/writes/")
 	laptop.get("/approvals?batch=" + other).lacks("Write to")
 	ben.press("/writes/apply", url.Values{"write": ben.get("/approvals").hidden("write")}).has("<strong>Posted</strong> by ben")
 }
@@ -247,8 +247,8 @@ func TestAChatsFormsHappenOnceAndKeepWhatWasTyped(t *testing.T) {
 	if got := view(); got.Turns != 1 {
 		t.Errorf("the chat has %d turns, want 1", got.Turns)
 	}
-	a.get(chat).has("Started by mia for shop", `"speaker">mia<`, "mia raised the cap")
-	a.get("/chat").has("started by mia for shop")
+	a.get(chat).has("Started by mia for team shop", `"speaker">mia<`, "mia raised the cap")
+	a.get("/chat").has("started by mia for team shop")
 
 	chat = laptop.visit("POST /chat", with(form, "max_cost", "2")).is(http.StatusSeeOther).Header().Get("Location")
 	a.f.Provider.SetScript(func(modeltest.Request) modeltest.Answer {

@@ -176,11 +176,11 @@ func TestThePagesNameWhoStartedWorkAndSpeakOfNoCommands(t *testing.T) {
 	rig.Eventually(t, "the run to start", func() bool { return f.RunView(run).Status == protocol.Running })
 	f.Check(f.ResumeBatch(f.Ctx, ana, id, protocol.ResumeRequest{MaxCost: new(20 * protocol.Dollar)}))
 	for _, path := range []string{"/batches", "/runs", "/batches/" + id, "/runs/" + run} {
-		b.get(path).has(" by ana for shop from a terminal").lacks("by bob")
+		b.get(path).has(" by ana for team shop from a terminal").lacks("by bob")
 	}
 	for _, path := range []string{"/batches/" + id, "/runs/" + run} {
 		b.get(path).has("ana raised the cap from $10.00 to $20.00").lacks("bob")
 	}
 	request.Trigger = protocol.TriggerAPI
-	b.get("/batches/" + submitTitles(f, ana, fleettest.OneStep, request, "A ticket")).has("by ana for shop from the API, labelled “bob”")
+	b.get("/batches/" + submitTitles(f, ana, fleettest.OneStep, request, "A ticket")).has("by ana for team shop from the API, labelled “bob”")
 }

@@ -18,7 +18,7 @@ func (s Screen) Questions(open []protocol.Approval, advise Advisor) {
 			s.Say("")
 		}
 		s.Say("%s asks to run %s", requester(question), action(question))
-		s.detail("", "started", onlyIf(owner(question.Owner) != "", "by "+owner(question.Owner)))
+		s.detail("  ", "started", onlyIf(owner(question.Owner) != "", "by "+owner(question.Owner)))
 		s.arguments(question.Arguments)
 		s.Say("  To reject it, or to approve it:\n  %s\n  %s",
 			advise.Work("run", "reject", question.Run, "--question", question.ID),
