@@ -24,6 +24,11 @@ func (b *browser) doubleClick(selector string) {
 // stopClock keeps a slow machine from making a click later than the test means it to be.
 func (b *browser) stopClock() { b.Eval("(now => Date.now = () => now)(Date.now())") }
 
+// advanceClock moves a stopped clock on.
+func (b *browser) advanceClock(by time.Duration) {
+	b.Eval(fmt.Sprintf("(now => Date.now = () => now + %d)(Date.now())", by.Milliseconds()))
+}
+
 // interceptPost runs JavaScript between the server's answer to the next POST and the page's seeing it.
 func (b *browser) interceptPost(statement string) {
 	b.Eval(`(real => window.fetch = async (address, options) => {
@@ -47,6 +52,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 	jira := trackertest.New(t, trackertest.Cloud, 6)
 	w := newWorkspace(t, 0).with(jira.Env()...)
 	w.write("pipelines/asks.yaml", "steps: [{name: judge, agent: helper, approval: required}]\n")
+	w.write("pipelines/twice.yaml", "steps: [{name: a, agent: helper, approval: required}, {name: b, agent: helper, approval: required}]\n")
 	w.write("export.csv", "Issue key,Summary\nOPS-1,A ticket\nOPS-2,A ticket\nOPS-3,A ticket\nOPS-4,A ticket\nOPS-5,A ticket\nOPS-6,A ticket\n")
 	calls := func(text string) (count int) {
 		for _, request := range w.model.Requests() {
@@ -126,6 +132,78 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		wantEqual(t, "status", parse[protocol.RunView](w.run(0, "run show --json", id)).Status, protocol.Cancelled)
 	})
 
+	step("an impatient second click does not answer the next question", func(t *testing.T, w workspace) {
+		b.Open(site + "/chat?agent=helper")
+		b.Click("main .primary")
+		b.Fill("#message", "/run twice now")
+		b.PressEnter(0)
+		b.AwaitText(".asks h2", "Run the step a")
+		b.Fill("#message", "Meanwhile")
+		b.PressEnter(0)
+		b.AwaitText("#notice", "the last turn is still open")
+
+		// Pinning the buttons puts each question's in the place of the last one's, whatever the height of the fonts.
+		b.Eval(`document.styleSheets[0].insertRule('[value=approve] { position: fixed; z-index: 9; top: 300px; left: 100px }')`)
+		x, y := b.Aim("[value=approve]")
+		b.stopClock()
+		b.ClickAt(x, y)
+		b.AwaitText(".asks:has([value=approve]) h2", "Run the step b")
+		b.advanceClock(2 * time.Second)
+		b.ClickAt(x, y)
+		b.AwaitText("#notice", "so nothing was done")
+		wantText(t, b.Eval(element(".asks:has([value=approve]) h2")+".textContent"), "Run the step b")
+		b.advanceClock(time.Second)
+		b.ClickAt(x, y)
+		b.AwaitText(".answer", "Looks fine.")
+	})
+
+	step("a click after scrolling is a new click", func(t *testing.T, w workspace) {
+		id := w.run(3, "batch run asks --tickets export.csv --json").batch().ID
+		b.Open(site + "/approvals?batch=" + id)
+		x, y := b.Aim(".asks:nth-of-type(3) [value=approve]")
+		b.stopClock()
+		b.ClickAt(x, y)
+		b.AwaitText(".asks:nth-of-type(3) .outcome", "Approved")
+		b.Eval("dispatchEvent(new WheelEvent('wheel'))")
+		b.Eval(element(".asks:nth-of-type(4) [value=approve]") + ".scrollIntoView({block: 'center'})")
+		b.ClickAt(x, y)
+		b.AwaitText(".asks:nth-of-type(4) .outcome", "Approved")
+	})
+
+	step("a table holds still under a moving pointer", func(t *testing.T, w workspace) {
+		b.Open(site + "/runs")
+		x, y := b.Aim("tbody a")
+		b.stopClock()
+		b.Call("Input.dispatchMouseEvent", params{"type": "mouseMoved", "x": x, "y": y}, nil)
+		b.Await("aimingUntil > 0")
+		// Each reading of the interval is a round of polling, and the first may have begun before the pointer moved.
+		b.Eval(`Object.defineProperty(byId('content'), 'dataset', {value: {live: '/runs', get every() { window.rounds = (window.rounds ?? 0) + 1; return 1 }}})`)
+		b.Await("window.rounds > 0")
+		id := parse[protocol.RunView](w.run(0, "agent run helper New --json")).ID
+		b.Eval("window.rounds = 0")
+		b.Await("rounds > 2")
+		wantEqual(t, "the new run is drawn", b.Eval(fmt.Sprintf("byId('content').innerHTML.includes(%q)", id)), "false")
+		b.advanceClock(2 * time.Second)
+		b.Await(fmt.Sprintf("byId('content').innerHTML.includes(%q)", id))
+		b.Call("Input.dispatchMouseEvent", params{"type": "mouseMoved", "x": 0, "y": 0}, nil)
+	})
+
+	step("a server that hangs does not look well", func(_ *testing.T, _ workspace) {
+		b.Open(site + "/approvals")
+		b.Eval("(real => window.setTimeout = (work, ms) => real(work, ms == patience ? 0 : ms))(setTimeout)")
+		b.interceptPost("await new Promise(resolve => window.release = resolve)")
+		b.Click("[value=approve]")
+		b.AwaitText("#notice", "the answer has not come yet")
+		b.Await("window.release")
+		b.Eval("release()")
+		b.AwaitText("#notice", "Approved")
+
+		b.Open(site + "/runs")
+		b.Eval("(real => window.setTimeout = (work, ms) => real(work, ms == patience ? 0 : ms))(setTimeout)")
+		b.Eval("window.fetch = () => new Promise(() => {})")
+		b.Await("!byId('offline').hidden")
+	})
+
 	step("a retry that fails at once is not made twice", func(t *testing.T, w workspace) {
 		id := parse[protocol.RunView](w.run(1, "agent run helper Fail --json")).ID
 		b.Open(site + "/runs/" + id)
@@ -184,6 +262,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		b.PressEnter(0)
 		b.AwaitText(".answer", "Looks fine.")
 		b.AwaitText("#notice", "The turn has completed")
+		b.Fill("#message", "Say hello ")
 		b.Click("#send")
 		b.AwaitText("#notice", "had arrived already")
 		wantEqual(t, "calls", calls("Say hello"), 1)
@@ -199,13 +278,15 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		b.Click("#stop")
 		b.AwaitText("#notice", "Stopped.")
 		wantEqual(t, "the field in focus", b.Eval("document.activeElement.value"), "The next thought")
-		wantEqual(t, "chats", len(parse[[]protocol.ChatView](w.run(0, "chat --list --json"))), 1)
+		wantEqual(t, "chats", len(parse[[]protocol.ChatView](w.run(0, "chat --list --json"))), 2)
 	})
 
 	step("signing in again keeps the token and the draft", func(t *testing.T, w workspace) {
 		token := strings.TrimSpace(w.read(".agentfleet/token"))
 		b.Fill("#message", "After the break")
 		b.Eval("fetch('/sign-out', {method: 'POST', redirect: 'manual'})")
+		b.Await("byId('signing-in')")
+		wantEqual(t, "the field in focus", b.Eval("document.activeElement.id"), "message")
 		b.Fill("#signing-in [name=token]", token[:5])
 		b.Eval("ask(location.href).then(reply => window.answered = reply.status)")
 		b.PressEnter(0)

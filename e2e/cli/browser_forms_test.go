@@ -159,6 +159,17 @@ func useEditor(p formPages) {
 	p.PressKey("Tab", 0)
 	p.want("document.activeElement.id == 'source'", "false")
 
+	// A save whose answer was lost does not stand in the way of the next.
+	p.write(file, first+"# More")
+	p.Fill("#source", first+"# Lost")
+	p.AnswerNext("/editor/save", `send => send().then(() => { throw new TypeError('Failed to fetch') })`)
+	p.PressKey("s", control)
+	p.AwaitText("#verdict", "Perhaps not saved")
+	p.Fill("#source", first)
+	p.PressKey("s", control)
+	p.AwaitText("#saved", "Saved")
+	wantEqual(p.T, "the file", p.read(file), first)
+
 	p.Open(p.site + "/pipelines")
 	p.wantNoSidewaysScroll()
 }

@@ -203,6 +203,13 @@ func TestPostingAllReportsEachOutcome(t *testing.T) {
 	a.jira.Intercept(trackertest.Answer(http.StatusUnauthorized, "{}"))
 	a.press("/writes/apply", writes).notifies("1 write failed (OPS-1", "3 writes still to post (the tracker would refuse")
 	a.jira.Intercept(func(w http.ResponseWriter, r *http.Request, tracker http.Handler) {
+		if strings.Contains(r.URL.Path, "/issue/") {
+			tracker = http.NotFoundHandler()
+		}
+		tracker.ServeHTTP(w, r)
+	})
+	a.press("/writes/apply", writes).notifies("3 writes failed (the first, OPS-1")
+	a.jira.Intercept(func(w http.ResponseWriter, r *http.Request, tracker http.Handler) {
 		if strings.Contains(r.URL.Path, "OPS-1") {
 			tracker = http.NotFoundHandler()
 		}

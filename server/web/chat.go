@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -131,6 +133,8 @@ func waitingFor(run protocol.RunView) string {
 // say takes its idempotency key from the draft, so that sending a draft again after a lost reply starts no second turn.
 func (v *visit) say() error {
 	id := v.PathValue("id")
+	// A stray space does not make a new message.
+	v.PostForm.Set("text", strings.TrimRightFunc(v.PostFormValue("text"), unicode.IsSpace))
 	reply, err := v.site.Service.Say(v.Context(), v.who, id, protocol.ChatMessage{Text: v.PostFormValue("text"), IdempotencyKey: v.onceKey()})
 	switch {
 	case err != nil && v.wantsFragment():

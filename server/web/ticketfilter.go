@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/cases"
+
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/ticket"
@@ -31,7 +33,7 @@ func (f ticketFilter) link(batch string) string {
 }
 
 // searchable gives a text in the form in which it is searched, which ignores accents and letter case.
-func searchable(text string) string { return wording.Plain(ticket.Fold(text)) }
+func searchable(text string) string { return wording.Plain(cases.Fold().String(ticket.Fold(text))) }
 
 // finding is the zero value for an id that no finding has.
 func (d *digest) finding(id string) finding {

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"crypto/rand"
 	"net/http"
 	"strconv"
 	"strings"
@@ -23,7 +22,7 @@ type newBatchPage struct {
 }
 
 func (v *visit) newBatch() (err error) {
-	page := newBatchPage{Chosen: cmp.Or(v.FormValue("pipeline"), "sprint-scan"), Cap: protocol.DefaultCap.Decimal(), Once: "page:" + rand.Text()}
+	page := newBatchPage{Chosen: cmp.Or(v.FormValue("pipeline"), "sprint-scan"), Cap: protocol.DefaultCap.Decimal(), Once: v.newOnce()}
 	if page.Pipelines, err = v.site.Service.Pipelines(v.Context(), v.who); err != nil {
 		return err
 	}
@@ -113,7 +112,7 @@ func (v *visit) startBatch() error {
 	}
 	// The key covers the offer, so a page that is changed and sent again starts another batch.
 	if once := v.PostFormValue("once"); once != "" {
-		offer.Request.IdempotencyKey = once + ":" + offer.Digest
+		offer.Request.IdempotencyKey = "page:" + once + ":" + offer.Digest
 	}
 	batch, err := v.site.Service.SubmitTickets(v.Context(), v.who, offer.Request, offer.Batch)
 	if err != nil {

@@ -116,13 +116,13 @@ func TestFiltersSearchAndTabsKeepOneAnother(t *testing.T) {
 		return modeltest.Answer{Text: fmt.Sprintf(`{"ready": %t}`, strings.Contains(r.Input(), "Good"))}
 	}))
 	const judge = `steps: [{name: a, agent: first, output_schema: {type: object, properties: {ready: {type: boolean}}, required: [ready]}}]`
-	id := submitTitles(f, service.Process, judge, fleettest.BatchRequest(4), "Café in Łódź", "Good café", "Tea", "Good tea", "Skipped")
+	id := submitTitles(f, service.Process, judge, fleettest.BatchRequest(4), "Café Größe in Łódź", "Good café", "Tea", "Good tea", "Skipped")
 	f.AwaitBatch(id, protocol.Counts{Total: 5, Completed: 4, Skipped: 1})
 	tab := func(label string, count int) string {
 		return fmt.Sprintf(`%s <span class="muted">%d</span>`, label, count)
 	}
 	batch := "/batches/" + id
-	b.get(batch+"?q="+url.QueryEscape("lodz CAFE")).has(">AB-1<", tab("All", 1)).lacks(">AB-2<")
+	b.get(batch+"?q="+url.QueryEscape("lodz CAFE GRÖSSE")).has(">AB-1<", tab("All", 1)).lacks(">AB-2<")
 	b.get(b.get(batch).linkAfter(`id="finding-`)).has(">AB-1<", ">AB-3<", tab("All", 2), tab("Completed", 2)).lacks(">AB-2<", "Skipped <")
 
 	narrowed := b.get(b.get(batch+"?q=cafe&status=completed").has(tab("All", 2), "</span><b>1</b>").linkAfter(`id="finding-`))

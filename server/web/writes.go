@@ -70,6 +70,9 @@ func (p *writesPart) notice() (n notice) {
 		}
 		sentence := fmt.Sprintf(words.sentence, humanize.Count(p.counts[outcome], "write"))
 		if cause := p.causes[outcome]; cause != "" {
+			if p.counts[outcome] > 1 && writeOutcome(outcome) != writeLeft {
+				cause = "the first, " + cause
+			}
 			sentence = fmt.Sprintf("%s (%s).", strings.TrimSuffix(sentence, "."), sanitize.Line(cause, causeLength))
 		}
 		sentences, n.Tone = append(sentences, sentence), words.tone

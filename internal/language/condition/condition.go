@@ -102,6 +102,11 @@ func explain(message, expr string, variables fieldTypes) string {
 		if strings.Contains(message, "'= ") || strings.Contains(message, `'="`) {
 			return "compare with ==, not ="
 		}
+		if strings.Contains(message, "input '<EOF>'") {
+			return "it ends too early; finish the comparison, or close the bracket"
+		}
+		// The parser goes on to list its grammar's tokens by their internal names.
+		message, _, _ = strings.Cut(message, " expecting {")
 		return sanitize.Line(message, 0)
 	}
 	name, onTicket := found[1], variables["ticket"] != nil

@@ -85,6 +85,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		`status == "Done"`:                         "did you mean ticket.status?",
 		`tiket.status == "Done"`:                   `did you mean "ticket"?`,
 		`ticket.status == Done`:                    "put text in quotes",
+		`ticket.status ==`:                         "it ends too early",
 		`ticket.status = "Done"`:                   "compare with ==",
 		`ticket.labels == "api"`:                   "(list(string), string)",
 		`ticket.title.includes("a")`:               `there is no function "includes"`,

@@ -14,8 +14,12 @@ function show(region, html) {
   morph(region, parse(html));
 }
 
+// The page says that an answer is late after this many milliseconds.
+const patience = 5000;
+
 async function askOnce(address, options = {}) {
-  const signal = options.method ? options.signal : options.signal ?? AbortSignal.timeout(60_000);
+  // An upload takes as long as the connection needs.
+  const signal = options.signal ?? (options.body?.has('tickets') ? null : AbortSignal.timeout(60_000));
   const reply = await fetch(address, {...options, signal, headers: {'Agentfleet-Fragment': '1', ...options.headers}});
   const header = name => reply.headers.get(name);
   if (!header('ETag') && !header('Agentfleet-Location')) throw new Error(`The server answered with HTTP ${reply.status}.`);
@@ -55,6 +59,8 @@ function signInAgain(formHTML) {
     panel.append(reason, holder);
     document.body.append(panel);
     panel.show();
+    // The rest of a sentence that is being typed must not go into the token's field.
+    if (focused.matches('textarea, input')) focused.focus({preventScroll: true});
     panel.addEventListener('submit', async event => {
       event.preventDefault();
       const reply = await askOnce('/sign-in', {method: 'POST', body: new FormData(event.target)}).catch(() => ({}));
@@ -76,8 +82,13 @@ async function showAccount() {
   if (top) update(document.querySelector('.top'), top);
 }
 
+function sendMessage() {
+  if (!byId('send').disabled) byId('send').click();
+  else if (byId('message').value) say('info', 'Not sent yet, since the last turn is still open. Wait for it, or stop it.');
+}
+
 addEventListener('keydown', event => {
-  if (event.target.id === 'message' && event.key === 'Enter' && !event.shiftKey && !event.isComposing) byId('send').click();
+  if (event.target.id === 'message' && event.key === 'Enter' && !event.shiftKey && !event.isComposing) sendMessage();
   else if (event.key === '/' && byId('search') && !event.target.matches('input, textarea, select')) byId('search').focus();
   else if (event.key === 'Escape' && document.querySelector('.menu[open]')) document.querySelector('.menu[open]').open = false;
   else return;

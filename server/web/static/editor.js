@@ -50,7 +50,7 @@ function setUpEditor(source) {
 // Saving redraws only the header, so the text keeps its cursor, its scroll and its undo history.
 function saveInPlace(form, source) {
   const refusal = form.querySelector('[data-refusal]');
-  let savedText = source.value, refused = false, saves = Promise.resolve();
+  let savedText = source.value, refused = false, unanswered = null, saves = Promise.resolve();
   const withdraw = why => {
     byId('saved')?.replaceChildren();
     if (byId('verdict').matches('.good')) Object.assign(byId('verdict'), {className: 'banner info', textContent: why});
@@ -64,20 +64,27 @@ function saveInPlace(form, source) {
     // The verdict may still be the one that an earlier refusal left.
     if (!byId('verdict').matches('.good')) form.dispatchEvent(new Event('recheck'));
   };
+  const sayRefused = () => withdraw(unanswered ? 'Perhaps not saved' : 'Not saved');
+  const send = async draft => {
+    unanswered = draft;
+    const reply = await sayingIfLate(ask(form.getAttribute('action'), {method: 'POST', body: draft.body}));
+    unanswered = null;
+    refusal.replaceChildren();
+    refused = reply.status !== 200;
+    if (refused) show(refusal, reply.html);
+    else accept(reply.html, draft.text);
+  };
   const save = async () => {
-    const text = source.value;
     byId('saved')?.replaceChildren();
     try {
-      const reply = await post(form.getAttribute('action'), form);
-      refusal.replaceChildren();
-      refused = reply.status !== 200;
-      if (refused) show(refusal, reply.html);
-      else accept(reply.html, text);
+      // A save whose answer was lost may have changed the file, and repeating it gives the file's version.
+      if (unanswered?.body.get('file') === form.elements.file.value) await send(unanswered);
+      await send({text: source.value, body: new FormData(form)});
     } catch (error) {
       refused = true;
       sayUnreachable(form, error);
     }
-    if (refused) withdraw('Not saved');
+    if (refused) sayRefused();
   };
   form.addEventListener('submit', event => {
     event.preventDefault();
@@ -94,7 +101,7 @@ function saveInPlace(form, source) {
     withdraw('Not checked yet');
   });
   form.addEventListener('checked', () => {
-    if (refused) withdraw('Not saved');
+    if (refused) sayRefused();
   });
   addEventListener('keydown', event => {
     if (event.key?.toLowerCase() !== 's' || !(event.ctrlKey || event.metaKey) || event.altKey) return;

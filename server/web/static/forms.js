@@ -16,6 +16,15 @@ function sayUnreachable(form, error) {
   else say('bad', `No answer came, so that may not have been done. It is safe to try again. ${error.message}`);
 }
 
+function sayingIfLate(answer) {
+  let notice;
+  const overdue = setTimeout(() => { notice = signingIn ? null : say('warn', 'That was sent, and the answer has not come yet.'); }, patience);
+  return answer.finally(() => {
+    clearTimeout(overdue);
+    notice?.remove();
+  });
+}
+
 async function sendInPlace(form, submitter) {
   if (form.ariaBusy) return;
   const address = submitter?.getAttribute('formaction') ?? form.getAttribute('action'), body = new FormData(form, submitter);
@@ -28,7 +37,7 @@ async function sendInPlace(form, submitter) {
   showNotice();
   let reply;
   try {
-    reply = await ask(address, {method: 'POST', body});
+    reply = await sayingIfLate(ask(address, {method: 'POST', body}));
   } catch (error) {
     form.ariaBusy = null;
     return keepingPlace(() => sayUnreachable(form, error));

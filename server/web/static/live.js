@@ -6,7 +6,9 @@ const liveStates = new WeakMap();
 async function refresh(region, notice) {
   if (!liveStates.has(region)) liveStates.set(region, {tag: '', latest: 0});
   const state = liveStates.get(region), number = ++state.latest, address = region.dataset.live;
+  const overdue = setTimeout(() => { byId('offline').hidden = !!signingIn; }, patience);
   const reply = await ask(address, {headers: {'If-None-Match': state.tag, 'Agentfleet-Notice': notice ?? ''}}).catch(() => ({}));
+  clearTimeout(overdue);
   byId('offline').hidden = reply.status < 500;
   if (reply.status === 404 && !hasDraft()) location.reload();
   if (reply.status === 200 && number === state.latest && address === region.dataset.live) {
@@ -16,11 +18,17 @@ async function refresh(region, notice) {
   return reply;
 }
 
+// The rows of a table hold still while a hand is on its way to one of them.
+let aimingUntil = 0;
+addEventListener('pointermove', ({target}) => {
+  aimingUntil = target.closest?.('main table') ? Date.now() + 1500 : 0;
+});
+
 // Polling, unlike an event stream, holds none of the few connections that a browser shares between tabs.
 // No poll starts while an action refreshes the page, since the poll would overtake it.
 async function follow(region) {
   for (let took = 0; region.isConnected; await sleep(Math.max(region.dataset.every, took))) {
-    if (document.hidden || refreshingAfterAction) continue;
+    if (document.hidden || refreshingAfterAction || Date.now() < aimingUntil) continue;
     const start = Date.now(), shown = byId('notice');
     const {notice} = await refresh(region, shown?.dataset.notice);
     if (notice && shown?.isConnected) showNotice(notice);

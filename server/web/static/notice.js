@@ -13,10 +13,11 @@ function showNotice(encoded) {
   notice.append(dismiss);
   byId('messages').append(notice);
   if (tone === 'good' || tone === 'info') setTimeout(() => notice.remove(), noticeLife);
+  return notice;
 }
 
 function say(tone, text) {
-  showNotice(String(new URLSearchParams({tone, text})));
+  return showNotice(String(new URLSearchParams({tone, text})));
 }
 
 addEventListener('keydown', event => {

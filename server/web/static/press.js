@@ -1,13 +1,13 @@
 // A press counts only on the control that the hand aimed at. These are the times, in milliseconds, within which a second
-// press belongs to the first, and within which a hand has not yet seen that the page moved.
-const doublePress = 800, reaction = 800;
+// press belongs to the first, a hand has not yet seen that the page moved, and a resting hand may press again out of impatience.
+const doublePress = 800, reaction = 800, impatience = 3000;
 
 const pressable = 'main a[href], button:not([type=button])';
 
 // purposeOf is the same for two controls if pressing either does the same.
 function purposeOf(control) {
   if (!control.form) return control.getAttribute('href');
-  const fields = [...control.form.querySelectorAll('[type=hidden]:not([name=once])')].map(field => field.value);
+  const fields = [...control.form.querySelectorAll('input:not([name=once])')].map(field => field.value);
   return [control.getAttribute('formaction') ?? control.form.getAttribute('action'), control.value, ...fields].join(' ');
 }
 
@@ -46,14 +46,27 @@ function prolongPress() {
   lastPress.at = Date.now();
 }
 
+const isAtLastPress = (x, y) => Math.hypot(x - lastPress.x, y - lastPress.y) < 12;
+
+// Someone who moves the pointer away, scrolls or types is aiming anew.
+addEventListener('pointermove', ({clientX, clientY}) => {
+  if (!isAtLastPress(clientX, clientY)) lastPress = {};
+});
+addEventListener('input', () => { lastPress = {}; });
+addEventListener('wheel', () => { [lastPress, vacated] = [{}, []]; }, {passive: true});
+
 // Links may be followed in quick succession, as a pager's are.
+function followsPress(control, x, y, within) {
+  return isAtLastPress(x, y) && Date.now() - lastPress.at < within && (lastPress.sends || !!control.form);
+}
+
 function isSecondPress(control, x, y) {
-  const isNear = Math.hypot(x - lastPress.x, y - lastPress.y) < 12;
-  return isNear && Date.now() - lastPress.at < doublePress && (lastPress.sends || !!control.form);
+  return followsPress(control, x, y, doublePress);
 }
 
 function isMisaimed(control, x, y) {
   const aimedAt = vacated.filter(({box, until}) => until > Date.now() && x >= box.left && x <= box.right && y >= box.top && y <= box.bottom);
+  if (control.form && followsPress(control, x, y, impatience)) aimedAt.push(lastPress);
   return aimedAt.some(({purpose}) => purpose !== purposeOf(control));
 }
 
@@ -62,10 +75,10 @@ addEventListener('click', event => {
   // A click that comes from the keyboard has no detail, and no place.
   if (!control || !event.detail) return;
   if (!isSecondPress(control, x, y)) {
-    if (!isMisaimed(control, x, y)) {
-      lastPress = {x, y, at: Date.now(), sends: !!control.form};
-      return;
-    }
+    const misaimed = isMisaimed(control, x, y);
+    // A click that is refused is remembered too, so that the next one on the same control counts.
+    lastPress = {x, y, at: Date.now(), sends: !!control.form, purpose: purposeOf(control)};
+    if (!misaimed) return;
     say('info', 'The page changed just as you clicked, so nothing was done.');
   }
   event.preventDefault();
