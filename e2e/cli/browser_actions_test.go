@@ -132,7 +132,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		wantEqual(t, "status", parse[protocol.RunView](w.run(0, "run show --json", id)).Status, protocol.Cancelled)
 	})
 
-	step("an impatient second click does not answer the next question", func(t *testing.T, w workspace) {
+	step("an impatient second click does not answer the next question", func(t *testing.T, _ workspace) {
 		b.Open(site + "/chat?agent=helper")
 		b.Click("main .primary")
 		b.Fill("#message", "/run twice now")
@@ -157,7 +157,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		b.AwaitText(".answer", "Looks fine.")
 	})
 
-	step("a click after scrolling is a new click", func(t *testing.T, w workspace) {
+	step("a click after scrolling is a new click", func(_ *testing.T, w workspace) {
 		id := w.run(3, "batch run asks --tickets export.csv --json").batch().ID
 		b.Open(site + "/approvals?batch=" + id)
 		x, y := b.Aim(".asks:nth-of-type(3) [value=approve]")
