@@ -68,13 +68,7 @@ func (v *visit) previewBatch() error {
 	part.Facets, part.Cap = v.facets(part.File.Tickets), *cmp.Or(part.Request.MaxCost, new(protocol.DefaultCap))
 	part.Sample = part.Screened[:min(len(part.Screened), previewRows)]
 	part.More = len(part.Screened) - len(part.Sample)
-	for _, notice := range part.Notices {
-		if source.IsPartial(notice) {
-			part.Partial = append(part.Partial, notice)
-		} else {
-			part.OtherNotices = append(part.OtherNotices, notice)
-		}
-	}
+	part.Partial, part.OtherNotices = source.SplitPartial(part.Notices)
 	return v.render(frame{Template: "preview", Title: "Preview", Section: "batches"}, part)
 }
 

@@ -90,15 +90,10 @@ func (c *collector) finish(name string) File {
 	if c.pullRequests > 0 {
 		c.notice(fmt.Sprintf("pull requests are not tickets; left out: %d", c.pullRequests))
 	}
-	var partial, others []string
-	for _, notice := range c.file.Notices {
-		if IsPartial(notice) {
-			partial = append(partial, name+": "+notice)
-		} else {
-			others = append(others, name+": "+notice)
-		}
+	c.file.Notices = slices.Concat(SplitPartial(c.file.Notices))
+	for i, notice := range c.file.Notices {
+		c.file.Notices[i] = name + ": " + notice
 	}
-	c.file.Notices = slices.Concat(partial, others)
 	return c.file
 }
 

@@ -20,6 +20,18 @@ func IsPartial(notice string) bool {
 	return strings.Contains(notice, partOfExport) || strings.Contains(notice, maybeOnePage) || strings.Contains(notice, maybeMissing)
 }
 
+// SplitPartial parts the notices of which IsPartial is true from the others, and keeps their order.
+func SplitPartial(notices []string) (partial, others []string) {
+	for _, notice := range notices {
+		if IsPartial(notice) {
+			partial = append(partial, notice)
+		} else {
+			others = append(others, notice)
+		}
+	}
+	return partial, others
+}
+
 var (
 	lastWord  = regexp.MustCompile(`[!-~]+$`)
 	firstWord = regexp.MustCompile(`^[!-~]`)
