@@ -29,6 +29,11 @@ func (b *browser) advanceClock(by time.Duration) {
 	b.Eval(fmt.Sprintf("(now => Date.now = () => now + %d)(Date.now())", by.Milliseconds()))
 }
 
+// losePatience makes the page take every answer for a late one.
+func (b *browser) losePatience() {
+	b.Eval("(real => window.setTimeout = (work, ms) => real(work, ms == patience ? 0 : ms))(setTimeout)")
+}
+
 // interceptPost runs JavaScript between the server's answer to the next POST and the page's seeing it.
 func (b *browser) interceptPost(statement string) {
 	b.Eval(`(real => window.fetch = async (address, options) => {
@@ -41,11 +46,6 @@ func (b *browser) interceptPost(statement string) {
 }
 
 func (b *browser) valueOf(selector string) string { return b.Eval(element(selector) + ".value") }
-
-func (b *browser) wantNoSidewaysScroll(t *testing.T) {
-	t.Helper()
-	wantEqual(t, "sideways scroll", b.Eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"), "0")
-}
 
 func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 	t.Parallel()
@@ -73,7 +73,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 	})
 	b, site := w.browse()
 	// At a phone's width an item's buttons take more room than its outcome does.
-	b.Call("Emulation.setDeviceMetricsOverride", params{"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false}, nil)
+	b.resizeTo(375, 700)
 	b.Await("innerWidth == 375")
 	step := func(name string, test func(t *testing.T, w workspace)) {
 		outer := b.tb
@@ -88,7 +88,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 	step("an answered question keeps its place", func(t *testing.T, w workspace) {
 		id := w.run(3, "batch run asks --tickets export.csv --comment --json").batch().ID
 		b.Open(site + "/approvals?batch=" + id)
-		b.wantNoSidewaysScroll(t)
+		b.wantNoSidewaysScroll()
 		const layout = "[scrollY, ...[...document.querySelectorAll('.asks')].map(card => card.offsetTop)]"
 		b.Aim(".asks:nth-of-type(3) [value=approve]")
 		before := b.Eval(layout)
@@ -107,7 +107,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 	step("a decided write keeps its place", func(t *testing.T, w workspace) {
 		id := w.run(0, "batch run helper --tickets export.csv --comment --json").batch().ID
 		b.Open(site + "/approvals?batch=" + id)
-		b.wantNoSidewaysScroll(t)
+		b.wantNoSidewaysScroll()
 		const layout = "[...document.querySelectorAll('.write')].map(card => card.offsetTop)"
 		before := b.Eval(layout)
 		b.doubleClick(".write .primary")
@@ -190,7 +190,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 
 	step("a server that hangs does not look well", func(_ *testing.T, _ workspace) {
 		b.Open(site + "/approvals")
-		b.Eval("(real => window.setTimeout = (work, ms) => real(work, ms == patience ? 0 : ms))(setTimeout)")
+		b.losePatience()
 		b.interceptPost("await new Promise(resolve => window.release = resolve)")
 		b.Click("[value=approve]")
 		b.AwaitText("#notice", "the answer has not come yet")
@@ -199,7 +199,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		b.AwaitText("#notice", "Approved")
 
 		b.Open(site + "/runs")
-		b.Eval("(real => window.setTimeout = (work, ms) => real(work, ms == patience ? 0 : ms))(setTimeout)")
+		b.losePatience()
 		b.Eval("window.fetch = () => new Promise(() => {})")
 		b.Await("!byId('offline').hidden")
 	})
@@ -253,7 +253,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		b.PressEnter(0)
 		b.AwaitText("#composer", "No answer came")
 		b.AwaitText("#halt", "Top up")
-		b.wantNoSidewaysScroll(t)
+		b.wantNoSidewaysScroll()
 
 		b.Fill("#halt input", "0.0000001")
 		b.PressEnter(0)
@@ -272,7 +272,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		b.interceptPost("await new Promise(resolve => window.release = resolve)")
 		b.PressEnter(0)
 		b.Await("window.release")
-		b.Call("Input.insertText", params{"text": "The next thought"}, nil)
+		b.TypeOn("The next thought")
 		b.Eval("release()")
 		b.Await("byId('message').value == 'The next thought'")
 		b.Click("#stop")
@@ -291,7 +291,7 @@ func TestABrowsersActionsHappenOnceAndKeepThePlace(t *testing.T) {
 		b.Eval("ask(location.href).then(reply => window.answered = reply.status)")
 		b.PressEnter(0)
 		b.AwaitText("#signing-in", "That token is not one")
-		b.Call("Input.insertText", params{"text": token[5:]}, nil)
+		b.TypeOn(token[5:])
 		b.PressEnter(0)
 		b.Await("window.answered == 200 && !byId('signing-in')")
 		wantEqual(t, "the field in focus", b.Eval("document.activeElement.value"), "After the break")

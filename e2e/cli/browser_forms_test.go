@@ -11,25 +11,6 @@ import (
 // control is the DevTools modifier for the Ctrl key.
 const control = 2
 
-// PressKey presses a letter or a named key. commands are the editing commands that the system would bind to it.
-func (b *browser) PressKey(key string, modifiers int, commands ...string) {
-	b.tb.Helper()
-	event := params{"type": "keyDown", "key": key, "modifiers": modifiers, "commands": append([]string{}, commands...)}
-	switch key {
-	case "Enter":
-		event["text"], event["windowsVirtualKeyCode"] = "\r", 13
-	case "Tab":
-		event["windowsVirtualKeyCode"] = 9
-	}
-	b.Call("Input.dispatchKeyEvent", event, nil)
-}
-
-// TypeOn types at the cursor.
-func (b *browser) TypeOn(text string) {
-	b.tb.Helper()
-	b.Call("Input.insertText", params{"text": text}, nil)
-}
-
 // AnswerNext has a JavaScript function stand in for fetch, for the next request to a path. It gets a function that
 // sends the real request.
 func (b *browser) AnswerNext(path, function string) {
@@ -50,16 +31,11 @@ func (p formPages) want(expression, want string) {
 	wantEqual(p.T, expression, p.Eval(expression), want)
 }
 
-func (p formPages) wantNoSidewaysScroll() {
-	p.Helper()
-	p.want("document.documentElement.scrollWidth <= 375", "true")
-}
-
 func TestABrowserKeepsWhatIsChosenAndTyped(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, 0)
 	b, site := w.browse()
-	b.Call("Emulation.setDeviceMetricsOverride", params{"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false}, nil)
+	b.resizeTo(375, 700)
 	for name, test := range map[string]func(formPages){"new batch": useNewBatch, "editor": useEditor} {
 		t.Run(name, func(t *testing.T) {
 			w.T, b.tb = t, t

@@ -9,12 +9,6 @@ import (
 	"agentfleet/worker/model/modeltest"
 )
 
-// resizeTo gives the page a viewport of that size.
-func (b *browser) resizeTo(width, height int) {
-	b.tb.Helper()
-	b.Call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
-}
-
 // awaitOnScreen waits until an element's middle is in the viewport, with nothing that covers or clips it.
 func (b *browser) awaitOnScreen(selector string) {
 	b.tb.Helper()
@@ -32,9 +26,9 @@ func (b *browser) tabAndEnter(selector string) {
 		if presses == mostPresses {
 			b.tb.Fatalf("Tab does not reach %s", selector)
 		}
-		b.Call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Tab", "windowsVirtualKeyCode": 9}, nil)
+		b.PressKey("Tab", 0)
 	}
-	b.Call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}, nil)
+	b.PressKey("Enter", 0)
 }
 
 func TestABrowserFollowsALongRunOnADesktopAndOnAPhone(t *testing.T) {

@@ -230,7 +230,7 @@ func (b *browser) PressEnter(repeats int) {
 func (b *browser) Fill(selector, text string) {
 	b.tb.Helper()
 	b.Await(fmt.Sprintf("(e => (e.focus(), e.select(), !e.closest('[aria-busy]')))(%s)", element(selector)))
-	b.Call("Input.insertText", params{"text": text}, nil)
+	b.TypeOn(text)
 }
 
 // Upload chooses a file in a file field.
@@ -239,4 +239,36 @@ func (b *browser) Upload(selector, path string) {
 	var field struct{ Result struct{ ObjectID string } }
 	b.Call("Runtime.evaluate", params{"expression": element(selector)}, &field)
 	b.Call("DOM.setFileInputFiles", params{"objectId": field.Result.ObjectID, "files": []string{path}}, nil)
+}
+
+// PressKey presses a letter or a named key. commands are the editing commands that the system would bind to it.
+func (b *browser) PressKey(key string, modifiers int, commands ...string) {
+	b.tb.Helper()
+	event := params{"type": "keyDown", "key": key, "modifiers": modifiers, "commands": append([]string{}, commands...)}
+	switch key {
+	case "Enter":
+		event["text"], event["windowsVirtualKeyCode"] = "\r", 13
+	case "Tab":
+		event["windowsVirtualKeyCode"] = 9
+	}
+	b.Call("Input.dispatchKeyEvent", event, nil)
+}
+
+// TypeOn types at the cursor.
+func (b *browser) TypeOn(text string) {
+	b.tb.Helper()
+	b.Call("Input.insertText", params{"text": text}, nil)
+}
+
+// resizeTo gives the page a viewport of that size.
+func (b *browser) resizeTo(width, height int) {
+	b.tb.Helper()
+	b.Call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
+}
+
+func (b *browser) wantNoSidewaysScroll() {
+	b.tb.Helper()
+	if over := b.Eval("document.documentElement.scrollWidth - document.documentElement.clientWidth"); over != "0" {
+		b.tb.Errorf("the page scrolls sideways by %s px", over)
+	}
 }
