@@ -2,7 +2,7 @@
 
 TOOLS := $(CURDIR)/.tools
 # Each recipe sets the PATH itself, since the make that ships with macOS does not search a PATH set here.
-WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$(TOOLS)/node/bin:$(TOOLS)/prometheus/usr/bin:$(TOOLS)/kubernetes/bin:$$PATH"
+WITH_TOOLS := PATH="$(TOOLS)/bin:$(TOOLS)/redis/bin:$(TOOLS)/lint/bin:$(TOOLS)/node/bin:$(TOOLS)/prometheus/usr/bin:$(TOOLS)/kubernetes/bin:$(TOOLS)/gitea/bin:$$PATH"
 # The chart's tests run Kubernetes' own programs, which need Linux, and come from conda-forge unless they are installed.
 CHART ?= $(shell [ "$$(uname -s)" = Linux ] && $(WITH_TOOLS) sh -c '[ "$$(uname -m)" = x86_64 ] && command -v micromamba || command -v kube-apiserver' >/dev/null && echo yes)
 # Tests need no debugging data. These large dependencies do little in a test, and compile a quarter faster without inlining.
@@ -20,7 +20,7 @@ TICKETS ?= examples/sprint.csv
 on-packages = $(1) $(PACKAGES)$(if $(filter ./...,$(PACKAGES)), && cd bench && $(1) ./...)
 
 .DEFAULT_GOAL := help
-FETCHED := redis-server golangci-lint mcp-servers prometheus chromium postgres temporal
+FETCHED := redis-server golangci-lint mcp-servers prometheus chromium gitea postgres temporal
 .PHONY: help build install dist demo scan test simulate chaos measure-cost bench llama vet lint fmt ci checked-flags chart-tools $(FETCHED)
 
 help: ## List the targets
@@ -43,7 +43,7 @@ scan: build ## Scan the example sprint, or TICKETS=FILE, with a real model
 
 # The vet target covers what go test would vet, and vetting twice means analysing every dependency twice.
 # Without GORACE, the race detector makes every test binary wait a second at exit.
-test: chart-tools redis-server mcp-servers prometheus chromium ## Run the tests with the race detector, on real Redis, NATS, Prometheus, MCP servers and Chromium
+test: chart-tools redis-server mcp-servers prometheus chromium gitea ## Run the tests with the race detector, on real Redis, NATS, Prometheus, Gitea, MCP servers and Chromium
 	$(call on-packages,$(CHECKED) GORACE=atexit_sleep_ms=0 go test -vet=off $(TEST_JOBS))
 	@test -n "$(CHART)" || echo "NOT RUN: the Helm chart's tests. They need Linux, with micromamba or with helm, kube-apiserver and etcd." >&2
 
