@@ -106,31 +106,31 @@ func ForJira(d Document, scan Scan) Comment {
 	})
 }
 
-func (c Comment) size() (size int) {
-	for _, form := range []string{c.Text, c.Wiki, string(c.ADF)} {
-		size = max(size, len(utf16.Encode([]rune(form))))
-	}
-	return size
-}
+func (c Comment) size() int { return max(units(c.Text), units(c.Wiki), units(string(c.ADF))) }
 
-// fit shortens the text rather than its markup, so that a cut never leaves an escape or a fence open.
+func units(text string) int { return len(utf16.Encode([]rune(text))) }
+
+// fit renders as much of a comment as the limit allows, with its footer.
 func fit(d Document, scan Scan, limit int, render func(Document, Stamp) Comment) Comment {
 	stamp := Stamp{Marker: digest(scan.Series(), 16), At: scan.At.Truncate(time.Millisecond), Content: digest(d.Text(), 8)}
-	upTo := func(characters int) Comment {
-		kept, whole := d.first(characters)
+	return shorten(d, limit, Comment.size, func(kept Document, whole bool) Comment {
 		if !whole {
 			kept.Add(Paragraph, fmt.Sprintf("Shortened to fit. For the whole text: agentfleet run show %s", scan.Run))
 		}
 		kept.Add(Paragraph, fmt.Sprintf("Posted by agentfleet. A later run of %s updates this comment.", scan.Pipeline))
 		return render(slices.Clip(kept), stamp)
-	}
+	})
+}
+
+// shorten cuts the text rather than its markup, so that a cut never leaves an escape or a fence open.
+func shorten[T any](d Document, limit int, sizeOf func(T) int, render func(kept Document, whole bool) T) T {
 	// Markup is not spread evenly, so one proportional cut may not be enough. The margin makes a second cut rare.
 	const margin = 200
 	for characters := min(utf8.RuneCountInString(d.Text()), limit); ; {
-		c := upTo(characters)
-		size := c.size()
+		rendered := render(d.first(characters))
+		size := sizeOf(rendered)
 		if size <= limit || characters <= 0 {
-			return c
+			return rendered
 		}
 		characters = int(int64(characters) * int64(limit-margin) / int64(size))
 	}
