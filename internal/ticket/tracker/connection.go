@@ -3,10 +3,12 @@ package tracker
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -34,10 +36,10 @@ var httpClient = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// connection makes requests to one tracker.
+// connection makes requests to one tracker or forge.
 type connection struct {
 	Options
-	// name is "Jira" or "GitHub", and setting names the environment variable that holds the address.
+	// name is the product's, such as "Jira", and setting names the place where the user gave the address.
 	name, setting string
 	base          *url.URL
 	accept        string
@@ -68,8 +70,13 @@ func (c *connection) fail(fault Fault, status int, format string, args ...any) *
 
 // get decodes a reply into a pointer. It retries after rate limits and brief failures.
 func (c *connection) get(ctx context.Context, address *url.URL, into any) (http.Header, error) {
+	return c.retry(ctx, func() (http.Header, *Error) { return c.follow(ctx, address, into) })
+}
+
+// retry repeats a read until it succeeds, or fails in a way that a short wait does not mend.
+func (c *connection) retry(ctx context.Context, read func() (http.Header, *Error)) (http.Header, error) {
 	for limited, failed := 0, 0; ; {
-		header, err := c.follow(ctx, address, into)
+		header, err := read()
 		if err == nil {
 			return header, nil
 		}
@@ -157,11 +164,26 @@ func (c *connection) exchange(ctx context.Context, method string, address *url.U
 	}
 	switch {
 	case err != nil && !connected.Load():
-		return nil, nil, c.fail(Blocked, 0, "cannot reach %s: %v; check %s", c.site(), err, c.setting)
+		failure := c.fail(Blocked, 0, "cannot reach %s: %v; check %s", c.site(), err, c.setting)
+		failure.noServer = noServer(err)
+		return nil, nil, failure
 	case err != nil:
 		return nil, nil, c.fail(Lost, 0, "the reply of %s was lost: %v", c.site(), err)
 	case len(body) > maxReplyBytes:
 		return nil, nil, c.fail(ServerError, 0, "a reply of %s is over the limit of %d MiB", c.site(), maxReplyBytes>>20)
 	}
 	return response.Header, body, c.replyError(response, body)
+}
+
+// noServer reports whether a failure to connect shows that no web server is at the address. A bad certificate, a
+// failing proxy and a failing name server leave that open.
+func noServer(err error) bool {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && !lookup.IsNotFound {
+		return false
+	}
+	if operation, ok := errors.AsType[*net.OpError](err); ok {
+		return operation.Op == "dial"
+	}
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	return notTLS || errors.Is(err, http.ErrSchemeMismatch)
 }

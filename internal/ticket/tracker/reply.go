@@ -49,29 +49,50 @@ func (c *connection) signedOut(header http.Header) bool {
 		c.authorization != "" && header.Get("X-AUSERNAME") == "anonymous"
 }
 
-// reasonIn reads the error bodies of both trackers.
+// reasonIn reads the error bodies of all trackers and forges.
 func reasonIn(body []byte) string {
 	var reply struct {
-		Message  string          `json:"message"`
-		Messages []string        `json:"errorMessages"`
-		Errors   json.RawMessage `json:"errors"`
+		Message json.RawMessage `json:"message"`
+		// GitLab answers a bad parameter or token with these two.
+		Error       string          `json:"error"`
+		Description string          `json:"error_description"`
+		Messages    []string        `json:"errorMessages"`
+		Errors      json.RawMessage `json:"errors"`
 	}
 	var byField map[string]string
 	var listed []struct {
 		Message string `json:"message"`
+		Field   string `json:"field"`
+		Code    string `json:"code"`
 	}
 	// A member of another shape stays empty, and the others are still read.
 	_ = json.Unmarshal(body, &reply)
 	_ = json.Unmarshal(reply.Errors, &byField)
 	_ = json.Unmarshal(reply.Errors, &listed)
-	reasons := append([]string{reply.Message}, reply.Messages...)
+	reasons := slices.Concat(messagesIn(reply.Message), reply.Messages, []string{cmp.Or(reply.Description, reply.Error)})
 	for _, field := range slices.Sorted(maps.Keys(byField)) {
 		reasons = append(reasons, byField[field])
 	}
 	for _, item := range listed {
-		reasons = append(reasons, item.Message)
+		reasons = append(reasons, cmp.Or(item.Message, strings.TrimSpace(item.Field+" "+item.Code)))
 	}
 	return strings.Join(slices.DeleteFunc(reasons, func(reason string) bool { return reason == "" }), "; ")
+}
+
+// messagesIn reads a message, which GitLab may also give as a list, or as a list for each field.
+func messagesIn(raw json.RawMessage) (messages []string) {
+	var one string
+	if json.Unmarshal(raw, &one) == nil {
+		return []string{one}
+	}
+	var byField map[string][]string
+	// A message has at most one of these shapes, and the other stays empty.
+	_ = json.Unmarshal(raw, &messages)
+	_ = json.Unmarshal(raw, &byField)
+	for _, field := range slices.Sorted(maps.Keys(byField)) {
+		messages = append(messages, field+" "+strings.Join(byField[field], ", "))
+	}
+	return messages
 }
 
 // rateLimit reports whether a reply is a rate limit, and how long to wait. The wait is measured from the reply's Date

@@ -1,5 +1,6 @@
-// Package tracker reads tickets from Jira and GitHub, and writes comments and labels to them. Addresses
-// and credentials come only from the environment, and a credential goes only to its own tracker's address.
+// Package tracker reads tickets from Jira and GitHub, writes comments and labels to them, and opens pull requests on
+// GitHub, GitLab and Gitea. A tracker's address and credentials come only from the environment, and a forge's from the
+// caller. A credential goes only to its own site's address.
 package tracker
 
 import (
@@ -19,6 +20,7 @@ type Trackers struct {
 	gitHub func() (*gitHubSite, error)
 	// lookupTimeout bounds each request for a linked ticket, with its retries.
 	lookupTimeout time.Duration
+	options       Options
 }
 
 // Options say how long to wait for a rate limit while reading. A write never waits.
@@ -36,6 +38,7 @@ func New(getenv func(string) string, options Options) *Trackers {
 		gitHub: sync.OnceValues(func() (*gitHubSite, error) { return newGitHub(getenv, options) }),
 
 		lookupTimeout: lookupTimeout,
+		options:       options,
 	}
 }
 
@@ -62,9 +65,16 @@ type Error struct {
 	Wait    time.Duration
 	status  int
 	message string
+	// sentinel is the exported error that this one is a case of, if any.
+	sentinel error
+	// noServer is set if no web server is at the address.
+	noServer bool
 }
 
 func (e *Error) Error() string { return e.message }
+
+// Unwrap gives ErrDuplicate, ErrBranchUnseen or nil.
+func (e *Error) Unwrap() error { return e.sentinel }
 
 // Classify converts any error of this package to an Error.
 func Classify(err error) *Error {
