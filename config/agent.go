@@ -26,6 +26,8 @@ type Agent struct {
 	// Tools holds names and patterns.
 	Tools, Resources []Text
 	MaxToolCalls     int
+	// Checkout asks for the first resource as a writable repository, even if tools.yaml has it as a folder.
+	Checkout bool
 	// promptFile is empty for a prompt that is written in the agent's own file.
 	promptFile string
 }
@@ -36,7 +38,7 @@ const (
 )
 
 var agentShape = shape{
-	keys: []string{"name", "description", "system_prompt", "entrypoint", "output_schema", "max_iterations", "tools", "resources", "max_tool_calls"},
+	keys: []string{"name", "description", "system_prompt", "entrypoint", "output_schema", "max_iterations", "tools", "resources", "max_tool_calls", "checkout"},
 	misplaced: map[string]string{ //nolint:gosec // Advice about keys, not credentials.
 		"model":        bindAdvice,
 		"provider":     bindAdvice,
@@ -57,6 +59,7 @@ func readAgent(from folder, file string, origin Origin) *Agent {
 		Tools:         root.get("tools").names("a tool"),
 		Resources:     root.get("resources").names("a resource"),
 		MaxToolCalls:  cmp.Or(int(root.get("max_tool_calls").count(1, mostToolCalls)), defaultToolCalls),
+		Checkout:      root.get("checkout").flag(false),
 	}
 	agent.readPrompt(from, path.Dir(file), root.need("system_prompt"))
 	agent.Problems = root.problems

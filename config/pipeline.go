@@ -50,6 +50,7 @@ type Step struct {
 	Resources  []Text
 	Approval   bool
 	TicketKeys Text
+	CitedPaths Text
 }
 
 // Condition is a step's when.
@@ -80,7 +81,7 @@ var (
 	stepShape = shape{
 		keys: []string{
 			"name", "agent", "tool", "parallel", "input", "params", "when", "output_schema", "retry", "on_error", "fallback", "budget",
-			"resources", "approval", "ticket_keys",
+			"resources", "approval", "ticket_keys", "cited_paths",
 		},
 		misplaced: map[string]string{
 			"prompt": inlineAdvice, "system_prompt": inlineAdvice, "instructions": inlineAdvice,
@@ -148,6 +149,7 @@ func (s *stepReader) step(r record) Step {
 		Resources:  r.get("resources").names("a resource"),
 		Approval:   r.get("approval").choice("required") != "",
 		TicketKeys: r.get("ticket_keys").filled(),
+		CitedPaths: r.get("cited_paths").filled(),
 	}
 	if params := r.get("params"); params.entries() != nil {
 		step.Params = params.node

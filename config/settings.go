@@ -32,6 +32,9 @@ type Settings struct {
 	WorkerSlots      int
 	WorkerLease      time.Duration
 	BatchConcurrency int
+	// CacheDir is empty for the user's usual folder of caches.
+	CacheDir string
+	CacheGB  int
 	// Budgets are this process's settings for the budgets of the fleet and of its teams.
 	Budgets protocol.BudgetSettings
 	// Retention is how long finished work is kept; zero keeps it for ever.

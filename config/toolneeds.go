@@ -59,3 +59,13 @@ func (m *Models) ReservedVariable(name string) string {
 	}
 	return ""
 }
+
+// ReservedVariable is as for Models. A repository's token can push, so no tool and no setup may have it.
+func (t *Tools) ReservedVariable(name string) string {
+	for _, resource := range t.Resources {
+		if resource.Git != nil && strings.EqualFold(name, resource.Git.TokenEnv) {
+			return "a repository's token"
+		}
+	}
+	return ""
+}

@@ -1,18 +1,6 @@
 package config
 
-import (
-	"cmp"
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
-
-	"agentfleet/config/yamltree"
-	"agentfleet/protocol"
-)
-
-// DefaultResource is the resource that needs no entry: the workspace's repository.
-const DefaultResource = "repo"
+import "regexp"
 
 // Tools is the workspace's tools.yaml, plus the entries of the personal tools.yaml whose names are still free.
 // The compiler checks an entry's references when the entry is first used.
@@ -34,14 +22,6 @@ type ToolEntry struct {
 	Problems Problems
 }
 
-// Resource is a folder for file, git and shell tools.
-type Resource struct {
-	ToolEntry
-	protocol.Resource
-	// Unfit says why no run may use the resource, though the files that define it are right.
-	Unfit Problems
-}
-
 // BuiltinSettings is what tools.yaml says about a built-in tool.
 type BuiltinSettings struct {
 	ToolEntry
@@ -56,14 +36,8 @@ var (
 			"tools": "your own programs go under commands, and MCP servers under mcp",
 		},
 	}
-	resourceShape = shape{
-		keys:      []string{"path", "writable"},
-		misplaced: map[string]string{"read_only": readOnlyAdvice, "readonly": readOnlyAdvice},
-	}
 	toolName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)
 )
-
-const readOnlyAdvice = "a resource is read-only unless it has writable: true"
 
 func newTools() Tools {
 	return Tools{
@@ -124,74 +98,3 @@ func (t *Tools) isFreeName(v value, lines map[string]int) bool {
 
 // toolEntry is called last, when all of an entry's problems are known.
 func (r record) toolEntry() ToolEntry { return ToolEntry{r.position(), r.problems} }
-
-func readResource(v value, name, dir string) Resource {
-	if !toolName.MatchString(name) {
-		v.refuse("a resource's name has at most 64 letters (A to Z), digits, hyphens and underscores")
-	}
-	if v.given() && !v.is(yamltree.Mapping, "written like {path: ../service}") {
-		return Resource{ToolEntry: ToolEntry{v.position(), v.problems}}
-	}
-	r := v.record(resourceShape)
-	if name != DefaultResource {
-		r.need("path")
-	}
-	path := r.get("path").filled().Value
-	switch {
-	case strings.HasPrefix(path, "~") || strings.Contains(path, "${"):
-		r.get("path").refuse("path is read as it stands, with no ~ or variables filled in; write it in full, or from this file's folder")
-	case path != "":
-		path = pathFrom(dir, path)
-	}
-	resource := protocol.Resource{Path: path, Writable: r.get("writable").flag(false)}
-	return Resource{ToolEntry: r.toolEntry(), Resource: resource}
-}
-
-// addDefaultResource is called once the files are read, since they may give the resource a path or make it writable.
-func (t *Tools) addDefaultResource(workspace string) {
-	repo := t.Resources[DefaultResource]
-	if repo.Path == "" {
-		repo.Path = repositoryOf(physical(workspace))
-		if holdsHome(repo.Path) {
-			repo.Unfit.Add(repo.Position, "the workspace %s is or holds your home folder, which agents are not given to read; "+
-				"work in the project's folder, or name that in tools.yaml, like resources: {repo: {path: code/shop}}", repo.Path)
-		}
-	}
-	t.Resources[DefaultResource] = repo
-}
-
-// repositoryOf gives the top of the git repository that holds a folder, or else the folder. A repository at
-// the home folder or above it does not count, since it holds a person's dotfiles and not a project.
-func repositoryOf(dir string) string {
-	for at := dir; at != filepath.Dir(at) && !holdsHome(at); at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			return at
-		}
-	}
-	return dir
-}
-
-// holdsHome reports whether a folder is the user's home folder, or one above it.
-func holdsHome(dir string) bool {
-	home, unknown := os.UserHomeDir()
-	info, err := os.Stat(dir)
-	if unknown != nil || err != nil {
-		return false
-	}
-	for at := physical(home); ; at = filepath.Dir(at) {
-		if other, err := os.Stat(at); err == nil && os.SameFile(info, other) {
-			return true
-		}
-		if at == filepath.Dir(at) {
-			return false
-		}
-	}
-}
-
-// physical is a folder's absolute path without links, so that .. means what it does to a program run there.
-// A folder that cannot be resolved cannot be read either, which is reported elsewhere.
-func physical(dir string) string {
-	absolute, _ := filepath.Abs(dir)
-	resolved, _ := filepath.EvalSymlinks(absolute)
-	return cmp.Or(resolved, absolute)
-}

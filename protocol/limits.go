@@ -22,6 +22,9 @@ const (
 	MaxConcurrency = 10_000
 	// MaxIdempotencyKeyBytes bounds an idempotency key.
 	MaxIdempotencyKeyBytes = 1024
+	// MaxChangedFiles and MaxPatchBytes bound a run's change to a repository.
+	MaxChangedFiles = 1000
+	MaxPatchBytes   = 4 << 20
 	// MaxMoney bounds caps and budgets, so that sums stay exact in Redis's Lua, which counts in doubles.
 	MaxMoney = 1_000_000 * Dollar
 )

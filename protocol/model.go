@@ -137,10 +137,24 @@ type Message struct {
 	// were chosen for this conversation, and so are of no use in another's cache.
 	Skills  []string `json:"skills,omitempty"`
 	Varying int      `json:"varying,omitempty"`
+	// Purpose is set on a message that the fleet adds to a conversation under way, other than a request to repair an answer.
+	Purpose Purpose `json:"purpose,omitempty"`
 	// CallID and IsError are set on a tool's message.
 	CallID  string `json:"call_id,omitempty"`
 	IsError bool   `json:"is_error,omitempty"`
 }
+
+// Purpose says why the fleet added a message to a conversation.
+type Purpose string
+
+// The purposes.
+const (
+	// PurposeCheck and PurposePaths send an agent back to work, since its change failed the check or its answer cites no real file.
+	PurposeCheck Purpose = "check"
+	PurposePaths Purpose = "paths"
+	// PurposeRecap restates the task and the work so far. Later calls leave out all between the system message and this one.
+	PurposeRecap Purpose = "recap"
+)
 
 // IsBlank reports whether the message has no text that can be seen.
 func (m *Message) IsBlank() bool {

@@ -75,6 +75,8 @@ type Step struct {
 	Attached   Attachment `json:"attached,omitzero"`
 	// TicketKeys names the fields of an after_batch step's output that list tickets' keys, which are then checked.
 	TicketKeys string `json:"ticket_keys,omitempty"`
+	// CitedPaths names the field of an agent's answer that lists paths in its resources, which are then checked.
+	CitedPaths string `json:"cited_paths,omitempty"`
 }
 
 // IsGroup reports whether the step is a parallel group.

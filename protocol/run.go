@@ -163,10 +163,11 @@ type Task struct {
 	Tool       string          `json:"tool,omitempty"`
 	Params     json.RawMessage `json:"params,omitempty"`
 	Schema     json.RawMessage `json:"schema,omitempty"`
-	// Resources, Approval and Autonomous are copied from the step.
+	// Resources, Approval, Autonomous and CitedPaths are copied from the step.
 	Resources  []string `json:"resources,omitempty"`
 	Approval   bool     `json:"approval,omitempty"`
 	Autonomous bool     `json:"autonomous,omitempty"`
+	CitedPaths string   `json:"cited_paths,omitempty"`
 	// Seen holds the file versions that earlier steps saw. Only a tool step gets it; an agent must read a file itself.
 	Seen FileVersions `json:"seen,omitempty"`
 	// Recoverable is set when the run can continue if the step fails, with a fallback or without the step.
@@ -246,6 +247,8 @@ type Entry struct {
 	Verdict *Verdict `json:"verdict,omitempty"`
 	// Part ends the conversation about one part of the input. The next message starts a new conversation.
 	Part *PartAnswer `json:"part,omitempty"`
+	// Check is a run of the repository's check. If it failed, the entry's Message tells the agent.
+	Check *CheckResult `json:"check,omitempty"`
 }
 
 // Call is the ledger's record of one request to a model, answered or not.

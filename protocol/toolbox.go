@@ -16,10 +16,21 @@ type Toolbox struct {
 	GuardedBuiltins []string `json:"guarded_builtins,omitempty"`
 }
 
-// Resource is a folder that file, git and shell tools may access.
+// WritableRepository returns the git resource that the runs may change. A plan has at most one, and the name is empty if it has none.
+func (t *Toolbox) WritableRepository() (name string, _ *Git) {
+	for name, resource := range t.Resources {
+		if resource.Git != nil && resource.Writable {
+			return name, resource.Git
+		}
+	}
+	return "", nil
+}
+
+// Resource is what file, git and shell tools may access: a folder, or a checkout of a repository. It has a Path or Git.
 type Resource struct {
 	// Path is absolute, and the same on every worker.
 	Path     string `json:"path"`
+	Git      *Git   `json:"git,omitempty"`
 	Writable bool   `json:"writable,omitempty"`
 	// Landmarks is zero if the dispatcher's folder at the path was missing or empty.
 	Landmarks Landmarks `json:"landmarks,omitzero"`

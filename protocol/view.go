@@ -88,8 +88,10 @@ type RunView struct {
 	// Approvals are the questions that wait for a decision.
 	Approvals []Approval `json:"approvals,omitempty"`
 	Artifacts []Artifact `json:"artifacts,omitempty"`
-	// Write is set if the run has a comment or labels for its ticket.
+	// Write is set if the run has a comment or labels for its ticket, or a staged change. Of two writes, it is the one that is still open.
 	Write *WriteState `json:"write,omitempty"`
+	// Change is set if the run has changed a repository.
+	Change *ChangeView `json:"change,omitempty"`
 }
 
 // StepView is a step as users see it. A group's numbers exclude its members, so the numbers of all steps can be summed.

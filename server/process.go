@@ -2,11 +2,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"agentfleet/config"
 	"agentfleet/dispatcher"
 	"agentfleet/internal/queue/nats"
+	"agentfleet/internal/repository"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/registry"
 	"agentfleet/internal/telemetry"
@@ -41,22 +44,32 @@ type Options struct {
 // Workspace reads the definitions afresh, so that edits apply without a restart.
 func (o Options) Workspace() *config.Workspace { return config.Load(o.Dir, config.PersonalDir()) }
 
+// cacheDir is in the workspace's state for a user who has no home folder.
+func (o Options) cacheDir() string {
+	caches, err := os.UserCacheDir()
+	if err != nil {
+		caches, _ = filepath.Abs(string(statedir.Of(o.Dir)))
+	}
+	return cmp.Or(o.Settings.CacheDir, filepath.Join(caches, "agentfleet"))
+}
+
 // Process is the parts of a fleet that one process runs.
 type Process struct {
 	Options
 	Role  Role
 	state statedir.Dir
 
-	store      *store.Store
-	queue      *nats.Queue
-	dispatcher *dispatcher.Dispatcher
-	service    *service.Service
-	triggers   *trigger.Runner
-	worker     *worker.Worker
-	tracer     telemetry.Tracer
-	monitor    *monitor.Monitor
-	address    api.Address
-	pages      *web.Site
+	store        *store.Store
+	queue        *nats.Queue
+	repositories *repository.Cache
+	dispatcher   *dispatcher.Dispatcher
+	service      *service.Service
+	triggers     *trigger.Runner
+	worker       *worker.Worker
+	tracer       telemetry.Tracer
+	monitor      *monitor.Monitor
+	address      api.Address
+	pages        *web.Site
 	// private is set when only this machine can reach the pages.
 	private bool
 	drain   func() error
@@ -71,6 +84,7 @@ type Process struct {
 // while another process has the embedded store open.
 func Start(ctx context.Context, role Role, options Options) (*Process, error) {
 	p := &Process{Options: options, Role: role, state: statedir.Of(options.Dir), failed: make(chan struct{})}
+	p.repositories = repository.NewCache(options.cacheDir(), int64(options.Settings.CacheGB)*1e9, os.Getenv)
 	p.fail = sync.OnceFunc(func() { close(p.failed) })
 	steps := []func(context.Context) error{p.startTelemetry}
 	switch role {
@@ -173,7 +187,7 @@ func (p *Process) makeService(context.Context) error {
 	})
 	cfg := service.Config{
 		Store: p.store, Dispatcher: p.dispatcher, Workspace: p.Workspace, Getenv: os.Getenv, KeysElsewhere: p.Role == Dispatcher,
-		Version: p.Version, BatchConcurrency: p.Settings.BatchConcurrency, Redact: p.Settings.Redact, Log: p.Log, Tracer: p.tracer,
+		Repositories: p.repositories, Version: p.Version, BatchConcurrency: p.Settings.BatchConcurrency, Redact: p.Settings.Redact, Log: p.Log, Tracer: p.tracer,
 	}
 	if p.Role == Serve {
 		cfg.EditableDir = p.Dir
@@ -245,7 +259,7 @@ func (p *Process) startWorker(ctx context.Context) error {
 	p.onClose(tools.Close)
 	p.worker = worker.New(worker.Config{
 		Store: p.store, Queue: p.queue, Models: traced.Models{Caller: provider.New(os.Getenv)}, Tools: traced.Tools{Finder: tools},
-		Slots: p.Settings.WorkerSlots, Lease: p.Settings.WorkerLease, Log: p.Log, Tracer: p.tracer,
+		Repositories: p.repositories, Slots: p.Settings.WorkerSlots, Lease: p.Settings.WorkerLease, Log: p.Log, Tracer: p.tracer,
 	})
 	p.announce(ctx)
 	p.drain = p.launch(ctx, p.worker.Run)

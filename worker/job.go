@@ -87,7 +87,9 @@ func (w *Worker) execute(ctx, leased context.Context, lease *store.Lease, log *s
 	if err != nil {
 		return ending, err
 	}
-	attempt := agent.Attempt{Snapshot: snapshot, Store: w.config.Store, Lease: lease, Models: w.config.Models, Tools: w.config.Tools, Worker: w.id}
+	attempt := agent.Attempt{
+		Snapshot: snapshot, Store: w.config.Store, Lease: lease, Models: w.config.Models, Tools: w.config.Tools, Repositories: w.config.Repositories, Worker: w.id,
+	}
 	if lease.Run.DryRun {
 		attempt.Models = model.DryRun{}
 	}

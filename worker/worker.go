@@ -12,18 +12,21 @@ import (
 	"time"
 
 	"agentfleet/internal/queue"
+	"agentfleet/internal/repository"
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
 	"agentfleet/internal/tool"
 	"agentfleet/worker/model"
 )
 
-// Config is what a worker needs. Every field but Tracer is required.
+// Config is what a worker needs. Every field but Repositories and Tracer is required.
 type Config struct {
 	Store  *store.Store
 	Queue  queue.Queue
 	Models model.Caller
 	Tools  tool.Finder
+	// Repositories is needed only for work that has a git resource.
+	Repositories *repository.Cache
 	// Slots is how many steps run at once.
 	Slots int
 	// Lease is how long a lease lasts without a heartbeat.

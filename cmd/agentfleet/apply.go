@@ -50,9 +50,10 @@ func (a *app) applyVerb(kind api.Kind, example string) *cobra.Command {
 	p := &applying{app: a, kind: kind}
 	p.cmd = a.dataVerb(&cobra.Command{
 		Use:   "apply ID",
-		Short: fmt.Sprintf("Show a %s's staged comments and labels, and post those you approve", kind),
-		Long: `Show the staged comments and labels exactly as they would be posted. On a terminal, ask about each;
-with --yes, post all; otherwise post nothing. No model is called, and nothing is posted twice.`,
+		Short: fmt.Sprintf("Show a %s's staged comments, labels and changes, and post those you approve", kind),
+		Long: `Show the staged comments, labels and pull requests exactly as they would be posted. On a terminal, ask
+about each; with --yes, post all; otherwise post nothing. Posting a change pushes its branch and opens a
+draft pull request. No model is called, and nothing is posted twice.`,
 		Example:           fmt.Sprintf("  agentfleet %[1]s apply %[2]s\n  agentfleet %[1]s apply %[2]s --yes", kind, example),
 		ValidArgsFunction: a.completeID(kind),
 	}, func(_ *cobra.Command, args []string) error { return p.apply(args[0]) })
@@ -71,7 +72,7 @@ func (a *app) runWrites() *cobra.Command {
 		none: "Nothing is staged.",
 	}.verb(a, &cobra.Command{
 		Use:     "writes",
-		Short:   "List the comments and labels that wait to be applied, in all runs",
+		Short:   "List the comments, labels and changes that wait to be applied, in all runs",
 		Example: "  agentfleet run writes",
 	})
 }
@@ -166,7 +167,7 @@ func (p *applying) review(writes []protocol.Write) []verdict {
 			continue
 		}
 		if asking || !p.json && !p.rejectAll {
-			screen.Preview(w)
+			screen.Preview(w, p.program)
 		}
 		if verdicts[i] = forAll; !asking {
 			continue
@@ -186,8 +187,12 @@ func (p *applying) review(writes []protocol.Write) []verdict {
 }
 
 func (p *applying) ask(answers *bufio.Scanner, w protocol.Write) string {
+	action := "Post to " + w.Key
+	if w.Change != nil {
+		action = "Push " + w.Change.Branch
+	}
 	for {
-		fmt.Fprintf(p.err, "Post to %s? [y]es, [N]ot now, [r]eject, [a]ll from here, [q]uit asking: ", sanitize.Line(w.Key, 0))
+		fmt.Fprintf(p.err, "%s? [y]es, [N]ot now, [r]eject, [a]ll from here, [q]uit asking: ", sanitize.Line(action, 0))
 		if !answers.Scan() {
 			p.err.Say("")
 			return "q"
@@ -210,9 +215,9 @@ func (p *applying) execute(ctx context.Context, s *local.Session, writes []proto
 	if _, err := s.About(ctx); err != nil {
 		return err
 	}
-	by, printed := userName(), map[string]bool{}
+	by, printed, halted := userName(), map[string]bool{}, map[protocol.WriteKind]bool{}
 	for i, w := range writes {
-		if verdicts[i] == leave {
+		if verdicts[i] == leave || halted[w.Kind] {
 			continue
 		}
 		if interrupted.Err() != nil {
@@ -228,7 +233,7 @@ func (p *applying) execute(ctx context.Context, s *local.Session, writes []proto
 		p.unsettled = p.unsettled || err != nil || outcome.Status.Open()
 		if protocol.IsRefusal(err, protocol.Conflict) {
 			if !printed[err.Error()] {
-				p.err.Say("%s  left as it is: %s", sanitize.Line(w.Key, 0), p.program.Respell(err.Error()))
+				p.err.Say("%s  left as it is: %s", sanitize.Line(cmp.Or(w.Key, w.Run), 0), p.program.Respell(err.Error()))
 			}
 			printed[err.Error()] = true
 			continue
@@ -238,8 +243,8 @@ func (p *applying) execute(ctx context.Context, s *local.Session, writes []proto
 		}
 		writes[i] = outcome.Write
 		if p.err.WriteOutcome(outcome.Write); outcome.Halt || outcome.WaitMS > 0 {
-			p.err.Say("Stopped, since any other write would fare the same.")
-			return nil
+			p.err.Say("Stopped, since any other write of its kind would fare the same.")
+			halted[w.Kind] = true
 		}
 	}
 	return nil

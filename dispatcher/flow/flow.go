@@ -20,6 +20,8 @@ type State struct {
 	Input  string
 	Ticket *protocol.Ticket
 	Batch  *protocol.BatchInput
+	// Change is the state of the run's checkout.
+	Change protocol.Change
 }
 
 // inputText is what ${input} reads.
@@ -112,9 +114,19 @@ func (m *machine) driveRun() {
 	case slices.ContainsFunc(parallel, func(agent protocol.Step) bool { return m.Steps[agent.Name].Status == protocol.Running }):
 		m.stop(sequence, protocol.Skipped, m.whyStopped(sequence))
 		m.Run.MainStatus, m.Run.Error = status, note
+	case status == protocol.Completed && !m.Change.IsEmpty() && !m.Change.Passed():
+		// A tool step does not fail by the check, and a pipeline may go on from an agent that did.
+		m.endRun(protocol.Failed, uncheckedChange(m.Change), "")
 	default:
 		m.endRun(status, note, m.whyStopped(sequence))
 	}
+}
+
+func uncheckedChange(change protocol.Change) string {
+	if change.Check == nil {
+		return "step " + change.Step + " left a change on which the check has not run"
+	}
+	return "step " + change.Step + " left a change on which the check " + change.Check.Ending
 }
 
 // driveSequence takes the steps in order, and says how they ended. The status is empty while they are still running.

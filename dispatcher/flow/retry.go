@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ func Retry(plan protocol.Plan, state State, from string) (Retried, error) {
 	case status == protocol.Skipped:
 		return Retried{}, protocol.Refuse(protocol.Conflict, "it was skipped, so there is nothing to run again")
 	case from == "" && start == len(sequence) && !unfinished:
-		return Retried{}, protocol.Refuse(protocol.Conflict, "it completed; to run part of it again, %s",
+		return Retried{}, protocol.Refuse(protocol.Conflict, "%s; to run part of it again, %s", cmp.Or(state.Run.Error, "it completed"),
 			protocol.Phrase{Full: "name a step with --from", Page: "choose a step and run again from there"})
 	case from == "":
 	case path == nil:

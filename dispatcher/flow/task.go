@@ -28,8 +28,9 @@ func (m *machine) task(step protocol.Step) (task protocol.Task, err error) {
 	task = protocol.Task{
 		Step: step.Name, Attempt: state.Attempts, Retries: m.Run.Retries, LastPartial: state.LastPartial,
 		Schema: step.Schema, Budgets: m.budgets(step),
-		Resources: step.Resources, Approval: step.Approval, Autonomous: step.Autonomous, SharesWrites: m.sharesWrites(step),
-		Recoverable: slices.ContainsFunc(pathTo(m.plan.Steps, step.Name), m.recovers),
+		Resources: step.Resources, Approval: step.Approval, Autonomous: step.Autonomous, CitedPaths: step.CitedPaths,
+		SharesWrites: m.sharesWrites(step),
+		Recoverable:  slices.ContainsFunc(pathTo(m.plan.Steps, step.Name), m.recovers),
 	}
 	switch {
 	case state.InFallback:

@@ -134,8 +134,21 @@ func (s *stepCompiler) step(written config.Step, from inherited) protocol.Step {
 		step.Schema, known = s.stepSchema(written.Schema, agent)
 	}
 	step.TicketKeys = s.ticketKeys(written.TicketKeys, step, known)
+	step.CitedPaths = s.citedPaths(written.CitedPaths, step, known)
 	s.ended = append(s.ended, newEarlierStep(step, known))
 	return step
+}
+
+// citedPaths checks a step's cited_paths. A misspelled field would otherwise leave the paths unchecked in silence.
+func (c *compiler) citedPaths(written config.Text, step protocol.Step, schemaKnown bool) string {
+	switch fields, _ := schema.Fields(step.Schema); {
+	case !written.Given() || !schemaKnown:
+	case len(c.agents[step.Agent].grant.Resources) == 0:
+		c.problems.Add(written.Position, "cited_paths is for the step of an agent that has a resource")
+	case !slices.Contains(fields, written.Value):
+		c.problems.Add(written.Position, "cited_paths names the field %q, which is not at the top of the step's output_schema", written.Value)
+	}
+	return written.Value
 }
 
 // stepSchema reports false if the step's fields are unknown because of a problem.

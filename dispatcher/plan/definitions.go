@@ -18,7 +18,7 @@ func Definitions(ws *config.Workspace, target Target, opts Options) protocol.Def
 	models := newBinder(ws, opts, c.findings)
 	host, _ := os.Hostname() // Without a host name, only the paths are compared.
 	repository := ws.Tools.Resources[config.DefaultResource].Path
-	if physical, err := filepath.EvalSymlinks(repository); err == nil {
+	if physical, err := filepath.EvalSymlinks(repository); repository != "" && err == nil {
 		repository = physical
 	}
 	sum := protocol.Definitions{

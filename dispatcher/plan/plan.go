@@ -43,6 +43,8 @@ func Compile(ws *config.Workspace, target Target, opts Options) (Compiled, error
 	c := newCompiler(ws, &findings{})
 	c.requested = opts.Attach
 	plan := c.target(target)
+	c.tools.makeCheckouts()
+	c.tools.checkRepositories()
 	var library *protocol.Library
 	if len(c.agents) > 0 {
 		library = freezeLibrary(ws, c.findings)

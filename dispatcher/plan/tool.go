@@ -23,7 +23,7 @@ func (s *stepCompiler) tool(written config.Step, step *protocol.Step) (fieldsKno
 			s.problems.Add(written.Tool.Position, "%s: %v", written.Tool.Value, err)
 		}
 	}
-	s.tools.checkWritable(written.Tool.Position, written.Tool.Value, facts.needs, s.tools.anyWritable(written.Resources))
+	s.tools.checkWritable(written.Tool.Position, written.Tool.Value, facts.needs, s.tools.offered(written.Resources))
 	step.Tool, step.Resources = written.Tool.Value, s.tools.resources(written.Resources, facts.needs)
 
 	params := paramsReader{findings: s.findings, tool: written.Tool, template: s.template, spell: spell}

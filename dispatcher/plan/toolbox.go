@@ -26,6 +26,9 @@ type toolbox struct {
 	// compiling holds the tool pipelines that are being compiled, outermost first.
 	compiling   []string
 	fileChecked bool
+	// granted holds the resources of each agent and tool step, and checkouts those that an agent needs as a repository.
+	granted   [][]string
+	checkouts []string
 }
 
 // toolFacts is what is known of a tool before a worker has it.
@@ -41,7 +44,7 @@ type toolFacts struct {
 }
 
 func bothNeeds(a, b builtin.Needs) builtin.Needs {
-	return builtin.Needs{Ticket: a.Ticket || b.Ticket, Resource: a.Resource || b.Resource, Writable: a.Writable || b.Writable}
+	return builtin.Needs{Ticket: a.Ticket || b.Ticket, Resource: a.Resource || b.Resource, Writable: a.Writable || b.Writable, Checkout: a.Checkout || b.Checkout}
 }
 
 func builtinNames() (names []string) {
@@ -168,10 +171,15 @@ func (t *toolbox) checkEntry(name string, entry config.ToolEntry, variables []st
 	if isServer && slices.ContainsFunc(builtinNames(), hides) || !isServer && name == finishTool {
 		t.problems.Add(entry.Position, "the name %s is taken by the built-in tools; choose another", name)
 	}
+	t.checkVariables(name, entry, variables)
+}
+
+// checkVariables refuses to pass on a variable that holds one of the fleet's own secrets.
+func (t *toolbox) checkVariables(name string, entry config.ToolEntry, variables []string) {
 	for _, variable := range variables {
 		// The variable may be a provider's key in a part of models.yaml that could not be read.
 		t.problems = append(t.problems, t.ws.Models.Problems...)
-		if holds := t.ws.Models.ReservedVariable(variable); holds != "" {
+		if holds := cmp.Or(t.ws.Models.ReservedVariable(variable), t.ws.Tools.ReservedVariable(variable)); holds != "" {
 			t.problems.Add(entry.Position, "%s cannot be given %s, which is %s; give the tool a variable of its own", name, variable, holds)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 func (t *toolbox) grant(agent *config.Agent) protocol.Grant {
 	var grant protocol.Grant
 	var needs builtin.Needs
-	writable := t.anyWritable(agent.Resources)
+	has := bothNeeds(t.offered(agent.Resources), builtin.Needs{Writable: agent.Checkout, Checkout: agent.Checkout})
 	for _, written := range agent.Tools {
 		prefix, isPattern := strings.CutSuffix(written.Value, "*")
 		server, _, dotted := strings.Cut(prefix, ".")
@@ -30,22 +30,25 @@ func (t *toolbox) grant(agent *config.Agent) protocol.Grant {
 			grant.Tools = append(grant.Tools, written.Value)
 			continue
 		case isPattern:
-			names = t.matching(written, prefix, writable)
+			names = t.matching(written, prefix, has)
 		}
 		for _, name := range names {
 			if facts := t.use(config.Text{Position: written.Position, Value: name}); facts != nil {
-				t.checkWritable(written.Position, name, facts.needs, writable)
+				t.checkWritable(written.Position, name, facts.needs, has)
 				grant.Tools, needs = append(grant.Tools, name), bothNeeds(needs, facts.needs)
 			}
 		}
 	}
 	slices.Sort(grant.Tools)
 	grant.Tools, grant.Resources = slices.Compact(grant.Tools), t.resources(agent.Resources, needs)
+	if agent.Checkout && len(grant.Resources) > 0 {
+		t.checkouts = append(t.checkouts, grant.Resources[0])
+	}
 	return grant
 }
 
 // matching expands a pattern. It leaves out the built-ins that lack a writable resource, so that "files.*" works on read-only resources.
-func (t *toolbox) matching(pattern config.Text, prefix string, writable bool) []string {
+func (t *toolbox) matching(pattern config.Text, prefix string, has builtin.Needs) []string {
 	t.checkFile()
 	names := slices.DeleteFunc(t.names(), func(name string) bool { return !strings.HasPrefix(name, prefix) })
 	if len(names) == 0 {
@@ -53,7 +56,7 @@ func (t *toolbox) matching(pattern config.Text, prefix string, writable bool) []
 	}
 	usable := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		found, _ := builtin.Named(name)
-		return found.Needs.Writable && !writable
+		return lacks(found.Needs, has) != ""
 	})
 	if len(usable) == 0 {
 		return names
@@ -61,20 +64,32 @@ func (t *toolbox) matching(pattern config.Text, prefix string, writable bool) []
 	return usable
 }
 
-// anyWritable counts an unknown resource as writable, since the unknown name is reported already.
-func (t *toolbox) anyWritable(listed []config.Text) bool {
+// offered gives the needs that the listed resources meet. An unknown resource meets all, since its name is reported already.
+func (t *toolbox) offered(listed []config.Text) (has builtin.Needs) {
 	if len(listed) == 0 {
 		listed = []config.Text{{Value: config.DefaultResource}}
 	}
-	return slices.ContainsFunc(listed, func(name config.Text) bool {
+	for _, name := range listed {
 		resource, ok := t.ws.Tools.Resources[name.Value]
-		return !ok || resource.Writable
-	})
+		has = bothNeeds(has, builtin.Needs{Writable: !ok || resource.Writable, Checkout: !ok || resource.Writable && resource.Git != nil})
+	}
+	return has
 }
 
-func (t *toolbox) checkWritable(at config.Position, tool string, needs builtin.Needs, writable bool) {
-	if needs.Writable && !writable {
-		t.problems.Add(at, "%s needs a writable resource; list one under resources: here, and give it writable: true in tools.yaml", tool)
+// lacks says what a tool needs and its resources do not offer. It is empty if they offer all.
+func lacks(needs, has builtin.Needs) string {
+	switch {
+	case needs.Checkout && !has.Checkout:
+		return "a writable repository; list one under resources: here, and give it git and writable: true in tools.yaml"
+	case needs.Writable && !has.Writable:
+		return "a writable resource; list one under resources: here, and give it writable: true in tools.yaml"
+	}
+	return ""
+}
+
+func (t *toolbox) checkWritable(at config.Position, tool string, needs, has builtin.Needs) {
+	if lack := lacks(needs, has); lack != "" {
+		t.problems.Add(at, "%s needs %s", tool, lack)
 	}
 }
 
@@ -88,6 +103,7 @@ func (t *toolbox) resources(listed []config.Text, needs builtin.Needs) (names []
 			names = append(names, name.Value)
 		}
 	}
+	t.granted = append(t.granted, names)
 	return names
 }
 
@@ -97,6 +113,12 @@ func (t *toolbox) resource(name config.Text) bool {
 	if ok {
 		t.problems = slices.Concat(t.problems, resource.Problems, resource.Unfit)
 		put(&t.reached.Resources, name.Value, resource.Resource)
+		if resource.Git != nil {
+			t.checkVariables(name.Value, resource.ToolEntry, resource.Git.Env)
+			if holds := t.ws.Models.ReservedVariable(resource.Git.TokenEnv); resource.Git.TokenEnv != "" && holds != "" {
+				t.problems.Add(resource.Position, "token_env cannot be %s, which is %s", resource.Git.TokenEnv, holds)
+			}
+		}
 	} else if len(t.ws.Tools.Problems) == 0 {
 		t.problems.Add(name.Position, "there is no resource %q in tools.yaml%s",
 			name.Value, suggest.Hint(name.Value, slices.Sorted(maps.Keys(t.ws.Tools.Resources))))
@@ -132,7 +154,9 @@ func (t *toolbox) missing(opts Options) (problems config.Problems) {
 	}
 	for name, resource := range t.reached.Resources {
 		entry := t.ws.Tools.Resources[name]
-		if info, err := os.Stat(resource.Path); len(entry.Problems) == 0 && (err != nil || !info.IsDir()) {
+		if resource.Git != nil {
+			check(name, entry.ToolEntry, protocol.Program{}, gitVariables(resource.Git, opts.DryRun))
+		} else if info, err := os.Stat(resource.Path); len(entry.Problems) == 0 && (err != nil || !info.IsDir()) {
 			problems.Add(entry.Position, "the resource %s is not a folder that exists; its path starts from the folder of tools.yaml", name)
 		}
 	}

@@ -86,5 +86,5 @@ func ReadsRepository(d protocol.Definitions) bool {
 
 func isRepository(dir string) bool {
 	_, err := os.Lstat(filepath.Join(dir, ".git"))
-	return err == nil
+	return dir != "" && err == nil
 }

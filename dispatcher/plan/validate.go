@@ -21,7 +21,9 @@ func Validate(ws *config.Workspace, opts Options) Report {
 	all := findings{problems: slices.Concat(ws.Pipelines.Problems(), ws.Agents.Problems(), ws.Models.Problems)}
 	pipelines := ws.Pipelines.All()
 	for _, pipeline := range pipelines {
-		newCompiler(ws, &all).pipeline(pipeline)
+		c := newCompiler(ws, &all)
+		c.pipeline(pipeline)
+		c.tools.checkRepositories()
 	}
 	models := newBinder(ws, opts, &all)
 	agents := map[string]protocol.Agent{}

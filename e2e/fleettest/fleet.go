@@ -18,10 +18,12 @@ import (
 	"agentfleet/dispatcher"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/queue/nats"
+	"agentfleet/internal/repository"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/engine/redis"
 	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/sandbox"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/worker"
@@ -46,6 +48,8 @@ type Fleet struct {
 	Log        *slog.Logger
 	// Tools is given to each worker that is started later.
 	Tools tool.Finder
+	// Env holds further variables of the service and of the workers' repositories. Set them before work starts.
+	Env map[string]string
 }
 
 // Options set up a Fleet.
@@ -65,7 +69,7 @@ func Start(t *testing.T, opts Options) *Fleet {
 	f := &Fleet{
 		T: t, Ctx: t.Context(), Dir: t.TempDir(), Provider: modeltest.New(t, opts.Provider),
 		Redis: rig.StartRedis(t, rig.RedisOptions{Config: []string{"appendfsync everysec"}}),
-		Log:   slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Log:   slog.New(slog.NewTextHandler(t.Output(), nil)), Env: map[string]string{},
 	}
 	f.Tools = finder.New(finder.Config{Getenv: modeltest.Getenv, Log: f.Log})
 	f.Write("models.yaml", f.Provider.ModelsYAML())
@@ -84,7 +88,7 @@ func Start(t *testing.T, opts Options) *Fleet {
 	f.Dispatcher = dispatcher.New(dispatcher.Config{Store: f.Store, Queue: f.Queue, Retention: opts.Retention, Log: f.Log})
 	f.Service = service.New(service.Config{
 		Store: f.Store, Dispatcher: f.Dispatcher, Workspace: func() *config.Workspace { return config.Load(f.Dir) },
-		Getenv: modeltest.Getenv, BatchConcurrency: 16, Log: f.Log,
+		Getenv: f.getenv, Repositories: f.newCache(), BatchConcurrency: 16, Log: f.Log,
 	})
 	f.Check(f.Dispatcher.Start(f.Ctx))
 	f.Background(f.Dispatcher.Run)
@@ -92,6 +96,15 @@ func Start(t *testing.T, opts Options) *Fleet {
 		f.StartWorker(cmp.Or(opts.Slots, 16), provider.New(modeltest.Getenv))
 	}
 	return f
+}
+
+func (f *Fleet) getenv(name string) string { return cmp.Or(f.Env[name], modeltest.Getenv(name)) }
+
+// newCache gives a process a cache that no other shares, as on a machine of its own.
+func (f *Fleet) newCache() *repository.Cache {
+	dir := f.T.TempDir()
+	f.T.Cleanup(func() { sandbox.Remove(dir) })
+	return repository.NewCache(dir, 1<<30, f.getenv)
 }
 
 // Background runs a loop until the test ends or stop is called. Stop tells the loop to end, calls
@@ -115,7 +128,7 @@ func (f *Fleet) Background(run func(context.Context) error) (stop func(meanwhile
 // StartWorker starts one more worker, and returns the function that drains it.
 func (f *Fleet) StartWorker(slots int, models model.Caller) (drain func(meanwhile func())) {
 	return f.Background(worker.New(worker.Config{
-		Store: f.Store, Queue: f.Queue, Models: models, Tools: f.Tools, Slots: slots, Lease: Lease, Log: f.Log,
+		Store: f.Store, Queue: f.Queue, Models: models, Tools: f.Tools, Repositories: f.newCache(), Slots: slots, Lease: Lease, Log: f.Log,
 	}).Run)
 }
 

@@ -135,6 +135,7 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 	c.unstall(run)
 	if status.Answered() {
 		c.stage(run.Run, run.hasDrafts())
+		c.stageChange(run)
 	}
 	if run.Batch == "" {
 		c.transition(run.ID, run.Work.Lifecycle, protocol.WorkEnded)
@@ -224,6 +225,7 @@ func (c *change) reopenRun(run *Run, retry Retry) {
 	for _, step := range retry.Restarted {
 		c.appendEntry(JobID{Run: run.ID, Step: step}, protocol.Entry{Attempt: retry.Steps[step].Attempts, Restart: true})
 	}
+	c.dropChanges(run.ID, run.Stored, retry.Restarted...)
 	counters.Runs(c.Change, telemetry.RunsReopened, run.Origin, run.State.Status, 1)
 	c.unlistResult(run.Run)
 }

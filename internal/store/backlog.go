@@ -13,7 +13,7 @@ func (b *Batch) Backlog() (queued, inBackoff int64) {
 	return b.stored.Int(jobsField + telemetry.StepQueued), b.stored.Int(jobsField + telemetry.StepBackoff)
 }
 
-// CountStaged counts the runs that StagedRuns lists for a team.
+// CountStaged counts the writes that StagedWrites lists for a team.
 func (s *Store) CountStaged(ctx context.Context, team string) (int64, error) {
 	reading, err := s.DB.Read(ctx, engine.Size{Key: txn.TeamKey(stagedKey, team)})
 	if err != nil {

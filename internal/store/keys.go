@@ -22,7 +22,7 @@ const (
 	finishedKey = "finished"
 	// approvalsKey is a sorted set of the jobs that wait for a person, by time of asking.
 	approvalsKey = "approvals"
-	// stagedKey is a sorted set of the runs that may have a write to apply, by time of ending.
+	// stagedKey is a sorted set of the writes that may be left to apply, by the time when their run ended. See stagedName.
 	stagedKey = "staged"
 	// waitQueuesKey is a hash of the number of jobs in each wait queue.
 	waitQueuesKey = "lines"
@@ -36,6 +36,9 @@ func transcriptKey(job JobID) string { return "transcript:" + job.Run + ":" + jo
 
 // artifactsKey is a hash of the contents of a run's artifacts, by name.
 func artifactsKey(run string) string { return "artifacts:" + run }
+
+// patchesKey is a hash of the protocol.Patch of each of a run's changes, by step.
+func patchesKey(run string) string { return "patches:" + run }
 
 // eventsKey is a bounded list of protocol.Event.
 func eventsKey(work string) string { return "events:" + work }
@@ -92,6 +95,8 @@ const (
 	stepSkillsField = "skills:"
 	// artifactField is followed by an artifact's name.
 	artifactField = "artifact:"
+	// changesField holds the latest protocol.Change of each step that has edited the run's checkout, oldest first.
+	changesField = "changes"
 	// stalledField is set while all of a run's jobs wait for a person.
 	stalledField = "stalled"
 )

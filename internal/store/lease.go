@@ -54,6 +54,8 @@ type Lease struct {
 	job     storedJob
 	clock   txn.Clock
 	signals []protocol.Signal
+	// changes has the run's changesField as Checkout last read it.
+	changes *txn.Fields
 }
 
 // Claim leases a queued job. The lease lasts for term from its last write or renewal.

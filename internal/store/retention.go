@@ -92,10 +92,11 @@ func (s *Store) lastRecords(ctx context.Context, batch *Batch, limit int) ([]pro
 }
 
 func (c *change) deleteRun(id, team, ticketKey string, plan protocol.Plan) {
-	c.Write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)})
+	c.Write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)}, engine.Delete{Key: patchesKey(id)})
 	c.Unlist(runsKey, team, id)
 	c.Unlist(ticketRunsKey(ticketKey), team, id)
-	c.Unlist(stagedKey, team, id)
+	c.Unlist(stagedKey, team, stagedName(id, protocol.WriteTicket))
+	c.Unlist(stagedKey, team, stagedName(id, protocol.WriteChange))
 	for step := range plan.AllSteps() {
 		c.Write(engine.Delete{Key: transcriptKey(JobID{Run: id, Step: step.Name})})
 	}

@@ -83,6 +83,9 @@ type Observation struct {
 	// Message is the result for the model, if a model called the tool.
 	Message  *protocol.Message
 	Artifact *protocol.Artifact
+	// Edit is the run's checkout as the use left it. Saving it fails with txn.ErrConflict if another step has changed
+	// the checkout since Lease.Checkout read it.
+	Edit *protocol.Edit
 	// Took counts against the step's time limit.
 	Took time.Duration
 }
@@ -112,7 +115,7 @@ func (l *Lease) saveObservation(ctx context.Context, c *change, observation Obse
 	return l.record(ctx, c, job, entry)
 }
 
-// observe updates the job, stores any artifact, and returns the observation's entry for the transcript.
+// observe updates the job, stores any artifact or edit, and returns the observation's entry for the transcript.
 func (l *Lease) observe(c *change, job *Job, observation Observation) protocol.Entry {
 	use := observation.Use
 	use.At = c.Now.Add(-time.Duration(use.DurationMS) * time.Millisecond)
@@ -123,6 +126,9 @@ func (l *Lease) observe(c *change, job *Job, observation Observation) protocol.E
 	}
 	if observation.Artifact != nil {
 		c.saveArtifact(l.job.id, *observation.Artifact)
+	}
+	if observation.Edit != nil {
+		l.saveEdit(c, *observation.Edit)
 	}
 	counters.ToolUse(c.Change, l.Run, use)
 	return protocol.Entry{Attempt: job.Attempt, Message: observation.Message, Tool: &use}

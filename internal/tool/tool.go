@@ -19,6 +19,27 @@ type Scope struct {
 	Ticket *protocol.Ticket
 	// Submitted is when the run, or its batch, was started.
 	Submitted time.Time
+	// Checkouts is nil if the toolbox has no git resource.
+	Checkouts Checkouts
+}
+
+// Checkouts gives one step the files of its run's git resources.
+type Checkouts interface {
+	// Open gives a resource as the run has it now. The files are shared with other runs, unless the tool means to change them.
+	Open(ctx context.Context, resource string, toChange bool) (Checkout, error)
+	// Installation gives what the resource's setup has installed.
+	Installation(ctx context.Context, resource string) (Installation, error)
+}
+
+// Checkout is two working trees: Dir has the run's files, and Base those of the base commit, whose rules say what is ignored.
+type Checkout struct{ Dir, Base string }
+
+// Installation is what a repository's commands need beside its files.
+type Installation struct {
+	// Files are those that setup added to the checkout, and Home is the home folder that it left.
+	Files, Home string
+	// Scratch is a folder of the step's own, on a file system that can hold a command's changes.
+	Scratch string
 }
 
 // Finder finds tools. It is safe for concurrent use.

@@ -25,11 +25,11 @@ var leastRoles = map[protocol.Role][]string{
 		"GET /v1", "GET /v1/openapi.json", "GET /v1/workers", "GET /v1/pipelines", "GET /v1/pipelines/{name...}", "GET /v1/agents", "GET /v1/skills",
 		"GET /v1/definitions", "GET /v1/triggers", "GET /v1/spend ?by=batch", "GET /v1/calls", "GET /v1/approvals", "GET /v1/writes",
 		"GET /v1/batches", "GET /v1/batches/{id}", "GET /v1/batches/{id}/tickets", "GET /v1/batches/{id}/events", "GET /v1/batches/{id}/writes",
-		"GET /v1/runs", "GET /v1/runs/{id}", "GET /v1/runs/{id}/transcripts", "GET /v1/runs/{id}/audit", "GET /v1/runs/{id}/artifacts/{name}",
+		"GET /v1/runs", "GET /v1/runs/{id}", "GET /v1/runs/{id}/transcripts", "GET /v1/runs/{id}/diff", "GET /v1/runs/{id}/audit", "GET /v1/runs/{id}/artifacts/{name}",
 		"GET /v1/runs/{id}/events", "GET /v1/runs/{id}/writes", "GET /v1/chats", "GET /v1/chats/{id}", "GET /v1/chats/{id}/turns",
 
 		"/", "GET /{$}", "GET /batches", "GET /batches/{id}", "GET /batches/{id}/findings", "GET /batches/{id}/report/{format}", "GET /runs",
-		"GET /runs/{id}", "GET /runs/{id}/transcripts", "GET /runs/{id}/artifacts/{name}", "GET /tickets ?key={key}", "GET /approvals", "GET /chat",
+		"GET /runs/{id}", "GET /runs/{id}/transcripts", "GET /runs/{id}/diff", "GET /runs/{id}/artifacts/{name}", "GET /tickets ?key={key}", "GET /approvals", "GET /chat",
 		"GET /chat/{id}", "GET /spend ?by=batch", "GET /workers", "GET /agents", "GET /pipelines", "GET /pipelines/{name...}",
 	},
 	protocol.Member: {

@@ -7,13 +7,16 @@ import (
 	"agentfleet/protocol"
 )
 
-var listOpenWrites = declareList(route{id: "listOpenWrites", pattern: "GET /v1/writes", summary: "List the tracker writes that are still to be applied"},
+var listOpenWrites = declareList(route{id: "listOpenWrites", pattern: "GET /v1/writes", summary: "List the writes that are still to be applied"},
 	func(r request, page protocol.Page) ([]protocol.Write, error) {
 		return r.Service.OpenWrites(r.ctx, r.who, page)
 	})
 
-var listRunWrites = declareWholeList(route{id: "listRunWrites", pattern: "GET /v1/runs/{id}/writes", summary: "List a run's write, if it has one"},
+var listRunWrites = declareWholeList(route{id: "listRunWrites", pattern: "GET /v1/runs/{id}/writes", summary: "List a run's writes"},
 	func(r request) ([]protocol.Write, error) { return r.Service.RunWrites(r.ctx, r.who, r.id) })
+
+var getDiff = declare(route{id: "getDiff", pattern: "GET /v1/runs/{id}/diff", summary: "Get a run's change to a repository, with its diff and its check"},
+	func(r request) (protocol.ChangeView, error) { return r.Service.Diff(r.ctx, r.who, r.id) })
 
 var listBatchWrites = declareHandler[none, []protocol.Write](route{
 	id: "listBatchWrites", pattern: "GET /v1/batches/{id}/writes", summary: "List the writes of a page of tickets; a short page may not be the last",
@@ -58,6 +61,11 @@ func (c *Client) Writes(ctx context.Context, kind Kind, id string) ([]protocol.W
 		writes = append(writes, page...)
 	}
 	return writes, err
+}
+
+// Diff reads a run's change to a repository.
+func (c *Client) Diff(ctx context.Context, run string) (protocol.ChangeView, error) {
+	return get(ctx, c, getDiff.at(run))
 }
 
 // ApplyWrite posts a run's write. The fleet never posts a write twice, so the client may repeat this request,

@@ -7,6 +7,7 @@ import (
 
 	"agentfleet/dispatcher/plan"
 	"agentfleet/internal/policy/landmark"
+	"agentfleet/internal/repository"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/ledger"
 	"agentfleet/internal/text/option"
@@ -67,9 +68,8 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 	if err := plan.CheckVars(compiled.Snapshot.Plan, request.NeedsVars); err != nil {
 		return nil, protocol.Refuse(protocol.Invalid, "%v", err)
 	}
-	for name, resource := range compiled.Snapshot.Toolbox.Resources {
-		resource.Landmarks = landmark.Of(ctx, resource.Path)
-		compiled.Snapshot.Toolbox.Resources[name] = resource
+	if err := s.pin(ctx, compiled.Snapshot.Toolbox.Resources); err != nil {
+		return nil, err
 	}
 	work := &accepted{
 		Submission: store.Submission{Snapshot: &compiled.Snapshot, Cap: protocol.DefaultCap, Budgets: s.dispatcher.Budgets()},
@@ -93,6 +93,27 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 		work.estimator.History, err = ledger.History(ctx, s.store.DB, work.Snapshot)
 	}
 	return work, err
+}
+
+// pin records what each resource is now: a repository's commit, or the landmarks by which a worker knows a folder.
+func (s *Service) pin(ctx context.Context, resources map[string]protocol.Resource) error {
+	for name, resource := range resources {
+		if resource.Git == nil {
+			resource.Landmarks = landmark.Of(ctx, resource.Path)
+		} else {
+			// The workspace's own entry stays as it is, since other submissions read it.
+			resource.Git = new(*resource.Git)
+			remote, err := repository.NewRemote(resource.Git, s.config.Getenv)
+			if err == nil {
+				resource.Git.Base, err = remote.Pin(ctx)
+			}
+			if err != nil {
+				return protocol.Refuse(protocol.Invalid, "the resource %s: %v", name, err)
+			}
+		}
+		resources[name] = resource
+	}
+	return nil
 }
 
 // attachments returns the ids of the attached agents that apply to one run.

@@ -179,6 +179,7 @@ func viewOfRun(run *store.Run, snapshot *protocol.Snapshot, waits waits) protoco
 	view.Vars, _ = state.Vars(plan)
 	view.ToolFailures = state.ToolFailures(plan)
 	view.Approvals, view.Artifacts = addBackground(run.Approvals(), run, snapshot), run.Artifacts()
+	view.Change = writeback.ChangeOf(run, snapshot)
 	view.Write, view.Waiting = writeback.StateOf(run, plan), waits.ofRun(run, plan)
 	if view.Status == protocol.Skipped && run.Ticket != nil {
 		view.SkipReason = cmp.Or(run.SkipReason, ticket.Restriction(*run.Ticket))

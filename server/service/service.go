@@ -12,6 +12,7 @@ import (
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
+	"agentfleet/internal/repository"
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
@@ -28,6 +29,8 @@ type Config struct {
 	// own, since each dispatcher has its own copy of the workspace and the copies would come to differ.
 	EditableDir string
 	Getenv      func(string) string
+	// Repositories is needed only to apply a change.
+	Repositories *repository.Cache
 	// KeysElsewhere says that the workers have the providers' keys, so a key that is missing here is no error.
 	KeysElsewhere bool
 	// Version is the binary's version. Results from another version are not reused.
@@ -57,7 +60,7 @@ func New(config Config) *Service {
 	config.Tracer = cmp.Or[telemetry.Tracer](config.Tracer, telemetry.NoTracer{})
 	return &Service{
 		config: config, store: config.Store, dispatcher: config.Dispatcher,
-		writer: writeback.New(config.Store, config.Getenv, writeback.DefaultTiming),
+		writer: writeback.New(config.Store, config.Repositories, config.Getenv, writeback.DefaultTiming),
 	}
 }
 

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -14,7 +15,7 @@ func (s *Service) OpenWrites(ctx context.Context, who Principal, page protocol.P
 	return s.writer.Open(ctx, who.Scope(), page)
 }
 
-// RunWrites returns a run's write, as a list of one or none.
+// RunWrites returns a run's writes: that of its change, and that to its ticket.
 func (s *Service) RunWrites(ctx context.Context, who Principal, id string) ([]protocol.Write, error) {
 	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
 		return nil, err
@@ -24,6 +25,29 @@ func (s *Service) RunWrites(ctx context.Context, who Principal, id string) ([]pr
 		return nil, err
 	}
 	return s.writer.Writes(ctx, run)
+}
+
+// Diff returns a run's change with its diff, whether or not the change is staged.
+func (s *Service) Diff(ctx context.Context, who Principal, id string) (view protocol.ChangeView, err error) {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
+		return view, err
+	}
+	err = txn.Retrying(func() error {
+		run, err := s.readRun(ctx, id)
+		if err != nil {
+			return err
+		}
+		if run.Change == nil {
+			return protocol.Refuse(protocol.NotFound, "run %s has changed no repository", id)
+		}
+		edit, err := s.store.Edit(ctx, id)
+		if view = *run.Change; err == nil && edit.Tree != view.Tree {
+			return txn.ErrConflict
+		}
+		view.Diff = edit.Patch.Diff
+		return err
+	})
+	return view, err
 }
 
 // BatchWrites returns the writes of a page of a batch's tickets, whatever their status.

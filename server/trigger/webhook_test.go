@@ -126,7 +126,7 @@ func TestOurOwnCommentAndLabelFireNothing(t *testing.T) {
 			if input := g.Provider.Requests()[0].Input(); !strings.Contains(input, "Please look again.") || len(site.Requests()) > 0 {
 				t.Fatalf("the run lacks the comment, or went to the tracker unasked: %s", input)
 			}
-			writer := writeback.New(g.Store, site.Getenv(), writeback.DefaultTiming)
+			writer := writeback.New(g.Store, nil, site.Getenv(), writeback.DefaultTiming)
 			stored, err := g.Store.Run(g.Ctx, run.ID)
 			g.Check(err)
 			staged, err := writer.Writes(g.Ctx, stored)

@@ -48,6 +48,7 @@ type runPage struct {
 	Transcript []protocol.Entry
 	Audit      []protocol.AuditRecord
 	Writes     []protocol.Write
+	Change     *changePart
 	// Unknown holds the writes of tools that wait for a person to say whether they happened.
 	Unknown []protocol.ToolWrite
 }
@@ -81,9 +82,12 @@ func (v *visit) run() error {
 		if page.Siblings, err = fleet.TicketRuns(ctx, v.who, run.Key, shownTicketRuns); err != nil {
 			return err
 		}
-		if page.Writes, err = fleet.RunWrites(ctx, v.who, run.ID); err != nil {
-			return err
-		}
+	}
+	if page.Writes, err = fleet.RunWrites(ctx, v.who, run.ID); err != nil {
+		return err
+	}
+	if page.Change, err = v.change(run); err != nil {
+		return err
 	}
 	transcripts, err := fleet.Transcripts(ctx, v.who, run.ID)
 	if err != nil {

@@ -66,6 +66,7 @@ func New(cfg Config) *Site {
 		"GET /batches/{id}/report/{format}": (*visit).report,
 		"GET /runs":                         (*visit).runs,
 		"GET /runs/{id}":                    (*visit).run,
+		"GET /runs/{id}/diff":               (*visit).diff,
 		"GET /runs/{id}/transcripts":        (*visit).transcripts,
 		"GET /runs/{id}/artifacts/{name}":   (*visit).artifact,
 		"GET /tickets":                      (*visit).ticket,

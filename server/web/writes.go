@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,9 +38,9 @@ var outcomeWords = [writeOutcomes]struct{ sentence, tone string }{
 	writeRejected:       {"Rejected %s.", "good"},
 	writePostedBefore:   {"%s had been posted already.", "info"},
 	writeRejectedBefore: {"%s had been rejected already.", "info"},
-	writeSuperseded:     {"Left out %s, since a later scan has commented.", "info"},
+	writeSuperseded:     {"Left out %s, since a later run has written in the same place.", "info"},
 	writeFailed:         {"%s failed.", "bad"},
-	writeUnconfirmed:    {"The tracker has not confirmed %s.", "bad"},
+	writeUnconfirmed:    {"The tracker or forge has not confirmed %s.", "bad"},
 	writeRefused:        {"Nothing was done with %s.", "bad"},
 	writeLeft:           {"%s still to post.", "warn"},
 }
@@ -94,10 +95,14 @@ func isAboutOneWrite(err error) bool {
 	return protocol.IsRefusal(err, protocol.Conflict) || protocol.IsRefusal(err, protocol.NotFound) || protocol.IsRefusal(err, protocol.Invalid)
 }
 
+func isRejected(writes []protocol.Write, decision protocol.WriteDecision) bool {
+	return slices.ContainsFunc(writes, func(w protocol.Write) bool { return w.Digest == decision.Digest && w.Status == protocol.WriteRejected })
+}
+
 // countRefusal reads the write again, since its state says best why a decision on it was refused.
-func (v *visit) countRefusal(part *writesPart, run string, refusal error) {
+func (v *visit) countRefusal(part *writesPart, run string, decision protocol.WriteDecision, refusal error) {
 	now, _ := v.site.Service.RunWrites(v.Context(), v.who, run) // Without the write, the refusal's own words are shown.
-	if part.Writes = append(part.Writes, now...); len(now) > 0 && now[0].Status == protocol.WriteRejected {
+	if part.Writes = append(part.Writes, now...); isRejected(now, decision) {
 		part.count(writeRejectedBefore, 1, "")
 	} else {
 		part.count(writeRefused, 1, protocol.PageText(refusal))
@@ -114,7 +119,7 @@ func (v *visit) applyWrites() error {
 		left, obstacle := len(chosen)-i, ""
 		switch {
 		case isAboutOneWrite(err):
-			v.countRefusal(part, run, err)
+			v.countRefusal(part, run, decision, err)
 		case err != nil && ctx.Err() != nil:
 			obstacle = "the time for one request ran out; post again to go on"
 		case err != nil:
@@ -184,8 +189,8 @@ func (v *visit) rejectWrites() error {
 		before, _ := v.site.Service.RunWrites(v.Context(), v.who, run) // Rejecting meets the same error.
 		switch after, err := v.site.Service.RejectWrite(v.Context(), v.who, run, decision); {
 		case err != nil:
-			v.countRefusal(part, run, err)
-		case len(before) > 0 && before[0].Status == protocol.WriteRejected:
+			v.countRefusal(part, run, decision, err)
+		case isRejected(before, decision):
 			part.Writes = append(part.Writes, after)
 			part.count(writeRejectedBefore, 1, "")
 		default:

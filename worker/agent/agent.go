@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"agentfleet/internal/policy/breaker"
+	"agentfleet/internal/repository"
 	"agentfleet/internal/store"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
@@ -24,12 +25,15 @@ type Attempt struct {
 	Lease    *store.Lease
 	Models   model.Caller
 	Tools    tool.Finder
+	// Repositories is used only if the toolbox has a git resource.
+	Repositories *repository.Cache
 	// Worker is the id under which the worker is listed.
 	Worker string
 
 	// agent is the zero value in a tool step.
-	agent    protocol.Agent
-	recalled []protocol.Message
+	agent     protocol.Agent
+	recalled  []protocol.Message
+	checkouts *repository.Checkouts
 	// prompt is the task's input, or the part of it that the current conversation is about.
 	prompt string
 	// history is the step's as of the last load. conv and journal also include the entries that were saved
@@ -64,6 +68,8 @@ func (a *Attempt) addEntry(entry protocol.Entry) {
 type Ending struct {
 	protocol.Result
 	Last []store.Observation
+	// finishCall is the id of the finish tool's call, if that ended the attempt.
+	finishCall string
 }
 
 // failedError ends an attempt with a failed result.
@@ -84,6 +90,8 @@ func (a *Attempt) Run(ctx, leased context.Context) (Ending, error) {
 	if err := a.passOn(ctx); err != nil {
 		return Ending{}, err
 	}
+	a.checkouts = a.Repositories.Checkouts(&a.Snapshot.Toolbox)
+	defer a.checkouts.Close()
 	ending, err := a.work(ctx, leased)
 	if missing, ok := errors.AsType[*tool.MissingError](err); ok {
 		return Ending{}, a.decline(ctx, protocol.Pause{Cause: protocol.PauseWorker, Reason: missing.Message})
@@ -111,6 +119,9 @@ func (a *Attempt) work(ctx, leased context.Context) (Ending, error) {
 		return Ending{}, err
 	}
 	a.load()
+	if err := a.prepareRepositories(ctx, leased); err != nil {
+		return Ending{}, err
+	}
 	if task.Tool != "" {
 		return a.toolStep(ctx, leased)
 	}

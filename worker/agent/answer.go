@@ -40,15 +40,14 @@ func (a *Attempt) answer(ctx, leased context.Context, position, unanswered int) 
 
 // resultRoom gives a turn's results half of what the context window has left, so that later turns have some too.
 func (a *Attempt) resultRoom(results int) int {
-	window := a.agent.Model.Window()
-	used := min(a.agent.Model.MaxOutputTokens, window/2)
-	if call := a.conv.turn.Call; call != nil && call.Estimated {
-		used += call.InputBound / protocol.BytesPerToken
-	} else if call != nil {
-		used += call.Total()
-	}
-	room := (int(window-used)*protocol.BytesPerToken/2 - a.conv.answerBytes) / results
+	room := (int(a.inputRoom()-a.conv.turnTokens())*protocol.BytesPerToken/2 - a.conv.answerBytes) / results
 	return min(max(room, leastResultBytes), mostResultBytes)
+}
+
+// inputRoom is the part of the context window, in tokens, that a reply leaves for the prompt.
+func (a *Attempt) inputRoom() int64 {
+	window := a.agent.Model.Window()
+	return window - min(a.agent.Model.MaxOutputTokens, window/2)
 }
 
 // shorten keeps a text's start and end, where summaries and errors usually are, and says what it left out.

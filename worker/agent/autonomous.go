@@ -72,6 +72,7 @@ func (a *Attempt) splitFinish() (others []int, finished *Ending) {
 				Place: a.conv.place(position), Tool: name, Resource: finishTool.Resource, Effect: finishTool.Effect,
 				Arguments: arguments, Outcome: protocol.ToolSucceeded, Success: true, Draft: protocol.Draft{Comment: finish.Comment},
 			}}},
+			finishCall: a.conv.turn.Message.ToolCalls[position].ID,
 		}
 		return true
 	})

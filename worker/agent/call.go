@@ -53,9 +53,15 @@ func (a *Attempt) call(ctx, leased context.Context, prompt []protocol.Message, a
 	return a.react(ctx, fault)
 }
 
-// request has the saved messages, and after them the prompt, which is not saved yet.
+// request has the saved messages, and after them the prompt, which is not saved yet. A recap stands for those before it.
 func (a *Attempt) request(prompt []protocol.Message, answerOnly bool) *model.Request {
-	messages := slices.Insert(slices.Concat(a.conv.messages, prompt), 1, a.recalled...)
+	messages, first := slices.Concat(a.conv.messages, prompt), 1
+	for i, message := range messages {
+		if message.Purpose == protocol.PurposeRecap {
+			first = i
+		}
+	}
+	messages = slices.Replace(messages, 1, first, a.recalled...)
 	return &model.Request{Model: a.agent.Model, Messages: messages, Schema: a.Lease.Task.Schema, AnswerOnly: answerOnly}
 }
 

@@ -19,7 +19,7 @@ type conversation struct {
 	number, attempt int
 	entries         []protocol.Entry
 	messages        []protocol.Message
-	// beforeAnswer counts the messages up to the last tool result, or else up to the input.
+	// beforeAnswer counts the messages up to the last tool result or message with a Purpose, or else up to the input.
 	beforeAnswer int
 	tools        []protocol.ToolDefinition
 	last         *protocol.Message
@@ -36,6 +36,11 @@ type conversation struct {
 	callRepairs int
 	// said is the model's last text that was not blank.
 	said string
+	// openingTokens is the size of the first turn with its prompt.
+	openingTokens int64
+	// failedChecks are those that sent the agent back to work in this attempt. askedForPaths is set once its cited paths have.
+	failedChecks  []protocol.CheckResult
+	askedForPaths bool
 }
 
 func (c *conversation) add(entry protocol.Entry) {
@@ -45,16 +50,24 @@ func (c *conversation) add(entry protocol.Entry) {
 		return
 	}
 	c.messages = append(c.messages, *message)
-	if len(c.messages) <= openingMessages || message.Role == protocol.RoleTool {
+	if len(c.messages) <= openingMessages || message.Role == protocol.RoleTool || message.Purpose != "" {
 		c.beforeAnswer = len(c.messages)
 	}
+	if entry.Check != nil && entry.Attempt == c.attempt {
+		c.failedChecks = append(c.failedChecks, *entry.Check)
+	}
+	c.askedForPaths = c.askedForPaths || message.Purpose == protocol.PurposePaths
 	switch c.last = message; message.Role {
 	case protocol.RoleSystem:
 		c.tools = message.Tools
 	case protocol.RoleUser:
-		if c.allTurns > 0 && c.turn.Message.Stop == protocol.StopBadCall {
+		switch {
+		case message.Purpose != "":
+			// The agent is back at work, so it may call tools again, and its next answer gets its own repairs.
+			c.followUps, c.answerBytes = 0, c.answerBytes+len(message.Text)
+		case c.allTurns > 0 && c.turn.Message.Stop == protocol.StopBadCall:
 			c.callRepairs++
-		} else {
+		default:
 			c.followUps += min(c.allTurns, 1)
 		}
 	case protocol.RoleTool:
@@ -66,9 +79,24 @@ func (c *conversation) add(entry protocol.Entry) {
 		if entry.Attempt == c.attempt {
 			c.turns++
 		}
+		if c.allTurns == 1 {
+			c.openingTokens = c.turnTokens()
+		}
 		if !message.IsBlank() && message.Stop != protocol.StopBadCall {
 			c.said = message.Text
 		}
+	}
+}
+
+// turnTokens is how much of the context window the model's latest turn took, with its prompt.
+func (c *conversation) turnTokens() int64 {
+	switch call := c.turn.Call; {
+	case call == nil:
+		return 0
+	case call.Estimated:
+		return call.InputBound / protocol.BytesPerToken
+	default:
+		return call.Total()
 	}
 }
 

@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -19,16 +21,37 @@ type move struct {
 	answerOnly bool
 }
 
+// loop takes the conversation to an ending that passes the fleet's own checks.
 func (a *Attempt) loop(ctx, leased context.Context) (Ending, error) {
+	for {
+		ending, err := a.takeTurns(ctx, leased)
+		if err != nil || !ending.Status.Answered() {
+			return ending, err
+		}
+		stands, err := a.checkCited(ctx, &ending)
+		if stands && err == nil {
+			stands, err = a.check(ctx, leased, &ending)
+		}
+		if err != nil {
+			return Ending{}, err
+		}
+		if stands {
+			return ending, nil
+		}
+	}
+}
+
+// takeTurns goes on until the model ends the conversation, or a limit does.
+func (a *Attempt) takeTurns(ctx, leased context.Context) (Ending, error) {
 	for {
 		used, err := a.Lease.BudgetsUsed(context.WithoutCancel(ctx))
 		if err != nil {
 			return Ending{}, err
 		}
-		if err := a.overspent(used); err != nil {
+		a.catchUp()
+		if err := cmp.Or(a.overspent(used), a.outOfRounds()); err != nil {
 			return Ending{}, err
 		}
-		a.catchUp()
 		tokens, next := a.tokenRoom(used), a.next()
 		switch {
 		case tokens.left < 0, next.ending == nil && tokens.left == 0:
@@ -54,13 +77,19 @@ func (a *Attempt) perform(ctx, leased context.Context, next move, tokensLeft int
 	switch {
 	case len(next.toolCalls) > 0:
 		// Tool calls run one at a time, since a parallel step may use up a budget between them.
-		return a.answer(ctx, leased, next.toolCalls[0], len(next.toolCalls))
+		// A call whose edit conflicts with a parallel step's has changed nothing, and runs again on that step's files.
+		return txn.Retrying(func() error { return a.answer(ctx, leased, next.toolCalls[0], len(next.toolCalls)) })
 	case next.open:
 		if prompt, err = a.opening(ctx); err != nil {
 			return err
 		}
 	case next.followUp != "":
 		prompt = []protocol.Message{{Role: protocol.RoleUser, Text: next.followUp}}
+	case a.needsRecap():
+		prompt = make([]protocol.Message, 1)
+		if prompt[0], err = a.recap(ctx); err != nil {
+			return err
+		}
 	}
 	repairing := !a.Lease.Task.Autonomous && (a.conv.followUps > 0 || next.answerOnly)
 	return a.call(ctx, leased, prompt, repairing, tokensLeft)

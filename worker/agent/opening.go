@@ -31,7 +31,8 @@ func (a *Attempt) opening(ctx context.Context) ([]protocol.Message, error) {
 	if err := a.addGuidance(ctx, &system); err != nil {
 		return nil, err
 	}
-	return []protocol.Message{system, {Role: protocol.RoleUser, Text: a.input()}}, nil
+	checkout, err := a.describeCheckout(ctx)
+	return []protocol.Message{system, {Role: protocol.RoleUser, Text: a.input() + checkout}}, err
 }
 
 func (a *Attempt) input() string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"agentfleet/protocol"
 )
@@ -55,7 +56,8 @@ func (a *Attempt) switchToLatest() bool {
 			return entry.Message != nil && entry.Call != nil && entry.Call.Agent == a.Lease.Task.Agent
 		}) {
 			a.switchTo(number)
-			return !a.history.tooLong[number] && a.conv.messages[openingMessages-1].Text == a.input()
+			// The note on the checkout does not count, since the conversation itself has changed what it describes.
+			return !a.history.tooLong[number] && strings.HasPrefix(a.conv.messages[openingMessages-1].Text+checkoutNote, a.input()+checkoutNote)
 		}
 	}
 	return false

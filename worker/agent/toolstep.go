@@ -20,11 +20,42 @@ func (a *Attempt) toolStep(ctx, leased context.Context) (Ending, error) {
 	if err != nil {
 		return Ending{}, &failedError{message: err.Error(), final: true}
 	}
-	observation, err := a.use(ctx, leased, request{place: "1", tool: task.Tool, arguments: arguments, ask: task.Approval})
+	r := request{place: "1", tool: task.Tool, arguments: arguments, ask: task.Approval}
+	if a.repository() != nil {
+		return a.checkoutStep(ctx, leased, r)
+	}
+	observation, err := a.use(ctx, leased, r)
 	if err != nil {
 		return Ending{}, err
 	}
-	use := observation.Use
+	result := a.resultOf(observation.Use)
+	// The step's output has the text already, and only a write is ever replayed from the transcript.
+	if observation.Use.Success && observation.Use.Effect != protocol.EffectWrite && result.Status != protocol.Failed {
+		observation.Use.Output = ""
+	}
+	return Ending{Result: result, Last: []store.Observation{observation}}, nil
+}
+
+// checkoutStep is a tool step that may edit the run's checkout. Its use is saved before its result, since the check comes between them.
+func (a *Attempt) checkoutStep(ctx, leased context.Context, r request) (Ending, error) {
+	if err := a.dropFailedEdits(ctx); err != nil {
+		return Ending{}, err
+	}
+	if !concluded(a.journal.latest[r.place]) {
+		if _, err := a.useAndSave(ctx, leased, r); err != nil {
+			return Ending{}, err
+		}
+	}
+	ending := Ending{Result: a.resultOf(*a.journal.latest[r.place])}
+	if ending.Status == protocol.Failed {
+		return ending, nil
+	}
+	_, err := a.check(ctx, leased, &ending)
+	return ending, err
+}
+
+func (a *Attempt) resultOf(use protocol.ToolUse) protocol.Result {
+	task := &a.Lease.Task
 	result := protocol.Result{Status: protocol.Completed, Output: use.Output, Structured: use.Structured}
 	switch use.Outcome {
 	case protocol.ToolSimulated:
@@ -33,10 +64,6 @@ func (a *Attempt) toolStep(ctx, leased context.Context) (Ending, error) {
 		}
 	case protocol.ToolSucceeded, protocol.ToolReplayed:
 		result, _ = a.fit(result)
-		// The step's output has the text already, and only a write is ever replayed from the transcript.
-		if use.Effect != protocol.EffectWrite && result.Status != protocol.Failed {
-			observation.Use.Output = ""
-		}
 	default:
 		const errorBytes = 2000
 		result = failed("%s: %s", use.Tool, shorten(use.Output, errorBytes))
@@ -45,7 +72,7 @@ func (a *Attempt) toolStep(ctx, leased context.Context) (Ending, error) {
 	if result.Status == protocol.Failed {
 		result.Error += a.settleAdvice(use)
 	}
-	return Ending{Result: result, Last: []store.Observation{observation}}, nil
+	return result
 }
 
 func (a *Attempt) stepArguments() (json.RawMessage, error) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/builtin"
 	"agentfleet/protocol"
 )
 
@@ -29,6 +30,10 @@ func (a *Attempt) seenBefore(place string) protocol.FileVersions {
 	seen := protocol.FileVersions{}
 	maps.Copy(seen, a.Lease.Task.Seen)
 	for _, entry := range a.conv.entries {
+		if entry.Message != nil && entry.Message.Purpose == protocol.PurposeRecap {
+			// The model no longer has the text of the files that it read.
+			clear(seen)
+		}
 		use := entry.Tool
 		if use != nil && (use.Effect != protocol.EffectRead || !strings.HasPrefix(use.Place, turn+".") || strings.HasPrefix(use.Place, call+"/")) {
 			maps.Copy(seen, use.Saw)
@@ -45,16 +50,20 @@ func (a *Attempt) summarizeUses(ending *Ending) {
 		entries = append(entries, protocol.Entry{Tool: &ending.Last[i].Use})
 	}
 	ending.Saw = protocol.FileVersions{}
+	var failures protocol.ToolFailures
+	passed := slices.ContainsFunc(entries, func(entry protocol.Entry) bool { return entry.Check != nil && entry.Check.Passed })
 	for _, entry := range entries {
 		use := entry.Tool
 		if !concluded(use) || use.Outcome == protocol.ToolSimulated {
 			continue
 		}
 		maps.Copy(ending.Saw, use.Saw)
+		// An edit that missed is part of making a change, and is no cause for doubt once the change has passed the check.
+		definition, _ := builtin.Named(use.Tool)
 		// A tool pipeline counts as one call, which fails with any of its steps.
-		if !use.Success && !strings.Contains(use.Place, "/") {
-			ending.ToolFailures.Failed++
-			ending.ToolFailures.Last = fmt.Sprintf("%s: %.*s", use.Tool, errorLetters, entry.ToolOutput())
+		if !use.Success && !strings.Contains(use.Place, "/") && (!passed || !definition.Needs.Resource) {
+			failures = failures.Plus(protocol.ToolFailures{Failed: 1, Last: fmt.Sprintf("%s: %.*s", use.Tool, errorLetters, entry.ToolOutput())})
 		}
 	}
+	ending.ToolFailures = failures.Plus(ending.ToolFailures)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 )
@@ -36,7 +37,9 @@ func (r request) refused(cause string) store.Observation {
 }
 
 func (a *Attempt) scope() tool.Scope {
-	scope := tool.Scope{Toolbox: &a.Snapshot.Toolbox, Grant: a.agent.Grant, Ticket: a.Lease.Ticket, Submitted: a.Lease.Run.CreatedAt}
+	scope := tool.Scope{
+		Toolbox: &a.Snapshot.Toolbox, Grant: a.agent.Grant, Ticket: a.Lease.Ticket, Submitted: a.Lease.Run.CreatedAt, Checkouts: a.checkouts,
+	}
 	if task := &a.Lease.Task; task.Tool != "" {
 		scope.Grant = protocol.Grant{Tools: []string{task.Tool}, Resources: task.Resources}
 	}
@@ -99,6 +102,9 @@ func (a *Attempt) runTool(ctx, leased context.Context, found tool.Tool, use prot
 	if clock.left <= 0 {
 		return store.Observation{}, clock.exceeded()
 	}
+	if _, _, err := a.readCheckout(ctx); err != nil {
+		return store.Observation{}, err
+	}
 	if writes {
 		switch err := a.Lease.Intend(ctx, use); {
 		case errors.Is(err, store.ErrOutdated):
@@ -109,12 +115,12 @@ func (a *Attempt) runTool(ctx, leased context.Context, found tool.Tool, use prot
 	}
 	bounded, release := clock.bound(leased)
 	start := time.Now()
-	output, err := found.Run(bounded, a.callFor(use))
+	output, edit, err := a.runOnCheckout(bounded, found, a.callFor(use))
 	took, interruption := time.Since(start), context.Cause(bounded)
 	release()
 
 	observation := observed(use, output, err, took)
-	observation.Took = took
+	observation.Took, observation.Edit = took, edit
 	_, missing := errors.AsType[*tool.MissingError](err)
 	switch {
 	case err == nil:
@@ -183,18 +189,28 @@ func (a *Attempt) runPipeline(ctx, leased context.Context, found tool.Tool, use 
 	return observation, halt
 }
 
-func (a *Attempt) innerUse(ctx, leased context.Context, r request) (protocol.ToolUse, error) {
+// innerUse gives the outcome of a tool pipeline's call, which it makes unless the journal has it.
+func (a *Attempt) innerUse(ctx, leased context.Context, r request) (_ protocol.ToolUse, err error) {
 	if use := a.journal.latest[r.place]; concluded(use) {
 		return *use, nil
 	}
-	var observation store.Observation
-	var err error
 	if r.arguments, err = canonical(r.arguments); err != nil {
-		observation = r.refused(err.Error())
-	} else if observation, err = a.use(ctx, leased, r); err != nil {
-		return protocol.ToolUse{}, err
+		observation := r.refused(err.Error())
+		return observation.Use, a.observe(ctx, observation)
 	}
-	return observation.Use, a.observe(ctx, observation)
+	return a.useAndSave(ctx, leased, r)
+}
+
+// useAndSave makes a use again if its edit conflicts with a parallel step's.
+func (a *Attempt) useAndSave(ctx, leased context.Context, r request) (use protocol.ToolUse, err error) {
+	err = txn.Retrying(func() error {
+		observation, err := a.use(ctx, leased, r)
+		if use = observation.Use; err != nil {
+			return err
+		}
+		return a.observe(ctx, observation)
+	})
+	return use, err
 }
 
 // roomForToolCall returns errOutOfToolCalls if the agent may make no more. A tool pipeline that is resumed

@@ -9,7 +9,7 @@ import (
 	"agentfleet/protocol"
 )
 
-const writesTitle = "Comments and labels"
+const writesTitle = "Comments, labels and changes"
 
 // writeKinds is in the order of the report, with the writes that went wrong first.
 var writeKinds = []struct {
@@ -65,7 +65,7 @@ func (r Report) writeBanners() []banner {
 	if wrong == 0 {
 		return nil
 	}
-	return []banner{{Title: "Posting failed.", Text: "The tracker has not confirmed the comments or labels of " + humanize.Count(wrong, "ticket") + "."}}
+	return []banner{{Title: "Posting failed.", Text: "The comments, labels or changes of " + humanize.Count(wrong, "ticket") + " are not confirmed."}}
 }
 
 func (m markdown) writeWrites() {

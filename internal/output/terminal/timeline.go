@@ -78,6 +78,8 @@ func (t *timeline) take(entry protocol.Entry) {
 		t.takeCall(entry.Call, entry.Message)
 	case entry.Tool != nil:
 		t.takeUse(entry)
+	case entry.Check != nil:
+		t.takeCheck(*entry.Check)
 	case entry.Question != nil:
 		question := entry.Question
 		t.rows = append(t.rows, timelineRow{
@@ -117,6 +119,13 @@ func (t *timeline) takeCall(call *protocol.Call, reply *protocol.Message) {
 		row.detail = cmp.Or(row.detail, reply.Text, reply.StopDetail)
 	}
 	t.rows = append(t.rows, row)
+}
+
+func (t *timeline) takeCheck(check protocol.CheckResult) {
+	t.rows = append(t.rows, timelineRow{
+		at: check.At.Add(-time.Duration(check.DurationMS) * time.Millisecond), what: "check", kind: "fleet",
+		result: cmp.Or(onlyIf(check.Passed, "passed"), "failed"), took: humanize.Milliseconds(check.DurationMS), detail: strings.Join(check.Command, " "),
+	})
 }
 
 func (t *timeline) takeUse(entry protocol.Entry) {

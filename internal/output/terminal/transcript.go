@@ -30,6 +30,9 @@ func (s Screen) entry(entry protocol.Entry) {
 			s.Say("  result:")
 			s.quote(output)
 		}
+	case entry.Check != nil && entry.Message == nil:
+		s.Say("  check: %s", visible(humanize.Check(entry.Check)))
+		s.quote(entry.Check.Output)
 	case entry.Message != nil:
 		s.Say("  %s:", entry.Message.Role)
 		s.quote(entry.Message.Text)

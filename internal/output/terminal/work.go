@@ -48,7 +48,7 @@ func (s Screen) Batch(b protocol.BatchView) {
 		outcome := string(ticket.Status) + onlyIf(ticket.Reused(), " (reused from "+ticket.ReusedFrom.Batch+")")
 		write := cmp.Or(ticket.Write, &protocol.WriteState{})
 		t.add(ticket.Key, outcome, ticket.Run, ticket.Cost.String(), worstCase(ticket.EstimatedCost), string(write.Status),
-			cmp.Or(onlyIf(write.Status.WentWrong(), write.Detail), ticket.Error, humanize.ToolFailures(ticket.ToolFailures), ticket.Title))
+			cmp.Or(onlyIf(write.Status.WentWrong(), write.Detail), ticket.Error, write.URL, humanize.ToolFailures(ticket.ToolFailures), ticket.Title))
 	}
 	t.print(s)
 }
@@ -63,6 +63,9 @@ func (s Screen) Run(r protocol.RunView) {
 	}
 	s.detail("", "error", r.Error)
 	s.detail("", "tools", humanize.ToolFailures(r.ToolFailures))
+	if r.Change != nil {
+		s.detail("", "change", humanize.ChangeSize(r.Change.Change)+onlyIf(r.Change.NotStaged != "", "; it is not staged, since "+r.Change.NotStaged))
+	}
 	s.detail("", "write", writeState(r.Write))
 	if write := r.Write; write != nil && write.By != "" {
 		s.detail("", "decided", when(write.At)+" by "+write.By)

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"strings"
 
+	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 )
 
-// Preview prints everything that a write would put on its ticket.
-func (s Screen) Preview(w protocol.Write) {
-	s.Say("%s  %s", sanitize.Line(w.Key, 0), sanitize.Line(w.Title, widestLast))
+// Preview prints everything that a write would post. For the lines of a change, it gives the command that shows them.
+func (s Screen) Preview(w protocol.Write, program Command) {
+	s.Say("%s  %s", sanitize.Line(cmp.Or(w.Key, w.Run), 0), sanitize.Line(w.Title, widestLast))
 	s.detail("", "to", w.Target)
 	s.detail("", "problem", w.Problem)
 	s.detail("", string(w.Status), w.Detail)
@@ -20,21 +21,29 @@ func (s Screen) Preview(w protocol.Write) {
 		s.Say("")
 		s.quote(w.Comment)
 	}
+	if w.Change != nil {
+		s.detail("", "branch", w.Change.Branch+", "+humanize.Base(w.Change.Base))
+		s.detail("", "diff", program.With("run", "diff", w.Run).String())
+		s.Say("")
+		s.changedFiles(w.Change.Files)
+		s.Say("")
+		s.quote(w.PullRequest.Title + "\n\n" + w.PullRequest.Body)
+	}
 	s.Say("")
 }
 
 // Writes prints a list of writes.
 func (s Screen) Writes(writes []protocol.Write) {
-	t := newTable("RUN", "BY", "PIPELINE", "TICKET", "STATUS", "TITLE OR ERROR")
+	t := newTable("RUN", "BY", "PIPELINE", "TICKET", "KIND", "STATUS", "TITLE OR ERROR")
 	for _, w := range writes {
-		t.add(w.Run, owner(w.Owner), w.Pipeline, w.Key, string(w.Status), cmp.Or(w.Detail, w.Title))
+		t.add(w.Run, owner(w.Owner), w.Pipeline, w.Key, string(w.Kind), string(w.Status), cmp.Or(w.Detail, w.Title))
 	}
 	t.print(s)
 }
 
 // WriteOutcome prints one line on what became of a write.
 func (s Screen) WriteOutcome(w protocol.Write) {
-	s.Say("%s  %s", sanitize.Line(w.Key, 0), sanitize.Line(writeState(&w.WriteState), 0))
+	s.Say("%s  %s", sanitize.Line(cmp.Or(w.Key, w.Run), 0), sanitize.Line(writeState(&w.WriteState), 0))
 }
 
 func writeState(state *protocol.WriteState) string {

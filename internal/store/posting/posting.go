@@ -1,4 +1,4 @@
-// Package posting stores what was written to trackers, and what may be on its way there. Each request is recorded
+// Package posting stores what was written to trackers and repositories, and what may be on its way there. Each request is recorded
 // as an intent before it is sent, so no crash and no second user can make it twice.
 package posting
 
@@ -16,8 +16,8 @@ import (
 	"agentfleet/protocol"
 )
 
-// recordField, in a run's hash, holds the Record of the run's write.
-const recordField = "write"
+// recordFields, in a run's hash, hold the Record of each of the run's writes.
+var recordFields = map[protocol.WriteKind]string{protocol.WriteTicket: "write", protocol.WriteChange: "push"}
 
 // threadsKey is a sorted set of the names of threads, by last use.
 const threadsKey = "threads"
@@ -41,11 +41,14 @@ type Record struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Thread stands for the one comment that all of a team's runs of a pipeline on a ticket share. Only one run writes it at a time.
+// Thread stands for the one comment, or the one branch, that all of a team's runs of a pipeline on a ticket share. Only one
+// run writes it at a time.
 type Thread struct {
-	// Newest is the time of the latest scan whose result the comment shows.
+	// Newest is the time of the latest scan whose result the comment or the branch has.
 	Newest time.Time `json:"newest,omitzero"`
 	Intent Intent    `json:"intent,omitzero"`
+	// Commits are those that the branch may be at from the thread's own pushes. Any other is a person's.
+	Commits []string `json:"commits,omitempty"`
 }
 
 // Intent is a request that may be on its way to the tracker.
@@ -53,12 +56,15 @@ type Intent struct {
 	Run       string `json:"run"`
 	Content   string `json:"content"`
 	IsComment bool   `json:"is_comment,omitempty"`
+	IsPush    bool   `json:"is_push,omitempty"`
 	// Until is when the request can no longer take effect.
 	Until time.Time `json:"until"`
 }
 
 // RecordOf returns the record of a run's write, if there is one.
-func RecordOf(run *store.Run) Record { return txn.Decode[Record](run.Stored, recordField) }
+func RecordOf(write store.Staged) Record {
+	return txn.Decode[Record](write.Run.Stored, recordFields[write.Kind])
+}
 
 // Posting is a run's write and its thread. Change the fields and then commit them, with Decide or Observe. Both return
 // txn.ErrConflict if anyone else has committed the record or the thread since they were read.
@@ -70,19 +76,20 @@ type Posting struct {
 
 	db                   *txn.DB
 	run                  *store.Run
-	thread               string
+	thread, recordField  string
 	clock                txn.Clock
 	recordText, revision string
 }
 
 // Read reads the thread of a run's write.
-func Read(ctx context.Context, db *txn.DB, run *store.Run, thread string) (*Posting, error) {
+func Read(ctx context.Context, db *txn.DB, write store.Staged, thread string) (*Posting, error) {
+	run, recordField := write.Run, recordFields[write.Kind]
 	f, now, err := db.Hash(ctx, threadKey(thread))
 	if err != nil {
 		return nil, err
 	}
 	p := &Posting{
-		Record: RecordOf(run), Thread: txn.Decode[Thread](f, bodyField), ReadAt: now, db: db, run: run, thread: thread,
+		Record: RecordOf(write), Thread: txn.Decode[Thread](f, bodyField), ReadAt: now, db: db, run: run, thread: thread, recordField: recordField,
 		clock: txn.ClockAt(now), recordText: run.Stored.Text(recordField), revision: f.Text(revisionField),
 	}
 	return p, errors.Join(f.Err, run.Stored.Err)
@@ -119,7 +126,7 @@ func (p *Posting) commit(ctx context.Context, c *txn.Change) error {
 	p.Record.At = c.Now.Truncate(time.Millisecond)
 	record, revision, key := txn.Encode(c, p.Record), rand.Text(), threadKey(p.thread)
 	c.Replicated = true
-	p.run.ReplaceField(c, recordField, p.recordText, record)
+	p.run.ReplaceField(c, p.recordField, p.recordText, record)
 	c.Expect(key, revisionField, p.revision)
 	c.Set(key, revisionField, revision)
 	txn.SetJSON(c, key, bodyField, p.Thread)

@@ -51,7 +51,7 @@ func (t ticket) run(id string) *store.Run {
 
 func (t ticket) posting(run string) *posting.Posting {
 	t.Helper()
-	p, err := posting.Read(t.Context(), t.store.DB, t.run(run), "thread")
+	p, err := posting.Read(t.Context(), t.store.DB, store.Staged{Run: t.run(run), Kind: protocol.WriteTicket}, "thread")
 	must(t.T, err)
 	return p
 }

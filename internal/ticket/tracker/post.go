@@ -19,7 +19,7 @@ import (
 
 // Pace is the rate at which a tracker accepts writes.
 type Pace struct {
-	// Tracker is jira or github.
+	// Tracker is jira, github, gitlab or gitea.
 	Tracker string
 	Gap     time.Duration
 	// PerHour is zero for no limit.

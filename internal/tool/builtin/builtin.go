@@ -5,6 +5,7 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,7 +19,8 @@ import (
 // All lists the built-in tools.
 func All() []Definition {
 	return []Definition{
-		filesRead, filesList, filesSearch, filesWrite, gitDiff, gitLog, shellRun, artifactSave, ticketLint, ticketComment, ticketLabel,
+		filesRead, filesList, filesSearch, filesWrite, filesEdit, gitDiff, gitLog, gitRestore, shellRun, artifactSave,
+		ticketLint, ticketComment, ticketLabel,
 	}
 }
 
@@ -45,14 +47,17 @@ type Definition struct {
 	Needs  Needs
 
 	run runFunc
+	// inCheckout may replace Description, for a step whose default resource is a repository.
+	inCheckout string
 	// stepLimits is an optional second schema for StepParameters. Models are not shown it.
 	stepLimits string
 	// prepare is optional. It adapts the bound tool to the step's resources, or says why this worker cannot run it.
 	prepare func(use, *tool.Tool) error
 }
 
-// Needs is what a step must have to use a tool. Writable is set only together with Resource.
-type Needs struct{ Ticket, Resource, Writable bool }
+// Needs is what a step must have to use a tool. Writable is set only together with Resource, and Checkout, which asks
+// for the writable resource to be a repository, only together with Writable.
+type Needs struct{ Ticket, Resource, Writable, Checkout bool }
 
 // StepParameters is the schema against which the compiler checks the params of a step.
 func (d Definition) StepParameters() json.RawMessage {
@@ -67,7 +72,8 @@ func (d Definition) StepParameters() json.RawMessage {
 func (d Definition) Bind(scope tool.Scope) (tool.Tool, error) {
 	u := use{Scope: scope}
 	for _, name := range scope.Grant.Resources {
-		if resource, ok := scope.Toolbox.Resources[name]; ok && d.Needs.Resource && (resource.Writable || !d.Needs.Writable) {
+		resource, ok := scope.Toolbox.Resources[name]
+		if ok && d.Needs.Resource && (resource.Writable || !d.Needs.Writable) && (resource.Git != nil || !d.Needs.Checkout) {
 			u.resources = append(u.resources, name)
 		}
 	}
@@ -79,6 +85,9 @@ func (d Definition) Bind(scope tool.Scope) (tool.Tool, error) {
 		return tool.Tool{}, fmt.Errorf("%s needs a resource with writable: true, and this step has none", d.Name)
 	case d.Needs.Resource && len(u.resources) == 0:
 		return tool.Tool{}, fmt.Errorf("%s needs a resource, and this step has none", d.Name)
+	}
+	if u.isRepository(u.defaultResource()) {
+		d.Description = cmp.Or(d.inCheckout, d.Description)
 	}
 	kind, _, _ := strings.Cut(d.Name, ".")
 	bound := tool.Tool{

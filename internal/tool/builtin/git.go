@@ -27,6 +27,8 @@ var gitDiff = Definition{
 	Name: "git.diff", Effect: protocol.EffectRead, Needs: Needs{Resource: true}, run: inFolder(showDiff),
 	Description: "Shows changes as a unified diff. With no arguments it shows those that are not staged yet, and names new files. " +
 		"Give staged, last, commit or revision for others. For all that is uncommitted, give revision HEAD.",
+	inCheckout: "Shows changes as a unified diff. With no arguments it shows all that this run has changed so far, new files included. " +
+		"Give last, commit or revision for changes in the history.",
 	Parameters: objectSchema(`"staged":{"type":"boolean","description":"The changes staged for the next commit"},`+
 		`"last":{"type":"integer","minimum":0,"maximum":100000,"description":"The changes of the last N commits together"},`+
 		`"commit":{"type":"string","description":"The changes that this one commit made"},`+
@@ -40,6 +42,10 @@ func showDiff(ctx context.Context, _ use, f *folder.Folder, request git.DiffRequ
 	tree, err := repositoryFor(ctx, f, request.Paths)
 	if err != nil {
 		return tool.Output{}, err
+	}
+	// Every edit of a checkout is staged at once, so its unstaged changes would always be none.
+	if f.IsCheckout() && request.Last == 0 && request.Commit == "" {
+		request.Revision = cmp.Or(request.Revision, "HEAD")
 	}
 	diff, err := tree.Diff(ctx, request, folder.Hidden)
 	if err != nil {
@@ -79,4 +85,28 @@ func showLog(ctx context.Context, _ use, f *folder.Folder, request git.LogReques
 		return tool.Output{}, err
 	}
 	return structured(log)
+}
+
+var gitRestore = Definition{
+	Name: "git.restore", Effect: protocol.EffectIdempotent, Needs: Needs{Resource: true, Writable: true, Checkout: true}, run: withArguments(restoreFiles),
+	Description: "Undoes this run's changes to files: each is put back as the base commit has it, or removed if it is new.",
+	Parameters: objectSchema(`"paths":{"type":"array","items":{"type":"string"},"minItems":1,"maxItems":200,`+
+		`"description":"Files or subfolders, or . for all"},`+resourceParameter, `"paths"`),
+}
+
+type restoreArguments struct {
+	Paths []string `json:"paths"`
+}
+
+func restoreFiles(ctx context.Context, u use, a restoreArguments) (tool.Output, error) {
+	f, err := u.open(ctx, u.resource, true)
+	if err != nil {
+		return tool.Output{}, err
+	}
+	defer f.Close()
+	tree, err := repositoryFor(ctx, f, a.Paths)
+	if err == nil {
+		err = tree.Restore(ctx, a.Paths)
+	}
+	return tool.Output{Text: "They are as in the base commit again."}, err
 }

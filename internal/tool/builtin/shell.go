@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -36,20 +35,23 @@ var shellRun = Definition{
 	Description: "Runs a command with sh, in a fresh copy of the folder that has no .git, no secrets and nothing that git ignores. " +
 		"Use relative paths; any other folders are at ../NAME. There is no network. When the command ends, so does all that it started. " +
 		"Files that it changed in a writable folder are then saved, all or none; nothing else lasts to the next call.",
+	inCheckout: "Runs a command with sh, at the top of the checkout. The project's dependencies are installed. There is no network " +
+		"but localhost, and no .git or secret file. When the command ends, so does all that it started. Files that it added, changed or " +
+		"removed in a writable checkout become part of the change, unless git ignores them or they are compiled programs. Nothing else lasts to the next call. " +
+		"Put scratch files in /tmp. Any other folders are at ../NAME.",
 	Parameters: objectSchema(`"command":{"type":"string","minLength":1,"maxLength":30000},`+
 		`"env":{"type":"object","propertyNames":{"pattern":"^[A-Za-z_][A-Za-z0-9_]*$"},"description":"Environment variables for the command"},`+
 		`"ok_exit_codes":{"type":"array","minItems":1,"items":{"type":"integer","minimum":0,"maximum":255},`+
 		`"description":"With any other exit code, the call fails and saves nothing"},`+
 		`"timeout_seconds":{"type":"integer","minimum":1,"maximum":600,"description":"60 by default"},`+resourceParameter, `"command"`),
 	Output: objectSchema(`"exit_code":{"type":"integer"},"stdout":{"type":"string"},"stderr":{"type":"string"},"truncated":{"type":"boolean"},`+
-		`"saved":`+textsSchema+`,"not_saved":`+textsSchema, `"exit_code","stdout","stderr","truncated"`),
+		`"saved":`+textsSchema+`,"removed":`+textsSchema+`,"not_saved":`+textsSchema, `"exit_code","stdout","stderr","truncated"`),
 }
 
-// prepareShell makes shell.run a write if the step has a writable resource, and checks that this worker has a sandbox.
+// prepareShell gives shell.run its effect, and checks that this worker has a sandbox.
 func prepareShell(u use, shell *tool.Tool) error {
-	if slices.ContainsFunc(u.resources, u.isWritable) {
-		shell.Effect, shell.AlsoReads = protocol.EffectWrite, true
-	}
+	shell.Effect = u.effectOfChanges()
+	shell.AlsoReads = shell.Effect != protocol.EffectRead
 	return sandbox.Check(u.Toolbox.Resources)
 }
 
@@ -66,7 +68,9 @@ type shellAnswer struct {
 	Stderr    string   `json:"stderr"`
 	Truncated bool     `json:"truncated"`
 	Saved     []string `json:"saved,omitempty"`
-	NotSaved  []string `json:"not_saved,omitempty"`
+	// Removed is used in a checkout. In a folder, Saved lists the removed files too.
+	Removed  []string `json:"removed,omitempty"`
+	NotSaved []string `json:"not_saved,omitempty"`
 }
 
 // shellCall is one use of shell.run. It saves all of a command's changes or none, so a call that fails may be repeated.
@@ -83,7 +87,7 @@ func runShell(ctx context.Context, u use, a shellArguments) (_ tool.Output, err 
 		return tool.Output{}, err
 	}
 	for _, name := range u.resources {
-		opened, err := u.open(ctx, name)
+		opened, err := u.open(ctx, name, u.isWritable(name))
 		if err != nil {
 			return tool.Output{}, err
 		}
@@ -124,13 +128,22 @@ func variablesOf(env map[string]json.RawMessage) (variables []string, _ error) {
 }
 
 func (s *shellCall) run(ctx context.Context, locked bool) (tool.Output, error) {
-	scratch, err := os.MkdirTemp("", "agentfleet-shell-")
+	command := sandbox.Command{Script: s.Command, Env: s.variables}
+	var installation tool.Installation
+	var err error
+	if git := s.Toolbox.Resources[s.resource].Git; git != nil {
+		if installation, err = s.Checkouts.Installation(ctx, s.resource); err != nil {
+			return tool.Output{}, err
+		}
+		command.Isolation = &sandbox.Isolation{Installed: installation.Files, Home: installation.Home, Toolchain: git.Toolchain}
+	}
+	scratch, err := os.MkdirTemp(installation.Scratch, "agentfleet-shell-")
 	if err != nil {
 		return tool.Output{}, &tool.MissingError{Message: fmt.Sprintf("shell.run needs a temporary folder (%v); set TMPDIR to one", err)}
 	}
-	defer removeScratch(scratch)
+	defer sandbox.Remove(scratch)
 
-	command := sandbox.Command{Script: s.Command, Env: s.variables, Scratch: scratch, Dir: filepath.Join(scratch, s.resource)}
+	command.Scratch, command.Dir = scratch, filepath.Join(scratch, s.resource)
 	copies := map[*folder.Folder]*folder.Copy{}
 	for _, f := range s.folders {
 		dir := filepath.Join(scratch, f.Name)
@@ -144,6 +157,9 @@ func (s *shellCall) run(ctx context.Context, locked bool) (tool.Output, error) {
 		defer root.Close()
 		if copies[f], err = f.CopyTo(ctx, root); err != nil {
 			return tool.Output{}, err
+		}
+		if f.Name == s.resource {
+			copies[f].Installed = installation.Files
 		}
 		if f.Writable {
 			command.Writable = append(command.Writable, dir)
@@ -171,7 +187,7 @@ func (s *shellCall) run(ctx context.Context, locked bool) (tool.Output, error) {
 	if err != nil {
 		return tool.Output{}, fmt.Errorf("%w. The command's exit code was %d.%s", err, result.ExitCode, lastOutput(result))
 	}
-	answer.Saved, answer.NotSaved = firstOf(answer.Saved), firstOf(answer.NotSaved)
+	answer.Saved, answer.Removed, answer.NotSaved = firstOf(answer.Saved), firstOf(answer.Removed), firstOf(answer.NotSaved)
 	output, err := structured(answer)
 	// An agent repeats a command on purpose, such as a formatter after each edit, so only a step's change counts as a plain write.
 	output.Saw, output.MadeChange = saw, len(answer.Saved) > 0 && !s.ByModel
@@ -204,19 +220,4 @@ func lastOutput(result *process.Result) string {
 		return ""
 	}
 	return " Its last output:\n" + strings.Join(ends, "\n")
-}
-
-// removeScratch also removes folders that the command made without the rights to list or empty them.
-func removeScratch(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	if root, err := os.OpenRoot(dir); err == nil {
-		_ = fs.WalkDir(root.FS(), ".", func(name string, _ fs.DirEntry, _ error) error {
-			_ = root.Chmod(name, 0o700)
-			return nil
-		})
-		_ = root.Close()
-	}
-	_ = os.RemoveAll(dir)
 }

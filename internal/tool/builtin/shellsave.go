@@ -50,7 +50,8 @@ func (s *shellCall) save(ctx context.Context, copies map[*folder.Folder]*folder.
 		// Stopping now would leave the folder with part of the changes.
 		version, err := change.from.Save(context.WithoutCancel(ctx), change.Change)
 		switch {
-		case err != nil && answer.Saved == nil:
+		// A checkout drops all the changes of a call that fails.
+		case err != nil && (answer.Saved == nil || change.from.IsCheckout()):
 			return nil, fmt.Errorf("no file was changed: %w", err)
 		case err != nil:
 			// Only ErrCutOff is wrapped, so that nothing runs the command again.
@@ -58,7 +59,11 @@ func (s *shellCall) save(ctx context.Context, copies map[*folder.Folder]*folder.
 		case s.Seen[change.key] == change.Before:
 			saw[change.key] = version
 		}
-		answer.Saved = append(answer.Saved, change.shown)
+		if change.Info == nil && change.from.IsCheckout() {
+			answer.Removed = append(answer.Removed, change.shown)
+		} else {
+			answer.Saved = append(answer.Saved, change.shown)
+		}
 	}
 	return saw, nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"agentfleet/internal/policy/landmark"
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/builtin/folder"
+	"agentfleet/internal/tool/sandbox"
 	"agentfleet/protocol"
 )
 
@@ -49,7 +51,7 @@ func withArguments[A any](run func(context.Context, use, A) (tool.Output, error)
 // inFolder is withArguments for a tool that reads one resource. It opens the folder, and allows the tool a minute.
 func inFolder[A any](run func(context.Context, use, *folder.Folder, A) (tool.Output, error)) runFunc {
 	return withArguments(func(ctx context.Context, u use, arguments A) (tool.Output, error) {
-		opened, err := u.open(ctx, u.resource)
+		opened, err := u.open(ctx, u.resource, false)
 		if err != nil {
 			return tool.Output{}, err
 		}
@@ -60,8 +62,15 @@ func inFolder[A any](run func(context.Context, use, *folder.Folder, A) (tool.Out
 	})
 }
 
-// open opens a resource, if it is the folder that the dispatcher saw.
-func (u use) open(ctx context.Context, name string) (*folder.Folder, error) {
+// open opens the run's checkout of a repository, or else the folder that the dispatcher saw.
+func (u use) open(ctx context.Context, name string, toChange bool) (*folder.Folder, error) {
+	if u.isRepository(name) {
+		checkout, err := u.Checkouts.Open(ctx, name, toChange)
+		if err != nil {
+			return nil, err
+		}
+		return folder.OpenCheckout(u.Toolbox, name, checkout, path.Join(sandbox.Work, name))
+	}
 	opened, err := folder.Open(u.Toolbox, name)
 	if err != nil {
 		return nil, err
@@ -76,6 +85,20 @@ func (u use) open(ctx context.Context, name string) (*folder.Folder, error) {
 }
 
 func (u use) isWritable(resource string) bool { return u.Toolbox.Resources[resource].Writable }
+
+func (u use) isRepository(resource string) bool { return u.Toolbox.Resources[resource].Git != nil }
+
+// effectOfChanges is that of a tool whose changes add up if it is run twice. A change to a checkout is saved in one
+// transaction with the tool's answer, so running the tool again after a crash starts from the same files.
+func (u use) effectOfChanges() protocol.Effect {
+	switch i := slices.IndexFunc(u.resources, u.isWritable); {
+	case i < 0:
+		return protocol.EffectRead
+	case u.isRepository(u.resources[i]):
+		return protocol.EffectIdempotent
+	}
+	return protocol.EffectWrite
+}
 
 // defaultResource is repo if the tool may use it, or else the first usable one that the step lists.
 func (u use) defaultResource() string {

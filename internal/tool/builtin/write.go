@@ -15,7 +15,7 @@ var filesWrite = Definition{
 	Name: "files.write", Effect: protocol.EffectIdempotent, Needs: Needs{Resource: true, Writable: true}, run: withArguments(writeFile),
 	Description: "Creates a text file or replaces all of its content, making any folders that it needs. " +
 		"Read a file that exists before you replace it; the write fails if someone else has changed it since. " +
-		"Secrets, files that git ignores, and the settings of git, CI and agentfleet cannot be written.",
+		"Secrets, files that git ignores, and some settings cannot be written.",
 	Parameters: objectSchema(fileParameter+`,"content":{"type":"string","description":"The whole file"},`+resourceParameter, `"path","content"`),
 	Output:     objectSchema(`"path":{"type":"string"},"bytes":{"type":"integer"}`, `"path","bytes"`),
 }
@@ -35,7 +35,7 @@ type writeArguments struct {
 }
 
 func writeFile(ctx context.Context, u use, a writeArguments) (tool.Output, error) {
-	f, err := u.open(ctx, u.resource)
+	f, err := u.open(ctx, u.resource, true)
 	if err != nil {
 		return tool.Output{}, err
 	}
@@ -53,8 +53,7 @@ func writeFile(ctx context.Context, u use, a writeArguments) (tool.Output, error
 	if err != nil {
 		return tool.Output{}, err
 	}
-	key := f.Key(name)
-	version, _ := folder.VersionOf(strings.NewReader(content)) // Reading a string never fails.
+	key, version := f.Key(name), versionOf(content)
 	err = f.Write(ctx, name, strings.NewReader(content), func(current folder.State) error {
 		return u.mayReplace(u.Seen[key], current, version)
 	})
@@ -89,7 +88,7 @@ func (u use) mayReplace(seen protocol.FileVersion, current folder.State, wanted 
 		return errRemoved
 	case !slices.Contains(u.Grant.Tools, filesRead.Name):
 		// An agent that cannot read can only intend to replace the file, as a nightly report replaces the last one.
-		if seen == "" && current.Modified.Before(u.Submitted) {
+		if seen == "" && (u.isRepository(u.resource) || current.Modified.Before(u.Submitted)) {
 			return nil
 		}
 		return errRecent

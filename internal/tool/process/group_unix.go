@@ -3,6 +3,7 @@
 package process
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -108,7 +109,8 @@ func Self() (string, error) {
 
 // startGroup starts a command in a new session, so that it has its own group and no terminal. end kills the group.
 func startGroup(command *exec.Cmd, scratch string) (end func(), err error) {
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.SysProcAttr = cmp.Or(command.SysProcAttr, &syscall.SysProcAttr{})
+	command.SysProcAttr.Setsid = true
 	if err := command.Start(); err != nil {
 		return nil, err
 	}

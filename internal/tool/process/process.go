@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -24,6 +25,8 @@ type Spec struct {
 	Env []string
 	// Scratch is a folder to remove if the worker is killed while the program runs. It is not removed on Windows.
 	Scratch string
+	// Attributes may be nil. They put the program in new namespaces, and are not used on Windows.
+	Attributes *syscall.SysProcAttr
 }
 
 // Child is a running program.
@@ -48,7 +51,7 @@ func Start(spec Spec, stdout, stderr io.Writer) (*Child, error) {
 	}
 	command := &exec.Cmd{
 		Path: spec.Path, Args: spec.Args, Dir: spec.Dir, Env: append([]string{}, spec.Env...),
-		Stdin: readers[0], Stdout: writers[1], Stderr: writers[2],
+		Stdin: readers[0], Stdout: writers[1], Stderr: writers[2], SysProcAttr: spec.Attributes,
 	}
 	endGroup, err := startGroup(command, spec.Scratch)
 	closeAll(readers[0], writers[1], writers[2])

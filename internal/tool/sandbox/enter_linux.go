@@ -33,6 +33,10 @@ type policy struct {
 	ABI      int      `json:"abi"`
 	Readable []string `json:"readable"`
 	Writable []string `json:"writable"`
+	// Dir and Scratch are the command's. They are needed only with an Isolation.
+	Dir       string     `json:"dir"`
+	Scratch   string     `json:"scratch"`
+	Isolation *Isolation `json:"isolation"`
 }
 
 // The check is in init so that every binary that can run a command, tests included, can also be the sandbox's entry.
@@ -57,6 +61,11 @@ func supervise(rules, script string, variables []string) (int, error) {
 	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return 0, fmt.Errorf("close inherited files: %w", err)
 	}
+	if p.Isolation != nil {
+		if err := p.isolate(); err != nil {
+			return 0, err
+		}
+	}
 	var pid, listener int
 	started := make(chan error)
 	go func() {
@@ -75,8 +84,12 @@ func supervise(rules, script string, variables []string) (int, error) {
 	}
 	go serveModeChanges(listener, p.Writable)
 
+	// As the first process of a namespace, this one is also the parent of every orphan.
 	var status syscall.WaitStatus
-	_, err := syscall.Wait4(pid, &status, 0, nil)
+	var err error
+	for ended := 0; ended != pid && (err == nil || errors.Is(err, syscall.EINTR)); {
+		ended, err = syscall.Wait4(-1, &status, 0, nil)
+	}
 	if status.Signaled() {
 		return process.LeastSignalCode + int(status.Signal()), err
 	}
@@ -96,10 +109,10 @@ func (p policy) confineThread() (listener int, err error) {
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return 0, fmt.Errorf("drop capabilities: %w", err)
 	}
-	listener, err = installFilter(filter(p.ABI >= signalABI), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	listener, err = installFilter(p.filter(), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	if errors.Is(err, unix.EBUSY) {
 		// A process has at most one listener, and some containers have taken it. Without one, chmod fails.
-		_, err = installFilter(filter(p.ABI >= signalABI), 0)
+		_, err = installFilter(p.filter(), 0)
 		listener = -1
 	}
 	if err != nil {
@@ -113,6 +126,10 @@ func (p policy) restrictThread() error {
 	version := landlock.V3
 	if p.ABI >= signalABI {
 		version = landlock.V6
+	}
+	if p.Isolation != nil {
+		// The command's namespace decides what it reaches, since Landlock cannot tell a loopback from another network.
+		version.HandledAccessNet = 0
 	}
 	ruleset, flags, err := version.NewRulesetFD(
 		landlock.RODirs(systemDirs...).IgnoreIfMissing(), landlock.ROFiles(systemFiles...).IgnoreIfMissing(), landlock.RWFiles(os.DevNull),

@@ -34,16 +34,16 @@ const (
 
 type program []unix.SockFilter
 
-// filter lists what is allowed. Every other call is absent, those of later kernels included.
-func filter(signalsAreScoped bool) program {
+// filter lists what is allowed. Every other call is absent, those of later kernels included. The first answer counts.
+func (p policy) filter() program {
 	// The offsets in the kernel's seccomp_data.
 	const number, architecture = 0, 4
 	signals := deny
-	if signalsAreScoped {
+	if p.ABI >= signalABI {
 		signals = allow
 	}
 	return slices.Concat(
-		load(architecture), unless(auditArchitecture, answer(unix.SECCOMP_RET_KILL_PROCESS)), load(number),
+		load(architecture), unless(auditArchitecture, answer(unix.SECCOMP_RET_KILL_PROCESS)), load(number), p.isolatedFilter(),
 		each(ordinaryCalls, allow), each(ordinaryOlderCalls, allow), each(modeCalls, refer), each(olderModeCalls, refer),
 		each(networkCalls, deny), each(ignoredCalls, ignore), each(ignoredOlderCalls, ignore), each(attributeCalls, unsupported),
 		each([]uint32{unix.SYS_TKILL, unix.SYS_TGKILL}, signals),
@@ -59,6 +59,20 @@ func filter(signalsAreScoped bool) program {
 		when(unix.SYS_IOCTL, byArgument(1, allBits, []uint32{fionread, fionbio, fionclex, fioclex}, allow, noTerminal)),
 		answer(absent),
 	)
+}
+
+// isolatedFilter allows what an isolated command may do and others may not.
+func (p policy) isolatedFilter() program {
+	if p.Isolation == nil {
+		return nil
+	}
+	// A namespace does not confine every family: a vsock reaches the host of a virtual machine.
+	families := []uint32{unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}
+	if !p.Isolation.Network {
+		// Abstract Unix sockets belong to the network, so with the worker's network they would be the worker's too.
+		families = append(families, unix.AF_UNIX)
+	}
+	return slices.Concat(each(isolatedCalls, allow), each(olderModeCalls, allow), when(unix.SYS_SOCKET, byArgument(0, allBits, families, allow, deny)))
 }
 
 func load(offset uint32) program {

@@ -22,6 +22,9 @@ const (
 	// signalABI is the first Landlock that keeps signals inside the sandbox, in Linux 6.12.
 	signalABI = 6
 
+	// homeName cannot clash with a resource's copy in the scratch folder, since no resource's name has a dot.
+	homeName = ".home"
+
 	shell      = "/bin/sh"
 	searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/go/bin"
 )
@@ -51,8 +54,14 @@ func Check(resources map[string]protocol.Resource) error {
 	workingDir, _ := os.Getwd()
 	private := []string{os.TempDir(), workingDir}
 	for _, resource := range resources {
-		private = append(private, resource.Path)
+		if resource.Git == nil {
+			private = append(private, resource.Path)
+		}
 	}
+	return checkPrivate(private...)
+}
+
+func checkPrivate(private ...string) error {
 	for _, dir := range private {
 		for _, system := range systemDirs {
 			if below, err := filepath.Rel(physical(system), physical(dir)); err == nil && filepath.IsLocal(below) {
@@ -93,17 +102,24 @@ func runWith(ctx context.Context, abi int, command Command, limits process.Limit
 	if err := checkKernel(abi); err != nil {
 		return &process.Result{}, err
 	}
-	// The name .home cannot clash with a resource's copy, since no resource's name has a dot.
-	home := filepath.Join(command.Scratch, ".home")
+	home := filepath.Join(command.Scratch, homeName)
 	self, err := process.Self()
-	rules, invalid := json.Marshal(policy{ABI: abi, Readable: command.Readable, Writable: append([]string{home}, command.Writable...)})
-	if err := errors.Join(err, invalid, os.Mkdir(home, 0o700)); err != nil {
+	if err := errors.Join(err, os.Mkdir(home, 0o700)); err != nil {
 		return &process.Result{}, err
 	}
-	result, err := process.Run(ctx, process.Spec{
-		Path: self, Args: append([]string{entryName, string(rules), command.Script}, command.Env...), Dir: command.Dir, Scratch: command.Scratch,
-		Env: []string{"PATH=" + searchPath, "HOME=" + home, "TMPDIR=" + home, "LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1"},
-	}, nil, limits)
+	p := policy{ABI: abi, Readable: command.Readable, Writable: command.Writable, Dir: command.Dir, Scratch: command.Scratch, Isolation: command.Isolation}
+	spec := process.Spec{Path: self, Dir: command.Dir, Scratch: command.Scratch, Env: []string{"LANG=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1"}}
+	if command.Isolation == nil {
+		p.Writable, spec.Env = append([]string{home}, p.Writable...), append(spec.Env, "PATH="+searchPath, "HOME="+home, "TMPDIR="+home)
+	} else {
+		spec.Attributes, spec.Env = command.Isolation.attributes(), append(spec.Env, command.Isolation.environment()...)
+	}
+	rules, err := json.Marshal(p)
+	if err != nil {
+		return &process.Result{}, err
+	}
+	spec.Args = append([]string{entryName, string(rules), command.Script}, command.Env...)
+	result, err := process.Run(ctx, spec, nil, limits)
 	// The error is not a MissingError, since a command can print the same text and must not be able to pause a batch.
 	if why, failed := bytes.CutPrefix(result.Stderr.Start, []byte(entryName+": ")); failed && result.ExitCode == exitUnconfined {
 		return &process.Result{}, errors.New(refusal("%.500q", why).Error())

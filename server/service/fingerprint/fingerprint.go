@@ -125,7 +125,11 @@ func relevant(snapshot protocol.Snapshot, plan protocol.Plan, skills map[string]
 	}
 	snapshot.Toolbox.Resources = maps.Clone(snapshot.Toolbox.Resources)
 	for name, resource := range snapshot.Toolbox.Resources {
-		resource.Landmarks = protocol.Landmarks{}
+		if resource.Landmarks = (protocol.Landmarks{}); resource.Git != nil {
+			// A run that read the repository runs again in any case.
+			resource.Git = new(*resource.Git)
+			resource.Git.Base = protocol.Base{}
+		}
 		snapshot.Toolbox.Resources[name] = resource
 	}
 	// Budgets of tokens and money stay, since they lower a call's output limit.

@@ -29,14 +29,16 @@ type application struct {
 	by    string
 	// unanswered is a request of this call whose outcome is in doubt. The call does not send it again.
 	unanswered *tracker.Error
-	// sent describes the comment request that this call made, such as "commented".
+	// sent describes the request for a comment or a pull request that this call made, such as "commented".
 	sent string
+	pushing
 }
 
 // Apply posts a write, or what is left of it. The reply has the outcome, even if posting failed.
 // An error is a refusal or a failure of the store.
 func (wr *Writer) Apply(ctx context.Context, id string, decision protocol.WriteDecision) (protocol.Applied, error) {
 	a := &application{Writer: wr, by: decision.By}
+	defer func() { a.commit.Close() }()
 	err := txn.Retrying(func() (err error) {
 		if a.write, a.Posting, err = wr.decided(ctx, id, decision); err != nil {
 			return err
@@ -49,6 +51,8 @@ func (wr *Writer) Apply(ctx context.Context, id string, decision protocol.WriteD
 			return nil
 		case a.view.Problem != "":
 			return protocol.Refuse(protocol.Conflict, "%s", a.view.Problem)
+		case a.kind == protocol.WriteChange:
+			return a.pushPass(ctx)
 		}
 		return a.pass(ctx)
 	})
@@ -61,9 +65,6 @@ func (a *application) pass(ctx context.Context) error {
 	defer cancel()
 	rest, err := a.post.Inspect(inspecting)
 	if err != nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
 		return a.unchecked(ctx, tracker.Classify(err))
 	}
 	if a.Record.Comment != "" {
@@ -101,10 +102,12 @@ func (a *application) settleComment(outcome string) {
 	}
 }
 
-// unchecked records that the ticket could not be read, or is not the run's. Any intent is kept.
+// unchecked records that the ticket or the repository could not be read, or is not the run's. Any intent is kept.
 func (a *application) unchecked(ctx context.Context, failure *tracker.Error) error {
 	a.reply.Halt = failure.Fault == tracker.Blocked
 	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
 	case failure.Fault == tracker.Limited:
 		return a.postpone(failure.Wait, "the tracker's rate limit")
 	case a.Record.Status == protocol.WritePosting:
@@ -148,26 +151,54 @@ func pause(ctx context.Context, wait time.Duration) error {
 }
 
 func (a *application) sendAll(ctx context.Context, rest *tracker.Remainder) error {
-	for pace, waited := a.post.Pace, time.Duration(0); !rest.Done(); {
-		wait, err := posting.TakePermit(ctx, a.store.DB, pace.Tracker, pace.Gap, pace.PerHour)
-		switch waited += wait; {
-		case err != nil:
-		case wait > 0 && waited > readPatience:
-			return a.postpone(wait, "the tracker's rate limit")
-		case wait > 0:
-			err = pause(ctx, wait)
-		default:
-			// From here on, a caller that disconnects must not cancel a request or the saving of its outcome.
-			var goOn bool
-			if goOn, err = a.send(context.WithoutCancel(ctx), rest); !goOn {
-				return err
-			}
+	for !rest.Done() {
+		if goOn, err := a.awaitPermit(ctx, a.post.Pace); !goOn {
+			return err
 		}
-		if err != nil {
+		// From here on, a caller that disconnects must not cancel a request or the saving of its outcome.
+		if goOn, err := a.send(context.WithoutCancel(ctx), rest); !goOn {
 			return err
 		}
 	}
 	return a.end(ctx, protocol.WritePosted, a.summary())
+}
+
+// awaitPermit takes the fleet's next permit to write. If that is far off, it tells the caller to wait instead.
+func (a *application) awaitPermit(ctx context.Context, pace tracker.Pace) (goOn bool, _ error) {
+	for waited := time.Duration(0); ; {
+		wait, err := posting.TakePermit(ctx, a.store.DB, pace.Tracker, pace.Gap, pace.PerHour)
+		switch waited += wait; {
+		case err != nil || wait == 0:
+			return err == nil, err
+		case waited > readPatience:
+			return false, a.postpone(wait, "the tracker's rate limit")
+		}
+		if err := pause(ctx, wait); err != nil {
+			return false, err
+		}
+	}
+}
+
+// intend commits the intent of a request, and gives the context in which to send it. The deadline starts before the
+// intent is committed, so a process that stalls in between sends nothing late.
+func (a *application) intend(ctx context.Context, intent posting.Intent, labels ...string) (context.Context, context.CancelFunc, error) {
+	sending, cancel := context.WithTimeout(ctx, a.timing.Send)
+	intent.Run, intent.Content, intent.Until = a.run.ID, a.Record.Content, a.Now().Add(a.timing.Send+a.timing.Settle)
+	a.Thread.Intent = intent
+	a.Record.Status, a.Record.Detail, a.Record.By, a.Record.Until = protocol.WritePosting, "", a.by, intent.Until
+	return sending, cancel, a.Decide(ctx, labels...)
+}
+
+// paced keeps the fleet's next write from following a request too soon, and gives the request's failure, if any.
+func (a *application) paced(ctx context.Context, pace tracker.Pace, err error) (failure *tracker.Error) {
+	gap := pace.Gap
+	if err != nil {
+		failure = tracker.Classify(err)
+		gap = max(gap, failure.Wait)
+	}
+	// An error here must not prevent recording the outcome. If the store is unreachable, that next commit reports it.
+	_ = posting.BlockUntil(ctx, a.store.DB, pace.Tracker, a.Now().Add(gap))
+	return failure
 }
 
 func (a *application) summary() string {
@@ -180,27 +211,16 @@ func (a *application) summary() string {
 
 // send makes one request under an intent, and records its outcome.
 func (a *application) send(ctx context.Context, rest *tracker.Remainder) (goOn bool, _ error) {
-	// The deadline starts before the intent is committed, so a process that stalls in between sends nothing late.
-	sending, cancel := context.WithTimeout(ctx, a.timing.Send)
-	defer cancel()
 	start, isComment := a.Now(), rest.NeedsComment()
-	a.Thread.Intent = posting.Intent{Run: a.run.ID, Content: a.Record.Content, IsComment: isComment, Until: start.Add(a.timing.Send + a.timing.Settle)}
-	a.Record.Status, a.Record.Detail, a.Record.By, a.Record.Until = protocol.WritePosting, "", a.by, a.Thread.Intent.Until
-	if err := a.Decide(ctx, rest.Labels...); err != nil {
+	sending, cancel, err := a.intend(ctx, posting.Intent{IsComment: isComment}, rest.Labels...)
+	defer cancel()
+	if err != nil {
 		return false, err
 	}
 	if isComment {
 		a.sent = map[tracker.CommentState]string{tracker.Absent: "commented", tracker.Outdated: "updated the earlier comment"}[rest.Comment]
 	}
-	err := rest.SendNext(sending)
-	failure, gap := (*tracker.Error)(nil), a.post.Pace.Gap
-	if err != nil {
-		failure = tracker.Classify(err)
-		gap = max(gap, failure.Wait)
-	}
-	// An error here must not prevent recording the outcome. If the store is unreachable, that next commit reports it.
-	_ = posting.BlockUntil(ctx, a.store.DB, a.post.Pace.Tracker, a.Now().Add(gap))
-	if failure != nil {
+	if failure := a.paced(ctx, a.post.Pace, rest.SendNext(sending)); failure != nil {
 		return false, a.notSent(ctx, failure, a.Now().Sub(start))
 	}
 	if a.Thread.Intent = (posting.Intent{}); isComment {
@@ -242,8 +262,11 @@ func (a *application) end(ctx context.Context, status protocol.WriteStatus, deta
 	if status == protocol.WriteFailed && a.Record.Comment != "" {
 		detail = fmt.Sprintf("%s, but the labels were not added: %s", a.Record.Comment, detail)
 	}
+	if status == protocol.WriteFailed && a.pushed {
+		detail = fmt.Sprintf("pushed the branch %s, but its pull request failed: %s", a.view.Change.Branch, detail)
+	}
 	if err := a.save(ctx, status, detail); err != nil || status.Open() {
 		return err
 	}
-	return a.store.Unstage(ctx, a.run)
+	return a.store.Unstage(ctx, a.staged())
 }

@@ -88,7 +88,7 @@ func TestAnOutcomeThatCannotBeCheckedIsUnknownAndNotRepeated(t *testing.T) {
 		o.site.Intercept(nil)
 		// A colleague goes on, with credentials of their own.
 		o.site.ActAs("lead-2")
-		o.Writer = New(o.store, o.site.Getenv(), brief)
+		o.Writer = New(o.store, nil, o.site.Getenv(), brief)
 		found, err := o.Apply(t.Context(), w.Run, protocol.WriteDecision{Digest: w.Digest, By: "the colleague"})
 		if err != nil || found.Status != protocol.WritePosted || !strings.Contains(found.Detail, "found") || found.By != "the lead" {
 			t.Errorf("got %+v, want the first attempt's comment under the first name: %v", found.WriteState, err)
@@ -149,7 +149,7 @@ func TestManyDispatchersAtOncePostOneComment(t *testing.T) {
 		writes := []protocol.Write{o.scan("Ready."), o.scan("Ready.")}
 		var writers sync.WaitGroup
 		for i := range 8 {
-			own := fixture{o.T, New(o.store, o.site.Getenv(), Timing{Send: time.Minute, Settle: time.Minute}), o.site}
+			own := fixture{o.T, New(o.store, nil, o.site.Getenv(), Timing{Send: time.Minute, Settle: time.Minute}), o.site}
 			writers.Go(func() {
 				if applied, err := own.try(writes[i%2]); err != nil || applied.Status != protocol.WritePosted && applied.WaitMS == 0 {
 					o.Errorf("got %+v, %v", applied.WriteState, err)
@@ -263,7 +263,7 @@ func TestRetentionDeletesWritesAndThreads(t *testing.T) {
 			t.Fatalf("found %d threads, %v; want %d", found, err, want.threads)
 		}
 	}
-	if _, listed, err := o.store.StagedRuns(t.Context(), "", protocol.Page{Limit: 10}); listed != 0 || err != nil {
+	if _, listed, err := o.store.StagedWrites(t.Context(), "", protocol.Page{Limit: 10}); listed != 0 || err != nil {
 		t.Errorf("%d are listed, %v", listed, err)
 	}
 }

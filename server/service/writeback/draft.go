@@ -1,4 +1,5 @@
-// Package writeback turns a run's comment and labels into a write, and posts it once a person has seen it.
+// Package writeback turns a run's comment and labels, and its change to a repository, into writes. It posts
+// a write once a person has seen it.
 //
 // Trackers have no idempotency keys, so every request follows the same steps: read the store, read the
 // ticket, commit an intent that is guarded on that first reading, and only then send. An intent with no
@@ -20,20 +21,28 @@ import (
 	"agentfleet/protocol"
 )
 
-// draft is the comment and labels that a run has for its ticket. A draft is derived from the run and is not
-// stored, so the two always agree.
+// draft is the comment and labels that a run has for its ticket, or the text of its pull request. A draft is derived from
+// the run and is not stored, so the two always agree.
 type draft struct {
 	run    *store.Run
+	kind   protocol.WriteKind
 	text   comment.Document
 	labels []string
 }
 
-// draftOf is nil for a run with nothing to write.
-func draftOf(run *store.Run, plan protocol.Plan) *draft {
+func (d *draft) staged() store.Staged { return store.Staged{Run: d.run, Kind: d.kind} }
+
+// draftsOf gives a run's drafts, with that of its change first.
+func draftsOf(run *store.Run, plan protocol.Plan) []*draft {
+	return slices.DeleteFunc([]*draft{changeDraftOf(run, plan), ticketDraftOf(run, plan)}, func(d *draft) bool { return d == nil })
+}
+
+// ticketDraftOf is nil for a run with nothing to write to its ticket.
+func ticketDraftOf(run *store.Run, plan protocol.Plan) *draft {
 	if run.DryRun || run.Ticket == nil || !run.State.Status.Answered() {
 		return nil
 	}
-	d := &draft{run: run}
+	d := &draft{run: run, kind: protocol.WriteTicket}
 	var said []string
 	for step := range protocol.Walk(plan.Steps) {
 		next := run.Draft(step.Name)
@@ -89,7 +98,7 @@ func digest(parts ...string) string {
 
 // record returns the stored record if it belongs to this draft. A retry that changes the draft stages it again.
 func (d *draft) record() posting.Record {
-	record, content := posting.RecordOf(d.run), digest(append([]string{d.text.Text()}, d.labels...)...)
+	record, content := posting.RecordOf(d.staged()), digest(append([]string{d.text.Text()}, d.labels...)...)
 	switch {
 	case record.Content != content:
 		return posting.Record{WriteState: protocol.WriteState{Status: protocol.WriteStaged}, Content: content}
@@ -99,10 +108,12 @@ func (d *draft) record() posting.Record {
 	return record
 }
 
-// StateOf gives the status of a run's write, or nil if it has none.
-func StateOf(run *store.Run, plan protocol.Plan) *protocol.WriteState {
-	if d := draftOf(run, plan); d != nil {
-		return new(d.record().WriteState)
+// StateOf gives the status of a run's write, or nil if it has none. Of two writes, it gives the first that is open.
+func StateOf(run *store.Run, plan protocol.Plan) (state *protocol.WriteState) {
+	for _, d := range draftsOf(run, plan) {
+		if next := d.record().WriteState; state == nil || !state.Status.Open() && next.Status.Open() {
+			state = &next
+		}
 	}
-	return nil
+	return state
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"agentfleet/internal/repository"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/posting"
 	"agentfleet/internal/store/txn"
@@ -36,38 +38,55 @@ const (
 
 // Writer shows, posts and rejects writes. It is safe for concurrent use, by any number of processes.
 type Writer struct {
-	store    *store.Store
-	trackers *tracker.Trackers
-	timing   Timing
+	store        *store.Store
+	repositories *repository.Cache
+	getenv       func(string) string
+	trackers     *tracker.Trackers
+	timing       Timing
 }
 
-// New returns a writer that posts to the trackers of an environment.
-func New(records *store.Store, getenv func(string) string, timing Timing) *Writer {
-	return &Writer{store: records, trackers: tracker.New(getenv, tracker.Options{MaxWait: readPatience}), timing: timing}
+// New returns a writer that posts with the credentials of an environment. repositories is used only to apply a change.
+func New(records *store.Store, repositories *repository.Cache, getenv func(string) string, timing Timing) *Writer {
+	return &Writer{
+		store: records, repositories: repositories, getenv: getenv, trackers: tracker.New(getenv, tracker.Options{MaxWait: readPatience}), timing: timing,
+	}
 }
 
-// write is a draft in the form that its tracker takes.
+// write is a draft in the form in which it is sent. A ticket's write has a post, and a change has a remote.
 type write struct {
 	*draft
-	post *tracker.Post
-	view protocol.Write
+	post   *tracker.Post
+	remote repository.Remote
+	view   protocol.Write
+	// thread names the comment or the branch that the write shares with other runs.
+	thread string
 }
 
-// writeOf is nil for a run with nothing to write.
-func (wr *Writer) writeOf(ctx context.Context, run *store.Run) (*write, error) {
+func (wr *Writer) writesOf(ctx context.Context, run *store.Run) (writes []*write, _ error) {
 	snapshot, err := wr.store.Snapshot(ctx, run.Snapshot)
 	if err != nil {
 		return nil, err
 	}
-	w := &write{draft: draftOf(run, snapshot.Plan.Of(run.Run))}
-	if w.draft == nil {
-		return nil, nil
+	for _, d := range draftsOf(run, snapshot.Plan.Of(run.Run)) {
+		w := &write{draft: d, view: protocol.Write{
+			Kind: d.kind, Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: cmp.Or(run.Ticket, &protocol.Ticket{}).Title,
+			Owner: run.Owner, WriteState: d.record().WriteState, StagedAt: run.State.EndedAt,
+		}}
+		if writes = append(writes, w); d.kind == protocol.WriteChange {
+			wr.describeChange(w, snapshot)
+		} else {
+			wr.describePost(w)
+		}
 	}
+	return writes, nil
+}
+
+// describePost fills in the write to a ticket.
+func (wr *Writer) describePost(w *write) {
+	run := w.run
+	var err error
 	w.post, err = wr.trackers.Prepare(*run.Ticket, w.text, w.labels, scanOf(run))
-	w.view = protocol.Write{
-		Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: run.Ticket.Title, Owner: run.Owner,
-		WriteState: w.record().WriteState, Target: w.post.Target, Labels: w.post.Labels, StagedAt: run.State.EndedAt,
-	}
+	w.view.Target, w.view.Labels = w.post.Target, w.post.Labels
 	if err != nil {
 		w.view.Problem = err.Error()
 	} else if err := w.post.Elsewhere(); err != nil && w.view.Status == protocol.WriteStaged {
@@ -79,37 +98,37 @@ func (wr *Writer) writeOf(ctx context.Context, run *store.Run) (*write, error) {
 		w.view.Comment = w.post.Comment.Text
 	}
 	w.view.Digest = digest(append([]string{run.ID, w.view.Target, w.view.Comment}, w.view.Labels...)...)
-	return w, nil
+	w.thread = digest(strings.ToLower(w.view.Target), scanOf(run).Series())
 }
 
 func scanOf(run *store.Run) comment.Scan {
 	return comment.Scan{Pipeline: run.Pipeline, Team: run.Team, Run: run.ID, At: run.CreatedAt}
 }
 
-// Writes returns a run's write, as a list of one or none.
-func (wr *Writer) Writes(ctx context.Context, run *store.Run) ([]protocol.Write, error) {
-	w, err := wr.writeOf(ctx, run)
-	if err != nil || w == nil {
-		return nil, err
+// Writes returns a run's writes.
+func (wr *Writer) Writes(ctx context.Context, run *store.Run) (views []protocol.Write, _ error) {
+	writes, err := wr.writesOf(ctx, run)
+	for _, w := range writes {
+		views = append(views, w.view)
 	}
-	return []protocol.Write{w.view}, nil
+	return views, err
 }
 
 // Open gives a page of a team's writes that are neither posted nor rejected, oldest first.
 func (wr *Writer) Open(ctx context.Context, team string, page protocol.Page) (views []protocol.Write, _ error) {
 	for offset := page.Offset; len(views) < page.Limit; {
-		runs, listed, err := wr.store.StagedRuns(ctx, team, protocol.Page{Offset: offset, Limit: min(page.Limit-len(views), runsPerRead)})
+		staged, listed, err := wr.store.StagedWrites(ctx, team, protocol.Page{Offset: offset, Limit: min(page.Limit-len(views), runsPerRead)})
 		if err != nil || listed == 0 {
 			return views, err
 		}
 		offset += listed
-		for _, run := range runs {
-			w, err := wr.writeOf(ctx, run)
-			if err == nil && w != nil && w.view.Status.Open() {
-				views = append(views, w.view)
+		for _, each := range staged {
+			writes, err := wr.Writes(ctx, each.Run)
+			if i := slices.IndexFunc(writes, func(w protocol.Write) bool { return w.Kind == each.Kind && w.Status.Open() }); i >= 0 {
+				views = append(views, writes[i])
 			} else if err == nil {
-				// The run has no open write. For example, it is being retried, or a retry gave a draft that was already decided.
-				offset, err = offset-1, wr.store.Unstage(ctx, run)
+				// The run has no such write open. For example, it is being retried, or a retry gave a draft that was already decided.
+				offset, err = offset-1, wr.store.Unstage(ctx, each)
 			}
 			if err != nil {
 				return nil, err
@@ -134,16 +153,18 @@ func (wr *Writer) decided(ctx context.Context, id string, decision protocol.Writ
 	if run.Version > protocol.Version {
 		return nil, nil, store.ErrTooNew
 	}
-	w, err := wr.writeOf(ctx, run)
+	writes, err := wr.writesOf(ctx, run)
+	i := slices.IndexFunc(writes, func(w *write) bool { return w.view.Digest == decision.Digest })
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case w == nil:
+	case len(writes) == 0:
 		return nil, nil, protocol.Refuse(protocol.Conflict, "run %s has nothing staged now", id)
-	case w.view.Digest != decision.Digest:
+	case i < 0:
 		return nil, nil, protocol.Refuse(protocol.Conflict, "the write of %s has changed since it was shown; look at it again", id)
 	}
-	posting, err := posting.Read(ctx, wr.store.DB, run, digest(strings.ToLower(w.view.Target), scanOf(run).Series()))
+	w := writes[i]
+	posting, err := posting.Read(ctx, wr.store.DB, w.staged(), w.thread)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -166,6 +187,8 @@ func (wr *Writer) Reject(ctx context.Context, id string, decision protocol.Write
 			return nil
 		case record.Status == protocol.WritePosting || !record.Status.Open():
 			return protocol.Refuse(protocol.Conflict, "the write of %s is %s, so it is too late to reject it", id, record.Status)
+		case w.kind == protocol.WriteChange && len(posting.Thread.Commits) > 0:
+			record.Detail = "the branch may have been pushed before, and stays as it is"
 		case record.Status == protocol.WriteUnknown || record.Comment != "":
 			record.Detail = "an earlier attempt may have put some of it on the ticket"
 		default:
@@ -176,7 +199,7 @@ func (wr *Writer) Reject(ctx context.Context, id string, decision protocol.Write
 			return err
 		}
 		view.WriteState = record.WriteState
-		return wr.store.Unstage(ctx, w.run)
+		return wr.store.Unstage(ctx, w.staged())
 	})
 	return view, err
 }

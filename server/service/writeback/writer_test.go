@@ -27,7 +27,7 @@ func newFixture(t *testing.T, site *trackertest.Server) fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fixture{t, New(records, site.Getenv(), brief), site}
+	return fixture{t, New(records, nil, site.Getenv(), brief), site}
 }
 
 func onEach(t *testing.T, test func(fixture)) {

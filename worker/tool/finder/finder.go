@@ -15,9 +15,9 @@ import (
 	"agentfleet/internal/language/schema"
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/builtin"
+	"agentfleet/internal/tool/program"
 	"agentfleet/worker/tool/mcp"
 	"agentfleet/worker/tool/pipeline"
-	"agentfleet/worker/tool/program"
 )
 
 const defaultIdleTime = 5 * time.Minute

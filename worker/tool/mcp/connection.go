@@ -10,8 +10,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/program"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool/program"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentfleet/internal/tool/program"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool/program"
 )
 
 const mostRedirects = 3

@@ -13,8 +13,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/program"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool/program"
 )
 
 // textField holds a result's text beside its structured content, for the steps that read fields.

@@ -7,7 +7,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"agentfleet/worker/tool/program"
+	"agentfleet/internal/tool/program"
 )
 
 func TestAResultKeepsItsTextAndItsStructuredContent(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentfleet/internal/tool/process"
+	"agentfleet/internal/tool/program"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool/program"
 )
 
 // stopGrace is how long a server has to exit once its input is closed.

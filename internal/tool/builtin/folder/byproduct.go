@@ -2,7 +2,9 @@ package folder
 
 import (
 	"context"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -30,12 +32,31 @@ func (c *Copy) markIgnored(ctx context.Context, changes []Change) error {
 	}
 	ignored, err := c.from.ignored(ctx, questions)
 	for i, change := range changes {
-		changes[i].Ignored = ignored[asked[change.Path]]
+		changes[i].Ignored = ignored[asked[change.Path]] || change.Before == protocol.NoFile && (c.isInstalled(change.Path) || c.isCompiled(change.File))
 		for dir := path.Dir(change.Path); dir != "." && change.Before == protocol.NoFile; dir = path.Dir(dir) {
 			changes[i].Ignored = changes[i].Ignored || caches[dir]
 		}
 	}
 	return err
+}
+
+func (c *Copy) isInstalled(name string) bool {
+	_, absent := os.Lstat(filepath.Join(c.Installed, name))
+	return c.Installed != "" && absent == nil
+}
+
+// isCompiled recognises a program that a command built in a checkout, which few repositories ignore under every name.
+func (c *Copy) isCompiled(file File) bool {
+	if !c.IsCheckout() || file.Info == nil || file.Info.Mode()&0o100 == 0 {
+		return false
+	}
+	opened, err := openSame(c.root, file)
+	if err != nil {
+		return false
+	}
+	defer opened.Close()
+	_, isText := RawText(opened)
+	return !isText
 }
 
 // ignoresItsFolder recognises the .gitignore with which programs such as pytest keep their caches from git.

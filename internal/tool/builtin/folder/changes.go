@@ -25,7 +25,7 @@ type Change struct {
 	Before protocol.FileVersion
 	// Refusal says why the change can never be saved, and is nil if it can.
 	Refusal error
-	// Ignored is set if the copy did not have the file, and git ignores it.
+	// Ignored is set if the copy did not have the file, and git ignores it, a setup installed it or it is compiled.
 	Ignored bool
 }
 

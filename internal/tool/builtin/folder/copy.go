@@ -34,6 +34,8 @@ type Copy struct {
 	redacted map[string]bool
 	// links holds where each copied link leads.
 	links map[string]string
+	// Installed may be empty. It is a folder of files that the command sees under the copy's own, and that are never saved.
+	Installed string
 }
 
 // CopyTo copies the folder into an empty one, which must stay open for as long as the Copy is used.
@@ -70,6 +72,9 @@ func (f *Folder) CopyTo(ctx context.Context, root *os.Root) (*Copy, error) {
 	}
 	return c, nil
 }
+
+// IsCheckout reports whether the copy is of a checkout.
+func (c *Copy) IsCheckout() bool { return c.from.IsCheckout() }
 
 var copyLimits = fmt.Sprintf("more than %d files or %d GiB", mostCopiedFiles, mostCopiedBytes>>30)
 

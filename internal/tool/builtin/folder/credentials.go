@@ -67,12 +67,34 @@ func (f *Folder) WithCredentials(name, edited string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return Restore(name, original, edited)
+}
+
+// Restore puts the credentials of a file's original text back in place of the markers of its edited text.
+func Restore(name, original, edited string) (string, error) {
 	restored, ok := redact.Restore(original, edited)
 	if !ok {
 		return "", fmt.Errorf("%q holds secrets that are shown as [REDACTED:...] markers, and this edit would lose or reveal one; "+
 			"keep every marker, in order, with the text that comes before it", name)
 	}
 	return restored, nil
+}
+
+// Content gives every byte of a text file, with any credentials still in it.
+func (f *Folder) Content(file File) (string, error) {
+	if file.Info.Size() > mostRestoredBytes {
+		return "", fmt.Errorf("%q is larger than %d MiB, which is too large to edit", file.Path, mostRestoredBytes>>20)
+	}
+	opened, err := f.Read(file)
+	if err != nil {
+		return "", err
+	}
+	defer opened.Close()
+	content, err := io.ReadAll(opened)
+	if bytes.IndexByte(content[:min(len(content), sniffedBytes)], 0) >= 0 {
+		return "", fmt.Errorf("%q is binary or UTF-16, so it cannot be edited as text", file.Path)
+	}
+	return string(content), err
 }
 
 func readText(root *os.Root, file File) (string, error) {

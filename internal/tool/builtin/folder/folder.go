@@ -31,7 +31,22 @@ type Folder struct {
 	zones map[string]zone
 	// scratch holds an empty repository, through which git reads a .gitignore that is in no repository.
 	scratch string
+	// base is set in a checkout. It is the working tree of the base commit, whose rules no edit can change.
+	base *git.Tree
 }
+
+// OpenCheckout opens a git resource. shownAs is the absolute path at which commands see it.
+func OpenCheckout(toolbox *protocol.Toolbox, name string, checkout tool.Checkout, shownAs string) (f *Folder, err error) {
+	base, _ := git.At(checkout.Base)
+	f = &Folder{
+		Name: name, Writable: toolbox.Resources[name].Writable, dir: checkout.Dir, configured: shownAs, toolbox: toolbox, zones: map[string]zone{}, base: &base,
+	}
+	f.root, err = os.OpenRoot(f.dir)
+	return f, err
+}
+
+// IsCheckout reports whether the folder is private to a run, so that its changes reach nobody until a person applies them.
+func (f *Folder) IsCheckout() bool { return f.base != nil }
 
 // Open opens one of a toolbox's resources.
 func Open(toolbox *protocol.Toolbox, name string) (*Folder, error) {

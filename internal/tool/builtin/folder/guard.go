@@ -12,16 +12,20 @@ import (
 	"unicode"
 )
 
+// gitRules are the files that say how git stores other files. They cannot be changed even in a checkout, since the checks of
+// a change go by the base commit's.
+var gitRules = []string{".gitattributes", ".gitmodules", ".lfsconfig"}
+
 // controlNames are files and folders that git, CI, editors, shells or agentfleet run or obey automatically, with more
 // rights than an agent has. They match anywhere in a folded path.
-var controlNames = []string{
-	".gitignore", ".gitattributes", ".gitmodules", ".gitconfig", ".lfsconfig",
+var controlNames = append([]string{
+	".gitignore", ".gitconfig",
 	".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml",
 	".github/workflows", ".github/actions", ".gitlab-ci.yml", ".circleci", ".buildkite", "jenkinsfile",
 	"azure-pipelines.yml", "bitbucket-pipelines.yml", ".vscode", ".idea", ".devcontainer",
 	".profile", ".bashrc", ".bash_profile", ".zshrc",
 	"tools.yaml", "tools.yml",
-}
+}, gitRules...)
 
 var (
 	// workspaceSigns mark a folder as a workspace, in which workspaceParts decide what agents may do.
@@ -40,13 +44,6 @@ type guard struct {
 
 // refusals gives the reason for each of the clean paths that may not be written or removed.
 func (f *Folder) refusals(ctx context.Context, names []string) (map[string]error, error) {
-	g := guard{Folder: f, controls: map[string]bool{}, checked: map[string]bool{}}
-	for _, command := range f.toolbox.Commands {
-		g.protectPrograms(command.Program.Dir, command.Program.Args)
-	}
-	for _, server := range f.toolbox.Servers {
-		g.protectPrograms(server.Endpoint.Program.Dir, server.Endpoint.Program.Args)
-	}
 	refused := map[string]error{}
 	var allowed []string
 	for _, name := range names {
@@ -56,22 +53,54 @@ func (f *Folder) refusals(ctx context.Context, names []string) (map[string]error
 			allowed = append(allowed, name)
 		}
 	}
-	if err := g.protectRepositories(ctx, allowed); err != nil {
+	protect := f.protectControls
+	if f.IsCheckout() {
+		protect = f.protectPointers
+	}
+	if err := protect(ctx, allowed, refused); err != nil {
 		return nil, err
 	}
 	ignored, err := f.ignored(ctx, allowed)
 	for _, name := range allowed {
 		if ignored[name] {
 			refused[name] = hiddenError(name)
-		} else if g.controlled(filepath.Join(f.dir, name)) {
-			refused[name] = controlError(name)
 		}
 	}
 	return refused, err
 }
 
+// protectControls refuses the files of a shared folder that something runs or obeys, beside those of controlNames.
+func (f *Folder) protectControls(ctx context.Context, names []string, refused map[string]error) error {
+	g := guard{Folder: f, controls: map[string]bool{}, checked: map[string]bool{}}
+	for _, command := range f.toolbox.Commands {
+		g.protectPrograms(command.Program.Dir, command.Program.Args)
+	}
+	for _, server := range f.toolbox.Servers {
+		g.protectPrograms(server.Endpoint.Program.Dir, server.Endpoint.Program.Args)
+	}
+	err := g.protectRepositories(ctx, names)
+	for _, name := range names {
+		if g.controlled(filepath.Join(f.dir, name)) {
+			refused[name] = controlError(name)
+		}
+	}
+	return err
+}
+
+// protectPointers refuses the files of a checkout whose content a push would not carry, as with LFS.
+func (f *Folder) protectPointers(ctx context.Context, names []string, refused map[string]error) error {
+	pointers, err := f.base.Pointers(ctx, names)
+	for name, keeper := range pointers {
+		refused[name] = fmt.Errorf("%q may not be changed by an agent, since its content is kept by %s; describe the change instead", name, keeper)
+	}
+	return err
+}
+
 // ignored says which of the clean paths git ignores. They need not exist.
 func (f *Folder) ignored(ctx context.Context, names []string) (map[string]bool, error) {
+	if f.IsCheckout() {
+		return f.base.Ignored(ctx, names)
+	}
 	byZone, err := f.byZone(ctx, names)
 	if err != nil {
 		return nil, err
@@ -114,7 +143,11 @@ func controlError(name string) error {
 
 // checkPath refuses a change because of the names in its path, or because of what is on the disk along the path.
 func (f *Folder) checkPath(name string) error {
-	folded := "/" + fold(name) + "/"
+	folded, controls := "/"+fold(name)+"/", controlNames
+	if f.IsCheckout() {
+		// Nothing runs a checkout's files unconfined until a person has applied the change, which flags them.
+		controls = gitRules
+	}
 	switch {
 	case !f.Writable:
 		return fmt.Errorf("the folder %s is read-only", f.Name)
@@ -122,7 +155,7 @@ func (f *Folder) checkPath(name string) error {
 		return hiddenError(name)
 	// Git may take a folder with a file named HEAD for a repository, and run the programs that its settings name.
 	case strings.HasSuffix(folded, "/head/"),
-		slices.ContainsFunc(controlNames, func(control string) bool { return strings.Contains(folded, "/"+control+"/") }):
+		slices.ContainsFunc(controls, func(control string) bool { return strings.Contains(folded, "/"+control+"/") }):
 		return controlError(name)
 	}
 	for at := name; at != "."; at = path.Dir(at) {

@@ -83,7 +83,7 @@ func (f *Folder) remove(ctx context.Context, name string, holds Precondition) er
 	for dir := path.Dir(name); dir != "." && f.root.Remove(dir) == nil; {
 		dir = path.Dir(dir)
 	}
-	if !landmark.HasFiles(f.dir) {
+	if !f.IsCheckout() && !landmark.HasFiles(f.dir) {
 		_ = f.root.WriteFile(emptiedNote, nil, newFileMode) // Without the note the work pauses, and nothing is lost.
 	}
 	return nil

@@ -57,7 +57,7 @@ func (t Tree) Diff(ctx context.Context, request DiffRequest, hidden func(path st
 	if len(request.Paths) == 0 {
 		paths = append(paths, ".")
 	}
-	changed, err := t.list(ctx, call{args: slices.Concat(command, []string{"--name-only", "--no-renames", "-z"}, paths), settings: settings})
+	changed, err := t.list(ctx, Command{Args: slices.Concat(command, []string{"--name-only", "--no-renames", "-z"}, paths), Settings: settings})
 	if err != nil {
 		return diff, err
 	}
@@ -70,7 +70,7 @@ func (t Tree) Diff(ctx context.Context, request DiffRequest, hidden func(path st
 		return diff, fmt.Errorf("more than %d of the changed files are hidden or ignored; choose others with paths", mostWithheld)
 	}
 	if ofWorkingFiles {
-		if diff.Untracked, err = t.list(ctx, call{args: append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, paths...)}); err != nil {
+		if diff.Untracked, err = t.list(ctx, Command{Args: append([]string{"ls-files", "-z", "--others", "--exclude-standard"}, paths...)}); err != nil {
 			return diff, err
 		}
 		diff.Untracked = slices.DeleteFunc(diff.Untracked, hidden)
@@ -78,12 +78,12 @@ func (t Tree) Diff(ctx context.Context, request DiffRequest, hidden func(path st
 	for _, path := range diff.Withheld {
 		paths = append(paths, ":(exclude,literal)"+path)
 	}
-	diff.Text, diff.Cut, err = t.run(ctx, call{args: slices.Concat(command, request.format(), paths), settings: settings, cutAt: shownBytes})
+	diff.Text, diff.Cut, err = t.run(ctx, Command{Args: slices.Concat(command, request.format(), paths), Settings: settings, CutAt: shownBytes})
 	if err != nil || request.Stat || diff.Text == "" {
 		return diff, err
 	}
 	everyLine := DiffRequest{Context: new(mostSearchedBytes)}
-	whole, cut, err := t.run(ctx, call{args: slices.Concat(command, everyLine.format(), paths), settings: settings, cutAt: mostSearchedBytes})
+	whole, cut, err := t.run(ctx, Command{Args: slices.Concat(command, everyLine.format(), paths), Settings: settings, CutAt: mostSearchedBytes})
 	if err == nil && cut {
 		err = fmt.Errorf("the changed files hold more than %d MiB, which is too much to check for secrets; ask with stat, then for some paths", mostSearchedBytes>>20)
 	}
@@ -126,11 +126,11 @@ func (t Tree) sides(ctx context.Context, r DiffRequest) (sides []string, ofWorki
 }
 
 // withoutFilters turns off the programs that git would pass working files through. Git has no single setting for that.
-func (t Tree) withoutFilters(ctx context.Context) ([]setting, error) {
-	keys, err := t.list(ctx, call{args: []string{"config", "-z", "--name-only", "--get-regexp", `^filter\.`}, mayFindNothing: true})
-	settings := []setting{{"core.hooksPath", "/dev/null"}}
+func (t Tree) withoutFilters(ctx context.Context) ([]Setting, error) {
+	keys, err := t.list(ctx, Command{Args: []string{"config", "-z", "--name-only", "--get-regexp", `^filter\.`}, MayFindNothing: true})
+	settings := []Setting{{"core.hooksPath", "/dev/null"}}
 	for _, key := range keys {
-		settings = append(settings, setting{key, ""})
+		settings = append(settings, Setting{key, ""})
 	}
 	return settings, err
 }

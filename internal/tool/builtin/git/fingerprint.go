@@ -24,13 +24,13 @@ func (t Tree) Fingerprint(ctx context.Context, hidden func(path string) bool) (s
 	}
 	sum := sha256.New()
 	for _, args := range [][]string{{"for-each-ref", "refs/heads"}, {"ls-files", "-z", "--stage"}} {
-		listing, _, err := t.run(ctx, call{args: args})
+		listing, _, err := t.run(ctx, Command{Args: args})
 		if err != nil {
 			return "", err
 		}
 		fmt.Fprintln(sum, head, listing)
 	}
-	changed, err := t.list(ctx, call{args: []string{"ls-files", "-z", "--modified", "--others", "--exclude-standard"}, settings: settings})
+	changed, err := t.list(ctx, Command{Args: []string{"ls-files", "-z", "--modified", "--others", "--exclude-standard"}, Settings: settings})
 	if err != nil {
 		return "", err
 	}

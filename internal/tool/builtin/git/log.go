@@ -59,7 +59,7 @@ func (t Tree) Log(ctx context.Context, request LogRequest) (Log, error) {
 	if len(request.Paths) == 0 && t.dir != t.top {
 		args = append(args, ".")
 	}
-	output, cut, err := t.run(ctx, call{args: args, cutAt: logBytes})
+	output, cut, err := t.run(ctx, Command{Args: args, CutAt: logBytes})
 	log := Log{Commits: []Commit{}, Truncated: cut}
 	for f := range slices.Chunk(strings.Split(output, "\x00"), fields) {
 		if len(f) == fields {

@@ -22,9 +22,11 @@ const shortestSecret = 6
 
 // Variables are the worker's environment variables that one tool is given.
 type Variables struct {
-	getenv  func(string) string
-	values  map[string]string
-	secrets *strings.Replacer
+	getenv func(string) string
+	values map[string]string
+	// spellings are the texts that secrets replaces, longest first.
+	spellings []string
+	secrets   *strings.Replacer
 }
 
 // ReadVariables reads a tool's variables. subject names the tool in errors. Its error is a *tool.MissingError.
@@ -43,7 +45,8 @@ func ReadVariables(subject string, names []string, getenv func(string) string) (
 	}
 	var pairs []string
 	// The longest secret is replaced first, since one secret may start with another.
-	for _, secret := range slices.SortedFunc(maps.Keys(marks), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+	v.spellings = slices.SortedFunc(maps.Keys(marks), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, secret := range v.spellings {
 		pairs = append(pairs, secret, marks[secret])
 	}
 	if pairs != nil {
@@ -59,7 +62,25 @@ func missing(subject string, cause error) error {
 // spellings are the forms in which a program's log or error is likely to repeat a value.
 func spellings(value string) []string {
 	quoted := protocol.QuoteJSON(value)
-	return []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value))}
+	forms := []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value))}
+	// A package manager that is given a URL repeats the password in it with other paths.
+	if address, err := url.Parse(value); err == nil {
+		if password, _ := address.User.Password(); len(password) >= shortestSecret {
+			forms = append(forms, password)
+		}
+	}
+	return forms
+}
+
+// Spellings lists the texts that Redact replaces.
+func (v Variables) Spellings() []string { return v.spellings }
+
+// Assignments gives NAME=VALUE for each variable.
+func (v Variables) Assignments() (assignments []string) {
+	for name, value := range v.values {
+		assignments = append(assignments, name+"="+value)
+	}
+	return assignments
 }
 
 // Fill replaces each ${NAME} in a header. A secret read from a file often ends in a line break, which is dropped.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/program"
 	"agentfleet/protocol"
-	"agentfleet/worker/tool/program"
 )
 
 var environment = map[string]string{
