@@ -35,10 +35,10 @@ var shellRun = Definition{
 	Description: "Runs a command with sh, in a fresh copy of the folder that has no .git, no secrets and nothing that git ignores. " +
 		"Use relative paths; any other folders are at ../NAME. There is no network. When the command ends, so does all that it started. " +
 		"Files that it changed in a writable folder are then saved, all or none; nothing else lasts to the next call.",
-	inCheckout: "Runs a command with sh, at the top of the checkout. The project's dependencies are installed. There is no network " +
-		"but localhost, and no .git or secret file. When the command ends, so does all that it started. Files that it added, changed or " +
-		"removed in a writable checkout become part of the change, unless git ignores them or they are compiled programs. Nothing else lasts to the next call. " +
-		"Put scratch files in /tmp. Any other folders are at ../NAME.",
+	inCheckout: "Runs a command with sh, at the top of the checkout. The project's dependencies are installed, and only this tool sees them. " +
+		"There is no network but localhost, and no .git or secret file. When the command ends, so does all that it started. " +
+		"Files that it added, changed or removed in a writable checkout become part of the change, unless git ignores them or they " +
+		"are compiled programs. Nothing else lasts to the next call. Put scratch files in /tmp. Any other folders are at ../NAME.",
 	Parameters: objectSchema(`"command":{"type":"string","minLength":1,"maxLength":30000},`+
 		`"env":{"type":"object","propertyNames":{"pattern":"^[A-Za-z_][A-Za-z0-9_]*$"},"description":"Environment variables for the command"},`+
 		`"ok_exit_codes":{"type":"array","minItems":1,"items":{"type":"integer","minimum":0,"maximum":255},`+

@@ -24,6 +24,12 @@ const (
 	isolatedHome = "/home/agent"
 )
 
+// A command that has the network gets the worker's way to it: the authorities that the worker trusts, and its proxies.
+var (
+	authorityVariables = []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"}
+	proxyVariables     = []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"}
+)
+
 // CheckIsolation says why no command can be isolated here, as a tool.MissingError. It tries one in scratch, which
 // must be an empty folder on the file system that later commands use.
 func CheckIsolation(ctx context.Context, scratch string) error {
@@ -62,15 +68,28 @@ func (i *Isolation) attributes() *syscall.SysProcAttr {
 	}
 }
 
-func (i *Isolation) environment() []string {
+// environment is that of a command that runs in dir.
+func (i *Isolation) environment(dir string) []string {
 	var path []string
+	for _, programs := range []string{".venv/bin", "node_modules/.bin"} {
+		if _, absent := os.Lstat(filepath.Join(i.Installed, programs)); absent == nil && i.Installed != "" {
+			path = append(path, filepath.Join(inside(dir), programs))
+		}
+	}
 	for _, dir := range slices.Concat(i.Toolchain, []string{isolatedHome + "/.local", isolatedHome + "/go", isolatedHome + "/.cargo"}) {
 		path = append(path, dir+"/bin")
 	}
 	// CI keeps test runners from waiting for a terminal. Python's caches would join the change where no .gitignore names them.
-	return append([]string{
+	env := []string{
 		"PATH=" + strings.Join(append(path, searchPath), ":"), "HOME=" + isolatedHome, "USER=agent", "TMPDIR=/tmp", "CI=true", "PYTHONDONTWRITEBYTECODE=1",
-	}, i.Secrets...)
+	}
+	for _, name := range slices.Concat(authorityVariables, proxyVariables) {
+		// A proxy's address may hold a password, and is then passed only if the resource's env names it.
+		if value := os.Getenv(name); i.Network && value != "" && !strings.Contains(value, "@") {
+			env = append(env, name+"="+value)
+		}
+	}
+	return append(env, i.Secrets...)
 }
 
 // isolate runs in the sandbox's entry. It moves the process to a root of its own, and rewrites the policy's paths to match.
@@ -90,7 +109,6 @@ func (p *policy) isolate() error {
 	for _, dir := range p.Isolation.Toolchain {
 		r.bind(dir, dir, readOnly)
 	}
-	inside := func(dir string) string { return filepath.Join(Work, filepath.Base(dir)) }
 	for _, dir := range slices.Concat(p.Readable, p.Writable) {
 		if dir == p.Dir && p.Isolation.Installed != "" {
 			r.overlay(p.Isolation.Installed, dir, inside(dir))
@@ -105,6 +123,9 @@ func (p *policy) isolate() error {
 	p.Readable, p.Writable = []string{"/"}, writable
 	return r.enter(inside(p.Dir))
 }
+
+// inside gives the path at which an isolated command sees one of its folders.
+func inside(dir string) string { return filepath.Join(Work, filepath.Base(dir)) }
 
 func raiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)

@@ -77,6 +77,13 @@ func (r *root) addSystem(network bool) {
 		r.link(fmt.Sprint("fd/", number), "/dev/"+name)
 	}
 	r.bind(r.temporary(), "/tmp", readWrite)
+	for _, name := range authorityVariables {
+		file := os.Getenv(name)
+		_, absent := os.Lstat(r.dir + file)
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && filepath.IsAbs(file) && absent != nil {
+			r.bind(file, file, readOnly)
+		}
+	}
 }
 
 // temporary makes a folder in the scratch folder. Its name starts with a dot, as no resource's does.
