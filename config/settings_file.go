@@ -64,7 +64,7 @@ func (r settingsReader) readValue(held value) {
 	case twice:
 		held.refuse("%s is already set at %s:%d", held.name, earlier.File, earlier.Line)
 	default:
-		if strings.HasSuffix(held.name, "_file") {
+		if strings.HasSuffix(held.name, "_file") || strings.HasSuffix(held.name, "_dir") {
 			text.Value = pathFrom(r.dir, text.Value)
 		}
 		r.written[held.name] = text

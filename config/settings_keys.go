@@ -53,7 +53,7 @@ func settingsTable(into *Settings) []setting {
 		{"worker.slots", "64", "run `N` steps at once", setBy(&into.WorkerSlots, parseCount(protocol.MaxConcurrency))},
 		{"worker.lease", "15s", "`TIME` after which a silent worker loses its steps", setBy(&into.WorkerLease, parseLease)},
 		{"worker.cache_dir", "", "`FOLDER` for repositories and their checkouts (default: agentfleet in the user's cache folder)", setBy(&into.CacheDir, filepath.Abs)},
-		{"worker.cache_gb", "10", "keep `N` GB of repositories that are not in use", setBy(&into.CacheGB, parseCount(100_000))},
+		{"worker.cache_gb", "5", "keep `N` GB of repositories that are not in use", setBy(&into.CacheGB, parseCount(100_000))},
 		{"batch.concurrency", "16", "run `N` tickets of a batch at once, unless it says otherwise", setBy(&into.BatchConcurrency, parseCount(protocol.MaxConcurrency))},
 		{"budget.daily_usd", "", "most `USD` to spend in a UTC day, or none to lift that budget (default: the fleet keeps its budget)", into.setBudget(protocol.DailyBudget, "")},
 		{"budget.monthly_usd", "", "most `USD` to spend in a UTC month, or none to lift that budget (default: the fleet keeps its budget)", into.setBudget(protocol.MonthlyBudget, "")},

@@ -79,7 +79,7 @@ func (d *Dispatcher) Load(ctx context.Context, id string) (*store.Run, protocol.
 
 // StateOf gives a stored run in the form that package flow takes.
 func StateOf(run *store.Run) flow.State {
-	return flow.State{Run: run.State, Steps: run.Steps, Input: run.Input, Ticket: run.Ticket, Change: run.Change()}
+	return flow.State{Run: run.State, Steps: run.Steps, Input: run.Input, Ticket: run.Ticket, Change: run.Change}
 }
 
 // publish sends signals whose jobs are committed. If that fails, all signals are sent again once the

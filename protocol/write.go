@@ -44,6 +44,7 @@ func (s WriteStatus) WentWrong() bool { return s == WriteFailed || s == WriteUnk
 
 // WriteState is a write's status, as the views of runs and tickets carry it.
 type WriteState struct {
+	Kind   WriteKind   `json:"kind"`
 	Status WriteStatus `json:"status"`
 	// Detail says what was done, or why it was not.
 	Detail string `json:"detail,omitempty"`
@@ -56,12 +57,11 @@ type WriteState struct {
 
 // Write is all that one run would put on its ticket, or all that it would put in its repository.
 type Write struct {
-	Kind     WriteKind `json:"kind"`
-	Run      string    `json:"run"`
-	Batch    string    `json:"batch,omitempty"`
-	Pipeline string    `json:"pipeline"`
-	Key      string    `json:"key"`
-	Title    string    `json:"title"`
+	Run      string `json:"run"`
+	Batch    string `json:"batch,omitempty"`
+	Pipeline string `json:"pipeline"`
+	Key      string `json:"key"`
+	Title    string `json:"title"`
 	// Owner is that of the run.
 	Owner
 	// StagedAt is when the run ended. Only the pages show it.

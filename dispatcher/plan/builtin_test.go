@@ -15,7 +15,7 @@ import (
 
 func TestAnEmptyFolderIsValid(t *testing.T) {
 	t.Parallel()
-	equal(t, "report", plan.Validate(files{}.load(t), keyed), plan.Report{Pipelines: 2, Agents: 6, Problems: config.Problems{}, Notices: []string{}})
+	equal(t, "report", plan.Validate(files{}.load(t), keyed), plan.Report{Pipelines: 4, Agents: 10, Problems: config.Problems{}, Notices: []string{}})
 }
 
 func TestSprintScanShowsTheJudgeTheTicketAndItsFindings(t *testing.T) {
@@ -53,9 +53,9 @@ func TestCodeReviewSaysWhenTwoReviewersShareAModel(t *testing.T) {
 
 func TestBuiltinAgents(t *testing.T) {
 	t.Parallel()
-	ws := files{}.load(t)
+	ws := files{"tools.yaml": "resources: {repo: {git: ., writable: true, check: [make]}}"}.load(t)
 	for _, agent := range plan.Agents(ws, keyed) {
-		equal(t, agent.Name+" is an entrypoint", agent.Entrypoint, !strings.Contains(agent.Name, "review"))
+		equal(t, agent.Name+" is an entrypoint", agent.Entrypoint, agent.Name == "assistant" || agent.Name == "readiness-judge")
 		prompt := compile(t, ws, agent.Name, keyed).Snapshot.Agents[agent.Name].SystemPrompt
 		if !strings.Contains(prompt, " is data") && !strings.Contains(prompt, " are data") {
 			t.Errorf("%s is not told that what it reads is data", agent.Name)

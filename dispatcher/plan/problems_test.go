@@ -176,7 +176,7 @@ func TestABrokenFileStopsOnlyWhatNeedsIt(t *testing.T) {
 	report := plan.Validate(ws, env())
 	expect(t, report.Problems, "agents/broken.yaml:1: not valid YAML", "pipelines/empty.yaml:1: a pipeline needs steps")
 	expect(t, report.Notices, "no model is chosen")
-	equal(t, "counts", []int{report.Pipelines, report.Agents}, []int{5, 9})
+	equal(t, "counts", []int{report.Pipelines, report.Agents}, []int{7, 13})
 
 	var broken []string
 	for _, info := range plan.Pipelines(ws) {

@@ -55,7 +55,7 @@ func TestGrants(t *testing.T) {
 		"tools: notify":                        "notify in ",
 		"tools: [files.*]":                     "files.list files.read files.search in repo",
 		"tools: [history, wiki.get_*, wiki.a]": "history wiki.a wiki.get_* in repo",
-		"tools: [files.*, files.read]\nresources: [out, docs]": "files.list files.read files.search files.write in out docs",
+		"tools: [files.*, files.read]\nresources: [out, docs]": "files.edit files.list files.read files.search files.write in out docs",
 	} {
 		got := compile(t, withTools(agent).load(t), "a", elsewhere).Snapshot.Agents["a"]
 		equal(t, agent, strings.Join(got.Grant.Tools, " ")+" in "+strings.Join(got.Grant.Resources, " "), want)

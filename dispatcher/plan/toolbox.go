@@ -109,7 +109,11 @@ func (t *toolbox) use(name config.Text) *toolFacts {
 
 func (t *toolbox) resolve(name config.Text) *toolFacts {
 	if found, ok := builtin.Named(name.Value); ok {
-		if t.ws.Tools.Builtins[name.Value].Approval {
+		settings, given := t.ws.Tools.Builtins[name.Value]
+		if !given {
+			settings = t.ws.Tools.Builtins[found.ApprovedAs]
+		}
+		if settings.Approval {
 			t.reached.GuardedBuiltins = append(t.reached.GuardedBuiltins, name.Value)
 			slices.Sort(t.reached.GuardedBuiltins)
 		}

@@ -17,8 +17,9 @@ import (
 
 // illustrations are the fenced blocks that hold nothing to run, by page and first words, with the reason.
 var illustrations = map[string]map[string]string{
-	"docs/architecture.md": {"CLI -> API": "a diagram"},
-	"docs/reports.md":      {"**Most of the sprint": "a report of a model's verdicts"},
+	"docs/architecture.md":  {"CLI -> API": "a diagram"},
+	"docs/pull-requests.md": {"agentfleet batch run fix-ticket": "it needs a model that writes code; e2e/pulls runs these commands"},
+	"docs/reports.md":       {"**Most of the sprint": "a report of a model's verdicts"},
 }
 
 // startingFolders are for pages that build on a workspace of examples/. Other pages start in the parent of examples/.

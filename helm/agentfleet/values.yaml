@@ -14,10 +14,10 @@ fullnameOverride: ""
 secrets:
   # Workers: ANTHROPIC_API_KEY, OPENAI_API_KEY, or whatever api_key_env names.
   providers: ""
-  # Workers: the variables that commands and MCP servers ask for.
+  # Workers: the variables that commands, MCP servers and repositories ask for.
   tools: ""
   # Dispatchers: JIRA_URL, JIRA_EMAIL, JIRA_API_TOKEN, GITHUB_TOKEN, and any other secret that they need,
-  # such as AGENTFLEET_READ_TOKEN and the variables that triggers.yaml names.
+  # such as AGENTFLEET_READ_TOKEN, a repository's token_env and the variables that triggers.yaml names.
   trackers: ""
 
 auth:
@@ -72,6 +72,8 @@ dispatcher:
     limits: {memory: 1Gi}
   terminationGracePeriodSeconds: 60
   maxUnavailable: 1
+  # The size of /tmp, which has the cache of the repositories that a dispatcher pushes to.
+  scratchSize: 10Gi
   env: {}
   volumes: []
   volumeMounts: []
@@ -92,7 +94,7 @@ worker:
   # token of max_output_tokens, which is 2,648 seconds at the default of 8,192.
   terminationGracePeriodSeconds: 2700
   maxUnavailable: 25%
-  # The size of /tmp, where shell.run copies an agent's folders.
+  # The size of /tmp, where shell.run copies an agent's folders, and which has the cache of repositories.
   scratchSize: 10Gi
   env: {}
   volumes: []

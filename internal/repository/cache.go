@@ -157,7 +157,7 @@ func (e *entry) fill(ctx context.Context, has func() bool, add func() error) err
 func (e *entry) build(ctx context.Context, add func() error) error {
 	return e.fill(ctx, func() bool { return sizeOf(e.dir) > 0 }, func() error {
 		sandbox.Remove(e.path())
-		if err := os.Mkdir(e.path(), 0o700); err != nil {
+		if err := os.MkdirAll(e.path(), 0o700); err != nil {
 			return err
 		}
 		return add()

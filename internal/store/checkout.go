@@ -25,9 +25,6 @@ func latestChange(run *txn.Fields) (latest protocol.Change) {
 	return latest
 }
 
-// Change returns the state of the run's checkout.
-func (r *Run) Change() protocol.Change { return latestChange(r.Stored) }
-
 // Edit reads the state of a run's checkout together with its content.
 func (s *Store) Edit(ctx context.Context, run string) (protocol.Edit, error) {
 	edit, _, err := s.readEdit(ctx, run)

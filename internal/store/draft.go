@@ -52,7 +52,7 @@ func (c *change) stage(run protocol.Run, hasDrafts bool) {
 
 // stageChange lists the change of an answered run, if it has one that passed the check.
 func (c *change) stageChange(run *Run) {
-	if change := run.Change(); !change.IsEmpty() && change.Passed() {
+	if change := run.Change; !change.IsEmpty() && change.Passed() {
 		c.List(stagedKey, run.Team, stagedName(run.ID, protocol.WriteChange), c.Now)
 	}
 }

@@ -27,6 +27,8 @@ type Run struct {
 	Admitted bool
 	// Stalled is set while the run waits only for a person. It then takes no slot.
 	Stalled bool
+	// Change is the state of the run's checkout.
+	Change protocol.Change
 	// Stored is the run's hash, for the packages that keep a field of their own in it.
 	Stored *txn.Fields
 
@@ -173,7 +175,7 @@ func decodeRun(f *txn.Fields, now time.Time) *Run {
 		Run: txn.Decode[protocol.Run](f, recordField), State: txn.Decode[protocol.RunState](f, stateField),
 		Input: f.Text(inputField), Ticket: txn.Decode[*protocol.Ticket](f, ticketField),
 		Steps: map[string]protocol.StepState{}, Results: map[string]protocol.Result{},
-		Admitted: true, Stalled: f.Text(stalledField) != "", Stored: f, jobs: map[string]storedJob{},
+		Change: latestChange(f), Admitted: true, Stalled: f.Text(stalledField) != "", Stored: f, jobs: map[string]storedJob{},
 	}
 	run.Work = decodeWork(run.ID, f, now)
 	for name := range f.Values {

@@ -1,5 +1,5 @@
-// Package tool has the types that all tools share. Package builtin has the built-in tools, and worker/tool those
-// of tools.yaml. A tool's caller sees to grants, approvals, the write journal and the audit.
+// Package tool has the types that all tools share. Package builtin has the built-in tools, and package program and
+// worker/tool those of tools.yaml. A tool's caller sees to grants, approvals, the write journal and the audit.
 package tool
 
 import (

@@ -106,7 +106,7 @@ func (t tour) runs() {
 	t.do("POST "+run+"/retry", `{}`)
 	t.do("GET "+run+"/events", "")
 	t.do("POST "+run+"/resume", `{"max_cost_usd": 1}`)
-	for _, part := range []string{"/events", "", "/transcripts", "/audit", "/artifacts/notes.md"} {
+	for _, part := range []string{"/events", "", "/transcripts", "/audit", "/diff", "/artifacts/notes.md"} {
 		t.do("GET "+run+part, "")
 	}
 	t.do("GET /v1/runs", "")

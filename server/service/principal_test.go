@@ -15,7 +15,7 @@ var methodsOf = map[protocol.Role][]string{
 	protocol.Viewer: {
 		"Agents", "Approvals", "Artifact", "BatchTickets", "BatchWrites", "Calls", "ChatTurns", "Compile", "Definitions", "DescribeBatch",
 		"Events", "GetBatch", "GetChat", "GetRun", "ListBatches", "ListChats", "ListRuns", "OpenPipeline", "OpenWrites", "Pipeline",
-		"PipelineSkip", "Pipelines", "RunWrites", "Skills", "Spend", "StagedMark", "Subject", "TicketRuns", "Transcripts", "Workers",
+		"PipelineSkip", "Pipelines", "RunWrites", "Diff", "Skills", "Spend", "StagedMark", "Subject", "TicketRuns", "Transcripts", "Workers",
 	},
 	protocol.Member: {
 		"CancelBatch", "CancelChatTurn", "CancelRun", "CheckDraft", "PreviewBatch", "ResumeBatch", "ResumeChat", "ResumeRun", "RetryBatch",

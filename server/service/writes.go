@@ -27,7 +27,7 @@ func (s *Service) RunWrites(ctx context.Context, who Principal, id string) ([]pr
 	return s.writer.Writes(ctx, run)
 }
 
-// Diff returns a run's change with its diff, whether or not the change is staged.
+// Diff returns a run's change with its diff, whether or not the change is staged. It has no files if the run changed none.
 func (s *Service) Diff(ctx context.Context, who Principal, id string) (view protocol.ChangeView, err error) {
 	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchRun); err != nil {
 		return view, err
@@ -38,7 +38,8 @@ func (s *Service) Diff(ctx context.Context, who Principal, id string) (view prot
 			return err
 		}
 		if run.Change == nil {
-			return protocol.Refuse(protocol.NotFound, "run %s has changed no repository", id)
+			view = protocol.ChangeView{Run: id, Key: run.Key, Change: protocol.Change{Files: []protocol.ChangedFile{}}}
+			return nil
 		}
 		edit, err := s.store.Edit(ctx, id)
 		if view = *run.Change; err == nil && edit.Tree != view.Tree {

@@ -26,10 +26,6 @@ func (v *visit) change(run protocol.RunView) (*changePart, error) {
 		return nil, nil
 	}
 	view, err := v.site.Service.Diff(v.Context(), v.who, run.ID)
-	if protocol.IsRefusal(err, protocol.NotFound) {
-		// The run has undone its change since it was read.
-		return nil, nil
-	}
 	part, inHunk := &changePart{ChangeView: view}, false
 	for line := range strings.Lines(view.Diff) {
 		inHunk = strings.HasPrefix(line, "@@") || inHunk && !strings.HasPrefix(line, "diff ")

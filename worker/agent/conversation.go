@@ -37,7 +37,8 @@ type conversation struct {
 	// said is the model's last text that was not blank.
 	said string
 	// openingTokens is the size of the first turn with its prompt.
-	openingTokens int64
+	openingTokens   int64
+	turnsSinceRecap int
 	// failedChecks are those that sent the agent back to work in this attempt. askedForPaths is set once its cited paths have.
 	failedChecks  []protocol.CheckResult
 	askedForPaths bool
@@ -62,6 +63,8 @@ func (c *conversation) add(entry protocol.Entry) {
 		c.tools = message.Tools
 	case protocol.RoleUser:
 		switch {
+		case message.Purpose == protocol.PurposeRecap:
+			c.turnsSinceRecap = 0
 		case message.Purpose != "":
 			// The agent is back at work, so it may call tools again, and its next answer gets its own repairs.
 			c.followUps, c.answerBytes = 0, c.answerBytes+len(message.Text)
@@ -79,7 +82,7 @@ func (c *conversation) add(entry protocol.Entry) {
 		if entry.Attempt == c.attempt {
 			c.turns++
 		}
-		if c.allTurns == 1 {
+		if c.turnsSinceRecap++; c.allTurns == 1 {
 			c.openingTokens = c.turnTokens()
 		}
 		if !message.IsBlank() && message.Stop != protocol.StopBadCall {

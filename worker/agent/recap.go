@@ -23,11 +23,15 @@ const recapSaidBytes, recapArgumentBytes, recapResultBytes = 1000, 300, 160
 // workRoom is the part of the context window, in tokens, that neither the opening messages nor a reply take.
 func (a *Attempt) workRoom() int64 { return a.inputRoom() - a.conv.openingTokens }
 
-// needsRecap reports whether the work has filled three quarters of its room.
+// needsRecap reports whether the work has filled three quarters of its room. A few large results alone may fill nearly all
+// of it first, since a recap would drop what the agent has only just asked for.
 func (a *Attempt) needsRecap() bool {
-	conv := &a.conv
-	used := conv.turnTokens() + int64(conv.answerBytes/protocol.BytesPerToken) - conv.openingTokens
-	return len(conv.messages) == conv.beforeAnswer && conv.last.Purpose != protocol.PurposeRecap && conv.allTurns > 1 && a.workRoom() > 0 && used > a.workRoom()*3/4
+	const fewTurns = 8
+	conv, room := &a.conv, a.workRoom()
+	left := a.inputRoom() - conv.turnTokens() - int64(conv.answerBytes/protocol.BytesPerToken)
+	// A recap is not made in the middle of repairing an answer.
+	canRecap := len(conv.messages) == conv.beforeAnswer && conv.turnsSinceRecap > 0 && conv.allTurns > 1 && room > 0
+	return canRecap && (left < room/4 && conv.turnsSinceRecap >= fewTurns || left < room/32)
 }
 
 func (a *Attempt) recap(ctx context.Context) (protocol.Message, error) {

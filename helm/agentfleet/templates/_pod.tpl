@@ -163,7 +163,7 @@ spec:
     - name: workspace
       {{- $v.workspace.volume | default (dict "emptyDir" dict) | toYaml | nindent 6 }}
     - name: scratch
-      emptyDir: {sizeLimit: {{ $own.scratchSize | default "1Gi" | quote }}}
+      emptyDir: {sizeLimit: {{ $own.scratchSize | quote }}}
     {{- with $source }}
     - name: source
       configMap: {{- nindent 8 . }}

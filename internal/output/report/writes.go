@@ -9,7 +9,16 @@ import (
 	"agentfleet/protocol"
 )
 
-const writesTitle = "Comments, labels and changes"
+func (r Report) writesTitle() string {
+	if r.hasChanges() {
+		return "Pull requests and comments"
+	}
+	return "Comments and labels"
+}
+
+func (r Report) hasChanges() bool {
+	return slices.ContainsFunc(r.Tickets, func(t protocol.TicketView) bool { return t.Write != nil && t.Write.Kind == protocol.WriteChange })
+}
 
 // writeKinds is in the order of the report, with the writes that went wrong first.
 var writeKinds = []struct {
@@ -65,13 +74,17 @@ func (r Report) writeBanners() []banner {
 	if wrong == 0 {
 		return nil
 	}
-	return []banner{{Title: "Posting failed.", Text: "The comments, labels or changes of " + humanize.Count(wrong, "ticket") + " are not confirmed."}}
+	what := "The tracker has not confirmed the comments or labels of "
+	if r.hasChanges() {
+		what = "Nothing has confirmed the pull requests or comments of "
+	}
+	return []banner{{Title: "Posting failed.", Text: what + humanize.Count(wrong, "ticket") + "."}}
 }
 
 func (m markdown) writeWrites() {
 	for i, g := range m.writes() {
 		if i == 0 {
-			m.block("## " + writesTitle)
+			m.block("## " + m.writesTitle())
 		}
 		if m.block("**%s:** %s", g.Title, allKeys(g.Keys)); g.Error != "" {
 			m.block("%s", sanitize.MarkdownQuote(g.Error))
@@ -86,7 +99,7 @@ func (t text) writeWrites() {
 	groups := t.writes()
 	for i, g := range groups[:min(len(groups), rowsShown)] {
 		if i == 0 {
-			t.heading(writesTitle)
+			t.heading(t.writesTitle())
 		}
 		if t.whole(1, g.Title+": "+sanitize.List(g.Keys, keysShown)); strings.TrimSpace(g.Error) != "" {
 			t.brief(2, 4, g.Error)

@@ -11,6 +11,10 @@ import (
 
 // Change prints a run's change: what the fleet knows of it, and then its diff. Git skips all that comes before a diff.
 func (s Screen) Change(change protocol.ChangeView) {
+	if change.IsEmpty() {
+		s.Say("Run %s has no change to a repository.", change.Run)
+		return
+	}
 	s.Say("Change of run %s%s: %s", change.Run, onlyIf(change.Key != "", " for "+sanitize.Line(change.Key, 0)), humanize.ChangeSize(change.Change))
 	s.detail("", "to", change.Remote)
 	s.detail("", "branch", change.Branch+", "+humanize.Base(change.Base))

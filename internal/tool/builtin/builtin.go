@@ -45,6 +45,8 @@ type Definition struct {
 	Output json.RawMessage
 	Effect protocol.Effect
 	Needs  Needs
+	// ApprovedAs may name a tool that makes the same changes. Its approval applies here too, unless tools.yaml names this tool.
+	ApprovedAs string
 
 	run runFunc
 	// inCheckout may replace Description, for a step whose default resource is a repository.

@@ -150,12 +150,17 @@ func TestEachToolSaysWhatItDoes(t *testing.T) {
 	p.scope.Toolbox.GuardedBuiltins = []string{"files.write"}
 	var got []string
 	for _, about := range builtin.All() {
+		if about.Needs.Checkout {
+			_, err := about.Bind(p.scope)
+			p.equal(err != nil, true)
+			continue
+		}
 		found := p.bind(about.Name)
 		p.equal([]bool{found.Outside, found.Approval}, []bool{about.Needs.Resource, about.Name == "files.write"})
 		p.equal(errors.Join(schema.Usable(about.Parameters), schema.Usable(about.StepParameters())), nil)
 		got = append(got, string(found.Effect)+" "+found.Resource)
 	}
-	p.equal(strings.Join(got, ", "), "read files, read files, read files, idempotent files, read git, read git, write shell, "+
+	p.equal(strings.Join(got, ", "), "read files, read files, read files, idempotent files, write files, read git, read git, write shell, "+
 		"idempotent artifact, read ticket, idempotent ticket, idempotent ticket")
 	p.equal(p.granting(protocol.Resource{Path: p.dir}).bind("shell.run").Effect, protocol.EffectRead)
 	_, ok := builtin.Named("wiki.search")

@@ -14,7 +14,8 @@ import (
 )
 
 var filesEdit = Definition{
-	Name: "files.edit", Effect: protocol.EffectWrite, Needs: Needs{Resource: true, Writable: true}, run: withArguments(editFile),
+	Name: "files.edit", Effect: protocol.EffectWrite, Needs: Needs{Resource: true, Writable: true}, ApprovedAs: filesWrite.Name,
+	run: withArguments(editFile),
 	Description: "Replaces a piece of a text file, and keeps the rest as it is. old_string must be in the file exactly once, with the same " +
 		"spaces and tabs; add lines around it to make it unique. Line endings need not match.",
 	Parameters: objectSchema(fileParameter+`,`+

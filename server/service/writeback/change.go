@@ -37,7 +37,7 @@ func notStaged(run *store.Run, change protocol.Change) string {
 
 // changeDraftOf is nil unless the run has a change that may be applied. The fleet's own section comes first in the text.
 func changeDraftOf(run *store.Run, plan protocol.Plan) *draft {
-	change := run.Change()
+	change := run.Change
 	if change.IsEmpty() || notStaged(run, change) != "" {
 		return nil
 	}
@@ -91,7 +91,7 @@ func titleOf(run *store.Run) string {
 
 // ChangeOf gives a run's change without its diff, or nil if the run has changed nothing.
 func ChangeOf(run *store.Run, snapshot *protocol.Snapshot) *protocol.ChangeView {
-	change := run.Change()
+	change := run.Change
 	if change.IsEmpty() {
 		return nil
 	}

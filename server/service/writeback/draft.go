@@ -101,10 +101,11 @@ func (d *draft) record() posting.Record {
 	record, content := posting.RecordOf(d.staged()), digest(append([]string{d.text.Text()}, d.labels...)...)
 	switch {
 	case record.Content != content:
-		return posting.Record{WriteState: protocol.WriteState{Status: protocol.WriteStaged}, Content: content}
+		record = posting.Record{WriteState: protocol.WriteState{Status: protocol.WriteStaged}, Content: content}
 	case record.Status == protocol.WritePosting && d.run.Work.Now.After(record.Until):
 		record.Status, record.Detail = protocol.WriteUnknown, "posting was cut off; applying again looks for it first"
 	}
+	record.Kind = d.kind
 	return record
 }
 

@@ -69,7 +69,7 @@ func (wr *Writer) writesOf(ctx context.Context, run *store.Run) (writes []*write
 	}
 	for _, d := range draftsOf(run, snapshot.Plan.Of(run.Run)) {
 		w := &write{draft: d, view: protocol.Write{
-			Kind: d.kind, Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: cmp.Or(run.Ticket, &protocol.Ticket{}).Title,
+			Run: run.ID, Batch: run.Batch, Pipeline: run.Pipeline, Key: run.Key, Title: cmp.Or(run.Ticket, &protocol.Ticket{}).Title,
 			Owner: run.Owner, WriteState: d.record().WriteState, StagedAt: run.State.EndedAt,
 		}}
 		if writes = append(writes, w); d.kind == protocol.WriteChange {

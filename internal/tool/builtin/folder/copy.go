@@ -28,7 +28,7 @@ type Copy struct {
 	root *os.Root
 	// copies are the regular files as they were when the copy was made.
 	copies map[string]fs.FileInfo
-	// versions holds the versions of those files, if the folder is writable.
+	// versions holds the versions of those files.
 	versions map[string]protocol.FileVersion
 	// redacted holds the files that were copied with markers in place of their credentials.
 	redacted map[string]bool
@@ -93,7 +93,7 @@ func (c *Copy) add(file File) error {
 	}
 	defer source.Close()
 	name := filepath.Join(c.root.Name(), file.Path)
-	target, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, file.Info.Mode().Perm()|0o600)
+	target, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, file.Info.Mode().Perm()|0o600)
 	if err != nil {
 		return err
 	}
@@ -108,23 +108,22 @@ func (c *Copy) add(file File) error {
 }
 
 // fill copies a file's content. The version is that of the real content, also where the copy has markers.
-func (c *Copy) fill(target io.Writer, source *os.File, name string) error {
-	hasCredentials, err := c.from.hasCredentials(name, source)
-	if err != nil {
+func (c *Copy) fill(target, source *os.File, name string) (err error) {
+	if c.versions[name], err = VersionOf(io.TeeReader(source, target)); err != nil {
 		return err
 	}
-	if hasCredentials {
-		raw, _ := RawText(source)
-		if _, err := io.Copy(target, redact.NewReader(raw)); err != nil {
-			return err
-		}
-		c.redacted[name], target = true, io.Discard
+	// The copy is what is searched, so that a change of the source meanwhile cannot hide a secret.
+	if c.redacted[name], err = hasCredentials(target, c.versions[name]); err != nil || !c.redacted[name] {
+		return err
 	}
-	if c.from.Writable {
-		c.versions[name], err = VersionOf(io.TeeReader(source, target))
-	} else {
-		_, err = io.Copy(target, source)
+	if _, err := target.Seek(0, io.SeekStart); err != nil {
+		return err
 	}
+	if err := target.Truncate(0); err != nil {
+		return err
+	}
+	raw, _ := RawText(source)
+	_, err = io.Copy(target, redact.NewReader(raw))
 	return err
 }
 

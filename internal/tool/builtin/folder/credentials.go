@@ -6,16 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"agentfleet/internal/text/redact"
+	"agentfleet/protocol"
 )
 
 const (
@@ -33,27 +32,24 @@ func RawText(file *os.File) (io.Reader, bool) {
 	return text, bytes.IndexByte(start, 0) < 0
 }
 
-// searched caches which files have no credentials, since each command gets a new copy of the whole folder.
-var searched, _ = lru.New[string, fs.FileInfo](mostCopiedFiles) // Only a size below one is an error.
+// searched caches which contents have credentials, since each command gets a new copy of the whole folder, and each run its own checkout.
+var searched, _ = lru.New[protocol.FileVersion, bool](mostCopiedFiles) // Only a size below one is an error.
 
-// hasCredentials reports whether an agent would see markers in an open file.
-func (f *Folder) hasCredentials(name string, file *os.File) (bool, error) {
-	info, err := file.Stat()
-	if err != nil {
-		return false, err
-	}
-	key := filepath.Join(f.dir, name)
-	if clean, _ := searched.Get(key); unchanged(clean, info) {
-		return false, nil
+// hasCredentials reports whether an agent would see markers in an open file, which has this version.
+func hasCredentials(file *os.File, version protocol.FileVersion) (bool, error) {
+	has, known := searched.Get(version)
+	if known {
+		return has, nil
 	}
 	if raw, isText := RawText(file); isText {
 		text := redact.NewReader(raw)
-		if _, err := io.Copy(io.Discard, text); err != nil || text.Replaced() {
-			return true, err
+		if _, err := io.Copy(io.Discard, text); err != nil {
+			return false, err
 		}
+		has = text.Replaced()
 	}
-	searched.Add(key, info)
-	return false, nil
+	searched.Add(version, has)
+	return has, nil
 }
 
 // WithCredentials gives what to write for a file that an agent saw with markers: its edit, with the real values
