@@ -27,7 +27,7 @@ type Resource struct {
 
 const (
 	readOnlyAdvice = "a resource is read-only unless it has writable: true"
-	tokenAdvice    = "put the token in a variable, and name that, like token_env: GIT_TOKEN" //nolint:gosec // Advice, not a credential.
+	tokenAdvice    = "put the token in a variable, and name that, like token_env: GIT_TOKEN"
 
 	defaultGitTimeout  = 15 * time.Minute
 	defaultCheckRounds = 3

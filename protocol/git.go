@@ -49,8 +49,9 @@ const (
 
 // Change is how a run's checkout differs from its base commit. The zero value is an untouched checkout.
 type Change struct {
-	// Step made the latest edit.
-	Step string `json:"step"`
+	// Step made the latest edit. Steps names all whose edits the change has.
+	Step  string   `json:"step"`
+	Steps []string `json:"steps,omitempty"`
 	// Tree is git's id for the content of all files.
 	Tree  string        `json:"tree"`
 	Files []ChangedFile `json:"files"`

@@ -64,14 +64,16 @@ func (t *toolbox) matching(pattern config.Text, prefix string, has builtin.Needs
 	return usable
 }
 
-// offered gives the needs that the listed resources meet. An unknown resource meets all, since its name is reported already.
+// offered gives the needs that the listed resources meet. An unknown resource meets all, since its name is reported already,
+// and so does one that an earlier agent takes as a checkout.
 func (t *toolbox) offered(listed []config.Text) (has builtin.Needs) {
 	if len(listed) == 0 {
 		listed = []config.Text{{Value: config.DefaultResource}}
 	}
 	for _, name := range listed {
 		resource, ok := t.ws.Tools.Resources[name.Value]
-		has = bothNeeds(has, builtin.Needs{Writable: !ok || resource.Writable, Checkout: !ok || resource.Writable && resource.Git != nil})
+		all := !ok || slices.Contains(t.checkouts, name.Value)
+		has = bothNeeds(has, builtin.Needs{Writable: all || resource.Writable, Checkout: all || resource.Writable && resource.Git != nil})
 	}
 	return has
 }

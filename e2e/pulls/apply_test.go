@@ -193,3 +193,34 @@ func TestAnApprovalHoldsForOneTreeOnly(t *testing.T) {
 		t.Errorf("got %v for the digest of an earlier tree", err)
 	}
 }
+
+func TestARerunReopensNothingThatAPersonClosed(t *testing.T) {
+	s := newShop(t, nil).onForge(trackertest.GitHub)
+	s.apply(s.run(protocol.Completed, raisePrice), protocol.WritePosted)
+	s.forge.ClosePullRequest(1)
+	second := s.run(protocol.Completed, edit("price.txt", "1", "6"))
+	s.wantIn(s.apply(second, protocol.WriteFailed).Detail, "has been closed; to replace it, delete the branch")
+	s.remote.Git("branch", "--delete", "--force", branch)
+	s.wantIn(s.apply(second, protocol.WritePosted).Detail, "opened a draft")
+}
+
+func TestAChangeToAnotherBranchGoesIntoNoOpenPullRequest(t *testing.T) {
+	s := newShop(t, nil).onForge(trackertest.GitLab)
+	first := s.run(protocol.Completed, raisePrice)
+	s.apply(first, protocol.WritePosted)
+	foreign := s.person.Commit(gittest.Files{"foreign.txt": "x"})
+	s.person.Git("push", s.forge.Dir, "HEAD:refs/heads/develop")
+	for _, ref := range []string{"develop", foreign} {
+		s.configure("check: [./check.sh], ref: " + ref)
+		s.wantIn(s.apply(s.run(protocol.Completed, raisePrice), protocol.WriteFailed).Detail, "goes into main")
+	}
+	s.wantOneDraft(first)
+}
+
+func TestARunWithTheSameTreeStillSupersedesEarlierOnes(t *testing.T) {
+	s := newShop(t, nil).onForge(trackertest.GitLab)
+	first, second, third := s.run(protocol.Completed, raisePrice), s.run(protocol.Completed, edit("price.txt", "1", "6")), s.run(protocol.Completed, raisePrice)
+	s.apply(first, protocol.WritePosted)
+	s.wantIn(s.apply(third, protocol.WritePosted).Detail, "has this change already")
+	s.apply(second, protocol.WriteSuperseded)
+}

@@ -12,6 +12,7 @@ import (
 	"agentfleet/e2e/cluster"
 	"agentfleet/internal/repository/gittest"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 )
 
@@ -113,4 +114,19 @@ func TestCodeScanCitesOnlyPathsThatExist(t *testing.T) {
 			t.Fatal("code-scan has a tool that does more than read")
 		}
 	}
+}
+
+func TestFixTicketStagesNothingForAnAuthorThatGaveUp(t *testing.T) {
+	s := newShop(t, nil)
+	s.Provider.SetScript(func(r modeltest.Request) modeltest.Answer {
+		if strings.HasPrefix(r.System, "You decide") {
+			return modeltest.Answer{Text: `{"reason":"It adds.","questions":[],"verdict":"attempt"}`}
+		}
+		return modeltest.Turns(raisePrice, modeltest.Answer{Text: `{"reason":"I could not.","test":"","questions":[],"verdict":"not_fixed"}`})(r)
+	})
+	run, err := s.SubmitRun(s.Ctx, service.Process, protocol.RunRequest{Submission: protocol.Submission{Pipeline: "fix-ticket"}, Input: "Fix it"})
+	s.Check(err)
+	run = s.AwaitRun(run.ID, protocol.Completed)
+	s.wantEqual(string(run.Vars["verdict"]), `"not_fixed"`)
+	s.wantNothingStaged(run)
 }

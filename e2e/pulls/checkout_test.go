@@ -13,6 +13,7 @@ import (
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/repository/gittest"
 	"agentfleet/protocol"
+	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
 )
@@ -144,4 +145,30 @@ func TestTheUsersWorkingTreeIsNeverTouched(t *testing.T) {
 	content, err := os.ReadFile(filepath.Join(s.person.Dir, "price.txt"))
 	s.Check(err)
 	s.wantEqual(string(content), "price = 5\ntax = 2\n")
+}
+
+func TestARefusedEditFailsNoOtherTool(t *testing.T) {
+	s := newShop(t, nil)
+	s.run(protocol.Completed, edit("price.txt", "1", awsKey), call("files_read", "path", "price.txt"), raisePrice, edit("price.txt", "2", awsKey), call("git_diff"))
+	s.wantEqual(s.results()[1], shopFiles["price.txt"])
+	s.wantIn(s.results()[4], "+price = 5\n tax = 2\n")
+}
+
+func TestAnEditOfTheIgnoreRulesHidesNothingFromTheDiff(t *testing.T) {
+	s := newShop(t, gittest.Files{"guard.sh": "exit 1\n"})
+	run := s.run(protocol.Completed, shell("echo guard.sh >> .gitignore; rm guard.sh"), call("git_diff"))
+	s.wantIn(s.diff(run).Diff, "-exit 1")
+	s.wantIn(s.results()[1], "-exit 1")
+}
+
+func TestAStepWhoseEditsAnotherHasBuiltOnIsRestartedWithItsGroup(t *testing.T) {
+	s := newShop(t, nil)
+	run := s.AwaitRun(s.start(`steps:
+  - name: both
+    parallel:
+      - {name: a, tool: shell.run, params: {command: "echo a >> list"}}
+      - {name: b, tool: shell.run, params: {command: "echo b >> list"}}`), protocol.Completed)
+	err := s.RetryRun(s.Ctx, service.Process, run.ID, protocol.RetryRequest{From: run.Change.Steps[0]})
+	s.wantIn(fmt.Sprint(err), "run again from their group")
+	s.wantEqual(fmt.Sprint(s.Retry(run.ID, protocol.RetryRequest{From: "both"}, protocol.Completed).Change.Files[0].Added), "2")
 }

@@ -93,7 +93,7 @@ func TestAHostileRepositoryRunsNothingUnconfinedAndLeadsNowhere(t *testing.T) {
 	outside := t.TempDir()
 	const secret = "the-workers-own-secret"
 	s := newShop(t, gittest.Files{
-		".gitattributes": "*.md filter=evil\n*.txt -diff\n", "a.md": "a\n", ".env": "PASSWORD=" + secret, ".githooks/post-checkout": "#!/bin/sh\ntouch " + outside + "/ran",
+		".gitattributes": "*.md filter=evil\n*.txt -diff\n", "a.md": "a\n", ".env": "COLOUR=" + secret, ".githooks/post-checkout": "#!/bin/sh\ntouch " + outside + "/ran",
 	})
 	s.Check(os.WriteFile(filepath.Join(outside, "file"), []byte(secret), 0o600))
 	s.Check(os.Symlink(outside, filepath.Join(s.person.Dir, "link")))
@@ -101,7 +101,7 @@ func TestAHostileRepositoryRunsNothingUnconfinedAndLeadsNowhere(t *testing.T) {
 	for key, value := range map[string]string{"core.hooksPath": ".githooks", "filter.evil.smudge": "touch " + outside + "/ran", "core.fsmonitor": "touch " + outside + "/ran"} {
 		s.person.Git("config", key, value)
 	}
-	s.configure(`setup: [sh, -c, "cat link/file > stolen; touch link/ran; ln -s ` + outside + ` ~/out; true"], check: [sh, -c, "cat link/file; true"]`)
+	s.configure(`setup: [sh, -c, "cat link/file > stolen; touch link/ran; ln -s ` + outside + ` ~/out; true"], check: [sh, -c, "cat link/file .env; cut -d= -f2 .env"]`)
 	run := s.run(protocol.Completed, call("files_read", "path", "link/file"), call("files_write", "path", "link/ran", "content", "x"),
 		call("files_write", "path", ".git/config", "content", "x"), shell("cat link/file .env stolen ~/out/file; touch link/ran"), raisePrice)
 	s.wantIn(s.diff(run).Diff, "+price = 5")

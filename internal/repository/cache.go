@@ -47,10 +47,12 @@ const (
 )
 
 // Cache keeps repositories, and what their setups have installed, in a folder that several processes may share.
-// It removes the entries that were used longest ago, so only entries in use can take it past its limit.
+// It removes the entries that were used longest ago, so only those in use, or just used, can take it past its limit.
 type Cache struct {
-	dir    string
-	limit  int64
+	dir   string
+	limit int64
+	// grace keeps an entry between two steps, since a batch whose setup exceeds the limit would otherwise repeat it for each.
+	grace  time.Duration
 	getenv func(string) string
 	// checks has a place for each check that may run. With no limit, a wide batch would make its own checks time out.
 	checks chan struct{}
@@ -61,7 +63,7 @@ type Cache struct {
 
 // NewCache returns a cache of at most limit bytes. It touches no file until it is used.
 func NewCache(dir string, limit int64, getenv func(string) string) *Cache {
-	return &Cache{dir: dir, limit: limit, getenv: getenv, checks: make(chan struct{}, max(leastChecks, runtime.GOMAXPROCS(0)))}
+	return &Cache{dir: dir, limit: limit, grace: 10 * time.Minute, getenv: getenv, checks: make(chan struct{}, max(leastChecks, runtime.GOMAXPROCS(0)))}
 }
 
 // entry is a folder of the cache that is in use.
@@ -86,7 +88,6 @@ func (c *Cache) use(ctx context.Context, kind string, key ...string) (*entry, er
 		if err := os.MkdirAll(e.path(), 0o700); err != nil {
 			return err
 		}
-		_ = os.Chtimes(filepath.Join(e.dir, sizeFile), time.Time{}, time.Now()) // An entry that is not filled has no size yet.
 		return e.lock.RLock()
 	})
 	if err != nil && ctx.Err() == nil {
@@ -119,7 +120,8 @@ func locked(ctx context.Context, file string, do func() error) error {
 // release ends the use of entries, and trims their cache.
 func release(entries ...*entry) {
 	for _, e := range entries {
-		_ = e.lock.Close() // Closing the file releases the lock in any case.
+		_ = os.Chtimes(filepath.Join(e.dir, sizeFile), time.Time{}, time.Now()) // An entry that is not filled has no size.
+		_ = e.lock.Close()                                                      // Closing the file releases the lock in any case.
 	}
 	if len(entries) > 0 {
 		entries[0].cache.trim(context.Background())
@@ -200,7 +202,7 @@ func (c *Cache) trim(ctx context.Context) {
 		var total int64
 		for _, dir := range dirs {
 			size := sizeOf(dir)
-			if total += size; size > 0 && total <= c.limit {
+			if total += size; size > 0 && (total <= c.limit || time.Since(used[dir]) < c.grace) {
 				continue
 			}
 			if e := c.takeOut(dir); e != nil {

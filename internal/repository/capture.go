@@ -18,9 +18,10 @@ import (
 // Capture gives the checkout as the last tool left it, or nil if that tool changed nothing. An error says why the
 // change cannot be kept. Unless the edit is saved and given to Use, the next tool finds the files as they were.
 func (c *Checkouts) Capture(ctx context.Context) (*protocol.Edit, error) {
-	if !c.touched {
+	if !c.lent {
 		return nil, nil
 	}
+	c.lent, c.current = false, false
 	// Ignored files never reach the private files, and --force keeps an edit of .gitignore from dropping others.
 	if _, err := c.private.run(ctx, "add", "--all", "--force"); err != nil {
 		return nil, err
@@ -29,22 +30,25 @@ func (c *Checkouts) Capture(ctx context.Context) (*protocol.Edit, error) {
 	if err != nil {
 		return nil, err
 	}
-	edit := &protocol.Edit{Change: protocol.Change{Tree: tree}}
-	if tree != c.edit.Tree {
-		name, _ := c.toolbox.WritableRepository()
-		if edit.Files, err = c.private.changedFiles(ctx, tree, c.sources[name].Git); err != nil {
-			return nil, err
-		}
-		if !edit.IsEmpty() {
-			if err := c.addPatch(ctx, c.sources[name], edit); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if c.touched = false; tree == c.edit.Tree || edit.IsEmpty() && c.edit.IsEmpty() {
+	if tree == c.edit.Tree {
+		c.current = true
 		return nil, nil
 	}
-	c.privateTree = tree
+	name, _ := c.toolbox.WritableRepository()
+	edit := &protocol.Edit{Change: protocol.Change{Tree: tree}}
+	if edit.Files, err = c.private.changedFiles(ctx, tree, c.sources[name].Git); err != nil {
+		return nil, err
+	}
+	switch {
+	case !edit.IsEmpty():
+		if err := c.addPatch(ctx, c.sources[name], edit); err != nil {
+			return nil, err
+		}
+	case c.edit.IsEmpty():
+		c.current = true
+		return nil, nil
+	}
+	c.captured = tree
 	return edit, nil
 }
 
@@ -93,7 +97,8 @@ func (c *Checkouts) addPatch(ctx context.Context, s *source, edit *protocol.Edit
 		return tooLarge
 	}
 	tree, _ := git.At(c.private.files)
-	shown, err := tree.Diff(ctx, git.DiffRequest{Staged: true}, folder.Hidden)
+	base, _ := git.At(s.files)
+	shown, err := tree.IgnoringAs(base).Diff(ctx, git.DiffRequest{Staged: true}, folder.Hidden)
 	if err != nil {
 		return err
 	}

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"agentfleet/internal/text/redact"
 	"agentfleet/internal/tool"
+	"agentfleet/internal/tool/builtin/folder"
 	"agentfleet/internal/tool/process"
 	"agentfleet/internal/tool/sandbox"
 	"agentfleet/protocol"
@@ -21,7 +23,6 @@ const (
 	firstBytes, lastBytes = 4 << 10, 8 << 10
 	// searchedBytes is searched for secrets before the output is cut, so that the cut halves none.
 	searchedBytes = 64 << 10
-	exitNotFound  = 127
 )
 
 // Check runs the writable repository's check on a fresh checkout of the tree that the store has. Nothing that an agent's
@@ -48,25 +49,57 @@ func (c *Checkouts) check(ctx context.Context, s *source, edit protocol.Edit, is
 		return protocol.CheckResult{}, err
 	}
 	defer sandbox.Remove(scratch)
-	if _, err := s.mirror.borrow(ctx, filepath.Join(scratch, ".git"), filepath.Join(scratch, s.name), edit); err != nil {
+	checkout, err := s.mirror.borrow(ctx, filepath.Join(scratch, ".git"), filepath.Join(scratch, s.name), edit)
+	if err != nil {
 		return protocol.CheckResult{}, err
 	}
-	result, err := s.runIsolated(ctx, scratch, s.Check, isolation, redact.Credentials)
+	hidden, err := checkout.hiddenText(ctx)
+	if err != nil {
+		return protocol.CheckResult{}, err
+	}
+	result, err := s.runIsolated(ctx, scratch, s.Check, isolation, hidden.Replace)
 	result.Tree = edit.Tree
 	return result, err
 }
 
+// hiddenText replaces the lines and values of the committed files that agents may not read, such as .env. The check needs
+// those files, and an agent's test could print them.
+func (c clone) hiddenText(ctx context.Context) (*strings.Replacer, error) {
+	const shortest, largestFile = 8, 64 << 10
+	names, err := c.git("ls-files", "-z").List(ctx)
+	var pairs []string
+	for _, name := range names {
+		file := filepath.Join(c.files, name)
+		if !folder.Hidden(name) {
+			continue
+		}
+		if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > largestFile {
+			continue
+		}
+		content, _ := os.ReadFile(file) // A file that cannot be read cannot be printed.
+		for line := range strings.Lines(string(content)) {
+			for _, text := range []string{line, line[strings.IndexAny(line, "=:")+1:]} {
+				if text = strings.Trim(text, " \t\r\n\"',"); len(text) >= shortest {
+					pairs = append(pairs, text, redact.Marker("hidden-file"))
+				}
+			}
+		}
+	}
+	return strings.NewReplacer(pairs...), err
+}
+
 // runIsolated runs a command in the checkout that is in scratch. A command that fails or times out is no error.
+// hide takes out of its output the secrets that no rule would find.
 func (s *source) runIsolated(
 	ctx context.Context, scratch string, args []string, isolation sandbox.Isolation, hide func(string) string,
 ) (protocol.CheckResult, error) {
-	script := "exec 2>&1; exec"
+	words := []string{"exec 2>&1; exec"}
 	for _, arg := range args {
-		script += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		words = append(words, "'"+strings.ReplaceAll(arg, "'", `'\''`)+"'")
 	}
 	dir, start := filepath.Join(scratch, s.name), time.Now()
 	isolation.Toolchain = s.Toolchain
-	command := sandbox.Command{Script: script, Dir: dir, Writable: []string{dir}, Scratch: scratch, Isolation: &isolation}
+	command := sandbox.Command{Script: strings.Join(words, " "), Dir: dir, Writable: []string{dir}, Scratch: scratch, Isolation: &isolation}
 	ran, err := sandbox.Run(ctx, command, process.Limits{Timeout: s.Timeout, OutputBytes: searchedBytes})
 	result := protocol.CheckResult{Command: args, DurationMS: time.Since(start).Milliseconds(), Output: excerpt(&ran.Stdout, hide)}
 	switch {
@@ -76,8 +109,6 @@ func (s *source) runIsolated(
 		result.Ending = fmt.Sprintf("did not end within its timeout of %s", s.Timeout)
 	case err != nil:
 		result.Ending = "was killed"
-	case ran.ExitCode == exitNotFound:
-		result.Ending = fmt.Sprintf("failed with exit code %d, for a program that is not installed in the system's folders or under toolchain", ran.ExitCode)
 	case ran.ExitCode != 0:
 		result.Ending = fmt.Sprintf("failed with exit code %d", ran.ExitCode)
 	default:
@@ -87,10 +118,10 @@ func (s *source) runIsolated(
 }
 
 func excerpt(output *process.Output, hide func(string) string) string {
-	start := hide(string(output.Start))
+	start := redact.Credentials(hide(string(output.Start)))
 	if end := start; output.Cut || len(start) > firstBytes+lastBytes {
 		if output.Cut {
-			end = hide(output.End())
+			end = redact.Credentials(hide(output.End()))
 		}
 		start = start[:min(len(start), firstBytes)] + "\n[the middle of the output is left out]\n" + end[max(0, len(end)-lastBytes):]
 	}

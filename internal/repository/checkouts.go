@@ -22,11 +22,13 @@ type Checkouts struct {
 	own  *entry
 	// edit is the writable repository as the store has it.
 	edit protocol.Edit
-	// private is nil until the step needs files that differ from the base commit's. Its files are those of privateTree.
-	private     *clone
-	privateTree string
-	// touched is set while the private files may differ from privateTree.
-	touched bool
+	// private is nil until the step needs files of its own. current says that they are those of edit.
+	private *clone
+	current bool
+	// lent is set from when a tool gets the private files to change, until Capture.
+	lent bool
+	// captured is the tree that Capture last gave. The private files have it, whether or not it was saved.
+	captured string
 }
 
 // source is a git resource whose base commit is in the cache.
@@ -50,7 +52,12 @@ func (c *Cache) Checkouts(toolbox *protocol.Toolbox) *Checkouts {
 func (c *Checkouts) Close() { release(c.held...) }
 
 // Use says how the store has the writable repository now.
-func (c *Checkouts) Use(edit protocol.Edit) { c.edit = edit }
+func (c *Checkouts) Use(edit protocol.Edit) {
+	if edit.Tree != c.edit.Tree {
+		c.current = edit.Tree != "" && edit.Tree == c.captured
+	}
+	c.edit, c.captured = edit, ""
+}
 
 // lacking words the failure of something that every ticket needs, so that the work is paused.
 func lacking(ctx context.Context, name string, err error) error {
@@ -117,12 +124,12 @@ func (c *Checkouts) Open(ctx context.Context, name string, toChange bool) (tool.
 	if !s.writable || !toChange && c.edit.IsEmpty() {
 		return tool.Checkout{Dir: s.files, Base: s.files}, nil
 	}
-	if c.private == nil || c.touched || c.privateTree != c.edit.Tree {
+	if !c.current {
 		if err := c.restore(ctx, s); err != nil {
 			return tool.Checkout{}, lacking(ctx, name, fmt.Errorf("the run's checkout cannot be made: %w", err))
 		}
 	}
-	c.touched = toChange
+	c.lent = c.lent || toChange
 	return tool.Checkout{Dir: c.private.files, Base: s.files}, nil
 }
 
@@ -138,7 +145,7 @@ func (c *Checkouts) restore(ctx context.Context, s *source) error {
 	}
 	private, err := s.mirror.borrow(ctx, filepath.Join(dir, ".git"), dir, c.edit)
 	if err == nil {
-		c.private, c.privateTree, c.touched = &private, c.edit.Tree, false
+		c.private, c.current = &private, true
 	}
 	return err
 }

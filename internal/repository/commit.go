@@ -11,16 +11,16 @@ import (
 )
 
 var (
-	// plainKey matches the keys that git, shells and URLs all take as they are.
-	plainKey = regexp.MustCompile(`^\w+([.-]\w+)*$`)
-	notPlain = regexp.MustCompile(`\W+`)
+	// fitsBranch matches the keys that git, shells and URLs all take as they are.
+	fitsBranch = regexp.MustCompile(`^\w+([.-]\w+)*$`)
+	notPlain   = regexp.MustCompile(`\W+`)
 )
 
 // Branch names the branch for a ticket's key. A key that cannot be in a name is respelled, with a hash that keeps it apart from others.
 func Branch(key string) string {
 	const longest = 100
 	name := strings.TrimPrefix(key, "#")
-	if !plainKey.MatchString(name) || strings.HasSuffix(name, ".lock") || len(name) > longest {
+	if !fitsBranch.MatchString(name) || strings.HasSuffix(name, ".lock") || len(name) > longest {
 		sum := sha256.Sum256([]byte(key))
 		name = strings.TrimLeft(fmt.Sprintf("%.*s-%x", longest, strings.Trim(notPlain.ReplaceAllString(key, "-"), "-"), sum[:3]), "-")
 	}

@@ -110,6 +110,7 @@ func TestTheCacheKeepsItsLimitAndWhatIsInUse(t *testing.T) {
 	t.Parallel()
 	const size = 1 << 20
 	cache := NewCache(t.TempDir(), 3*size, noVariables)
+	cache.grace = 0
 	foreign := filepath.Join(cache.dir, "notes-"+strings.Repeat("a", nameLetters))
 	must(t, os.Mkdir(foreign, 0o700))
 	var inUse tool.Checkout

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"agentfleet/internal/text/redact"
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/program"
 	"agentfleet/internal/tool/sandbox"
@@ -91,6 +90,10 @@ func (c *Checkouts) install(ctx context.Context, s *source, e *entry) error {
 func (s *source) failure(what string, result protocol.CheckResult) error {
 	message := fmt.Sprintf("its %s, `%s`, %s on the base commit %.12s, before any change. Resume to try it again, or start new work once the commit or tools.yaml is corrected",
 		what, strings.Join(result.Command, " "), result.Ending, s.Base.Commit)
+	if strings.Contains(result.Output, "not found") {
+		message += fmt.Sprintf(". Commands see only the system's programs; if this one is elsewhere, name the folder that has its bin in tools.yaml, "+
+			"like resources: {%s: {git: %q, ..., toolchain: [/opt/node]}}", s.name, s.Remote)
+	}
 	if result.Output != "" {
 		message += ". Its last output:\n" + strings.ToValidUTF8(result.Output[max(0, len(result.Output)-quotedBytes):], "")
 	}
@@ -121,7 +124,7 @@ func (c *Checkouts) setUp(ctx context.Context, s *source, e *entry) error {
 		return err
 	}
 	isolation := sandbox.Isolation{Home: e.path(homeDir), KeepHome: true, Network: true, Secrets: variables.Assignments()}
-	result, err := s.runIsolated(ctx, scratch, s.Setup, isolation, func(text string) string { return redact.Credentials(variables.Redact(text)) })
+	result, err := s.runIsolated(ctx, scratch, s.Setup, isolation, variables.Redact)
 	if err != nil {
 		return err
 	}

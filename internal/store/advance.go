@@ -186,7 +186,9 @@ func (s *Store) Reopen(ctx context.Context, run *Run, retry Retry) error {
 	if err != nil {
 		return err
 	}
-	c.reopenRun(run, retry)
+	if err := c.reopenRun(run, retry); err != nil {
+		return err
+	}
 	if run.Batch == "" {
 		c.setTimer(Timer{Run: run.ID}, 0)
 		return s.commit(ctx, c)
@@ -220,12 +222,12 @@ func reopenWork(work Work) (*change, error) {
 	return c, nil
 }
 
-func (c *change) reopenRun(run *Run, retry Retry) {
+func (c *change) reopenRun(run *Run, retry Retry) error {
 	c.saveRun(run, retry.State, retry.Steps)
 	for _, step := range retry.Restarted {
 		c.appendEntry(JobID{Run: run.ID, Step: step}, protocol.Entry{Attempt: retry.Steps[step].Attempts, Restart: true})
 	}
-	c.dropChanges(run.ID, run.Stored, retry.Restarted...)
 	counters.Runs(c.Change, telemetry.RunsReopened, run.Origin, run.State.Status, 1)
 	c.unlistResult(run.Run)
+	return c.dropChanges(run.ID, run.Stored, retry.Restarted...)
 }

@@ -52,7 +52,10 @@ func (l *Lease) Checkout(ctx context.Context) (edit protocol.Edit, edited bool, 
 }
 
 func (l *Lease) saveEdit(c *change, edit protocol.Edit) {
-	edit.Step = l.Task.Step
+	edit.Step, edit.Steps = l.Task.Step, latestChange(l.changes).Steps
+	if !slices.Contains(edit.Steps, edit.Step) {
+		edit.Steps = append(edit.Steps, edit.Step)
+	}
 	c.replaceChanges(l.Run.ID, l.changes, append(withoutSteps(changesIn(l.changes), edit.Step), edit.Change))
 	txn.SetJSON(c.Change, patchesKey(l.Run.ID), edit.Step, edit.Patch)
 }
@@ -68,19 +71,31 @@ func (l *Lease) SaveCheck(ctx context.Context, result protocol.CheckResult, mess
 	return l.record(ctx, c, job, protocol.Entry{Check: &result, Message: message})
 }
 
-// DropEdits takes back the edits of this lease's step. It fails as SaveCheck does.
+// DropEdits takes back the edits of this lease's step. It fails as SaveCheck does, or with a refusal if another step has built on them.
 func (l *Lease) DropEdits(ctx context.Context) error {
 	defer l.lock()()
 	c := l.change()
-	c.dropChanges(l.Run.ID, l.changes, l.Task.Step)
+	if err := c.dropChanges(l.Run.ID, l.changes, l.Task.Step); err != nil {
+		return err
+	}
 	return l.record(ctx, c, l.job.Job)
 }
 
-func (c *change) dropChanges(run string, stored *txn.Fields, steps ...string) {
-	if changes := changesIn(stored); len(changes) > 0 {
-		c.replaceChanges(run, stored, withoutSteps(changes, steps...))
-		c.Unset(patchesKey(run), steps...)
+// dropChanges takes back the edits of steps. It refuses if the patch of a parallel step has them too, since they would be made twice.
+func (c *change) dropChanges(run string, stored *txn.Fields, steps ...string) error {
+	if stored.Text(changesField) == "" {
+		return nil
 	}
+	kept := withoutSteps(changesIn(stored), steps...)
+	for _, other := range kept {
+		if i := slices.IndexFunc(other.Steps, func(step string) bool { return slices.Contains(steps, step) }); i >= 0 {
+			return protocol.Refuse(protocol.Conflict, "the edits of step %s cannot be taken back alone, since step %s has built on them; run again from their group",
+				other.Steps[i], other.Step)
+		}
+	}
+	c.replaceChanges(run, stored, kept)
+	c.Unset(patchesKey(run), steps...)
+	return nil
 }
 
 func (c *change) replaceChanges(run string, stored *txn.Fields, changes []protocol.Change) {

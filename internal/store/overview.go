@@ -28,7 +28,9 @@ func (s *Store) RestartOverview(ctx context.Context, batch *Batch, scan *protoco
 	c, run := beginOverview(batch, scan)
 	batchdata.PutResults(c.Change, batch.ID, results)
 	txn.SetJSON(c.Change, workKey(run.ID), recordField, run)
-	c.reopenRun(old, retry)
+	if err := c.reopenRun(old, retry); err != nil {
+		return err
+	}
 	c.awaitAdmission(run)
 	return s.commit(ctx, c)
 }

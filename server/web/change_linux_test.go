@@ -20,8 +20,8 @@ func TestARunsPageShowsItsChangeAsText(t *testing.T) {
 		return a.f.AwaitRun(a.f.Submit(step, "Replace the test"), ends).ID
 	}
 	run := change("<script>alert(1)</script>\n", protocol.Completed)
-	a.get("/runs/"+run).has("1 file, +1 -1, 1 flagged", `<span class="tag warn">test</span>`, `<span class="removed">-old`, "&lt;script&gt;alert(1)",
-		"passed, on tree", "Approve and push").lacks("<script>alert")
+	a.get("/runs/"+run).has("1 file, &#43;1 -1, 1 flagged", `<span class="tag warn">test</span>`, `<span class="removed">-old`, "&lt;script&gt;alert(1)",
+		">passed</span>", "on tree", "Approve and push").lacks("<script>alert")
 	a.visit("GET /runs/"+run+"/diff", nil).is(http.StatusOK).has("-old\n+<script>")
 	a.get("/approvals").has("Pull request for", "agentfleet/"+run, "Checked by agentfleet")
 	a.get("/runs/" + change("broken\n", protocol.Failed)).has("It is not staged, since the check failed with exit code 1").lacks("Approve and push")

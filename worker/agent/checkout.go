@@ -148,11 +148,15 @@ func (a *Attempt) outOfRounds() error {
 
 // dropFailedEdits takes back what an earlier attempt of a tool step did to the checkout, since this attempt does all of it again.
 func (a *Attempt) dropFailedEdits(ctx context.Context) error {
-	return txn.Retrying(func() error {
+	err := txn.Retrying(func() error {
 		_, edited, err := a.readCheckout(ctx)
 		if err != nil || !edited || len(a.Lease.Transcript) > 0 {
 			return err
 		}
 		return a.Lease.DropEdits(ctx)
 	})
+	if protocol.IsRefusal(err, protocol.Conflict) {
+		return &failedError{message: err.Error(), final: true}
+	}
+	return err
 }

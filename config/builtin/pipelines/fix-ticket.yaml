@@ -35,3 +35,8 @@ steps:
       and say what you did about each defect.
       ${steps.review.first_review_findings}
     retry: {max: 1, backoff_secs: 2}
+  # An author that gives up may leave edits behind, which must not become a pull request.
+  - name: undo
+    tool: git.restore
+    when: {value: "${vars.verdict}", equals: not_fixed}
+    params: {paths: ["."]}

@@ -49,6 +49,8 @@ type Thread struct {
 	Intent Intent    `json:"intent,omitzero"`
 	// Commits are those that the branch may be at from the thread's own pushes. Any other is a person's.
 	Commits []string `json:"commits,omitempty"`
+	// Tree is that of the latest push.
+	Tree string `json:"tree,omitempty"`
 }
 
 // Intent is a request that may be on its way to the tracker.

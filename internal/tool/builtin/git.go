@@ -108,5 +108,5 @@ func restoreFiles(ctx context.Context, u use, a restoreArguments) (tool.Output, 
 	if err == nil {
 		err = tree.Restore(ctx, a.Paths)
 	}
-	return tool.Output{Text: "They are as in the base commit again."}, err
+	return tool.Output{Text: "The files are as the base commit has them."}, err
 }

@@ -33,10 +33,11 @@ type policy struct {
 	ABI      int      `json:"abi"`
 	Readable []string `json:"readable"`
 	Writable []string `json:"writable"`
-	// Dir and Scratch are the command's. They are needed only with an Isolation.
-	Dir       string     `json:"dir"`
-	Scratch   string     `json:"scratch"`
-	Isolation *Isolation `json:"isolation"`
+	// The fields from here on are needed only with an Isolation.
+	Dir         string     `json:"dir"`
+	Scratch     string     `json:"scratch"`
+	Isolation   *Isolation `json:"isolation"`
+	Authorities []string   `json:"authorities"`
 }
 
 // The check is in init so that every binary that can run a command, tests included, can also be the sandbox's entry.

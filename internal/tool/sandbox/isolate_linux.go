@@ -68,6 +68,15 @@ func (i *Isolation) attributes() *syscall.SysProcAttr {
 	}
 }
 
+func (i *Isolation) authorities() (files []string) {
+	for _, name := range authorityVariables {
+		if i.Network {
+			files = append(files, os.Getenv(name))
+		}
+	}
+	return files
+}
+
 // environment is that of a command that runs in dir.
 func (i *Isolation) environment(dir string) []string {
 	var path []string
@@ -100,7 +109,7 @@ func (p *policy) isolate() error {
 		}
 	}
 	r := newRoot(p.Scratch)
-	r.addSystem(p.Isolation.Network)
+	r.addSystem(p.Isolation.Network, p.Authorities)
 	if p.Isolation.KeepHome {
 		r.bind(p.Isolation.Home, isolatedHome, readWrite)
 	} else {

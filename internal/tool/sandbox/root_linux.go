@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,7 +51,8 @@ func (r *root) do(what string, step func() error) {
 	}
 }
 
-func (r *root) addSystem(network bool) {
+// addSystem adds all but the command's own folders. authorities are files of certificates, which may be anywhere.
+func (r *root) addSystem(network bool, authorities []string) {
 	patterns := slices.Concat(systemDirs, sharedFiles)
 	if network {
 		patterns = append(patterns, "/etc/resolv.conf", "/etc/hosts")
@@ -77,8 +79,7 @@ func (r *root) addSystem(network bool) {
 		r.link(fmt.Sprint("fd/", number), "/dev/"+name)
 	}
 	r.bind(r.temporary(), "/tmp", readWrite)
-	for _, name := range authorityVariables {
-		file := os.Getenv(name)
+	for _, file := range authorities {
 		_, absent := os.Lstat(r.dir + file)
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && filepath.IsAbs(file) && absent != nil {
 			r.bind(file, file, readOnly)
@@ -126,16 +127,15 @@ func (r *root) bind(source, at string, attributes uint64) {
 // overlay shows two folders as one, and sends all changes to the upper. The options name the folders by descriptors,
 // since a path may hold a comma or a colon.
 func (r *root) overlay(lower, upper, at string) {
-	options := "userxattr"
-	for option, dir := range map[string]string{"lowerdir": lower, "upperdir": upper, "workdir": r.temporary()} {
-		r.do("open "+option, func() error {
-			fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
-			options += fmt.Sprintf(",%s=/proc/self/fd/%d", option, fd)
-			return err
-		})
-	}
 	// Without volatile, the end of each command would wait for the whole disk to be synced.
-	r.mount("overlay", at, 0, options+",volatile")
+	options := []string{"userxattr", "volatile"}
+	for option, dir := range map[string]string{"lowerdir": lower, "upperdir": upper, "workdir": r.temporary()} {
+		fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
+		defer unix.Close(fd)
+		r.do("open "+option, func() error { return err })
+		options = append(options, fmt.Sprintf("%s=/proc/self/fd/%d", option, fd))
+	}
+	r.mount("overlay", at, 0, strings.Join(options, ","))
 }
 
 // enter makes the new root the process's own, and lets go of the old one.

@@ -112,6 +112,7 @@ func runWith(ctx context.Context, abi int, command Command, limits process.Limit
 	if command.Isolation == nil {
 		p.Writable, spec.Env = append([]string{home}, p.Writable...), append(spec.Env, "PATH="+searchPath, "HOME="+home, "TMPDIR="+home)
 	} else {
+		p.Authorities = command.Isolation.authorities()
 		spec.Attributes, spec.Env = command.Isolation.attributes(), append(spec.Env, command.Isolation.environment(command.Dir)...)
 	}
 	rules, err := json.Marshal(p)

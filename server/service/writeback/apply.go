@@ -97,6 +97,11 @@ func (a *application) settleComment(outcome string) {
 		return
 	}
 	a.Record.Comment = cmp.Or(a.Record.Comment, outcome)
+	a.markNewest()
+}
+
+// markNewest keeps earlier runs from replacing what this run has posted.
+func (a *application) markNewest() {
 	if a.run.CreatedAt.After(a.Thread.Newest) {
 		a.Thread.Newest = a.run.CreatedAt
 	}
@@ -109,7 +114,7 @@ func (a *application) unchecked(ctx context.Context, failure *tracker.Error) err
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case failure.Fault == tracker.Limited:
-		return a.postpone(failure.Wait, "the tracker's rate limit")
+		return a.postpone(failure.Wait, "the "+a.receiver()+"'s rate limit")
 	case a.Record.Status == protocol.WritePosting:
 		// The process that sent the request may be alive, and will then record the outcome itself.
 		a.reply.Status, a.reply.Detail = protocol.WriteUnknown, "it is being posted, and cannot be checked: "+failure.Error()
@@ -118,6 +123,13 @@ func (a *application) unchecked(ctx context.Context, failure *tracker.Error) err
 		return a.end(ctx, protocol.WriteUnknown, "it was sent once, and cannot be checked: "+failure.Error())
 	}
 	return a.end(ctx, protocol.WriteFailed, failure.Error())
+}
+
+func (a *application) receiver() string {
+	if a.kind == protocol.WriteChange {
+		return "remote"
+	}
+	return "tracker"
 }
 
 func (a *application) postpone(wait time.Duration, cause string) error {
@@ -129,7 +141,7 @@ func (a *application) postpone(wait time.Duration, cause string) error {
 func (a *application) awaitIntent(ctx context.Context) error {
 	for giveUpAt := a.Now().Add(a.timing.Settle + time.Second); a.Now().Before(a.Thread.Intent.Until); {
 		if a.Now().After(giveUpAt) {
-			return a.postpone(a.Thread.Intent.Until.Sub(a.Now()), "an earlier request to the tracker to arrive or lapse")
+			return a.postpone(a.Thread.Intent.Until.Sub(a.Now()), "an earlier request to the "+a.receiver()+" to arrive or lapse")
 		}
 		if err := pause(ctx, intentPoll); err != nil {
 			return err
@@ -171,7 +183,7 @@ func (a *application) awaitPermit(ctx context.Context, pace tracker.Pace) (goOn 
 		case err != nil || wait == 0:
 			return err == nil, err
 		case waited > readPatience:
-			return false, a.postpone(wait, "the tracker's rate limit")
+			return false, a.postpone(wait, "the "+a.receiver()+"'s rate limit")
 		}
 		if err := pause(ctx, wait); err != nil {
 			return false, err
@@ -244,7 +256,7 @@ func (a *application) notSent(ctx context.Context, failure *tracker.Error, took 
 		return cmp.Or(a.save(ctx, protocol.WriteUnknown, failure.Error()), txn.ErrConflict)
 	case tracker.Limited:
 		a.Thread.Intent = posting.Intent{}
-		return errors.Join(a.end(ctx, protocol.WriteFailed, failure.Error()), a.postpone(failure.Wait, "the tracker's rate limit"))
+		return errors.Join(a.end(ctx, protocol.WriteFailed, failure.Error()), a.postpone(failure.Wait, "the "+a.receiver()+"'s rate limit"))
 	default:
 		a.Thread.Intent, a.reply.Halt = posting.Intent{}, failure.Fault == tracker.Blocked
 		return a.end(ctx, protocol.WriteFailed, failure.Error())

@@ -27,7 +27,7 @@ const (
 // pushing is what one call of Apply keeps between its passes over a change.
 type pushing struct {
 	commit *repository.Commit
-	// forge is nil if the remote gets the branch alone, and alone may then say why.
+	// forge is nil for any other remote. alone says why a forge gets the branch alone.
 	forge *tracker.Forge
 	alone string
 	// pushed is set once the branch is known to have the commit.
@@ -41,10 +41,11 @@ func (a *application) pushPass(ctx context.Context) error {
 	if err != nil {
 		return a.unchecked(ctx, tracker.Classify(err))
 	}
-	if i := slices.IndexFunc(pulls, func(pull tracker.PullRequest) bool { return strings.Contains(pull.Body, a.view.Change.Tree) }); i >= 0 {
+	if i := slices.IndexFunc(pulls, a.hasChange); i >= 0 {
 		if a.Thread.Intent.Run == a.run.ID {
 			a.Thread.Intent = posting.Intent{}
 		}
+		a.markNewest()
 		return a.posted(ctx, pulls[i], cmp.Or(a.sent, "a pull request has this change already"))
 	}
 	if a.commit == nil {
@@ -59,19 +60,53 @@ func (a *application) pushPass(ctx context.Context) error {
 	if intent := a.Thread.Intent; intent.Until.After(a.ReadAt) && (!intent.IsPush || head != a.commit.ID) {
 		return a.awaitIntent(ctx)
 	}
-	if a.Thread.Intent = (posting.Intent{}); a.Thread.Newest.After(a.run.CreatedAt) {
+	a.Thread.Intent = posting.Intent{}
+	if a.Thread.Newest.After(a.run.CreatedAt) {
 		return a.end(ctx, protocol.WriteSuperseded, "a later run has pushed the branch")
 	}
 	if head != a.commit.ID {
+		if obstacle := a.obstacle(head, pulls); obstacle != "" {
+			return a.end(ctx, protocol.WriteFailed, obstacle)
+		}
 		if goOn, err := a.push(ctx, head); !goOn {
 			return err
 		}
 	}
-	a.Thread.Newest, a.Thread.Commits, a.pushed = a.run.CreatedAt, []string{a.commit.ID}, true
-	if a.forge == nil {
+	a.markNewest()
+	a.Thread.Commits, a.pushed = []string{a.commit.ID}, true
+	if a.forge == nil || a.alone != "" {
 		return a.end(ctx, protocol.WritePosted, "pushed the branch "+a.view.Change.Branch+a.alone)
 	}
 	return a.propose(ctx, pulls)
+}
+
+// hasChange does not trust the text of an open pull request if another tree has been pushed since.
+func (a *application) hasChange(pull tracker.PullRequest) bool {
+	tree := a.view.Change.Tree
+	return strings.Contains(pull.Body, tree) && (!pull.Open || cmp.Or(a.Thread.Tree, tree) == tree)
+}
+
+// obstacle says why the branch, which is at head, may not be replaced. It is empty if it may.
+func (a *application) obstacle(head string, pulls []tracker.PullRequest) string {
+	const cure = "to replace it, delete the branch and apply again"
+	switch open := openAmong(pulls); {
+	case head == "":
+	case !slices.Contains(a.Thread.Commits, head):
+		return fmt.Sprintf("the branch %s is at the commit %.12s, which this pipeline did not push, so it is left as it is; %s", a.view.Change.Branch, head, cure)
+	case open.Open && open.Base != a.remote.Base.Branch:
+		return fmt.Sprintf("the branch's pull request, %s, goes into %s, and this change starts elsewhere; %s", open.URL, open.Base, cure)
+	case !open.Open && len(pulls) > 0:
+		return fmt.Sprintf("the branch's pull request, %s, has been closed; %s", pulls[0].URL, cure)
+	}
+	return ""
+}
+
+// openAmong gives the zero value if no pull request is open.
+func openAmong(pulls []tracker.PullRequest) (open tracker.PullRequest) {
+	if i := slices.IndexFunc(pulls, func(pull tracker.PullRequest) bool { return pull.Open }); i >= 0 {
+		open = pulls[i]
+	}
+	return open
 }
 
 // pullRequests finds the remote's forge, and lists the branch's pull requests there.
@@ -82,13 +117,14 @@ func (a *application) pullRequests(ctx context.Context) (_ []tracker.PullRequest
 	case a.forge != nil, remote.Forge == protocol.ForgeNone, remote.IsLocal():
 	case remote.Token == "":
 		a.alone = "; a pull request needs token_env"
-	case remote.Base.Branch == "":
-		a.alone = "; a pull request needs a ref that is a branch"
 	default:
 		a.forge, err = a.trackers.Forge(ctx, remote.Remote, string(remote.Forge), remote.Token)
 	}
 	if a.forge == nil {
 		return nil, err
+	}
+	if a.remote.Base.Branch == "" {
+		a.alone = "; a pull request needs a ref that is a branch"
 	}
 	return a.forge.PullRequests(ctx, a.view.Change.Branch)
 }
@@ -108,19 +144,25 @@ func (a *application) makeCommit(ctx context.Context) (goOn bool, _ error) {
 	if edit.Tree != a.view.Change.Tree || !edit.Passed() {
 		return false, txn.ErrConflict
 	}
+	if failure, failed := a.lateFailures.Peek(a.run.ID); failed {
+		a.lateFailures.Remove(a.run.ID)
+		return false, a.unreachable(ctx, failure)
+	}
 	type outcome struct {
 		commit *repository.Commit
 		err    error
 	}
 	made, left := make(chan outcome), make(chan struct{})
 	defer close(left)
-	remote, message := a.remote, fmt.Sprintf("%s\n\nAgentfleet-Run: %s\n", a.view.PullRequest.Title, a.run.ID)
+	run, remote, message := a.run.ID, a.remote, fmt.Sprintf("%s\n\nAgentfleet-Run: %s\n", a.view.PullRequest.Title, a.run.ID)
 	go func() {
 		commit, err := a.repositories.Commit(context.WithoutCancel(ctx), remote, edit, message)
 		select {
 		case made <- outcome{commit, err}:
 		case <-left:
-			commit.Close()
+			if commit.Close(); err != nil {
+				a.lateFailures.Add(run, err)
+			}
 		}
 	}()
 	select {
@@ -136,26 +178,23 @@ func (a *application) makeCommit(ctx context.Context) (goOn bool, _ error) {
 	}
 }
 
-// push moves the branch from head, if there is none or an earlier run pushed it. Git refuses if the branch has moved since.
+// push moves the branch from head. Git refuses if the branch has moved since.
 func (a *application) push(ctx context.Context, head string) (goOn bool, _ error) {
 	branch := a.view.Change.Branch
-	if head != "" && !slices.Contains(a.Thread.Commits, head) {
-		return false, a.end(ctx, protocol.WriteFailed, fmt.Sprintf(
-			"the branch %s is at the commit %.12s, which this pipeline did not push, so it is left as it is; to replace it, delete the branch and apply again", branch, head))
-	}
 	if err := a.commit.CheckBase(ctx); err != nil {
 		return false, a.end(ctx, protocol.WriteFailed, err.Error())
 	}
 	// From here on, a caller that disconnects must not cancel the push or the saving of its outcome.
 	ctx = context.WithoutCancel(ctx)
-	a.Thread.Commits = []string{head, a.commit.ID}
+	a.Thread.Commits, a.Thread.Tree = []string{head, a.commit.ID}, a.view.Change.Tree
 	sending, cancel, err := a.intend(ctx, posting.Intent{IsPush: true})
 	defer cancel()
 	if err != nil {
 		return false, err
 	}
 	failure := a.commit.Push(sending, branch, head)
-	if a.Thread.Intent = (posting.Intent{}); failure == nil {
+	a.Thread.Intent = posting.Intent{}
+	if failure == nil {
 		return true, nil
 	}
 	// A push whose reply was lost may have arrived. One that arrives later still is found by the next apply.
@@ -171,11 +210,7 @@ func (a *application) push(ctx context.Context, head string) (goOn bool, _ error
 
 // propose opens the pushed branch's pull request. If an earlier run's is still open, it gets this run's text instead.
 func (a *application) propose(ctx context.Context, pulls []tracker.PullRequest) error {
-	text := a.view.PullRequest
-	var pull tracker.PullRequest
-	if i := slices.IndexFunc(pulls, func(pull tracker.PullRequest) bool { return pull.Open }); i >= 0 {
-		pull = pulls[i]
-	}
+	text, pull := a.view.PullRequest, openAmong(pulls)
 	switch {
 	case pull.Open && !strings.Contains(pull.Body, checkHeading):
 		return a.posted(ctx, pull, "pushed to a pull request whose text a person wrote")
@@ -192,7 +227,8 @@ func (a *application) propose(ctx context.Context, pulls []tracker.PullRequest) 
 		return err
 	}
 	start := a.Now()
-	if a.requests++; pull.Open {
+	a.requests++
+	if pull.Open {
 		a.sent, err = "updated the pull request", a.forge.Describe(sending, pull.Number, text.Body)
 	} else {
 		a.sent = "opened a draft pull request"
@@ -211,7 +247,8 @@ func (a *application) propose(ctx context.Context, pulls []tracker.PullRequest) 
 }
 
 func (a *application) posted(ctx context.Context, pull tracker.PullRequest, what string) error {
-	if a.Record.URL = pull.URL; !pull.Open {
+	a.Record.URL = pull.URL
+	if !pull.Open {
 		what += ", and is closed"
 	}
 	return a.end(ctx, protocol.WritePosted, what+": "+pull.URL)

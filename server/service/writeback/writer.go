@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"agentfleet/internal/repository"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/posting"
@@ -43,12 +45,16 @@ type Writer struct {
 	getenv       func(string) string
 	trackers     *tracker.Trackers
 	timing       Timing
+	// lateFailures holds, by run, the error of a fetch that ended after its call, for the next call to report.
+	lateFailures *lru.Cache[string, error]
 }
 
 // New returns a writer that posts with the credentials of an environment. repositories is used only to apply a change.
 func New(records *store.Store, repositories *repository.Cache, getenv func(string) string, timing Timing) *Writer {
+	lateFailures, _ := lru.New[string, error](runsPerRead) // Only a size below one is an error.
 	return &Writer{
 		store: records, repositories: repositories, getenv: getenv, trackers: tracker.New(getenv, tracker.Options{MaxWait: readPatience}), timing: timing,
+		lateFailures: lateFailures,
 	}
 }
 

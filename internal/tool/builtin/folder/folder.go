@@ -76,6 +76,9 @@ func (f *Folder) Repository(ctx context.Context) (git.Tree, error) {
 	if err == nil && !found {
 		err = fmt.Errorf("the folder %s is not part of a git repository", f.Name)
 	}
+	if f.IsCheckout() {
+		tree = tree.IgnoringAs(*f.base)
+	}
 	return tree, err
 }
 

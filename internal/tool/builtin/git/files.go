@@ -18,6 +18,9 @@ func (t Tree) Files(ctx context.Context, under string) ([]string, error) {
 
 // Ignored gives those of the paths that git ignores, or would if they existed. It never ignores a tracked file.
 func (t Tree) Ignored(ctx context.Context, paths []string) (map[string]bool, error) {
+	if t.rules != nil {
+		return t.rules.Ignored(ctx, paths)
+	}
 	asked := map[string][]string{}
 	var question strings.Builder
 	for _, name := range paths {

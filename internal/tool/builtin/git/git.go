@@ -9,7 +9,17 @@ import (
 )
 
 // Tree is a folder in a working tree. The paths that its methods take and give start from that folder.
-type Tree struct{ gitDir, top, dir string }
+type Tree struct {
+	gitDir, top, dir string
+	// rules is nil unless another tree says what is ignored.
+	rules *Tree
+}
+
+// IgnoringAs gives the tree with another's ignore rules, so that an edit of its own .gitignore hides nothing from a diff.
+func (t Tree) IgnoringAs(rules Tree) Tree {
+	t.rules = &rules
+	return t
+}
 
 // At is the working tree whose top is dir.
 func At(dir string) (Tree, bool) {
