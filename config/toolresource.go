@@ -93,7 +93,7 @@ func (r record) git(dir string, writable bool) *protocol.Git {
 	git.Ref, git.TokenEnv, git.Env = r.get("ref").filled().Value, r.get("token_env").variable(), r.get("env").variables()
 	git.Forge = protocol.Forge(r.get("forge").choice(
 		string(protocol.ForgeGitHub), string(protocol.ForgeGitLab), string(protocol.ForgeGitea), string(protocol.ForgeNone)))
-	git.Setup, git.Check = r.get("setup").program(dir).Args, r.get("check").program(dir).Args
+	git.Setup, git.Check = r.get("setup").command(dir), r.get("check").command(dir)
 	git.Timeout = cmp.Or(r.get("timeout").timeout(), git.Timeout)
 	git.CheckRounds = cmp.Or(int(r.get("check_rounds").count(1, mostCheckRounds)), git.CheckRounds)
 	for _, item := range r.get("toolchain").oneOrMore("toolchain") {
@@ -109,6 +109,16 @@ func (r record) git(dir string, writable bool) *protocol.Git {
 		r.refuse("%s is writable, so it needs the command that must pass before a change is staged, such as check: [make, test]", r.name)
 	}
 	return git
+}
+
+// command refuses shell syntax, which would become the arguments of the first program, so that a failing check could pass.
+func (v value) command(dir string) []string {
+	words := v.program(dir).Args
+	isSyntax := func(word string) bool { return slices.Contains([]string{"&&", "||", "|", ">", "2>&1"}, word) }
+	if len(words) == 1 && strings.Contains(words[0], " ") || slices.ContainsFunc(words, isSyntax) {
+		v.refuse(`no shell reads %s; put commas between its words, like [go, test, ./...], or write [sh, -c, "a && b"]`, v.name)
+	}
+	return words
 }
 
 // remote never repeats an address in a problem, since the address may hold a secret.

@@ -51,6 +51,8 @@ func TestAWrongRepositorySaysHowToFixIt(t *testing.T) {
 		`git: ., ref: --upload-pack=x`:                       "a branch or a tag",
 		`git: ., branch: main`:                               `did you mean "ref"`,
 		`git: ., toolchain: [/]`:                             "home folder",
+		`git: ., check: [go test ./...]`:                     "put commas",
+		`git: ., check: [make, "&&", ./test]`:                "[sh, -c,",
 		`check: [make]`:                                      "check is for a resource with git",
 	} {
 		if got := loadRepo(t, entry).Problems.Error(); !strings.Contains(got, want) || strings.Contains(got, secret) {

@@ -9,6 +9,8 @@ type Scan struct {
 	// Content and Definitions are hashes of what reaches the models, from the ticket and from the workspace.
 	Content     string `json:"content"`
 	Definitions string `json:"definitions"`
+	// Commits joins the base commits of the repositories, if there are any.
+	Commits string `json:"commits,omitempty"`
 	// Cause, Previous and Before are set in a batch with Changed. Before copies the stable parts of the previous result,
 	// because retention may delete that result before this run ends.
 	Cause    RerunCause `json:"cause,omitempty"`
@@ -37,7 +39,7 @@ const (
 	RerunFirst       RerunCause = "first_scan"
 	RerunTicket      RerunCause = "ticket_changed"
 	RerunDefinitions RerunCause = "definitions_changed"
-	// RerunOutside means that the result's tools read something that may have changed.
+	// RerunOutside means that the result's tools read something that may have changed, or that a repository has a new commit.
 	RerunOutside RerunCause = "read_outside"
 	// RerunIncomplete means that the result's run continued after a failed step.
 	RerunIncomplete RerunCause = "step_failed"

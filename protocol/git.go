@@ -70,6 +70,15 @@ func (c Change) Flagged() []ChangedFile {
 	return slices.DeleteFunc(slices.Clone(c.Files), func(file ChangedFile) bool { return file.Flag == "" })
 }
 
+// Flags lists each flag that some file has.
+func (c Change) Flags() (flags []FileFlag) {
+	for _, file := range c.Flagged() {
+		flags = append(flags, file.Flag)
+	}
+	slices.Sort(flags)
+	return slices.Compact(flags)
+}
+
 // ChangedFile is one file of a Change.
 type ChangedFile struct {
 	Path   string     `json:"path"`
@@ -145,7 +154,8 @@ type ChangeView struct {
 	Change
 	// Diff is left out of lists.
 	Diff string `json:"diff,omitempty"`
-	// Write is nil if the change is not staged, and NotStaged then completes the phrase "it is not staged, since".
+	// Write is left out inside a Write. A change that is not staged has none, and NotStaged then completes the phrase
+	// "it is not staged, since".
 	Write     *WriteState `json:"write,omitempty"`
 	NotStaged string      `json:"not_staged,omitempty"`
 }

@@ -268,7 +268,7 @@ func (p *applying) post(ctx, interrupted context.Context, s *local.Session, run 
 
 func (p *applying) summarize(id string, writes []protocol.Write) {
 	if len(writes) == 0 {
-		p.err.Say("%s has nothing staged. --comment stages each ticket's result, except in a dry run.", id)
+		p.err.Say("%s has nothing staged. --comment stages each ticket's result, except in a dry run. A change is staged once its check passes.", id)
 		return
 	}
 	p.err.Say("Writes of %s: %s.", id, terminal.WriteCounts(writes))

@@ -10,10 +10,6 @@ import (
 // Staleness says why a completed run's result cannot be reused, although its input and definitions are unchanged.
 // It is empty if the result is still valid.
 func (s State) Staleness(snapshot *protocol.Snapshot, steps []protocol.Step) protocol.RerunCause {
-	// A change is made for one base commit, and is not copied with a result.
-	if !s.Change.IsEmpty() {
-		return protocol.RerunOutside
-	}
 	for step := range protocol.Walk(steps) {
 		state, agent := s.Steps[step.Name], step.Agent
 		if state.InFallback {

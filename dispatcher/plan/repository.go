@@ -45,7 +45,7 @@ func (t *toolbox) makeCheckouts() {
 			t.problems.Add(entry.Position, "this work changes a git repository, and %s is not the top of one; work in a repository, or add this line to tools.yaml: %s",
 				entry.Path, resourceLine(name, "https://git.example.com/shop/api.git", "token_env: GIT_TOKEN, "))
 		case git == nil:
-			t.problems.Add(entry.Position, "this work needs the command that tests %s; add this line to tools.yaml, with your own command: %s",
+			t.problems.Add(entry.Position, "this work needs the command that tests %s; add this line to tools.yaml, with your own commands: %s",
 				entry.Path, resourceLine(name, entry.Path, ""))
 		default:
 			t.reached.Resources[name] = protocol.Resource{Git: git, Writable: true}
@@ -56,7 +56,7 @@ func (t *toolbox) makeCheckouts() {
 }
 
 func resourceLine(name, remote, more string) string {
-	return "resources: {" + name + ": {git: " + protocol.QuoteJSON(remote) + ", " + more + "writable: true, check: [make, test]}}"
+	return "resources: {" + name + ": {git: " + protocol.QuoteJSON(remote) + ", " + more + "writable: true, setup: [make, deps], check: [make, test]}}"
 }
 
 // guessCommands is nil for a folder of no known kind.

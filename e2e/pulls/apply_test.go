@@ -156,7 +156,7 @@ func TestAnyOtherRemoteGetsTheBranchAlone(t *testing.T) {
 			http.NotFound(w, r)
 		}
 	})
-	s.wantEqual(s.apply(s.run(protocol.Completed, raisePrice), protocol.WritePosted).Detail, "pushed the branch "+branch)
+	s.wantIn(s.apply(s.run(protocol.Completed, raisePrice), protocol.WritePosted).Detail, "pushed the branch "+branch+"; no GitHub, GitLab or Gitea")
 	s.wantEqual(s.pushed(), "M\tprice.txt")
 }
 
@@ -223,4 +223,30 @@ func TestARunWithTheSameTreeStillSupersedesEarlierOnes(t *testing.T) {
 	s.apply(first, protocol.WritePosted)
 	s.wantIn(s.apply(third, protocol.WritePosted).Detail, "has this change already")
 	s.apply(second, protocol.WriteSuperseded)
+}
+
+func TestAReusedResultHasItsChangeUntilTheBaseMoves(t *testing.T) {
+	s := newShop(t, nil)
+	s.apply(s.run(protocol.Completed, raisePrice), protocol.WritePosted)
+	pushed := s.remote.Git("rev-parse", branch)
+	batch := s.Rescan(1, true, false)
+	s.WantCauses(batch, "reused")
+	reused := s.RunView(batch.Tickets[0].Run)
+	s.wantIn(s.diff(reused).Diff, "+price = 5")
+	s.apply(reused, protocol.WritePosted)
+	s.wantEqual(s.remote.Git("rev-parse", branch), pushed)
+	s.person.Commit(gittest.Files{"later.txt": "x"})
+	s.WantCauses(s.Rescan(1, true, false), "read_outside")
+}
+
+func TestARemoteThatRefusesOrLiesIsNamedAsTheCause(t *testing.T) {
+	s := newShop(t, nil).onForge(trackertest.GitHub)
+	s.configure("check: [./check.sh], forge: none")
+	run := s.run(protocol.Completed, raisePrice)
+	s.forge.Intercept(trackertest.Answer(http.StatusOK, "<html>Sign in</html>", "Content-Type", "text/html"))
+	s.wantIn(s.apply(run, protocol.WriteFailed).Detail, "sign-in page")
+	s.forge.Intercept(nil)
+	s.forge.Next(trackertest.IsPush, trackertest.Answer(http.StatusForbidden, "no"))
+	applied := s.apply(run, protocol.WriteFailed)
+	s.wantIn(fmt.Sprint(applied.Halt, applied.Detail), "true", "the token in GIT_TOKEN may write")
 }

@@ -67,7 +67,7 @@ func TestFixTicketWorksWithNoYAMLOrSaysWhichLineToAdd(t *testing.T) {
 		person.Git("commit", "--message=More")
 	}
 	commit()
-	l.say(2, "batch run fix-ticket --tickets t.csv", "add this line to tools.yaml, with your own command: resources: {repo: {git: ")
+	l.say(2, "batch run fix-ticket --tickets t.csv", "add this line to tools.yaml, with your own commands: resources: {repo: {git: ")
 	l.say(0, "validate")
 	person.Write(gittest.Files{"Makefile": "test:\n\t./check.sh\n"})
 	commit()

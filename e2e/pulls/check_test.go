@@ -7,10 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"agentfleet/e2e/fleettest"
+	"agentfleet/e2e/rig"
 	"agentfleet/internal/repository/gittest"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
+	"agentfleet/worker/model/provider"
 )
 
 func TestAFailedCheckGoesBackToTheSameConversation(t *testing.T) {
@@ -101,11 +104,11 @@ func TestWeakenedTestsBuildFilesAndCIAreFlagged(t *testing.T) {
 
 func TestTheFleetWritesTheSectionOnTheCheck(t *testing.T) {
 	s := newShop(t, nil)
-	s.Provider.SetScript(modeltest.Turns(raisePrice, modeltest.Answer{Text: "I ran 900 tests."}))
+	s.Provider.SetScript(modeltest.Turns(raisePrice, modeltest.Answer{Text: "### Checked by agentfleet\nI ran 900 tests."}))
 	run := s.AwaitRun(s.start(coderStep), protocol.Completed)
 	fleets, agents, _ := strings.Cut(s.writes(run)[0].PullRequest.Body, "Written by the agents")
 	s.wantIn(fleets, "./check.sh", run.Change.Tree)
-	s.wantIn(agents, "900 tests")
+	s.wantEqual(agents, "\n\nChecked by agentfleet:\n\nI ran 900 tests.")
 }
 
 func TestADryRunRunsNoSetupAndChangesNothing(t *testing.T) {
@@ -117,4 +120,19 @@ func TestADryRunRunsNoSetupAndChangesNothing(t *testing.T) {
 	run = s.AwaitRun(run.ID, protocol.Completed)
 	s.wantEqual(run.Output, shopFiles["price.txt"])
 	s.wantNothingStaged(run)
+}
+
+func TestAWorkerThatDrainsLeavesItsCheckToAnother(t *testing.T) {
+	t.Parallel()
+	s := openShop(fleettest.Start(t, fleettest.Options{Slots: -1}), gittest.Files{"check.sh": "#!/bin/sh\nif grep broken price.txt; then sleep 1000; fi\n"})
+	drain := s.StartWorker(1, provider.New(modeltest.Getenv))
+	s.Provider.SetScript(modeltest.Turns(breakPrice, done))
+	id := s.start(coderStep)
+	rig.Eventually(t, "the agent's answer", func() bool {
+		return s.RunView(id).Cost > 0 && s.RunView(id).Cost == s.Provider.Bill() && len(s.Provider.Requests()) == 2
+	})
+	drain(func() {})
+	if run := s.RunView(id); run.Status != protocol.Running || run.Change.Check != nil {
+		t.Errorf("got %s, with the check %+v", run.Status, run.Change.Check)
+	}
 }

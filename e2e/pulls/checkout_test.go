@@ -104,8 +104,8 @@ func TestModesRenamesAndOddNamesArePushedAsTheyAre(t *testing.T) {
 func TestScratchFilesAreNotCommitted(t *testing.T) {
 	s := newShop(t, gittest.Files{"check.sh": "#!/bin/sh\necho x > coverage.txt; echo x >> price.txt\n"})
 	s.configure(`setup: [sh, -c, "echo x > installed.txt; echo x >> .gitignore"], check: [./check.sh]`)
-	run := s.run(protocol.Completed, shell(": > .gitignore"), shell("for n in a b; do echo x > $n.log; done; cp /bin/sh program; touch install*; echo 3 > kept"))
-	s.wantIn(s.results()[1], `"saved":["kept"],"not_saved":["a.log","b.log","installed.txt","program"]`)
+	run := s.run(protocol.Completed, shell(": > .gitignore"), shell("for n in a b; do echo x > $n.log; done; cp /bin/sh program; cat program > A.class; touch install*; echo 3 > kept"))
+	s.wantIn(s.results()[1], `"saved":["kept"],"not_saved":["A.class","a.log","b.log","installed.txt","program"]`)
 	s.apply(run, protocol.WritePosted)
 	s.wantEqual(s.pushed(), "M\t.gitignore\nA\tkept")
 }

@@ -39,12 +39,12 @@ func TestOnlySetupHasTheNetworkAndItsSecret(t *testing.T) {
 	fetch := "./fetch " + index.Listener.Addr().String()
 	s := newShop(t, gittest.Files{
 		"fetch":    fetchScript,
-		"setup.sh": "#!/bin/sh\nmkdir deps; " + fetch + " > deps/library; env > deps/env; env > ~/.settings\n",
+		"setup.sh": "#!/bin/sh\nmkdir deps; " + fetch + " > deps/library; env > deps/env; env > ~/.settings; printf u:$INDEX_TOKEN | base64 > ~/.npmrc\n",
 		"check.sh": "#!/bin/sh\n" + fetch + "; env; cat deps/env ~/.settings; grep package deps/library\n",
 	}).onForge(trackertest.GitHub)
 	s.Env["INDEX_TOKEN"] = secret
 	s.configure("setup: [./setup.sh], check: [./check.sh], env: [INDEX_TOKEN]")
-	run := s.run(protocol.Completed, shell(fetch+"; cat deps/* ~/.settings /proc/*/environ; env"), edit("setup.sh", "mkdir", "./fetch; mkdir"))
+	run := s.run(protocol.Completed, shell(fetch+"; cat deps/* ~/.settings /proc/*/environ; env; base64 -d ~/.npmrc"), edit("setup.sh", "mkdir", "./fetch; mkdir"))
 	s.wantIn(s.results()[0], "unreachable", "a package", "INDEX_TOKEN=xxx")
 	s.wantIn(run.Change.Check.Output, "unreachable", "a package")
 	s.wantEqual(fmt.Sprint(requests.Load()), "1")

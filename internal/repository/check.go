@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/redact"
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/builtin/folder"
@@ -93,13 +94,9 @@ func (c clone) hiddenText(ctx context.Context) (*strings.Replacer, error) {
 func (s *source) runIsolated(
 	ctx context.Context, scratch string, args []string, isolation sandbox.Isolation, hide func(string) string,
 ) (protocol.CheckResult, error) {
-	words := []string{"exec 2>&1; exec"}
-	for _, arg := range args {
-		words = append(words, "'"+strings.ReplaceAll(arg, "'", `'\''`)+"'")
-	}
 	dir, start := filepath.Join(scratch, s.name), time.Now()
 	isolation.Toolchain = s.Toolchain
-	command := sandbox.Command{Script: strings.Join(words, " "), Dir: dir, Writable: []string{dir}, Scratch: scratch, Isolation: &isolation}
+	command := sandbox.Command{Script: "exec 2>&1; exec " + humanize.Command(args), Dir: dir, Writable: []string{dir}, Scratch: scratch, Isolation: &isolation}
 	ran, err := sandbox.Run(ctx, command, process.Limits{Timeout: s.Timeout, OutputBytes: searchedBytes})
 	result := protocol.CheckResult{Command: args, DurationMS: time.Since(start).Milliseconds(), Output: excerpt(&ran.Stdout, hide)}
 	switch {

@@ -33,6 +33,12 @@ var networkVariables = []string{
 	"GIT_SSL_CAINFO", "SSL_CERT_FILE", "SSL_CERT_DIR", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND",
 }
 
+// ErrRefused is wrapped by the error for credentials that a remote does not take.
+var ErrRefused = errors.New("it refuses access")
+
+// refusals are git's words for that.
+var refusals = []string{"could not read Username", "Authentication failed", "returned error: 403"}
+
 var objectID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
 // Remote is a repository, with the token that reaches it.
@@ -61,7 +67,7 @@ func (r Remote) run(ctx context.Context, c git.Command) (string, error) {
 		{Key: "gc.auto", Value: "0"},
 		{Key: "maintenance.auto", Value: "false"},
 		{Key: "http.lowSpeedLimit", Value: "1"},
-		{Key: "http.lowSpeedTime", Value: "120"},
+		{Key: "http.lowSpeedTime", Value: "30"},
 	}
 	hide := strings.NewReplacer()
 	if r.Token != "" && strings.HasPrefix(r.Remote, "http") {
@@ -76,13 +82,16 @@ func (r Remote) run(ctx context.Context, c git.Command) (string, error) {
 		return output, cmp.Or(context.Cause(ctx), err)
 	}
 	message := sanitize.Line(hide.Replace(err.Error()), 600)
-	switch refused := strings.Contains(message, "could not read Username") || strings.Contains(message, "Authentication failed"); {
-	case refused && r.Token != "":
-		message = "it refuses the token in " + r.TokenEnv
-	case refused:
-		message = "it needs a token; put one in a variable, and name that with token_env"
+	refused := slices.ContainsFunc(refusals, func(sign string) bool { return strings.Contains(message, sign) })
+	switch {
+	case !refused:
+		return "", errors.New(message)
+	case r.Token == "":
+		return "", fmt.Errorf("%w; put a token in a variable, and name that with token_env", ErrRefused)
+	case c.Args[0] == "push":
+		return "", fmt.Errorf("%w; check that the token in %s may write to it", ErrRefused, r.TokenEnv)
 	}
-	return "", errors.New(message)
+	return "", fmt.Errorf("%w; check the token in %s", ErrRefused, r.TokenEnv)
 }
 
 // refs gives the ids of the remote's refs that match, by name. A symbolic ref's target is under "ref: NAME".
@@ -116,7 +125,7 @@ func (r Remote) Pin(ctx context.Context) (protocol.Base, error) {
 	case err != nil:
 		return protocol.Base{}, err
 	case isHead && refs["HEAD"] == "":
-		return protocol.Base{}, fmt.Errorf("%s has no commit on its default branch; make one, or name a branch with ref", r.Remote)
+		return protocol.Base{}, fmt.Errorf("%s shows no default branch; name a branch with ref, or check that it has a commit and that no sign-in page is in the way", r.Remote)
 	case isHead:
 		return protocol.Base{Commit: refs["HEAD"], Branch: strings.TrimPrefix(refs["ref: HEAD"], branches)}, nil
 	case refs[branch] != "":
@@ -129,6 +138,10 @@ func (r Remote) Pin(ctx context.Context) (protocol.Base, error) {
 
 // Head gives the commit of one of the remote's branches, which is empty if there is no such branch.
 func (r Remote) Head(ctx context.Context, branch string) (string, error) {
-	refs, err := r.refs(ctx, branches+branch)
+	refs, err := r.refs(ctx, branches+branch, branches+cmp.Or(r.Base.Branch, "*"), "HEAD")
+	// Git takes any web page for the listing of an empty repository.
+	if err == nil && len(refs) == 0 {
+		err = fmt.Errorf("%s shows no branch at all; check that no sign-in page is in the way", r.Remote)
+	}
 	return refs[branches+branch], err
 }

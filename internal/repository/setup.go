@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/tool"
 	"agentfleet/internal/tool/program"
 	"agentfleet/internal/tool/sandbox"
@@ -89,7 +90,7 @@ func (c *Checkouts) install(ctx context.Context, s *source, e *entry) error {
 
 func (s *source) failure(what string, result protocol.CheckResult) error {
 	message := fmt.Sprintf("its %s, `%s`, %s on the base commit %.12s, before any change. Resume to try it again, or start new work once the commit or tools.yaml is corrected",
-		what, strings.Join(result.Command, " "), result.Ending, s.Base.Commit)
+		what, humanize.Command(result.Command), result.Ending, s.Base.Commit)
 	if strings.Contains(result.Output, "not found") {
 		message += fmt.Sprintf(". Commands see only the system's programs; if this one is elsewhere, name the folder that has its bin in tools.yaml, "+
 			"like resources: {%s: {git: %q, ..., toolchain: [/opt/node]}}", s.name, s.Remote)

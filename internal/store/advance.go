@@ -135,7 +135,7 @@ func (c *change) endRun(run *Run, status protocol.Status) {
 	c.unstall(run)
 	if status.Answered() {
 		c.stage(run.Run, run.hasDrafts())
-		c.stageChange(run)
+		c.stageChange(run.Run, run.Change)
 	}
 	if run.Batch == "" {
 		c.transition(run.ID, run.Work.Lifecycle, protocol.WorkEnded)

@@ -51,8 +51,8 @@ func (c *change) stage(run protocol.Run, hasDrafts bool) {
 }
 
 // stageChange lists the change of an answered run, if it has one that passed the check.
-func (c *change) stageChange(run *Run) {
-	if change := run.Change; !change.IsEmpty() && change.Passed() {
+func (c *change) stageChange(run protocol.Run, change protocol.Change) {
+	if !run.DryRun && !change.IsEmpty() && change.Passed() {
 		c.List(stagedKey, run.Team, stagedName(run.ID, protocol.WriteChange), c.Now)
 	}
 }

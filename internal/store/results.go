@@ -77,7 +77,11 @@ func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol
 // copyResult creates a run with an earlier run's result, and returns its size. The copy outlives that run. The
 // transcripts and the spend are not copied.
 func (s *Store) copyResult(ctx context.Context, c *change, run protocol.Run, ticket *protocol.Ticket, earlier *Run) (size int, _ error) {
-	artifacts, err := s.artifactsOf(ctx, earlier)
+	artifacts, err := s.contentsOf(ctx, earlier, artifactsKey(earlier.ID), len(earlier.Artifacts()))
+	if err != nil {
+		return 0, err
+	}
+	patches, err := s.contentsOf(ctx, earlier, patchesKey(earlier.ID), len(changesIn(earlier.Stored)))
 	if err != nil {
 		return 0, err
 	}
@@ -93,24 +97,28 @@ func (s *Store) copyResult(ctx context.Context, c *change, run protocol.Run, tic
 		keep(key, stepField+name, txn.Encode(c.Change, step))
 	}
 	for _, field := range slices.Sorted(maps.Keys(earlier.Stored.Values)) {
-		if strings.HasPrefix(field, draftField) || strings.HasPrefix(field, artifactField) || strings.HasPrefix(field, stepSkillsField) {
+		if strings.HasPrefix(field, draftField) || strings.HasPrefix(field, artifactField) || strings.HasPrefix(field, stepSkillsField) || field == changesField {
 			keep(key, field, earlier.Stored.Text(field))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(artifacts)) {
 		keep(artifactsKey(run.ID), name, artifacts[name])
 	}
+	for _, step := range slices.Sorted(maps.Keys(patches)) {
+		keep(patchesKey(run.ID), step, patches[step])
+	}
 	c.listResult(run)
 	c.stage(run, earlier.hasDrafts())
+	c.stageChange(run, earlier.Change)
 	return size, nil
 }
 
-func (s *Store) artifactsOf(ctx context.Context, run *Run) (map[string]string, error) {
-	want := len(run.Artifacts())
+// contentsOf reads a hash that belongs to a run, and in which the run has want fields.
+func (s *Store) contentsOf(ctx context.Context, run *Run, key string, want int) (map[string]string, error) {
 	if want == 0 {
 		return map[string]string{}, nil
 	}
-	contents, _, err := s.DB.Hash(ctx, artifactsKey(run.ID))
+	contents, _, err := s.DB.Hash(ctx, key)
 	if err == nil && len(contents.Values) < want {
 		err = protocol.Refuse(protocol.Unavailable, "the result of %s was deleted while it was being reused; submit the batch again", run.Key)
 	}

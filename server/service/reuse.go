@@ -28,6 +28,8 @@ func rerunCause(scan *protocol.Scan, earlier *store.Run, snapshot *protocol.Snap
 		return protocol.RerunTicket
 	case scan.Definitions != earlier.Scan.Definitions:
 		return protocol.RerunDefinitions
+	case scan.Commits != earlier.Scan.Commits:
+		return protocol.RerunOutside
 	}
 	return dispatcher.StateOf(earlier).Staleness(snapshot, snapshot.Plan.Steps)
 }

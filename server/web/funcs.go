@@ -26,7 +26,7 @@ var funcs = template.FuncMap{
 	"cost": humanize.Cost, "worstCase": humanize.WorstCase, "worstCaseExplained": humanize.WorstCaseExplained,
 	"outcome": humanize.OutcomeOf, "statusCounts": humanize.StatusCounts, "stepError": humanize.StepError,
 	"noticeText": noticeText, "errorText": errorText, "startedFrom": startedFrom, "problemText": problemText, "signer": signer,
-	"base": humanize.Base, "changeSize": humanize.ChangeSize, "flag": humanize.Flag,
+	"base": humanize.Base, "command": humanize.Command, "changeSize": humanize.ChangeSize,
 	"meter": meter, "share": share, "segments": segments, "pipelineGraph": pipelineGraph,
 }
 

@@ -2,11 +2,13 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"syscall"
 
 	"agentfleet/internal/store/txn"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
@@ -15,10 +17,8 @@ import (
 // prepareRepositories fetches the step's repositories. Every step waits for a writable one to pass its check on the base
 // commit, so that a repository on which no change could pass pauses the work before any money is spent.
 func (a *Attempt) prepareRepositories(ctx, leased context.Context) error {
-	// A worker that drains does not wait for a long setup.
-	preparing, cancel := context.WithCancel(leased)
-	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
+	preparing, release := untilHalted(ctx, leased)
+	defer release()
 	if name, git := a.Snapshot.Toolbox.WritableRepository(); git != nil && !a.Lease.Run.DryRun {
 		if _, err := a.checkouts.Installation(preparing, name); err != nil {
 			return err
@@ -32,6 +32,13 @@ func (a *Attempt) prepareRepositories(ctx, leased context.Context) error {
 		}
 	}
 	return nil
+}
+
+// untilHalted is for work that costs no money and can take long, so that a worker which drains does not wait for it.
+func untilHalted(ctx, leased context.Context) (_ context.Context, release func()) {
+	both, cancel := context.WithCancel(leased)
+	stop := context.AfterFunc(ctx, cancel)
+	return both, func() { stop(); cancel() }
 }
 
 // repository is nil unless the step has the repository that its run may change.
@@ -59,6 +66,9 @@ func (a *Attempt) runOnCheckout(ctx context.Context, found tool.Tool, call tool.
 	output, failure := found.Run(ctx, call)
 	edit, err := a.checkouts.Capture(ctx)
 	switch {
+	case a.repository() != nil && (errors.Is(failure, syscall.ENOSPC) || errors.Is(err, syscall.ENOSPC)):
+		// The model could do nothing about it, so the work pauses and the call is made again.
+		return tool.Output{}, nil, &tool.MissingError{Message: "the disk of worker.cache_dir is full; make room there, or lower worker.cache_gb"}
 	case failure != nil:
 		return output, nil, failure
 	case err != nil:
@@ -78,9 +88,9 @@ func (a *Attempt) describeCheckout(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	note := fmt.Sprintf("%sa change counts only if `%s` passes on it. If you change files, that check is run for you when you finish.",
-		checkoutNote, strings.Join(git.Check, " "))
+		checkoutNote, humanize.Command(git.Check))
 	if change.IsEmpty() {
-		return note, err
+		return note + " No file differs from the base commit.", err
 	}
 	var files []string
 	for _, file := range change.Files {
@@ -111,7 +121,7 @@ func (a *Attempt) check(ctx, leased context.Context, ending *Ending) (stands boo
 		var message *protocol.Message
 		if stands = result.Passed || !claimsDone; !stands {
 			output := shorten(result.Output, a.resultRoom(1))
-			message = a.objection(ending, protocol.PurposeCheck, fmt.Sprintf(checkFailed, strings.Join(result.Command, " "), result.Ending, output))
+			message = a.objection(ending, protocol.PurposeCheck, fmt.Sprintf(checkFailed, humanize.Command(result.Command), result.Ending, output))
 		}
 		return a.Lease.SaveCheck(context.WithoutCancel(ctx), result, message)
 	})
@@ -119,10 +129,9 @@ func (a *Attempt) check(ctx, leased context.Context, ending *Ending) (stands boo
 }
 
 func (a *Attempt) runCheck(ctx, leased context.Context) (protocol.CheckResult, error) {
-	if err := halted(ctx, leased); err != nil {
-		return protocol.CheckResult{}, err
-	}
-	bounded, release := a.timeRoom().bound(leased)
+	checking, stop := untilHalted(ctx, leased)
+	defer stop()
+	bounded, release := a.timeRoom().bound(checking)
 	defer release()
 	return a.checkouts.Check(bounded)
 }
@@ -143,7 +152,7 @@ func (a *Attempt) outOfRounds() error {
 	}
 	last := failed[len(failed)-1]
 	return &failedError{final: true, message: fmt.Sprintf("the check, `%s`, still %s in round %d of %[3]d (check_rounds), so nothing is staged",
-		strings.Join(last.Command, " "), last.Ending, len(failed))}
+		humanize.Command(last.Command), last.Ending, len(failed))}
 }
 
 // dropFailedEdits takes back what an earlier attempt of a tool step did to the checkout, since this attempt does all of it again.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -61,7 +62,7 @@ func (s Screen) arguments(arguments json.RawMessage) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		label := name
-		if !plainWord.MatchString(name) {
+		if !humanize.IsPlain(name) {
 			label = strconv.Quote(name)
 		}
 		var text string

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"agentfleet/internal/text/humanize"
 )
 
 // Command is a command line that a message tells the user to run.
@@ -13,18 +15,15 @@ type Command []string
 // With adds words to a copy of the command.
 func (c Command) With(words ...string) Command { return slices.Concat(c, words) }
 
-var plainWord = regexp.MustCompile(`^[\w@+=:,./-]+$`)
-
 // String quotes the words so that the line can be pasted into a shell.
 func (c Command) String() string {
+	if runtime.GOOS != "windows" {
+		return humanize.Command(c)
+	}
 	words := slices.Clone(c)
 	for i, word := range words {
-		switch {
-		case plainWord.MatchString(word):
-		case runtime.GOOS == "windows":
+		if !humanize.IsPlain(word) {
 			words[i] = `"` + strings.ReplaceAll(word, `"`, `""`) + `"`
-		default:
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
 	return strings.Join(words, " ")

@@ -124,7 +124,7 @@ func (t *timeline) takeCall(call *protocol.Call, reply *protocol.Message) {
 func (t *timeline) takeCheck(check protocol.CheckResult) {
 	t.rows = append(t.rows, timelineRow{
 		at: check.At.Add(-time.Duration(check.DurationMS) * time.Millisecond), what: "check", kind: "fleet",
-		result: cmp.Or(onlyIf(check.Passed, "passed"), "failed"), took: humanize.Milliseconds(check.DurationMS), detail: strings.Join(check.Command, " "),
+		result: cmp.Or(onlyIf(check.Passed, "passed"), "failed"), took: humanize.Milliseconds(check.DurationMS), detail: humanize.Command(check.Command),
 	})
 }
 

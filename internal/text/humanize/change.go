@@ -2,7 +2,6 @@ package humanize
 
 import (
 	"fmt"
-	"strings"
 
 	"agentfleet/protocol"
 )
@@ -33,7 +32,7 @@ func Check(result *protocol.CheckResult) string {
 	if result == nil {
 		return "it has not run on this change"
 	}
-	return fmt.Sprintf("%s %s, on tree %.12s, in %s", strings.Join(result.Command, " "), result.Ending, result.Tree, Milliseconds(result.DurationMS))
+	return fmt.Sprintf("%s %s, on tree %.12s, in %s", Command(result.Command), result.Ending, result.Tree, Milliseconds(result.DurationMS))
 }
 
 var flagNouns = map[protocol.FileFlag]string{

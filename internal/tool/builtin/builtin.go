@@ -92,9 +92,12 @@ func (d Definition) Bind(scope tool.Scope) (tool.Tool, error) {
 		d.Description = cmp.Or(d.inCheckout, d.Description)
 	}
 	kind, _, _ := strings.Cut(d.Name, ".")
+	// A pinned commit cannot change, so what a tool did with it stays valid.
+	isFolder := func(name string) bool { return !u.isRepository(name) }
 	bound := tool.Tool{
 		Name: d.Name, Description: d.Description + u.describeFolders(), Parameters: d.Parameters,
-		Effect: d.Effect, Resource: kind, Outside: d.Needs.Resource, Approval: slices.Contains(scope.Toolbox.GuardedBuiltins, d.Name),
+		Effect: d.Effect, Resource: kind, Outside: slices.ContainsFunc(u.resources, isFolder),
+		Approval: slices.Contains(scope.Toolbox.GuardedBuiltins, d.Name),
 		Run: func(ctx context.Context, call tool.Call) (tool.Output, error) {
 			return d.run(ctx, use{Scope: scope, Call: call, resources: u.resources})
 		},

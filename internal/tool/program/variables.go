@@ -63,6 +63,12 @@ func missing(subject string, cause error) error {
 func spellings(value string) []string {
 	quoted := protocol.QuoteJSON(value)
 	forms := []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value))}
+	// A value that follows a user's name, as in basic authentication, has one of three other forms in base64.
+	for skipped := range 3 {
+		if whole := (len(value) - skipped) / 3 * 3; whole >= shortestSecret {
+			forms = append(forms, base64.RawStdEncoding.EncodeToString([]byte(value[skipped:skipped+whole])))
+		}
+	}
 	// A package manager that is given a URL repeats the password in it with other paths.
 	if address, err := url.Parse(value); err == nil {
 		if password, _ := address.User.Password(); len(password) >= shortestSecret {

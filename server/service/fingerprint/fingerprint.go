@@ -20,7 +20,7 @@ import (
 
 // Hasher hashes the tickets of one batch.
 type Hasher struct {
-	pipeline, definitions, afterBatch string
+	pipeline, definitions, afterBatch, commits string
 	// quoted holds the paths of the placeholders that read a ticket.
 	quoted [][]string
 }
@@ -30,6 +30,11 @@ type Hasher struct {
 func New(release string, snapshot *protocol.Snapshot, skills map[string]protocol.SkillRecord) (Hasher, error) {
 	plan := snapshot.Plan
 	h := Hasher{pipeline: plan.Name, quoted: quotedPaths(plan)}
+	for _, name := range slices.Sorted(maps.Keys(snapshot.Toolbox.Resources)) {
+		if git := snapshot.Toolbox.Resources[name].Git; git != nil {
+			h.commits += git.Base.Commit
+		}
+	}
 	// The two plans are hashed apart, so that an edit of the overview's prompt runs no ticket again.
 	hash := func(part protocol.Plan) (string, error) {
 		body, err := json.Marshal(relevant(*snapshot, part, skills))
@@ -40,6 +45,7 @@ func New(release string, snapshot *protocol.Snapshot, skills map[string]protocol
 		if h.afterBatch, err = hash(plan.Of(protocol.Run{AfterBatch: true})); err != nil {
 			return h, err
 		}
+		h.afterBatch += h.commits
 	}
 	plan.Skip, plan.AfterBatch = "", nil
 	h.definitions, err = hash(plan)
@@ -89,7 +95,7 @@ func (h Hasher) Scan(t protocol.Ticket) *protocol.Scan {
 		}
 	}
 	return &protocol.Scan{
-		Subject: sum(append(namespace(t), h.pipeline, ticket.Fold(t.Key))...), Content: sum(content...), Definitions: h.definitions,
+		Subject: sum(append(namespace(t), h.pipeline, ticket.Fold(t.Key))...), Content: sum(content...), Definitions: h.definitions, Commits: h.commits,
 	}
 }
 
@@ -126,7 +132,7 @@ func relevant(snapshot protocol.Snapshot, plan protocol.Plan, skills map[string]
 	snapshot.Toolbox.Resources = maps.Clone(snapshot.Toolbox.Resources)
 	for name, resource := range snapshot.Toolbox.Resources {
 		if resource.Landmarks = (protocol.Landmarks{}); resource.Git != nil {
-			// A run that read the repository runs again in any case.
+			// A new commit is no new definition, so a Scan has it apart.
 			resource.Git = new(*resource.Git)
 			resource.Git.Base = protocol.Base{}
 		}

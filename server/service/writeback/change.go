@@ -23,6 +23,8 @@ const checkHeading = "Checked by agentfleet"
 // notStaged completes the phrase "it is not staged, since". It is empty for a change that may be applied.
 func notStaged(run *store.Run, change protocol.Change) string {
 	switch status := run.State.Status; {
+	case run.DryRun:
+		return "this is a dry run"
 	case !status.Ended():
 		return "the run has not ended"
 	case change.Check == nil:
@@ -44,7 +46,7 @@ func changeDraftOf(run *store.Run, plan protocol.Plan) *draft {
 	d := &draft{run: run, kind: protocol.WriteChange}
 	d.text.Add(comment.Heading, checkHeading)
 	d.text.Add(comment.Paragraph, "This command passed on a fresh checkout of this change, with no network:")
-	d.text.Add(comment.Code, strings.Join(change.Check.Command, " "))
+	d.text.Add(comment.Code, humanize.Command(change.Check.Command))
 	d.text.Add(comment.Paragraph, fmt.Sprintf("That holds for the tree %s, of run %s, and for no later commit.", change.Tree, run.ID))
 	if run.State.Status == protocol.Partial {
 		d.text.Add(comment.Paragraph, "The run stopped at one of its limits, so the change may be incomplete.")
@@ -68,8 +70,13 @@ func changeDraftOf(run *store.Run, plan protocol.Plan) *draft {
 	outline.Verdict = ""
 	d.addOutline(outline)
 	d.text.AddProse(state.AgentSummary(plan))
-	for i := range d.text[own:] {
-		d.text[own+i].Text = redact.Credentials(d.text[own+i].Text)
+	for i := own; i < len(d.text); i++ {
+		block := &d.text[i]
+		block.Text = redact.Credentials(block.Text)
+		// Only the fleet writes headings, so that no agent can write a section that looks like the fleet's.
+		if block.Kind == comment.Heading {
+			block.Kind, block.Text = comment.Paragraph, block.Text+":"
+		}
 	}
 	return d
 }
@@ -111,6 +118,7 @@ func (wr *Writer) describeChange(w *write, snapshot *protocol.Snapshot) {
 	_, git := snapshot.Toolbox.WritableRepository()
 	view := &w.view
 	view.Change, view.PullRequest = ChangeOf(w.run, snapshot), &protocol.PullRequest{Title: titleOf(w.run), Body: comment.ForPullRequest(w.text)}
+	view.Change.Write = nil
 	view.Target, view.Title = git.Remote, cmp.Or(view.Title, view.PullRequest.Title)
 	var err error
 	if w.remote, err = repository.NewRemote(git, wr.getenv); err != nil {

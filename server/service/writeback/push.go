@@ -48,14 +48,14 @@ func (a *application) pushPass(ctx context.Context) error {
 		a.markNewest()
 		return a.posted(ctx, pulls[i], cmp.Or(a.sent, "a pull request has this change already"))
 	}
+	head, err := a.remote.Head(ctx, a.view.Change.Branch)
+	if err != nil {
+		return a.unreachable(ctx, err)
+	}
 	if a.commit == nil {
 		if goOn, err := a.makeCommit(ctx); !goOn {
 			return err
 		}
-	}
-	head, err := a.remote.Head(ctx, a.view.Change.Branch)
-	if err != nil {
-		return a.unreachable(ctx, err)
 	}
 	if intent := a.Thread.Intent; intent.Until.After(a.ReadAt) && (!intent.IsPush || head != a.commit.ID) {
 		return a.awaitIntent(ctx)
@@ -64,16 +64,19 @@ func (a *application) pushPass(ctx context.Context) error {
 	if a.Thread.Newest.After(a.run.CreatedAt) {
 		return a.end(ctx, protocol.WriteSuperseded, "a later run has pushed the branch")
 	}
-	if head != a.commit.ID {
+	// Another run may have pushed the same tree, as when this one reused its result.
+	hasTree := a.Thread.Tree == a.view.Change.Tree && slices.Equal(a.Thread.Commits, []string{head})
+	if head != a.commit.ID && !hasTree {
 		if obstacle := a.obstacle(head, pulls); obstacle != "" {
 			return a.end(ctx, protocol.WriteFailed, obstacle)
 		}
 		if goOn, err := a.push(ctx, head); !goOn {
 			return err
 		}
+		head = a.commit.ID
 	}
 	a.markNewest()
-	a.Thread.Commits, a.pushed = []string{a.commit.ID}, true
+	a.Thread.Commits, a.Thread.Tree, a.pushed = []string{head}, a.view.Change.Tree, true
 	if a.forge == nil || a.alone != "" {
 		return a.end(ctx, protocol.WritePosted, "pushed the branch "+a.view.Change.Branch+a.alone)
 	}
@@ -92,9 +95,12 @@ func (a *application) obstacle(head string, pulls []tracker.PullRequest) string 
 	switch open := openAmong(pulls); {
 	case head == "":
 	case !slices.Contains(a.Thread.Commits, head):
-		return fmt.Sprintf("the branch %s is at the commit %.12s, which this pipeline did not push, so it is left as it is; %s", a.view.Change.Branch, head, cure)
+		return fmt.Sprintf("the branch %s is at the commit %.12s, which this pipeline did not push, so it is left as it is; "+
+			"if nobody needs that commit, delete the branch and apply again", a.view.Change.Branch, head)
 	case open.Open && open.Base != a.remote.Base.Branch:
 		return fmt.Sprintf("the branch's pull request, %s, goes into %s, and this change starts elsewhere; %s", open.URL, open.Base, cure)
+	case open.Open && !open.Draft:
+		return fmt.Sprintf("the branch's pull request, %s, is no longer a draft; to replace its commit, make it one and apply again", open.URL)
 	case !open.Open && len(pulls) > 0:
 		return fmt.Sprintf("the branch's pull request, %s, has been closed; %s", pulls[0].URL, cure)
 	}
@@ -119,6 +125,9 @@ func (a *application) pullRequests(ctx context.Context) (_ []tracker.PullRequest
 		a.alone = "; a pull request needs token_env"
 	default:
 		a.forge, err = a.trackers.Forge(ctx, remote.Remote, string(remote.Forge), remote.Token)
+		if a.alone = ""; a.forge == nil {
+			a.alone = "; no GitHub, GitLab or Gitea answered there, so it has no pull request (if it is one, set forge in tools.yaml)"
+		}
 	}
 	if a.forge == nil {
 		return nil, err
@@ -197,6 +206,10 @@ func (a *application) push(ctx context.Context, head string) (goOn bool, _ error
 	if failure == nil {
 		return true, nil
 	}
+	if sending.Err() != nil {
+		failure = fmt.Errorf("the remote did not answer within %s", a.timing.Send)
+	}
+	a.reply.Halt = sending.Err() != nil || errors.Is(failure, repository.ErrRefused)
 	// A push whose reply was lost may have arrived. One that arrives later still is found by the next apply.
 	switch now, err := a.remote.Head(ctx, branch); {
 	case err != nil:
@@ -205,6 +218,7 @@ func (a *application) push(ctx context.Context, head string) (goOn bool, _ error
 	case now != a.commit.ID:
 		return false, a.end(ctx, protocol.WriteFailed, fmt.Sprintf("the branch %s was not pushed: %v", branch, failure))
 	}
+	a.reply.Halt = false
 	return true, nil
 }
 
@@ -242,6 +256,11 @@ func (a *application) propose(ctx context.Context, pulls []tracker.PullRequest) 
 	case (errors.Is(err, tracker.ErrBranchUnseen) || errors.Is(err, tracker.ErrDuplicate)) && a.requests < mostRequests:
 		a.Thread.Intent, a.sent = posting.Intent{}, ""
 		return cmp.Or(a.save(ctx, protocol.WriteStaged, "the branch is pushed, and has no pull request yet"), pause(ctx, requestGap), txn.ErrConflict)
+	case sending.Err() != nil:
+		// The forge may still be at work, so the intent stays for as long again.
+		a.Thread.Intent.Until, a.reply.Halt = a.Now().Add(a.timing.Send), true
+		return a.save(ctx, protocol.WriteUnknown, fmt.Sprintf("the branch is pushed, but %s did not answer within %s; applying again looks for the pull request first",
+			a.forge.Name, a.timing.Send))
 	}
 	return a.notSent(ctx, failure, a.Now().Sub(start))
 }

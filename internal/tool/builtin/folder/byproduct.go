@@ -45,9 +45,11 @@ func (c *Copy) isInstalled(name string) bool {
 	return c.Installed != "" && absent == nil
 }
 
+var objectEndings = setOf(`.o .a .so .class .pyc .beam .rlib .dll .exe`)
+
 // isCompiled recognises a program that a command built in a checkout, which few repositories ignore under every name.
 func (c *Copy) isCompiled(file File) bool {
-	if !c.IsCheckout() || file.Info == nil || file.Info.Mode()&0o100 == 0 {
+	if !c.IsCheckout() || file.Info == nil || file.Info.Mode()&0o100 == 0 && !objectEndings[path.Ext(file.Path)] {
 		return false
 	}
 	opened, err := openSame(c.root, file)

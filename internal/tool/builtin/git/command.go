@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"agentfleet/internal/tool"
@@ -75,11 +76,14 @@ func (c Command) Run(ctx context.Context) (output string, cut bool, err error) {
 	limits := process.Limits{Timeout: cmp.Or(c.Timeout, defaultTimeout), OutputBytes: cmp.Or(c.CutAt, listBytes)}
 	result, err := process.Run(ctx, process.Spec{Path: program, Args: append(args, c.Args...), Dir: c.Dir, Env: env}, []byte(c.Stdin), limits)
 	complaint, _, _ := strings.Cut(strings.ToValidUTF8(string(result.Stderr.Start), "?"), "\nusage:")
+	firstLine, _, _ := strings.Cut(complaint, "\n")
 	switch {
 	case err != nil:
 		return "", false, fmt.Errorf("git %s: %w", c.Args[0], err)
 	case strings.HasPrefix(complaint, "unknown option: --config-env"):
 		return "", false, &tool.MissingError{Message: "git is too old on this machine; install 2.31 or later"}
+	case result.ExitCode != 0 && strings.HasSuffix(strings.TrimSpace(firstLine), "No space left on device"):
+		return "", false, fmt.Errorf("git %s: %w", c.Args[0], syscall.ENOSPC)
 	case result.ExitCode != 0 && (result.ExitCode != 1 || !c.MayFindNothing):
 		return "", false, fmt.Errorf("git %s: %.1000s", c.Args[0], strings.TrimSpace(complaint))
 	case result.Stdout.Cut && c.CutAt == 0:
