@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Role is what a token may do. Each role has the rights of those before it in Roles. The empty Role has none.
@@ -30,11 +31,14 @@ func (r Role) Includes(other Role) bool {
 	return slices.Index(Roles(), r) >= slices.Index(Roles(), other)
 }
 
-var teamPattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_-]{0,62}$`)
+const longestTeam = 63
+
+// teamPattern leaves out the length, since a counted repeat of all letters is slow to compile, and every command would wait for it.
+var teamPattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_-]*$`)
 
 // ParseTeam gives a team's name as it is stored. Letter case does not count, since it does not in the settings' keys.
 func ParseTeam(typed string) (string, error) {
-	if !teamPattern.MatchString(typed) {
+	if !teamPattern.MatchString(typed) || utf8.RuneCountInString(typed) > longestTeam {
 		return "", Refuse(Invalid, "a team's name is up to 63 letters, digits, hyphens and underscores, like web-shop, not %.80q", typed)
 	}
 	return strings.ToLower(typed), nil

@@ -27,6 +27,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      # Ubuntu restricts the user namespaces in which a checkout's commands run.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
         env:
           # Fail, rather than leave the chart's tests out, if their tools cannot be had.

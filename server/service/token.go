@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"agentfleet/config/suggest"
 	"agentfleet/internal/store/access"
@@ -15,8 +16,11 @@ import (
 	"agentfleet/protocol"
 )
 
+const longestUser = 64
+
 // userPattern allows a person's name or mail address. It has no colon, so that no user can pass for a trigger in the ledger.
-var userPattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.@+'’-]{0,63}$`)
+// The length is checked apart, since a counted repeat of all letters is slow to compile, and every command would wait for it.
+var userPattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.@+'’-]*$`)
 
 // CreateToken makes a person's token. Its text is in the reply, and nowhere else.
 func (s *Service) CreateToken(ctx context.Context, who Principal, request protocol.TokenRequest) (protocol.NewToken, error) {
@@ -66,7 +70,7 @@ func checkToken(request protocol.TokenRequest) (_ protocol.TokenRequest, err err
 	request.Name = strings.TrimSpace(request.Name)
 	request.Role, request.ExpiresAt = protocol.Role(strings.ToLower(string(request.Role))), request.ExpiresAt.UTC()
 	switch {
-	case !userPattern.MatchString(request.Name):
+	case !userPattern.MatchString(request.Name) || utf8.RuneCountInString(request.Name) > longestUser:
 		err = protocol.Refuse(protocol.Invalid,
 			"a token's name is up to 64 letters, digits, spaces and _ . @ + ' -, and starts with a letter or digit, like ana.lee, not %.80q", request.Name)
 	case !slices.Contains(protocol.Roles(), request.Role):
