@@ -125,7 +125,8 @@ func (a *application) pullRequests(ctx context.Context) (_ []tracker.PullRequest
 		a.alone = "; a pull request needs token_env"
 	default:
 		a.forge, err = a.trackers.Forge(ctx, remote.Remote, string(remote.Forge), remote.Token)
-		if a.alone = ""; a.forge == nil {
+		a.alone = ""
+		if a.forge == nil {
 			a.alone = "; no GitHub, GitLab or Gitea answered there, so it has no pull request (if it is one, set forge in tools.yaml)"
 		}
 	}
