@@ -59,6 +59,10 @@ func (a *Attempt) catchUp() {
 
 func (a *Attempt) addEntry(entry protocol.Entry) {
 	a.conv.add(entry)
+	if entry.Message != nil && entry.Message.Purpose == protocol.PurposeRecap {
+		// The model no longer sees its earlier calls, so they are replayed as those of another attempt are.
+		a.journal.expect(a.conv.plainWrites())
+	}
 	if entry.Tool != nil {
 		a.journal.add(entry.Tool, entry.Attempt == a.Lease.Task.Attempt)
 	}

@@ -111,6 +111,16 @@ func (c *conversation) wrote() bool {
 	return slices.ContainsFunc(c.entries, func(entry protocol.Entry) bool { return tookEffect(entry.Tool) })
 }
 
+// plainWrites lists the conversation's writes that succeeded, except shell commands, which an agent repeats on purpose.
+func (c *conversation) plainWrites() (writes []protocol.ToolWrite) {
+	for _, entry := range c.entries {
+		if use := entry.Tool; tookEffect(use) && use.Outcome == protocol.ToolSucceeded && !use.AlsoReads {
+			writes = append(writes, protocol.ToolWrite{Attempt: entry.Attempt, ToolUse: *use})
+		}
+	}
+	return writes
+}
+
 // beforeUndoneWrite counts the messages before the latest write, if a person has said that it did not happen.
 // An earlier write does not qualify, since going back to it would go back past the later ones.
 func (c *conversation) beforeUndoneWrite() (messages int, found bool) {

@@ -51,11 +51,16 @@ func newJournal(earlier []protocol.ToolWrite) journal {
 	j := journal{
 		earlier: map[sameCall][]protocol.ToolUse{}, latest: map[string]*protocol.ToolUse{}, uncertain: map[sameCall]int{}, madeInside: map[string]int{},
 	}
-	for _, write := range earlier {
+	j.expect(earlier)
+	return j
+}
+
+// expect has each of the writes replayed once, if it is called for again.
+func (j *journal) expect(writes []protocol.ToolWrite) {
+	for _, write := range writes {
 		call := callOf(&write.ToolUse)
 		j.earlier[call] = append(j.earlier[call], write.ToolUse)
 	}
-	return j
 }
 
 // add indexes a use. own is false for a use that an earlier attempt made.

@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"strings"
@@ -51,5 +52,23 @@ func TestALongConversationStaysInTheWindowAndNoMessageIsEdited(t *testing.T) {
 				t.Errorf("got %d recaps in %d requests, of which %d were too long", recaps, len(requests), f.Provider.Overflows())
 			}
 		})
+	}
+}
+
+func TestAWriteIsNotRepeatedAfterARecap(t *testing.T) {
+	t.Parallel()
+	// The script goes by the turns that it is sent, so after the recap it posts again.
+	script := modeltest.Turns(fleettest.Posts, fleettest.Looks)
+	b := fleettest.NewBench(fleettest.Start(t, fleettest.Options{Slots: -1, Provider: modeltest.Options{ContextTokens: 16_000, Script: func(r modeltest.Request) modeltest.Answer {
+		if strings.Contains(r.Input(), `- post {"text":"first wording"}: done`) && r.Turn() > 0 {
+			return fleettest.LastWord
+		}
+		return script(r)
+	}}}), "max_iterations: 50\nmax_tool_calls: 50")
+	b.During = func(context.Context, string) (string, error) { return strings.Repeat("some text ", 500), nil }
+	b.StartToolWorker()
+	b.AwaitRun(b.Submit(fleettest.ActorStep, "input"), protocol.Completed)
+	if ran := b.ToolsRun(); strings.Count(ran, "post") != 1 {
+		t.Errorf("got the tools %s", ran)
 	}
 }
