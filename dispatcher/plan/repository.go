@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"agentfleet/config"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -50,7 +50,7 @@ func (t *toolbox) makeCheckouts() {
 		default:
 			t.reached.Resources[name] = protocol.Resource{Git: git, Writable: true}
 			t.notices.Add(config.Position{}, "each run works on a checkout of the last commit of %s, which is checked with `%s`; "+
-				"tools.yaml can name other commands, or a URL for pull requests", entry.Path, strings.Join(git.Check, " "))
+				"tools.yaml can name other commands, or a URL for pull requests", entry.Path, humanize.Command(git.Check))
 		}
 	}
 }

@@ -59,7 +59,7 @@ func (a *Attempt) catchUp() {
 
 func (a *Attempt) addEntry(entry protocol.Entry) {
 	a.conv.add(entry)
-	if entry.Message != nil && entry.Message.Purpose == protocol.PurposeRecap {
+	if isRecap(entry) {
 		// The model no longer sees its earlier calls, so they are replayed as those of another attempt are.
 		a.journal.expect(a.conv.plainWrites())
 	}

@@ -23,6 +23,10 @@ const recapWritesNote = "You have made the writes below already. Do not make the
 // The sizes to which the parts of an older step are shortened.
 const recapSaidBytes, recapArgumentBytes, recapResultBytes = 1000, 300, 160
 
+func isRecap(entry protocol.Entry) bool {
+	return entry.Message != nil && entry.Message.Purpose == protocol.PurposeRecap
+}
+
 // workRoom is the part of the context window, in tokens, that neither the opening messages nor a reply take.
 func (a *Attempt) workRoom() int64 { return a.inputRoom() - a.conv.openingTokens }
 

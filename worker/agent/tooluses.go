@@ -30,9 +30,9 @@ func (a *Attempt) seenBefore(place string) protocol.FileVersions {
 	seen := protocol.FileVersions{}
 	maps.Copy(seen, a.Lease.Task.Seen)
 	for _, entry := range a.conv.entries {
-		if entry.Message != nil && entry.Message.Purpose == protocol.PurposeRecap {
+		if isRecap(entry) && slices.Contains(a.agent.Grant.Tools, "files.read") {
 			// The model no longer has the text of the files that it read, and must read them again if it can.
-			maps.DeleteFunc(seen, func(string, protocol.FileVersion) bool { return slices.Contains(a.agent.Grant.Tools, "files.read") })
+			clear(seen)
 		}
 		use := entry.Tool
 		if use != nil && (use.Effect != protocol.EffectRead || !strings.HasPrefix(use.Place, turn+".") || strings.HasPrefix(use.Place, call+"/")) {

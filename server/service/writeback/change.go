@@ -21,8 +21,8 @@ import (
 const checkHeading = "Checked by agentfleet"
 
 // notStaged completes the phrase "it is not staged, since". It is empty for a change that may be applied.
-func notStaged(run *store.Run, change protocol.Change) string {
-	switch status := run.State.Status; {
+func notStaged(run *store.Run) string {
+	switch status, change := run.State.Status, run.Change; {
 	case run.DryRun:
 		return "this is a dry run"
 	case !status.Ended():
@@ -40,7 +40,7 @@ func notStaged(run *store.Run, change protocol.Change) string {
 // changeDraftOf is nil unless the run has a change that may be applied. The fleet's own section comes first in the text.
 func changeDraftOf(run *store.Run, plan protocol.Plan) *draft {
 	change := run.Change
-	if change.IsEmpty() || notStaged(run, change) != "" {
+	if change.IsEmpty() || notStaged(run) != "" {
 		return nil
 	}
 	d := &draft{run: run, kind: protocol.WriteChange}
@@ -105,7 +105,7 @@ func ChangeOf(run *store.Run, snapshot *protocol.Snapshot) *protocol.ChangeView 
 	name, git := snapshot.Toolbox.WritableRepository()
 	view := &protocol.ChangeView{
 		Run: run.ID, Key: run.Key, Resource: name, Remote: git.Remote, Base: git.Base, Branch: repository.Branch(cmp.Or(run.Key, run.ID)),
-		Change: change, NotStaged: notStaged(run, change),
+		Change: change, NotStaged: notStaged(run),
 	}
 	if d := changeDraftOf(run, snapshot.Plan.Of(run.Run)); d != nil {
 		view.Write = new(d.record().WriteState)
