@@ -19,6 +19,8 @@ type Model struct {
 	Effort string     `json:"effort,omitempty"`
 	Price  Price      `json:"price"`
 	Limits RateLimits `json:"limits,omitzero"`
+	// Economy is the tier that economy work buys the model's calls at. It is empty if the model is not known to have one.
+	Economy Tier `json:"economy,omitempty"`
 }
 
 // Name is PROVIDER/ID, by which the fleet shares limits and totals spend.
@@ -57,15 +59,26 @@ type Price struct {
 
 // Regional gives the price of inference that is kept in one region. Both vendors add a tenth to every rate.
 func (p Price) Regional() Price {
-	raise := func(r Rates) Rates {
-		more := func(rate Money) Money { return min(rate+(rate+9)/10, MaxMoney) }
-		return Rates{Input: more(r.Input), Output: more(r.Output), CacheRead: more(r.CacheRead), CacheWrite: more(r.CacheWrite)}
+	p.MayBeRegional = false
+	return p.scaled(func(rate Money) Money { return min(rate+(rate+9)/10, MaxMoney) })
+}
+
+// At gives the price at a tier. Every vendor's discounted tier halves every rate.
+func (p Price) At(tier Tier) Price {
+	if !tier.Discounted() {
+		return p
 	}
-	regional := Price{Rates: raise(p.Rates)}
-	if p.Long != nil {
-		regional.Long = &LongPromptRates{Rates: raise(p.Long.Rates), Above: p.Long.Above}
+	return p.scaled(func(rate Money) Money { return (rate + 1) / 2 })
+}
+
+func (p Price) scaled(scale func(Money) Money) Price {
+	each := func(r Rates) Rates {
+		return Rates{Input: scale(r.Input), Output: scale(r.Output), CacheRead: scale(r.CacheRead), CacheWrite: scale(r.CacheWrite)}
 	}
-	return regional
+	if p.Rates = each(p.Rates); p.Long != nil {
+		p.Long = &LongPromptRates{Rates: each(p.Long.Rates), Above: p.Long.Above}
+	}
+	return p
 }
 
 // LongPromptRates apply to calls with more than Above input tokens, cached ones included.
@@ -93,6 +106,8 @@ type Usage struct {
 	Output int64 `json:"output_tokens"`
 	// Regional says that the reply named a region. It is not stored, since a call's record has the rates that applied.
 	Regional bool `json:"-"`
+	// Tier is the discounted tier that the provider says it billed, if any.
+	Tier Tier `json:"tier,omitempty"`
 }
 
 // Prompt is all input tokens, cached or not.

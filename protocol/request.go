@@ -13,6 +13,8 @@ type Submission struct {
 	// MaxCost is the cap; nil means DefaultCap.
 	MaxCost *Money `json:"max_cost_usd,omitempty"`
 	DryRun  bool   `json:"dry_run,omitempty"`
+	// Economy buys each call at its provider's discounted tier, which may take hours.
+	Economy bool `json:"economy,omitempty"`
 	// Comment stages each ticket's result as a comment on it.
 	Comment bool `json:"comment,omitempty"`
 	// IncludeRestricted lets restricted tickets run, and keeps restricted comments in all tickets.

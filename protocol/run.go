@@ -54,8 +54,9 @@ type Origin struct {
 	TriggeredBy string  `json:"triggered_by,omitempty"`
 	Owner
 	CreatedAt time.Time `json:"created_at"`
-	// Comment is copied from the submission.
+	// Comment and Economy are copied from the submission.
 	Comment bool `json:"comment,omitempty"`
+	Economy bool `json:"economy,omitempty"`
 	// Chain is copied from the submission's Fired.
 	Chain []string `json:"chain,omitempty"`
 	// Evaluation is the id of the evaluation that the batch is a variant of.

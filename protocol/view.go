@@ -21,7 +21,10 @@ type Summary struct {
 	Owner
 	// Evaluation is as in Origin.
 	Evaluation string `json:"evaluation,omitempty"`
+	Economy    bool   `json:"economy,omitempty"`
 	Cost       Money  `json:"cost_usd"`
+	// Saved is set on a batch and on a single run.
+	Saved Savings `json:"saved,omitzero"`
 	// EstimatedCost is the part of Cost charged for calls whose usage never arrived.
 	EstimatedCost Money `json:"estimated_cost_usd"`
 	// Overrun is the most that one call was billed above its worst case. A ticket's run shows the value of its batch.
@@ -38,6 +41,9 @@ type Summary struct {
 	// Waiting says what delays work that is pending or running, and has nothing in flight. It completes the phrase
 	// "waiting for". Work that waits only for approval is paused, and Pause says so.
 	Waiting string `json:"waiting,omitempty"`
+	// Awaited is set while calls wait for a provider batch, even if the work is paused or cancelled. A ticket's run
+	// shows the value of its batch.
+	Awaited *Awaited `json:"awaited,omitempty"`
 	// Estimate is what a dry run would have cost.
 	Estimate *Estimate `json:"estimate,omitempty"`
 	// Redacted is left out if the tickets held no secret and no restricted text.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -124,6 +125,7 @@ func (c *change) settle(id JobID, hold Hold, call protocol.Call, outcome string)
 	if call.Batch != "" {
 		ledger.CountSpend(c.Change, workKey(call.Batch), "", call)
 	}
+	ledger.CountSavings(c.Change, workKey(cmp.Or(call.Batch, call.Run)), call)
 	ledger.Enter(c.Change, call)
 	counters.Call(c.Change, call, outcome)
 }

@@ -75,7 +75,7 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 		Submission: store.Submission{Snapshot: &compiled.Snapshot, Cap: protocol.DefaultCap, Budgets: s.dispatcher.Budgets()},
 		origin: protocol.Origin{
 			Pipeline: compiled.Snapshot.Plan.Name, DryRun: request.DryRun, Trigger: trigger, TriggeredBy: request.TriggeredBy,
-			Owner: owner, Comment: request.Comment,
+			Owner: owner, Comment: request.Comment, Economy: request.Economy,
 		},
 		since: since, notices: append(compiled.Notices, request.Fired.Notices...), requested: attach, names: options.Names,
 		quotesRelated: fingerprint.QuotesRelated(compiled.Snapshot.Plan),

@@ -35,6 +35,10 @@ type Error struct {
 	Status int
 	// Overflow marks a request that the provider refused as too long.
 	Overflow bool
+	// NoCapacity marks a Postpone of the flex tier alone, which says nothing about the model's rate limits.
+	NoCapacity bool
+	// SchemaRefused marks a call in a batch that was refused for its enforced schema.
+	SchemaRefused bool
 	// NeedsEdit marks a fault that can be fixed only by editing the definitions, such as models.yaml.
 	NeedsEdit bool
 	// MaybeBilled is false only if the request was never sent, or was refused before any work was done.

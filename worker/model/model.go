@@ -41,6 +41,15 @@ type Request struct {
 	AnswerOnly bool
 	// MaxOutputTokens is this call's limit, which a budget may have lowered. Zero means the model's.
 	MaxOutputTokens int64
+	// Tier is empty for the usual price. A request with protocol.TierBatch goes to Batches, and never to a Caller.
+	Tier protocol.Tier
+	// Lone says that no other conversation will start with the same system prompt soon, so caching the prompt would
+	// pay only if this conversation goes on.
+	Lone bool
+	// LastTurn says that the conversation gets no turn after this one.
+	LastTurn bool
+	// SchemaRefused says that the model is known to refuse to enforce the schema, which is then sent in words.
+	SchemaRefused bool
 }
 
 // Reply is a model's turn. A turn that was cut off or refused is a reply too, since it is billed.
@@ -50,6 +59,8 @@ type Reply struct {
 	// UsageKnown is false if the provider reported no usage. The call is billed all the same.
 	UsageKnown bool
 	RequestID  string
+	// SchemaRefused says that the schema was sent in words, because the model refuses to enforce it.
+	SchemaRefused bool
 }
 
 // Tools gives the tools that the conversation began with.

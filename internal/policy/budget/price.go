@@ -16,11 +16,25 @@ func Cost(price protocol.Price, usage protocol.Usage) (protocol.Money, protocol.
 	if usage.Regional {
 		price = price.Regional()
 	}
+	price = price.At(usage.Tier)
 	rates := price.Rates
 	if price.Long != nil && usage.Prompt() > price.Long.Above {
 		rates = price.Long.Rates
 	}
 	return charge(rates, usage), rates
+}
+
+// Saved is how much more a call would have cost at the usual price, and then how much more again with no cache. The
+// cache's saving is negative for a call that wrote more than its reads paid for. An estimated call has saved nothing.
+func Saved(call protocol.Call) (cache, economy protocol.Money) {
+	if call.Estimated {
+		return 0, 0
+	}
+	cache = charge(call.Rates, protocol.Usage{Input: call.Prompt(), Output: call.Output}) - call.Cost
+	if call.Tier.Discounted() {
+		return 2 * cache, call.Cost
+	}
+	return cache, 0
 }
 
 // WorstRates are the highest rates that can apply to a prompt of at most inputBound tokens. Any input

@@ -152,6 +152,7 @@ func relevant(snapshot protocol.Snapshot, plan protocol.Plan, skills map[string]
 		agent := agents[name]
 		model := &agent.Model
 		model.Price, model.Limits, model.Provider.Name, model.Provider.KeyEnv = protocol.Price{}, protocol.RateLimits{}, "", ""
+		model.Economy = ""
 		snapshot.Agents[name] = agent
 	}
 	snapshot.Toolbox.Resources = maps.Clone(snapshot.Toolbox.Resources)

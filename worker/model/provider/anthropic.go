@@ -22,9 +22,6 @@ func callAnthropic(ctx context.Context, x *exchange, body []byte) (*generation, 
 		// The SDK refuses a high output limit unless the request has an explicit timeout.
 		option.WithRequestTimeout(x.timeout),
 	)
-	if x.key != "" {
-		service.Options = append(service.Options, option.WithAPIKey(x.key))
-	}
 	if x.workspace != "" {
 		service.Options = append(service.Options, option.WithHeader(workspaceHeader, x.workspace))
 	}

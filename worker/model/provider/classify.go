@@ -153,14 +153,3 @@ func (x *exchange) said(r refusal) string {
 	}
 	return source
 }
-
-// badKey leaves the provider's words out, since they often quote a part of the key.
-func (x *exchange) badKey(status int) *failure {
-	provider := x.model.Provider
-	if provider.KeyEnv == "" {
-		failed := newFailure(model.Pause, "%s wants a key (HTTP %d); name its variable with api_key_env in models.yaml", provider.Name, status)
-		failed.NeedsEdit = true
-		return failed
-	}
-	return newFailure(model.Unequipped, "%s rejected the key in %s (HTTP %d); set it to a valid API key", provider.Name, provider.KeyEnv, status)
-}

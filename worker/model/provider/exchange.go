@@ -24,8 +24,6 @@ const (
 	// maxReplyBytes leaves room for escapes and reasoning beside the longest output.
 	maxReplyBytes = 2 * protocol.MaxOutputBytes
 	maxQuoteRunes = 300
-	// A shorter key is a dummy for a local server, and hiding it would garble messages.
-	minSecretBytes = 4
 )
 
 var (
@@ -56,11 +54,11 @@ func newTransport() *http.Transport {
 // exchange is the HTTP client that an SDK gets for one call. It records what the SDKs do not report: whether the
 // request may have been sent, and so billed, and errors in other formats than the vendor's. It also limits a reply's size.
 type exchange struct {
-	transport *http.Transport
-	model     *protocol.Model
-	key       string
-	workspace string
-	timeout   time.Duration
+	transport  *http.Transport
+	model      *protocol.Model
+	credential *credential
+	workspace  string
+	timeout    time.Duration
 
 	started bool
 	// connected says that the request may have been written.
@@ -80,7 +78,7 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 		GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) },
 	}
 	request = request.WithContext(httptrace.WithClientTrace(request.Context(), trace))
-	response, err := x.transport.RoundTrip(request)
+	response, err := x.roundTrip(request)
 	if err != nil {
 		return nil, err
 	}
@@ -150,10 +148,7 @@ func (x *exchange) host() string {
 
 // quote turns a server's text into one short line, without the key.
 func (x *exchange) quote(text string) string {
-	if len(x.key) >= minSecretBytes {
-		text = strings.ReplaceAll(strings.ReplaceAll(text, x.key, "[key]"), url.QueryEscape(x.key), "[key]")
-	}
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	words := strings.FieldsFunc(x.credential.hide(text), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	line := []rune(strings.TrimSuffix(strings.Join(words, " "), "."))
 	if len(line) > maxQuoteRunes {
 		return string(line[:maxQuoteRunes]) + "…"

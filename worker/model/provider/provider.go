@@ -21,7 +21,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -48,7 +47,8 @@ type adapter struct {
 	send   func(ctx context.Context, x *exchange, body []byte) (*generation, error)
 }
 
-type caller struct {
+// Client is a model.Caller for every kind of provider.
+type Client struct {
 	getenv    func(string) string
 	transport *http.Transport
 	// refusedSchemas are the schemas that a model refused to enforce, and then followed when they were in the system prompt.
@@ -62,14 +62,15 @@ type schemaUse struct {
 	schema         [sha256.Size]byte
 }
 
-// New returns a Caller for every kind of provider. It reads a provider's key with getenv at each call.
-// Calls share the Caller's connections, so a process needs only one Caller.
-func New(getenv func(string) string) model.Caller {
+// New returns a Client that reads a provider's key with getenv at each call. Calls share the Client's connections,
+// so a process needs only one Client.
+func New(getenv func(string) string) *Client {
 	refused, _ := lru.New[schemaUse, bool](maxRefusedSchemas) // Only a size below one is an error.
-	return &caller{getenv: getenv, transport: newTransport(), refusedSchemas: refused}
+	return &Client{getenv: getenv, transport: newTransport(), refusedSchemas: refused}
 }
 
-func (c *caller) Call(ctx context.Context, request model.Request) (model.Reply, error) {
+// Call implements model.Caller.
+func (c *Client) Call(ctx context.Context, request model.Request) (model.Reply, error) {
 	reply, failed := c.call(ctx, &request)
 	if failed != nil {
 		return model.Reply{}, &failed.Error
@@ -77,7 +78,7 @@ func (c *caller) Call(ctx context.Context, request model.Request) (model.Reply, 
 	return *reply, nil
 }
 
-func (c *caller) call(ctx context.Context, request *model.Request) (*model.Reply, *failure) {
+func (c *Client) call(ctx context.Context, request *model.Request) (*model.Reply, *failure) {
 	use := schemaUse{request.Model.Provider.BaseURL, request.Model.ID, sha256.Sum256(request.Schema)}
 	toolsFirst := request.Model.Provider.Kind.Spec().SchemaBlocksTools && len(request.Tools()) > 0 && !request.AnswerOnly
 	var enforced json.RawMessage
@@ -97,7 +98,7 @@ func (c *caller) call(ctx context.Context, request *model.Request) (*model.Reply
 }
 
 // ask sends a request, and sends it once more if a workspace id or a lower output limit may cure its refusal.
-func (c *caller) ask(ctx context.Context, request *model.Request, enforced json.RawMessage) (*model.Reply, *failure) {
+func (c *Client) ask(ctx context.Context, request *model.Request, enforced json.RawMessage) (*model.Reply, *failure) {
 	p := newPrompt(request, enforced)
 	p.workspace = c.workspace(&p.model.Provider)
 	reply, failed := c.send(ctx, p)
@@ -110,13 +111,13 @@ func (c *caller) ask(ctx context.Context, request *model.Request, enforced json.
 	return nil, failed
 }
 
-func (c *caller) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
+func (c *Client) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
 	provider := &p.model.Provider
 	adapt, known := adapters[provider.Kind]
 	if !known {
 		return nil, newFailure(model.Unequipped, "this worker does not know the provider kind %q; upgrade it", provider.Kind)
 	}
-	key, failed := c.key(provider)
+	credential, failed := c.credential(ctx, provider)
 	if failed != nil {
 		return nil, failed
 	}
@@ -124,7 +125,7 @@ func (c *caller) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
 		return nil, newFailure(model.Unequipped, "%s holds a line break or another character that no id has; copy the id again",
 			provider.Kind.Spec().Vendor.WorkspaceEnv)
 	}
-	x := &exchange{transport: c.transport, model: p.model, key: key, workspace: p.workspace, timeout: baseTimeout + time.Duration(p.maxOutput)*timeoutPerToken}
+	x := &exchange{transport: c.transport, model: p.model, credential: credential, workspace: p.workspace, timeout: baseTimeout + time.Duration(p.maxOutput)*timeoutPerToken}
 	ctx, cancel := context.WithTimeoutCause(ctx, x.timeout, errHung)
 	defer cancel()
 	body, err := adapt.params(p).MarshalJSON()
@@ -158,23 +159,6 @@ func (x *exchange) reply(g *generation, p *prompt) *model.Reply {
 func isPlausible(usage protocol.Usage) bool {
 	return usage.Total() > 0 && min(usage.Input, usage.CacheRead, usage.CacheWrite, usage.Output) >= 0
 }
-
-func (c *caller) key(provider *protocol.Provider) (string, *failure) {
-	if provider.KeyEnv == "" {
-		return "", nil
-	}
-	// A key that was read from a file often ends in a line break.
-	key := strings.TrimSpace(c.getenv(provider.KeyEnv))
-	if key == "" {
-		return "", newFailure(model.Unequipped, "%s is not set; set it to your key for %s wherever a worker runs", provider.KeyEnv, provider.Name)
-	}
-	if strings.ContainsFunc(key, unfitForHeader) {
-		return "", newFailure(model.Unequipped, "%s holds a line break or another character that no key has; copy the key again", provider.KeyEnv)
-	}
-	return key, nil
-}
-
-func unfitForHeader(r rune) bool { return r < ' ' || r >= unicode.MaxASCII }
 
 // failure is a classed error.
 type failure struct {

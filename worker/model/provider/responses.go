@@ -19,10 +19,9 @@ const schemaName = "answer"
 
 func init() { adapters[protocol.KindOpenAI] = adapter{responsesParams, callResponses} }
 
-// openAIOptions sends no Authorization header if the key is empty.
 func openAIOptions(x *exchange, body []byte) []option.RequestOption {
 	return []option.RequestOption{
-		option.WithBaseURL(x.model.Provider.BaseURL), option.WithAPIKey(x.key), option.WithHTTPClient(x), option.WithMaxRetries(0),
+		option.WithBaseURL(x.model.Provider.BaseURL), option.WithHTTPClient(x), option.WithMaxRetries(0),
 		option.WithRequestBody("application/json", body),
 	}
 }

@@ -11,7 +11,7 @@ const workspaceHeader = "anthropic-workspace-id"
 
 // workspace gives the workspace id to send to a provider, or nothing. The id belongs with the vendor's usual key.
 // Another key may be scoped to another workspace, so its provider gets the id only after asking for it.
-func (c *caller) workspace(provider *protocol.Provider) string {
+func (c *Client) workspace(provider *protocol.Provider) string {
 	vendor := provider.Kind.Spec().Vendor
 	usual := provider.KeyEnv == vendor.KeyEnv || provider.Name == string(provider.Kind) && provider.KeyEnv != ""
 	if _, asked := c.askedForWorkspace.Load(*provider); vendor.WorkspaceEnv == "" || !usual && !asked {
@@ -21,7 +21,7 @@ func (c *caller) workspace(provider *protocol.Provider) string {
 }
 
 // offerWorkspace adds the id to a prompt that was refused for the lack of it, and reports whether it could.
-func (c *caller) offerWorkspace(p *prompt, refused *refusal) bool {
+func (c *Client) offerWorkspace(p *prompt, refused *refusal) bool {
 	if p.workspace != "" || !strings.Contains(strings.ToLower(refused.message), workspaceHeader) {
 		return false
 	}
