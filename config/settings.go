@@ -29,9 +29,10 @@ type Settings struct {
 	// PublicURL is where browsers reach the pages through a proxy or an Ingress.
 	PublicURL string
 
-	WorkerSlots      int
-	WorkerLease      time.Duration
-	BatchConcurrency int
+	WorkerSlots        int
+	WorkerLease        time.Duration
+	BatchConcurrency   int
+	EconomyConcurrency int
 	// CacheDir is empty for the user's usual folder of caches.
 	CacheDir string
 	CacheGB  int

@@ -55,6 +55,7 @@ func settingsTable(into *Settings) []setting {
 		{"worker.cache_dir", "", "`FOLDER` for repositories and their checkouts (default: agentfleet in the user's cache folder)", setBy(&into.CacheDir, filepath.Abs)},
 		{"worker.cache_gb", "5", "keep `N` GB of repositories that are not in use", setBy(&into.CacheGB, parseCount(100_000))},
 		{"batch.concurrency", "16", "run `N` tickets of a batch at once, unless it says otherwise", setBy(&into.BatchConcurrency, parseCount(protocol.MaxConcurrency))},
+		{"batch.economy_concurrency", "1000", "run `N` tickets at once if their calls go in provider batches", setBy(&into.EconomyConcurrency, parseCount(protocol.MaxConcurrency))},
 		{"budget.daily_usd", "", "most `USD` to spend in a UTC day, or none to lift that budget (default: the fleet keeps its budget)", into.setBudget(protocol.DailyBudget, "")},
 		{"budget.monthly_usd", "", "most `USD` to spend in a UTC month, or none to lift that budget (default: the fleet keeps its budget)", into.setBudget(protocol.MonthlyBudget, "")},
 		{"retention", "", "`TIME` to keep finished work, such as 30d, or keep (default: keep when embedded, 90d on Redis)", setBy(&into.Retention, parseRetention)},

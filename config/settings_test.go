@@ -46,7 +46,7 @@ func settingsFrom(t *testing.T, workspace, personal string, words ...string) (co
 
 func TestSettingsDefaults(t *testing.T) {
 	got, err := settingsFrom(t, "# nothing\n", "")
-	want := config.Settings{Listen: "127.0.0.1:7420", WorkerSlots: 64, WorkerLease: 15 * time.Second, BatchConcurrency: 16, CacheGB: 5, Budgets: protocol.BudgetSettings{}}
+	want := config.Settings{Listen: "127.0.0.1:7420", WorkerSlots: 64, WorkerLease: 15 * time.Second, BatchConcurrency: 16, EconomyConcurrency: 1000, CacheGB: 5, Budgets: protocol.BudgetSettings{}}
 	if err != nil || !reflect.DeepEqual(got, want) || !got.Embedded() {
 		t.Fatalf("got %+v, %v", got, err)
 	}
@@ -61,7 +61,7 @@ func TestSettingsPrecedence(t *testing.T) {
 	want := config.Settings{
 		NATS:   config.NATSSettings{URL: "nats://n"},
 		Redis:  config.RedisSettings{URL: "redis://r", TLSFiles: config.TLSFiles{CAFile: filepath.Join("team", "certs", "ca.pem")}},
-		Listen: "127.0.0.1:7420", WorkerSlots: 3, WorkerLease: 2 * time.Second, BatchConcurrency: 1, CacheGB: 5,
+		Listen: "127.0.0.1:7420", WorkerSlots: 3, WorkerLease: 2 * time.Second, BatchConcurrency: 1, EconomyConcurrency: 1000, CacheGB: 5,
 		Retention: 90 * 24 * time.Hour,
 		Budgets: protocol.BudgetSettings{
 			protocol.DailyBudget:   {Limit: new(protocol.Dollar / 10), Source: "budget.daily_usd in agentfleet.yaml"},

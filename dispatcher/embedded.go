@@ -56,6 +56,9 @@ func (d *Dispatcher) Recover(ctx context.Context, serving bool) error {
 	if err != nil {
 		return err
 	}
+	if err := d.store.EndCourierLeases(ctx); err != nil {
+		return err
+	}
 	return d.reclaimJobs(ctx)
 }
 

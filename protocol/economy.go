@@ -1,6 +1,9 @@
 package protocol
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Tier is a way of buying a model's calls.
 type Tier string
@@ -17,6 +20,13 @@ const (
 
 // Discounted reports whether the tier costs half the usual price.
 func (t Tier) Discounted() bool { return t == TierFlex || t == TierBatch }
+
+// UsesProviderBatches reports whether the tickets of work with these definitions send calls in provider batches.
+func (o Origin) UsesProviderBatches(snapshot *Snapshot) bool {
+	return o.Economy && !o.DryRun && slices.ContainsFunc(snapshot.Plan.AgentNames(), func(name string) bool {
+		return snapshot.Agents[name].Model.Economy == TierBatch
+	})
+}
 
 // ProviderBatch is calls that a provider has taken together, and has yet to answer.
 type ProviderBatch struct {

@@ -187,7 +187,8 @@ func (p *Process) makeService(context.Context) error {
 	})
 	cfg := service.Config{
 		Store: p.store, Dispatcher: p.dispatcher, Workspace: p.Workspace, Getenv: os.Getenv, KeysElsewhere: p.Role == Dispatcher,
-		Repositories: p.repositories, Version: p.Version, BatchConcurrency: p.Settings.BatchConcurrency, Redact: p.Settings.Redact, Log: p.Log, Tracer: p.tracer,
+		Repositories: p.repositories, Version: p.Version, BatchConcurrency: p.Settings.BatchConcurrency, EconomyConcurrency: p.Settings.EconomyConcurrency,
+		Redact: p.Settings.Redact, Log: p.Log, Tracer: p.tracer,
 	}
 	if p.Role == Serve {
 		cfg.EditableDir = p.Dir

@@ -88,7 +88,8 @@ func (w *Worker) execute(ctx, leased context.Context, lease *store.Lease, log *s
 		return ending, err
 	}
 	attempt := agent.Attempt{
-		Snapshot: snapshot, Store: w.config.Store, Lease: lease, Models: w.config.Models, Tools: w.config.Tools, Repositories: w.config.Repositories, Worker: w.id,
+		Snapshot: snapshot, Store: w.config.Store, Lease: lease, Models: w.config.Models, Batches: w.config.Batches,
+		Tools: w.config.Tools, Repositories: w.config.Repositories, Worker: w.id,
 	}
 	if lease.Run.DryRun {
 		attempt.Models = model.DryRun{}

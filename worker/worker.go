@@ -16,15 +16,18 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
 	"agentfleet/internal/tool"
+	"agentfleet/worker/courier"
 	"agentfleet/worker/model"
 )
 
-// Config is what a worker needs. Every field but Repositories and Tracer is required.
+// Config is what a worker needs. Every field but Batches, Repositories and Tracer is required.
 type Config struct {
 	Store  *store.Store
 	Queue  queue.Queue
 	Models model.Caller
-	Tools  tool.Finder
+	// Batches is needed only for economy work.
+	Batches model.Batches
+	Tools   tool.Finder
 	// Repositories is needed only for work that has a git resource.
 	Repositories *repository.Cache
 	// Slots is how many steps run at once.
@@ -60,6 +63,11 @@ func (w *Worker) Run(ctx context.Context) error {
 			w.handle(ctx, delivery)
 			w.inUse.Add(-1)
 			f.freed <- struct{}{}
+		})
+	}
+	if c := w.config; c.Batches != nil {
+		working.Go(func() {
+			courier.Run(ctx, courier.Config{Store: c.Store, Queue: c.Queue, Batches: c.Batches, Lease: c.Lease, Log: c.Log})
 		})
 	}
 	f.run(ctx)

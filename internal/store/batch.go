@@ -133,6 +133,9 @@ func decodeBatch(id string, reading engine.Reading) *Batch {
 		// Every change that gives a stalled batch something to do raises its revision.
 		ApprovalsReported: f.Text(reportedField) == f.Text(revisionField),
 	}
+	if f.Text(pilotField) != "" {
+		b.Progress.Concurrency = 1
+	}
 	for state, jobs := range jobCounts(f) {
 		if state != telemetry.StepApproval {
 			b.Progress.ActiveJobs += int(jobs)

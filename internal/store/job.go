@@ -31,6 +31,8 @@ const (
 	Waiting Phase = "waiting"
 	// Suspended has failed, and is in its batch's queue of suspects until the breaker rules. It has no timer.
 	Suspended Phase = "suspended"
+	// Batched waits for its step's BatchedCall to be settled. It has no timer.
+	Batched Phase = "batched"
 	// Parked belongs to paused work. A resume gives it a timer, which queues it.
 	Parked Phase = "parked"
 	// Done has a result. Its timer advances the run.
@@ -66,6 +68,8 @@ type Job struct {
 	Question *protocol.Approval `json:"question,omitempty"`
 	// Fault is the failure for which the job was last suspended.
 	Fault *breaker.Fault `json:"fault,omitempty"`
+	// Return is set from when the job's batched call is settled until its next hold or suspension.
+	Return *Return `json:"return,omitempty"`
 	routing.History
 }
 
@@ -79,7 +83,9 @@ func (j Job) busy() int64 {
 func (j Job) enqueued() bool { return (j.Phase == Waiting || j.Phase == Suspended) && j.Wait != nil }
 
 // hasTimer is false for a job that only another change can move on.
-func (j Job) hasTimer() bool { return j.Phase != Asking && j.Phase != Decided && j.Phase != Suspended }
+func (j Job) hasTimer() bool {
+	return j.Phase != Asking && j.Phase != Decided && j.Phase != Suspended && j.Phase != Batched
+}
 
 // state is the label under which the job's work counts it. It is empty for no job.
 func (j Job) state() string {
@@ -97,6 +103,7 @@ func (j Job) state() string {
 var phaseStates = map[Phase]string{
 	Queued: telemetry.StepQueued, Leased: telemetry.StepRunning, Done: telemetry.StepReporting, Asked: telemetry.StepReporting,
 	Asking: telemetry.StepApproval, Decided: telemetry.StepApproval, Suspended: telemetry.StepSuspended, Parked: telemetry.StepPaused,
+	Batched: telemetry.StepBatched,
 }
 
 // Verdict is the breaker's verdict on the job's Fault. It lasts until the job's next call or rewind.
@@ -244,6 +251,9 @@ func (c *change) dropJob(old storedJob) {
 	id := old.id
 	c.leavePhase(old, Job{})
 	c.forfeit(old, "the step was stopped before the reply came")
+	if old.Phase == Batched {
+		c.callCourier(old.work)
+	}
 	c.Unset(workKey(id.Run), jobField+id.Step, taskField+id.Step, deadlineField+id.Step, resultField+id.Step)
 	c.Remove(timersKey, id.String())
 }

@@ -26,6 +26,8 @@ const (
 	stagedKey = "staged"
 	// waitQueuesKey is a hash of the number of jobs in each wait queue.
 	waitQueuesKey = "lines"
+	// couriersKey is a sorted set of the work that has batched calls, by when a courier must next look at it.
+	couriersKey = "couriers"
 )
 
 // workKey is the hash of a run or a batch.
@@ -77,6 +79,25 @@ func waitQueueKey(queue string) string { return "line:" + queue }
 // suspectsQueue, followed by a batch's id, names the wait queue of the batch's suspended jobs.
 const suspectsQueue = "suspects:"
 
+// capacityQueue names the wait queue of the jobs that a flex tier has no capacity for. Only their timers wake them.
+const capacityQueue = "capacity"
+
+// batchedKey is a hash of a work's BatchedCall records, and requestsKey of their BatchedRequest records, by the call's id.
+func batchedKey(work string) string  { return "batched:" + work }
+func requestsKey(work string) string { return "requests:" + work }
+
+// courierKey is a hash that has a work's CourierState in stateField, and these fields.
+func courierKey(work string) string { return "courier:" + work }
+
+const (
+	leaseField       = "lease"
+	leasedUntilField = "leased_until"
+	// courierCallsField counts the changes that have called for a courier.
+	courierCallsField = "called"
+	// joinedField is the time of the latest batched call.
+	joinedField = "joined"
+)
+
 // Fields of a run's hash. Those that end in a colon are followed by a step's name.
 const (
 	recordField = "record"
@@ -93,6 +114,8 @@ const (
 	resultField     = "result:"
 	draftField      = "draft:"
 	stepSkillsField = "skills:"
+	// batchedCallField holds the id of the step's BatchedCall, until that is settled.
+	batchedCallField = "batched_call:"
 	// artifactField is followed by an artifact's name.
 	artifactField = "artifact:"
 	// changesField holds the latest protocol.Change of each step that has edited the run's checkout, oldest first.
@@ -129,6 +152,12 @@ const (
 	// same amount until the next resume, and is added to the work's holds.
 	ownOverrunField = "overrun"
 	allowanceField  = "overrun_allowance"
+	// batchedCallsField counts the work's batched calls, and batchedHeldField sums their holds. awaitedField holds the rest of a protocol.Awaited.
+	batchedCallsField = "batched_calls"
+	batchedHeldField  = "batched_held"
+	awaitedField      = "awaited"
+	// schemaRefusedField starts the names of the flags that are set once an agent's model has refused to enforce a step's schema.
+	schemaRefusedField = "schema_refused:"
 )
 
 // Further fields of a batch's hash, beside its record and revision.
@@ -144,6 +173,8 @@ const (
 	newResultsField   = "new_results"
 	// overviewIntentsField counts the writes that the batch's overview has begun.
 	overviewIntentsField = "overview_intents"
+	// pilotField is set until a batch that uses provider batches has had a call answered. See Hold.Pilot.
+	pilotField = "pilot"
 	// correctedField counts the corrections that people have made to the batch's runs.
 	correctedField = "corrected"
 	// reportedField is the batch's revision when it last emitted the event that only approvals are left.

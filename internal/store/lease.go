@@ -64,14 +64,20 @@ func (s *Store) Claim(ctx context.Context, id JobID, term time.Duration, log *sl
 		return nil, ErrNoJob
 	}
 	lease := &Lease{store: s, term: term, log: log, locked: make(chan struct{}, 1)}
-	if err := lease.read(ctx, id); err != nil {
-		return nil, err
-	}
-	err := lease.whileRunning(ctx, func(c *change) error {
-		job := lease.job.Job
-		counters.Observe(c.Change, telemetry.QueueWait, c.Now.Sub(job.QueuedAt), string(protocol.LaneOf(lease.job.work)))
-		job.Phase = Leased
-		return lease.commit(ctx, c, c.putJob(lease.job, job, term))
+	err := txn.Retrying(func() error {
+		batchedCall, err := lease.read(ctx, id)
+		if err != nil {
+			return err
+		}
+		if batchedCall != "" {
+			return lease.awaitEarlierCall(ctx, batchedCall)
+		}
+		return lease.whileRunning(ctx, func(c *change) error {
+			job := lease.job.Job
+			counters.Observe(c.Change, telemetry.QueueWait, c.Now.Sub(job.QueuedAt), string(protocol.LaneOf(lease.job.work)))
+			job.Phase = Leased
+			return lease.commit(ctx, c, c.putJob(lease.job, job, term))
+		})
 	})
 	if errors.Is(err, ErrLeaseLost) || errors.Is(err, ErrSetAside) || errors.Is(err, ErrCancelled) {
 		return nil, ErrNoJob
@@ -82,24 +88,24 @@ func (s *Store) Claim(ctx context.Context, id JobID, term time.Duration, log *sl
 	return lease, nil
 }
 
-// read fills in a lease that is about to be claimed.
-func (l *Lease) read(ctx context.Context, id JobID) error {
+// read fills in a lease that is about to be claimed. It returns the id of the step's batched call, if there is one.
+func (l *Lease) read(ctx context.Context, id JobID) (batchedCall string, _ error) {
 	reading, err := l.store.DB.Read(ctx,
-		engine.Hash{Key: workKey(id.Run), Fields: []string{recordField, ticketField, jobField + id.Step, taskField + id.Step}},
+		engine.Hash{Key: workKey(id.Run), Fields: []string{recordField, ticketField, jobField + id.Step, taskField + id.Step, batchedCallField + id.Step}},
 		engine.List{Key: transcriptKey(id), Stop: -1})
 	if err != nil {
-		return err
+		return "", err
 	}
 	f := txn.FieldsOf(reading.Answers[0])
 	l.Run = txn.Decode[protocol.Run](f, recordField)
 	l.clock, l.job = txn.ClockAt(reading.Now), decodeJob(id, l.Run.WorkID(), f)
 	switch {
 	case l.Run.Version > protocol.Version:
-		return ErrTooNew
+		return "", ErrTooNew
 	case f.Err != nil:
-		return f.Err
+		return "", f.Err
 	case l.job.Phase != Queued:
-		return ErrNoJob
+		return "", ErrNoJob
 	}
 	l.Task, l.Ticket = txn.Decode[protocol.Task](f, taskField+id.Step), txn.Decode[*protocol.Ticket](f, ticketField)
 	entries, err := txn.DecodeList[protocol.Entry](reading.Answers[1].Items)
@@ -109,7 +115,8 @@ func (l *Lease) read(ctx context.Context, id JobID) error {
 	}
 	l.Earlier, l.Transcript = entries[:first:first], entries[first:]
 	l.Damage = errors.Join(f.Err, err)
-	return l.readSharedWrites(ctx)
+	l.Shared = nil
+	return f.Text(batchedCallField + id.Step), l.readSharedWrites(ctx)
 }
 
 // Job returns the job as this lease last wrote it.
@@ -212,8 +219,8 @@ func (l *Lease) Finish(ctx context.Context, result protocol.Result, last ...Obse
 	for _, observation := range last {
 		c.appendEntry(l.job.id, l.observe(c, &job, observation))
 	}
-	if result.Status.Answered() {
-		l.recordEvidence(c, succeededField, l.LastCallAt())
+	if call := l.LastCall(); call != nil && result.Status.Answered() {
+		c.recordEvidence(succeededField, *call)
 	}
 	return l.commit(ctx, c, c.finishJob(l.job, job, result))
 }

@@ -31,6 +31,8 @@ type Load struct {
 	bytes        int
 	// skipped and reused runs have ended already. They are added to the fleet's counters when the batch starts.
 	skipped, reused int64
+	// batched is set if the runs' calls go in provider batches.
+	batched bool
 }
 
 // LoadBatch begins a batch. It writes nothing yet.
@@ -42,7 +44,7 @@ func (s *Store) LoadBatch(ctx context.Context, batch protocol.Batch, submission 
 	c.SetInt(workKey(batch.ID), revisionField, 1)
 	c.Set(workKey(batch.ID), lifecycleField, string(protocol.WorkLoading))
 	txn.SetJSON(c.Change, workKey(batch.ID), recordField, batch)
-	return &Load{store: s, batch: batch, clock: txn.ClockAt(c.Now), chunk: c}, nil
+	return &Load{store: s, batch: batch, clock: txn.ClockAt(c.Now), chunk: c, batched: batch.UsesProviderBatches(submission.Snapshot)}, nil
 }
 
 // Add appends a ticket that is to run, with the ids of the attachments that apply to it.
@@ -127,6 +129,9 @@ func (l *Load) addStart(loaded Loaded) {
 	batchdata.PutFacts(c.Change, id, loaded.Facts)
 	if l.skipped < int64(l.pos) {
 		c.Set(workKey(id), newResultsField, "1")
+	}
+	if l.batched && int64(l.pos)-l.skipped-l.reused > 1 {
+		c.Set(workKey(id), pilotField, "1")
 	}
 	txn.SetJSON(c.Change, workKey(id), recordField, l.batch)
 	c.Set(workKey(id), lifecycleField, string(protocol.WorkRunning))

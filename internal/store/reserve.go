@@ -26,6 +26,8 @@ type Reservation struct {
 	Ask   budget.Ask
 	// Prompt holds the call's messages that are not in the transcript yet. They are saved with the hold.
 	Prompt []protocol.Message
+	// Batched is set if the call is to go in a provider batch. Only a pilot then goes the usual way.
+	Batched *BatchedRequest
 }
 
 // Hold is the record of a call in flight, complete enough for any process to settle it.
@@ -40,7 +42,19 @@ type Hold struct {
 	Limits protocol.RateLimits `json:"limits,omitzero"`
 	// Misses is the model's budget.Traffic.Misses before the call.
 	Misses int `json:"misses,omitempty"`
+	// Pilot marks a call that goes the usual way, and alone, before a batch sends its first provider batch. A provider
+	// checks a batch's requests only at the end, so a wrong key or definition would otherwise show hours later.
+	Pilot bool `json:"pilot,omitempty"`
+	// OnlyRun says that the work has no other run that does this step.
+	OnlyRun bool `json:"only_run,omitempty"`
+	// SchemaRefused says that an earlier call of the step had Settlement.SchemaRefused.
+	SchemaRefused bool `json:"schema_refused,omitempty"`
 }
+
+func (h Hold) work() string { return cmp.Or(h.Call.Batch, h.Call.Run) }
+
+// batched reports whether the call goes in a provider batch, which the model's rate limits do not count.
+func (h Hold) batched() bool { return h.Call.Tier == protocol.TierBatch }
 
 // endpoint is the model's name alone in a hold of format 1, which has no address.
 func (h Hold) endpoint() string { return cmp.Or(h.Endpoint, h.Call.Model) }
@@ -80,14 +94,17 @@ type headroom struct {
 	overrun  protocol.Money
 	// othersWait is set when other jobs wait for the model's rate limit.
 	othersWait bool
-	now        time.Time
+	// pilot, onlyRun and schemaRefused are as in Hold.
+	pilot, onlyRun, schemaRefused bool
+	now                           time.Time
 }
 
 func (l *Lease) readHeadroom(ctx context.Context, model, endpoint string) (headroom, error) {
 	assumed := l.clock.Now()
 	limits, all := l.limits(assumed)
+	skipped, schemaRefused := countField+string(protocol.Skipped), evidenceField(schemaRefusedField, l.Task.Step, l.Task.Agent)
 	queries := []engine.Query{
-		engine.Hash{Key: workKey(l.job.work), Fields: []string{lifecycleField, allowanceField}},
+		engine.Hash{Key: workKey(l.job.work), Fields: []string{lifecycleField, allowanceField, pilotField, totalField, skipped, reusedField, schemaRefused}},
 		engine.Hash{Key: ratelimit.Key(endpoint)},
 		engine.Hash{Key: ledger.HistoryKey(model, l.Task.Agent)},
 		engine.Size{Key: waitQueueKey(ratelimit.Key(endpoint))},
@@ -106,13 +123,15 @@ func (l *Lease) readHeadroom(ctx context.Context, model, endpoint string) (headr
 		traffic: ratelimit.Decode(endpoint, txn.FieldsOf(reading.Answers[1]), reading.Now),
 		history: ledger.DecodeHistory(txn.FieldsOf(reading.Answers[2])), othersWait: reading.Answers[3].Size > 0,
 		overrun: max(work.Money(allowanceField), day.Money(overrunField+endpoint)), now: reading.Now,
+		pilot: work.Text(pilotField) != "" && !l.Run.AfterBatch, schemaRefused: work.Text(schemaRefused) != "",
+		onlyRun: l.Run.AfterBatch || work.Int(totalField)-work.Int(skipped)-work.Int(reusedField) <= 1,
 	}, nil
 }
 
 // Reserve holds a call's worst case against every budget and cap, and counts the call against the model's
 // rate limits, in one transaction. It returns the output limit that the call must carry.
 //
-// A call that has to wait ends the lease with ErrSetAside. A call that cannot fit returns a *LimitError.
+// A call that has to wait, or that joins a provider batch, ends the lease with ErrSetAside. A call that cannot fit returns a *LimitError.
 func (l *Lease) Reserve(ctx context.Context, reservation Reservation) (outputLimit int64, err error) {
 	defer l.lock()()
 	err = l.persist(func() error {
@@ -133,7 +152,11 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	if room.lifecycle != protocol.WorkRunning {
 		return l.stop(ctx, room.lifecycle)
 	}
-	ask.Overrun = room.overrun
+	var tier protocol.Tier
+	if reservation.Batched != nil && !room.pilot {
+		tier = protocol.TierBatch
+	}
+	ask.Price, ask.Overrun = ask.Price.At(tier), room.overrun
 	c, decision := newChange(room.now), budget.Decide(ask, room.balances)
 	switch limit, account := room.limits[decision.Blocker], room.accounts[decision.Blocker]; decision.Verdict {
 	case budget.Exceeds:
@@ -147,7 +170,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	case budget.Go:
 	}
 	tokens := room.history.ExpectedTokens(model.Limits, ask.InputBound, decision.OutputLimit)
-	if wait, throttled := l.throttle(room, model, tokens); throttled {
+	if wait, throttled := l.throttle(room, model, tokens); throttled && tier == "" {
 		counters.Add(c.Change, telemetry.ThrottleWaits, 1, model.Name())
 		return l.enqueue(ctx, c, wait)
 	}
@@ -155,17 +178,22 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	hold := &Hold{Endpoint: endpoint, Limits: model.Limits, Misses: room.traffic.Current.Misses(), Call: protocol.Call{
 		At: c.Now, Batch: l.Run.Batch, Run: l.Run.ID, Step: l.Task.Step, Project: l.Run.Project, Pipeline: l.Run.Pipeline, Owner: l.Run.Spender(),
 		Agent: l.Task.Agent, Model: model.Name(), InputBound: ask.InputBound, OutputLimit: decision.OutputLimit,
-		Rates: budget.WorstRates(ask.Price, ask.InputBound), Cost: decision.Hold, Estimated: true,
+		Rates: budget.WorstRates(ask.Price, ask.InputBound), Cost: decision.Hold, Estimated: true, Usage: protocol.Usage{Tier: tier},
 	}}
+	hold.Pilot, hold.OnlyRun, hold.SchemaRefused = room.pilot, room.onlyRun, room.schemaRefused
 	c.Replicated = true
 	c.expectLifecycle(l.job.work, protocol.WorkRunning)
 	for i, account := range room.accounts {
 		account.Hold(c.Change, room.balances[i].Limit, decision.Hold)
 		hold.Accounts = append(hold.Accounts, accounts.Account{Key: account.Key, Prefix: account.Prefix})
 	}
-	hold.Tokens, hold.Bucket = room.traffic.Admit(c.Change, model.Limits, tokens)
 	job := l.job.withoutVerdict()
-	job.Hold, job.Wait = hold, nil
+	job.Wait, job.Return = nil, nil
+	if hold.batched() {
+		return l.leaveToCourier(ctx, c, job, *hold, reservation)
+	}
+	hold.Tokens, hold.Bucket = room.traffic.Admit(c.Change, model.Limits, tokens)
+	job.Hold = hold
 	return l.record(ctx, c, job, entriesOf(reservation.Prompt)...)
 }
 

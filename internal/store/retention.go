@@ -26,13 +26,20 @@ func (s *Store) Expire(ctx context.Context, retention time.Duration, limit int) 
 
 func (s *Store) expireWork(ctx context.Context, work engine.Member) error {
 	id := work.Name
-	f, now, err := s.DB.Listed(ctx, finishedKey, work, engine.Hash{Key: workKey(id), Fields: []string{recordField, revisionField, lifecycleField}})
+	f, now, err := s.DB.Listed(ctx, finishedKey, work, engine.Hash{Key: workKey(id), Fields: []string{
+		recordField, revisionField, lifecycleField, awaitedField, batchedCallsField,
+	}})
 	if err != nil {
 		return err
 	}
 	// A batch's record also decodes as a run's, as far as its Origin.
 	c, run := newChange(now), txn.Decode[protocol.Run](f, recordField)
 	c.revise(id, f.Text(revisionField))
+	if f.Text(awaitedField) != "" || f.Int(batchedCallsField) > 0 {
+		// A courier has yet to finish with the work's batched calls, so its time of retention starts again.
+		c.retire(id)
+		return s.commit(ctx, c)
+	}
 	c.Remove(finishedKey, id)
 	if protocol.IsBatch(id) {
 		c.transition(id, lifecycleIn(f), protocol.WorkPurging)

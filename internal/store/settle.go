@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -32,47 +31,17 @@ type Settlement struct {
 	Refused bool
 	// Block is how long the whole fleet must wait before its next call to the model.
 	Block time.Duration
+	// SchemaRefused has the step's later calls send the schema in words.
+	SchemaRefused bool
 }
 
 // Settle turns the hold into real spend, and saves the reply with it.
 func (l *Lease) Settle(ctx context.Context, settlement Settlement) error {
 	defer l.lock()()
-	c, job := l.change(), l.job.Job
+	c, job := l.change(), l.job.after(settlement)
 	c.Replicated = true
-	hold := *job.Hold
-	call := hold.Call
-	call.RequestID, call.Error, call.DurationMS = settlement.RequestID, settlement.Error, settlement.Took.Milliseconds()
-	if usage := settlement.Usage; usage != nil {
-		call.Usage, call.Estimated = *usage, false
-		call.Cost, call.Rates = budget.Cost(settlement.Price, *usage)
-		l.allowForOverrun(c, hold, call.Cost-budget.WorstCase(settlement.Price, call.InputBound, call.OutputLimit))
-	}
-	for _, counter := range l.tokenCounters() {
-		c.Count(workKey(l.Run.ID), counter, settlement.Tokens)
-	}
+	call := c.settleCall(*job.Hold, l.tokenCounters(), settlement)
 	job.Hold, job.Worked = nil, job.Worked+settlement.Took
-	outcome := telemetry.CallFailed
-	switch {
-	case settlement.Reply != nil:
-		outcome = telemetry.CallAnswered
-		job.Expiries, job.Faults, job.Refusals, job.FailedOn = 0, 0, 0, nil
-		// Only the step's end shows whether a bad answer has been replaced by a good one.
-		if job.Fault != nil && job.Fault.Kind != breaker.BadAnswer {
-			job.Fault = nil
-		}
-		ledger.Learn(c.Change, call)
-		l.recordEvidence(c, answeredField, call.At)
-	case settlement.Refused:
-		outcome = telemetry.CallThrottled
-		job.Refusals++
-		ratelimit.Refuse(c.Change, hold.endpoint())
-	default:
-		job.Faults++
-	}
-	if settlement.Block > 0 {
-		ratelimit.Block(c.Change, hold.endpoint(), settlement.Block)
-	}
-	c.settle(l.job.id, hold, call, outcome)
 	if err := l.record(ctx, c, job, protocol.Entry{Message: settlement.Reply, Call: &call}); err != nil {
 		return err
 	}
@@ -82,14 +51,67 @@ func (l *Lease) Settle(ctx context.Context, settlement Settlement) error {
 	return nil
 }
 
+// after returns the job with its counts of failures as a call leaves them.
+func (j Job) after(settlement Settlement) Job {
+	switch {
+	case settlement.Reply != nil:
+		j.Expiries, j.Faults, j.Refusals, j.FailedOn = 0, 0, 0, nil
+		// Only the step's end shows whether a bad answer has been replaced by a good one.
+		if j.Fault != nil && j.Fault.Kind != breaker.BadAnswer {
+			j.Fault = nil
+		}
+	case settlement.Refused:
+		j.Refusals++
+	default:
+		j.Faults++
+	}
+	return j
+}
+
+// settleCall does all of a settlement that does not concern the job, and returns the ledger's record of the call.
+func (c *change) settleCall(hold Hold, tokenCounters []string, settlement Settlement) protocol.Call {
+	call, work := hold.Call, workKey(hold.work())
+	call.RequestID, call.Error, call.DurationMS = settlement.RequestID, settlement.Error, settlement.Took.Milliseconds()
+	if usage := settlement.Usage; usage != nil {
+		call.Usage, call.Estimated = *usage, false
+		call.Cost, call.Rates = budget.Cost(settlement.Price, *usage)
+		c.allowForOverrun(hold, call.Cost-budget.WorstCase(protocol.Price{Rates: hold.Call.Rates}, call.InputBound, call.OutputLimit))
+	}
+	for _, counter := range tokenCounters {
+		c.Count(workKey(call.Run), counter, settlement.Tokens)
+	}
+	if settlement.SchemaRefused {
+		c.Set(work, evidenceField(schemaRefusedField, call.Step, call.Agent), "1")
+	}
+	outcome := telemetry.CallFailed
+	switch {
+	case settlement.Reply != nil:
+		outcome = telemetry.CallAnswered
+		ledger.Learn(c.Change, call)
+		c.recordEvidence(answeredField, call)
+		if hold.Pilot {
+			c.Unset(work, pilotField)
+			c.setTimer(Timer{Batch: call.Batch}, 0)
+		}
+	case settlement.Refused:
+		outcome = telemetry.CallThrottled
+		ratelimit.Refuse(c.Change, hold.endpoint())
+	}
+	if settlement.Block > 0 {
+		ratelimit.Block(c.Change, hold.endpoint(), settlement.Block)
+	}
+	c.settle(JobID{Run: call.Run, Step: call.Step}, hold, call, outcome)
+	return call
+}
+
 // allowForOverrun raises later holds after a call that cost more than its worst case, as when a gateway adds a
 // prompt of its own. The holds of the call's own work rise by the whole overrun. The day's other holds at the same
 // endpoint at most double, since the overrun may be a single wrong count.
-func (l *Lease) allowForOverrun(c *change, hold Hold, overrun protocol.Money) {
+func (c *change) allowForOverrun(hold Hold, overrun protocol.Money) {
 	if overrun <= 0 {
 		return
 	}
-	work := workKey(l.job.work)
+	work := workKey(hold.work())
 	c.Write(engine.Raise{Key: work, Field: ownOverrunField, To: int64(overrun)},
 		engine.Raise{Key: work, Field: allowanceField, To: int64(overrun)},
 		engine.Raise{Key: accounts.PeriodKey(accounts.Day(c.Now)), Field: overrunField + hold.endpoint(), To: int64(min(overrun, hold.Call.Cost))})
@@ -119,13 +141,15 @@ func (c *change) settle(id JobID, hold Hold, call protocol.Call, outcome string)
 	if hold.Tokens > 0 && !call.Estimated {
 		correction = budget.CountedTokens(hold.Limits, call.Usage, call.OutputLimit) - hold.Tokens
 	}
-	ratelimit.Release(c.Change, hold.endpoint(), hold.Bucket, correction)
+	if !hold.batched() {
+		ratelimit.Release(c.Change, hold.endpoint(), hold.Bucket, correction)
+	}
 	ledger.CountSpend(c.Change, workKey(id.Run), "", call)
 	ledger.CountSpend(c.Change, workKey(id.Run), stepSpendPrefix(id.Step), call)
 	if call.Batch != "" {
 		ledger.CountSpend(c.Change, workKey(call.Batch), "", call)
 	}
-	ledger.CountSavings(c.Change, workKey(cmp.Or(call.Batch, call.Run)), call)
+	ledger.CountSavings(c.Change, workKey(hold.work()), call)
 	ledger.Enter(c.Change, call)
 	counters.Call(c.Change, call, outcome)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store/engine"
@@ -22,26 +21,30 @@ func (l *Lease) Suspend(ctx context.Context, worker string, fault breaker.Fault)
 	defer l.lock()()
 	c, job := l.change(), l.job.Job
 	fault.Since, fault.At = cmp.Or(fault.Since, c.Now), c.Now
-	job.Phase, job.Fault = Suspended, new(fault.After(job.Fault))
+	job.Phase, job.Fault, job.Return = Suspended, new(fault.After(job.Fault)), nil
 	job.Fail(worker, fault.MayBeWorkers())
 	job.Wait = &Wait{Queue: suspectsQueue + l.Run.Batch, Priority: c.Now.UnixMicro(), Reason: fault.Awaits()}
 	return l.setAside(ctx, c, c.putJob(l.job, job, 0))
 }
 
-// LastCallAt is when the attempt's latest model call started, or zero.
-func (l *Lease) LastCallAt() time.Time {
+// LastCall is the attempt's latest model call, or nil.
+func (l *Lease) LastCall() *protocol.Call {
 	for _, entry := range slices.Backward(l.Transcript) {
 		if entry.Call != nil {
-			return entry.Call.At
+			return entry.Call
 		}
 	}
-	return time.Time{}
+	return nil
 }
 
-// recordEvidence saves the start of a call for the breaker, under answeredField or succeededField.
-func (l *Lease) recordEvidence(c *change, field string, callAt time.Time) {
-	if l.Run.Batch != "" && !callAt.IsZero() {
-		c.Write(engine.Raise{Key: workKey(l.Run.Batch), Field: evidenceField(field, l.Task.Step, l.Task.Agent), To: callAt.UnixMicro()})
+// recordEvidence saves the start of a call for the breaker, under answeredField or succeededField. A call in a provider
+// batch counts from now. It was tried together with the calls that failed there, so no later call need show that the step works.
+func (c *change) recordEvidence(field string, call protocol.Call) {
+	if call.Tier == protocol.TierBatch {
+		call.At = c.Now
+	}
+	if call.Batch != "" {
+		c.Write(engine.Raise{Key: workKey(call.Batch), Field: evidenceField(field, call.Step, call.Agent), To: call.At.UnixMicro()})
 	}
 }
 

@@ -18,14 +18,16 @@ import (
 
 const (
 	// recheck is how long a job stays in its wait queue unwoken, before it tries its reservation again anyway.
-	recheck = 30 * time.Second
+	// Economy work may have a thousand jobs that wait hours for money.
+	recheck, economyRecheck = 30 * time.Second, 5 * time.Minute
 	// batchPriority is added to the priority of a batch's jobs, which puts all single runs before them.
 	batchPriority = 1 << 51
 	// Wake reads firstLook jobs at the head of a wait queue, and more only while all that it has read fit.
 	firstLook, longestLook = 4, 256
 )
 
-// Wait is what a job waits for: money in an Account, the rate limit of an Endpoint or, with neither, the breaker's ruling.
+// Wait is what a job waits for: money in an Account, the rate limit of an Endpoint or, with neither, the breaker's ruling
+// or a flex tier's capacity.
 type Wait struct {
 	Queue string `json:"line"`
 	// Priority orders the wait queue, lowest first.
@@ -58,7 +60,18 @@ func (l *Lease) enqueue(ctx context.Context, c *change, wait Wait) error {
 		wait.Priority = c.Now.UnixMicro()
 	}
 	job.Phase, job.Wait = Waiting, &wait
+	if l.Run.Economy && wait.Account != nil {
+		return l.setAside(ctx, c, c.putJob(l.job, job, economyRecheck))
+	}
 	return l.setAside(ctx, c, c.putJob(l.job, job, recheck))
+}
+
+// AwaitCapacity sets aside a job whose call a flex tier had no room for, until a delay has passed. It returns ErrSetAside.
+func (l *Lease) AwaitCapacity(ctx context.Context, reason string, delay time.Duration) error {
+	defer l.lock()()
+	c, job := l.change(), l.job.Job
+	job.Phase, job.Wait = Waiting, &Wait{Queue: capacityQueue, Priority: c.Now.UnixMicro() + batchPriority, Reason: reason}
+	return l.setAside(ctx, c, c.putJob(l.job, job, delay))
 }
 
 // Wakeup is the outcome of one look at the wait queues.
@@ -79,6 +92,7 @@ func (s *Store) Wake(ctx context.Context) (wakeup Wakeup, failures error) {
 		case queues.Int(queue) == 0:
 			c.Expect(waitQueuesKey, queue, queues.Text(queue))
 			c.Unset(waitQueuesKey, queue)
+		case queue == capacityQueue:
 		case ofSuspects:
 			wakeup.Suspended = append(wakeup.Suspended, batch)
 		default:

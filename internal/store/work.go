@@ -28,6 +28,8 @@ type Work struct {
 	Stalled int
 	// Waiting is what one of its jobs waits for in a wait queue, if any job does.
 	Waiting string
+	// Awaited is nil unless the work has batched calls.
+	Awaited *protocol.Awaited
 	// NewResults is set while a batch has results that no overview has been started on.
 	NewResults bool
 	// OverviewIntents counts the writes that a batch's overview has begun.
@@ -40,6 +42,7 @@ func workQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
 		lifecycleField, pauseField, busyField, stalledRunsField, enqueuedField, lastWaitField, ownOverrunField, newResultsField,
 		overviewIntentsField, accounts.CapField, accounts.CapSpentField, accounts.CapHeldField, accounts.CapChangesField,
+		batchedCallsField, batchedHeldField, awaitedField,
 	}}
 }
 
@@ -52,6 +55,10 @@ func decodeWork(id string, f *txn.Fields, now time.Time) Work {
 	}
 	if f.Int(enqueuedField) > 0 {
 		work.Waiting = f.Text(lastWaitField)
+	}
+	if calls := f.Int(batchedCallsField); calls > 0 {
+		work.Awaited = new(txn.Decode[protocol.Awaited](f, awaitedField))
+		work.Awaited.Calls, work.Awaited.Held = int(calls), f.Money(batchedHeldField)
 	}
 	return work
 }

@@ -40,6 +40,7 @@ const (
 	StepThrottled = "throttled"
 	StepBudget    = "budget"
 	StepBackoff   = "backoff"
+	StepBatched   = "batched"
 	StepSuspended = "suspended"
 	StepApproval  = "approval"
 	StepPaused    = "paused"
@@ -155,7 +156,7 @@ var (
 	OpenSteps = fleet(Metric{
 		Name: "agentfleet_steps_open", Help: "Steps that have begun and not ended, by what they wait for.", Kind: Gauge,
 		Labels: []string{"state"},
-		Last:   []string{StepQueued, StepRunning, StepReporting, StepThrottled, StepBudget, StepBackoff, StepSuspended, StepApproval, StepPaused},
+		Last:   []string{StepQueued, StepRunning, StepReporting, StepThrottled, StepBudget, StepBackoff, StepBatched, StepSuspended, StepApproval, StepPaused},
 	})
 	QueueDepth = fleet(Metric{
 		Name: "agentfleet_queue_depth", Help: "Steps that wait for a worker, and results that wait for a dispatcher.", Kind: Gauge,

@@ -85,6 +85,9 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 	if work.selector, err = plan.NewSelector(compiled.Snapshot.Plan); err != nil {
 		return nil, err
 	}
+	if err := work.checkEconomy(); err != nil {
+		return nil, err
+	}
 	if request.MaxCost != nil {
 		work.Cap = *request.MaxCost
 	}

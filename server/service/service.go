@@ -35,8 +35,8 @@ type Config struct {
 	KeysElsewhere bool
 	// Version is the binary's version. Results from another version are not reused.
 	Version string
-	// BatchConcurrency is the concurrency limit of a batch that sets none.
-	BatchConcurrency int
+	// BatchConcurrency is the concurrency limit of a batch that sets none, and EconomyConcurrency that of one whose calls go in provider batches.
+	BatchConcurrency, EconomyConcurrency int
 	// Redact adds to what is always taken out of tickets.
 	Redact config.Redaction
 	Log    *slog.Logger

@@ -148,7 +148,6 @@ func (s *Service) SubmitBatch(
 func (s *Service) startBatch(
 	ctx context.Context, who Principal, request protocol.BatchRequest, tickets iter.Seq2[protocol.BatchTicket, error], asked digest,
 ) (protocol.BatchView, error) {
-	request.Concurrency = cmp.Or(request.Concurrency, s.config.BatchConcurrency)
 	if err := checkBatchOptions(request); err != nil {
 		return protocol.BatchView{}, err
 	}
@@ -156,7 +155,7 @@ func (s *Service) startBatch(
 	if err != nil {
 		return protocol.BatchView{}, err
 	}
-	request.Concurrency = s.fairConcurrency(who, request.Concurrency, work)
+	request.Concurrency = s.concurrency(who, request.Concurrency, work)
 	id := protocol.NewBatchID()
 	loader, err := s.newBatchLoader(ctx, work, protocol.Batch{
 		Origin: work.origin, ID: id, Selection: request.Selection, Concurrency: request.Concurrency, Changed: request.Changed,
@@ -190,12 +189,15 @@ func (s *Service) startBatch(
 	return view, inDoubt(err, id)
 }
 
-// fairConcurrency lowers the concurrency that a person asks for to the setting's. Workers and rate limits serve steps in
-// order of arrival, so one wide batch would hold up every other team's.
-func (s *Service) fairConcurrency(who Principal, asked int, work *accepted) int {
+// concurrency gives a batch the setting's concurrency, unless it asks for less or an admin asks for more. Workers and rate
+// limits serve steps in order of arrival, so one wide batch would hold up every other team's.
+func (s *Service) concurrency(who Principal, asked int, work *accepted) int {
 	most := s.config.BatchConcurrency
+	if work.origin.UsesProviderBatches(work.Snapshot) {
+		most = max(most, s.config.EconomyConcurrency)
+	}
 	if asked <= most || who.User == "" || who.Role == protocol.Admin {
-		return asked
+		return cmp.Or(asked, most)
 	}
 	work.notices = append(work.notices, fmt.Sprintf("it runs %d tickets at once, since all teams share the workers; only an admin may run more", most))
 	return most
@@ -209,7 +211,7 @@ func (s *Service) discard(ctx context.Context, load *store.Load, id string) {
 
 func checkBatchOptions(request protocol.BatchRequest) error {
 	switch _, unkeyed := request.Attach[""]; {
-	case request.Concurrency < 1 || request.Concurrency > protocol.MaxConcurrency:
+	case request.Concurrency < 0 || request.Concurrency > protocol.MaxConcurrency:
 		return protocol.Refuse(protocol.Invalid, "concurrency must be from 1 to %d", protocol.MaxConcurrency)
 	case len(request.Selection) > maxSelectionBytes:
 		return protocol.Refuse(protocol.TooLarge, "selection is over the limit of %d bytes", maxSelectionBytes)

@@ -85,7 +85,7 @@ func (s *Service) acceptVariants(ctx context.Context, who Principal, request *pr
 	if len(variants) > 1 && variants[0].behaviour == variants[1].behaviour {
 		return nil, sameVariants(request.Variants, variants)
 	}
-	request.Concurrency = s.fairConcurrency(who, request.Concurrency, variants[0].accepted)
+	request.Concurrency = s.concurrency(who, request.Concurrency, variants[0].accepted)
 	for _, next := range variants {
 		next.record.Digest = hex.EncodeToString(digest.Sum(nil))
 	}

@@ -57,6 +57,12 @@ func (s *Service) hasNoWorker(ctx context.Context) (bool, error) {
 func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.BatchView {
 	switch queued, inBackoff := batch.Backlog(); {
 	case view.Status != protocol.Running:
+	case batch.Work.Awaited != nil && w.worker() == forAnyWorker:
+		view.Waiting = forAnyWorker
+	case batch.Work.Awaited != nil && batch.Work.Busy == 0:
+		view.Waiting = forProviderBatches(batch.Work.Awaited)
+	case batch.Work.Awaited != nil && len(batch.Work.Awaited.ProviderBatches) > 0:
+		view.SlowedBy = forProviderBatches(batch.Work.Awaited)
 	case batch.Work.Busy > 0:
 		view.SlowedBy = batch.Work.Waiting
 	case queued > 0 && (batch.Work.Waiting == "" || w.worker() == forAnyWorker):
@@ -92,6 +98,8 @@ func (w waits) ofStep(run *store.Run, step string) string {
 	case stepStatus(run, run.Steps[step], job) != protocol.Pending:
 	case job.Phase == store.Decided:
 		return forItsTurn
+	case job.Phase == store.Batched && run.Work.Awaited != nil:
+		return forProviderBatches(run.Work.Awaited)
 	case job.Phase == store.Queued && run.Work.Now.Sub(job.QueuedAt) >= notableQueueing:
 		return w.worker()
 	case job.Phase != store.Waiting && job.Phase != store.Suspended:

@@ -24,7 +24,9 @@ type Attempt struct {
 	Store    *store.Store
 	Lease    *store.Lease
 	Models   model.Caller
-	Tools    tool.Finder
+	// Batches is used only by economy work.
+	Batches model.Batches
+	Tools   tool.Finder
 	// Repositories is used only if the toolbox has a git resource.
 	Repositories *repository.Cache
 	// Worker is the id under which the worker is listed.
@@ -36,6 +38,7 @@ type Attempt struct {
 	checkouts *repository.Checkouts
 	// prompt is the task's input, or the part of it that the current conversation is about.
 	prompt string
+	inPart bool
 	// history is the step's as of the last load. conv and journal also include the entries that were saved
 	// since then. read counts the entries of the attempt's transcript that they include.
 	history history
@@ -47,6 +50,8 @@ type Attempt struct {
 	elsewhere, scanned []protocol.ToolWrite
 	// ruled is the fault that the job was suspended for, until the breaker's verdict on it has been acted on.
 	ruled *breaker.Fault
+	// returned is the fault of the job's call in a provider batch, until it has been acted on.
+	returned *breaker.Fault
 }
 
 // catchUp adds the entries that were saved since its last call, so that each entry is read once.
@@ -123,6 +128,9 @@ func (a *Attempt) work(ctx, leased context.Context) (Ending, error) {
 		return Ending{}, err
 	}
 	a.load()
+	if back := a.Lease.Job().Return; back != nil {
+		a.returned = back.Fault
+	}
 	if err := a.prepareRepositories(ctx, leased); err != nil {
 		return Ending{}, err
 	}

@@ -77,8 +77,8 @@ func (a *Attempt) savedParts() map[string]savedPart {
 
 // answerPart gives the agent no tools, since it would otherwise make its writes once for each part.
 func (a *Attempt) answerPart(ctx, leased context.Context, prompt, hash string) (protocol.PartAnswer, error) {
-	defer func(grant protocol.Grant) { a.agent.Grant = grant }(a.agent.Grant)
-	a.agent.Grant = protocol.Grant{}
+	defer func(grant protocol.Grant) { a.agent.Grant, a.inPart = grant, false }(a.agent.Grant)
+	a.agent.Grant, a.inPart = protocol.Grant{}, true
 	ending, err := a.converse(ctx, leased, prompt)
 	if err == nil && !ending.Status.Answered() {
 		err = &failedError{message: ending.Error, final: ending.Final}

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -30,6 +29,9 @@ func (a *Attempt) call(ctx, leased context.Context, prompt []protocol.Message, a
 	if err := a.blamed(); err != nil {
 		return err
 	}
+	if err := a.reactToReturn(ctx); err != nil {
+		return err
+	}
 	clock := a.timeRoom()
 	if clock.left <= 0 {
 		return clock.exceeded()
@@ -40,10 +42,13 @@ func (a *Attempt) call(ctx, leased context.Context, prompt []protocol.Message, a
 
 	bounded, release := clock.bound(leased)
 	start := time.Now()
-	reply, err := a.Models.Call(bounded, *request)
+	reply, err := a.ask(bounded, request)
 	took, interruption := time.Since(start), context.Cause(bounded)
 	release()
-	fault := classOf(err, interruption)
+	fault := model.ErrorOf(err)
+	if fault != nil && interruption != nil {
+		fault.Message = interruption.Error()
+	}
 	if err := a.Lease.Settle(context.WithoutCancel(ctx), a.settlement(&reply, fault, took, tokensLeft)); err != nil || fault == nil {
 		return err
 	}
@@ -62,7 +67,9 @@ func (a *Attempt) request(prompt []protocol.Message, answerOnly bool) *model.Req
 		}
 	}
 	messages = slices.Replace(messages, 1, first, a.recalled...)
-	return &model.Request{Model: a.agent.Model, Messages: messages, Schema: a.Lease.Task.Schema, AnswerOnly: answerOnly}
+	return &model.Request{
+		Model: a.agent.Model, Messages: messages, Schema: a.Lease.Task.Schema, AnswerOnly: answerOnly, LastTurn: a.conv.turns+1 >= a.agent.MaxIterations,
+	}
 }
 
 // dryCall makes a dry run's call, which needs no hold.
@@ -74,25 +81,29 @@ func (a *Attempt) dryCall(ctx, leased context.Context, request *model.Request, p
 	return a.Lease.Save(ctx, append(prompt, reply.Message)...)
 }
 
-// classOf gives a call's error with its class, or nil for a call that was answered.
-func classOf(err, interruption error) *model.Error {
-	if err == nil {
-		return nil
+// settlement adds what only the attempt knows to a call's Settlement.
+func (a *Attempt) settlement(reply *model.Reply, fault *model.Error, took time.Duration, tokensLeft int64) store.Settlement {
+	hold := a.Lease.Job().Hold
+	settlement := Settlement(*hold, a.agent.Model.Price, reply, fault)
+	settlement.Took = took
+	if fault != nil && a.slowsFleet(fault) {
+		block := budget.Block(fault.RetryAfter, hold.Misses)
+		settlement.Block = block + rand.N(min(block/10, blockJitter)+1)
 	}
-	fault := model.Error{Class: model.Fail, Message: err.Error(), MaybeBilled: true}
-	if classed, ok := errors.AsType[*model.Error](err); ok {
-		fault = *classed
+	if settlement.Usage == nil {
+		// An answer of unknown size can use a budget up, but is not thrown away for passing it.
+		settlement.Tokens = min(settlement.Tokens, tokensLeft)
 	}
-	if interruption != nil {
-		fault.Message = interruption.Error()
-	}
-	return &fault
+	return settlement
 }
 
-func (a *Attempt) settlement(reply *model.Reply, fault *model.Error, took time.Duration, tokensLeft int64) store.Settlement {
-	settlement, hold := store.Settlement{Price: a.agent.Model.Price, Took: took}, a.Lease.Job().Hold
+// Settlement says what a call is charged for. The reply counts only if fault is nil.
+func Settlement(hold store.Hold, price protocol.Price, reply *model.Reply, fault *model.Error) store.Settlement {
+	settlement := store.Settlement{Price: price}
 	if fault == nil {
 		settlement.Reply, settlement.RequestID = &reply.Message, reply.RequestID
+		// Only a provider batch needs the store to remember, since another call is repeated at once.
+		settlement.SchemaRefused = reply.SchemaRefused && hold.Pilot
 		if reply.UsageKnown {
 			settlement.Usage = &reply.Usage
 		}
@@ -101,11 +112,7 @@ func (a *Attempt) settlement(reply *model.Reply, fault *model.Error, took time.D
 		if !fault.MaybeBilled {
 			settlement.Usage = &protocol.Usage{}
 		}
-		settlement.Refused = fault.Class == model.Postpone
-		if a.slowsFleet(fault) {
-			block := budget.Block(fault.RetryAfter, hold.Misses)
-			settlement.Block = block + rand.N(min(block/10, blockJitter)+1)
-		}
+		settlement.Refused, settlement.SchemaRefused = fault.Class == model.Postpone, fault.SchemaRefused
 	}
 	if usage := settlement.Usage; usage != nil && max(usage.Input, usage.CacheRead, usage.CacheWrite, usage.Output) > mostTokens {
 		settlement.Usage = nil
@@ -117,8 +124,7 @@ func (a *Attempt) settlement(reply *model.Reply, fault *model.Error, took time.D
 	case settlement.Usage != nil:
 		settlement.Tokens = settlement.Usage.Total()
 	case fault == nil:
-		// An answer of unknown size can use a budget up, but is not thrown away for passing it.
-		settlement.Tokens = min(hold.Call.InputBound+hold.Call.OutputLimit, tokensLeft)
+		settlement.Tokens = hold.Call.InputBound + hold.Call.OutputLimit
 	}
 	return settlement
 }

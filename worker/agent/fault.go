@@ -25,6 +25,8 @@ func (a *Attempt) hasBreaker() bool {
 // the ticket's own fault. In an evaluation it always does, since bad answers are what is being counted.
 func (a *Attempt) runWithBreaker(ctx, leased context.Context) (Ending, error) {
 	switch job := a.Lease.Job(); {
+	case job.Return != nil:
+		// The latest turn has just come back from a provider batch, so nobody has ruled on it.
 	case job.WantsTryOn(a.Worker):
 		// The call is made again whatever the verdict, since this worker may succeed where others did not.
 	case job.Verdict() != "":
@@ -72,9 +74,9 @@ func (a *Attempt) suspend(ctx context.Context, fault breaker.Fault, billed bool)
 	fault.Ticket, fault.Step, fault.Agent = a.Lease.Run.Key, task.Step, task.Agent
 	fault.Charged = billed && a.agent.Model.Price.Rates != protocol.Rates{}
 	fault.Chances, fault.Blamed = min(task.Attempt-1+task.Retries, 1), task.Attempt > 1 && task.Retries == 0
-	// A call from before the job was last queued is not the cause of this failure.
-	if called := a.Lease.LastCallAt(); !called.Before(a.Lease.Job().QueuedAt) {
-		fault.Since = called
+	// A call from before the job was last queued is not the cause of this failure, unless it went in a provider batch.
+	if call, job := a.Lease.LastCall(), a.Lease.Job(); call != nil && (job.Return != nil || !call.At.Before(job.QueuedAt)) {
+		fault.Since = call.At
 	}
 	return a.Lease.Suspend(context.WithoutCancel(ctx), a.Worker, fault)
 }
@@ -95,11 +97,13 @@ func (a *Attempt) react(ctx context.Context, fault *model.Error) error {
 	}
 	job := a.Lease.Job()
 	switch {
+	case fault.NoCapacity:
+		return a.awaitCapacity(ctx, fault)
 	case fault.Class == model.Postpone && job.Refusals < a.refusalLimit(fault):
 		// The next reservation finds the model blocked, and puts the job in a wait queue.
 		return nil
 	case a.hasBreaker():
-		return a.suspend(ctx, breakerFault(fault), fault.MaybeBilled)
+		return a.suspend(ctx, BreakerFault(fault), fault.MaybeBilled)
 	case fault.Class == model.Postpone:
 		pause.Reason = fmt.Sprintf("One call was turned away %d times in a row: %s", job.Refusals, fault.Message)
 		return a.Lease.Pause(ctx, pause)
@@ -139,11 +143,11 @@ func (a *Attempt) slowsFleet(fault *model.Error) bool {
 		return fault.Class == model.Retry && fault.RetryAfter > 0
 	}
 	earlier := a.Lease.Job().Fault
-	return earlier == nil || earlier.Kind != breaker.Throttled || !mayBeOwnLimit(fault)
+	return !fault.NoCapacity && (earlier == nil || earlier.Kind != breaker.Throttled || !mayBeOwnLimit(fault))
 }
 
-// breakerFault puts a failed call in the breaker's terms.
-func breakerFault(fault *model.Error) breaker.Fault {
+// BreakerFault puts a failed call in the breaker's terms.
+func BreakerFault(fault *model.Error) breaker.Fault {
 	kind := breaker.Refused
 	switch {
 	case fault.Class == model.Retry:

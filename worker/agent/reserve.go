@@ -14,19 +14,35 @@ import (
 	"agentfleet/worker/model"
 )
 
-// reserve takes the call's hold, and gives the request the output limit that the hold covers.
+// reserve takes the call's hold, and gives the request the output limit that the hold covers. A call that goes in a
+// provider batch ends the lease instead.
 func (a *Attempt) reserve(ctx context.Context, request *model.Request, prompt []protocol.Message, tokensLeft int64) error {
 	reservation := store.Reservation{Model: request.Model, Prompt: prompt, Ask: budget.Ask{
 		Price: request.Model.Price, InputBound: request.InputBound(), MinOutput: model.MinOutputTokens,
 		MaxOutput: min(request.Model.MaxOutputTokens, max(tokensLeft, model.MinOutputTokens)),
 	}}
-	return txn.Retrying(func() (err error) {
+	switch a.tier() {
+	case protocol.TierBatch:
+		reservation.Batched = &store.BatchedRequest{Model: request.Model, Messages: request.Messages, Schema: request.Schema, AnswerOnly: request.AnswerOnly}
+	case protocol.TierFlex:
+		// The hold stays at the usual price, since only the reply says which tier was billed.
+		request.Tier = protocol.TierFlex
+	default:
+	}
+	err := txn.Retrying(func() (err error) {
 		request.MaxOutputTokens, err = a.Lease.Reserve(ctx, reservation)
 		if limit, ok := errors.AsType[*store.LimitError](err); ok {
 			return a.stopAt(ctx, limit)
 		}
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	// A chat's later turns, and the other parts of a large batch, start with the same system prompt.
+	hold := a.Lease.Job().Hold
+	request.Lone, request.SchemaRefused = hold.OnlyRun && a.Lease.Run.Recall == nil && !a.inPart, hold.SchemaRefused
+	return nil
 }
 
 // stopAt fails the step at its own budget, and pauses the work at any other limit. In a batch, an outsized

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"time"
 
 	"agentfleet/protocol"
@@ -48,6 +49,17 @@ type Error struct {
 	// RetryAfter is the wait that the provider asked for, or zero.
 	RetryAfter time.Duration
 	RequestID  string
+}
+
+// ErrorOf gives a copy of a call's error, or nil for none. An error with no class is taken to be final, and billed.
+func ErrorOf(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	if classed, ok := errors.AsType[*Error](err); ok {
+		return new(*classed)
+	}
+	return &Error{Class: Fail, Message: err.Error(), MaybeBilled: true}
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,83 @@
+package courier
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"agentfleet/internal/policy/breaker"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
+	"agentfleet/worker/agent"
+	"agentfleet/worker/model"
+)
+
+const (
+	// parallelism is how many calls are settled at once. Concurrent commits share a round trip or an fsync.
+	parallelism = 32
+	// collectTimeout ends a download that hangs. The next one goes on with the calls that are left.
+	collectTimeout = 10 * time.Minute
+)
+
+var errIncomplete = &model.Error{Class: model.Retry, Message: "the provider's results leave out some of the batch's calls"}
+
+// collect settles each call as its result is read. A result for any other id, or a second one for the same id, is ignored.
+func (v *visit) collect(ctx context.Context, batch *store.ProviderBatch, calls []store.BatchedCall) error {
+	open := map[string]store.BatchedCall{}
+	for _, call := range calls {
+		open[call.ID] = call
+	}
+	reading, cancel := context.WithTimeout(ctx, collectTimeout)
+	defer cancel()
+	var settling errgroup.Group
+	settling.SetLimit(parallelism)
+	for result, err := range v.Batches.Results(reading, batch.Model, batch.ID) {
+		if err != nil {
+			return cmp.Or(settling.Wait(), err)
+		}
+		if call, isOpen := open[result.ID]; isOpen {
+			delete(open, call.ID)
+			settling.Go(func() error { return v.settle(ctx, batch, call, result.Read) })
+		}
+	}
+	if err := settling.Wait(); err != nil || len(open) == 0 {
+		return err
+	}
+	return errIncomplete
+}
+
+// settle saves what came of one call, and tells its job. A fault that would affect every call pauses the work first.
+func (v *visit) settle(ctx context.Context, batch *store.ProviderBatch, call store.BatchedCall, read func(model.Request) (model.Reply, error)) error {
+	requests, err := v.Store.BatchedRequests(ctx, call)
+	if err != nil {
+		return txn.IgnoreConflict(err)
+	}
+	reply, err := read(agent.BatchedRequest(requests[0], call.Hold))
+	fault := model.ErrorOf(err)
+	settlement := agent.Settlement(call.Hold, requests[0].Model.Price, &reply, fault)
+	// A rate limit in a result is one more transient failure, and counts towards the call's tries.
+	settlement.RequestID, settlement.Took, settlement.Refused = cmp.Or(settlement.RequestID, batch.ID), v.since(batch.SentAt), false
+	var failure *breaker.Fault
+	switch {
+	case fault == nil, fault.SchemaRefused && !call.Hold.SchemaRefused:
+	case fault.Class == model.Pause, fault.Class == model.Unequipped:
+		if err := v.pause(ctx, fault); err != nil {
+			return err
+		}
+	default:
+		failure = new(agent.BreakerFault(fault))
+	}
+	signals, err := v.Store.SettleBatched(ctx, call, settlement, failure)
+	return v.publish(ctx, signals, err)
+}
+
+func each(calls []store.BatchedCall, do func(store.BatchedCall) error) error {
+	var group errgroup.Group
+	group.SetLimit(parallelism)
+	for _, call := range calls {
+		group.Go(func() error { return do(call) })
+	}
+	return group.Wait()
+}
