@@ -43,6 +43,7 @@ type modelEntry struct {
 	maxOutputTokens int64
 	contextTokens   int64
 	effort          Text
+	economy         Text
 	// price is nil when it is left to the price table.
 	price  *protocol.Price
 	limits protocol.RateLimits
@@ -51,7 +52,7 @@ type modelEntry struct {
 var (
 	modelsShape = shapeOf("providers", "models", "default", "bindings")
 	modelShape  = shape{
-		keys: []string{"provider", "id", "max_output_tokens", "context_tokens", "effort", "price", "limits"},
+		keys: []string{"provider", "id", "max_output_tokens", "context_tokens", "effort", "economy", "price", "limits"},
 		misplaced: map[string]string{ //nolint:gosec // Advice about keys, not credentials.
 			"model": `did you mean "id"?`, "max_tokens": `did you mean "max_output_tokens"?`,
 			"context_window": `did you mean "context_tokens"?`, "num_ctx": `did you mean "context_tokens"?`,
@@ -62,6 +63,7 @@ var (
 	}
 	// efforts are in rising order.
 	efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+	tiers   = []string{string(protocol.TierFlex), string(protocol.TierBatch), string(protocol.TierStandard)}
 )
 
 // read adds the models file among a folder's names, if there is one.
@@ -102,6 +104,7 @@ func readModel(v value) modelEntry {
 		maxOutputTokens: r.get("max_output_tokens").count(1, mostOutputTokens),
 		contextTokens:   r.get("context_tokens").count(1, mostTokens),
 		effort:          Text{Position: r.get("effort").position(), Value: r.get("effort").choice(efforts...)},
+		economy:         Text{Position: r.get("economy").position(), Value: r.get("economy").choice(tiers...)},
 		price:           r.get("price").price(),
 		limits: protocol.RateLimits{
 			RequestsPerMinute: limits.get("requests_per_minute").count(1, mostTokens),

@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -70,6 +71,35 @@ func TestContextWindows(t *testing.T) {
 	} {
 		if got, problems := resolveModel(t, file, name, nil); len(problems) > 0 || got.ContextTokens != want {
 			t.Errorf("%s has %d tokens, %v; want %d", name, got.ContextTokens, problems, want)
+		}
+	}
+}
+
+func TestWhichTierEconomyBuys(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		kind, address string
+		given, want   protocol.Tier
+	}{
+		{"anthropic", "https://api.anthropic.com", "", "batch"},
+		{"anthropic", "http://127.0.0.1:8080/anthropic", "", "batch"},
+		{"anthropic", "https://bedrock-mantle.us-east-1.api.aws/anthropic", "", ""},
+		{"anthropic", "https://acme.services.ai.azure.com/anthropic/", "", ""},
+		{"anthropic", "http://127.0.0.1:8080/v1/projects/p/locations/global/publishers/anthropic/models", "", ""},
+		{"anthropic", "https://api.anthropic.com", "standard", "standard"},
+		{"openai", "https://api.openai.com/v1", "", "flex"},
+		{"openai", "https://acme.openai.azure.com/openai/v1/", "", "flex"},
+		{"openai", "https://bedrock-mantle.us-east-1.api.aws/openai/v1", "", ""},
+		{"openai", "https://vpce-1.bedrock-runtime.us-east-1.vpce.amazonaws.com/openai/v1", "", ""},
+		{"openai-compatible", "http://127.0.0.1:8080/v1beta/openai/", "", "flex"},
+		{"openai-compatible", "https://llm.example.com/v1", "", ""},
+		{"openai-compatible", "https://llm.example.com/v1", "flex", "flex"},
+	} {
+		file := fmt.Sprintf("providers: {p: {kind: %s, base_url: %q}}\nmodels: {m: {provider: p, id: x, price: {input: 1, output: 1}, economy: %s}}", c.kind, c.address, c.given)
+		for _, name := range []string{"m", "p/x"} {
+			if model, problems := resolveModel(t, file, name, nil); len(problems) > 0 || model.Economy != c.want {
+				t.Errorf("%+v: %s has the tier %q, %v", c, name, model.Economy, problems)
+			}
 		}
 	}
 }
@@ -178,6 +208,7 @@ func TestModelFilesThatAreRefused(t *testing.T) {
 		"models: {m: {provider: ollama, id: x, price: 3}}":                             "price must be a mapping",
 		"models: {m: {provider: ollama, id: x, limits: {concurrency: 0}}}":             "from 1 to",
 		"models: {m: {provider: ollama, id: x, effort: hihg}}":                         `did you mean "high"?`,
+		"models: {ollama/x: {economy: batch}}":                                         "has no tier batch; write economy: flex",
 		"models: {ollama/x: {provider: antropic, id: x}}":                              `did you mean "anthropic"?`,
 		"models: {ollama/x: {provider: anthropic, id: claude-opus-5-5, effort: none}}": "its lowest is low",
 	} {

@@ -53,13 +53,21 @@ func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model,
 	if rank := slices.Index(efforts, model.Effort); rank >= 0 && rank < slices.Index(efforts, spec.LowestEffort) {
 		problems.Add(entry.effort.Position, "%s has no effort %q; its lowest is %s", cmp.Or(spec.Vendor.Name, provider.Name), model.Effort, spec.LowestEffort)
 	}
-	// Prices and rate limits belong to the model at its provider, whichever of its names is used.
-	price := entry.price
+	// Prices, tiers and rate limits belong to the model at its provider, whichever of its names is used.
+	price, economy := entry.price, entry.economy
 	for _, other := range m.entries {
 		if other.provider.Value == provider.Name && other.id == entry.id {
 			price, model.Limits = cmp.Or(price, other.price), strictest(model.Limits, other.limits)
 			model.ContextTokens = cmp.Or(model.ContextTokens, other.contextTokens)
+			if economy.Value == "" {
+				economy = other.economy
+			}
 		}
+	}
+	model.Economy = cmp.Or(protocol.Tier(economy.Value), usualEconomy(provider))
+	if model.Economy.Discounted() && model.Economy != spec.Economy {
+		problems.Add(economy.Position, "a provider of kind %s has no tier %s; write economy: %s, or economy: %s to pay the usual price",
+			provider.Kind, model.Economy, spec.Economy, protocol.TierStandard)
 	}
 	listed, isListed := findListed(provider.Kind, entry.id)
 	if provider.Name == ollama {
@@ -77,6 +85,14 @@ func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model,
 		problems.Add(entry.name.Position, "%s", unpriced(model, entry.name.Value))
 	}
 	return model, problems
+}
+
+// usualEconomy gives the discounted tier that a provider is known to sell, or nothing.
+func usualEconomy(provider protocol.Provider) protocol.Tier {
+	if spec := provider.Kind.Spec(); slices.Contains(spec.EconomyAt, provider.Cloud()) {
+		return spec.Economy
+	}
+	return ""
 }
 
 func (m *Models) entry(name Text) (modelEntry, bool) {

@@ -27,6 +27,7 @@ func modelSchema() *form.Schema {
 		"max_output_tokens": form.Count(withDefault("The most that one call may write, reasoning included.", defaultOutputTokens), 1, mostOutputTokens),
 		"context_tokens":    form.Count("The context window. Tool results are shortened to fit it.", 1, mostTokens),
 		"effort":            form.Choice("How much the model reasons. The default is the provider's.", efforts...),
+		"economy":           form.Choice("The tier that economy work buys. standard pays the usual price. The default is the provider's discounted tier.", tiers...),
 		"price": form.Record("US dollars per million tokens. A model that is not in the built-in table needs it.", priceKeys(), form.Keys{
 			"long_prompt": form.Record("The prices of a call with a long prompt.", priceKeys(), form.Keys{
 				"above": form.Count("The prompt's tokens above which these prices apply.", 1, mostTokens),

@@ -36,12 +36,16 @@ var ProviderKinds = []*KindSpec{
 		LowestEffort:   "low",
 		MayBeRegional:  true,
 		BindsReasoning: true,
+		Economy:        TierBatch,
+		EconomyAt:      []Cloud{NoCloud},
 		Dialect:        SchemaDialect{MaxOptional: 24, MaxUnions: 16, Patterns: true, PlainParameterNames: true},
 	},
 	{
 		Kind:       KindOpenAI,
 		Vendor:     Vendor{Name: "OpenAI", BaseURL: "https://api.openai.com/v1", BaseURLEnv: "OPENAI_BASE_URL", KeyEnv: "OPENAI_API_KEY"},
 		AddedPaths: []string{"/chat/completions", "/responses"},
+		Economy:    TierFlex,
+		EconomyAt:  []Cloud{NoCloud, CloudAzure},
 		Dialect:    SchemaDialect{Patterns: true, NumberRanges: true, ItemCounts: true},
 	},
 	{
@@ -49,6 +53,8 @@ var ProviderKinds = []*KindSpec{
 		AddedPaths:        []string{"/chat/completions", "/responses"},
 		HidesSchema:       true,
 		SchemaBlocksTools: true,
+		Economy:           TierFlex,
+		EconomyAt:         []Cloud{CloudGemini},
 		// These servers compile a schema to a grammar, and each compiler takes a different part of the syntax of patterns.
 		Dialect: SchemaDialect{StringLengths: true, NumberRanges: true, ItemCounts: true},
 	},
@@ -81,7 +87,10 @@ type KindSpec struct {
 	HidesSchema bool
 	// SchemaBlocksTools says that the server applies a schema to the whole reply, so that the model cannot call a tool.
 	SchemaBlocksTools bool
-	Dialect           SchemaDialect
+	// Economy is the discounted tier that the kind's protocol can ask for, and EconomyAt is where that tier is known to be sold.
+	Economy   Tier
+	EconomyAt []Cloud
+	Dialect   SchemaDialect
 }
 
 // Vendor is the company whose own API defines a kind. The fields that end in Env name environment variables.
