@@ -27,6 +27,7 @@ type EvaluationRequest struct {
 	// MaxCost is the cap of all variants together. The fields from here to Cases are as in a BatchRequest.
 	MaxCost           *Money   `json:"max_cost_usd,omitempty"`
 	DryRun            bool     `json:"dry_run,omitempty"`
+	Economy           bool     `json:"economy,omitempty"`
 	IncludeRestricted bool     `json:"include_restricted,omitempty"`
 	Concurrency       int      `json:"concurrency,omitempty"`
 	Selection         string   `json:"selection,omitempty"`

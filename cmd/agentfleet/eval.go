@@ -74,7 +74,7 @@ second variant with the first. If the same evaluation was left unfinished, the c
 		})
 	})
 	choice.addFlags(cmd)
-	addSpendingFlags(cmd, &request.MaxCost, &request.DryRun)
+	addSpendingFlags(cmd, &request.MaxCost, &request.DryRun, &request.Economy)
 	a.addServerFilesFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&expect, "expect", nil, "take a field's expected value from a column of the tickets, as `FIELD=COLUMN`")

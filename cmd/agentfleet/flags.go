@@ -73,13 +73,14 @@ const modelHelp = "`MODEL` for agents without a binding: a name from models.yaml
 func addSubmissionFlags(cmd *cobra.Command, submission *protocol.Submission) {
 	flags := cmd.Flags()
 	flags.StringVar(&submission.Model, "model", "", modelHelp)
-	addSpendingFlags(cmd, &submission.MaxCost, &submission.DryRun)
+	addSpendingFlags(cmd, &submission.MaxCost, &submission.DryRun, &submission.Economy)
 	flags.BoolVar(&submission.Comment, "comment", false, `stage each ticket's result as a comment, for "apply" to post`)
 }
 
-func addSpendingFlags(cmd *cobra.Command, maxCost **protocol.Money, dryRun *bool) {
+func addSpendingFlags(cmd *cobra.Command, maxCost **protocol.Money, dryRun, economy *bool) {
 	cmd.Flags().Var(moneyFlag{maxCost}, "max-cost", "pause rather than spend more than this (default "+protocol.DefaultCap.Decimal()+")")
 	cmd.Flags().BoolVar(dryRun, "dry-run", false, "call no model: show what would run, and a range for the cost")
+	cmd.Flags().BoolVar(economy, "economy", false, "buy each call at its provider's half-price tier, and wait for it: minutes, or up to a day")
 }
 
 // userName is the account's name, or its number where it has none, as in many containers.

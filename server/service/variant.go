@@ -82,6 +82,10 @@ func (s *Service) acceptVariants(ctx context.Context, who Principal, request *pr
 		}
 		variants = append(variants, next)
 	}
+	if request.Economy {
+		// An unfinished evaluation keeps the price that it began at, so a request for the other price must not pick it up.
+		digest.Write([]byte("economy"))
+	}
 	if len(variants) > 1 && variants[0].behaviour == variants[1].behaviour {
 		return nil, sameVariants(request.Variants, variants)
 	}
@@ -95,7 +99,7 @@ func (s *Service) acceptVariants(ctx context.Context, who Principal, request *pr
 func (s *Service) acceptVariant(ctx context.Context, who Principal, request protocol.EvaluationRequest, i int) (*variant, error) {
 	work, err := s.accept(ctx, who.Owner, protocol.Submission{
 		Name: request.Variants[i].Name, Model: request.Variants[i].Model, MaxCost: request.MaxCost, DryRun: request.DryRun,
-		IncludeRestricted: request.IncludeRestricted, Trigger: request.Trigger, TriggeredBy: request.TriggeredBy,
+		Economy: request.Economy, IncludeRestricted: request.IncludeRestricted, Trigger: request.Trigger, TriggeredBy: request.TriggeredBy,
 	}, nil)
 	if err != nil {
 		return nil, err
