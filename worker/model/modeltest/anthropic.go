@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -38,6 +39,13 @@ type contentBlock struct {
 	IsError   bool   `json:"is_error"`
 }
 
+func checkVersion(header http.Header) error {
+	if header.Get("Anthropic-Version") != anthropicVersion {
+		return errors.New("the anthropic-version header must be " + anthropicVersion)
+	}
+	return nil
+}
+
 func readMessages(r *Request) error {
 	var body struct {
 		Model     string         `json:"model"`
@@ -66,8 +74,8 @@ func readMessages(r *Request) error {
 	if err := decodeStrictly(r.Body, &body); err != nil {
 		return err
 	}
-	if r.Header.Get("Anthropic-Version") != anthropicVersion {
-		return errors.New("the anthropic-version header must be " + anthropicVersion)
+	if err := checkVersion(r.Header); err != nil {
+		return err
 	}
 	if body.MaxTokens < 1 {
 		return errors.New("max_tokens is required")
@@ -181,6 +189,7 @@ func writeMessage(r Request, answer Answer) object {
 			"input_tokens": answer.Usage.Input, "output_tokens": answer.Usage.Output,
 			"cache_read_input_tokens": answer.Usage.CacheRead, "cache_creation_input_tokens": answer.Usage.CacheWrite,
 			"inference_geo": map[bool]string{false: "global", true: "us"}[answer.Usage.Regional],
+			"service_tier":  cmp.Or(answer.Usage.Tier, "standard"),
 		},
 	}
 }

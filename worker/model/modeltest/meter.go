@@ -47,6 +47,9 @@ func complete(request Request, answer Answer) Answer {
 	if answer.Text == "" && answer.Stop != protocol.StopRefusal && !answer.Empty && len(answer.ToolCalls) == 0 {
 		answer.Text = defaultReply(request)
 	}
+	if !answer.FullPrice {
+		answer.Usage.Tier = request.Tier
+	}
 	answer.Usage.Input = cmp.Or(answer.Usage.Input, inputTokens(request))
 	answer.Usage.Output = cmp.Or(answer.Usage.Output, turnTokens(answer.Text, answer.ToolCalls))
 	if limit := request.MaxOutputTokens; limit > 0 && answer.Usage.Output > limit {
@@ -102,6 +105,9 @@ func cost(usage protocol.Usage, price protocol.Rates) protocol.Money {
 		usage.CacheWrite*int64(price.CacheWrite) + usage.Output*int64(price.Output)
 	if usage.Regional {
 		sum = (sum*11 + 9) / 10
+	}
+	if usage.Tier == protocol.TierFlex || usage.Tier == protocol.TierBatch {
+		sum = (sum + 1) / 2
 	}
 	return protocol.Money((sum + million - 1) / million)
 }

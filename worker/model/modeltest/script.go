@@ -15,6 +15,8 @@ type Request struct {
 	Number int
 	At     time.Time
 	Kind   protocol.ProviderKind
+	// Tier is the discounted tier that the request asks for, if any.
+	Tier   protocol.Tier
 	Model  string
 	System string
 	// Messages are the user's and the model's turns and the tools' results, alike in all protocols. Raw
@@ -68,7 +70,8 @@ func (a Answer) And(name, arguments string) Answer {
 }
 
 // Answer is what a script wants done with a request. The zero value answers at once, with a value
-// that fits the request's schema or else with DefaultText.
+// that fits the request's schema or else with DefaultText. In a batch, Delay, Hold, Drop and BilledStatus do nothing,
+// since BatchAnswer has their like.
 type Answer struct {
 	// Text is cut off, as by a real model, if it passes the request's output limit.
 	Text string
@@ -87,6 +90,8 @@ type Answer struct {
 	// bytes a token. An Output above the request's limit is lowered to it, and cuts the reply off.
 	// Regional is billed at a tenth more, and only Anthropic's protocol reports it.
 	Usage protocol.Usage
+	// FullPrice serves a request for a discounted tier at the usual tier, and the reply says so.
+	FullPrice bool
 	// HideUsage bills the call but leaves usage out of the reply.
 	HideUsage bool
 	// Claims is reported instead of the usage that is billed.
@@ -108,6 +113,8 @@ type Answer struct {
 	Handler http.HandlerFunc
 }
 
+func (a Answer) billed() bool { return a.Fault == "" && a.Handler == nil }
+
 // DefaultText is the reply to a request without a schema, unless the script gives another.
 const DefaultText = "The model's answer."
 
@@ -126,6 +133,9 @@ const (
 	UnknownModel    Fault = "unknown model"
 	BadRequest      Fault = "bad request"
 	ContextOverflow Fault = "context overflow"
+
+	unknownBatch Fault = "unknown batch"
+	tooLarge     Fault = "too large"
 )
 
 type refusal struct {
@@ -144,6 +154,8 @@ var anthropicRefusals = map[Fault]refusal{
 	UnknownModel:    {404, "not_found_error", "", "model: not found"},
 	BadRequest:      {400, "invalid_request_error", "", "The request is malformed"},
 	ContextOverflow: {400, "invalid_request_error", "", "prompt is too long"},
+	unknownBatch:    {404, "not_found_error", "", "No such batch"},
+	tooLarge:        {413, "request_too_large", "", "The request has too many bytes"},
 }
 
 var openAIRefusals = map[Fault]refusal{

@@ -1,6 +1,6 @@
-// Package modeltest is a model provider on loopback, for tests. It speaks Anthropic's Messages,
-// OpenAI's Responses and compatible Chat, refuses what the vendors refuse, and keeps a bill of its own
-// against which a test can check the fleet's.
+// Package modeltest is a model provider on loopback, for tests. It speaks Anthropic's Messages
+// and Message Batches, OpenAI's Responses and compatible Chat, refuses what the vendors refuse, and keeps
+// a bill of its own against which a test can check the fleet's.
 package modeltest
 
 import (
@@ -69,6 +69,10 @@ type Options struct {
 	Limits protocol.RateLimits
 	// Script picks each request's answer. It is called concurrently.
 	Script func(Request) Answer
+	// BatchScript picks what becomes of each provider batch. Without it, a batch ends at once. It is called concurrently.
+	BatchScript func(Batch) BatchAnswer
+	// NoEconomy leaves the discounted tiers out, as Bedrock and many gateways do.
+	NoEconomy bool
 }
 
 // Server is a running provider. Its methods are safe for concurrent use.
@@ -78,9 +82,13 @@ type Server struct {
 
 	options Options
 	http    *httptest.Server
+	// running ends when the server is closed for good.
+	running context.Context
+	stop    context.CancelFunc
 
 	mu       sync.Mutex
 	requests []Request
+	batches  []*batch
 	window   window
 	bill     protocol.Money
 	tokens   int64
@@ -88,7 +96,7 @@ type Server struct {
 	peak     int
 	refused  int
 
-	overflows atomic.Int64
+	overflows, creations atomic.Int64
 }
 
 // New starts a server that stops when the test ends.
@@ -106,9 +114,13 @@ func Start(options Options) *Server {
 	options.Price.CacheRead = cmp.Or(options.Price.CacheRead, options.Price.Input)
 	options.Price.CacheWrite = cmp.Or(options.Price.CacheWrite, options.Price.Input)
 	s := &Server{options: options}
+	s.running, s.stop = context.WithCancel(context.Background())
 	mux := http.NewServeMux()
 	for kind, api := range apis {
 		mux.Handle("POST "+api.basePath+api.path, s.endpoint(kind, api))
+	}
+	if !options.NoEconomy {
+		s.serveBatches(mux)
 	}
 	s.http = httptest.NewServer(mux)
 	s.URL = s.http.URL
@@ -117,14 +129,19 @@ func Start(options Options) *Server {
 
 // Close cuts off the requests in flight and stops listening.
 func (s *Server) Close() {
+	s.stop()
+	s.disconnect()
+}
+
+func (s *Server) disconnect() {
 	s.http.Config.Close()
 	s.http.Close()
 }
 
-// GoAway cuts off the requests in flight, and refuses connections until back is called.
+// GoAway cuts off the requests in flight, and refuses connections until back is called. Batches go on meanwhile.
 func (s *Server) GoAway() (back func() error) {
 	address, handler := s.http.Listener.Addr().String(), s.http.Config.Handler
-	s.Close()
+	s.disconnect()
 	return func() error {
 		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
 		if err != nil {
@@ -206,31 +223,46 @@ func locked[T any](s *Server, field *T) T {
 	return *field
 }
 
-func (s *Server) endpoint(kind protocol.ProviderKind, api api) http.HandlerFunc {
+// authorized lets only requests with the key through.
+func (a api) authorized(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		refuse := func(fault Fault, detail string) {
-			status, body := api.refuse(fault, detail)
-			w.WriteHeader(status)
-			w.Write(encode(body))
+		if sent := r.Header.Get("Authorization"); sent != "Bearer "+Key {
+			// Real providers quote the key that they were given.
+			a.sendFault(w, BadKey, ": "+strings.TrimPrefix(sent, "Bearer "), 0)
+			return
 		}
+		next(w, r)
+	}
+}
+
+func (a api) sendFault(w http.ResponseWriter, fault Fault, detail string, retryAfter time.Duration) {
+	if retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(retryAfter.Seconds()))))
+	}
+	status, body := a.refuse(fault, detail)
+	w.WriteHeader(status)
+	w.Write(encode(body))
+}
+
+func (a api) reply(request Request, answer Answer) object {
+	answer.Usage = *cmp.Or(answer.Claims, &answer.Usage)
+	reply := a.write(request, answer)
+	if answer.HideUsage {
+		delete(reply, "usage")
+	}
+	return reply
+}
+
+func (s *Server) endpoint(kind protocol.ProviderKind, api api) http.HandlerFunc {
+	return api.authorized(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			return
 		}
-		if sent := r.Header.Get("Authorization"); sent != "Bearer "+Key {
-			// Real providers quote the key that they were given.
-			refuse(BadKey, ": "+strings.TrimPrefix(sent, "Bearer "))
-			return
-		}
 		request := Request{Kind: kind, Header: r.Header, Body: body}
-		if err := cmp.Or(api.read(&request), checkConversation(&request)); err != nil {
-			refuse(BadRequest, ": "+err.Error())
-			return
-		}
-		if window := s.options.ContextTokens; window > 0 && inputTokens(request)+request.reservedTokens > window {
-			s.overflows.Add(1)
-			refuse(ContextOverflow, "")
+		if fault, detail := s.check(api, &request); fault != "" {
+			api.sendFault(w, fault, detail, 0)
 			return
 		}
 		answer := s.answer(r.Context(), &request)
@@ -242,26 +274,30 @@ func (s *Server) endpoint(kind protocol.ProviderKind, api api) http.HandlerFunc 
 		case answer.Handler != nil:
 			answer.Handler(w, r)
 		case answer.Fault != "":
-			if answer.RetryAfter > 0 {
-				w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(answer.RetryAfter.Seconds()))))
-			}
-			refuse(answer.Fault, "")
+			api.sendFault(w, answer.Fault, "", answer.RetryAfter)
 		case answer.BilledStatus != 0:
 			http.Error(w, http.StatusText(answer.BilledStatus), answer.BilledStatus)
 		default:
-			answer.Usage = *cmp.Or(answer.Claims, &answer.Usage)
-			send(w, api.write(request, answer), answer)
+			send(w, encode(api.reply(request, answer)), answer.Drop)
 		}
-	}
+	})
 }
 
-func send(w http.ResponseWriter, reply object, answer Answer) {
-	if answer.HideUsage {
-		delete(reply, "usage")
+// check fills a request in from its body, and gives a fault if the vendor would refuse the request.
+func (s *Server) check(api api, request *Request) (fault Fault, detail string) {
+	if err := cmp.Or(api.read(request), checkConversation(request)); err != nil {
+		return BadRequest, ": " + err.Error()
 	}
-	body := encode(reply)
+	if window := s.options.ContextTokens; window > 0 && inputTokens(*request)+request.reservedTokens > window {
+		s.overflows.Add(1)
+		return ContextOverflow, ""
+	}
+	return "", ""
+}
+
+func send(w http.ResponseWriter, body []byte, cut bool) {
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	if answer.Drop {
+	if cut {
 		// The server closes a connection whose reply is shorter than it said.
 		body = body[:len(body)/2]
 	}
@@ -271,7 +307,7 @@ func send(w http.ResponseWriter, reply object, answer Answer) {
 // answer ends the request's time in flight before the reply is written, so that a client which keeps
 // to the concurrency limit is never refused.
 func (s *Server) answer(ctx context.Context, request *Request) Answer {
-	script, admitted, wait := s.admit(request)
+	admitted, wait := s.admit(request)
 	if wait > 0 {
 		return Answer{Fault: RateLimited, RetryAfter: wait}
 	}
@@ -280,32 +316,53 @@ func (s *Server) answer(ctx context.Context, request *Request) Answer {
 		defer s.mu.Unlock()
 		s.inFlight--
 	}()
-	var answer Answer
-	if script != nil {
-		answer = script(*request)
-	}
-	if answer.Fault == "" && answer.Handler == nil {
-		answer = complete(*request, answer)
+	answer := s.generate(request)
+	if answer.billed() {
 		s.mu.Lock()
-		s.bill += cost(answer.Usage, s.options.Price)
-		s.tokens += answer.Usage.Total()
 		admitted.tokens = answer.Usage.Total()
 		s.mu.Unlock()
 	}
-	select {
-	case <-time.After(answer.Delay):
-	case <-ctx.Done():
-	}
-	if answer.Hold != nil {
-		select {
-		case <-answer.Hold:
-		case <-ctx.Done():
-		}
-	}
+	await(ctx, answer.Delay, answer.Hold)
 	return answer
 }
 
-func (s *Server) admit(request *Request) (script func(Request) Answer, admitted *admission, wait time.Duration) {
+// generate asks the script about a request that has been recorded, and bills the answer.
+func (s *Server) generate(request *Request) (answer Answer) {
+	if script := locked(s, &s.options.Script); script != nil {
+		answer = script(*request)
+	}
+	if !answer.billed() {
+		return answer
+	}
+	answer = complete(*request, answer)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bill += cost(answer.Usage, s.options.Price)
+	s.tokens += answer.Usage.Total()
+	return answer
+}
+
+// await waits for the delay, and then until hold, if there is one, is closed.
+func await(ctx context.Context, delay time.Duration, hold <-chan struct{}) {
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+	}
+	if hold != nil {
+		select {
+		case <-hold:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// record numbers a request. The caller holds s.mu.
+func (s *Server) record(request *Request) {
+	request.Number = len(s.requests) + 1
+	s.requests = append(s.requests, *request)
+}
+
+func (s *Server) admit(request *Request) (admitted *admission, wait time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	request.At = time.Now()
@@ -316,15 +373,14 @@ func (s *Server) admit(request *Request) (script func(Request) Answer, admitted 
 	}
 	if wait > 0 {
 		s.refused++
-		return nil, nil, wait
+		return nil, wait
 	}
 	s.inFlight++
 	s.peak = max(s.peak, s.inFlight)
-	request.Number = len(s.requests) + 1
-	s.requests = append(s.requests, *request)
+	s.record(request)
 	admitted = &admission{request.At, tokens}
 	if limits.RequestsPerMinute > 0 || limits.TokensPerMinute > 0 {
 		s.window = append(s.window, admitted)
 	}
-	return s.options.Script, admitted, 0
+	return admitted, 0
 }

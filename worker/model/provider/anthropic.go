@@ -14,21 +14,32 @@ import (
 	"agentfleet/protocol"
 )
 
-func init() { adapters[protocol.KindAnthropic] = adapter{anthropicParams, callAnthropic} }
+func init() {
+	adapters[protocol.KindAnthropic] = adapter{params: anthropicParams, send: callAnthropic, messageBatches: true}
+}
 
-func callAnthropic(ctx context.Context, x *exchange, body []byte) (*generation, error) {
-	service := anthropic.NewMessageService(
+func anthropicOptions(x *exchange) []option.RequestOption {
+	options := []option.RequestOption{
 		option.WithBaseURL(x.model.Provider.BaseURL), option.WithHTTPClient(x), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
 		// The SDK refuses a high output limit unless the request has an explicit timeout.
 		option.WithRequestTimeout(x.timeout),
-	)
-	if x.workspace != "" {
-		service.Options = append(service.Options, option.WithHeader(workspaceHeader, x.workspace))
 	}
+	if x.workspace != "" {
+		options = append(options, option.WithHeader(workspaceHeader, x.workspace))
+	}
+	return options
+}
+
+func callAnthropic(ctx context.Context, x *exchange, body []byte) (*generation, error) {
+	service := anthropic.NewMessageService(anthropicOptions(x)...)
 	message, err := service.New(ctx, anthropic.MessageNewParams{}, option.WithRequestBody("application/json", body))
 	if err != nil {
 		return nil, err
 	}
+	return readMessage(message)
+}
+
+func readMessage(message *anthropic.Message) (*generation, error) {
 	if message == nil || !message.JSON.Content.Valid() {
 		return nil, errNoTurn
 	}

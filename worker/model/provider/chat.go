@@ -14,7 +14,7 @@ import (
 	"agentfleet/protocol"
 )
 
-func init() { adapters[protocol.KindCompatible] = adapter{chatParams, callChat} }
+func init() { adapters[protocol.KindCompatible] = adapter{params: chatParams, send: callChat} }
 
 func callChat(ctx context.Context, x *exchange, body []byte) (*generation, error) {
 	service := openai.NewChatCompletionService(openAIOptions(x, body)...)

@@ -50,7 +50,10 @@ var hints = []struct {
 	{regexp.MustCompile(`(invalid|unknown|not a valid) model|model \S+ (does not exist|not found)`), "check the model's id"},
 }
 
-const shortenAdvice = "shorten the input, lower max_output_tokens or use a model with a larger context window"
+const (
+	shortenAdvice = "shorten the input, lower max_output_tokens or use a model with a larger context window"
+	noTierAdvice  = "run without --economy, or set `economy: standard` on the model in models.yaml"
+)
 
 // Only these two patterns let an error's wording change what happens. If saysTooLarge misses, the breaker reaches the
 // same result a minute or two later. If saysSchema misses, the call is not repeated with the schema in words.

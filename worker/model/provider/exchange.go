@@ -59,6 +59,8 @@ type exchange struct {
 	credential *credential
 	workspace  string
 	timeout    time.Duration
+	// streams leaves a successful response for the SDK to read.
+	streams bool
 
 	started bool
 	// connected says that the request may have been written.
@@ -68,7 +70,8 @@ type exchange struct {
 	refusal   *refusal
 }
 
-// Do reads the whole response. A provider's error is kept in x.refusal, and the SDK gets only errRefused.
+// Do reads the whole response, unless x.streams is set. A provider's error is kept in x.refusal, and the SDK gets
+// only errRefused.
 func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	x.started = true
 	// The trace hooks for writing can fire after a cancelled Do has returned, but GetConn and GotConn cannot.
@@ -82,8 +85,12 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
 	x.requestID = x.quote(cmp.Or(response.Header.Get("Request-Id"), response.Header.Get("X-Request-Id")))
+	if x.streams && response.StatusCode == http.StatusOK {
+		x.answered = true
+		return response, nil
+	}
+	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
 	if x.refusal = readRefusal(response, body); x.refusal != nil {
 		return nil, errRefused
@@ -120,7 +127,7 @@ func (x *exchange) explain(ctx context.Context, err error) *failure {
 	case errors.Is(err, errTooLarge):
 		failed = newFailure(model.Fail, "the reply from %s cannot be used (%s); lower max_output_tokens", name, x.cause(err))
 	case x.answered:
-		failed = newFailure(model.Retry, "the reply from %s cannot be read (%s); check the provider's kind and base_url", name, x.cause(err))
+		failed = x.unreadable(err)
 	default:
 		failed = newFailure(model.Retry, "the connection to %s was cut before its reply was complete (%s); try again", name, x.cause(err))
 	}
@@ -129,6 +136,10 @@ func (x *exchange) explain(ctx context.Context, err error) *failure {
 	}
 	failed.RequestID = x.requestID
 	return failed
+}
+
+func (x *exchange) unreadable(err error) *failure {
+	return newFailure(model.Retry, "the reply from %s cannot be read (%s); check the provider's kind and base_url", x.model.Name(), x.cause(err))
 }
 
 // cause leaves out the URL, which may hold a password or a token.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )
@@ -32,15 +33,20 @@ type prompt struct {
 	schema, enforced json.RawMessage
 	// inWords says that system ends with the schema.
 	inWords bool
+	// schemaRefused says that the schema is not enforced because the model refuses it.
+	schemaRefused bool
 }
 
-func newPrompt(request *model.Request, enforced json.RawMessage) *prompt {
-	p := &prompt{model: &request.Model, maxOutput: cmp.Or(request.MaxOutputTokens, request.Model.MaxOutputTokens), enforced: enforced}
+// newPrompt depends on nothing but the request, so that any process can read the reply to a call in a batch.
+func newPrompt(request *model.Request) *prompt {
+	p := &prompt{model: &request.Model, maxOutput: cmp.Or(request.MaxOutputTokens, request.Model.MaxOutputTokens)}
 	for _, tool := range request.Tools() {
 		tool.Parameters = model.ToolParameters(tool.Parameters, request.Model.Provider.Kind)
 		p.tools, p.answerOnly = append(p.tools, tool), request.AnswerOnly
 	}
-	p.schema, p.inWords = request.Schema, len(request.Schema) > 0 && (enforced == nil || request.AlwaysInWords())
+	if len(request.Schema) > 0 {
+		p.setSchema(request)
+	}
 	var system []string
 	for _, message := range request.Messages {
 		if !p.replaysRaw(&message) {
@@ -67,6 +73,18 @@ func newPrompt(request *model.Request, enforced json.RawMessage) *prompt {
 	p.fitWindow()
 	return p
 }
+
+func (p *prompt) setSchema(request *model.Request) {
+	kind := p.model.Provider.Kind
+	toolsFirst := kind.Spec().SchemaBlocksTools && len(p.tools) > 0 && !p.answerOnly
+	if !toolsFirst && !request.SchemaRefused {
+		p.enforced = schema.Reduce(request.Schema, kind)
+	}
+	p.schema, p.schemaRefused, p.inWords = request.Schema, request.SchemaRefused, p.enforced == nil || request.AlwaysInWords()
+}
+
+// schemaCaused reports whether the provider refused the prompt for its enforced schema.
+func (p *prompt) schemaCaused(failed *failure) bool { return p.enforced != nil && failed.blamesSchema }
 
 // replaysRaw is false if the provider would refuse the raw turn. Only the turn's text is then sent.
 func (p *prompt) replaysRaw(turn *protocol.Message) bool {

@@ -24,7 +24,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"agentfleet/internal/language/schema"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )
@@ -45,9 +44,11 @@ var adapters = map[protocol.ProviderKind]adapter{}
 type adapter struct {
 	params func(*prompt) json.Marshaler
 	send   func(ctx context.Context, x *exchange, body []byte) (*generation, error)
+	// messageBatches says that the kind's vendor takes the same JSON in Message Batches.
+	messageBatches bool
 }
 
-// Client is a model.Caller for every kind of provider.
+// Client is a model.Caller for every kind of provider, and a model.Batches for the kinds that have batches.
 type Client struct {
 	getenv    func(string) string
 	transport *http.Transport
@@ -80,52 +81,40 @@ func (c *Client) Call(ctx context.Context, request model.Request) (model.Reply, 
 
 func (c *Client) call(ctx context.Context, request *model.Request) (*model.Reply, *failure) {
 	use := schemaUse{request.Model.Provider.BaseURL, request.Model.ID, sha256.Sum256(request.Schema)}
-	toolsFirst := request.Model.Provider.Kind.Spec().SchemaBlocksTools && len(request.Tools()) > 0 && !request.AnswerOnly
-	var enforced json.RawMessage
-	if len(request.Schema) > 0 && !toolsFirst && !c.refusedSchemas.Contains(use) {
-		enforced = schema.Reduce(request.Schema, request.Model.Provider.Kind)
-	}
-	reply, failed := c.ask(ctx, request, enforced)
-	if enforced == nil || failed == nil || !failed.blamesSchema {
+	request.SchemaRefused = request.SchemaRefused || c.refusedSchemas.Contains(use)
+	p := newPrompt(request)
+	reply, failed := c.ask(ctx, request, p)
+	if failed == nil || !p.schemaCaused(failed) {
 		return reply, failed
 	}
 	// Not every model has structured output, and vendors have limits that they do not publish. The
 	// refused request was free, and the reply is checked against the whole schema either way.
-	if reply, failed = c.ask(ctx, request, nil); failed == nil {
+	request.SchemaRefused = true
+	if reply, failed = c.ask(ctx, request, newPrompt(request)); failed == nil {
 		c.refusedSchemas.Add(use, true)
 	}
 	return reply, failed
 }
 
 // ask sends a request, and sends it once more if a workspace id or a lower output limit may cure its refusal.
-func (c *Client) ask(ctx context.Context, request *model.Request, enforced json.RawMessage) (*model.Reply, *failure) {
-	p := newPrompt(request, enforced)
+func (c *Client) ask(ctx context.Context, request *model.Request, p *prompt) (*model.Reply, *failure) {
 	p.workspace = c.workspace(&p.model.Provider)
 	reply, failed := c.send(ctx, p)
 	if failed == nil || failed.invalid == nil {
 		return reply, failed
 	}
-	if c.offerWorkspace(p, failed.invalid) || (enforced == nil || !failed.blamesSchema) && p.refitWindow(request.InputBound()) {
+	if c.offerWorkspace(p, failed.invalid) || !p.schemaCaused(failed) && p.refitWindow(request.InputBound()) {
 		return c.send(ctx, p)
 	}
 	return nil, failed
 }
 
 func (c *Client) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
-	provider := &p.model.Provider
-	adapt, known := adapters[provider.Kind]
-	if !known {
-		return nil, newFailure(model.Unequipped, "this worker does not know the provider kind %q; upgrade it", provider.Kind)
-	}
-	credential, failed := c.credential(ctx, provider)
+	x, failed := c.newExchange(ctx, p, baseTimeout+time.Duration(p.maxOutput)*timeoutPerToken)
 	if failed != nil {
 		return nil, failed
 	}
-	if strings.ContainsFunc(p.workspace, unfitForHeader) {
-		return nil, newFailure(model.Unequipped, "%s holds a line break or another character that no id has; copy the id again",
-			provider.Kind.Spec().Vendor.WorkspaceEnv)
-	}
-	x := &exchange{transport: c.transport, model: p.model, credential: credential, workspace: p.workspace, timeout: baseTimeout + time.Duration(p.maxOutput)*timeoutPerToken}
+	adapt := adapters[p.model.Provider.Kind]
 	ctx, cancel := context.WithTimeoutCause(ctx, x.timeout, errHung)
 	defer cancel()
 	body, err := adapt.params(p).MarshalJSON()
@@ -142,6 +131,23 @@ func (c *Client) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
 	return nil, x.explain(ctx, err)
 }
 
+// newExchange prepares one request to the prompt's model and workspace.
+func (c *Client) newExchange(ctx context.Context, p *prompt, timeout time.Duration) (*exchange, *failure) {
+	provider := &p.model.Provider
+	if _, known := adapters[provider.Kind]; !known {
+		return nil, newFailure(model.Unequipped, "this worker does not know the provider kind %q; upgrade it", provider.Kind)
+	}
+	credential, failed := c.credential(ctx, provider)
+	if failed != nil {
+		return nil, failed
+	}
+	if strings.ContainsFunc(p.workspace, unfitForHeader) {
+		return nil, newFailure(model.Unequipped, "%s holds a line break or another character that no id has; copy the id again",
+			provider.Kind.Spec().Vendor.WorkspaceEnv)
+	}
+	return &exchange{transport: c.transport, model: p.model, credential: credential, workspace: p.workspace, timeout: timeout}, nil
+}
+
 // reply finishes what an adapter read, with the steps that are the same for every kind.
 func (x *exchange) reply(g *generation, p *prompt) *model.Reply {
 	if !g.UsageKnown || !isPlausible(g.Usage) {
@@ -151,6 +157,7 @@ func (x *exchange) reply(g *generation, p *prompt) *model.Reply {
 	turn := &g.Message
 	turn.Role, turn.StopDetail, turn.SchemaInWords = protocol.RoleAssistant, x.quote(turn.StopDetail), p.inWords
 	turn.Tokens, g.RequestID = cmp.Or(g.Usage.Output, p.maxOutput), x.requestID
+	g.SchemaRefused = p.schemaRefused
 	identify(turn.ToolCalls, p.turns)
 	return &g.Reply
 }

@@ -110,6 +110,11 @@ var impliedStatus = map[string]int{
 	"context_length_exceeded": http.StatusBadRequest,
 	"invalid_prompt":          http.StatusBadRequest,
 	"invalid_request_error":   http.StatusBadRequest,
+	"billing_error":           http.StatusPaymentRequired,
+	"permission_error":        http.StatusForbidden,
+	"not_found_error":         http.StatusNotFound,
+	"request_too_large":       http.StatusRequestEntityTooLarge,
+	"timeout_error":           http.StatusGatewayTimeout,
 }
 
 // read takes an error object, or a bare string as Ollama sends.

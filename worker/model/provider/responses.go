@@ -17,7 +17,7 @@ import (
 // schemaName is required by OpenAI and means nothing.
 const schemaName = "answer"
 
-func init() { adapters[protocol.KindOpenAI] = adapter{responsesParams, callResponses} }
+func init() { adapters[protocol.KindOpenAI] = adapter{params: responsesParams, send: callResponses} }
 
 func openAIOptions(x *exchange, body []byte) []option.RequestOption {
 	return []option.RequestOption{
