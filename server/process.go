@@ -258,8 +258,9 @@ func (p *Process) startTriggers(ctx context.Context) error {
 func (p *Process) startWorker(ctx context.Context) error {
 	tools := finder.New(finder.Config{Getenv: os.Getenv, Log: p.Log})
 	p.onClose(tools.Close)
+	providers := provider.New(os.Getenv)
 	p.worker = worker.New(worker.Config{
-		Store: p.store, Queue: p.queue, Models: traced.Models{Caller: provider.New(os.Getenv)}, Tools: traced.Tools{Finder: tools},
+		Store: p.store, Queue: p.queue, Models: traced.Models{Caller: providers}, Batches: providers, Tools: traced.Tools{Finder: tools},
 		Repositories: p.repositories, Slots: p.Settings.WorkerSlots, Lease: p.Settings.WorkerLease, Log: p.Log, Tracer: p.tracer,
 	})
 	p.announce(ctx)

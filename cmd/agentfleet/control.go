@@ -56,11 +56,18 @@ func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
 		if err := s.Cancel(ctx, kind, id); err != nil {
 			return result{}, err
 		}
-		if a.json {
-			return getResult(ctx, s, kind, id)
+		if reached, err = s.Progress(ctx, kind, id); err == nil && reached.Awaited != nil {
+			// Only a worker can reach the provider, and a command that only reads the store has none.
+			if err := s.Reconnect(ctx, local.Decision); err != nil {
+				return result{}, err
+			}
+			a.linger(ctx, s, kind, id)
+			reached, err = s.Progress(ctx, kind, id)
 		}
-		reached, err = s.Progress(ctx, kind, id)
-		return result{}, err
+		if err != nil || !a.json {
+			return result{}, err
+		}
+		return getResult(ctx, s, kind, id)
 	})
 	switch {
 	case err != nil:

@@ -172,6 +172,10 @@ func (j *job) watch(ctx, interrupted context.Context, session *local.Session, id
 	err := session.Watch(interrupted, j.kind, id, meter)
 	switch {
 	case err == nil:
+		if meter.Latest().Awaited != nil {
+			meter.Stop()
+			j.linger(interrupted, session, j.kind, id)
+		}
 		return nil
 	case interrupted.Err() == nil:
 		if meter.Latest().ID == "" && !j.fresh {

@@ -88,7 +88,7 @@ func Start(t *testing.T, opts Options) *Fleet {
 	f.Dispatcher = dispatcher.New(dispatcher.Config{Store: f.Store, Queue: f.Queue, Retention: opts.Retention, Log: f.Log})
 	f.Service = service.New(service.Config{
 		Store: f.Store, Dispatcher: f.Dispatcher, Workspace: func() *config.Workspace { return config.Load(f.Dir) },
-		Getenv: f.getenv, Repositories: f.newCache(), BatchConcurrency: 16, Log: f.Log,
+		Getenv: f.getenv, Repositories: f.newCache(), BatchConcurrency: 16, EconomyConcurrency: 1000, Log: f.Log,
 	})
 	f.Check(f.Dispatcher.Start(f.Ctx))
 	f.Background(f.Dispatcher.Run)
@@ -127,8 +127,9 @@ func (f *Fleet) Background(run func(context.Context) error) (stop func(meanwhile
 
 // StartWorker starts one more worker, and returns the function that drains it.
 func (f *Fleet) StartWorker(slots int, models model.Caller) (drain func(meanwhile func())) {
+	batches, _ := models.(model.Batches)
 	return f.Background(worker.New(worker.Config{
-		Store: f.Store, Queue: f.Queue, Models: models, Tools: f.Tools, Repositories: f.newCache(), Slots: slots, Lease: Lease, Log: f.Log,
+		Store: f.Store, Queue: f.Queue, Models: models, Batches: batches, Tools: f.Tools, Repositories: f.newCache(), Slots: slots, Lease: Lease, Log: f.Log,
 	}).Run)
 }
 
@@ -285,7 +286,7 @@ func (f *Fleet) WantCauses(batch protocol.BatchView, want string) {
 
 // HoldsWork reports whether Redis has any key that belongs to a batch or a run.
 func (f *Fleet) HoldsWork() bool {
-	for _, kind := range []string{"work:", "data:", "ticket:", "snapshot:", "transcript:", "events:", "results:", "open:", "waiting:", "parked:", "due", "runs", "batches", "active", "finished"} {
+	for _, kind := range []string{"work:", "data:", "ticket:", "snapshot:", "transcript:", "events:", "results:", "open:", "waiting:", "parked:", "batched:", "requests:", "courier", "due", "runs", "batches", "active", "finished"} {
 		if f.Redis.Do("KEYS", "*}:"+kind+"*") != "[]" {
 			return true
 		}

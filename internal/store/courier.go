@@ -90,6 +90,9 @@ func (c *change) callCourier(work string) {
 	c.Index(couriersKey, work, c.Now)
 }
 
+// CouriersQuery counts the work that has batched calls.
+var CouriersQuery = engine.Size{Key: couriersKey}
+
 // DueCouriers lists the work that a courier should look at now, and reports whether any work has batched calls.
 func (s *Store) DueCouriers(ctx context.Context) (due []string, anyBatched bool, _ error) {
 	reading, err := s.DB.Read(ctx, engine.Range{Key: couriersKey, Limit: txn.All})

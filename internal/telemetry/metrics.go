@@ -151,7 +151,7 @@ var (
 // Gauges of the whole fleet, read from the store at each scrape.
 var (
 	Demand = fleet(Metric{
-		Name: "agentfleet_steps_demand", Help: "Steps that are running or queued for a worker. Scale workers on this.", Kind: Gauge,
+		Name: "agentfleet_steps_demand", Help: "Steps that are running or queued for a worker, and one more while provider batches are out. Scale workers on this.", Kind: Gauge,
 	})
 	OpenSteps = fleet(Metric{
 		Name: "agentfleet_steps_open", Help: "Steps that have begun and not ended, by what they wait for.", Kind: Gauge,

@@ -25,7 +25,7 @@ const (
 	Switch
 	// Posting applies writes to a tracker, which may take minutes. It spends nothing.
 	Posting
-	// Decision answers a question, and stays until that work is at rest. It may join another command's fleet.
+	// Decision answers a question or cancels provider batches, and stays until that work is at rest. It may join another command's fleet.
 	Decision
 	// Work starts or resumes something, and stays until it is at rest.
 	Work

@@ -193,7 +193,7 @@ func summary(id string, status protocol.Status, origin protocol.Origin, work sto
 		ID: id, Status: status, Pipeline: origin.Pipeline, DryRun: origin.DryRun, Trigger: origin.Trigger,
 		TriggeredBy: origin.TriggeredBy, Owner: origin.Owner, CreatedAt: origin.CreatedAt, MaxCost: work.Cap, CapChanges: work.CapChanges, InFlight: work.Busy,
 		Cost: spend.Cost, EstimatedCost: spend.EstimatedCost, Overrun: work.Overrun, InputTokens: spend.Prompt(), OutputTokens: spend.Output,
-		Evaluation: origin.Evaluation, Economy: origin.Economy,
+		Evaluation: origin.Evaluation, Economy: origin.Economy, Awaited: work.Awaited,
 	}
 	if status == protocol.Paused {
 		summary.Pause = cmp.Or(work.Pause, &awaitingApproval)

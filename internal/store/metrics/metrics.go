@@ -22,14 +22,16 @@ func Read(ctx context.Context, s *store.Store) (telemetry.Scrape, error) {
 		return nil, err
 	}
 	daily, monthly := accounts.OfBudget(protocol.DailyBudget, now), accounts.OfBudget(protocol.MonthlyBudget, now)
-	reading, err := s.DB.Engine.Read(ctx, append([]engine.Query{counters.Query, registry.WorkersQuery}, accounts.Queries(daily, monthly)...)...)
+	reading, err := s.DB.Engine.Read(ctx, append([]engine.Query{counters.Query, registry.WorkersQuery, store.CouriersQuery}, accounts.Queries(daily, monthly)...)...)
 	if err != nil {
 		return nil, err
 	}
 	scrape := telemetry.FleetScrape()
 	counters.Decode(reading.Answers[0], scrape)
 	scrape.Add(telemetry.Workers, int64(len(registry.DecodeWorkers(reading.Answers[1], reading.Now))))
-	balances := accounts.Balances(reading.Answers[2:], daily, monthly)
+	// Provider batches need one worker between them, so a fleet that has some must not scale to zero.
+	scrape.Add(telemetry.Demand, min(reading.Answers[2].Size, 1))
+	balances := accounts.Balances(reading.Answers[3:], daily, monthly)
 	addBudget(scrape, "day", balances[0])
 	addBudget(scrape, "month", balances[1])
 	var capUsed float64
