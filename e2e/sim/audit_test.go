@@ -42,11 +42,12 @@ func (w *world) audit(ctx context.Context, users []*user) error {
 }
 
 var (
-	// passingSet and passingField match what exists only while there is work, and gauge the counters that
+	// passingSet, passingField and passingHash match what exists only while there is work, and gauge the counters that
 	// return to zero.
-	passingSet   = regexp.MustCompile(`^(due|active|approvals|(line|parked|open|waiting):.*)$`)
-	passingField = regexp.MustCompile(`^(pause|stalled|(job|task|until|result):.*)$`)
-	gauge        = regexp.MustCompile(`^(busy|stalled_runs|in_flight|jobs:.*|(.*:)?held)$`)
+	passingSet   = regexp.MustCompile(`^(due|active|approvals|couriers|(line|parked|open|waiting):.*)$`)
+	passingField = regexp.MustCompile(`^(pause|stalled|awaited|(job|task|until|result|batched_call):.*)$`)
+	passingHash  = regexp.MustCompile(`^(lines|(batched|requests|courier):.*)$`)
+	gauge        = regexp.MustCompile(`^(busy|stalled_runs|in_flight|batched_.*|jobs:.*|(.*:)?held)$`)
 )
 
 func (w *world) leftovers() (found []string) {
@@ -60,7 +61,7 @@ func (w *world) leftovers() (found []string) {
 	}
 	for key := range r.hashes {
 		for field, value := range r.read(engine.Hash{Key: key}).Fields {
-			if key == "lines" || passingField.MatchString(field) || value != "0" && gauge.MatchString(field) {
+			if passingHash.MatchString(key) || passingField.MatchString(field) || value != "0" && gauge.MatchString(field) {
 				found = append(found, fmt.Sprintf("%s %s=%.24s", key, field, value))
 			}
 		}

@@ -106,9 +106,11 @@ const (
 	beforeAck    boundary = "before ack"
 	duringCall   boundary = "during a call"
 	// A write has its intent saved before the first of these, and takes effect before the last.
-	beforeWrite boundary = "before a write"
-	duringWrite boundary = "during a write"
-	afterWrite  boundary = "after a write"
+	beforeWrite    boundary = "before a write"
+	duringWrite    boundary = "during a write"
+	afterWrite     boundary = "after a write"
+	beforeCreation boundary = "before creating a provider batch"
+	afterCreation  boundary = "after creating a provider batch"
 )
 
 // place is a boundary in one kind of process.
@@ -137,7 +139,8 @@ func (p place) hitBy(kind event) event {
 
 // required lists the events without which the simulation would prove less than it says.
 func required() []event {
-	events := slices.Concat(glitches, moods, []event{
+	events := slices.Concat(glitches, economyGlitches, moods, []event{
+		batchCancelledThere, callWithdrawn, lateReplyKept, retryWaited,
 		refusesOne, keyMissing, handedOn, moodWaited, moodMended, probeSwapped,
 		overviewCompared, overviewResumed, overviewOutdated, overviewRemade, repeatAsked, partsCombined, partsKept,
 		streamWiped, queueOutage, storeOutage, providerOutage, longOutage,
@@ -150,7 +153,7 @@ func required() []event {
 	for _, timing := range timings {
 		events = append(events, attachedRan(protocol.ModeHook, timing))
 	}
-	for _, p := range slices.Concat(places, writePlaces) {
+	for _, p := range slices.Concat(places, writePlaces, creationPlaces) {
 		events = append(events, p.hitBy(crash), p.hitBy(freeze), p.hitBy(drain))
 	}
 	return events

@@ -46,7 +46,7 @@ type response struct {
 	job   *jobRecord
 }
 
-// provider is one process's model.Caller.
+// provider is one process's model.Caller and model.Batches.
 type provider struct{ *process }
 
 func (p provider) Call(ctx context.Context, request model.Request) (model.Reply, error) {
@@ -103,6 +103,9 @@ func (w *world) respond(by *process, work assignment, request model.Request) res
 	case time.Now().Before(w.providerBackAt):
 		r.fault = &model.Error{Class: pick(w.dice, model.Unreachable, model.Pause), Message: "the provider is away"}
 		return r
+	case request.Tier == protocol.TierFlex && w.glitch(noCapacity):
+		r.fault = &model.Error{Class: model.Postpone, Status: 429, Message: "429", NoCapacity: true}
+		return r
 	case w.glitch(callRefused):
 		r.fault = &model.Error{Class: model.Postpone, Status: 429, Message: "429", RetryAfter: pick(w.dice, 0, time.Second/2, time.Second)}
 		return r
@@ -115,7 +118,10 @@ func (w *world) respond(by *process, work assignment, request model.Request) res
 	case w.dice.oneIn(3) && w.glitch(callSlow):
 		r.takes = w.lease + 4*time.Second
 	}
-	r.reply.RequestID = w.charge(run, job.id, reply.Usage)
+	if request.Tier == protocol.TierFlex && !w.glitch(flexAtUsualPrice) {
+		r.reply.Usage.Tier = protocol.TierFlex
+	}
+	r.reply.RequestID = w.charge(run, job.id, r.reply.Usage)
 	switch {
 	// A false usage would rightly change whether a conversation is taken to have filled a known window.
 	case r.fault != nil, request.Model.ContextTokens > 0:
@@ -130,7 +136,11 @@ func (w *world) respond(by *process, work assignment, request model.Request) res
 }
 
 func priceOf(usage protocol.Usage) protocol.Money {
-	return protocol.Money(usage.Input*inputDollars+usage.Output*outputDollars) * (protocol.Dollar / 1_000_000)
+	price := protocol.Money(usage.Input*inputDollars+usage.Output*outputDollars) * (protocol.Dollar / 1_000_000)
+	if usage.Tier != "" {
+		return price / 2
+	}
+	return price
 }
 
 func (w *world) charge(run *runRecord, job store.JobID, usage protocol.Usage) (requestID string) {

@@ -24,6 +24,7 @@ const (
 	committedOnce   check = "a result is committed once"
 	turnSavedOnce   check = "a turn is saved once"
 	repeatsExcused  check = "a call is repeated only after a fault"
+	boughtOnce      check = "a provider batch is bought once"
 	writtenOnce     check = "no write takes effect twice"
 	intentFirst     check = "a write's intent is saved before it starts"
 	approvedFirst   check = "what needs approval has it"
@@ -52,6 +53,8 @@ type referee struct {
 	jobs       map[store.JobID]*jobRecord
 	lifecycles map[string]protocol.Lifecycle
 	writes     map[action]*writeRecord
+	// batched are by the call's id.
+	batched map[string]*batchedCall
 	// overviews are by batch.
 	overviews map[string]*overviewRecord
 	// hashes and sets hold every such key that was written.
@@ -120,7 +123,7 @@ func newReferee(w *world) *referee {
 	return &referee{
 		world: w, runs: map[string]*runRecord{}, byKey: map[string]*runRecord{}, jobs: map[store.JobID]*jobRecord{},
 		writes: map[action]*writeRecord{}, lifecycles: map[string]protocol.Lifecycle{}, overviews: map[string]*overviewRecord{},
-		hashes: map[string]bool{}, sets: map[string]bool{}, progressAt: time.Now(),
+		batched: map[string]*batchedCall{}, hashes: map[string]bool{}, sets: map[string]bool{}, progressAt: time.Now(),
 	}
 }
 
@@ -180,14 +183,18 @@ func (r *referee) applied(by *process, txn engine.Txn) {
 				}
 			} else if id, ok := strings.CutPrefix(w.Key, "data:"); ok && w.Field == "results" {
 				r.beginOverview(id, w.Value)
+			} else if strings.HasPrefix(w.Key, "batched:") {
+				r.batchedCallStored(w.Value)
 			}
 		case engine.Unset:
 			if job, ok := r.jobIn(w.Key, w.Field, "job:"); ok {
 				r.replace(by, job, storedJob{})
+			} else if strings.HasPrefix(w.Key, "batched:") {
+				r.batchedCallEnded(w.Field)
 			}
 		case engine.Increment:
 			r.hashes[w.Key] = true
-			if strings.HasSuffix(w.Field, "held") && w.By > 0 {
+			if strings.HasSuffix(w.Field, "held") && w.Field != "batched_held" && w.By > 0 {
 				r.checkAccount(w.Key, strings.TrimSuffix(w.Field, "held"))
 			}
 		case engine.Add:
@@ -278,6 +285,10 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 	w, was := r.world, job.storedJob
 	w.tracef("%s: %v attempt %d: %s -> %s, hold %t", by.name, job.id, next.Attempt, was.Phase, next.Phase, next.Hold != nil)
 	switch leased := was.Phase == store.Leased; {
+	case was.Phase == store.Queued && next.Phase == store.Batched:
+		w.note(retryWaited)
+	case was.Phase == store.Batched:
+		// Any worker's courier may queue the job.
 	case by.role == workerRole && was.Phase == store.Queued:
 		if job.claimedAt = time.Now(); len(job.parts) > 0 {
 			w.note(partsKept)
@@ -321,12 +332,16 @@ func (r *referee) checkLifecycle(job *jobRecord, did string) {
 	}
 }
 
-func (r *referee) checkHold(job *jobRecord) {
-	w, model := r.world, job.Hold.Call.Model
+func (r *referee) checkReservation(job *jobRecord) {
 	r.checkLifecycle(job, "reserved a call")
 	if talk := job.conversation(job.Attempt); !talk.wantsReply() {
-		w.fail(repeatsExcused, "%v reserved a call with nothing to answer, after %+v", job.id, *talk)
+		r.world.fail(repeatsExcused, "%v reserved a call with nothing to answer, after %+v", job.id, *talk)
 	}
+}
+
+func (r *referee) checkHold(job *jobRecord) {
+	w, model := r.world, job.Hold.Call.Model
+	r.checkReservation(job)
 	inFlight := 0
 	for _, other := range r.jobs {
 		if other.Hold != nil && other.Hold.Call.Model == model {

@@ -42,7 +42,9 @@ type effort struct{ attempts, turns int }
 // finished, and which is blamed if two fail.
 func (w *world) resultOf(view protocol.RunView, retried bool) result {
 	// An error may advise a command with the run's id, which differs from one play to the next.
-	anonymous := strings.NewReplacer(view.ID, "RUN").Replace
+	anonymous := func(text string) string {
+		return inProviderBatches.ReplaceAllString(strings.ReplaceAll(text, view.ID, "RUN"), "")
+	}
 	r := result{run: runResult{view.Status, view.Output, fmt.Sprintf("%s", view.Vars), anonymous(view.AgentSummary), anonymous(view.Error)}, retried: retried}
 	r.diverged = w.referee.runs[view.ID].cutOff || w.referee.runs[view.ID].wentOn
 	if run := w.referee.runs[view.ID]; run.AfterBatch {

@@ -47,6 +47,7 @@ type scenario struct {
 	mood   mood
 	// keyless is set if the first worker lacks the provider's key.
 	keyless bool
+	economy bool
 }
 
 // order is a batch or a single run, and what its user does with it.
@@ -70,6 +71,8 @@ type cancellation struct {
 	position int
 	// atOverview has the user wait for the overview to begin, before cancelling a whole batch or retrying one ticket.
 	atOverview bool
+	// atProviderBatch has the user wait until the provider has a batch.
+	atProviderBatch bool
 }
 
 // callCost is about the worst case of one call.
@@ -153,6 +156,9 @@ func (s scenario) disturbed(seed uint64) scenario {
 		s.mood, s.keyless = newMood(d, seed), d.oneIn(3)
 	}
 	s.orders[0].disturbOverview(d, !isLongBatch(s.workload))
+	if hasTiers(s.workload) {
+		s.disturbEconomy()
+	}
 	return s
 }
 
@@ -167,17 +173,28 @@ func (s *scenario) writeAgents(d dice) {
 	}
 	s.files["agents/"+readerAgent+".yaml"] = s.files["agents/"+firstAgent+".yaml"]
 	var models strings.Builder
-	models.WriteString("providers:\n  sim: {kind: openai-compatible, base_url: 'https://llm.invalid/v1'}\n" +
-		"default: large\nbindings: {" + secondAgent + ": small, " + readerAgent + ": narrow}\nmodels:\n")
+	// With tiers, the large and the narrow model have provider batches, and the small one has flex.
+	kind, small, more := protocol.KindCompatible, "sim", ""
+	if hasTiers(s.workload) {
+		// A time limit does not count the wait for a provider batch, so the stalling agent needs flex too.
+		kind, more = protocol.KindAnthropic, ", "+stallingAgent+": small"
+		if !isLongBatch(s.workload) {
+			small = "flex"
+		}
+	}
+	fmt.Fprintf(&models, "providers:\n  sim: {kind: %s, base_url: 'https://llm.invalid/v1'}\n  flex: {kind: openai, base_url: 'https://llm.invalid/v1'}\n"+
+		"default: large\nbindings: {%s: small, %s: narrow%s}\nmodels:\n", kind, secondAgent, readerAgent, more)
 	fmt.Fprintf(&models, "  narrow: {provider: sim, id: narrow, context_tokens: %d, max_output_tokens: 1000, price: {input: %d, output: %d}}\n",
 		readerWindow, inputDollars, outputDollars)
+	providers := map[string]string{"large": "sim", "small": small}
 	for _, name := range []string{"large", "small"} {
-		fmt.Fprintf(&models, "  %s:\n    provider: sim\n    id: %[1]s\n    max_output_tokens: 1000\n"+
-			"    price: {input: %d, output: %d}\n", name, inputDollars, outputDollars)
+		fmt.Fprintf(&models, "  %s:\n    provider: %s\n    id: %[1]s\n    max_output_tokens: 1000\n"+
+			"    price: {input: %[3]d, output: %d}\n", name, providers[name], inputDollars, outputDollars)
 		switch {
 		case d.oneIn(6):
-			s.concurrency["sim/"+name] = d.between(1, 3)
-			fmt.Fprintf(&models, "    limits: {concurrency: %d}\n", s.concurrency["sim/"+name])
+			limit := d.between(1, 3)
+			s.concurrency[providers[name]+"/"+name] = limit
+			fmt.Fprintf(&models, "    limits: {concurrency: %d}\n", limit)
 		case d.oneIn(8):
 			fmt.Fprintf(&models, "    limits: {requests_per_minute: %d}\n", d.between(240, 1200))
 		case d.oneIn(20):
@@ -245,7 +262,7 @@ func (s scenario) String() string {
 	for _, o := range s.orders {
 		fmt.Fprintf(&text, "%s: %d tickets, concurrency %d, cap %s, cancel %+v\n", o.pipeline, len(o.tickets), o.concurrency, o.maxCost, o.cancel)
 	}
-	fmt.Fprintf(&text, "%d dispatchers, slots %v, lease %s, daily budget %s\nfaults: %+v\nmood: %+v, bad ticket %q, keyless %t\n",
-		s.dispatchers, s.slots, s.lease, s.daily, s.faults, s.mood, s.badTicket, s.keyless)
+	fmt.Fprintf(&text, "%d dispatchers, slots %v, lease %s, daily budget %s\nfaults: %+v\nmood: %+v, bad ticket %q, keyless %t, economy %t\n",
+		s.dispatchers, s.slots, s.lease, s.daily, s.faults, s.mood, s.badTicket, s.keyless, s.economy)
 	return text.String()
 }

@@ -30,8 +30,8 @@ type user struct {
 	world   *world
 	id      string
 	resumes int
-	// awaitsOverview has follow retry nothing, and return as soon as the overview has begun.
-	awaitsOverview bool
+	// awaits has follow retry nothing, and return as soon as it reports true. It is called with the lock held.
+	awaits func() bool
 }
 
 // play returns an error only for a fault of the simulation itself.
@@ -74,6 +74,11 @@ func (u *user) act(ctx context.Context) error {
 		if err := u.awaitOverview(ctx, u.cancel.position == 0); err != nil {
 			return err
 		}
+		if u.cancel.atProviderBatch {
+			if err := u.followUntil(ctx, func() bool { return len(u.world.batches) > 0 }); err != nil {
+				return err
+			}
+		}
 		time.Sleep(u.cancel.after)
 		err := u.ask(ctx, func(ctx context.Context, api *service.Service) error {
 			if run := u.cancelledRun(); run != "" {
@@ -96,8 +101,12 @@ func (u *user) awaitOverview(ctx context.Context, now bool) error {
 	if !now || !u.cancel.atOverview {
 		return nil
 	}
-	u.awaitsOverview = true
-	defer func() { u.awaitsOverview = false }()
+	return u.followUntil(ctx, func() bool { return u.world.referee.byKey[overviewKey(u.label)] != nil })
+}
+
+func (u *user) followUntil(ctx context.Context, happened func() bool) error {
+	u.awaits = happened
+	defer func() { u.awaits = nil }()
 	return u.follow(ctx)
 }
 
@@ -161,7 +170,7 @@ func (u *user) submit(ctx context.Context, api *service.Service) error {
 	if u.id != "" {
 		return nil
 	}
-	submission := protocol.Submission{Pipeline: u.pipeline, MaxCost: &u.maxCost, TriggeredBy: u.label}
+	submission := protocol.Submission{Pipeline: u.pipeline, MaxCost: &u.maxCost, TriggeredBy: u.label, Economy: u.world.economy}
 	if u.concurrency == 0 {
 		request := protocol.RunRequest{Submission: submission, Ticket: &u.tickets[0].Ticket}
 		if u.asInput {
@@ -197,11 +206,11 @@ func (u *user) look(ctx context.Context) (summary protocol.Summary, cancelled bo
 func (u *user) follow(ctx context.Context) error {
 	var lookedAt time.Time
 	for {
-		var changed, begun bool
+		var changed, happened bool
 		u.world.locked(func() {
-			changed, begun = !u.world.lastApplied.Before(lookedAt), u.world.referee.byKey[overviewKey(u.label)] != nil
+			changed, happened = !u.world.lastApplied.Before(lookedAt), u.awaits != nil && u.awaits()
 		})
-		if u.awaitsOverview && begun {
+		if happened {
 			return nil
 		}
 		if !changed {
@@ -214,7 +223,7 @@ func (u *user) follow(ctx context.Context) error {
 		summary, cancelled, err := u.look(ctx)
 		switch {
 		case err != nil:
-		case cancelled && !u.awaitsOverview:
+		case cancelled && u.awaits == nil:
 			lookedAt, err = time.Time{}, u.ask(ctx, u.retry)
 		case summary.Status == protocol.Paused && summary.Pause.Cause == protocol.PauseApproval:
 		case summary.Status == protocol.Paused:
@@ -297,7 +306,7 @@ func (u *user) resume(ctx context.Context, paused protocol.Summary) error {
 	if protocol.IsRefusal(err, protocol.Invalid) {
 		// A call that was in flight at the pause may have reported an inflated usage since, or may hold money on top of
 		// one. The user then looks again.
-		if now, _, _ := u.look(ctx); now.Overrun > 0 && (now.Cost > paused.Cost || paused.InFlight > 0) {
+		if now, _, _ := u.look(ctx); now.Overrun > 0 && (now.Cost > paused.Cost || paused.InFlight > 0 || paused.Awaited != nil) {
 			return nil
 		}
 	}

@@ -39,6 +39,7 @@ type world struct {
 	dice      dice
 	broker    *broker
 	bill      *bill
+	batches   []*providerBatch
 	referee   *referee
 	processes []*process
 	pending   []incident
@@ -226,10 +227,14 @@ func (p *process) dispatch(ctx context.Context, st *store.Store) error {
 }
 
 func (p *process) work(ctx context.Context, st *store.Store, slots int) error {
-	working := worker.New(worker.Config{
+	config := worker.Config{
 		Store: st, Queue: connection{p}, Models: provider{p}, Slots: slots, Lease: p.world.lease, Log: p.logger(),
 		Tools: toolbox{p}, Tracer: tracer{},
-	})
+	}
+	if p.world.economy {
+		config.Batches = provider{p}
+	}
+	working := worker.New(config)
 	if p.world.keyless {
 		// Workers hand a step on only to those that they know of.
 		p.world.background.Go(func() { working.Announce(p.life, p.name, "") })

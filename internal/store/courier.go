@@ -48,12 +48,13 @@ type ListedBatch struct {
 	CreatedAt time.Time `json:"created_at"`
 }
 
-// Failures is a row of failed requests to a provider.
+// Failures is a row of failed requests to a provider, which are all transient or all not.
 type Failures struct {
-	Count   int       `json:"count"`
-	Since   time.Time `json:"since"`
-	RetryAt time.Time `json:"retry_at"`
-	Message string    `json:"message"`
+	Transient bool      `json:"transient,omitempty"`
+	Count     int       `json:"count"`
+	Since     time.Time `json:"since"`
+	RetryAt   time.Time `json:"retry_at"`
+	Message   string    `json:"message"`
 }
 
 // awaited is the part of the state that users see.

@@ -1,6 +1,7 @@
 package courier
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -29,21 +30,23 @@ func (v *visit) search(ctx context.Context, batch *store.ProviderBatch) (absent 
 		}
 		batch.Candidates, batch.Listed = candidates, final
 	}
+	// A candidate that cannot be read must hide neither the others nor what has been learned about them.
 	var open []string
+	var failure error
 	for _, id := range batch.Candidates {
 		switch ours, known, err := v.identify(ctx, batch, id); {
-		case err != nil:
-			return false, err
+		case isGone(model.ErrorOf(err)):
+			// A courier deletes no batch, so this one was somebody else's.
 		case ours:
 			batch.ID, batch.Candidates = id, nil
 			v.Log.Info("found a provider batch whose creation got no reply", "provider_batch", id)
 			return false, nil
 		case !known:
-			open = append(open, id)
+			open, failure = append(open, id), cmp.Or(failure, err)
 		}
 	}
 	batch.Candidates = open
-	return batch.Listed && len(open) == 0, nil
+	return batch.Listed && len(open) == 0, failure
 }
 
 // candidates lists the batches of the right size that are newer than the one which this batch follows.
@@ -64,17 +67,14 @@ func (v *visit) candidates(ctx context.Context, batch *store.ProviderBatch) (ids
 	return ids, nil
 }
 
-// identify reads one result of a candidate that has ended. A candidate that has been deleted is somebody else's.
+// identify reads one result of a candidate that has ended.
 func (v *visit) identify(ctx context.Context, batch *store.ProviderBatch, id string) (ours, known bool, _ error) {
 	candidate, err := v.Batches.Get(ctx, batch.Model, id)
-	if isGone(model.ErrorOf(err)) {
-		return false, true, nil
-	}
 	if err != nil || !candidate.Ended {
 		return false, false, err
 	}
 	for result, err := range v.Batches.Results(ctx, batch.Model, id) {
-		return slices.Contains(batch.Calls, result.ID), true, err
+		return slices.Contains(batch.Calls, result.ID), err == nil, err
 	}
 	return false, false, nil
 }

@@ -85,6 +85,7 @@ func (v *visit) poll(ctx context.Context, batch *store.ProviderBatch, calls []st
 		if absent, err := v.search(ctx, batch); err != nil || batch.ID == "" {
 			return absent, err
 		}
+		batch.Failures = store.Failures{}
 	}
 	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
@@ -108,7 +109,7 @@ func (v *visit) pollFailed(ctx context.Context, batch *store.ProviderBatch, call
 	case !v.lasts(batch.Failures, patience):
 	case errors.Is(fault, errIncomplete), isGone(fault) && (!wanted || age > overdue), age > resultsKept:
 		return true, v.writeOff(ctx, batch, calls, fault.Message)
-	case !transient(fault):
+	case !batch.Failures.Transient:
 		return false, v.pause(ctx, fault)
 	}
 	return false, nil

@@ -145,7 +145,7 @@ func (v *visit) sendFailed(ctx context.Context, err error) error {
 	}
 	fault, row := model.ErrorOf(err), &v.lease.Sending
 	v.failed(row, fault)
-	if transient(fault) && !v.lasts(*row, outagePatience) || fault.Class == model.Unequipped && !v.lasts(*row, patience) {
+	if row.Transient && !v.lasts(*row, outagePatience) || fault.Class == model.Unequipped && !v.lasts(*row, patience) {
 		return nil
 	}
 	return v.pause(ctx, fault)

@@ -73,8 +73,10 @@ func (v *visit) waits(until time.Time) bool {
 // failed adds a failure to a row, and sets the time of the next try.
 func (v *visit) failed(row *store.Failures, fault *model.Error) {
 	now := v.lease.Now()
-	if row.Count == 0 {
-		row.Since = now
+	transient := fault.Class == model.Retry || fault.Class == model.Postpone || fault.Class == model.Unreachable
+	// One worker's missing key must not make an outage that the others meet look permanent.
+	if row.Count == 0 || row.Transient != transient {
+		*row = store.Failures{Transient: transient, Since: now}
 		v.Log.Warn("a request about a provider batch failed, and will be made again", "cause", fault.Message)
 	}
 	gap := min(max(firstGap<<min(row.Count, 10), fault.RetryAfter), longestGap)
@@ -89,10 +91,6 @@ func (v *visit) failed(row *store.Failures, fault *model.Error) {
 func (v *visit) lasts(row store.Failures, length time.Duration) bool {
 	const leastTries = 3
 	return row.Count >= leastTries && v.since(row.Since) >= length
-}
-
-func transient(fault *model.Error) bool {
-	return fault.Class == model.Retry || fault.Class == model.Postpone || fault.Class == model.Unreachable
 }
 
 // pause changes nothing unless the work is running.
