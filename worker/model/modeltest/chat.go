@@ -41,6 +41,7 @@ func readChat(r *Request) error {
 		MaxTokens           int64  `json:"max_tokens"`
 		MaxCompletionTokens int64  `json:"max_completion_tokens"`
 		ReasoningEffort     string `json:"reasoning_effort"`
+		ServiceTier         string `json:"service_tier"`
 		ResponseFormat      *struct {
 			Type       string      `json:"type"`
 			JSONSchema namedSchema `json:"json_schema"`
@@ -53,6 +54,9 @@ func readChat(r *Request) error {
 		return errors.New("exactly one of max_tokens and max_completion_tokens is needed")
 	}
 	r.Model, r.MaxOutputTokens, r.Effort = body.Model, cmp.Or(body.MaxTokens, body.MaxCompletionTokens), body.ReasoningEffort
+	if err := r.setTier(body.ServiceTier); err != nil {
+		return err
+	}
 	r.reservedTokens = r.MaxOutputTokens
 	for _, tool := range body.Tools {
 		if tool.Type != "function" {
@@ -111,6 +115,6 @@ func writeChat(r Request, answer Answer) object {
 	return object{
 		"id": "chatcmpl-" + strconv.Itoa(r.Number), "object": "chat.completion", "model": r.Model,
 		"choices": []object{{"index": 0, "message": message, "finish_reason": cmp.Or(answer.Reason, stops[answer.Stop])}},
-		"usage":   openAIUsage(answer.Usage, "prompt_tokens", "completion_tokens"),
+		"usage":   openAIUsage(answer.Usage, "prompt_tokens", "completion_tokens"), "service_tier": cmp.Or(answer.Usage.Tier, "default"),
 	}
 }

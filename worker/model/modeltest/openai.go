@@ -26,6 +26,17 @@ func (r *Request) setSchema(formatType string, named namedSchema, rules *schemaC
 	return rules.check(r.Schema)
 }
 
+func (r *Request) setTier(tier string) error {
+	switch tier {
+	case "flex":
+		r.Tier = protocol.TierFlex
+	case "", "default":
+	default:
+		return errors.New("service_tier must be default or flex, or the call may cost more than the listed price")
+	}
+	return nil
+}
+
 type function struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
@@ -97,7 +108,7 @@ func readResponses(r *Request) error {
 		}
 		r.Tools = append(r.Tools, tool.definition())
 	}
-	if err := cmp.Or(r.setToolChoice(body.ToolChoice), r.addItems(body.Input)); err != nil {
+	if err := cmp.Or(r.setTier(body.ServiceTier), r.setToolChoice(body.ToolChoice), r.addItems(body.Input)); err != nil {
 		return err
 	}
 	if format := body.Text.Format; format != nil {
@@ -177,7 +188,7 @@ func writeResponse(r Request, answer Answer) object {
 	}
 	reply := object{
 		"id": "resp_" + number, "object": "response", "model": r.Model, "status": "completed", "error": nil,
-		"output": output, "usage": openAIUsage(answer.Usage, "input_tokens", "output_tokens"),
+		"output": output, "usage": openAIUsage(answer.Usage, "input_tokens", "output_tokens"), "service_tier": cmp.Or(answer.Usage.Tier, "default"),
 	}
 	if answer.Stop == protocol.StopLength {
 		reply["status"], reply["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}

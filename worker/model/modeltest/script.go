@@ -128,6 +128,7 @@ const (
 	Unavailable     Fault = "unavailable"
 	Forbidden       Fault = "forbidden"
 	RateLimited     Fault = "rate limited"
+	NoCapacity      Fault = "no flex capacity"
 	QuotaSpent      Fault = "quota spent"
 	BadKey          Fault = "bad key"
 	UnknownModel    Fault = "unknown model"
@@ -149,6 +150,7 @@ var anthropicRefusals = map[Fault]refusal{
 	Unavailable:     {529, "overloaded_error", "", "Overloaded"},
 	Forbidden:       {403, "permission_error", "", "Request blocked"},
 	RateLimited:     {429, "rate_limit_error", "", "Too many requests this minute"},
+	NoCapacity:      {529, "overloaded_error", "", "Overloaded"},
 	QuotaSpent:      {429, "rate_limit_error", "enforced_spend_limit_reached", "The monthly cap is used up"},
 	BadKey:          {401, "authentication_error", "", "Invalid key"},
 	UnknownModel:    {404, "not_found_error", "", "model: not found"},
@@ -164,6 +166,7 @@ var openAIRefusals = map[Fault]refusal{
 	Unavailable:     {503, "server_error", "server_is_overloaded", "Overloaded"},
 	Forbidden:       {403, "invalid_request_error", "", "Request blocked"},
 	RateLimited:     {429, "requests", "rate_limit_exceeded", "Too many requests this minute"},
+	NoCapacity:      {429, "resource_unavailable", "flex_unavailable", "Nothing is free at this tier"},
 	QuotaSpent:      {429, "insufficient_quota", "credit_balance_exhausted", "No credit is left"},
 	BadKey:          {401, "invalid_request_error", "invalid_api_key", "Invalid key"},
 	UnknownModel:    {404, "invalid_request_error", "model_not_found", "No such model"},

@@ -288,6 +288,9 @@ func (s *Server) check(api api, request *Request) (fault Fault, detail string) {
 	if err := cmp.Or(api.read(request), checkConversation(request)); err != nil {
 		return BadRequest, ": " + err.Error()
 	}
+	if request.Tier == protocol.TierFlex && s.options.NoEconomy {
+		return BadRequest, ": this model does not take that service_tier"
+	}
 	if window := s.options.ContextTokens; window > 0 && inputTokens(*request)+request.reservedTokens > window {
 		s.overflows.Add(1)
 		return ContextOverflow, ""

@@ -79,6 +79,9 @@ func chatParams(p *prompt) json.Marshaler {
 	} else {
 		params.MaxTokens = param.NewOpt(p.maxOutput)
 	}
+	if p.flex {
+		params.ServiceTier = openai.ChatCompletionNewParamsServiceTierFlex
+	}
 	if p.system != "" {
 		params.Messages = append(params.Messages, openai.SystemMessage(p.system))
 	}

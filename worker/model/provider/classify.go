@@ -55,8 +55,8 @@ const (
 	noTierAdvice  = "run without --economy, or set `economy: standard` on the model in models.yaml"
 )
 
-// Only these two patterns let an error's wording change what happens. If saysTooLarge misses, the breaker reaches the
-// same result a minute or two later. If saysSchema misses, the call is not repeated with the schema in words.
+// An error's wording changes what happens only where a miss does little harm. If saysTooLarge misses, the breaker reaches
+// the same result a minute or two later. If saysSchema misses, the call is not repeated with the schema in words.
 var (
 	saysTooLarge = regexp.MustCompile(`request too large`)
 	saysSchema   = regexp.MustCompile(`schema|response_format|text\.format|output_config\.format|output format|structured output|grammar`)
@@ -88,6 +88,11 @@ func (r refusal) maybeBilled() bool {
 	return r.transient()
 }
 
+// invalid reports whether the provider found fault with the request itself, and did no work.
+func (r refusal) invalid() bool {
+	return (r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity) && !r.maybeBilled()
+}
+
 // classify decides what a refusal means. Codes count for more than statuses, since a spent quota can come as a 400 or a 429.
 func (x *exchange) classify(r refusal) *failure {
 	provider, name, said := x.model.Provider.Name, x.model.Name(), x.said(r)
@@ -110,6 +115,12 @@ func (x *exchange) classify(r refusal) *failure {
 		r.status == http.StatusTooManyRequests && r.retryAfter == 0 && r.says(saysTooLarge):
 		failed = newFailure(model.Fail, "the request is too long for %s (%s); %s", name, said, shortenAdvice)
 		failed.Overflow = true
+	case x.flex && r.lacksCapacity():
+		failed = newFailure(model.Postpone, "%s has no flex capacity at the moment (%s)", name, said)
+		failed.NoCapacity = true
+	case x.flex && r.lacksTier():
+		failed = newFailure(model.Pause, "%s has no flex tier (%s); %s", name, said, noTierAdvice)
+		failed.NeedsEdit = true
 	case r.status == http.StatusTooManyRequests, r.status == statusOverloaded, r.hasCode(slowDownCodes...):
 		failed = newFailure(model.Postpone, "%s asked for fewer calls (%s); if that keeps happening, set the model's limits in models.yaml", name, said)
 	case r.transient():
@@ -120,8 +131,11 @@ func (x *exchange) classify(r refusal) *failure {
 	if r.retryAfter > budget.LongestBlock {
 		failed.Message += fmt.Sprintf(". It asked for a wait of %s, and is asked again after a minute", r.retryAfter.Round(time.Second))
 	}
-	if (r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity) && !r.maybeBilled() {
+	if r.invalid() && !failed.NeedsEdit {
 		failed.invalid, failed.blamesSchema = &r, r.says(saysSchema)
+	}
+	if r.usage != nil {
+		r.usage.Tier = x.tier
 	}
 	failed.Status, failed.RetryAfter, failed.MaybeBilled, failed.Usage = r.status, r.retryAfter, r.maybeBilled(), r.usage
 	return failed

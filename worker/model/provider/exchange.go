@@ -58,6 +58,7 @@ type exchange struct {
 	model      *protocol.Model
 	credential *credential
 	workspace  string
+	flex       bool
 	timeout    time.Duration
 	// streams leaves a successful response for the SDK to read.
 	streams bool
@@ -68,6 +69,8 @@ type exchange struct {
 	answered  bool
 	requestID string
 	refusal   *refusal
+	// tier is the discounted tier that the provider says it billed.
+	tier protocol.Tier
 }
 
 // Do reads the whole response, unless x.streams is set. A provider's error is kept in x.refusal, and the SDK gets
@@ -92,6 +95,9 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	if x.flex {
+		x.tier = billedTier(response.Header, body)
+	}
 	if x.refusal = readRefusal(response, body); x.refusal != nil {
 		return nil, errRefused
 	}

@@ -17,6 +17,8 @@ const blankTurn = "(empty)"
 type prompt struct {
 	model     *protocol.Model
 	maxOutput int64
+	// flex asks for the flex tier.
+	flex bool
 	// windowBound says that maxOutput has been lowered to fit the context window.
 	windowBound bool
 	// workspace is the Anthropic workspace to name, if any.
@@ -40,6 +42,7 @@ type prompt struct {
 // newPrompt depends on nothing but the request, so that any process can read the reply to a call in a batch.
 func newPrompt(request *model.Request) *prompt {
 	p := &prompt{model: &request.Model, maxOutput: cmp.Or(request.MaxOutputTokens, request.Model.MaxOutputTokens)}
+	p.flex = request.Tier == protocol.TierFlex
 	for _, tool := range request.Tools() {
 		tool.Parameters = model.ToolParameters(tool.Parameters, request.Model.Provider.Kind)
 		p.tools, p.answerOnly = append(p.tools, tool), request.AnswerOnly

@@ -145,12 +145,15 @@ func (c *Client) newExchange(ctx context.Context, p *prompt, timeout time.Durati
 		return nil, newFailure(model.Unequipped, "%s holds a line break or another character that no id has; copy the id again",
 			provider.Kind.Spec().Vendor.WorkspaceEnv)
 	}
-	return &exchange{transport: c.transport, model: p.model, credential: credential, workspace: p.workspace, timeout: timeout}, nil
+	if p.flex {
+		timeout += flexWait
+	}
+	return &exchange{transport: c.transport, model: p.model, credential: credential, workspace: p.workspace, flex: p.flex, timeout: timeout}, nil
 }
 
 // reply finishes what an adapter read, with the steps that are the same for every kind.
 func (x *exchange) reply(g *generation, p *prompt) *model.Reply {
-	if !g.UsageKnown || !isPlausible(g.Usage) {
+	if g.Usage.Tier = x.tier; !g.UsageKnown || !isPlausible(g.Usage) {
 		g.Usage, g.UsageKnown = protocol.Usage{}, false
 	}
 	g.conclude(p)

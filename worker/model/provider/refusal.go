@@ -102,6 +102,8 @@ func (r *refusal) readUsage(raw []byte) {
 var impliedStatus = map[string]int{
 	"rate_limit_exceeded":     http.StatusTooManyRequests,
 	"rate_limit_error":        http.StatusTooManyRequests,
+	"flex_unavailable":        http.StatusTooManyRequests,
+	"resource_unavailable":    http.StatusTooManyRequests,
 	"insufficient_quota":      http.StatusTooManyRequests,
 	"overloaded_error":        statusOverloaded,
 	"invalid_api_key":         http.StatusUnauthorized,

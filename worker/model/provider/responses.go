@@ -94,6 +94,9 @@ func responsesParams(p *prompt) json.Marshaler {
 		Store:       param.NewOpt(false),
 		ServiceTier: responses.ResponseNewParamsServiceTierDefault,
 	}
+	if p.flex {
+		params.ServiceTier = responses.ResponseNewParamsServiceTierFlex
+	}
 	for _, tool := range p.tools {
 		// Strict mode is on by default, and would make every optional parameter required.
 		definition := responses.FunctionToolParam{Name: tool.Name, Description: optional(tool.Description), Strict: param.NewOpt(false)}

@@ -81,7 +81,7 @@ func (b batchResult) read(request model.Request) (model.Reply, error) {
 		g, err := readMessage(&b.Message)
 		if err == nil {
 			if tier := b.Message.Usage.ServiceTier; tier == "" || tier == anthropic.UsageServiceTierBatch {
-				g.Usage.Tier = protocol.TierBatch
+				x.tier = protocol.TierBatch
 			}
 			return *x.reply(g, p), nil
 		}
