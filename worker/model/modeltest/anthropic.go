@@ -14,10 +14,7 @@ import (
 	"agentfleet/protocol"
 )
 
-const (
-	anthropicVersion = "2026-10-21"
-	mostCacheMarks   = 4
-)
+const anthropicVersion = "2026-10-21"
 
 type cacheControl struct {
 	Type string `json:"type"`
@@ -81,12 +78,18 @@ func readMessages(r *Request) error {
 		return errors.New("max_tokens is required")
 	}
 	r.Model, r.MaxOutputTokens, r.Effort = body.Model, body.MaxTokens, body.OutputConfig.Effort
-	r.anyCallName = true
+	r.anyCallName, r.cacheRules = true, anthropicCache
 	system, _, err := readBlocks(body.System)
 	if err != nil {
 		return err
 	}
 	r.System = system.Text
+	for i, block := range body.System {
+		if block.CacheControl != nil {
+			prefix, _, _ := readBlocks(body.System[:i+1]) // All the blocks have been read once.
+			r.SystemMarks = append(r.SystemMarks, len(prefix.Text))
+		}
+	}
 	for _, tool := range body.Tools {
 		for name := range gjson.GetBytes(tool.InputSchema, "properties").Map() {
 			if !parameterName.MatchString(name) {
@@ -102,9 +105,6 @@ func readMessages(r *Request) error {
 		if err := r.addMessage(message.Role, message.Content); err != nil {
 			return err
 		}
-	}
-	if len(r.CacheMarks)+len(body.System) > mostCacheMarks {
-		return errors.New("at most 4 blocks may have cache_control")
 	}
 	if format := body.OutputConfig.Format; format != nil {
 		if format.Type != "json_schema" {
@@ -136,9 +136,7 @@ func (r *Request) addMessage(role protocol.MessageRole, blocks []contentBlock) e
 	if turn.Role = role; len(blocks) > 0 {
 		r.addTurn(turn, signed)
 	}
-	if marked {
-		r.CacheMarks = append(r.CacheMarks, len(r.Messages)-1)
-	}
+	r.markLast(marked)
 	return err
 }
 

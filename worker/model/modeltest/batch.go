@@ -54,6 +54,9 @@ type BatchAnswer struct {
 	Begun func(Request) bool
 	// Expire picks the requests that expire unanswered.
 	Expire func(Request) bool
+	// Together runs the requests at once, so that none reads what another writes to the cache. By default they run
+	// in turn. The vendor promises neither.
+	Together bool
 
 	// CutResults cuts the connection in the middle of the results, the first time that they are read.
 	CutResults bool
@@ -69,6 +72,8 @@ type batch struct {
 	interrupt context.CancelFunc
 	ending    sync.Once
 	done      chan struct{}
+	// written is what the requests have written to the cache, and cannot be read until the batch ends.
+	written []*cacheEntry
 
 	cancelledAt, endedAt time.Time
 	counts               map[string]int
@@ -162,6 +167,7 @@ func (s *Server) end(b *batch) {
 			counts[outcome]++
 			lines[i] = append(encode(object{"custom_id": id, "result": result}), '\n')
 		}
+		s.publish(b.written)
 		// The order depends only on the batch's number, so that a test which fails does so again.
 		rand.New(rand.NewPCG(uint64(b.Number), 0)).Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
 		s.mu.Lock()
@@ -189,14 +195,20 @@ func (s *Server) runInBatch(b *batch, position int, cancelled bool) (outcome str
 	request.At = time.Now()
 	s.record(&request)
 	s.mu.Unlock()
-	switch answer := s.generate(&request); {
+	answer, written := s.generate(&request)
+	if b.answer.Together {
+		b.written = append(b.written, written...)
+	} else {
+		s.publish(written)
+	}
+	switch {
 	case answer.Handler != nil:
-		written := httptest.NewRecorder()
-		answer.Handler(written, httptest.NewRequestWithContext(s.running, http.MethodPost, api.path, bytes.NewReader(request.Body)))
-		if written.Code != http.StatusOK {
-			return "errored", object{"error": json.RawMessage(written.Body.Bytes())}
+		response := httptest.NewRecorder()
+		answer.Handler(response, httptest.NewRequestWithContext(s.running, http.MethodPost, api.path, bytes.NewReader(request.Body)))
+		if response.Code != http.StatusOK {
+			return "errored", object{"error": json.RawMessage(response.Body.Bytes())}
 		}
-		return "succeeded", object{"message": json.RawMessage(written.Body.Bytes())}
+		return "succeeded", object{"message": json.RawMessage(response.Body.Bytes())}
 	case answer.Fault != "":
 		return errored(answer.Fault, "")
 	default:

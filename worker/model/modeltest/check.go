@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,9 +28,14 @@ func (r *Request) signature(messages int) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q%q", r.System, r.Tools)
 	for _, message := range r.Messages[:messages] {
-		fmt.Fprintf(hash, "%s%q%q%q%t%s", message.Role, message.Text, message.ToolCalls, message.CallID, message.IsError, message.Raw)
+		identify(hash, message)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)[:8])
+}
+
+// identify writes all that sets a message apart from another.
+func identify(hash io.Writer, message protocol.Message) {
+	fmt.Fprintf(hash, "%s%q%q%q%t%s", message.Role, message.Text, message.ToolCalls, message.CallID, message.IsError, message.Raw)
 }
 
 func (r *Request) addTurn(turn protocol.Message, signed string) {
@@ -45,6 +51,8 @@ func checkConversation(r *Request) error {
 		return errors.New("model is required")
 	case len(r.Messages) == 0 || r.Messages[len(r.Messages)-1].Role == protocol.RoleAssistant:
 		return errors.New("the conversation must end with a user message")
+	case len(r.SystemMarks)+len(r.CacheMarks) > mostCacheMarks:
+		return fmt.Errorf("at most %d blocks may be marked for the cache", mostCacheMarks)
 	}
 	for i, message := range r.Messages {
 		if message.Role != protocol.RoleUser && message.Role != protocol.RoleAssistant && message.Role != protocol.RoleTool {

@@ -22,10 +22,16 @@ const (
 func countTokens(text string) int64 { return int64(len(text)+bytesPerToken-1) / bytesPerToken }
 
 func inputTokens(request Request) int64 {
-	tokens := countTokens(request.System) + countTokens(string(request.Schema))
+	tokens := preambleTokens(&request) + countTokens(request.System)
 	for _, message := range request.Messages {
 		tokens += tokensPerTurn + turnTokens(message.Text, message.ToolCalls)
 	}
+	return tokens
+}
+
+// preambleTokens counts what comes before the system prompt.
+func preambleTokens(request *Request) int64 {
+	tokens := countTokens(string(request.Schema))
 	for _, tool := range request.Tools {
 		tokens += tokensPerTurn + countTokens(tool.Name+tool.Description+string(tool.Parameters))
 	}

@@ -65,7 +65,36 @@ type inputItem struct {
 	CallID           string               `json:"call_id"`
 	Name             string               `json:"name"`
 	Arguments        string               `json:"arguments"`
-	Output           string               `json:"output"`
+	Output           json.RawMessage      `json:"output"`
+}
+
+type cacheMode struct {
+	Mode string `json:"mode"`
+}
+
+// readContent takes a string or a list of parts, and gives the offsets in the text at which there are breakpoints.
+func readContent(content json.RawMessage) (text string, marks []int, err error) {
+	if json.Unmarshal(content, &text) == nil {
+		return text, nil, nil
+	}
+	var parts []struct {
+		Type       string     `json:"type"`
+		Text       string     `json:"text"`
+		Breakpoint *cacheMode `json:"prompt_cache_breakpoint"`
+	}
+	if err := json.Unmarshal(content, &parts); err != nil {
+		return "", nil, errors.New("content must be a string or a list of parts")
+	}
+	for _, part := range parts {
+		if text += part.Text; part.Breakpoint == nil {
+			continue
+		}
+		if part.Type != "input_text" || part.Breakpoint.Mode != "explicit" {
+			return "", nil, errors.New("a prompt_cache_breakpoint needs the mode explicit, and a part of the type input_text")
+		}
+		marks = append(marks, len(text))
+	}
+	return text, marks, nil
 }
 
 func readResponses(r *Request) error {
@@ -81,8 +110,9 @@ func readResponses(r *Request) error {
 			Strict *bool  `json:"strict"`
 			function
 		} `json:"tools"`
-		ToolChoice string `json:"tool_choice"`
-		Reasoning  struct {
+		ToolChoice         string     `json:"tool_choice"`
+		PromptCacheOptions *cacheMode `json:"prompt_cache_options"`
+		Reasoning          struct {
 			Effort string `json:"effort"`
 		} `json:"reasoning"`
 		Text struct {
@@ -102,6 +132,11 @@ func readResponses(r *Request) error {
 		return errors.New("max_output_tokens must be at least 16")
 	}
 	r.Model, r.System, r.MaxOutputTokens, r.Effort = body.Model, body.Instructions, body.MaxOutputTokens, body.Reasoning.Effort
+	r.cacheRules = implicitCache
+	if options := body.PromptCacheOptions; options != nil && options.Mode == "explicit" {
+		r.cacheRules = explicitCache
+	}
+	r.cacheRules.skipsSystem = body.Instructions != ""
 	for _, tool := range body.Tools {
 		if tool.Type != "function" || tool.Strict == nil || *tool.Strict {
 			return errors.New("a tool must be a function with strict set to false, or its optional parameters become required")
@@ -130,7 +165,7 @@ func (r *Request) addItems(items []inputItem) error {
 		case reasoning != "" && item.ID == "":
 			return errors.New("a reasoning item must come back with the item that followed it")
 		case item.Type == "function_call_output":
-			r.addResult(item.CallID, item.Output)
+			err = r.addResultItem(item)
 		case item.Type == "function_call":
 			if len(r.Messages) == 0 || r.Messages[len(r.Messages)-1].Role != protocol.RoleAssistant {
 				r.addTurn(protocol.Message{Role: protocol.RoleAssistant}, reasoning)
@@ -151,20 +186,21 @@ func (r *Request) addMessageItem(item inputItem, reasoning string) error {
 	if item.ID != "" && (reasoning == "" || item.Phase == "") {
 		return errors.New("a reasoning item and its message, with its phase, must come back together")
 	}
-	var text string
-	if json.Unmarshal(item.Content, &text) != nil {
-		var parts []struct {
-			Text string `json:"text"`
-		}
-		if err := json.Unmarshal(item.Content, &parts); err != nil {
-			return errors.New("content must be a string or a list of parts")
-		}
-		for _, part := range parts {
-			text += part.Text
-		}
+	text, marks, err := readContent(item.Content)
+	if item.Role == "developer" && len(r.Messages) == 0 && r.System == "" {
+		r.System, r.SystemMarks = text, marks
+		return err
 	}
 	r.addTurn(protocol.Message{Role: item.Role, Text: text}, reasoning)
-	return nil
+	r.markLast(len(marks) > 0)
+	return err
+}
+
+func (r *Request) addResultItem(item inputItem) error {
+	text, marks, err := readContent(item.Output)
+	r.addResult(item.CallID, text)
+	r.markLast(len(marks) > 0)
+	return err
 }
 
 func writeResponse(r Request, answer Answer) object {

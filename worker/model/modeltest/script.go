@@ -25,8 +25,9 @@ type Request struct {
 	// Tools are those offered, and AnswerOnly says that tool_choice forbids them.
 	Tools      []protocol.ToolDefinition
 	AnswerOnly bool
-	// CacheMarks are the positions in Messages that end a prefix which Anthropic is to cache.
-	CacheMarks []int
+	// SystemMarks are the offsets in System, and CacheMarks the positions in Messages, that end a prefix which the
+	// request marks for the cache.
+	SystemMarks, CacheMarks []int
 	// Schema is the one sent to be enforced, if any.
 	Schema          json.RawMessage
 	MaxOutputTokens int64
@@ -34,6 +35,7 @@ type Request struct {
 	Header          http.Header
 	Body            []byte
 
+	cacheRules cacheRules
 	// reservedTokens count against the context window in addition to the prompt.
 	reservedTokens int64
 	// dropsCalls says that the model cannot call a tool, although tool_choice allows it.
@@ -88,6 +90,7 @@ type Answer struct {
 	Empty bool
 	// Usage is what is billed and reported. A zero Input or Output is counted from the text, at four
 	// bytes a token. An Output above the request's limit is lowered to it, and cuts the reply off.
+	// The prompt cache takes no part in a call whose input tokens, of any kind, are given here.
 	// Regional is billed at a tenth more, and only Anthropic's protocol reports it.
 	Usage protocol.Usage
 	// FullPrice serves a request for a discounted tier at the usual tier, and the reply says so.

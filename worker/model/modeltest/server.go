@@ -58,6 +58,8 @@ var apis = map[protocol.ProviderKind]api{
 type Options struct {
 	// Kind is the protocol that Model and ModelsYAML name. The server speaks all three regardless.
 	Kind protocol.ProviderKind
+	// ID is the model's id in Model and ModelsYAML; test-model by default. The server answers to any id.
+	ID string
 	// Price defaults to $1 for a million input tokens and $5 for output. Cache rates default to the input's.
 	Price protocol.Rates
 	// MaxOutputTokens is the limit that Model and ModelsYAML state; 1,000 by default.
@@ -73,6 +75,8 @@ type Options struct {
 	BatchScript func(Batch) BatchAnswer
 	// NoEconomy leaves the discounted tiers out, as Bedrock and many gateways do.
 	NoEconomy bool
+	// NoBreakpoints makes Responses refuse cache breakpoints and cache nothing, like a model before GPT-5.6.
+	NoBreakpoints bool
 }
 
 // Server is a running provider. Its methods are safe for concurrent use.
@@ -89,6 +93,7 @@ type Server struct {
 	mu       sync.Mutex
 	requests []Request
 	batches  []*batch
+	cache    cache
 	window   window
 	bill     protocol.Money
 	tokens   int64
@@ -109,11 +114,12 @@ func New(t testing.TB, options Options) *Server {
 // Start starts a server outside a test. The caller closes it.
 func Start(options Options) *Server {
 	options.Kind = cmp.Or(options.Kind, protocol.KindCompatible)
+	options.ID = cmp.Or(options.ID, "test-model")
 	options.MaxOutputTokens = cmp.Or(options.MaxOutputTokens, 1000)
 	options.Price = cmp.Or(options.Price, protocol.Rates{Input: protocol.Dollar, Output: 5 * protocol.Dollar})
 	options.Price.CacheRead = cmp.Or(options.Price.CacheRead, options.Price.Input)
 	options.Price.CacheWrite = cmp.Or(options.Price.CacheWrite, options.Price.Input)
-	s := &Server{options: options}
+	s := &Server{options: options, cache: cache{entries: map[prefixHash]*cacheEntry{}}}
 	s.running, s.stop = context.WithCancel(context.Background())
 	mux := http.NewServeMux()
 	for kind, api := range apis {
@@ -153,12 +159,12 @@ func (s *Server) GoAway() (back func() error) {
 	}
 }
 
-// Model is the server's model, mock/test-model.
+// Model is the server's model, by default mock/test-model.
 func (s *Server) Model() protocol.Model {
 	kind := s.options.Kind
 	return protocol.Model{
 		Provider:        protocol.Provider{Name: "mock", Kind: kind, BaseURL: s.URL + apis[kind].basePath, KeyEnv: KeyEnv},
-		ID:              "test-model",
+		ID:              s.options.ID,
 		MaxOutputTokens: s.options.MaxOutputTokens,
 		ContextTokens:   s.options.ContextTokens,
 		Price:           protocol.Price{Rates: s.options.Price, MayBeRegional: kind.Spec().MayBeRegional},
@@ -291,6 +297,12 @@ func (s *Server) check(api api, request *Request) (fault Fault, detail string) {
 	if request.Tier == protocol.TierFlex && s.options.NoEconomy {
 		return BadRequest, ": this model does not take that service_tier"
 	}
+	if request.Kind == protocol.KindOpenAI && s.options.NoBreakpoints {
+		if !request.cacheRules.marksLast || len(request.SystemMarks)+len(request.CacheMarks) > 0 {
+			return BadRequest, ": this model takes neither prompt_cache_options nor prompt_cache_breakpoint"
+		}
+		request.cacheRules = cacheRules{}
+	}
 	if window := s.options.ContextTokens; window > 0 && inputTokens(*request)+request.reservedTokens > window {
 		s.overflows.Add(1)
 		return ContextOverflow, ""
@@ -319,30 +331,37 @@ func (s *Server) answer(ctx context.Context, request *Request) Answer {
 		defer s.mu.Unlock()
 		s.inFlight--
 	}()
-	answer := s.generate(request)
+	answer, written := s.generate(request)
 	if answer.billed() {
 		s.mu.Lock()
 		admitted.tokens = answer.Usage.Total()
 		s.mu.Unlock()
 	}
 	await(ctx, answer.Delay, answer.Hold)
+	s.publish(written)
 	return answer
 }
 
-// generate asks the script about a request that has been recorded, and bills the answer.
-func (s *Server) generate(request *Request) (answer Answer) {
+// generate asks the script about a request that has been recorded, and bills the answer. The caller publishes
+// what the request wrote to the cache, once the request is answered.
+func (s *Server) generate(request *Request) (answer Answer, written []*cacheEntry) {
 	if script := locked(s, &s.options.Script); script != nil {
 		answer = script(*request)
 	}
 	if !answer.billed() {
-		return answer
+		return answer, nil
+	}
+	var prefixes []prefix
+	if answer.Usage.Prompt() == 0 {
+		prefixes = request.prefixes()
 	}
 	answer = complete(*request, answer)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	written = s.cache.use(prefixes, request.cacheRules, &answer.Usage)
 	s.bill += cost(answer.Usage, s.options.Price)
 	s.tokens += answer.Usage.Total()
-	return answer
+	return answer, written
 }
 
 // await waits for the delay, and then until hold, if there is one, is closed.

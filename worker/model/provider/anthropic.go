@@ -73,14 +73,12 @@ func isRegional(geo string) bool {
 }
 
 func anthropicParams(p *prompt) json.Marshaler {
-	params := &anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput, Messages: anthropicMessages(p.turns)}
+	params := &anthropic.MessageNewParams{Model: p.model.ID, MaxTokens: p.maxOutput, Messages: anthropicMessages(p)}
 	params.OutputConfig.Effort = anthropic.OutputConfigEffort(p.model.Effort)
-	if p.system != "" {
-		// The cache mark follows the part of the system prompt that all tickets share.
-		params.System = []anthropic.TextBlockParam{{Text: p.system, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
-		if p.shared > 0 {
-			params.System[0].Text = p.system[:p.shared]
-			params.System = append(params.System, anthropic.TextBlockParam{Text: p.system[p.shared:]})
+	for i, text := range p.systemParts() {
+		params.System = append(params.System, anthropic.TextBlockParam{Text: text})
+		if i == 0 && p.marks.system {
+			params.System[0].CacheControl = anthropic.NewCacheControlEphemeralParam()
 		}
 	}
 	for _, tool := range p.tools {
@@ -93,9 +91,6 @@ func anthropicParams(p *prompt) json.Marshaler {
 	if p.answerOnly {
 		// The tools stay in the request, since earlier thinking is bound to them.
 		params.ToolChoice.OfNone = new(anthropic.NewToolChoiceNoneParam())
-	} else if len(p.tools) > 0 {
-		// Only a conversation that may call tools is likely to be sent again, which makes a cache write worth its price.
-		markForCaching(params.Messages)
 	}
 	if p.enforced != nil {
 		params.OutputConfig.Format.SetExtraFields(map[string]any{"schema": p.enforced})
@@ -103,14 +98,14 @@ func anthropicParams(p *prompt) json.Marshaler {
 	return params
 }
 
-func anthropicMessages(turns []protocol.Message) (messages []anthropic.MessageParam) {
-	for i, turn := range turns {
+func anthropicMessages(p *prompt) (messages []anthropic.MessageParam) {
+	for i, turn := range p.turns {
 		switch {
 		case len(turn.Raw) > 0:
 			messages = append(messages, anthropicReplay(turn))
 		case turn.Role == protocol.RoleTool:
 			// All results of one turn go in one message.
-			if i == 0 || turns[i-1].Role != protocol.RoleTool {
+			if i == 0 || p.turns[i-1].Role != protocol.RoleTool {
 				messages = append(messages, anthropic.NewUserMessage())
 			}
 			// NewToolResultBlock would put an empty result in an empty text block, which Anthropic refuses.
@@ -122,6 +117,10 @@ func anthropicMessages(turns []protocol.Message) (messages []anthropic.MessagePa
 			messages = append(messages, anthropic.NewAssistantMessage(anthropic.NewTextBlock(turn.Text)))
 		default:
 			messages = append(messages, anthropic.NewUserMessage(anthropic.NewTextBlock(turn.Text)))
+		}
+		// With another tool_choice, Anthropic does not find the messages that earlier calls wrote.
+		if user := messages[len(messages)-1].OfUser; user != nil && p.marks.onTurn(i) && !p.answerOnly {
+			*user.Content[len(user.Content)-1].GetCacheControl() = anthropic.NewCacheControlEphemeralParam()
 		}
 	}
 	return messages
@@ -143,16 +142,4 @@ func anthropicReplay(turn protocol.Message) anthropic.MessageParam {
 		blocks = append(blocks, param.Override[anthropic.ContentBlockParamUnion](raw))
 	}
 	return anthropic.NewAssistantMessage(blocks...)
-}
-
-// markForCaching marks the last two user messages. The last mark writes this call's prompt to the cache. The mark
-// before it finds the previous call's prompt, since Anthropic by itself searches only twenty blocks back.
-func markForCaching(messages []anthropic.MessageParam) {
-	marks := 2
-	for _, message := range slices.Backward(messages) {
-		if user := message.OfUser; user != nil && marks > 0 {
-			*user.Content[len(user.Content)-1].GetCacheControl() = anthropic.NewCacheControlEphemeralParam()
-			marks--
-		}
-	}
 }

@@ -37,6 +37,9 @@ type prompt struct {
 	inWords bool
 	// schemaRefused says that the schema is not enforced because the model refuses it.
 	schemaRefused bool
+	marks         cacheMarks
+	// breakpoints says that a model which speaks Responses takes the marks.
+	breakpoints bool
 }
 
 // newPrompt depends on nothing but the request, so that any process can read the reply to a call in a batch.
@@ -72,7 +75,7 @@ func newPrompt(request *model.Request) *prompt {
 	if p.inWords {
 		system = append(system, request.SchemaInstruction())
 	}
-	p.system = strings.Join(system, "\n\n")
+	p.system, p.marks = strings.Join(system, "\n\n"), p.placeMarks(request)
 	p.fitWindow()
 	return p
 }

@@ -46,6 +46,8 @@ type adapter struct {
 	send   func(ctx context.Context, x *exchange, body []byte) (*generation, error)
 	// messageBatches says that the kind's vendor takes the same JSON in Message Batches.
 	messageBatches bool
+	// optionalBreakpoints says that only some of the kind's models take cache marks.
+	optionalBreakpoints bool
 }
 
 // Client is a model.Caller for every kind of provider, and a model.Batches for the kinds that have batches.
@@ -56,11 +58,15 @@ type Client struct {
 	refusedSchemas *lru.Cache[schemaUse, bool]
 	// askedForWorkspace has the providers that refused a call for naming no workspace.
 	askedForWorkspace sync.Map
+	// takesBreakpoints has a bool for each servedModel whose replies have shown whether it takes cache breakpoints.
+	takesBreakpoints sync.Map
 }
 
+type servedModel struct{ baseURL, id string }
+
 type schemaUse struct {
-	baseURL, model string
-	schema         [sha256.Size]byte
+	servedModel
+	schema [sha256.Size]byte
 }
 
 // New returns a Client that reads a provider's key with getenv at each call. Calls share the Client's connections,
@@ -80,7 +86,7 @@ func (c *Client) Call(ctx context.Context, request model.Request) (model.Reply, 
 }
 
 func (c *Client) call(ctx context.Context, request *model.Request) (*model.Reply, *failure) {
-	use := schemaUse{request.Model.Provider.BaseURL, request.Model.ID, sha256.Sum256(request.Schema)}
+	use := schemaUse{servedModel{request.Model.Provider.BaseURL, request.Model.ID}, sha256.Sum256(request.Schema)}
 	request.SchemaRefused = request.SchemaRefused || c.refusedSchemas.Contains(use)
 	p := newPrompt(request)
 	reply, failed := c.ask(ctx, request, p)
@@ -99,7 +105,7 @@ func (c *Client) call(ctx context.Context, request *model.Request) (*model.Reply
 // ask sends a request, and sends it once more if a workspace id or a lower output limit may cure its refusal.
 func (c *Client) ask(ctx context.Context, request *model.Request, p *prompt) (*model.Reply, *failure) {
 	p.workspace = c.workspace(&p.model.Provider)
-	reply, failed := c.send(ctx, p)
+	reply, failed := c.sendCaching(ctx, p)
 	if failed == nil || failed.invalid == nil {
 		return reply, failed
 	}

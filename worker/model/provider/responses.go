@@ -17,7 +17,9 @@ import (
 // schemaName is required by OpenAI and means nothing.
 const schemaName = "answer"
 
-func init() { adapters[protocol.KindOpenAI] = adapter{params: responsesParams, send: callResponses} }
+func init() {
+	adapters[protocol.KindOpenAI] = adapter{params: responsesParams, send: callResponses, optionalBreakpoints: true}
+}
 
 func openAIOptions(x *exchange, body []byte) []option.RequestOption {
 	return []option.RequestOption{
@@ -87,7 +89,6 @@ func callResponses(ctx context.Context, x *exchange, body []byte) (*generation, 
 func responsesParams(p *prompt) json.Marshaler {
 	params := &responses.ResponseNewParams{
 		Model:           p.model.ID,
-		Instructions:    optional(p.system),
 		MaxOutputTokens: param.NewOpt(p.maxOutput),
 		Reasoning:       shared.ReasoningParam{Effort: shared.ReasoningEffort(p.model.Effort)},
 		// By default OpenAI keeps the conversation, and may use a tier that costs more than the listed price.
@@ -106,25 +107,64 @@ func responsesParams(p *prompt) json.Marshaler {
 	if p.answerOnly {
 		params.ToolChoice.OfToolChoiceMode = param.NewOpt(responses.ToolChoiceOptionsNone)
 	}
-	var items []responses.ResponseInputItemUnionParam
-	for _, turn := range p.turns {
-		switch {
-		case len(turn.Raw) > 0:
-			items = append(items, responsesReplay(turn)...)
-		case turn.Role == protocol.RoleTool:
-			result := responses.ResponseInputItemParamOfFunctionCallOutput(resultText(turn))
-			result.OfFunctionCallOutput.CallID = param.NewOpt(turn.CallID)
-			items = append(items, result)
-		default:
-			items = append(items, responses.ResponseInputItemParamOfMessage(turn.Text, responses.EasyInputMessageRole(turn.Role)))
-		}
+	if p.breakpoints {
+		// In the default mode, OpenAI writes the whole prompt, which no other ticket can read.
+		params.PromptCacheOptions.Mode = "explicit"
+	} else {
+		params.Instructions = optional(p.system)
 	}
-	params.Input.OfInputItemList = items
+	params.Input.OfInputItemList = responsesInput(p)
 	if p.enforced != nil {
 		params.Text.Format.OfJSONSchema = &responses.ResponseFormatTextJSONSchemaConfigParam{Name: schemaName, Strict: param.NewOpt(true)}
 		params.Text.Format.OfJSONSchema.SetExtraFields(map[string]any{"schema": p.enforced})
 	}
 	return params
+}
+
+// responsesInput sends text as plain strings, which every server takes, unless the model has breakpoints.
+func responsesInput(p *prompt) (items []responses.ResponseInputItemUnionParam) {
+	if p.breakpoints && p.system != "" {
+		// The request's instructions cannot hold a breakpoint.
+		items = append(items, responsesMessage(responses.EasyInputMessageRoleDeveloper, p.marks.system, p.systemParts()...))
+	}
+	for i, turn := range p.turns {
+		switch {
+		case len(turn.Raw) > 0:
+			items = append(items, responsesReplay(turn)...)
+		case turn.Role == protocol.RoleTool:
+			items = append(items, responsesResult(turn, p.breakpoints, p.marks.onTurn(i)))
+		case turn.Role == protocol.RoleUser && p.breakpoints:
+			items = append(items, responsesMessage(responses.EasyInputMessageRoleUser, p.marks.onTurn(i), turn.Text))
+		default:
+			items = append(items, responses.ResponseInputItemParamOfMessage(turn.Text, responses.EasyInputMessageRole(turn.Role)))
+		}
+	}
+	return items
+}
+
+// responsesMessage puts a breakpoint after the first text if marked is set.
+func responsesMessage(role responses.EasyInputMessageRole, marked bool, texts ...string) responses.ResponseInputItemUnionParam {
+	parts := make(responses.ResponseInputMessageContentListParam, len(texts))
+	for i, text := range texts {
+		parts[i].OfInputText = &responses.ResponseInputTextParam{Text: text}
+	}
+	if marked {
+		parts[0].OfInputText.PromptCacheBreakpoint = responses.NewResponseInputTextPromptCacheBreakpointParam()
+	}
+	return responses.ResponseInputItemParamOfMessage(parts, role)
+}
+
+func responsesResult(turn protocol.Message, breakpoints, marked bool) responses.ResponseInputItemUnionParam {
+	result := responses.ResponseInputItemParamOfFunctionCallOutput(resultText(turn))
+	if breakpoints {
+		part := &responses.ResponseInputTextContentParam{Text: resultText(turn)}
+		if marked {
+			part.PromptCacheBreakpoint = responses.NewResponseInputTextContentPromptCacheBreakpointParam()
+		}
+		result = responses.ResponseInputItemParamOfFunctionCallOutput(responses.ResponseFunctionCallOutputItemListParam{{OfInputText: part}})
+	}
+	result.OfFunctionCallOutput.CallID = param.NewOpt(turn.CallID)
+	return result
 }
 
 // responsesReplay changes only what OpenAI would refuse in a request.
