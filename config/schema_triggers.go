@@ -61,6 +61,7 @@ func startKeys() form.Keys {
 		"max_cost_usd":       dollars("The cap for each firing, in US dollars. The default is " + protocol.DefaultCap.Decimal() + "."),
 		"comment":            form.Flag("true stages the result as a comment on the ticket."),
 		"dry_run":            form.Flag("true calls no model, and costs nothing."),
+		"economy":            form.Flag("true buys each call at its provider's half-price tier, which may take up to a day."),
 		"include_restricted": form.Flag("true also reads what the tracker shows only to some people."),
 	}
 }

@@ -73,10 +73,10 @@ type Trigger struct {
 	// Follows is the pipeline whose finished batches fire the trigger.
 	Follows Text
 
-	Pipeline, Input                    Text
-	Model                              string
-	MaxCost                            *protocol.Money
-	Comment, DryRun, IncludeRestricted bool
+	Pipeline, Input                             Text
+	Model                                       string
+	MaxCost                                     *protocol.Money
+	Comment, DryRun, Economy, IncludeRestricted bool
 	// Batch is nil for a single run.
 	Batch *SavedBatch
 }
@@ -100,7 +100,7 @@ const (
 
 var (
 	triggerKinds = []string{"schedule", "github", "jira", "slack", "nats", "batch_finished"}
-	workKeys     = []string{"pipeline", "model", "max_cost_usd", "comment", "dry_run", "include_restricted"}
+	workKeys     = []string{"pipeline", "model", "max_cost_usd", "comment", "dry_run", "economy", "include_restricted"}
 	triggerShape = shape{
 		keys: slices.Concat(triggerKinds, workKeys, []string{"input", "batch", "condition", "enabled", "team"}),
 		misplaced: map[string]string{
@@ -261,7 +261,7 @@ func (v value) origin() string {
 func (t *Trigger) readWork(r record) {
 	t.Pipeline, t.Model = r.need("pipeline").filled(), r.get("model").filled().Value
 	t.Comment, t.DryRun = r.get("comment").flag(false), r.get("dry_run").flag(false)
-	t.IncludeRestricted = r.get("include_restricted").flag(false)
+	t.Economy, t.IncludeRestricted = r.get("economy").flag(false), r.get("include_restricted").flag(false)
 	if amount, given := r.get("max_cost_usd").money(); given {
 		t.MaxCost = &amount
 	}

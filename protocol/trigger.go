@@ -138,6 +138,7 @@ type TriggerInfo struct {
 	Pipeline string `json:"pipeline,omitempty"`
 	// Tickets is the source of a saved batch.
 	Tickets string `json:"tickets,omitempty"`
+	Economy bool   `json:"economy,omitempty"`
 	Enabled bool   `json:"enabled"`
 	// Problems lists everything that keeps the trigger from starting work now.
 	Problems []string      `json:"problems"`

@@ -92,7 +92,7 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 		work.Cap = *request.MaxCost
 	}
 	if request.DryRun {
-		work.estimate, work.estimator.Snapshot = &protocol.Estimate{}, work.Snapshot
+		work.estimate, work.estimator = &protocol.Estimate{}, estimate.Estimator{Snapshot: work.Snapshot, Economy: request.Economy}
 		work.estimator.History, err = ledger.History(ctx, s.store.DB, work.Snapshot)
 	}
 	return work, err

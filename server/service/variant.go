@@ -165,7 +165,7 @@ func sameVariants(wanted []protocol.VariantRequest, variants []*variant) error {
 
 // takeCases screens the cases' tickets, and reads their expected values by the variant's schemas.
 func (v *variant) takeCases(cases []protocol.Case) error {
-	fields, estimator := evaluation.FieldsOf(v.Snapshot.Plan), estimate.Estimator{Snapshot: v.Snapshot}
+	fields, estimator := evaluation.FieldsOf(v.Snapshot.Plan), estimate.Estimator{Snapshot: v.Snapshot, Economy: v.origin.Economy}
 	for i, related := range v.relateCases(cases) {
 		taken, err := v.take(related)
 		if err != nil {

@@ -102,8 +102,8 @@ func (r *Runner) start(ctx context.Context, firing protocol.Firing, key string) 
 		return err
 	}
 	submission := protocol.Submission{
-		Name: t.Pipeline.Value, Model: t.Model, MaxCost: t.MaxCost, DryRun: t.DryRun, Comment: t.Comment, IncludeRestricted: t.IncludeRestricted,
-		Fired: firing.Fired, TriggeredBy: t.Name, IdempotencyKey: key,
+		Name: t.Pipeline.Value, Model: t.Model, MaxCost: t.MaxCost, DryRun: t.DryRun, Economy: t.Economy, Comment: t.Comment,
+		IncludeRestricted: t.IncludeRestricted, Fired: firing.Fired, TriggeredBy: t.Name, IdempotencyKey: key,
 	}
 	if firing.By != "" {
 		submission.TriggeredBy += " (" + firing.By + ")"

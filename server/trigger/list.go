@@ -42,7 +42,7 @@ func (r *Runner) List(ctx context.Context, who service.Principal) ([]protocol.Tr
 			problems.Add(config.Position{}, "cannot listen to %s: %v", t.Subject, err)
 		}
 		info := protocol.TriggerInfo{
-			Name: t.Name, Team: t.Team, Kind: string(t.Kind), On: cause(t), Pipeline: t.Pipeline.Value, Enabled: t.Enabled,
+			Name: t.Name, Team: t.Team, Kind: string(t.Kind), On: cause(t), Pipeline: t.Pipeline.Value, Economy: t.Economy, Enabled: t.Enabled,
 			Problems: r.lines(problems), Last: r.shownFiring(ctx, who, state.Last[t.Name]), Next: r.next(t, state.Budgets, state.Now),
 		}
 		if t.Batch != nil {

@@ -54,7 +54,7 @@ func (v *visit) readUpload() (u upload, _ error) {
 	}
 	u.Request = protocol.BatchRequest{Changed: v.PostForm.Has("changed"), NoSkip: v.PostForm.Has("no_skip"), Submission: protocol.Submission{
 		Model: strings.TrimSpace(v.PostFormValue("model")), DryRun: v.PostForm.Has("dry_run"), Comment: v.PostForm.Has("comment"),
-		IncludeRestricted: filter.IncludeRestricted, Trigger: protocol.TriggerUI,
+		Economy: v.PostForm.Has("economy"), IncludeRestricted: filter.IncludeRestricted, Trigger: protocol.TriggerUI,
 	}}
 	if agent, isAgent := strings.CutPrefix(v.PostFormValue("name"), "agent:"); isAgent {
 		u.Request.Agent = agent

@@ -112,3 +112,17 @@ func TestThePreviewNamesItsOwnFields(t *testing.T) {
 		}
 	}
 }
+
+func TestEconomyIsOffUntilItIsTicked(t *testing.T) {
+	b := newBrowser(t).signedIn(token)
+	b.get("/batches/new").has(`name="economy">`)
+	form := batchForm("OPS-1,First,Open\n")
+	form.Set("seen", b.visit(askPreview, form).lacks("in economy").field("seen"))
+	form.Set("economy", "on")
+	b.visit("POST /batches", form).is(http.StatusConflict)
+	form.Set("seen", b.visit(askPreview, form).has("in economy").field("seen"))
+	batch := "/batches/" + b.startBatch(form)
+	b.get("/batches").has(">economy</span>")
+	b.get(batch).has(">economy</span>", "A real run in economy")
+	b.get(batch + "/report/md").has("A real run in economy")
+}

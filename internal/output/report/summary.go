@@ -163,7 +163,7 @@ func (r Report) cost() []string {
 	if r.DryRun {
 		return r.estimate()
 	}
-	lines := []string{fmt.Sprintf("Spent %s of the %s cap.", r.Cost, r.MaxCost)}
+	lines := []string{fmt.Sprintf("Spent %s of the %s cap%s.", r.Cost, r.MaxCost, r.inEconomy())}
 	if r.EstimatedCost > 0 {
 		lines = append(lines, humanize.WorstCaseExplained(r.EstimatedCost)+".")
 	}
@@ -183,12 +183,19 @@ func (r Report) cost() []string {
 	return append(lines, fmt.Sprintf("Tokens: %s in, %s out.", humanize.Number(r.InputTokens), humanize.Number(r.OutputTokens)))
 }
 
+func (r Report) inEconomy() string {
+	if r.Economy {
+		return " in economy"
+	}
+	return ""
+}
+
 func (r Report) estimate() []string {
 	lines := []string{"This dry run cost nothing."}
 	if r.Estimate == nil {
 		return lines
 	}
-	lines = append(lines, fmt.Sprintf("A real run is estimated at %s to %s, against a cap of %s.", r.Estimate.Low, r.Estimate.High, r.MaxCost))
+	lines = append(lines, fmt.Sprintf("A real run%s is estimated at %s to %s, against a cap of %s.", r.inEconomy(), r.Estimate.Low, r.Estimate.High, r.MaxCost))
 	if r.Estimate.High > r.MaxCost {
 		lines = append(lines, "It may pause at the cap; --max-cost sets a higher one.")
 	}

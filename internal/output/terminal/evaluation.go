@@ -31,7 +31,7 @@ func (s Screen) EvaluationStarted(e protocol.EvaluationView) {
 		limit = "as a dry run"
 	}
 	s.Say("%s evaluation %s: %s on %s%s, %s", verb, e.ID, sanitize.Line(strings.Join(names, " and "), 0), humanize.Count(e.Variants[0].Cases, "case"),
-		onlyIf(e.Repeat > 1, fmt.Sprintf(", %d times each", e.Repeat)), limit)
+		onlyIf(e.Repeat > 1, fmt.Sprintf(", %d times each", e.Repeat)), onlyIf(e.Economy, "in economy, ")+limit)
 	s.Notices(e.Notices)
 }
 
@@ -57,7 +57,8 @@ func (s Screen) Evaluation(e protocol.EvaluationView, program Command) {
 	for _, list := range card.Lists {
 		s.cases(list, program)
 	}
-	s.Say("\nEvaluation %s%s. Spent %s.", e.ID, onlyIf(e.Selection != "", ", on "+sanitize.Line(e.Selection, lineWidth)), spent(e.Summary))
+	s.Say("\nEvaluation %s%s. Spent %s%s.", e.ID, onlyIf(e.Selection != "", ", on "+sanitize.Line(e.Selection, lineWidth)), spent(e.Summary),
+		onlyIf(e.Economy, ", in economy"))
 	if len(card.Lists) > 0 {
 		s.Say("To see why a case got its answer: %s", program.With("run", "show", card.Lists[0].Cases[0].Answers[0].Run, "--transcripts"))
 	}

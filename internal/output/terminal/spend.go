@@ -47,9 +47,10 @@ func (s Screen) budgets(team string, budgets protocol.PeriodBudgets) {
 
 // Calls prints the ledger's lines as a table.
 func (s Screen) Calls(calls []protocol.Call) {
-	t := newTable("AT (UTC)", "RUN", "BY", "STEP", "MODEL", "IN", "OUT", "COST", "NOTE").alignRight(5, 6, 7)
+	t := newTable("AT (UTC)", "RUN", "BY", "STEP", "MODEL", "TIER", "IN", "OUT", "COST", "NOTE").alignRight(6, 7, 8)
 	for _, c := range calls {
-		t.add(c.At.UTC().Format(time.DateTime), c.Run, owner(c.Owner), c.Step, c.Model, integer(c.Prompt()), integer(c.Output), c.Cost.String(), callNote(c))
+		t.add(c.At.UTC().Format(time.DateTime), c.Run, owner(c.Owner), c.Step, c.Model, string(c.Tier),
+			integer(c.Prompt()), integer(c.Output), c.Cost.String(), callNote(c))
 	}
 	t.print(s)
 }
@@ -75,7 +76,7 @@ func (s Screen) CallsCSV(calls []protocol.Call) error {
 		"at", "batch", "run", "step", "project", "agent", "model",
 		"input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
 		"input_price", "cache_read_price", "cache_write_price", "output_price",
-		"cost_usd", "estimated", "duration_ms", "request_id", "error", "pipeline", "team", "user",
+		"cost_usd", "estimated", "duration_ms", "request_id", "error", "pipeline", "team", "user", "tier",
 	}}
 	for _, c := range calls {
 		rows = append(rows, []string{
@@ -83,7 +84,7 @@ func (s Screen) CallsCSV(calls []protocol.Call) error {
 			integer(c.Input), integer(c.CacheRead), integer(c.CacheWrite), integer(c.Output),
 			c.Rates.Input.Decimal(), c.Rates.CacheRead.Decimal(), c.Rates.CacheWrite.Decimal(), c.Rates.Output.Decimal(),
 			c.Cost.Decimal(), strconv.FormatBool(c.Estimated), integer(c.DurationMS), cell(c.RequestID), cell(c.Error),
-			cell(c.Pipeline), cell(c.Team), cell(c.User),
+			cell(c.Pipeline), cell(c.Team), cell(c.User), cell(string(c.Tier)),
 		})
 	}
 	return csv.NewWriter(s).WriteAll(rows)

@@ -35,7 +35,7 @@ func (s Screen) Triggers(triggers []protocol.TriggerInfo, program Command) {
 				notes = append(notes, trigger.Name+", "+string(firing.Outcome)+": "+firing.Detail)
 			}
 		}
-		t.add(trigger.Name, trigger.Team, trigger.Kind, trigger.On, runs, state, next, last)
+		t.add(trigger.Name, trigger.Team, trigger.Kind, trigger.On, runs+onlyIf(trigger.Economy, " (economy)"), state, next, last)
 	}
 	t.print(s)
 	if len(notes) > 0 {

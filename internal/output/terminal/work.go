@@ -119,7 +119,8 @@ func spent(work protocol.Summary) string {
 
 // status takes a batch's counts. A run has none.
 func status(work protocol.Summary, tickets protocol.Counts) string {
-	return humanize.OutcomeOf(work.Status, tickets).Label + onlyIf(work.DryRun, " (dry run)") + onlyIf(work.Evaluation != "" && !work.DryRun, " (evaluation)")
+	marks := onlyIf(work.DryRun, ", dry run") + onlyIf(work.Evaluation != "" && !work.DryRun, ", evaluation") + onlyIf(work.Economy, ", economy")
+	return humanize.OutcomeOf(work.Status, tickets).Label + onlyIf(marks != "", " ("+strings.TrimPrefix(marks, ", ")+")")
 }
 
 func fraction(c protocol.Counts) string { return fmt.Sprintf("%d/%d", c.Done(), c.Total) }
@@ -140,6 +141,7 @@ func (s Screen) Started(noun string, work protocol.Progress) {
 	if work.Counts.Skipped > 0 {
 		line += fmt.Sprintf(" (%d skipped)", work.Counts.Skipped)
 	}
+	line += onlyIf(work.Economy, ", in economy")
 	if work.DryRun {
 		s.Say("%s, as a dry run", line)
 	} else {

@@ -30,6 +30,8 @@ const (
 // Estimator estimates the runs of one snapshot.
 type Estimator struct {
 	Snapshot *protocol.Snapshot
+	// Economy prices each model's calls at its discounted tier, if it has one.
+	Economy bool
 	// History is by agent name.
 	History map[string]budget.History
 	// results is the size of what the runs estimated so far pass on to after_batch.
@@ -149,6 +151,9 @@ func (w *walk) step(step protocol.Step) protocol.Estimate {
 	input, output := w.prompt(step, agent), w.output(step.Agent, agent.Model)
 	w.outputs[step.Name] = output
 	w.noteCall(step, agent, input)
+	if w.Economy {
+		agent.Model.Price = agent.Model.Price.At(agent.Model.Economy)
+	}
 	if batch := w.batchTokens(step); batch.high > 0 {
 		return inParts(step, agent, input, batch, output)
 	}

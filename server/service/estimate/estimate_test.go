@@ -109,3 +109,25 @@ func TestPromptsCountTheInputAndEarlierOutputs(t *testing.T) {
 		t.Errorf("reading an output of 50 to 1,000 tokens is estimated at %+v", got)
 	}
 }
+
+func TestEconomyHalvesTheRangeButHoldsHalfOnlyForAProviderBatch(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		economy        bool
+		tier           protocol.Tier
+		high, leastCap protocol.Money
+	}{
+		{false, protocol.TierBatch, 10 * cent, 10 * cent},
+		{true, protocol.TierBatch, 5 * cent, 5 * cent},
+		{true, protocol.TierFlex, 5 * cent, 10 * cent},
+		{true, protocol.TierStandard, 10 * cent, 10 * cent},
+	} {
+		e := estimator(t, "steps: [{agent: dear}]")
+		agent := e.Snapshot.Agents["dear"]
+		agent.Model.Economy = c.tier
+		e.Economy, e.Snapshot.Agents["dear"] = c.economy, agent
+		if got := e.Run("", nil); got.High != c.high || got.Low != c.high/20 || e.LeastCap() != c.leastCap {
+			t.Errorf("%+v: got %+v and a least cap of %s", c, got, e.LeastCap())
+		}
+	}
+}

@@ -47,7 +47,12 @@ func (w *walk) noteCall(step protocol.Step, agent protocol.Agent, prompt tokenRa
 			output = min(output, limit.MaxTokens)
 		}
 	}
-	hold := protocol.Estimate{High: budget.WorstCase(agent.Model.Price, input, output)}
+	price := agent.Model.Price
+	// A flex call may be billed at the usual price, so only a call in a provider batch holds half.
+	if w.Economy && agent.Model.Economy == protocol.TierBatch {
+		price = price.At(protocol.TierBatch)
+	}
+	hold := protocol.Estimate{High: budget.WorstCase(price, input, output)}
 	for _, limit := range budgets {
 		hold = within(hold, limit)
 	}
