@@ -66,6 +66,8 @@ type EvaluationView struct {
 	Repeat        int           `json:"repeat"`
 	ModelLabelled int           `json:"model_labelled,omitempty"`
 	Variants      []VariantView `json:"variants"`
+	// SlowedBy is as in BatchView.
+	SlowedBy string `json:"slowed_by,omitempty"`
 	// Comparison and Results are set, like each variant's Score, once a real run has completed. Comparison needs two variants.
 	Comparison *VariantComparison `json:"comparison,omitempty"`
 	Results    []CaseResult       `json:"results,omitempty"`

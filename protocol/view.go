@@ -259,6 +259,8 @@ func (t TicketView) RealVars() Vars {
 type Progress struct {
 	Summary
 	Counts Counts `json:"counts,omitzero"`
+	// SlowedBy is as in BatchView.
+	SlowedBy string `json:"slowed_by,omitempty"`
 }
 
 // WorkerInfo is a worker's latest report about itself.

@@ -93,7 +93,7 @@ var listTickets = declareList(route{id: "listTickets", pattern: "GET /v1/batches
 var watchBatch = declareEvents(route{id: "watchBatch", pattern: "GET /v1/batches/{id}/events", summary: "Follow a batch until it ends or pauses"},
 	func(r request) (protocol.Progress, error) {
 		batch, err := readBatch(r)
-		return protocol.Progress{Summary: batch.Summary, Counts: batch.Counts}, err
+		return protocol.Progress{Summary: batch.Summary, Counts: batch.Counts, SlowedBy: batch.SlowedBy}, err
 	})
 
 var resumeBatch = declareWithBody(route{id: "resumeBatch", pattern: "POST /v1/batches/{id}/resume", summary: "Go on with a paused batch"},

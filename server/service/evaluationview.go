@@ -32,7 +32,7 @@ func (s *Service) EvaluationProgress(ctx context.Context, who Principal, id stri
 		return protocol.Progress{}, err
 	}
 	view := s.explainEvaluation(ctx, batches)
-	return protocol.Progress{Summary: view.Summary, Counts: view.Counts}, nil
+	return protocol.Progress{Summary: view.Summary, Counts: view.Counts, SlowedBy: view.SlowedBy}, nil
 }
 
 func (s *Service) variantBatches(ctx context.Context, id string) (batches []*store.Batch, _ error) {
@@ -106,14 +106,28 @@ func together(a, b protocol.Summary) protocol.Summary {
 	a.Cost, a.EstimatedCost, a.MaxCost, a.Overrun = a.Cost+b.Cost, a.EstimatedCost+b.EstimatedCost, a.MaxCost+b.MaxCost, max(a.Overrun, b.Overrun)
 	a.InputTokens, a.OutputTokens, a.InFlight = a.InputTokens+b.InputTokens, a.OutputTokens+b.OutputTokens, a.InFlight+b.InFlight
 	a.Notices = ticket.Distinct(slices.Concat(a.Notices, b.Notices))
+	a.Awaited = bothAwaited(a.Awaited, b.Awaited)
 	return a
+}
+
+func bothAwaited(a, b *protocol.Awaited) *protocol.Awaited {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	out := slices.Concat(a.ProviderBatches, b.ProviderBatches)
+	slices.SortStableFunc(out, func(x, y protocol.ProviderBatch) int { return x.SentAt.Compare(y.SentAt) })
+	return &protocol.Awaited{Calls: a.Calls + b.Calls, Held: a.Held + b.Held, ProviderBatches: out, Trouble: cmp.Or(a.Trouble, b.Trouble)}
 }
 
 // explainEvaluation is evaluationView, with what the evaluation waits for.
 func (s *Service) explainEvaluation(ctx context.Context, batches []*store.Batch) protocol.EvaluationView {
 	view, waits := evaluationView(batches), s.waits(ctx)
-	for i := 0; i < len(batches) && view.InFlight == 0; i++ {
-		view.Waiting = cmp.Or(view.Waiting, waits.explain(batchView(batches[i]), batches[i]).Waiting)
+	for _, batch := range batches {
+		if own := waits.explain(batchView(batch), batch); view.InFlight == 0 {
+			view.Waiting = cmp.Or(view.Waiting, own.Waiting)
+		} else {
+			view.SlowedBy = cmp.Or(view.SlowedBy, own.SlowedBy, own.Waiting)
+		}
 	}
 	return view
 }

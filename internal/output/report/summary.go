@@ -167,6 +167,9 @@ func (r Report) cost() []string {
 	if r.EstimatedCost > 0 {
 		lines = append(lines, humanize.WorstCaseExplained(r.EstimatedCost)+".")
 	}
+	if awaited, _ := humanize.Awaited("batch", r.Summary); awaited != "" {
+		lines = append(lines, awaited)
+	}
 	// The total includes the overview and the runs that are under way, so the average is taken over the ended runs only.
 	var ended, spent protocol.Money
 	for _, t := range r.Tickets {

@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,9 +68,11 @@ func (s Screen) Evaluation(e protocol.EvaluationView, program Command) {
 func (s Screen) unscored(e protocol.EvaluationView) {
 	// The heading would otherwise call the evaluation a part of itself.
 	e.Evaluation = ""
+	e.Waiting = cmp.Or(e.Waiting, e.SlowedBy)
 	s.heading("Evaluation", e.Summary, protocol.Counts{})
 	s.detail("", "cases", humanize.Number(e.Variants[0].Cases)+onlyIf(e.Selection != "", ", from "+e.Selection))
 	s.detail("", "runs", humanize.Number(e.Counts.Total)+": "+humanize.StatusCounts(e.Counts))
+	s.Awaited("evaluation", e.Summary)
 	s.Say("")
 	t := newTable("VARIANT", "STATUS", "COST", "ESTIMATE", "BATCH", "MODEL").alignRight(2, 3)
 	for _, v := range e.Variants {

@@ -21,6 +21,8 @@ const (
 	lineGap = 5 * time.Second
 	// longWait is how long work must wait before the reason is printed. Short waits for a rate limit are normal.
 	longWait = 2 * time.Second
+	// troubleGap spaces out the lines about failed requests, which may fail for hours and in ever new words.
+	troubleGap = 10 * time.Minute
 	// mostFailures is how many failed tickets get a line while a batch runs. The report has them all.
 	mostFailures = 10
 )
@@ -50,6 +52,8 @@ type Meter struct {
 	// waitTimer runs while the work waits. explained is the last reason for waiting that was printed.
 	waitTimer *time.Timer
 	explained string
+	// warned is when trouble with a provider batch was last printed.
+	warned time.Time
 }
 
 // BatchMeter follows a batch by its tickets. Set fresh for a batch that was just submitted, so that the events from
@@ -106,8 +110,12 @@ func (m *Meter) Progress(p protocol.Progress) {
 	moved := p.Counts != m.latest.Counts
 	// A user who starts to watch work that is already running sees its progress at once.
 	joined := !m.live
-	if p.Waiting != m.latest.Waiting {
-		m.explainLater(p.Waiting)
+	if reason := waitingFor(p); reason != waitingFor(m.latest) {
+		m.explainLater(reason)
+	}
+	if p.Awaited != nil && p.Awaited.Trouble != "" && time.Since(m.warned) >= troubleGap {
+		m.warned = time.Now()
+		m.say(sanitize.Line(humanize.Trouble(p.Awaited.Trouble), 0))
 	}
 	if m.live, m.latest = true, p; m.started.IsZero() {
 		m.started, m.printed, m.doneAtStart = time.Now(), time.Now(), done
@@ -119,6 +127,11 @@ func (m *Meter) Progress(p protocol.Progress) {
 		m.printed = time.Now()
 		m.screen.Say("%s", m.line(false))
 	}
+}
+
+// waitingFor leaves out what only slows work that goes on, unless calls wait for a provider batch, which may take hours.
+func waitingFor(p protocol.Progress) string {
+	return cmp.Or(p.Waiting, onlyIf(p.Awaited != nil, p.SlowedBy))
 }
 
 // explainLater prints the reason for waiting once, after longWait, unless the wait ends first.
@@ -227,6 +240,10 @@ func (m *Meter) line(withBar bool) string {
 	case p.Status != protocol.Running:
 	case p.Counts.Pending == 0:
 		parts = append(parts, "making the overview")
+	case p.Awaited != nil:
+		parts = append(parts, humanize.Count(p.Awaited.Calls, "call")+" awaited")
+	case p.Economy:
+		// A provider takes its own time over each round, so the pace so far says nothing of the time left.
 	case seen > 0:
 		left := elapsed / time.Duration(seen) * time.Duration(p.Counts.Pending)
 		parts = append(parts, fmt.Sprintf("%s left", max(left, time.Second).Round(time.Second)))

@@ -23,6 +23,7 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 	const hostile = "a\x1b[2J\x1b]0;title\x07\u009b31m\u202eb"
 	s, out := screen(0)
 	work := protocol.Summary{Pipeline: hostile, TriggeredBy: hostile, Pause: &protocol.Pause{Reason: hostile}, Notices: []string{hostile}}
+	work.Awaited = &protocol.Awaited{Trouble: hostile, ProviderBatches: []protocol.ProviderBatch{{ID: hostile, Model: hostile}}}
 	run := protocol.RunView{Summary: work, Key: hostile, Output: hostile, Error: hostile, Steps: []protocol.StepView{{Error: hostile}}}
 	transcripts := []protocol.Transcript{{Entries: []protocol.Entry{
 		{Message: &protocol.Message{Role: protocol.RoleUser, Text: hostile}, Call: &protocol.Call{Error: hostile}},
@@ -36,6 +37,7 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 	s.Transcripts(transcripts)
 	s.Prompts(terminal.Prompts(hostile, transcripts))
 	s.BatchMeter(true, advisor.Program).Transition(protocol.Event{Cursor: 1, Run: "r", Key: hostile, Status: protocol.Failed, Error: hostile})
+	s.RunMeter(true).Progress(protocol.Progress{Summary: work})
 	if err := s.CallsCSV([]protocol.Call{{Project: hostile}}); err != nil {
 		t.Fatal(err)
 	}

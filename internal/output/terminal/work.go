@@ -32,6 +32,7 @@ func (s Screen) Runs(runs []protocol.RunView) {
 
 // Batch prints a batch's state and a line for each ticket.
 func (s Screen) Batch(b protocol.BatchView) {
+	b.Waiting = cmp.Or(b.Waiting, b.SlowedBy)
 	s.heading("Batch", b.Summary, b.Counts)
 	s.detail("", "source", b.Selection)
 	s.detail("", "tickets", humanize.Number(b.Counts.Total)+": "+humanize.StatusCounts(b.Counts))
@@ -42,6 +43,7 @@ func (s Screen) Batch(b protocol.BatchView) {
 		s.detail("", "overview", string(o.Status)+onlyIf(o.Run != "", fmt.Sprintf(", run %s, %s", o.Run, humanize.Cost(o.Cost, o.EstimatedCost)))+
 			onlyIf(o.Error != "", ": "+o.Error))
 	}
+	s.Awaited("batch", b.Summary)
 	s.Say("")
 	t := newTable("KEY", "STATUS", "RUN", "COST", worstCaseColumn, "WRITE", "TITLE OR ERROR").alignRight(3, 4)
 	for _, ticket := range b.Tickets {
@@ -71,6 +73,7 @@ func (s Screen) Run(r protocol.RunView) {
 	if write := r.Write; write != nil && write.By != "" {
 		s.detail("", "decided", when(write.At)+" by "+write.By)
 	}
+	s.Awaited(cmp.Or(onlyIf(r.Batch != "", "batch"), "run"), r.Summary)
 	s.Say("")
 	t := newTable("STEP", "BY", "STATUS", "TRIES", "IN", "OUT", "COST", worstCaseColumn, "TIME", "NOTE").alignRight(3, 4, 5, 6, 7, 8)
 	for _, step := range r.Steps {

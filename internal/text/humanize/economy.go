@@ -1,0 +1,42 @@
+package humanize
+
+import (
+	"cmp"
+	"fmt"
+
+	"agentfleet/protocol"
+)
+
+// Awaited words the calls that wait for provider batches, and is empty if none does. The noun names the work that the
+// calls belong to. The headline holds no text from a provider, but the details do, so they must be escaped.
+func Awaited(noun string, work protocol.Summary) (headline string, details []string) {
+	awaited := work.Awaited
+	if awaited == nil {
+		return "", nil
+	}
+	headline = fmt.Sprintf("The %s awaits %s, for which %s is held.", noun, Count(awaited.Calls, "call"), awaited.Held)
+	if stopped := work.Status == protocol.Paused || work.Status.Ended(); stopped && len(awaited.ProviderBatches) > 0 {
+		headline += " What was sent is still at the provider, and what it answers is kept and charged."
+	}
+	unsent := awaited.Calls
+	for _, batch := range awaited.ProviderBatches {
+		line := fmt.Sprintf("Provider batch %s: %s at %s, sent %s", cmp.Or(batch.ID, "(not confirmed yet)"), Count(batch.Calls, "call"),
+			batch.Model, batch.SentAt.UTC().Format("2006-01-02 15:04 MST"))
+		if batch.Cancelling {
+			line += ", being cancelled"
+		}
+		details, unsent = append(details, line), unsent-batch.Calls
+	}
+	if unsent > 0 {
+		details = append(details, "Not sent yet: "+Count(unsent, "call"))
+	}
+	if awaited.Trouble != "" {
+		details = append(details, Trouble(awaited.Trouble))
+	}
+	return headline, details
+}
+
+// Trouble words the Trouble of a protocol.Awaited.
+func Trouble(cause string) string {
+	return "A request about a provider batch failed, and is made again: " + cause
+}
