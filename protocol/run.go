@@ -122,6 +122,8 @@ type RunState struct {
 	EndedAt           time.Time     `json:"ended_at,omitzero"`
 	// ReusedFrom is the earlier run whose result this run reused. A retry clears it.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`
+	// ReusedCost is what the reused result cost when it was bought. Each copy has it, since the earlier run may be deleted.
+	ReusedCost Money `json:"reused_cost_usd,omitempty"`
 }
 
 // StepState is a step's progress. The zero value is a step that has not been reached.

@@ -229,5 +229,6 @@ func (c *change) reopenRun(run *Run, retry Retry) error {
 	}
 	counters.Runs(c.Change, telemetry.RunsReopened, run.Origin, run.State.Status, 1)
 	c.unlistResult(run.Run)
+	c.uncountReuse(run)
 	return c.dropChanges(run.ID, run.Stored, retry.Restarted...)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/ledger"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
@@ -60,6 +61,12 @@ func (s *Store) latestIn(ctx context.Context, subjects []string, key func(subjec
 	return last, nil
 }
 
+// Saved is what the cache, reused results and economy have saved the batch.
+func (b *Batch) Saved() protocol.Savings { return ledger.Savings(b.stored) }
+
+// Saved is what the cache and economy have saved a single run. The savings of a batch's runs are counted only on the batch.
+func (r *Run) Saved() protocol.Savings { return ledger.Savings(r.Stored) }
+
 // Reuse appends a ticket that takes an earlier run's result.
 func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, earlier *Run) error {
 	run := l.nextRun(ticket, scan)
@@ -86,7 +93,11 @@ func (s *Store) copyResult(ctx context.Context, c *change, run protocol.Run, tic
 		return 0, err
 	}
 	key, source := workKey(run.ID), cmp.Or(earlier.State.ReusedFrom, earlier.Ref())
-	size = c.createRun(run, protocol.RunState{Status: protocol.Completed, EndedAt: run.CreatedAt, ReusedFrom: source}, ticket)
+	// A worst case may never have been billed, so it is no saving.
+	spend := earlier.Spend()
+	cost := cmp.Or(earlier.State.ReusedCost, spend.Cost-spend.EstimatedCost)
+	size = c.createRun(run, protocol.RunState{Status: protocol.Completed, EndedAt: run.CreatedAt, ReusedFrom: source, ReusedCost: cost}, ticket)
+	ledger.CountReuse(c.Change, workKey(run.Batch), cost)
 	keep := func(key, field, value string) {
 		c.Set(key, field, value)
 		size += len(value)
@@ -132,6 +143,11 @@ func (c *change) listResult(run protocol.Run) {
 		c.Index(resultsKey(run.Team, run.Scan.Subject), run.ID, run.CreatedAt)
 		c.Index(likeResultsKey(run.Team, run.Scan.Subject, run.Scan.Definitions), run.ID, run.CreatedAt)
 	}
+}
+
+// uncountReuse takes a run that is reopened out of what its batch saved by reusing results.
+func (c *change) uncountReuse(run *Run) {
+	ledger.CountReuse(c.Change, workKey(run.Batch), -run.State.ReusedCost)
 }
 
 func (c *change) unlistResult(run protocol.Run) {

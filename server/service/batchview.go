@@ -54,7 +54,7 @@ func batchView(batch *store.Batch) protocol.BatchView {
 		Selection: batch.Selection, Concurrency: batch.Concurrency, Counts: counts, Changed: batch.Changed, Reused: batch.Reused,
 		WasCancelled: batch.WasCancelled, Corrected: batch.Corrected,
 	}
-	view.Estimate, view.Redacted, view.EndedAt = batch.Estimate, batch.Redacted, ended
+	view.Estimate, view.Redacted, view.EndedAt, view.Saved = batch.Estimate, batch.Redacted, ended, batch.Saved()
 	view.Notices = append(view.OverrunNotices(), batch.Notices...)
 	if state != flow.BatchCancelling {
 		view.AwaitingApproval = batch.Work.Stalled

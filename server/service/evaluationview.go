@@ -71,7 +71,7 @@ func evaluationView(batches []*store.Batch) protocol.EvaluationView {
 			Cost: own.Cost, MaxCost: own.MaxCost, Estimate: own.Estimate,
 		})
 		if i == 0 {
-			view.Summary, view.Counts, view.CapChanges = own.Summary, own.Counts, nil
+			view.Summary, view.Counts, view.CapChanges, view.Saved = own.Summary, own.Counts, nil, protocol.Savings{}
 		} else {
 			view.Summary, view.Counts = together(view.Summary, own.Summary), view.Counts.Plus(own.Counts)
 		}

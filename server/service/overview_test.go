@@ -164,6 +164,22 @@ func TestAReusedOverviewIsRetriedFromTheNamedStep(t *testing.T) {
 	}
 }
 
+func TestEveryLaterNightSavesWhatItsResultsAndOverviewFirstCost(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{})
+	f.Write("pipelines/test.yaml", withOverview)
+	first := f.Rescan(2, true, false)
+	f.Rescan(2, true, false)
+	third := f.Rescan(2, true, false)
+	if first.Cost == 0 || first.Saved.Changed != 0 || third.Saved != (protocol.Savings{Changed: first.Cost}) {
+		t.Errorf("the first night cost %s and saved %+v, and the third saved %+v", first.Cost, first.Saved, third.Saved)
+	}
+	f.Retry(third.Tickets[0].Run, protocol.RetryRequest{From: "a"}, protocol.Completed)
+	if saved := awaitOverview(f, third.ID, protocol.Completed).Saved; saved.Changed != first.Tickets[1].Cost {
+		t.Errorf("with one ticket and the overview made again, got %+v, want %s", saved, first.Tickets[1].Cost)
+	}
+}
+
 func TestAnEstimateCountsTheReusedResultsThatTheOverviewReads(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Start(t, fleettest.Options{Provider: modeltest.Options{MaxOutputTokens: 300, Script: func(modeltest.Request) modeltest.Answer {

@@ -45,9 +45,16 @@ func TestOnlyWholeRealResultsAreReused(t *testing.T) {
 		t.Errorf("%d calls, %+v, %+v", made, second.Counts, reused)
 	}
 
+	if bought := first.Tickets[0].Cost; second.Saved.Changed != bought || dry.Saved != (protocol.Savings{Changed: bought}) {
+		t.Errorf("a result of %s saved %+v, and %+v in a dry run", bought, second.Saved, dry.Saved)
+	}
+
 	f.Check(f.RetryRun(f.Ctx, service.Process, reused.Run, protocol.RetryRequest{From: "a"}))
 	if run := f.AwaitRun(reused.Run, protocol.Completed); run.ReusedFrom.Run != "" || run.Cost == 0 || f.BatchView(second.ID).Reused != 0 {
 		t.Errorf("a retried result is still reused: %+v", run)
+	}
+	if saved := f.BatchView(second.ID).Saved; saved.Changed != 0 {
+		t.Errorf("a retried result still saves %+v", saved)
 	}
 	third := f.Rescan(4, true, false)
 	f.WantCauses(third, "reused reused reused reused")

@@ -175,7 +175,7 @@ func viewOfRun(run *store.Run, snapshot *protocol.Snapshot, waits waits) protoco
 	}
 	view.InFlight, view.Estimate, view.Redacted, view.EndedAt = run.Busy(), run.Estimate, run.Redacted, run.State.EndedAt
 	view.Notices = append(view.OverrunNotices(), run.Notices...)
-	view.ReusedFrom, view.Chat, view.AfterBatch = run.State.ReusedFrom, run.Chat, run.AfterBatch
+	view.ReusedFrom, view.Chat, view.AfterBatch, view.Saved = run.State.ReusedFrom, run.Chat, run.AfterBatch, run.Saved()
 	answer, _ := state.Vars(plan)
 	view.Vars, view.Corrections = run.Corrected(answer)
 	view.ToolFailures = state.ToolFailures(plan)

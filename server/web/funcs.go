@@ -27,7 +27,7 @@ var funcs = template.FuncMap{
 	"outcome": humanize.OutcomeOf, "statusCounts": humanize.StatusCounts, "stepError": humanize.StepError,
 	"noticeText": noticeText, "errorText": errorText, "startedFrom": startedFrom, "problemText": problemText, "signer": signer,
 	"base": humanize.Base, "command": humanize.Command, "changeSize": humanize.ChangeSize,
-	"correction": humanize.Correction, "corrections": humanize.Corrections, "awaited": awaited,
+	"correction": humanize.Correction, "corrections": humanize.Corrections, "savings": humanize.Savings, "awaited": awaited,
 	"meter": meter, "share": share, "segments": segments, "pipelineGraph": pipelineGraph,
 }
 

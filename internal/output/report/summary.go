@@ -161,7 +161,7 @@ func (r Report) retryCommand() string { return r.command("batch", "retry", r.ID)
 // cost gives the sentences of the cost section.
 func (r Report) cost() []string {
 	if r.DryRun {
-		return r.estimate()
+		return append(r.estimate(), humanize.Savings(r.Summary)...)
 	}
 	lines := []string{fmt.Sprintf("Spent %s of the %s cap%s.", r.Cost, r.MaxCost, r.inEconomy())}
 	if r.EstimatedCost > 0 {
@@ -183,6 +183,7 @@ func (r Report) cost() []string {
 	if r.Reused > 0 {
 		lines = append(lines, humanize.Count(r.Reused, "reused result")+" cost nothing.")
 	}
+	lines = append(lines, humanize.Savings(r.Summary)...)
 	return append(lines, fmt.Sprintf("Tokens: %s in, %s out.", humanize.Number(r.InputTokens), humanize.Number(r.OutputTokens)))
 }
 

@@ -1,6 +1,7 @@
 package report_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,4 +31,24 @@ func TestAReportSaysWhatWasCancelledThoughARetryCompletedTheBatch(t *testing.T) 
 			}
 		}
 	}
+}
+
+func TestAReportSaysWhatEachMeansSaved(t *testing.T) {
+	batch := sprintScan()
+	want := func(savings int, texts ...string) {
+		t.Helper()
+		for _, format := range []report.Format{report.Report.Text, report.Report.Markdown, report.Report.HTML} {
+			got := render(t, format, batch)
+			if strings.Count(got, "saved $") != savings || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(got, text) }) {
+				t.Errorf("want %d savings and %q in:\n%s", savings, texts, got)
+			}
+		}
+	}
+	want(0)
+	batch.Economy, batch.Saved = true, protocol.Savings{Cache: protocol.Dollar, Changed: 2 * protocol.Dollar, Economy: 3 * protocol.Dollar}
+	want(3, "cap in economy.", "The prompt cache saved $1.00.", "Reusing results saved $2.00", "Economy saved $3.00.")
+	batch.Saved.Cache, batch.Saved.CacheLoss = 0, protocol.Dollar
+	want(2, "Writing the prompt cache cost $1.00 more")
+	batch.DryRun = true
+	want(0, "Reusing results would save $2.00")
 }

@@ -104,6 +104,7 @@ func (s Screen) heading(noun string, work protocol.Summary, tickets protocol.Cou
 	s.detail("", "started", started)
 	s.detail("", "part of", onlyIf(work.Evaluation != "", "evaluation "+work.Evaluation))
 	s.detail("", "cost", spent(work))
+	s.detail("", "savings", strings.Join(humanize.Savings(work), " "))
 	s.capChanges(work.CapChanges)
 	s.detail("", "waiting", onlyIf(work.Waiting != "", "for "+work.Waiting))
 }
@@ -156,6 +157,9 @@ func (s Screen) Started(noun string, work protocol.Progress) {
 // RunEnded prints one line on how a run ended.
 func (s Screen) RunEnded(r protocol.RunView) {
 	s.Say("Run %s %s, cost %s%s", r.ID, status(r.Summary, protocol.Counts{}), humanize.Cost(r.Cost, r.EstimatedCost), onlyIf(r.Error != "", ": "+r.Error))
+	if savings := humanize.Savings(r.Summary); savings != nil {
+		s.Say("%s", strings.Join(savings, " "))
+	}
 	if r.ToolFailures.Failed > 0 {
 		s.Say("The result may be incomplete: %s", sanitize.Line(humanize.ToolFailures(r.ToolFailures), 0))
 	}

@@ -9,6 +9,7 @@ import (
 // These counters are in the hash of a batch or a single run.
 const (
 	cacheSavedCounter   = "saved:cache"
+	changedSavedCounter = "saved:changed"
 	economySavedCounter = "saved:economy"
 )
 
@@ -19,8 +20,13 @@ func CountSavings(c *txn.Change, key string, call protocol.Call) {
 	c.Count(key, economySavedCounter, int64(economy))
 }
 
-// Savings reads what CountSavings has counted.
+// CountReuse adds what a reused result cost when it was bought. A negative cost takes the result out again.
+func CountReuse(c *txn.Change, key string, cost protocol.Money) {
+	c.Count(key, changedSavedCounter, int64(cost))
+}
+
+// Savings reads what CountSavings and CountReuse have counted.
 func Savings(f *txn.Fields) protocol.Savings {
 	cache := f.Money(cacheSavedCounter)
-	return protocol.Savings{Cache: max(cache, 0), CacheLoss: max(-cache, 0), Economy: f.Money(economySavedCounter)}
+	return protocol.Savings{Cache: max(cache, 0), CacheLoss: max(-cache, 0), Changed: f.Money(changedSavedCounter), Economy: f.Money(economySavedCounter)}
 }

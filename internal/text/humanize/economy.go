@@ -40,3 +40,22 @@ func Awaited(noun string, work protocol.Summary) (headline string, details []str
 func Trouble(cause string) string {
 	return "A request about a provider batch failed, and is made again: " + cause
 }
+
+// Savings gives a sentence for each means of saving that made a difference. A dry run pays for nothing, so it says
+// only what reusing results would save a real run.
+func Savings(work protocol.Summary) (sentences []string) {
+	add := func(format string, amount protocol.Money) {
+		if amount > 0 {
+			sentences = append(sentences, fmt.Sprintf(format, amount))
+		}
+	}
+	if work.DryRun {
+		add("Reusing results would save %s, which they cost when they were bought.", work.Saved.Changed)
+		return sentences
+	}
+	add("The prompt cache saved %s.", work.Saved.Cache)
+	add("Writing the prompt cache cost %s more than reading it saved.", work.Saved.CacheLoss)
+	add("Reusing results saved %s, which they cost when they were bought.", work.Saved.Changed)
+	add("Economy saved %s.", work.Saved.Economy)
+	return sentences
+}
