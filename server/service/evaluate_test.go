@@ -97,6 +97,21 @@ func TestTheVariantsShareOneCapAndBuyNothingTwice(t *testing.T) {
 	}
 }
 
+func TestAnEconomyEvaluationPicksUpOnlyAnotherInEconomy(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Start(t, fleettest.Options{Slots: -1})
+	submit := func(economy bool) protocol.EvaluationView {
+		request := evaluationOf(1, "ready", "sprint-scan")
+		request.DryRun, request.Economy = true, economy
+		view, err := f.SubmitEvaluation(f.Ctx, service.Process, request)
+		f.Check(err)
+		return view
+	}
+	if usual, economy, again := submit(false), submit(true), submit(true); usual.Economy || !economy.Economy || again.ID != economy.ID {
+		t.Errorf("got %+v, %+v and %+v", usual, economy, again)
+	}
+}
+
 func TestAnEvaluationLeavesNoMark(t *testing.T) {
 	t.Parallel()
 	f := judging(t)
