@@ -79,8 +79,8 @@ func waitQueueKey(queue string) string { return "line:" + queue }
 // suspectsQueue, followed by a batch's id, names the wait queue of the batch's suspended jobs.
 const suspectsQueue = "suspects:"
 
-// capacityQueue names the wait queue of the jobs that a flex tier has no capacity for. Only their timers wake them.
-const capacityQueue = "capacity"
+// timedQueue names the wait queue of the jobs that only their timers wake.
+const timedQueue = "timed"
 
 // batchedKey is a hash of a work's BatchedCall records, and requestsKey of their BatchedRequest records, by the call's id.
 func batchedKey(work string) string  { return "batched:" + work }
@@ -185,6 +185,8 @@ const (
 	// answeredField and succeededField start the names of the times in a breaker.Suspect.
 	answeredField  = "answered:"
 	succeededField = "succeeded:"
+	// cacheFillingField starts the names of the times in promptCache.filling.
+	cacheFillingField = "cache_filling:"
 )
 
 func evidenceField(prefix, step, agent string) string { return prefix + step + ":" + agent }

@@ -26,6 +26,8 @@ type Reservation struct {
 	Ask   budget.Ask
 	// Prompt holds the call's messages that are not in the transcript yet. They are saved with the hold.
 	Prompt []protocol.Message
+	// Cacheable says that the call pays to cache a system prompt, which the same step of other tickets can then read for less.
+	Cacheable bool
 	// Batched is set if the call is to go in a provider batch. Only a pilot then goes the usual way.
 	Batched *BatchedRequest
 }
@@ -96,6 +98,7 @@ type headroom struct {
 	othersWait bool
 	// pilot, onlyRun and schemaRefused are as in Hold.
 	pilot, onlyRun, schemaRefused bool
+	cache                         promptCache
 	now                           time.Time
 }
 
@@ -103,8 +106,11 @@ func (l *Lease) readHeadroom(ctx context.Context, model, endpoint string) (headr
 	assumed := l.clock.Now()
 	limits, all := l.limits(assumed)
 	skipped, schemaRefused := countField+string(protocol.Skipped), evidenceField(schemaRefusedField, l.Task.Step, l.Task.Agent)
+	filling, answered := l.promptCacheFields()
 	queries := []engine.Query{
-		engine.Hash{Key: workKey(l.job.work), Fields: []string{lifecycleField, allowanceField, pilotField, totalField, skipped, reusedField, schemaRefused}},
+		engine.Hash{Key: workKey(l.job.work), Fields: []string{
+			lifecycleField, allowanceField, pilotField, totalField, skipped, reusedField, schemaRefused, filling, answered,
+		}},
 		engine.Hash{Key: ratelimit.Key(endpoint)},
 		engine.Hash{Key: ledger.HistoryKey(model, l.Task.Agent)},
 		engine.Size{Key: waitQueueKey(ratelimit.Key(endpoint))},
@@ -123,7 +129,7 @@ func (l *Lease) readHeadroom(ctx context.Context, model, endpoint string) (headr
 		traffic: ratelimit.Decode(endpoint, txn.FieldsOf(reading.Answers[1]), reading.Now),
 		history: ledger.DecodeHistory(txn.FieldsOf(reading.Answers[2])), othersWait: reading.Answers[3].Size > 0,
 		overrun: max(work.Money(allowanceField), day.Money(overrunField+endpoint)), now: reading.Now,
-		pilot: work.Text(pilotField) != "" && !l.Run.AfterBatch, schemaRefused: work.Text(schemaRefused) != "",
+		pilot: work.Text(pilotField) != "" && !l.Run.AfterBatch, schemaRefused: work.Text(schemaRefused) != "", cache: l.decodePromptCache(work),
 		onlyRun: l.Run.AfterBatch || work.Int(totalField)-work.Int(skipped)-work.Int(reusedField) <= 1,
 	}, nil
 }
@@ -169,6 +175,10 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 		})
 	case budget.Go:
 	}
+	sharesPrompt := reservation.Cacheable && !room.onlyRun && tier == ""
+	if sharesPrompt && room.cache.beingFilled(room.now) {
+		return l.delay(ctx, c, "the first call to fill the prompt cache", cacheFillPoll)
+	}
 	tokens := room.history.ExpectedTokens(model.Limits, ask.InputBound, decision.OutputLimit)
 	if wait, throttled := l.throttle(room, model, tokens); throttled && tier == "" {
 		counters.Add(c.Change, telemetry.ThrottleWaits, 1, model.Name())
@@ -186,6 +196,9 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	for i, account := range room.accounts {
 		account.Hold(c.Change, room.balances[i].Limit, decision.Hold)
 		hold.Accounts = append(hold.Accounts, accounts.Account{Key: account.Key, Prefix: account.Prefix})
+	}
+	if sharesPrompt {
+		room.cache.fillIfCold(c, l.job.work)
 	}
 	job := l.job.withoutVerdict()
 	job.Wait, job.Return = nil, nil

@@ -26,8 +26,7 @@ const (
 	firstLook, longestLook = 4, 256
 )
 
-// Wait is what a job waits for: money in an Account, the rate limit of an Endpoint or, with neither, the breaker's ruling
-// or a flex tier's capacity.
+// Wait is what a job waits for: money in an Account, the rate limit of an Endpoint or, with neither, the breaker's ruling or a time.
 type Wait struct {
 	Queue string `json:"line"`
 	// Priority orders the wait queue, lowest first.
@@ -45,20 +44,24 @@ type Wait struct {
 	Unlearned string `json:"unlearned,omitempty"`
 }
 
-// enqueue ends the lease and puts the job in a wait queue. A job that was woken too early keeps its priority.
-func (l *Lease) enqueue(ctx context.Context, c *change, wait Wait) error {
-	job := l.job.Job
-	switch {
+// priority is kept by a job that was woken too early.
+func (l *Lease) priority(now time.Time) int64 {
+	switch job := l.job.Job; {
 	case job.Wait != nil:
-		wait.Priority = job.Wait.Priority
+		return job.Wait.Priority
 	case job.Refusals > 0:
 		// A throttled job is tried first. If the provider refuses every call, that job soon reaches the limit of refusals.
-		wait.Priority = -int64(job.Refusals)
+		return -int64(job.Refusals)
 	case l.Run.Batch != "":
-		wait.Priority = c.Now.UnixMicro() + batchPriority
-	default:
-		wait.Priority = c.Now.UnixMicro()
+		return now.UnixMicro() + batchPriority
 	}
+	return now.UnixMicro()
+}
+
+// enqueue ends the lease and puts the job in a wait queue.
+func (l *Lease) enqueue(ctx context.Context, c *change, wait Wait) error {
+	job := l.job.Job
+	wait.Priority = l.priority(c.Now)
 	job.Phase, job.Wait = Waiting, &wait
 	if l.Run.Economy && wait.Account != nil {
 		return l.setAside(ctx, c, c.putJob(l.job, job, economyRecheck))
@@ -66,11 +69,15 @@ func (l *Lease) enqueue(ctx context.Context, c *change, wait Wait) error {
 	return l.setAside(ctx, c, c.putJob(l.job, job, recheck))
 }
 
-// AwaitCapacity sets aside a job whose call a flex tier had no room for, until a delay has passed. It returns ErrSetAside.
-func (l *Lease) AwaitCapacity(ctx context.Context, reason string, delay time.Duration) error {
+// Delay sets the job aside for a time, and returns ErrSetAside. The reason is as in Wait.
+func (l *Lease) Delay(ctx context.Context, reason string, delay time.Duration) error {
 	defer l.lock()()
-	c, job := l.change(), l.job.Job
-	job.Phase, job.Wait = Waiting, &Wait{Queue: capacityQueue, Priority: c.Now.UnixMicro() + batchPriority, Reason: reason}
+	return l.delay(ctx, l.change(), reason, delay)
+}
+
+func (l *Lease) delay(ctx context.Context, c *change, reason string, delay time.Duration) error {
+	job := l.job.Job
+	job.Phase, job.Wait = Waiting, &Wait{Queue: timedQueue, Priority: l.priority(c.Now), Reason: reason}
 	return l.setAside(ctx, c, c.putJob(l.job, job, delay))
 }
 
@@ -92,7 +99,7 @@ func (s *Store) Wake(ctx context.Context) (wakeup Wakeup, failures error) {
 		case queues.Int(queue) == 0:
 			c.Expect(waitQueuesKey, queue, queues.Text(queue))
 			c.Unset(waitQueuesKey, queue)
-		case queue == capacityQueue:
+		case queue == timedQueue:
 		case ofSuspects:
 			wakeup.Suspended = append(wakeup.Suspended, batch)
 		default:

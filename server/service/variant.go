@@ -60,7 +60,7 @@ func checkEvaluation(request protocol.EvaluationRequest) error {
 
 // acceptVariants also fills in the request's defaults.
 func (s *Service) acceptVariants(ctx context.Context, who Principal, request *protocol.EvaluationRequest) ([]*variant, error) {
-	request.Repeat, request.Concurrency = cmp.Or(request.Repeat, 1), cmp.Or(request.Concurrency, s.config.BatchConcurrency)
+	request.Repeat = cmp.Or(request.Repeat, 1)
 	if err := checkEvaluation(*request); err != nil {
 		return nil, err
 	}

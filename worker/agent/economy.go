@@ -72,7 +72,7 @@ func (a *Attempt) awaitCapacity(ctx context.Context, fault *model.Error) error {
 	}
 	gap := min(max(firstCapacityGap<<min(refusals-1, 10), fault.RetryAfter), longestCapacityGap)
 	reason := fmt.Sprintf("flex capacity at %s, since %s UTC", a.agent.Model.Name(), since.Format("Jan 2 15:04"))
-	return a.Lease.AwaitCapacity(ctx, reason, gap+rand.N(gap/4))
+	return a.Lease.Delay(ctx, reason, gap+rand.N(gap/4))
 }
 
 // BatchedRequest gives the request of a call that goes in a provider batch.

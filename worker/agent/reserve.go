@@ -17,7 +17,7 @@ import (
 // reserve takes the call's hold, and gives the request the output limit that the hold covers. A call that goes in a
 // provider batch ends the lease instead.
 func (a *Attempt) reserve(ctx context.Context, request *model.Request, prompt []protocol.Message, tokensLeft int64) error {
-	reservation := store.Reservation{Model: request.Model, Prompt: prompt, Ask: budget.Ask{
+	reservation := store.Reservation{Model: request.Model, Prompt: prompt, Cacheable: request.Cacheable(), Ask: budget.Ask{
 		Price: request.Model.Price, InputBound: request.InputBound(), MinOutput: model.MinOutputTokens,
 		MaxOutput: min(request.Model.MaxOutputTokens, max(tokensLeft, model.MinOutputTokens)),
 	}}

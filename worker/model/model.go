@@ -71,6 +71,18 @@ func (r Request) Tools() []protocol.ToolDefinition {
 	return r.Messages[0].Tools
 }
 
+// Cacheable reports whether the request opens a conversation with a shared prompt that costs more to cache, and less to read.
+func (r Request) Cacheable() bool {
+	// No vendor caches fewer than 512 tokens.
+	const leastBytes = 512 * protocol.BytesPerToken
+	price := r.Model.Price
+	if len(r.Messages) != 2 || price.CacheWrite <= price.Input || price.CacheRead >= price.Input {
+		return false
+	}
+	system := r.Messages[0]
+	return len(system.Text)-system.Varying+len(r.Schema)+r.toolsBound() >= leastBytes
+}
+
 // SchemaInstruction is the schema "in words": a text for the system prompt that asks the model to follow the schema.
 func (r Request) SchemaInstruction() string {
 	instruction := "Answer with one JSON value that fits this JSON Schema, and with nothing else:\n" + string(r.Schema)

@@ -47,12 +47,8 @@ func (w *walk) noteCall(step protocol.Step, agent protocol.Agent, prompt tokenRa
 			output = min(output, limit.MaxTokens)
 		}
 	}
-	price := agent.Model.Price
-	// A flex call may be billed at the usual price, so only a call in a provider batch holds half.
-	if w.Economy && agent.Model.Economy == protocol.TierBatch {
-		price = price.At(protocol.TierBatch)
-	}
-	hold := protocol.Estimate{High: budget.WorstCase(price, input, output)}
+	// Economy does not lower the least cap, since a flex call and a batch's pilot are held at the usual price.
+	hold := protocol.Estimate{High: budget.WorstCase(agent.Model.Price, input, output)}
 	for _, limit := range budgets {
 		hold = within(hold, limit)
 	}

@@ -1,0 +1,103 @@
+package cost_test
+
+import (
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"agentfleet/e2e/cluster"
+	"agentfleet/protocol"
+	"agentfleet/worker/model/modeltest"
+)
+
+// sprint has tickets of 120 made-up words. On a later night, every tenth has one more sentence.
+func sprint(night int) []protocol.BatchTicket {
+	tickets := cluster.Tickets(200)
+	for i := range tickets {
+		random, words := rand.New(rand.NewPCG(uint64(i), 0)), make([]string, 120)
+		for w := range words {
+			for range 3 + random.IntN(4) {
+				words[w] += string(rune('a' + random.IntN(26)))
+			}
+		}
+		ticket := &tickets[i]
+		ticket.Title, ticket.Description = strings.Join(words[:6], " "), strings.Join(words[6:], " ")
+		if night > 1 && i%10 == 0 {
+			ticket.Description += ". It must also work offline."
+		}
+	}
+	return tickets
+}
+
+// vendor has the prices of a vendor's default model. A reply has 300 to 700 tokens, the same for the same question.
+func vendor(kind protocol.ProviderKind) modeltest.Options {
+	options := usual()
+	if options.Kind = kind; kind == protocol.KindOpenAI {
+		options.Price.CacheRead = 10 * cent
+	}
+	options.Script = func(request modeltest.Request) modeltest.Answer {
+		return modeltest.Answer{Usage: protocol.Usage{Output: 300 + int64(crc32.ChecksumIEEE([]byte(request.Input()))%401)}}
+	}
+	return options
+}
+
+// scan runs sprint-scan with default settings, checks the reported cost against the bill, and returns the batch.
+func (f fleet) scan(night int, economy bool) protocol.BatchView {
+	f.t.Helper()
+	before := f.Model.Bill()
+	request := protocol.BatchRequest{Submission: protocol.Submission{Name: "sprint-scan", Economy: economy}, Changed: night > 1}
+	batch := f.awaitCompleted(f.SubmitBatch(request, sprint(night)))
+	if bill := f.Model.Bill() - before; batch.Cost != bill {
+		f.t.Errorf("the batch cost %s, and the bill is %s", batch.Cost, bill)
+	}
+	return batch
+}
+
+func TestEconomyHalvesASprintsBill(t *testing.T) {
+	t.Parallel()
+	f := serve(t, vendor(protocol.KindAnthropic))
+	batch := f.scan(1, true)
+	var usual protocol.Money
+	lines, _ := f.ledger(batch.ID)
+	for _, call := range lines {
+		if usual += call.Cost; call.Tier == protocol.TierBatch {
+			usual += call.Cost
+		}
+	}
+	if sent := len(f.Model.Batches()); sent > 4 || batch.Cost > usual*53/100 || batch.Saved.Economy != usual-batch.Cost {
+		t.Errorf("%d provider batches cost %s and saved %s, where the usual price is %s", sent, batch.Cost, batch.Saved.Economy, usual)
+	}
+}
+
+func TestAScanWritesOnlyWhatLaterCallsRead(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI} {
+		f := serve(t, vendor(kind))
+		batch := f.awaitCompleted(f.SubmitBatch(protocol.BatchRequest{Submission: protocol.Submission{Name: "sprint-scan"}}, sprint(1)[:6]))
+		lines, _ := f.ledger(batch.ID)
+		reads := slices.DeleteFunc(lines, func(call protocol.Call) bool { return call.CacheRead == 0 })
+		if unread := f.Model.UnreadCacheWrites(); unread != 0 || len(reads) != 5 || batch.Saved.Cache == 0 {
+			t.Errorf("%s: %d calls read the cache, which saved %s, and %d tokens were written in vain", kind, len(reads), batch.Saved.Cache, unread)
+		}
+	}
+}
+
+// BenchmarkBill prints the bills of docs/cost.md. Each way of buying has its own provider, so that its cache starts empty.
+func BenchmarkBill(b *testing.B) {
+	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI} {
+		for _, economy := range []bool{false, true} {
+			b.Run(fmt.Sprintf("%s/economy=%t", kind, economy), func(b *testing.B) {
+				f := serve(b, vendor(kind))
+				for night := 1; night <= 2; night++ {
+					calls, sent := len(f.Model.Requests()), len(f.Model.Batches())
+					batch := f.scan(night, economy)
+					b.Logf("night %d: bill %s for %d calls and %d provider batches; saved %+v",
+						night, batch.Cost, len(f.Model.Requests())-calls, len(f.Model.Batches())-sent, batch.Saved)
+				}
+			})
+		}
+	}
+}
