@@ -32,16 +32,19 @@ func sprint(night int) []protocol.BatchTicket {
 	return tickets
 }
 
-// vendor has the prices of a vendor's default model. A reply has 300 to 700 tokens, the same for the same question.
-func vendor(kind protocol.ProviderKind) modeltest.Options {
-	options := usual()
+// serveVendor starts a fleet on a vendor's default model. A reply has 300 to 700 tokens, the same for the same question.
+func serveVendor(t testing.TB, kind protocol.ProviderKind) fleet {
+	t.Helper()
+	options, id := usual(), "claude-sonnet-5-6"
 	if options.Kind = kind; kind == protocol.KindOpenAI {
-		options.Price.CacheRead = 10 * cent
+		options.Price.CacheRead, id = 10*cent, "gpt-6.2-sol"
 	}
 	options.Script = func(request modeltest.Request) modeltest.Answer {
 		return modeltest.Answer{Usage: protocol.Usage{Output: 300 + int64(crc32.ChecksumIEEE([]byte(request.Input()))%401)}}
 	}
-	return options
+	f := serve(t, modeltest.Options{})
+	f.switchProvider(id, options)
+	return f
 }
 
 // scan runs sprint-scan with default settings, checks the reported cost against the bill, and returns the batch.
@@ -58,7 +61,7 @@ func (f fleet) scan(night int, economy bool) protocol.BatchView {
 
 func TestEconomyHalvesASprintsBill(t *testing.T) {
 	t.Parallel()
-	f := serve(t, vendor(protocol.KindAnthropic))
+	f := serveVendor(t, protocol.KindAnthropic)
 	batch := f.scan(1, true)
 	var usual protocol.Money
 	lines, _ := f.ledger(batch.ID)
@@ -75,7 +78,7 @@ func TestEconomyHalvesASprintsBill(t *testing.T) {
 func TestAScanWritesOnlyWhatLaterCallsRead(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI} {
-		f := serve(t, vendor(kind))
+		f := serveVendor(t, kind)
 		batch := f.awaitCompleted(f.SubmitBatch(protocol.BatchRequest{Submission: protocol.Submission{Name: "sprint-scan"}}, sprint(1)[:6]))
 		lines, _ := f.ledger(batch.ID)
 		reads := slices.DeleteFunc(lines, func(call protocol.Call) bool { return call.CacheRead == 0 })
@@ -90,7 +93,7 @@ func BenchmarkBill(b *testing.B) {
 	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI} {
 		for _, economy := range []bool{false, true} {
 			b.Run(fmt.Sprintf("%s/economy=%t", kind, economy), func(b *testing.B) {
-				f := serve(b, vendor(kind))
+				f := serveVendor(b, kind)
 				for night := 1; night <= 2; night++ {
 					calls, sent := len(f.Model.Requests()), len(f.Model.Batches())
 					batch := f.scan(night, economy)

@@ -110,7 +110,7 @@ func TestPromptsCountTheInputAndEarlierOutputs(t *testing.T) {
 	}
 }
 
-func TestEconomyHalvesTheRangeButHoldsHalfOnlyForAProviderBatch(t *testing.T) {
+func TestEconomyHalvesTheRangeButNotTheLeastCap(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		economy        bool
@@ -118,7 +118,7 @@ func TestEconomyHalvesTheRangeButHoldsHalfOnlyForAProviderBatch(t *testing.T) {
 		high, leastCap protocol.Money
 	}{
 		{false, protocol.TierBatch, 10 * cent, 10 * cent},
-		{true, protocol.TierBatch, 5 * cent, 5 * cent},
+		{true, protocol.TierBatch, 5 * cent, 10 * cent},
 		{true, protocol.TierFlex, 5 * cent, 10 * cent},
 		{true, protocol.TierStandard, 10 * cent, 10 * cent},
 	} {
