@@ -165,7 +165,7 @@ func TestARefusedSchemaIsToldByTheRequestAlone(t *testing.T) {
 	})
 	client := provider.New(modeltest.Getenv)
 	r.caller, r.batches = client, client
-	if !r.reply().SchemaRefused || !r.reply().SchemaRefused {
+	if first, second := r.reply(), r.reply(); !first.SchemaRefused || !second.SchemaRefused {
 		t.Error("a plain reply does not say that the schema was refused")
 	}
 	_, err := r.read(r.create("a"), "a")
