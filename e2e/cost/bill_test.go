@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"agentfleet/e2e/cluster"
 	"agentfleet/protocol"
 	"agentfleet/worker/model/modeltest"
 )
 
-// sprint has tickets of 120 made-up words. On a later night, every tenth has one more sentence.
+// sprint has tickets of 120 made-up words. On a later night, every tenth has one more in its title.
 func sprint(night int) []protocol.BatchTicket {
 	tickets := cluster.Tickets(200)
 	for i := range tickets {
@@ -26,7 +27,7 @@ func sprint(night int) []protocol.BatchTicket {
 		ticket := &tickets[i]
 		ticket.Title, ticket.Description = strings.Join(words[:6], " "), strings.Join(words[6:], " ")
 		if night > 1 && i%10 == 0 {
-			ticket.Description += ". It must also work offline."
+			ticket.Title += " offline"
 		}
 	}
 	return tickets
@@ -96,6 +97,7 @@ func BenchmarkBill(b *testing.B) {
 				f := serveVendor(b, kind)
 				for night := 1; night <= 2; night++ {
 					calls, sent := len(f.Model.Requests()), len(f.Model.Batches())
+					f.Model.AgeCache(24 * time.Hour)
 					batch := f.scan(night, economy)
 					b.Logf("night %d: bill %s for %d calls and %d provider batches; saved %+v",
 						night, batch.Cost, len(f.Model.Requests())-calls, len(f.Model.Batches())-sent, batch.Saved)

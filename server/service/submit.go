@@ -194,7 +194,7 @@ func (s *Service) startBatch(
 func (s *Service) concurrency(who Principal, asked int, work *accepted) int {
 	most := s.config.BatchConcurrency
 	if work.origin.UsesProviderBatches(work.Snapshot) {
-		most = max(most, s.config.EconomyConcurrency)
+		most = cmp.Or(s.config.EconomyConcurrency, most)
 	}
 	if asked <= most || who.User == "" || who.Role == protocol.Admin {
 		return cmp.Or(asked, most)
