@@ -61,6 +61,8 @@ type Origin struct {
 	Chain []string `json:"chain,omitempty"`
 	// Evaluation is the id of the evaluation that the batch is a variant of.
 	Evaluation string `json:"evaluation,omitempty"`
+	// Doctor marks a run whose steps are the doctor's checks.
+	Doctor bool `json:"doctor,omitempty"`
 }
 
 // MayWrite reports whether the work may stage a write. A dry run and an evaluation only show what a pipeline would do.

@@ -53,8 +53,8 @@ func (c *Checkouts) Installation(ctx context.Context, name string) (_ tool.Insta
 	return tool.Installation{Files: s.installed.path(installedDir), Home: s.installed.path(homeDir), Scratch: scratch}, err
 }
 
-func (c *Checkouts) checkSandbox(ctx context.Context, s *source) error {
-	for _, dir := range s.Toolchain {
+func (c *Checkouts) checkToolchain(git *protocol.Git) error {
+	for _, dir := range git.Toolchain {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return fmt.Errorf("its toolchain %s is not a folder on this worker", dir)
 		}
@@ -62,13 +62,14 @@ func (c *Checkouts) checkSandbox(ctx context.Context, s *source) error {
 			return fmt.Errorf("its toolchain %s holds worker.cache_dir, where the other runs' checkouts are; name a folder further down", dir)
 		}
 	}
-	if c.cache.canIsolate.Load() {
-		return nil
+	return nil
+}
+
+func (c *Checkouts) checkSandbox(ctx context.Context, s *source) error {
+	if err := c.checkToolchain(s.Git); err != nil || c.cache.canIsolate.Load() {
+		return err
 	}
-	scratch, err := c.scratch(ctx)
-	if err == nil {
-		err = sandbox.CheckIsolation(ctx, scratch)
-	}
+	err := c.TryIsolation(ctx)
 	c.cache.canIsolate.Store(err == nil)
 	return err
 }

@@ -21,6 +21,8 @@ type Scope struct {
 	Submitted time.Time
 	// Checkouts is nil if the toolbox has no git resource.
 	Checkouts Checkouts
+	// Relist asks MCP servers for their tools again, since an open connection does not show that its server still answers.
+	Relist bool
 }
 
 // Checkouts gives one step the files of its run's git resources.

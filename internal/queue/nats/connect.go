@@ -70,16 +70,21 @@ func Connect(ctx context.Context, config Config) (*Queue, error) {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w; %s", servers, err, advice(err))
 	}
 	_, err = q.Ensure(ctx)
-	// The server does not answer a forbidden request. It reports the error on the connection instead.
-	if denied := q.conn.LastError(); err != nil && errors.Is(denied, natsgo.ErrPermissionViolation) {
-		err = denied
-	}
+	err = q.explainSilence(err)
 	// A cluster that is still electing its leaders is not an error. The fleet waits for it, as in any later outage.
 	if err != nil && !isTransient(err) {
 		q.Close()
 		return nil, fmt.Errorf("cannot use NATS at %s: %w; %s", servers, err, advice(err))
 	}
 	return q, nil
+}
+
+// explainSilence finds the cause of a forbidden request, which the server does not answer but reports on the connection.
+func (q *Queue) explainSilence(err error) error {
+	if denied := q.conn.LastError(); err != nil && errors.Is(denied, natsgo.ErrPermissionViolation) {
+		return denied
+	}
+	return err
 }
 
 func (c Config) options() []natsgo.Option {

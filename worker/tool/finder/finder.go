@@ -86,7 +86,12 @@ func (f *Finder) matching(ctx context.Context, scope tool.Scope, name string) (t
 	} else if steps, ok := scope.Toolbox.Pipelines[name]; ok {
 		tools = []tool.Tool{pipeline.Tool(name, steps)}
 	} else if server, ok := scope.Toolbox.Servers[serverName]; ok {
-		tools, err = f.servers.Tools(ctx, serverName, server, wanted)
+		if scope.Relist {
+			err = f.servers.Relist(ctx, serverName, server)
+		}
+		if err == nil {
+			tools, err = f.servers.Tools(ctx, serverName, server, wanted)
+		}
 	} else if definition, ok := builtin.Named(name); ok {
 		tools = make([]tool.Tool, 1)
 		tools[0], err = definition.Bind(scope)

@@ -196,6 +196,20 @@ func TestOverHTTPNoCallIsSentTwice(t *testing.T) {
 	}
 }
 
+func TestRelistingNoticesAServerThatHasGone(t *testing.T) {
+	t.Parallel()
+	s, restart := newSite(t, sdk.StreamableHTTPOptions{})
+	b := overHTTP(t, s.URL, "TOKEN")
+	b.scope.Relist = true
+	listed := b.names()
+	restart()
+	equal(t, "the tools after a restart", b.names(), listed)
+	s.Close()
+	if _, err := b.finder.List(t.Context(), b.scope); err == nil {
+		t.Error("the tools of a server that has gone were listed")
+	}
+}
+
 func TestAServerThatCannotBeReachedPausesTheWork(t *testing.T) {
 	t.Parallel()
 	s, _ := newSite(t, sdk.StreamableHTTPOptions{})

@@ -51,6 +51,20 @@ func (p *Pool) Tools(ctx context.Context, name string, server protocol.MCPServer
 	return tools, nil
 }
 
+// Relist asks a server for its tools again. A connection that fails to answer is retired, so that Tools makes a new one.
+func (p *Pool) Relist(ctx context.Context, name string, server protocol.MCPServer) error {
+	c, err := p.acquire(ctx, name, server)
+	if err != nil {
+		return err
+	}
+	defer p.release(c)
+	// A server that is only slow keeps its connection, and with it the state that other steps share.
+	if c.listTools(ctx) != nil && ctx.Err() == nil {
+		p.retire(c)
+	}
+	return context.Cause(ctx)
+}
+
 func choose(listed []*sdk.Tool, name string, server protocol.MCPServer, wanted string) (chosen []*sdk.Tool, err error) {
 	byName := map[string]*sdk.Tool{}
 	for _, each := range listed {
