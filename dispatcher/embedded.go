@@ -93,6 +93,10 @@ func (d *Dispatcher) Interrupt(ctx context.Context) error {
 
 // pause reconciles a batch after its pause, in case its last ticket has just ended: a later retry would otherwise find it paused.
 func (d *Dispatcher) pause(ctx context.Context, work store.Work, why protocol.Pause) error {
+	// Nobody waits for a doctor's checks once their process has stopped, so they are never resumed.
+	if origin, err := d.store.Origin(ctx, work.ID); err == nil && origin.Doctor {
+		return d.CancelRun(ctx, work.ID)
+	}
 	if err := d.store.Pause(ctx, work, why); err != nil || !protocol.IsBatch(work.ID) {
 		return err
 	}

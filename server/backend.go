@@ -16,23 +16,32 @@ func (p *Process) openBackend(ctx context.Context) error {
 	if p.Settings.Embedded() {
 		return p.openEmbedded(ctx)
 	}
-	r, n := p.Settings.Redis, p.Settings.NATS
-	records, err := redis.Open(ctx, redis.Config{URL: r.URL, CAFile: r.CAFile, CertFile: r.CertFile, KeyFile: r.KeyFile, Log: p.Log})
+	records, err := redis.Open(ctx, p.redisConfig())
 	if err != nil {
 		return err
 	}
 	if err := p.openStore(ctx, records); err != nil {
 		return err
 	}
-	signals, err := nats.Connect(ctx, nats.Config{
-		URL: n.URL, CredentialsFile: n.CredentialsFile, CAFile: n.CAFile, CertFile: n.CertFile, KeyFile: n.KeyFile,
-		Replicas: n.Replicas, AckWait: p.Settings.WorkerLease, Log: p.Log,
-	})
+	signals, err := nats.Connect(ctx, p.natsConfig())
 	if err != nil {
 		return err
 	}
 	p.useQueue(signals)
 	return nil
+}
+
+func (o Options) redisConfig() redis.Config {
+	r := o.Settings.Redis
+	return redis.Config{URL: r.URL, CAFile: r.CAFile, CertFile: r.CertFile, KeyFile: r.KeyFile, Log: o.Log}
+}
+
+func (o Options) natsConfig() nats.Config {
+	n := o.Settings.NATS
+	return nats.Config{
+		URL: n.URL, CredentialsFile: n.CredentialsFile, CAFile: n.CAFile, CertFile: n.CertFile, KeyFile: n.KeyFile,
+		Replicas: n.Replicas, AckWait: o.Settings.WorkerLease, Log: o.Log,
+	}
 }
 
 // openEmbedded opens the store first, since the store's lock guards the queue's folder too.

@@ -193,6 +193,7 @@ func (p *Process) makeService(context.Context) error {
 	if p.Role == Serve {
 		cfg.EditableDir = p.Dir
 	}
+	cfg.Shared, cfg.TryParts = !p.Settings.Embedded(), p.tryParts
 	p.service = service.New(cfg)
 	return nil
 }

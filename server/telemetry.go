@@ -10,6 +10,7 @@ import (
 	"agentfleet/internal/telemetry"
 	"agentfleet/internal/telemetry/monitor"
 	"agentfleet/internal/telemetry/tracing"
+	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
 
@@ -60,9 +61,8 @@ func (p *Process) announce(ctx context.Context) {
 	if !p.Role.StaysUp() {
 		return
 	}
-	host, _ := os.Hostname() // Without a host name, the process id is enough.
 	p.launch(ctx, func(ctx context.Context) error {
-		p.worker.Announce(ctx, fmt.Sprintf("%s/%d", host, os.Getpid()), p.Version)
+		p.worker.Announce(ctx, protocol.ProcessName(), p.Version)
 		return nil
 	})
 }

@@ -27,7 +27,7 @@ var leastRoles = map[protocol.Role][]string{
 		"GET /v1/batches", "GET /v1/batches/{id}", "GET /v1/batches/{id}/tickets", "GET /v1/batches/{id}/events", "GET /v1/batches/{id}/writes",
 		"GET /v1/runs", "GET /v1/runs/{id}", "GET /v1/runs/{id}/transcripts", "GET /v1/runs/{id}/diff", "GET /v1/runs/{id}/audit", "GET /v1/runs/{id}/artifacts/{name}",
 		"GET /v1/runs/{id}/events", "GET /v1/runs/{id}/writes", "GET /v1/chats", "GET /v1/chats/{id}", "GET /v1/chats/{id}/turns",
-		"GET /v1/cases/{name}", "GET /v1/batches/{id}/compare/{other}", "GET /v1/evaluations/{id}", "GET /v1/evaluations/{id}/events",
+		"GET /v1/cases/{name}", "GET /v1/batches/{id}/compare/{other}", "GET /v1/evaluations/{id}", "GET /v1/evaluations/{id}/events", "GET /v1/doctor",
 
 		"/", "GET /{$}", "GET /batches", "GET /batches/{id}", "GET /batches/{id}/findings", "GET /batches/{id}/report/{format}", "GET /runs",
 		"GET /runs/{id}", "GET /runs/{id}/transcripts", "GET /runs/{id}/diff", "GET /runs/{id}/artifacts/{name}", "GET /tickets ?key={key}", "GET /approvals", "GET /chat",
@@ -39,7 +39,7 @@ var leastRoles = map[protocol.Role][]string{
 		"POST /v1/batches", `POST /v1/batches/{id}/resume {"max_cost_usd": 3}`, "POST /v1/batches/{id}/retry", "POST /v1/batches/{id}/cancel",
 		"POST /v1/chats", `POST /v1/chats/{id}/messages {"text": "Hello"}`, `POST /v1/chats/{id}/resume {"max_cost_usd": 3}`, "POST /v1/chats/{id}/cancel",
 		`POST /v1/runs/{id}/correct {"values": {"ok": true}}`, "POST /v1/evaluations", `POST /v1/evaluations/{id}/resume {"max_cost_usd": 3}`,
-		"POST /v1/evaluations/{id}/cancel",
+		"POST /v1/evaluations/{id}/cancel", "POST /v1/doctor",
 
 		"GET /batches/new", "POST /batches", "POST /batches/preview", "POST /batches/{id}/resume max_cost=3", "POST /batches/{id}/retry",
 		"POST /batches/{id}/cancel", "POST /runs/{id}/resume", "POST /runs/{id}/retry", "POST /runs/{id}/cancel", "POST /chat",

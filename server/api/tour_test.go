@@ -70,6 +70,8 @@ func TestEveryOperationAnswersAsTheDocumentSays(t *testing.T) {
 	}
 	visit.do("POST /v1/tokens/ben/revoke", "")
 	visit.do("GET /v1/tokens", "")
+	visit.do("GET /v1/doctor", "")
+	visit.do("POST /v1/doctor", `{"timeout_seconds": 5}`)
 	for _, broken := range []string{"skills/broken/SKILL.md", "agents/broken.yaml", "pipelines/broken.yaml"} {
 		visit.write(broken, "[")
 	}

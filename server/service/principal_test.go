@@ -16,11 +16,12 @@ var methodsOf = map[protocol.Role][]string{
 		"Agents", "Approvals", "Artifact", "BatchTickets", "BatchWrites", "Calls", "ChatTurns", "Compile", "Definitions", "DescribeBatch",
 		"Events", "GetBatch", "GetChat", "GetRun", "ListBatches", "ListChats", "ListRuns", "OpenPipeline", "OpenWrites", "Pipeline",
 		"PipelineSkip", "Pipelines", "RunWrites", "Diff", "Skills", "Spend", "StagedMark", "Subject", "TicketRuns", "Transcripts", "Workers",
-		"Cases", "CompareBatches", "CorrectionChoices", "EvaluationProgress", "GetEvaluation",
+		"Cases", "CompareBatches", "CorrectionChoices", "DoctorCalls", "EvaluationProgress", "GetEvaluation",
 	},
 	protocol.Member: {
 		"CancelBatch", "CancelChatTurn", "CancelRun", "CheckDraft", "PreviewBatch", "ResumeBatch", "ResumeChat", "ResumeRun", "RetryBatch",
 		"RetryRun", "Say", "StartChat", "SubmitBatch", "SubmitRun", "SubmitTickets", "CancelEvaluation", "CorrectRun", "ResumeEvaluation", "SubmitEvaluation",
+		"Doctor",
 	},
 	protocol.Approver: {"ApplyWrite", "Decide", "RejectWrite", "SettleWrite"},
 	protocol.Admin:    {"CreateToken", "DisableSkill", "Metrics", "Outbox", "ProbeSave", "ResumeTriggered", "RevokeToken", "SaveDraft", "Tokens"},

@@ -5,10 +5,12 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"net/http"
 	"sync"
+	"time"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
@@ -33,6 +35,10 @@ type Config struct {
 	Repositories *repository.Cache
 	// KeysElsewhere says that the workers have the providers' keys, so a key that is missing here is no error.
 	KeysElsewhere bool
+	// Shared says that the store is Redis, so that other processes may be the workers.
+	Shared bool
+	// TryParts makes the doctor's checks of Redis, NATS and the triggers. It may be nil.
+	TryParts func(ctx context.Context, where string, limit time.Duration) []protocol.DoctorCheck
 	// Version is the binary's version. Results from another version are not reused.
 	Version string
 	// BatchConcurrency is the concurrency limit of a batch that sets none, and EconomyConcurrency that of one whose calls go in provider batches.

@@ -115,6 +115,9 @@ func (a *Attempt) Run(ctx, leased context.Context) (Ending, error) {
 }
 
 func (a *Attempt) work(ctx, leased context.Context) (Ending, error) {
+	if a.Lease.Run.Doctor {
+		return a.doctorStep(ctx, leased)
+	}
 	task := &a.Lease.Task
 	var known bool
 	if a.agent, known = a.Snapshot.Agents[task.Agent]; !known && task.Tool == "" {
