@@ -103,7 +103,7 @@ input or token, nothing run; 3 paused; 4 --fail-on matched, or a score is below
 		commands []*cobra.Command
 	}{
 		{"Work:", []*cobra.Command{a.batch(), a.run(), a.eval(), a.chat(), a.ticket(), a.spend()}},
-		{"Workspace:", []*cobra.Command{a.initialize(), a.validate(), a.schema(), a.pipeline(), a.agent(), a.skill(), a.trigger()}},
+		{"Workspace:", []*cobra.Command{a.initialize(), a.validate(), a.doctor(), a.schema(), a.pipeline(), a.agent(), a.skill(), a.trigger()}},
 		{"Fleet:", []*cobra.Command{a.serve(), a.dispatcher(), a.worker(), a.token()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

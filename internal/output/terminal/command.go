@@ -30,7 +30,7 @@ func (c Command) String() string {
 }
 
 // bareCommand matches the start of a command in a message. The subcommand tells it from a mere mention of agentfleet.
-var bareCommand = regexp.MustCompile(`\bagentfleet ((?:agent|batch|chat|eval|init|pipeline|run|serve|skill|spend|trigger|validate)\b)`)
+var bareCommand = regexp.MustCompile(`\bagentfleet ((?:agent|batch|chat|doctor|eval|init|pipeline|run|serve|skill|spend|trigger|validate)\b)`)
 
 // Respell replaces "agentfleet" with c in the commands that a message suggests. Messages from the fleet need this,
 // because a dispatcher does not know which flags the user gave to reach it.
