@@ -50,8 +50,7 @@ type Awaited struct {
 	Trouble string `json:"trouble,omitempty"`
 }
 
-// Savings is how much more work would have cost without each means of saving. The cost and the three savings add
-// up to the cost with none of them.
+// Savings is how much more work would have cost without each means of saving.
 type Savings struct {
 	// Cache is what reading the prompt cache saved, less what writing it cost, at the usual price. If the writes cost
 	// more, Cache is zero and CacheLoss has the difference.

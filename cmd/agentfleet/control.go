@@ -76,5 +76,6 @@ func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
 		return cancelled.printJSON(a.out)
 	}
 	a.out.Cancelled(kind.Noun(), reached)
+	a.out.Awaited(kind.Noun(), reached.Summary)
 	return nil
 }

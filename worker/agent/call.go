@@ -45,10 +45,7 @@ func (a *Attempt) call(ctx, leased context.Context, prompt []protocol.Message, a
 	reply, err := a.ask(bounded, request)
 	took, interruption := time.Since(start), context.Cause(bounded)
 	release()
-	fault := model.ErrorOf(err)
-	if fault != nil && interruption != nil {
-		fault.Message = interruption.Error()
-	}
+	fault := classOf(err, interruption)
 	if err := a.Lease.Settle(context.WithoutCancel(ctx), a.settlement(&reply, fault, took, tokensLeft)); err != nil || fault == nil {
 		return err
 	}
@@ -79,6 +76,15 @@ func (a *Attempt) dryCall(ctx, leased context.Context, request *model.Request, p
 		return err
 	}
 	return a.Lease.Save(ctx, append(prompt, reply.Message)...)
+}
+
+// classOf gives a call's error with its class, or nil for a call that was answered.
+func classOf(err, interruption error) *model.Error {
+	fault := model.ErrorOf(err)
+	if fault != nil && interruption != nil {
+		fault.Message = interruption.Error()
+	}
+	return fault
 }
 
 // settlement adds what only the attempt knows to a call's Settlement.
