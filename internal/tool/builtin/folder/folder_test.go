@@ -110,13 +110,14 @@ func TestFilesThatRunWithMoreRightsCannotBeWritten(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, `git init -q; mkdir -p scripts fleet/bin hooks; touch scripts/check fleet/bin/notify.py
 		git config core.hooksPath hooks; ln -s ../scripts/check hooks/pre-push; git config include.path ../team.cfg; git config core.excludesFile ignores
-		echo 'commands: {notify: {run: [python3, ./bin/notify.py]}}' > fleet/tools.yaml`)
+		echo 'commands: {notify: {run: [python3, ./bin/notify.py]}}' > fleet/tools.yaml
+		touch fleet/bin/key; echo 'providers: {openai: {api_key_command: [./bin/key]}}' > fleet/models.yaml`)
 	for _, path := range []string{".git/hooks/pre-commit", "sub/.git", ".GIT./config", ".g\u200cit/config", "sub/.agentfleet/x"} {
 		p.refusesWrite(path, "hidden")
 	}
 	for _, path := range []string{
 		".gitignore", "sub/.GitIgnore", ".gitattributes", "bare/HEAD", "hooks/pre-commit", "scripts/check", "team.cfg", "ignores",
-		".github/workflows/ci.yml", "tools.yaml", "fleet/models.yaml", "fleet/agents/a.yaml", "fleet/bin/notify.py",
+		".github/workflows/ci.yml", "tools.yaml", "fleet/models.yaml", "fleet/agents/a.yaml", "fleet/bin/notify.py", "fleet/bin/key",
 	} {
 		p.refusesWrite(path, "may not be changed")
 	}

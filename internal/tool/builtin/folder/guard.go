@@ -31,6 +31,8 @@ var (
 	// workspaceSigns mark a folder as a workspace, in which workspaceParts decide what agents may do.
 	workspaceSigns = []string{".agentfleet", "agentfleet.yaml", "agentfleet.yml", "tools.yaml", "tools.yml"}
 	workspaceParts = []string{"agents", "pipelines", "plugins", "skills", "knowledge", "models.yaml", "models.yml", "triggers.yaml", "triggers.yml"}
+	// programFiles name programs that a worker runs: tools, and the commands that print providers' keys.
+	programFiles = []string{"tools.yaml", "tools.yml", "models.yaml", "models.yml"}
 )
 
 // guard decides which files may be changed.
@@ -215,18 +217,20 @@ func (g guard) protectWorkspace(dir string) {
 		return
 	}
 	g.checked[dir] = true
-	for _, sign := range workspaceSigns {
-		info, err := os.Stat(filepath.Join(dir, sign))
-		if err != nil {
-			continue
-		}
-		for _, part := range workspaceParts {
-			g.protect(filepath.Join(dir, part))
-		}
-		g.protect(filepath.Join(dir, sign))
-		// The toolbox has only the programs of this run's own tools, so every word of the file is treated as a possible program.
-		if strings.HasPrefix(sign, "tools.") && info.Mode().IsRegular() {
-			text, _ := os.ReadFile(filepath.Join(dir, sign))
+	signs := slices.DeleteFunc(slices.Clone(workspaceSigns), func(sign string) bool {
+		_, err := os.Stat(filepath.Join(dir, sign))
+		return err != nil
+	})
+	if len(signs) == 0 {
+		return
+	}
+	for _, part := range slices.Concat(signs, workspaceParts) {
+		g.protect(filepath.Join(dir, part))
+	}
+	// The toolbox has only the programs of this run's own tools, so every word of these files is treated as a possible program.
+	for _, name := range programFiles {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
+			text, _ := os.ReadFile(filepath.Join(dir, name))
 			g.protectPrograms(dir, strings.FieldsFunc(string(text), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`[]{},"'`, r) }))
 		}
 	}
