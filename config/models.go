@@ -59,6 +59,7 @@ var (
 			"temperature": "it is never sent, since current models refuse it",
 			"base_url":    "it goes on the provider", "api_key_env": "it goes on the provider",
 			"use_max_completion_tokens": "it goes on the provider", "api_key": keyAdvice,
+			"api_key_command": "it goes on the provider", "api_key_header": "it goes on the provider", "headers": "it goes on the provider",
 		},
 	}
 	// efforts are in rising order.
@@ -67,12 +68,12 @@ var (
 )
 
 // read adds the models file among a folder's names, if there is one.
-func (m *Models) read(home folder, names []string, layer protocol.Layer) {
+func (m *Models) read(home folder, dir string, names []string, layer protocol.Layer) {
 	root := home.parseNamed(names, "models", "a models file").record(modelsShape)
 	m.sources = append(m.sources, root.value)
 	m.incomplete = m.incomplete || root.unreadable || root.explained["providers"] || root.explained["models"]
 	for _, v := range root.get("providers").entries() {
-		addNew(m.providers, v.name, readProvider(v))
+		addNew(m.providers, v.name, readProvider(v, physical(dir)))
 	}
 	earlier := m.Named()
 	for _, v := range root.get("models").entries() {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"regexp"
+	"strings"
 
 	"agentfleet/protocol"
 )
@@ -58,13 +59,32 @@ var listedModels = map[string]map[string]listedModel{
 	},
 }
 
-var snapshotDate = regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`)
+var (
+	snapshotDate = regexp.MustCompile(`-20\d\d-?\d\d-?\d\d$`)
+	// cloudSpelling matches what a cloud adds to the id of a Claude model: Bedrock's prefixes and version, as in
+	// us.anthropic.claude-haiku-4-5-20251001-v1:0, and Vertex's date, as in claude-haiku-4-5@20251001.
+	cloudSpelling = regexp.MustCompile(`^([a-z]+\.)?anthropic\.|-v\d+(:\d+)?$|@(20\d{6}|default)$`)
+)
 
-// findListed also finds a dated snapshot of a listed model. A kind without a vendor has no listed models,
-// since its servers set their own prices whatever their models are called.
+// findListed also finds a dated snapshot of a listed model, and a cloud's name for one. A kind without a vendor has
+// no listed models, since its servers set their own prices whatever their models are called.
 func findListed(kind protocol.ProviderKind, id string) (listedModel, bool) {
-	model, found := listedModels[kind.Spec().Vendor.Name][snapshotDate.ReplaceAllString(id, "")]
+	model, found := listedModels[kind.Spec().Vendor.Name][snapshotDate.ReplaceAllString(cloudSpelling.ReplaceAllString(id, ""), "")]
 	return model, found
+}
+
+// at gives what a provider charges for a listed model, if that is known. The clouds sell Claude at Anthropic's price on
+// their global routes, and at the regional price on the others. A route that does not show which it is counts as
+// regional. They set their own prices for other models, and so does AWS's cloud for governments.
+func (l listedModel) at(provider protocol.Provider, id string) (price protocol.Price, known bool) {
+	switch {
+	case provider.Cloud() == protocol.NoCloud && !cloudSpelling.MatchString(id):
+	case !strings.Contains(id, "claude-"), strings.Contains(provider.BaseURL, ".us-gov-"):
+		return protocol.Price{}, false
+	case !strings.HasPrefix(id, "global.") && !strings.Contains(provider.BaseURL, "/locations/global/"):
+		return l.price.Regional(), true
+	}
+	return priceAt(provider, l.price), true
 }
 
 // regionalOpenAI matches the addresses at which OpenAI keeps inference in one region, such as eu.api.openai.com.

@@ -48,14 +48,14 @@ type providerEntry struct {
 const keyAdvice = "a key never goes in a file: put it in an environment variable, and give that variable's name as api_key_env"
 
 var providerShape = shape{
-	keys: []string{"kind", "base_url", "api_key_env", "use_max_completion_tokens"},
+	keys: []string{"kind", "base_url", "api_key_env", "api_key_command", "api_key_header", "headers", "use_max_completion_tokens"},
 	misplaced: map[string]string{
 		"api_key": keyAdvice, "key": keyAdvice, "token": keyAdvice,
 		"type": `did you mean "kind"?`, "limits": "limits go on a model", "price": "a price goes on a model",
 	},
 }
 
-func readProvider(v value) providerEntry {
+func readProvider(v value, dir string) providerEntry {
 	name := v.name
 	if !isName(name) {
 		v.refuse("a provider's name has only letters, digits, hyphens, underscores and dots")
@@ -67,7 +67,8 @@ func readProvider(v value) providerEntry {
 	if !isPredefined {
 		kind = r.need("kind")
 	}
-	p := protocol.Provider{Name: name, KeyEnv: r.get("api_key_env").variable(), UseMaxCompletionTokens: r.get("use_max_completion_tokens").flag(false)}
+	p := r.access(dir)
+	p.Name, p.UseMaxCompletionTokens = name, r.get("use_max_completion_tokens").flag(false)
 	p.Kind = cmp.Or(protocol.ProviderKind(kind.choice(providerKinds()...)), usual.Kind)
 
 	vendor, hasVendor := predefined[string(p.Kind)]
@@ -80,13 +81,18 @@ func readProvider(v value) providerEntry {
 	case p.Kind == usual.Kind:
 	case hasVendor && !isPredefined:
 		p.BaseURL = vendor.BaseURL
-		r.need("api_key_env")
+		if r.lacks("api_key_env", "api_key_command", "headers") {
+			r.refuse("%s needs api_key_env or api_key_command", r.name)
+		}
 	default:
 		r.need("base_url")
 	}
-	// A predefined provider gets its usual key only at its usual address.
-	if p.BaseURL == "" || p.BaseURL == usual.BaseURL {
-		p.KeyEnv = cmp.Or(p.KeyEnv, usual.KeyEnv)
+	// A predefined provider gets its usual key only at its usual address, and only if nothing takes the key's place.
+	if (p.BaseURL == "" || p.BaseURL == usual.BaseURL) && !p.HasKey() && !setsKeyHeader(p) {
+		p.KeyEnv = usual.KeyEnv
+	}
+	if p.KeyHeader != "" && p.KeyEnv == "" && r.lacks("api_key_env", "api_key_command") {
+		r.get("api_key_header").refuse("%s has no key for api_key_header to carry; add api_key_env or api_key_command", r.name)
 	}
 	return providerEntry{Position: v.position(), Provider: p}
 }
@@ -114,6 +120,9 @@ func baseURL(address string, kind protocol.ProviderKind) (string, error) {
 	base := strings.TrimRight(parsed.String(), "/")
 	for _, ending := range kind.Spec().AddedPaths {
 		base = strings.TrimSuffix(base, ending)
+	}
+	if publisher := kind.Spec().VertexPublisher; publisher != "" {
+		return vertexURL(base, publisher)
 	}
 	return base, nil
 }
@@ -177,7 +186,7 @@ func (m *Models) provider(name string, getenv func(string) string) (protocol.Pro
 func (m *Models) KeylessNotice(name string) Problems {
 	entry, redefined := m.providers[name]
 	usual := predefined[name].KeyEnv
-	if !redefined || entry.KeyEnv != "" || usual == "" {
+	if !redefined || entry.HasKey() || len(entry.HeaderEnv) > 0 || usual == "" {
 		return nil
 	}
 	return Problems{{entry.Position, fmt.Sprintf(

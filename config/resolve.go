@@ -14,11 +14,12 @@ import (
 // UsualModel is the default model if no default is configured and Anthropic's key is set. A dry run assumes it too.
 const UsualModel = "anthropic/claude-sonnet-5-6"
 
-// ByKey chooses a default model by which provider keys are set. It returns "" if none is set.
+// ByKey chooses a default model by which provider has a key or a command for one. It returns "" if none has.
 func (m *Models) ByKey(getenv func(string) string) string {
 	for _, model := range []string{UsualModel, "openai/gpt-6.2-sol"} {
 		provider, _, _ := strings.Cut(model, "/")
-		if strings.TrimSpace(getenv(cmp.Or(m.providers[provider].KeyEnv, predefined[provider].KeyEnv))) != "" {
+		entry := m.providers[provider]
+		if entry.KeyCommand != nil || strings.TrimSpace(getenv(cmp.Or(entry.KeyEnv, predefined[provider].KeyEnv))) != "" {
 			return model
 		}
 	}
@@ -74,11 +75,12 @@ func (m *Models) Resolve(name Text, getenv func(string) string) (protocol.Model,
 		listed.contextTokens = ollamaContextTokens
 	}
 	model.ContextTokens = cmp.Or(entry.contextTokens, model.ContextTokens, listed.contextTokens)
+	listedPrice, applies := listed.at(provider, entry.id)
 	switch {
 	case price != nil:
 		model.Price = priceAt(provider, *price)
-	case isListed:
-		model.Price = priceAt(provider, listed.price)
+	case isListed && applies:
+		model.Price = listedPrice
 	case m.incomplete:
 		return model, m.Problems
 	case provider.Name != ollama:
@@ -132,7 +134,9 @@ func strictest(a, b protocol.RateLimits) protocol.RateLimits {
 // unpriced suggests YAML with the word PRICE instead of numbers, so that pasting it unread cannot make a model free.
 func unpriced(model protocol.Model, name string) string {
 	message := fmt.Sprintf("model %s has no price, so no cap could hold. ", model.Name())
-	if nearest, ok := suggest.Nearest(model.ID, slices.Sorted(maps.Keys(listedModels[model.Provider.Kind.Spec().Vendor.Name]))); ok {
+	if cloud := model.Provider.Cloud(); cloud != protocol.NoCloud {
+		message += fmt.Sprintf("The price table does not say what %s charges for it. ", cloud)
+	} else if nearest, ok := suggest.Nearest(model.ID, slices.Sorted(maps.Keys(listedModels[model.Provider.Kind.Spec().Vendor.Name]))); ok {
 		message += fmt.Sprintf("The nearest in the price table of %s is %s/%s. ", pricesDate, model.Provider.Name, nearest)
 	}
 	return message + fmt.Sprintf("Add its price to models.yaml, in US dollars per million tokens (0 if it is free):\n"+

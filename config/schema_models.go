@@ -16,6 +16,9 @@ func providerSchema() *form.Schema {
 		"kind":                      form.Choice("The API that the provider speaks.", providerKinds()...),
 		"base_url":                  form.Text("The API's address. A compatible server's usually ends in /v1."),
 		"api_key_env":               form.Text("The name of the worker's variable that holds the key. The key itself never goes in a file."),
+		"api_key_command":           form.Texts("A program that prints the key, and its arguments, as a list. A worker runs it again when the key expires or is refused."),
+		"api_key_header":            form.Text("The header that carries the bare key, such as x-api-key. The default is a bearer token in Authorization."),
+		"headers":                   form.Named("The headers to send with each request.", form.Text("The header's value, in which ${NAME} is a worker's variable.")),
 		"use_max_completion_tokens": form.Flag("true for a compatible server that refuses max_tokens."),
 	})
 }

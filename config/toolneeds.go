@@ -3,17 +3,25 @@ package config
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"agentfleet/protocol"
 )
 
 // FindProgram gives the absolute path of a tool's program on this machine. Its error names the program as written.
-func FindProgram(program protocol.Program) (string, error) {
+func FindProgram(program protocol.Program) (string, error) { return findProgram(program, ToolsFile) }
+
+// FindKeyCommand is FindProgram for a provider's api_key_command.
+func FindKeyCommand(program protocol.Program) (string, error) {
+	return findProgram(program, ModelsFile)
+}
+
+func findProgram(program protocol.Program, file string) (string, error) {
 	written := program.Args[0]
-	name, advice := written, "install it on the PATH, or start with ./ for a file beside tools.yaml"
+	name, advice := written, "install it on the PATH, or start with ./ for a file beside "+file
 	if strings.ContainsAny(written, `/\`) {
-		advice = "a path starts from the folder of tools.yaml, and the file must be executable"
+		advice = "a path starts from the folder of " + file + ", and the file must be executable"
 		name = pathFrom(program.Dir, written)
 	}
 	path, err := exec.LookPath(name)
@@ -23,7 +31,7 @@ func FindProgram(program protocol.Program) (string, error) {
 	return path, nil
 }
 
-// CheckVariables names those of a tool's variables that are not set.
+// CheckVariables names those of the variables that are not set.
 func CheckVariables(names []string, getenv func(string) string) error {
 	var unset []string
 	for _, name := range names {
@@ -55,6 +63,9 @@ func (m *Models) ReservedVariable(name string) string {
 	for _, provider := range m.providers {
 		if strings.EqualFold(name, provider.KeyEnv) {
 			return key
+		}
+		if slices.ContainsFunc(provider.HeaderEnv, func(variable string) bool { return strings.EqualFold(name, variable) }) {
+			return "part of a model provider's headers"
 		}
 	}
 	return ""

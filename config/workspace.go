@@ -45,7 +45,7 @@ func Load(dirs ...string) *Workspace {
 		if info, err := fs.Stat(home.files, "."); err != nil || !info.IsDir() {
 			found.problems = Problems{{Message: "cannot read the workspace folder: there is no such folder, or it is closed to this user"}}
 		}
-		ws.Models.read(home, names, origin.Layer)
+		ws.Models.read(home, dir, names, origin.Layer)
 		ws.Tools.read(home, dir, names)
 		ws.Knowledge.read(home)
 		if origin.Layer == protocol.LayerPersonal {

@@ -6,12 +6,21 @@ type Provider struct {
 	Kind ProviderKind `json:"kind"`
 	// BaseURL is always set, in the form that the kind's official SDK takes.
 	BaseURL string `json:"base_url"`
-	// KeyEnv names the variable that holds the key; empty means that none is sent.
-	KeyEnv string `json:"api_key_env,omitempty"`
+	// KeyEnv names the variable that holds the key, and KeyCommand is a program that prints it. At most one is set.
+	KeyEnv     string   `json:"api_key_env,omitempty"`
+	KeyCommand *Program `json:"api_key_command,omitempty"`
+	// KeyHeader carries the bare key. If it is empty, the key is sent as a bearer token.
+	KeyHeader string `json:"api_key_header,omitempty"`
+	// Headers may hold ${NAME} for each variable of HeaderEnv.
+	Headers   map[string]string `json:"headers,omitempty"`
+	HeaderEnv []string          `json:"header_env,omitempty"`
 	// UseMaxCompletionTokens makes an OpenAI-compatible call name its output limit
 	// max_completion_tokens. Most such servers read only max_tokens.
 	UseMaxCompletionTokens bool `json:"use_max_completion_tokens,omitempty"`
 }
+
+// HasKey reports whether calls carry a key.
+func (p Provider) HasKey() bool { return p.KeyEnv != "" || p.KeyCommand != nil }
 
 // ProviderKind is the wire protocol that a provider speaks.
 type ProviderKind string
@@ -32,13 +41,14 @@ var ProviderKinds = []*KindSpec{
 			Name: "Anthropic", BaseURL: "https://api.anthropic.com",
 			BaseURLEnv: "ANTHROPIC_BASE_URL", KeyEnv: "ANTHROPIC_API_KEY", WorkspaceEnv: "ANTHROPIC_WORKSPACE_ID",
 		},
-		AddedPaths:     []string{"/messages", "/v1"},
-		LowestEffort:   "low",
-		MayBeRegional:  true,
-		BindsReasoning: true,
-		Economy:        TierBatch,
-		EconomyAt:      []Cloud{NoCloud},
-		Dialect:        SchemaDialect{MaxOptional: 24, MaxUnions: 16, Patterns: true, PlainParameterNames: true},
+		AddedPaths:      []string{"/messages", "/v1"},
+		VertexPublisher: "anthropic",
+		LowestEffort:    "low",
+		MayBeRegional:   true,
+		BindsReasoning:  true,
+		Economy:         TierBatch,
+		EconomyAt:       []Cloud{NoCloud},
+		Dialect:         SchemaDialect{MaxOptional: 24, MaxUnions: 16, Patterns: true, PlainParameterNames: true},
 	},
 	{
 		Kind:       KindOpenAI,
@@ -77,6 +87,8 @@ type KindSpec struct {
 	Vendor Vendor
 	// AddedPaths are removed, in this order, from the end of a base_url, since the SDK adds the endpoint's path itself.
 	AddedPaths []string
+	// VertexPublisher is the name under which Vertex serves the kind's protocol at a path for each model, or empty.
+	VertexPublisher string
 	// LowestEffort is the lowest reasoning effort that the kind accepts. Empty means that it accepts every effort.
 	LowestEffort string
 	// MayBeRegional says that an account can have a default region, which raises the price of calls that ask for no region.

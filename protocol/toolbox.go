@@ -56,7 +56,7 @@ type ToolPolicy struct {
 type Program struct {
 	// Args starts with the program as written: a name on the PATH, or a path from Dir.
 	Args []string `json:"args"`
-	// Dir is the absolute path of the folder that holds tools.yaml.
+	// Dir is the absolute path of the folder that holds the file which names the program.
 	Dir string `json:"dir"`
 }
 

@@ -151,9 +151,29 @@ func (b *binder) checkReady(agents map[string]protocol.Agent) {
 	for _, agent := range agents {
 		provider := agent.Model.Provider
 		b.notices = append(b.notices, b.ws.Models.KeylessNotice(provider.Name)...)
-		if provider.KeyEnv != "" && !b.opts.DryRun && !b.opts.KeysElsewhere && strings.TrimSpace(b.opts.Getenv(provider.KeyEnv)) == "" {
-			b.problems.Add(config.Position{}, "%s is not set, and provider %s needs the key in it; set it, or try %s, which needs no key",
-				provider.KeyEnv, provider.Name, b.opts.Names.Of(option.DryRun))
+		if !b.opts.DryRun && !b.opts.KeysElsewhere {
+			b.checkAccess(provider)
+		}
+	}
+}
+
+// checkAccess checks that this machine has what identifies it to a provider. It runs no command.
+func (b *binder) checkAccess(provider protocol.Provider) {
+	need := func(variable, use string) {
+		if strings.TrimSpace(b.opts.Getenv(variable)) == "" {
+			b.problems.Add(config.Position{}, "%s is not set, and provider %s needs %s; set it, or try %s, which needs no key",
+				variable, provider.Name, use, b.opts.Names.Of(option.DryRun))
+		}
+	}
+	if provider.KeyEnv != "" {
+		need(provider.KeyEnv, "the key in it")
+	}
+	for _, variable := range provider.HeaderEnv {
+		need(variable, "it for a header")
+	}
+	if provider.KeyCommand != nil {
+		if _, err := config.FindKeyCommand(*provider.KeyCommand); err != nil {
+			b.problems.Add(config.Position{}, "the api_key_command of provider %s: %v", provider.Name, err)
 		}
 	}
 }

@@ -65,6 +65,17 @@ func TestWithNoKey(t *testing.T) {
 	expect(t, report.Notices, "OPENAI_API_KEY is not set")
 }
 
+func TestWithoutAHeadersVariableOrTheKeysCommand(t *testing.T) {
+	t.Parallel()
+	ws := withModels(t, `providers: {anthropic: {api_key_command: [./get-key], headers: {X-Proxy: "${PROXY}"}}}`)
+	dry, elsewhere := env(), env()
+	dry.DryRun, elsewhere.KeysElsewhere = true, true
+	expect(t, refusal(t, ws, "assistant", env()), "PROXY is not set…for a header", "./get-key is missing…models.yaml")
+	expect(t, compile(t, ws, "assistant", dry).Notices)
+	expect(t, compile(t, ws, "assistant", elsewhere).Notices)
+	expect(t, plan.Validate(ws, env()).Problems)
+}
+
 func TestAProviderAtAnotherAddressGetsNoKeyAndASnapshotHasNone(t *testing.T) {
 	t.Parallel()
 	moved := compile(t, withModels(t, "providers: {anthropic: {base_url: https://proxy.example.com}}"), "assistant", keyed)

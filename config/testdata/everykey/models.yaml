@@ -1,5 +1,6 @@
 providers:
   gateway: {kind: openai-compatible, base_url: "https://llm.example.com/v1", api_key_env: GATEWAY_KEY, use_max_completion_tokens: true}
+  cloud: {kind: anthropic, base_url: "https://cloud.example.com", api_key_command: [print-key, --quiet], api_key_header: x-api-key, headers: {X-Team: "${TEAM}"}}
 models:
   cheap:
     provider: gateway

@@ -151,7 +151,7 @@ func relevant(snapshot protocol.Snapshot, plan protocol.Plan, skills map[string]
 	for _, name := range plan.AgentNames() {
 		agent := agents[name]
 		model := &agent.Model
-		model.Price, model.Limits, model.Provider.Name, model.Provider.KeyEnv = protocol.Price{}, protocol.RateLimits{}, "", ""
+		model.Price, model.Limits, model.Provider = protocol.Price{}, protocol.RateLimits{}, relevantProvider(model.Provider)
 		model.Economy = ""
 		snapshot.Agents[name] = agent
 	}
@@ -168,6 +168,15 @@ func relevant(snapshot protocol.Snapshot, plan protocol.Plan, skills map[string]
 	snapshot.Plan.Description, snapshot.Plan.Budget.MaxTime = "", 0
 	snapshot.Plan.Steps = relevantSteps(snapshot.Plan.Steps)
 	return snapshot
+}
+
+// relevantProvider clears the provider's name and credentials. A header that has no variable stays, since it may switch on
+// a feature or choose a gateway's route.
+func relevantProvider(p protocol.Provider) protocol.Provider {
+	p.Name, p.KeyEnv, p.KeyCommand, p.KeyHeader, p.HeaderEnv = "", "", nil, "", nil
+	p.Headers = maps.Clone(p.Headers)
+	maps.DeleteFunc(p.Headers, func(_, value string) bool { return strings.Contains(value, "${") })
+	return p
 }
 
 func relevantSteps(steps []protocol.Step) []protocol.Step {

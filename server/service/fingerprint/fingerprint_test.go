@@ -50,6 +50,7 @@ func TestWhatReachesTheModelCounts(t *testing.T) {
 		"schema":       func(n *scanInputs) { n.Plan.Steps[0].Members[0].Schema = []byte(`{}`) },
 		"model":        func(n *scanInputs) { n.agent.Model.ID = "other" },
 		"server":       func(n *scanInputs) { n.agent.Model.Provider.BaseURL = "https://llm.example.com" },
+		"plain header": func(n *scanInputs) { n.agent.Model.Provider.Headers = map[string]string{"X-Route": "b"} },
 		"output limit": func(n *scanInputs) { n.agent.Model.MaxOutputTokens = 9 },
 		"token budget": func(n *scanInputs) { n.Plan.Budget.MaxTokens = 9 },
 		"tools":        func(n *scanInputs) { n.agent.Grant.Tools = []string{"files.read"} },
@@ -68,9 +69,14 @@ func TestWhatReachesTheModelCounts(t *testing.T) {
 
 func TestWhatCannotReachTheModelDoesNotCount(t *testing.T) {
 	for name, edit := range map[string]func(*scanInputs){
-		"price":        func(n *scanInputs) { n.agent.Model.Price.Input = 5 },
-		"rate limit":   func(n *scanInputs) { n.agent.Model.Limits.Concurrency = 5 },
-		"key":          func(n *scanInputs) { n.agent.Model.Provider.KeyEnv = "OTHER_KEY" },
+		"price":       func(n *scanInputs) { n.agent.Model.Price.Input = 5 },
+		"rate limit":  func(n *scanInputs) { n.agent.Model.Limits.Concurrency = 5 },
+		"key":         func(n *scanInputs) { n.agent.Model.Provider.KeyEnv = "OTHER_KEY" },
+		"key command": func(n *scanInputs) { n.agent.Model.Provider.KeyCommand = &protocol.Program{Args: []string{"key"}} },
+		"key header":  func(n *scanInputs) { n.agent.Model.Provider.KeyHeader = "Api-Key" },
+		"secret header": func(n *scanInputs) {
+			n.agent.Model.Provider.Headers, n.agent.Model.Provider.HeaderEnv = map[string]string{"X-Proxy": "${PROXY}"}, []string{"PROXY"}
+		},
 		"retries":      func(n *scanInputs) { n.Plan.Steps[0].Members[0].Retry.Max = 2 },
 		"time":         func(n *scanInputs) { n.Plan.Budget.MaxTime = time.Minute },
 		"description":  func(n *scanInputs) { n.Plan.Description = "Scans." },

@@ -27,7 +27,7 @@ var (
 		"enforced_spend_limit_reached", "organization_spend_limit_exceeded", "project_spend_limit_exceeded",
 		"organization_usage_limit_exceeded", "contract_spend_limit_reached",
 	}
-	badKeyCodes       = []string{"invalid_api_key", "authentication_error", "api_key_invalid"}
+	badKeyCodes       = []string{"invalid_api_key", "authentication_error", "api_key_invalid", "expired_key"}
 	unknownModelCodes = []string{"model_not_found", "model_decommissioned"}
 	overflowCodes     = []string{"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
 	slowDownCodes     = []string{"slow_down", "overloaded_error"}
@@ -103,7 +103,7 @@ func (x *exchange) classify(r refusal) *failure {
 	case r.status < http.StatusBadRequest:
 		failed = newFailure(model.Fail, "%s answered with a redirect (HTTP %d), which is never followed; set the base_url of %s to the final address",
 			x.host(), r.status, provider)
-	case r.status == http.StatusUnauthorized, r.hasCode(badKeyCodes...):
+	case r.status == http.StatusUnauthorized, r.hasCode(badKeyCodes...), x.credential.unrenewed != nil:
 		failed = x.badKey(r.status)
 	case r.status == http.StatusProxyAuthRequired:
 		failed = newFailure(model.Unequipped, "the proxy wants a password (%s); check HTTPS_PROXY", said)

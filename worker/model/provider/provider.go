@@ -60,6 +60,8 @@ type Client struct {
 	askedForWorkspace sync.Map
 	// takesBreakpoints has a bool for each servedModel whose replies have shown whether it takes cache breakpoints.
 	takesBreakpoints sync.Map
+	// keySources has a *keySource for each api_key_command.
+	keySources sync.Map
 }
 
 type servedModel struct{ baseURL, id string }
