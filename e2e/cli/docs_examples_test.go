@@ -15,8 +15,13 @@ import (
 	"agentfleet/internal/language/schema"
 )
 
+const unpriced = "the reader gives its prices; worker/model/provider runs it"
+
 // illustrations are the fenced blocks that hold nothing to run, by page and first words, with the reason.
 var illustrations = map[string]map[string]string{
+	"docs/accounts.md": {
+		"# models.yaml, once Azure's": unpriced, "# models.yaml, once Google's": unpriced, "# models.yaml, once the gateway's": unpriced,
+	},
 	"docs/architecture.md":  {"CLI -> API": "a diagram"},
 	"docs/pull-requests.md": {"agentfleet batch run fix-ticket": "it needs a model that writes code; e2e/pulls runs these commands"},
 	"docs/reports.md":       {"**Most of the sprint": "a report of a model's verdicts"},
