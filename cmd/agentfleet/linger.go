@@ -14,6 +14,12 @@ const longestLinger, lingerGap = 30 * time.Second, 100 * time.Millisecond
 // linger keeps the command's own fleet up for a little while, if work that has stopped still has batched calls. Without a
 // worker, nothing would cancel the work's provider batches or settle their results.
 func (a *app) linger(ctx context.Context, s *local.Session, kind api.Kind, id string) {
+	if kind == api.Run {
+		// A ticket's run shows what its whole batch awaits.
+		if run, err := s.Run(ctx, id); err != nil || run.Batch != "" {
+			return
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, longestLinger)
 	defer cancel()
 	for announced := false; s.RunsWork(); announced = true {

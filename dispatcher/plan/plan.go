@@ -20,6 +20,8 @@ type Options struct {
 	Model string
 	// DryRun needs no key, and assumes a model if nothing names one.
 	DryRun bool
+	// Economy needs a discounted tier for each paid model.
+	Economy bool
 	// Getenv reads provider keys and addresses; nil means the process's own environment.
 	Getenv func(string) string
 	// KeysElsewhere is set on a dispatcher that cannot check the keys, because only its workers have them.
@@ -52,6 +54,9 @@ func Compile(ws *config.Workspace, target Target, opts Options) (Compiled, error
 	models := newBinder(ws, opts, c.findings)
 	agents := models.bindAll(c.agents)
 	models.checkReady(agents)
+	if opts.Economy {
+		models.checkEconomy(agents)
+	}
 	c.problems = append(c.problems, c.tools.missing(models.opts)...)
 	if len(c.problems) > 0 {
 		return Compiled{}, c.problems.Sorted()

@@ -57,7 +57,7 @@ func (l *Lease) leaveToCourier(ctx context.Context, c *change, job Job, hold Hol
 	c.Set(workKey(id.Run), batchedCallField+id.Step, call.ID)
 	c.countBatched(call, 1)
 	c.Write(engine.Raise{Key: courierKey(work), Field: joinedField, To: c.Now.UnixMicro()})
-	c.callCourier(work)
+	c.summonCourier(work)
 	job.Phase = Batched
 	return l.setAside(ctx, c, c.putJob(l.job, job, 0))
 }
@@ -110,8 +110,8 @@ func (s *Store) BatchedRequests(ctx context.Context, calls ...BatchedCall) (requ
 	return requests, nil
 }
 
-// Awaited sorts calls by whether their step still has a job.
-func (s *Store) Awaited(ctx context.Context, calls []BatchedCall) (awaited, abandoned []BatchedCall, _ error) {
+// SplitByJob sorts calls by whether their step still has a job.
+func (s *Store) SplitByJob(ctx context.Context, calls []BatchedCall) (awaited, abandoned []BatchedCall, _ error) {
 	for chunk := range slices.Chunk(calls, RunsPerRead) {
 		var ids []JobID
 		for _, call := range chunk {

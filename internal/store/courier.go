@@ -18,6 +18,8 @@ type CourierState struct {
 	Batches []ProviderBatch `json:"batches,omitempty"`
 	// GatheringSince is when the courier began to wait for more calls.
 	GatheringSince time.Time `json:"gathering_since,omitzero"`
+	// MostBytes is set once the provider has refused a batch for its size.
+	MostBytes int64 `json:"most_bytes,omitempty"`
 	// Sending is about creating batches.
 	Sending Failures `json:"sending,omitzero"`
 }
@@ -79,15 +81,15 @@ type CourierLease struct {
 	Gathering bool
 	JoinedAt  time.Time
 
-	store        *Store
-	term         time.Duration
-	clock        txn.Clock
-	token, calls string
+	store          *Store
+	term           time.Duration
+	clock          txn.Clock
+	token, summons string
 }
 
-// callCourier has a courier look at the work at once. The count tells a courier who is there already to come back.
-func (c *change) callCourier(work string) {
-	c.Count(courierKey(work), courierCallsField, 1)
+// summonCourier has a courier look at the work at once. The count tells a courier who is there already to come back.
+func (c *change) summonCourier(work string) {
+	c.Count(courierKey(work), summonsField, 1)
 	c.Index(couriersKey, work, c.Now)
 }
 
@@ -120,7 +122,7 @@ func (s *Store) ClaimCourier(ctx context.Context, work string, term time.Duratio
 	batch, f, timer := decodeBatch(work, reading), txn.FieldsOf(reading.Answers[own]), reading.Answers[own+1].Members
 	lease := &CourierLease{
 		CourierState: txn.Decode[CourierState](f, stateField), Work: batch.Work, Gathering: batch.gathering(), JoinedAt: f.Time(joinedField),
-		store: s, term: term, clock: txn.ClockAt(reading.Now), token: rand.Text(), calls: f.Text(courierCallsField),
+		store: s, term: term, clock: txn.ClockAt(reading.Now), token: rand.Text(), summons: f.Text(summonsField),
 	}
 	switch {
 	case len(timer) == 0 || timer[0].Score > reading.Now.UnixMicro() || f.Time(leasedUntilField).After(reading.Now):
@@ -194,13 +196,13 @@ func (l *CourierLease) Intend(ctx context.Context, batch ProviderBatch) error {
 	return err
 }
 
-// Release stores the state and ends the lease. The work is due again at next, or at once if it has called for a courier
+// Release stores the state and ends the lease. The work is due again at next, or at once if it has summoned a courier
 // since the claim. Work that has nothing left for a courier is taken off the list.
 func (l *CourierLease) Release(ctx context.Context, next time.Time) error {
 	work, key := l.Work.ID, courierKey(l.Work.ID)
 	return txn.Retrying(func() error {
 		reading, err := l.store.DB.Read(ctx,
-			engine.Hash{Key: key, Fields: []string{leaseField, courierCallsField}},
+			engine.Hash{Key: key, Fields: []string{leaseField, summonsField}},
 			engine.Hash{Key: workKey(work), Fields: []string{batchedCallsField}})
 		if err != nil {
 			return err
@@ -212,7 +214,7 @@ func (l *CourierLease) Release(ctx context.Context, next time.Time) error {
 		c := l.saving()
 		c.Unset(key, leaseField, leasedUntilField)
 		switch {
-		case f.Text(courierCallsField) != l.calls:
+		case f.Text(summonsField) != l.summons:
 			c.Index(couriersKey, work, c.Now)
 			return l.store.commit(ctx, c)
 		case batched == 0:
@@ -222,7 +224,7 @@ func (l *CourierLease) Release(ctx context.Context, next time.Time) error {
 		default:
 			c.Index(couriersKey, work, next)
 		}
-		c.Expect(key, courierCallsField, l.calls)
+		c.Expect(key, summonsField, l.summons)
 		return l.store.commit(ctx, c)
 	})
 }
@@ -236,7 +238,7 @@ func (s *Store) EndCourierLeases(ctx context.Context) error {
 	c := newChange(reading.Now)
 	for _, work := range reading.Answers[0].Members {
 		c.Unset(courierKey(work.Name), leaseField, leasedUntilField)
-		c.callCourier(work.Name)
+		c.summonCourier(work.Name)
 	}
 	return s.commit(ctx, c)
 }

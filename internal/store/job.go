@@ -68,6 +68,10 @@ type Job struct {
 	Question *protocol.Approval `json:"question,omitempty"`
 	// Fault is the failure for which the job was last suspended.
 	Fault *breaker.Fault `json:"fault,omitempty"`
+	// Pilot is set if the job's latest call had Hold.Pilot.
+	Pilot bool `json:"pilot,omitempty"`
+	// NoCapacitySince is when a flex tier began to turn the job's call away.
+	NoCapacitySince time.Time `json:"no_capacity_since,omitzero"`
 	// Return is set from when the job's batched call is settled until its next hold or suspension.
 	Return *Return `json:"return,omitempty"`
 	routing.History
@@ -223,6 +227,7 @@ func (c *change) queueJob(old storedJob, job Job) storedJob {
 func (c *change) parkJob(old storedJob) storedJob {
 	job := old.Job
 	job.Phase, job.Faults, job.Refusals, job.Declined, job.CutOff = Parked, 0, 0, nil, nil
+	job.NoCapacitySince = time.Time{}
 	if job.Verdict() != "" {
 		job.Fault = new(job.Fault.Resumed())
 	}
@@ -252,7 +257,7 @@ func (c *change) dropJob(old storedJob) {
 	c.leavePhase(old, Job{})
 	c.forfeit(old, "the step was stopped before the reply came")
 	if old.Phase == Batched {
-		c.callCourier(old.work)
+		c.summonCourier(old.work)
 	}
 	c.Unset(workKey(id.Run), jobField+id.Step, taskField+id.Step, deadlineField+id.Step, resultField+id.Step)
 	c.Remove(timersKey, id.String())

@@ -92,8 +92,8 @@ func courierKey(work string) string { return "courier:" + work }
 const (
 	leaseField       = "lease"
 	leasedUntilField = "leased_until"
-	// courierCallsField counts the changes that have called for a courier.
-	courierCallsField = "called"
+	// summonsField counts the changes that have summoned a courier.
+	summonsField = "summons"
 	// joinedField is the time of the latest batched call.
 	joinedField = "joined"
 )
@@ -173,7 +173,7 @@ const (
 	newResultsField   = "new_results"
 	// overviewIntentsField counts the writes that the batch's overview has begun.
 	overviewIntentsField = "overview_intents"
-	// pilotField is set until a batch that uses provider batches has had a call answered. See Hold.Pilot.
+	// pilotField is set until a batch that uses provider batches has had a good answer. See Hold.Pilot.
 	pilotField = "pilot"
 	// correctedField counts the corrections that people have made to the batch's runs.
 	correctedField = "corrected"

@@ -221,6 +221,9 @@ func (l *Lease) Finish(ctx context.Context, result protocol.Result, last ...Obse
 	}
 	if call := l.LastCall(); call != nil && result.Status.Answered() {
 		c.recordEvidence(succeededField, *call)
+		if job.Pilot {
+			c.endPilot(l.Run.Batch)
+		}
 	}
 	return l.commit(ctx, c, c.finishJob(l.job, job, result))
 }

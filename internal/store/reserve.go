@@ -161,6 +161,11 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	var tier protocol.Tier
 	if reservation.Batched != nil && !room.pilot {
 		tier = protocol.TierBatch
+		for i, limit := range room.limits {
+			if limit.Periodic != (protocol.BudgetID{}) {
+				room.balances[i] = room.balances[i].LeavingRoom()
+			}
+		}
 	}
 	ask.Price, ask.Overrun = ask.Price.At(tier), room.overrun
 	c, decision := newChange(room.now), budget.Decide(ask, room.balances)
@@ -172,6 +177,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	case budget.Wait:
 		return l.enqueue(ctx, c, Wait{
 			Queue: account.Key + ":" + account.Prefix, Reason: "room under the " + limit.Name(), Account: &account, Money: decision.Hold,
+			LeavesRoom: tier != "" && limit.Periodic != protocol.BudgetID{},
 		})
 	case budget.Go:
 	}
@@ -201,7 +207,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 		room.cache.fillIfCold(c, l.job.work)
 	}
 	job := l.job.withoutVerdict()
-	job.Wait, job.Return = nil, nil
+	job.Wait, job.Return, job.Pilot = nil, nil, hold.Pilot
 	if hold.batched() {
 		return l.leaveToCourier(ctx, c, job, *hold, reservation)
 	}

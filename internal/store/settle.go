@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -27,8 +28,8 @@ type Settlement struct {
 	Price     protocol.Price
 	RequestID string
 	Took      time.Duration
-	// Refused marks a call that the provider throttled.
-	Refused bool
+	// Refused marks a call that the provider throttled, and NoCapacity one that only its flex tier did.
+	Refused, NoCapacity bool
 	// Block is how long the whole fleet must wait before its next call to the model.
 	Block time.Duration
 	// SchemaRefused has the step's later calls send the schema in words.
@@ -53,7 +54,10 @@ func (l *Lease) Settle(ctx context.Context, settlement Settlement) error {
 
 // after returns the job with its counts of failures as a call leaves them.
 func (j Job) after(settlement Settlement) Job {
-	switch {
+	since := j.NoCapacitySince
+	switch j.NoCapacitySince = (time.Time{}); {
+	case settlement.NoCapacity:
+		j.NoCapacitySince = cmp.Or(since, j.Hold.Call.At)
 	case settlement.Reply != nil:
 		j.Expiries, j.Faults, j.Refusals, j.FailedOn = 0, 0, 0, nil
 		// Only the step's end shows whether a bad answer has been replaced by a good one.
@@ -89,9 +93,9 @@ func (c *change) settleCall(hold Hold, tokenCounters []string, settlement Settle
 		outcome = telemetry.CallAnswered
 		ledger.Learn(c.Change, call)
 		c.recordEvidence(answeredField, call)
-		if hold.Pilot {
-			c.Unset(work, pilotField)
-			c.setTimer(Timer{Batch: call.Batch}, 0)
+		// An answer ends the pilot only once its step has accepted it. A tool loop could take long to get that far.
+		if hold.Pilot && len(settlement.Reply.ToolCalls) > 0 {
+			c.endPilot(call.Batch)
 		}
 	case settlement.Refused:
 		outcome = telemetry.CallThrottled
@@ -102,6 +106,12 @@ func (c *change) settleCall(hold Hold, tokenCounters []string, settlement Settle
 	}
 	c.settle(JobID{Run: call.Run, Step: call.Step}, hold, call, outcome)
 	return call
+}
+
+// endPilot gives a batch its whole concurrency.
+func (c *change) endPilot(batch string) {
+	c.Unset(workKey(batch), pilotField)
+	c.setTimer(Timer{Batch: batch}, 0)
 }
 
 // allowForOverrun raises later holds after a call that cost more than its worst case, as when a gateway adds a
@@ -118,7 +128,7 @@ func (c *change) allowForOverrun(hold Hold, overrun protocol.Money) {
 }
 
 // forfeit charges a job's hold in full, since the provider may bill a call whose reply nobody saved.
-// Every change that ends a lease calls forfeit, so no hold is ever left. It returns
+// Every change that ends a lease calls forfeit, so no job is left with a hold. It returns
 // the job without its hold.
 func (c *change) forfeit(old storedJob, cause string) Job {
 	job := old.Job

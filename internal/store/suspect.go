@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store/engine"
@@ -35,6 +36,13 @@ func (l *Lease) LastCall() *protocol.Call {
 		}
 	}
 	return nil
+}
+
+// LastAnswered is the evidence under answeredField for the job's step, or zero.
+func (l *Lease) LastAnswered(ctx context.Context) (time.Time, error) {
+	field := evidenceField(answeredField, l.Task.Step, l.Task.Agent)
+	f, _, err := l.store.DB.Hash(ctx, workKey(l.job.work), field)
+	return f.Time(field), err
 }
 
 // recordEvidence saves the start of a call for the breaker, under answeredField or succeededField. A call in a provider

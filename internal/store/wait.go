@@ -36,6 +36,8 @@ type Wait struct {
 
 	Account *accounts.Account `json:"account,omitempty"`
 	Money   protocol.Money    `json:"money,omitempty"`
+	// LeavesRoom says that the job sees the account's balance as in budget.Balance.LeavingRoom.
+	LeavesRoom bool `json:"leaves_room,omitempty"`
 
 	Endpoint string              `json:"model,omitempty"`
 	Limits   protocol.RateLimits `json:"limits,omitzero"`
@@ -156,8 +158,12 @@ func (s *Store) readRoom(ctx context.Context, head Wait) (fits func(Wait) bool, 
 		if wait.Money > balance.Limit-balance.Spent {
 			return true
 		}
+		seen := balance
+		if wait.LeavesRoom {
+			seen = balance.LeavingRoom()
+		}
 		balance.Held += wait.Money
-		return balance.Room() >= 0
+		return seen.Room() >= wait.Money
 	}, reading.Now, nil
 }
 

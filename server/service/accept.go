@@ -57,7 +57,7 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 		return nil, protocol.Refuse(protocol.TooLarge, "triggered_by is over the limit of %d bytes", maxLabelBytes)
 	}
 	options := s.planOptions(request.Model, request.DryRun)
-	options.Attach = attach
+	options.Attach, options.Economy = attach, request.Economy
 	if trigger == protocol.TriggerUI {
 		options.Names = option.Fields
 	}
@@ -83,9 +83,6 @@ func (s *Service) accept(ctx context.Context, owner protocol.Owner, request prot
 	}
 	work.origin.Trigger, work.origin.Chain = cmp.Or(request.Fired.Trigger, trigger), request.Fired.Chain
 	if work.selector, err = plan.NewSelector(compiled.Snapshot.Plan); err != nil {
-		return nil, err
-	}
-	if err := work.checkEconomy(); err != nil {
 		return nil, err
 	}
 	if request.MaxCost != nil {

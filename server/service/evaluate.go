@@ -91,7 +91,7 @@ func (s *Service) startVariants(ctx context.Context, variants []*variant, reques
 	for i, next := range variants {
 		next.Cap, next.origin.Evaluation, next.record.Batches = caps[i], ids[0], ids
 		load, err := s.store.LoadBatch(ctx, protocol.Batch{
-			Origin: next.origin, ID: ids[i], Selection: request.Selection, Concurrency: request.Concurrency, Variant: &next.record,
+			Origin: next.origin, ID: ids[i], Selection: request.Selection, Concurrency: next.concurrency, Variant: &next.record,
 		}, next.Submission)
 		if err != nil {
 			return "", err

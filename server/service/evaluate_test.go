@@ -99,7 +99,7 @@ func TestTheVariantsShareOneCapAndBuyNothingTwice(t *testing.T) {
 
 func TestAnEconomyEvaluationPicksUpOnlyAnotherInEconomy(t *testing.T) {
 	t.Parallel()
-	f := fleettest.Start(t, fleettest.Options{Slots: -1})
+	f := fleettest.Start(t, fleettest.Options{Slots: -1, Provider: modeltest.Options{Kind: protocol.KindOpenAI}})
 	submit := func(economy bool) protocol.EvaluationView {
 		request := evaluationOf(1, "ready", "sprint-scan")
 		request.DryRun, request.Economy = true, economy

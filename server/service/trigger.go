@@ -12,13 +12,13 @@ import (
 
 // Compile returns the plan of a pipeline or an agent, and starts nothing. It gives config.Problems for
 // definitions that are wrong. A dry run needs none of the workers' keys, programs and variables.
-func (s *Service) Compile(_ context.Context, who Principal, name, model string, dryRun bool) (protocol.Plan, error) {
+func (s *Service) Compile(_ context.Context, who Principal, asked protocol.Submission) (protocol.Plan, error) {
 	if err := who.Require(protocol.Viewer); err != nil {
 		return protocol.Plan{}, err
 	}
-	options := s.planOptions(model, dryRun)
-	options.KeysElsewhere = options.KeysElsewhere || dryRun
-	compiled, err := plan.Compile(s.config.Workspace(), plan.Target{Name: name}, options)
+	options := s.planOptions(asked.Model, asked.DryRun)
+	options.KeysElsewhere, options.Economy = options.KeysElsewhere || asked.DryRun, asked.Economy
+	compiled, err := plan.Compile(s.config.Workspace(), plan.Target{Name: asked.Name}, options)
 	return compiled.Snapshot.Plan, err
 }
 

@@ -22,6 +22,7 @@ import (
 
 // variant is one variant of an evaluation that has been checked, with its cases as they are to be stored.
 type variant struct {
+	concurrency int
 	*intake
 	record protocol.Variant
 	cases  []protocol.Case
@@ -89,8 +90,8 @@ func (s *Service) acceptVariants(ctx context.Context, who Principal, request *pr
 	if len(variants) > 1 && variants[0].behaviour == variants[1].behaviour {
 		return nil, sameVariants(request.Variants, variants)
 	}
-	request.Concurrency = s.concurrency(who, request.Concurrency, variants[0].accepted)
 	for _, next := range variants {
+		next.concurrency = s.concurrency(who, request.Concurrency, next.accepted)
 		next.record.Digest = hex.EncodeToString(digest.Sum(nil))
 	}
 	return variants, nil

@@ -2,11 +2,13 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/registry"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
 
@@ -60,7 +62,9 @@ func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.Bat
 	case batch.Work.Awaited != nil && w.worker() == forAnyWorker:
 		view.Waiting = forAnyWorker
 	case batch.Work.Awaited != nil && batch.Work.Busy == 0:
-		view.Waiting = forProviderBatches(batch.Work.Awaited)
+		if view.Waiting = forProviderBatches(batch.Work.Awaited); batch.Work.Waiting != "" {
+			view.Waiting += ", and then for " + batch.Work.Waiting
+		}
 	case batch.Work.Awaited != nil && len(batch.Work.Awaited.ProviderBatches) > 0:
 		view.SlowedBy = forProviderBatches(batch.Work.Awaited)
 	case batch.Work.Busy > 0:
@@ -109,4 +113,30 @@ func (w waits) ofStep(run *store.Run, step string) string {
 		return forNextAttempt
 	}
 	return ""
+}
+
+// forProviderBatches says what economy work waits for. It completes the phrase "waiting for".
+func forProviderBatches(awaited *protocol.Awaited) string {
+	var reason string
+	switch batches := awaited.ProviderBatches; {
+	case len(batches) == 0:
+		reason = "a provider batch to be sent"
+	case batches[0].ID == "":
+		reason = fmt.Sprintf("%s to confirm a provider batch of %s", batches[0].Model, humanize.Count(batches[0].Calls, "call"))
+	case len(batches) == 1:
+		reason = fmt.Sprintf("a provider batch of %s at %s", humanize.Count(batches[0].Calls, "call"), batches[0].Model)
+	default:
+		calls := 0
+		for _, batch := range batches {
+			calls += batch.Calls
+		}
+		reason = fmt.Sprintf("%d provider batches of %s in all", len(batches), humanize.Count(calls, "call"))
+	}
+	if len(awaited.ProviderBatches) > 0 {
+		reason += ", since " + awaited.ProviderBatches[0].SentAt.UTC().Format("Jan 2 15:04 UTC")
+	}
+	if awaited.Trouble != "" {
+		reason += " (" + awaited.Trouble + ")"
+	}
+	return reason
 }

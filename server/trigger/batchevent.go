@@ -53,7 +53,7 @@ func (r *Runner) handleBatchEvent(ctx context.Context, task *service.OutboxTask)
 
 // followBatch fires a trigger at most once for a batch, however often the batch is retried.
 func (r *Runner) followBatch(ctx context.Context, t config.Trigger, batch protocol.BatchView) error {
-	if followed, _ := r.compile(ctx, t.Follows, "", true); cmp.Or(followed.Name, t.Follows.Value) != batch.Pipeline {
+	if followed, _ := r.compile(ctx, t.Follows, protocol.Submission{DryRun: true}); cmp.Or(followed.Name, t.Follows.Value) != batch.Pipeline {
 		return nil
 	}
 	chain, err := r.outbox.Chain(ctx, batch.ID)

@@ -99,12 +99,12 @@ func (c Config) notifyProblems(notify config.Notify) (problems config.Problems) 
 // pipelineProblems compiles the pipelines that a trigger names.
 func (c Config) pipelineProblems(ctx context.Context, t config.Trigger, defaultModel string, dryRun bool) (problems config.Problems) {
 	if t.Follows.Given() {
-		_, problems = c.compile(ctx, t.Follows, defaultModel, true)
+		_, problems = c.compile(ctx, t.Follows, protocol.Submission{Model: defaultModel, DryRun: true})
 	}
 	if !t.Pipeline.Given() {
 		return problems
 	}
-	compiled, failures := c.compile(ctx, t.Pipeline, t.Model, dryRun)
+	compiled, failures := c.compile(ctx, t.Pipeline, protocol.Submission{Model: t.Model, DryRun: dryRun, Economy: t.Economy})
 	if compiled.NeedsTicket && t.Batch == nil && !bringsTicket(t) {
 		problems.Add(t.Pipeline.Position, "%s reads a ticket, and trigger %q brings none; give it a batch with tickets", t.Pipeline.Value, t.Name)
 	}
@@ -112,8 +112,9 @@ func (c Config) pipelineProblems(ctx context.Context, t config.Trigger, defaultM
 }
 
 // compile gives a problem that has no file the position of the name in triggers.yaml.
-func (c Config) compile(ctx context.Context, name config.Text, model string, dryRun bool) (protocol.Plan, config.Problems) {
-	compiled, err := c.Service.Compile(ctx, service.Process, name.Value, model, dryRun)
+func (c Config) compile(ctx context.Context, name config.Text, asked protocol.Submission) (protocol.Plan, config.Problems) {
+	asked.Name = name.Value
+	compiled, err := c.Service.Compile(ctx, service.Process, asked)
 	problems, _ := errors.AsType[config.Problems](err)
 	for i, problem := range problems {
 		if problem.File == "" {

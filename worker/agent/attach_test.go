@@ -91,6 +91,8 @@ func TestSkillsAndKnowledgeJoinThePrompt(t *testing.T) {
 	f.Write("skills/timeouts/SKILL.md", "---\ntriggers: ['times? ?out']\n---\nCheck the deadline.")
 	f.Write("skills/css/SKILL.md", "---\ntriggers: [css]\n---\nCheck the cascade.")
 	f.Write("knowledge/notes.md", "# Refunds\nThey take 14 days.\n# Deploys\nNever on Fridays.")
+	// A single run's prompt is cached only if its conversation can go on.
+	f.Write("agents/first.yaml", "system_prompt: first\ntools: [ticket.lint]")
 
 	f.AwaitRun(submitTicket(f, fleettest.PlainStep, true), protocol.Completed)
 	run := f.AwaitRun(submitTicket(f, fleettest.PlainStep, false), protocol.Completed)

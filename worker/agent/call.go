@@ -91,7 +91,7 @@ func classOf(err, interruption error) *model.Error {
 func (a *Attempt) settlement(reply *model.Reply, fault *model.Error, took time.Duration, tokensLeft int64) store.Settlement {
 	hold := a.Lease.Job().Hold
 	settlement := Settlement(*hold, a.agent.Model.Price, reply, fault)
-	settlement.Took = took
+	settlement.Took, settlement.NoCapacity = took, fault != nil && fault.NoCapacity
 	if fault != nil && a.slowsFleet(fault) {
 		block := budget.Block(fault.RetryAfter, hold.Misses)
 		settlement.Block = block + rand.N(min(block/10, blockJitter)+1)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"agentfleet/internal/policy/breaker"
@@ -42,7 +41,7 @@ func (a *Attempt) ask(ctx context.Context, request *model.Request) (model.Reply,
 }
 
 // reactToReturn acts, once, on a call that failed in a provider batch. It returns nil if a call is to be made.
-// A transient failure is simply sent again, since it is not billed and the breaker's probes would each take a round.
+// A transient failure is sent again without the breaker, whose probes would each take a round.
 func (a *Attempt) reactToReturn(ctx context.Context) error {
 	fault, tries := a.returned, a.Lease.Job().Faults
 	switch a.returned = nil; {
@@ -52,33 +51,54 @@ func (a *Attempt) reactToReturn(ctx context.Context) error {
 		return a.suspend(ctx, *fault, false)
 	case fault.Kind == breaker.Refused:
 		return &failedError{message: fault.Message, refused: true, overflow: fault.Overflow}
-	case tries > breaker.QuickTries:
-		return &failedError{message: fmt.Sprintf("its call failed in %d provider batches in a row: %s", tries, fault.Message)}
+	case tries <= breaker.QuickTries:
+		return nil
 	}
-	return nil
+	message := fmt.Sprintf("its call failed in %d provider batches in a row: %s", tries, fault.Message)
+	// A step that has been through a pause or a retry fails, so that a batch whose last tickets are all bad can end.
+	if failed := a.failedCalls(); a.hasBreaker() && len(failed) == tries && a.Lease.Task.Attempt == 1 && !a.Lease.Run.AfterBatch {
+		answered, err := a.Lease.LastAnswered(ctx)
+		if err != nil {
+			return err
+		}
+		if answered.Before(failed[0].At) {
+			return a.Lease.Pause(ctx, protocol.Pause{Cause: protocol.PauseProvider, Reason: fmt.Sprintf(
+				"No call of step %s has been answered since ticket %s was first sent, and %s", a.Lease.Task.Step, a.Lease.Run.Key, message)})
+		}
+	}
+	return &failedError{message: message}
+}
+
+// failedCalls lists the calls since the model's last turn.
+func (a *Attempt) failedCalls() (calls []*protocol.Call) {
+	for _, entry := range a.Lease.Transcript {
+		switch {
+		case entry.Call == nil:
+		case entry.Message != nil:
+			calls = nil
+		default:
+			calls = append(calls, entry.Call)
+		}
+	}
+	return calls
 }
 
 // awaitCapacity tries a flex call again later, and never at the usual price.
 func (a *Attempt) awaitCapacity(ctx context.Context, fault *model.Error) error {
-	refusals, now := a.Lease.Job().Refusals, a.Lease.LastCall().At
-	since, left := now, refusals
-	for _, entry := range slices.Backward(a.Lease.Transcript) {
-		if entry.Call != nil && left > 0 {
-			since, left = entry.Call.At, left-1
-		}
-	}
+	since, now := a.Lease.Job().NoCapacitySince, a.Lease.LastCall().At
 	if now.Sub(since) > capacityPatience {
 		return a.Lease.Pause(ctx, protocol.Pause{Cause: protocol.PauseProvider, Reason: "The flex tier has had no capacity for a day: " + fault.Message})
 	}
-	gap := min(max(firstCapacityGap<<min(refusals-1, 10), fault.RetryAfter), longestCapacityGap)
+	gap := min(max(firstCapacityGap, now.Sub(since), fault.RetryAfter), longestCapacityGap)
 	reason := fmt.Sprintf("flex capacity at %s, since %s UTC", a.agent.Model.Name(), since.Format("Jan 2 15:04"))
 	return a.Lease.Delay(ctx, reason, gap+rand.N(gap/4))
 }
 
-// BatchedRequest gives the request of a call that goes in a provider batch.
+// BatchedRequest gives the request of a call that goes in a provider batch. The parts of a large batch are a round apart,
+// which is too long for the cache, so only other runs can share the prompt.
 func BatchedRequest(stored store.BatchedRequest, hold store.Hold) model.Request {
 	return model.Request{
-		Model: stored.Model, Messages: stored.Messages, Schema: stored.Schema, AnswerOnly: stored.AnswerOnly, Tier: protocol.TierBatch,
+		Model: stored.Model, Messages: stored.Messages, Schema: stored.Schema, AnswerOnly: stored.AnswerOnly,
 		MaxOutputTokens: hold.Call.OutputLimit, Lone: hold.OnlyRun, SchemaRefused: hold.SchemaRefused,
 	}
 }

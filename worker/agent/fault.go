@@ -74,8 +74,9 @@ func (a *Attempt) suspend(ctx context.Context, fault breaker.Fault, billed bool)
 	fault.Ticket, fault.Step, fault.Agent = a.Lease.Run.Key, task.Step, task.Agent
 	fault.Charged = billed && a.agent.Model.Price.Rates != protocol.Rates{}
 	fault.Chances, fault.Blamed = min(task.Attempt-1+task.Retries, 1), task.Attempt > 1 && task.Retries == 0
+	fault.Batched = a.Lease.Job().Return != nil
 	// A call from before the job was last queued is not the cause of this failure, unless it went in a provider batch.
-	if call, job := a.Lease.LastCall(), a.Lease.Job(); call != nil && (job.Return != nil || !call.At.Before(job.QueuedAt)) {
+	if call := a.Lease.LastCall(); call != nil && (fault.Batched || !call.At.Before(a.Lease.Job().QueuedAt)) {
 		fault.Since = call.At
 	}
 	return a.Lease.Suspend(context.WithoutCancel(ctx), a.Worker, fault)

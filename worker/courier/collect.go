@@ -21,7 +21,11 @@ const (
 	collectTimeout = 10 * time.Minute
 )
 
-var errIncomplete = &model.Error{Class: model.Retry, Message: "the provider's results leave out some of the batch's calls"}
+var (
+	errIncomplete = &model.Error{Class: model.Retry, Message: "the provider's results leave out some of the batch's calls"}
+	// errNoResults is as likely to be a gateway's page during an outage.
+	errNoResults = &model.Error{Class: model.Retry, Message: "the provider's reply has none of the batch's results"}
+)
 
 // collect settles each call as its result is read. A result for any other id, or a second one for the same id, is ignored.
 func (v *visit) collect(ctx context.Context, batch *store.ProviderBatch, calls []store.BatchedCall) error {
@@ -33,10 +37,12 @@ func (v *visit) collect(ctx context.Context, batch *store.ProviderBatch, calls [
 	defer cancel()
 	var settling errgroup.Group
 	settling.SetLimit(parallelism)
+	lack := errNoResults
 	for result, err := range v.Batches.Results(reading, batch.Model, batch.ID) {
 		if err != nil {
 			return cmp.Or(settling.Wait(), err)
 		}
+		lack = errIncomplete
 		if call, isOpen := open[result.ID]; isOpen {
 			delete(open, call.ID)
 			settling.Go(func() error { return v.settle(ctx, batch, call, result.Read) })
@@ -45,7 +51,7 @@ func (v *visit) collect(ctx context.Context, batch *store.ProviderBatch, calls [
 	if err := settling.Wait(); err != nil || len(open) == 0 {
 		return err
 	}
-	return errIncomplete
+	return lack
 }
 
 // settle saves what came of one call, and tells its job. A fault that would affect every call pauses the work first.
@@ -71,6 +77,11 @@ func (v *visit) settle(ctx context.Context, batch *store.ProviderBatch, call sto
 	}
 	signals, err := v.Store.SettleBatched(ctx, call, settlement, failure)
 	return v.publish(ctx, signals, err)
+}
+
+// failing stands for the result of a call that has none.
+func failing(fault *model.Error) func(model.Request) (model.Reply, error) {
+	return func(model.Request) (model.Reply, error) { return model.Reply{}, fault }
 }
 
 func each(calls []store.BatchedCall, do func(store.BatchedCall) error) error {

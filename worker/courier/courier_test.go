@@ -1,6 +1,8 @@
 package courier_test
 
 import (
+	"context"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -10,6 +12,7 @@ import (
 	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
+	"agentfleet/worker/model"
 	"agentfleet/worker/model/modeltest"
 	"agentfleet/worker/model/provider"
 )
@@ -177,4 +180,60 @@ func TestARefusedCreationPausesAndHoldsNothing(t *testing.T) {
 	f.Check(f.ResumeBatch(f.Ctx, service.Process, id, protocol.ResumeRequest{}))
 	f.AwaitBatch(id, protocol.Counts{Total: 4, Completed: 4})
 	f.wantSettled(id, 3)
+}
+
+func TestAFaultOfEveryTicketPauses(t *testing.T) {
+	t.Parallel()
+	t.Run("at the pilot, for answers that cannot be used", func(t *testing.T) {
+		f := start(t, 0, func(modeltest.Request) modeltest.Answer { return modeltest.Answer{Stop: protocol.StopRefusal} }, nil)
+		batch := f.wantSettled(f.submit(fleettest.OneStep, 50, protocol.DefaultCap))
+		if calls := len(f.Provider.Requests()); batch.Status != protocol.Paused || calls > 5 {
+			t.Errorf("the batch is %s after %d calls", batch.Status, calls)
+		}
+	})
+	t.Run("after three provider batches, for an outage", func(t *testing.T) {
+		f := start(t, 0, func(r modeltest.Request) modeltest.Answer {
+			if r.Tier == "" {
+				return modeltest.Answer{}
+			}
+			return modeltest.Answer{Fault: modeltest.Overloaded}
+		}, nil)
+		if batch := f.wantSettled(f.submit(fleettest.OneStep, 4, protocol.DefaultCap), 3, 3, 3); batch.Status != protocol.Paused || batch.Counts.Failed > 0 {
+			t.Errorf("the batch is %s with %+v", batch.Status, batch.Counts)
+		}
+	})
+}
+
+func TestAPauseAndOtherWorkersBuyNoFailureAgain(t *testing.T) {
+	held, end := fleettest.Latch(t)
+	f := start(t, 1, func(r modeltest.Request) modeltest.Answer {
+		return map[string]modeltest.Answer{"AB-2": {Stop: protocol.StopRefusal}, "AB-3": {Fault: modeltest.BadRequest}}[r.Input()]
+	}, func(modeltest.Batch) modeltest.BatchAnswer { return modeltest.BatchAnswer{Hold: held} })
+	f.StartWorker(1, provider.New(modeltest.Getenv))
+	f.StartWorker(1, provider.New(modeltest.Getenv))
+	id := f.submit(fleettest.OneStep, 6, protocol.DefaultCap)
+	f.awaitSent(id)
+	f.Check(f.Dispatcher.Interrupt(f.Ctx))
+	f.Check(f.ResumeBatch(f.Ctx, service.Process, id, protocol.ResumeRequest{}))
+	end()
+	f.AwaitBatch(id, protocol.Counts{Total: 6, Completed: 4, Failed: 2})
+	f.wantSettled(id, 5)
+}
+
+// narrow is a gateway that takes at most two calls in a batch.
+type narrow struct{ *provider.Client }
+
+func (n narrow) Create(ctx context.Context, calls []model.BatchCall) (model.Batch, error) {
+	if len(calls) > 2 {
+		return model.Batch{}, &model.Error{Class: model.Fail, Status: http.StatusRequestEntityTooLarge, Overflow: true, Message: "too large"}
+	}
+	return n.Client.Create(ctx, calls)
+}
+
+func TestABatchThatIsTooLargeIsSentInParts(t *testing.T) {
+	f := start(t, -1, nil, nil)
+	f.StartWorker(4, narrow{provider.New(modeltest.Getenv)})
+	id := f.submit(fleettest.OneStep, 6, protocol.DefaultCap)
+	f.AwaitBatch(id, protocol.Counts{Total: 6, Completed: 6})
+	f.wantSettled(id, 2, 2, 1)
 }

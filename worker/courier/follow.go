@@ -22,17 +22,17 @@ const (
 
 // follow polls a provider batch if that is due, and reports whether the courier is done with the batch.
 func (v *visit) follow(ctx context.Context, batch *store.ProviderBatch) (over bool, _ error) {
-	calls, err := v.callsOf(ctx, batch)
-	if err != nil || len(calls) == 0 {
-		return err == nil, err
-	}
-	wanted, err := v.wanted(ctx, calls)
+	wanted, err := v.wanted(ctx, batch)
 	if err != nil {
 		return false, err
 	}
 	toCancel := !wanted && !batch.Cancelling && batch.ID != ""
-	if v.waits(batch.Failures.RetryAt) || !toCancel && v.waits(batch.PollAt) {
+	if v.waitUntil(batch.Failures.RetryAt) || !toCancel && v.waitUntil(batch.PollAt) {
 		return false, nil
+	}
+	calls, err := v.callsOf(ctx, batch)
+	if err != nil || len(calls) == 0 {
+		return err == nil, err
 	}
 	over, err = v.poll(ctx, batch, calls, wanted)
 	if fault, fromProvider := errors.AsType[*model.Error](err); fromProvider && ctx.Err() == nil {
@@ -41,7 +41,8 @@ func (v *visit) follow(ctx context.Context, batch *store.ProviderBatch) (over bo
 	if err != nil || over {
 		return err == nil, err
 	}
-	if v.since(batch.SentAt) > overdue {
+	// No process may have run since the batch was sent, so a search always gets its time.
+	if v.since(batch.SentAt) > overdue && (batch.ID != "" || batch.Listed) {
 		return true, v.writeOff(ctx, batch, calls, "it had not ended after two days")
 	}
 	// Most batches take minutes, so a tenth of the time so far adds little delay and few requests.
@@ -67,12 +68,16 @@ func (v *visit) callsOf(ctx context.Context, batch *store.ProviderBatch) (calls 
 }
 
 // wanted is false once every step that had a call in the batch has been stopped. A pause stops none.
-func (v *visit) wanted(ctx context.Context, calls []store.BatchedCall) (bool, error) {
+func (v *visit) wanted(ctx context.Context, batch *store.ProviderBatch) (bool, error) {
 	if v.lease.Work.Lifecycle == protocol.WorkCancelled {
 		return false, nil
 	}
-	for some := range slices.Chunk(calls, store.RunsPerRead) {
-		if awaited, _, err := v.Store.Awaited(ctx, some); err != nil || len(awaited) > 0 {
+	for ids := range slices.Chunk(batch.Calls, store.RunsPerRead) {
+		calls, err := v.Store.BatchedCalls(ctx, v.lease.Work.ID, ids...)
+		if err != nil {
+			return false, err
+		}
+		if awaited, _, err := v.Store.SplitByJob(ctx, calls); err != nil || len(awaited) > 0 {
 			return true, err
 		}
 	}
@@ -107,7 +112,8 @@ func (v *visit) pollFailed(ctx context.Context, batch *store.ProviderBatch, call
 	v.failed(&batch.Failures, fault)
 	switch age := v.since(batch.SentAt); {
 	case !v.lasts(batch.Failures, patience):
-	case errors.Is(fault, errIncomplete), isGone(fault) && (!wanted || age > overdue), age > resultsKept:
+	case errors.Is(fault, errIncomplete), isGone(fault) && (!wanted || age > overdue), age > resultsKept,
+		batch.Failures.Transient && v.lasts(batch.Failures, outagePatience) && (!wanted || errors.Is(fault, errNoResults)):
 		return true, v.writeOff(ctx, batch, calls, fault.Message)
 	case !batch.Failures.Transient:
 		return false, v.pause(ctx, fault)
@@ -121,7 +127,5 @@ func isGone(fault *model.Error) bool { return fault != nil && fault.Status == ht
 func (v *visit) writeOff(ctx context.Context, batch *store.ProviderBatch, calls []store.BatchedCall, cause string) error {
 	v.Log.Warn("giving up on a provider batch", "provider_batch", batch.ID, "cause", cause)
 	lost := &model.Error{Class: model.Retry, MaybeBilled: true, Message: fmt.Sprintf("the call's provider batch at %s gave no result: %s", batch.Model.Name(), cause)}
-	return each(calls, func(call store.BatchedCall) error {
-		return v.settle(ctx, batch, call, func(model.Request) (model.Reply, error) { return model.Reply{}, lost })
-	})
+	return each(calls, func(call store.BatchedCall) error { return v.settle(ctx, batch, call, failing(lost)) })
 }

@@ -1,6 +1,7 @@
 package courier
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -25,13 +26,15 @@ const (
 // send sends the calls that are in no provider batch yet, if they are ready. Work that is not running gets their holds back.
 func (v *visit) send(ctx, leased context.Context) error {
 	running := v.lease.Work.Lifecycle == protocol.WorkRunning
-	if running && (v.gathers() || v.waits(v.lease.Sending.RetryAt)) {
+	if !running {
+		v.lease.GatheringSince = time.Time{}
+	} else if v.keepGathering() || v.waitUntil(v.lease.Sending.RetryAt) {
 		return nil
 	}
 	unsent, err := v.unsent(ctx, running)
 	for err == nil && len(unsent) > 0 {
 		var together []store.BatchedCall
-		together, unsent = nextBatch(unsent)
+		together, unsent = nextBatch(unsent, cmp.Or(v.lease.MostBytes, mostBytes))
 		if err = v.create(ctx, leased, together); err != nil || v.lease.Sending.Count > 0 {
 			return err
 		}
@@ -43,8 +46,8 @@ func (v *visit) send(ctx, leased context.Context) error {
 	return err
 }
 
-// gathers reports whether it is worth waiting for more calls.
-func (v *visit) gathers() bool {
+// keepGathering reports whether it is worth waiting for more calls.
+func (v *visit) keepGathering() bool {
 	lease := v.lease
 	if lease.GatheringSince.IsZero() {
 		lease.GatheringSince = lease.Now()
@@ -72,7 +75,7 @@ func (v *visit) unsent(ctx context.Context, running bool) (unsent []store.Batche
 	calls = slices.DeleteFunc(calls, func(call store.BatchedCall) bool { return sent[call.ID] })
 	unwanted := calls
 	if running {
-		if unsent, unwanted, err = v.Store.Awaited(ctx, calls); err != nil {
+		if unsent, unwanted, err = v.Store.SplitByJob(ctx, calls); err != nil {
 			return nil, err
 		}
 	}
@@ -82,11 +85,11 @@ func (v *visit) unsent(ctx context.Context, running bool) (unsent []store.Batche
 	})
 }
 
-// nextBatch takes the oldest call, and as many others to the same model as fit.
-func nextBatch(calls []store.BatchedCall) (together, rest []store.BatchedCall) {
+// nextBatch takes the oldest call, and as many others to the same model as fit a limit in bytes.
+func nextBatch(calls []store.BatchedCall, limit int64) (together, rest []store.BatchedCall) {
 	var size int64
 	for _, call := range calls {
-		if bytes := call.Hold.Call.InputBound; len(together) == 0 || call.Hold.Endpoint == together[0].Hold.Endpoint && size+bytes <= mostBytes {
+		if bytes := call.Hold.Call.InputBound; len(together) == 0 || call.Hold.Endpoint == together[0].Hold.Endpoint && size+bytes <= limit {
 			together, size = append(together, call), size+bytes
 		} else {
 			rest = append(rest, call)
@@ -116,17 +119,34 @@ func (v *visit) create(ctx, leased context.Context, calls []store.BatchedCall) e
 	bounded, cancel := context.WithTimeout(leased, createTimeout)
 	defer cancel()
 	created, err := v.Batches.Create(bounded, sent)
-	last := len(v.lease.Batches) - 1
+	fault, last := model.ErrorOf(err), len(v.lease.Batches)-1
 	switch batch := &v.lease.Batches[last]; {
 	case err == nil:
 		batch.ID, batch.PollAt, v.lease.Sending = created.ID, v.lease.Now().Add(firstGap), store.Failures{}
 		v.again(batch.PollAt)
 		v.Log.Info("sent a provider batch", "provider_batch", created.ID, "model", intent.Model.Name(), "calls", len(calls))
 		return v.lease.Save(leased)
-	case !model.ErrorOf(err).MaybeBilled:
-		v.lease.Batches = v.lease.Batches[:last]
+	case fault.MaybeBilled:
+		return v.sendFailed(ctx, err)
+	}
+	v.lease.Batches = v.lease.Batches[:last]
+	if fault.Overflow {
+		return v.tooLarge(ctx, &intent, calls, fault)
 	}
 	return v.sendFailed(ctx, err)
+}
+
+// tooLarge has later batches be half the size of one that a gateway would not take. A call that is too large alone is refused.
+func (v *visit) tooLarge(ctx context.Context, batch *store.ProviderBatch, calls []store.BatchedCall, fault *model.Error) error {
+	if len(calls) == 1 {
+		return v.settle(ctx, batch, calls[0], failing(fault))
+	}
+	v.lease.MostBytes = 0
+	for _, call := range calls {
+		v.lease.MostBytes += call.Hold.Call.InputBound / 2
+	}
+	v.failed(&v.lease.Sending, fault)
+	return nil
 }
 
 func (v *visit) newest(ctx context.Context, m protocol.Model) (store.ListedBatch, error) {

@@ -61,8 +61,8 @@ func (v *visit) again(at time.Time) {
 
 func (v *visit) since(at time.Time) time.Duration { return v.lease.Now().Sub(at) }
 
-// waits reports whether a time is still to come, and then has the work visited at that time.
-func (v *visit) waits(until time.Time) bool {
+// waitUntil reports whether a time is still to come, and then has the work visited at that time.
+func (v *visit) waitUntil(until time.Time) bool {
 	if v.since(until) >= 0 {
 		return false
 	}

@@ -20,7 +20,8 @@ type Batches interface {
 	Get(ctx context.Context, m protocol.Model, id string) (Batch, error)
 	// Cancel asks the provider to end a batch early. Calls that it has begun are still answered and billed.
 	Cancel(ctx context.Context, m protocol.Model, id string) error
-	// Results yields the results of a batch that has ended, in any order, as they are read.
+	// Results yields the results of a batch that has ended, in any order, as they are read. It leaves out those that it cannot
+	// read, so the caller checks that each call has one.
 	Results(ctx context.Context, m protocol.Model, id string) iter.Seq2[BatchResult, error]
 }
 

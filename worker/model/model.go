@@ -41,7 +41,7 @@ type Request struct {
 	AnswerOnly bool
 	// MaxOutputTokens is this call's limit, which a budget may have lowered. Zero means the model's.
 	MaxOutputTokens int64
-	// Tier is empty for the usual price. A request with protocol.TierBatch goes to Batches, and never to a Caller.
+	// Tier is empty for the usual price. Only Batches sets protocol.TierBatch.
 	Tier protocol.Tier
 	// Lone says that no other conversation will start with the same system prompt soon, so caching the prompt would
 	// pay only if this conversation goes on.

@@ -58,6 +58,8 @@ type Fault struct {
 	Message string `json:"message"`
 	// Overflow marks a request that the provider refused as too long.
 	Overflow bool `json:"overflow,omitempty"`
+	// Batched is set if the call went in a provider batch.
+	Batched bool `json:"batched,omitempty"`
 	// Charged is set when the failure cost money.
 	Charged bool   `json:"charged,omitempty"`
 	Ticket  string `json:"ticket"`
@@ -108,7 +110,9 @@ func (f Fault) Paused(cause protocol.PauseCause) Fault {
 }
 
 // MayBeWorkers reports whether one worker's key or network can cause the failure.
-func (f Fault) MayBeWorkers() bool { return f.Kind == Outage || f.Kind == Refused && !f.Overflow }
+func (f Fault) MayBeWorkers() bool {
+	return !f.Batched && (f.Kind == Outage || f.Kind == Refused && !f.Overflow)
+}
 
 // Awaits says what a step with the fault waits for. It completes the sentence "waiting for …".
 func (f Fault) Awaits() string {

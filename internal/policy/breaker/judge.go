@@ -100,7 +100,8 @@ func (e Evidence) settledByOthers() map[int]Fault {
 	released := map[int]Fault{}
 	for i, s := range e.Suspects {
 		switch {
-		case s.Since.Before(e.ResumedAt):
+		// A provider batch is often out during a pause, which is no reason to buy its failures again.
+		case s.Since.Before(e.ResumedAt) && (!s.Batched || s.At.Before(e.ResumedAt)):
 			released[i] = s.Resumed()
 		case s.Kind == TooCostly, !s.worksForOthers():
 		case s.Kind == Throttled && e.Now.Before(s.At.Add(backoff(s.Strikes))):

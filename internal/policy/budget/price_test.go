@@ -88,3 +88,29 @@ func TestDecide(t *testing.T) {
 		t.Errorf("a free model was held up by a spent cap: %+v", got)
 	}
 }
+
+func TestSavingsAddUpToTheUsualPriceWithNoCache(t *testing.T) {
+	for _, usage := range []protocol.Usage{
+		{Input: 1000, CacheRead: 9000, Output: 500},
+		{Input: 1000, CacheWrite: 9000, Output: 500},
+		{Input: 1000, CacheRead: 9000, Output: 500, Tier: protocol.TierBatch},
+		{Input: 10_000, Output: 500, Tier: protocol.TierFlex},
+	} {
+		call := protocol.Call{Usage: usage}
+		call.Cost, call.Rates = budget.Cost(tiered, usage)
+		cache, economy := budget.Saved(call)
+		if call.Cost+cache+economy != 25*cent/10 || (economy == call.Cost) != (usage.Tier != "") || (cache < 0) != (usage.CacheWrite > 0) {
+			t.Errorf("%+v costs %d, and saved %d by the cache and %d by its tier", usage, call.Cost, cache, economy)
+		}
+	}
+}
+
+func TestLongHoldsLeaveAQuarterOfABudget(t *testing.T) {
+	ask, balance := budget.Ask{Price: protocol.Price{Rates: protocol.Rates{Output: 10 * cent}}, MaxOutput: 1_000_000}, budget.Balance{Limit: 500 * cent, Spent: 100 * cent}
+	for budget.Decide(ask, []budget.Balance{balance.LeavingRoom()}).Verdict == budget.Go {
+		balance.Held += 10 * cent
+	}
+	if alone := (budget.Balance{Limit: 10 * cent}); balance.Held != 300*cent || alone.LeavingRoom() != alone {
+		t.Errorf("calls hold %s of the $4 that are left, and one alone sees %+v", balance.Held, alone.LeavingRoom())
+	}
+}

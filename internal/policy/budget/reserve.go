@@ -27,6 +27,13 @@ type Balance struct {
 // Room is what can still be held.
 func (b Balance) Room() protocol.Money { return b.Limit - b.Spent - b.Held }
 
+// LeavingRoom is the balance as a call that will hold its money for hours must see it. Such calls together take about
+// three quarters of what is left, so that other work can go on meanwhile. A call that would be alone may take all of it.
+func (b Balance) LeavingRoom() Balance {
+	b.Held += min(b.Held, (b.Limit-b.Spent)/4)
+	return b
+}
+
 // Verdict is what becomes of an Ask.
 type Verdict int
 

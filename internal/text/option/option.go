@@ -15,6 +15,7 @@ const (
 	Limit             Option = "limit"
 	Model             Option = "model"
 	DryRun            Option = "dry-run"
+	Economy           Option = "economy"
 	IncludeRestricted Option = "include-restricted"
 )
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"iter"
 	"net/http"
-	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -34,9 +33,8 @@ type batchRequest struct {
 	id string
 	// creates marks the only request that can cost money.
 	creates bool
-	// streams is as in exchange. extraTime is added to the usual time limit.
-	streams   bool
-	extraTime time.Duration
+	// streams is as in exchange.
+	streams bool
 }
 
 // batchSender makes a batchRequest with the SDK, and reads the reply.
@@ -188,7 +186,7 @@ func (c *Client) askBatches(ctx context.Context, request batchRequest, send batc
 }
 
 func (c *Client) sendToBatches(ctx context.Context, account *prompt, request batchRequest, send batchSender) *failure {
-	x, failed := c.newExchange(ctx, account, baseTimeout+request.extraTime)
+	x, failed := c.newExchange(ctx, account, baseTimeout)
 	if failed != nil {
 		return failed
 	}

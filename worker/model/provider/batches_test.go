@@ -193,7 +193,7 @@ func TestCancellingKeepsWhatWasBegun(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := r.tryResults(id)
-	r.check(err, model.Retry, false, "has not ended")
+	r.check(err, model.Fail, false, "has not ended")
 	close(cancelled)
 	r.server.AwaitBatches()
 	for call, words := range map[string]string{"a": "was cancelled", "d": "expired"} {
@@ -300,7 +300,7 @@ func TestTheListIsReadAPageAtATimeAndEnds(t *testing.T) {
 	}
 }
 
-func TestResultsThatAreNotWholeEndInAnError(t *testing.T) {
+func TestCutResultsEndInAnErrorAndBadLinesAreSkipped(t *testing.T) {
 	r := newBatchRig(t)
 	r.plan(modeltest.BatchAnswer{CutResults: true})
 	var ids []string
@@ -317,17 +317,12 @@ func TestResultsThatAreNotWholeEndInAnError(t *testing.T) {
 	}
 
 	line := func(id string) string { return fmt.Sprintf(`{"custom_id":%q,"result":{"type":"expired"}}`+"\n", id) }
-	for _, body := range []string{"", line("a"), line("a") + line("a"), line("a") + "{}\n", line("a") + "<html>", line("a") + line("b") + line("c")} {
-		r.front(func(w http.ResponseWriter, request *http.Request) bool {
-			if strings.HasSuffix(request.URL.Path, "/results") {
-				w.Write([]byte(body))
-			} else {
-				w.Write([]byte(endedBatch))
-			}
-			return true
-		})
-		_, err := r.tryResults("b")
-		r.check(err, model.Retry, false, "cannot be read")
+	r.front(func(w http.ResponseWriter, _ *http.Request) bool {
+		w.Write([]byte(line("a") + "{}\n<html>\n" + line("b")))
+		return true
+	})
+	if results, err := r.tryResults("b"); err != nil || len(results) != 2 || results[1].ID != "b" {
+		t.Errorf("around lines that are no results, read %+v, %v", results, err)
 	}
 }
 

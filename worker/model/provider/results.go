@@ -1,66 +1,50 @@
 package provider
 
 import (
+	"bufio"
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"net/http"
-	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/tidwall/gjson"
 
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )
 
-// timeoutPerResult allows for the caller, which saves each result while the stream is open.
-const timeoutPerResult = 250 * time.Millisecond
-
-var errNoResult = errors.New("a line of it is not the result of one of the batch's calls")
-
 // Results implements model.Batches. It reads them from the provider's own address, whatever results_url says.
 func (c *Client) Results(ctx context.Context, m protocol.Model, id string) iter.Seq2[model.BatchResult, error] {
 	return func(yield func(model.BatchResult, error) bool) {
-		if err := c.streamResults(ctx, &m, id, yield); err != nil {
+		err := c.askBatches(ctx, batchRequest{model: &m, id: id, streams: true}, func(ctx context.Context, x *exchange, service *anthropic.MessageBatchService) error {
+			// The SDK's own reader stops at a line that is not JSON, and the paid results after that line would be lost.
+			var response *http.Response
+			stream := service.ResultsStreaming(ctx, id, anthropic.MessageBatchResultsParams{}, option.WithResponseInto(&response))
+			if err := stream.Err(); err != nil {
+				return err
+			}
+			defer stream.Close()
+			lines := bufio.NewScanner(response.Body)
+			lines.Buffer(nil, maxReplyBytes)
+			for lines.Scan() {
+				var line anthropic.MessageBatchIndividualResponse
+				if json.Unmarshal(lines.Bytes(), &line) != nil || line.CustomID == "" || line.Result.Type == "" {
+					continue
+				}
+				if !yield(model.BatchResult{ID: line.CustomID, Read: batchResult{&line.Result, id, x.credential}.read}, nil) {
+					return nil
+				}
+			}
+			return lines.Err()
+		})
+		if err != nil {
 			yield(model.BatchResult{}, err)
 		}
 	}
-}
-
-func (c *Client) streamResults(ctx context.Context, m *protocol.Model, id string, yield func(model.BatchResult, error) bool) error {
-	// A gateway may end a stream cleanly when its own source is cut. Only the number of calls shows that.
-	batch, err := c.Get(ctx, *m, id)
-	if err != nil {
-		return err
-	}
-	if !batch.Ended {
-		return &newFailure(model.Retry, "a provider batch at %s has no results yet, since it has not ended", m.Provider.Name).Error
-	}
-	request := batchRequest{model: m, id: id, streams: true, extraTime: time.Duration(batch.Calls) * timeoutPerResult}
-	return c.askBatches(ctx, request, func(ctx context.Context, x *exchange, service *anthropic.MessageBatchService) error {
-		// The SDK limits a line to 32 MiB, which is also the limit of a plain reply.
-		stream := service.ResultsStreaming(ctx, id, anthropic.MessageBatchResultsParams{})
-		defer stream.Close()
-		seen := map[string]bool{}
-		for stream.Next() {
-			line := stream.Current()
-			if line.CustomID == "" || line.Result.Type == "" || seen[line.CustomID] || len(seen) == batch.Calls {
-				return errNoResult
-			}
-			seen[line.CustomID] = true
-			result := batchResult{&line.Result, id, x.credential}
-			if !yield(model.BatchResult{ID: line.CustomID, Read: result.read}, nil) {
-				return nil
-			}
-		}
-		if stream.Err() == nil && len(seen) < batch.Calls {
-			return fmt.Errorf("it ends after %d of %d results", len(seen), batch.Calls)
-		}
-		return stream.Err()
-	})
 }
 
 // batchResult is one line of a batch's results.
