@@ -73,13 +73,15 @@ func findListed(kind protocol.ProviderKind, id string) (listedModel, bool) {
 	return model, found
 }
 
+var sovereignHost = regexp.MustCompile(`(?i)^https?://[^/]*(\.us-gov-|\.(azure|microsoft)\.(us|cn)\b)`)
+
 // at gives what a provider charges for a listed model, if that is known. The clouds sell Claude at Anthropic's price on
 // their global routes, and at the regional price on the others. A route that does not show which it is counts as
-// regional. They set their own prices for other models, and so does AWS's cloud for governments.
+// regional. They set their own prices for other models, and so do the clouds for governments and for China.
 func (l listedModel) at(provider protocol.Provider, id string) (price protocol.Price, known bool) {
 	switch {
 	case provider.Cloud() == protocol.NoCloud && !cloudSpelling.MatchString(id):
-	case !strings.Contains(id, "claude-"), strings.Contains(provider.BaseURL, ".us-gov-"):
+	case !strings.Contains(id, "claude-"), sovereignHost.MatchString(provider.BaseURL):
 		return protocol.Price{}, false
 	case !strings.HasPrefix(id, "global.") && !strings.Contains(provider.BaseURL, "/locations/global/"):
 		return l.price.Regional(), true

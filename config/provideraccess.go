@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"agentfleet/protocol"
 )
@@ -17,6 +18,9 @@ func (r record) access(dir string) protocol.Provider {
 	p := protocol.Provider{KeyEnv: r.get("api_key_env").variable(), KeyHeader: http.CanonicalHeaderKey(keyHeader.filled().Value)}
 	if program := command.program(dir); len(program.Args) > 0 {
 		p.KeyCommand = &program
+		if slices.ContainsFunc(program.Args, func(argument string) bool { return strings.HasPrefix(argument, "sk-") }) {
+			command.refuse("api_key_command is stored with each run, and one of its arguments looks like a key; %s", keyAdvice)
+		}
 	}
 	if p.KeyEnv != "" && p.KeyCommand != nil {
 		command.refuse("%s has both api_key_env and api_key_command; keep one", r.name)

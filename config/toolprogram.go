@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"agentfleet/config/yamltree"
 	"agentfleet/protocol"
@@ -182,12 +183,14 @@ func (v value) headers() (headers map[string]string, variables []string) {
 		switch {
 		case !headerName.MatchString(header.name):
 			header.refuse("%s cannot be a header's name", quoted(header.name))
-		case text == "" || strings.ContainsAny(text, "\r\n"):
+		case text == "" || strings.ContainsFunc(text, unicode.IsControl):
 			header.refuse("the header %s needs a value of one line", header.name)
+		case headers[http.CanonicalHeaderKey(header.name)] != "":
+			header.refuse("the header %s is given twice, since letter case does not count; keep one", header.name)
 		case strings.Contains(literal, "$"):
 			header.refuse("in the header %s, write a variable as ${NAME}", header.name)
 		case resemblesSecret(literal) || literal == text && namesASecret.MatchString(header.name):
-			header.refuse("the header %s would be stored with each run; %s", header.name, headerAdvice)
+			header.refuse("the header %s would be stored with each run; put its secret in a variable, and write that as ${NAME}", header.name)
 		}
 		headers[http.CanonicalHeaderKey(header.name)] = text
 		for _, match := range headerVariable.FindAllStringSubmatch(text, -1) {

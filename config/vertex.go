@@ -11,6 +11,9 @@ import (
 // vertexHost matches an address of Vertex up to its path.
 var vertexHost = regexp.MustCompile(`(?i)^https?://([^/]+-)?aiplatform\.([^/]+\.)?googleapis\.com(:\d+)?`)
 
+// afterLocation matches what an address has after its location.
+var afterLocation = regexp.MustCompile(`/(publishers|endpoints)(/.*)?$`)
+
 // vertexURL makes an address of Vertex end at the publisher's models, whether it was cut off after the location or
 // names one model and its method. It leaves any other address as it is.
 func vertexURL(base, publisher string) (string, error) {
@@ -24,6 +27,5 @@ func vertexURL(base, publisher string) (string, error) {
 	if path, unversioned := strings.CutPrefix(base, host+"/projects/"); unversioned {
 		base = host + "/v1/projects/" + path
 	}
-	location, _, _ := strings.Cut(base, "/publishers/")
-	return location + "/publishers/" + publisher + "/models", nil
+	return afterLocation.ReplaceAllString(base, "") + "/publishers/" + publisher + "/models", nil
 }

@@ -21,7 +21,7 @@ var cloudAddresses = []struct {
 	cloud   Cloud
 	address *regexp.Regexp
 }{
-	{CloudVertex, regexp.MustCompile(`/projects/[^/]+/locations/[^/]+(/publishers/|/endpoints/|$)|/publishers/anthropic(/|$)`)},
+	{CloudVertex, regexp.MustCompile(`/projects/[^/]+/locations/[^/]+(/publishers(/|$)|/endpoints/|$)|/publishers/anthropic(/|$)`)},
 	{CloudGemini, regexp.MustCompile(`/v1beta/openai$`)},
 	{CloudBedrock, regexp.MustCompile(`(?i)^https?://([^/]+\.)?bedrock-[^/]+\.(api\.aws|amazonaws\.com)\.?(:\d+)?(/|$)`)},
 	{CloudAzure, regexp.MustCompile(`(?i)^https?://[^/]+\.(services\.ai|openai|cognitiveservices|api\.cognitive)\.(azure|microsoft)\.(com|us|cn)\.?(:\d+)?(/|$)`)},

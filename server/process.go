@@ -194,6 +194,7 @@ func (p *Process) makeService(context.Context) error {
 		cfg.EditableDir = p.Dir
 	}
 	cfg.Shared, cfg.TryParts = !p.Settings.Embedded(), p.tryParts
+	cfg.Triggers = func() []config.Trigger { return config.LoadTriggers(p.Dir).All }
 	p.service = service.New(cfg)
 	return nil
 }

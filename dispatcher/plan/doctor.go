@@ -29,10 +29,10 @@ type Checkup struct {
 
 // Doctor plans a check of each model, each entry of tools.yaml and the sandbox. What has a problem in its definition is
 // not tried, since a mistyped entry could send a secret to the wrong place.
-func Doctor(ws *config.Workspace, opts Options, limit time.Duration) Checkup {
+func Doctor(ws *config.Workspace, opts Options, triggers []config.Trigger, limit time.Duration) Checkup {
 	d := doctor{ws: ws, limit: limit, tools: newToolbox(ws, &findings{})}
 	d.Snapshot.Agents = map[string]protocol.Agent{}
-	d.addModels(opts)
+	d.addModels(opts, triggers)
 	d.addTools()
 	d.Snapshot.Toolbox = d.tools.reached
 	d.Snapshot.Plan = protocol.Plan{Name: protocol.DoctorPipeline, Steps: []protocol.Step{{Name: "checks", Members: d.steps}}}
@@ -69,12 +69,17 @@ func (d *doctor) know(check protocol.DoctorCheck, status protocol.CheckStatus, d
 	}
 }
 
-func (d *doctor) addModels(opts Options) {
+func (d *doctor) addModels(opts Options, triggers []config.Trigger) {
 	models := newBinder(d.ws, opts, &findings{})
 	names := append([]config.Text{models.defaultModel}, d.ws.Models.Named()...)
 	for _, agent := range d.ws.Agents.All() {
 		name, _ := models.choice(agent)
 		names = append(names, name)
+	}
+	for _, trigger := range triggers {
+		if trigger.Enabled && trigger.Model != "" {
+			names = append(names, config.Text{Position: trigger.Position, Value: trigger.Model})
+		}
 	}
 	for _, name := range names {
 		models.problems = nil

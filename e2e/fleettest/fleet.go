@@ -88,7 +88,8 @@ func Start(t *testing.T, opts Options) *Fleet {
 	f.Dispatcher = dispatcher.New(dispatcher.Config{Store: f.Store, Queue: f.Queue, Retention: opts.Retention, Log: f.Log})
 	f.Service = service.New(service.Config{
 		Store: f.Store, Dispatcher: f.Dispatcher, Workspace: func() *config.Workspace { return config.Load(f.Dir) },
-		Getenv: f.getenv, Repositories: f.newCache(), BatchConcurrency: 16, EconomyConcurrency: 1000, Log: f.Log,
+		Triggers: func() []config.Trigger { return config.LoadTriggers(f.Dir).All },
+		Getenv:   f.getenv, Repositories: f.newCache(), BatchConcurrency: 16, EconomyConcurrency: 1000, Log: f.Log,
 	})
 	f.Check(f.Dispatcher.Start(f.Ctx))
 	f.Background(f.Dispatcher.Run)

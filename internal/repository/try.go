@@ -12,7 +12,8 @@ import (
 
 // Try asks a repository for its ref, and says what it found. It fetches and changes nothing.
 func Try(ctx context.Context, source protocol.Git, getenv func(string) string) (found string, _ error) {
-	if objectID.MatchString(source.Ref) {
+	pinned := objectID.MatchString(source.Ref)
+	if pinned {
 		// Pin would take the commit's id without asking the remote.
 		source.Ref = ""
 	}
@@ -21,6 +22,9 @@ func Try(ctx context.Context, source protocol.Git, getenv func(string) string) (
 		return "", err
 	}
 	base, err := remote.Pin(ctx)
+	if pinned {
+		return source.Remote + " answers; its commit was not looked for", err
+	}
 	return fmt.Sprintf("%s of %s is at %.12s", cmp.Or(base.Branch, source.Ref, "HEAD"), source.Remote, base.Commit), err
 }
 

@@ -72,6 +72,9 @@ func (s *Session) diagnose(ctx context.Context, request protocol.DoctorRequest, 
 	difference, _ := s.Compare(asking, protocol.Submission{Model: request.Model})
 	announce(calls.Models)
 	diagnosis, err := s.Doctor(ctx, request)
+	if err == nil && len(diagnosis.Checks) == 0 {
+		return diagnosis, fmt.Errorf("%s does not answer as agentfleet does; check the server setting", s.Address.URL)
+	}
 	if len(difference.Files) > 0 {
 		diagnosis.Notices = append(diagnosis.Notices, "the server's files were tried, and yours differ from them:\n"+difference.Files.Error())
 	}

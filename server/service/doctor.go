@@ -21,7 +21,7 @@ func (s *Service) DoctorCalls(_ context.Context, who Principal, model string) (p
 		return protocol.DoctorCalls{}, err
 	}
 	calls := protocol.DoctorCalls{Models: []string{}}
-	for _, check := range plan.Doctor(s.config.Workspace(), s.planOptions(model, false), 0).Checks {
+	for _, check := range plan.Doctor(s.config.Workspace(), s.planOptions(model, false), s.config.Triggers(), 0).Checks {
 		if check.Kind == protocol.CheckModel {
 			calls.Models = append(calls.Models, check.Name)
 		}
@@ -44,7 +44,7 @@ func (s *Service) Doctor(ctx context.Context, who Principal, request protocol.Do
 	}
 	limit := time.Duration(cmp.Or(request.TimeoutSeconds, protocol.DefaultDoctorSeconds)) * time.Second
 	workspace, options, here := s.config.Workspace(), s.planOptions(request.Model, false), "server "+protocol.ProcessName()
-	checkup, report := plan.Doctor(workspace, options, limit), plan.Validate(workspace, options)
+	checkup, report := plan.Doctor(workspace, options, s.config.Triggers(), limit), plan.Validate(workspace, options)
 	for name, resource := range checkup.Snapshot.Toolbox.Resources {
 		if resource.Git == nil {
 			resource.Landmarks = landmark.Of(ctx, resource.Path)

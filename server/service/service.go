@@ -27,6 +27,8 @@ type Config struct {
 	Dispatcher *dispatcher.Dispatcher
 	// Workspace is called for each request, so that edits apply without a restart.
 	Workspace func() *config.Workspace
+	// Triggers is needed only by the doctor, which also tries the triggers' models.
+	Triggers func() []config.Trigger
 	// EditableDir is the workspace's folder if the editor may save there. It is empty for a dispatcher on its
 	// own, since each dispatcher has its own copy of the workspace and the copies would come to differ.
 	EditableDir string

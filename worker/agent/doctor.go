@@ -56,7 +56,7 @@ func (a *Attempt) tryModel(ctx, leased context.Context, check protocol.DoctorChe
 		return check.Ended(protocol.CheckFailed, "the worker that made the call has stopped; look at its log, and run the doctor again"), nil
 	}
 	a.agent = a.Snapshot.Agents[a.Lease.Task.Agent]
-	request := model.Request{Model: a.agent.Model, Lone: true, LastTurn: true, Messages: []protocol.Message{
+	request := model.Request{Model: a.agent.Model, Lone: true, LastTurn: true, NewKey: true, Messages: []protocol.Message{
 		{Role: protocol.RoleSystem, Text: "This is a test of the connection."}, {Role: protocol.RoleUser, Text: "Answer with the word OK."},
 	}}
 	var err error

@@ -46,6 +46,8 @@ type Request struct {
 	// Lone says that no other conversation will start with the same system prompt soon, so caching the prompt would
 	// pay only if this conversation goes on.
 	Lone bool
+	// NewKey has an api_key_command run for this call alone, which shows whether the command still works.
+	NewKey bool
 	// LastTurn says that the conversation gets no turn after this one.
 	LastTurn bool
 	// SchemaRefused says that the model is known to refuse to enforce the schema, which is then sent in words.

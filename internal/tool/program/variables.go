@@ -38,7 +38,7 @@ func ReadVariables(subject string, names []string, getenv func(string) string) (
 	for _, name := range names {
 		v.values[name] = getenv(name)
 		if value := strings.TrimSpace(v.values[name]); len(value) >= shortestSecret {
-			for _, spelling := range spellings(value) {
+			for _, spelling := range Spellings(value) {
 				marks[spelling] = "[redacted " + name + "]"
 			}
 		}
@@ -59,8 +59,8 @@ func missing(subject string, cause error) error {
 	return &tool.MissingError{Message: fmt.Sprintf("this worker cannot run %s: %v", subject, cause)}
 }
 
-// spellings are the forms in which a program's log or error is likely to repeat a value.
-func spellings(value string) []string {
+// Spellings are the forms in which a program's log or error is likely to repeat a value.
+func Spellings(value string) []string {
 	quoted := protocol.QuoteJSON(value)
 	forms := []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.RawStdEncoding.EncodeToString([]byte(value))}
 	// A value that follows a user's name, as in basic authentication, has one of three other forms in base64.

@@ -2,11 +2,9 @@ package provider
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,12 +15,8 @@ import (
 	"agentfleet/worker/model"
 )
 
-const (
-	// A shorter key is a dummy for a local server, and hiding it would garble messages.
-	minSecretBytes = 4
-	// maxKeyRefusalBytes is how much of a refusal is read to see whether it is about the key.
-	maxKeyRefusalBytes = 64 << 10
-)
+// maxKeyRefusalBytes is how much of a refusal is read to see whether it is about the key.
+const maxKeyRefusalBytes = 64 << 10
 
 // credential is what identifies a worker to a provider, for one exchange.
 type credential struct {
@@ -38,13 +32,16 @@ type credential struct {
 	unrenewed *failure
 }
 
-func (c *Client) credential(ctx context.Context, provider *protocol.Provider) (*credential, *failure) {
+func (c *Client) credential(ctx context.Context, p *prompt) (*credential, *failure) {
+	provider := &p.model.Provider
 	cred := &credential{provider: provider}
 	failed := cred.fillHeaders(c.getenv)
 	switch {
 	case failed != nil:
 	case provider.KeyCommand != nil:
-		cred.source = c.keySource(*provider.KeyCommand)
+		if cred.source = c.keySource(*provider.KeyCommand); p.newKey {
+			cred.source = &keySource{fetch: cred.source.fetch}
+		}
 		failed = cred.fetchKey(ctx)
 	case provider.KeyEnv != "":
 		failed = cred.readKey(c.getenv)
@@ -69,7 +66,6 @@ func (c *credential) fillHeaders(getenv func(string) string) *failure {
 		}
 		c.keepSecret(value)
 	}
-	c.keepSecret(variables.Spellings()...)
 	c.headers = map[string]string{}
 	for name, value := range provider.Headers {
 		c.headers[name] = variables.Fill(value)
@@ -95,6 +91,8 @@ func (c *credential) readKey(getenv func(string) string) *failure {
 func (c *credential) fetchKey(ctx context.Context) *failure {
 	fetched, err := c.source.get(ctx, c.fetched)
 	switch {
+	case err == nil && c.provider.KeyHeader == "" && strings.Contains(fetched.key, " "):
+		return newFailure(model.Unequipped, "the api_key_command of %s printed several words; it must print only the key, with no word such as Bearer", c.provider.Name)
 	case err == nil:
 		c.fetched, c.key = fetched, fetched.key
 		c.keepSecret(c.key)
@@ -173,26 +171,6 @@ func mayRefuseKey(response *http.Response) bool {
 	}{io.MultiReader(bytes.NewReader(start), rest), rest}
 	refused := readRefusal(response, start)
 	return !refused.maybeBilled() && (refused.status != http.StatusBadRequest || refused.hasCode(badKeyCodes...))
-}
-
-// keepSecret adds values to those that hide takes out. Of a value such as "Bearer TOKEN", a server may quote only the token.
-func (c *credential) keepSecret(values ...string) {
-	for _, value := range values {
-		for _, secret := range []string{value, url.QueryEscape(value), value[strings.LastIndex(value, " ")+1:]} {
-			if len(secret) >= minSecretBytes && !slices.Contains(c.secrets, secret) {
-				c.secrets = append(c.secrets, secret)
-			}
-		}
-	}
-	slices.SortFunc(c.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-}
-
-// hide takes the secrets out of a server's text.
-func (c *credential) hide(text string) string {
-	for _, secret := range c.secrets {
-		text = strings.ReplaceAll(text, secret, "[key]")
-	}
-	return text
 }
 
 // badKey leaves the provider's words out, since they often quote a part of the key.

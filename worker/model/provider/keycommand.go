@@ -15,8 +15,9 @@ import (
 	"agentfleet/protocol"
 )
 
-// keyCommandLimits leave room for a cloud's tool that starts slowly, and for a token with many claims.
-var keyCommandLimits = process.Limits{Timeout: 30 * time.Second, OutputBytes: 32 << 10}
+// keyCommandLimits leave room for a cloud's tool that starts slowly, and for a token with many claims. The time is
+// under the doctor's, so that the doctor can name a command that hangs.
+var keyCommandLimits = process.Limits{Timeout: 20 * time.Second, OutputBytes: 32 << 10}
 
 // runKeyCommand returns the key that a program prints. Its errors quote neither of the program's outputs, since errors
 // are stored, and a program that fails may have printed a key or the secret that it is made from.
@@ -40,7 +41,7 @@ func runKeyCommand(command protocol.Program) (string, error) {
 		err = fmt.Errorf("it failed with exit code %d", result.ExitCode)
 	case key == "":
 		err = errors.New("it printed nothing")
-	case result.Stdout.Cut || strings.ContainsFunc(key, unfitForHeader):
+	case result.Stdout.Cut || strings.HasPrefix(key, "{") || strings.ContainsFunc(key, unfitForHeader):
 		err = errors.New("it must print only the key, on one line")
 	default:
 		return key, nil

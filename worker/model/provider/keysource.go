@@ -20,6 +20,8 @@ const (
 	expiryMargin = time.Minute
 	// longestKeyGap is the longest wait between two fetches, when fetching does not help.
 	longestKeyGap = 30 * time.Second
+	// renewalPatience is how long a call waits for a routine fetch, before it goes on with the earlier key.
+	renewalPatience = 3 * time.Second
 )
 
 // keySource shares the key of one api_key_command among all of a worker's calls.
@@ -33,7 +35,10 @@ type keySource struct {
 // keyFetch is one run of the command. Its plain fields may be read once done is closed.
 type keyFetch struct {
 	done chan struct{}
-	// A fetch that failed has the key of the fetch before it, unless that key was refused.
+	// spare is the key of the fetch before, unless that key was refused. It may be read at any time, as may startedAt.
+	spare     string
+	startedAt time.Time
+	// A fetch that failed has the spare key.
 	key string
 	err error
 	// setbacks counts the fetches in a row before this one that failed, or whose key was refused.
@@ -54,9 +59,15 @@ func (c *Client) keySource(command protocol.Program) *keySource {
 // It is returned again if it is too soon for another fetch.
 func (s *keySource) get(ctx context.Context, refused *keyFetch) (*keyFetch, error) {
 	fetch := s.current(refused)
+	var slow <-chan time.Time
+	if fetch.spare != "" && refused == nil && !fetch.isDone() {
+		slow = time.After(time.Until(fetch.startedAt.Add(renewalPatience)))
+	}
 	select {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
+	case <-slow:
+		return &keyFetch{key: fetch.spare}, nil
 	case <-fetch.done:
 	}
 	if fetch.err != nil && (fetch.key == "" || refused != nil) {
@@ -89,11 +100,16 @@ func (s *keySource) current(refused *keyFetch) *keyFetch {
 
 // start begins a fetch. If that fails, calls go on with the spare key, so that one bad run stops no work.
 func (s *keySource) start(setbacks int, spare string) {
-	f := &keyFetch{done: make(chan struct{}), setbacks: setbacks}
+	f := &keyFetch{done: make(chan struct{}), spare: spare, startedAt: time.Now(), setbacks: setbacks}
+	// A command that has just worked gets a second run, since calls that have no spare key would pause their work.
+	worked := s.latest != nil && s.latest.err == nil && spare == ""
 	s.latest = f
 	go func() {
 		defer close(f.done)
-		f.key, f.err = s.fetch()
+		if f.key, f.err = s.fetch(); f.err != nil && worked {
+			time.Sleep(keyGap(1))
+			f.key, f.err = s.fetch()
+		}
 		now := time.Now()
 		f.expiresAt, f.retryAt = now.Add(keyLife(f.key, now)), now.Add(keyGap(setbacks))
 		if f.err != nil {

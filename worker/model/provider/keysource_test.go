@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"agentfleet/protocol"
 )
 
 // countedSource gives the keys key-1, key-2 and so on, unless err is set.
@@ -88,6 +90,45 @@ func TestAFailedFetchKeepsTheKeyUntilItIsRefused(t *testing.T) {
 		time.Sleep(time.Second)
 		s.want(t, nil, "key-4")
 	})
+}
+
+func TestOneBadOrSlowRunOfTheCommandStopsNoCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, hung := newCountedSource(), make(chan struct{})
+		counted := s.fetch
+		s.fetch = func() (string, error) {
+			switch key, _ := counted(); s.runs {
+			case 2:
+				return "", errors.New("a blip")
+			case 4:
+				<-hung
+				fallthrough
+			default:
+				return key, nil
+			}
+		}
+		s.want(t, s.want(t, nil, "key-1"), "key-3")
+		time.Sleep(opaqueKeyLife)
+		earlier := s.want(t, nil, "key-3")
+		close(hung)
+		s.want(t, earlier, "key-4")
+	})
+}
+
+func TestEscapedAndShortenedSecretsAreHidden(t *testing.T) {
+	const key = "SEKRET/key+abc/def=0123"
+	var c credential
+	c.keepSecret(key)
+	for _, quoted := range []string{key, `SEKRET\/key+abc\/def=0123`, key[:len(key)-4], key[3:], base64.RawStdEncoding.EncodeToString([]byte(key))} {
+		if got := c.hide("bad token " + quoted + " é"); got != "bad token [key] é" {
+			t.Errorf("%s is shown as %q", quoted, got)
+		}
+	}
+	turn := protocol.Message{Text: "you sent " + key, Raw: []byte(`["you sent ` + key + `"]`)}
+	c.key = key
+	if c.hideKeyIn(&turn); turn.Text != "you sent [key]" || string(turn.Raw) != `["you sent [key]"]` {
+		t.Errorf("the turn is %+v", turn)
+	}
 }
 
 func TestCallsShareAFetchThatNoneOfThemCanCancel(t *testing.T) {

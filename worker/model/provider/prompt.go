@@ -21,6 +21,8 @@ type prompt struct {
 	flex bool
 	// windowBound says that maxOutput has been lowered to fit the context window.
 	windowBound bool
+	// newKey is as in model.Request.
+	newKey bool
 	// workspace is the Anthropic workspace to name, if any.
 	workspace string
 	system    string
@@ -45,7 +47,7 @@ type prompt struct {
 // newPrompt depends on nothing but the request, so that any process can read the reply to a call in a batch.
 func newPrompt(request *model.Request) *prompt {
 	p := &prompt{model: &request.Model, maxOutput: cmp.Or(request.MaxOutputTokens, request.Model.MaxOutputTokens)}
-	p.flex = request.Tier == protocol.TierFlex
+	p.flex, p.newKey = request.Tier == protocol.TierFlex, request.NewKey
 	for _, tool := range request.Tools() {
 		tool.Parameters = model.ToolParameters(tool.Parameters, request.Model.Provider.Kind)
 		p.tools, p.answerOnly = append(p.tools, tool), request.AnswerOnly

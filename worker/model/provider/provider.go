@@ -145,7 +145,7 @@ func (c *Client) newExchange(ctx context.Context, p *prompt, timeout time.Durati
 	if _, known := adapters[provider.Kind]; !known {
 		return nil, newFailure(model.Unequipped, "this worker does not know the provider kind %q; upgrade it", provider.Kind)
 	}
-	credential, failed := c.credential(ctx, provider)
+	credential, failed := c.credential(ctx, p)
 	if failed != nil {
 		return nil, failed
 	}
@@ -166,6 +166,7 @@ func (x *exchange) reply(g *generation, p *prompt) *model.Reply {
 	}
 	g.conclude(p)
 	turn := &g.Message
+	x.credential.hideKeyIn(turn)
 	turn.Role, turn.StopDetail, turn.SchemaInWords = protocol.RoleAssistant, x.quote(turn.StopDetail), p.inWords
 	turn.Tokens, g.RequestID = cmp.Or(g.Usage.Output, p.maxOutput), x.requestID
 	g.SchemaRefused = p.schemaRefused
