@@ -88,6 +88,8 @@ type BudgetInForce struct {
 	Limit Money `json:"limit_usd"`
 	// Spent is the spend of the present UTC day or month.
 	Spent Money `json:"spent_usd"`
+	// Held is reserved for calls that are not settled yet.
+	Held Money `json:"held_usd,omitempty"`
 	// SetBy names the setting and the process that the limit came from.
 	SetBy string `json:"set_by"`
 }

@@ -41,12 +41,16 @@ type ProviderBatch struct {
 
 // Awaited is the calls of economy work that have a hold, and wait for a provider batch.
 type Awaited struct {
+	// Of is the id of the batch or the single run that the calls belong to. It is empty for the calls of two variants.
+	Of string `json:"of,omitempty"`
 	// Calls also counts those that are not sent yet.
 	Calls int   `json:"calls"`
 	Held  Money `json:"held_usd"`
 	// ProviderBatches are the batches that are out, oldest first.
 	ProviderBatches []ProviderBatch `json:"provider_batches,omitempty"`
-	// Trouble is why the latest request about a provider batch failed. The request is made again.
+	// CapForAll is set if the cap splits a batch's tickets into several rounds. It is about the cap that would take them in one.
+	CapForAll Money `json:"cap_for_all_usd,omitempty"`
+	// Trouble is why the latest request about a provider batch failed.
 	Trouble string `json:"trouble,omitempty"`
 }
 

@@ -56,7 +56,7 @@ func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
 		if err := s.Cancel(ctx, kind, id); err != nil {
 			return result{}, err
 		}
-		if reached, err = s.Progress(ctx, kind, id); err == nil && reached.Awaited != nil {
+		if reached, err = s.Progress(ctx, kind, id); err == nil && awaitsOwnCalls(kind, reached.Summary) {
 			// Only a worker can reach the provider, and a command that only reads the store has none.
 			if err := s.Reconnect(ctx, local.Decision); err != nil {
 				return result{}, err
@@ -76,6 +76,6 @@ func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
 		return cancelled.printJSON(a.out)
 	}
 	a.out.Cancelled(kind.Noun(), reached)
-	a.out.Awaited(kind.Noun(), reached.Summary)
+	a.explainAwaited(a.out, kind, reached.Summary)
 	return nil
 }

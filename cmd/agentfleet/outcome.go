@@ -112,6 +112,7 @@ func (j *job) conclude(r result) error {
 	j.err.Notices(r.asBatch().OverrunNotices())
 	if r.progress().Status == protocol.Paused {
 		j.offerApply(r)
+		j.explainAwaited(j.err, j.kind, r.progress().Summary)
 		j.explainPause(j.cmd, r, givenOutcome(j.cmd))
 		return exitError{code: exitPaused}
 	}

@@ -13,7 +13,7 @@ func (b *binder) checkEconomy(agents map[string]protocol.Agent) {
 		switch model := agent.Model; {
 		case model.Economy.Discounted(), model.Price.Rates == protocol.Rates{}:
 		case model.Economy == protocol.TierStandard:
-			b.notices.Add(config.Position{}, "%s has no discounted tier, so its calls cost the usual price", model.Name())
+			b.notices.Add(config.Position{}, `%s has "economy: standard", so its calls cost the usual price`, model.Name())
 		default:
 			b.problems.Add(config.Position{}, "%s has no discounted tier that agentfleet knows of; run without %s, or give the model "+
 				`"economy: standard" in models.yaml to accept its usual price ("economy: flex" if its server has that tier)`,

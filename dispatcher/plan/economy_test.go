@@ -16,7 +16,7 @@ func TestEconomySaysWhichModelHasNoTier(t *testing.T) {
 	const priced = "price: {input: 1, output: 2}"
 	for entry, want := range map[string]struct{ problem, notice string }{
 		priced:                         {problem: "gateway/m has no discounted tier that agentfleet knows of; run without --economy"},
-		priced + ", economy: standard": {notice: "gateway/m has no discounted tier, so its calls cost the usual price"},
+		priced + ", economy: standard": {notice: `gateway/m has "economy: standard", so its calls cost the usual price`},
 		priced + ", economy: flex":     {},
 		"price: {input: 0, output: 0}": {},
 	} {

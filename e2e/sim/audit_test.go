@@ -47,7 +47,7 @@ var (
 	passingSet   = regexp.MustCompile(`^(due|active|approvals|couriers|(line|parked|open|waiting):.*)$`)
 	passingField = regexp.MustCompile(`^(pause|stalled|awaited|(job|task|until|result|batched_call):.*)$`)
 	passingHash  = regexp.MustCompile(`^(lines|(batched|requests|courier):.*)$`)
-	gauge        = regexp.MustCompile(`^(busy|stalled_runs|in_flight|batched_.*|jobs:.*|(.*:)?held)$`)
+	gauge        = regexp.MustCompile(`^(busy|stalled_runs|in_flight|batched_.*|flex_calls|jobs:.*|(.*:)?held)$`)
 )
 
 func (w *world) leftovers() (found []string) {

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"time"
 
+	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/ledger"
 	"agentfleet/internal/store/txn"
@@ -135,6 +136,9 @@ func decodeBatch(id string, reading engine.Reading) *Batch {
 	}
 	if f.Text(pilotField) != "" {
 		b.Progress.Concurrency = 1
+	}
+	if awaited := b.Work.Awaited; awaited != nil && len(awaited.ProviderBatches) > 0 {
+		awaited.CapForAll = budget.CapForAll(budget.Balance{Limit: b.Work.Cap, Spent: b.Work.Spent, Held: awaited.Held}, awaited.Calls, b.Progress.Admitted())
 	}
 	for state, jobs := range jobCounts(f) {
 		if state != telemetry.StepApproval {

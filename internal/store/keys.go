@@ -156,6 +156,9 @@ const (
 	batchedCallsField = "batched_calls"
 	batchedHeldField  = "batched_held"
 	awaitedField      = "awaited"
+	// flexCallsField counts the work's flex calls in flight, and lastFlexField is when the latest began.
+	flexCallsField = "flex_calls"
+	lastFlexField  = "last_flex"
 	// schemaRefusedField starts the names of the flags that are set once an agent's model has refused to enforce a step's schema.
 	schemaRefusedField = "schema_refused:"
 )

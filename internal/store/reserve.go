@@ -28,6 +28,8 @@ type Reservation struct {
 	Prompt []protocol.Message
 	// Cacheable says that the call pays to cache a system prompt, which the same step of other tickets can then read for less.
 	Cacheable bool
+	// Flex marks a call that asks for the flex tier.
+	Flex bool
 	// Batched is set if the call is to go in a provider batch. Only a pilot then goes the usual way.
 	Batched *BatchedRequest
 }
@@ -47,6 +49,8 @@ type Hold struct {
 	// Pilot marks a call that goes the usual way, and alone, before a batch sends its first provider batch. A provider
 	// checks a batch's requests only at the end, so a wrong key or definition would otherwise show hours later.
 	Pilot bool `json:"pilot,omitempty"`
+	// Flex is copied from the Reservation.
+	Flex bool `json:"flex,omitempty"`
 	// OnlyRun says that the work has no other run that does this step.
 	OnlyRun bool `json:"only_run,omitempty"`
 	// SchemaRefused says that an earlier call of the step had Settlement.SchemaRefused.
@@ -161,13 +165,8 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	var tier protocol.Tier
 	if reservation.Batched != nil && !room.pilot {
 		tier = protocol.TierBatch
-		for i, limit := range room.limits {
-			if limit.Periodic != (protocol.BudgetID{}) {
-				room.balances[i] = room.balances[i].LeavingRoom()
-			}
-		}
 	}
-	ask.Price, ask.Overrun = ask.Price.At(tier), room.overrun
+	ask.Price, ask.Overrun, ask.Lasting = ask.Price.At(tier), room.overrun, tier != ""
 	c, decision := newChange(room.now), budget.Decide(ask, room.balances)
 	switch limit, account := room.limits[decision.Blocker], room.accounts[decision.Blocker]; decision.Verdict {
 	case budget.Exceeds:
@@ -176,8 +175,7 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 		}}
 	case budget.Wait:
 		return l.enqueue(ctx, c, Wait{
-			Queue: account.Key + ":" + account.Prefix, Reason: "room under the " + limit.Name(), Account: &account, Money: decision.Hold,
-			LeavesRoom: tier != "" && limit.Periodic != protocol.BudgetID{},
+			Queue: account.Key + ":" + account.Prefix, Reason: "room under the " + limit.Name(), Account: &account, Money: decision.Hold, Lasting: ask.Lasting,
 		})
 	case budget.Go:
 	}
@@ -201,6 +199,9 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	c.expectLifecycle(l.job.work, protocol.WorkRunning)
 	for i, account := range room.accounts {
 		account.Hold(c.Change, room.balances[i].Limit, decision.Hold)
+		if balance := room.balances[i]; ask.Lasting && balance.Shared && decision.Hold > 0 {
+			account.ExpectAtMost(c.Change, balance.Spent+balance.MostHeld(decision.Hold, true))
+		}
 		hold.Accounts = append(hold.Accounts, accounts.Account{Key: account.Key, Prefix: account.Prefix})
 	}
 	if sharesPrompt {
@@ -212,7 +213,10 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 		return l.leaveToCourier(ctx, c, job, *hold, reservation)
 	}
 	hold.Tokens, hold.Bucket = room.traffic.Admit(c.Change, model.Limits, tokens)
-	job.Hold = hold
+	if job.Hold, hold.Flex = hold, reservation.Flex; hold.Flex {
+		c.Count(workKey(l.job.work), flexCallsField, 1)
+		c.Write(engine.Raise{Key: workKey(l.job.work), Field: lastFlexField, To: c.Now.UnixMicro()})
+	}
 	return l.record(ctx, c, job, entriesOf(reservation.Prompt)...)
 }
 

@@ -151,6 +151,9 @@ func (c *change) settle(id JobID, hold Hold, call protocol.Call, outcome string)
 	if hold.Tokens > 0 && !call.Estimated {
 		correction = budget.CountedTokens(hold.Limits, call.Usage, call.OutputLimit) - hold.Tokens
 	}
+	if hold.Flex {
+		c.Count(workKey(hold.work()), flexCallsField, -1)
+	}
 	if !hold.batched() {
 		ratelimit.Release(c.Change, hold.endpoint(), hold.Bucket, correction)
 	}

@@ -36,8 +36,8 @@ type Wait struct {
 
 	Account *accounts.Account `json:"account,omitempty"`
 	Money   protocol.Money    `json:"money,omitempty"`
-	// LeavesRoom says that the job sees the account's balance as in budget.Balance.LeavingRoom.
-	LeavesRoom bool `json:"leaves_room,omitempty"`
+	// Lasting is as in budget.Ask.
+	Lasting bool `json:"lasting,omitempty"`
 
 	Endpoint string              `json:"model,omitempty"`
 	Limits   protocol.RateLimits `json:"limits,omitzero"`
@@ -158,12 +158,9 @@ func (s *Store) readRoom(ctx context.Context, head Wait) (fits func(Wait) bool, 
 		if wait.Money > balance.Limit-balance.Spent {
 			return true
 		}
-		seen := balance
-		if wait.LeavesRoom {
-			seen = balance.LeavingRoom()
-		}
+		fits := balance.Held <= balance.MostHeld(wait.Money, wait.Lasting)
 		balance.Held += wait.Money
-		return seen.Room() >= wait.Money
+		return fits
 	}, reading.Now, nil
 }
 

@@ -28,6 +28,9 @@ type Work struct {
 	Stalled int
 	// Waiting is what one of its jobs waits for in a wait queue, if any job does.
 	Waiting string
+	// FlexCalls counts the flex calls in flight, and LastFlexAt is when the latest began.
+	FlexCalls  int64
+	LastFlexAt time.Time
 	// Awaited is nil unless the work has batched calls.
 	Awaited *protocol.Awaited
 	// NewResults is set while a batch has results that no overview has been started on.
@@ -42,7 +45,7 @@ func workQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
 		lifecycleField, pauseField, busyField, stalledRunsField, enqueuedField, lastWaitField, ownOverrunField, newResultsField,
 		overviewIntentsField, accounts.CapField, accounts.CapSpentField, accounts.CapHeldField, accounts.CapChangesField,
-		batchedCallsField, batchedHeldField, awaitedField,
+		batchedCallsField, batchedHeldField, awaitedField, flexCallsField, lastFlexField,
 	}}
 }
 
@@ -52,13 +55,14 @@ func decodeWork(id string, f *txn.Fields, now time.Time) Work {
 		Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField), Held: f.Money(accounts.CapHeldField),
 		Overrun: f.Money(ownOverrunField), Busy: f.Int(busyField), Stalled: int(f.Int(stalledRunsField)), Now: now,
 		NewResults: f.Text(newResultsField) != "", OverviewIntents: f.Int(overviewIntentsField), CapChanges: accounts.CapChanges(f),
+		FlexCalls: f.Int(flexCallsField), LastFlexAt: f.Time(lastFlexField),
 	}
 	if f.Int(enqueuedField) > 0 {
 		work.Waiting = f.Text(lastWaitField)
 	}
 	if calls := f.Int(batchedCallsField); calls > 0 {
 		work.Awaited = new(txn.Decode[protocol.Awaited](f, awaitedField))
-		work.Awaited.Calls, work.Awaited.Held = int(calls), f.Money(batchedHeldField)
+		work.Awaited.Of, work.Awaited.Calls, work.Awaited.Held = id, int(calls), f.Money(batchedHeldField)
 	}
 	return work
 }

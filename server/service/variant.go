@@ -22,10 +22,10 @@ import (
 
 // variant is one variant of an evaluation that has been checked, with its cases as they are to be stored.
 type variant struct {
-	concurrency int
 	*intake
-	record protocol.Variant
-	cases  []protocol.Case
+	record      protocol.Variant
+	cases       []protocol.Case
+	concurrency int
 	// attached has the ids of each case's attachments.
 	attached [][]int
 	// behaviour is equal for variants that would send the same prompts to the same models.

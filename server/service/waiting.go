@@ -24,6 +24,12 @@ const (
 // notableQueueing is how long a step is queued before its view says so. Every step is queued for a moment.
 const notableQueueing = time.Second
 
+// notableFlexCall is how long flex calls are in flight before a view says so.
+const notableFlexCall = 5 * time.Second
+
+// sinceLayout has the day, since economy work can wait for more than one.
+const sinceLayout = "Jan 2 15:04 UTC"
+
 // waits says what work waits for. One value serves all the views of a request.
 type waits struct {
 	// worker reads the registry at most once, and only if some work waits for a worker.
@@ -67,6 +73,8 @@ func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.Bat
 		}
 	case batch.Work.Awaited != nil && len(batch.Work.Awaited.ProviderBatches) > 0:
 		view.SlowedBy = forProviderBatches(batch.Work.Awaited)
+	case batch.Work.FlexCalls > 0 && batch.Work.Now.Sub(batch.Work.LastFlexAt) >= notableFlexCall:
+		view.Waiting = forFlex(batch.Work.FlexCalls, batch.Work.LastFlexAt)
 	case batch.Work.Busy > 0:
 		view.SlowedBy = batch.Work.Waiting
 	case queued > 0 && (batch.Work.Waiting == "" || w.worker() == forAnyWorker):
@@ -81,7 +89,7 @@ func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.Bat
 
 // ofRun goes by the run's own steps, since the other runs of its batch may wait for something else.
 func (w waits) ofRun(run *store.Run, plan protocol.Plan) string {
-	if status := runStatus(run); status.Ended() || status == protocol.Paused || run.Busy() > 0 {
+	if status := runStatus(run); status.Ended() || status == protocol.Paused || run.Busy() > 0 && !run.Economy {
 		return ""
 	}
 	if !run.Admitted {
@@ -99,6 +107,8 @@ func (w waits) ofStep(run *store.Run, step string) string {
 	switch job := run.Job(step); {
 	case job.Question != nil:
 		return forApproval
+	case job.Hold != nil && job.Hold.Flex && run.Work.Now.Sub(job.Hold.Call.At) >= notableFlexCall:
+		return forFlex(1, job.Hold.Call.At)
 	case stepStatus(run, run.Steps[step], job) != protocol.Pending:
 	case job.Phase == store.Decided:
 		return forItsTurn
@@ -133,10 +143,11 @@ func forProviderBatches(awaited *protocol.Awaited) string {
 		reason = fmt.Sprintf("%d provider batches of %s in all", len(batches), humanize.Count(calls, "call"))
 	}
 	if len(awaited.ProviderBatches) > 0 {
-		reason += ", since " + awaited.ProviderBatches[0].SentAt.UTC().Format("Jan 2 15:04 UTC")
-	}
-	if awaited.Trouble != "" {
-		reason += " (" + awaited.Trouble + ")"
+		reason += ", since " + awaited.ProviderBatches[0].SentAt.UTC().Format(sinceLayout)
 	}
 	return reason
+}
+
+func forFlex(calls int64, since time.Time) string {
+	return fmt.Sprintf("%s at the flex tier, for up to 15 minutes, since %s", humanize.Count(calls, "call"), since.UTC().Format(sinceLayout))
 }

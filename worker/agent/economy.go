@@ -31,7 +31,9 @@ func (a *Attempt) ask(ctx context.Context, request *model.Request) (model.Reply,
 	if a.tier() == protocol.TierBatch {
 		for _, err := range a.Batches.List(ctx, request.Model) {
 			if fault := model.ErrorOf(err); fault != nil {
-				fault.MaybeBilled = false
+				if fault.MaybeBilled = false; fault.Class == model.Fail {
+					fault.Class, fault.Message = model.Pause, "the provider's batches cannot be listed: "+fault.Message
+				}
 				return model.Reply{}, fault
 			}
 			break

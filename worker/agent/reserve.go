@@ -26,7 +26,7 @@ func (a *Attempt) reserve(ctx context.Context, request *model.Request, prompt []
 		reservation.Batched = &store.BatchedRequest{Model: request.Model, Messages: request.Messages, Schema: request.Schema, AnswerOnly: request.AnswerOnly}
 	case protocol.TierFlex:
 		// The hold stays at the usual price, since only the reply says which tier was billed.
-		request.Tier = protocol.TierFlex
+		request.Tier, reservation.Flex = protocol.TierFlex, true
 	default:
 	}
 	err := txn.Retrying(func() (err error) {

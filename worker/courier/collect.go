@@ -14,12 +14,8 @@ import (
 	"agentfleet/worker/model"
 )
 
-const (
-	// parallelism is how many calls are settled at once. Concurrent commits share a round trip or an fsync.
-	parallelism = 32
-	// collectTimeout ends a download that hangs. The next one goes on with the calls that are left.
-	collectTimeout = 10 * time.Minute
-)
+// parallelism is how many calls are settled at once. Concurrent commits share a round trip or an fsync.
+const parallelism = 32
 
 var (
 	errIncomplete = &model.Error{Class: model.Retry, Message: "the provider's results leave out some of the batch's calls"}
@@ -33,8 +29,11 @@ func (v *visit) collect(ctx context.Context, batch *store.ProviderBatch, calls [
 	for _, call := range calls {
 		open[call.ID] = call
 	}
-	reading, cancel := context.WithTimeout(ctx, collectTimeout)
+	// A download that stalls is ended, and the next one goes on with the calls that are left.
+	reading, cancel := context.WithCancel(ctx)
 	defer cancel()
+	stalled := time.AfterFunc(lookupTimeout, cancel)
+	defer stalled.Stop()
 	var settling errgroup.Group
 	settling.SetLimit(parallelism)
 	lack := errNoResults
@@ -43,6 +42,7 @@ func (v *visit) collect(ctx context.Context, batch *store.ProviderBatch, calls [
 			return cmp.Or(settling.Wait(), err)
 		}
 		lack = errIncomplete
+		stalled.Reset(lookupTimeout)
 		if call, isOpen := open[result.ID]; isOpen {
 			delete(open, call.ID)
 			settling.Go(func() error { return v.settle(ctx, batch, call, result.Read) })

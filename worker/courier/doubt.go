@@ -11,7 +11,7 @@ import (
 )
 
 // appearWithin is how long after its request a batch may still appear in the provider's list.
-const appearWithin = 20 * time.Second
+const appearWithin = 45 * time.Second
 
 // search looks for a batch whose creation got no reply, and sets its ID once it is found. It reports absent only when
 // the batch cannot exist. A batch of the right size and time may be somebody else's, and only its results can tell, so

@@ -36,7 +36,7 @@ func (v *visit) follow(ctx context.Context, batch *store.ProviderBatch) (over bo
 	}
 	over, err = v.poll(ctx, batch, calls, wanted)
 	if fault, fromProvider := errors.AsType[*model.Error](err); fromProvider && ctx.Err() == nil {
-		return v.pollFailed(ctx, batch, calls, wanted, fault)
+		return v.pollFailed(ctx, batch, calls, fault)
 	}
 	if err != nil || over {
 		return err == nil, err
@@ -108,12 +108,13 @@ func (v *visit) poll(ctx context.Context, batch *store.ProviderBatch, calls []st
 }
 
 // pollFailed gives up on a batch only when its results cannot be had, since its calls would then be bought again.
-func (v *visit) pollFailed(ctx context.Context, batch *store.ProviderBatch, calls []store.BatchedCall, wanted bool, fault *model.Error) (over bool, _ error) {
+func (v *visit) pollFailed(ctx context.Context, batch *store.ProviderBatch, calls []store.BatchedCall, fault *model.Error) (over bool, _ error) {
 	v.failed(&batch.Failures, fault)
 	switch age := v.since(batch.SentAt); {
 	case !v.lasts(batch.Failures, patience):
-	case errors.Is(fault, errIncomplete), isGone(fault) && (!wanted || age > overdue), age > resultsKept,
-		batch.Failures.Transient && v.lasts(batch.Failures, outagePatience) && (!wanted || errors.Is(fault, errNoResults)):
+	case errors.Is(fault, errIncomplete), errors.Is(fault, errNoResults) && v.lasts(batch.Failures, outagePatience),
+		// A 404 may only mean that this worker has another workspace's key.
+		isGone(fault) && age > overdue, age > resultsKept:
 		return true, v.writeOff(ctx, batch, calls, fault.Message)
 	case !batch.Failures.Transient:
 		return false, v.pause(ctx, fault)

@@ -21,6 +21,8 @@ const (
 	mostBytes = 24 << 20
 	// createTimeout leaves time to upload mostBytes over a slow line.
 	createTimeout = 5 * time.Minute
+	// stopGrace is how long a worker that stops waits for a creation's reply. Without the reply, the next courier must search.
+	stopGrace = 10 * time.Second
 )
 
 // send sends the calls that are in no provider batch yet, if they are ready. Work that is not running gets their holds back.
@@ -118,6 +120,10 @@ func (v *visit) create(ctx, leased context.Context, calls []store.BatchedCall) e
 	}
 	bounded, cancel := context.WithTimeout(leased, createTimeout)
 	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		sleep(bounded, stopGrace)
+		cancel()
+	})()
 	created, err := v.Batches.Create(bounded, sent)
 	fault, last := model.ErrorOf(err), len(v.lease.Batches)-1
 	switch batch := &v.lease.Batches[last]; {
@@ -127,7 +133,8 @@ func (v *visit) create(ctx, leased context.Context, calls []store.BatchedCall) e
 		v.Log.Info("sent a provider batch", "provider_batch", created.ID, "model", intent.Model.Name(), "calls", len(calls))
 		return v.lease.Save(leased)
 	case fault.MaybeBilled:
-		return v.sendFailed(ctx, err)
+		fault.Message = "it may have created the batch, so the account's batches are checked before the calls are sent again: " + fault.Message
+		return v.sendFailed(ctx, fault)
 	}
 	v.lease.Batches = v.lease.Batches[:last]
 	if fault.Overflow {

@@ -3,6 +3,7 @@ package courier
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"agentfleet/internal/store"
@@ -32,7 +33,7 @@ type visit struct {
 	unfit bool
 }
 
-// run starts no request once ctx has ended, and abandons a creation only when leased ends.
+// run starts no request once ctx has ended. A creation that is under way goes on a little longer, but never past leased.
 func (v *visit) run(ctx, leased context.Context) error {
 	stoppable, stop := context.WithCancel(leased)
 	defer stop()
@@ -77,13 +78,17 @@ func (v *visit) failed(row *store.Failures, fault *model.Error) {
 	// One worker's missing key must not make an outage that the others meet look permanent.
 	if row.Count == 0 || row.Transient != transient {
 		*row = store.Failures{Transient: transient, Since: now}
-		v.Log.Warn("a request about a provider batch failed, and will be made again", "cause", fault.Message)
+		v.Log.Info("a request about a provider batch failed", "cause", fault.Message)
 	}
 	gap := min(max(firstGap<<min(row.Count, 10), fault.RetryAfter), longestGap)
 	if fault.Class == model.Unequipped || fault.Class == model.Unreachable {
 		v.unfit, gap = true, firstGap
 	}
 	row.Count, row.Message, row.RetryAt = row.Count+1, fault.Message, now.Add(gap)
+	// The advice that ends an adapter's message is for a call that has failed for good.
+	if advice := strings.LastIndex(fault.Message, "); "); advice >= 0 && (transient || fault.Overflow) {
+		row.Message = fault.Message[:advice+1]
+	}
 	v.again(row.RetryAt)
 }
 

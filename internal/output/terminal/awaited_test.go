@@ -21,7 +21,7 @@ func TestEveryShowListsWhatIsAwaited(t *testing.T) {
   Provider batch msgbatch_1: 199 calls at p/m, sent 2026-03-02 02:14 UTC, being cancelled
   Provider batch (not confirmed yet): 1 call at p/m, sent 2026-03-02 02:14 UTC
   Not sent yet: 4 calls
-  A request about a provider batch failed, and is made again: HTTP 500
+  The latest request about a provider batch failed: HTTP 500
 `
 	const kept = " What was sent is still at the provider, and what it answers is kept and charged."
 	for status, after := range map[protocol.Status]string{protocol.Running: "", protocol.Paused: kept, protocol.Cancelled: kept} {
@@ -64,9 +64,9 @@ func TestHoursOfWaitingLeaveAShortLogAndNoGuessAtTheTimeLeft(t *testing.T) {
 		meter.Stop()
 		const want = `waiting for 2 calls in a provider batch
 1/3 tickets  $0.00 of $0.00  2 calls awaited
-A request about a provider batch failed, and is made again: fault 0
+The latest request about a provider batch failed: fault 0
 waiting for 2 calls in another
-A request about a provider batch failed, and is made again: fault 10
+The latest request about a provider batch failed: fault 10
 2/3 tickets  $0.00 of $0.00
 `
 		if out.String() != want {

@@ -37,6 +37,8 @@ type Meter struct {
 	mu sync.Mutex
 	// live is false while the events from before the watch began are replayed.
 	live bool
+	// advised is set once the meter has named a cap that would save rounds.
+	advised bool
 	// cursor is that of the last event handled, so that a second watch repeats no event.
 	cursor      int64
 	latest      protocol.Progress
@@ -116,6 +118,10 @@ func (m *Meter) Progress(p protocol.Progress) {
 	if p.Awaited != nil && p.Awaited.Trouble != "" && time.Since(m.warned) >= troubleGap {
 		m.warned = time.Now()
 		m.say(sanitize.Line(humanize.Trouble(p.Awaited.Trouble), 0))
+	}
+	if p.Awaited != nil && p.Awaited.CapForAll > 0 && !m.advised {
+		m.advised = true
+		m.say(humanize.Rounds(p.Awaited.CapForAll))
 	}
 	if m.live, m.latest = true, p; m.started.IsZero() {
 		m.started, m.printed, m.doneAtStart = time.Now(), time.Now(), done

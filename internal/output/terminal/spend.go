@@ -38,7 +38,8 @@ func (s Screen) Spend(report protocol.SpendReport) {
 func (s Screen) budgets(team string, budgets protocol.PeriodBudgets) {
 	say := func(when string, period protocol.Period, budget *protocol.BudgetInForce) {
 		if id := (protocol.BudgetID{Team: team, Period: period}); budget != nil {
-			s.Say("%s: %s of the %s %s, set by %s.", when, budget.Spent, budget.Limit, sanitize.Line(id.Name(), 0), sanitize.Line(budget.SetBy, 0))
+			s.Say("%s: %s of the %s %s, set by %s.%s", when, budget.Spent, budget.Limit, sanitize.Line(id.Name(), 0), sanitize.Line(budget.SetBy, 0),
+				onlyIf(budget.Held > 0, " Another "+budget.Held.String()+" is held for calls that are not settled yet."))
 		}
 	}
 	say("Today", protocol.Daily, budgets.Daily)

@@ -105,12 +105,25 @@ func TestSavingsAddUpToTheUsualPriceWithNoCache(t *testing.T) {
 	}
 }
 
-func TestLongHoldsLeaveAQuarterOfABudget(t *testing.T) {
-	ask, balance := budget.Ask{Price: protocol.Price{Rates: protocol.Rates{Output: 10 * cent}}, MaxOutput: 1_000_000}, budget.Balance{Limit: 500 * cent, Spent: 100 * cent}
-	for budget.Decide(ask, []budget.Balance{balance.LeavingRoom()}).Verdict == budget.Go {
-		balance.Held += 10 * cent
+func TestLastingHoldsLeaveAQuarterOfASharedBudget(t *testing.T) {
+	ask := budget.Ask{Price: protocol.Price{Rates: protocol.Rates{Output: 10 * cent}}, MaxOutput: 1_000_000, Lasting: true}
+	for balance, want := range map[budget.Balance]protocol.Money{
+		{Limit: 500 * cent, Spent: 100 * cent, Shared: true}: 300 * cent,
+		{Limit: 500 * cent, Spent: 100 * cent}:               400 * cent,
+		{Limit: 10 * cent, Shared: true}:                     10 * cent,
+	} {
+		for budget.Decide(ask, []budget.Balance{balance}).Verdict == budget.Go {
+			balance.Held += 10 * cent
+		}
+		if balance.Held != want {
+			t.Errorf("got %+v, want %s held", balance, want)
+		}
 	}
-	if alone := (budget.Balance{Limit: 10 * cent}); balance.Held != 300*cent || alone.LeavingRoom() != alone {
-		t.Errorf("calls hold %s of the $4 that are left, and one alone sees %+v", balance.Held, alone.LeavingRoom())
+}
+
+func TestACapForAllIsNamedOnlyWhenTheCapMakesManyRounds(t *testing.T) {
+	full, roomy := budget.Balance{Limit: 100 * cent, Spent: 5 * cent, Held: 90 * cent}, budget.Balance{Limit: 1000 * cent, Held: 90 * cent}
+	if many, few, free := budget.CapForAll(full, 18, 200), budget.CapForAll(full, 18, 30), budget.CapForAll(roomy, 18, 200); many != 1100*cent || few+free != 0 {
+		t.Errorf("got %s for many rounds, %s for two, and %s under a cap with room", many, few, free)
 	}
 }

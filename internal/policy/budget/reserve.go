@@ -14,6 +14,8 @@ type Ask struct {
 	MinOutput, MaxOutput int64
 	// Overrun is added to the worst case, for a provider that has been seen to bill that much above it.
 	Overrun protocol.Money
+	// Lasting marks a hold that may last for hours.
+	Lasting bool
 }
 
 // Balance is the state of one cap or budget.
@@ -22,16 +24,21 @@ type Balance struct {
 	// Flexible marks a step's or pipeline's budget, which lowers the output limit to fit. A cap
 	// never does, since reaching a cap must not make answers worse.
 	Flexible bool
+	// Shared marks a daily or monthly budget.
+	Shared bool
 }
 
 // Room is what can still be held.
 func (b Balance) Room() protocol.Money { return b.Limit - b.Spent - b.Held }
 
-// LeavingRoom is the balance as a call that will hold its money for hours must see it. Such calls together take about
-// three quarters of what is left, so that other work can go on meanwhile. A call that would be alone may take all of it.
-func (b Balance) LeavingRoom() Balance {
-	b.Held += min(b.Held, (b.Limit-b.Spent)/4)
-	return b
+// MostHeld is how much other calls may hold, if a call's hold is to fit. A lasting hold leaves a quarter of what is
+// left of a shared balance, so that other work can go on meanwhile. It may take all of it if it is the only hold.
+func (b Balance) MostHeld(hold protocol.Money, lasting bool) protocol.Money {
+	left := b.Limit - b.Spent
+	if lasting && b.Shared && hold <= left {
+		return max(left-left/4-hold, 0)
+	}
+	return left - hold
 }
 
 // Verdict is what becomes of an Ask.
@@ -80,9 +87,19 @@ func Decide(ask Ask, balances []Balance) Decision {
 		case decision.Hold > balance.Limit-balance.Spent:
 			decision.Verdict, decision.Blocker = Exceeds, i
 			return decision
-		case decision.Hold > balance.Room() && decision.Verdict == Go:
+		case balance.Held > balance.MostHeld(decision.Hold, ask.Lasting) && decision.Verdict == Go:
 			decision.Verdict, decision.Blocker = Wait, i
 		}
 	}
 	return decision
+}
+
+// CapForAll gives a cap, in whole dollars, under which all the wanted calls could hold money at once. It is zero unless the
+// calls that hold money now fill the cap, and are at most a third of those wanted.
+func CapForAll(filled Balance, calls, wanted int) protocol.Money {
+	each := filled.Held / protocol.Money(calls)
+	if filled.Room() > 2*each || wanted < 3*calls {
+		return 0
+	}
+	return min(((filled.Spent+each*protocol.Money(wanted))*21/20/protocol.Dollar+1)*protocol.Dollar, protocol.MaxMoney)
 }

@@ -85,7 +85,7 @@ func Balances(answers []engine.Answer, accounts ...Account) (balances []budget.B
 		if a.LimitKey == "" {
 			balance.Limit, balance.Flexible = a.Limit, true
 		} else if limits := next(); limits.Text(a.LimitField) != "" {
-			balance.Limit = limits.Money(a.LimitField)
+			balance.Limit, balance.Shared = limits.Money(a.LimitField), a.LimitKey == txn.FleetKey
 		}
 		balances = append(balances, balance)
 	}

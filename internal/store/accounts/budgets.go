@@ -57,7 +57,7 @@ func Budgets(ctx context.Context, db *txn.DB) (protocol.Budgets, error) {
 		return nil, err
 	}
 	for i, balance := range Balances(reading.Answers, all...) {
-		budgets[ids[i]].Spent = balance.Spent
+		budgets[ids[i]].Spent, budgets[ids[i]].Held = balance.Spent, balance.Held
 	}
 	return budgets, nil
 }

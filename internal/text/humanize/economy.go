@@ -30,6 +30,9 @@ func Awaited(noun string, work protocol.Summary) (headline string, details []str
 	if unsent > 0 {
 		details = append(details, "Not sent yet: "+Count(unsent, "call"))
 	}
+	if awaited.CapForAll > 0 {
+		details = append(details, Rounds(awaited.CapForAll))
+	}
 	if awaited.Trouble != "" {
 		details = append(details, Trouble(awaited.Trouble))
 	}
@@ -38,7 +41,12 @@ func Awaited(noun string, work protocol.Summary) (headline string, details []str
 
 // Trouble words the Trouble of a protocol.Awaited.
 func Trouble(cause string) string {
-	return "A request about a provider batch failed, and is made again: " + cause
+	return "The latest request about a provider batch failed: " + cause
+}
+
+// Rounds words the CapForAll of a protocol.Awaited.
+func Rounds(capForAll protocol.Money) string {
+	return fmt.Sprintf("The cap splits the tickets into several rounds, since each call holds its worst case. Raise it to about %s to send the rest together.", capForAll)
 }
 
 // Savings gives a sentence for each means of saving that made a difference. A dry run pays for nothing, so it says
@@ -57,5 +65,9 @@ func Savings(work protocol.Summary) (sentences []string) {
 	add("Writing the prompt cache cost %s more than reading it saved.", work.Saved.CacheLoss)
 	add("Reusing results saved %s, which they cost when they were bought.", work.Saved.Changed)
 	add("Economy saved %s.", work.Saved.Economy)
+	if work.Economy {
+		// A call at half price saves as much as it costs.
+		add("%s was billed at the usual price.", work.Cost-work.EstimatedCost-work.Saved.Economy)
+	}
 	return sentences
 }
