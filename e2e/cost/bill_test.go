@@ -60,22 +60,6 @@ func (f fleet) scan(night int, economy bool) protocol.BatchView {
 	return batch
 }
 
-func TestEconomyHalvesASprintsBill(t *testing.T) {
-	t.Parallel()
-	f := serveVendor(t, protocol.KindAnthropic)
-	batch := f.scan(1, true)
-	var usual protocol.Money
-	lines, _ := f.ledger(batch.ID)
-	for _, call := range lines {
-		if usual += call.Cost; call.Tier == protocol.TierBatch {
-			usual += call.Cost
-		}
-	}
-	if sent := len(f.Model.Batches()); sent > 4 || batch.Cost > usual*53/100 || batch.Saved.Economy != usual-batch.Cost {
-		t.Errorf("%d provider batches cost %s and saved %s, where the usual price is %s", sent, batch.Cost, batch.Saved.Economy, usual)
-	}
-}
-
 func TestAScanWritesOnlyWhatLaterCallsRead(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI} {

@@ -44,6 +44,7 @@ type Return struct {
 // leaveToCourier completes a reservation: it stores the call for the work's courier, and sets the job aside.
 func (l *Lease) leaveToCourier(ctx context.Context, c *change, job Job, hold Hold, reservation Reservation) error {
 	id, work := l.job.id, l.job.work
+	hold.Call.Tier = protocol.TierBatch
 	call := BatchedCall{
 		ID: rand.Text(), Hold: hold, Attempt: job.Attempt, TokenCounters: l.tokenCounters(),
 		Entries: len(l.Earlier) + len(l.Transcript) + len(reservation.Prompt),

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -33,37 +32,6 @@ type Reservation struct {
 	// Batched is set if the call is to go in a provider batch. Only a pilot then goes the usual way.
 	Batched *BatchedRequest
 }
-
-// Hold is the record of a call in flight, complete enough for any process to settle it.
-type Hold struct {
-	// Call is what the ledger gets if the reply is lost.
-	Call     protocol.Call      `json:"call"`
-	Accounts []accounts.Account `json:"accounts"`
-	Endpoint string             `json:"endpoint,omitempty"`
-	// Tokens were counted against the model's rate limit, in Bucket.
-	Tokens int64               `json:"tokens,omitempty"`
-	Bucket int64               `json:"bucket,omitempty"`
-	Limits protocol.RateLimits `json:"limits,omitzero"`
-	// Misses is the model's budget.Traffic.Misses before the call.
-	Misses int `json:"misses,omitempty"`
-	// Pilot marks a call that goes the usual way, and alone, before a batch sends its first provider batch. A provider
-	// checks a batch's requests only at the end, so a wrong key or definition would otherwise show hours later.
-	Pilot bool `json:"pilot,omitempty"`
-	// Flex is copied from the Reservation.
-	Flex bool `json:"flex,omitempty"`
-	// OnlyRun says that the work has no other run that does this step.
-	OnlyRun bool `json:"only_run,omitempty"`
-	// SchemaRefused says that an earlier call of the step had Settlement.SchemaRefused.
-	SchemaRefused bool `json:"schema_refused,omitempty"`
-}
-
-func (h Hold) work() string { return cmp.Or(h.Call.Batch, h.Call.Run) }
-
-// batched reports whether the call goes in a provider batch, which the model's rate limits do not count.
-func (h Hold) batched() bool { return h.Call.Tier == protocol.TierBatch }
-
-// endpoint is the model's name alone in a hold of format 1, which has no address.
-func (h Hold) endpoint() string { return cmp.Or(h.Endpoint, h.Call.Model) }
 
 // LimitError means that a call would not fit a limit even if no other call held money. The lease goes on.
 type LimitError struct {
@@ -162,11 +130,10 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 	if room.lifecycle != protocol.WorkRunning {
 		return l.stop(ctx, room.lifecycle)
 	}
-	var tier protocol.Tier
-	if reservation.Batched != nil && !room.pilot {
-		tier = protocol.TierBatch
+	batched := reservation.Batched != nil && !room.pilot
+	if ask.Overrun = room.overrun; batched {
+		ask.Price, ask.Lasting = ask.Price.At(protocol.TierBatch), true
 	}
-	ask.Price, ask.Overrun, ask.Lasting = ask.Price.At(tier), room.overrun, tier != ""
 	c, decision := newChange(room.now), budget.Decide(ask, room.balances)
 	switch limit, account := room.limits[decision.Blocker], room.accounts[decision.Blocker]; decision.Verdict {
 	case budget.Exceeds:
@@ -179,41 +146,27 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 		})
 	case budget.Go:
 	}
-	sharesPrompt := reservation.Cacheable && !room.onlyRun && tier == ""
+	sharesPrompt := reservation.Cacheable && !room.onlyRun && !batched
 	if sharesPrompt && room.cache.beingFilled(room.now) {
 		return l.delay(ctx, c, "the first call to fill the prompt cache", cacheFillPoll)
 	}
 	tokens := room.history.ExpectedTokens(model.Limits, ask.InputBound, decision.OutputLimit)
-	if wait, throttled := l.throttle(room, model, tokens); throttled && tier == "" {
+	if wait, throttled := l.throttle(room, model, tokens); throttled && !batched {
 		counters.Add(c.Change, telemetry.ThrottleWaits, 1, model.Name())
 		return l.enqueue(ctx, c, wait)
 	}
 
-	hold := &Hold{Endpoint: endpoint, Limits: model.Limits, Misses: room.traffic.Current.Misses(), Call: protocol.Call{
-		At: c.Now, Batch: l.Run.Batch, Run: l.Run.ID, Step: l.Task.Step, Project: l.Run.Project, Pipeline: l.Run.Pipeline, Owner: l.Run.Spender(),
-		Agent: l.Task.Agent, Model: model.Name(), InputBound: ask.InputBound, OutputLimit: decision.OutputLimit,
-		Rates: budget.WorstRates(ask.Price, ask.InputBound), Cost: decision.Hold, Estimated: true, Usage: protocol.Usage{Tier: tier},
-	}}
-	hold.Pilot, hold.OnlyRun, hold.SchemaRefused = room.pilot, room.onlyRun, room.schemaRefused
-	c.Replicated = true
-	c.expectLifecycle(l.job.work, protocol.WorkRunning)
-	for i, account := range room.accounts {
-		account.Hold(c.Change, room.balances[i].Limit, decision.Hold)
-		if balance := room.balances[i]; ask.Lasting && balance.Shared && decision.Hold > 0 {
-			account.ExpectAtMost(c.Change, balance.Spent+balance.MostHeld(decision.Hold, true))
-		}
-		hold.Accounts = append(hold.Accounts, accounts.Account{Key: account.Key, Prefix: account.Prefix})
-	}
+	hold := l.takeHold(c, room, model, ask, decision)
 	if sharesPrompt {
 		room.cache.fillIfCold(c, l.job.work)
 	}
 	job := l.job.withoutVerdict()
 	job.Wait, job.Return, job.Pilot = nil, nil, hold.Pilot
-	if hold.batched() {
-		return l.leaveToCourier(ctx, c, job, *hold, reservation)
+	if batched {
+		return l.leaveToCourier(ctx, c, job, hold, reservation)
 	}
 	hold.Tokens, hold.Bucket = room.traffic.Admit(c.Change, model.Limits, tokens)
-	if job.Hold, hold.Flex = hold, reservation.Flex; hold.Flex {
+	if job.Hold, hold.Flex = &hold, reservation.Flex; hold.Flex {
 		c.Count(workKey(l.job.work), flexCallsField, 1)
 		c.Write(engine.Raise{Key: workKey(l.job.work), Field: lastFlexField, To: c.Now.UnixMicro()})
 	}

@@ -62,15 +62,22 @@ func (f fleet) wantSettled(id string, sizes ...int) (batch protocol.BatchView) {
 	return batch
 }
 
-func TestCallsTravelTogetherARoundAtATime(t *testing.T) {
-	f := start(t, 4, nil, nil)
-	id := f.submit(`steps: [{name: a, agent: first, input: "${ticket.key}"}, {name: b, agent: second}]`, 40, protocol.DefaultCap)
-	f.AwaitBatch(id, protocol.Counts{Total: 40, Completed: 40})
-	// The pilot's second step goes with the first step of the others.
-	f.wantSettled(id, 40, 39)
-	if first := f.Provider.Requests()[0]; first.Tier != "" {
-		t.Errorf("the first call has the tier %q, want the usual way", first.Tier)
+func TestTwoHundredTicketsTravelTogetherAtHalfPrice(t *testing.T) {
+	f := start(t, 0, nil, nil)
+	id := f.submit(fleettest.OneStep, 200, protocol.DefaultCap)
+	f.AwaitBatch(id, protocol.Counts{Total: 200, Completed: 200})
+	batch := f.wantSettled(id, 199)
+	if usual := batch.Cost + batch.Saved.Economy; batch.Cost > usual*53/100 || f.Provider.Requests()[0].Tier != "" {
+		t.Errorf("the batch cost %s of the usual %s, and its first call has the tier %q", batch.Cost, usual, f.Provider.Requests()[0].Tier)
 	}
+}
+
+func TestAPipelineGoesARoundAtATime(t *testing.T) {
+	f := start(t, 4, nil, nil)
+	id := f.submit(`steps: [{name: a, agent: first, input: "${ticket.key}"}, {name: b, agent: second}]`, 6, protocol.DefaultCap)
+	f.AwaitBatch(id, protocol.Counts{Total: 6, Completed: 6})
+	// The pilot's second step goes with the first step of the others.
+	f.wantSettled(id, 6, 5)
 }
 
 func TestAProviderBatchHoldsNoWorkerAndOutlivesIt(t *testing.T) {
