@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -45,7 +46,7 @@ const (
 var creationPlaces = []place{{workerRole, beforeCreation}, {workerRole, afterCreation}}
 
 // hasTiers picks the workloads whose models have discounted tiers. Their undisturbed run is still bought the usual way.
-func hasTiers(workload uint64) bool { return workload%5 == 0 }
+func hasTiers(workload uint64) bool { return workload%7 == 0 }
 
 // disturbEconomy has its own dice, so that it changes no other choice of the seed.
 func (s *scenario) disturbEconomy() {
@@ -53,16 +54,24 @@ func (s *scenario) disturbEconomy() {
 	// A mood counts on the bound that the usual concurrency puts on waste.
 	s.economy, s.mood = true, mood{}
 	for _, glitch := range economyGlitches {
-		if d.oneIn(2) {
+		if !d.oneIn(3) {
 			s.faults.odds[glitch] = pick(d, 4, 8)
 		}
 	}
+	// The search for a lost batch takes most of a minute. Few batches have several results, so the first of those loses one.
+	s.faults.odds[creationLost] *= 2
+	s.faults.odds[resultLeftOut] = min(s.faults.odds[resultLeftOut], 1)
 	kinds, turn := []event{crash, freeze, drain}, int(s.seed%6)
 	s.faults.incidents = append(s.faults.incidents, incident{
 		kind: kinds[turn%3], place: creationPlaces[turn%2], nth: 1, lasts: d.duration(0, 15*time.Second),
 	})
-	if o := &s.orders[0]; !isLongBatch(s.workload) && !o.cancel.atOverview && d.oneIn(2) {
-		o.cancel = cancellation{after: d.duration(1, time.Second), retryAfter: pick(d, 0, 4*time.Second, 10*time.Second), atProviderBatch: true}
+	for i := range s.orders {
+		if o := &s.orders[i]; !isLongBatch(s.workload) && !o.cancel.atOverview {
+			o.cancel = cancellation{after: 1, retryAfter: pick(d, 0, 6*time.Second, 6*time.Second), once: (*world).awaitsBatch}
+			if s.seed%4 == 0 {
+				o.cancel.once = (*world).hasUnsentCall
+			}
+		}
 	}
 }
 
@@ -72,10 +81,10 @@ var inProviderBatches = regexp.MustCompile(`its call failed in \d+ provider batc
 // providerBatch is billed when it ends, which nobody need see.
 type providerBatch struct {
 	model.Batch
-	listedAt  time.Time
-	endsAt    time.Time
-	cancelled bool
-	results   []batchResult
+	listedAt          time.Time
+	endsAt            time.Time
+	polled, cancelled bool
+	results           []batchResult
 }
 
 type batchResult struct {
@@ -84,11 +93,27 @@ type batchResult struct {
 	response
 }
 
+// awaitsBatch reports whether a courier is polling a batch of its own that will take a while yet.
+func (w *world) awaitsBatch() bool {
+	return slices.ContainsFunc(w.batches, func(batch *providerBatch) bool {
+		return batch.polled && batch.results[0].job != nil && time.Until(batch.endsAt) > 2*time.Second
+	})
+}
+
+func (w *world) hasUnsentCall() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(w.referee.batched)), func(call *batchedCall) bool { return !call.sent })
+}
+
 // batchedCall is what the referee has seen stored.
 type batchedCall struct {
 	job *jobRecord
 	// sent is set once the provider has the call.
 	sent bool
+}
+
+// setback is a glitch that makes a courier wait. A long row of them would look like work that is stuck.
+func (w *world) setback(kind event) bool {
+	return time.Since(w.referee.progressAt) < stuckAfter/3 && w.glitch(kind)
 }
 
 // visit stands for any request about a batch, and returns the error of one that fails.
@@ -118,9 +143,9 @@ func (p provider) Create(ctx context.Context, calls []model.BatchCall) (created 
 			w.addBatch(slices.Repeat([]batchResult{{id: "somebody-else"}}, len(calls)))
 		}
 		switch {
-		case w.glitch(creationRefused):
+		case w.setback(creationRefused):
 			err = &model.Error{Class: model.Postpone, Status: http.StatusTooManyRequests, Message: "429"}
-		case w.glitch(creationLost):
+		case w.setback(creationLost):
 			err = lost
 		default:
 			batch := w.addBatch(w.takeCalls(calls))
@@ -155,7 +180,7 @@ func (w *world) takeCalls(calls []model.BatchCall) (results []batchResult) {
 			r.fault.MaybeBilled = false
 		case job.steady() && w.glitch(requestExpired):
 			r.fault = &model.Error{Class: model.Retry, Message: "expired"}
-		case job.steady() && len(calls) > 1 && len(results) == 0 && w.glitch(resultLeftOut):
+		case job.steady() && len(calls) > 1 && w.events[resultLeftOut] == 0 && w.glitch(resultLeftOut):
 			leftOut = true
 			job.broken++
 		}
@@ -168,18 +193,25 @@ func (w *world) takeCalls(calls []model.BatchCall) (results []batchResult) {
 func (w *world) addBatch(results []batchResult) *providerBatch {
 	// The provider's clock is an hour slow, and counts whole seconds.
 	created := model.Batch{ID: fmt.Sprint("batch-", len(w.batches)), CreatedAt: time.Now().Add(-time.Hour).Truncate(time.Second), Calls: len(results)}
-	batch := &providerBatch{Batch: created, results: results, endsAt: time.Now().Add(w.dice.duration(0, pick(w.dice, time.Second, 12*time.Second)))}
+	batch := &providerBatch{Batch: created, results: results, endsAt: time.Now().Add(w.dice.duration(0, pick(w.dice, time.Second, 12*time.Second, 12*time.Second)))}
 	w.batches = append(w.batches, batch)
 	w.tracef("the provider has %s of %d calls", batch.ID, len(results))
-	w.background.Go(func() {
-		if sleep(w.over, time.Until(batch.endsAt)) {
-			w.locked(func() { w.endBatch(batch) })
-		}
-	})
+	w.endAfter(batch, time.Until(batch.endsAt))
 	return batch
 }
 
+func (w *world) endAfter(batch *providerBatch, delay time.Duration) {
+	w.background.Go(func() {
+		if sleep(w.over, delay) {
+			w.locked(func() { w.endBatch(batch) })
+		}
+	})
+}
+
 func (w *world) endBatch(batch *providerBatch) {
+	if batch.Ended {
+		return
+	}
 	batch.Ended = true
 	for i := range batch.results {
 		switch r := &batch.results[i]; {
@@ -198,7 +230,7 @@ func (w *world) endBatch(batch *providerBatch) {
 func (p provider) lookUp(ctx context.Context, id string, use func(*providerBatch)) error {
 	err, w := p.visit(ctx), p.world
 	w.locked(func() {
-		if err == nil && w.glitch(lookupFailed) {
+		if err == nil && w.setback(lookupFailed) {
 			err = &model.Error{Class: model.Retry, Status: http.StatusBadGateway, Message: "502"}
 		}
 		if err == nil {
@@ -209,7 +241,7 @@ func (p provider) lookUp(ctx context.Context, id string, use func(*providerBatch
 }
 
 func (p provider) Get(ctx context.Context, _ protocol.Model, id string) (found model.Batch, _ error) {
-	err := p.lookUp(ctx, id, func(batch *providerBatch) { found = batch.Batch })
+	err := p.lookUp(ctx, id, func(batch *providerBatch) { found, batch.polled = batch.Batch, true })
 	return found, err
 }
 
@@ -219,6 +251,7 @@ func (p provider) Cancel(ctx context.Context, _ protocol.Model, id string) error
 			p.world.fail(boughtOnce, "somebody else's %s was cancelled", id)
 		}
 		p.world.note(batchCancelledThere)
+		p.world.endAfter(batch, p.world.dice.duration(0, time.Second))
 	})
 }
 
@@ -248,7 +281,7 @@ func (p provider) Results(ctx context.Context, _ protocol.Model, id string) iter
 			w := p.world
 			results = slices.DeleteFunc(slices.Clone(batch.results), func(r batchResult) bool { return r.leftOut })
 			w.dice.Shuffle(len(results), func(i, j int) { results[i], results[j] = results[j], results[i] })
-			if w.glitch(resultsCut) {
+			if w.setback(resultsCut) {
 				results, cut = results[:len(results)/2], &model.Error{Class: model.Retry, Message: "the results were cut off"}
 			}
 		})

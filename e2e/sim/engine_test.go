@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"agentfleet/internal/store/engine"
@@ -28,12 +29,12 @@ func (e faultyEngine) travel(odds int) bool {
 	return e.awake()
 }
 
-// doze slows the sweeper's and the waker's polls while nothing is being committed, since they would find
+// doze slows the polls of the sweeper, the waker and the couriers while nothing is being committed, since they would find
 // what they found before. Around an outage they keep their pace, and race the workers' heartbeats.
 func (e faultyEngine) doze(query engine.Query) {
 	due, _ := query.(engine.Range)
 	lines, _ := query.(engine.Hash)
-	if e.role != dispatcherRole || due.Key != "due" && lines.Key != "lines" {
+	if due.Key != "couriers" && (e.role != dispatcherRole || due.Key != "due" && lines.Key != "lines") {
 		return
 	}
 	var quiet time.Duration
@@ -143,8 +144,19 @@ func (e faultyEngine) apply(txn engine.Txn) engine.Outcome {
 		w.refusedIDs[txn.ID] = true
 		w.referee.refused(e.process, txn)
 	case !seen || time.Since(first) > engine.ReplayWindow:
-		w.appliedAt[txn.ID], w.lastApplied = time.Now(), time.Now()
+		if w.appliedAt[txn.ID] = time.Now(); !isCouriersOwn(txn) {
+			w.lastApplied = time.Now()
+		}
 		w.referee.applied(e.process, txn)
 	}
 	return outcome
+}
+
+// isCouriersOwn reports whether a transaction only changes a courier's lease or state, which moves no work.
+func isCouriersOwn(txn engine.Txn) bool {
+	if len(txn.Writes) == 0 {
+		return false
+	}
+	first, _ := txn.Writes[0].(engine.Set)
+	return strings.HasPrefix(first.Key, "courier:")
 }

@@ -71,8 +71,8 @@ type cancellation struct {
 	position int
 	// atOverview has the user wait for the overview to begin, before cancelling a whole batch or retrying one ticket.
 	atOverview bool
-	// atProviderBatch has the user wait until the provider has a batch.
-	atProviderBatch bool
+	// once, if set, has the user wait until it reports true.
+	once func(*world) bool
 }
 
 // callCost is about the worst case of one call.

@@ -8,7 +8,7 @@
 // end. Each ticket's result must agree with the undisturbed one, unless a write of its was cut off.
 // The checks are listed in referee_test.go and the faults in faults_test.go. Every sixth workload is one
 // long batch, whose provider also misbehaves for every call as in mood_test.go. A third of the batches
-// end with an overview, which overview_test.go generates and checks. Under faults, every fifth workload is
+// end with an overview, which overview_test.go generates and checks. Under faults, every seventh workload is
 // bought with economy, from the provider batches of economy_test.go.
 //
 //	go test ./e2e/sim                          the first 240 seeds

@@ -74,8 +74,8 @@ func (u *user) act(ctx context.Context) error {
 		if err := u.awaitOverview(ctx, u.cancel.position == 0); err != nil {
 			return err
 		}
-		if u.cancel.atProviderBatch {
-			if err := u.followUntil(ctx, func() bool { return len(u.world.batches) > 0 }); err != nil {
+		if u.cancel.once != nil {
+			if err := u.followUntil(ctx, func() bool { return u.cancel.once(u.world) }); err != nil {
 				return err
 			}
 		}

@@ -72,7 +72,7 @@ type Job struct {
 	Pilot bool `json:"pilot,omitempty"`
 	// NoCapacitySince is when a flex tier began to turn the job's call away.
 	NoCapacitySince time.Time `json:"no_capacity_since,omitzero"`
-	// Return is set from when the job's batched call is settled until its next hold or suspension.
+	// Return is set from when the job's batched call is settled until its next hold, suspension or rewind.
 	Return *Return `json:"return,omitempty"`
 	routing.History
 }

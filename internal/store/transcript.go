@@ -71,8 +71,9 @@ func (l *Lease) Note(ctx context.Context, entry protocol.Entry) error {
 	defer l.lock()()
 	job := l.job.Job
 	if entry.Rewind != nil {
-		// The verdict was about the turns that the rewind withdraws.
+		// The verdict and the returned call were about the turns that the rewind withdraws.
 		job = job.withoutVerdict()
+		job.Return = nil
 	}
 	return l.record(ctx, l.change(), job, entry)
 }
