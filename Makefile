@@ -53,7 +53,7 @@ simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
 chaos: redis-server ## Put real processes through 100 faults, and print the figures; SEED=N varies them
 	$(WITH_TOOLS) go test -vet=off -count=1 -timeout=1h -v ./e2e/chaos -run "Faults|Cancel|SingleRun" -long -seed $(or $(SEED),1)
 
-measure-cost: redis-server ## Measure how much of a cap and of a rate limit gets used, in under ten minutes
+measure-cost: redis-server ## Measure a sprint's bill, and how much of a cap and of a rate limit gets used, in under ten minutes
 	go test -count=1 -v -run Limits ./internal/policy/budget
 	$(WITH_TOOLS) go test -timeout=1h -v -run '^$$' -bench . -benchtime 1x ./e2e/cost
 

@@ -76,6 +76,7 @@ func TestAScanWritesOnlyWhatLaterCallsRead(t *testing.T) {
 // BenchmarkBill prints the bills of docs/cost.md. Each way of buying has its own provider, so that its cache starts empty.
 func BenchmarkBill(b *testing.B) {
 	for _, kind := range []protocol.ProviderKind{protocol.KindAnthropic, protocol.KindOpenAI} {
+		var plain protocol.Money
 		for _, economy := range []bool{false, true} {
 			b.Run(fmt.Sprintf("%s/economy=%t", kind, economy), func(b *testing.B) {
 				f := serveVendor(b, kind)
@@ -83,6 +84,11 @@ func BenchmarkBill(b *testing.B) {
 					calls, sent := len(f.Model.Requests()), len(f.Model.Batches())
 					f.Model.AgeCache(24 * time.Hour)
 					batch := f.scan(night, economy)
+					if made := len(f.Model.Batches()) - sent; economy && night == 1 && (made > 4 || batch.Cost > plain*53/100) {
+						b.Errorf("%d provider batches cost %s, and the plain scan %s", made, batch.Cost, plain)
+					} else if !economy && night == 1 {
+						plain = batch.Cost
+					}
 					b.Logf("night %d: bill %s for %d calls and %d provider batches; saved %+v",
 						night, batch.Cost, len(f.Model.Requests())-calls, len(f.Model.Batches())-sent, batch.Saved)
 				}
