@@ -25,8 +25,6 @@ type BatchedCall struct {
 	TokenCounters []string `json:"token_counters,omitempty"`
 }
 
-func (b BatchedCall) job() JobID { return JobID{Run: b.Hold.Call.Run, Step: b.Hold.Call.Step} }
-
 // BatchedRequest is what a batched call asks of the model.
 type BatchedRequest struct {
 	Model      protocol.Model     `json:"model"`
@@ -49,10 +47,7 @@ func (l *Lease) leaveToCourier(ctx context.Context, c *change, job Job, hold Hol
 		ID: rand.Text(), Hold: hold, Attempt: job.Attempt, TokenCounters: l.tokenCounters(),
 		Entries: len(l.Earlier) + len(l.Transcript) + len(reservation.Prompt),
 	}
-	for _, entry := range entriesOf(reservation.Prompt) {
-		entry.Attempt = job.Attempt
-		c.appendEntry(id, entry)
-	}
+	c.appendToAttempt(id, job.Attempt, entriesOf(reservation.Prompt))
 	txn.SetJSON(c.Change, batchedKey(work), call.ID, call)
 	txn.SetJSON(c.Change, requestsKey(work), call.ID, reservation.Batched)
 	c.Set(workKey(id.Run), batchedCallField+id.Step, call.ID)
@@ -116,14 +111,14 @@ func (s *Store) SplitByJob(ctx context.Context, calls []BatchedCall) (awaited, a
 	for chunk := range slices.Chunk(calls, RunsPerRead) {
 		var ids []JobID
 		for _, call := range chunk {
-			ids = append(ids, call.job())
+			ids = append(ids, call.Hold.job())
 		}
 		jobs, err := s.readJobs(ctx, ids)
 		if err != nil {
 			return nil, nil, err
 		}
 		for _, call := range chunk {
-			if len(jobs) > 0 && jobs[0].id == call.job() {
+			if len(jobs) > 0 && jobs[0].id == call.Hold.job() {
 				awaited, jobs = append(awaited, call), jobs[1:]
 			} else {
 				abandoned = append(abandoned, call)
@@ -142,7 +137,7 @@ func (s *Store) SettleBatched(ctx context.Context, call BatchedCall, settlement 
 		if !restarted {
 			entry.Message = settlement.Reply
 		}
-		c.appendEntry(call.job(), entry)
+		c.appendEntry(call.Hold.job(), entry)
 		if job.Attempt == call.Attempt {
 			job = job.after(settlement)
 			job.Return = &Return{Fault: fault}
@@ -167,7 +162,7 @@ func (l *CourierLease) Withdraw(ctx context.Context, call BatchedCall) ([]protoc
 func (s *Store) endBatched(
 	ctx context.Context, call BatchedCall, token string, end func(c *change, job Job, restarted bool) Job,
 ) (signals []protocol.Signal, _ error) {
-	id, work := call.job(), call.Hold.work()
+	id, work := call.Hold.job(), call.Hold.work()
 	key, marker := workKey(id.Run), batchedCallField+id.Step
 	err := txn.Retrying(func() error {
 		reading, err := s.DB.Read(ctx,

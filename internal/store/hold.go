@@ -34,6 +34,8 @@ type Hold struct {
 
 func (h Hold) work() string { return cmp.Or(h.Call.Batch, h.Call.Run) }
 
+func (h Hold) job() JobID { return JobID{Run: h.Call.Run, Step: h.Call.Step} }
+
 // batched reports whether the call goes in a provider batch, which the model's rate limits do not count.
 func (h Hold) batched() bool { return h.Call.Tier == protocol.TierBatch }
 

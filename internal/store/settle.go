@@ -104,7 +104,7 @@ func (c *change) settleCall(hold Hold, tokenCounters []string, settlement Settle
 	if settlement.Block > 0 {
 		ratelimit.Block(c.Change, hold.endpoint(), settlement.Block)
 	}
-	c.settle(JobID{Run: call.Run, Step: call.Step}, hold, call, outcome)
+	c.settle(hold.job(), hold, call, outcome)
 	return call
 }
 

@@ -24,6 +24,14 @@ func (c *change) appendEntry(job JobID, entry protocol.Entry) {
 	c.Write(engine.Append{Key: transcriptKey(job), Item: txn.Encode(c.Change, entry)})
 }
 
+// appendToAttempt marks entries as an attempt's, in place, and appends them.
+func (c *change) appendToAttempt(job JobID, attempt int, entries []protocol.Entry) {
+	for i := range entries {
+		entries[i].Attempt = attempt
+		c.appendEntry(job, entries[i])
+	}
+}
+
 // readSharedWrites reads what other steps wrote towards the same task. Those steps have all stopped,
 // so their transcripts are final.
 func (l *Lease) readSharedWrites(ctx context.Context) error {
@@ -41,10 +49,7 @@ func (l *Lease) readSharedWrites(ctx context.Context) error {
 
 // record commits a change that keeps the job leased, and adds entries to this attempt's transcript.
 func (l *Lease) record(ctx context.Context, c *change, job Job, entries ...protocol.Entry) error {
-	for i := range entries {
-		entries[i].Attempt = job.Attempt
-		c.appendEntry(l.job.id, entries[i])
-	}
+	c.appendToAttempt(l.job.id, job.Attempt, entries)
 	if err := l.commit(ctx, c, c.putJob(l.job, job, l.term)); err != nil {
 		return err
 	}
