@@ -36,16 +36,15 @@ func sprint(night int) []protocol.BatchTicket {
 // serveVendor starts a fleet on a vendor's default model. A reply has 300 to 700 tokens, the same for the same question.
 func serveVendor(t testing.TB, kind protocol.ProviderKind) fleet {
 	t.Helper()
-	options, id := usual(), "claude-sonnet-5-6"
-	if options.Kind = kind; kind == protocol.KindOpenAI {
-		options.Price.CacheRead, id = 10*cent, "gpt-6.2-sol"
+	options := usual()
+	options.Kind, options.ID = kind, "claude-sonnet-5-6"
+	if kind == protocol.KindOpenAI {
+		options.Price.CacheRead, options.ID = 10*cent, "gpt-6.2-sol"
 	}
 	options.Script = func(request modeltest.Request) modeltest.Answer {
 		return modeltest.Answer{Usage: protocol.Usage{Output: 300 + int64(crc32.ChecksumIEEE([]byte(request.Input()))%401)}}
 	}
-	f := serve(t, modeltest.Options{})
-	f.switchProvider(id, options)
-	return f
+	return serve(t, options)
 }
 
 // scan runs sprint-scan with default settings, checks the reported cost against the bill, and returns the batch.

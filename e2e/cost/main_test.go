@@ -65,8 +65,9 @@ func check(t testing.TB, err error) {
 
 // switchProvider gives later submissions a new provider, whose model has that id and no history.
 func (f fleet) switchProvider(id string, options modeltest.Options) {
+	options.ID = id
 	f.Model = modeltest.New(f.t, options)
-	f.Write("models.yaml", strings.ReplaceAll(f.Model.ModelsYAML(), f.Model.Model().ID, id))
+	f.Write("models.yaml", f.Model.ModelsYAML())
 }
 
 func (f fleet) submit(name string, tickets, concurrency int, maxCost protocol.Money) string {
