@@ -33,7 +33,7 @@ type Config struct {
 	Log   *slog.Logger
 }
 
-// Run visits the work that is due until ctx ends. A request to create a provider batch is then finished, and its reply saved.
+// Run visits the work that is due until ctx ends. A request to create a provider batch then has stopGrace to finish.
 func Run(ctx context.Context, config Config) {
 	var visits sync.WaitGroup
 	defer visits.Wait()
