@@ -3,8 +3,6 @@ package dispatcher
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/txn"
@@ -88,14 +86,4 @@ func (d *Dispatcher) publish(ctx context.Context, signals []protocol.Signal) {
 	if len(signals) > 0 && d.config.Queue.Publish(ctx, signals...) != nil {
 		d.signalsInDoubt.Store(true)
 	}
-}
-
-// each works on all items, some at a time, and returns the first error.
-func each[Item any](items []Item, do func(Item) error) error {
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for _, item := range items {
-		group.Go(func() error { return do(item) })
-	}
-	return group.Wait()
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/contain"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
@@ -32,7 +33,7 @@ func (d *Dispatcher) advanceBatch(ctx context.Context, id string, command flow.B
 			return d.store.Purge(ctx, batch)
 		case effects.CancelRuns:
 			runs, err := d.store.OpenRuns(ctx, id, sweepLimit)
-			return cmp.Or(err, each(runs, func(run string) error { return d.Advance(ctx, run) }))
+			return cmp.Or(err, contain.Each(runs, parallelism, func(run string) error { return d.Advance(ctx, run) }))
 		}
 		return nil
 	})

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/accounts"
@@ -90,13 +91,20 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 // SweepSoon brings the sweeper's next pass forward, for a caller that has just made a timer due.
 func (d *Dispatcher) SweepSoon() { d.sweepNow.send() }
 
+// panicGap follows a pass that panicked, and so named no time.
+const panicGap = time.Second
+
 // pass does one round of a duty, and returns the time until the next.
 type pass func(ctx context.Context) (time.Duration, error)
 
 // repeat runs a duty's passes until ctx ends. It logs only the start and the end of a row of failures.
 func (d *Dispatcher) repeat(ctx context.Context, duty string, now nudge, once pass) {
 	for failing := false; ctx.Err() == nil; {
-		gap, err := once(ctx)
+		gap := panicGap
+		err := contain.Run(func() (err error) {
+			gap, err = once(ctx)
+			return err
+		})
 		switch {
 		case ctx.Err() != nil:
 		case err != nil && !failing:

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/contain"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/registry"
 	"agentfleet/internal/store/txn"
@@ -69,7 +70,7 @@ func (d *Dispatcher) reclaimJobs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return each(jobs, func(job store.JobID) error {
+	return contain.Each(jobs, parallelism, func(job store.JobID) error {
 		err := d.store.EndLease(ctx, job)
 		if err == nil {
 			err = d.advance(ctx, job.Run, false)
@@ -109,6 +110,6 @@ func (d *Dispatcher) forActive(ctx context.Context, change func(store.Work) erro
 		if err != nil {
 			return err
 		}
-		return each(active, change)
+		return contain.Each(active, parallelism, change)
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/queue"
 	"agentfleet/protocol"
 )
@@ -37,7 +38,7 @@ func (d *Dispatcher) applyResults(ctx context.Context) {
 			}
 			applying.Go(func() error {
 				// A result that cannot be applied now has a timer, and the sweeper reports the cause.
-				_ = d.Advance(ctx, delivery.Signal().Run)
+				_ = contain.Run(func() error { return d.Advance(ctx, delivery.Signal().Run) })
 				delivery.Ack()
 				d.wakeNow.send()
 				return nil

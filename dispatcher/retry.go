@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/contain"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
@@ -27,7 +28,7 @@ func (d *Dispatcher) Reopen(ctx context.Context, batch string, chosen []Candidat
 	}
 	defer d.SweepSoon()
 	var count atomic.Int64
-	err := each(chosen, func(next Candidate) error {
+	err := contain.Each(chosen, parallelism, func(next Candidate) error {
 		return txn.Retrying(func() error {
 			run, plan, err := d.Load(ctx, next.Run)
 			if err != nil || run.State.Retries != next.Retries {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/contain"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
@@ -28,8 +29,8 @@ func (d *Dispatcher) sweep(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return sweepGap, err
 	}
-	err = each(due, func(timer store.Timer) error {
-		err := d.actOn(ctx, timer)
+	err = contain.Each(due, parallelism, func(timer store.Timer) error {
+		err := contain.Run(func() error { return d.actOn(ctx, timer) })
 		switch {
 		case err == nil || errors.Is(err, txn.ErrConflict):
 			return nil

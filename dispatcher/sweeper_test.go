@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -83,4 +84,29 @@ func TestWhatIsTooNewIsLeftAlone(t *testing.T) {
 	if _, err := store.Open(f.Ctx, f.Engine); err == nil || !strings.Contains(err.Error(), fmt.Sprint("format ", protocol.Version+1)) {
 		t.Errorf("opening a newer store: %v", err)
 	}
+}
+
+func TestARecordThatCausesPanicsStopsOnlyItsOwnRun(t *testing.T) {
+	t.Parallel()
+	var poisoned atomic.Value
+	var panics atomic.Int64
+	f := fleettest.Start(t, fleettest.Options{Slots: -1, BeforeRead: func(query engine.Query) {
+		// Putting a timer off reads only the revision, and decodes nothing.
+		if hash, _ := query.(engine.Hash); hash.Key == poisoned.Load() && len(hash.Fields) != 1 {
+			panics.Add(1)
+			panic("a bad record")
+		}
+	}})
+	job := store.JobID{Run: f.Submit(fleettest.PlainStep, "input"), Step: "a"}
+	_, err := f.Store.Claim(f.Ctx, job, time.Millisecond, f.Log)
+	f.Check(err)
+	poisoned.Store("work:" + job.Run)
+	f.Check(f.Queue.Publish(f.Ctx, protocol.Signal{Lane: protocol.LaneResult, Version: 1, Run: job.Run, Step: job.Step}))
+	f.StartWorker(1, provider.New(modeltest.Getenv))
+	rig.Eventually(t, "the worker, the applier and the sweeper to meet the record", func() bool { return panics.Load() >= 3 })
+	f.AwaitRun(f.Submit(fleettest.PlainStep, "another input"), protocol.Completed)
+	rig.Eventually(t, "the run's timer to be put off", func() bool {
+		due, err := f.Store.Due(f.Ctx, 10)
+		return err == nil && len(due) == 0
+	})
 }

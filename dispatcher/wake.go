@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
@@ -18,7 +19,7 @@ func (d *Dispatcher) wake(ctx context.Context) (time.Duration, error) {
 	wakeup, err := d.store.Wake(ctx)
 	d.publish(ctx, wakeup.Signals)
 	for _, batch := range wakeup.Suspended {
-		err = errors.Join(err, txn.IgnoreConflict(d.judge(ctx, batch)))
+		err = errors.Join(err, txn.IgnoreConflict(contain.Run(func() error { return d.judge(ctx, batch) })))
 	}
 	if wakeup.Waiting && err == nil {
 		return wakeGap, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 )
@@ -27,7 +28,8 @@ func (w *Worker) keepAlive(leased context.Context, abandon context.CancelCauseFu
 		}
 		delivery.Extend()
 		// Any other failure leaves the call running: the call is being paid for, and the store may come back.
-		if err := lease.Renew(leased); errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrCancelled) {
+		err := contain.Run(func() error { return lease.Renew(leased) })
+		if errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrCancelled) {
 			abandon(err)
 		}
 		timer.Reset(time.Until(next))

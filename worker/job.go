@@ -3,10 +3,9 @@ package worker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
@@ -21,14 +20,19 @@ import (
 func (w *Worker) handle(ctx context.Context, delivery queue.Delivery) {
 	signal := delivery.Signal()
 	log := w.config.Log.With("run", signal.Run, "step", signal.Step)
-	lease, err := w.config.Store.Claim(ctx, store.JobID{Run: signal.Run, Step: signal.Step}, w.config.Lease, log)
-	switch {
-	case err == nil:
+	err := contain.Run(func() error {
+		lease, err := w.config.Store.Claim(ctx, store.JobID{Run: signal.Run, Step: signal.Step}, w.config.Lease, log)
+		if err != nil {
+			return err
+		}
 		w.runLeased(ctx, lease, delivery, log)
 		if err := w.config.Queue.Publish(context.WithoutCancel(ctx), lease.Signals()...); err != nil {
 			log.Warn("leaving a message to the sweeper", "error", err)
 		}
-	case errors.Is(err, store.ErrNoJob):
+		return nil
+	})
+	switch {
+	case err == nil, errors.Is(err, store.ErrNoJob):
 	case ctx.Err() != nil || protocol.IsRefusal(err, protocol.Unavailable):
 		delivery.Return()
 		return
@@ -51,7 +55,11 @@ func (w *Worker) runLeased(ctx context.Context, lease *store.Lease, delivery que
 	defer w.keepAlive(leased, abandon, lease, delivery)()
 	defer abandon(nil)
 
-	ending, err := w.execute(ctx, leased, lease, log)
+	var ending agent.Ending
+	err := contain.Run(func() (err error) {
+		ending, err = w.execute(ctx, leased, lease)
+		return err
+	})
 	switch {
 	case err == nil:
 		status, err = ending.Status, lease.Finish(lasting, ending.Result, ending.Last...)
@@ -72,14 +80,7 @@ func (w *Worker) runLeased(ctx context.Context, lease *store.Lease, delivery que
 	}
 }
 
-// execute runs a task. A panic fails only its step.
-func (w *Worker) execute(ctx, leased context.Context, lease *store.Lease, log *slog.Logger) (ending agent.Ending, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			log.Error("a step panicked", "stack", string(debug.Stack()))
-			err = fmt.Errorf("a fault in agentfleet stopped it (%T); the worker's log has the details", cause)
-		}
-	}()
+func (w *Worker) execute(ctx, leased context.Context, lease *store.Lease) (ending agent.Ending, err error) {
 	if lease.Damage != nil {
 		return ending, lease.Damage
 	}

@@ -58,6 +58,8 @@ type Options struct {
 	Slots     int
 	Retention time.Duration
 	Provider  modeltest.Options
+	// BeforeRead is called with each query of the store, if it is set.
+	BeforeRead func(engine.Query)
 }
 
 // Lease is the length of the workers' leases.
@@ -83,6 +85,9 @@ func Start(t *testing.T, opts Options) *Fleet {
 	f.Queue, err = nats.Embed(t.TempDir(), Lease, f.Log)
 	f.Check(err)
 	t.Cleanup(func() { f.Queue.Close() })
+	if opts.BeforeRead != nil {
+		f.Engine = watchedEngine{f.Engine, opts.BeforeRead}
+	}
 	f.Store, err = store.Open(f.Ctx, f.Engine)
 	f.Check(err)
 	f.Dispatcher = dispatcher.New(dispatcher.Config{Store: f.Store, Queue: f.Queue, Retention: opts.Retention, Log: f.Log})
@@ -97,6 +102,18 @@ func Start(t *testing.T, opts Options) *Fleet {
 		f.StartWorker(cmp.Or(opts.Slots, 16), provider.New(modeltest.Getenv))
 	}
 	return f
+}
+
+type watchedEngine struct {
+	engine.Engine
+	beforeRead func(engine.Query)
+}
+
+func (e watchedEngine) Read(ctx context.Context, queries ...engine.Query) (engine.Reading, error) {
+	for _, query := range queries {
+		e.beforeRead(query)
+	}
+	return e.Engine.Read(ctx, queries...)
 }
 
 func (f *Fleet) getenv(name string) string { return cmp.Or(f.Env[name], modeltest.Getenv(name)) }

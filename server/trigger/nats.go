@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"agentfleet/config"
+	"agentfleet/internal/contain"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -48,7 +49,9 @@ func (l listeners) start(ctx context.Context, t config.Trigger) {
 	topic := queue.Topic{Subject: t.Subject, Stream: t.Stream, Group: "agentfleet-" + t.Name}
 	l.running.Go(func() {
 		for logged := ""; ctx.Err() == nil; l.listenErrors.Delete(t.Name) {
-			err := l.Events.Listen(ctx, topic, func(message queue.Message) error { return l.handleMessage(ctx, t, message) })
+			err := l.Events.Listen(ctx, topic, func(message queue.Message) error {
+				return contain.Run(func() error { return l.handleMessage(ctx, t, message) })
+			})
 			if ctx.Err() == nil && err.Error() != logged {
 				logged = err.Error()
 				l.Log.Error("a trigger cannot listen to its subject", "trigger", t.Name, "error", err)
@@ -67,11 +70,15 @@ func (r *Runner) handleMessage(ctx context.Context, t config.Trigger, message qu
 			t = edited
 		}
 	}
-	event, err := messageEvent(message)
+	// A message that causes a panic counts as unreadable, so that its stream does not deliver it for ever.
 	var firing *protocol.Firing
-	if err == nil {
-		firing, err = r.firingOf(t, protocol.TriggerEvent, event)
-	}
+	err := contain.Run(func() error {
+		event, err := messageEvent(message)
+		if err == nil {
+			firing, err = r.firingOf(t, protocol.TriggerEvent, event)
+		}
+		return err
+	})
 	if err != nil {
 		r.recordFailure(ctx, t.Name, fmt.Errorf("a message on %s: %w", message.Subject, err))
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/ticket/screen"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -29,7 +30,11 @@ func (r *Runner) pollOutbox(ctx context.Context) {
 		if free == 0 {
 			continue
 		}
-		claimed, err := r.outbox.Claim(ctx, free, r.Settings.WorkerLease)
+		var claimed []*service.OutboxTask
+		err := contain.Run(func() (err error) {
+			claimed, err = r.outbox.Claim(ctx, free, r.Settings.WorkerLease)
+			return err
+		})
 		if err != nil && !failing && ctx.Err() == nil {
 			r.Log.Warn("cannot read the triggers' outbox now", "error", err)
 		}
@@ -54,25 +59,29 @@ func (r *Runner) runTask(ctx context.Context, task *service.OutboxTask) {
 	renewing.Go(func() {
 		lease := r.Settings.WorkerLease
 		for wait(ctx, lease/3, nil); ctx.Err() == nil; wait(ctx, lease/3, nil) {
-			if errors.Is(task.Renew(ctx, lease), service.ErrConflict) {
+			if errors.Is(contain.Run(func() error { return task.Renew(ctx, lease) }), service.ErrConflict) {
 				cancel()
 			}
 		}
 	})
-	var err error
-	switch {
-	case task.BatchEvent != nil:
-		err = r.handleBatchEvent(ctx, task)
-	case task.Notification != nil:
-		err = r.notify(ctx, task)
-	case task.Firing != nil:
-		err = r.fire(ctx, task)
-	case task.Reply != nil:
-		err = r.reply(ctx, task)
-	}
+	err := contain.Run(func() error { return r.do(ctx, task) })
 	if err != nil && ctx.Err() == nil && !errors.Is(err, service.ErrConflict) {
 		r.Log.Warn("an outbox task is left for later", "task", task.ID, "error", err)
 	}
+}
+
+func (r *Runner) do(ctx context.Context, task *service.OutboxTask) error {
+	switch {
+	case task.BatchEvent != nil:
+		return r.handleBatchEvent(ctx, task)
+	case task.Notification != nil:
+		return r.notify(ctx, task)
+	case task.Firing != nil:
+		return r.fire(ctx, task)
+	case task.Reply != nil:
+		return r.reply(ctx, task)
+	}
+	return nil
 }
 
 // retry releases a task with exponential backoff. The record may be nil.

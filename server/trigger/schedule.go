@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"agentfleet/config"
+	"agentfleet/internal/contain"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 )
@@ -24,7 +25,7 @@ func (r *Runner) advanceSchedules(ctx context.Context, file config.Triggers, rea
 	}
 	for _, t := range ready {
 		if t.Kind == config.OnSchedule {
-			note(r.advanceSchedule(ctx, t, state))
+			note(contain.Run(func() error { return r.advanceSchedule(ctx, t, state) }))
 		}
 	}
 	// A schedule that is removed or disabled is marked as off, so that it does not catch up when it returns.

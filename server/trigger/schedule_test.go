@@ -5,14 +5,18 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"agentfleet/config"
 	"agentfleet/dispatcher"
+	"agentfleet/e2e/fleettest"
+	"agentfleet/e2e/rig"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/store/engine"
@@ -21,6 +25,7 @@ import (
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/server/trigger"
+	"agentfleet/worker/model/modeltest"
 )
 
 const everyMinute = `triggers:
@@ -273,4 +278,27 @@ func TestEditsApplyAndFailuresShow(t *testing.T) {
 		s.at("2m59s", 1)
 		s.at("3m2s", 2)
 	})
+}
+
+func TestEveryLoopOutlivesPanics(t *testing.T) {
+	t.Parallel()
+	var broken atomic.Bool
+	var met sync.Map
+	g := withTriggers(fleettest.Start(t, fleettest.Options{BeforeRead: func(engine.Query) {
+		if broken.Load() {
+			met.Store(string(debug.Stack()), true)
+			panic("a bad page")
+		}
+	}}), "triggers: []", modeltest.Getenv)
+	broken.Store(true)
+	for _, loop := range []string{"Dispatcher).sweep", "Dispatcher).wake", "courier.Run", "Runner).pollOutbox", "Outbox.Triggers"} {
+		rig.Eventually(t, loop+" to panic", func() (found bool) {
+			for stack := range met.Range {
+				found = found || strings.Contains(stack.(string), loop)
+			}
+			return found
+		})
+	}
+	broken.Store(false)
+	g.AwaitRun(g.Submit(fleettest.PlainStep, "input"), protocol.Completed)
 }

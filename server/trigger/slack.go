@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"agentfleet/config"
+	"agentfleet/internal/contain"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -40,7 +41,15 @@ func (r *Runner) slashCommand(req *http.Request, body []byte) answer {
 		return answer{http.StatusBadRequest, "the body is not a form"}
 	}
 	stored := make(chan answer, 1)
-	go func() { stored <- r.handleCommand(context.WithoutCancel(req.Context()), signed, form) }()
+	go func() {
+		err := contain.Run(func() error {
+			stored <- r.handleCommand(context.WithoutCancel(req.Context()), signed, form)
+			return nil
+		})
+		if err != nil {
+			stored <- slackAnswer("The command failed: %s.", err)
+		}
+	}()
 	select {
 	case reply := <-stored:
 		return reply

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"agentfleet/config"
+	"agentfleet/internal/contain"
 	"agentfleet/internal/queue"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
@@ -71,17 +72,20 @@ func (r *Runner) Run(ctx context.Context) error {
 	var seen checkedFile
 	var resumedAt time.Time
 	for failing := false; ctx.Err() == nil; wait(ctx, reloadInterval, nil) {
-		file := config.LoadTriggers(r.Dir)
-		state, err := r.outbox.Triggers(ctx)
-		if err == nil {
+		err := contain.Run(func() error {
+			file := config.LoadTriggers(r.Dir)
+			state, err := r.outbox.Triggers(ctx)
+			if err != nil {
+				return err
+			}
 			seen = r.review(seen, file, state.Budgets)
 			listeners.follow(ctx, seen.ready)
 			// While the file cannot be read its schedules are left as they are, so that they catch up once it is fixed.
 			if len(file.Problems) == 0 {
 				err = r.advanceSchedules(ctx, file, seen.ready, state)
 			}
-			err = errors.Join(err, r.resumeEachMinute(ctx, &resumedAt, state.Now))
-		}
+			return errors.Join(err, r.resumeEachMinute(ctx, &resumedAt, state.Now))
+		})
 		if err != nil && !failing && ctx.Err() == nil {
 			r.Log.Warn("cannot follow the schedules now", "error", err)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/txn"
@@ -45,7 +46,9 @@ func (v *visit) collect(ctx context.Context, batch *store.ProviderBatch, calls [
 		stalled.Reset(lookupTimeout)
 		if call, isOpen := open[result.ID]; isOpen {
 			delete(open, call.ID)
-			settling.Go(func() error { return v.settle(ctx, batch, call, result.Read) })
+			settling.Go(func() error {
+				return contain.Run(func() error { return v.settle(ctx, batch, call, result.Read) })
+			})
 		}
 	}
 	if err := settling.Wait(); err != nil || len(open) == 0 {
@@ -82,13 +85,4 @@ func (v *visit) settle(ctx context.Context, batch *store.ProviderBatch, call sto
 // failing stands for the result of a call that has none.
 func failing(fault *model.Error) func(model.Request) (model.Reply, error) {
 	return func(model.Request) (model.Reply, error) { return model.Reply{}, fault }
-}
-
-func each(calls []store.BatchedCall, do func(store.BatchedCall) error) error {
-	var group errgroup.Group
-	group.SetLimit(parallelism)
-	for _, call := range calls {
-		group.Go(func() error { return do(call) })
-	}
-	return group.Wait()
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/txn"
@@ -39,13 +40,21 @@ func Run(ctx context.Context, config Config) {
 	defer visits.Wait()
 	var visiting sync.Map
 	for ctx.Err() == nil {
-		// An unavailable store is reported by the worker's other loops.
-		due, anyBatched, _ := config.Store.DueCouriers(ctx)
+		var due []string
+		var anyBatched bool
+		// A store that cannot be read is reported by the worker's other loops.
+		_ = contain.Run(func() (err error) {
+			due, anyBatched, err = config.Store.DueCouriers(ctx)
+			return err
+		})
 		for _, work := range due {
 			if _, already := visiting.LoadOrStore(work, true); !already {
 				visits.Go(func() {
 					defer visiting.Delete(work)
-					sleep(ctx, attend(ctx, config, work))
+					if err := contain.Run(func() error { sleep(ctx, attend(ctx, config, work)); return nil }); err != nil {
+						config.Log.Error("leaving provider batches to other workers", "work", work, "error", err)
+						sleep(ctx, longestGap)
+					}
 				})
 			}
 		}
@@ -71,7 +80,7 @@ func attend(ctx context.Context, config Config, work string) time.Duration {
 	}
 	v := &visit{Config: config, lease: lease, next: lease.Now().Add(longestGap)}
 	leased, stop := keepAlive(ctx, lease, began, config.Lease)
-	err = v.run(ctx, leased)
+	err = contain.Run(func() error { return v.run(ctx, leased) })
 	stop()
 	if err != nil {
 		// The work may have been paused or cancelled meanwhile, so it is looked at again soon.
@@ -80,7 +89,7 @@ func attend(ctx context.Context, config Config, work string) time.Duration {
 	if err = errors.Join(txn.IgnoreConflict(err), lease.Release(context.WithoutCancel(ctx), v.next)); err != nil && ctx.Err() == nil {
 		config.Log.Warn("a visit to provider batches failed, and will be made again", "error", err)
 	}
-	if v.unfit {
+	if _, panicked := errors.AsType[*contain.PanicError](err); panicked || v.unfit {
 		return shunGap
 	}
 	return 0
@@ -94,7 +103,7 @@ func keepAlive(ctx context.Context, lease *store.CourierLease, claimed time.Time
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		for sleep(leased, term/4); leased.Err() == nil; sleep(leased, term/4) {
-			if began := time.Now(); lease.Renew(leased) == nil {
+			if began := time.Now(); contain.Run(func() error { return lease.Renew(leased) }) == nil {
 				expiry.Reset(term - time.Since(began))
 			}
 		}

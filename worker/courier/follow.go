@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
@@ -128,5 +129,5 @@ func isGone(fault *model.Error) bool { return fault != nil && fault.Status == ht
 func (v *visit) writeOff(ctx context.Context, batch *store.ProviderBatch, calls []store.BatchedCall, cause string) error {
 	v.Log.Warn("giving up on a provider batch", "provider_batch", batch.ID, "cause", cause)
 	lost := &model.Error{Class: model.Retry, MaybeBilled: true, Message: fmt.Sprintf("the call's provider batch at %s gave no result: %s", batch.Model.Name(), cause)}
-	return each(calls, func(call store.BatchedCall) error { return v.settle(ctx, batch, call, failing(lost)) })
+	return contain.Each(calls, parallelism, func(call store.BatchedCall) error { return v.settle(ctx, batch, call, failing(lost)) })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/store"
 	"agentfleet/protocol"
 	"agentfleet/worker/agent"
@@ -81,7 +82,7 @@ func (v *visit) unsent(ctx context.Context, running bool) (unsent []store.Batche
 			return nil, err
 		}
 	}
-	return unsent, each(unwanted, func(call store.BatchedCall) error {
+	return unsent, contain.Each(unwanted, parallelism, func(call store.BatchedCall) error {
 		signals, err := v.lease.Withdraw(ctx, call)
 		return v.publish(ctx, signals, err)
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/tool"
 	"agentfleet/protocol"
 )
@@ -87,9 +88,10 @@ func (c *connection) call(ctx context.Context, params *sdk.CallToolParams) (*sdk
 	var result *sdk.CallToolResult
 	answered := make(chan error, 1)
 	go func() {
-		var err error
-		result, err = c.session.CallTool(ctx, params)
-		answered <- err
+		answered <- contain.Run(func() (err error) {
+			result, err = c.session.CallTool(ctx, params)
+			return err
+		})
 	}()
 	select {
 	case err := <-answered:
