@@ -103,7 +103,7 @@ func (s *Store) DueCouriers(ctx context.Context) (due []string, anyBatched bool,
 		return nil, false, err
 	}
 	for _, work := range reading.Answers[0].Members {
-		if work.Score <= reading.Now.UnixMicro() {
+		if txn.Reached(time.UnixMicro(work.Score), reading.Now) {
 			due = append(due, work.Name)
 		}
 	}
@@ -125,13 +125,14 @@ func (s *Store) ClaimCourier(ctx context.Context, work string, term time.Duratio
 		store: s, term: term, clock: txn.ClockAt(reading.Now), token: rand.Text(), summons: f.Text(summonsField),
 	}
 	switch {
-	case len(timer) == 0 || timer[0].Score > reading.Now.UnixMicro() || f.Time(leasedUntilField).After(reading.Now):
+	case len(timer) == 0 || !txn.Reached(time.UnixMicro(timer[0].Score), reading.Now) || !txn.Reached(f.Time(leasedUntilField), reading.Now):
 		return nil, ErrNoJob
 	case batch.Version > protocol.Version:
 		return nil, ErrTooNew
 	case f.Err != nil:
 		return nil, f.Err
 	}
+	lease.redate(reading.Now)
 	c := newChange(reading.Now)
 	for _, field := range []string{leaseField, leasedUntilField, stateField} {
 		c.Expect(courierKey(work), field, f.Text(field))
@@ -142,6 +143,21 @@ func (s *Store) ClaimCourier(ctx context.Context, work string, term time.Duratio
 		return nil, ErrNoJob
 	}
 	return lease, err
+}
+
+// redate starts the lease's waits afresh, if the clock has been set back since they began.
+func (l *CourierLease) redate(now time.Time) {
+	if txn.Stranded(l.JoinedAt, now) {
+		l.JoinedAt = time.Time{}
+	}
+	times := []*time.Time{&l.GatheringSince, &l.Sending.Since, &l.Sending.RetryAt}
+	for i := range l.Batches {
+		batch := &l.Batches[i]
+		times = append(times, &batch.SentAt, &batch.DoubtedAt, &batch.PollAt, &batch.Failures.Since, &batch.Failures.RetryAt)
+	}
+	for _, at := range times {
+		*at = txn.Redate(*at, now)
+	}
 }
 
 // gathering reports whether a step is under way, or a run is about to start.

@@ -32,7 +32,7 @@ func (l *Lease) decodePromptCache(work *txn.Fields) promptCache {
 }
 
 func (p promptCache) beingFilled(now time.Time) bool {
-	return p.answered.Before(p.filling) && now.Sub(p.filling) < cacheFillTime
+	return p.answered.Before(p.filling) && !txn.Reached(p.filling.Add(cacheFillTime), now)
 }
 
 // fillIfCold makes the call that a change reserves the one that goes first, if the cache cannot have the prompt.

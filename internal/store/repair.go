@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"agentfleet/internal/store/counters"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
@@ -86,7 +87,7 @@ func (s *Store) RepairJob(ctx context.Context, id JobID) (Repair, error) {
 		c.Remove(timersKey, id.String())
 	case job.Phase == Done || job.Phase == Asked || lifecycle == protocol.WorkCancelled:
 		return Repair{Advance: true}, nil
-	case job.Phase != Parked && due.at.After(now):
+	case job.Phase != Parked && !txn.Reached(due.at, now):
 		return Repair{}, nil
 	case job.Phase == Leased && due.expiry == notExpired:
 		// This change may be committed long after its reading, at the end of an outage. So the grace starts

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -87,6 +88,7 @@ func (l *Lease) readHeadroom(ctx context.Context, model, endpoint string) (headr
 		engine.Hash{Key: ledger.HistoryKey(model, l.Task.Agent)},
 		engine.Size{Key: waitQueueKey(ratelimit.Key(endpoint))},
 		engine.Hash{Key: accounts.PeriodKey(accounts.Day(assumed)), Fields: []string{overrunField + endpoint}},
+		accounts.DayQuery,
 	}
 	reading, err := l.store.DB.Read(ctx, slices.Concat(queries, accounts.Queries(all...))...)
 	if err != nil {
@@ -94,6 +96,9 @@ func (l *Lease) readHeadroom(ctx context.Context, model, endpoint string) (headr
 	}
 	if l.clock = txn.ClockAt(reading.Now); accounts.Day(reading.Now) != accounts.Day(assumed) {
 		return headroom{}, txn.ErrConflict
+	}
+	if !accounts.OnDay(reading.Answers[5], reading.Now) {
+		return headroom{}, cmp.Or(accounts.TurnDay(ctx, l.store.DB), txn.ErrConflict)
 	}
 	work, day := txn.FieldsOf(reading.Answers[0]), txn.FieldsOf(reading.Answers[4])
 	return headroom{

@@ -42,7 +42,7 @@ func (c *change) setTimer(timer Timer, delay time.Duration) {
 
 // Due returns up to limit timers whose time has come, the longest overdue first.
 func (s *Store) Due(ctx context.Context, limit int) (due []Timer, _ error) {
-	members, err := s.DB.Older(ctx, timersKey, 0, limit)
+	members, err := s.DB.Due(ctx, timersKey, limit)
 	for _, member := range members {
 		due = append(due, parseTimer(member.Name))
 	}

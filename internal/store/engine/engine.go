@@ -31,7 +31,7 @@ var (
 
 // Reading is the result of a Read.
 type Reading struct {
-	// Now is the store's clock, the only clock that leases and timers use.
+	// Now is the store's clock, the only clock that leases and timers use. It may be set back.
 	Now     time.Time
 	Answers []Answer
 }
@@ -67,6 +67,9 @@ type Txn struct {
 
 // ReplayWindow is how long an applied transaction's ID is remembered.
 const ReplayWindow = 2 * time.Minute
+
+// LongestWait is above the longest backoff, lease or Retry-After, which is a day.
+const LongestWait = 25 * time.Hour
 
 // Outcome is the result of a Commit.
 type Outcome struct {

@@ -83,7 +83,7 @@ type Task struct {
 
 // Claim leases up to limit tasks that are due. Each is due again when its lease expires.
 func (o Outbox) Claim(ctx context.Context, limit int, lease time.Duration) (claimed []*Task, _ error) {
-	due, err := o.DB.Older(ctx, dueKey, 0, limit)
+	due, err := o.DB.Due(ctx, dueKey, limit)
 	for _, member := range due {
 		if task, err := o.claim(ctx, member, lease); err == nil {
 			claimed = append(claimed, task)

@@ -51,7 +51,10 @@ func (o Outbox) Triggers(ctx context.Context) (*Triggers, error) {
 	}
 	for field := range t.stored.Values {
 		if name, ok := strings.CutPrefix(field, scheduleField); ok {
-			t.Schedules[name] = txn.Decode[Schedule](t.stored, field)
+			// A schedule that was followed far into the future starts afresh, as a new one does.
+			if schedule := txn.Decode[Schedule](t.stored, field); !txn.Stranded(schedule.Since, t.Now) {
+				t.Schedules[name] = schedule
+			}
 		} else if name, ok := strings.CutPrefix(field, lastFiringField); ok {
 			t.Last[name] = txn.Decode[*protocol.FiringRecord](t.stored, field)
 		}

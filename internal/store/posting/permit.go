@@ -25,8 +25,8 @@ func TakePermit(ctx context.Context, db *txn.DB, tracker string, gap time.Durati
 		if err != nil {
 			return err
 		}
-		wait = max(f.Time(next).Sub(now), 0)
-		hourLeft := f.Time(hour).Add(time.Hour).Sub(now)
+		wait = max(txn.Redate(f.Time(next), now).Sub(now), 0)
+		hourLeft := txn.Redate(f.Time(hour).Add(time.Hour), now).Sub(now)
 		if perHour > 0 && f.Int(count) >= perHour {
 			wait = max(wait, hourLeft)
 		}

@@ -94,6 +94,10 @@ func Read(ctx context.Context, db *txn.DB, write store.Staged, thread string) (*
 		Record: RecordOf(write), Thread: txn.Decode[Thread](f, bodyField), ReadAt: now, db: db, run: run, thread: thread, recordField: recordField,
 		clock: txn.ClockAt(now), recordText: run.Stored.Text(recordField), revision: f.Text(revisionField),
 	}
+	if p.Thread.Intent.Until = txn.Redate(p.Thread.Intent.Until, now); txn.Stranded(p.Thread.Newest, now) {
+		// A scan that is dated far ahead must not keep the scans that follow it from commenting.
+		p.Thread.Newest = time.Time{}
+	}
 	return p, errors.Join(f.Err, run.Stored.Err)
 }
 

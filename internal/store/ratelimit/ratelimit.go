@@ -46,6 +46,8 @@ type Traffic struct {
 	Current, stored budget.Traffic
 	periodText      string
 	staleBuckets    []string
+	// strandedText is set if the clock has been set back since the last call, and is that call's stored nextField.
+	strandedText string
 }
 
 func bucketAt(now time.Time) int64   { return now.Unix() / bucketSeconds }
@@ -57,11 +59,14 @@ func Decode(endpoint string, f *txn.Fields, now time.Time) Traffic {
 		InFlight: f.Int(inFlightField), Next: f.Time(nextField), BlockedUntil: f.Time(blockedField),
 		Accepted: f.Int(acceptedField), Period: txn.Decode[budget.Period](f, periodField),
 	}}
+	if txn.Stranded(t.stored.Next, now) {
+		t.strandedText, t.stored.Next, t.stored.BlockedUntil, t.stored.Period = f.Text(nextField), time.Time{}, time.Time{}, budget.Period{}
+	}
 	for name := range f.Values {
 		number, isBucket := strings.CutPrefix(name, bucketField)
 		switch bucket, _ := strconv.ParseInt(number, 10, 64); {
 		case !isBucket:
-		case bucket > bucketAt(now)-liveBuckets:
+		case bucket > bucketAt(now)-liveBuckets && bucket <= bucketAt(now.Add(engine.LongestWait)):
 			t.stored.Tokens += f.Int(name)
 		default:
 			t.staleBuckets = append(t.staleBuckets, name)
@@ -75,7 +80,12 @@ func Decode(endpoint string, f *txn.Fields, now time.Time) Traffic {
 // returns the tokens that it counted, and their bucket.
 func (t Traffic) Admit(c *txn.Change, limits protocol.RateLimits, tokens int64) (counted, bucket int64) {
 	atMost := func(limit int64, names ...string) { c.Guard(engine.SumAtMost{Key: t.key, Fields: names, Limit: limit}) }
-	atMost(c.Now.UnixMicro(), blockedField)
+	if t.strandedText == "" {
+		atMost(c.Now.UnixMicro(), blockedField)
+	} else {
+		c.Expect(t.key, nextField, t.strandedText)
+		c.Unset(t.key, nextField, blockedField)
+	}
 	if t.Current.Period != t.stored.Period {
 		c.Expect(t.key, periodField, t.periodText)
 		txn.SetJSON(c, t.key, periodField, t.Current.Period)
@@ -88,7 +98,7 @@ func (t Traffic) Admit(c *txn.Change, limits protocol.RateLimits, tokens int64) 
 	c.Count(t.key, inFlightField, 1)
 
 	c.Write(engine.Raise{Key: t.key, Field: nextField, To: c.Now.UnixMicro()})
-	if spacing := t.Current.Spacing(limits, c.Now); spacing > 0 {
+	if spacing := t.Current.Spacing(limits, c.Now); spacing > 0 && t.strandedText == "" {
 		atMost(c.Now.Add(budget.PaceSlack).UnixMicro(), nextField)
 		c.Count(t.key, nextField, spacing.Microseconds())
 	}

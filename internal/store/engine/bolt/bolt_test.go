@@ -166,3 +166,17 @@ func TestTheClockOutlivesBeingSetBack(t *testing.T) {
 		}
 	})
 }
+
+func TestAClockThatWasAYearAheadStepsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := newPath(t)
+		e := open(t, path)
+		must(t, e.db.Update(func(tx *bbolt.Tx) error {
+			return tx.Bucket(metaBucket).Put(clockKey, binary.BigEndian.AppendUint64(nil, uint64(time.Now().AddDate(1, 0, 0).UnixNano())))
+		}))
+		must(t, e.Close())
+		if reading, err := open(t, path).Read(t.Context()); err != nil || !reading.Now.Equal(time.Now()) {
+			t.Errorf("the clock says %v, want the system's %v: %v", reading.Now, time.Now(), err)
+		}
+	})
+}
