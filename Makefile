@@ -16,6 +16,9 @@ TEST_JOBS ?= $(if $(filter 1 2,$(shell getconf _NPROCESSORS_ONLN)),-p 3)
 
 PACKAGES ?= ./...
 TICKETS ?= examples/sprint.csv
+# The benchmark compares a scan's CPU time with that of this build.
+BASELINE_COMMIT := 561cce8
+BASELINE := bin/agentfleet-$(BASELINE_COMMIT)
 # Runs a command on PACKAGES. For ./..., the command runs on the benchmark's module too.
 on-packages = $(1) $(PACKAGES)$(if $(filter ./...,$(PACKAGES)), && cd bench && $(1) ./...)
 
@@ -57,11 +60,19 @@ measure-cost: redis-server ## Measure a sprint's bill, and how much of a cap and
 	go test -count=1 -v -run Limits ./internal/policy/budget
 	$(WITH_TOOLS) go test -timeout=1h -v -run '^$$' -bench . -benchtime 1x ./e2e/cost
 
-bench: build redis-server postgres temporal ## Measure speed and memory beside DBOS and Temporal, on Linux; BENCH="-only agentfleet -rounds 1" narrows it
+bench: build $(BASELINE) redis-server postgres temporal ## Measure a scan beside an older build, and steps beside DBOS and Temporal, on Linux; BENCH="-only scan_redis -rounds 1" narrows it
 	go build -C bench -o ../bin/bench .
 	@export $(WITH_TOOLS) && PATH="$(TOOLS)/postgres/bin:$(TOOLS)/temporal/bin:$$PATH" && \
 		redis-server --version && postgres --version && temporal --version && \
-		exec bin/bench -binary bin/agentfleet $(BENCH)
+		exec bin/bench -binary bin/agentfleet -baseline $(BASELINE) $(BENCH)
+
+$(BASELINE):
+	@git cat-file -e $(BASELINE_COMMIT) 2>/dev/null || \
+		{ echo "The benchmark builds commit $(BASELINE_COMMIT), which this clone lacks. In a shallow clone, run: git fetch --unshallow" >&2; exit 2; }
+	mkdir -p "$(TOOLS)/$(BASELINE_COMMIT)"
+	git archive $(BASELINE_COMMIT) | tar -x -C "$(TOOLS)/$(BASELINE_COMMIT)"
+	go build -C "$(TOOLS)/$(BASELINE_COMMIT)" -buildvcs=false -o "$(CURDIR)/$@" ./cmd/agentfleet
+	rm -r "$(TOOLS)/$(BASELINE_COMMIT)"
 
 llama: ## Run the router example against a running llama-server: LLAMA_URL=http://127.0.0.1:8080
 	@test -n "$(LLAMA_URL)" || { echo "Start llama-server and name it: make llama LLAMA_URL=http://127.0.0.1:8080" >&2; exit 2; }

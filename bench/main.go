@@ -32,9 +32,10 @@ func main() {
 
 func run() error {
 	binary := flag.String("binary", "../bin/agentfleet", "the `PATH` of the agentfleet to measure")
-	only := flag.String("only", "", "run only these `PARTS`, with commas between: "+strings.Join(names(allParts("", 0)), ", "))
+	baseline := flag.String("baseline", "", "the `PATH` of an older agentfleet, which does the real job too")
+	only := flag.String("only", "", "run only these `PARTS`, with commas between: "+strings.Join(names(allParts("", "", 0)), ", "))
 	rounds := flag.Int("rounds", 5, "how many times each system is measured")
-	runs := flag.Int("runs", 0, "the runs in each system's timed batch (default: some seconds' worth)")
+	runs := flag.Int("runs", 0, "the tickets or runs in each timed batch (default: some seconds' worth)")
 	flag.Parse()
 	if flag.NArg() > 0 || *rounds < 1 || *runs < 0 {
 		return errors.New("give only flags, with counts above zero; -help lists them")
@@ -43,7 +44,12 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	parts, err := choose(allParts(fleet.Binary(path), *runs), *only)
+	if *baseline != "" {
+		if *baseline, err = filepath.Abs(*baseline); err != nil {
+			return err
+		}
+	}
+	parts, err := choose(allParts(fleet.Binary(path), fleet.Binary(*baseline), *runs), *only)
 	if err != nil {
 		return err
 	}
@@ -68,8 +74,9 @@ func run() error {
 	return figures.Write(os.Stdout)
 }
 
-func allParts(binary fleet.Binary, runs int) []measure.Part {
-	var parts []measure.Part
+func allParts(binary, baseline fleet.Binary, runs int) []measure.Part {
+	const scannedTickets = 2000
+	parts := binary.Scans(baseline, cmp.Or(runs, scannedTickets))
 	for _, system := range slices.Concat(binary.Systems(), peer.Systems) {
 		system.Runs = cmp.Or(runs, system.Runs)
 		parts = append(parts, measure.System(system))

@@ -25,6 +25,9 @@ func TestEveryPartGivesItsFigures(t *testing.T) {
 		system.Runs = 3
 		trial(func(tb rig.TB) { measure.System(system).Run(tb, figures) })
 	}
+	for _, scan := range binary.Scans("", 3) {
+		trial(func(tb rig.TB) { scan.Run(tb, figures) })
+	}
 	trial(func(tb rig.TB) { binary.agentSteps(tb, figures, 3) })
 	trial(func(tb rig.TB) { binary.ticketBytes(tb, figures, 3) })
 	trial(func(tb rig.TB) { binary.slowProvider(tb, figures, 1, 1, time.Millisecond, slots(3)) })
@@ -37,6 +40,8 @@ func TestEveryPartGivesItsFigures(t *testing.T) {
 		subject string
 		above   float64
 	}{
+		{report.CPUPerTicket, report.ScanEmbedded, 0},
+		{report.CPUPerTicket, report.ScanOnRedis, 0},
 		{report.StepsPerSecond, report.Agentfleet, 0},
 		{report.StepsPerSecond, report.Embedded, 0},
 		{report.IdleDelay, report.Agentfleet, 0},
@@ -84,7 +89,7 @@ func TestCPUCountsTheProcessesOfAServer(t *testing.T) {
 		const script = `(ulimit -t 1; while :; do :; done); echo spent; exec sleep 600`
 		rig.Start(t, exec.Command("sh", "-c", script)).AwaitOutput("spent")
 	})
-	if cost.CPU < 900*time.Millisecond {
-		t.Errorf("a second's work was counted as %s", cost.CPU)
+	if cost.CPU-cost.Own < 900*time.Millisecond {
+		t.Errorf("a second's work in another process was counted as %+v", cost)
 	}
 }

@@ -17,19 +17,22 @@ type Cost struct {
 	Elapsed time.Duration
 	// CPU is the user and system time of this process and all its descendants.
 	CPU time.Duration
+	// Own is this process's share of CPU: the driver and the provider.
+	Own time.Duration
 }
 
 // Time does the work and returns its cost.
 func Time(tb rig.TB, work func()) Cost {
-	before := familyCPU(tb)
+	familyBefore, ownBefore := cpuTimes(tb)
 	start := time.Now()
 	work()
 	elapsed := time.Since(start)
-	return Cost{Elapsed: elapsed, CPU: familyCPU(tb) - before}
+	family, own := cpuTimes(tb)
+	return Cost{Elapsed: elapsed, CPU: family - familyBefore, Own: own - ownBefore}
 }
 
-// familyCPU counts a process that has ended through the parent that waited for it.
-func familyCPU(tb rig.TB) time.Duration {
+// cpuTimes counts a process that has ended through the parent that waited for it.
+func cpuTimes(tb rig.TB) (family, own time.Duration) {
 	processes, err := procfs.AllProcs()
 	rig.Must(tb, err)
 	ticks, children := map[int]int{}, map[int][]int{}
@@ -37,13 +40,15 @@ func familyCPU(tb rig.TB) time.Duration {
 		if stat, err := process.Stat(); err == nil {
 			ticks[stat.PID] = int(stat.UTime+stat.STime) + stat.CUTime + stat.CSTime
 			children[stat.PPID] = append(children[stat.PPID], stat.PID)
+			if stat.PID == os.Getpid() {
+				own = time.Duration(stat.UTime+stat.STime) * clockTick
+			}
 		}
 	}
-	total := 0
-	for family := []int{os.Getpid()}; len(family) > 0; family = append(family[1:], children[family[0]]...) {
-		total += ticks[family[0]]
+	for rest := []int{os.Getpid()}; len(rest) > 0; rest = append(rest[1:], children[rest[0]]...) {
+		family += time.Duration(ticks[rest[0]]) * clockTick
 	}
-	return time.Duration(total) * clockTick
+	return family, own
 }
 
 // PeakMB is the most memory that a process has had resident, in millions of bytes.

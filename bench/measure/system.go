@@ -50,4 +50,11 @@ func (c Cost) Record(figures *report.Figures, subject string, steps int) {
 	figures.Add(report.CPUPerStep, subject, milliseconds(c.CPU)/float64(steps))
 }
 
+// RecordScan adds the speed of a scan that had this cost.
+func (c Cost) RecordScan(figures *report.Figures, subject string, tickets int) {
+	figures.Add(report.CPUPerTicket, subject, milliseconds(c.CPU-c.Own)/float64(tickets))
+	figures.Add(report.ProviderCPU, subject, milliseconds(c.Own)/float64(tickets))
+	figures.Add(report.TicketsPerSecond, subject, float64(tickets)/c.Elapsed.Seconds())
+}
+
 func milliseconds(d time.Duration) float64 { return 1000 * d.Seconds() }

@@ -13,6 +13,9 @@ type Metric string
 
 // The metrics.
 const (
+	CPUPerTicket     Metric = "CPU ms a ticket of the real job, over agentfleet, Redis and NATS"
+	ProviderCPU      Metric = "CPU ms a ticket of the provider, not counted above"
+	TicketsPerSecond Metric = "Tickets a second of the real job"
 	StepsPerSecond   Metric = "Steps a second"
 	CPUPerStep       Metric = "CPU ms a step, over all processes"
 	IdleDelay        Metric = "Idle step-to-step delay, median ms"
@@ -27,12 +30,17 @@ const (
 
 // The subjects that targets refer to.
 const (
+	ScanEmbedded  = "scan_embedded"
+	ScanOnRedis   = "scan_redis"
 	Agentfleet    = "agentfleet"
 	Embedded      = "agentfleet_embedded"
 	DBOSQueued    = "dbos_queued"
 	DBOSInProcess = "dbos_in_process"
 	Temporal      = "temporal_dev"
 )
+
+// Baseline is the subject for the same work done by the older build.
+func Baseline(subject string) string { return subject + "_baseline" }
 
 // Count is a subject such as "workers=8".
 func Count(count int, unit string) string { return fmt.Sprint(unit, "=", count) }

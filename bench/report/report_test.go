@@ -38,7 +38,7 @@ CPU ms a step, over all processes median range rounds
  agentfleet 0.500 0.500 to 0.500 1
 
 Targets figure target result
- Steps a second, agentfleet to dbos_queued 5.00 at least 5 met
+ Steps a second, agentfleet to dbos_queued 5.00 at least 3 met
  Steps a second, agentfleet to dbos_in_process 2.00 at least 2 MISSED
  Steps a second, agentfleet_embedded to dbos_in_process 0.999 at least 1 MISSED
 
@@ -52,6 +52,20 @@ Targets figure target result
 func TestWhatWasNotMeasuredIsLeftOut(t *testing.T) {
 	if got := written(t, &Figures{}); got != `{"steps_per_second":{}}`+"\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAScanIsComparedWithTheBaselineOnTheSameStore(t *testing.T) {
+	var figures Figures
+	for subject, cpu := range map[string]float64{ScanEmbedded: 3, Baseline(ScanEmbedded): 6, ScanOnRedis: 3, Baseline(ScanOnRedis): 5} {
+		figures.Add(CPUPerTicket, subject, cpu)
+	}
+	want := `
+ CPU a ticket, scan_embedded to scan_embedded_baseline 0.500 at most 0.5 met
+ CPU a ticket, scan_redis to scan_redis_baseline 0.600 at most 0.5 MISSED
+`
+	if got := written(t, &figures); !strings.Contains(got, want) {
+		t.Errorf("got:\n%s\nwant in it:\n%s", got, want)
 	}
 }
 

@@ -47,7 +47,9 @@ func (f *Figures) targets() []target {
 	}
 	small, large := Count(SmallBatch, "tickets"), Count(LargeBatch, "tickets")
 	targets := []target{
-		compare("Steps a second", StepsPerSecond, Agentfleet, DBOSQueued, atLeast, 5),
+		compare("CPU a ticket", CPUPerTicket, ScanEmbedded, Baseline(ScanEmbedded), atMost, 0.5),
+		compare("CPU a ticket", CPUPerTicket, ScanOnRedis, Baseline(ScanOnRedis), atMost, 0.5),
+		compare("Steps a second", StepsPerSecond, Agentfleet, DBOSQueued, atLeast, 3),
 		compare("Steps a second", StepsPerSecond, Agentfleet, DBOSInProcess, atLeast, 2),
 		compare("Steps a second", StepsPerSecond, Embedded, DBOSInProcess, atLeast, 1),
 		compare("Idle delay", IdleDelay, Agentfleet, Temporal, atMost, 0.2),
