@@ -1,33 +1,19 @@
 package source
 
 import (
-	"archive/zip"
-	"bytes"
-	"encoding/xml"
-	"errors"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
 )
 
-const (
-	maxWorkbookBytes = 100 << 20
-	// maxUnpackedBytes bounds the unpacked archive. It also bounds the text of all cells, since many can share one
-	// stored string.
-	maxUnpackedBytes = 512 << 20
-)
-
-var errWorkbookTooLarge = fmt.Errorf("the workbook is above the limit of %d MiB, or %d MiB unpacked; save the tickets as CSV",
-	maxWorkbookBytes>>20, maxUnpackedBytes>>20)
-
 // workbook reads every visible sheet that has a header for tickets.
 type workbook struct {
 	table
-	file      *excelize.File
+	file *excelize.File
+	// bytesLeft is for the text of all cells, since many can share one stored string. An empty row or cell counts as one byte.
 	bytesLeft int
 	// likeliest is the row that looked most like a header. The error for a workbook without a header describes that row.
 	likeliest   layout
@@ -39,69 +25,22 @@ func readWorkbook(r io.Reader, mapped mapping, into *collector) error {
 	if err != nil {
 		return err
 	}
-	if err := checkArchive(packed); err != nil {
+	xmlOnly, allowance, err := checkArchive(packed)
+	if err != nil {
 		return err
 	}
 	// With both limits the same, no ticket text is written to a temporary file.
-	file, err := excelize.OpenReader(bytes.NewReader(packed), excelize.Options{UnzipSizeLimit: maxUnpackedBytes, UnzipXMLSizeLimit: maxUnpackedBytes})
+	file, err := excelize.OpenReader(xmlOnly, excelize.Options{UnzipSizeLimit: maxUnpackedBytes, UnzipXMLSizeLimit: maxUnpackedBytes})
 	if err != nil {
 		return damagedWorkbook(err)
 	}
 	defer file.Close()
-	book := workbook{table: table{container: "Excel workbook", mapped: mapped, into: into}, file: file, bytesLeft: maxUnpackedBytes}
+	book := workbook{table: table{container: "Excel workbook", mapped: mapped, into: into}, file: file, bytesLeft: allowance}
 	return book.readSheets()
 }
 
 func damagedWorkbook(cause error) error {
 	return fmt.Errorf("the workbook is damaged or cut short (%w); export it again", cause)
-}
-
-// checkArchive checks the sizes and parses every sheet once, because excelize treats broken XML as the end of a
-// sheet. The stated sizes can be trusted, since archive/zip refuses a part that unpacks to more.
-func checkArchive(packed []byte) error {
-	if len(packed) > maxWorkbookBytes {
-		return errWorkbookTooLarge
-	}
-	archive, err := zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
-	if err != nil {
-		return damagedWorkbook(err)
-	}
-	bytesLeft := uint64(maxUnpackedBytes)
-	var sheets []*zip.File
-	for _, part := range archive.File {
-		if part.UncompressedSize64 > bytesLeft {
-			return errWorkbookTooLarge
-		}
-		bytesLeft -= part.UncompressedSize64
-		if isSheet, _ := path.Match("xl/worksheets/*.xml", strings.ReplaceAll(part.Name, `\`, "/")); isSheet {
-			sheets = append(sheets, part)
-		}
-	}
-	if len(sheets) == 0 {
-		return errors.New("this is a zip archive but not an Excel workbook; unpack it, or save the table as .xlsx or CSV")
-	}
-	for _, sheet := range sheets {
-		if err := checkXML(sheet); err != nil {
-			return damagedWorkbook(err)
-		}
-	}
-	return nil
-}
-
-func checkXML(part *zip.File) error {
-	content, err := part.Open()
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	decoder := xml.NewDecoder(content)
-	for {
-		if _, err := decoder.Token(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
 }
 
 func (b *workbook) readSheets() error {
@@ -173,6 +112,7 @@ func (b *workbook) cells(rows *excelize.Rows) ([]string, error) {
 	if err != nil {
 		return nil, damagedWorkbook(err)
 	}
+	b.bytesLeft--
 	for i, cell := range row {
 		b.bytesLeft -= len(cell) + 1
 		row[i] = strings.ReplaceAll(cell, "\r\n", "\n")

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"io"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -69,8 +70,10 @@ func TestWorkbookSheets(t *testing.T) {
 	}
 }
 
-// repack copies a workbook with its first sheet's XML changed.
-func repack(t *testing.T, packed string, change func(xml []byte) []byte) string {
+const firstSheet = "xl/worksheets/sheet1.xml"
+
+// repack copies a workbook with the XML of one part changed.
+func repack(t *testing.T, packed, name string, change func(xml []byte) []byte) string {
 	t.Helper()
 	from, err := zip.NewReader(strings.NewReader(packed), int64(len(packed)))
 	must(t, err)
@@ -81,7 +84,7 @@ func repack(t *testing.T, packed string, change func(xml []byte) []byte) string 
 		must(t, err)
 		content, err := io.ReadAll(r)
 		must(t, err)
-		if part.Name == "xl/worksheets/sheet1.xml" {
+		if part.Name == name {
 			content = change(content)
 		}
 		w, err := to.Create(part.Name)
@@ -108,8 +111,8 @@ func TestWorkbookRefusals(t *testing.T) {
 	for _, c := range []struct{ name, packed, want string }{
 		{"no header", workbook(t, sheet{name: "S", csv: "Title\nNr,Summary,Status\n"}), `in, sheet "S", row 3: no column holds the ticket's key`},
 		{"no key", workbook(t, sheet{name: "S", csv: jiraHeader + ",One,Text\n"}), `in, sheet "S", row 3: the row "One" has no key`},
-		{"cut sheet", repack(t, good, func(xml []byte) []byte { return xml[:bytes.LastIndex(xml, []byte("<row"))] }), "damaged or cut short"},
-		{"too large unpacked", archiveOf(t, "xl/worksheets/sheet1.xml", 1<<40), "512 MiB unpacked"},
+		{"cut sheet", repack(t, good, firstSheet, func(xml []byte) []byte { return xml[:bytes.LastIndex(xml, []byte("<row"))] }), "damaged or cut short"},
+		{"too large unpacked", archiveOf(t, firstSheet, 1<<40), "512 MiB unpacked"},
 		{"other archive", archiveOf(t, "Jira.csv", 0), "not an Excel workbook"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -118,4 +121,52 @@ func TestWorkbookRefusals(t *testing.T) {
 			}
 		})
 	}
+}
+
+// expandingWorkbooks gives small files that would take hundreds of megabytes to read.
+func expandingWorkbooks(t *testing.T) map[string]string {
+	t.Helper()
+	before := func(packed, part, end, text string) string {
+		return repack(t, packed, part, func(xml []byte) []byte { return bytes.Replace(xml, []byte(end), []byte(text+end), 1) })
+	}
+	rows := func(packed, text string) string { return before(packed, firstSheet, "</sheetData>", text) }
+	plain := workbook(t, sheet{name: "S", csv: "Key,Title\nA-1,One\n"})
+	// The long string is the fifth.
+	long, cell := before(plain, "xl/sharedStrings.xml", "</sst>", "<si><t>"+strings.Repeat("a", 400_000)+"</t></si>"), `<c t="s" s="1"><v>4</v></c>`
+	repeating := before(long, "xl/styles.xml", "<fonts", `<numFmts><numFmt numFmtId="200" formatCode="`+strings.Repeat("@", 1000)+`"/></numFmts>`)
+	return map[string]string{
+		"one string along a row":    rows(long, "<row>"+strings.Repeat(cell, 1500)+"</row>"),
+		"one string down a column":  rows(long, strings.Repeat(`<row><c r="E1"/>`+cell+"</row>", 1500)),
+		"rows with one number":      rows(long, strings.Repeat(`<row r="4">`+cell+"</row>", 1500)),
+		"a format that repeats":     rows(before(repeating, "xl/styles.xml", "</cellXfs>", `<xf numFmtId="200"/>`), "<row>"+cell+"</row>"),
+		"endless cells":             rows(plain, "<row>"+strings.Repeat("<c><f/></c>", 20_000)+"</row>"),
+		"empty strings":             before(plain, "xl/sharedStrings.xml", "</sst>", strings.Repeat("<si/>", 160_000)),
+		"one part as many sheets":   before(plain, "xl/workbook.xml", "</sheets>", strings.Repeat(`<sheet name="T" r:id="rId1"/>`, 1000)),
+		"a part that is mostly air": archiveOf(t, firstSheet, 100<<20),
+	}
+}
+
+func TestASmallWorkbookCannotTakeMuchMemory(t *testing.T) {
+	for name, packed := range expandingWorkbooks(t) {
+		t.Run(name, func(t *testing.T) {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := source.Read(strings.NewReader(packed), "in", source.Options{})
+			runtime.ReadMemStats(&after)
+			if err == nil || !strings.Contains(err.Error(), "200 times its own size") {
+				t.Errorf("got %v", err)
+			}
+			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 250 {
+				t.Errorf("reading %d bytes allocated %d MiB", len(packed), allocated)
+			}
+		})
+	}
+}
+
+func TestWhatAWorkbookOnlyNamesCostsNothing(t *testing.T) {
+	packed := repack(t, workbook(t, sheet{name: "S", csv: jiraHeader + "A-1,One\n"}), firstSheet, func(xml []byte) []byte {
+		return bytes.Replace(xml, []byte("</sheetData>"), []byte(`<row r="100000"><c r="XFD100000" t="str"><v>far</v></c></row></sheetData>`+
+			`<mergeCells><mergeCell ref="A9:XFD1048576"/></mergeCells>`), 1)
+	})
+	wantFile(t, read(t, packed), "Jira Excel workbook", "no assignee column", "XFD100000")
 }
