@@ -66,7 +66,9 @@ type writer struct {
 	jargon *rand.Zipf
 }
 
-func newWriter(random *rand.Rand) *writer { return &writer{random, rand.NewZipf(random, 1.1, 8, 20_000)} }
+func newWriter(random *rand.Rand) *writer {
+	return &writer{random, rand.NewZipf(random, 1.1, 8, 20_000)}
+}
 
 func (w *writer) pick(choices ...string) string { return choices[w.IntN(len(choices))] }
 
