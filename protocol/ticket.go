@@ -99,8 +99,8 @@ var (
 )
 
 // OwnComment reports whether agentfleet posted a comment, which is so if the comment ends with our marker. A person's
-// reply that quotes our comment does not end with the marker.
-func OwnComment(body string) bool { return closingMarker.MatchString(body) }
+// reply that quotes our comment does not end with the marker. HasMarker rules out most comments far sooner.
+func OwnComment(body string) bool { return HasMarker(body) && closingMarker.MatchString(body) }
 
 // HasMarker reports whether our marker appears anywhere in a text.
 func HasMarker(text string) bool { return anyMarker.MatchString(text) }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"agentfleet/internal/ticket/wording"
 	"agentfleet/protocol"
 )
@@ -34,19 +36,39 @@ var (
 	importantField = regexp.MustCompile(`(?i)expected|actual|environment|points|estimate|\bdue\b|parent|epic|link|block|flagged|component|version|severity`)
 )
 
+// meaning is what the name of an extra field says about the field.
+type meaning struct{ noise, important, criteria bool }
+
+// meanings is a cache, because all the tickets of an export have the same few names.
+var meanings, _ = lru.New[string, meaning](4096) // Only a size below one is an error.
+
+func meaningOf(name string) meaning {
+	m, cached := meanings.Get(name)
+	if cached {
+		return m
+	}
+	m = meaning{noise: metadataField.MatchString(name) || volatileField.MatchString(name), criteria: wording.Criteria.IsField(name)}
+	m.important = m.criteria || importantField.MatchString(name) || wording.Steps.IsField(name)
+	// The cache must keep alive neither a huge name nor a larger text that the name is part of.
+	if len(name) <= maxNameBytes {
+		meanings.Add(strings.Clone(name), m)
+	}
+	return m
+}
+
 // usefulFields lists the extra fields that have a value and describe the work. The important fields come first, and
 // each group is sorted by name.
 func usefulFields(t protocol.Ticket) []field {
 	var first, rest []field
 	for name, raw := range t.Fields {
 		f := field{name: DisplayName(name), value: displayValue(raw)}
-		switch {
-		case blank(f.value) || metadataField.MatchString(f.name) || volatileField.MatchString(f.name) || machineValue.MatchString(f.value):
+		switch named := meaningOf(f.name); {
+		case blank(f.value) || named.noise || machineValue.MatchString(f.value):
 		case strings.HasPrefix(f.name, "customfield_") && timestamp.MatchString(f.value):
 			// An unnamed timestamp tells the reader nothing, and Jira sets one when the first comment is added.
 		case strings.EqualFold(f.name, "parent") && strings.Trim(f.value, "0123456789") == "":
 			// Jira's Parent column holds a database id. The parent's key and summary have their own columns.
-		case importantField.MatchString(f.name) || wording.Criteria.IsField(f.name) || wording.Steps.IsField(f.name):
+		case named.important:
 			first = append(first, f)
 		default:
 			rest = append(rest, f)

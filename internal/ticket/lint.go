@@ -151,7 +151,7 @@ func unresolvedMarker(s linted) string {
 		return fmt.Sprintf(message, "description", found)
 	}
 	for _, f := range s.extra {
-		if !wording.Criteria.IsField(f.name) {
+		if !meaningOf(f.name).criteria {
 			continue
 		}
 		if found := wording.Read(f.value).Marker(); found != "" {
