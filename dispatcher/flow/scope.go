@@ -147,6 +147,10 @@ func ticketText(t *protocol.Ticket, path []string) (text string, found bool) {
 }
 
 func ticketField(ticket *protocol.Ticket, path []string) json.RawMessage {
+	if ticket != nil && len(path) > 0 && path[0] == protocol.RelatedField {
+		// Every scan reads this field, which is a small part of a ticket.
+		ticket = &protocol.Ticket{Related: ticket.Related}
+	}
 	if value := field(encode(ticket), path); value != nil || len(path) != 1 {
 		return value
 	}

@@ -138,6 +138,26 @@ func (n *node) encode() string {
 
 // plain gives the value in the form that the validator accepts.
 func (n *node) plain() any {
-	value, _ := protocol.DecodeJSON(n.json()) // A node always encodes as valid JSON.
-	return value
+	switch n.kind {
+	case typeObject:
+		fields := make(map[string]any, len(n.fields))
+		for key, field := range n.fields {
+			fields[key] = field.plain()
+		}
+		return fields
+	case typeArray:
+		items := make([]any, len(n.items))
+		for i, item := range n.items {
+			items[i] = item.plain()
+		}
+		return items
+	case typeString:
+		return n.text
+	case typeNumber:
+		return json.Number(n.text)
+	case typeBoolean:
+		return n.text == "true"
+	default:
+		return nil
+	}
 }

@@ -20,8 +20,10 @@ func Read(raw json.RawMessage, reply string) (value json.RawMessage, err error) 
 	r := reader{doc: doc, known: map[string][]shape{}}
 	found := candidates(reply)
 	// If the evident answer is invalid, an earlier draft or a quoted object must not be accepted instead.
-	if answer := slices.IndexFunc(found, r.isAnswer); answer >= 0 {
-		found = found[answer : answer+1]
+	if len(found) > 1 {
+		if answer := slices.IndexFunc(found, r.isAnswer); answer >= 0 {
+			found = found[answer : answer+1]
+		}
 	}
 	var fault error
 	for _, one := range found {
