@@ -29,6 +29,8 @@ func (d *Dispatcher) advanceBatch(ctx context.Context, id string, command flow.B
 			// The last tickets and the sweeper all get here at once, and each would read the whole batch.
 			_, err, _ := d.startingOverview.Do(id, func() (any, error) { return nil, d.startOverview(ctx, batch) })
 			return err
+		case effects.ReplacePrevious:
+			return d.store.ReplacePrevious(ctx, batch)
 		case effects.Purge:
 			return d.store.Purge(ctx, batch)
 		case effects.CancelRuns:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"agentfleet/dispatcher/flow"
 	"agentfleet/internal/store/chats"
 	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/store/ledger"
@@ -35,4 +36,31 @@ func (d *Dispatcher) expireKeys(ctx context.Context) (time.Duration, error) {
 		return 0, nil
 	}
 	return expiryGap, err
+}
+
+// DeleteBatch deletes a batch that has ended, and returns once it is gone. If the caller dies first, the sweeper goes on.
+func (d *Dispatcher) DeleteBatch(ctx context.Context, id string) error {
+	if err := d.FinishCancelling(ctx, id); err != nil {
+		return err
+	}
+	for command := flow.Delete; ; command = flow.Delete {
+		batch, err := d.store.AnyBatch(ctx, id)
+		if err != nil {
+			return err
+		}
+		switch state := flow.StateOfBatch(batch.Progress); {
+		case state == flow.BatchGone:
+			return nil
+		case state == flow.BatchFinishing || state == flow.BatchPurging:
+			command = flow.Reconcile
+		case state != flow.BatchCompleted && state != flow.BatchCancelled:
+			return protocol.Refuse(protocol.Conflict, "batch %s is %s; cancel it first%s", id, state, protocol.Advice(": agentfleet batch cancel %s", id))
+		case batch.AwaitsCourier():
+			return protocol.Refuse(protocol.Conflict, "batch %s has calls at a provider whose cost is not recorded yet; delete it once they are collected%s",
+				id, protocol.Advice(", which `agentfleet batch cancel %s` or a running worker does", id))
+		}
+		if err := d.advanceBatch(ctx, id, command); err != nil {
+			return err
+		}
+	}
 }

@@ -33,6 +33,12 @@ func TicketRunID(batch string, position int) string {
 // OverviewRunID names the run of a batch's after_batch steps.
 func OverviewRunID(batch string) string { return TicketRunID(batch, 0) }
 
+// BatchOf is the batch that TicketRunID was given.
+func BatchOf(run string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(run, "r-"), "-")
+	return "b-" + name
+}
+
 // TicketPosition is the position that TicketRunID was given.
 func TicketPosition(run string) int64 {
 	position, _ := strconv.ParseInt(run[strings.LastIndex(run, "-")+1:], 10, 64)

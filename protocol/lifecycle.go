@@ -33,6 +33,8 @@ type BatchProgress struct {
 	Open, Unadmitted, Stalled int
 	// OverviewDue is set while the after_batch steps have yet to start on the tickets' latest results.
 	OverviewDue bool
+	// ReplacementsDue is set while reused results, and their writes, have yet to take the place of the previous ones.
+	ReplacementsDue bool
 	// ActiveJobs counts the jobs that wait neither for a person nor for their run's admission.
 	ActiveJobs int
 	// LoadedAt is when tickets last arrived.

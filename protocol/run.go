@@ -82,6 +82,8 @@ type Run struct {
 	// Scan is set on the tickets of a batch that are not skipped. An evaluation's runs have Expect instead, so no scan finds them.
 	Scan   *Scan `json:"scan,omitempty"`
 	Expect Vars  `json:"expect,omitempty"`
+	// Subject is as in Scan. It is set on a single run that has a ticket.
+	Subject string `json:"subject,omitempty"`
 	// SkipReason is set on a skipped ticket. It completes the phrase "skipped because".
 	SkipReason string `json:"skip_reason,omitempty"`
 	// AfterBatch marks the run that makes a batch's overview. That run has no ticket.
@@ -92,6 +94,14 @@ type Run struct {
 	Estimate *Estimate `json:"estimate,omitempty"`
 	Redacted Screening `json:"redacted,omitzero"`
 	Notices  []string  `json:"notices,omitempty"`
+}
+
+// SubjectHash is the same for all of a pipeline's runs on one ticket. It is empty for a run that no later one can replace.
+func (r Run) SubjectHash() string {
+	if r.Scan != nil {
+		return r.Scan.Subject
+	}
+	return r.Subject
 }
 
 // Batch is the part of a batch's record that never changes once its tickets are loaded.
@@ -124,7 +134,7 @@ type RunState struct {
 	EndedAt           time.Time     `json:"ended_at,omitzero"`
 	// ReusedFrom is the earlier run whose result this run reused. A retry clears it.
 	ReusedFrom ResultRef `json:"reused_from,omitzero"`
-	// ReusedCost is what the reused result cost when it was bought. Each copy has it, since the earlier run may be deleted.
+	// ReusedCost is what the reused result cost when it was bought. A retry of the earlier run does not change it.
 	ReusedCost Money `json:"reused_cost_usd,omitempty"`
 }
 

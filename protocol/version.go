@@ -3,6 +3,6 @@
 package protocol
 
 // Version is the format of messages and stored records. It rises only when an older reader would misread a record, so
-// adding a field does not change it. Format 2 adds discarded turns to transcripts, and suspended and batched jobs.
-// Every record of format 1 is also valid in format 2.
-const Version = 2
+// adding a field does not change it. Format 2 adds discarded turns to transcripts, and suspended and batched jobs. Format 3
+// adds runs that are references, and compresses a batch's facts.
+const Version = 3

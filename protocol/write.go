@@ -30,7 +30,7 @@ const (
 	// WriteUnknown was sent, but got no reply and was not found on the ticket. It is sent again only when known to be absent.
 	WriteUnknown  WriteStatus = "unknown"
 	WriteRejected WriteStatus = "rejected"
-	// WriteSuperseded was not posted, because a later run has commented, or has pushed the branch.
+	// WriteSuperseded was not posted, because a later run's write has replaced it, or is already on the ticket or the branch.
 	WriteSuperseded WriteStatus = "superseded"
 )
 

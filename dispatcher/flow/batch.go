@@ -42,10 +42,12 @@ func StateOfBatch(b protocol.BatchProgress) BatchState {
 		return BatchLoading
 	case protocol.WorkRunning, protocol.WorkPaused:
 		switch {
-		case b.Open == 0 && !b.OverviewDue:
+		case b.Open == 0 && !b.OverviewDue && !b.ReplacementsDue:
 			return BatchFinishing
 		case b.Lifecycle == protocol.WorkPaused:
 			return BatchPaused
+		case b.ReplacementsDue:
+			return BatchRunning
 		case b.Open == 0:
 			return BatchAwaitingOverview
 		case b.Open == b.Stalled:
@@ -92,14 +94,16 @@ const (
 	Cancel    BatchCommand = "cancel"
 	// Uncancel lets the runs of a cancelled batch be retried.
 	Uncancel BatchCommand = "uncancel"
+	// Delete begins to purge a batch that has ended.
+	Delete BatchCommand = "delete"
 )
 
 // BatchEffects is what a command calls for. The zero value does nothing.
 type BatchEffects struct {
 	Transition *protocol.BatchTransition
-	// CancelRuns asks to end some of the open runs, and Purge to delete some of the runs. The batch's timer
-	// stays due, so both are asked for again until no run is left.
-	CancelRuns, Purge bool
+	// CancelRuns asks to end some of the open runs, Purge to delete some of the runs, and ReplacePrevious to have some of the
+	// reused results replace the previous ones. The batch's timer stays due, so each is asked for again until no run is left.
+	CancelRuns, Purge, ReplacePrevious bool
 	// StartOverview asks to open the run of the after_batch steps, on the tickets' results.
 	StartOverview bool
 }
@@ -114,11 +118,16 @@ func AdvanceBatch(b protocol.BatchProgress, command BatchCommand, now time.Time)
 	case command == Uncancel && state == BatchCancelled:
 		// Uncancel waits until all runs have ended, since an open run would otherwise start again unasked.
 		return BatchEffects{Transition: &protocol.BatchTransition{Lifecycle: protocol.WorkEnded, Retire: true}}
+	case command == Delete && (state == BatchCompleted || state == BatchCancelled):
+		return BatchEffects{Transition: &protocol.BatchTransition{Lifecycle: protocol.WorkPurging, Timer: new(time.Duration(0))}}
 	}
 	return BatchEffects{}
 }
 
 func reconcile(b protocol.BatchProgress, now time.Time) BatchEffects {
+	if b.ReplacementsDue && b.Lifecycle.Visible() {
+		return BatchEffects{ReplacePrevious: true}
+	}
 	next := &protocol.BatchTransition{Lifecycle: b.Lifecycle}
 	switch StateOfBatch(b) {
 	case BatchLoading:

@@ -304,7 +304,7 @@ func (f *Fleet) WantCauses(batch protocol.BatchView, want string) {
 
 // HoldsWork reports whether Redis has any key that belongs to a batch or a run.
 func (f *Fleet) HoldsWork() bool {
-	for _, kind := range []string{"work:", "data:", "ticket:", "snapshot:", "transcript:", "events:", "results:", "open:", "waiting:", "parked:", "batched:", "requests:", "courier", "due", "runs", "batches", "active", "finished"} {
+	for _, kind := range []string{"work:", "data:", "ticket:", "snapshot:", "transcript:", "events:", "results:", "open:", "waiting:", "parked:", "batched:", "requests:", "courier", "referrers", "kept", "released:", "newest_writes", "staged", "artifacts:", "due", "runs", "batches", "active", "finished"} {
 		if f.Redis.Do("KEYS", "*}:"+kind+"*") != "[]" {
 			return true
 		}

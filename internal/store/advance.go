@@ -69,6 +69,11 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowU
 	if ended {
 		c.endRun(run, next.State.Status)
 	}
+	if ended && next.State.Status.Answered() {
+		if err := s.stage(ctx, c, run.writes()); err != nil {
+			return FollowUp{}, err
+		}
+	}
 	if ended && run.Chat != "" {
 		c.endTurn(run, next)
 	}
@@ -133,10 +138,6 @@ func (c *change) dispatch(run *Run, dispatch protocol.Dispatch) {
 
 func (c *change) endRun(run *Run, status protocol.Status) {
 	c.unstall(run)
-	if status.Answered() {
-		c.stage(run.Run, run.hasDrafts())
-		c.stageChange(run.Run, run.Change)
-	}
 	if run.Batch == "" {
 		c.transition(run.ID, run.Work.Lifecycle, protocol.WorkEnded)
 		c.retire(run.ID)
@@ -186,7 +187,7 @@ func (s *Store) Reopen(ctx context.Context, run *Run, retry Retry) error {
 	if err != nil {
 		return err
 	}
-	if err := c.reopenRun(run, retry); err != nil {
+	if err := s.reopenRun(ctx, c, run, retry); err != nil {
 		return err
 	}
 	if run.Batch == "" {
@@ -222,7 +223,13 @@ func reopenWork(work Work) (*change, error) {
 	return c, nil
 }
 
-func (c *change) reopenRun(run *Run, retry Retry) error {
+func (s *Store) reopenRun(ctx context.Context, c *change, run *Run, retry Retry) error {
+	if run.IsReference() {
+		return s.Detach(ctx, run)
+	}
+	if err := s.freeze(ctx, c, run); err != nil {
+		return err
+	}
 	c.saveRun(run, retry.State, retry.Steps)
 	for _, step := range retry.Restarted {
 		c.appendEntry(JobID{Run: run.ID, Step: step}, protocol.Entry{Attempt: retry.Steps[step].Attempts, Restart: true})

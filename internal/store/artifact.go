@@ -28,6 +28,6 @@ func (r *Run) Artifacts() (artifacts []protocol.Artifact) {
 
 // ArtifactContent returns the content of one of a run's Artifacts.
 func (s *Store) ArtifactContent(ctx context.Context, run *Run, artifact protocol.Artifact) (string, error) {
-	f, _, err := s.DB.Hash(ctx, artifactsKey(run.ID), artifact.Name)
+	f, _, err := s.DB.Hash(ctx, artifactsKey(run.resultID()), artifact.Name)
 	return f.Text(artifact.Name), err
 }

@@ -130,7 +130,8 @@ func decodeBatch(id string, reading engine.Reading) *Batch {
 	b.Progress = protocol.BatchProgress{
 		Lifecycle: b.Work.Lifecycle, Concurrency: b.Concurrency, LoadedAt: f.Time(loadedField),
 		Open: int(reading.Answers[1].Size), Unadmitted: int(reading.Answers[2].Size), Stalled: b.Work.Stalled,
-		OverviewDue: b.AfterBatch != "" && b.Work.NewResults,
+		OverviewDue:     b.AfterBatch != "" && b.Work.NewResults,
+		ReplacementsDue: f.Text(replacingField) != "",
 		// Every change that gives a stalled batch something to do raises its revision.
 		ApprovalsReported: f.Text(reportedField) == f.Text(revisionField),
 	}
@@ -182,6 +183,9 @@ func (s *Store) AdvanceBatch(ctx context.Context, batch *Batch, next protocol.Ba
 	}
 	if next.Retire {
 		c.retire(id)
+	}
+	if next.Lifecycle == protocol.WorkPurging {
+		c.unlistBatch(id, batch.Team)
 	}
 	if next.Timer != nil {
 		c.setTimer(Timer{Batch: id}, *next.Timer)

@@ -26,8 +26,8 @@ func latestChange(run *txn.Fields) (latest protocol.Change) {
 }
 
 // Edit reads the state of a run's checkout together with its content.
-func (s *Store) Edit(ctx context.Context, run string) (protocol.Edit, error) {
-	edit, _, err := s.readEdit(ctx, run)
+func (s *Store) Edit(ctx context.Context, run *Run) (protocol.Edit, error) {
+	edit, _, err := s.readEdit(ctx, run.resultID())
 	return edit, err
 }
 

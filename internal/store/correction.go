@@ -1,6 +1,9 @@
 package store
 
 import (
+	"context"
+	"slices"
+
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
@@ -13,21 +16,22 @@ func (r *Run) Corrected(vars protocol.Vars) (protocol.Vars, protocol.Corrections
 	return r.Corrections.Apply(vars)
 }
 
-// Correct replaces the corrections of an answered run, and fails the change if the run has changed since it was read.
-// The run's comment is listed as staged again, since it quotes the result.
-func (r *Run) Correct(begun *txn.Change, corrections protocol.Corrections) {
+// Correct replaces the corrections of an answered run that is no reference, and fails the change if the run has changed
+// since it was read. The run's comment is staged again, since it quotes the result.
+func (s *Store) Correct(ctx context.Context, begun *txn.Change, run *Run, corrections protocol.Corrections) error {
 	c := &change{Change: begun}
-	c.revise(r.ID, r.Stored.Text(revisionField))
-	txn.SetJSON(c.Change, workKey(r.ID), correctionsField, corrections)
-	c.stage(r.Run, false)
-	if r.Batch != "" {
-		c.Count(workKey(r.Batch), correctedField, 1)
+	c.revise(run.ID, run.Stored.Text(revisionField))
+	txn.SetJSON(c.Change, workKey(run.ID), correctionsField, corrections)
+	if run.Batch != "" && !run.Kept {
+		c.expectLifecycle(run.Batch, run.Work.Lifecycle)
+		c.Count(workKey(run.Batch), correctedField, 1)
 	}
+	return s.stage(ctx, c, slices.DeleteFunc(run.writes(), func(w Staged) bool { return w.Kind != protocol.WriteTicket || !run.Comment }))
 }
 
-// CorrectNext gives corrections to the next ticket that is appended.
-func (l *Load) CorrectNext(corrections protocol.Corrections) {
+// correct gives a new run the corrections that stand for its ticket.
+func (c *change) correct(run string, corrections protocol.Corrections) {
 	if len(corrections) > 0 {
-		txn.SetJSON(l.chunk.Change, workKey(protocol.TicketRunID(l.batch.ID, l.pos+1)), correctionsField, corrections)
+		txn.SetJSON(c.Change, workKey(run), correctionsField, corrections)
 	}
 }

@@ -38,11 +38,13 @@ func (c *change) addWorkEvent(work string, event protocol.Event) {
 func (s *Store) Events(ctx context.Context, id string, after int64) ([]protocol.Event, error) {
 	work := id
 	if protocol.IsRun(id) {
-		run, _, err := s.DB.Hash(ctx, workKey(id), recordField)
-		if err != nil {
+		run, _, err := s.DB.Hash(ctx, workKey(id), recordField, referenceField, keptField)
+		switch work = workIn(run); {
+		case err != nil, run.Text(keptField) != "":
 			return nil, err
+		case run.Text(referenceField) != "":
+			work = protocol.BatchOf(id)
 		}
-		work = workIn(run)
 	} else if !protocol.IsBatch(id) {
 		return nil, protocol.NoSuchWork(id)
 	}

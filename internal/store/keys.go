@@ -24,6 +24,10 @@ const (
 	approvalsKey = "approvals"
 	// stagedKey is a sorted set of the writes that may be left to apply, by the time when their run ended. See stagedName.
 	stagedKey = "staged"
+	// referrersKey is a hash of the number of runs that refer to each source.
+	referrersKey = "referrers"
+	// keptKey is a sorted set of the sources that have outlived their batch, by their batch's start.
+	keptKey = "kept"
 	// waitQueuesKey is a hash of the number of jobs in each wait queue.
 	waitQueuesKey = "lines"
 	// couriersKey is a sorted set of the work that has batched calls, by when a courier must next look at it.
@@ -32,6 +36,15 @@ const (
 
 // workKey is the hash of a run or a batch.
 func workKey(id string) string { return "work:" + id }
+
+// frozenID takes the place of a run's id in workKey, artifactsKey and patchesKey, for the result that a retry replaced.
+func frozenID(run string, retries int) string { return run + "@" + strconv.Itoa(retries) }
+
+// releasedKey is a sorted set of the sources that a batch's deleted runs referred to.
+func releasedKey(batch string) string { return "released:" + batch }
+
+// newestWritesKey is a hash of a team's newestWrite of each series.
+func newestWritesKey(team string) string { return txn.TeamKey("newest_writes", team) }
 
 // transcriptKey is a list of protocol.Entry.
 func transcriptKey(job JobID) string { return "transcript:" + job.Run + ":" + job.Step }
@@ -71,6 +84,8 @@ func snapshotKey(hash string) string { return "snapshot:" + hash }
 const (
 	bodyField = "body"
 	usesField = "uses"
+	// storedField is always 1. A guard on it shows that the body is there, without sending the body.
+	storedField = "stored"
 )
 
 // waitQueueKey is a sorted set of the jobs that wait for the same thing, by priority.
@@ -124,6 +139,13 @@ const (
 	correctionsField = "corrections"
 	// stalledField is set while all of a run's jobs wait for a person.
 	stalledField = "stalled"
+	// referenceField holds a reference. A run that also has a record is a copy, and only keeps its source from being deleted.
+	referenceField = "ref"
+	// keptField is set on the runs in keptKey.
+	keptField = "kept"
+	// writeRecordField and pushRecordField belong to package posting.
+	writeRecordField = "write"
+	pushRecordField  = "push"
 )
 
 func stepSpendPrefix(step string) string { return "spend:" + step + ":" }
@@ -178,6 +200,8 @@ const (
 	overviewIntentsField = "overview_intents"
 	// pilotField is set until a batch that uses provider batches has had a good answer. See Hold.Pilot.
 	pilotField = "pilot"
+	// replacingField is the position from which ReplacePrevious has yet to go on.
+	replacingField = "replacing"
 	// correctedField counts the corrections that people have made to the batch's runs.
 	correctedField = "corrected"
 	// reportedField is the batch's revision when it last emitted the event that only approvals are left.

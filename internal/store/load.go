@@ -47,9 +47,10 @@ func (s *Store) LoadBatch(ctx context.Context, batch protocol.Batch, submission 
 	return &Load{store: s, batch: batch, clock: txn.ClockAt(c.Now), chunk: c, batched: batch.UsesProviderBatches(submission.Snapshot)}, nil
 }
 
-// Add appends a ticket that is to run, with the ids of the attachments that apply to it.
-func (l *Load) Add(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, attached ...int) error {
+// Add appends a ticket that is to run, with the corrections that stand for it and the ids of the attachments that apply to it.
+func (l *Load) Add(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, corrections protocol.Corrections, attached ...int) error {
 	run := l.nextRun(ticket, scan)
+	l.chunk.correct(run.ID, corrections)
 	run.Attached = attached
 	return l.addPending(ctx, run, ticket)
 }
@@ -67,12 +68,19 @@ func (l *Load) addPending(ctx context.Context, run protocol.Run, ticket protocol
 	return l.added(ctx)
 }
 
-// Skip appends a ticket that is only counted.
-func (l *Load) Skip(ctx context.Context, ticket protocol.Ticket, reason string) error {
+// Skip appends a ticket that is only counted. earlier is the latest run on the ticket, or nil.
+func (l *Load) Skip(ctx context.Context, ticket protocol.Ticket, reason string, earlier *Run) error {
 	run := l.nextRun(ticket, nil)
 	run.SkipReason = reason
 	l.skipped++
 	l.chunk.Count(workKey(run.Batch), countField+string(protocol.Skipped), 1)
+	if earlier != nil && earlier.Batch != "" && earlier.Team == run.Team && earlier.State.Status.Ended() {
+		if ref, fits := l.chunk.referenceTo(earlier, &ticket); fits {
+			ref.SkipReason = &reason
+			l.chunk.refer(run.ID, ref, earlier)
+			return l.added(ctx)
+		}
+	}
 	l.bytes += l.chunk.createRun(run, protocol.RunState{Status: protocol.Skipped}, &ticket)
 	return l.added(ctx)
 }
@@ -133,6 +141,9 @@ func (l *Load) addStart(loaded Loaded) {
 	if l.batched && int64(l.pos)-l.skipped-l.reused > 1 {
 		c.Set(workKey(id), pilotField, "1")
 	}
+	if l.reused > 0 && !l.batch.DryRun {
+		c.SetInt(workKey(id), replacingField, 1)
+	}
 	txn.SetJSON(c.Change, workKey(id), recordField, l.batch)
 	c.Set(workKey(id), lifecycleField, string(protocol.WorkRunning))
 	c.Set(workKey(id), pipelineField, l.batch.Pipeline)
@@ -153,7 +164,7 @@ func (l *Load) flush(ctx context.Context) error {
 	l.addTotal()
 	err := l.store.commit(ctx, l.chunk)
 	if errors.Is(err, txn.ErrConflict) {
-		return protocol.Refuse(protocol.Unavailable, "the batch was dropped while its tickets were arriving; submit it again")
+		return protocol.Refuse(protocol.Unavailable, "the batch was dropped while its tickets were arriving, or a result that it reuses changed; submit it again")
 	}
 	l.chunk = newChange(l.clock.Now())
 	l.chunk.NewWork = true

@@ -28,7 +28,7 @@ func (s *Store) RestartOverview(ctx context.Context, batch *Batch, scan *protoco
 	c, run := beginOverview(batch, scan)
 	batchdata.PutResults(c.Change, batch.ID, results)
 	txn.SetJSON(c.Change, workKey(run.ID), recordField, run)
-	if err := c.reopenRun(old, retry); err != nil {
+	if err := s.reopenRun(ctx, c, old, retry); err != nil {
 		return err
 	}
 	c.awaitAdmission(run)
@@ -38,7 +38,13 @@ func (s *Store) RestartOverview(ctx context.Context, batch *Batch, scan *protoco
 // ReuseOverview gives a batch the overview that an earlier run made from the same facts and results.
 func (s *Store) ReuseOverview(ctx context.Context, batch *Batch, scan *protocol.Scan, earlier *Run) error {
 	c, run := beginOverview(batch, scan)
-	if _, err := s.copyResult(ctx, c, run, nil, earlier); err != nil {
+	if _, err := s.reuse(ctx, c, run, nil, earlier, false); err != nil {
+		return err
+	}
+	if earlier.IsReference() {
+		c.unlistPrevious(run)
+	}
+	if err := s.stage(ctx, c, (&Run{Run: run, Change: earlier.Change, Stored: earlier.Stored}).writes()); err != nil {
 		return err
 	}
 	counters.Runs(c.Change, telemetry.Runs, run.Origin, protocol.Completed, 1)

@@ -1,11 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/ledger"
@@ -67,13 +65,18 @@ func (b *Batch) Saved() protocol.Savings { return ledger.Savings(b.stored) }
 // Saved is what the cache and economy have saved a single run. The savings of a batch's runs are counted only on the batch.
 func (r *Run) Saved() protocol.Savings { return ledger.Savings(r.Stored) }
 
-// Reuse appends a ticket that takes an earlier run's result.
-func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, earlier *Run) error {
+// Reuse appends a ticket that takes an earlier run's result. The ticket has the corrections that stand for it now.
+func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol.Scan, earlier *Run, corrections protocol.Corrections) error {
 	run := l.nextRun(ticket, scan)
-	run.Attached = earlier.Attached
-	size, err := l.store.copyResult(ctx, l.chunk, run, &ticket, earlier)
+	l.chunk.correct(run.ID, corrections)
+	// Other corrections make other findings, so only a copy can say what the findings were before.
+	corrected := txn.Encode(l.chunk.Change, corrections) != txn.Encode(l.chunk.Change, earlier.Corrections)
+	size, err := l.store.reuse(ctx, l.chunk, run, &ticket, earlier, corrected)
 	if err != nil {
 		return err
+	}
+	for _, write := range (&Run{Run: run, Change: earlier.Change, Stored: earlier.Stored}).writes() {
+		write.List(l.chunk.Change, l.chunk.Now)
 	}
 	l.reused, l.bytes = l.reused+1, l.bytes+size
 	l.chunk.Count(workKey(run.Batch), countField+string(protocol.Completed), 1)
@@ -81,59 +84,92 @@ func (l *Load) Reuse(ctx context.Context, ticket protocol.Ticket, scan *protocol
 	return l.added(ctx)
 }
 
-// copyResult creates a run with an earlier run's result, and returns its size. The copy outlives that run. The
-// transcripts and the spend are not copied.
-func (s *Store) copyResult(ctx context.Context, c *change, run protocol.Run, ticket *protocol.Ticket, earlier *Run) (size int, _ error) {
-	artifacts, err := s.contentsOf(ctx, earlier, artifactsKey(earlier.ID), len(earlier.Artifacts()))
-	if err != nil {
-		return 0, err
-	}
-	patches, err := s.contentsOf(ctx, earlier, patchesKey(earlier.ID), len(changesIn(earlier.Stored)))
-	if err != nil {
-		return 0, err
-	}
-	key, source := workKey(run.ID), cmp.Or(earlier.State.ReusedFrom, earlier.Ref())
-	// A worst case may never have been billed, so it is no saving.
-	spend := earlier.Spend()
-	cost := cmp.Or(earlier.State.ReusedCost, spend.Cost-spend.EstimatedCost)
-	size = c.createRun(run, protocol.RunState{Status: protocol.Completed, EndedAt: run.CreatedAt, ReusedFrom: source, ReusedCost: cost}, ticket)
-	ledger.CountReuse(c.Change, workKey(run.Batch), cost)
-	keep := func(key, field, value string) {
-		c.Set(key, field, value)
-		size += len(value)
-	}
-	for _, name := range slices.Sorted(maps.Keys(earlier.Steps)) {
-		step := earlier.Steps[name]
-		step.Worked, step.WorkedBeforeFallback = 0, 0
-		keep(key, stepField+name, txn.Encode(c.Change, step))
-	}
-	for _, field := range slices.Sorted(maps.Keys(earlier.Stored.Values)) {
-		if strings.HasPrefix(field, draftField) || strings.HasPrefix(field, artifactField) || strings.HasPrefix(field, stepSkillsField) || field == changesField {
-			keep(key, field, earlier.Stored.Text(field))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(artifacts)) {
-		keep(artifactsKey(run.ID), name, artifacts[name])
-	}
-	for _, step := range slices.Sorted(maps.Keys(patches)) {
-		keep(patchesKey(run.ID), step, patches[step])
-	}
+// reuse creates a run with an earlier run's result, and returns its size. The run is a reference if it can be, unless
+// asCopy is set. Neither form has the transcripts or the spend.
+func (s *Store) reuse(ctx context.Context, c *change, run protocol.Run, ticket *protocol.Ticket, earlier *Run, asCopy bool) (size int, _ error) {
+	run.Attached = earlier.Attached
+	state := reusedState(run, earlier)
+	ledger.CountReuse(c.Change, workKey(run.Batch), state.ReusedCost)
 	c.listResult(run)
-	c.stage(run, earlier.hasDrafts())
-	c.stageChange(run, earlier.Change)
-	return size, nil
+	if ref, fits := c.referenceTo(earlier, ticket); fits && !asCopy {
+		ref.Previous, ref.PreviousAt = earlier.ID, earlier.CreatedAt.UnixMilli()
+		c.refer(run.ID, ref, earlier)
+		c.listTicketRun(run)
+		return 0, nil
+	}
+	// A copy keeps the run that has the transcripts. Keeping the copy before it would keep every night's copy for ever.
+	ref := reference{Source: earlier.holder().id}
+	if earlier.holder().origin == state.ReusedFrom.Run {
+		ref.Source = state.ReusedFrom.Run
+	}
+	c.refer(run.ID, ref, earlier)
+	size, err := s.copyResult(ctx, c, run.ID, earlier)
+	return size + c.createRun(run, state, ticket), err
 }
 
-// contentsOf reads a hash that belongs to a run, and in which the run has want fields.
-func (s *Store) contentsOf(ctx context.Context, run *Run, key string, want int) (map[string]string, error) {
-	if want == 0 {
-		return map[string]string{}, nil
+// ReplacePrevious has some more of a batch's reused results take the place of the previous ones, in the lists of results and
+// of staged writes. A batch that is still loading must replace nothing, since it may yet be dropped.
+func (s *Store) ReplacePrevious(ctx context.Context, batch *Batch) error {
+	c, key, next := newChange(batch.Work.Now), workKey(batch.ID), batch.stored.Int(replacingField)
+	var writes []Staged
+	for run, err := range s.TicketRuns(ctx, batch, protocol.Page{Offset: int(next) - 1, Limit: chunkTickets}) {
+		if err != nil {
+			return err
+		}
+		if run.State.ReusedFrom.Run != "" {
+			writes = append(writes, run.writes()...)
+		}
+		if run.IsReference() && run.Scan != nil && run.Scan.Previous.Run != run.source.id {
+			c.unlistPrevious(run.Run)
+		}
 	}
-	contents, _, err := s.DB.Hash(ctx, key)
-	if err == nil && len(contents.Values) < want {
-		err = protocol.Refuse(protocol.Unavailable, "the result of %s was deleted while it was being reused; submit the batch again", run.Key)
+	c.expectLifecycle(batch.ID, batch.Work.Lifecycle)
+	c.Expect(key, replacingField, batch.stored.Text(replacingField))
+	if next += chunkTickets; next > int64(batch.Counts.Total) {
+		c.Unset(key, replacingField)
+	} else {
+		c.SetInt(key, replacingField, next)
 	}
-	return contents.Values, err
+	if err := s.replaceOlder(ctx, c, writes); err != nil {
+		return err
+	}
+	return s.commit(ctx, c)
+}
+
+// unlistPrevious takes the reference before a run off the lists, so that they do not grow with each night.
+func (c *change) unlistPrevious(run protocol.Run) {
+	if !run.DryRun {
+		run.ID = run.Scan.Previous.Run
+		c.unlistResult(run)
+		c.Unlist(ticketRunsKey(run.Key), run.Team, run.ID)
+	}
+}
+
+// LastRuns reads a team's latest run on each ticket that has one, by key.
+func (s *Store) LastRuns(ctx context.Context, team string, keys []string) (map[string]*Run, error) {
+	if len(keys) == 0 {
+		return map[string]*Run{}, nil
+	}
+	queries := make([]engine.Query, len(keys))
+	for i, key := range keys {
+		queries[i] = engine.Range{Key: txn.TeamKey(ticketRunsKey(key), team), Limit: 1, Descending: true}
+	}
+	reading, err := s.DB.Read(ctx, queries...)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, answer := range reading.Answers {
+		for _, member := range answer.Members {
+			ids = append(ids, member.Name)
+		}
+	}
+	runs, err := s.Runs(ctx, ids)
+	last := map[string]*Run{}
+	for _, run := range runs {
+		last[run.Key] = run
+	}
+	return last, err
 }
 
 // listResult makes a completed run the one that later scans find. A batch that started earlier and is

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,11 +32,17 @@ type Run struct {
 	Change protocol.Change
 	// Corrections were made on this run, or stood for its ticket when its batch was submitted.
 	Corrections protocol.Corrections
+	// Kept marks a run whose batch has been deleted. The run stays while later batches refer to it.
+	Kept bool
 	// Stored is the run's hash, for the packages that keep a field of their own in it.
 	Stored *txn.Fields
 
 	jobs     map[string]storedJob
 	hasTimer bool
+	// source is nil unless the run is a reference.
+	source *source
+	// listed holds the kinds of the run's writes that are staged.
+	listed []protocol.WriteKind
 }
 
 // Job returns a step's job. Its Phase is empty if there is none.
@@ -82,11 +89,18 @@ func (r *Run) Turn() protocol.Turn {
 // ExpectUnchanged fails a change if the run has been revised since it was read.
 func (r *Run) ExpectUnchanged(c *txn.Change) {
 	c.Expect(workKey(r.ID), revisionField, r.Stored.Text(revisionField))
+	if r.IsReference() {
+		r.ExpectExists(c)
+	}
 }
 
 // ExpectExists fails a change if the run has been deleted since it was read.
 func (r *Run) ExpectExists(c *txn.Change) {
-	c.Expect(workKey(r.ID), recordField, r.Stored.Text(recordField))
+	field := recordField
+	if r.IsReference() {
+		field = referenceField
+	}
+	c.Expect(workKey(r.ID), field, r.Stored.Text(field))
 }
 
 // ReplaceField sets a field of the run's hash, and fails the change unless the field has the old value.
@@ -123,6 +137,24 @@ func (s *Store) TicketRunIDs(ctx context.Context, team, key string, limit int) (
 
 // Runs reads runs in order, and leaves out those that do not exist.
 func (s *Store) Runs(ctx context.Context, ids []string) ([]*Run, error) {
+	runs, err := s.readRuns(ctx, ids)
+	if err == nil {
+		err = s.readStandings(ctx, runs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	runs = slices.DeleteFunc(runs, func(run *Run) bool { return run.Stored.Err == nil && !run.Work.Lifecycle.Visible() })
+	for _, run := range runs {
+		if run.Stored.Err != nil {
+			return nil, run.Stored.Err
+		}
+	}
+	return runs, nil
+}
+
+// readRuns gives a run for each id, even if it is missing, damaged, or in a batch that users do not see.
+func (s *Store) readRuns(ctx context.Context, ids []string) (runs []*Run, _ error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
@@ -130,57 +162,78 @@ func (s *Store) Runs(ctx context.Context, ids []string) ([]*Run, error) {
 	for _, id := range ids {
 		queries = append(queries, engine.Hash{Key: workKey(id)}, engine.Score{Key: timersKey, Member: id})
 	}
-	reading, err := s.DB.Read(ctx, queries...)
-	if err != nil {
-		return nil, err
-	}
-	var runs, ofBatches []*Run
-	for i := range ids {
-		run := decodeRun(txn.FieldsOf(reading.Answers[2*i]), reading.Now)
-		if run.Stored.Err != nil {
-			return nil, run.Stored.Err
+	err := txn.Retrying(func() error {
+		reading, err := s.DB.Read(ctx, queries...)
+		if err != nil {
+			return err
 		}
-		run.hasTimer, runs = len(reading.Answers[2*i+1].Members) > 0, append(runs, run)
-		if run.Batch != "" {
-			ofBatches = append(ofBatches, run)
+		runs = make([]*Run, len(ids))
+		for i, id := range ids {
+			runs[i] = decodeRun(id, txn.FieldsOf(reading.Answers[2*i]), reading.Now)
+			runs[i].hasTimer = len(reading.Answers[2*i+1].Members) > 0
 		}
-	}
-	if err := s.readBatchesOf(ctx, ofBatches); err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(runs, func(run *Run) bool { return run.ID == "" || !run.Work.Lifecycle.Visible() }), nil
+		return s.resolve(ctx, runs)
+	})
+	return runs, err
 }
 
-// readBatchesOf gives runs the state of the batches that their records name. That state is a little later than the runs'
-// own. This is safe, because each change that ends a run's admission also revises the run.
-func (s *Store) readBatchesOf(ctx context.Context, runs []*Run) error {
-	if len(runs) == 0 {
+// readStandings gives runs the state of their batches, and says which of their writes are staged. Both are a little later than
+// the runs' own state. This is safe, because each change that ends a run's admission also revises the run, and because
+// a write's record is read again together with its place in the list.
+func (s *Store) readStandings(ctx context.Context, runs []*Run) error {
+	var queries []engine.Query
+	var readers []func(engine.Answer, time.Time)
+	ask := func(query engine.Query, read func(engine.Answer, time.Time)) {
+		queries, readers = append(queries, query), append(readers, read)
+	}
+	batches := map[string]Work{}
+	for _, run := range runs {
+		if _, asked := batches[run.Batch]; !asked && run.Batch != "" {
+			batches[run.Batch] = Work{}
+			ask(workQuery(run.Batch), func(a engine.Answer, now time.Time) { batches[run.Batch] = decodeWork(run.Batch, txn.FieldsOf(a), now) })
+		}
+		if run.Batch != "" && !run.State.Status.Ended() {
+			ask(engine.Score{Key: admissionKey(run.Batch), Member: run.ID}, func(a engine.Answer, _ time.Time) { run.Admitted = len(a.Members) == 0 })
+		}
+		for _, write := range run.writes() {
+			if !run.State.Status.Answered() {
+				break
+			}
+			ask(engine.Hash{Key: workKey(run.ID), Fields: []string{write.RecordField()}}, func(a engine.Answer, _ time.Time) { maps.Copy(run.Stored.Values, a.Fields) })
+			ask(engine.Score{Key: stagedKey, Member: write.name()}, func(a engine.Answer, _ time.Time) {
+				if len(a.Members) > 0 {
+					run.listed = append(run.listed, write.Kind)
+				}
+			})
+		}
+	}
+	if len(queries) == 0 {
 		return nil
 	}
-	var queries []engine.Query
-	for _, run := range runs {
-		queries = append(queries, workQuery(run.Batch), engine.Score{Key: admissionKey(run.Batch), Member: run.ID})
-	}
 	reading, err := s.DB.Read(ctx, queries...)
-	if err != nil {
-		return err
+	for i, answer := range reading.Answers {
+		readers[i](answer, reading.Now)
 	}
-	for i, run := range runs {
-		run.Work, run.Admitted = decodeWork(run.Batch, txn.FieldsOf(reading.Answers[2*i]), reading.Now), len(reading.Answers[2*i+1].Members) == 0
+	for _, run := range runs {
+		if run.Kept {
+			run.Work = Work{ID: run.Batch, Lifecycle: protocol.WorkEnded, Now: reading.Now}
+		} else if run.Batch != "" {
+			run.Work = batches[run.Batch]
+		}
 	}
-	return nil
+	return err
 }
 
 // decodeRun gives Work and Admitted the values of a single run.
-func decodeRun(f *txn.Fields, now time.Time) *Run {
+func decodeRun(id string, f *txn.Fields, now time.Time) *Run {
 	run := &Run{
 		Run: txn.Decode[protocol.Run](f, recordField), State: txn.Decode[protocol.RunState](f, stateField),
 		Input: f.Text(inputField), Ticket: txn.Decode[*protocol.Ticket](f, ticketField),
 		Steps: map[string]protocol.StepState{}, Results: map[string]protocol.Result{},
 		Change: latestChange(f), Admitted: true, Stalled: f.Text(stalledField) != "", Stored: f, jobs: map[string]storedJob{},
-		Corrections: txn.Decode[protocol.Corrections](f, correctionsField),
+		Corrections: txn.Decode[protocol.Corrections](f, correctionsField), Kept: f.Text(keptField) != "",
 	}
-	run.Work = decodeWork(run.ID, f, now)
+	run.ID, run.Work = id, decodeWork(id, f, now)
 	for name := range f.Values {
 		kind, step, _ := strings.Cut(name, ":")
 		switch kind + ":" {

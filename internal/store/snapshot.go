@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 
+	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
@@ -33,12 +34,32 @@ func (s *Store) Snapshot(ctx context.Context, hash string) (*protocol.Snapshot, 
 	return snapshot, nil
 }
 
-// useSnapshot stores a snapshot for one more batch or single run, and returns its hash.
-func (c *change) useSnapshot(snapshot *protocol.Snapshot) string {
+// useSnapshot counts one more use of a snapshot, and returns its hash. It stores the snapshot if no other work has.
+func (s *Store) useSnapshot(ctx context.Context, c *change, snapshot *protocol.Snapshot) (string, error) {
 	body := txn.Encode(c.Change, snapshot)
 	sum := sha256.Sum256([]byte(body))
 	hash := hex.EncodeToString(sum[:])
-	c.Set(snapshotKey(hash), bodyField, body)
-	c.Count(snapshotKey(hash), usesField, 1)
-	return hash
+	key := snapshotKey(hash)
+	f, _, err := s.DB.Hash(ctx, key, storedField)
+	if f.Text(storedField) == "" {
+		c.Set(key, bodyField, body)
+		c.Set(key, storedField, "1")
+	} else {
+		c.Expect(key, storedField, "1")
+	}
+	c.Count(key, usesField, 1)
+	return hash, err
+}
+
+// releaseSnapshot ends some uses of a snapshot, and deletes it if they were the last.
+func (s *Store) releaseSnapshot(ctx context.Context, c *change, hash string, uses int64) error {
+	key := snapshotKey(hash)
+	f, _, err := s.DB.Hash(ctx, key, usesField)
+	c.Expect(key, usesField, f.Text(usesField))
+	if f.Int(usesField) > uses {
+		c.Count(key, usesField, -uses)
+	} else {
+		c.Write(engine.Delete{Key: key})
+	}
+	return err
 }

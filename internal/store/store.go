@@ -7,7 +7,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -32,30 +31,14 @@ type Store struct {
 	keepsBatchEvents atomic.Bool
 }
 
-// Open marks an empty store with this release's format, and refuses a store in a later format.
+// Open migrates a store in an earlier format, and refuses one in a later format.
 func Open(ctx context.Context, backend engine.Engine) (*Store, error) {
-	db := &txn.DB{Engine: backend}
-	err := txn.Retrying(func() error {
-		fleet, now, err := db.Hash(ctx, txn.FleetKey, txn.FormatField)
-		switch format := fleet.Int(txn.FormatField); {
-		case err != nil:
-			return err
-		case format > protocol.Version:
-			return fmt.Errorf("the store is in format %d, and this agentfleet reads up to format %d; upgrade agentfleet",
-				format, protocol.Version)
-		case format > 0:
-			return nil
-		}
-		c := txn.NewChange(now)
-		c.Expect(txn.FleetKey, txn.FormatField, "")
-		c.SetInt(txn.FleetKey, txn.FormatField, protocol.Version)
-		return db.Commit(ctx, c)
-	})
-	if err != nil {
+	snapshots, _ := lru.New[string, *protocol.Snapshot](cachedSnapshots) // Only a size below one is an error.
+	s := &Store{DB: &txn.DB{Engine: backend}, snapshots: snapshots}
+	if err := txn.Retrying(func() error { return s.migrate(ctx) }); err != nil {
 		return nil, err
 	}
-	snapshots, err := lru.New[string, *protocol.Snapshot](cachedSnapshots)
-	return &Store{DB: db, snapshots: snapshots}, err
+	return s, nil
 }
 
 // Ping makes one round trip to the store.

@@ -86,7 +86,7 @@ func (f fixture) startBatch(tickets, admitted int, maxCost protocol.Money) (id s
 	load, err := f.store.LoadBatch(f.Context(), protocol.Batch{ID: id, Concurrency: admitted}, store.Submission{Snapshot: &protocol.Snapshot{}, Cap: maxCost})
 	f.must(err)
 	for position := 1; position <= tickets; position++ {
-		f.must(load.Add(f.Context(), protocol.Ticket{Key: fmt.Sprint("AB-", position)}, nil))
+		f.must(load.Add(f.Context(), protocol.Ticket{Key: fmt.Sprint("AB-", position)}, nil, nil))
 		runs = append(runs, protocol.TicketRunID(id, position))
 	}
 	f.must(load.Start(f.Context(), store.Loaded{}))

@@ -37,9 +37,9 @@ func (s *Store) submit(ctx context.Context, id string, origin *protocol.Origin, 
 	c.NewWork, c.Replicated = true, true
 	c.Expect(workKey(id), revisionField, "")
 	c.SetInt(workKey(id), accounts.CapField, int64(submission.Cap))
-	origin.Version, origin.Snapshot = protocol.Version, c.useSnapshot(submission.Snapshot)
-	origin.CreatedAt = c.Now.Truncate(time.Millisecond)
-	return c, nil
+	origin.Version, origin.CreatedAt = protocol.Version, c.Now.Truncate(time.Millisecond)
+	origin.Snapshot, err = s.useSnapshot(ctx, c, submission.Snapshot)
+	return c, err
 }
 
 // CreateRun stores a single run, on input or on a ticket. The run starts when it is next advanced.
@@ -69,10 +69,8 @@ func (c *change) createRun(run protocol.Run, state protocol.RunState, ticket *pr
 	c.SetInt(key, revisionField, 1)
 	txn.SetJSON(c.Change, key, recordField, run)
 	txn.SetJSON(c.Change, key, stateField, state)
-	// Overviews are listed under the empty key, so that a later scan finds their writes as it finds a ticket's.
-	// An evaluation's runs are not listed, since they would crowd out the scans among which such writes are looked for.
-	if run.Evaluation == "" && (ticket != nil || run.AfterBatch) {
-		c.List(ticketRunsKey(run.Key), run.Team, run.ID, run.CreatedAt)
+	if ticket != nil || run.AfterBatch {
+		c.listTicketRun(run)
 	}
 	if ticket == nil {
 		return 0
@@ -80,4 +78,12 @@ func (c *change) createRun(run protocol.Run, state protocol.RunState, ticket *pr
 	text := txn.Encode(c.Change, ticket)
 	c.Set(key, ticketField, text)
 	return len(text)
+}
+
+// listTicketRun lists an overview under the empty key, so that a later scan finds its writes as it finds a ticket's. It
+// leaves out an evaluation's runs, since they would crowd out the scans among which such writes are looked for.
+func (c *change) listTicketRun(run protocol.Run) {
+	if run.Evaluation == "" {
+		c.List(ticketRunsKey(run.Key), run.Team, run.ID, run.CreatedAt)
+	}
 }

@@ -148,7 +148,10 @@ func jobCounts(work *txn.Fields) map[string]int64 {
 
 // Origin reads what started a batch or a single run.
 func (s *Store) Origin(ctx context.Context, work string) (protocol.Origin, error) {
-	f, _, err := s.DB.Hash(ctx, workKey(work), recordField)
+	f, _, err := s.DB.Hash(ctx, workKey(work), recordField, referenceField)
+	if f.Text(recordField) == "" && f.Text(referenceField) != "" {
+		return s.Origin(ctx, protocol.BatchOf(work))
+	}
 	return txn.Decode[protocol.Origin](f, recordField), err
 }
 

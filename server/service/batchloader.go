@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"agentfleet/dispatcher"
-	"agentfleet/internal/output/finding"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/corrections"
 	"agentfleet/internal/store/registry"
@@ -73,9 +72,12 @@ func (l *batchLoader) add(ctx context.Context, next arrival) error {
 
 func (l *batchLoader) flush(ctx context.Context) error {
 	scans := make([]*protocol.Scan, len(l.pending))
-	var subjects []string
+	var subjects, skipped []string
 	for i, next := range l.pending {
 		if next.Skip {
+			if l.changed {
+				skipped = append(skipped, next.Ticket.Key)
+			}
 			continue
 		}
 		if scans[i] = l.hasher.Scan(next.Ticket); l.changed {
@@ -86,37 +88,38 @@ func (l *batchLoader) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	lastRuns, err := l.store.LastRuns(ctx, l.work.origin.Team, skipped)
+	if err != nil {
+		return err
+	}
 	last, err := l.store.LastResults(ctx, l.work.origin.Team, subjects, l.hasher.Definitions())
 	for i := 0; i < len(l.pending) && err == nil; i++ {
-		err = l.storeTicket(ctx, l.pending[i], scans[i], last, corrected)
+		if next, scan := l.pending[i], scans[i]; next.Skip {
+			err = l.load.Skip(ctx, next.Ticket, next.skipReason, lastRuns[next.Ticket.Key])
+		} else {
+			err = l.storeTicket(ctx, next, scan, last[scan.Subject], corrected[scan.Subject])
+		}
 	}
 	l.pending = l.pending[:0]
 	return err
 }
 
-func (l *batchLoader) storeTicket(
-	ctx context.Context, next arrival, scan *protocol.Scan,
-	last map[string]*store.Run, corrected map[string]corrections.Record,
-) error {
-	if next.Skip {
-		return l.load.Skip(ctx, next.Ticket, next.skipReason)
-	}
+// storeTicket takes the ticket's last result, which may be nil, and the corrections that were last made to the ticket.
+func (l *batchLoader) storeTicket(ctx context.Context, next arrival, scan *protocol.Scan, earlier *store.Run, standing corrections.Record) error {
 	attached, err := l.work.attachments(&next.Ticket)
 	if err != nil {
 		return err
 	}
-	if standing := corrected[scan.Subject]; standing.Content != "" && standing.Content == fingerprint.Corrected(next.Ticket) {
-		l.load.CorrectNext(standing.Corrections)
+	if standing.Content != "" && standing.Content != fingerprint.Corrected(next.Ticket) {
+		standing.Corrections = nil
 	}
-	if earlier := last[scan.Subject]; earlier != nil {
+	if earlier != nil {
 		snapshot, err := l.store.Snapshot(ctx, earlier.Snapshot)
 		if err != nil {
 			return err
 		}
-		vars, _ := dispatcher.StateOf(earlier).Vars(snapshot.Plan.Of(earlier.Run))
-		vars, _ = earlier.Corrected(vars)
 		scan.Previous = earlier.Ref()
-		scan.Before, scan.Cause = finding.Marks(vars, l.enums), rerunCause(scan, earlier, snapshot)
+		scan.Before, scan.Cause = marksOf(earlier, snapshot.Plan.Of(earlier.Run), l.enums), rerunCause(scan, earlier, snapshot)
 		scan.Redefined = scan.Definitions != earlier.Scan.Definitions || l.hadDisabledSkill(earlier)
 		// The content's hash covers the fields that placeholders quote, so a change of definitions can change that hash too.
 		if scan.Redefined && (scan.Cause != protocol.RerunTicket || l.hasher.Scan(*earlier.Ticket).Content == scan.Content) {
@@ -131,9 +134,9 @@ func (l *batchLoader) storeTicket(
 				result, _ := protocol.PlainJSON(dispatcher.StateOf(earlier).Result(snapshot.Plan.Of(earlier.Run))) // Stored JSON always encodes.
 				l.work.estimator.Reuse(len(result))
 			}
-			return l.load.Reuse(ctx, next.Ticket, scan, earlier)
+			return l.load.Reuse(ctx, next.Ticket, scan, earlier, standing.Corrections)
 		}
 	}
 	l.work.addToEstimate("", &next.Ticket, attached)
-	return l.load.Add(ctx, next.Ticket, scan, attached...)
+	return l.load.Add(ctx, next.Ticket, scan, standing.Corrections, attached...)
 }

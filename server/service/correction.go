@@ -44,11 +44,14 @@ func (s *Service) CorrectRun(ctx context.Context, who Principal, id string, requ
 		if err != nil {
 			return protocol.Refuse(protocol.Invalid, "%v", err)
 		}
+		if err := s.detach(ctx, run, plan); err != nil {
+			return err
+		}
 		answer, _ := dispatcher.StateOf(run).Vars(plan)
 		about := corrections.About{
 			Pipeline: bareName(run.Pipeline), Subject: fingerprint.Subject(plan.Name, *run.Ticket), Content: fingerprint.Corrected(*run.Ticket),
 		}
-		return corrections.Update(ctx, s.store.DB, run, about, func(earlier protocol.Corrections, now time.Time) protocol.Corrections {
+		return corrections.Update(ctx, s.store, run, about, func(earlier protocol.Corrections, now time.Time) protocol.Corrections {
 			kept := slices.DeleteFunc(slices.Clone(earlier), func(c protocol.Correction) bool { return request.Withdraw || values[c.Field] != nil })
 			for field, value := range values {
 				if evaluation.Same(value, answer[field]) {

@@ -67,7 +67,7 @@ func replay[View any](
 			protocol.Phrase{Full: "give each request a key of its own", Page: "reload the page to start another"})
 	}
 	if view, err = get(ctx, first.Work); protocol.IsRefusal(err, protocol.NotFound) {
-		err = protocol.Refuse(protocol.Conflict, "%s started %s, which retention has since deleted", thisKey, first.Work)
+		err = protocol.Refuse(protocol.Conflict, "%s started %s, which has since been deleted", thisKey, first.Work)
 	}
 	return view, err
 }

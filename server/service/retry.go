@@ -9,6 +9,7 @@ import (
 	"agentfleet/config/suggest"
 	"agentfleet/dispatcher"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
@@ -29,6 +30,9 @@ func (s *Service) RetryRun(ctx context.Context, who Principal, id string, reques
 	if run.Chat != "" {
 		return protocol.Refuse(protocol.Conflict, "run %s is a turn of a chat; send its message again in%s", id,
 			protocol.Phrase{Full: ": agentfleet chat " + run.Chat, Page: " the chat"})
+	}
+	if run.Kept {
+		return protocol.Refuse(protocol.Conflict, "the batch of run %s has been deleted; retry the ticket in a later batch", id)
 	}
 	if run.Batch != "" {
 		if err := s.dispatcher.FinishCancelling(ctx, run.Batch); err != nil {
@@ -102,6 +106,15 @@ func (s *Service) retryTickets(
 	}
 	if err := cmp.Or(err, repeated.refusal(work)); err != nil {
 		return 0, err
+	}
+	for _, next := range chosen {
+		run, plan, err := s.dispatcher.Load(ctx, next.Run)
+		if err == nil {
+			err = s.detach(ctx, run, plan)
+		}
+		if txn.IgnoreConflict(err) != nil {
+			return 0, err
+		}
 	}
 	return s.dispatcher.Reopen(ctx, batch, chosen, request.From)
 }

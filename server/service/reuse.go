@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"slices"
 
 	"agentfleet/dispatcher"
@@ -49,6 +50,25 @@ func enumVars(plan protocol.Plan) map[string]bool {
 	return enums
 }
 
+// marksOf gives the stable parts of a run's corrected result.
+func marksOf(run *store.Run, plan protocol.Plan, enums map[string]bool) []protocol.Mark {
+	vars, _ := dispatcher.StateOf(run).Vars(plan)
+	vars, _ = run.Corrected(vars)
+	return finding.Marks(vars, enums)
+}
+
+// detach lets a run that is stored as a reference be changed. It saves what the run's later results are compared with.
+// If the run was a reference, detach returns txn.ErrConflict, since the run must be read again.
+func (s *Service) detach(ctx context.Context, run *store.Run, plan protocol.Plan) error {
+	if !run.IsReference() {
+		return nil
+	}
+	if run.Scan != nil {
+		run.Scan.Before = marksOf(run, plan, enumVars(plan))
+	}
+	return s.store.Detach(ctx, run)
+}
+
 // changesOf compares a ticket's result with its previous one. A dry run's placeholders are left out.
 func changesOf(run *store.Run, view protocol.TicketView, enums map[string]bool) *protocol.Changes {
 	if run.Scan == nil {
@@ -57,8 +77,12 @@ func changesOf(run *store.Run, view protocol.TicketView, enums map[string]bool) 
 	none := []protocol.Finding{}
 	changes := &protocol.Changes{Cause: run.Scan.Cause, Previous: run.Scan.Previous, New: none, Fixed: none, Open: none, Other: none}
 	changes.Redefined = run.Scan.Redefined || run.Scan.Cause == protocol.RerunDefinitions
+	before := run.Scan.Before
+	if run.IsReference() {
+		before = finding.Marks(view.Vars, enums)
+	}
 	if view.Status == protocol.Completed {
-		finding.Compare(changes, run.Scan.Before, view.RealVars(), enums)
+		finding.Compare(changes, before, view.RealVars(), enums)
 	}
 	return changes
 }

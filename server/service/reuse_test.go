@@ -115,7 +115,7 @@ func TestAReusedResultOutlivesItsSource(t *testing.T) {
 				_, err = f.Store.Expire(f.Ctx, -time.Hour, 1)
 				f.Check(err)
 			}
-			return f.Redis.Do("KEYS", "*"+id[2:]+"*") == "[]"
+			return f.Redis.Do("KEYS", "*"+id+"*") == "[]"
 		})
 	}
 	expireOldest(first.ID)

@@ -15,6 +15,7 @@ import (
 	"agentfleet/internal/ticket"
 	"agentfleet/internal/ticket/submit"
 	"agentfleet/protocol"
+	"agentfleet/server/service/fingerprint"
 )
 
 // The limits on the texts that a caller may attach to a submission. A label is stored with every run.
@@ -66,6 +67,7 @@ func (s *Service) startRun(ctx context.Context, work *accepted, request protocol
 	}
 	if request.Ticket != nil {
 		run.Key, run.Project = request.Ticket.Key, request.Ticket.Project
+		run.Subject = fingerprint.Subject(work.Snapshot.Plan.Name, *request.Ticket)
 	}
 	if work.Chat != nil {
 		run.Chat, run.Recall = work.Chat.ID, work.recall

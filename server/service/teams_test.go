@@ -129,6 +129,12 @@ func TestRetentionLeavesNothingInATeamsLists(t *testing.T) {
 	f.Check(err)
 	// The ledger and the budgets' counters outlast the work.
 	rig.Eventually(t, "only the team's money to be left", func() bool {
+		writes, err := f.OpenWrites(f.Ctx, service.Process, wholeList)
+		f.Check(err)
+		for _, write := range writes {
+			_, err := f.RejectWrite(f.Ctx, service.Process, write.Run, protocol.WriteDecision{Digest: write.Digest})
+			f.Check(err)
+		}
 		keys := f.Redis.Do("KEYS", "*team:red:*")
 		return strings.Count(keys, "team:red:") == 3 && strings.Count(keys, "period:") == 2 && strings.Contains(keys, "ledger:")
 	})

@@ -33,7 +33,11 @@ func (s *Service) Diff(ctx context.Context, who Principal, id string) (view prot
 		return view, err
 	}
 	err = txn.Retrying(func() error {
-		run, err := s.readRun(ctx, id)
+		stored, err := s.store.Run(ctx, id)
+		if err != nil {
+			return err
+		}
+		run, err := s.runView(ctx, stored)
 		if err != nil {
 			return err
 		}
@@ -41,7 +45,7 @@ func (s *Service) Diff(ctx context.Context, who Principal, id string) (view prot
 			view = protocol.ChangeView{Run: id, Key: run.Key, Change: protocol.Change{Files: []protocol.ChangedFile{}}}
 			return nil
 		}
-		edit, err := s.store.Edit(ctx, id)
+		edit, err := s.store.Edit(ctx, stored)
 		if view = *run.Change; err == nil && edit.Tree != view.Tree {
 			return txn.ErrConflict
 		}

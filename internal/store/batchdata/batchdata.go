@@ -1,9 +1,15 @@
 // Package batchdata keeps a batch's facts, and the results that its overview is made from. Both grow with the batch,
-// so they stay out of the batch's own hash, which every progress update reads.
+// so they stay out of the batch's own hash, which every progress update reads. They are compressed, since the facts
+// would otherwise be most of what a night with no change stores.
 package batchdata
 
 import (
+	"compress/gzip"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
 
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/txn"
@@ -14,31 +20,35 @@ import (
 func key(batch string) string { return "data:" + batch }
 
 const (
-	factsField   = "facts"
-	resultsField = "results"
+	factsField   = "facts" + compressed
+	resultsField = "results" + compressed
+	compressed   = ".gz"
 )
 
 // PutFacts stores a batch's facts.
 func PutFacts(c *txn.Change, batch string, facts protocol.Facts) {
-	txn.SetJSON(c, key(batch), factsField, facts)
+	c.Set(key(batch), factsField, compress(txn.Encode(c, facts)))
 }
 
 // PutResults stores the results that a batch's after_batch steps are about to read.
 func PutResults(c *txn.Change, batch string, results []protocol.TicketResult) {
-	txn.SetJSON(c, key(batch), resultsField, results)
+	c.Set(key(batch), resultsField, compress(txn.Encode(c, results)))
 }
+
+// DeleteResults removes the results. They are gathered again if the overview is retried.
+func DeleteResults(c *txn.Change, batch string) { c.Unset(key(batch), resultsField) }
 
 // Delete removes all that is kept for a batch.
 func Delete(c *txn.Change, batch string) { c.Write(engine.Delete{Key: key(batch)}) }
 
 // Facts reads a batch's facts. A batch of format 1 has none.
-func Facts(ctx context.Context, db *txn.DB, batch string) (*protocol.Facts, error) {
+func Facts(ctx context.Context, db *txn.DB, batch string) (facts *protocol.Facts, _ error) {
 	f, _, err := db.Hash(ctx, key(batch), factsField)
 	if err != nil {
 		return nil, err
 	}
-	facts := txn.Decode[*protocol.Facts](f, factsField)
-	return facts, f.Err
+	err = decode(f, factsField, &facts)
+	return facts, err
 }
 
 // Input reads the facts together with the stored results.
@@ -47,6 +57,47 @@ func Input(ctx context.Context, db *txn.DB, batch string) (*protocol.BatchInput,
 	if err != nil {
 		return nil, err
 	}
-	input := &protocol.BatchInput{Facts: txn.Decode[protocol.Facts](f, factsField), Results: txn.Decode[[]protocol.TicketResult](f, resultsField)}
-	return input, f.Err
+	input := &protocol.BatchInput{}
+	return input, errors.Join(decode(f, factsField, &input.Facts), decode(f, resultsField, &input.Results))
+}
+
+// Compress migrates a batch from format 2, which stored plain JSON.
+func Compress(ctx context.Context, db *txn.DB, batch string) error {
+	f, now, err := db.Hash(ctx, key(batch))
+	c := txn.NewChange(now)
+	for _, field := range []string{factsField, resultsField} {
+		if plain := strings.TrimSuffix(field, compressed); f.Text(plain) != "" {
+			c.Expect(key(batch), field, "")
+			c.Set(key(batch), field, compress(f.Text(plain)))
+			c.Unset(key(batch), plain)
+		}
+	}
+	if err != nil || len(c.Writes) == 0 {
+		return err
+	}
+	return txn.IgnoreConflict(db.Commit(ctx, c))
+}
+
+func compress(text string) string {
+	// Writing to memory at a valid level cannot fail.
+	var out strings.Builder
+	zipper, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
+	_, _ = strings.NewReader(text).WriteTo(zipper)
+	_ = zipper.Close()
+	return out.String()
+}
+
+// decode leaves the record as it is if the field is absent.
+func decode[Record any](f *txn.Fields, field string, record *Record) error {
+	if f.Text(field) == "" {
+		return nil
+	}
+	plain, err := gzip.NewReader(strings.NewReader(f.Text(field)))
+	if err == nil {
+		err = json.NewDecoder(plain).Decode(record)
+	}
+	if err != nil {
+		return fmt.Errorf("the stored %s is damaged: %w", field, err)
+	}
+	return nil
 }

@@ -60,9 +60,9 @@ func Read(ctx context.Context, db *txn.DB, team string, subjects []string) (map[
 
 // Update gives a run the corrections that edit makes of the present ones, and makes those stand for its ticket. A
 // correction of an earlier version of the ticket stays on its run, and does not replace those of a later version.
-func Update(ctx context.Context, db *txn.DB, run *store.Run, about About, edit func(protocol.Corrections, time.Time) protocol.Corrections) error {
+func Update(ctx context.Context, s *store.Store, run *store.Run, about About, edit func(protocol.Corrections, time.Time) protocol.Corrections) error {
 	key := recordKey(run.Team, about.Subject)
-	f, now, err := db.Hash(ctx, key, recordField)
+	f, now, err := s.DB.Hash(ctx, key, recordField)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,9 @@ func Update(ctx context.Context, db *txn.DB, run *store.Run, about About, edit f
 	next.Corrections = edit(next.Corrections, c.Now.Truncate(time.Millisecond))
 	c.Replicated = true
 	c.Expect(key, recordField, f.Text(recordField))
-	run.Correct(c, next.Corrections)
+	if err := s.Correct(ctx, c, run, next.Corrections); err != nil {
+		return err
+	}
 	switch {
 	case standing.Content != about.Content && standing.ScannedAt.After(run.CreatedAt):
 	case len(next.Corrections) == 0:
@@ -89,7 +91,7 @@ func Update(ctx context.Context, db *txn.DB, run *store.Run, about About, edit f
 		txn.SetJSON(c, key, ticketField, run.Ticket)
 		c.List(listKey(about.Pipeline), run.Team, key, c.Now)
 	}
-	return db.Commit(ctx, c)
+	return s.DB.Commit(ctx, c)
 }
 
 // Cases reads a page of a team's corrections of a pipeline, in the order in which they were last changed.

@@ -16,9 +16,6 @@ import (
 	"agentfleet/protocol"
 )
 
-// recordFields, in a run's hash, hold the Record of each of the run's writes.
-var recordFields = map[protocol.WriteKind]string{protocol.WriteTicket: "write", protocol.WriteChange: "push"}
-
 // threadsKey is a sorted set of the names of threads, by last use.
 const threadsKey = "threads"
 
@@ -65,7 +62,7 @@ type Intent struct {
 
 // RecordOf returns the record of a run's write, if there is one.
 func RecordOf(write store.Staged) Record {
-	return txn.Decode[Record](write.Run.Stored, recordFields[write.Kind])
+	return txn.Decode[Record](write.Run.Stored, write.RecordField())
 }
 
 // Posting is a run's write and its thread. Change the fields and then commit them, with Decide or Observe. Both return
@@ -77,28 +74,27 @@ type Posting struct {
 	ReadAt time.Time
 
 	db                   *txn.DB
-	run                  *store.Run
-	thread, recordField  string
+	write                store.Staged
+	thread               string
 	clock                txn.Clock
 	recordText, revision string
 }
 
 // Read reads the thread of a run's write.
 func Read(ctx context.Context, db *txn.DB, write store.Staged, thread string) (*Posting, error) {
-	run, recordField := write.Run, recordFields[write.Kind]
 	f, now, err := db.Hash(ctx, threadKey(thread))
 	if err != nil {
 		return nil, err
 	}
 	p := &Posting{
-		Record: RecordOf(write), Thread: txn.Decode[Thread](f, bodyField), ReadAt: now, db: db, run: run, thread: thread, recordField: recordField,
-		clock: txn.ClockAt(now), recordText: run.Stored.Text(recordField), revision: f.Text(revisionField),
+		Record: RecordOf(write), Thread: txn.Decode[Thread](f, bodyField), ReadAt: now, db: db, write: write, thread: thread,
+		clock: txn.ClockAt(now), recordText: write.Run.Stored.Text(write.RecordField()), revision: f.Text(revisionField),
 	}
 	if p.Thread.Intent.Until = txn.Redate(p.Thread.Intent.Until, now); txn.Stranded(p.Thread.Newest, now) {
 		// A scan that is dated far ahead must not keep the scans that follow it from commenting.
 		p.Thread.Newest = time.Time{}
 	}
-	return p, errors.Join(f.Err, run.Stored.Err)
+	return p, errors.Join(f.Err, write.Run.Stored.Err)
 }
 
 // Now is the store's time.
@@ -115,16 +111,20 @@ func (p *Posting) Changed(ctx context.Context) (bool, error) {
 func (p *Posting) Decide(ctx context.Context, labels ...string) error {
 	c := txn.NewChange(p.Now())
 	for _, label := range labels {
-		idempotency.Mark(c, labelMark(p.run.Key, label), protocol.IdempotencyKeyLife)
+		idempotency.Mark(c, labelMark(p.write.Run.Key, label), protocol.IdempotencyKeyLife)
 	}
-	p.run.ExpectUnchanged(c)
+	p.write.Run.ExpectUnchanged(c)
+	if p.Record.Status.Open() {
+		// A newer write may have replaced this one since it was read, and a write that is under way must stay in view.
+		p.write.List(c, p.write.Run.State.EndedAt)
+	}
 	return p.commit(ctx, c)
 }
 
 // Observe commits an outcome, even if the run has been retried since it was read.
 func (p *Posting) Observe(ctx context.Context) error {
 	c := txn.NewChange(p.Now())
-	p.run.ExpectExists(c)
+	p.write.Run.ExpectExists(c)
 	return p.commit(ctx, c)
 }
 
@@ -132,7 +132,7 @@ func (p *Posting) commit(ctx context.Context, c *txn.Change) error {
 	p.Record.At = c.Now.Truncate(time.Millisecond)
 	record, revision, key := txn.Encode(c, p.Record), rand.Text(), threadKey(p.thread)
 	c.Replicated = true
-	p.run.ReplaceField(c, p.recordField, p.recordText, record)
+	p.write.Run.ReplaceField(c, p.write.RecordField(), p.recordText, record)
 	c.Expect(key, revisionField, p.revision)
 	c.Set(key, revisionField, revision)
 	txn.SetJSON(c, key, bodyField, p.Thread)

@@ -18,7 +18,7 @@ var ErrConflict = errors.New("the record changed meanwhile")
 const (
 	// FleetKey is the hash of fleet-wide settings, in which several packages have fields.
 	FleetKey = "fleet"
-	// FormatField is the field of the fleet's hash that holds the protocol.Version which created the store.
+	// FormatField is the field of the fleet's hash that holds the protocol.Version of the store.
 	FormatField = "format"
 	// All is a limit above the size of any set that is bounded by the work in progress.
 	All = 1 << 30

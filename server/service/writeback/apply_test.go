@@ -250,19 +250,26 @@ func TestTheHoursQuotaIsSharedAndKept(t *testing.T) {
 	o.want(0)
 }
 
-func TestRetentionDeletesWritesAndThreads(t *testing.T) {
+func TestRetentionDeletesWritesAndThreadsButNoWriteThatWaits(t *testing.T) {
 	t.Parallel()
 	o := newFixture(t, trackertest.New(t, trackertest.Cloud, 1))
 	o.apply(o.scan("Ready."), protocol.WritePosted, "commented")
-	o.scan("Blocked.")
-	for _, want := range []struct{ runs, threads int }{{2, 1}, {0, 0}} {
-		if found, err := o.store.Expire(t.Context(), -time.Second, 10); found != want.runs || err != nil {
-			t.Fatalf("found %d runs, %v; want %d", found, err, want.runs)
+	waiting := o.scan("Blocked.")
+	expire := func(runs, threads int) {
+		t.Helper()
+		if found, err := o.store.Expire(t.Context(), -time.Second, 10); found != runs || err != nil {
+			t.Fatalf("found %d runs, %v; want %d", found, err, runs)
 		}
-		if found, err := posting.Expire(t.Context(), o.store.DB, -time.Second, 10); found != want.threads || err != nil {
-			t.Fatalf("found %d threads, %v; want %d", found, err, want.threads)
+		if found, err := posting.Expire(t.Context(), o.store.DB, -time.Second, 10); found != threads || err != nil {
+			t.Fatalf("found %d threads, %v; want %d", found, err, threads)
 		}
 	}
+	expire(2, 1)
+	expire(1, 0)
+	o.wantOpen(1)
+	o.apply(waiting, protocol.WritePosted, "updated")
+	expire(1, 1)
+	expire(0, 0)
 	if _, listed, err := o.store.StagedWrites(t.Context(), "", protocol.Page{Limit: 10}); listed != 0 || err != nil {
 		t.Errorf("%d are listed, %v", listed, err)
 	}

@@ -103,6 +103,8 @@ func digest(parts ...string) string {
 func (d *draft) record() posting.Record {
 	record, content := posting.RecordOf(d.staged()), digest(append([]string{d.text.Text()}, d.labels...)...)
 	switch {
+	case record.Content != content && !d.staged().Listed():
+		record = posting.Record{WriteState: protocol.WriteState{Status: protocol.WriteSuperseded, Detail: "a later run's write has replaced it"}, Content: content}
 	case record.Content != content:
 		record = posting.Record{WriteState: protocol.WriteState{Status: protocol.WriteStaged}, Content: content}
 	case record.Status == protocol.WritePosting && d.run.Work.Now.After(record.Until):

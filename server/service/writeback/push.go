@@ -147,7 +147,7 @@ func (a *application) unreachable(ctx context.Context, cause error) error {
 
 // makeCommit may have to fetch the whole repository. If that takes long it tells the caller to wait, and the fetch goes on.
 func (a *application) makeCommit(ctx context.Context) (goOn bool, _ error) {
-	edit, err := a.store.Edit(ctx, a.run.ID)
+	edit, err := a.store.Edit(ctx, a.run)
 	if err != nil {
 		return false, err
 	}

@@ -75,7 +75,7 @@ func (o fixture) run(id string) *store.Run {
 func (o fixture) complete(id, output string) protocol.Write {
 	o.Helper()
 	_, err := o.store.Advance(o.Context(), o.run(id), store.Transition{
-		State: protocol.RunState{Status: protocol.Completed},
+		State: protocol.RunState{Status: protocol.Completed, EndedAt: time.Now()},
 		Steps: map[string]protocol.StepState{"judge": {Status: protocol.Completed, Output: output, Structured: strings.HasPrefix(output, "{")}},
 	})
 	o.check(err)
