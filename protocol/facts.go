@@ -1,5 +1,7 @@
 package protocol
 
+import "slices"
+
 // Facts is what code works out about a batch's tickets when the batch is submitted. It covers the tickets that are not skipped.
 type Facts struct {
 	// Assignees is ordered by points, and then by tickets, the largest first.
@@ -13,6 +15,23 @@ type Facts struct {
 	Similar []Similar `json:"similar"`
 	// Limited is copied from the Survey.
 	Limited bool `json:"limited,omitempty"`
+}
+
+// Remove takes a ticket out of the facts that name it, and reports whether any did. The assignees' totals stay.
+func (f *Facts) Remove(is func(key string) bool) (named bool) {
+	names := func(key string) bool {
+		found := is(key)
+		named = named || found
+		return found
+	}
+	f.Overdue = slices.DeleteFunc(f.Overdue, names)
+	f.Waits = slices.DeleteFunc(f.Waits, func(w Wait) bool { return names(w.Key) || names(w.On) })
+	f.Cycles = slices.DeleteFunc(f.Cycles, func(cycle []string) bool { return slices.ContainsFunc(cycle, names) })
+	for i, similar := range f.Similar {
+		f.Similar[i].Similar = slices.DeleteFunc(similar.Similar, func(twin Match) bool { return names(twin.Key) })
+	}
+	f.Similar = slices.DeleteFunc(f.Similar, func(s Similar) bool { return names(s.Key) || len(s.Similar) == 0 })
+	return named
 }
 
 // Load is one person's share of a batch. The entry with an empty Name stands for the unassigned tickets.
@@ -70,6 +89,25 @@ type Related struct {
 	Blockers     []Neighbour `json:"blockers,omitempty"`
 	MoreBlockers int         `json:"more_blockers,omitempty"`
 	Twins        []Neighbour `json:"twins,omitempty"`
+}
+
+// Blank removes the text of one of the related tickets, and returns that text. A nil Related has none.
+func (r *Related) Blank(is func(key string) bool) (texts []string) {
+	if r == nil {
+		return nil
+	}
+	blank := func(n *Neighbour) {
+		if n != nil && is(n.Key) {
+			texts, n.Title, n.Excerpt = append(texts, n.Title, n.Excerpt), "", ""
+		}
+	}
+	blank(r.Parent)
+	for _, list := range [][]Neighbour{r.Blockers, r.Twins} {
+		for i := range list {
+			blank(&list[i])
+		}
+	}
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
 
 // Neighbour is a ticket as seen from a related one. It has only a key if it was not found, and no text if it is restricted.

@@ -51,6 +51,9 @@ func (r Run) WorkID() string { return cmp.Or(r.Batch, r.ID) }
 // IsRun reports whether text has the form of a run's id.
 func IsRun(text string) bool { return runPattern.MatchString(text) }
 
+// IsTicketRun reports whether text has the form of an id from TicketRunID.
+func IsTicketRun(text string) bool { return IsRun(text) && strings.Count(text, "-") == 2 }
+
 // IsBatch reports whether text has the form of a batch's id.
 func IsBatch(text string) bool { return batchPattern.MatchString(text) }
 

@@ -19,7 +19,7 @@ func (a *app) batch() *cobra.Command {
 		Use:     "batch",
 		Aliases: []string{"batches"},
 		Short:   "Run a pipeline over many tickets, and look after it",
-	}, append(a.controlVerbs(api.Batch, "b-7k2m9xq4"), a.batchRun(), a.batchList(), a.batchShow(), a.batchReport(), a.batchCompare(), a.batchRetry())...)
+	}, append(a.controlVerbs(api.Batch, "b-7k2m9xq4"), a.batchRun(), a.batchList(), a.batchShow(), a.batchReport(), a.batchCompare(), a.batchRetry(), a.batchDelete())...)
 }
 
 func (a *app) batchRun() *cobra.Command {

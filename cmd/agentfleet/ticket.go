@@ -46,7 +46,8 @@ func (a *app) ticket() *cobra.Command {
 		})
 	})
 	choice.addFlags(list)
-	return group(&cobra.Command{Use: "ticket", Aliases: []string{"tickets"}, Short: "See how a ticket file is read, and find duplicates"}, list, a.similarTickets())
+	return group(&cobra.Command{Use: "ticket", Aliases: []string{"tickets"}, Short: "See how a ticket file is read, find duplicates, or delete a ticket"},
+		list, a.similarTickets(), a.ticketDelete())
 }
 
 // ticketChoice is the flags that name a source of tickets and choose among them.

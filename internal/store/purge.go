@@ -125,11 +125,7 @@ func (s *Store) purgeSources(ctx context.Context, c *change, batch string, relea
 
 // deleteRun deletes a run that nothing refers to. If the run has a source, the purge of the given batch is to look at that.
 func (s *Store) deleteRun(ctx context.Context, c *change, run *Run, purging string) error {
-	ids := []string{run.ID}
-	for retries := range run.State.Retries {
-		ids = append(ids, frozenID(run.ID, retries))
-	}
-	for _, id := range ids {
+	for _, id := range run.resultIDs() {
 		c.Write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: artifactsKey(id)}, engine.Delete{Key: patchesKey(id)})
 	}
 	if source := txn.Decode[reference](run.Stored, referenceField).Source; source != "" {
@@ -184,4 +180,15 @@ func (s *Store) deleteWork(ctx context.Context, c *change, id, snapshot string) 
 	c.Write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: eventsKey(id)})
 	c.Remove(timersKey, id)
 	return s.commit(ctx, c)
+}
+
+// CountKept counts the runs of a deleted batch that later batches refer to.
+func (s *Store) CountKept(ctx context.Context, batch string) (kept int, _ error) {
+	ids, err := s.DB.Members(ctx, engine.Range{Key: keptKey, Limit: txn.All})
+	for _, id := range ids {
+		if protocol.BatchOf(id) == batch {
+			kept++
+		}
+	}
+	return kept, err
 }

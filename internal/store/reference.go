@@ -44,6 +44,15 @@ func (r *Run) IsReference() bool { return r.source != nil }
 // resultID names the artifacts and patches of the run's result.
 func (r *Run) resultID() string { return r.holder().resultID }
 
+// resultIDs names the run's own result, and each earlier one that a retry may have frozen.
+func (r *Run) resultIDs() []string {
+	ids := []string{r.ID}
+	for retries := range r.State.Retries {
+		ids = append(ids, frozenID(r.ID, retries))
+	}
+	return ids
+}
+
 // source is the run that holds a ticket and a result.
 type source struct {
 	id      string

@@ -15,13 +15,17 @@ import (
 
 // The stored names are part of the format, and never change.
 
-// recordKey is a hash with the two fields below. Each team has its own, as with the results that scans reuse.
+// recordKey is a hash with the three fields below. Each team has its own, as with the results that scans reuse.
 func recordKey(team, subject string) string { return txn.TeamKey("correction:"+subject, team) }
 
 // listKey is a sorted set of the keys of a pipeline's records, by the time of their latest correction.
 func listKey(pipeline string) string { return "corrections:" + pipeline }
 
+// pipelinesKey is a sorted set of the pipelines that have had corrections.
+const pipelinesKey = "corrected_pipelines"
+
 const (
+	teamField   = "team"
 	recordField = "record"
 	ticketField = "ticket"
 )
@@ -89,7 +93,9 @@ func Update(ctx context.Context, s *store.Store, run *store.Run, about About, ed
 	default:
 		txn.SetJSON(c, key, recordField, next)
 		txn.SetJSON(c, key, ticketField, run.Ticket)
+		c.Set(key, teamField, run.Team)
 		c.List(listKey(about.Pipeline), run.Team, key, c.Now)
+		c.Index(pipelinesKey, about.Pipeline, c.Now)
 	}
 	return s.DB.Commit(ctx, c)
 }
@@ -124,4 +130,28 @@ func Cases(ctx context.Context, db *txn.DB, team, pipeline string, page protocol
 		}
 	}
 	return cases, nil
+}
+
+// Delete deletes every team's corrections of a ticket, and returns how many records it deleted.
+func Delete(ctx context.Context, db *txn.DB, query store.TicketQuery) (deleted int, _ error) {
+	pipelines, err := db.Members(ctx, engine.Range{Key: pipelinesKey, Limit: txn.All})
+	if err != nil {
+		return 0, err
+	}
+	for _, pipeline := range pipelines {
+		keys, err := db.Members(ctx, engine.Range{Key: listKey(pipeline), Limit: txn.All})
+		for i := 0; err == nil && i < len(keys); i++ {
+			f, now, failure := db.Hash(ctx, keys[i], ticketField, teamField)
+			if err = failure; err == nil && query.Matches(txn.Decode[protocol.Ticket](f, ticketField)) {
+				c := txn.NewChange(now)
+				c.Write(engine.Delete{Key: keys[i]})
+				c.Unlist(listKey(pipeline), f.Text(teamField), keys[i])
+				deleted, err = deleted+1, db.Commit(ctx, c)
+			}
+		}
+		if err != nil {
+			return deleted, err
+		}
+	}
+	return deleted, nil
 }
