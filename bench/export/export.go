@@ -18,6 +18,8 @@ const (
 	secretEvery = 100
 	// One ticket in twinEvery reports again what an earlier ticket says.
 	twinEvery = 40
+	// A ticket is edited once in editEvery nights.
+	editEvery = 20
 	people    = 30
 )
 
@@ -25,8 +27,11 @@ const (
 func Key(position int) string { return fmt.Sprint("SHOP-", 1001+position) }
 
 // CSV returns an export of unfinished tickets, the same one at each call.
-func CSV(tickets int) string {
-	b := backlog{writer: newWriter(rand.New(rand.NewPCG(1, 1)))}
+func CSV(tickets int) string { return Edited(tickets, 0) }
+
+// Edited is the export of CSV after some nights, on each of which another twentieth of the tickets got a new last sentence.
+func Edited(tickets, nights int) string {
+	b := backlog{nights: nights, writer: newWriter(rand.New(rand.NewPCG(1, 1)))}
 	var text strings.Builder
 	table := csv.NewWriter(&text)
 	for position := range tickets {
@@ -51,6 +56,7 @@ type story struct{ kind, summary, description string }
 type backlog struct {
 	*writer
 	stories []story
+	nights  int
 }
 
 func (b *backlog) columns(position int) []column {
@@ -68,21 +74,47 @@ func (b *backlog) columns(position int) []column {
 	assignee, reporter := b.IntN(people), b.IntN(people)
 	return slices.Concat(
 		[]column{
-			{"Summary", story.summary}, {"Issue key", Key(position)}, {"Issue id", strconv.Itoa(20_000 + position)},
-			{"Issue Type", story.kind}, {"Status", status}, {"Project key", "SHOP"}, {"Project name", "Web Shop"},
-			{"Project type", "software"}, {"Project lead", person(0)}, {"Project lead id", account(0)}, {"Project description", ""},
-			{"Priority", b.pick("Highest", "High", "Medium", "Medium", "Medium", "Low")}, {"Resolution", ""},
-			{"Assignee", person(assignee)}, {"Assignee Id", account(assignee)},
-			{"Reporter", person(reporter)}, {"Reporter Id", account(reporter)}, {"Creator", person(reporter)}, {"Creator Id", account(reporter)},
-			{"Created", date(0)}, {"Updated", date(21)}, {"Last Viewed", date(22)}, {"Resolved", ""},
-			{"Due date", b.sometimes(10, date(60))}, {"Votes", "0"}, {"Description", story.description},
-			{"Environment", b.sometimes(5, b.pick(places...))}, {"Watchers", person(reporter)}, {"Watchers Id", account(reporter)},
-			{"Original estimate", b.sometimes(4, "28800")}, {"Remaining Estimate", ""}, {"Time Spent", ""}, {"Work Ratio", ""},
-			{"Security Level", ""}, {"Custom field (Development)", ""}, {"Custom field (Flagged)", b.sometimes(25, "Impediment")},
+			{"Summary", story.summary},
+			{"Issue key", Key(position)},
+			{"Issue id", strconv.Itoa(20_000 + position)},
+			{"Issue Type", story.kind},
+			{"Status", status},
+			{"Project key", "SHOP"},
+			{"Project name", "Web Shop"},
+			{"Project type", "software"},
+			{"Project lead", person(0)},
+			{"Project lead id", account(0)},
+			{"Project description", ""},
+			{"Priority", b.pick("Highest", "High", "Medium", "Medium", "Medium", "Low")},
+			{"Resolution", ""},
+			{"Assignee", person(assignee)},
+			{"Assignee Id", account(assignee)},
+			{"Reporter", person(reporter)},
+			{"Reporter Id", account(reporter)},
+			{"Creator", person(reporter)},
+			{"Creator Id", account(reporter)},
+			{"Created", date(0)},
+			{"Updated", date(21)},
+			{"Last Viewed", date(22)},
+			{"Resolved", ""},
+			{"Due date", b.sometimes(10, date(60))},
+			{"Votes", "0"},
+			{"Description", story.description},
+			{"Environment", b.sometimes(5, b.pick(places...))},
+			{"Watchers", person(reporter)},
+			{"Watchers Id", account(reporter)},
+			{"Original estimate", b.sometimes(4, "28800")},
+			{"Remaining Estimate", ""},
+			{"Time Spent", ""},
+			{"Work Ratio", ""},
+			{"Security Level", ""},
+			{"Custom field (Development)", ""},
+			{"Custom field (Flagged)", b.sometimes(25, "Impediment")},
 			{"Custom field (Rank)", "0|i" + strconv.FormatInt(int64(2_000_000+position), 36) + ":"},
 			{"Custom field (Story point estimate)", b.pick("", "1.0", "2.0", "3.0", "5.0", "8.0")},
 			{"Custom field (Team)", b.pick("Checkout", "Search", "Platform", "Mobile")},
-			{"Parent", strconv.Itoa(10_000 + position/25)}, {"Parent summary", "Improve the " + things[position/25%len(things)]},
+			{"Parent", strconv.Itoa(10_000 + position/25)},
+			{"Parent summary", "Improve the " + things[position/25%len(things)]},
 			{"Status Category", category},
 		},
 		repeated("Components", 2, b.IntN(3), func() string { return b.pick("api", "web", "app", "data", "infra") }),
@@ -104,6 +136,9 @@ func (b *backlog) story(position int) story {
 	b.stories = append(b.stories, next)
 	if position%secretEvery == 0 {
 		next.description += "\n\nThe customer paid with the card " + Secret + "."
+	}
+	if edits := (b.nights + position%editEvery) / editEvery; edits > 0 {
+		next.description += fmt.Sprintf("\n\nThis is revision %d.", edits)
 	}
 	return next
 }

@@ -20,6 +20,11 @@ func (b Binary) Parts() []measure.Part {
 	return []measure.Part{
 		{Name: "agent", Run: func(tb rig.TB, figures *report.Figures) { b.agentSteps(tb, figures, 2500) }},
 		{Name: "bytes", Once: true, Run: func(tb rig.TB, figures *report.Figures) { b.ticketBytes(tb, figures, 2000) }},
+		{Name: "nights", Once: true, Run: func(tb rig.TB, figures *report.Figures) {
+			b.quietNights(tb, figures, report.ScanEmbedded, 30)
+			b.quietNights(tb, figures, report.ScanOnRedis, 5)
+		}},
+		{Name: "year", Once: true, Run: func(tb rig.TB, figures *report.Figures) { b.year(tb, figures, 7) }},
 		{Name: "workers", Once: true, Run: func(tb rig.TB, figures *report.Figures) {
 			for _, workers := range report.WorkerCounts {
 				b.slowProvider(tb, figures, workers, 18, time.Second)

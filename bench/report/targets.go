@@ -5,6 +5,7 @@ const (
 	CallsInFlight = 2000
 	SmallBatch    = 10_000
 	LargeBatch    = 100_000
+	LastNight     = 365
 )
 
 var (
@@ -45,10 +46,15 @@ func (f *Figures) targets() []target {
 		ratio := f.Median(metric, subject) / f.Median(metric, other)
 		return target{what + ", " + subject + " to " + Label(other), ratio, relation, bound}
 	}
-	small, large := Count(SmallBatch, "tickets"), Count(LargeBatch, "tickets")
+	small, large, last := Count(SmallBatch, "tickets"), Count(LargeBatch, "tickets"), Count(LastNight, "night")
 	targets := []target{
 		compare("CPU a ticket", CPUPerTicket, ScanEmbedded, Baseline(ScanEmbedded), atMost, 0.5),
 		compare("CPU a ticket", CPUPerTicket, ScanOnRedis, Baseline(ScanOnRedis), atMost, 0.5),
+		{"Bytes a ticket and night, " + ScanEmbedded, f.Median(NightBytes, ScanEmbedded), atMost, 500},
+		{"Bytes a ticket and night, " + ScanOnRedis, f.Median(NightBytes, ScanOnRedis), atMost, 500},
+		{"Staged writes a ticket, " + last, f.Median(StagedPerTicket, last), atMost, 1},
+		compare("Time", NightSeconds, last, Count(2, "night"), atMost, 1.2),
+		compare("Memory", NightMB, last, Count(2, "night"), atMost, 1.2),
 		compare("Steps a second", StepsPerSecond, Agentfleet, DBOSQueued, atLeast, 3),
 		compare("Steps a second", StepsPerSecond, Agentfleet, DBOSInProcess, atLeast, 2),
 		compare("Steps a second", StepsPerSecond, Embedded, DBOSInProcess, atLeast, 1),
