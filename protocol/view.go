@@ -208,6 +208,8 @@ type TicketView struct {
 	// Placeholders names the vars that a dry run made up. They are never findings.
 	Placeholders []string `json:"placeholders,omitempty"`
 	Error        string   `json:"error"`
+	// Unreadable is set if the stored run is damaged. The ticket then counts as failed, and Error has the cause.
+	Unreadable bool `json:"unreadable,omitempty"`
 	// ToolFailures is as in RunView.
 	ToolFailures ToolFailures `json:"tool_failures,omitzero"`
 	// SkipReason completes the phrase "skipped because".

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentfleet/config/suggest"
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/output/terminal"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
@@ -34,6 +36,8 @@ const (
 
 // maxWaits stops the retries of one write when a tracker rate-limits every request.
 const maxWaits = 8
+
+type writeList = spool.List[protocol.Write]
 
 // applying is "batch apply" or "run apply".
 type applying struct {
@@ -67,13 +71,14 @@ draft pull request. No model is called, and nothing is posted twice.`,
 }
 
 func (a *app) runWrites() *cobra.Command {
-	return listing[protocol.Write]{
-		need: local.Records, get: (*local.Session).OpenWrites, text: a.out.Writes,
-		none: "Nothing is staged.",
-	}.verb(a, &cobra.Command{
+	return a.dataVerb(&cobra.Command{
 		Use:     "writes",
 		Short:   "List the comments, labels and changes that wait to be applied, in all runs",
 		Example: "  agentfleet run writes",
+	}, func(cmd *cobra.Command, _ []string) error {
+		return showLong(a, cmd, func(ctx context.Context, s *local.Session) (*writeList, error) {
+			return spool.Collect(s.OpenWrites(ctx))
+		}, a.out.Writes, "Nothing is staged.")
 	})
 }
 
@@ -83,7 +88,7 @@ func (a *app) offerApply(r result) {
 	if r.run != nil {
 		kind = api.Run
 	}
-	for _, t := range r.asBatch().Tickets {
+	for t := range r.asBatch().Tickets.All() {
 		if t.Write != nil && t.Write.Status.Open() {
 			if open++; t.Write.Status.WentWrong() {
 				triedBefore++
@@ -103,7 +108,7 @@ func (a *app) offerApply(r result) {
 
 // apply closes its session while a person reads, since an open session may lock the workspace's store.
 func (p *applying) apply(id string) error {
-	writes, err := fetch(p.app, p.cmd, local.Records, func(ctx context.Context, s *local.Session) ([]protocol.Write, error) {
+	writes, err := fetch(p.app, p.cmd, local.Records, func(ctx context.Context, s *local.Session) (*writeList, error) {
 		// A person who may not decide is told so before being asked about each write.
 		if p.yes || p.rejectAll || canAsk() {
 			about, err := s.About(ctx)
@@ -113,21 +118,29 @@ func (p *applying) apply(id string) error {
 		}
 		return s.Writes(ctx, p.kind, id)
 	})
-	if err == nil {
+	defer writes.Close()
+	if err == nil && len(p.keys) > 0 {
 		writes, err = p.choose(id, writes)
 	}
 	if err != nil {
 		return err
 	}
-	verdicts := p.review(writes)
+	verdicts, outcomes := p.review(writes), &writeList{}
+	defer outcomes.Close()
 	if slices.ContainsFunc(verdicts, func(v verdict) bool { return v != leave }) {
 		_, err = fetch(p.app, p.cmd, local.Posting, func(ctx context.Context, s *local.Session) (struct{}, error) {
-			return struct{}{}, p.execute(ctx, s, writes, verdicts)
+			return struct{}{}, p.execute(ctx, s, writes, verdicts, outcomes)
 		})
 	}
-	p.summarize(id, writes)
+	for place := outcomes.Len(); place < writes.Len() && outcomes.Err() == nil; place++ {
+		outcomes.Add(writes.At(place))
+	}
+	if lost := cmp.Or(writes.Err(), outcomes.Err()); lost != nil {
+		return exitError{exitFailed, lost}
+	}
+	p.summarize(id, outcomes)
 	if p.json {
-		err = errors.Join(err, terminal.JSON(p.out, writes))
+		err = errors.Join(err, terminal.JSONList(p.out, outcomes))
 	}
 	if _, coded := errors.AsType[exitError](err); !coded && (err != nil || p.unsettled) {
 		return exitError{exitFailed, err}
@@ -135,23 +148,33 @@ func (p *applying) apply(id string) error {
 	return err
 }
 
-func (p *applying) choose(id string, writes []protocol.Write) ([]protocol.Write, error) {
-	wanted, known := map[string]bool{}, make([]string, len(writes))
-	for i, w := range writes {
-		known[i] = w.Key
-	}
+// choose keeps the writes of the tickets that --key names.
+func (p *applying) choose(id string, writes *writeList) (*writeList, error) {
+	wanted, found, chosen := map[string]bool{}, map[string]bool{}, &writeList{}
 	for _, key := range p.keys {
 		wanted[ticket.Fold(key)] = true
-		if !slices.ContainsFunc(known, func(other string) bool { return ticket.Fold(other) == ticket.Fold(key) }) {
+	}
+	var known []string
+	for w := range writes.All() {
+		if known = append(known, w.Key); wanted[ticket.Fold(w.Key)] {
+			found[ticket.Fold(w.Key)] = true
+			chosen.Add(w)
+		}
+	}
+	if err := cmp.Or(writes.Err(), chosen.Err()); err != nil {
+		return nil, err
+	}
+	for _, key := range p.keys {
+		if !found[ticket.Fold(key)] {
 			return nil, fmt.Errorf("%s has no write for %.80q%s", id, key, suggest.Hint(key, known))
 		}
 	}
-	return slices.DeleteFunc(writes, func(w protocol.Write) bool { return len(wanted) > 0 && !wanted[ticket.Fold(w.Key)] }), nil
+	return chosen, nil
 }
 
 // review shows each open write, and gives a verdict for every write.
-func (p *applying) review(writes []protocol.Write) []verdict {
-	verdicts, forAll := make([]verdict, len(writes)), leave
+func (p *applying) review(writes *writeList) []verdict {
+	verdicts, forAll := make([]verdict, writes.Len()), leave
 	if p.yes {
 		forAll = approve
 	} else if p.rejectAll {
@@ -162,7 +185,8 @@ func (p *applying) review(writes []protocol.Write) []verdict {
 	if asking || p.json {
 		screen = p.err
 	}
-	for i, w := range writes {
+	for i := range verdicts {
+		w := writes.At(i)
 		if !w.Status.Open() {
 			continue
 		}
@@ -207,8 +231,8 @@ func (p *applying) ask(answers *bufio.Scanner, w protocol.Write) string {
 	}
 }
 
-// execute posts or rejects the writes, and replaces each with its outcome. Ctrl-C stops it between two writes.
-func (p *applying) execute(ctx context.Context, s *local.Session, writes []protocol.Write, verdicts []verdict) error {
+// execute posts or rejects the writes, and adds each to outcomes as it stands afterwards. Ctrl-C stops it between two writes.
+func (p *applying) execute(ctx context.Context, s *local.Session, writes *writeList, verdicts []verdict, outcomes *writeList) error {
 	interrupted, release := p.onInterrupt(func() { os.Exit(exitLeft) })
 	defer release()
 	// A client reconnects only to a fleet that has answered it once. This request lets it survive the exit of the fleet's host.
@@ -216,8 +240,13 @@ func (p *applying) execute(ctx context.Context, s *local.Session, writes []proto
 		return err
 	}
 	by, printed, halted := userName(), map[string]bool{}, map[protocol.WriteKind]bool{}
-	for i, w := range writes {
+	for i := range verdicts {
+		w := writes.At(i)
+		if err := cmp.Or(writes.Err(), outcomes.Err()); err != nil {
+			return err
+		}
 		if verdicts[i] == leave || halted[w.Kind] {
+			outcomes.Add(w)
 			continue
 		}
 		if interrupted.Err() != nil {
@@ -236,12 +265,13 @@ func (p *applying) execute(ctx context.Context, s *local.Session, writes []proto
 				p.err.Say("%s  left as it is: %s", sanitize.Line(cmp.Or(w.Key, w.Run), 0), p.program.Respell(err.Error()))
 			}
 			printed[err.Error()] = true
+			outcomes.Add(w)
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		writes[i] = outcome.Write
+		outcomes.Add(outcome.Write)
 		if p.err.WriteOutcome(outcome.Write); outcome.Halt || outcome.WaitMS > 0 {
 			p.err.Say("Stopped, since any other write of its kind would fare the same.")
 			halted[w.Kind] = true
@@ -266,13 +296,17 @@ func (p *applying) post(ctx, interrupted context.Context, s *local.Session, run 
 	}
 }
 
-func (p *applying) summarize(id string, writes []protocol.Write) {
-	if len(writes) == 0 {
+func (p *applying) summarize(id string, writes *writeList) {
+	if writes.Len() == 0 {
 		p.err.Say("%s has nothing staged. --comment stages each ticket's result, except in a dry run. A change is staged once its check passes.", id)
 		return
 	}
-	p.err.Say("Writes of %s: %s.", id, terminal.WriteCounts(writes))
-	if slices.ContainsFunc(writes, func(w protocol.Write) bool { return w.Status.Open() }) {
+	counts := map[protocol.WriteStatus]int{}
+	for w := range writes.All() {
+		counts[w.Status]++
+	}
+	p.err.Say("Writes of %s: %s.", id, terminal.WriteCounts(counts))
+	if slices.ContainsFunc(slices.Collect(maps.Keys(counts)), protocol.WriteStatus.Open) {
 		again := p.program.With(string(p.kind), "apply", id)
 		for _, key := range p.keys {
 			again = again.With("--key", key)

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"iter"
 
 	"github.com/spf13/cobra"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
 	"agentfleet/server/local"
@@ -20,40 +21,44 @@ func (a *app) runApprovals() *cobra.Command {
 		Example:           "  agentfleet run approvals\n  agentfleet run approvals b-7k2m9xq4 --json",
 		ValidArgsFunction: a.completeFirst(local.Records, askingRunIDs),
 	}, func(cmd *cobra.Command, args []string) error {
-		return listing[protocol.Approval]{
-			need: local.Records, none: "Nothing waits for approval.",
-			text: func(open []protocol.Approval) { a.out.Questions(open, a.advisor(cmd, nil)) },
-			get: func(s *local.Session, ctx context.Context) ([]protocol.Approval, error) {
-				if len(args) == 0 {
-					return s.Approvals(ctx)
-				}
-				kind := api.Run
-				if protocol.IsBatch(args[0]) {
-					kind = api.Batch
-				}
-				r, err := getResult(ctx, s, kind, args[0])
-				return append([]protocol.Approval{}, r.questions...), err
-			},
-		}.show(a, cmd)
+		return showLong(a, cmd, func(ctx context.Context, s *local.Session) (*spool.List[protocol.Approval], error) {
+			if len(args) == 0 {
+				return spool.Collect(s.Approvals(ctx))
+			}
+			kind := api.Run
+			if protocol.IsBatch(args[0]) {
+				kind = api.Batch
+			}
+			r, err := getResult(ctx, s, kind, args[0])
+			r.batch.Close()
+			return r.questions, err
+		}, func(open iter.Seq[protocol.Approval]) { a.out.Questions(open, a.advisor(cmd, nil)) }, "Nothing waits for approval.")
 	})
 }
 
-// questionsOf lists a batch's open questions. The view must include the tickets.
-func questionsOf(ctx context.Context, s *local.Session, batch protocol.BatchView) ([]protocol.Approval, error) {
+// questionsOf lists a batch's open questions.
+func questionsOf(ctx context.Context, s *local.Session, batch *spool.Batch) (*spool.List[protocol.Approval], error) {
 	runs := make(map[string]bool, batch.Counts.Pending)
-	for _, ticket := range batch.Tickets {
-		if !ticket.Status.Ended() {
-			runs[ticket.Run] = true
+	if batch.Counts.Pending > 0 {
+		for ticket := range batch.Tickets.All() {
+			if !ticket.Status.Ended() {
+				runs[ticket.Run] = true
+			}
 		}
 	}
 	if overview := batch.Overview; overview != nil && overview.Run != "" && !overview.Status.Ended() {
 		runs[overview.Run] = true
 	}
-	if len(runs) == 0 {
-		return nil, nil
+	if err := batch.Err(); err != nil || len(runs) == 0 {
+		return spool.Of[protocol.Approval](), err
 	}
-	open, err := s.Approvals(ctx)
-	return slices.DeleteFunc(open, func(question protocol.Approval) bool { return !runs[question.Run] }), err
+	return spool.Collect(func(yield func(protocol.Approval, error) bool) {
+		for question, err := range s.Approvals(ctx) {
+			if (err != nil || runs[question.Run]) && !yield(question, err) {
+				return
+			}
+		}
+	})
 }
 
 // decisionVerb is "approve" or "reject", for a run or for all the runs of a batch.
@@ -94,10 +99,11 @@ func decideRun(ctx context.Context, s *local.Session, id string, approved bool, 
 // decideBatch answers the questions that are open now, and none that an approved ticket goes on to ask.
 func decideBatch(ctx context.Context, s *local.Session, id string, approved bool, answer api.Answer) (answered []protocol.Approval, _ error) {
 	r, err := getResult(ctx, s, api.Batch, id)
+	defer r.close()
 	if err != nil {
 		return nil, err
 	}
-	for _, question := range r.questions {
+	for question := range r.questions.All() {
 		answer.Approval = question.ID
 		one, err := s.Decide(ctx, question.Run, approved, answer)
 		// A conflict means that somebody else has answered the question meanwhile.
@@ -105,6 +111,9 @@ func decideBatch(ctx context.Context, s *local.Session, id string, approved bool
 			return answered, err
 		}
 		answered = append(answered, one...)
+	}
+	if err := r.questions.Err(); err != nil {
+		return answered, err
 	}
 	if len(answered) == 0 {
 		return nil, fmt.Errorf("batch %s is %s, and nothing in it waits for approval", id, r.batch.Status)

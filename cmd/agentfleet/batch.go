@@ -3,12 +3,16 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"agentfleet/internal/output/report"
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/output/terminal"
+	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
 	"agentfleet/server/local"
@@ -107,16 +111,17 @@ func (a *app) batchShow() *cobra.Command {
 		r, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (result, error) {
 			return getResult(ctx, s, api.Batch, args[0])
 		})
+		defer r.close()
 		if err != nil {
 			return err
 		}
 		if a.json {
 			return r.printJSON(a.out)
 		}
-		a.out.Batch(*r.batch)
+		a.out.Batch(r.batch.BatchView, r.batch.Tickets.All())
 		a.offerApply(r)
 		a.explainPause(cmd, r, nil)
-		return nil
+		return r.batch.Err()
 	})
 }
 
@@ -131,22 +136,34 @@ func (a *app) batchReport() *cobra.Command {
 		if err := wanted.prepare(); err != nil {
 			return err
 		}
-		batch, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (protocol.BatchView, error) {
-			return s.Batch(ctx, args[0])
+		batch, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (*spool.Batch, error) {
+			return s.SpoolBatch(ctx, args[0])
 		})
-		if err == nil && wanted.reportFile != "" {
-			err = wanted.writeReport(a.err, report.New(batch, a.program.String()))
+		defer batch.Close()
+		if err != nil {
+			return err
 		}
-		switch {
-		case err == nil && a.json:
-			return terminal.JSON(a.out, batch)
-		case err == nil && wanted.reportFile == "":
-			return report.New(batch, a.program.String()).Markdown(a.out)
-		}
-		return err
+		return a.printReport(batch, &wanted)
 	})
 	wanted.addReportFlag(cmd)
 	return cmd
+}
+
+func (a *app) printReport(batch *spool.Batch, wanted *outcome) (err error) {
+	r := report.New(batch, a.program.String())
+	if wanted.reportFile != "" {
+		err = wanted.writeReport(a.err, r)
+	}
+	switch {
+	case err == nil && a.json:
+		err = terminal.JSONInParts(a.out, batch.Outline(), func(d *spool.Document) { batch.Fill(d, batch.Tickets.All()) })
+	case err == nil && wanted.reportFile == "":
+		err = r.Markdown(a.out)
+	}
+	if keys := r.Unreadable(); err == nil && keys != nil {
+		return exitError{exitFailed, fmt.Errorf("the store is damaged, so the report lacks %s: %s", humanize.Count(len(keys), "ticket"), sanitize.List(keys, 10))}
+	}
+	return err
 }
 
 func (a *app) batchCompare() *cobra.Command {

@@ -16,8 +16,8 @@ const (
 )
 
 // paceCollector replaces Go's rule of collecting when the heap has doubled, unless GOGC is set. That rule adds a third
-// to the memory of a worker with thousands of calls in flight. A small heap still gets leastGoal, so that it is not
-// collected dozens of times a second.
+// to the memory of a worker with thousands of calls in flight, and more to that of a large export or report. A small heap
+// still gets leastGoal, so that it is not collected dozens of times a second.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return

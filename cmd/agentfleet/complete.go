@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -39,13 +40,23 @@ var (
 		return s.Batches(ctx, maxCompletedIDs)
 	}, func(b protocol.BatchView) (string, string) { return b.ID, b.Pipeline + ", " + string(b.Status) })
 	runIDs = completing(func(s *local.Session, ctx context.Context) ([]protocol.RunView, error) {
-		return s.Runs(ctx, maxCompletedIDs)
+		return toComplete(s.Runs(ctx, maxCompletedIDs))
 	}, func(r protocol.RunView) (string, string) { return r.ID, r.Pipeline + ", " + string(r.Status) })
 	askingRunIDs = completing(func(s *local.Session, ctx context.Context) ([]protocol.Approval, error) {
-		open, err := s.Approvals(ctx)
-		return open[:min(len(open), maxCompletedIDs)], err
+		return toComplete(s.Approvals(ctx))
 	}, func(q protocol.Approval) (string, string) { return q.Run, q.Key + " " + q.Step + " " + q.Tool })
 )
+
+// toComplete takes as many of a list's first items as shell completion offers.
+func toComplete[T any](items iter.Seq2[T, error]) (first []T, _ error) {
+	for item, err := range items {
+		if err != nil || len(first) == maxCompletedIDs {
+			return first, err
+		}
+		first = append(first, item)
+	}
+	return first, nil
+}
 
 func (a *app) completeName(sources ...candidates) cobra.CompletionFunc {
 	return a.completeFirst(local.Definitions, sources...)

@@ -69,6 +69,7 @@ func (a *app) cancel(cmd *cobra.Command, kind api.Kind, id string) error {
 		}
 		return getResult(ctx, s, kind, id)
 	})
+	defer cancelled.close()
 	switch {
 	case err != nil:
 		return err

@@ -59,6 +59,7 @@ func (j *job) follow(need local.Need, start begin) error {
 		return err
 	}
 	result, err := j.await(session, start)
+	defer result.close()
 	if closeErr := session.Close(); closeErr != nil && err == nil {
 		// The result is complete and stored, so a failure to close the session must not hide it.
 		j.printError(closeErr)
@@ -80,6 +81,7 @@ func (j *job) leave(start begin) error {
 		}
 		return j.collect(ctx, s, id)
 	})
+	defer r.close()
 	if err != nil {
 		return err
 	}
@@ -154,7 +156,8 @@ func (j *job) awaitOverview(ctx, interrupted context.Context, session *local.Ses
 	if err := batch.watch(ctx, interrupted, session, id); err != nil {
 		return err
 	}
-	view, err := session.Batch(ctx, id)
+	view, err := session.DescribeBatch(ctx, id)
+	defer view.Close()
 	if err == nil && view.Overview != nil {
 		j.err.Say("The batch's overview is %s. To read the report: %s", view.Overview.Status, batch.command("report", id))
 	}

@@ -37,6 +37,7 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprintf("exit %d: %v", e.code, e.cause) }
 
 func main() {
+	paceCollector()
 	a := &app{program: terminal.Command{"agentfleet"}}
 	a.connected, a.disconnect = context.WithCancel(context.Background())
 	stdout := newStream(os.Stdout, a.disconnect)

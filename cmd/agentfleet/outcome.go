@@ -1,18 +1,17 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"slices"
+	"io"
 	"sync"
 
 	"github.com/spf13/cobra"
 
 	"agentfleet/internal/language/condition"
 	"agentfleet/internal/output/report"
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/output/terminal"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
@@ -60,14 +59,8 @@ func (o *outcome) prepare() (err error) {
 	if o.format, err = report.ForFile(o.reportFile); err != nil {
 		return err
 	}
-	_, absent := os.Lstat(o.reportFile)
-	file, err := os.OpenFile(o.reportFile, os.O_WRONLY|os.O_CREATE, 0o644)
-	if err != nil {
+	if err := checkReplaceable(o.reportFile); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
-	}
-	file.Close()
-	if errors.Is(absent, fs.ErrNotExist) {
-		return os.Remove(o.reportFile)
 	}
 	return nil
 }
@@ -85,11 +78,7 @@ func (o *outcome) requireVars(submission *protocol.Submission, changed bool) err
 }
 
 func (o *outcome) writeReport(progress terminal.Screen, r report.Report) error {
-	var text bytes.Buffer
-	if err := o.format(r, &text); err != nil {
-		return err
-	}
-	if err := os.WriteFile(o.reportFile, text.Bytes(), 0o644); err != nil {
+	if err := replaceFile(o.reportFile, func(file io.Writer) error { return o.format(r, file) }); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
 	progress.Say("Wrote %s", o.reportFile)
@@ -101,7 +90,7 @@ func (j *job) conclude(r result) error {
 	if r.evaluation != nil {
 		return j.concludeEvaluation(*r.evaluation)
 	}
-	batchReport := sync.OnceValue(func() report.Report { return report.New(*r.batch, j.program.String()) })
+	batchReport := sync.OnceValue(func() report.Report { return report.New(r.batch, j.program.String()) })
 	var reportErr error
 	if j.reportFile != "" {
 		reportErr = j.writeReport(j.err, batchReport())
@@ -158,7 +147,7 @@ func (j *job) print(r result, batchReport func() report.Report) error {
 // explainPause prints nothing for work that neither is paused nor waits for approval.
 func (a *app) explainPause(cmd *cobra.Command, r result, outcome []string) {
 	if r.batch != nil {
-		a.err.BatchPaused(*r.batch, r.questions, a.advisor(cmd, outcome))
+		a.err.BatchPaused(r.batch.BatchView, r.questions, a.advisor(cmd, outcome))
 	} else {
 		a.err.RunPaused(*r.run, a.advisor(cmd, outcome))
 	}
@@ -168,10 +157,10 @@ func (a *app) advisor(cmd *cobra.Command, outcome []string) terminal.Advisor {
 	return terminal.Advisor{Program: a.program, Kind: cmd.Parent().Name(), Outcome: outcome}
 }
 
-func (j *job) exitCode(batch protocol.BatchView) error {
+func (j *job) exitCode(batch *spool.Batch) error {
 	if j.failOn != nil {
-		keys, err := condition.Matching(j.failOn, batch)
-		switch {
+		keys, err := condition.Matching(j.failOn, batch.BatchView, batch.Tickets.All())
+		switch err := cmp.Or(batch.Err(), err); {
 		case err != nil:
 			return exitError{exitFailed, fmt.Errorf("--fail-on: %w\nThe result is kept; to test it again, run: %s --fail-on CEL",
 				err, j.command("wait", batch.ID))}
@@ -181,10 +170,14 @@ func (j *job) exitCode(batch protocol.BatchView) error {
 			return exitError{exitMatched, fmt.Errorf("--fail-on matched %s: %s", humanize.Count(len(keys), "ticket"), sanitize.List(keys, 10))}
 		}
 	}
-	unfinished := func(t protocol.TicketView) bool { return !t.Status.Succeeded() }
 	lacksOverview := batch.Overview != nil && !batch.Overview.Status.Succeeded()
-	if slices.ContainsFunc(batch.Tickets, unfinished) || lacksOverview || batch.BilledPastCap() {
-		return exitError{code: exitFailed}
+	for t := range batch.Tickets.All() {
+		if !t.Status.Succeeded() {
+			return exitError{code: exitFailed}
+		}
+	}
+	if err := batch.Err(); err != nil || lacksOverview || batch.BilledPastCap() {
+		return exitError{exitFailed, err}
 	}
 	return nil
 }

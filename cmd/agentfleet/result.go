@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
@@ -15,12 +16,17 @@ import (
 // result is the state of a run, a batch or an evaluation when a command ends.
 type result struct {
 	run        *protocol.RunView
-	batch      *protocol.BatchView
+	batch      *spool.Batch
 	evaluation *protocol.EvaluationView
 	// prompts is set only for a dry run.
 	prompts []terminal.Prompt
 	// questions are the approvals that wait for a person.
-	questions []protocol.Approval
+	questions *spool.List[protocol.Approval]
+}
+
+func (r result) close() {
+	r.batch.Close()
+	r.questions.Close()
 }
 
 func getResult(ctx context.Context, s *local.Session, kind api.Kind, id string) (result, error) {
@@ -29,15 +35,15 @@ func getResult(ctx context.Context, s *local.Session, kind api.Kind, id string) 
 		return result{evaluation: &view}, err
 	}
 	if kind == api.Batch {
-		batch, err := s.Batch(ctx, id)
+		batch, err := s.SpoolBatch(ctx, id)
 		if err != nil {
 			return result{}, err
 		}
 		questions, err := questionsOf(ctx, s, batch)
-		return result{batch: &batch, questions: questions}, err
+		return result{batch: batch, questions: questions}, err
 	}
 	run, err := s.Run(ctx, id)
-	return result{run: &run, questions: run.Approvals}, err
+	return result{run: &run, questions: spool.Of(run.Approvals...)}, err
 }
 
 func (r result) progress() protocol.Progress {
@@ -48,9 +54,9 @@ func (r result) progress() protocol.Progress {
 }
 
 // asBatch gives a run as a batch of one, so that the same code can check both.
-func (r result) asBatch() protocol.BatchView {
+func (r result) asBatch() *spool.Batch {
 	if r.batch != nil {
-		return *r.batch
+		return r.batch
 	}
 	run := r.run
 	ticket := protocol.TicketView{
@@ -60,7 +66,7 @@ func (r result) asBatch() protocol.BatchView {
 	if run.DryRun && !ticket.Reused() {
 		ticket.Placeholders = slices.Collect(maps.Keys(run.Vars))
 	}
-	return protocol.BatchView{Summary: run.Summary, Tickets: []protocol.TicketView{ticket}}
+	return spool.BatchOf(protocol.BatchView{Summary: run.Summary, Tickets: []protocol.TicketView{ticket}})
 }
 
 func (r result) printJSON(out terminal.Screen) error {
@@ -68,11 +74,18 @@ func (r result) printJSON(out terminal.Screen) error {
 		return terminal.JSON(out, r.evaluation)
 	}
 	if r.batch != nil {
-		return terminal.JSON(out, struct {
-			*protocol.BatchView
+		outline := struct {
+			protocol.BatchView
 			Prompts   []terminal.Prompt   `json:"prompts,omitzero"`
-			Approvals []protocol.Approval `json:"approvals,omitempty"`
-		}{r.batch, r.prompts, r.questions})
+			Approvals []protocol.Approval `json:"approvals,omitzero"`
+		}{BatchView: r.batch.Outline(), Prompts: r.prompts}
+		if r.questions.Len() > 0 {
+			outline.Approvals = []protocol.Approval{}
+		}
+		return terminal.JSONInParts(out, outline, func(d *spool.Document) {
+			r.batch.Fill(d, r.batch.Tickets.All())
+			spool.Fill(d, r.questions, "approvals")
+		})
 	}
 	return terminal.JSON(out, struct {
 		*protocol.RunView
@@ -87,17 +100,24 @@ const maxTriedForPrompts = 20
 func (j *job) collect(ctx context.Context, s *local.Session, id string) (result, error) {
 	r, err := getResult(ctx, s, j.kind, id)
 	if err == nil && r.evaluation == nil && r.progress().DryRun && !j.detach {
-		ran := slices.DeleteFunc(slices.Clone(r.asBatch().Tickets), func(t protocol.TicketView) bool {
-			return t.Reused() || !t.Status.Answered() && t.Status != protocol.Failed
-		})
-		for i := 0; err == nil && len(r.prompts) == 0 && i < min(len(ran), maxTriedForPrompts); i++ {
-			var transcripts []protocol.Transcript
-			transcripts, err = s.Transcripts(ctx, ran[i].Run)
-			r.prompts = terminal.Prompts(ran[i].Key, transcripts)
-		}
+		r.prompts, err = promptsOf(ctx, s, r.asBatch())
 	}
 	if err != nil {
 		return r, exitError{exitFailed, fmt.Errorf("%w\nTo get the result, run: %s", err, j.command("wait", id))}
 	}
 	return r, nil
+}
+
+func promptsOf(ctx context.Context, s *local.Session, batch *spool.Batch) (prompts []terminal.Prompt, _ error) {
+	tried := 0
+	for t := range batch.Tickets.All() {
+		if t.Reused() || t.Unreadable || !t.Status.Answered() && t.Status != protocol.Failed {
+			continue
+		}
+		transcripts, err := s.Transcripts(ctx, t.Run)
+		if prompts, tried = terminal.Prompts(t.Key, transcripts), tried+1; err != nil || len(prompts) > 0 || tried == maxTriedForPrompts {
+			return prompts, err
+		}
+	}
+	return prompts, batch.Err()
 }

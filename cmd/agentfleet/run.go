@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 	"agentfleet/server/api"
 	"agentfleet/server/local"
@@ -22,7 +23,16 @@ func (a *app) run() *cobra.Command {
 
 func (a *app) runList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List runs, the latest first", Example: "  agentfleet run list --limit 5"}
-	return latest(a, cmd, (*local.Session).Runs, a.out.Runs, `No runs yet; "agentfleet pipeline run" starts one.`).verb(a, cmd)
+	limit := addLimitFlag(cmd)
+	return a.dataVerb(cmd, func(cmd *cobra.Command, _ []string) error {
+		return showLong(a, cmd, func(ctx context.Context, s *local.Session) (*spool.List[protocol.RunView], error) {
+			runs, err := spool.Collect(s.Runs(ctx, *limit))
+			if err == nil {
+				a.noteLimit(runs.Len(), *limit)
+			}
+			return runs, err
+		}, a.out.Runs, `No runs yet; "agentfleet pipeline run" starts one.`)
+	})
 }
 
 type runWithTranscripts struct {

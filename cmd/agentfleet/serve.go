@@ -46,7 +46,6 @@ func (a *app) service(role server.Role, cmd *cobra.Command, settings ...string) 
 		if err != nil {
 			return err
 		}
-		paceCollector()
 		ctx, release := a.onInterrupt(func() { os.Exit(exitFailed) })
 		defer release()
 		process, err := local.Start(ctx, role, options)

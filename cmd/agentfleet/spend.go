@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 	"agentfleet/server/local"
 )
@@ -54,17 +56,16 @@ func (a *app) spend() *cobra.Command {
 }
 
 func (a *app) spendCalls(cmd *cobra.Command, query protocol.SpendQuery, asCSV bool) error {
-	calls, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) ([]protocol.Call, error) {
-		return s.Calls(ctx, query)
-	})
-	switch {
-	case err != nil:
-		return err
-	case asCSV:
-		return a.out.CallsCSV(calls)
-	case len(calls) == 0 && !a.json:
-		a.err.Say("No calls.")
-		return nil
+	get := func(ctx context.Context, s *local.Session) (*spool.List[protocol.Call], error) {
+		return spool.Collect(s.EachCall(ctx, query))
 	}
-	return present(a, calls, a.out.Calls)
+	if !asCSV {
+		return showLong(a, cmd, get, a.out.Calls, "No calls.")
+	}
+	calls, err := fetch(a, cmd, local.Records, get)
+	defer calls.Close()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(a.out.CallsCSV(calls.All()), calls.Err())
 }

@@ -123,8 +123,6 @@ func (a *app) ticketInput(cmd *cobra.Command, choice *ticketChoice) (submit.Inpu
 	if err != nil {
 		return submit.Input{}, err
 	}
-	// The whole export is in memory at once, and Go would let the heap grow to twice its size.
-	paceCollector()
 	input := submit.Input{Location: choice.name(), Options: choice.options, Filter: choice.filter, Redact: options.Settings.Redact, Relate: choice.relate}
 	input.Trackers = tracker.New(os.Getenv, tracker.Options{MaxWait: trackerMaxWait, Waiting: func(site string, wait time.Duration) {
 		a.err.Say("Waiting %s for the rate limit of %s.", max(wait.Round(time.Second), time.Second), site)

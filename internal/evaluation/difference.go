@@ -1,12 +1,14 @@
 package evaluation
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	"agentfleet/internal/output/finding"
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
@@ -24,40 +26,41 @@ type Result struct {
 
 // Compare fills in what differs between two batches' results. It takes only the runs that answered or failed, and of those
 // with one key only the first. enums names the vars that either batch's schemas hold to a few values.
-func Compare(c *protocol.BatchComparison, a, b []Result, enums map[string]bool) {
+func Compare(c *protocol.BatchComparison, a, b *spool.List[Result], enums map[string]bool) error {
 	c.Differ, c.OnlyA, c.OnlyB = []protocol.TicketDifference{}, []string{}, []string{}
-	inA, inB := firstByKey(a), firstByKey(b)
-	for i := range b {
-		if key := ticket.Fold(b[i].Key); inB[key] == &b[i] && inA[key] == nil {
-			c.OnlyB = append(c.OnlyB, b[i].Key)
+	inA, inB := map[string]bool{}, make(map[string]int, b.Len())
+	var keysOfB []string
+	for place := range b.Len() {
+		key := b.At(place).Key
+		if _, seen := inB[ticket.Fold(key)]; !seen {
+			inB[ticket.Fold(key)], keysOfB = place, append(keysOfB, key)
 		}
 	}
-	for i, first := range a {
-		second := inB[ticket.Fold(first.Key)]
-		switch {
-		case inA[ticket.Fold(first.Key)] != &a[i]:
+	for first := range a.All() {
+		key := ticket.Fold(first.Key)
+		if inA[key] {
 			continue
-		case second == nil:
+		}
+		inA[key] = true
+		if place, found := inB[key]; found {
+			compareResults(c, first, b.At(place), enums)
+		} else {
 			c.OnlyA = append(c.OnlyA, first.Key)
-			continue
-		}
-		c.Compared++
-		if fields := differences(first, *second, enums); fields != nil {
-			c.Differ = append(c.Differ, protocol.TicketDifference{
-				Key: first.Key, Title: second.Title, RunA: first.Run, RunB: second.Run, Edited: first.Fingerprint != second.Fingerprint, Fields: fields,
-			})
-		} else if first.Output != second.Output || identityOfVars(first.Vars) != identityOfVars(second.Vars) {
-			c.Reworded++
 		}
 	}
+	c.OnlyB = append(c.OnlyB, slices.DeleteFunc(keysOfB, func(key string) bool { return inA[ticket.Fold(key)] })...)
+	return cmp.Or(a.Err(), b.Err())
 }
 
-func firstByKey(results []Result) map[string]*Result {
-	byKey := make(map[string]*Result, len(results))
-	for i := range slices.Backward(results) {
-		byKey[ticket.Fold(results[i].Key)] = &results[i]
+func compareResults(c *protocol.BatchComparison, first, second Result, enums map[string]bool) {
+	c.Compared++
+	if fields := differences(first, second, enums); fields != nil {
+		c.Differ = append(c.Differ, protocol.TicketDifference{
+			Key: first.Key, Title: second.Title, RunA: first.Run, RunB: second.Run, Edited: first.Fingerprint != second.Fingerprint, Fields: fields,
+		})
+	} else if first.Output != second.Output || identityOfVars(first.Vars) != identityOfVars(second.Vars) {
+		c.Reworded++
 	}
-	return byKey
 }
 
 // differences leaves out sentences, which a model words differently each time, unless the results hold nothing else.

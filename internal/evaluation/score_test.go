@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"agentfleet/internal/evaluation"
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
@@ -96,7 +97,9 @@ func TestBatchesDifferInWhatIsStable(t *testing.T) {
 		prose("PROSE", "Keep it."), answer("NAME", `{"hours": 1, "team": "Data Platform"}`), answer("TEXT", `{"summary": "Keep it whole."}`),
 	}
 	var c protocol.BatchComparison
-	evaluation.Compare(&c, a, b, map[string]bool{"size": true})
+	if err := evaluation.Compare(&c, spool.Of(a...), spool.Of(b...), map[string]bool{"size": true}); err != nil {
+		t.Fatal(err)
+	}
 	var lines []string
 	for _, d := range c.Differ {
 		lines = append(lines, fmt.Sprintf("%s %s", d.Key, d.Fields))

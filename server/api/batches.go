@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
 	"net/http"
+	"strings"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
@@ -53,15 +56,25 @@ var getBatch = declareHandler[none, protocol.BatchView](route{
 	if err != nil {
 		return err
 	}
-	if r.query(ticketsParameter) == "false" {
-		return reply(r.w, http.StatusOK, batch)
+	facts, err := r.Service.BatchFacts(r.ctx, r.who, r.id)
+	if err != nil {
+		return err
 	}
 	head, err := json.Marshal(batch)
 	if err != nil {
 		return err
 	}
 	r.w.Header().Set("Content-Type", "application/json")
-	r.w.Write(append(head[:len(head)-1], `,"tickets":[`...))
+	if r.w.Write(head[:len(head)-1]); facts != "" {
+		r.w.Write([]byte(`,"facts":`))
+		// Unlike a conversion to bytes, CopyN makes no copy of the whole text.
+		_, _ = io.CopyN(r.w, strings.NewReader(facts), int64(len(facts)))
+	}
+	if r.query(ticketsParameter) == "false" {
+		r.w.Write([]byte("}\n"))
+		return nil
+	}
+	r.w.Write([]byte(`,"tickets":[`))
 	encoder := json.NewEncoder(r.w)
 	for offset := 0; offset < batch.Counts.Total; offset += maxPage {
 		tickets, err := r.Service.BatchTickets(r.ctx, r.who, batch.ID, protocol.Page{Offset: offset, Limit: maxPage})
@@ -122,13 +135,38 @@ func (c *Client) SubmitBatch(ctx context.Context, options protocol.BatchRequest,
 	})
 }
 
-// Batch gets a batch with all its tickets, a page at a time, so that its JSON is never in memory all at once.
+// Batch gets a batch with all its tickets, in memory.
 func (c *Client) Batch(ctx context.Context, id string) (protocol.BatchView, error) {
-	batch, err := get(ctx, c, getBatch.at(id).with(ticketsParameter, "false"))
-	if err == nil {
-		batch.Tickets, err = all(ctx, c, listTickets.at(id))
+	return get(ctx, c, getBatch.at(id))
+}
+
+// DescribeBatch gets a batch with its facts and its overview, and without its tickets. The caller closes the batch.
+func (c *Client) DescribeBatch(ctx context.Context, id string) (*spool.Batch, error) {
+	op := getBatch.at(id).with(ticketsParameter, "false")
+	return withRetries(ctx, c, func() (*spool.Batch, error) {
+		batch := spool.BatchOf(protocol.BatchView{})
+		if err := cmp.Or(c.receive(ctx, op.method, op.path, nil, nil, batch.ReadView), batch.Err()); err != nil {
+			batch.Close()
+			return nil, err
+		}
+		return batch, nil
+	})
+}
+
+// SpoolBatch is DescribeBatch with all the tickets.
+func (c *Client) SpoolBatch(ctx context.Context, id string) (*spool.Batch, error) {
+	batch, err := c.DescribeBatch(ctx, id)
+	if err != nil {
+		return nil, err
 	}
-	return batch, err
+	err = batch.ReadTickets(maxPage, func(page protocol.Page) ([]protocol.TicketView, error) {
+		return get(ctx, c, listTickets.at(id).page(page.Offset, page.Limit))
+	})
+	if err != nil {
+		batch.Close()
+		return nil, err
+	}
+	return batch, nil
 }
 
 // Batches lists the latest batches, without their tickets.

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
@@ -107,19 +109,25 @@ func (c *Client) refused(response *http.Response) error {
 
 // exchange makes one request and decodes its reply.
 func exchange[Body, Reply any](ctx context.Context, c *Client, op operation[Body, Reply], header http.Header, body io.Reader) (value Reply, _ error) {
-	reply, err := c.send(ctx, op.method, op.path, header, body)
+	err := c.receive(ctx, op.method, op.path, header, body, func(reply io.Reader) error { return json.NewDecoder(reply).Decode(&value) })
+	return value, err
+}
+
+// receive makes one request, and has a function decode the reply's JSON.
+func (c *Client) receive(ctx context.Context, method, path string, header http.Header, body io.Reader, decode func(io.Reader) error) error {
+	reply, err := c.send(ctx, method, path, header, body)
 	if err != nil {
-		return value, err
+		return err
 	}
 	defer reply.Close()
-	err = json.NewDecoder(reply).Decode(&value)
+	err = decode(reply)
 	if _, garbled := errors.AsType[*json.SyntaxError](err); garbled {
-		return value, protocol.Refuse(protocol.Invalid, "%s does not answer as agentfleet does; check the server setting", c.Address.URL)
+		return protocol.Refuse(protocol.Invalid, "%s does not answer as agentfleet does; check the server setting", c.Address.URL)
 	}
 	if err != nil {
-		return value, c.lost(err)
+		return c.lost(err)
 	}
-	return value, nil
+	return nil
 }
 
 // get calls an operation that changes nothing.
@@ -199,19 +207,24 @@ func post[Body, Reply any](ctx context.Context, c *Client, op operation[Body, Re
 	return exchange(ctx, c, op, nil, bytes.NewReader(data))
 }
 
+// each gives up to a number of a list's items, and holds one page at a time.
+func each[Item any](ctx context.Context, c *Client, op operation[none, []Item], most int) iter.Seq2[Item, error] {
+	return spool.Paged(maxPage, func(page protocol.Page) ([]Item, bool, error) {
+		items, err := get(ctx, c, op.page(page.Offset, min(page.Limit, most-page.Offset)))
+		return items, len(items) == page.Limit && page.Offset+page.Limit < most, err
+	})
+}
+
 // collect reads the pages of a list, up to the given number of items.
 func collect[Item any](ctx context.Context, c *Client, op operation[none, []Item], most int) ([]Item, error) {
 	items := []Item{}
-	for {
-		limit := min(maxPage, most-len(items))
-		page, err := get(ctx, c, op.page(len(items), limit))
+	for item, err := range each(ctx, c, op, most) {
 		if err != nil {
 			return nil, err
 		}
-		if items = append(items, page...); len(page) < limit || len(items) == most {
-			return items, nil
-		}
+		items = append(items, item)
 	}
+	return items, nil
 }
 
 // all reads every page of a list.

@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"iter"
+	"math"
 
 	"agentfleet/protocol"
 )
@@ -56,8 +58,8 @@ var settleWrite = declareWithBody(route{
 	})
 
 // Approvals lists all questions that wait for a person, oldest first.
-func (c *Client) Approvals(ctx context.Context) ([]protocol.Approval, error) {
-	return all(ctx, c, listApprovals)
+func (c *Client) Approvals(ctx context.Context) iter.Seq2[protocol.Approval, error] {
+	return each(ctx, c, listApprovals, math.MaxInt)
 }
 
 // Decide approves or rejects, and returns the questions that were answered.

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"iter"
 
 	"agentfleet/protocol"
 )
@@ -74,8 +75,8 @@ func (c *Client) Run(ctx context.Context, id string) (protocol.RunView, error) {
 }
 
 // Runs lists the latest runs.
-func (c *Client) Runs(ctx context.Context, most int) ([]protocol.RunView, error) {
-	return collect(ctx, c, listRuns, most)
+func (c *Client) Runs(ctx context.Context, most int) iter.Seq2[protocol.RunView, error] {
+	return each(ctx, c, listRuns, most)
 }
 
 // Transcripts gets what each step of a run said and paid for.

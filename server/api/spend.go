@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"iter"
+	"math"
 
 	"agentfleet/protocol"
 )
@@ -34,7 +36,16 @@ func (c *Client) Spend(ctx context.Context, query protocol.SpendQuery) (protocol
 	return get(ctx, c, getSpend.with(fromParameter, query.From).with(toParameter, query.To).with(byParameter, string(query.By)))
 }
 
-// Calls lists the ledger's lines.
+// Calls lists the ledger's lines, in memory.
 func (c *Client) Calls(ctx context.Context, query protocol.SpendQuery) ([]protocol.Call, error) {
-	return all(ctx, c, listCalls.with(fromParameter, query.From).with(toParameter, query.To).with(byParameter, string(query.By)))
+	return all(ctx, c, callsOf(query))
+}
+
+// EachCall gives the ledger's lines, and holds one page at a time.
+func (c *Client) EachCall(ctx context.Context, query protocol.SpendQuery) iter.Seq2[protocol.Call, error] {
+	return each(ctx, c, callsOf(query), math.MaxInt)
+}
+
+func callsOf(query protocol.SpendQuery) operation[none, []protocol.Call] {
+	return listCalls.with(fromParameter, query.From).with(toParameter, query.To).with(byParameter, string(query.By))
 }

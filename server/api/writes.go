@@ -3,7 +3,10 @@ package api
 import (
 	"context"
 	"fmt"
+	"iter"
+	"math"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
@@ -44,23 +47,23 @@ var rejectWrite = declareWithBody(route{id: "rejectWrite", pattern: "POST /v1/ru
 	})
 
 // OpenWrites lists the fleet's writes that are still to be applied or rejected.
-func (c *Client) OpenWrites(ctx context.Context) ([]protocol.Write, error) {
-	return all(ctx, c, listOpenWrites)
+func (c *Client) OpenWrites(ctx context.Context) iter.Seq2[protocol.Write, error] {
+	return each(ctx, c, listOpenWrites, math.MaxInt)
 }
 
-// Writes lists the writes of a run or a batch, whatever their status.
-func (c *Client) Writes(ctx context.Context, kind Kind, id string) ([]protocol.Write, error) {
+// Writes lists the writes of a run or a batch, whatever their status. The caller closes the list.
+func (c *Client) Writes(ctx context.Context, kind Kind, id string) (*spool.List[protocol.Write], error) {
 	if kind == Run {
-		return get(ctx, c, listRunWrites.at(id))
+		return spool.Collect(each(ctx, c, listRunWrites.at(id), math.MaxInt))
 	}
 	batch, err := c.Progress(ctx, kind, id)
-	writes := []protocol.Write{}
-	for offset := 0; err == nil && offset < batch.Counts.Total; offset += maxPage {
-		var page []protocol.Write
-		page, err = get(ctx, c, listBatchWrites.at(id).page(offset, maxPage))
-		writes = append(writes, page...)
+	if err != nil {
+		return nil, err
 	}
-	return writes, err
+	return spool.Collect(spool.Paged(maxPage, func(page protocol.Page) ([]protocol.Write, bool, error) {
+		writes, err := get(ctx, c, listBatchWrites.at(id).page(page.Offset, page.Limit))
+		return writes, page.Offset+page.Limit < batch.Counts.Total, err
+	}))
 }
 
 // Diff reads a run's change to a repository.

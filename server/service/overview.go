@@ -2,14 +2,17 @@ package service
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"agentfleet/dispatcher"
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/batchdata"
 	"agentfleet/protocol"
 )
 
-// DescribeBatch is GetBatch with the batch's facts and overview.
+// DescribeBatch is GetBatch with the batch's overview.
 func (s *Service) DescribeBatch(ctx context.Context, who Principal, id string) (protocol.BatchView, error) {
 	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchBatch); err != nil {
 		return protocol.BatchView{}, err
@@ -23,11 +26,41 @@ func (s *Service) describeBatch(ctx context.Context, id string) (protocol.BatchV
 		return protocol.BatchView{}, err
 	}
 	view := s.waits(ctx).explain(batchView(batch), batch)
-	if view.Facts, err = batchdata.Facts(ctx, s.store.DB, id); err != nil || batch.AfterBatch == "" {
-		return view, err
+	if batch.AfterBatch != "" {
+		view.Overview, err = s.overview(ctx, batch)
 	}
-	view.Overview, err = s.overview(ctx, batch)
 	return view, err
+}
+
+// BatchFacts returns the JSON of a batch's facts, which grow with the batch. It is empty for a batch of format 1.
+func (s *Service) BatchFacts(ctx context.Context, who Principal, id string) (string, error) {
+	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchBatch); err != nil {
+		return "", err
+	}
+	return batchdata.FactsJSON(ctx, s.store.DB, id)
+}
+
+// SpoolBatch reads all that a report needs of a batch. The caller closes the batch.
+func (s *Service) SpoolBatch(ctx context.Context, who Principal, id string) (*spool.Batch, error) {
+	view, err := s.DescribeBatch(ctx, who, id)
+	if err != nil {
+		return nil, err
+	}
+	batch := spool.BatchOf(view)
+	facts, err := s.BatchFacts(ctx, who, id)
+	if facts != "" {
+		if err = batch.ReadFacts(strings.NewReader(facts)); err != nil {
+			err = fmt.Errorf("the stored facts are damaged: %w", err)
+		}
+	}
+	if err == nil {
+		err = batch.ReadTickets(store.RunsPerRead, func(page protocol.Page) ([]protocol.TicketView, error) { return s.BatchTickets(ctx, who, id, page) })
+	}
+	if err != nil {
+		batch.Close()
+		return nil, err
+	}
+	return batch, nil
 }
 
 func (s *Service) overview(ctx context.Context, batch *store.Batch) (*protocol.Overview, error) {

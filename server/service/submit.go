@@ -188,6 +188,7 @@ func (s *Service) startBatch(
 	}
 	s.noteSubmitted("batch", id, work)
 	view, err := s.describeBatch(ctx, id)
+	view.Facts = &loaded.Facts
 	return view, inDoubt(err, id)
 }
 

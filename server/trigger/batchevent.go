@@ -28,8 +28,6 @@ func (r *Runner) handleBatchEvent(ctx context.Context, task *service.OutboxTask)
 	} else if err != nil {
 		return err
 	}
-	// The facts grow with the batch, and would make a notification too large for its receiver.
-	batch.Facts = nil
 	// The batch may have been resumed or retried since the event.
 	batch.Status, batch.Pause = event.Status, event.Pause
 	if event.Status == protocol.Paused {

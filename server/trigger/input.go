@@ -48,14 +48,27 @@ func inputProblems(t config.Trigger) config.Problems {
 }
 
 func (r *Runner) reportOf(ctx context.Context, who service.Principal, id string) (string, error) {
-	batch, err := r.Service.DescribeBatch(ctx, who, id)
+	batch, err := r.Service.SpoolBatch(ctx, who, id)
 	if err != nil {
 		return "", err
 	}
-	if batch.Tickets, err = r.Service.BatchTickets(ctx, who, id, protocol.Page{Limit: batch.Counts.Total}); err != nil {
-		return "", err
-	}
-	var text strings.Builder
+	defer batch.Close()
+	var text inputText
 	err = report.New(batch, report.Program).Markdown(&text)
-	return text.String(), err
+	return strings.Join(text.parts, ""), err
+}
+
+// inputText refuses a text as soon as it is too long for a run's input.
+type inputText struct {
+	parts []string
+	bytes int
+}
+
+func (t *inputText) Write(part []byte) (int, error) {
+	if t.bytes += len(part); t.bytes > protocol.MaxInputBytes {
+		t.parts = nil
+		return 0, protocol.Refuse(protocol.TooLarge, "the batch's report is over the limit of %d MiB for an input; split the batch", protocol.MaxInputBytes>>20)
+	}
+	t.parts = append(t.parts, string(part))
+	return len(part), nil
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"net/http"
 
 	"agentfleet/internal/output/report"
 	"agentfleet/protocol"
@@ -121,18 +122,23 @@ func (v *visit) showTickets(page *batchPage, tickets []protocol.TicketView, tabs
 }
 
 func (v *visit) report() error {
-	batch, err := v.site.Service.DescribeBatch(v.Context(), v.who, v.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	name := batch.ID + "." + v.PathValue("format")
-	write, err := report.ForFile(name)
+	id, format := v.PathValue("id"), v.PathValue("format")
+	write, err := report.ForFile(id + "." + format)
 	if err != nil {
 		return invalid(err)
 	}
-	if batch.Tickets, err = v.site.Service.BatchTickets(v.Context(), v.who, batch.ID, protocol.Page{Limit: batch.Counts.Total}); err != nil {
+	batch, err := v.site.Service.SpoolBatch(v.Context(), v.who, id)
+	if err != nil {
 		return err
 	}
-	v.download(name)
-	return write(report.New(batch, report.Program), v.w)
+	defer batch.Close()
+	v.download(batch.ID + "." + format)
+	if err := write(report.New(batch, report.Program), v.w); err != nil {
+		if v.Context().Err() == nil {
+			v.site.Log.Warn("page failed", "route", v.Pattern, "error", err)
+		}
+		// The status may be sent already. Only a broken connection can now show the browser that the file is incomplete.
+		panic(http.ErrAbortHandler)
+	}
+	return nil
 }

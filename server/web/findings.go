@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -20,7 +21,6 @@ const (
 	reuseFactor = 4
 	// digestLife bounds the age of a digest that is not final, since tickets and writes can change while their counts stay the same.
 	digestLife    = time.Minute
-	digestChunk   = 100
 	keptDigests   = 8
 	shownFindings = 30
 )
@@ -108,28 +108,21 @@ func (s *Site) digestOf(ctx context.Context, who service.Principal, batch protoc
 	return fresh, nil
 }
 
-// readDigest holds only a chunk of the tickets at a time.
 func (s *Site) readDigest(ctx context.Context, who service.Principal, id string) (*digest, error) {
 	d, start := &digest{}, time.Now()
-	batch, err := s.Service.DescribeBatch(ctx, who, id)
+	batch, err := s.Service.SpoolBatch(ctx, who, id)
 	if err != nil {
 		return nil, err
 	}
-	groups := report.DigestOf(batch, func(yield func(protocol.TicketView) bool) {
-		for offset := 0; offset < batch.Counts.Total && err == nil; offset += digestChunk {
-			var chunk []protocol.TicketView
-			chunk, err = s.Service.BatchTickets(ctx, who, batch.ID, protocol.Page{Offset: offset, Limit: digestChunk})
-			for _, t := range chunk {
-				if t.Write != nil && t.Write.Status.Open() {
-					d.openWrites++
-				}
-				if d.rows = append(d.rows, rowOf(t)); !yield(t) {
-					return
-				}
-			}
+	defer batch.Close()
+	groups, err := report.DigestOf(batch)
+	d.rows = make([]digestRow, 0, batch.Tickets.Len())
+	for t := range batch.Tickets.All() {
+		if d.rows = append(d.rows, rowOf(t)); t.Write != nil && t.Write.Status.Open() {
+			d.openWrites++
 		}
-	})
-	if err != nil {
+	}
+	if err := cmp.Or(err, batch.Err()); err != nil {
 		return nil, err
 	}
 	if o := batch.Overview; o != nil && o.Run != "" {

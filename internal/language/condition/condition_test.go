@@ -119,7 +119,7 @@ func matching(t *testing.T, expr string, batch protocol.BatchView) string {
 	if err != nil {
 		return err.Error()
 	}
-	keys, err := condition.Matching(c, batch)
+	keys, err := condition.Matching(c, batch, slices.Values(batch.Tickets))
 	if err != nil {
 		return err.Error()
 	}

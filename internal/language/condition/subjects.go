@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"slices"
+	"iter"
 
 	"cel.dev/cel-go/cel"
 
@@ -79,30 +79,26 @@ var ErrNotCompared = errors.New("the condition reads changes, which only a batch
 
 // Matching returns the keys of the batch's tickets that meet c. Unlike Match, it treats the output of a dry run without vars
 // as a placeholder. It refuses a var that no answered ticket has, so that a typing mistake cannot make a CI build pass.
-func Matching(c *Condition[protocol.TicketView], batch protocol.BatchView) ([]string, error) {
+func Matching(c *Condition[protocol.TicketView], batch protocol.BatchView, tickets iter.Seq[protocol.TicketView]) (keys []string, _ error) {
 	if c.ReadsChanges() && !batch.Changed {
 		return nil, ErrNotCompared
 	}
-	tickets := slices.Clone(batch.Tickets)
-	var answered []protocol.TicketView
-	for i, t := range tickets {
+	anyAnswered := false
+	for t := range tickets {
 		if batch.DryRun && len(t.Placeholders) == 0 && !t.Reused() {
 			// No schema may have a field named "output", so this marks only the output as a placeholder.
-			tickets[i].Placeholders = []string{"output"}
+			t.Placeholders = []string{"output"}
 		}
-		if t.Status.Answered() {
-			answered = append(answered, t)
+		matches, err := c.Match(t)
+		if err != nil {
+			return nil, err
 		}
-	}
-	matches, err := c.MatchAll(tickets, answered)
-	if err != nil {
-		return nil, err
-	}
-	var keys []string
-	for i, t := range tickets {
-		if matches[i] {
+		if anyAnswered = anyAnswered || t.Status.Answered(); matches {
 			keys = append(keys, t.Key)
 		}
+	}
+	if err := c.CheckNames(); err != nil && anyAnswered {
+		return nil, err
 	}
 	return keys, nil
 }

@@ -10,7 +10,6 @@ import (
 	"agentfleet/internal/output/report/meeting"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
-	"agentfleet/protocol"
 )
 
 // These are the titles of a briefing's sections. briefing.html has them too.
@@ -30,36 +29,14 @@ type Briefing struct {
 	Skipped string
 }
 
-// briefer gathers a briefing from one ticket at a time.
-type briefer struct {
-	batch   protocol.BatchView
-	tickets []*meeting.Ticket
-	// skipped counts the skipped tickets by their reason.
-	skipped map[string]int
-}
-
-func newBriefer(batch protocol.BatchView) *briefer {
-	return &briefer{batch: batch, skipped: map[string]int{}}
-}
-
-func (b *briefer) add(t protocol.TicketView) {
-	if b.tickets = append(b.tickets, meeting.TicketOf(t, b.batch.DryRun)); t.Status == protocol.Skipped {
-		b.skipped[t.SkipReason]++
-	}
-}
-
-func (b *briefer) briefing(program string) Briefing {
-	return Briefing{meeting.New(b.batch, b.tickets), newOverview(b.batch, program), b.skippedLine()}
-}
-
 // skippedLine reads "Skipped 24 tickets because each is finished, and 1 ticket because it meets CONDITION."
-func (b *briefer) skippedLine() string {
+func (s *survey) skippedLine() string {
 	const reasonsShown = 3
-	reasons := slices.SortedFunc(maps.Keys(b.skipped), func(x, y string) int { return cmp.Or(b.skipped[y]-b.skipped[x], cmp.Compare(x, y)) })
+	reasons := slices.SortedFunc(maps.Keys(s.skipped), func(x, y string) int { return cmp.Or(len(s.skipped[y])-len(s.skipped[x]), cmp.Compare(x, y)) })
 	var parts []string
 	others := 0
 	for _, reason := range reasons {
-		count := b.skipped[reason]
+		count := len(s.skipped[reason])
 		if reason == "" || len(parts) == reasonsShown {
 			others += count
 			continue

@@ -2,7 +2,6 @@ package report_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +12,7 @@ import (
 // forReaders gives a batch in each form that has a briefing.
 func forReaders(t *testing.T, batch protocol.BatchView) map[string]string {
 	t.Helper()
-	first, agenda, err := report.DigestOf(batch, slices.Values(batch.Tickets)).Briefing.HTML("/runs/")
+	first, agenda, err := digestOf(t, batch).Briefing.HTML("/runs/")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,7 +77,7 @@ func TestADroppedFindingStaysOnlyInTheVars(t *testing.T) {
 	batch := planning()
 	texts := forReaders(t, batch)
 	texts["csv"], texts["outline"] = render(t, report.Report.CSV, batch), fmt.Sprint(report.OutlineOf(batch.Tickets[1]))
-	texts["rules"] = fmt.Sprint(report.DigestOf(batch, slices.Values(batch.Tickets)).Rules)
+	texts["rules"] = fmt.Sprint(digestOf(t, batch).Rules)
 	for name, text := range texts {
 		if strings.Contains(text, "acceptance") || strings.Contains(text, "ropped") {
 			t.Errorf("%s shows it:\n%s", name, text)

@@ -16,15 +16,79 @@ const changesTitle, stillOpen = "Since the last scan", "Still open"
 // changeList holds the tickets with one kind of change, such as new findings or fixed ones.
 type changeList struct {
 	label, Tone string
+	pick        func(*protocol.Changes) []protocol.Finding
+	texts       func(*protocol.TicketView) []string
 	findings    int
 	Rows        []changeRow
 }
 
 func (l changeList) Title() string { return withCount(l.label, l.findings) }
 
+// changeRow is a ticket in a table, and how to word what the table says of it.
 type changeRow struct {
+	place int
+	texts func(*protocol.TicketView) []string
+}
+
+type wordedRow struct {
 	Ticket *protocol.TicketView
 	Texts  []string
+}
+
+func (r Report) worded(row changeRow) wordedRow {
+	t := r.ticket(row.place)
+	return wordedRow{t, row.texts(t)}
+}
+
+// changeTally gathers how each ticket's result differs from its previous one.
+type changeTally struct {
+	fresh, fixed, other, redefined, open changeList
+	// causes counts the tickets that were not reused.
+	causes                            map[protocol.RerunCause]int
+	uncompared, underOtherDefinitions int
+}
+
+func newChangeTally() changeTally {
+	return changeTally{
+		fresh:     newChangeList("New", "bad", newFindings),
+		fixed:     newChangeList("Fixed", "good", fixedFindings),
+		other:     newChangeList("Other changes", "plain", altered),
+		redefined: newChangeList("Different under other definitions", "", func(c *protocol.Changes) []protocol.Finding { return c.Other }),
+		open:      newChangeList(stillOpen, "warn", openFindings),
+		causes:    map[protocol.RerunCause]int{},
+	}
+}
+
+func newChangeList(label, tone string, pick func(*protocol.Changes) []protocol.Finding) changeList {
+	return changeList{label: label, Tone: tone, pick: pick, texts: changeTexts(pick)}
+}
+
+func changeTexts(pick func(*protocol.Changes) []protocol.Finding) func(*protocol.TicketView) []string {
+	return func(t *protocol.TicketView) []string {
+		return findingTexts(pick(cmp.Or(t.Changes, &protocol.Changes{})))
+	}
+}
+
+func (c *changeTally) add(place int, t *protocol.TicketView) {
+	if t.Changes == nil {
+		return
+	}
+	c.fresh.add(place, t.Changes)
+	c.fixed.add(place, t.Changes)
+	c.open.add(place, t.Changes)
+	if t.Changes.Redefined {
+		c.redefined.add(place, t.Changes)
+	} else {
+		c.other.add(place, t.Changes)
+	}
+	if !t.Reused() {
+		c.causes[t.Changes.Cause]++
+	}
+	if t.Status != protocol.Completed {
+		c.uncompared++
+	} else if t.Changes.Redefined {
+		c.underOtherDefinitions++
+	}
 }
 
 // comparison is how a batch's results differ from each ticket's previous result.
@@ -35,38 +99,26 @@ type comparison struct {
 }
 
 func (r Report) compare() comparison {
-	fresh := changeList{label: "New", Tone: "bad"}
-	fixed := changeList{label: "Fixed", Tone: "good"}
-	other := changeList{label: "Other changes", Tone: "plain"}
-	redefined := changeList{label: "Different under other definitions"}
-	open := changeList{label: stillOpen, Tone: "warn"}
-	for i := range r.Tickets {
-		if t := &r.Tickets[i]; t.Changes != nil {
-			fresh.add(t, t.Changes.New)
-			fixed.add(t, t.Changes.Fixed)
-			open.add(t, t.Changes.Open)
-			if t.Changes.Redefined {
-				redefined.add(t, t.Changes.Other)
-			} else {
-				other.add(t, altered(t.Changes))
-			}
-		}
-	}
+	fresh, fixed, open := r.changes.fresh, r.changes.fixed, r.changes.open
 	total := fmt.Sprintf("Findings: %s new, %s fixed, %s still open.", humanize.Number(fresh.findings), humanize.Number(fixed.findings), humanize.Number(open.findings))
 	return comparison{
 		Facts: append([]string{total}, r.reuseFacts()...),
-		Lists: slices.DeleteFunc([]changeList{fresh, fixed, other, redefined, open}, func(l changeList) bool { return l.findings == 0 }),
+		Lists: slices.DeleteFunc([]changeList{fresh, fixed, r.changes.other, r.changes.redefined, open}, func(l changeList) bool { return l.findings == 0 }),
 	}
 }
+
+func newFindings(changes *protocol.Changes) []protocol.Finding   { return changes.New }
+func fixedFindings(changes *protocol.Changes) []protocol.Finding { return changes.Fixed }
+func openFindings(changes *protocol.Changes) []protocol.Finding  { return changes.Open }
 
 // altered gives the values that changed. A value that is seen for the first time is not a change.
 func altered(changes *protocol.Changes) []protocol.Finding {
 	return slices.DeleteFunc(slices.Clone(changes.Other), func(f protocol.Finding) bool { return f.Was == "" })
 }
 
-func (l *changeList) add(t *protocol.TicketView, findings []protocol.Finding) {
-	if len(findings) > 0 {
-		l.findings, l.Rows = l.findings+len(findings), append(l.Rows, changeRow{t, findingTexts(findings)})
+func (l *changeList) add(place int, changes *protocol.Changes) {
+	if findings := l.pick(changes); len(findings) > 0 {
+		l.findings, l.Rows = l.findings+len(findings), append(l.Rows, changeRow{place, l.texts})
 	}
 }
 
@@ -103,17 +155,7 @@ var causeWords = []struct {
 
 // reuseFacts says which tickets were reused, run again or not compared.
 func (r Report) reuseFacts() (facts []string) {
-	causes, uncompared, redefined := map[protocol.RerunCause]int{}, 0, 0
-	for _, t := range r.Tickets {
-		if t.Changes != nil && !t.Reused() {
-			causes[t.Changes.Cause]++
-		}
-		if t.Changes != nil && t.Status != protocol.Completed {
-			uncompared++
-		} else if t.Changes != nil && t.Changes.Redefined {
-			redefined++
-		}
-	}
+	causes, uncompared, redefined := r.changes.causes, r.changes.uncompared, r.changes.underOtherDefinitions
 	var reasons []string
 	for _, known := range causeWords {
 		if causes[known.cause] > 0 {
@@ -150,6 +192,7 @@ func (m markdown) writeChanges() {
 		m.block("### %s", list.Title())
 		m.block("| Ticket | Findings |\n|---|---|")
 		for _, row := range list.Rows {
+			row := m.worded(row)
 			fmt.Fprintf(m.out, "| %s | %s |\n", ticketName(row.Ticket.Key, row.Ticket.Title, row.Ticket.URL), sanitize.Markdown(strings.Join(row.Texts, "; ")))
 		}
 	}
@@ -168,6 +211,7 @@ func (t text) writeChanges() {
 	for _, list := range slices.DeleteFunc(c.Lists, func(l changeList) bool { return l.label == stillOpen }) {
 		t.heading(list.Title())
 		for _, row := range list.Rows[:min(len(list.Rows), rowsShown)] {
+			row := t.worded(row)
 			t.brief(1, 2, row.Ticket.Key+": "+strings.Join(row.Texts, "; "))
 		}
 		t.more(1, len(list.Rows), rowsShown)

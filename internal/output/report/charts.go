@@ -55,29 +55,29 @@ type share struct {
 
 func (r Report) shares() []share {
 	var shares []share
-	count := func(label, tone string, t protocol.TicketView) {
+	count := func(label, tone string, t row) {
 		at := slices.IndexFunc(shares, func(s share) bool { return s.label == label && s.tone == tone })
 		if at < 0 {
 			at, shares = len(shares), append(shares, share{label: label, tone: tone})
 		}
 		shares[at].tickets++
-		shares[at].cost += t.Cost
+		shares[at].cost += t.cost
 	}
 	for _, g := range r.groups {
-		for _, result := range g.results {
-			if r.groupedBy != "" || r.DryRun && !result.Reused() {
-				count(g.label, tone(g.urgency), *result.TicketView)
+		for _, place := range g.places {
+			if t := r.rows[place]; r.groupedBy != "" || r.DryRun && !t.reused {
+				count(g.label, tone(g.urgency), t)
 			} else {
-				count(humanize.Label(string(result.Status)), "plain", *result.TicketView)
+				count(humanize.Label(string(t.status)), "plain", t)
 			}
 		}
 	}
 	for _, status := range []protocol.Status{protocol.Failed, protocol.Pending, protocol.Cancelled, protocol.Skipped} {
-		for _, t := range r.Tickets {
+		for _, t := range r.rows {
 			switch {
-			case status == protocol.Pending && !t.Status.Ended():
+			case status == protocol.Pending && !t.status.Ended():
 				count("Still to do", "idle", t)
-			case status != t.Status:
+			case status != t.status:
 			case status == protocol.Failed:
 				count("Failed to run", "broken", t)
 			default:
@@ -96,7 +96,7 @@ func (r Report) outcomeCharts() []chart {
 		cost.add("Of that, a worst case for calls cut off", r.EstimatedCost.String(), "idle", int64(r.EstimatedCost), int64(r.MaxCost))
 	}
 	for _, s := range r.shares() {
-		outcomes.add(s.label, humanize.Number(s.tickets), s.tone, int64(s.tickets), int64(len(r.Tickets)))
+		outcomes.add(s.label, humanize.Number(s.tickets), s.tone, int64(s.tickets), int64(len(r.rows)))
 		if s.cost > 0 {
 			cost.add(s.label, s.cost.String(), s.tone, int64(s.cost), int64(r.Cost))
 		}
@@ -114,11 +114,11 @@ func (r Report) outcomeCharts() []chart {
 // costliest charts the tickets that cost most. The chart has no bars if all tickets cost the same.
 func (r Report) costliest() chart {
 	c := chart{Title: "Tickets that cost most"}
-	paid := slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Cost == 0 })
-	slices.SortStableFunc(paid, func(a, b protocol.TicketView) int { return cmp.Compare(b.Cost, a.Cost) })
+	paid := slices.DeleteFunc(slices.Clone(r.rows), func(t row) bool { return t.cost == 0 })
+	slices.SortStableFunc(paid, func(a, b row) int { return cmp.Compare(b.cost, a.cost) })
 	for _, t := range paid[:min(len(paid), costliestShown)] {
-		if paid[0].Cost > paid[len(paid)-1].Cost {
-			c.add(t.Key, t.Cost.String(), "plain", int64(t.Cost), int64(paid[0].Cost))
+		if paid[0].cost > paid[len(paid)-1].cost {
+			c.add(t.key, t.cost.String(), "plain", int64(t.cost), int64(paid[0].cost))
 		}
 	}
 	return c

@@ -29,33 +29,80 @@ type column struct {
 // CSV writes a row for every ticket, in the batch's order. The file starts with a byte-order mark, because Excel
 // otherwise reads UTF-8 as the local code page.
 func (r Report) CSV(w io.Writer) error {
-	rows := make([]result, len(r.Tickets))
-	for i := range r.Tickets {
-		rows[i] = wholeResult(&r.Tickets[i]).amongTwins(r.offered)
-	}
 	if _, err := io.WriteString(w, "\uFEFF"); err != nil {
 		return err
 	}
-	columns, out := r.columns(rows), csv.NewWriter(w)
+	columns, out := r.columns(), csv.NewWriter(w)
 	out.UseCRLF = true
 	cells := make([]string, len(columns))
 	for i, c := range columns {
 		cells[i] = sanitize.Cell(c.name)
 	}
 	err := out.Write(cells)
-	for ; len(rows) > 0 && err == nil; rows = rows[1:] {
+	for place := 0; place < len(r.rows) && err == nil; place++ {
+		row := r.csvRow(place)
 		for i, c := range columns {
-			if cells[i] = c.cell(rows[0]); !negativeNumber.MatchString(cells[i]) {
+			if cells[i] = c.cell(row); !negativeNumber.MatchString(cells[i]) {
 				cells[i] = sanitize.Cell(cells[i])
 			}
 		}
 		err = out.Write(cells)
 	}
 	out.Flush()
-	return cmp.Or(err, out.Error())
+	return cmp.Or(r.Err(), err, out.Error())
 }
 
-func (r Report) columns(rows []result) []column {
+func (r Report) csvRow(place int) result { return wholeResult(r.ticket(place)).amongTwins(r.offered) }
+
+// These columns are left out if they are empty in every row.
+var (
+	outputColumns = []column{
+		{"output", func(t result) string { return t.Prose }},
+		{"parallel_agents", func(t result) string { return t.Parallel }},
+	}
+	noteColumns = []column{
+		{"corrections", func(t result) string { return humanize.Corrections(t.Corrections) }},
+		{"tool_failures", func(t result) string { return humanize.ToolFailures(t.ToolFailures) }},
+		{"skip_reason", func(t result) string { return t.SkipReason }},
+		{"tracker_write", func(t result) string { return string(cmp.Or(t.Write, &protocol.WriteState{}).Status) }},
+		{"tracker_detail", func(t result) string { return cmp.Or(t.Write, &protocol.WriteState{}).Detail }},
+	}
+	estimateColumns = []column{{"estimated_cost_usd", func(t result) string {
+		if t.EstimatedCost == 0 {
+			return ""
+		}
+		return t.EstimatedCost.Decimal()
+	}}}
+)
+
+// columnUse is what a pass over the rows finds out about the columns.
+type columnUse struct {
+	// used names the columns that may be left out, and that some row has a cell in.
+	used map[string]bool
+	// varUses counts the rows that have each var, and varRanks has its place in reading order.
+	varUses, varRanks map[string]int
+}
+
+func (r Report) columnUse() columnUse {
+	use, optional := columnUse{map[string]bool{}, map[string]int{}, map[string]int{}}, slices.Concat(outputColumns, noteColumns, estimateColumns)
+	for place := range r.rows {
+		row := r.csvRow(place)
+		for _, c := range optional {
+			use.used[c.name] = use.used[c.name] || c.cell(row) != ""
+		}
+		for _, d := range row.details {
+			use.varUses[d.name], use.varRanks[d.name] = use.varUses[d.name]+1, d.rank()
+		}
+	}
+	return use
+}
+
+func (u columnUse) usedOf(columns []column) []column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return !u.used[c.name] })
+}
+
+func (r Report) columns() []column {
+	use := r.columnUse()
 	first := []column{
 		{"key", func(t result) string { return t.Key }},
 		{"title", func(t result) string { return t.Title }},
@@ -66,24 +113,16 @@ func (r Report) columns(rows []result) []column {
 			return string(t.Status)
 		}},
 	}
-	last := usedOf(rows,
-		column{"output", func(t result) string { return t.Prose }},
-		column{"parallel_agents", func(t result) string { return t.Parallel }})
+	last := use.usedOf(outputColumns)
 	if r.Changed {
 		last = append(last,
-			changeColumn("new", func(c *protocol.Changes) []protocol.Finding { return c.New }),
-			changeColumn("fixed", func(c *protocol.Changes) []protocol.Finding { return c.Fixed }),
-			changeColumn("still_open", func(c *protocol.Changes) []protocol.Finding { return c.Open }),
+			changeColumn("new", newFindings),
+			changeColumn("fixed", fixedFindings),
+			changeColumn("still_open", openFindings),
 			changeColumn("other_changes", altered),
 			column{"reused_from", func(t result) string { return t.ReusedFrom.Batch }})
 	}
-	write := func(t result) *protocol.WriteState { return cmp.Or(t.Write, &protocol.WriteState{}) }
-	last = append(last, usedOf(rows,
-		column{"corrections", func(t result) string { return humanize.Corrections(t.Corrections) }},
-		column{"tool_failures", func(t result) string { return humanize.ToolFailures(t.ToolFailures) }},
-		column{"skip_reason", func(t result) string { return t.SkipReason }},
-		column{"tracker_write", func(t result) string { return string(write(t).Status) }},
-		column{"tracker_detail", func(t result) string { return write(t).Detail }})...)
+	last = append(last, use.usedOf(noteColumns)...)
 	last = append(last,
 		column{"error", func(t result) string { return t.Error }},
 		column{"cost_usd", func(t result) string { return t.Cost.Decimal() }},
@@ -99,13 +138,8 @@ func (r Report) columns(rows []result) []column {
 			}
 			return strconv.FormatFloat(*t.Points, 'f', -1, 64)
 		}})
-	last = append(last, usedOf(rows, column{"estimated_cost_usd", func(t result) string {
-		if t.EstimatedCost == 0 {
-			return ""
-		}
-		return t.EstimatedCost.Decimal()
-	}})...)
-	vars := varColumns(rows, r.groupedBy)
+	last = append(last, use.usedOf(estimateColumns)...)
+	vars := use.varColumns(r.groupedBy)
 	for i, v := range vars {
 		if slices.ContainsFunc(slices.Concat(first, last), func(c column) bool { return strings.EqualFold(c.name, v.name) }) {
 			vars[i].name = "vars." + v.name
@@ -114,27 +148,14 @@ func (r Report) columns(rows []result) []column {
 	return slices.Concat(first, vars, last)
 }
 
-// usedOf leaves out the columns that are empty in every row.
-func usedOf(rows []result, columns ...column) []column {
-	return slices.DeleteFunc(columns, func(c column) bool {
-		return !slices.ContainsFunc(rows, func(t result) bool { return c.cell(t) != "" })
-	})
-}
-
 func changeColumn(name string, pick func(*protocol.Changes) []protocol.Finding) column {
-	return column{name, func(t result) string {
-		return strings.Join(findingTexts(pick(cmp.Or(t.Changes, &protocol.Changes{}))), "\n")
-	}}
+	texts := changeTexts(pick)
+	return column{name, func(t result) string { return strings.Join(texts(t.TicketView), "\n") }}
 }
 
 // varColumns gives a column for each var: the grouping var first, and the rest in reading order.
-func varColumns(rows []result, groupedBy string) (columns []column) {
-	uses, ranks := map[string]int{}, map[string]int{}
-	for _, row := range rows {
-		for _, d := range row.details {
-			uses[d.name], ranks[d.name] = uses[d.name]+1, d.rank()
-		}
-	}
+func (u columnUse) varColumns(groupedBy string) (columns []column) {
+	uses, ranks := u.varUses, u.varRanks
 	ranks[groupedBy] = -1
 	names := slices.SortedFunc(maps.Keys(uses), func(a, b string) int { return cmp.Or(uses[b]-uses[a], cmp.Compare(a, b)) })
 	common := names[:min(len(names), maxVarColumns)]
@@ -147,7 +168,10 @@ func varColumns(rows []result, groupedBy string) (columns []column) {
 			return ""
 		}})
 	}
-	return append(columns, usedOf(rows, column{"other_vars", func(t result) string {
+	if len(common) == len(names) {
+		return columns
+	}
+	return append(columns, column{"other_vars", func(t result) string {
 		var lines []string
 		for _, d := range t.details {
 			if !slices.Contains(common, d.name) {
@@ -155,7 +179,7 @@ func varColumns(rows []result, groupedBy string) (columns []column) {
 			}
 		}
 		return strings.Join(lines, "\n")
-	}})...)
+	}})
 }
 
 // link gives the address if it is safe to follow and to forward, and the empty text otherwise.

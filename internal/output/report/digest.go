@@ -1,11 +1,12 @@
 package report
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/text/humanize"
+	"agentfleet/internal/ticket"
 	"agentfleet/protocol"
 )
 
@@ -23,69 +24,34 @@ type TicketGroup struct {
 	Keys []string
 }
 
-// DigestOf sums up a batch as the reports do. It holds no ticket's output, and the digest keeps little more than each
-// ticket's key, so that a server has the memory for a batch of any size. It suggests no commands, since a page has buttons.
-func DigestOf(batch protocol.BatchView, tickets iter.Seq[protocol.TicketView]) (digest Digest) {
-	var answered, withFailedCalls []string
-	var failed []protocol.TicketView
-	verdicts, rules, whole := newVerdictCandidates(), ruleKeys{}, newBriefer(batch)
-	changes := []TicketGroup{{Label: "New", Tone: "bad"}, {Label: "Still open", Tone: "warn"}, {Label: "Fixed", Tone: "good"}}
-	for t := range tickets {
-		t = withoutPlaceholders(t, batch.DryRun)
-		rules.add(t)
-		whole.add(t)
-		if t.Status.Answered() {
-			answered = append(answered, t.Key)
-			verdicts.add(newResult(&t))
-			if t.ToolFailures.Failed > 0 {
-				withFailedCalls = append(withFailedCalls, t.Key)
-			}
-		} else if t.Status == protocol.Failed {
-			failed = append(failed, protocol.TicketView{Key: t.Key, Run: t.Run, Status: t.Status, Error: t.Error})
-		}
-		if t.Changes == nil {
-			continue
-		}
-		for i, findings := range [][]protocol.Finding{t.Changes.New, t.Changes.Open, t.Changes.Fixed} {
-			if len(findings) > 0 {
-				changes[i].Keys = append(changes[i].Keys, t.Key)
-			}
+// DigestOf sums up a batch as the reports do. It suggests no commands, since a page has buttons.
+func DigestOf(batch *spool.Batch) (Digest, error) {
+	r := New(batch, "")
+	digest := Digest{Briefing: r.briefing}
+	for _, g := range r.groups {
+		if slices.Sort(g.places); r.groupedBy != "" {
+			digest.Verdicts = append(digest.Verdicts, TicketGroup{newGroup(r.groupedBy, g.value).label, tone(g.urgency), r.keysOf(g.places)})
 		}
 	}
-	digest.Briefing, digest.Verdicts = whole.briefing(""), verdicts.byVerdict(answered)
-	digest.Changes = slices.DeleteFunc(changes, func(change TicketGroup) bool { return change.Keys == nil })
-	for _, rule := range rules.counts() {
+	for _, list := range []changeList{r.changes.fresh, r.changes.open, r.changes.fixed} {
+		change := TicketGroup{Label: list.label, Tone: list.Tone}
+		for _, row := range list.Rows {
+			change.Keys = append(change.Keys, r.rows[row.place].key)
+		}
+		if change.Keys != nil {
+			digest.Changes = append(digest.Changes, change)
+		}
+	}
+	for _, rule := range r.Rules {
 		digest.Rules = append(digest.Rules, TicketGroup{humanize.Label(rule.Rule), "warn", rule.Keys})
 	}
-	for _, f := range groupFailures(failed) {
+	for _, f := range r.Failures {
 		digest.Failures = append(digest.Failures, TicketGroup{f.Error, "bad", f.Keys})
 	}
-	if withFailedCalls != nil {
-		digest.Failures = append(digest.Failures, TicketGroup{"Answered, although tool calls failed", "warn", withFailedCalls})
+	if r.withFailedCalls != nil {
+		digest.Failures = append(digest.Failures, TicketGroup{"Answered, although tool calls failed", "warn", r.withFailedCalls})
 	}
-	return digest
-}
-
-// byVerdict groups the results by their verdict, if there is a verdict var. The keys are those of the added results, in order.
-func (l *verdictCandidates) byVerdict(keys []string) (verdicts []TicketGroup) {
-	by := l.verdict()
-	if by == "" {
-		return nil
-	}
-	var groups []group
-	having := map[string][]string{}
-	for i, key := range keys {
-		value := l.values[by][i]
-		if having[value] == nil {
-			groups = append(groups, newGroup(by, value))
-		}
-		having[value] = append(having[value], key)
-	}
-	sortGroups(groups)
-	for _, g := range groups {
-		verdicts = append(verdicts, TicketGroup{g.label, tone(g.urgency), having[g.value]})
-	}
-	return verdicts
+	return digest, batch.Err()
 }
 
 // Gist is one ticket's result, short enough for a row of a table.
@@ -101,7 +67,8 @@ func GistOf(t protocol.TicketView, dryRun bool) Gist {
 		}
 	}
 	if by := groupingVar(r); by != "" {
-		g := groupResults([]result{r}, by)[0]
+		at := slices.IndexFunc(r.details, func(d detail) bool { return d.name == by })
+		g := newGroup(by, ticket.Fold(r.details[at].Items[0]))
 		gist.Verdict, gist.Tone = g.label, tone(g.urgency)
 	}
 	return gist

@@ -11,6 +11,7 @@ import (
 	"unicode/utf16"
 
 	"agentfleet/internal/output/report"
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
@@ -153,7 +154,7 @@ func TestHTMLFoldsALargeBatchAndLosesNoTicket(t *testing.T) {
 func BenchmarkHTML(b *testing.B) {
 	batch := large(10_000)
 	for b.Loop() {
-		if err := report.New(batch, report.Program).HTML(io.Discard); err != nil {
+		if err := report.New(spool.BatchOf(batch), report.Program).HTML(io.Discard); err != nil {
 			b.Fatal(err)
 		}
 	}

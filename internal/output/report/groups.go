@@ -20,24 +20,17 @@ type group struct {
 	label string
 	// urgency sets the order of the groups. A report file never leaves a group out because of its urgency.
 	urgency finding.Urgency
-	results []result
-}
-
-func keysOf(results []result) []string {
-	keys := make([]string, len(results))
-	for i, r := range results {
-		keys[i] = r.Key
-	}
-	return keys
+	// places are those of the results in their batch, starting with the result that breaks the most rules.
+	places []int
 }
 
 // splitQuiet separates the results that have nothing to show. In a report with groups, every result shows its group.
-func (r Report) splitQuiet(g group) (shown, quiet []result) {
-	for _, result := range g.results {
-		if r.groupedBy != "" || result.hasContent() {
-			shown = append(shown, result)
+func (r Report) splitQuiet(g group) (shown, quiet []int) {
+	for _, place := range g.places {
+		if r.groupedBy != "" || r.hasContent(place) {
+			shown = append(shown, place)
 		} else {
-			quiet = append(quiet, result)
+			quiet = append(quiet, place)
 		}
 	}
 	return shown, quiet
@@ -48,26 +41,29 @@ const maxGroups = 12
 // verdictCandidates gathers the vars that have short values, and so could divide the results into a few groups.
 type verdictCandidates struct {
 	results int
-	// values maps a var's name, and then a result's index, to the var's value in that result.
-	values   map[string]map[int]string
+	// places maps a var's name, and then its value, to the places of the results that have that value.
+	places   map[string]map[string][]int
 	freeForm map[string]bool
 }
 
 func newVerdictCandidates() *verdictCandidates {
-	return &verdictCandidates{values: map[string]map[int]string{}, freeForm: map[string]bool{}}
+	return &verdictCandidates{places: map[string]map[string][]int{}, freeForm: map[string]bool{}}
 }
 
-func (l *verdictCandidates) add(r result) {
+func (l *verdictCandidates) add(place int, r result) {
 	for _, d := range r.details {
-		if l.freeForm[d.name] || d.isList || d.isLead() || !finding.IsLabel(d.Items[0]) {
+		isLabel := !l.freeForm[d.name] && !d.isList && !d.isLead() && finding.IsLabel(d.Items[0])
+		if isLabel {
+			if l.places[d.name] == nil {
+				l.places[d.name] = map[string][]int{}
+			}
+			value := ticket.Fold(d.Items[0])
+			l.places[d.name][value] = append(l.places[d.name][value], place)
+		}
+		if !isLabel || len(l.places[d.name]) > maxGroups {
 			l.freeForm[d.name] = true
-			delete(l.values, d.name)
-			continue
+			delete(l.places, d.name)
 		}
-		if l.values[d.name] == nil {
-			l.values[d.name] = map[int]string{}
-		}
-		l.values[d.name][l.results] = ticket.Fold(d.Items[0])
 	}
 	l.results++
 }
@@ -75,50 +71,53 @@ func (l *verdictCandidates) add(r result) {
 // verdict names the var that is most like a verdict. The name is empty if no var qualifies.
 func (l *verdictCandidates) verdict() string {
 	usual := finding.UsualNames()
-	for _, name := range append(usual, slices.Sorted(maps.Keys(l.values))...) {
-		having, distinct := len(l.values[name]), len(slices.Compact(slices.Sorted(maps.Values(l.values[name]))))
+	for _, name := range append(usual, slices.Sorted(maps.Keys(l.places))...) {
+		having, distinct := 0, len(l.places[name])
+		for _, places := range l.places[name] {
+			having += len(places)
+		}
 		// A var without a usual name qualifies only if its values vary and some of them repeat.
 		likely := slices.Contains(usual, name) || distinct > 1 && distinct < having
-		if likely && having > 0 && 2*having >= l.results && distinct <= maxGroups {
+		if likely && having > 0 && 2*having >= l.results {
 			return name
 		}
 	}
 	return ""
 }
 
-func groupingVar(results ...result) string {
+// groupingVar names the var that a result would be grouped by if it were its batch's only one.
+func groupingVar(r result) string {
 	found := newVerdictCandidates()
-	for _, r := range results {
-		found.add(r)
-	}
+	found.add(0, r)
 	return found.verdict()
 }
 
-func groupResults(results []result, by string) []group {
-	var groups []group
-	for _, r := range results {
-		value := ""
-		if i := slices.IndexFunc(r.details, func(d detail) bool { return by != "" && d.name == by }); i >= 0 {
-			value = ticket.Fold(r.details[i].Items[0])
-			r.details = slices.Delete(r.details, i, i+1)
+// groupResults takes the places of the results that have each value of a var. The other results make a group of their own.
+func (s *survey) groupResults(by string, having map[string][]int) (groups []group) {
+	grouped := make([]bool, len(s.rows))
+	for value, places := range having {
+		groups = append(groups, newGroup(by, value, places...))
+		for _, place := range places {
+			grouped[place] = true
 		}
-		at := slices.IndexFunc(groups, func(g group) bool { return g.value == value })
-		if at < 0 {
-			at, groups = len(groups), append(groups, newGroup(by, value))
-		}
-		groups[at].results = append(groups[at].results, r)
 	}
-	for _, g := range groups {
-		slices.SortStableFunc(g.results, func(a, b result) int { return cmp.Compare(b.brokenRules(), a.brokenRules()) })
+	answered := s.placesWhere(func(t row) bool { return t.status.Answered() })
+	if lacking := slices.DeleteFunc(answered, func(place int) bool { return grouped[place] }); len(lacking) > 0 {
+		groups = append(groups, newGroup(by, "", lacking...))
 	}
 	sortGroups(groups)
+	for _, g := range groups {
+		slices.SortStableFunc(g.places, func(a, b int) int { return cmp.Compare(s.rows[b].brokenRules, s.rows[a].brokenRules) })
+	}
 	return groups
 }
 
 func sortGroups(groups []group) {
-	// Among groups of equal urgency, "no" comes last, and so after "yes".
+	// Among groups of equal urgency, "no" comes last, and so after "yes". The others are in the order of their first tickets.
 	late := map[string]int{"no": 1}
-	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(a.urgency, b.urgency), late[a.value]-late[b.value]) })
+	slices.SortFunc(groups, func(a, b group) int {
+		return cmp.Or(cmp.Compare(a.urgency, b.urgency), late[a.value]-late[b.value], a.places[0]-b.places[0])
+	})
 }
 
 func (r result) brokenRules() (count int) {
@@ -128,8 +127,8 @@ func (r result) brokenRules() (count int) {
 	return count
 }
 
-func newGroup(by, value string) group {
-	g := group{value: value, label: humanize.Label(value), urgency: finding.UrgencyOf(by, value)}
+func newGroup(by, value string, places ...int) group {
+	g := group{value: value, label: humanize.Label(value), urgency: finding.UrgencyOf(by, value), places: places}
 	switch value {
 	case "":
 		g.label = "No " + strings.ReplaceAll(by, "_", " ")
@@ -149,9 +148,9 @@ type ruleCount struct {
 type ruleKeys map[string][]string
 
 // add is called for failed and unfinished tickets too, because their rule checks ran before the model was called.
-func (keys ruleKeys) add(t protocol.TicketView) {
-	for _, raw := range finding.Upheld(t.Vars) {
-		for _, problem := range brokenRules(raw) {
+func (keys ruleKeys) add(t result) {
+	for _, d := range t.details {
+		for _, problem := range d.problems {
 			if known := keys[problem.Rule]; len(known) == 0 || known[len(known)-1] != t.Key {
 				keys[problem.Rule] = append(known, t.Key)
 			}
@@ -178,31 +177,41 @@ type failure struct {
 // requestID matches the ids by which providers make each error's text unique.
 var requestID = regexp.MustCompile(`\breq_\w+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b`)
 
-func groupFailures(tickets []protocol.TicketView) []failure {
-	failures, index := []failure{}, map[string]int{}
-	for _, t := range tickets {
-		if t.Status != protocol.Failed {
-			continue
-		}
-		kind := requestID.ReplaceAllString(t.Error, "")
-		ownWords := []string{t.Run, t.Key}
-		if strings.Contains(t.Error, " run settle ") {
-			// The error holds a command for this run alone, so it must not be merged with another run's error.
-			ownWords = nil
-		}
-		for _, own := range ownWords {
-			// A key that is a bare number would also be found in status codes and amounts.
-			if strings.Trim(own, "0123456789") != "" {
-				kind = strings.ReplaceAll(kind, own, "")
-			}
-		}
-		at, seen := index[kind]
-		if !seen {
-			at, failures = len(failures), append(failures, failure{Error: t.Error})
-			index[kind] = at
-		}
-		failures[at].Keys = append(failures[at].Keys, t.Key)
+// failureGroups gathers tickets by the kind of their error. Its zero value is empty.
+type failureGroups struct {
+	groups []failure
+	// places has the place of each kind's group.
+	places  map[string]int
+	tickets int
+}
+
+func (f *failureGroups) add(t *protocol.TicketView, cause string) {
+	kind := requestID.ReplaceAllString(cause, "")
+	ownWords := []string{t.Run, t.Key}
+	if strings.Contains(cause, " run settle ") {
+		// The error holds a command for this run alone, so it must not be merged with another run's error.
+		ownWords = nil
 	}
-	slices.SortStableFunc(failures, func(a, b failure) int { return cmp.Compare(len(b.Keys), len(a.Keys)) })
-	return failures
+	for _, own := range ownWords {
+		// A key that is a bare number would also be found in status codes and amounts.
+		if strings.Trim(own, "0123456789") != "" {
+			kind = strings.ReplaceAll(kind, own, "")
+		}
+	}
+	if f.places == nil {
+		f.places = map[string]int{}
+	}
+	at, seen := f.places[kind]
+	if !seen {
+		at, f.groups = len(f.groups), append(f.groups, failure{Error: cause})
+		f.places[kind] = at
+	}
+	f.groups[at].Keys, f.tickets = append(f.groups[at].Keys, t.Key), f.tickets+1
+}
+
+// sorted starts with the group that has the most tickets.
+func (f *failureGroups) sorted() []failure {
+	groups := append([]failure{}, f.groups...)
+	slices.SortStableFunc(groups, func(a, b failure) int { return cmp.Compare(len(b.Keys), len(a.Keys)) })
+	return groups
 }

@@ -12,7 +12,6 @@ import (
 	"agentfleet/internal/output/report/meeting"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
-	"agentfleet/protocol"
 )
 
 // These are how many items of a long list are visible at first. The rest are in a collapsed section of the page.
@@ -35,7 +34,7 @@ func (r Report) HTML(w io.Writer) error {
 	page := template.Must(template.New("page.html").Funcs(briefingFuncs(func(t *meeting.Ticket) string { return link(t.URL) })).Funcs(r.pageFuncs()).ParseFS(pageFiles, "*"))
 	out := bufio.NewWriter(w)
 	err := page.Execute(out, r)
-	return cmp.Or(out.Flush(), err)
+	return cmp.Or(r.Err(), out.Flush(), err)
 }
 
 // HTML gives the first screen and the sections after it, for a server's page. Each ticket's key links to runPath
@@ -59,24 +58,28 @@ func briefingFuncs(href func(*meeting.Ticket) string) template.FuncMap {
 
 // pageFuncs lets page.html call the same methods that the other formats are written from.
 func (r Report) pageFuncs() template.FuncMap {
-	byKey := make(map[string]*protocol.TicketView, len(r.Tickets))
-	for i, t := range r.Tickets {
-		byKey[t.Key] = &r.Tickets[i]
+	urls := make(map[string]string, len(r.rows))
+	for place, row := range r.rows {
+		urls[row.key] = r.Tickets.At(place).URL
 	}
 	return template.FuncMap{
 		"label": humanize.Label, "link": link, "briefing": func() Briefing { return r.briefing },
 
 		"titleSuffix": r.titleSuffix, "facts": r.facts, "banners": r.fileBanners, "outcomeCharts": r.outcomeCharts,
 		"compare": r.compare, "noFindings": r.noFindings, "groups": r.pageGroups,
-		"corrections": r.corrections, "retryCommand": r.retryCommand, "writes": r.writes, "writesTitle": r.writesTitle, "applyCommand": r.applyCommand,
+		"corrections": func() []changeRow { return r.corrected }, "retryCommand": r.retryCommand, "writes": r.writes, "writesTitle": r.writesTitle, "applyCommand": r.applyCommand,
 		"withoutResult": r.withoutResult, "cost": r.cost, "costliest": r.costliest,
 
-		"ticket":    func(key string) *protocol.TicketView { return byKey[key] },
-		"foldCards": foldAfter[result](cardsUnfolded),
+		"ticket":    func(key string) linkedKey { return linkedKey{key, urls[key]} },
+		"result":    r.result,
+		"worded":    r.worded,
+		"foldCards": foldAfter[int](cardsUnfolded),
 		"foldRows":  foldAfter[changeRow](rowsUnfolded),
 		"foldKeys":  foldAfter[string](keysUnfolded),
 	}
 }
+
+type linkedKey struct{ Key, URL string }
 
 // folded is a list whose first items are visible, and whose other items are collapsed.
 type folded[Item any] struct{ Shown, Rest []Item }
@@ -90,14 +93,15 @@ func foldAfter[Item any](most int) func([]Item) folded[Item] {
 
 type pageGroup struct {
 	Label, Tone string
-	Results     []result
+	// Results are places in the batch.
+	Results []int
 }
 
 func (r Report) pageGroups() (groups []pageGroup) {
 	for _, g := range r.groups {
 		shown, quiet := r.splitQuiet(g)
 		if r.DryRun {
-			shown, quiet = g.results, nil
+			shown, quiet = g.places, nil
 		}
 		if r.groupedBy == "" && (!r.DryRun || r.Reused > 0) {
 			g.label = "Results"

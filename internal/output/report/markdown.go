@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -16,13 +17,13 @@ const keysInCell = 30
 
 // markdown writes blocks with a blank line before each. Write errors are ignored until Flush, which returns the first.
 type markdown struct {
-	Report
+	*Report
 	out *bufio.Writer
 }
 
 // Markdown writes the whole report.
 func (r Report) Markdown(w io.Writer) error {
-	m := markdown{r, bufio.NewWriter(w)}
+	m := markdown{&r, bufio.NewWriter(w)}
 	m.writeHead()
 	m.writeFirstScreen()
 	m.writeChanges()
@@ -38,7 +39,7 @@ func (r Report) Markdown(w io.Writer) error {
 		m.block("## Notices")
 		m.list("", m.Notices)
 	}
-	return m.out.Flush()
+	return cmp.Or(m.Err(), m.out.Flush())
 }
 
 func (m markdown) block(format string, args ...any) { fmt.Fprintf(m.out, "\n"+format+"\n", args...) }
@@ -81,7 +82,7 @@ func (m markdown) writeFindings() {
 	if m.groupedBy != "" {
 		m.block("| %s | Tickets | Which |\n|---|--:|---|", sanitize.Markdown(humanize.Label(m.groupedBy)))
 		for _, g := range m.groups {
-			m.keyRow(g.label, keysOf(g.results))
+			m.keyRow(g.label, m.keysOf(g.places))
 		}
 	}
 	if len(m.Rules) > 0 {
@@ -102,17 +103,18 @@ func (m markdown) keyRow(label string, keys []string) {
 func (m markdown) writeGroup(g group) {
 	heading := "###"
 	if m.groupedBy != "" {
-		m.block("### %s", withCount(sanitize.Markdown(g.label), len(g.results)))
+		m.block("### %s", withCount(sanitize.Markdown(g.label), len(g.places)))
 		heading = "####"
 	}
 	shown, quiet := m.splitQuiet(g)
-	for _, r := range shown {
+	for _, place := range shown {
+		r := m.result(place)
 		m.block("%s %s", heading, ticketName(r.Key, r.Title, r.URL))
 		m.writeResult(r)
 	}
 	if len(quiet) > 0 && !m.DryRun {
 		m.block("### %s", withCount("Nothing to report", len(quiet)))
-		m.block("%s", allKeys(keysOf(quiet)))
+		m.block("%s", allKeys(m.keysOf(quiet)))
 	}
 }
 
@@ -176,7 +178,8 @@ func (m markdown) writeFailures() {
 func (m markdown) writeTickets() {
 	if m.DryRun {
 		m.block("## Tickets chosen\n")
-		for _, t := range m.chosen() {
+		for _, place := range m.chosen() {
+			t := m.Tickets.At(place)
 			fmt.Fprintf(m.out, "- %s\n", ticketName(t.Key, t.Title, t.URL))
 		}
 	}

@@ -37,7 +37,7 @@ func OutlineAmong(t protocol.TicketView, related *protocol.Related) Outline {
 	for _, twin := range cmp.Or(related, &protocol.Related{}).Twins {
 		twins = append(twins, twin.Key)
 	}
-	return newResult(&t).amongTwins(map[string][]string{t.Key: twins}).outline()
+	return newResult(&t).amongTwins(func(string) []string { return twins }).outline()
 }
 
 func (r result) outline() Outline {

@@ -3,6 +3,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentfleet/internal/output/report/meeting"
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
@@ -34,40 +37,34 @@ func ForFile(path string) (Format, error) {
 // Report is a batch arranged for reading. Every format is written from a Report, so the formats agree with each other
 // and none can show a dry run's placeholder.
 type Report struct {
-	protocol.BatchView
+	spool.Batch
+	*survey
 	// groupedBy names the var whose values divide the results into groups, if there is such a var.
 	groupedBy string
 	groups    []group
 	briefing  Briefing
-	// offered has the keys of the likely duplicates that were put to each ticket's judge.
-	offered  map[string][]string
-	program  string
-	Rules    []ruleCount
-	Failures []failure
+	offered   func(key string) []string
+	program   string
+	Rules     []ruleCount
+	Failures  []failure
 }
 
 // Program is the program name for suggested commands, when the report is not made by the command line.
 const Program = "agentfleet"
 
-// New arranges a batch whose Tickets are filled in. program starts each command that the report suggests, as
-// in "agentfleet -C fleet".
-func New(batch protocol.BatchView, program string) Report {
-	batch.Tickets, batch.Overview = slices.Clone(batch.Tickets), realOverview(batch)
-	var results []result
-	rules, whole, offered := ruleKeys{}, newBriefer(batch), offeredTwins(batch.Facts)
-	for i, t := range batch.Tickets {
-		batch.Tickets[i] = withoutPlaceholders(t, batch.DryRun)
-		rules.add(batch.Tickets[i])
-		whole.add(batch.Tickets[i])
-		if t.Status.Answered() {
-			results = append(results, newResult(&batch.Tickets[i]).amongTwins(offered))
-		}
-	}
-	r := Report{BatchView: batch, groupedBy: groupingVar(results...), Rules: rules.counts(), Failures: groupFailures(batch.Tickets)}
-	r.groups, r.briefing, r.offered, r.program = groupResults(results, r.groupedBy), whole.briefing(program), offered, program
+// New passes once over a batch, which must stay open while the report is written. program starts each command that the
+// report suggests, as in "agentfleet -C fleet". Each format returns any error of the batch's lists.
+func New(batch *spool.Batch, program string) Report {
+	r := Report{Batch: *batch, offered: offersOf(batch), program: program}
+	r.Overview = realOverview(batch.BatchView)
+	s, verdicts, standings := r.takeSurvey()
+	r.survey, r.Rules, r.Failures = s, s.rules.counts(), s.failed.sorted()
+	r.groupedBy = verdicts.verdict()
+	r.groups = s.groupResults(r.groupedBy, verdicts.places[r.groupedBy])
+	r.briefing = Briefing{meeting.New(batch, standings), newOverview(r.BatchView, program), s.skippedLine()}
 	for i, f := range r.Failures {
 		// An error may suggest a command in backticks. The worker wrote it without the flags that reach the user's fleet.
-		r.Failures[i].Error = strings.ReplaceAll(f.Error, "`"+Program+" run ", "`"+program+" run ")
+		r.Failures[i].Error = strings.ReplaceAll(f.Error, "`"+Program+" run ", "`"+cmp.Or(program, Program)+" run ")
 	}
 	for i, g := range r.groups {
 		if r.DryRun && g.value == "" {
@@ -77,17 +74,18 @@ func New(batch protocol.BatchView, program string) Report {
 	return r
 }
 
-func offeredTwins(facts *protocol.Facts) map[string][]string {
-	if facts == nil {
-		return nil
-	}
-	offered := make(map[string][]string, len(facts.Similar))
-	for _, similar := range facts.Similar {
-		for _, twin := range similar.Similar {
-			offered[similar.Key] = append(offered[similar.Key], twin.Key)
-		}
-	}
-	return offered
+// Unreadable lists the keys of the tickets whose stored runs are damaged.
+func (r Report) Unreadable() []string { return r.unreadable }
+
+func (r Report) ticket(place int) *protocol.TicketView {
+	return new(withoutPlaceholders(r.Tickets.At(place), r.DryRun))
+}
+
+// result leaves out the var that the results are grouped by, once that is known.
+func (r Report) result(place int) result {
+	result := newResult(r.ticket(place)).amongTwins(r.offered)
+	result.details = slices.DeleteFunc(result.details, func(d detail) bool { return r.groupedBy != "" && d.name == r.groupedBy })
+	return result
 }
 
 func (r Report) command(words ...string) string { return r.program + " " + strings.Join(words, " ") }
@@ -99,34 +97,19 @@ func withoutPlaceholders(t protocol.TicketView, dryRun bool) protocol.TicketView
 	return t
 }
 
-// chosen lists the tickets that were neither skipped nor reused.
-func (r Report) chosen() []protocol.TicketView {
-	return slices.DeleteFunc(slices.Clone(r.Tickets), func(t protocol.TicketView) bool { return t.Status == protocol.Skipped || t.Reused() })
-}
-
-func (r Report) keysWhere(match func(protocol.TicketView) bool) (keys []string) {
-	for _, t := range r.Tickets {
-		if match(t) {
-			keys = append(keys, t.Key)
-		}
-	}
-	return keys
+// chosen lists the places of the tickets that were neither skipped nor reused.
+func (r Report) chosen() []int {
+	return r.placesWhere(func(t row) bool { return t.status != protocol.Skipped && !t.reused })
 }
 
 // withoutResult groups the tickets that have neither a result nor an error.
 func (r Report) withoutResult() []TicketGroup {
 	all := []TicketGroup{
-		{Label: "Still to do", Keys: r.keysWhere(func(t protocol.TicketView) bool { return !t.Status.Ended() })},
-		{Label: "Cancelled", Keys: r.keysWhere(func(t protocol.TicketView) bool { return t.Status == protocol.Cancelled })},
+		{Label: "Still to do", Keys: r.keysOf(r.placesWhere(func(t row) bool { return !t.status.Ended() }))},
+		{Label: "Cancelled", Keys: r.keysOf(r.placesWhere(func(t row) bool { return t.status == protocol.Cancelled }))},
 	}
-	skipped := map[string][]string{}
-	for _, t := range r.Tickets {
-		if t.Status == protocol.Skipped {
-			skipped[t.SkipReason] = append(skipped[t.SkipReason], t.Key)
-		}
-	}
-	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		all = append(all, TicketGroup{Label: strings.TrimSuffix("Skipped because "+reason, " because "), Keys: skipped[reason]})
+	for _, reason := range slices.Sorted(maps.Keys(r.skipped)) {
+		all = append(all, TicketGroup{Label: strings.TrimSuffix("Skipped because "+reason, " because "), Keys: r.skipped[reason]})
 	}
 	return slices.DeleteFunc(all, func(g TicketGroup) bool { return len(g.Keys) == 0 })
 }

@@ -9,11 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
 	"agentfleet/internal/output/report"
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
@@ -27,10 +27,19 @@ var formats = map[string]report.Format{
 func render(t *testing.T, format report.Format, batch protocol.BatchView) string {
 	t.Helper()
 	var out strings.Builder
-	if err := format(report.New(batch, report.Program), &out); err != nil {
+	if err := format(report.New(spool.BatchOf(batch), report.Program), &out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
+}
+
+func digestOf(t *testing.T, batch protocol.BatchView) report.Digest {
+	t.Helper()
+	digest, err := report.DigestOf(spool.BatchOf(batch))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return digest
 }
 
 func TestGolden(t *testing.T) {
@@ -144,11 +153,11 @@ func TestADigestGroupsAsTheReportDoes(t *testing.T) {
 	const want = "[[{Blocked bad [APP-3]} {Needs work warn [APP-2 APP-4]} {No verdict plain [APP-8]} {Ready good [APP-1]}] " +
 		"[{New bad [APP-3 APP-4]} {Still open warn [APP-2]} {Fixed good [APP-1]}] " +
 		"[{No owner warn [APP-2 APP-4]} {No acceptance criteria warn [APP-4]}] [{step assess: the provider answered 500 bad [APP-5]}]]"
-	digest := report.DigestOf(batch, slices.Values(batch.Tickets))
+	digest := digestOf(t, batch)
 	if got := fmt.Sprint([][]report.TicketGroup{digest.Verdicts, digest.Changes, digest.Rules, digest.Failures}); got != want {
 		t.Errorf("got %s", got)
 	}
-	if dry := report.DigestOf(dryRun(), slices.Values(dryRun().Tickets)); len(dry.Verdicts) != 0 || len(dry.Rules) != 2 {
+	if dry := digestOf(t, dryRun()); len(dry.Verdicts) != 0 || len(dry.Rules) != 2 {
 		t.Errorf("of a dry run, got %v", dry)
 	}
 }
@@ -182,7 +191,7 @@ func TestEveryCommandStartsAsTheUsersDid(t *testing.T) {
 	batch.Status = protocol.Paused
 	for name, around := range map[string]string{".md": "`` %s ``", ".txt": ": %s\n", ".html": "<code>%s</code>"} {
 		var out strings.Builder
-		if err := formats[name](report.New(batch, program), &out); err != nil || strings.Contains(out.String(), "agentfleet batch") {
+		if err := formats[name](report.New(spool.BatchOf(batch), program), &out); err != nil || strings.Contains(out.String(), "agentfleet batch") {
 			t.Errorf("%s, %v:\n%s", name, err, &out)
 		}
 		for _, verb := range []string{"resume", "retry", "apply"} {
@@ -225,7 +234,7 @@ func TestAFailedWriteIsReported(t *testing.T) {
 	reader, writer := io.Pipe()
 	reader.Close()
 	for name, format := range formats {
-		if err := format(report.New(sprintScan(), report.Program), writer); !errors.Is(err, io.ErrClosedPipe) {
+		if err := format(report.New(spool.BatchOf(sprintScan()), report.Program), writer); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -234,7 +243,7 @@ func TestAFailedWriteIsReported(t *testing.T) {
 func BenchmarkMarkdown(b *testing.B) {
 	batch := large(10_000)
 	for b.Loop() {
-		if err := report.New(batch, report.Program).Markdown(io.Discard); err != nil {
+		if err := report.New(spool.BatchOf(batch), report.Program).Markdown(io.Discard); err != nil {
 			b.Fatal(err)
 		}
 	}

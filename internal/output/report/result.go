@@ -90,14 +90,14 @@ func newResult(t *protocol.TicketView) result {
 
 // amongTwins leaves out the duplicates that a judge of readiness names although they were never put to it. offered is
 // nil for a batch that has no facts.
-func (r result) amongTwins(offered map[string][]string) result {
+func (r result) amongTwins(offered func(key string) []string) result {
 	at := slices.IndexFunc(r.details, func(d detail) bool { return d.name == finding.Duplicates })
 	if at < 0 || offered == nil {
 		return r
 	}
 	if judged := meeting.TicketOf(*r.TicketView, false); judged.Judged() {
 		r.details[at].Items = nil
-		for _, twin := range offered[r.Key] {
+		for _, twin := range offered(r.Key) {
 			if judged.Confirms(twin) {
 				r.details[at].Items = append(r.details[at].Items, twin)
 			}

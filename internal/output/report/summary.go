@@ -53,7 +53,7 @@ func (r Report) banners() (all []banner) {
 	if r.Evaluation != "" {
 		all = append(all, banner{Title: "Part of an evaluation.", Text: "These tickets are test cases.", Command: r.command("eval", "show", r.Evaluation)})
 	}
-	return slices.Concat(all, r.toolBanners(), r.writeBanners())
+	return slices.Concat(all, r.damageBanners(), r.toolBanners(), r.writeBanners())
 }
 
 // fileBanners also warns of a partial export. The terminal's summary does not, since the command has printed the notice.
@@ -66,9 +66,17 @@ func (r Report) fileBanners() (all []banner) {
 	return append(all, r.banners()...)
 }
 
+func (r Report) damageBanners() []banner {
+	if r.unreadable == nil {
+		return nil
+	}
+	text := "The findings leave out " + humanize.Count(len(r.unreadable), "unreadable ticket") + ":"
+	return []banner{{Title: "The store is damaged.", Text: text, Quoted: sanitize.List(r.unreadable, keysShown)}}
+}
+
 // toolBanners warns of the results whose tool calls failed, because a group may show only the keys of its results.
 func (r Report) toolBanners() []banner {
-	keys := r.keysWhere(func(t protocol.TicketView) bool { return t.Status.Answered() && t.ToolFailures.Failed > 0 })
+	keys := r.withFailedCalls
 	if keys == nil {
 		return nil
 	}
@@ -131,7 +139,7 @@ func (r Report) origin() string {
 
 // noFindings says why the findings section is empty. The text is empty if the section has something to show.
 func (r Report) noFindings() string {
-	showsResults := slices.ContainsFunc(r.groups, func(g group) bool { return g.value != "" || slices.ContainsFunc(g.results, result.hasContent) })
+	showsResults := slices.ContainsFunc(r.groups, func(g group) bool { return g.value != "" || slices.ContainsFunc(g.places, r.hasContent) })
 	switch {
 	case showsResults || len(r.Rules) > 0:
 		return ""
@@ -142,6 +150,8 @@ func (r Report) noFindings() string {
 	}
 	return "Nothing to report."
 }
+
+func (s *survey) hasContent(place int) bool { return s.rows[place].hasContent }
 
 func (r result) hasContent() bool {
 	return len(r.details) > 0 || r.Prose != "" || r.Parallel != "" || r.Caveat() != ""
@@ -172,9 +182,9 @@ func (r Report) cost() []string {
 	}
 	// The total includes the overview and the runs that are under way, so the average is taken over the ended runs only.
 	var ended, spent protocol.Money
-	for _, t := range r.Tickets {
-		if (t.Status.Answered() || t.Status == protocol.Failed) && !t.Reused() {
-			ended, spent = ended+1, spent+t.Cost
+	for _, t := range r.rows {
+		if (t.status.Answered() || t.status == protocol.Failed) && !t.reused {
+			ended, spent = ended+1, spent+t.cost
 		}
 	}
 	if ended > 1 && spent > 0 {

@@ -6,18 +6,19 @@ import (
 	"testing"
 
 	"agentfleet/internal/output/report"
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
 func TestAReportSaysWhatWasCancelledThoughARetryCompletedTheBatch(t *testing.T) {
-	r := report.New(protocol.BatchView{
+	r := report.New(spool.BatchOf(protocol.BatchView{
 		Summary: protocol.Summary{Status: protocol.Completed, Cost: 2 * protocol.Dollar, EstimatedCost: protocol.Dollar, MaxCost: 5 * protocol.Dollar},
 		Counts:  protocol.Counts{Total: 2, Completed: 1, Cancelled: 1},
 		Tickets: []protocol.TicketView{
 			{Key: "A-1", Status: protocol.Completed, Cost: protocol.Dollar},
 			{Key: "A-2", Status: protocol.Cancelled, Cost: protocol.Dollar, EstimatedCost: protocol.Dollar},
 		},
-	}, report.Program)
+	}), report.Program)
 	warnings := []string{"Partly cancelled.", "1 of 2 tickets did not finish", "of it is a worst case"}
 	for name, want := range map[string][]string{"r.md": warnings, "r.html": append(warnings, "Of that, a worst case"), "r.csv": {",estimated_cost_usd\r\n", ",1\r\n"}} {
 		var out strings.Builder

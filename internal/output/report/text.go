@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -30,13 +31,13 @@ const (
 
 // text writes for a terminal. Write errors are ignored until Flush, which returns the first.
 type text struct {
-	Report
+	*Report
 	out *bufio.Writer
 }
 
 // Text writes a short report for a terminal.
 func (r Report) Text(w io.Writer) error {
-	t := text{r, bufio.NewWriter(w)}
+	t := text{&r, bufio.NewWriter(w)}
 	t.writeHead()
 	t.writeFirstScreen()
 	t.writeChanges()
@@ -51,7 +52,7 @@ func (r Report) Text(w io.Writer) error {
 		t.whole(1, line)
 	}
 	t.heading("Whole report: " + t.command("batch", "report", t.ID))
-	return t.out.Flush()
+	return cmp.Or(t.Err(), t.out.Flush())
 }
 
 func (t text) heading(title string) { fmt.Fprintf(t.out, "\n%s\n", sanitize.Line(title, 0)) }
@@ -120,7 +121,7 @@ func (t text) writeBanner(depth int, b banner) {
 
 func (t text) results() (count int) {
 	for _, g := range t.groups {
-		count += len(g.results)
+		count += len(g.places)
 	}
 	return count
 }
@@ -143,8 +144,8 @@ func (t text) writeFindings() {
 			t.writeGroup(g, fewResults, t.writeDetails)
 		case g.urgency == finding.Calm || len(t.briefing.First.Shown) > 0:
 			// The tickets that matter most have been described already.
-			t.heading(withCount(g.label, len(g.results)))
-			t.whole(1, sanitize.List(keysOf(g.results), keysShown))
+			t.heading(withCount(g.label, len(g.places)))
+			t.whole(1, sanitize.List(t.keysOf(g.places), keysShown))
 		default:
 			t.writeGroup(g, max(1, resultsShown/needingAttention), t.writeGist)
 		}
@@ -161,7 +162,8 @@ func (t text) writeGroup(g group, most int, writeResult func(result)) {
 		g.label = "Tickets with findings"
 	}
 	t.heading(withCount(g.label, len(worthShowing)))
-	for _, r := range worthShowing[:min(len(worthShowing), most)] {
+	for _, place := range worthShowing[:min(len(worthShowing), most)] {
+		r := t.result(place)
 		t.writeName(r.Key, r.Title)
 		if caveat := r.Caveat(); caveat != "" {
 			t.brief(2, 1, caveat)
@@ -247,7 +249,7 @@ func (t text) writeFailures() {
 	if len(t.Failures) == 0 {
 		return
 	}
-	t.heading(withCount("Failures", t.Counts.Failed))
+	t.heading(withCount("Failures", t.failed.tickets))
 	for _, f := range t.Failures[:min(len(t.Failures), rowsShown)] {
 		t.whole(1, sanitize.List(f.Keys, keysShown))
 		t.brief(2, 4, f.Error)
@@ -269,10 +271,7 @@ func (t text) writeTickets() {
 }
 
 func (t text) writeChosen() {
-	var keys []string
-	for _, v := range t.chosen() {
-		keys = append(keys, v.Key)
-	}
+	keys := t.keysOf(t.chosen())
 	t.heading(withCount("Tickets chosen", len(keys)))
 	const perLine = 10
 	for line := range slices.Chunk(keys[:min(len(keys), chosenShown)], perLine) {

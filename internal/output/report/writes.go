@@ -1,7 +1,7 @@
 package report
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 
 	"agentfleet/internal/text/humanize"
@@ -10,14 +10,10 @@ import (
 )
 
 func (r Report) writesTitle() string {
-	if r.hasChanges() {
+	if r.hasChanges {
 		return "Pull requests and comments"
 	}
 	return "Comments and labels"
-}
-
-func (r Report) hasChanges() bool {
-	return slices.ContainsFunc(r.Tickets, func(t protocol.TicketView) bool { return t.Write != nil && t.Write.Kind == protocol.WriteChange })
 }
 
 // writeKinds is in the order of the report, with the writes that went wrong first.
@@ -41,19 +37,33 @@ type writeOutcome struct {
 	failure
 }
 
+func (s *survey) addWrite(t *protocol.TicketView) {
+	if t.Write == nil {
+		return
+	}
+	status, cause := t.Write.Status, ""
+	if status.WentWrong() {
+		cause = t.Write.Detail
+	}
+	if s.written[status] == nil {
+		s.written[status] = &failureGroups{}
+	}
+	s.written[status].add(t, cause)
+	s.hasChanges = s.hasChanges || t.Write.Kind == protocol.WriteChange
+}
+
+func (s *survey) countWrites(match func(protocol.WriteStatus) bool) (count int) {
+	for status, alike := range s.written {
+		if match(status) {
+			count += alike.tickets
+		}
+	}
+	return count
+}
+
 func (r Report) writes() (groups []writeOutcome) {
 	for _, kind := range writeKinds {
-		var alike []protocol.TicketView
-		for _, t := range r.Tickets {
-			if t.Write != nil && t.Write.Status == kind.status {
-				// groupFailures groups the writes by cause, so each write is presented to it as a failed ticket.
-				if t.Status, t.Error = protocol.Failed, ""; kind.status.WentWrong() {
-					t.Error = t.Write.Detail
-				}
-				alike = append(alike, t)
-			}
-		}
-		for _, same := range groupFailures(alike) {
+		for _, same := range cmp.Or(r.written[kind.status], &failureGroups{}).sorted() {
 			groups = append(groups, writeOutcome{withCount(kind.label, len(same.Keys)), same})
 		}
 	}
@@ -62,7 +72,7 @@ func (r Report) writes() (groups []writeOutcome) {
 
 // applyCommand is empty if nothing is left to post.
 func (r Report) applyCommand() string {
-	if slices.ContainsFunc(r.Tickets, func(t protocol.TicketView) bool { return t.Write != nil && t.Write.Status.Open() }) {
+	if r.countWrites(protocol.WriteStatus.Open) > 0 {
 		return r.command("batch", "apply", r.ID)
 	}
 	return ""
@@ -70,12 +80,12 @@ func (r Report) applyCommand() string {
 
 // writeBanners warns that posts went wrong, so that a reader does not assume that every ticket has its comment.
 func (r Report) writeBanners() []banner {
-	wrong := len(r.keysWhere(func(t protocol.TicketView) bool { return t.Write != nil && t.Write.Status.WentWrong() }))
+	wrong := r.countWrites(protocol.WriteStatus.WentWrong)
 	if wrong == 0 {
 		return nil
 	}
 	what := "The tracker has not confirmed the comments or labels of "
-	if r.hasChanges() {
+	if r.hasChanges {
 		what = "Nothing has confirmed the pull requests or comments of "
 	}
 	return []banner{{Title: "Posting failed.", Text: what + humanize.Count(wrong, "ticket") + "."}}

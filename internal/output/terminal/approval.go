@@ -2,6 +2,8 @@ package terminal
 
 import (
 	"encoding/json"
+	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,11 +15,11 @@ import (
 )
 
 // Questions prints each pending approval in full, with the commands that answer that approval alone.
-func (s Screen) Questions(open []protocol.Approval, advise Advisor) {
-	for i, question := range open {
-		if i > 0 {
-			s.Say("")
-		}
+func (s Screen) Questions(open iter.Seq[protocol.Approval], advise Advisor) {
+	gap := ""
+	for question := range open {
+		fmt.Fprint(s, gap)
+		gap = "\n"
 		s.Say("%s asks to run %s", requester(question), action(question))
 		s.detail("  ", "started", onlyIf(owner(question.Owner) != "", "by "+owner(question.Owner)))
 		s.arguments(question.Arguments)

@@ -1,6 +1,7 @@
 package terminal_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,10 +15,10 @@ var advisor = terminal.Advisor{Program: terminal.Command{"agentfleet", "-C", "fl
 func TestAQuestionShowsEveryArgumentWholeAndVisibly(t *testing.T) {
 	long := strings.Repeat("x", 5000)
 	s, out := screen(40)
-	s.Questions([]protocol.Approval{{
+	s.Questions(slices.Values([]protocol.Approval{{
 		ID: "a-1", Run: "r-1", Key: "T-1", Step: "ship", Tool: "shell.run",
 		Arguments: []byte(`{"command":"make \u0026\u0026 ls\u001b[2J\u200b","script":"one\rtwo\nforce: false\n","a\nb":[9007199254740993,null],"z":"` + long + `"}`),
-	}}, advisor)
+	}}), advisor)
 	want := `r-1 (T-1) asks to run shell.run in step ship
     "a\nb": [9007199254740993,null]
     command: "make && ls\u001b[2J\u200b"

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
@@ -27,7 +28,7 @@ func TestEveryShowListsWhatIsAwaited(t *testing.T) {
 	for status, after := range map[protocol.Status]string{protocol.Running: "", protocol.Paused: kept, protocol.Cancelled: kept} {
 		s, out := screen(0)
 		work.Status = status
-		s.Batch(protocol.BatchView{Summary: work})
+		s.Batch(protocol.BatchView{Summary: work}, spool.Of[protocol.TicketView]().All())
 		s.Run(protocol.RunView{Summary: work, Batch: "b"})
 		s.Run(protocol.RunView{Summary: work})
 		s.Evaluation(protocol.EvaluationView{Summary: work, Variants: []protocol.VariantView{{}}}, advisor.Program)

@@ -3,7 +3,9 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 )
@@ -18,11 +20,11 @@ type pausedWork struct {
 	kind, workID string
 	remaining    string
 	done, left   int
-	questions    []protocol.Approval
+	questions    *spool.List[protocol.Approval]
 }
 
 // BatchPaused prints why a batch paused, what it spent, what is left, and the commands that resume it.
-func (s Screen) BatchPaused(b protocol.BatchView, questions []protocol.Approval, advise Advisor) {
+func (s Screen) BatchPaused(b protocol.BatchView, questions *spool.List[protocol.Approval], advise Advisor) {
 	remaining := humanize.Number(b.Counts.Pending) + " of " + humanize.Count(b.Counts.Total, "ticket")
 	if b.Counts.Pending == 0 {
 		remaining = "the overview"
@@ -35,7 +37,7 @@ func (s Screen) BatchPaused(b protocol.BatchView, questions []protocol.Approval,
 
 // RunPaused is BatchPaused for a run.
 func (s Screen) RunPaused(r protocol.RunView, advise Advisor) {
-	w := pausedWork{Summary: r.Summary, kind: "run", workID: r.ID, questions: r.Approvals}
+	w := pausedWork{Summary: r.Summary, kind: "run", workID: r.ID, questions: spool.Of(r.Approvals...)}
 	if r.Batch != "" {
 		w.kind, w.workID = "batch", r.Batch
 	}
@@ -57,7 +59,7 @@ func (s Screen) paused(w pausedWork, advise Advisor) {
 	if w.Pause == nil || w.Pause.Cause == protocol.PauseApproval {
 		return
 	}
-	if len(w.questions) > 0 {
+	if w.questions.Len() > 0 {
 		s.Say("")
 	}
 	noun := w.kind
@@ -85,15 +87,19 @@ func (s Screen) paused(w pausedWork, advise Advisor) {
 }
 
 func (s Screen) waiting(w pausedWork, advise Advisor) {
-	if len(w.questions) == 0 {
+	if w.questions.Len() == 0 {
 		return
 	}
 	s.Say("")
-	s.Questions(w.questions[:min(len(w.questions), mostQuestions)], advise)
-	if more := len(w.questions) - mostQuestions; more > 0 {
+	var first []protocol.Approval
+	for place := range min(w.questions.Len(), mostQuestions) {
+		first = append(first, w.questions.At(place))
+	}
+	s.Questions(slices.Values(first), advise)
+	if more := w.questions.Len() - mostQuestions; more > 0 {
 		s.Say("\nTo see these and %d more:\n  %s", more, advise.Program.With("run", "approvals", w.ID))
 	}
-	if kind := "run"; len(w.questions) > 1 {
+	if kind := "run"; w.questions.Len() > 1 {
 		if w.ID == w.workID {
 			kind = w.kind
 		}

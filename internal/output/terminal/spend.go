@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"encoding/csv"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -47,13 +48,14 @@ func (s Screen) budgets(team string, budgets protocol.PeriodBudgets) {
 }
 
 // Calls prints the ledger's lines as a table.
-func (s Screen) Calls(calls []protocol.Call) {
+func (s Screen) Calls(calls iter.Seq[protocol.Call]) {
 	t := newTable("AT (UTC)", "RUN", "BY", "STEP", "MODEL", "TIER", "IN", "OUT", "COST", "NOTE").alignRight(6, 7, 8)
-	for _, c := range calls {
-		t.add(c.At.UTC().Format(time.DateTime), c.Run, owner(c.Owner), c.Step, c.Model, string(c.Tier),
-			integer(c.Prompt()), integer(c.Output), c.Cost.String(), callNote(c))
-	}
-	t.print(s)
+	printRows(s, t, calls, func(c protocol.Call) []string {
+		return []string{
+			c.At.UTC().Format(time.DateTime), c.Run, owner(c.Owner), c.Step, c.Model, string(c.Tier),
+			integer(c.Prompt()), integer(c.Output), c.Cost.String(), callNote(c),
+		}
+	})
 }
 
 // SpendCSV writes totals for a spreadsheet. It has no total row, so that a column can be summed.
@@ -72,15 +74,17 @@ func (s Screen) SpendCSV(report protocol.SpendReport) error {
 }
 
 // CallsCSV writes the ledger's lines for a spreadsheet.
-func (s Screen) CallsCSV(calls []protocol.Call) error {
-	rows := [][]string{{
+func (s Screen) CallsCSV(calls iter.Seq[protocol.Call]) error {
+	// The writer keeps its first error for the end.
+	out := csv.NewWriter(s)
+	_ = out.Write([]string{
 		"at", "batch", "run", "step", "project", "agent", "model",
 		"input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens",
 		"input_price", "cache_read_price", "cache_write_price", "output_price",
 		"cost_usd", "estimated", "duration_ms", "request_id", "error", "pipeline", "team", "user", "tier",
-	}}
-	for _, c := range calls {
-		rows = append(rows, []string{
+	})
+	for c := range calls {
+		_ = out.Write([]string{
 			c.At.UTC().Format(time.RFC3339), cell(c.Batch), cell(c.Run), cell(c.Step), cell(c.Project), cell(c.Agent), cell(c.Model),
 			integer(c.Input), integer(c.CacheRead), integer(c.CacheWrite), integer(c.Output),
 			c.Rates.Input.Decimal(), c.Rates.CacheRead.Decimal(), c.Rates.CacheWrite.Decimal(), c.Rates.Output.Decimal(),
@@ -88,7 +92,8 @@ func (s Screen) CallsCSV(calls []protocol.Call) error {
 			cell(c.Pipeline), cell(c.Team), cell(c.User), cell(string(c.Tier)),
 		})
 	}
-	return csv.NewWriter(s).WriteAll(rows)
+	out.Flush()
+	return out.Error()
 }
 
 func integer(n int64) string { return strconv.FormatInt(n, 10) }

@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 )
@@ -32,13 +33,13 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 	s.Run(run)
 	s.RunEnded(run)
 	s.RunPaused(run, advisor)
-	s.Batch(protocol.BatchView{Summary: work, Selection: hostile, Tickets: []protocol.TicketView{{Key: hostile, Title: hostile}}})
+	s.Batch(protocol.BatchView{Summary: work, Selection: hostile}, slices.Values([]protocol.TicketView{{Key: hostile, Title: hostile}}))
 	s.Tickets([]protocol.BatchTicket{{Ticket: protocol.Ticket{Key: hostile, Status: hostile, Sprints: []string{hostile}}}})
 	s.Transcripts(transcripts)
 	s.Prompts(terminal.Prompts(hostile, transcripts))
 	s.BatchMeter(true, advisor.Program).Transition(protocol.Event{Cursor: 1, Run: "r", Key: hostile, Status: protocol.Failed, Error: hostile})
 	s.RunMeter(true).Progress(protocol.Progress{Summary: work})
-	if err := s.CallsCSV([]protocol.Call{{Project: hostile}}); err != nil {
+	if err := s.CallsCSV(slices.Values([]protocol.Call{{Project: hostile}})); err != nil {
 		t.Fatal(err)
 	}
 	text := out.Len()
@@ -89,7 +90,7 @@ func TestAPauseAtTheCapSuggestsOneThatFinishes(t *testing.T) {
 			Pause: &protocol.Pause{Cause: protocol.PauseCap, Reason: "The next call could pass the cap."},
 		},
 		Counts: protocol.Counts{Total: 105, Completed: 10, Skipped: 5, Pending: 90},
-	}, nil, advisor)
+	}, spool.Of[protocol.Approval](), advisor)
 	want := `
 Paused b-7k2m9xq4: The next call could pass the cap.
 Spent $0.90 of the $1.00 cap. Left to do: 90 of 105 tickets.
@@ -109,7 +110,7 @@ func TestTheSuggestedCapIsNotSwollenByLostCallsOrOneWrongCount(t *testing.T) {
 	} {
 		s, out := screen(0)
 		work.MaxCost, work.Pause = 10*protocol.Dollar, &protocol.Pause{Cause: protocol.PauseCap}
-		s.BatchPaused(protocol.BatchView{Summary: work, Counts: protocol.Counts{Total: 100, Completed: 5, Pending: 95}}, nil, advisor)
+		s.BatchPaused(protocol.BatchView{Summary: work, Counts: protocol.Counts{Total: 100, Completed: 5, Pending: 95}}, spool.Of[protocol.Approval](), advisor)
 		if !strings.HasSuffix(out.String(), want) {
 			t.Errorf("want %q, got:%s", want, out)
 		}
@@ -119,7 +120,7 @@ func TestTheSuggestedCapIsNotSwollenByLostCallsOrOneWrongCount(t *testing.T) {
 func TestTheSuggestedCapIsAboveAnOverrunBeforeAnyTicketIsDone(t *testing.T) {
 	s, out := screen(0)
 	work := protocol.Summary{Cost: 7 * protocol.Dollar, MaxCost: protocol.Dollar, Pause: &protocol.Pause{Cause: protocol.PauseCap}}
-	s.BatchPaused(protocol.BatchView{Summary: work, Counts: protocol.Counts{Total: 3, Pending: 3}}, nil, advisor)
+	s.BatchPaused(protocol.BatchView{Summary: work, Counts: protocol.Counts{Total: 3, Pending: 3}}, spool.Of[protocol.Approval](), advisor)
 	if !strings.HasSuffix(out.String(), "--max-cost 9\n") {
 		t.Errorf("got:%s", out)
 	}

@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"strings"
 
 	"agentfleet/internal/text/humanize"
@@ -21,17 +22,18 @@ func (s Screen) Batches(batches []protocol.BatchView) {
 }
 
 // Runs prints a list of runs.
-func (s Screen) Runs(runs []protocol.RunView) {
+func (s Screen) Runs(runs iter.Seq[protocol.RunView]) {
 	t := newTable("ID", "STARTED", "BY", "PIPELINE", "TICKET", "STATUS", "COST", worstCaseColumn, "ERROR").alignRight(6, 7)
-	for _, r := range runs {
-		t.add(r.ID, when(r.CreatedAt), owner(r.Owner), r.Pipeline, r.Key+onlyIf(r.AfterBatch, "(overview)"), status(r.Summary, protocol.Counts{}),
-			r.Cost.String(), worstCase(r.EstimatedCost), r.Error)
-	}
-	t.print(s)
+	printRows(s, t, runs, func(r protocol.RunView) []string {
+		return []string{
+			r.ID, when(r.CreatedAt), owner(r.Owner), r.Pipeline, r.Key + onlyIf(r.AfterBatch, "(overview)"), status(r.Summary, protocol.Counts{}),
+			r.Cost.String(), worstCase(r.EstimatedCost), r.Error,
+		}
+	})
 }
 
 // Batch prints a batch's state and a line for each ticket.
-func (s Screen) Batch(b protocol.BatchView) {
+func (s Screen) Batch(b protocol.BatchView, tickets iter.Seq[protocol.TicketView]) {
 	b.Waiting = cmp.Or(b.Waiting, b.SlowedBy)
 	s.heading("Batch", b.Summary, b.Counts)
 	s.detail("", "source", b.Selection)
@@ -46,13 +48,14 @@ func (s Screen) Batch(b protocol.BatchView) {
 	s.Awaited("batch", b.Summary)
 	s.Say("")
 	t := newTable("KEY", "STATUS", "RUN", "COST", worstCaseColumn, "WRITE", "TITLE OR ERROR").alignRight(3, 4)
-	for _, ticket := range b.Tickets {
+	printRows(s, t, tickets, func(ticket protocol.TicketView) []string {
 		outcome := string(ticket.Status) + onlyIf(ticket.Reused(), " (reused from "+ticket.ReusedFrom.Batch+")")
 		write := cmp.Or(ticket.Write, &protocol.WriteState{})
-		t.add(ticket.Key, outcome, ticket.Run, ticket.Cost.String(), worstCase(ticket.EstimatedCost), string(write.Status),
-			cmp.Or(onlyIf(write.Status.WentWrong(), write.Detail), ticket.Error, write.URL, humanize.ToolFailures(ticket.ToolFailures), ticket.Title))
-	}
-	t.print(s)
+		return []string{
+			ticket.Key, outcome, ticket.Run, ticket.Cost.String(), worstCase(ticket.EstimatedCost), string(write.Status),
+			cmp.Or(onlyIf(write.Status.WentWrong(), write.Detail), ticket.Error, write.URL, humanize.ToolFailures(ticket.ToolFailures), ticket.Title),
+		}
+	})
 }
 
 // Run prints a run's state, its steps and its output.

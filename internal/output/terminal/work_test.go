@@ -1,9 +1,11 @@
 package terminal_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/output/terminal"
 	"agentfleet/protocol"
 )
@@ -24,8 +26,8 @@ func TestAStatusAndACostSayWhatTheyInclude(t *testing.T) {
 		want []string
 	}{
 		"batches": {func(s terminal.Screen) { s.Batches([]protocol.BatchView{batch}) }, []string{"partly cancelled", "62/320", "COST  OF IT WORST CASE", worstCase}},
-		"batch":   {func(s terminal.Screen) { s.Batch(batch) }, []string{"partly cancelled", "the bill may be lower", worstCase}},
-		"runs":    {func(s terminal.Screen) { s.Runs([]protocol.RunView{run}) }, []string{worstCase}},
+		"batch":   {func(s terminal.Screen) { s.Batch(batch, slices.Values(batch.Tickets)) }, []string{"partly cancelled", "the bill may be lower", worstCase}},
+		"runs":    {func(s terminal.Screen) { s.Runs(spool.Of(run).All()) }, []string{worstCase}},
 		"run":     {func(s terminal.Screen) { s.Run(run) }, []string{worstCase, "backup, answered after this failure: refused", "its condition did not hold"}},
 		"its end": {func(s terminal.Screen) { s.RunEnded(run) }, []string{"$2.00 ($1.00 of it a worst case)"}},
 	} {

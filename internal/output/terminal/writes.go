@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"strings"
 
 	"agentfleet/internal/text/humanize"
@@ -33,12 +34,11 @@ func (s Screen) Preview(w protocol.Write, program Command) {
 }
 
 // Writes prints a list of writes.
-func (s Screen) Writes(writes []protocol.Write) {
+func (s Screen) Writes(writes iter.Seq[protocol.Write]) {
 	t := newTable("RUN", "BY", "PIPELINE", "TICKET", "KIND", "STATUS", "TITLE OR ERROR")
-	for _, w := range writes {
-		t.add(w.Run, owner(w.Owner), w.Pipeline, w.Key, string(w.Kind), string(w.Status), cmp.Or(w.Detail, w.Title))
-	}
-	t.print(s)
+	printRows(s, t, writes, func(w protocol.Write) []string {
+		return []string{w.Run, owner(w.Owner), w.Pipeline, w.Key, string(w.Kind), string(w.Status), cmp.Or(w.Detail, w.Title)}
+	})
 }
 
 // WriteOutcome prints one line on what became of a write.
@@ -53,12 +53,8 @@ func writeState(state *protocol.WriteState) string {
 	return strings.TrimSuffix(string(state.Status)+": "+state.Detail, ": ")
 }
 
-// WriteCounts counts writes by status, such as "2 posted, 1 failed".
-func WriteCounts(writes []protocol.Write) string {
-	counts := map[protocol.WriteStatus]int{}
-	for _, w := range writes {
-		counts[w.Status]++
-	}
+// WriteCounts words the numbers of writes by status, such as "2 posted, 1 failed".
+func WriteCounts(counts map[protocol.WriteStatus]int) string {
 	var parts []string
 	for _, status := range []protocol.WriteStatus{
 		protocol.WritePosted, protocol.WriteSuperseded, protocol.WriteRejected, protocol.WriteFailed,

@@ -51,6 +51,12 @@ func Facts(ctx context.Context, db *txn.DB, batch string) (facts *protocol.Facts
 	return facts, err
 }
 
+// FactsJSON is Facts for a reader that decodes them in parts. It is empty if the batch has none.
+func FactsJSON(ctx context.Context, db *txn.DB, batch string) (string, error) {
+	f, _, err := db.Hash(ctx, key(batch), factsField)
+	return f.Text(factsField), err
+}
+
 // Input reads the facts together with the stored results.
 func Input(ctx context.Context, db *txn.DB, batch string) (*protocol.BatchInput, error) {
 	f, _, err := db.Hash(ctx, key(batch))

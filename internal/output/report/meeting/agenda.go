@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
@@ -56,9 +57,10 @@ func listOf[From, To any](items []From, most int, word func(From) To) List[To] {
 // sprint is a batch's tickets, joined with its facts.
 type sprint struct {
 	protocol.Facts
-	tickets []*Ticket
-	byKey   map[string]*Ticket
-	open    []*Ticket
+	batch   *spool.Batch
+	tickets []*Standing
+	byKey   map[string]*Standing
+	open    []*Standing
 	// usualSize stands in for a missing estimate.
 	usualSize float64
 	// noun is what the texts call the batch.
@@ -67,25 +69,25 @@ type sprint struct {
 	twins []pair
 }
 
-// New arranges a batch's tickets. The batch's own Tickets are not read, so that a caller need not hold whole results.
-func New(batch protocol.BatchView, tickets []*Ticket) Agenda {
-	s := &sprint{tickets: tickets, byKey: make(map[string]*Ticket, len(tickets)), noun: "batch"}
+// New arranges a batch, given the standing of each of its tickets in order. It reads only the tickets that it shows.
+func New(batch *spool.Batch, tickets []*Standing) Agenda {
+	s := &sprint{batch: batch, tickets: tickets, byKey: make(map[string]*Standing, len(tickets)), noun: "batch"}
 	if batch.Facts != nil {
 		s.Facts = *batch.Facts
 	}
-	for _, t := range tickets {
-		if s.byKey[t.Key] = t; t.isOpen() {
+	for place, t := range tickets {
+		if s.byKey[t.Key], t.place = t, place; t.isOpen() {
 			s.open = append(s.open, t)
 		}
 	}
 	s.usualSize, s.waits, s.twins = medianPoints(s.open), newWaitGraph(s.Facts), s.pairs()
 	var a Agenda
-	if judgesReadiness(batch, tickets) {
+	if judgesReadiness(batch.BatchView, tickets) {
 		if !s.Limited {
 			s.noun = "sprint"
 		}
 		ranked := s.rank()
-		a.Answer, a.First, a.Questions = s.answer(ranked, batch.DryRun), s.settleFirst(ranked), questions(ranked)
+		a.Answer, a.First, a.Questions = s.answer(ranked, batch.DryRun), s.settleFirst(ranked), s.questions(ranked)
 	}
 	blockers := s.blockers()
 	a.Waits, a.Graph = s.waitLines(blockers), s.draw(blockers)
@@ -94,12 +96,12 @@ func New(batch protocol.BatchView, tickets []*Ticket) Agenda {
 }
 
 // judgesReadiness goes by the verdicts. Until there is a result, only the pipeline's name can tell.
-func judgesReadiness(batch protocol.BatchView, tickets []*Ticket) bool {
-	if !slices.ContainsFunc(tickets, func(t *Ticket) bool { return t.hasResult }) {
+func judgesReadiness(batch protocol.BatchView, tickets []*Standing) bool {
+	if !slices.ContainsFunc(tickets, func(t *Standing) bool { return t.hasResult }) {
 		return batch.Pipeline == "sprint-scan"
 	}
-	return slices.ContainsFunc(tickets, (*Ticket).Judged) &&
-		!slices.ContainsFunc(tickets, func(t *Ticket) bool { return t.verdict != "" && !t.Judged() })
+	return slices.ContainsFunc(tickets, (*Standing).Judged) &&
+		!slices.ContainsFunc(tickets, func(t *Standing) bool { return t.verdict != "" && !t.Judged() })
 }
 
 // named reads `APP-3 “Offer wallet payments” (In Progress, dev-1)`. Empty parts are left out.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"agentfleet/internal/output/report/meeting"
+	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
 )
 
@@ -48,11 +49,11 @@ func waits(pairs string) (all []protocol.Wait) {
 }
 
 func agenda(facts protocol.Facts, views ...protocol.TicketView) meeting.Agenda {
-	tickets := make([]*meeting.Ticket, len(views))
+	tickets := make([]*meeting.Standing, len(views))
 	for i, v := range views {
-		tickets[i] = meeting.TicketOf(v, false)
+		tickets[i] = &meeting.TicketOf(v, false).Standing
 	}
-	return meeting.New(protocol.BatchView{Summary: protocol.Summary{Pipeline: "sprint-scan"}, Facts: &facts}, tickets)
+	return meeting.New(spool.BatchOf(protocol.BatchView{Summary: protocol.Summary{Pipeline: "sprint-scan"}, Facts: &facts, Tickets: views}), tickets)
 }
 
 func firstKeys(a meeting.Agenda) string {

@@ -34,7 +34,7 @@ func (s *sprint) answer(ranked []*entry, dryRun bool) Answer {
 		}
 	}
 	behind := slices.DeleteFunc(s.waits.behind(held...), func(key string) bool { return s.byKey[key] == nil || !s.byKey[key].isOpen() })
-	unjudged, anyJudged := s.unjudged(dryRun), slices.ContainsFunc(s.open, (*Ticket).Judged)
+	unjudged, anyJudged := s.unjudged(dryRun), slices.ContainsFunc(s.open, (*Standing).Judged)
 	a := Answer{Detail: join(" ", s.heldSentence(held, behind), unjudged)}
 	if !anyJudged && held != nil {
 		a.Detail = unjudged + " Going by their links alone, " + s.heldSentence(held, behind)
@@ -82,7 +82,7 @@ func (s *sprint) nothingOpen() Answer {
 
 func (s *sprint) unfinishedSkipped() (count int) {
 	for _, t := range s.tickets {
-		if t.status == protocol.Skipped && !t.Done {
+		if t.status == protocol.Skipped && !t.done {
 			count++
 		}
 	}

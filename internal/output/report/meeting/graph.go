@@ -1,7 +1,6 @@
 package meeting
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -103,7 +102,7 @@ func (s *sprint) diagram(keys []string) Diagram {
 }
 
 func (s *sprint) box(key string, row int) Box {
-	t := cmp.Or(s.byKey[key], &Ticket{})
+	t := s.ticketWith(key)
 	b := Box{Title: t.Title, State: join(", ", short(t.TicketStatus), t.Owner()), Left: gutter, Top: row*boxPitch + 1, Height: boxHeight, Tone: "plain"}
 	if waits := s.waits.on[key]; waits != nil && !waits[0].Selected {
 		b.Title, b.State, b.Tone, b.Outside = s.blockerTitle(waits[0]), "Outside the "+s.noun+": "+waits[0].OnStatus, "warn", true

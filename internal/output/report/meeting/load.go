@@ -34,7 +34,7 @@ func (s *sprint) load() Load {
 	tickets, unestimated := 0, 0
 	for _, t := range s.tickets {
 		if t.status != protocol.Skipped {
-			if tickets++; t.Points == nil {
+			if tickets++; t.points == nil {
 				unestimated++
 			}
 		}

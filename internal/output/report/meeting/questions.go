@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"agentfleet/internal/text/sanitize"
-	"agentfleet/internal/ticket"
 )
 
 const (
@@ -31,35 +30,39 @@ type Asked struct {
 }
 
 // questions orders the people by their most pressing ticket.
-func questions(ranked []*entry) List[Person] {
+func (s *sprint) questions(ranked []*entry) List[Person] {
 	var people [][]*entry
 	place := map[string]int{}
 	// A ticket may rank high for a wait and still have only small gaps, so the gaps are sorted on here.
-	asking := slices.DeleteFunc(slices.Clone(ranked), func(e *entry) bool { return len(e.questions) == 0 })
+	asking := slices.DeleteFunc(slices.Clone(ranked), func(e *entry) bool { return e.asks == 0 })
 	slices.SortStableFunc(asking, func(a, b *entry) int { return int(b.verdictNeed() - a.verdictNeed()) })
 	for _, e := range asking {
-		name := ticket.Fold(e.Assignee)
+		name := e.person
 		if _, seen := place[name]; !seen {
 			place[name], people = len(people), append(people, nil)
 		}
 		people[place[name]] = append(people[place[name]], e)
 	}
-	return listOf(people, peopleShown, person)
+	return listOf(people, peopleShown, s.person)
 }
 
-func person(entries []*entry) Person {
-	p, minors := Person{Name: entries[0].Owner()}, 0
+func (s *sprint) person(entries []*entry) Person {
+	p, minors := Person{Name: s.ticket(entries[0].Standing).Owner()}, 0
 	for _, e := range entries {
 		most, minor := questionsAsked, e.verdictNeed() != serious
 		if minor {
 			most, minors = 1, minors+1
 		}
 		if len(p.Tickets) == ticketsAsked || minors > minorTicketsAsked {
-			p.More += len(e.questions)
+			p.More += e.asks
 			continue
 		}
-		asked := listOf(e.questions, most, func(question string) string { return sanitize.Line(question, reasonWidth) })
-		p.Tickets, p.More = append(p.Tickets, Asked{e.Ticket, asked.Shown, minor}), p.More+asked.More
+		t := s.ticket(e.Standing)
+		asked := listOf(t.questions, most, func(question string) string { return sanitize.Line(question, reasonWidth) })
+		// A ticket that cannot be read again has no questions.
+		if len(asked.Shown) > 0 {
+			p.Tickets, p.More = append(p.Tickets, Asked{t, asked.Shown, minor}), p.More+asked.More
+		}
 	}
 	return p
 }

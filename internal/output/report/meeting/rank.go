@@ -30,11 +30,11 @@ const (
 
 // entry is an open ticket with what ranks it.
 type entry struct {
-	*Ticket
+	*Standing
 	need  need
 	stake float64
 	// twin is a confirmed duplicate, which is settled under this ticket.
-	twin *protocol.Match
+	twin *pair
 	// covered marks a ticket whose only trouble is a cycle, which is settled under a ticket that ranks higher.
 	covered bool
 }
@@ -44,7 +44,7 @@ func byStake(a, b *entry) int {
 }
 
 // verdictNeed takes a gap that the judge put no cost on for a serious one.
-func (t *Ticket) verdictNeed() need {
+func (t *Standing) verdictNeed() need {
 	switch {
 	case t.verdict == blocked, t.gap == days, t.verdict == needsWork && t.gap != minutes && t.gap != noGap:
 		return serious
@@ -59,22 +59,22 @@ func (t *Ticket) verdictNeed() need {
 func (s *sprint) rank() []*entry {
 	weights, byPriority, whole := make(map[string]float64, len(s.open)), map[string]float64{}, 0.0
 	for _, t := range s.open {
-		if byPriority[t.Priority] == 0 {
-			byPriority[t.Priority] = priorityWeight(t.Priority)
+		if byPriority[t.priority] == 0 {
+			byPriority[t.priority] = priorityWeight(t.priority)
 		}
-		weights[t.Key] = s.size(t) * byPriority[t.Priority]
+		weights[t.Key] = s.size(t) * byPriority[t.priority]
 		whole += weights[t.Key]
 	}
-	twins := map[string]*protocol.Match{}
+	twins := map[string]*pair{}
 	for i, p := range s.twins {
-		if p.confirmed && twins[p.key] == nil {
-			twins[p.key] = &s.twins[i].twin
+		if p.confirmed && twins[p.ticket.Key] == nil {
+			twins[p.ticket.Key] = &s.twins[i]
 		}
 	}
 	atMost := s.waits.sums(weights, whole)
 	ranked := make([]*entry, len(s.open))
 	for i, t := range s.open {
-		e := &entry{Ticket: t, need: t.verdictNeed(), stake: atMost(t.Key), twin: twins[t.Key]}
+		e := &entry{Standing: t, need: t.verdictNeed(), stake: atMost(t.Key), twin: twins[t.Key]}
 		waits := s.waits.of[t.Key]
 		if slices.ContainsFunc(waits, notFound) {
 			e.need = max(e.need, quick)
@@ -138,12 +138,13 @@ type Item struct {
 
 // settleFirst is empty until a ticket has been judged, since it would only repeat the waits.
 func (s *sprint) settleFirst(ranked []*entry) List[Item] {
-	if !slices.ContainsFunc(s.open, (*Ticket).Judged) {
+	if !slices.ContainsFunc(s.open, (*Standing).Judged) {
 		return List[Item]{}
 	}
 	unsettled := slices.DeleteFunc(slices.Clone(ranked), func(e *entry) bool { return e.need == nothing || e.covered })
 	return listOf(unsettled, firstShown, func(e *entry) Item {
-		item := Item{Ticket: e.Ticket, Why: s.why(e), Settle: s.toSettle(e), Tone: "warn"}
+		t := s.ticket(e.Standing)
+		item := Item{Ticket: t, Why: s.why(e), Settle: s.toSettle(e, t), Tone: "warn"}
 		if e.need == serious {
 			item.Tone = "bad"
 		}
@@ -154,11 +155,11 @@ func (s *sprint) settleFirst(ranked []*entry) List[Item] {
 // why reads "Blocked; 8 points; priority High; 2 tickets (5 points) wait on it."
 func (s *sprint) why(e *entry) string {
 	parts := []string{e.state()}
-	if e.Points != nil {
+	if e.points != nil {
 		parts = append(parts, points(e.estimate()))
 	}
-	if e.Priority != "" {
-		parts = append(parts, "priority "+short(e.Priority))
+	if e.priority != "" {
+		parts = append(parts, "priority "+short(e.priority))
 	}
 	if behind := s.waits.behind(e.Key); len(behind) > 0 {
 		waiting := counted(len(behind), "ticket", "tickets")
@@ -195,12 +196,12 @@ func (e *entry) state() string {
 	return "Not judged"
 }
 
-func (s *sprint) toSettle(e *entry) string {
+func (s *sprint) toSettle(e *entry, t *Ticket) string {
 	var sentences []string
 	if e.verdictNeed() != nothing {
-		reason := e.reason
-		if reason == "" && len(e.questions) > 0 {
-			reason = e.questions[0]
+		reason := t.reason
+		if reason == "" && len(t.questions) > 0 {
+			reason = t.questions[0]
 		}
 		sentences = append(sentences, sanitize.Line(reason, reasonWidth))
 	}
@@ -209,13 +210,15 @@ func (s *sprint) toSettle(e *entry) string {
 	}
 	for _, matters := range []func(*protocol.Wait) bool{outside, notFound} {
 		// The judge's reason for a blocked ticket mostly names the blocker already.
-		if i := slices.IndexFunc(s.waits.of[e.Key], matters); i >= 0 && (e.verdict != blocked || !mentions(e.reason, s.waits.of[e.Key][i].On)) {
+		if i := slices.IndexFunc(s.waits.of[e.Key], matters); i >= 0 && (e.verdict != blocked || !mentions(t.reason, s.waits.of[e.Key][i].On)) {
 			w := s.waits.of[e.Key][i]
 			sentences = append(sentences, "It waits on "+named(w.On, "", s.blockerState(w))+".")
 		}
 	}
-	if e.twin != nil && (e.verdictNeed() == nothing || !mentions(e.reason, e.twin.Key)) {
-		sentences = append(sentences, "It is the same work as "+named(e.twin.Key, "", s.twinState(*e.twin))+".")
+	if e.twin != nil {
+		if _, twin := s.readPair(*e.twin); e.verdictNeed() == nothing || !mentions(t.reason, twin.Key) {
+			sentences = append(sentences, "It is the same work as "+named(twin.Key, "", s.twinState(twin))+".")
+		}
 	}
 	return join(" ", sentences...)
 }

@@ -131,7 +131,7 @@ func (s *sprint) waitLine(waits []*protocol.Wait) string {
 
 func (s *sprint) blockerTitle(w *protocol.Wait) string {
 	if t := s.byKey[w.On]; t != nil {
-		return t.Title
+		return s.ticket(t).Title
 	}
 	return w.OnTitle
 }
@@ -147,9 +147,9 @@ func (s *sprint) blockerState(w *protocol.Wait) string {
 }
 
 func (s *sprint) overdueLine(key string) string {
-	t := s.byKey[key]
-	if t == nil {
+	if s.byKey[key] == nil {
 		return short(key)
 	}
+	t := s.ticketWith(key)
 	return named(key, t.Title, t.Owner()) + " was due " + cmp.Or(short(t.Due), "before this scan") + "."
 }

@@ -29,7 +29,8 @@ type Engine struct {
 	db    *bbolt.DB
 	clock clock
 	// space measures the disk that holds the file.
-	space func() (space, error)
+	space    func() (space, error)
+	resident residency
 
 	commits chan *commit
 	// Only the writer goroutine uses replays.
@@ -125,6 +126,7 @@ func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Read
 	err := e.db.View(func(tx *bbolt.Tx) (err error) {
 		reading.Now = e.clock.now()
 		reading.Answers, err = local.Read(newRows(tx), queries)
+		e.resident.note(tx, len(queries))
 		return err
 	})
 	if errors.Is(err, bberrors.ErrDatabaseNotOpen) {
