@@ -91,7 +91,9 @@ func startVirtualWith(t *testing.T, models model.Caller, daily, monthly *protoco
 }
 
 func (f *virtualFleet) addWorker(models model.Caller) {
-	f.workers = append(f.workers, worker.New(worker.Config{Store: f.store, Queue: f.queue, Models: models, Slots: 16, Lease: time.Minute, Log: f.log}))
+	f.workers = append(f.workers, worker.New(worker.Config{
+		Store: f.store, Queue: f.queue, Scheduler: f.dispatcher, Models: models, Slots: 16, Lease: time.Minute, Log: f.log,
+	}))
 }
 
 func (f virtualFleet) useModel(settings string) {

@@ -89,11 +89,12 @@ func Start(ctx context.Context, role Role, options Options) (*Process, error) {
 	steps := []func(context.Context) error{p.startTelemetry}
 	switch role {
 	case Blank:
-		steps = append(steps, p.openBlank, p.makeService, p.makeTriggers, p.serveAPI)
+		steps = append(steps, p.openBlank, p.makeDispatcher, p.makeService, p.makeTriggers, p.serveAPI)
 	case Worker:
-		steps = append(steps, p.openBackend)
+		// A worker advances the runs of its own results, and has none of a dispatcher's other duties.
+		steps = append(steps, p.openBackend, p.makeDispatcher)
 	default:
-		steps = append(steps, p.openBackend, p.makeService, p.startDispatcher, p.makeTriggers, p.serveAPI, p.startTriggers)
+		steps = append(steps, p.openBackend, p.makeDispatcher, p.makeService, p.startDispatcher, p.makeTriggers, p.serveAPI, p.startTriggers)
 	}
 	if role.hasWorker() {
 		steps = append(steps, p.startWorker)
@@ -180,11 +181,15 @@ func (p *Process) launch(ctx context.Context, loop func(context.Context) error) 
 	return stop
 }
 
-func (p *Process) makeService(context.Context) error {
+func (p *Process) makeDispatcher(context.Context) error {
 	p.dispatcher = dispatcher.New(dispatcher.Config{
 		Store: p.store, Queue: p.queue, Retention: p.Settings.Retention, Log: p.Log, Tracer: p.tracer,
 		Budgets: p.withProcess(p.Settings.Budgets),
 	})
+	return nil
+}
+
+func (p *Process) makeService(context.Context) error {
 	cfg := service.Config{
 		Store: p.store, Dispatcher: p.dispatcher, Workspace: p.Workspace, Getenv: os.Getenv, KeysElsewhere: p.Role == Dispatcher,
 		Repositories: p.repositories, Version: p.Version, BatchConcurrency: p.Settings.BatchConcurrency, EconomyConcurrency: p.Settings.EconomyConcurrency,
@@ -262,7 +267,8 @@ func (p *Process) startWorker(ctx context.Context) error {
 	p.onClose(tools.Close)
 	providers := provider.New(os.Getenv)
 	p.worker = worker.New(worker.Config{
-		Store: p.store, Queue: p.queue, Models: traced.Models{Caller: providers}, Batches: providers, Tools: traced.Tools{Finder: tools},
+		Store: p.store, Queue: p.queue, Scheduler: p.dispatcher,
+		Models: traced.Models{Caller: providers}, Batches: providers, Tools: traced.Tools{Finder: tools},
 		Repositories: p.repositories, Slots: p.Settings.WorkerSlots, Lease: p.Settings.WorkerLease, Log: p.Log, Tracer: p.tracer,
 	})
 	p.announce(ctx)

@@ -1,5 +1,5 @@
-// Package worker takes jobs from the queue and runs them, one step at a time. It keeps no state and
-// knows nothing of pipelines, so any number of workers may start and die at any moment.
+// Package worker takes jobs from the queue and runs them, one step at a time. It keeps no state, and leaves
+// pipelines to its Scheduler, so any number of workers may start and die at any moment.
 package worker
 
 import (
@@ -16,15 +16,24 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/telemetry"
 	"agentfleet/internal/tool"
+	"agentfleet/protocol"
 	"agentfleet/worker/courier"
 	"agentfleet/worker/model"
 )
 
+// Scheduler is the part of a dispatcher that a worker calls with each result. See dispatcher.Dispatcher.Finish.
+type Scheduler interface {
+	Finish(
+		ctx context.Context, lease *store.Lease, offer *store.Offer, result protocol.Result, last ...store.Observation,
+	) (*store.Lease, []protocol.Signal, error)
+}
+
 // Config is what a worker needs. Every field but Batches, Repositories and Tracer is required.
 type Config struct {
-	Store  *store.Store
-	Queue  queue.Queue
-	Models model.Caller
+	Store     *store.Store
+	Queue     queue.Queue
+	Scheduler Scheduler
+	Models    model.Caller
 	// Batches is needed only for economy work.
 	Batches model.Batches
 	Tools   tool.Finder
@@ -44,6 +53,8 @@ type Worker struct {
 	id       string
 	inUse    atomic.Int64
 	draining atomic.Bool
+	// working is all that Run waits for.
+	working sync.WaitGroup
 }
 
 // New returns a worker that does nothing until Run.
@@ -56,9 +67,8 @@ func New(config Config) *Worker {
 // jobs that are not finished, and returns nil.
 func (w *Worker) Run(ctx context.Context) error {
 	f := fetcher{queue: w.config.Queue, free: w.config.Slots, freed: make(chan struct{}, w.config.Slots)}
-	var working sync.WaitGroup
 	f.handle = func(delivery queue.Delivery) {
-		working.Go(func() {
+		w.working.Go(func() {
 			w.inUse.Add(1)
 			w.handle(ctx, delivery)
 			w.inUse.Add(-1)
@@ -66,12 +76,12 @@ func (w *Worker) Run(ctx context.Context) error {
 		})
 	}
 	if c := w.config; c.Batches != nil {
-		working.Go(func() {
+		w.working.Go(func() {
 			courier.Run(ctx, courier.Config{Store: c.Store, Queue: c.Queue, Batches: c.Batches, Lease: c.Lease, Log: c.Log})
 		})
 	}
 	f.run(ctx)
 	w.draining.Store(true)
-	working.Wait()
+	w.working.Wait()
 	return nil
 }

@@ -147,7 +147,8 @@ func (f *Fleet) Background(run func(context.Context) error) (stop func(meanwhile
 func (f *Fleet) StartWorker(slots int, models model.Caller) (drain func(meanwhile func())) {
 	batches, _ := models.(model.Batches)
 	return f.Background(worker.New(worker.Config{
-		Store: f.Store, Queue: f.Queue, Models: models, Batches: batches, Tools: f.Tools, Repositories: f.newCache(), Slots: slots, Lease: Lease, Log: f.Log,
+		Store: f.Store, Queue: f.Queue, Scheduler: f.Dispatcher, Models: models, Batches: batches, Tools: f.Tools,
+		Repositories: f.newCache(), Slots: slots, Lease: Lease, Log: f.Log,
 	}).Run)
 }
 

@@ -60,7 +60,7 @@ func (f *fleet) run(models model.Caller) (stop func()) {
 	running.Go(func() { _ = f.dispatcher.Run(ctx) })
 	running.Go(func() {
 		_ = worker.New(worker.Config{
-			Store: f.store, Queue: f.queue, Models: models, Slots: 4, Lease: time.Minute, Log: logTo(f.t),
+			Store: f.store, Queue: f.queue, Scheduler: f.dispatcher, Models: models, Slots: 4, Lease: time.Minute, Log: logTo(f.t),
 			Tools: finder.New(finder.Config{Getenv: func(string) string { return "" }, Log: logTo(f.t)}),
 		}).Run(ctx)
 	})

@@ -55,6 +55,8 @@ const (
 // Paths show that the faults and the generated work had their effect.
 const (
 	leaseExpired  event = "lease expired"
+	jobHandedOver event = "job created leased to the worker that finished"
+	resultLeft    event = "result left for a dispatcher"
 	staleWrite    event = "former holder's write refused"
 	callLost      event = "lost call charged at its hold"
 	enqueued      event = "job waited in a wait queue"
@@ -144,7 +146,7 @@ func required() []event {
 		refusesOne, keyMissing, handedOn, moodWaited, moodMended, probeSwapped,
 		overviewCompared, overviewResumed, overviewOutdated, overviewRemade, repeatAsked, partsCombined, partsKept,
 		streamWiped, queueOutage, storeOutage, providerOutage, longOutage,
-		leaseExpired, staleWrite, callLost, enqueued, capResumed, dailyResumed, outageResumed, batchRetried, runRetried,
+		leaseExpired, jobHandedOver, resultLeft, staleWrite, callLost, enqueued, capResumed, dailyResumed, outageResumed, batchRetried, runRetried,
 		turnRepaired, turnsKept, stepRetried, stepFellBack, stepSkipped, stepContinued, stepPartial, siblingHalted,
 		toolStepRan, limitReached, writeReplayed, writeInherited, unknownDone, unknownUndone, approvalGiven, approvalRefused, placeGivenUp,
 		toolRan(readTool), toolRan(idempotentTool), toolRan(writeTool), toolRan(guardedTool), toolRan(pipelineTool), compared,

@@ -61,6 +61,9 @@ type referee struct {
 	hashes, sets map[string]bool
 	// progressAt is when a run last changed, or a turn was last saved.
 	progressAt time.Time
+	// advances is set while the transaction that is being followed advances a run, and stops has the steps that it interrupts.
+	advances bool
+	stops    map[string]bool
 }
 
 type runRecord struct {
@@ -172,6 +175,7 @@ func (r *referee) refused(by *process, txn engine.Txn) {
 
 func (r *referee) applied(by *process, txn engine.Txn) {
 	var batch string
+	r.findTransition(txn)
 	for _, write := range txn.Writes {
 		switch w := write.(type) {
 		case engine.Set:
@@ -212,9 +216,39 @@ func (r *referee) applied(by *process, txn engine.Txn) {
 	if batch != "" {
 		r.checkBatch(batch)
 	}
-	if by.role == dispatcherRole {
+	if by.role == dispatcherRole || r.advances {
 		r.checkWindows()
 	}
+}
+
+func (r *referee) findTransition(txn engine.Txn) {
+	r.advances, r.stops = false, map[string]bool{}
+	for _, write := range txn.Writes {
+		switch w := write.(type) {
+		case engine.Increment:
+			r.advances = r.advances || w.Field == "revision"
+		case engine.Set:
+			if step, ok := strings.CutPrefix(w.Field, "step:"); ok {
+				r.stops[step] = decode[protocol.StepState](r.world, w.Value).Interrupted
+			}
+		}
+	}
+}
+
+// roleIn says in which role a process changes a job. A worker that advances a run acts as a dispatcher, except
+// on the job whose result it brings and on the job that it takes.
+func (r *referee) roleIn(by *process, job *jobRecord, next storedJob) role {
+	if !r.advances || next.Phase == store.Leased || job.Phase == store.Leased && !r.stops[job.id.Step] {
+		return by.role
+	}
+	return dispatcherRole
+}
+
+func (r *referee) finish(job *jobRecord) {
+	if job.finished[job.Attempt] {
+		r.world.fail(committedOnce, "attempt %d of %v has a second result", job.Attempt, job.id)
+	}
+	job.finished[job.Attempt] = true
 }
 
 func (r *referee) set(by *process, id string, write engine.Set) {
@@ -258,14 +292,13 @@ func (r *referee) set(by *process, id string, write engine.Set) {
 	case "job":
 		r.replace(by, job(), decode[storedJob](w, write.Value))
 	case "until":
-		if by.role == workerRole && job().holder != by {
+		if r.roleIn(by, job(), job().storedJob) == workerRole && job().holder != by {
 			w.fail(oneHolder, "%s renewed %v, which is not its own", by.name, job().id)
 		}
 	case "result":
-		if job().finished[job().Attempt] {
-			w.fail(committedOnce, "attempt %d of %v has a second result", job().Attempt, job().id)
+		if r.finish(job()); by.role == workerRole {
+			w.note(resultLeft)
 		}
-		job().finished[job().Attempt] = true
 	}
 }
 
@@ -282,20 +315,26 @@ func keyOf(run protocol.Run, orders []order) string {
 
 // replace follows a change to a job. A next with no phase removes it.
 func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
-	w, was := r.world, job.storedJob
+	w, was, as := r.world, job.storedJob, r.roleIn(by, job, next)
 	w.tracef("%s: %v attempt %d: %s -> %s, hold %t", by.name, job.id, next.Attempt, was.Phase, next.Phase, next.Hold != nil)
 	switch leased := was.Phase == store.Leased; {
 	case was.Phase == store.Queued && next.Phase == store.Batched:
 		w.note(retryWaited)
 	case was.Phase == store.Batched:
 		// Any worker's courier may queue the job.
-	case by.role == workerRole && was.Phase == store.Queued:
+	case as == workerRole && was.Phase == "" && next.Phase == store.Leased:
+		job.claimedAt = time.Now()
+		w.note(jobHandedOver)
+		r.checkLifecycle(job, "was handed to a worker")
+	case as == workerRole && was.Phase == store.Queued:
 		if job.claimedAt = time.Now(); len(job.parts) > 0 {
 			w.note(partsKept)
 		}
-	case by.role == workerRole && (!leased || job.holder != by):
+	case as == workerRole && (!leased || job.holder != by):
 		w.fail(oneHolder, "%s wrote %v, which is not its own", by.name, job.id)
-	case by.role == dispatcherRole && leased && next.Phase != "":
+	case as == workerRole && next.Phase == "":
+		r.finish(job)
+	case as == dispatcherRole && leased && next.Phase != "":
 		w.note(leaseExpired)
 		if job.holder == nil || job.claimedAt.After(job.holder.excusedUntil) {
 			w.fail(repeatsExcused, "%v was taken from a worker that met no fault", job.id)
@@ -305,18 +344,18 @@ func (r *referee) replace(by *process, job *jobRecord, next storedJob) {
 		// The withdrawn turns may be an earlier attempt's, whose questions the model answers differently in this one.
 		r.runs[job.id.Run].wentOn = true
 	}
-	if next.Phase == store.Done && len(next.Declined) > 0 {
+	if next.Phase == store.Done && len(next.Declined) > 0 || as == workerRole && next.Phase == "" && len(was.Declined) > 0 {
 		w.events[handedOn]++
 	}
-	if job.writing != nil && by.role == dispatcherRole {
+	if job.writing != nil && as == dispatcherRole {
 		job.writing.hit, job.writing = true, nil
 	}
 	job.storedJob, job.holder = next, nil
-	if by.role == workerRole {
+	if as == workerRole {
 		job.holder = by
 	}
 	switch {
-	case was.Hold != nil && by.role == dispatcherRole:
+	case was.Hold != nil && as == dispatcherRole:
 		job.lost++
 		w.note(callLost)
 	case was.Hold == nil && next.Hold != nil:

@@ -229,7 +229,7 @@ func (p *process) dispatch(ctx context.Context, st *store.Store) error {
 func (p *process) work(ctx context.Context, st *store.Store, slots int) error {
 	config := worker.Config{
 		Store: st, Queue: connection{p}, Models: provider{p}, Slots: slots, Lease: p.world.lease, Log: p.logger(),
-		Tools: toolbox{p}, Tracer: tracer{},
+		Tools: toolbox{p}, Tracer: tracer{}, Scheduler: dispatcher.New(dispatcher.Config{Store: st, Queue: connection{p}, Log: p.logger()}),
 	}
 	if p.world.economy {
 		config.Batches = provider{p}

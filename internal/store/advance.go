@@ -22,11 +22,15 @@ type Transition struct {
 	Stop     []string
 	// Output is the run's, and is needed only when a chat's turn ends.
 	Output string
+	// Offer is nil unless a worker would take one of the tasks.
+	Offer *Offer
 }
 
 // FollowUp is what the caller should do after a transition. If the caller dies first, the sweeper does it.
 type FollowUp struct {
 	Signals []protocol.Signal
+	// Lease is the job that the transition's Offer got, or nil.
+	Lease *Lease
 	// Admitted is the run that got the slot which this run gave up.
 	Admitted string
 	// ReconcileBatch is set when a ticket ended and none was admitted, so the batch may be complete.
@@ -36,7 +40,10 @@ type FollowUp struct {
 // Advance commits a transition together with its jobs. If it ends a ticket, the same transaction counts the ticket
 // and admits the next one.
 func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowUp, error) {
-	c, kept := newChange(run.Work.Now), maps.Clone(run.jobs)
+	c, kept := run.finishing, maps.Clone(run.jobs)
+	if c == nil {
+		c = newChange(run.Work.Now)
+	}
 	for _, step := range slices.Concat(slices.Sorted(maps.Keys(run.Results)), next.Stop) {
 		c.dropJob(run.jobs[step])
 		delete(kept, step)
@@ -59,7 +66,8 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowU
 	if stalls {
 		c.stall(run)
 	}
-	for _, dispatch := range next.Dispatch {
+	lease, queued := s.takeOffer(c, run, next)
+	for _, dispatch := range queued {
 		c.dispatch(run, dispatch)
 	}
 	if run.Batch != "" && run.State.Status == protocol.Pending && !next.State.StartedAt.IsZero() {
@@ -77,13 +85,13 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowU
 	if ended && run.Chat != "" {
 		c.endTurn(run, next)
 	}
-	if err := s.commit(ctx, c); err != nil {
+	if err := s.commitTransition(ctx, c, run, lease); err != nil {
 		return FollowUp{}, err
 	}
 	if len(c.Moved) > 0 {
 		return FollowUp{Signals: c.signals, Admitted: c.Moved[0]}, nil
 	}
-	return FollowUp{Signals: c.signals, ReconcileBatch: ended && run.Batch != "" && run.Work.Lifecycle != protocol.WorkCancelled}, nil
+	return FollowUp{Signals: c.signals, Lease: lease, ReconcileBatch: ended && run.Batch != "" && run.Work.Lifecycle != protocol.WorkCancelled}, nil
 }
 
 // saveRun writes what differs from the run as it was read, with an event for each change of status.

@@ -31,7 +31,7 @@ func (c *change) countTransition(run *Run, next Transition) {
 			continue
 		}
 		counters.Observe(c.Change, telemetry.StepDuration, result.Worked, run.Pipeline, step)
-		if c.Now.After(run.Stored.Time(deadlineField + step)) {
+		if run.jobs[step].Phase == Done && c.Now.After(run.Stored.Time(deadlineField+step)) {
 			counters.Add(c.Change, telemetry.Repairs, 1, telemetry.RepairResult)
 		}
 		if run.Steps[step].Status == protocol.Running && run.Evaluation == "" {

@@ -6,6 +6,7 @@ import (
 
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/policy/routing"
+	"agentfleet/internal/store/counters"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/txn"
 	"agentfleet/internal/telemetry"
@@ -223,6 +224,13 @@ func (c *change) queueJob(old storedJob, job Job) storedJob {
 	return c.putJob(old, job, min(gap, longestResend))
 }
 
+// leaseJob gives a job to a worker.
+func (c *change) leaseJob(old storedJob, job Job, term time.Duration) storedJob {
+	counters.Observe(c.Change, telemetry.QueueWait, c.Now.Sub(job.QueuedAt), string(protocol.LaneOf(old.work)))
+	job.Phase = Leased
+	return c.putJob(old, job, term)
+}
+
 // parkJob sets a job aside until its work is resumed. The same change must pause the work, or guard on its pause.
 func (c *change) parkJob(old storedJob) storedJob {
 	job := old.Job
@@ -236,13 +244,18 @@ func (c *change) parkJob(old storedJob) storedJob {
 
 // finishJob saves a job's result for the dispatchers.
 func (c *change) finishJob(old storedJob, job Job, result protocol.Result) storedJob {
-	result.Worked += job.Worked
-	if !result.Draft.IsZero() {
-		txn.SetJSON(c.Change, workKey(old.id.Run), draftField+old.id.Step, attemptDraft{Draft: result.Draft, Attempt: job.Attempt})
-	}
-	txn.SetJSON(c.Change, workKey(old.id.Run), resultField+old.id.Step, result)
+	txn.SetJSON(c.Change, workKey(old.id.Run), resultField+old.id.Step, c.acceptResult(old.id, job, result))
 	job.Phase = Done
 	return c.reportJob(old, job)
+}
+
+// acceptResult saves a result's draft, and returns the result with the time of the job's calls added.
+func (c *change) acceptResult(id JobID, job Job, result protocol.Result) protocol.Result {
+	if !result.Draft.IsZero() {
+		txn.SetJSON(c.Change, workKey(id.Run), draftField+id.Step, attemptDraft{Draft: result.Draft, Attempt: job.Attempt})
+	}
+	result.Worked += job.Worked
+	return result
 }
 
 // reportJob hands a job to the dispatchers.

@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"agentfleet/internal/policy/routing"
-	"agentfleet/internal/store/counters"
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/txn"
-	"agentfleet/internal/telemetry"
 	"agentfleet/protocol"
 )
 
@@ -58,12 +56,16 @@ type Lease struct {
 	changes *txn.Fields
 }
 
+func (s *Store) newLease(id JobID, term time.Duration, log *slog.Logger) *Lease {
+	return &Lease{store: s, term: term, log: log.With("run", id.Run, "step", id.Step), locked: make(chan struct{}, 1)}
+}
+
 // Claim leases a queued job. The lease lasts for term from its last write or renewal.
 func (s *Store) Claim(ctx context.Context, id JobID, term time.Duration, log *slog.Logger) (*Lease, error) {
 	if !protocol.IsRun(id.Run) || !stepPattern.MatchString(id.Step) {
 		return nil, ErrNoJob
 	}
-	lease := &Lease{store: s, term: term, log: log, locked: make(chan struct{}, 1)}
+	lease := s.newLease(id, term, log)
 	err := txn.Retrying(func() error {
 		batchedCall, err := lease.read(ctx, id)
 		if err != nil {
@@ -73,10 +75,7 @@ func (s *Store) Claim(ctx context.Context, id JobID, term time.Duration, log *sl
 			return lease.awaitEarlierCall(ctx, batchedCall)
 		}
 		return lease.whileRunning(ctx, func(c *change) error {
-			job := lease.job.Job
-			counters.Observe(c.Change, telemetry.QueueWait, c.Now.Sub(job.QueuedAt), string(protocol.LaneOf(lease.job.work)))
-			job.Phase = Leased
-			return lease.commit(ctx, c, c.putJob(lease.job, job, term))
+			return lease.commit(ctx, c, c.leaseJob(lease.job, lease.job.Job, term))
 		})
 	})
 	if errors.Is(err, ErrLeaseLost) || errors.Is(err, ErrSetAside) || errors.Is(err, ErrCancelled) {
@@ -121,6 +120,9 @@ func (l *Lease) read(ctx context.Context, id JobID) (batchedCall string, _ error
 
 // Job returns the job as this lease last wrote it.
 func (l *Lease) Job() Job { return l.job.Job }
+
+// Log names the lease's run and step in each line.
+func (l *Lease) Log() *slog.Logger { return l.log }
 
 // Signals are to be published once the lease is over.
 func (l *Lease) Signals() []protocol.Signal { return l.signals }
@@ -210,11 +212,15 @@ func (l *Lease) Renew(ctx context.Context) error {
 	return err
 }
 
-// Finish saves the task's result with any last observations, and ends the lease. The time of the job's
-// calls is added to result.Worked.
+// Finish saves the task's result with any last observations, ends the lease, and leaves the run for a dispatcher to advance.
 func (l *Lease) Finish(ctx context.Context, result protocol.Result, last ...Observation) error {
 	defer l.lock()()
 	c := l.change()
+	return l.commit(ctx, c, c.finishJob(l.job, l.conclude(c, result, last), result))
+}
+
+// conclude has a change save what comes with a result, and returns the job as that leaves it.
+func (l *Lease) conclude(c *change, result protocol.Result, last []Observation) Job {
 	job := c.forfeit(l.job, "the step failed before the reply was saved")
 	for _, observation := range last {
 		c.appendEntry(l.job.id, l.observe(c, &job, observation))
@@ -225,7 +231,7 @@ func (l *Lease) Finish(ctx context.Context, result protocol.Result, last ...Obse
 			c.endPilot(l.Run.Batch)
 		}
 	}
-	return l.commit(ctx, c, c.finishJob(l.job, job, result))
+	return job
 }
 
 // Release queues the job again, for another worker to go on with.

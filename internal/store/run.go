@@ -43,6 +43,9 @@ type Run struct {
 	source *source
 	// listed holds the kinds of the run's writes that are staged.
 	listed []protocol.WriteKind
+	// finisher and finishing are set by Lease.FinishedRun: the lease, and the writes that save its result.
+	finisher  *Lease
+	finishing *change
 }
 
 // Job returns a step's job. Its Phase is empty if there is none.
@@ -119,6 +122,25 @@ func (s *Store) Run(ctx context.Context, id string) (*Run, error) {
 		}
 	}
 	return nil, protocol.NoSuchRun(id)
+}
+
+// RunOf reads a run that is to be advanced and whose work the caller knows, in one trip where Run needs two.
+func (s *Store) RunOf(ctx context.Context, work, id string) (*Run, error) {
+	if !protocol.IsBatch(work) {
+		return s.Run(ctx, id)
+	}
+	reading, err := s.DB.Read(ctx, engine.Hash{Key: workKey(id)}, engine.Score{Key: timersKey, Member: id},
+		workQuery(work), engine.Score{Key: admissionKey(work), Member: id})
+	if err != nil {
+		return nil, err
+	}
+	run := decodeRun(id, txn.FieldsOf(reading.Answers[0]), reading.Now)
+	run.hasTimer, run.Admitted = len(reading.Answers[1].Members) > 0, len(reading.Answers[3].Members) == 0
+	run.Work = decodeWork(work, txn.FieldsOf(reading.Answers[2]), reading.Now)
+	if run.Stored.Err == nil && (run.Batch != work || !run.Work.Lifecycle.Visible()) {
+		return nil, protocol.NoSuchRun(id)
+	}
+	return run, run.Stored.Err
 }
 
 // LatestRuns reads a page of a team's runs that have started, newest first.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"agentfleet/dispatcher"
 	"agentfleet/e2e/fleettest"
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/store"
@@ -188,7 +189,8 @@ func loseWorkerIn(b *fleettest.Bench, use, pipeline string) (id string, takeOver
 	own, err := store.Open(b.Ctx, link)
 	b.Check(err)
 	stop := b.Background(worker.New(worker.Config{
-		Store: own, Queue: b.Queue, Models: provider.New(modeltest.Getenv), Tools: b, Slots: 1, Lease: fleettest.Lease, Log: b.Log,
+		Store: own, Queue: b.Queue, Scheduler: dispatcher.New(dispatcher.Config{Store: own, Queue: b.Queue, Log: b.Log}),
+		Models: provider.New(modeltest.Getenv), Tools: b, Slots: 1, Lease: fleettest.Lease, Log: b.Log,
 	}).Run)
 	id = b.Submit(pipeline, "input")
 	rig.Eventually(b.T, "the worker to be frozen", link.frozen.Load)

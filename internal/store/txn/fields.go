@@ -43,11 +43,18 @@ func (f *Fields) Time(name string) time.Time {
 // Decode reads the JSON record in a field.
 func Decode[Record any](f *Fields, name string) (record Record) {
 	if text := f.Values[name]; text != "" {
-		if err := json.Unmarshal([]byte(text), &record); err != nil && f.Err == nil {
+		var err error
+		if record, err = DecodeText[Record](text); err != nil && f.Err == nil {
 			f.Err = fmt.Errorf("the stored %s is damaged: %w", name, err)
 		}
 	}
 	return record
+}
+
+// DecodeText reads one JSON record.
+func DecodeText[Record any](text string) (record Record, err error) {
+	err = json.Unmarshal([]byte(text), &record)
+	return record, err
 }
 
 // DecodeList reads the JSON records in the items of a list.
