@@ -49,7 +49,7 @@ func (s *Store) Events(ctx context.Context, id string, after int64) ([]protocol.
 		return nil, protocol.NoSuchWork(id)
 	}
 	// Watchers poll, so the first try reads only as far back as a watcher that keeps up needs.
-	for tail := 32; ; tail = keptEvents {
+	for tail := 32; ; {
 		reading, err := s.DB.Read(ctx,
 			engine.Hash{Key: workKey(work), Fields: []string{lifecycleField, eventsField}},
 			engine.List{Key: eventsKey(work), Start: -tail, Stop: -1})
@@ -63,6 +63,8 @@ func (s *Store) Events(ctx context.Context, id string, after int64) ([]protocol.
 		last := head.Int(eventsField)
 		unseen := max(last-max(after, 0), 0)
 		if unseen > int64(tail) && tail < keptEvents {
+			// The margin is for the events that are added meanwhile.
+			tail = int(min(unseen+int64(tail), keptEvents))
 			continue
 		}
 		events, err := txn.DecodeList[protocol.Event](items[max(int64(len(items))-unseen, 0):])
