@@ -61,6 +61,9 @@ type span struct {
 }
 
 func markers(text string) (found []span) {
+	if !strings.Contains(text, markerStart) {
+		return nil
+	}
 	for _, at := range marker.FindAllStringSubmatchIndex(text, -1) {
 		found = append(found, span{at[0], at[1], text[at[2]:at[3]]})
 	}

@@ -27,7 +27,7 @@ func Markdown(s string) string {
 	math := strings.Count(line, "$") > 1
 	var out strings.Builder
 	done := 0
-	for _, span := range codeSpan.FindAllStringIndex(line, -1) {
+	for _, span := range codeSpans(line) {
 		escape(&out, line[done:span[0]], math)
 		if span[0] == done && done > 0 {
 			// Two spans that touch would read as one, with backticks in it.
@@ -43,6 +43,14 @@ func Markdown(s string) string {
 		text = text[:len(marker)-1] + `\` + text[len(marker)-1:]
 	}
 	return text
+}
+
+// codeSpans spares most lines the pattern, which is slow because a match can start at any letter.
+func codeSpans(line string) [][]int {
+	if !strings.ContainsAny(line, "`@") && !strings.Contains(line, "://") && !strings.Contains(strings.ToLower(line), "www.") {
+		return nil
+	}
+	return codeSpan.FindAllStringIndex(line, -1)
 }
 
 func escape(out *strings.Builder, text string, math bool) {

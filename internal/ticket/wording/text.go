@@ -4,6 +4,7 @@ package wording
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -43,6 +44,7 @@ var (
 	blockTag  = regexp.MustCompile(`^(?:</?(?:p|br|div|h[1-6]|ul|ol|li|details|summary)(?: [^<>\n]*)?/?>` +
 		`|\{(?:quote|panel)(?::(?:[^{}\n]*?title=([^{}|\n]*))?[^{}\n]*)?\})`)
 	fence       = regexp.MustCompile("```+[\\w+-]*|~~~+|\\{(?:code|noformat)(?::[^{}]*)?\\}")
+	fenceStarts = []string{"```", "~~~", "{code", "{noformat"}
 	headingMark = regexp.MustCompile(`^(?:[hH]([1-6])\.|(#{2,6}) )`)
 	logLine     = regexp.MustCompile(`^(?:at [\w$.<>/]+ ?\(|Caused by:|Traceback \(|File ".*", line |#\d+ +0x|\d+ +\S+ +0x|//|/\*|\$ ` +
 		`|\[?(?:ERROR|WARN|WARNING|INFO|DEBUG|FATAL|TRACE)\]|(?:ERROR|WARN|INFO|DEBUG|FATAL) |\[?\d[\d/.-]{7,9}[ T]\d\d:\d\d:\d\d` +
@@ -55,7 +57,7 @@ func Read(text string) Text {
 	inBlock := false
 	for raw := range strings.FieldsFuncSeq(visible(norm.NFKC.String(text)), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		from := 0
-		if strings.ContainsAny(raw, "`~{") {
+		if slices.ContainsFunc(fenceStarts, func(start string) bool { return strings.Contains(raw, start) }) {
 			for _, at := range fence.FindAllStringIndex(raw, -1) {
 				t.add(raw[from:at[0]], inBlock)
 				from, inBlock = at[1], !inBlock
