@@ -52,8 +52,7 @@ func run(ctx context.Context, subject string, command protocol.Command, getenv f
 	if err := cmp.Or(err, context.Cause(ctx)); err != nil {
 		return tool.Output{}, err
 	}
-	// One extra byte is kept, so that Answer can see that the output was over the limit.
-	stdout, stderr := &process.Output{Room: protocol.MaxOutputBytes + 1}, &process.Output{}
+	stdout, stderr := &process.Output{Room: protocol.MaxOutputBytes}, &process.Output{}
 	child, err := Start(subject, command.Program, v, stdout, stderr)
 	if err != nil {
 		return tool.Output{}, err
@@ -65,9 +64,9 @@ func run(ctx context.Context, subject string, command protocol.Command, getenv f
 	case err != nil:
 		return tool.Output{}, fmt.Errorf("%w%s", err, v.ErrorSuffix(output))
 	case code == 0:
-		return v.Answer(string(stdout.Start)), nil
+		return v.answerOf(stdout), nil
 	case strings.TrimSpace(output) == "":
-		output = v.Answer(string(stdout.Start)).Text
+		output = v.answerOf(stdout).Text
 	}
 	switch {
 	case code >= process.LeastSignalCode:

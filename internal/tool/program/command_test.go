@@ -92,7 +92,7 @@ func TestAStoppedCommandIsCutOff(t *testing.T) {
 func TestAnAnswerOverTheLimitIsShortened(t *testing.T) {
 	t.Parallel()
 	output, err := run(t.Context(), `head -c 17825792 /dev/zero | tr '\0' x`)
-	if text := output.Text; err != nil || len(text) > protocol.MaxOutputBytes ||
+	if text := output.Text; err != nil || len(text) > 1<<20 ||
 		!strings.HasSuffix(text, "x\n[shortened: the output is over the limit of 16 MiB]") {
 		t.Errorf("got %v and %d bytes, ending in %q", err, len(text), text[max(0, len(text)-80):])
 	}

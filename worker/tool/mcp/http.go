@@ -1,7 +1,9 @@
 package mcp
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptrace"
 
@@ -11,16 +13,22 @@ import (
 	"agentfleet/protocol"
 )
 
-const mostRedirects = 3
+const (
+	mostRedirects = 3
+	// largeReplyBytes is where a reply must wait for its turn, since the SDK makes several copies of each.
+	largeReplyBytes = 2 << 20
+)
 
 type httpLink struct {
 	sdk.Transport
 	network *http.Transport
 	headers map[string]string
+	// turn is full while a large reply is being read.
+	turn chan struct{}
 }
 
 func newHTTPLink(endpoint protocol.MCPEndpoint, variables program.Variables) *httpLink {
-	l := &httpLink{network: http.DefaultTransport.(*http.Transport).Clone(), headers: map[string]string{}}
+	l := &httpLink{network: http.DefaultTransport.(*http.Transport).Clone(), headers: map[string]string{}, turn: make(chan struct{}, 1)}
 	l.network.MaxIdleConnsPerHost = l.network.MaxIdleConns
 	for name, value := range endpoint.Headers {
 		l.headers[name] = variables.Fill(value)
@@ -62,7 +70,34 @@ func (l *httpLink) RoundTrip(request *http.Request) (*http.Response, error) {
 		d.sent.Store(false)
 	}
 	response.Body = http.MaxBytesReader(nil, response.Body, mostMessageBytes)
+	if request.Method == http.MethodPost && ctx.Value(deliveryKey{}) != nil {
+		response.Body = &queuedBody{ReadCloser: response.Body, call: ctx, turn: l.turn}
+	}
 	return response, nil
+}
+
+// queuedBody has a server's large replies read one at a time, as they are over stdio. A reply keeps its turn until its call ends.
+type queuedBody struct {
+	io.ReadCloser
+	call    context.Context
+	turn    chan struct{}
+	read    int
+	hasTurn bool
+}
+
+func (b *queuedBody) Read(p []byte) (int, error) {
+	if b.read > largeReplyBytes && !b.hasTurn {
+		select {
+		case b.turn <- struct{}{}:
+			b.hasTurn = true
+			context.AfterFunc(b.call, func() { <-b.turn })
+		case <-b.call.Done():
+			return 0, b.call.Err()
+		}
+	}
+	n, err := b.ReadCloser.Read(p)
+	b.read += n
+	return n, err
 }
 
 // rejectedUnread recognises the answers that a server gives before it looks at the call.

@@ -91,7 +91,8 @@ func (s *splitter) split(line []byte) {
 
 // send ignores the error of a closed pipe, since the session has ended by then.
 func (s *splitter) send(message []byte) {
-	_, _ = s.messages.Write(slices.Concat(bytes.TrimSpace(message), []byte("\n")))
+	_, _ = s.messages.Write(bytes.TrimSpace(message))
+	_, _ = s.messages.Write([]byte("\n"))
 }
 
 func mentionsRPC(text []byte) bool { return bytes.Contains(text, []byte(`"jsonrpc"`)) }
