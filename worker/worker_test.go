@@ -3,6 +3,7 @@ package worker_test
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,6 +52,33 @@ func TestAPanicFailsOnlyItsStep(t *testing.T) {
 	if batch.Cost-batch.EstimatedCost != f.Provider.Bill() || batch.EstimatedCost == 0 {
 		t.Errorf("the call that panicked should be charged as an estimate: %+v", batch.Summary)
 	}
+}
+
+// hanging answers as the adapter does once a call's time is up.
+type hanging struct{ calls *atomic.Int64 }
+
+func (h hanging) Call(context.Context, model.Request) (model.Reply, error) {
+	h.calls.Add(1)
+	return model.Reply{}, &model.Error{Class: model.Retry, Hung: true, MaybeBilled: true, Message: "it did not answer"}
+}
+
+func TestACallThatHangsIsMadeOnlyOnceMore(t *testing.T) {
+	t.Parallel()
+	const retrying = `steps: [{name: a, agent: first, retry: {max: 2, backoff_secs: 0}}]`
+	f, calls := fleettest.Start(t, fleettest.Options{Slots: -1}), &atomic.Int64{}
+	f.StartWorker(4, hanging{calls})
+	want := func(what string, count int64) {
+		if got := calls.Swap(0); got != count {
+			t.Errorf("%s made %d calls, want %d", what, got, count)
+		}
+	}
+	f.AwaitRun(f.Submit(retrying, "input"), protocol.Failed)
+	want("a single run", 2)
+	f.AwaitBatch(f.StartBatch(retrying, 1, 1), protocol.Counts{Total: 1, Failed: 1})
+	want("a batch of one", 2)
+	id := f.StartBatch(retrying, 20, 3)
+	rig.Eventually(t, "the batch to pause", func() bool { return f.BatchView(id).Status == protocol.Paused })
+	want("a batch with three slots", 4)
 }
 
 func TestAThrottledModelTakesNoSlotAndNoAttempt(t *testing.T) {

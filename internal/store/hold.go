@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"time"
 
 	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store/accounts"
@@ -26,6 +27,8 @@ type Hold struct {
 	Pilot bool `json:"pilot,omitempty"`
 	// Flex is copied from the Reservation.
 	Flex bool `json:"flex,omitempty"`
+	// Patience is how long the call may take. It is zero for a batched call, and only a hold that has it is counted in callsField.
+	Patience time.Duration `json:"patience,omitempty"`
 	// OnlyRun says that the work has no other run that does this step.
 	OnlyRun bool `json:"only_run,omitempty"`
 	// SchemaRefused says that an earlier call of the step had Settlement.SchemaRefused.

@@ -178,6 +178,9 @@ const (
 	batchedCallsField = "batched_calls"
 	batchedHeldField  = "batched_held"
 	awaitedField      = "awaited"
+	// callsField counts the work's model calls in flight, and lastCallField is when the latest began.
+	callsField    = "calls_in_flight"
+	lastCallField = "last_call"
 	// flexCallsField counts the work's flex calls in flight, and lastFlexField is when the latest began.
 	flexCallsField = "flex_calls"
 	lastFlexField  = "last_flex"

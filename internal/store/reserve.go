@@ -171,6 +171,9 @@ func (l *Lease) reserve(ctx context.Context, reservation Reservation) error {
 		return l.leaveToCourier(ctx, c, job, hold, reservation)
 	}
 	hold.Tokens, hold.Bucket = room.traffic.Admit(c.Change, model.Limits, tokens)
+	hold.Patience = model.Patience(hold.Call.OutputLimit, reservation.Flex)
+	c.Count(workKey(l.job.work), callsField, 1)
+	c.Write(engine.Raise{Key: workKey(l.job.work), Field: lastCallField, To: c.Now.UnixMicro()})
 	if job.Hold, hold.Flex = &hold, reservation.Flex; hold.Flex {
 		c.Count(workKey(l.job.work), flexCallsField, 1)
 		c.Write(engine.Raise{Key: workKey(l.job.work), Field: lastFlexField, To: c.Now.UnixMicro()})

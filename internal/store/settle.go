@@ -151,6 +151,9 @@ func (c *change) settle(id JobID, hold Hold, call protocol.Call, outcome string)
 	if hold.Tokens > 0 && !call.Estimated {
 		correction = budget.CountedTokens(hold.Limits, call.Usage, call.OutputLimit) - hold.Tokens
 	}
+	if hold.Patience > 0 {
+		c.Count(workKey(hold.work()), callsField, -1)
+	}
 	if hold.Flex {
 		c.Count(workKey(hold.work()), flexCallsField, -1)
 	}

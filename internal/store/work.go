@@ -28,6 +28,9 @@ type Work struct {
 	Stalled int
 	// Waiting is what one of its jobs waits for in a wait queue, if any job does.
 	Waiting string
+	// Calls counts the model calls in flight, and LastCallAt is when the latest began.
+	Calls      int64
+	LastCallAt time.Time
 	// FlexCalls counts the flex calls in flight, and LastFlexAt is when the latest began.
 	FlexCalls  int64
 	LastFlexAt time.Time
@@ -45,7 +48,7 @@ func workQuery(id string) engine.Hash {
 	return engine.Hash{Key: workKey(id), Fields: []string{
 		lifecycleField, pauseField, busyField, stalledRunsField, enqueuedField, lastWaitField, ownOverrunField, newResultsField,
 		overviewIntentsField, accounts.CapField, accounts.CapSpentField, accounts.CapHeldField, accounts.CapChangesField,
-		batchedCallsField, batchedHeldField, awaitedField, flexCallsField, lastFlexField,
+		batchedCallsField, batchedHeldField, awaitedField, callsField, lastCallField, flexCallsField, lastFlexField,
 	}}
 }
 
@@ -55,7 +58,7 @@ func decodeWork(id string, f *txn.Fields, now time.Time) Work {
 		Cap: f.Money(accounts.CapField), Spent: f.Money(accounts.CapSpentField), Held: f.Money(accounts.CapHeldField),
 		Overrun: f.Money(ownOverrunField), Busy: f.Int(busyField), Stalled: int(f.Int(stalledRunsField)), Now: now,
 		NewResults: f.Text(newResultsField) != "", OverviewIntents: f.Int(overviewIntentsField), CapChanges: accounts.CapChanges(f),
-		FlexCalls: f.Int(flexCallsField), LastFlexAt: f.Time(lastFlexField),
+		Calls: f.Int(callsField), LastCallAt: f.Time(lastCallField), FlexCalls: f.Int(flexCallsField), LastFlexAt: f.Time(lastFlexField),
 	}
 	if f.Int(enqueuedField) > 0 {
 		work.Waiting = f.Text(lastWaitField)

@@ -66,7 +66,7 @@ func (a *Attempt) blamed() error {
 	if ruled == nil || ruled.Verdict != breaker.Blame || ruled.Kind == breaker.BadAnswer || ruled.Kind == breaker.TooCostly {
 		return nil
 	}
-	return &failedError{message: ruled.Message, refused: ruled.Kind == breaker.Refused, overflow: ruled.Overflow}
+	return &failedError{message: ruled.Message, refused: ruled.Kind == breaker.Refused, overflow: ruled.Overflow, final: ruled.Hung}
 }
 
 func (a *Attempt) suspend(ctx context.Context, fault breaker.Fault, billed bool) error {
@@ -108,6 +108,9 @@ func (a *Attempt) react(ctx context.Context, fault *model.Error) error {
 	case fault.Class == model.Postpone:
 		pause.Reason = fmt.Sprintf("One call was turned away %d times in a row: %s", job.Refusals, fault.Message)
 		return a.Lease.Pause(ctx, pause)
+	case fault.Hung && job.Faults > breaker.HungTries:
+		// The step's further attempts would each wait as long again.
+		return &failedError{message: fault.Message, final: true}
 	case fault.Class != model.Fail && job.Faults <= breaker.QuickTries:
 		gap := breaker.QuickGap(job.Faults)
 		select {
@@ -160,5 +163,9 @@ func BreakerFault(fault *model.Error) breaker.Fault {
 	case fault.Class == model.Postpone:
 		kind = breaker.Overloaded
 	}
-	return breaker.Fault{Kind: kind, Status: fault.Status, Message: fault.Message, Overflow: fault.Overflow}
+	failure := breaker.Fault{Kind: kind, Status: fault.Status, Message: fault.Message, Overflow: fault.Overflow, Hung: fault.Hung}
+	if fault.Hung {
+		failure.Strikes = breaker.QuickTries - breaker.HungTries
+	}
+	return failure
 }

@@ -36,6 +36,8 @@ type Error struct {
 	Status int
 	// Overflow marks a request that the provider refused as too long.
 	Overflow bool
+	// Hung marks a Retry for which no reply came in time. Each further try costs that long again, and may be billed.
+	Hung bool
 	// NoCapacity marks a Postpone of the flex tier alone, which says nothing about the model's rate limits.
 	NoCapacity bool
 	// SchemaRefused marks a call in a batch that was refused for its enforced schema.

@@ -58,6 +58,8 @@ type Fault struct {
 	Message string `json:"message"`
 	// Overflow marks a request that the provider refused as too long.
 	Overflow bool `json:"overflow,omitempty"`
+	// Hung marks an Outage in which no reply came in time.
+	Hung bool `json:"hung,omitempty"`
 	// Batched is set if the call went in a provider batch.
 	Batched bool `json:"batched,omitempty"`
 	// Charged is set when the failure cost money.
@@ -111,7 +113,7 @@ func (f Fault) Paused(cause protocol.PauseCause) Fault {
 
 // MayBeWorkers reports whether one worker's key or network can cause the failure.
 func (f Fault) MayBeWorkers() bool {
-	return !f.Batched && (f.Kind == Outage || f.Kind == Refused && !f.Overflow)
+	return !f.Batched && !f.Hung && (f.Kind == Outage || f.Kind == Refused && !f.Overflow)
 }
 
 // Awaits says what a step with the fault waits for. It completes the sentence "waiting for …".
@@ -121,6 +123,8 @@ func (f Fault) Awaits() string {
 		return "the other tickets, since " + f.Ticket + " does not fit the cap"
 	case !f.Kind.transient():
 		return "another ticket to show whose fault this is: " + f.Message
+	case f.Hung:
+		return "one more call to show whether the provider has recovered: " + f.Message
 	case f.Charged:
 		return "the provider to recover, for up to 1 minute: " + f.Message
 	}

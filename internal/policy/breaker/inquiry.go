@@ -10,6 +10,8 @@ import (
 const (
 	// QuickTries is how often a call is repeated after a transient failure, before the failure ends the attempt.
 	QuickTries = 2
+	// HungTries is the same for a call that hung. It also bounds the probes of such an outage, since each takes minutes.
+	HungTries = 1
 	// throttledProbes last longer than a rate limit's minute, for a ticket that is alone in being throttled.
 	throttledProbes = 8
 	// sameTime is how far apart two calls may start, or fail, and still count as made at the same time.
@@ -155,6 +157,8 @@ func (c inquiry) mostProbes() int {
 		return newAddressProbes
 	case kind == Overloaded:
 		return overloadedProbes
+	case c.latest.Hung:
+		return HungTries
 	case c.latest.Charged:
 		return chargedProbes
 	}

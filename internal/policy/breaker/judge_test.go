@@ -36,6 +36,7 @@ func succeeded(seconds float64) func(*Suspect) {
 func rechecked(s *Suspect)             { s.Rechecked = true }
 func repeated(s *Suspect)              { s.Repeated = true }
 func swappedOut(s *Suspect)            { s.Admitted = false }
+func hung(s *Suspect)                  { s.Hung, s.Strikes = true, QuickTries-HungTries }
 func charged(s *Suspect)               { s.Charged = true }
 func strikes(n int) func(*Suspect)     { return func(s *Suspect) { s.Strikes = n } }
 func chances(n int) func(*Suspect)     { return func(s *Suspect) { s.Chances = n } }
@@ -104,6 +105,8 @@ func TestRulings(t *testing.T) {
 		"a lone one keeps a try for after an answer":       {busy(failing(Outage, 1, strikes(1))), ""},
 		"it is not blamed while no step ends well":         {busy(failing(Outage, 1, onlyAnswered, strikes(QuickTries), rechecked)), ""},
 		"charged probes run out soon":                      {idle(failing(Outage, 3, charged)).after(probed(chargedProbes)), "pause"},
+		"calls that hang get one probe":                    {idle(failing(Outage, 3, hung)), "retry 0"},
+		"and no second":                                    {idle(failing(Outage, 3, hung)).after(probed(HungTries)), "pause"},
 		"free ones go on":                                  {idle(failing(Outage, 3)).after(probed(chargedProbes)), "retry 0"},
 		"and run out too":                                  {idle(failing(Outage, 3)).after(probed(freeProbes)), "pause"},
 		"no pause comes while calls are in flight":         {busy(failing(Outage, 3)).after(probed(freeProbes)), ""},

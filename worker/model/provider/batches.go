@@ -186,7 +186,7 @@ func (c *Client) askBatches(ctx context.Context, request batchRequest, send batc
 }
 
 func (c *Client) sendToBatches(ctx context.Context, account *prompt, request batchRequest, send batchSender) *failure {
-	x, failed := c.newExchange(ctx, account, baseTimeout)
+	x, failed := c.newExchange(ctx, account, protocol.LeastPatience)
 	if failed != nil {
 		return failed
 	}

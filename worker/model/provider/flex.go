@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"net/http"
 	"regexp"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"agentfleet/protocol"
 )
-
-// flexWait is added to a flex call's time limit, since the call may wait in the provider's queue.
-const flexWait = 15 * time.Minute
 
 // If saysNoCapacity misses, the call waits as for a rate limit. If saysTier misses, the breaker pauses the work a little later.
 var (

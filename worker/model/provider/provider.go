@@ -16,6 +16,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -28,13 +29,7 @@ import (
 	"agentfleet/worker/model"
 )
 
-const (
-	// The time limit is only meant to end a call that has hung, so it is long enough for a model on a laptop's CPU.
-	baseTimeout     = 10 * time.Minute
-	timeoutPerToken = 250 * time.Millisecond
-
-	maxRefusedSchemas = 1024
-)
+const maxRefusedSchemas = 1024
 
 // adapters has an entry for each row of protocol.ProviderKinds. Each adapter's file adds its own entry.
 var adapters = map[protocol.ProviderKind]adapter{}
@@ -118,7 +113,7 @@ func (c *Client) ask(ctx context.Context, request *model.Request, p *prompt) (*m
 }
 
 func (c *Client) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
-	x, failed := c.newExchange(ctx, p, baseTimeout+time.Duration(p.maxOutput)*timeoutPerToken)
+	x, failed := c.newExchange(ctx, p, p.model.Patience(p.maxOutput, p.flex))
 	if failed != nil {
 		return nil, failed
 	}
@@ -136,7 +131,9 @@ func (c *Client) send(ctx context.Context, p *prompt) (*model.Reply, *failure) {
 	if generated != nil {
 		return x.reply(generated, p), nil
 	}
-	return nil, x.explain(ctx, err)
+	failed = x.explain(ctx, err)
+	failed.Hung = x.refusal == nil && errors.Is(context.Cause(ctx), errHung)
+	return nil, failed
 }
 
 // newExchange prepares one request to the prompt's model and workspace.
@@ -152,9 +149,6 @@ func (c *Client) newExchange(ctx context.Context, p *prompt, timeout time.Durati
 	if strings.ContainsFunc(p.workspace, unfitForHeader) {
 		return nil, newFailure(model.Unequipped, "%s holds a line break or another character that no id has; copy the id again",
 			provider.Kind.Spec().Vendor.WorkspaceEnv)
-	}
-	if p.flex {
-		timeout += flexWait
 	}
 	return &exchange{transport: c.transport, model: p.model, credential: credential, workspace: p.workspace, flex: p.flex, timeout: timeout}, nil
 }
