@@ -80,6 +80,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	loops.Go(func() { d.repeat(ctx, "checking the queue", nil, d.queueWatcher()) })
 	loops.Go(func() { d.repeat(ctx, "freeing old idempotency keys", nil, d.expireKeys) })
 	loops.Go(func() { d.repeat(ctx, "keeping the budgets", nil, d.syncBudgets) })
+	loops.Go(func() { d.repeat(ctx, "deleting unused metrics", nil, d.pruneMetrics) })
 	if d.config.Retention > 0 {
 		loops.Go(func() { d.repeat(ctx, "deleting old work", nil, d.expire) })
 	}

@@ -98,6 +98,18 @@ func (s Scrape) AddStored(name []string, value int64) {
 	}
 }
 
+// Group names the stored counters that come and go together: those of one metric with the same names from definitions.
+// It is empty for a metric with no such names, whose series are few. A counter that another release wrote is a group by itself.
+func Group(name []string) string {
+	if metric := fleetMetrics[name[0]]; metric != nil {
+		if metric.named() == 0 {
+			return ""
+		}
+		name = name[:min(1+metric.named(), len(name))]
+	}
+	return strings.Join(name, "\x00")
+}
+
 // Expect adds a zero for each counter and gauge that running these definitions would change. Without an earlier zero,
 // Prometheus's increase() misses a series' first increment.
 func (s Scrape) Expect(definitions *protocol.Snapshot) {
