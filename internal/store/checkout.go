@@ -45,10 +45,19 @@ func (s *Store) readEdit(ctx context.Context, run string) (edit protocol.Edit, c
 // Checkout reads the run's checkout, and reports whether this lease's step has edited it. The lease's next edit or check
 // is saved only if no other step has saved one since.
 func (l *Lease) Checkout(ctx context.Context) (edit protocol.Edit, edited bool, err error) {
-	if edit, l.changes, err = l.store.readEdit(ctx, l.Run.ID); err != nil {
+	if l.changes, _, err = l.store.DB.Hash(ctx, workKey(l.Run.ID), changesField); err != nil {
 		return edit, false, err
 	}
-	return edit, slices.ContainsFunc(changesIn(l.changes), func(change protocol.Change) bool { return change.Step == l.Task.Step }), nil
+	// A tree has only one patch, so the patches are read only after another step has changed the tree.
+	if latest := latestChange(l.changes); latest.Tree == l.edit.Tree {
+		l.edit.Change, err = latest, l.changes.Err
+	} else if edit, l.changes, err = l.store.readEdit(ctx, l.Run.ID); err == nil {
+		l.edit = edit
+	}
+	if err != nil {
+		return edit, false, err
+	}
+	return l.edit, slices.ContainsFunc(changesIn(l.changes), func(change protocol.Change) bool { return change.Step == l.Task.Step }), nil
 }
 
 func (l *Lease) saveEdit(c *change, edit protocol.Edit) {
@@ -58,6 +67,7 @@ func (l *Lease) saveEdit(c *change, edit protocol.Edit) {
 	}
 	c.replaceChanges(l.Run.ID, l.changes, append(withoutSteps(changesIn(l.changes), edit.Step), edit.Change))
 	txn.SetJSON(c.Change, patchesKey(l.Run.ID), edit.Step, edit.Patch)
+	l.edit = edit
 }
 
 // SaveCheck saves a check of the checkout as Checkout read it, with the message that tells the agent of a failure.

@@ -54,6 +54,8 @@ type Lease struct {
 	signals []protocol.Signal
 	// changes has the run's changesField as Checkout last read it.
 	changes *txn.Fields
+	// edit is the latest that the lease has read or made, whether or not it was saved.
+	edit protocol.Edit
 }
 
 func (s *Store) newLease(id JobID, term time.Duration, log *slog.Logger) *Lease {
