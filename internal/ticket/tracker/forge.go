@@ -45,8 +45,6 @@ type PullRequest struct {
 	Number      int
 	URL         string
 	Open, Draft bool
-	// Head is a commit's id. GitLab may leave it empty for a moment after opening.
-	Head string
 	// Base is a branch.
 	Base string
 	Body string

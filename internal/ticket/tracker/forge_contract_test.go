@@ -169,9 +169,9 @@ func checkLifeOfABranch(t *testing.T, c clone, f *Forge) {
 		t.Errorf("before the push, got %v", err)
 	}
 
-	head := c.push(t, branch)
+	c.push(t, branch)
 	first := openDraft(t, f, branch, "Fix the cart", "First")
-	if want := (PullRequest{Number: 1, URL: first.URL, Open: true, Draft: true, Head: head, Base: "main", Body: "First"}); first != want ||
+	if want := (PullRequest{Number: 1, URL: first.URL, Open: true, Draft: true, Base: "main", Body: "First"}); first != want ||
 		!strings.HasPrefix(first.URL, strings.TrimSuffix(c.remote, ".git")) {
 		t.Errorf("got %+v, want %+v", first, want)
 	}

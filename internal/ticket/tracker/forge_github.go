@@ -50,7 +50,6 @@ type gitHubPull struct {
 type gitHubEnd struct {
 	Label string `json:"label"`
 	Ref   string `json:"ref"`
-	SHA   string `json:"sha"`
 	// Repository is null for a fork that has been deleted.
 	Repository struct {
 		ID int64 `json:"id"`
@@ -66,7 +65,7 @@ func readGitHubPull(raw json.RawMessage) (p gitHubPull) {
 
 func (p gitHubPull) pull(branch string) pull {
 	return pull{
-		PullRequest: PullRequest{Number: p.Number, URL: p.URL, Open: p.State == "open", Draft: p.Draft, Head: p.Head.SHA, Base: p.Base.Ref, Body: p.Body},
+		PullRequest: PullRequest{Number: p.Number, URL: p.URL, Open: p.State == "open", Draft: p.Draft, Base: p.Base.Ref, Body: p.Body},
 		branch:      branch, fromFork: p.Head.Repository != p.Base.Repository,
 	}
 }

@@ -49,7 +49,6 @@ func readMergeRequest(raw json.RawMessage) pull {
 		URL           string `json:"web_url"`
 		State         string `json:"state"`
 		Draft         bool   `json:"draft"`
-		SHA           string `json:"sha"`
 		Description   string `json:"description"`
 		Source        string `json:"source_branch"`
 		Target        string `json:"target_branch"`
@@ -62,7 +61,7 @@ func readMergeRequest(raw json.RawMessage) pull {
 	// A merge request is locked while it is being merged, and is open again if the merge fails.
 	open := m.State == "opened" || m.State == "locked"
 	return pull{
-		PullRequest: PullRequest{Number: m.Number, URL: m.URL, Open: open, Draft: m.Draft, Head: m.SHA, Base: m.Target, Body: m.Description},
+		PullRequest: PullRequest{Number: m.Number, URL: m.URL, Open: open, Draft: m.Draft, Base: m.Target, Body: m.Description},
 		branch:      m.Source, fromFork: m.SourceProject != m.TargetProject,
 	}
 }

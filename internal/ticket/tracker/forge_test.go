@@ -112,7 +112,9 @@ func TestTheFakesTakeALargePushOnlyWithTheToken(t *testing.T) {
 		rand.Read(noise)
 		rig.Must(t, os.WriteFile(filepath.Join(c.dir, "noise"), noise, 0o644))
 		c.git(t, "add", "noise")
-		opened.Head = c.push(t, "fix")
+		if head := c.push(t, "fix"); !strings.HasPrefix(c.git(t, "ls-remote", fake.CloneURL, "fix"), head) {
+			t.Error("the branch is not at the pushed commit")
+		}
 		wantListed(t, f, "fix", opened)
 		c.token = "wrong"
 		if c.command("ls-remote", fake.CloneURL).Run() == nil {
