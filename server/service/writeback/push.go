@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"agentfleet/internal/contain"
 	"agentfleet/internal/repository"
 	"agentfleet/internal/store/posting"
 	"agentfleet/internal/store/txn"
@@ -166,7 +167,11 @@ func (a *application) makeCommit(ctx context.Context) (goOn bool, _ error) {
 	defer close(left)
 	run, remote, message := a.run.ID, a.remote, fmt.Sprintf("%s\n\nAgentfleet-Run: %s\n", a.view.PullRequest.Title, a.run.ID)
 	go func() {
-		commit, err := a.repositories.Commit(context.WithoutCancel(ctx), remote, edit, message)
+		var commit *repository.Commit
+		err := contain.Run(func() (err error) {
+			commit, err = a.repositories.Commit(context.WithoutCancel(ctx), remote, edit, message)
+			return err
+		})
 		select {
 		case made <- outcome{commit, err}:
 		case <-left:
