@@ -180,8 +180,8 @@ func viewOfRun(run *store.Run, snapshot *protocol.Snapshot, waits waits) protoco
 	view.Vars, view.Corrections = run.Corrected(answer)
 	view.ToolFailures = state.ToolFailures(plan)
 	view.Approvals, view.Artifacts = addBackground(run.Approvals(), run, snapshot), run.Artifacts()
-	view.Change = writeback.ChangeOf(run, snapshot)
-	view.Write, view.Waiting = writeback.StateOf(run, plan), waits.ofRun(run, plan)
+	view.Change, view.Write = writeback.ViewOf(run, snapshot)
+	view.Waiting = waits.ofRun(run, plan)
 	if view.Status == protocol.Skipped && run.Ticket != nil {
 		view.SkipReason = cmp.Or(run.SkipReason, ticket.Restriction(*run.Ticket))
 	}

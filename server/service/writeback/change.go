@@ -98,29 +98,32 @@ func titleOf(run *store.Run) string {
 	return strings.TrimSpace(comment.Subject(key) + " " + title)
 }
 
-// ChangeOf gives a run's change without its diff, or nil if the run has changed nothing.
-func ChangeOf(run *store.Run, snapshot *protocol.Snapshot) *protocol.ChangeView {
+// ViewOf gives a run's change without its diff, or nil if the run has changed nothing, and what StateOf gives.
+func ViewOf(run *store.Run, snapshot *protocol.Snapshot) (*protocol.ChangeView, *protocol.WriteState) {
+	change, states := changeOf(run, snapshot), statesOf(run, snapshot.Plan.Of(run.Run))
+	if len(states) > 0 && states[0].Kind == protocol.WriteChange {
+		change.Write = new(states[0])
+	}
+	return change, firstOpen(states)
+}
+
+func changeOf(run *store.Run, snapshot *protocol.Snapshot) *protocol.ChangeView {
 	change := run.Change
 	if change.IsEmpty() {
 		return nil
 	}
 	name, git := snapshot.Toolbox.WritableRepository()
-	view := &protocol.ChangeView{
+	return &protocol.ChangeView{
 		Run: run.ID, Key: run.Key, Resource: name, Remote: git.Remote, Base: git.Base, Branch: repository.Branch(cmp.Or(run.Key, run.ID)),
 		Change: change, NotStaged: notStaged(run),
 	}
-	if d := changeDraftOf(run, snapshot.Plan.Of(run.Run)); d != nil {
-		view.Write = new(d.record().WriteState)
-	}
-	return view
 }
 
 // describeChange fills in the write of a change.
 func (wr *Writer) describeChange(w *write, snapshot *protocol.Snapshot) {
 	_, git := snapshot.Toolbox.WritableRepository()
 	view := &w.view
-	view.Change, view.PullRequest = ChangeOf(w.run, snapshot), &protocol.PullRequest{Title: titleOf(w.run), Body: comment.ForPullRequest(w.text)}
-	view.Change.Write = nil
+	view.Change, view.PullRequest = changeOf(w.run, snapshot), &protocol.PullRequest{Title: titleOf(w.run), Body: comment.ForPullRequest(w.text)}
 	view.Target, view.Title = git.Remote, cmp.Or(view.Title, view.PullRequest.Title)
 	var err error
 	if w.remote, err = repository.NewRemote(git, wr.getenv); err != nil {

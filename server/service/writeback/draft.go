@@ -115,11 +115,20 @@ func (d *draft) record() posting.Record {
 }
 
 // StateOf gives the status of a run's write, or nil if it has none. Of two writes, it gives the first that is open.
-func StateOf(run *store.Run, plan protocol.Plan) (state *protocol.WriteState) {
+func StateOf(run *store.Run, plan protocol.Plan) *protocol.WriteState {
+	return firstOpen(statesOf(run, plan))
+}
+
+func statesOf(run *store.Run, plan protocol.Plan) (states []protocol.WriteState) {
 	for _, d := range draftsOf(run, plan) {
-		if next := d.record().WriteState; state == nil || !state.Status.Open() && next.Status.Open() {
-			state = &next
-		}
+		states = append(states, d.record().WriteState)
 	}
-	return state
+	return states
+}
+
+func firstOpen(states []protocol.WriteState) *protocol.WriteState {
+	if len(states) == 0 {
+		return nil
+	}
+	return &states[max(slices.IndexFunc(states, func(state protocol.WriteState) bool { return state.Status.Open() }), 0)]
 }
