@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"agentfleet/config"
-	"agentfleet/internal/policy/budget"
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/text/humanize"
@@ -60,9 +59,7 @@ func (a *Attempt) tryModel(ctx, leased context.Context, check protocol.DoctorChe
 		{Role: protocol.RoleSystem, Text: "This is a test of the connection."}, {Role: protocol.RoleUser, Text: "Answer with the word OK."},
 	}}
 	var err error
-	request.MaxOutputTokens, err = a.Lease.Reserve(ctx, store.Reservation{Model: request.Model, Prompt: request.Messages, Ask: budget.Ask{
-		Price: request.Model.Price, InputBound: request.InputBound(), MinOutput: model.MinOutputTokens, MaxOutput: request.Model.MaxOutputTokens,
-	}})
+	request.MaxOutputTokens, err = a.Lease.Reserve(ctx, reservationFor(&request, request.Messages, math.MaxInt64))
 	if limit, ok := errors.AsType[*store.LimitError](err); ok {
 		budgets, err := accounts.Budgets(ctx, a.Store.DB)
 		return check.Ended(protocol.CheckFailed, limit.Advise(protocol.Pause{Cause: limit.Cause, Reason: limit.Reason()}, budgets, false).Reason), err

@@ -17,10 +17,7 @@ import (
 // reserve takes the call's hold, and gives the request the output limit that the hold covers. A call that goes in a
 // provider batch ends the lease instead.
 func (a *Attempt) reserve(ctx context.Context, request *model.Request, prompt []protocol.Message, tokensLeft int64) error {
-	reservation := store.Reservation{Model: request.Model, Prompt: prompt, Cacheable: request.Cacheable(), Ask: budget.Ask{
-		Price: request.Model.Price, InputBound: request.InputBound(), MinOutput: model.MinOutputTokens,
-		MaxOutput: min(request.Model.MaxOutputTokens, max(tokensLeft, model.MinOutputTokens)),
-	}}
+	reservation := reservationFor(request, prompt, tokensLeft)
 	switch a.tier() {
 	case protocol.TierBatch:
 		reservation.Batched = &store.BatchedRequest{Model: request.Model, Messages: request.Messages, Schema: request.Schema, AnswerOnly: request.AnswerOnly}
@@ -43,6 +40,13 @@ func (a *Attempt) reserve(ctx context.Context, request *model.Request, prompt []
 	hold := a.Lease.Job().Hold
 	request.Lone, request.SchemaRefused = hold.OnlyRun && a.Lease.Run.Recall == nil && !a.inPart, hold.SchemaRefused
 	return nil
+}
+
+func reservationFor(request *model.Request, prompt []protocol.Message, tokensLeft int64) store.Reservation {
+	return store.Reservation{Model: request.Model, Prompt: prompt, Cacheable: request.Cacheable(), Ask: budget.Ask{
+		Price: request.Model.Price, InputBound: request.InputBound(), MinOutput: model.MinOutputTokens,
+		MaxOutput: min(request.Model.MaxOutputTokens, max(tokensLeft, model.MinOutputTokens)),
+	}}
 }
 
 // stopAt fails the step at its own budget, and pauses the work at any other limit. In a batch, an outsized
