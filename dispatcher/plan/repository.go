@@ -37,22 +37,29 @@ var (
 func (t *toolbox) makeCheckouts() {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(t.checkouts))) {
 		entry := t.ws.Tools.Resources[name]
-		switch git := guessCommands(entry.Path); {
+		switch {
 		case len(entry.Problems)+len(entry.Unfit) > 0, entry.Git != nil && entry.Writable:
 		case entry.Git != nil:
 			t.problems.Add(entry.Position, "this work changes the resource %s; give it writable: true and its tests' command, such as check: [make, test]", name)
 		case !isRepository(entry.Path):
 			t.problems.Add(entry.Position, "this work changes a git repository, and %s is not the top of one; work in a repository, or add this line to tools.yaml: %s",
 				entry.Path, resourceLine(name, "https://git.example.com/shop/api.git", "token_env: GIT_TOKEN, "))
-		case git == nil:
-			t.problems.Add(entry.Position, "this work needs the command that tests %s; add this line to tools.yaml, with your own commands: %s",
-				entry.Path, resourceLine(name, entry.Path, ""))
 		default:
-			t.reached.Resources[name] = protocol.Resource{Git: git, Writable: true}
-			t.notices.Add(config.Position{}, "each run works on a checkout of the last commit of %s, which is checked with `%s`; "+
-				"tools.yaml can name other commands, or a URL for pull requests", entry.Path, humanize.Command(git.Check))
+			t.makeCheckout(name, entry)
 		}
 	}
+}
+
+func (t *toolbox) makeCheckout(name string, entry config.Resource) {
+	git := guessCommands(entry.Path)
+	if git == nil {
+		t.problems.Add(entry.Position, "this work needs the command that tests %s; add this line to tools.yaml, with your own commands: %s",
+			entry.Path, resourceLine(name, entry.Path, ""))
+		return
+	}
+	t.reached.Resources[name] = protocol.Resource{Git: git, Writable: true}
+	t.notices.Add(config.Position{}, "each run works on a checkout of the last commit of %s, which is checked with `%s`; "+
+		"tools.yaml can name other commands, or a URL for pull requests", entry.Path, humanize.Command(git.Check))
 }
 
 func resourceLine(name, remote, more string) string {
