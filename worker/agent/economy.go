@@ -8,6 +8,7 @@ import (
 
 	"agentfleet/internal/policy/breaker"
 	"agentfleet/internal/store"
+	"agentfleet/internal/text/humanize"
 	"agentfleet/protocol"
 	"agentfleet/worker/model"
 )
@@ -92,7 +93,7 @@ func (a *Attempt) awaitCapacity(ctx context.Context, fault *model.Error) error {
 		return a.Lease.Pause(ctx, protocol.Pause{Cause: protocol.PauseProvider, Reason: "The flex tier has had no capacity for a day: " + fault.Message})
 	}
 	gap := min(max(firstCapacityGap, now.Sub(since), fault.RetryAfter), longestCapacityGap)
-	reason := fmt.Sprintf("flex capacity at %s, since %s UTC", a.agent.Model.Name(), since.Format("Jan 2 15:04"))
+	reason := fmt.Sprintf("flex capacity at %s, %s", a.agent.Model.Name(), humanize.Since(since))
 	return a.Lease.Delay(ctx, reason, gap+rand.N(gap/4))
 }
 

@@ -3,6 +3,7 @@ package humanize
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"agentfleet/protocol"
 )
@@ -71,3 +72,6 @@ func Savings(work protocol.Summary) (sentences []string) {
 	}
 	return sentences
 }
+
+// Since says when a wait began. It has the day, since economy work can wait for more than one.
+func Since(start time.Time) string { return "since " + start.UTC().Format("Jan 2 15:04 UTC") }
