@@ -195,7 +195,9 @@ func (s *shop) wantNothingStaged(run protocol.RunView) {
 // wantKeptSecret searches all that the models were sent and the store holds, and the patch, which the store has in base64.
 func (s *shop) wantKeptSecret(run protocol.RunView, secrets ...string) {
 	s.T.Helper()
-	edit, err := s.Store.Edit(s.Ctx, run.ID)
+	record, err := s.Store.Run(s.Ctx, run.ID)
+	s.Check(err)
+	edit, err := s.Store.Edit(s.Ctx, record)
 	s.Check(err)
 	stored := s.Redis.Do("EVAL", `local all = {} for _, key in ipairs(redis.call("KEYS", "*")) do
 		local kind = redis.call("TYPE", key).ok
