@@ -67,10 +67,12 @@ func (d *Dispatcher) gather(ctx context.Context, batch *store.Batch) (*protocol.
 	}
 	input := &protocol.BatchInput{Facts: *facts}
 	for run, err := range d.store.TicketRuns(ctx, batch, protocol.Page{Limit: batch.Counts.Total}) {
-		if err != nil {
+		switch {
+		case run == nil:
 			return nil, err
-		}
-		if run.State.Status != protocol.Skipped {
+		case err != nil:
+			input.Results = append(input.Results, run.Unreadable())
+		case run.State.Status != protocol.Skipped:
 			result := StateOf(run).Result(snapshot.Plan.Of(run.Run))
 			result.Vars, _ = run.Corrected(result.Vars)
 			input.Results = append(input.Results, result)

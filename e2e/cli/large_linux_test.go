@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"syscall"
 	"testing"
 
+	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 )
 
@@ -50,6 +52,45 @@ func TestReportsOnALargeBatchFitInMemory(t *testing.T) {
 				t.Errorf("that is over %d MB", mostReportMB)
 			}
 		})
+	}
+	t.Run("serve", func(t *testing.T) {
+		w := w
+		w.T = t
+		w.measureServer(id)
+	})
+}
+
+// measureServer has one server answer each request in turn, so each peak includes the earlier ones.
+func (w workspace) measureServer(id string) {
+	const token = "a-token-that-is-long-enough-for-a-server"
+	address := rig.Address(w)
+	server := w.with("AGENTFLEET_LISTEN="+address, "AGENTFLEET_TOKEN="+token).start("serve")
+	server.AwaitOutput("msg=ready")
+	jar, err := cookiejar.New(nil)
+	w.check(err)
+	send := func(method, path string) {
+		request, err := http.NewRequestWithContext(w.Context(), method, "http://"+address+path, strings.NewReader("token="+token))
+		w.check(err)
+		request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/x-www-form-urlencoded"}}
+		reply, err := (&http.Client{Jar: jar}).Do(request)
+		w.check(err)
+		defer reply.Body.Close()
+		size, err := io.Copy(io.Discard, reply.Body)
+		w.check(err)
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID()))
+		w.check(err)
+		var peak int64
+		_, rest, _ := strings.Cut(string(status), "VmHWM:")
+		_, err = fmt.Sscan(rest, &peak)
+		w.check(err)
+		peak = peak * 1024 / 1e6
+		if w.Logf("%d MB after %d bytes of %s", peak, size, path); peak > mostReportMB || reply.StatusCode != http.StatusOK {
+			w.Errorf("got %s, and want at most %d MB", reply.Status, mostReportMB)
+		}
+	}
+	send(http.MethodPost, "/sign-in")
+	for _, path := range []string{"/batches/ID/report/json", "/batches/ID/findings", "/batches/ID/report/html", "/v1/batches/ID"} {
+		send(http.MethodGet, strings.ReplaceAll(path, "ID", id))
 	}
 }
 

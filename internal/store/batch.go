@@ -80,7 +80,8 @@ func (s *Store) OpenRuns(ctx context.Context, batch string, limit int) ([]string
 // RunsPerRead keeps each read short, since the store serves no other request during a read.
 const RunsPerRead = 100
 
-// TicketRuns reads a page of the runs of a batch's tickets, in order.
+// TicketRuns reads a page of the runs of a batch's tickets, in order. A damaged run comes together with its Damage, and the others
+// follow it. Any other error comes with no run.
 func (s *Store) TicketRuns(ctx context.Context, batch *Batch, page protocol.Page) iter.Seq2[*Run, error] {
 	return func(yield func(*Run, error) bool) {
 		done := min(page.Offset, batch.Counts.Total)
@@ -90,13 +91,13 @@ func (s *Store) TicketRuns(ctx context.Context, batch *Batch, page protocol.Page
 				done++
 				ids = append(ids, protocol.TicketRunID(batch.ID, done))
 			}
-			runs, err := s.Runs(ctx, ids)
+			runs, err := s.RunsToList(ctx, ids)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
 			for _, run := range runs {
-				if !yield(run, nil) {
+				if !yield(run, run.Damage()) {
 					return
 				}
 			}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -143,13 +142,13 @@ func (s *Store) RunOf(ctx context.Context, work, id string) (*Run, error) {
 	return run, run.Stored.Err
 }
 
-// LatestRuns reads a page of a team's runs that have started, newest first.
+// LatestRuns reads a page of a team's runs that have started, newest first. Some may be damaged.
 func (s *Store) LatestRuns(ctx context.Context, team string, page protocol.Page) ([]*Run, error) {
 	ids, err := s.DB.Members(ctx, engine.Range{Key: txn.TeamKey(runsKey, team), Offset: page.Offset, Limit: page.Limit, Descending: true})
 	if err != nil {
 		return nil, err
 	}
-	return s.Runs(ctx, ids)
+	return s.RunsToList(ctx, ids)
 }
 
 // TicketRunIDs lists a team's latest runs on the ticket with a key, newest first.
@@ -159,20 +158,13 @@ func (s *Store) TicketRunIDs(ctx context.Context, team, key string, limit int) (
 
 // Runs reads runs in order, and leaves out those that do not exist.
 func (s *Store) Runs(ctx context.Context, ids []string) ([]*Run, error) {
-	runs, err := s.readRuns(ctx, ids)
-	if err == nil {
-		err = s.readStandings(ctx, runs)
-	}
-	if err != nil {
-		return nil, err
-	}
-	runs = slices.DeleteFunc(runs, func(run *Run) bool { return run.Stored.Err == nil && !run.Work.Lifecycle.Visible() })
+	runs, err := s.RunsToList(ctx, ids)
 	for _, run := range runs {
-		if run.Stored.Err != nil {
-			return nil, run.Stored.Err
+		if err := run.Damage(); err != nil {
+			return nil, err
 		}
 	}
-	return runs, nil
+	return runs, err
 }
 
 // readRuns gives a run for each id, even if it is missing, damaged, or in a batch that users do not see.

@@ -75,14 +75,12 @@ var getBatch = declareHandler[none, protocol.BatchView](route{
 		return nil
 	}
 	r.w.Write([]byte(`,"tickets":[`))
-	encoder := json.NewEncoder(r.w)
+	encoder, separator := json.NewEncoder(r.w), ""
 	for offset := 0; offset < batch.Counts.Total; offset += maxPage {
 		tickets, err := r.Service.BatchTickets(r.ctx, r.who, batch.ID, protocol.Page{Offset: offset, Limit: maxPage})
 		for i := 0; err == nil && i < len(tickets); i++ {
-			if offset+i > 0 {
-				r.w.Write([]byte{','})
-			}
-			err = encoder.Encode(tickets[i])
+			r.w.Write([]byte(separator))
+			separator, err = ",", encoder.Encode(tickets[i])
 		}
 		if err != nil {
 			// The status is already sent. Only a broken connection can now show the client that the list is incomplete.

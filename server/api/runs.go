@@ -45,8 +45,8 @@ var getArtifact = declare(route{id: "getArtifact", pattern: "GET /v1/runs/{id}/a
 
 var watchRun = declareEvents(route{id: "watchRun", pattern: "GET /v1/runs/{id}/events", summary: "Follow a run until it ends or pauses"},
 	func(r request) (protocol.Progress, error) {
-		run, err := readRun(r)
-		return protocol.Progress{Summary: run.Summary}, err
+		summary, err := r.Service.RunProgress(r.ctx, r.who, r.id)
+		return protocol.Progress{Summary: summary}, err
 	})
 
 var resumeRun = declareWithBody(route{id: "resumeRun", pattern: "POST /v1/runs/{id}/resume", summary: "Go on with a paused run"},

@@ -31,11 +31,14 @@ func (s *Service) Approvals(ctx context.Context, who Principal, page protocol.Pa
 	for i, question := range open {
 		ids[i] = question.Run
 	}
-	runs, err := s.store.Runs(ctx, ids)
+	runs, err := s.store.RunsToList(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
 	for _, run := range runs {
+		if run.Damage() != nil {
+			continue
+		}
 		snapshot, err := s.store.Snapshot(ctx, run.Snapshot)
 		if err != nil {
 			return nil, err

@@ -77,8 +77,15 @@ func (s *Service) BatchTickets(ctx context.Context, who Principal, id string, pa
 	}
 	views, enums, waits := []protocol.TicketView{}, enumVars(snapshot.Plan), s.waits(ctx)
 	for run, err := range s.store.TicketRuns(ctx, batch, page) {
-		if err != nil {
+		if run == nil {
 			return nil, err
+		}
+		if err != nil {
+			lost := run.Unreadable()
+			views = append(views, protocol.TicketView{
+				Key: lost.Key, Title: lost.Title, Run: run.ID, Status: lost.Status, Vars: protocol.Vars{}, Error: lost.Error, Unreadable: true, Cost: run.Spend().Cost,
+			})
+			continue
 		}
 		state, plan := dispatcher.StateOf(run), snapshot.Plan.Of(run.Run)
 		vars, byModel := state.Vars(plan)

@@ -48,10 +48,10 @@ func (s *Service) readToCompare(
 		enums[name] = enums[name] || isEnum
 	}
 	for run, err := range s.store.TicketRuns(ctx, batch, protocol.Page{Limit: batch.Counts.Total}) {
-		if err != nil {
+		if run == nil {
 			return view, err
 		}
-		if status := run.State.Status; status.Answered() || status == protocol.Failed {
+		if status := run.State.Status; err == nil && (status.Answered() || status == protocol.Failed) {
 			result := dispatcher.StateOf(run).Result(snapshot.Plan.Of(run.Run))
 			results.Add(evaluation.Result{
 				Key: run.Key, Title: result.Title, Run: run.ID, Fingerprint: ticket.Fingerprint(*run.Ticket), Status: status,

@@ -65,8 +65,13 @@ func (s *Service) SpoolBatch(ctx context.Context, who Principal, id string) (*sp
 
 func (s *Service) overview(ctx context.Context, batch *store.Batch) (*protocol.Overview, error) {
 	view := &protocol.Overview{Status: protocol.Skipped, Vars: protocol.Vars{}}
+	id := protocol.OverviewRunID(batch.ID)
 	run, plan, err := s.overviewRun(ctx, batch.ID)
 	if err != nil {
+		if runs, _ := s.store.RunsToList(ctx, []string{id}); len(runs) == 1 && runs[0].Damage() != nil {
+			view.Run, view.Status, view.Error = id, protocol.Failed, runs[0].Unreadable().Error
+			return view, nil
+		}
 		return nil, err
 	}
 	if run != nil {

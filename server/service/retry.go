@@ -150,8 +150,11 @@ func (s *Service) choose(ctx context.Context, batch *store.Batch, request protoc
 	var chosen []dispatcher.Candidate
 	var known []string
 	for run, err := range s.store.TicketRuns(ctx, batch, protocol.Page{Limit: batch.Counts.Total}) {
-		if err != nil {
+		if run == nil || err != nil && missing[ticket.Fold(run.Unreadable().Key)] {
 			return nil, err
+		} else if err != nil {
+			// A damaged run cannot be retried, and must not keep the others from it.
+			continue
 		}
 		status, key := run.State.Status, ticket.Fold(run.Key)
 		known = append(known, run.Key)

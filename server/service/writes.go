@@ -65,8 +65,11 @@ func (s *Service) BatchWrites(ctx context.Context, who Principal, id string, pag
 		return nil, err
 	}
 	for run, err := range s.store.TicketRuns(ctx, batch, page) {
-		if err != nil {
+		if run == nil {
 			return nil, err
+		} else if err != nil {
+			// A damaged run's write cannot be applied, and the batch's report names the run.
+			continue
 		}
 		writes, err := s.writer.Writes(ctx, run)
 		if err != nil {

@@ -116,6 +116,9 @@ func (r *Runner) resultOf(ctx context.Context, id string) (text string, atRest b
 		batch, err := r.Service.GetBatch(ctx, service.Process, id)
 		return describeBatch(batch), batch.AtRest(), err
 	}
+	if progress, err := r.Service.RunProgress(ctx, service.Process, id); err != nil || !progress.AtRest() {
+		return "", false, err
+	}
 	run, err := r.Service.GetRun(ctx, service.Process, id)
 	lines := []string{headline("Run", run.Summary) + " In full: agentfleet run show " + id, run.Error}
 	if run.Status.Answered() && !run.DryRun {

@@ -93,6 +93,5 @@ func (r *Runner) progress(ctx context.Context, who service.Principal, id string)
 		batch, err := r.Service.GetBatch(ctx, who, id)
 		return batch.Summary, err
 	}
-	run, err := r.Service.GetRun(ctx, who, id)
-	return run.Summary, err
+	return r.Service.RunProgress(ctx, who, id)
 }

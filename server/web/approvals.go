@@ -75,17 +75,17 @@ func (v *visit) waiting(batch *protocol.BatchView) (questions []protocol.Approva
 // scan gives a page of the items that read picks from the parts of a longer list.
 func scan[Item any](page protocol.Page, read func(part protocol.Page) (picked []Item, more bool, _ error)) ([]Item, error) {
 	var found []Item
-	end := page.Offset + page.Limit
-	for offset := 0; len(found) < end; offset += scanSize {
+	for offset, toSkip := 0, page.Offset; len(found) < page.Limit; offset += scanSize {
 		picked, more, err := read(protocol.Page{Offset: offset, Limit: scanSize})
 		if err != nil {
 			return nil, err
 		}
-		if found = append(found, picked...); !more {
+		skipped := min(toSkip, len(picked))
+		if found, toSkip = append(found, picked[skipped:]...), toSkip-skipped; !more {
 			break
 		}
 	}
-	return found[min(page.Offset, len(found)):min(end, len(found))], nil
+	return found[:min(page.Limit, len(found))], nil
 }
 
 // signer is the name on a decision. It is empty for a browser with a shared token, which names nobody.

@@ -13,6 +13,14 @@ const (
 	economySavedCounter = "saved:economy"
 )
 
+// Counters names the fields that Savings reads, and those that Spend reads with no prefix.
+func Counters() []string {
+	return []string{
+		cacheSavedCounter, changedSavedCounter, economySavedCounter,
+		callsCounter, inputCounter, cacheReadCounter, cacheWriteCounter, outputCounter, costCounter, estimatedCounter,
+	}
+}
+
 // CountSavings adds what the cache and the tier saved on a call.
 func CountSavings(c *txn.Change, key string, call protocol.Call) {
 	cache, economy := budget.Saved(call)
