@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"strings"
 
 	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
@@ -48,7 +47,8 @@ var listBatches = declareList(route{id: "listBatches", pattern: "GET /v1/batches
 
 var ticketsParameter = parameter{"tickets", `{"type": "boolean", "default": true}`, "false leaves the tickets out."}
 
-// getBatch writes the tickets a page at a time, so that a batch's size does not set the server's memory.
+// getBatch writes the tickets a page at a time, so that a batch's size does not set the server's memory. Once the status is
+// sent, only a broken connection can show the client that the reply is incomplete.
 var getBatch = declareHandler[none, protocol.BatchView](route{
 	id: "getBatch", pattern: "GET /v1/batches/{id}", summary: "Get a batch with its facts, its overview and all its tickets", query: []parameter{ticketsParameter},
 }, func(r request) error {
@@ -65,10 +65,11 @@ var getBatch = declareHandler[none, protocol.BatchView](route{
 		return err
 	}
 	r.w.Header().Set("Content-Type", "application/json")
-	if r.w.Write(head[:len(head)-1]); facts != "" {
+	if r.w.Write(head[:len(head)-1]); facts != nil {
 		r.w.Write([]byte(`,"facts":`))
-		// Unlike a conversion to bytes, CopyN makes no copy of the whole text.
-		_, _ = io.CopyN(r.w, strings.NewReader(facts), int64(len(facts)))
+		if _, err := io.Copy(r.w, facts); err != nil {
+			panic(http.ErrAbortHandler)
+		}
 	}
 	if r.query(ticketsParameter) == "false" {
 		r.w.Write([]byte("}\n"))
@@ -83,7 +84,6 @@ var getBatch = declareHandler[none, protocol.BatchView](route{
 			separator, err = ",", encoder.Encode(tickets[i])
 		}
 		if err != nil {
-			// The status is already sent. Only a broken connection can now show the client that the list is incomplete.
 			panic(http.ErrAbortHandler)
 		}
 	}

@@ -3,7 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
-	"strings"
+	"io"
 
 	"agentfleet/dispatcher"
 	"agentfleet/internal/output/spool"
@@ -32,10 +32,10 @@ func (s *Service) describeBatch(ctx context.Context, id string) (protocol.BatchV
 	return view, err
 }
 
-// BatchFacts returns the JSON of a batch's facts, which grow with the batch. It is empty for a batch of format 1.
-func (s *Service) BatchFacts(ctx context.Context, who Principal, id string) (string, error) {
+// BatchFacts returns the JSON of a batch's facts, which grow with the batch. The reader is nil for a batch of format 1.
+func (s *Service) BatchFacts(ctx context.Context, who Principal, id string) (io.Reader, error) {
 	if err := s.allow(ctx, who, protocol.Viewer, id, protocol.NoSuchBatch); err != nil {
-		return "", err
+		return nil, err
 	}
 	return batchdata.FactsJSON(ctx, s.store.DB, id)
 }
@@ -48,8 +48,8 @@ func (s *Service) SpoolBatch(ctx context.Context, who Principal, id string) (*sp
 	}
 	batch := spool.BatchOf(view)
 	facts, err := s.BatchFacts(ctx, who, id)
-	if facts != "" {
-		if err = batch.ReadFacts(strings.NewReader(facts)); err != nil {
+	if facts != nil {
+		if err = batch.ReadFacts(facts); err != nil {
 			err = fmt.Errorf("the stored facts are damaged: %w", err)
 		}
 	}

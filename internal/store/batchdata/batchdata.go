@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"agentfleet/internal/store/engine"
@@ -51,10 +52,17 @@ func Facts(ctx context.Context, db *txn.DB, batch string) (facts *protocol.Facts
 	return facts, err
 }
 
-// FactsJSON is Facts for a reader that decodes them in parts. It is empty if the batch has none.
-func FactsJSON(ctx context.Context, db *txn.DB, batch string) (string, error) {
+// FactsJSON is Facts for a caller that takes them in parts. The reader is nil if the batch has none.
+func FactsJSON(ctx context.Context, db *txn.DB, batch string) (io.Reader, error) {
 	f, _, err := db.Hash(ctx, key(batch), factsField)
-	return f.Text(factsField), err
+	if err != nil || f.Text(factsField) == "" {
+		return nil, err
+	}
+	plain, err := gzip.NewReader(strings.NewReader(f.Text(factsField)))
+	if err != nil {
+		return nil, fmt.Errorf("the stored %s is damaged: %w", factsField, err)
+	}
+	return plain, nil
 }
 
 // Input reads the facts together with the stored results.
