@@ -65,11 +65,7 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 		for _, file := range files {
 			t.Run(file, func(t *testing.T) {
 				t.Parallel()
-				unzipped, err := gzip.NewReader(bytes.NewReader(read(t, file)))
-				check(t, err)
-				stored, err := io.ReadAll(unzipped)
-				check(t, err)
-				records, _ := open(t, stored)
+				records, _ := open(t, unzip(t, file))
 				f := newFleet(t, records)
 				expectWithin(t, "", read(t, file[:len(file)-len(".gz")]+".json"), f.everything())
 				f.finishAll()
@@ -123,6 +119,15 @@ func check(t *testing.T, err error) {
 func read(t *testing.T, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
+	check(t, err)
+	return data
+}
+
+func unzip(t *testing.T, path string) []byte {
+	t.Helper()
+	unzipped, err := gzip.NewReader(bytes.NewReader(read(t, path)))
+	check(t, err)
+	data, err := io.ReadAll(unzipped)
 	check(t, err)
 	return data
 }
