@@ -68,6 +68,9 @@ func (s *Store) changeEnded(ctx context.Context, id string, edit func(*change, *
 			return err
 		}
 		run := runs[0]
+		if run.Damage() != nil {
+			return protocol.Refuse(protocol.Conflict, "%s; delete its batch, then the ticket", run.Unreadable().Error)
+		}
 		c := newChange(run.Work.Now)
 		run.ExpectUnchanged(c.Change)
 		if err := cmp.Or(s.guardEnded(ctx, c, id), edit(c, run)); err != nil {
@@ -105,7 +108,9 @@ func (s *Store) eraseRun(ctx context.Context, c *change, run *Run) error {
 	txn.SetJSON(c.Change, key, stateField, protocol.RunState{Status: protocol.Skipped})
 	txn.SetJSON(c.Change, key, ticketField, protocol.Ticket{Key: left.Key, Title: "(deleted)"})
 	c.SetInt(key, revisionField, run.Stored.Int(revisionField)+1)
-	ledger.CopySpend(c.Change, run.Stored, key)
+	for _, counter := range ledger.Counters() {
+		c.Count(key, counter, run.Stored.Int(counter))
+	}
 	c.Count(batch, countField+string(run.State.Status), -1)
 	c.Count(batch, countField+string(protocol.Skipped), 1)
 	if run.State.ReusedFrom.Run != "" {

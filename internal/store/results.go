@@ -29,7 +29,7 @@ func (s *Store) LastResults(ctx context.Context, team string, subjects []string,
 // latestIn reads, for each subject that has one, the completed run of the latest batch in the subject's set.
 func (s *Store) latestIn(ctx context.Context, subjects []string, key func(subject string) string) (map[string]*Run, error) {
 	last := map[string]*Run{}
-	// A further round is needed only where the latest run's batch is still loading, or is being deleted.
+	// A further round is needed only where the latest run's batch is still loading or is being deleted, or where that run is damaged.
 	for offset := 0; len(subjects) > 0; offset++ {
 		queries := make([]engine.Query, len(subjects))
 		for i, subject := range subjects {
@@ -45,12 +45,12 @@ func (s *Store) latestIn(ctx context.Context, subjects []string, key func(subjec
 				listed, ids = append(listed, subjects[i]), append(ids, answer.Members[0].Name)
 			}
 		}
-		runs, err := s.Runs(ctx, ids)
+		runs, err := s.RunsToList(ctx, ids)
 		if err != nil {
 			return nil, err
 		}
 		for _, run := range runs {
-			if run.State.Status == protocol.Completed {
+			if run.Damage() == nil && run.State.Status == protocol.Completed {
 				last[run.Scan.Subject] = run
 			}
 		}
@@ -113,7 +113,7 @@ func (s *Store) ReplacePrevious(ctx context.Context, batch *Batch) error {
 	c, key, next := newChange(batch.Work.Now), workKey(batch.ID), batch.stored.Int(replacingField)
 	var writes []Staged
 	for run, err := range s.TicketRuns(ctx, batch, protocol.Page{Offset: int(next) - 1, Limit: chunkTickets}) {
-		if err != nil {
+		if run == nil {
 			return err
 		}
 		if run.State.ReusedFrom.Run != "" {
@@ -164,10 +164,12 @@ func (s *Store) LastRuns(ctx context.Context, team string, keys []string) (map[s
 			ids = append(ids, member.Name)
 		}
 	}
-	runs, err := s.Runs(ctx, ids)
+	runs, err := s.RunsToList(ctx, ids)
 	last := map[string]*Run{}
 	for _, run := range runs {
-		last[run.Key] = run
+		if run.Damage() == nil {
+			last[run.Key] = run
+		}
 	}
 	return last, err
 }

@@ -179,3 +179,23 @@ func TestRetentionKeepsWhatALaterBatchReusesAndTheWritesThatWait(t *testing.T) {
 		t.Errorf("Redis still has %s", b.Redis.Do("KEYS", "*"))
 	}
 }
+
+func TestADamagedResultRunsAgainAndItsBatchCanBeDeleted(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t, 3)
+	first, second := b.night(), b.night()
+	b.Redis.Do("HSET", "{agentfleet}:work:"+first.Tickets[0].Run, "step:a", "{")
+	b.Redis.Do("HSET", "{agentfleet}:work:"+first.Tickets[2].Run, "ticket", "{")
+	third := b.night()
+	if third.Tickets[0].Reused() || !third.Tickets[1].Reused() {
+		t.Errorf("got %+v", third.Tickets)
+	}
+	b.wantStaged(third)
+	for _, night := range []protocol.BatchView{first, second, third} {
+		_, err := b.DeleteBatch(b.Ctx, service.Process, night.ID)
+		b.Check(err)
+	}
+	if b.HoldsWork() {
+		t.Errorf("Redis still has %s", b.Redis.Do("KEYS", "*"))
+	}
+}

@@ -88,13 +88,6 @@ func Spend(f *txn.Fields, prefix string) protocol.Spend {
 	}
 }
 
-// CopySpend gives a hash the counters with no prefix that another hash had when it was read.
-func CopySpend(c *txn.Change, from *txn.Fields, key string) {
-	for _, counter := range []string{callsCounter, inputCounter, cacheReadCounter, cacheWriteCounter, outputCounter, costCounter, estimatedCounter} {
-		c.Count(key, counter, from.Int(counter))
-	}
-}
-
 // listDays lists an index's days from one to another, both included. An empty day leaves that end open.
 func listDays(ctx context.Context, db *txn.DB, key, from, to string) ([]string, error) {
 	days, err := db.Members(ctx, engine.Range{Key: key, Limit: txn.All})
