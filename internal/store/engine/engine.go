@@ -25,6 +25,10 @@ var (
 	// ErrUnavailable wraps the failures that may end by themselves: a lost connection, a server that is loading or failing
 	// over, a disk or memory that is full.
 	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrNoRoom comes with ErrUnavailable when the cause is that memory is full.
+	ErrNoRoom = errors.New("its memory is full")
+	// ErrBroken wraps the failure of a store that is damaged or gone. Every later call fails in the same way.
+	ErrBroken = errors.New("cannot use the store")
 	// ErrFull refuses a transaction marked NewWork while space is short. Nothing was written.
 	ErrFull = errors.New("the store is nearly full")
 )
@@ -63,6 +67,8 @@ type Txn struct {
 	// NewWork marks a submission, which is refused first when space runs short so that accepted work
 	// can still finish.
 	NewWork bool
+	// FreesSpace marks a transaction that cancels or deletes work, which is applied even when Redis's memory is full.
+	FreesSpace bool
 }
 
 // ReplayWindow is how long an applied transaction's ID is remembered.

@@ -8,9 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"go.etcd.io/bbolt"
 	bberrors "go.etcd.io/bbolt/errors"
@@ -19,45 +18,73 @@ import (
 	"agentfleet/internal/store/engine/local"
 )
 
-// ErrLocked says that another process owns the file.
-var ErrLocked = errors.New("another process has the store open")
-
 var errClosed = errors.New("the store is closed")
 
 // Engine implements engine.Engine.
 type Engine struct {
-	db    *bbolt.DB
+	path string
+	// Only the writer goroutine replaces the file, when it compacts.
+	file  atomic.Pointer[file]
 	clock clock
 	// space measures the disk that holds the file.
 	space    func() (space, error)
 	resident residency
 
-	commits chan *commit
+	commits     chan *commit
+	compactions chan func()
+	// copying allows one backup or compaction at a time.
+	copying sync.Mutex
 	// Only the writer goroutine uses replays.
 	replays local.Replays
 
-	stop    context.CancelFunc
-	stopped <-chan struct{}
-	writer  sync.WaitGroup
+	broken    context.Context
+	breakWith context.CancelCauseFunc
+	stop      context.CancelFunc
+	stopped   <-chan struct{}
+	writer    sync.WaitGroup
 }
 
 // Open opens the file at path, and creates it and its folder if needed, accessible only to this user. Opening an
 // existing store writes nothing, so it works on a full disk.
 func Open(path string) (*Engine, error) {
-	db, err := openFile(path)
-	if err != nil {
-		return nil, err
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, fmt.Errorf("open the store: %w", err)
 	}
+	f, err := openFile(path, false)
+	pathErr, fromSystem := errors.AsType[*fs.PathError](err)
+	switch {
+	case errors.Is(err, ErrLocked):
+		return nil, err
+	case fromSystem && pathErr.Op == "write":
+		// bbolt writes here only to a new file. A half-written file could never be opened again, so it is emptied.
+		return nil, errors.Join(unavailable(err), os.Truncate(path, 0))
+	case fromSystem:
+		return nil, fmt.Errorf("open the store: %w", err)
+	case err != nil:
+		return nil, unusable(path, err)
+	}
+	e, err := start(path, f)
+	if err == nil {
+		removeDrafts(path)
+	}
+	return e, err
+}
+
+// start takes over a file, and closes it after an error.
+func start(path string, f *file) (*Engine, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	e := &Engine{
-		db:      db,
-		space:   func() (space, error) { return diskSpace(filepath.Dir(path)) },
-		commits: make(chan *commit),
-		stop:    stop,
-		stopped: ctx.Done(),
+		path:        path,
+		space:       func() (space, error) { return diskSpace(filepath.Dir(path)) },
+		commits:     make(chan *commit),
+		compactions: make(chan func()),
+		stop:        stop,
+		stopped:     ctx.Done(),
 	}
-	if err := e.prepare(); err != nil {
-		return nil, errors.Join(unavailable(err), e.Close())
+	e.file.Store(f)
+	e.broken, e.breakWith = context.WithCancelCause(context.Background())
+	if err := guard(e.prepare); err != nil {
+		return nil, errors.Join(e.writeFailure(err), e.Close())
 	}
 	e.writer.Go(e.write)
 	return e, nil
@@ -65,7 +92,11 @@ func Open(path string) (*Engine, error) {
 
 // prepare creates the buckets of a new file, or restores the clock from an existing file.
 func (e *Engine) prepare() error {
-	tx, err := e.db.Begin(true)
+	f := e.file.Load()
+	if err := f.checkEnds(); err != nil {
+		return err
+	}
+	tx, err := f.Begin(true)
 	if err != nil {
 		return err
 	}
@@ -79,42 +110,41 @@ func (e *Engine) prepare() error {
 			return err
 		}
 	}
-	return tx.Commit()
+	return f.commit(tx)
 }
 
-func openFile(path string) (*bbolt.DB, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, fmt.Errorf("open the store: %w", err)
+// Broken ends once the file is found to be damaged, deleted or replaced. Its cause wraps engine.ErrBroken.
+func (e *Engine) Broken() context.Context { return e.broken }
+
+// noting returns an error as it is, unless it shows that the file can no longer be trusted. The engine is then broken.
+func (e *Engine) noting(err error) error {
+	if !errors.Is(err, errDamaged) && !errors.Is(err, errReplaced) {
+		return err
 	}
-	db, err := mapFile(path)
-	pathErr, fromSystem := errors.AsType[*fs.PathError](err)
-	switch {
-	case err == nil:
-		return db, nil
-	case errors.Is(err, bberrors.ErrTimeout):
-		return nil, fmt.Errorf("%w: %s", ErrLocked, path)
-	case fromSystem && pathErr.Op == "write":
-		// bbolt writes here only to a new file. A half-written file could never be opened again, so it is emptied.
-		return nil, errors.Join(unavailable(err), os.Truncate(path, 0))
-	case fromSystem:
-		return nil, fmt.Errorf("open the store: %w", err)
-	default:
-		return nil, fmt.Errorf("cannot open the store %s (%w): restore it from a backup, or move it away to start an empty one", path, err)
-	}
+	e.breakWith(unusable(e.path, err))
+	return context.Cause(e.broken)
 }
 
-// mapFile returns an error for a damaged file, on which bbolt panics or reads past the end.
-func mapFile(path string) (db *bbolt.DB, err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if recover() != nil {
-			db, err = nil, errors.New("the file is damaged or cut short")
+func unusable(path string, cause error) error {
+	if errors.Is(cause, errReplaced) {
+		return fmt.Errorf("%w %s: %w, so all work has stopped, since its spend can no longer be recorded", engine.ErrBroken, path, cause)
+	}
+	return fmt.Errorf(`%w %s: %w; restore it from a backup with "agentfleet store restore FILE", or move it away to start an empty one`,
+		engine.ErrBroken, path, cause)
+}
+
+// view reads the file that is the store at the time.
+func (e *Engine) view(read func(*bbolt.Tx) error) error {
+	for e.broken.Err() == nil {
+		f := e.file.Load()
+		if err := f.view(read); !errors.Is(err, bberrors.ErrDatabaseNotOpen) {
+			return e.noting(err)
 		}
-	}()
-	return bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout:      time.Nanosecond, // one try for the lock; zero would wait for ever
-		FreelistType: bbolt.FreelistMapType,
-	})
+		if f == e.file.Load() {
+			return errClosed
+		}
+	}
+	return context.Cause(e.broken)
 }
 
 // Read implements engine.Engine.
@@ -123,15 +153,12 @@ func (e *Engine) Read(ctx context.Context, queries ...engine.Query) (engine.Read
 		return engine.Reading{}, err
 	}
 	var reading engine.Reading
-	err := e.db.View(func(tx *bbolt.Tx) (err error) {
+	err := e.view(func(tx *bbolt.Tx) (err error) {
 		reading.Now = e.clock.now()
 		reading.Answers, err = local.Read(newRows(tx), queries)
 		e.resident.note(tx, len(queries))
 		return err
 	})
-	if errors.Is(err, bberrors.ErrDatabaseNotOpen) {
-		err = errClosed
-	}
 	return reading, err
 }
 
@@ -145,6 +172,8 @@ func (e *Engine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, er
 	case e.commits <- c:
 	case <-e.stopped:
 		return engine.Outcome{}, errClosed
+	case <-e.broken.Done():
+		return engine.Outcome{}, context.Cause(e.broken)
 	case <-ctx.Done():
 		return engine.Outcome{}, ctx.Err()
 	}
@@ -157,7 +186,15 @@ func (e *Engine) Commit(ctx context.Context, txn engine.Txn) (engine.Outcome, er
 func (e *Engine) Close() error {
 	e.stop()
 	e.writer.Wait()
-	return e.db.Close()
+	return e.file.Load().Close()
+}
+
+// writeFailure classes an error of a write. Any but a broken store may end by itself.
+func (e *Engine) writeFailure(err error) error {
+	if err = e.noting(err); err == nil || errors.Is(err, engine.ErrBroken) {
+		return err
+	}
+	return unavailable(err)
 }
 
 func unavailable(err error) error {

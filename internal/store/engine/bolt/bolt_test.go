@@ -110,7 +110,7 @@ func TestWaitingCommitsShareOneSync(t *testing.T) {
 
 func version(t *testing.T, e *Engine) int {
 	t.Helper()
-	tx, err := e.db.Begin(false)
+	tx, err := e.file.Load().Begin(false)
 	must(t, err)
 	defer func() { must(t, tx.Rollback()) }()
 	return tx.ID()
@@ -135,9 +135,9 @@ func TestALargeValueIsNotRewrittenWithItsNeighbours(t *testing.T) {
 	const large = 4 << 20
 	e := open(t, newPath(t))
 	commitOrFail(t, e, engine.Txn{ID: "large", Writes: []engine.Write{engine.Set{Key: "h", Field: "output", Value: strings.Repeat("x", large)}}})
-	before := e.db.Stats()
+	before := e.file.Load().Stats()
 	commitOrFail(t, e, increment())
-	if after := e.db.Stats(); after.TxStats.GetPageAlloc()-before.TxStats.GetPageAlloc() > large/10 {
+	if after := e.file.Load().Stats(); after.TxStats.GetPageAlloc()-before.TxStats.GetPageAlloc() > large/10 {
 		t.Errorf("an increment wrote %d bytes", after.TxStats.GetPageAlloc()-before.TxStats.GetPageAlloc())
 	}
 }
@@ -146,7 +146,7 @@ func TestTheClockOutlivesBeingSetBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path, ahead := newPath(t), time.Now().Add(time.Hour)
 		e := open(t, path)
-		must(t, e.db.Update(func(tx *bbolt.Tx) error {
+		must(t, e.file.Load().Update(func(tx *bbolt.Tx) error {
 			return tx.Bucket(metaBucket).Put(clockKey, binary.BigEndian.AppendUint64(nil, uint64(ahead.UnixNano())))
 		}))
 		must(t, e.Close())
@@ -171,7 +171,7 @@ func TestAClockThatWasAYearAheadStepsBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := newPath(t)
 		e := open(t, path)
-		must(t, e.db.Update(func(tx *bbolt.Tx) error {
+		must(t, e.file.Load().Update(func(tx *bbolt.Tx) error {
 			return tx.Bucket(metaBucket).Put(clockKey, binary.BigEndian.AppendUint64(nil, uint64(time.Now().AddDate(1, 0, 0).UnixNano())))
 		}))
 		must(t, e.Close())

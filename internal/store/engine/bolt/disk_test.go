@@ -4,6 +4,7 @@ package bolt
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,13 @@ import (
 
 	"agentfleet/internal/store/engine"
 )
+
+// TestMain turns off the go command's log of the files that tests use, since limitFiles would make its writes fail too.
+func TestMain(m *testing.M) {
+	flag.Parse()
+	_ = flag.Set("test.testlogfile", "")
+	m.Run()
+}
 
 // limitFiles makes the kernel refuse writes past a size, as a full disk would. The limit applies to the whole
 // process, so no test of this package runs in parallel.
@@ -81,6 +89,43 @@ func TestOnlyTheOwnerCanRead(t *testing.T) {
 		must(t, err)
 		if got := info.Mode().Perm(); got != want {
 			t.Errorf("%s has mode %o, want %o", name, got, want)
+		}
+	}
+}
+
+func TestACompactionOnAFullDiskChangesNothing(t *testing.T) {
+	path := newPath(t)
+	e := filled(t, path)
+	lift := limitFiles(t, 40<<10)
+	_, _, err := e.Compact(t.Context())
+	if lift(); err == nil || !strings.Contains(err.Error(), "the store is as it was") {
+		t.Errorf("got %v", err)
+	}
+	wantOnlyTheStore(t, path)
+	commitOrFail(t, e, increment())
+}
+
+func TestNothingIsCommittedToAFileThatIsGoneOrDamaged(t *testing.T) {
+	for name, harm := range map[string]func(path string, earlier []byte) error{
+		"deleted":     func(path string, _ []byte) error { return os.RemoveAll(filepath.Dir(path)) },
+		"overwritten": func(path string, earlier []byte) error { return os.WriteFile(path, earlier, 0o600) },
+		"replaced": func(path string, earlier []byte) error {
+			return errors.Join(os.Remove(path), os.WriteFile(path, earlier, 0o600))
+		},
+		"zeroed": func(path string, _ []byte) error {
+			data := bytesOf(t, path)
+			clear(data[2*os.Getpagesize():])
+			return os.WriteFile(path, data, 0o600)
+		},
+	} {
+		path := newPath(t)
+		e := open(t, path)
+		earlier := bytesOf(t, path)
+		commitOrFail(t, e, increment())
+		must(t, harm(path, earlier))
+		_, committed := e.Commit(t.Context(), increment())
+		if _, read := e.Read(t.Context()); !errors.Is(committed, engine.ErrBroken) || !errors.Is(read, committed) || e.Broken().Err() == nil {
+			t.Errorf("%s: a commit gave %v, and then a read %v", name, committed, read)
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (r *rows) Get(key, name string) (string, bool) {
 		return value, true
 	}
 	id := rowID(key, name)
-	found, value := r.bucket.Cursor().Seek(id)
+	found, value := find(r.bucket.Cursor(), id)
 	if !bytes.Equal(found, id) {
 		return "", false
 	}
@@ -147,10 +147,29 @@ type position struct {
 
 func (r *rows) seek(key, from string) *position {
 	p := &position{cursor: r.bucket.Cursor(), prefix: rowID(key, "")}
-	p.id, p.value = p.cursor.Seek(rowID(key, from))
+	p.id, p.value = find(p.cursor, rowID(key, from))
 	return p
 }
 
 func (p *position) valid() bool  { return bytes.HasPrefix(p.id, p.prefix) }
 func (p *position) name() string { return string(p.id[len(p.prefix):]) }
-func (p *position) next()        { p.id, p.value = p.cursor.Next() }
+func (p *position) next()        { p.id, p.value = intact(p.cursor.Next()) }
+
+// find is Seek. A search is misled only if it ends next to an id that has been zeroed, so that is checked before a row counts as missing.
+func find(cursor *bbolt.Cursor, id []byte) (found, value []byte) {
+	if found, value = intact(cursor.Seek(id)); bytes.Equal(found, id) {
+		return found, value
+	}
+	if before, _ := intact(cursor.Prev()); before == nil {
+		return cursor.First()
+	}
+	return cursor.Next()
+}
+
+// intact panics on a zeroed id, as bbolt does on a zeroed page. bbolt cannot check the further pages of a long leaf, which have no header.
+func intact(id, value []byte) (_, _ []byte) {
+	if _, name, _ := bytes.Cut(id, []byte{0}); id != nil && (len(name) == 0 || name[0] == 0) {
+		panic(errDamaged)
+	}
+	return id, value
+}

@@ -1,11 +1,10 @@
 package bolt
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
-
-	"go.etcd.io/bbolt"
 
 	"agentfleet/internal/store/engine"
 	"agentfleet/internal/store/engine/local"
@@ -29,12 +28,17 @@ func (e *Engine) write() {
 		select {
 		case <-e.stopped:
 			return
+		case compact := <-e.compactions:
+			compact()
 		case first := <-e.commits:
 			group := e.gather(first)
-			err := e.apply(group)
+			err := context.Cause(e.broken)
+			if err == nil {
+				err = e.writeFailure(guard(func() error { return e.apply(group) }))
+			}
 			for _, c := range group {
 				if err != nil {
-					c.outcome, c.err = engine.Outcome{}, unavailable(err)
+					c.outcome, c.err = engine.Outcome{}, err
 				}
 				close(c.done)
 			}
@@ -59,11 +63,15 @@ func (e *Engine) gather(first *commit) []*commit {
 // apply runs a group as one bbolt transaction. An error cancels every outcome in the group, even refusals, because
 // they may depend on changes that were not kept.
 func (e *Engine) apply(group []*commit) error {
-	tx, err := e.db.Begin(true)
+	f := e.file.Load()
+	tx, err := f.Begin(true)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // It fails only after Commit has ended the transaction.
+	if int64(tx.ID()) != f.version.Load()+1 {
+		return errReplaced
+	}
 
 	state := newRows(tx)
 	applied := map[string]engine.Outcome{}
@@ -76,11 +84,15 @@ func (e *Engine) apply(group []*commit) error {
 	if err := errors.Join(state.flush(), e.clock.save(tx.Bucket(metaBucket))); err != nil {
 		return err
 	}
-	version := tx.ID()
-	if err = tx.Commit(); err == nil || e.reached(version) {
+	version := int64(tx.ID())
+	if err = f.commit(tx); f.version.Load() == version {
 		for id, outcome := range applied {
 			e.replays.Remember(id, outcome)
 		}
+	}
+	// A deleted file still takes writes. A hold in it would let a call be made whose cost nobody will ever see.
+	if !f.isAt(e.path) {
+		return errReplaced
 	}
 	return err
 }
@@ -106,15 +118,6 @@ func (e *Engine) run(state *rows, txn engine.Txn, applied map[string]engine.Outc
 	return outcome, err
 }
 
-// reached says whether a failed commit took effect, as it does when only its last fsync failed.
-func (e *Engine) reached(version int) (reached bool) {
-	err := e.db.View(func(tx *bbolt.Tx) error {
-		reached = tx.ID() == version
-		return nil
-	})
-	return err == nil && reached
-}
-
 // space is a disk's size and what is left of it, in bytes.
 type space struct{ total, free uint64 }
 
@@ -126,10 +129,10 @@ func (e *Engine) checkRoom() error {
 	if err != nil {
 		return unavailable(err)
 	}
-	reusable := uint64(e.db.Stats().FreeAlloc)
+	reusable := uint64(e.file.Load().Stats().FreeAlloc)
 	if reserve := min(reserveBytes, disk.total/10); disk.free+reusable < reserve {
 		return fmt.Errorf("%w: the disk that holds %s has %d KB left, and new work needs %d KB; free some space",
-			engine.ErrFull, e.db.Path(), disk.free>>10, reserve>>10)
+			engine.ErrFull, e.path, disk.free>>10, reserve>>10)
 	}
 	return nil
 }

@@ -150,7 +150,7 @@ func (p *primary) warnOfRisks(s server) {
 }
 
 // rehearse runs each kind of write and query on scratch keys. An access rule that forbade one of them would otherwise
-// stop a real transaction half way. The script starts with a deletion, which lets it run when Redis is full.
+// stop a real transaction half way.
 func (e *Engine) rehearse(ctx context.Context) error {
 	const hash, set, list = "rehearsal:hash", "rehearsal:set", "rehearsal:list"
 	tidy := []engine.Write{engine.Delete{Key: hash}, engine.Delete{Key: set}, engine.Delete{Key: list}}
@@ -163,7 +163,9 @@ func (e *Engine) rehearse(ctx context.Context) error {
 		engine.Remove{Key: set},
 		engine.Append{Key: list, Keep: 1},
 	}
-	_, err := e.Commit(ctx, engine.Txn{ID: rand.Text(), Guards: []engine.Guard{engine.Absent{Key: hash, Field: "none"}}, Writes: slices.Concat(tidy, writes, tidy)})
+	_, err := e.Commit(ctx, engine.Txn{
+		ID: rand.Text(), Guards: []engine.Guard{engine.Absent{Key: hash, Field: "none"}}, Writes: slices.Concat(writes, tidy), FreesSpace: true,
+	})
 	if err == nil {
 		_, err = e.Read(ctx, engine.Hash{Key: hash}, engine.Range{Key: set}, engine.Score{Key: set}, engine.Size{Key: set}, engine.List{Key: list})
 	}

@@ -102,7 +102,7 @@ func (b *bundle) add(c *call) {
 
 // fits reports whether the bundle, with c added, still equals its transactions run one by one.
 func (b *bundle) fits(c *call) bool {
-	if len(b.calls) == bundleCommits || c.txn.NewWork || b.calls[0].txn.NewWork {
+	if len(b.calls) == bundleCommits || c.txn.NewWork || b.calls[0].txn.NewWork || c.txn.FreesSpace != b.calls[0].txn.FreesSpace {
 		return false
 	}
 	return !slices.ContainsFunc(b.calls, func(other *call) bool { return other.txn.ID == c.txn.ID }) &&
@@ -161,10 +161,16 @@ func (b *bundle) program() (keys []string, args []any) {
 		args = key.appendTests(args)
 	}
 	args = appendInstruction(args, "decide", 1)
+	keys = b.keyList
+	if b.calls[0].txn.FreesSpace {
+		// Redis lets a script pass maxmemory once it has made a write, and never refuses a deletion.
+		keys = append(slices.Clip(keys), neverStored)
+		args = appendInstruction(args, "UNLINK", len(keys))
+	}
 	for _, c := range b.commands {
 		args = c.appendTo(args)
 	}
-	return b.keyList, args
+	return keys, args
 }
 
 // deliver gives each call its part of the script's reply. When several transactions fail together, nothing was written

@@ -158,6 +158,9 @@ func (p *primary) report(err error) {
 // codes, and uses a plain ERR for a bad request.
 func (p *primary) failure(err error) error {
 	refused, fromServer := errors.AsType[goredis.Error](err)
+	if fromServer && strings.Contains(refused.Error(), "OOM command not allowed") {
+		return p.unavailable(fmt.Errorf("%w; raise Redis's maxmemory or delete batches, and accepted work goes on", engine.ErrNoRoom))
+	}
 	if fromServer && strings.HasPrefix(refused.Error(), "ERR ") && !goredis.IsMaxClientsError(err) {
 		return fmt.Errorf("%s: %w", p.target, err)
 	}

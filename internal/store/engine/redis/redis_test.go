@@ -211,10 +211,13 @@ func TestMemoryRunsShort(t *testing.T) {
 
 	server.Do("CONFIG", "SET", "maxmemory", "6mb")
 	expectFailure(t, e, increment(), engine.ErrUnavailable)
+	expectFailure(t, e, increment(), engine.ErrNoRoom)
 	expectCount(t, e, 2)
-	commit(t, open(t, redis.Config{URL: server.URL()}), engine.Txn{ID: "retention", Writes: []engine.Write{engine.Delete{Key: "ballast"}}})
+	retention := increment()
+	retention.Writes, retention.FreesSpace = append(retention.Writes, engine.Delete{Key: "ballast"}), true
+	commit(t, open(t, redis.Config{URL: server.URL()}), retention)
 	insist(t, e, increment())
-	expectCount(t, e, 3)
+	expectCount(t, e, 4)
 }
 
 func TestReplicatedCommitsWaitForAReplica(t *testing.T) {

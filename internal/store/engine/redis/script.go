@@ -21,6 +21,7 @@ const (
 	keyPrefix     = "{agentfleet}:"
 	recentReplays = "{agentfleet}/replays"
 	olderReplays  = "{agentfleet}/replays-older"
+	neverStored   = "{agentfleet}/nothing"
 )
 
 // commandArguments stays well below the 8,000 that Lua can pass to a function.
