@@ -24,7 +24,9 @@ func hashKey(name string) string { return "claim:" + name }
 
 // A name is a digest, since a key is any text that the caller chooses.
 func recordName(key string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(key))) }
-func markName(key string) string   { return "mark-" + recordName(key) }
+func markName(key string) string   { return markPrefix + recordName(key) }
+
+const markPrefix = "mark-"
 
 // Record ties an idempotency key to the work that it started.
 type Record struct {

@@ -45,7 +45,7 @@ func Decode[Record any](f *Fields, name string) (record Record) {
 	if text := f.Values[name]; text != "" {
 		var err error
 		if record, err = DecodeText[Record](text); err != nil && f.Err == nil {
-			f.Err = fmt.Errorf("the stored %s is damaged: %w", name, err)
+			f.Err = fmt.Errorf("the stored %s is damaged (%w); restore the store from a backup", name, err)
 		}
 	}
 	return record
@@ -62,7 +62,7 @@ func DecodeList[Record any](items []string) ([]Record, error) {
 	records := make([]Record, len(items))
 	for i, item := range items {
 		if err := json.Unmarshal([]byte(item), &records[i]); err != nil {
-			return nil, fmt.Errorf("a stored entry is damaged: %w", err)
+			return nil, fmt.Errorf("a stored entry is damaged (%w); restore the store from a backup", err)
 		}
 	}
 	return records, nil

@@ -30,6 +30,17 @@ func Count[N int | int64](n N, noun string) string {
 	return Number(n) + " " + noun
 }
 
+// Bytes gives "12 KB", "3.4 MB" or "1.2 GB".
+func Bytes(n int64) string {
+	switch {
+	case n < 1e6:
+		return english.Sprintf("%d KB", (n+999)/1e3)
+	case n < 1e9:
+		return english.Sprintf("%.1f MB", float64(n)/1e6)
+	}
+	return english.Sprintf("%.1f GB", float64(n)/1e9)
+}
+
 // Label turns needs_work into "Needs work".
 func Label(name string) string {
 	first, size := utf8.DecodeRuneInString(name)
