@@ -98,10 +98,9 @@ func (d *Dispatcher) transition(ctx context.Context, run *store.Run, cancel bool
 	}
 	// An overview stops if a ticket is retried, so that it neither pays for outdated results nor posts them.
 	outdated := run.AfterBatch && run.Work.NewResults
-	state, effects := flow.Advance(plan, state, flow.Events{
-		Start: run.Admitted, Results: run.Results, Cancel: cancel || outdated || run.Work.Lifecycle == protocol.WorkCancelled,
-	}, run.Work.Now.UTC())
-	next := store.Transition{State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop, Offer: offer}
+	cancel = cancel || outdated || run.Work.Lifecycle == protocol.WorkCancelled
+	state, effects := flow.Advance(plan, state, flow.Events{Start: run.Admitted, Results: run.Results, Cancel: cancel}, run.Work.Now.UTC())
+	next := store.Transition{State: state.Run, Steps: state.Steps, Dispatch: effects.Dispatch, Stop: effects.Stop, Cancel: cancel, Offer: offer}
 	if run.Chat != "" {
 		next.Output = state.RunOutput(plan)
 	}

@@ -339,6 +339,8 @@ const (
 	PauseInterrupted PauseCause = "interrupted"
 	// PauseUnserved is work whose embedded server is down. The work resumes when serve starts again.
 	PauseUnserved PauseCause = "unserved"
+	// PauseRestored is work that came back from a backup. Only a person resumes it.
+	PauseRestored PauseCause = "restored"
 )
 
 // Estimate is the range that work is expected to cost.

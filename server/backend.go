@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"log/slog"
 
 	"agentfleet/internal/queue/nats"
 	"agentfleet/internal/store"
@@ -53,6 +54,8 @@ func (p *Process) openEmbedded(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.storeFile, p.broken = records, records.Broken()
+	p.Log = slog.New(untilBroken{p.Log.Handler(), p.broken})
 	if err := p.openStore(ctx, records); err != nil {
 		return err
 	}

@@ -60,6 +60,7 @@ type Process struct {
 	state statedir.Dir
 
 	store        *store.Store
+	storeFile    service.StoreFile
 	queue        *nats.Queue
 	repositories *repository.Cache
 	dispatcher   *dispatcher.Dispatcher
@@ -77,13 +78,15 @@ type Process struct {
 	failed  chan struct{}
 	fail    func()
 	closers []func() error
+	// broken ends when the embedded store can no longer be used.
+	broken context.Context
 }
 
 // Start starts a role's parts in order, and Close stops them in reverse. The worker thus stops first, while the
 // dispatcher can still apply its results and the API can still show them. Start returns bolt.ErrLocked
 // while another process has the embedded store open.
 func Start(ctx context.Context, role Role, options Options) (*Process, error) {
-	p := &Process{Options: options, Role: role, state: statedir.Of(options.Dir), failed: make(chan struct{})}
+	p := &Process{Options: options, Role: role, state: statedir.Of(options.Dir), failed: make(chan struct{}), broken: context.Background()}
 	p.repositories = repository.NewCache(options.cacheDir(), int64(options.Settings.CacheGB)*1e9, os.Getenv)
 	p.fail = sync.OnceFunc(func() { close(p.failed) })
 	steps := []func(context.Context) error{p.startTelemetry}
@@ -102,7 +105,7 @@ func Start(ctx context.Context, role Role, options Options) (*Process, error) {
 	for _, step := range append(steps, p.reportReady) {
 		if err := step(ctx); err != nil {
 			_ = p.Close() // The error from starting is the more useful one.
-			return nil, err
+			return nil, cmp.Or(p.Broken(), err)
 		}
 	}
 	return p, nil
@@ -123,6 +126,7 @@ func (p *Process) Run(ctx context.Context) error {
 	case <-ctx.Done():
 		log.Info("stopping once the calls in flight have finished")
 	case <-p.failed:
+	case <-p.broken.Done():
 	}
 	if err := p.Close(); err != nil {
 		return err
@@ -150,8 +154,7 @@ func (p *Process) onStop(stop func()) {
 	})
 }
 
-// Close stops all parts.
-func (p *Process) Close() error {
+func (p *Process) closeParts() error {
 	var errs []error
 	for _, closer := range slices.Backward(p.closers) {
 		errs = append(errs, closer())
@@ -198,7 +201,7 @@ func (p *Process) makeService(context.Context) error {
 	if p.Role == Serve {
 		cfg.EditableDir = p.Dir
 	}
-	cfg.Shared, cfg.TryParts = !p.Settings.Embedded(), p.tryParts
+	cfg.Shared, cfg.StoreFile, cfg.TryParts = !p.Settings.Embedded(), p.storeFile, p.tryParts
 	cfg.Triggers = func() []config.Trigger { return config.LoadTriggers(p.Dir).All }
 	p.service = service.New(cfg)
 	return nil

@@ -17,7 +17,7 @@ const (
 	Command Role = "command"
 	// Reader has no worker, so it cannot spend. A reader exits soon, so other commands wait for it.
 	Reader Role = "reader"
-	// Poster is a reader that stays while it applies writes, so it lets other commands connect.
+	// Poster is a reader that stays while it applies writes or copies the store, so it lets other commands connect.
 	Poster Role = "poster"
 	// Blank has an empty store in memory, and no queue.
 	Blank Role = "blank"

@@ -8,6 +8,7 @@ import (
 	"agentfleet/internal/contain"
 	"agentfleet/internal/queue"
 	"agentfleet/internal/store"
+	"agentfleet/internal/store/engine"
 )
 
 // longestHeartbeat bounds how long a cancellation takes to reach a call in flight.
@@ -31,6 +32,8 @@ func (w *Worker) keepAlive(leased context.Context, abandon context.CancelCauseFu
 		err := contain.Run(func() error { return lease.Renew(leased) })
 		if errors.Is(err, store.ErrLeaseLost) || errors.Is(err, store.ErrCancelled) {
 			abandon(err)
+		} else if errors.Is(err, engine.ErrBroken) {
+			abandon(store.ErrLeaseLost)
 		}
 		timer.Reset(time.Until(next))
 	})

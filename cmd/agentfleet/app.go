@@ -86,7 +86,11 @@ func fetch[T any](a *app, cmd *cobra.Command, need local.Need, get func(context.
 		return none, err
 	}
 	value, err := get(cmd.Context(), session)
-	return value, errors.Join(err, session.Close())
+	closeErr := session.Close()
+	if errors.Is(closeErr, local.ErrBroken) {
+		return value, closeErr
+	}
+	return value, errors.Join(err, closeErr)
 }
 
 // show fetches a value and prints it.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -60,7 +61,9 @@ func (j *job) follow(need local.Need, start begin) error {
 	}
 	result, err := j.await(session, start)
 	defer result.close()
-	if closeErr := session.Close(); closeErr != nil && err == nil {
+	if closeErr := session.Close(); errors.Is(closeErr, local.ErrBroken) {
+		return exitError{exitFailed, closeErr}
+	} else if closeErr != nil && err == nil {
 		// The result is complete and stored, so a failure to close the session must not hide it.
 		j.printError(closeErr)
 	}

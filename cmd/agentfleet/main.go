@@ -105,7 +105,7 @@ input or token, nothing run; 3 paused; 4 --fail-on matched, or a score is below
 	}{
 		{"Work:", []*cobra.Command{a.batch(), a.run(), a.eval(), a.chat(), a.ticket(), a.spend()}},
 		{"Workspace:", []*cobra.Command{a.initialize(), a.validate(), a.doctor(), a.schema(), a.pipeline(), a.agent(), a.skill(), a.trigger()}},
-		{"Fleet:", []*cobra.Command{a.serve(), a.dispatcher(), a.worker(), a.token()}},
+		{"Fleet:", []*cobra.Command{a.serve(), a.dispatcher(), a.worker(), a.token(), a.store()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

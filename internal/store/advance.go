@@ -22,6 +22,8 @@ type Transition struct {
 	Stop     []string
 	// Output is the run's, and is needed only when a chat's turn ends.
 	Output string
+	// Cancel says that the run was told to stop, whatever state that leaves it in.
+	Cancel bool
 	// Offer is nil unless a worker would take one of the tasks.
 	Offer *Offer
 }
@@ -53,6 +55,7 @@ func (s *Store) Advance(ctx context.Context, run *Run, next Transition) (FollowU
 		(!run.hasTimer || !run.Admitted) {
 		return FollowUp{}, nil
 	}
+	c.FreesSpace = next.Cancel
 	c.saveRun(run, next.State, next.Steps)
 	c.countTransition(run, next)
 	for _, step := range slices.Sorted(maps.Keys(run.Results)) {

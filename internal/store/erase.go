@@ -72,6 +72,7 @@ func (s *Store) changeEnded(ctx context.Context, id string, edit func(*change, *
 			return protocol.Refuse(protocol.Conflict, "%s; delete its batch, then the ticket", run.Unreadable().Error)
 		}
 		c := newChange(run.Work.Now)
+		c.FreesSpace = true
 		run.ExpectUnchanged(c.Change)
 		if err := cmp.Or(s.guardEnded(ctx, c, id), edit(c, run)); err != nil {
 			return err
@@ -139,6 +140,7 @@ func (s *Store) eraseFromBatch(ctx context.Context, id, key string, query Ticket
 		return err
 	}
 	c := newChange(batch.Work.Now)
+	c.FreesSpace = true
 	c.revise(id, batch.stored.Text(revisionField))
 	facts, err := batchdata.Facts(ctx, s.DB, id)
 	if err := cmp.Or(err, s.guardEnded(ctx, c, id)); err != nil {

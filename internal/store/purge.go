@@ -28,6 +28,7 @@ func (c *change) unlistBatch(id, team string) {
 // referred to, and then the batch itself. The batch's timer stays due until then.
 func (s *Store) Purge(ctx context.Context, batch *Batch) error {
 	c := newChange(batch.Work.Now)
+	c.FreesSpace = true
 	c.revise(batch.ID, batch.stored.Text(revisionField))
 	if batch.Counts.Total >= 0 {
 		return s.purgeRuns(ctx, c, batch)

@@ -34,6 +34,7 @@ func (s *Store) expireWork(ctx context.Context, work engine.Member) error {
 		return err
 	}
 	c := newChange(now)
+	c.FreesSpace = true
 	c.revise(id, f.Text(revisionField))
 	// A correction stages a comment again, and does not revise the batch.
 	c.Expect(workKey(id), correctedField, f.Text(correctedField))

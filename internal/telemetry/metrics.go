@@ -186,7 +186,7 @@ var (
 	PausedWork = fleet(Metric{
 		Name: "agentfleet_work_paused", Help: "Batches and single runs that are paused.", Kind: Gauge,
 		Labels: []string{"cause"}, Last: texts(protocol.PauseCap, protocol.PauseDailyBudget, protocol.PauseMonthlyBudget,
-			protocol.PauseProvider, protocol.PauseWorker, protocol.PauseApproval, protocol.PauseInterrupted, protocol.PauseUnserved),
+			protocol.PauseProvider, protocol.PauseWorker, protocol.PauseApproval, protocol.PauseInterrupted, protocol.PauseUnserved, protocol.PauseRestored),
 	})
 	BudgetSpent = fleet(Metric{
 		Name: "agentfleet_budget_spent_usd", Help: "Spend of this UTC day or month.", Kind: Gauge,

@@ -55,7 +55,7 @@ var leastRoles = map[protocol.Role][]string{
 	},
 	protocol.Admin: {
 		"POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{name}/revoke", "POST /v1/skills/{name}/disable", "POST /v1/skills/{name}/enable",
-		"POST /editor/save",
+		"GET /v1/store/backup", "POST /v1/store/compact", "POST /editor/save",
 	},
 }
 

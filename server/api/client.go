@@ -56,6 +56,13 @@ var httpClient = func() *http.Client {
 	}
 }()
 
+// patientClient is for a request whose reply begins only once the whole store has been copied.
+var patientClient = func() *http.Client {
+	transport := httpClient.Transport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = 0
+	return &http.Client{Transport: transport, CheckRedirect: httpClient.CheckRedirect}
+}()
+
 // send makes one request. The caller closes the body of a reply that comes with no error.
 func (c *Client) send(ctx context.Context, method, path string, header http.Header, body io.Reader) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.Address.URL, "/")+path, body)
@@ -69,7 +76,11 @@ func (c *Client) send(ctx context.Context, method, path string, header http.Head
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	response, err := httpClient.Do(request)
+	client := httpClient
+	if strings.HasPrefix(path, storePaths) {
+		client = patientClient
+	}
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, c.lost(err)
 	}

@@ -75,6 +75,9 @@ func (c *contract) conforms(route string, r response) error {
 	}
 	method, path := api.Split(route)
 	keys := []string{"paths", path, method, "responses", fmt.Sprint(r.status), "content", media}
+	if media == "application/gzip" {
+		return c.validate(`""`, append(keys, "schema")...)
+	}
 	if media != "text/event-stream" {
 		return c.validate(r.body, append(keys, "schema")...)
 	}

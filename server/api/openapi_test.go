@@ -120,9 +120,12 @@ func (rt route) describe(s *schemas, path string) object {
 		parameters = append(parameters, component("parameters", p.name))
 	}
 	success := object{"description": http.StatusText(rt.status())}
-	if rt.reply != of[eventStream]() {
+	switch rt.reply {
+	default:
 		success["content"] = asJSON(s.of(rt.reply))
-	} else {
+	case of[backupFile]():
+		success["content"] = object{backupMedia: object{"schema": object{"type": "string", "contentMediaType": backupMedia}}}
+	case of[eventStream]():
 		events := object{}
 		for name, data := range eventData {
 			events[name] = s.of(data)

@@ -78,7 +78,7 @@ func TestEveryOperationAnswersAsTheDocumentSays(t *testing.T) {
 	for _, line := range []string{
 		"GET /v1", "GET /v1/pipelines", "GET /v1/pipelines/@builtin/code-review", "GET /v1/pipelines/keep", "GET /v1/agents", "GET /v1/skills",
 		"POST /v1/skills/triage/disable", "POST /v1/skills/triage/enable", "GET /v1/workers", "GET /v1/triggers", "GET /v1/spend?by=day", "GET /v1/calls",
-		"GET /v1/definitions?name=code-review",
+		"GET /v1/definitions?name=code-review", "GET /v1/store/backup", "POST /v1/store/compact",
 	} {
 		visit.do(line, "")
 	}

@@ -2,15 +2,22 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
+	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
 	"agentfleet/server"
 	"agentfleet/server/api"
 	"agentfleet/server/statedir"
 )
+
+// ErrBroken marks the error of an embedded store that is damaged or gone. If Session.Close returns it, it is the cause of
+// whatever else went wrong in the session.
+var ErrBroken = engine.ErrBroken
 
 // Need is what a command wants of a fleet.
 type Need int
@@ -25,6 +32,8 @@ const (
 	Switch
 	// Posting applies writes to a tracker, which may take minutes. It spends nothing.
 	Posting
+	// Upkeep copies the embedded store, which may take minutes. It spends nothing, and creates nothing where there is no state.
+	Upkeep
 	// Decision answers a question or cancels provider batches, and stays until that work is at rest. It may join another command's fleet.
 	Decision
 	// Work starts or resumes something, and stays until it is at rest.
@@ -88,7 +97,7 @@ func (s *Session) connect(ctx context.Context, need Need, waited time.Duration) 
 		return errors.New("--detach needs a fleet that outlives the command; start \"agentfleet serve\" in this workspace first")
 	case need == Work, need == Decision && s.state.HasStore():
 		return s.runOwn(ctx, server.Command)
-	case need == Posting:
+	case need == Posting, need == Upkeep && s.state.HasStore():
 		return s.runOwn(ctx, server.Poster)
 	case need == Switch, s.state.HasStore():
 		return s.runOwn(ctx, server.Reader)
@@ -126,6 +135,9 @@ func (s *Session) relocate(ctx context.Context, away time.Duration) (api.Address
 		if host, found := s.state.FindHost(ctx, func(h statedir.Host) bool { return h.Embedded == s.host.Embedded }); found {
 			s.host, s.Address = host, s.asUser(host.Address)
 			return nil
+		}
+		if s.host.Embedded && !s.state.HasStore() {
+			return fmt.Errorf("%w %s: it was deleted while it was in use, so all work has stopped", ErrBroken, s.state.StoreFile())
 		}
 		if !s.host.Embedded || server.Role(s.host.Role) == server.Serve && away < restartGrace {
 			return nil
@@ -169,5 +181,6 @@ func (s *Session) Close() error {
 	}
 	own := s.own
 	s.own = nil
-	return errors.Join(paused, own.Close())
+	closed := own.Close()
+	return cmp.Or(own.Broken(), errors.Join(paused, closed))
 }

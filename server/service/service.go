@@ -39,6 +39,8 @@ type Config struct {
 	KeysElsewhere bool
 	// Shared says that the store is Redis, so that other processes may be the workers.
 	Shared bool
+	// StoreFile is nil unless the store is the embedded one.
+	StoreFile StoreFile
 	// TryParts makes the doctor's checks of Redis, NATS and the triggers. It may be nil.
 	TryParts func(ctx context.Context, where string, limit time.Duration) []protocol.DoctorCheck
 	// Version is the binary's version. Results from another version are not reused.

@@ -26,7 +26,7 @@ func entries(ctx context.Context, tx *bbolt.Tx) source {
 			return errNoStore
 		}
 		err := each(entry{Value: meta.Get(clockKey)})
-		cursor, last := bucket.Cursor(), []byte{}
+		cursor, last, resident := bucket.Cursor(), []byte{}, residency{}
 		for id, value := intact(cursor.First()); id != nil && err == nil; id, value = intact(cursor.Next()) {
 			if bytes.Compare(last, id) >= 0 {
 				return errDamaged
@@ -34,6 +34,7 @@ func entries(ctx context.Context, tx *bbolt.Tx) source {
 			if value == nil {
 				value = bucket.Bucket(id).Get(largeValue)
 			}
+			resident.note(tx, 1)
 			if last, err = id, ctx.Err(); err == nil {
 				err = each(entry{id, value})
 			}
