@@ -154,6 +154,7 @@ func decodeBatch(id string, reading engine.Reading) *Batch {
 func (s *Store) AdvanceBatch(ctx context.Context, batch *Batch, next protocol.BatchTransition) error {
 	id, was := batch.Work.ID, batch.Work.Lifecycle
 	c, key, revision := newChange(batch.Work.Now), workKey(id), batch.stored.Text(revisionField)
+	c.FreesSpace = next.Lifecycle == protocol.WorkCancelled || next.Lifecycle == protocol.WorkPurging
 	if next.Lifecycle != was {
 		c.transition(id, was, next.Lifecycle)
 	} else {

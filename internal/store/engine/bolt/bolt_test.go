@@ -180,3 +180,14 @@ func TestAClockThatWasAYearAheadStepsBack(t *testing.T) {
 		}
 	})
 }
+
+func TestATransactionFindsTheRowsBehindThePagesThatItEmptied(t *testing.T) {
+	e := open(t, newPath(t))
+	writes := []engine.Write{engine.Set{Key: "a", Field: "first"}, engine.Set{Key: "h", Field: "n", Value: "7"}}
+	for range 200 {
+		writes = append(writes, engine.Set{Key: "g", Field: rand.Text(), Value: strings.Repeat("x", 100)})
+	}
+	commitOrFail(t, e, engine.Txn{ID: "fill", Writes: writes})
+	commitOrFail(t, e, engine.Txn{ID: "delete", Writes: []engine.Write{engine.Delete{Key: "g"}, engine.Delete{Key: "h"}}})
+	expectCount(t, e, "")
+}

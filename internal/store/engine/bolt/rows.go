@@ -160,10 +160,12 @@ func find(cursor *bbolt.Cursor, id []byte) (found, value []byte) {
 	if found, value = intact(cursor.Seek(id)); bytes.Equal(found, id) {
 		return found, value
 	}
+	// Prev gives nil at the start, and also on a leaf that this transaction has emptied.
 	if before, _ := intact(cursor.Prev()); before == nil {
-		return cursor.First()
+		return cursor.Seek(id)
 	}
-	return cursor.Next()
+	cursor.Next()
+	return found, value
 }
 
 // intact panics on a zeroed id, as bbolt does on a zeroed page. bbolt cannot check the further pages of a long leaf, which have no header.
