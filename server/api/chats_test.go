@@ -212,6 +212,6 @@ func TestRetentionDeletesAnIdleChatAndSparesAnOpenOne(t *testing.T) {
 	}
 	rig.Eventually(t, "its key to say that the run is gone", func() bool {
 		reply := f.call("POST /v1/chats/"+idle.id+"/messages", strings.NewReader(`{"text": "Hello"}`), "Idempotency-Key: k")
-		return reply.status == http.StatusConflict && strings.Contains(reply.body, "retention")
+		return reply.status == http.StatusConflict && strings.Contains(reply.body, "has since been deleted")
 	})
 }
