@@ -49,6 +49,9 @@ func TestADamagedRunHidesNoOther(t *testing.T) {
 	if comparison, err := f.CompareBatches(f.Ctx, service.Process, id, id); err != nil || comparison.Compared != 1 {
 		t.Errorf("compared %d: %v", comparison.Compared, err)
 	}
+	if runs, err := f.ListRuns(f.Ctx, service.Process, page); err != nil || len(runs) != 4 || !strings.Contains(fmt.Sprint(runs), nameless+" is unreadable") {
+		t.Errorf("listed %+v, %v", runs, err)
+	}
 	_, err = f.BatchWrites(f.Ctx, service.Process, id, page)
 	f.Check(err)
 

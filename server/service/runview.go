@@ -50,7 +50,7 @@ func (s *Service) TicketRuns(ctx context.Context, who Principal, key string, lim
 	if err != nil {
 		return nil, err
 	}
-	runs, err := s.store.Runs(ctx, ids)
+	runs, err := s.store.RunsToList(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +60,10 @@ func (s *Service) TicketRuns(ctx context.Context, who Principal, key string, lim
 func (s *Service) runViews(ctx context.Context, runs []*store.Run) ([]protocol.RunView, error) {
 	views, waits := make([]protocol.RunView, len(runs)), s.waits(ctx)
 	for i, run := range runs {
+		if run.Damage() != nil {
+			views[i] = viewOfDamaged(run)
+			continue
+		}
 		snapshot, err := s.store.Snapshot(ctx, run.Snapshot)
 		if err != nil {
 			return nil, err
@@ -67,6 +71,14 @@ func (s *Service) runViews(ctx context.Context, runs []*store.Run) ([]protocol.R
 		views[i] = viewOfRun(run, snapshot, waits)
 	}
 	return views, nil
+}
+
+func viewOfDamaged(run *store.Run) protocol.RunView {
+	lost := run.Unreadable()
+	return protocol.RunView{
+		Summary: summary(run.ID, lost.Status, run.Origin, run.Work, run.Spend()),
+		Batch:   run.Batch, Key: run.Key, Error: lost.Error, Vars: protocol.Vars{}, Steps: []protocol.StepView{},
+	}
 }
 
 // Subject returns what a run works on: a ticket, or else an input.
@@ -169,19 +181,16 @@ func (s *Service) runView(ctx context.Context, run *store.Run) (protocol.RunView
 func viewOfRun(run *store.Run, snapshot *protocol.Snapshot, waits waits) protocol.RunView {
 	state, plan := dispatcher.StateOf(run), snapshot.Plan.Of(run.Run)
 	view := protocol.RunView{
-		Summary: summary(run.ID, runStatus(run), run.Origin, run.Work, run.Spend()),
+		Summary: runSummary(run, plan, waits),
 		Batch:   run.Batch, Key: run.Key, Output: state.RunOutput(plan), AgentSummary: state.AgentSummary(plan), Error: run.State.Error,
 		Steps: stepViews(run, snapshot, waits, plan.Steps, ""),
 	}
-	view.InFlight, view.Estimate, view.Redacted, view.EndedAt = run.Busy(), run.Estimate, run.Redacted, run.State.EndedAt
-	view.Notices = append(view.OverrunNotices(), run.Notices...)
-	view.ReusedFrom, view.Chat, view.AfterBatch, view.Saved = run.State.ReusedFrom, run.Chat, run.AfterBatch, run.Saved()
+	view.ReusedFrom, view.Chat, view.AfterBatch = run.State.ReusedFrom, run.Chat, run.AfterBatch
 	answer, _ := state.Vars(plan)
 	view.Vars, view.Corrections = run.Corrected(answer)
 	view.ToolFailures = state.ToolFailures(plan)
 	view.Approvals, view.Artifacts = addBackground(run.Approvals(), run, snapshot), run.Artifacts()
 	view.Change, view.Write = writeback.ViewOf(run, snapshot)
-	view.Waiting = waits.ofRun(run, plan)
 	if view.Status == protocol.Skipped && run.Ticket != nil {
 		view.SkipReason = cmp.Or(run.SkipReason, ticket.Restriction(*run.Ticket))
 	}
