@@ -56,12 +56,15 @@ func (d *Dispatcher) CancelBatch(ctx context.Context, id string) error {
 	return d.advanceBatch(ctx, id, flow.Reconcile)
 }
 
-// FinishCancelling ends the runs of a cancelled batch that the sweeper has not reached yet.
-func (d *Dispatcher) FinishCancelling(ctx context.Context, id string) error {
+// Conclude does what the sweeper has yet to do for a batch that users already see as completed or cancelled.
+func (d *Dispatcher) Conclude(ctx context.Context, id string) error {
 	for {
 		batch, err := d.store.Batch(ctx, id)
-		if err != nil || flow.StateOfBatch(batch.Progress) != flow.BatchCancelling {
+		if err != nil {
 			return err
+		}
+		if state := flow.StateOfBatch(batch.Progress); state != flow.BatchCancelling && state != flow.BatchFinishing {
+			return nil
 		}
 		if err := d.advanceBatch(ctx, id, flow.Reconcile); err != nil {
 			return err

@@ -40,7 +40,7 @@ func (d *Dispatcher) expireKeys(ctx context.Context) (time.Duration, error) {
 
 // DeleteBatch deletes a batch that has ended, and returns once it is gone. If the caller dies first, the sweeper goes on.
 func (d *Dispatcher) DeleteBatch(ctx context.Context, id string) error {
-	if err := d.FinishCancelling(ctx, id); err != nil {
+	if err := d.Conclude(ctx, id); err != nil {
 		return err
 	}
 	for command := flow.Delete; ; command = flow.Delete {

@@ -55,7 +55,7 @@ func (d *Dispatcher) Reopen(ctx context.Context, batch string, chosen []Candidat
 }
 
 func (d *Dispatcher) uncancel(ctx context.Context, batch string) error {
-	if err := d.FinishCancelling(ctx, batch); err != nil {
+	if err := d.Conclude(ctx, batch); err != nil {
 		return err
 	}
 	return d.advanceBatch(ctx, batch, flow.Uncancel)

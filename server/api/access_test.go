@@ -55,6 +55,7 @@ var leastRoles = map[protocol.Role][]string{
 	},
 	protocol.Admin: {
 		"POST /v1/tokens", "GET /v1/tokens", "POST /v1/tokens/{name}/revoke", "POST /v1/skills/{name}/disable", "POST /v1/skills/{name}/enable",
+		"POST /v1/batches/{id}/delete", `POST /v1/tickets/delete {"key": "{key}"}`,
 		"GET /v1/store/backup", "POST /v1/store/compact", "POST /editor/save",
 	},
 }
@@ -268,7 +269,8 @@ var commandLineWords = regexp.MustCompile(`[ +]--[a-z]+|agentfleet[ +](batch|run
 func (p person) isLetIn(route string, h holdings) {
 	p.Helper()
 	reply, seen := p.try(route, h)
-	isMissing := reply.status == http.StatusNotFound && strings.Contains(route, "{id}")
+	// Only the first of the admins finds something to delete.
+	isMissing := reply.status == http.StatusNotFound && strings.Contains(route, "{id}") && !strings.HasSuffix(route, "/delete")
 	if isMissing || reply.status == http.StatusUnauthorized || reply.status == http.StatusForbidden || reply.status >= http.StatusInternalServerError {
 		p.Errorf("%s as %+v: %.600s", route, p.Identity, seen)
 	}

@@ -134,6 +134,10 @@ func (t tour) batches(site *trackertest.Server) {
 	}
 	list := `"tickets": [{"key": "T-1", "skip": true}, ` + strings.Join(tickets, ", ") + `]}`
 	t.start("POST /v1/batches", `{"name": "sprint-scan", "dry_run": true, `+list)
+	doomed := t.start("POST /v1/batches", `{"agent": "helper", "tickets": [{"key": "GONE-1", "title": "A ticket"}]}`)
+	t.do("POST "+doomed+"/delete", "")
+	t.start("POST /v1/runs", `{"agent": "helper", "ticket": {"key": "GONE-2", "title": "A ticket"}}`)
+	t.do("POST /v1/tickets/delete", `{"key": "GONE-2"}`)
 	batch := t.start("POST /v1/batches", `{"agent": "helper", "comment": true, "changed": true, "max_cost_usd": 0, `+list)
 	t.do("POST "+batch+"/resume", `{"max_cost_usd": 0}`)
 	t.do("GET "+batch+"/events", "")

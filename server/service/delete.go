@@ -49,6 +49,11 @@ func (s *Service) DeleteTicket(ctx context.Context, who Principal, request proto
 	if projects := ticket.Distinct(mentions.Projects); query.Project == nil && len(projects) > 1 {
 		return deleted, protocol.Refuse(protocol.Invalid, "the projects %.200q each have a ticket %.80q; choose one with --project (in the API, project)", projects, key)
 	}
+	for _, batch := range mentions.Batches {
+		if err := s.dispatcher.Conclude(ctx, batch); err != nil {
+			return deleted, err
+		}
+	}
 	if err := s.store.DeleteTicket(ctx, key, mentions); err != nil {
 		return deleted, err
 	}

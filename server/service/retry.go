@@ -35,7 +35,7 @@ func (s *Service) RetryRun(ctx context.Context, who Principal, id string, reques
 		return protocol.Refuse(protocol.Conflict, "the batch of run %s has been deleted; retry the ticket in a later batch", id)
 	}
 	if run.Batch != "" {
-		if err := s.dispatcher.FinishCancelling(ctx, run.Batch); err != nil {
+		if err := s.dispatcher.Conclude(ctx, run.Batch); err != nil {
 			return err
 		}
 		if run, plan, err = s.dispatcher.Load(ctx, id); err != nil {
@@ -75,7 +75,7 @@ func (s *Service) RetryBatch(ctx context.Context, who Principal, id string, requ
 	if err != nil {
 		return 0, err
 	}
-	if err := s.dispatcher.FinishCancelling(ctx, id); err != nil {
+	if err := s.dispatcher.Conclude(ctx, id); err != nil {
 		return 0, err
 	}
 	batch, err := s.store.Batch(ctx, id)
