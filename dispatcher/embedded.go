@@ -71,10 +71,12 @@ func (d *Dispatcher) reclaimJobs(ctx context.Context) error {
 		return err
 	}
 	return contain.Each(jobs, parallelism, func(job store.JobID) error {
-		err := d.store.EndLease(ctx, job)
-		if err == nil {
-			err = d.advance(ctx, job.Run, false)
-		}
+		err := contain.Run(func() error {
+			if err := d.store.EndLease(ctx, job); err != nil {
+				return err
+			}
+			return d.advance(ctx, job.Run, false)
+		})
 		if protocol.IsRefusal(err, protocol.Unavailable) {
 			return err
 		}
