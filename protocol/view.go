@@ -38,7 +38,7 @@ type Summary struct {
 	// InFlight counts the steps that workers are running, or whose results are not yet applied.
 	InFlight int64  `json:"in_flight"`
 	Pause    *Pause `json:"pause,omitempty"`
-	// Waiting says what delays work that is pending or running, and has nothing in flight but slow flex calls. It completes
+	// Waiting says what delays work that is pending or running, and has nothing in flight but slow model calls. It completes
 	// the phrase "waiting for". Work that waits only for approval is paused, and Pause says so.
 	Waiting string `json:"waiting,omitempty"`
 	// Awaited is set while calls wait for a provider batch, even if the work is paused or cancelled. A ticket's run

@@ -24,11 +24,8 @@ const (
 // notableQueueing is how long a step is queued before its view says so. Every step is queued for a moment.
 const notableQueueing = time.Second
 
-// notableFlexCall is how long flex calls are in flight before a view says so.
-const notableFlexCall = 5 * time.Second
-
-// sinceLayout has the day, since economy work can wait for more than one.
-const sinceLayout = "Jan 2 15:04 UTC"
+// notableCall and notableFlexCall are how long calls are in flight before a view says so.
+const notableCall, notableFlexCall = 30 * time.Second, 5 * time.Second
 
 // waits says what work waits for. One value serves all the views of a request.
 type waits struct {
@@ -75,6 +72,8 @@ func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.Bat
 		view.SlowedBy = forProviderBatches(batch.Work.Awaited)
 	case batch.Work.FlexCalls > 0 && batch.Work.Now.Sub(batch.Work.LastFlexAt) >= notableFlexCall:
 		view.Waiting = forFlex(batch.Work.FlexCalls, batch.Work.LastFlexAt)
+	case batch.Work.Calls > 0 && batch.Work.Now.Sub(batch.Work.LastCallAt) >= notableCall:
+		view.Waiting = fmt.Sprintf("the provider to answer %s, %s", humanize.Count(batch.Work.Calls, "call"), humanize.Since(batch.Work.LastCallAt))
 	case batch.Work.Busy > 0:
 		view.SlowedBy = batch.Work.Waiting
 	case queued > 0 && (batch.Work.Waiting == "" || w.worker() == forAnyWorker):
@@ -89,13 +88,18 @@ func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.Bat
 
 // ofRun goes by the run's own steps, since the other runs of its batch may wait for something else.
 func (w waits) ofRun(run *store.Run, plan protocol.Plan) string {
-	if status := runStatus(run); status.Ended() || status == protocol.Paused || run.Busy() > 0 && !run.Economy {
+	if status := runStatus(run); status.Ended() || status == protocol.Paused {
 		return ""
 	}
 	if !run.Admitted {
 		return forItsTurn
 	}
+	// While some steps work, only a slow call holds the run up.
+	working := run.Busy() > 0 && !run.Economy
 	for step := range protocol.Walk(plan.Steps) {
+		if working && run.Job(step.Name).Hold == nil {
+			continue
+		}
 		if reason := w.ofStep(run, step.Name); reason != "" && reason != forApproval {
 			return reason
 		}
@@ -109,6 +113,8 @@ func (w waits) ofStep(run *store.Run, step string) string {
 		return forApproval
 	case job.Hold != nil && job.Hold.Flex && run.Work.Now.Sub(job.Hold.Call.At) >= notableFlexCall:
 		return forFlex(1, job.Hold.Call.At)
+	case job.Hold != nil && job.Hold.Patience > 0 && run.Work.Now.Sub(job.Hold.Call.At) >= notableCall:
+		return fmt.Sprintf("%s to answer, for up to %.0f minutes, %s", job.Hold.Call.Model, job.Hold.Patience.Minutes(), humanize.Since(job.Hold.Call.At))
 	case stepStatus(run, run.Steps[step], job) != protocol.Pending:
 	case job.Phase == store.Decided:
 		return forItsTurn
@@ -143,11 +149,11 @@ func forProviderBatches(awaited *protocol.Awaited) string {
 		reason = fmt.Sprintf("%d provider batches of %s in all", len(batches), humanize.Count(calls, "call"))
 	}
 	if len(awaited.ProviderBatches) > 0 {
-		reason += ", since " + awaited.ProviderBatches[0].SentAt.UTC().Format(sinceLayout)
+		reason += ", " + humanize.Since(awaited.ProviderBatches[0].SentAt)
 	}
 	return reason
 }
 
 func forFlex(calls int64, since time.Time) string {
-	return fmt.Sprintf("%s at the flex tier, for up to 15 minutes, since %s", humanize.Count(calls, "call"), since.UTC().Format(sinceLayout))
+	return fmt.Sprintf("%s at the flex tier, for up to 15 minutes, %s", humanize.Count(calls, "call"), humanize.Since(since))
 }
