@@ -28,6 +28,8 @@ const largeBytes = 8 << 10
 // rows implements local.Rows in one bucket, where a row is called key, NUL, name.
 type rows struct {
 	bucket *bbolt.Bucket
+	// cursor serves every look-up of one row, since a new cursor must grow its stack.
+	cursor *bbolt.Cursor
 	// pending holds the rows that were put, until flush sorts them. bbolt splits a page only when it commits, so unsorted
 	// inserts take quadratic time.
 	pending local.Memory
@@ -36,7 +38,8 @@ type rows struct {
 }
 
 func newRows(tx *bbolt.Tx) *rows {
-	return &rows{bucket: tx.Bucket(rowsBucket), pending: local.Memory{}}
+	bucket := tx.Bucket(rowsBucket)
+	return &rows{bucket: bucket, cursor: bucket.Cursor(), pending: local.Memory{}}
 }
 
 // rowID is a row's key in bbolt.
@@ -47,7 +50,7 @@ func (r *rows) Get(key, name string) (string, bool) {
 		return value, true
 	}
 	id := rowID(key, name)
-	found, value := find(r.bucket.Cursor(), id)
+	found, value := find(r.cursor, id)
 	if !bytes.Equal(found, id) {
 		return "", false
 	}
@@ -127,13 +130,12 @@ func (r *rows) insert(id, value []byte) error {
 }
 
 func (r *rows) remove(id []byte) {
-	cursor := r.bucket.Cursor()
-	switch found, value := cursor.Seek(id); {
+	switch found, value := r.cursor.Seek(id); {
 	case !bytes.Equal(found, id):
 	case value == nil:
 		r.note(r.bucket.DeleteBucket(id))
 	default:
-		r.note(cursor.Delete())
+		r.note(r.cursor.Delete())
 	}
 }
 
