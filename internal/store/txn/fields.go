@@ -1,10 +1,12 @@
 package txn
 
 import (
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"time"
+
+	// This decoder takes less than half the time of the standard one. It lacks omitzero, so it never encodes.
+	"github.com/segmentio/encoding/json"
 
 	"agentfleet/internal/store/engine"
 	"agentfleet/protocol"
