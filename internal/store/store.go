@@ -29,12 +29,14 @@ type Store struct {
 	// snapshots needs no invalidation, since a snapshot is stored under the hash of its content.
 	snapshots        *lru.Cache[string, *protocol.Snapshot]
 	keepsBatchEvents atomic.Bool
+	refusedAt        atomic.Pointer[time.Time]
 }
 
 // Open migrates a store in an earlier format, and refuses one in a later format.
 func Open(ctx context.Context, backend engine.Engine) (*Store, error) {
 	snapshots, _ := lru.New[string, *protocol.Snapshot](cachedSnapshots) // Only a size below one is an error.
-	s := &Store{DB: &txn.DB{Engine: backend}, snapshots: snapshots}
+	s := &Store{snapshots: snapshots}
+	s.DB = &txn.DB{Engine: roomWatcher{backend, &s.refusedAt}}
 	if err := txn.Retrying(func() error { return s.migrate(ctx) }); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ const (
 	forNextAttempt = "its next attempt"
 	forFreeWorker  = "a free worker"
 	forAnyWorker   = "a worker to start, since none is running"
+	forMemory      = "Redis to have room, since its memory is full: raise maxmemory, or delete batches"
 )
 
 // notableQueueing is how long a step is queued before its view says so. Every step is queued for a moment.
@@ -31,10 +32,12 @@ const notableCall, notableFlexCall = 30 * time.Second, 5 * time.Second
 type waits struct {
 	// worker reads the registry at most once, and only if some work waits for a worker.
 	worker func() string
+	// full is set while the store takes no progress.
+	full bool
 }
 
 func (s *Service) waits(ctx context.Context) waits {
-	return waits{worker: sync.OnceValue(func() string {
+	return waits{full: s.store.Full(), worker: sync.OnceValue(func() string {
 		// A view is still worth having if the registry cannot be read, and forFreeWorker is true either way.
 		if none, err := s.hasNoWorker(ctx); none && err == nil {
 			return forAnyWorker
@@ -62,6 +65,8 @@ func (s *Service) hasNoWorker(ctx context.Context) (bool, error) {
 func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.BatchView {
 	switch queued, inBackoff := batch.Backlog(); {
 	case view.Status != protocol.Running:
+	case w.full:
+		view.Waiting = forMemory
 	case batch.Work.Awaited != nil && w.worker() == forAnyWorker:
 		view.Waiting = forAnyWorker
 	case batch.Work.Awaited != nil && batch.Work.Busy == 0:
@@ -88,6 +93,9 @@ func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.Bat
 
 // ofRun goes by the run's own steps, since the other runs of its batch may wait for something else.
 func (w waits) ofRun(run *store.Run, plan protocol.Plan) string {
+	if status := runStatus(run); w.full && !status.Ended() && status != protocol.Paused {
+		return forMemory
+	}
 	if status := runStatus(run); status.Ended() || status == protocol.Paused {
 		return ""
 	}
