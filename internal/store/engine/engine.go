@@ -35,7 +35,7 @@ var (
 
 // Reading is the result of a Read.
 type Reading struct {
-	// Now is the store's clock, the only clock that leases and timers use. It may be set back.
+	// Now is the store's clock, the only clock that leases and timers use. It follows the rule of Steady.
 	Now     time.Time
 	Answers []Answer
 }

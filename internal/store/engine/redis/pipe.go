@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,13 @@ const (
 	// replicaWait must stay below silenceLimit.
 	replicaWait = time.Second
 )
+
+// errCutOff stops a process whose primary may have been replaced on the other side of a partition. Both sides would
+// otherwise run the same steps, and spend the same money.
+var errCutOff = errors.New("it has lost its replicas, and most Sentinels do not answer that it is still the primary")
+
+// liveReplica matches a replica in INFO that has been heard from lately. Replicas report once a second.
+var liveReplica = regexp.MustCompile(`state=online,offset=\d+,lag=[0-2]\b`)
 
 // call is one caller's read or transaction on its way through a pipe.
 type call struct {
@@ -172,16 +180,20 @@ func (p *pipe) exchange(ctx context.Context, bundles []*bundle) (again []*bundle
 	}
 	var wait *goredis.Cmd
 	var replication *goredis.StringCmd
-	if p.waits {
-		// WAIT would sit out its whole timeout where there is no replica.
-		if p.link.hasReplicas {
-			wait = pipeline.Do(ctx, "WAIT", 1, replicaWait.Milliseconds())
-		}
+	// WAIT would sit out its whole timeout where there is no replica.
+	if p.waits && p.link.hasReplicas {
+		wait = pipeline.Do(ctx, "WAIT", 1, replicaWait.Milliseconds())
+	}
+	endorsed := p.primary.endorsed()
+	if p.waits || !endorsed {
 		replication = pipeline.Info(ctx, "replication")
 	}
 	commands, _ := pipeline.Exec(ctx) // each command keeps its own error
 	if i := slices.IndexFunc(commands, breaksLink); i >= 0 {
 		return nil, commands[i].Err()
+	}
+	if !endorsed && !liveReplica.MatchString(replication.Val()) {
+		return nil, errCutOff
 	}
 	for i, b := range bundles {
 		reply, err := runs[i].Slice()

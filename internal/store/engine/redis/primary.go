@@ -143,6 +143,23 @@ func (p *primary) learn(sentinel int, latest view) {
 	p.term, p.endTerm = p.newTerm()
 }
 
+// endorsed reports whether most Sentinels, if there are any, name the server that this process takes for the primary.
+func (p *primary) endorsed() bool {
+	// Open goes on as soon as the first Sentinel has answered.
+	if len(p.target.sentinels) == 0 || !p.admitted.Load() {
+		return true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	agreeing := 0
+	for _, v := range p.views {
+		if v.address == p.address {
+			agreeing++
+		}
+	}
+	return agreeing > len(p.views)/2
+}
+
 // report logs the start and the end of an outage, once each.
 func (p *primary) report(err error) {
 	switch {

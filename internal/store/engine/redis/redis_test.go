@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"agentfleet/e2e/rig"
 	"agentfleet/internal/store/engine"
@@ -94,7 +95,7 @@ func TestKeysShareAHashTag(t *testing.T) {
 	server, e := start(t)
 	commit(t, e, increment())
 	keys := strings.Fields(strings.Trim(server.Do("KEYS", "*"), "[]"))
-	if slices.Sort(keys); !slices.Equal(keys, []string{"{agentfleet}/replays", "{agentfleet}:h"}) {
+	if slices.Sort(keys); !slices.Equal(keys, []string{"{agentfleet}/clock", "{agentfleet}/replays", "{agentfleet}:h"}) {
 		t.Errorf("the keys are %q", keys)
 	}
 }
@@ -270,6 +271,42 @@ func TestSentinelFailover(t *testing.T) {
 			group.Sentinels[0].Freeze()
 		})
 	})
+}
+
+func TestAPrimaryWithNoReplicaNeedsMostSentinels(t *testing.T) {
+	t.Parallel()
+	group := rig.StartRedisGroup(t, rig.RedisOptions{})
+	e := open(t, redis.Config{URL: group.URL()})
+	group.Servers[1].Kill()
+	group.Sentinels[0].Kill()
+	insist(t, e, replicated())
+
+	group.Sentinels[1].Kill()
+	rig.Eventually(t, "a refusal", func() bool {
+		_, err := e.Read(t.Context(), engine.Size{Key: "s"})
+		return errors.Is(err, engine.ErrUnavailable) && strings.Contains(err.Error(), "most Sentinels")
+	})
+	group.Sentinels[1].Restart()
+	insist(t, e, replicated())
+}
+
+// A mark from the future is what a server inherits from a primary whose clock was ahead of its own.
+func TestTheClockStepsBackOnlyPastEveryWait(t *testing.T) {
+	server, e := start(t)
+	now := func() time.Time {
+		reading, err := e.Read(t.Context(), engine.Size{Key: "s"})
+		rig.Must(t, err)
+		return reading.Now
+	}
+	for lead, want := range map[time.Duration]time.Duration{time.Hour: time.Hour, 365 * 24 * time.Hour: 0, -time.Hour: 0} {
+		start := time.Now().Truncate(time.Microsecond)
+		server.Do("HSET", "{agentfleet}/clock", "server", start.Add(lead).UnixMicro(), "store", start.Add(lead).UnixMicro())
+		first := now()
+		commit(t, e, increment())
+		if second := now(); first.Before(start.Add(want)) || !second.After(first) || second.After(time.Now().Add(want)) {
+			t.Errorf("after a lead of %s at %s, the clock read %s and then %s", lead, start, first, second)
+		}
+	}
 }
 
 func failOver(t *testing.T, group *rig.RedisGroup, config redis.Config, fault func()) {

@@ -52,9 +52,9 @@ func (r reply) outcome() engine.Outcome {
 }
 
 func (r reply) reading(queries []engine.Query) engine.Reading {
-	clock, rest := r.array(1), r[2:]
+	rest := r[2:]
 	reading := engine.Reading{
-		Now:     time.Unix(clock.number(0), clock.number(1)*int64(time.Microsecond)),
+		Now:     time.UnixMicro(r.number(1)),
 		Answers: make([]engine.Answer, len(queries)),
 	}
 	for i, query := range queries {

@@ -14,7 +14,7 @@ import (
 //go:embed script.lua
 var source string
 
-var script = goredis.NewScript(source)
+var script = goredis.NewScript(fmt.Sprintf("local slowdown, longestLead = %d, %d %s", engine.Slowdown, engine.LongestLead.Microseconds(), source))
 
 // Every key has the same hash tag. The engine's own keys lack the colon, so no caller's key can equal one.
 const (
@@ -22,6 +22,7 @@ const (
 	recentReplays = "{agentfleet}/replays"
 	olderReplays  = "{agentfleet}/replays-older"
 	neverStored   = "{agentfleet}/nothing"
+	clockMark     = "{agentfleet}/clock"
 )
 
 // commandArguments stays well below the 8,000 that Lua can pass to a function.
@@ -42,7 +43,7 @@ func withFields(args []any, fields []string) []any {
 // keyList is the script's KEYS.
 type keyList []string
 
-func newKeyList() keyList { return keyList{recentReplays, olderReplays} }
+func newKeyList() keyList { return keyList{recentReplays, olderReplays, clockMark} }
 
 // declare adds a key and returns its index.
 func (k *keyList) declare(key string) int {

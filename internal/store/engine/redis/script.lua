@@ -1,6 +1,6 @@
 -- Runs a read, or a bundle of transactions. reads.go, bundle.go, tests.go and writes.go build its arguments.
 --
--- KEYS   the recent and the older replay records, then every key used
+-- KEYS   the recent and the older replay records, the clock's mark, then every key used
 -- ARGV   "read", then instructions; or "commit", the replay window in seconds, the percentage of
 --        maxmemory to refuse above (0 for none), a count, that many transaction IDs, then instructions
 -- An instruction is a name, an index into KEYS, a count, and that many arguments. A name in capitals
@@ -17,8 +17,25 @@ local function instruction(at)
   return ARGV[at], KEYS[ARGV[at + 1] + 0], at + 3, at + 2 + ARGV[at + 2]
 end
 
+-- The store's clock follows the rule of engine.Steady, in microseconds. A mark pairs a time of the server with the
+-- store's time then, and is replicated with the data. script.go defines slowdown and longestLead.
+local function mark(server, store)
+  -- A server that takes no writes must still answer reads.
+  redis.pcall('HSET', KEYS[3], 'server', string.format('%.0f', server), 'store', string.format('%.0f', store))
+end
+
+local function clock(time)
+  local server, marked = time[1] * 1e6 + time[2], call('HMGET', KEYS[3], 'server', 'store')
+  if not marked[1] then return server, server end
+  local passed = math.max(server - marked[1], 0)
+  local store = marked[2] + passed - math.floor(passed / slowdown)
+  if store < server or store - server > longestLead then store = server end
+  if server < marked[1] + 0 then mark(server, store) end
+  return server, store
+end
+
 if ARGV[1] == 'read' then
-  local replies, at = {'read', call('TIME')}, 2
+  local replies, at = {'read', (select(2, clock(call('TIME'))))}, 2
   while at <= arguments do
     local name, key, first, last = instruction(at)
     at = last + 1
@@ -36,18 +53,19 @@ local window, memoryPercent, count = tonumber(ARGV[2]), tonumber(ARGV[3]), tonum
 local firstID, lastID = 5, 4 + count
 
 -- Replay records age only during seconds in which something commits. By the clock, a long outage would expire the
--- record of the transaction whose reply the outage lost. The EXPIRE cleans up after an idle fleet.
+-- record of the transaction whose reply the outage lost, and so would a jump ahead.
 local function remember(moved)
   local records = {}
   for i = 1, count do
     records[2 * i - 1], records[2 * i] = ARGV[firstID + i - 1], moved[i] and cmsgpack.pack(moved[i]) or ''
   end
   call('HSET', recent, unpack(records))
-  local second, tickedAt, ticks = call('TIME')[1], unpack(call('HMGET', recent, 'ticked-at', 'ticks'))
+  local time, tickedAt, ticks = call('TIME'), unpack(call('HMGET', recent, 'ticked-at', 'ticks'))
+  local second = time[1]
   if second == tickedAt then return end
+  mark(clock(time))
   ticks = (tonumber(ticks) or 0) + 1
   call('HSET', recent, 'ticked-at', second, 'ticks', ticks)
-  call('EXPIRE', recent, 24 * 60 * 60)
   if ticks > window + 1 then
     call('UNLINK', older)
     call('RENAME', recent, older)
