@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"agentfleet/internal/queue"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 )
 
@@ -14,6 +15,7 @@ const pullWait = 2 * time.Second
 // fetcher asks for as many messages as there are free slots, those of single runs first.
 type fetcher struct {
 	queue queue.Queue
+	store *txn.DB
 	free  int
 	freed chan struct{}
 	// handle starts work on a delivery that has been given a slot. That work ends with a send on freed.
@@ -22,8 +24,22 @@ type fetcher struct {
 	singles, batches <-chan queue.Delivery
 }
 
+// run takes no message while the store is away. Only this worker may be cut off from the store, and it would then
+// keep the jobs from the others.
 func (f *fetcher) run(ctx context.Context) {
 	for ctx.Err() == nil {
+		f.fetch(ctx)
+		for ctx.Err() == nil && f.store.Away() {
+			_, _ = f.store.Begin(ctx) // The call waits for the store, and Away has its outcome.
+		}
+	}
+}
+
+func (f *fetcher) fetch(ctx context.Context) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	f.singles, f.batches = nil, nil
+	for ctx.Err() == nil && !f.store.Away() {
 		f.request(ctx)
 		select {
 		case <-ctx.Done():
@@ -67,7 +83,7 @@ func (f *fetcher) request(ctx context.Context) {
 // start gives a delivery a slot. The two lanes' requests overlap, so no slot may be left. The
 // message then goes back at once, since the next free slot may be another worker's.
 func (f *fetcher) start(ctx context.Context, delivery queue.Delivery) {
-	if f.free == 0 || ctx.Err() != nil {
+	if f.free == 0 || ctx.Err() != nil || f.store.Away() {
 		delivery.Return()
 		return
 	}

@@ -66,7 +66,7 @@ func New(config Config) *Worker {
 // Run takes jobs until ctx ends. It then lets the calls in flight finish, saves them, releases the
 // jobs that are not finished, and returns nil.
 func (w *Worker) Run(ctx context.Context) error {
-	f := fetcher{queue: w.config.Queue, free: w.config.Slots, freed: make(chan struct{}, w.config.Slots)}
+	f := fetcher{queue: w.config.Queue, store: w.config.Store.DB, free: w.config.Slots, freed: make(chan struct{}, w.config.Slots)}
 	f.handle = func(delivery queue.Delivery) {
 		w.working.Go(func() {
 			w.inUse.Add(1)

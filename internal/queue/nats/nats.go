@@ -21,6 +21,8 @@ import (
 const (
 	// requestTimeout is how long the server may take to answer before a call fails.
 	requestTimeout = 2 * time.Second
+	// moveEvery lets the requests that were sent to one node fail before the next node is judged.
+	moveEvery = requestTimeout + time.Second
 	// maxUnconfirmed is the number of signals that a process may have sent and not yet had confirmed.
 	maxUnconfirmed = 1 << 20
 )
@@ -43,8 +45,8 @@ type Queue struct {
 	consumers map[protocol.Lane]jetstream.Consumer
 
 	// configured is the stream epoch whose consumers already have this process's settings.
-	configured atomic.Int64
-	resizes    rate.Sometimes
+	configured     atomic.Int64
+	resizes, moves rate.Sometimes
 
 	closed     chan struct{}
 	closeOnce  sync.Once
@@ -56,6 +58,7 @@ func newQueue(storage jetstream.StorageType, replicas int, ackWait time.Duration
 		log: cmp.Or(log, slog.New(slog.DiscardHandler)), storage: storage, replicas: replicas, ackWait: ackWait,
 		consumers:  map[protocol.Lane]jetstream.Consumer{},
 		resizes:    rate.Sometimes{Interval: resizeEvery},
+		moves:      rate.Sometimes{Interval: moveEvery},
 		closed:     make(chan struct{}),
 		stopServer: func() {},
 	}
@@ -100,7 +103,18 @@ func ask[T any](ctx context.Context, q *Queue, request func(context.Context) (T,
 	if answer, err = request(limited); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = fmt.Errorf("%w after %s", natsgo.ErrTimeout, requestTimeout)
 	}
+	if errors.Is(err, natsgo.ErrTimeout) || code(err) == codeNoLeader {
+		q.tryAnotherNode()
+	}
 	return answer, err
+}
+
+// tryAnotherNode leaves a node that may be cut off from its cluster. Such a node still answers pings, so the
+// client would stay with it.
+func (q *Queue) tryAnotherNode() {
+	if !q.down.Load() && len(q.conn.Servers()) > 1 {
+		q.moves.Do(func() { _ = q.conn.ForceReconnect() }) // It fails only on a closed connection.
+	}
 }
 
 // Ping makes one round trip to the server.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"agentfleet/internal/store/engine"
@@ -34,7 +35,12 @@ const (
 type DB struct {
 	// Engine is for the few calls that must fail at once instead.
 	Engine engine.Engine
+
+	away atomic.Bool
 }
+
+// Away reports whether the latest try of any call found the store unavailable.
+func (db *DB) Away() bool { return db.away.Load() }
 
 // Retrying repeats a read and its change for as long as they end in ErrConflict. A conflict means that
 // another change was applied, so the fleet as a whole always makes progress.
@@ -56,7 +62,7 @@ func IgnoreConflict(err error) error {
 
 // Read answers all queries from one state of the store.
 func (db *DB) Read(ctx context.Context, queries ...engine.Query) (reading engine.Reading, err error) {
-	err = waitOut(ctx, func() error {
+	err = db.waitOut(ctx, func() error {
 		reading, err = db.Engine.Read(ctx, queries...)
 		return err
 	})
@@ -132,7 +138,7 @@ func (db *DB) Commit(ctx context.Context, c *Change) error {
 		c.Moved = outcome.Moved
 		return err
 	}
-	err := waitOut(ctx, send)
+	err := db.waitOut(ctx, send)
 	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
 		return err
 	}
@@ -140,16 +146,17 @@ func (db *DB) Commit(ctx context.Context, c *Change) error {
 	// would be charged for a call that it never sent.
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 	defer cancel()
-	if answer := waitOut(last, send); !errors.Is(answer, context.DeadlineExceeded) {
+	if answer := db.waitOut(last, send); !errors.Is(answer, context.DeadlineExceeded) {
 		return answer
 	}
 	return err
 }
 
-func waitOut(ctx context.Context, try func() error) error {
+func (db *DB) waitOut(ctx context.Context, try func() error) error {
 	for start := time.Now(); ; {
 		err := try()
 		unavailable := errors.Is(err, engine.ErrUnavailable)
+		db.away.Store(unavailable)
 		if errors.Is(err, engine.ErrFull) || unavailable && time.Since(start) > outageLimit {
 			return protocol.Refuse(protocol.Unavailable, "%v", err)
 		}

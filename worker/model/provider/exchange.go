@@ -33,13 +33,21 @@ var (
 	errNoTurn   = errors.New("it holds no message from the model")
 )
 
+// deadAfter is how long the provider's host may acknowledge nothing before its connection counts as cut.
+const deadAfter = 30 * time.Second
+
+// A call is silent for minutes, so keep-alive probes keep its connection open and detect a dead connection.
+var dialer = net.Dialer{
+	Timeout: 15 * time.Second, Control: limitResending,
+	KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: deadAfter / 2, Interval: deadAfter / 6, Count: 3},
+}
+
 // newTransport is used without an http.Client, so no redirect is followed. A redirect would send the prompt,
 // and perhaps the key, to an address that nobody configured.
 func newTransport() *http.Transport {
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
-		// A call is silent for minutes, so keep-alive probes keep its connection open and detect a dead connection.
-		DialContext:         (&net.Dialer{Timeout: 15 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         dialer.DialContext,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
 		ForceAttemptHTTP2:   true,
 		TLSHandshakeTimeout: 30 * time.Second,
