@@ -18,9 +18,13 @@ const expiryGap = time.Minute
 
 // expire deletes what is older than the retention setting.
 func (d *Dispatcher) expire(ctx context.Context) (time.Duration, error) {
-	found, failures := d.store.Expire(ctx, d.config.Retention, sweepLimit)
+	age, err := d.byBothClocks(ctx, d.config.Retention)
+	if err != nil {
+		return expiryGap, err
+	}
+	found, failures := d.store.Expire(ctx, age, sweepLimit)
 	for _, expire := range []func(context.Context, *txn.DB, time.Duration, int) (int, error){posting.Expire, chats.Expire, ledger.Expire} {
-		more, err := expire(ctx, d.store.DB, d.config.Retention, sweepLimit)
+		more, err := expire(ctx, d.store.DB, age, sweepLimit)
 		found, failures = found+more, errors.Join(failures, err)
 	}
 	if failures == nil && found >= sweepLimit {
@@ -31,7 +35,11 @@ func (d *Dispatcher) expire(ctx context.Context) (time.Duration, error) {
 
 // expireKeys deletes old idempotency records, whatever the retention setting is.
 func (d *Dispatcher) expireKeys(ctx context.Context) (time.Duration, error) {
-	deleted, err := idempotency.Expire(ctx, d.store.DB, protocol.IdempotencyKeyLife, sweepLimit)
+	age, err := d.byBothClocks(ctx, protocol.IdempotencyKeyLife)
+	if err != nil {
+		return expiryGap, err
+	}
+	deleted, err := idempotency.Expire(ctx, d.store.DB, age, sweepLimit)
 	if err == nil && deleted == sweepLimit {
 		return 0, nil
 	}
@@ -63,4 +71,11 @@ func (d *Dispatcher) DeleteBatch(ctx context.Context, id string) error {
 			return err
 		}
 	}
+}
+
+// byBothClocks lengthens an age by the lead of the store's clock over this process's. Deleting cannot be undone,
+// so one clock that is set ahead must not make anything old.
+func (d *Dispatcher) byBothClocks(ctx context.Context, age time.Duration) (time.Duration, error) {
+	c, err := d.store.DB.Begin(ctx)
+	return age + max(time.Until(c.Now), 0), err
 }

@@ -114,7 +114,9 @@ type PeriodBudgets struct {
 }
 
 // DueToResume reports whether triggered work may resume at now, because its budget's day or month is over. A pause
-// that was stored without ResumesAt is due at once; if the work pauses again, the new pause has the field.
+// that was stored without ResumesAt is due at once; if the work pauses again, the new pause has the field. So is
+// a pause that has more than a whole period left, since the clock has then been set back.
 func (p Pause) DueToResume(now time.Time) bool {
-	return (p.Cause == PauseDailyBudget || p.Cause == PauseMonthlyBudget) && !now.Before(p.ResumesAt)
+	days, periodic := map[PauseCause]int{PauseDailyBudget: 1, PauseMonthlyBudget: 31}[p.Cause]
+	return periodic && (!now.Before(p.ResumesAt) || p.ResumesAt.After(now.AddDate(0, 0, days)))
 }

@@ -9,6 +9,7 @@ import (
 	"agentfleet/internal/store"
 	"agentfleet/internal/store/accounts"
 	"agentfleet/internal/store/engine"
+	"agentfleet/internal/store/registry"
 	"agentfleet/protocol"
 )
 
@@ -73,4 +74,41 @@ func TestLeasesAndRateLimitsOutliveAClockThatIsSetBack(t *testing.T) {
 		}
 		f.must(f.reserve(alive, limits))
 	})
+}
+
+func TestTheDeadAreForgottenAfterAClockIsSetBack(t *testing.T) {
+	withStore(t, func(f fixture) {
+		dispatcher := func(setting protocol.BudgetSetting) *accounts.BudgetSync {
+			return accounts.NewBudgetSync(f.store.DB, protocol.BudgetSettings{protocol.DailyBudget: setting})
+		}
+		setBack := f.aYearAhead()
+		f.must(registry.Announce(f.Context(), f.store.DB, "dead", protocol.WorkerInfo{}, 0, time.Minute))
+		budgets, err := dispatcher(protocol.BudgetSetting{Limit: new(cent)}).Sync(f.Context())
+		f.must(err)
+		setBack()
+
+		lifting := dispatcher(protocol.BudgetSetting{Lift: true})
+		for second := range 15 {
+			if second == 5 && budgets[protocol.DailyBudget] == nil {
+				f.Fatal("the budget was lifted before its dispatcher could renew it")
+			}
+			budgets, err = lifting.Sync(f.Context())
+			f.must(err)
+			time.Sleep(time.Second)
+		}
+		workers, err := registry.ReadWorkers(f.Context(), f.store.DB)
+		f.must(err)
+		if len(workers) > 0 || budgets[protocol.DailyBudget] != nil {
+			f.Errorf("the workers are %v and the budget is %+v, want none of either", workers, budgets[protocol.DailyBudget])
+		}
+	})
+}
+
+func TestAPauseForADayEndsOnceTheClockIsSetBack(t *testing.T) {
+	now := time.Now()
+	for left, want := range map[time.Duration]bool{0: true, 23 * time.Hour: false, 26 * time.Hour: true} {
+		if got := (protocol.Pause{Cause: protocol.PauseDailyBudget, ResumesAt: now.Add(left)}).DueToResume(now); got != want {
+			t.Errorf("with %s left, the pause is due: %t", left, got)
+		}
+	}
 }

@@ -33,11 +33,12 @@ type ProviderBatch struct {
 	SentAt time.Time      `json:"sent_at"`
 	// Follows is the account's newest batch before this one was sent.
 	Follows ListedBatch `json:"follows,omitzero"`
-	// DoubtedAt is when the request to create the batch was known to be over, with no reply saved. Candidates are
-	// the batches that may be this one. Listed is set once no more candidates can appear.
-	DoubtedAt  time.Time `json:"doubted_at,omitzero"`
-	Candidates []string  `json:"candidates,omitempty"`
-	Listed     bool      `json:"listed,omitempty"`
+	// Waited adds up the gaps between polls. Giving up on a batch buys its calls again, so that decision counts
+	// these gaps, which a clock that jumps ahead cannot lengthen.
+	Waited time.Duration `json:"waited_ns,omitempty"`
+	// Candidates are the batches that may be this one, if its creation got no reply. Listed is set once no more can appear.
+	Candidates []string `json:"candidates,omitempty"`
+	Listed     bool     `json:"listed,omitempty"`
 
 	Cancelling bool      `json:"cancelling,omitempty"`
 	PollAt     time.Time `json:"poll_at,omitzero"`
@@ -153,7 +154,7 @@ func (l *CourierLease) redate(now time.Time) {
 	times := []*time.Time{&l.GatheringSince, &l.Sending.Since, &l.Sending.RetryAt}
 	for i := range l.Batches {
 		batch := &l.Batches[i]
-		times = append(times, &batch.SentAt, &batch.DoubtedAt, &batch.PollAt, &batch.Failures.Since, &batch.Failures.RetryAt)
+		times = append(times, &batch.SentAt, &batch.PollAt, &batch.Failures.Since, &batch.Failures.RetryAt)
 	}
 	for _, at := range times {
 		*at = txn.Redate(*at, now)

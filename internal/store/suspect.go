@@ -63,7 +63,12 @@ type Suspects struct {
 	// jobs and the revisions of their runs are in the order of Evidence.Suspects.
 	jobs      []storedJob
 	revisions []string
+	// stranded names the batch's fields whose times are from before the clock was set back.
+	stranded []string
 }
+
+// longAgo stands for a stranded time in the evidence, so that whatever has happened since counts as later.
+var longAgo = time.UnixMicro(1)
 
 // Suspects reads what the breaker needs to rule on a batch.
 func (s *Store) Suspects(ctx context.Context, batch string) (*Suspects, error) {
@@ -83,22 +88,34 @@ func (s *Store) Suspects(ctx context.Context, batch string) (*Suspects, error) {
 	}
 	all := &Suspects{Batch: decodeBatch(batch, reading)}
 	f, e := all.Batch.stored, &all.Evidence
+	past := func(at time.Time) time.Time {
+		if txn.Stranded(at, reading.Now) {
+			return longAgo
+		}
+		return at
+	}
 	for i, id := range ids {
 		run, unadmitted := txn.FieldsOf(reading.Answers[first+2*i]), reading.Answers[first+2*i+1].Members
 		if job := decodeJob(id, batch, run); job.Phase == Suspended {
+			job.Fault.Since, job.Fault.At = past(job.Fault.Since), past(job.Fault.At)
 			all.jobs, all.revisions = append(all.jobs, job), append(all.revisions, run.Text(revisionField))
 			e.Suspects = append(e.Suspects, breaker.Suspect{
 				Fault: *job.Fault, Run: id.Run, Admitted: len(unadmitted) == 0,
-				Answered:  f.Time(evidenceField(answeredField, job.Fault.Step, job.Fault.Agent)),
-				Succeeded: f.Time(evidenceField(succeededField, job.Fault.Step, job.Fault.Agent)),
+				Answered:  past(f.Time(evidenceField(answeredField, job.Fault.Step, job.Fault.Agent))),
+				Succeeded: past(f.Time(evidenceField(succeededField, job.Fault.Step, job.Fault.Agent))),
 			})
 		}
 	}
 	for name := range f.Values {
-		e.AnyAnswered = e.AnyAnswered || strings.HasPrefix(name, answeredField)
+		answered := strings.HasPrefix(name, answeredField)
+		e.AnyAnswered = e.AnyAnswered || answered
+		if (answered || strings.HasPrefix(name, succeededField)) && txn.Stranded(f.Time(name), reading.Now) {
+			all.stranded = append(all.stranded, name)
+		}
 	}
 	e.AnyCompleted = all.Batch.Counts.Completed+all.Batch.Counts.Partial > all.Batch.Reused
-	e.Probing, e.ResumedAt, e.Now = txn.Decode[breaker.Probing](f, probingField), f.Time(resumedField), reading.Now
+	e.Probing, e.ResumedAt, e.Now = txn.Decode[breaker.Probing](f, probingField), past(f.Time(resumedField)), reading.Now
+	e.Probing.At, e.Probing.TrippedAt = past(e.Probing.At), past(e.Probing.TrippedAt)
 	e.SetProgress(all.Batch.Progress)
 	return all, f.Err
 }
@@ -144,6 +161,11 @@ func (all *Suspects) change() *change {
 	c := newChange(batch.Work.Now)
 	c.expectLifecycle(batch.ID, batch.Work.Lifecycle)
 	c.Expect(workKey(batch.ID), probingField, batch.stored.Text(probingField))
+	// Evidence is only ever raised, so a stranded time would hide every later answer.
+	for _, field := range all.stranded {
+		c.Expect(workKey(batch.ID), field, batch.stored.Text(field))
+		c.SetTime(workKey(batch.ID), field, longAgo)
+	}
 	return c
 }
 

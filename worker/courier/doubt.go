@@ -10,8 +10,12 @@ import (
 	"agentfleet/worker/model"
 )
 
-// appearWithin is how long after its request a batch may still appear in the provider's list.
-const appearWithin = 45 * time.Second
+const (
+	// appearWithin is how long after its request a batch may still appear in the provider's list.
+	appearWithin = 45 * time.Second
+	// searchGap is the longest gap between two looks at that list.
+	searchGap = 4 * time.Second
+)
 
 // search looks for a batch whose creation got no reply, and sets its ID once it is found. It reports absent only when
 // the batch cannot exist. A batch of the right size and time may be somebody else's, and only its results can tell, so
@@ -19,11 +23,9 @@ const appearWithin = 45 * time.Second
 func (v *visit) search(ctx context.Context, batch *store.ProviderBatch) (absent bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	if batch.DoubtedAt.IsZero() {
-		batch.DoubtedAt = v.lease.Now()
-	}
 	if !batch.Listed {
-		final := v.since(batch.DoubtedAt) >= appearWithin
+		// A jump of the clock ends one gap early, and also the lease of a courier that may still be sending.
+		final := batch.Waited >= appearWithin+searchGap+v.Lease
 		candidates, err := v.candidates(ctx, batch)
 		if err != nil {
 			return false, err

@@ -42,8 +42,7 @@ func (v *visit) follow(ctx context.Context, batch *store.ProviderBatch) (over bo
 	if err != nil || over {
 		return err == nil, err
 	}
-	// No process may have run since the batch was sent, so a search always gets its time.
-	if v.since(batch.SentAt) > overdue && (batch.ID != "" || batch.Listed) {
+	if batch.Waited > overdue {
 		return true, v.writeOff(ctx, batch, calls, "it had not ended after two days")
 	}
 	// Most batches take minutes, so a tenth of the time so far adds little delay and few requests.
@@ -51,7 +50,10 @@ func (v *visit) follow(ctx context.Context, batch *store.ProviderBatch) (over bo
 	if !wanted {
 		gap = min(gap, 4*firstGap)
 	}
-	batch.Failures, batch.PollAt = store.Failures{}, v.lease.Now().Add(gap)
+	if batch.ID == "" && !batch.Listed {
+		gap = min(gap, searchGap)
+	}
+	batch.Failures, batch.PollAt, batch.Waited = store.Failures{}, v.lease.Now().Add(gap), batch.Waited+gap
 	v.again(batch.PollAt)
 	return false, nil
 }
@@ -115,7 +117,7 @@ func (v *visit) pollFailed(ctx context.Context, batch *store.ProviderBatch, call
 	case !v.lasts(batch.Failures, patience):
 	case errors.Is(fault, errIncomplete), errors.Is(fault, errNoResults) && v.lasts(batch.Failures, outagePatience),
 		// A 404 may only mean that this worker has another workspace's key.
-		isGone(fault) && age > overdue, age > resultsKept:
+		isGone(fault) && age > overdue, age > resultsKept && v.lasts(batch.Failures, outagePatience):
 		return true, v.writeOff(ctx, batch, calls, fault.Message)
 	case !batch.Failures.Transient:
 		return false, v.pause(ctx, fault)

@@ -92,10 +92,11 @@ func (v *visit) failed(row *store.Failures, fault *model.Error) {
 	v.again(row.RetryAt)
 }
 
-// lasts reports whether a row of failures has gone on for a time. The count matters too, since no process may have run meanwhile.
+// lasts reports whether a row of failures has gone on for a time. The count matters too, since no process may have run
+// meanwhile, or the clock may have jumped.
 func (v *visit) lasts(row store.Failures, length time.Duration) bool {
 	const leastTries = 3
-	return row.Count >= leastTries && v.since(row.Since) >= length
+	return row.Count >= max(leastTries, int(length/longestGap)) && v.since(row.Since) >= length
 }
 
 // pause changes nothing unless the work is running.

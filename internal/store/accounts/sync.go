@@ -40,6 +40,21 @@ func (b *budgetState) restore(last *budgetState) {
 	}
 }
 
+// redate gives the leases from before the clock was set back one more term, and lets any dispatcher lift their limits.
+func (b *budgetState) redate() {
+	for id, lease := range b.Dispatchers {
+		if txn.Stranded(lease.Until, b.at) {
+			lease.Started, lease.Until = txn.Redate(lease.Started, b.at), b.at.Add(budgetTerm)
+			b.Dispatchers[id] = lease
+		}
+	}
+	for field, source := range b.Sources {
+		if txn.Stranded(source.Since, b.at) {
+			b.Sources[field] = budgetSource{By: source.By}
+		}
+	}
+}
+
 // applyLowest gives each budget the lowest amount among the leases. If no lease has an amount, the stored limit stays.
 // Only the setting none removes it, and only on a dispatcher that started after the one that set the limit.
 func (b *budgetState) applyLowest(leases []budgetLease) {
@@ -142,9 +157,10 @@ func (s *BudgetSync) update(ctx context.Context, running bool) (budgets protocol
 // leases drops the leases that have expired, renews this dispatcher's, and returns those that count. Their order
 // is the same on every dispatcher, so that all name the same source for equal amounts.
 func (s *BudgetSync) leases(state *budgetState, running bool) (leases []budgetLease) {
-	if s.started.IsZero() {
+	if s.started.IsZero() || txn.Stranded(s.started, state.at) {
 		s.started = state.at
 	}
+	state.redate()
 	maps.DeleteFunc(state.Dispatchers, func(_ string, lease budgetLease) bool { return lease.Until.Before(state.at) })
 	own := budgetLease{Settings: s.settings, Started: s.started, Until: state.at.Add(budgetTerm)}
 	switch {

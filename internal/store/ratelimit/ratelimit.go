@@ -39,6 +39,10 @@ const (
 	liveBuckets   = 60/bucketSeconds + 1
 )
 
+// farthestNext is far above the longest spacing of calls, so a time beyond it is from before the clock was set back.
+// txn.Stranded would miss that time if the next call came a day later.
+const farthestNext = 5 * time.Minute
+
 // Traffic is a model's traffic as it was read.
 type Traffic struct {
 	key string
@@ -59,14 +63,14 @@ func Decode(endpoint string, f *txn.Fields, now time.Time) Traffic {
 		InFlight: f.Int(inFlightField), Next: f.Time(nextField), BlockedUntil: f.Time(blockedField),
 		Accepted: f.Int(acceptedField), Period: txn.Decode[budget.Period](f, periodField),
 	}}
-	if txn.Stranded(t.stored.Next, now) {
+	if t.stored.Next.Sub(now) > farthestNext {
 		t.strandedText, t.stored.Next, t.stored.BlockedUntil, t.stored.Period = f.Text(nextField), time.Time{}, time.Time{}, budget.Period{}
 	}
 	for name := range f.Values {
 		number, isBucket := strings.CutPrefix(name, bucketField)
 		switch bucket, _ := strconv.ParseInt(number, 10, 64); {
 		case !isBucket:
-		case bucket > bucketAt(now)-liveBuckets && bucket <= bucketAt(now.Add(engine.LongestWait)):
+		case bucket > bucketAt(now)-liveBuckets && bucket <= bucketAt(now.Add(farthestNext)):
 			t.stored.Tokens += f.Int(name)
 		default:
 			t.staleBuckets = append(t.staleBuckets, name)

@@ -38,7 +38,7 @@ func Announce(ctx context.Context, db *txn.DB, id string, worker protocol.Worker
 			return err
 		}
 		for other := range all.Values {
-			if txn.Decode[announcement](all, other).Until.Before(now) {
+			if txn.Reached(txn.Decode[announcement](all, other).Until, now) {
 				c.Unset(workersKey, other)
 			}
 		}
@@ -71,7 +71,7 @@ func ReadWorkers(ctx context.Context, db *txn.DB) (Workers, error) {
 func DecodeWorkers(answer engine.Answer, now time.Time) Workers {
 	all, workers := txn.FieldsOf(answer), Workers{}
 	for id := range all.Values {
-		if announced := txn.Decode[announcement](all, id); announced.Until.After(now) {
+		if announced := txn.Decode[announcement](all, id); !txn.Reached(announced.Until, now) {
 			workers[id] = announced.WorkerInfo
 		}
 	}
