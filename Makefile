@@ -53,8 +53,10 @@ test: chart-tools redis-server mcp-servers prometheus chromium gitea ## Run the 
 simulate: ## Run 10,000 seeds of the fault simulation, or SEEDS=N
 	go test -count=1 -timeout=2h ./e2e/sim -seeds $(or $(SEEDS),10000)
 
-chaos: redis-server ## Put real processes through 100 faults, and print the figures; SEED=N varies them
-	$(WITH_TOOLS) go test -vet=off -count=1 -timeout=1h -v ./e2e/chaos -run "Faults|Cancel|SingleRun" -long -seed $(or $(SEED),1)
+# The test has no network of the machine's, so the build fetches the modules first.
+chaos: build redis-server ## Put real processes through 100 faults, or FAULTS=N, and print the figures; SEED=N varies them
+	$(WITH_TOOLS) go test -vet=off -count=1 -timeout=1h -v ./e2e/chaos -run "Faults|Cancel|SingleRun" -long \
+		-seed $(or $(SEED),1) -faults $(or $(FAULTS),100) -partitions=$(or $(PARTITIONS),true)
 
 measure-cost: redis-server ## Measure a sprint's bill, and how much of a cap and of a rate limit gets used, in under ten minutes
 	go test -count=1 -v -run Limits ./internal/policy/budget

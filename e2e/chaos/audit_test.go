@@ -2,17 +2,15 @@ package chaos_test
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"agentfleet/protocol"
 )
 
-// audit compares the finished batch with the provider's log, and prints the figures.
-func (s *faultRun) audit() {
+// audit compares the finished batch with the provider's log, and adds its figures to the totals.
+func (s *faultRun) audit(setup string) {
 	batch := s.AwaitBatch(s.batch)
 	wantEqual(s.t, "counts", batch.Counts, protocol.Counts{Total: s.tickets, Completed: s.tickets})
 	calls, runs := s.log.byTicket(), map[int]protocol.RunView{}
@@ -23,14 +21,15 @@ func (s *faultRun) audit() {
 	s.auditLedger(batch, s.tickets*len(steps))
 	s.auditLeftovers()
 	s.auditRepeats(calls)
+	kept := !s.t.Failed()
 	s.timeRecoveries(calls, runs)
 	for i, hit := range s.injections {
-		wantWithin(s.t, fmt.Sprintf("recovery from fault %d (%s, at %s)", i+1, hit.name, hit.start.Format(time.TimeOnly)),
-			hit.recovery, s.lease+5*time.Second)
+		wantWithin(s.t, fmt.Sprintf("recovery from fault %d (%s, at %s)", i+1, hit.name, hit.start.Format(time.TimeOnly)), hit.recovery, hit.limit)
 	}
-	s.t.Logf("seed %d, lease %s: %d of %d tickets completed through %d faults in %s\n%d calls for %d steps; ledger %s, bill %s\n%s",
-		*seed, s.lease, batch.Counts.Completed, s.tickets, len(s.injections), batch.EndedAt.Sub(batch.CreatedAt).Round(time.Second),
-		len(s.log.all()), s.tickets*len(steps), batch.Cost, s.Model.Bill(), s.table())
+	totals.add(fleetFigures{
+		setup: setup, promisesKept: kept, tickets: s.tickets, completed: batch.Counts.Completed, calls: s.log.count(),
+		ledger: batch.Cost, bill: s.Model.Bill(), took: batch.EndedAt.Sub(batch.CreatedAt), injections: s.injections,
+	})
 }
 
 // auditCommits checks that each step kept one reply, and that no other reply reached the next step.
@@ -109,6 +108,9 @@ func (s *faultRun) auditRepeats(calls map[int][]call) {
 				// One fault's repair may coincide with the start of the next fault, which is then the likelier cause.
 				at := slices.IndexFunc(suspects, func(hit *injection) bool { return c.inFlight(hit.start, hit.end) })
 				if at < 0 {
+					at = slices.IndexFunc(suspects, func(hit *injection) bool { return hit.lingers && c.inFlight(hit.start, hit.repaired) })
+				}
+				if at < 0 {
 					// A worker that was frozen just after a hold makes its call when it is thawed.
 					at = slices.IndexFunc(suspects, func(hit *injection) bool { return c.inFlight(hit.repaired, hit.repaired) })
 				}
@@ -174,29 +176,4 @@ func (s *faultRun) blame(from, to time.Time) (blamed *injection) {
 		}
 	}
 	return blamed
-}
-
-func (s *faultRun) table() string {
-	type row struct {
-		times, repeats               int
-		length, standstill, recovery time.Duration
-	}
-	rows := map[string]row{}
-	for _, hit := range s.injections {
-		r := rows[hit.name]
-		rows[hit.name] = row{
-			r.times + 1, r.repeats + hit.repeats,
-			max(r.length, hit.end.Sub(hit.start)), max(r.standstill, hit.standstill), max(r.recovery, hit.recovery),
-		}
-	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "fault\ttimes\tcalls repeated\tlongest fault\tlongest standstill\tslowest recovery")
-	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		r := rows[name]
-		fmt.Fprintf(table, "%s\t%d\t%d\t%.1f s\t%.1f s\t%.1f s\n",
-			name, r.times, r.repeats, r.length.Seconds(), r.standstill.Seconds(), r.recovery.Seconds())
-	}
-	check(s.t, table.Flush())
-	return text.String()
 }

@@ -63,6 +63,18 @@ func (l *callLog) byTicket() map[int][]call {
 	return tickets
 }
 
+func (l *callLog) count() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.calls)
+}
+
+func (l *callLog) hasCalled(ticket int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.calls, func(c call) bool { return c.ticket == ticket })
+}
+
 // latestTicket is the highest ticket that has had a call.
 func (l *callLog) latestTicket() (latest int) {
 	for _, c := range l.all() {

@@ -15,6 +15,11 @@ type fault struct {
 	inject func(*faultRun) (repair func())
 	// losesReplies is set where a paid reply can be lost, so that its call must be made again.
 	losesReplies bool
+	// lingers is set where replies can be lost until the repair, and not only until the fault is over.
+	lingers bool
+	// unnoticed is how long the fleet rightly takes to notice the fault, beyond a lease. Such a fault is slow, so a
+	// fleet meets it only once.
+	unnoticed time.Duration
 }
 
 // processFaults apply whatever the servers are.
@@ -106,15 +111,20 @@ var failoverFaults = []fault{
 	}},
 }
 
-// outage takes all the parts away for a while. In the long form the outage is often longer than a lease.
+// outage takes all the parts away for a while.
 func outage[Part any](s *faultRun, parts []Part, stop, start func(Part)) {
 	for _, part := range parts {
 		stop(part)
 	}
-	time.Sleep(time.Duration(s.random.Int64N(int64(sized(time.Second, 2*s.lease)))))
+	s.letOutagePass()
 	for _, part := range parts {
 		start(part)
 	}
+}
+
+// letOutagePass waits for a time that, in the long form, is often longer than a lease.
+func (s *faultRun) letOutagePass() {
+	time.Sleep(time.Duration(s.random.Int64N(int64(sized(time.Second, 2*s.lease)))))
 }
 
 func (s *faultRun) pick(nodes []*cluster.Node) *cluster.Node { return nodes[s.random.IntN(len(nodes))] }

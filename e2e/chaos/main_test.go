@@ -4,21 +4,37 @@ package chaos_test
 
 import (
 	"flag"
+	"fmt"
+	"os"
 	"testing"
 	"time"
 
 	"agentfleet/e2e/cluster"
+	"agentfleet/e2e/rig"
 	"agentfleet/protocol"
 )
 
-var long = flag.Bool("long", false, "run at full size, and check the fleet's time limits")
+var (
+	long       = flag.Bool("long", false, "run at full size, and check the fleet's time limits")
+	partitions = flag.Bool("partitions", true, "with -long, run the fleets that meet network partitions too")
+)
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	// These tests mostly wait for leases and elections, so more of them fit than there are cores.
-	if err := flag.Set("test.parallel", "4"); err != nil {
+	if err := flag.Set("test.parallel", sized("4", "10")); err != nil {
 		panic(err)
 	}
+	if *long && *partitions {
+		if err := rig.LeaveMachineNetwork(); err != nil {
+			fmt.Fprintf(os.Stderr, "Network partitions cannot be tested here: %v\n`make chaos PARTITIONS=false` runs the other faults.\n", err)
+			os.Exit(1)
+		}
+	}
 	m.Run()
+	if *long {
+		fmt.Print(totals.String())
+	}
 }
 
 // sized picks the value for the short or the long form.

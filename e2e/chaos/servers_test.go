@@ -23,9 +23,11 @@ type servers struct {
 	redisURL string
 	redis    []*rig.Redis
 	nats     rig.NATSCluster
-	// proxy is in front of a single Redis, and group is a replicated Redis. One of the two is nil.
+	// proxy is in front of a single Redis on loopback, and group is a replicated Redis. Either may be nil.
 	proxy *rig.Proxy
 	group *rig.RedisGroup
+	// network is nil if everything runs on loopback.
+	network *rig.Network
 }
 
 func singleServers(t *testing.T) servers {
@@ -42,6 +44,26 @@ func replicatedServers(t *testing.T) servers {
 	t.Helper()
 	group := rig.StartRedisGroup(t, rig.RedisOptions{})
 	return servers{t: t, redisURL: group.URL(), redis: group.Servers, group: group, nats: rig.StartNATSCluster(t)}
+}
+
+// singleHosts are singleServers, each on a host of its own.
+func singleHosts(t *testing.T) servers {
+	t.Helper()
+	network := rig.StartNetwork(t)
+	redis := rig.StartRedis(t, rig.RedisOptions{Network: network})
+	return servers{
+		t: t, network: network, redisURL: redis.URL(), redis: []*rig.Redis{redis},
+		nats: rig.NATSCluster{rig.StartNATS(t, rig.NATSOptions{Host: network.AddHost()})},
+	}
+}
+
+// replicatedHosts are replicatedServers, each on a host of its own. The primary gives up on a silent replica after
+// seconds instead of a minute, so that a partition outlasts that.
+func replicatedHosts(t *testing.T) servers {
+	t.Helper()
+	network := rig.StartNetwork(t)
+	group := rig.StartRedisGroup(t, rig.RedisOptions{Network: network, Config: []string{"repl-timeout 4", "repl-ping-replica-period 1"}})
+	return servers{t: t, network: network, redisURL: group.URL(), redis: group.Servers, group: group, nats: rig.StartNATSClusterIn(t, network)}
 }
 
 func (s servers) primary() *rig.Redis {

@@ -6,6 +6,7 @@ package cluster
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +31,8 @@ type Options struct {
 	Embedded bool
 	// RedisURL and NATSURL name servers that the test started. Where one is empty, the fleet starts its own.
 	RedisURL, NATSURL string
+	// Network, when set, gives each process a host of its own. The provider is on the test's host.
+	Network *rig.Network
 	// Lease is worker.lease; zero keeps the product's default.
 	Lease time.Duration
 	// Env holds further variables for every process, such as AGENTFLEET_WORKER_SLOTS=4.
@@ -48,9 +51,10 @@ type Fleet struct {
 	NATS                 *rig.NATS
 	Dispatchers, Workers []*Node
 
-	tb     rig.TB
-	binary string
-	env    []string
+	tb      rig.TB
+	network *rig.Network
+	binary  string
+	env     []string
 }
 
 // Start returns a fleet whose processes are all ready.
@@ -59,18 +63,23 @@ func Start(tb rig.TB, options Options) *Fleet {
 	if options.Binary == "" {
 		options.Binary = Binary(tb)
 	}
-	f := &Fleet{Dir: rig.Dir(tb), Model: modeltest.Start(options.Model), tb: tb, binary: options.Binary}
+	if options.Network != nil {
+		listener, err := net.Listen("tcp", options.Network.Home().Address(tb))
+		rig.Must(tb, err)
+		options.Model.Listener = listener
+	}
+	f := &Fleet{Dir: rig.Dir(tb), Model: modeltest.Start(options.Model), tb: tb, network: options.Network, binary: options.Binary}
 	tb.Cleanup(f.Model.Close)
 	f.Write("models.yaml", f.Model.ModelsYAML())
 	for path, content := range options.Files {
 		f.Write(path, content)
 	}
 	if !options.Embedded && options.RedisURL == "" {
-		f.Redis = rig.StartRedis(tb, rig.RedisOptions{})
+		f.Redis = rig.StartRedis(tb, rig.RedisOptions{Network: options.Network})
 		options.RedisURL = f.Redis.URL()
 	}
 	if !options.Embedded && options.NATSURL == "" {
-		f.NATS = rig.StartNATS(tb, rig.NATSOptions{})
+		f.NATS = rig.StartNATS(tb, rig.NATSOptions{Host: options.Network.AddHost()})
 		options.NATSURL = f.NATS.URL()
 	}
 	f.env = []string{

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"os"
-	"os/exec"
 	"strings"
 
 	"agentfleet/e2e/rig"
@@ -12,6 +11,7 @@ import (
 // Node is a dispatcher, a worker or a serve. Its Process changes on Restart.
 type Node struct {
 	*rig.Process
+	Host rig.Host
 	// Address is where its API listens. A worker has no API.
 	Address string
 
@@ -22,12 +22,12 @@ type Node struct {
 
 func (f *Fleet) launch(role string, env []string) *Node {
 	f.tb.Helper()
-	n := &Node{fleet: f, role: role, env: env}
+	n := &Node{Host: f.network.AddHost(), fleet: f, role: role, env: env}
 	if role != "worker" {
-		n.Address = rig.Address(f.tb)
+		n.Address = n.Host.Address(f.tb)
 		n.env = append([]string{"AGENTFLEET_LISTEN=" + n.Address}, env...)
 	}
-	n.Process = f.Command(n.env, role)
+	n.Process = f.commandOn(n.Host, n.env, role)
 	return n
 }
 
@@ -35,7 +35,7 @@ func (f *Fleet) launch(role string, env []string) *Node {
 func (n *Node) Restart() {
 	n.fleet.tb.Helper()
 	n.Kill()
-	n.Process = n.fleet.Command(n.env, n.role)
+	n.Process = n.fleet.commandOn(n.Host, n.env, n.role)
 	n.awaitReady()
 }
 
@@ -53,7 +53,12 @@ func (n *Node) Client() *api.Client {
 // if the process reports a data race or panics.
 func (f *Fleet) Command(env []string, args ...string) *rig.Process {
 	f.tb.Helper()
-	cmd := exec.Command(f.binary, args...)
+	return f.commandOn(f.network.Home(), env, args...)
+}
+
+func (f *Fleet) commandOn(host rig.Host, env []string, args ...string) *rig.Process {
+	f.tb.Helper()
+	cmd := host.Command(f.binary, args...)
 	cmd.Dir = f.Dir
 	cmd.Env = append(append([]string{"PATH=" + os.Getenv("PATH")}, f.env...), env...)
 	process := rig.Start(f.tb, cmd)

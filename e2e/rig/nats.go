@@ -58,11 +58,13 @@ type NATSOptions struct {
 	TLS *Certificates
 	// Config holds further lines of the configuration file, which override the rig's.
 	Config []string
+	Host   Host
 }
 
 // NATS is a nats-server in a process of its own. Its Process changes on Restart.
 type NATS struct {
 	*Process
+	Host    Host
 	Address string
 	// Name is the server's name in its cluster.
 	Name string
@@ -75,8 +77,8 @@ type NATS struct {
 // StartNATS returns a server that is ready for clients.
 func StartNATS(tb TB, options NATSOptions) *NATS {
 	tb.Helper()
-	dir, address := Dir(tb), Address(tb)
-	n := &NATS{Address: address, Name: "nats-" + Port(address), tb: tb, options: options, store: filepath.Join(dir, "store")}
+	dir, address := Dir(tb), options.Host.Address(tb)
+	n := &NATS{Host: options.Host, Address: address, Name: "nats-" + Port(address), tb: tb, options: options, store: filepath.Join(dir, "store")}
 	lines := []string{fmt.Sprintf("listen: %q\nserver_name: %q\njetstream: {store_dir: %q}", address, n.Name, n.store)}
 	if options.User != "" {
 		lines = append(lines, fmt.Sprintf("authorization: {user: %q, password: %q}", options.User, options.Password))
@@ -95,16 +97,18 @@ func (n *NATS) Restart() {
 	if n.Process != nil {
 		n.Kill()
 	}
-	n.Process = Start(n.tb, NATSCommand(n.tb, n.configFile))
+	n.Process = Start(n.tb, natsCommand(n.tb, n.Host, n.configFile))
 	n.AwaitOutput(natsListening)
 }
 
 // NATSCommand is the equivalent of nats-server --config FILE.
-func NATSCommand(tb TB, configFile string) *exec.Cmd {
+func NATSCommand(tb TB, configFile string) *exec.Cmd { return natsCommand(tb, Host{}, configFile) }
+
+func natsCommand(tb TB, host Host, configFile string) *exec.Cmd {
 	tb.Helper()
 	self, err := os.Executable()
 	Must(tb, err)
-	cmd := exec.Command(self)
+	cmd := host.Command(self)
 	cmd.Env = append(os.Environ(), natsConfigVariable+"="+configFile)
 	return cmd
 }
@@ -133,13 +137,17 @@ func (n *NATS) URL() string {
 type NATSCluster []*NATS
 
 // StartNATSCluster returns three nodes that have chosen a leader.
-func StartNATSCluster(tb TB) NATSCluster {
+func StartNATSCluster(tb TB) NATSCluster { return StartNATSClusterIn(tb, nil) }
+
+// StartNATSClusterIn is StartNATSCluster with each node on a host of its own.
+func StartNATSClusterIn(tb TB, network *Network) NATSCluster {
 	tb.Helper()
-	routes := []string{Address(tb), Address(tb), Address(tb)}
+	hosts := []Host{network.AddHost(), network.AddHost(), network.AddHost()}
+	routes := []string{hosts[0].Address(tb), hosts[1].Address(tb), hosts[2].Address(tb)}
 	var cluster NATSCluster
-	for _, route := range routes {
+	for i, route := range routes {
 		config := fmt.Sprintf(`cluster: {name: fleet, listen: %q, routes: ["nats://%s"]}`, route, strings.Join(routes, `", "nats://`))
-		cluster = append(cluster, StartNATS(tb, NATSOptions{Config: []string{config}}))
+		cluster = append(cluster, StartNATS(tb, NATSOptions{Config: []string{config}, Host: hosts[i]}))
 	}
 	for _, node := range cluster {
 		node.AwaitOutput(natsHasLeader)

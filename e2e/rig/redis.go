@@ -3,7 +3,6 @@ package rig
 import (
 	"fmt"
 	"net/url"
-	"os/exec"
 	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -17,11 +16,14 @@ type RedisOptions struct {
 	TLS *Certificates
 	// Config holds further lines of redis.conf, which override the rig's.
 	Config []string
+	// Network, when set, gives each server a host of its own.
+	Network *Network
 }
 
 // Redis is a redis-server. Its Process changes on Restart.
 type Redis struct {
 	*Process
+	Host    Host
 	Address string
 
 	tb      TB
@@ -38,16 +40,17 @@ func StartRedis(tb TB, options RedisOptions) *Redis {
 	if options.Password != "" {
 		config = append(config, fmt.Sprintf("masterauth %q", options.Password))
 	}
-	r := newRedis(tb, Address(tb), options, append(config, options.Config...))
+	host := options.Network.AddHost()
+	r := newRedis(tb, host, host.Address(tb), options, append(config, options.Config...))
 	r.ready = "eady to accept connections"
 	r.Restart()
 	return r
 }
 
-func newRedis(tb TB, address string, options RedisOptions, config []string) *Redis {
+func newRedis(tb TB, host Host, address string, options RedisOptions, config []string) *Redis {
 	tb.Helper()
 	dir := Dir(tb)
-	lines := []string{"bind " + Loopback, "port " + Port(address), fmt.Sprintf("dir %q", dir)}
+	lines := []string{"bind " + host.IP(), "protected-mode no", "port " + Port(address), fmt.Sprintf("dir %q", dir)}
 	if options.Password != "" {
 		lines = append(lines, fmt.Sprintf("requirepass %q", options.Password))
 	}
@@ -56,7 +59,7 @@ func newRedis(tb TB, address string, options RedisOptions, config []string) *Red
 			fmt.Sprintf("tls-ca-cert-file %q\ntls-cert-file %q\ntls-key-file %q", c.CAFile, c.CertFile, c.KeyFile))
 	}
 	file := writeFile(tb, dir, "redis.conf", strings.Join(append(lines, config...), "\n")+"\n")
-	return &Redis{Address: address, tb: tb, options: options, args: []string{file}}
+	return &Redis{Host: host, Address: address, tb: tb, options: options, args: []string{file}}
 }
 
 // Restart kills the server if it is running, and starts it on the same port and data.
@@ -66,7 +69,7 @@ func (r *Redis) Restart() {
 		r.Kill()
 	}
 	server := Program(r.tb, "redis-server", "`make test` installs it, or use `apt-get install redis-server` or `brew install redis`")
-	r.Process = Start(r.tb, exec.Command(server, r.args...))
+	r.Process = Start(r.tb, r.Host.Command(server, r.args...))
 	r.AwaitOutput(r.ready)
 }
 
@@ -111,7 +114,7 @@ func (r *Redis) Try(args ...any) (string, error) {
 func (r *Redis) StartReplica() *Redis {
 	r.tb.Helper()
 	options := r.options
-	options.Config = append([]string{"replicaof " + Loopback + " " + Port(r.Address)}, options.Config...)
+	options.Config = append([]string{"replicaof " + r.Host.IP() + " " + Port(r.Address)}, options.Config...)
 	replica := StartRedis(r.tb, options)
 	Eventually(r.tb, "the replica to catch up", func() bool {
 		return strings.Contains(replica.Do("INFO", "replication"), "master_link_status:up") &&

@@ -26,12 +26,13 @@ func StartRedisGroup(tb TB, options RedisOptions) *RedisGroup {
 	tb.Helper()
 	primary := StartRedis(tb, options)
 	g := &RedisGroup{Servers: []*Redis{primary, primary.StartReplica()}, tb: tb, options: options}
-	addresses := make([]string, sentinelCount)
+	hosts, addresses := make([]Host, sentinelCount), make([]string, sentinelCount)
 	for i := range addresses {
-		addresses[i] = Address(tb)
+		hosts[i] = options.Network.AddHost()
+		addresses[i] = hosts[i].Address(tb)
 	}
 	for i, address := range addresses {
-		sentinel := newRedis(tb, address, options, g.sentinelConfig(i, addresses))
+		sentinel := newRedis(tb, hosts[i], address, options, g.sentinelConfig(i, hosts, addresses))
 		sentinel.args, sentinel.ready = append(sentinel.args, "--sentinel"), "+monitor"
 		sentinel.Restart()
 		g.Sentinels = append(g.Sentinels, sentinel)
@@ -41,9 +42,9 @@ func StartRedisGroup(tb TB, options RedisOptions) *RedisGroup {
 }
 
 // sentinelConfig lists the other Sentinels, since discovering them would take seconds.
-func (g *RedisGroup) sentinelConfig(self int, addresses []string) []string {
+func (g *RedisGroup) sentinelConfig(self int, hosts []Host, addresses []string) []string {
 	lines := []string{
-		fmt.Sprintf("sentinel monitor %s %s %s 2", primaryName, Loopback, Port(g.Servers[0].Address)),
+		fmt.Sprintf("sentinel monitor %s %s %s 2", primaryName, g.Servers[0].Host.IP(), Port(g.Servers[0].Address)),
 		"sentinel down-after-milliseconds " + primaryName + " 1000",
 		"sentinel failover-timeout " + primaryName + " 3000",
 	}
@@ -54,7 +55,7 @@ func (g *RedisGroup) sentinelConfig(self int, addresses []string) []string {
 		if i == self {
 			lines = append(lines, fmt.Sprintf("sentinel myid %040d", i+1))
 		} else {
-			lines = append(lines, fmt.Sprintf("sentinel known-sentinel %s %s %s %040d", primaryName, Loopback, Port(address), i+1))
+			lines = append(lines, fmt.Sprintf("sentinel known-sentinel %s %s %s %040d", primaryName, hosts[i].IP(), Port(address), i+1))
 		}
 	}
 	return lines

@@ -73,6 +73,8 @@ type Options struct {
 	NoEconomy bool
 	// NoBreakpoints makes Responses refuse cache breakpoints and cache nothing, like a model before GPT-5.6.
 	NoBreakpoints bool
+	// Listener, if set, is used instead of a free port on loopback.
+	Listener net.Listener
 }
 
 // Server is a running provider. Its methods are safe for concurrent use.
@@ -124,7 +126,12 @@ func Start(options Options) *Server {
 	if !options.NoEconomy {
 		s.serveBatches(mux)
 	}
-	s.http = httptest.NewServer(mux)
+	s.http = httptest.NewUnstartedServer(mux)
+	if options.Listener != nil {
+		s.http.Listener.Close()
+		s.http.Listener = options.Listener
+	}
+	s.http.Start()
 	s.URL = s.http.URL
 	return s
 }
