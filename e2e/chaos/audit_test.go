@@ -20,14 +20,14 @@ func (s *faultRun) audit(setup string) {
 	}
 	s.auditLedger(batch, s.tickets*len(steps))
 	s.auditLeftovers()
-	s.auditRepeats(calls)
 	kept := !s.t.Failed()
+	unexplained := s.auditRepeats(calls)
 	s.timeRecoveries(calls, runs)
 	for i, hit := range s.injections {
 		wantWithin(s.t, fmt.Sprintf("recovery from fault %d (%s, at %s)", i+1, hit.name, hit.start.Format(time.TimeOnly)), hit.recovery, hit.limit)
 	}
 	totals.add(fleetFigures{
-		setup: setup, promisesKept: kept, tickets: s.tickets, completed: batch.Counts.Completed, calls: s.log.count(),
+		setup: setup, promisesKept: kept, unexplained: unexplained, tickets: s.tickets, completed: batch.Counts.Completed, calls: s.log.count(),
 		ledger: batch.Cost, bill: s.Model.Bill(), took: batch.EndedAt.Sub(batch.CreatedAt), injections: s.injections,
 	})
 }
@@ -94,7 +94,8 @@ func (s *faultRun) auditLeftovers() {
 }
 
 // auditRepeats checks that every call but one of each step was in flight at a fault, and counts them by fault.
-func (s *faultRun) auditRepeats(calls map[int][]call) {
+// It returns the number of other repeats.
+func (s *faultRun) auditRepeats(calls map[int][]call) (unexplained int) {
 	suspects := slices.DeleteFunc(slices.Clone(s.injections), func(hit *injection) bool { return !hit.losesReplies })
 	if !*long {
 		// On a starved machine, a worker may also be too slow to renew its leases after an outage.
@@ -120,6 +121,7 @@ func (s *faultRun) auditRepeats(calls map[int][]call) {
 				}
 			}
 			if surplus > 0 {
+				unexplained += surplus
 				s.t.Errorf("step %s of ticket %d was called again with no fault to explain it: %+v", step, ticket, made)
 			}
 		}
@@ -129,6 +131,7 @@ func (s *faultRun) auditRepeats(calls map[int][]call) {
 			s.t.Errorf("fault %d (%s) repeated %d calls, more than a worker has slots", i+1, hit.name, hit.repeats)
 		}
 	}
+	return unexplained
 }
 
 // inFlight allows a margin, since a call is in flight from its hold until its reply is saved, which is

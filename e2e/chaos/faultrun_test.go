@@ -121,10 +121,14 @@ func runUnderFaults(t *testing.T, on setup, fleet uint64, count int) {
 	for i, next := range faults {
 		// The long form spreads its faults, leaving half of the batch for repairs that run late.
 		s.awaitCalls(concurrency() + sized(0, i*s.tickets*len(steps)/2/len(faults)))
+		if s.log.latestTicket() > s.tickets-concurrency() {
+			break
+		}
 		s.survive(next)
 	}
 	s.awaitEnded(s.tickets)
 	s.audit(on.name)
+	wantEqual(t, "faults before the batch ran out of tickets", len(s.injections), count)
 }
 
 // choose takes the kinds in rounds, so that each strikes about as often as the others.
@@ -143,9 +147,6 @@ func (s *faultRun) awaitCalls(count int) {
 
 // survive injects a fault, and returns once every ticket that was in progress has ended and the fault is repaired.
 func (s *faultRun) survive(f fault) {
-	if s.log.latestTicket() == s.tickets {
-		s.t.Fatalf("the batch ran out of tickets after %d faults", len(s.injections))
-	}
 	defer func() {
 		if s.t.Failed() {
 			s.t.Logf("that was fault %d: %s", len(s.injections)+1, f.name)

@@ -29,9 +29,11 @@ type fleetFigures struct {
 	setup                     string
 	promisesKept              bool
 	tickets, completed, calls int
-	ledger, bill              protocol.Money
-	took                      time.Duration
-	injections                []*injection
+	// unexplained counts the repeated calls that were in flight at no fault. A starved worker can lose its lease too.
+	unexplained  int
+	ledger, bill protocol.Money
+	took         time.Duration
+	injections   []*injection
 }
 
 func (f *figures) expect(faults int) {
@@ -64,16 +66,16 @@ func (f *figures) String() string {
 }
 
 func (f *figures) writePromises(table io.Writer) {
-	fmt.Fprintf(table, "\nfleet, with seed %d\tfaults\ttickets completed\tcalls\tsteps\tledger\tbill\ttook\tpromises kept\n", *seed)
+	fmt.Fprintf(table, "\nfleet, with seed %d\tfaults\ttickets completed\tcalls\tsteps\tunexplained repeats\tledger\tbill\ttook\tpromises kept\n", *seed)
 	kept, audited := 0, 0
 	for _, fleet := range f.fleets {
-		fmt.Fprintf(table, "%s\t%d\t%d of %d\t%d\t%d\t%s\t%s\t%s\t%t\n", fleet.setup, len(fleet.injections), fleet.completed, fleet.tickets,
-			fleet.calls, fleet.tickets*len(steps), fleet.ledger, fleet.bill, fleet.took.Round(time.Second), fleet.promisesKept)
+		fmt.Fprintf(table, "%s\t%d\t%d of %d\t%d\t%d\t%d\t%s\t%s\t%s\t%t\n", fleet.setup, len(fleet.injections), fleet.completed, fleet.tickets,
+			fleet.calls, fleet.tickets*len(steps), fleet.unexplained, fleet.ledger, fleet.bill, fleet.took.Round(time.Second), fleet.promisesKept)
 		if audited += len(fleet.injections); fleet.promisesKept {
 			kept += len(fleet.injections)
 		}
 	}
-	fmt.Fprintf(table, "PROMISES: kept through %d of %d faults; %d were in fleets that broke one, and %d in fleets that never reached their audit.\n",
+	fmt.Fprintf(table, "PROMISES: kept through %d of %d faults; %d were in fleets that broke one, and %d were never audited.\n",
 		kept, f.planned, audited-kept, f.planned-audited)
 }
 
