@@ -21,6 +21,7 @@ const (
 	damagedGap    = time.Minute
 	tooNewGap     = 5 * time.Second
 	queueCheckGap = time.Second
+	yieldGap      = 5 * sweepGap
 )
 
 // sweep acts on the timers that are due. In a healthy fleet those are only backoffs, admissions and the batches' own timers.
@@ -28,6 +29,14 @@ func (d *Dispatcher) sweep(ctx context.Context) (time.Duration, error) {
 	due, err := d.store.Due(ctx, sweepLimit)
 	if err != nil {
 		return sweepGap, err
+	}
+	if len(due) > 0 && d.signalsInDoubt.Load() {
+		// Only this dispatcher may be cut off from the queue. Each signal that it lost would triple the wait for the
+		// next one, so it lets the other dispatchers go first.
+		select {
+		case <-ctx.Done():
+		case <-time.After(yieldGap):
+		}
 	}
 	err = contain.Each(due, parallelism, func(timer store.Timer) error {
 		err := contain.Run(func() error { return d.actOn(ctx, timer) })
@@ -73,7 +82,6 @@ func (d *Dispatcher) actOn(ctx context.Context, timer store.Timer) error {
 // whenever messages may have been lost. The jobs' timers would do that too, but only after gaps of up to minutes.
 func (d *Dispatcher) queueWatcher() pass {
 	var known string
-	d.signalsInDoubt.Store(true)
 	return func(ctx context.Context) (time.Duration, error) {
 		epoch, err := d.config.Queue.Ensure(ctx)
 		if err == nil && (d.signalsInDoubt.Swap(false) || epoch != known) {
