@@ -141,7 +141,7 @@ func (p place) hitBy(kind event) event {
 
 // required lists the events without which the simulation would prove less than it says.
 func required() []event {
-	events := slices.Concat(glitches, economyGlitches, moods, []event{
+	events := slices.Concat(glitches, economyGlitches, moods, clockEvents, []event{
 		batchCancelledThere, callWithdrawn, lateReplyKept, retryWaited,
 		refusesOne, keyMissing, handedOn, moodWaited, moodMended, probeSwapped,
 		overviewCompared, overviewResumed, overviewOutdated, overviewRemade, repeatAsked, partsCombined, partsKept,
@@ -166,7 +166,7 @@ type incident struct {
 	kind  event
 	place place
 	nth   int
-	// lasts is the length of an outage, of a freeze beyond the lease, or of the wait for a restart.
+	// lasts is the length of an outage, of a freeze beyond the lease, of the wait for a restart, or of a jump.
 	lasts time.Duration
 }
 
@@ -264,6 +264,11 @@ func (w *world) strike(next incident, p *process) bool {
 			return false
 		}
 		w.storeBackAt = now.Add(next.lasts)
+	case jumpAhead, jumpBack:
+		if w.storeRecovering() {
+			return false
+		}
+		w.jump(next.lasts)
 	default:
 		return w.strikeProcess(next, p)
 	}

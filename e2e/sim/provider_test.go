@@ -152,7 +152,7 @@ func (w *world) charge(run *runRecord, job store.JobID, usage protocol.Usage) (r
 	if b.byOrder[order] > b.allowed[order] {
 		w.fail(billWithinCap, "%s is billed %s under a cap of %s", order, b.byOrder[order], b.allowed[order])
 	}
-	if w.daily > 0 && b.total > w.daily {
+	if w.daily > 0 && b.total > w.daily*protocol.Money(1+w.engine.daysOpened()) {
 		w.fail(billWithinCap, "the day is billed %s under a budget of %s", b.total, w.daily)
 	}
 	return requestID

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -399,6 +400,8 @@ func workOf(run protocol.Run) string {
 	return run.ID
 }
 
+var dayAccount = regexp.MustCompile(`^period:\d+-\d+-\d+`)
+
 // checkAccount looks at a cap's counters after a hold.
 func (r *referee) checkAccount(key, prefix string) {
 	w := r.world
@@ -408,7 +411,7 @@ func (r *referee) checkAccount(key, prefix string) {
 		return protocol.Money(n)
 	}
 	limit := amount("limit")
-	if strings.HasPrefix(key, "period:") {
+	if dayAccount.MatchString(key) {
 		limit = w.daily
 	}
 	if limit > 0 && amount("spent")+amount("held") > limit {

@@ -39,6 +39,8 @@ type scenario struct {
 	longestCall    time.Duration
 	// startsAt is the time of day.
 	startsAt time.Duration
+	// skew is how far the clock of the store's host is ahead at the start.
+	skew time.Duration
 	// daily is zero for no daily budget.
 	daily protocol.Money
 	// team, unless it is empty, owns all the work, and the daily budget is then its own.
@@ -159,6 +161,7 @@ func (s scenario) disturbed(seed uint64) scenario {
 	if hasTiers(s.workload) {
 		s.disturbEconomy()
 	}
+	s.disturbClock()
 	return s
 }
 
@@ -262,7 +265,7 @@ func (s scenario) String() string {
 	for _, o := range s.orders {
 		fmt.Fprintf(&text, "%s: %d tickets, concurrency %d, cap %s, cancel %+v\n", o.pipeline, len(o.tickets), o.concurrency, o.maxCost, o.cancel)
 	}
-	fmt.Fprintf(&text, "%d dispatchers, slots %v, lease %s, daily budget %s\nfaults: %+v\nmood: %+v, bad ticket %q, keyless %t, economy %t\n",
-		s.dispatchers, s.slots, s.lease, s.daily, s.faults, s.mood, s.badTicket, s.keyless, s.economy)
+	fmt.Fprintf(&text, "%d dispatchers, slots %v, lease %s, daily budget %s, skew %s\nfaults: %+v\nmood: %+v, bad ticket %q, keyless %t, economy %t\n",
+		s.dispatchers, s.slots, s.lease, s.daily, s.skew, s.faults, s.mood, s.badTicket, s.keyless, s.economy)
 	return text.String()
 }

@@ -9,7 +9,8 @@
 // The checks are listed in referee_test.go and the faults in faults_test.go. Every sixth workload is one
 // long batch, whose provider also misbehaves for every call as in mood_test.go. A third of the batches
 // end with an overview, which overview_test.go generates and checks. Under faults, every seventh workload is
-// bought with economy, from the provider batches of economy_test.go.
+// bought with economy, from the provider batches of economy_test.go. In two seeds of five, the store's clock
+// differs from the processes' and jumps, as in clock_test.go.
 //
 //	go test ./e2e/sim                          the first 240 seeds
 //	make simulate                              10,000 seeds
@@ -23,7 +24,7 @@
 // runs of a seed, and a failure may take -count to come back. A failure prints its own trace.
 //
 // It does not cover Redis, bbolt, NATS, the provider adapters or the real tools themselves, a failover
-// that loses committed transactions, skills, artifacts, an agent that means one write twice, retention,
+// that loses committed transactions, skills, artifacts, an agent that means one write twice, work that reaches its retention,
 // a reused overview, or outcomes that rightly depend on faults: a step that fails as poison, and a step's
 // budget that lost calls use up.
 package sim

@@ -24,7 +24,7 @@ type world struct {
 	scenario
 	definitions *config.Workspace
 	began       time.Time
-	engine      *memory.Engine
+	engine      *jumpingEngine
 	// observer only reads, and meets no faults.
 	observer *service.Service
 	// over ends when the world is taken down, and background is all that must have returned by then.
@@ -85,10 +85,14 @@ func run(ctx context.Context, s scenario, definitions *config.Workspace) (outcom
 	ctx, takeDown := context.WithCancel(ctx)
 	defer takeDown()
 	w := &world{
-		scenario: s, definitions: definitions, began: time.Now(), lastApplied: time.Now(), engine: memory.New(), over: ctx,
-		dice: newDice(s.seed, 1), bill: newBill(), pending: slices.Clone(s.faults.incidents),
+		scenario: s, definitions: definitions, began: time.Now(), lastApplied: time.Now(), over: ctx,
+		engine: &jumpingEngine{Engine: memory.New(), skew: s.skew},
+		dice:   newDice(s.seed, 1), bill: newBill(), pending: slices.Clone(s.faults.incidents),
 		crossings: map[place]int{}, appliedAt: map[string]time.Time{}, refusedIDs: map[string]bool{}, questions: make(chan struct{}, 1),
 		outcome: outcome{results: map[string]result{}, events: map[event]int{}, broken: map[check]string{}},
+	}
+	if s.skew != 0 {
+		w.note(clocksDiffer)
 	}
 	direct, err := store.Open(ctx, w.engine)
 	if err != nil {
@@ -214,7 +218,7 @@ func (p *process) dispatch(ctx context.Context, st *store.Store) error {
 			budgets[protocol.BudgetID{Team: w.team, Period: protocol.Daily}] = protocol.BudgetSetting{Limit: new(w.daily)}
 		}
 	})
-	d := dispatcher.New(dispatcher.Config{Store: st, Queue: connection{p}, Budgets: budgets, Log: p.logger()})
+	d := dispatcher.New(dispatcher.Config{Store: st, Queue: connection{p}, Budgets: budgets, Retention: w.retention(), Log: p.logger()})
 	api := service.New(service.Config{
 		Store: st, Dispatcher: d, Workspace: func() *config.Workspace { return w.definitions },
 		Getenv: func(string) string { return "" }, Log: p.logger(),
