@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"compress/gzip"
 	"context"
 	"encoding/json"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -157,6 +159,18 @@ func decode[Record any](w *world, text string) (record Record) {
 	return record
 }
 
+func gunzip(w *world, compressed string) string {
+	var text []byte
+	plain, err := gzip.NewReader(strings.NewReader(compressed))
+	if err == nil {
+		text, err = io.ReadAll(plain)
+	}
+	if err != nil {
+		w.fail(noErrorLogged, "cannot decompress a record: %v", err)
+	}
+	return string(text)
+}
+
 // jobIn gives the job that a field of a run's hash is about.
 func (r *referee) jobIn(key, field, prefix string) (*jobRecord, bool) {
 	step, ok := strings.CutPrefix(field, prefix)
@@ -186,8 +200,8 @@ func (r *referee) applied(by *process, txn engine.Txn) {
 				if run := r.runs[id]; run != nil && w.Field == "state" {
 					batch = run.Batch
 				}
-			} else if id, ok := strings.CutPrefix(w.Key, "data:"); ok && w.Field == "results" {
-				r.beginOverview(id, w.Value)
+			} else if id, ok := strings.CutPrefix(w.Key, "data:"); ok && w.Field == "results.gz" {
+				r.beginOverview(id, gunzip(r.world, w.Value))
 			} else if strings.HasPrefix(w.Key, "batched:") {
 				r.batchedCallStored(w.Value)
 			}
