@@ -46,20 +46,18 @@ func (d *Dispatcher) expireKeys(ctx context.Context) (time.Duration, error) {
 	return expiryGap, err
 }
 
-// DeleteBatch deletes a batch that has ended, and returns once it is gone. If the caller dies first, the sweeper goes on.
+// DeleteBatch deletes a batch that has ended or is being deleted, and returns once it is gone. If the caller dies first, the sweeper goes on.
 func (d *Dispatcher) DeleteBatch(ctx context.Context, id string) error {
-	if err := d.Conclude(ctx, id); err != nil {
-		return err
-	}
-	for command := flow.Delete; ; command = flow.Delete {
+	for {
 		batch, err := d.store.AnyBatch(ctx, id)
 		if err != nil {
 			return err
 		}
+		command := flow.Delete
 		switch state := flow.StateOfBatch(batch.Progress); {
 		case state == flow.BatchGone:
 			return nil
-		case state == flow.BatchFinishing || state == flow.BatchPurging:
+		case state == flow.BatchFinishing || state == flow.BatchCancelling || state == flow.BatchPurging:
 			command = flow.Reconcile
 		case state != flow.BatchCompleted && state != flow.BatchCancelled:
 			return protocol.Refuse(protocol.Conflict, "batch %s is %s; cancel it first%s", id, state, protocol.Advice(": agentfleet batch cancel %s", id))

@@ -15,8 +15,12 @@ func (s *Service) DeleteBatch(ctx context.Context, who Principal, id string) (pr
 	if err := s.allow(ctx, who, protocol.Admin, id, protocol.NoSuchBatch); err != nil {
 		return protocol.DeletedBatch{}, err
 	}
-	batch, err := s.store.Batch(ctx, id)
-	if err != nil {
+	// A batch whose deletion was cut off is deleted too, though users no longer see it.
+	batch, err := s.store.AnyBatch(ctx, id)
+	switch {
+	case !protocol.IsBatch(id), err == nil && !batch.Work.Lifecycle.Visible() && batch.Work.Lifecycle != protocol.WorkPurging:
+		return protocol.DeletedBatch{}, protocol.NoSuchBatch(id)
+	case err != nil:
 		return protocol.DeletedBatch{}, err
 	}
 	if err := s.dispatcher.DeleteBatch(ctx, id); err != nil {
@@ -24,7 +28,7 @@ func (s *Service) DeleteBatch(ctx context.Context, who Principal, id string) (pr
 	}
 	s.config.Log.Info("a batch was deleted", "batch", id, "by", who.User)
 	kept, err := s.store.CountKept(ctx, id)
-	return protocol.DeletedBatch{ID: id, Tickets: batch.Counts.Total, Kept: kept}, err
+	return protocol.DeletedBatch{ID: id, Tickets: max(batch.Counts.Total, 0), Kept: kept}, err
 }
 
 // DeleteTicket deletes all that any team has stored about a ticket. It changes nothing in the tracker.
