@@ -93,13 +93,12 @@ func (w waits) explain(view protocol.BatchView, batch *store.Batch) protocol.Bat
 
 // ofRun goes by the run's own steps, since the other runs of its batch may wait for something else.
 func (w waits) ofRun(run *store.Run, plan protocol.Plan) string {
-	if status := runStatus(run); w.full && !status.Ended() && status != protocol.Paused {
-		return forMemory
-	}
-	if status := runStatus(run); status.Ended() || status == protocol.Paused {
+	switch status := runStatus(run); {
+	case status.Ended() || status == protocol.Paused:
 		return ""
-	}
-	if !run.Admitted {
+	case w.full:
+		return forMemory
+	case !run.Admitted:
 		return forItsTurn
 	}
 	// While some steps work, only a slow call holds the run up.
