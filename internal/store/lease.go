@@ -18,7 +18,7 @@ import (
 var (
 	// ErrNoJob means that a signal is stale: its job is gone, leased or set aside.
 	ErrNoJob = errors.New("there is no job to take")
-	// ErrLeaseLost means that the job is no longer this worker's, and nothing was written.
+	// ErrLeaseLost means that the job is no longer this worker's, and it can write nothing more.
 	ErrLeaseLost = errors.New("the lease was lost")
 	// ErrCancelled means that the job's batch is cancelled.
 	ErrCancelled = errors.New("the work was cancelled")
@@ -139,8 +139,12 @@ func (l *Lease) change() *change { return newChange(l.clock.Now()) }
 // commit applies a change that replaces the job with next. It returns txn.ErrConflict only when the job is
 // still this lease's and some other guard failed.
 func (l *Lease) commit(ctx context.Context, c *change, next storedJob) error {
+	sent := time.Now()
 	err := l.persist(func() error { return l.store.commit(ctx, c) })
-	if errors.Is(err, txn.ErrConflict) {
+	// An answer that took a whole term may come after another worker has taken the job. The call or the write that the
+	// change announced must then not start.
+	late := err == nil && next.Phase == Leased && time.Since(sent) > l.term
+	if late || errors.Is(err, txn.ErrConflict) {
 		err = l.persist(func() error {
 			field := jobField + l.job.id.Step
 			stored, _, err := l.store.DB.Hash(context.WithoutCancel(ctx), workKey(l.job.id.Run), field)
@@ -150,7 +154,7 @@ func (l *Lease) commit(ctx context.Context, c *change, next storedJob) error {
 			case stored.Text(field) == next.text:
 				// An earlier send of this change was applied, longer ago than the engine remembers. A draining worker must learn that too.
 				return nil
-			case stored.Text(field) == l.job.text:
+			case stored.Text(field) == l.job.text && !late:
 				return txn.ErrConflict
 			}
 			return ErrLeaseLost

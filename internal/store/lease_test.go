@@ -64,6 +64,20 @@ func TestADrainingWorkerLearnsOfAClaimThatTheEngineHasForgotten(t *testing.T) {
 	})
 }
 
+func TestAWorkerWhoseCommitIsAnsweredAfterItsLeaseEndedDoesNotGoOn(t *testing.T) {
+	withStore(t, func(f fixture) {
+		run := f.startSingleRun()
+		lease, direct := f.claim(run), f.store.DB.Engine
+		f.store.DB.Engine = &lateAnswer{direct, func() {
+			f.store.DB.Engine = direct
+			for len(f.sweep()) == 0 {
+				time.Sleep(time.Second)
+			}
+		}}
+		f.wantError(lease.Save(f.Context(), protocol.Message{Role: protocol.RoleUser, Text: "Hello"}), store.ErrLeaseLost)
+	})
+}
+
 func TestALeaseLastsForAsLongAsItIsRenewed(t *testing.T) {
 	withStore(t, func(f fixture) {
 		lease := f.claim(f.startSingleRun())

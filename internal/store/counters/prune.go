@@ -23,9 +23,10 @@ const (
 )
 
 // Prune deletes the series of the pipelines, steps, agents, models and tools that are no longer used. It does nothing
-// until idleTime has passed since it last did.
+// until idleTime has passed since it last did. It goes by this process's clock, since a failover can make the store's jump.
 func Prune(ctx context.Context, db *txn.DB) error {
-	mark, now, err := db.Hash(ctx, markKey, atField)
+	mark, _, err := db.Hash(ctx, markKey, atField)
+	now := time.Now()
 	if err != nil || now.Sub(mark.Time(atField)).Abs() < idleTime {
 		return err
 	}
