@@ -235,6 +235,9 @@ func reopenWork(work Work) (*change, error) {
 }
 
 func (s *Store) reopenRun(ctx context.Context, c *change, run *Run, retry Retry) error {
+	if run.Kept {
+		return protocol.Refuse(protocol.Conflict, "batch %s was deleted meanwhile", run.Batch)
+	}
 	if run.IsReference() {
 		return s.Detach(ctx, run)
 	}

@@ -36,11 +36,13 @@ type Mentions struct {
 	query TicketQuery
 	// isOwn has every run of Runs and Neighbours, and is true for the former.
 	isOwn map[string]bool
+	// sources has the run that each of Runs refers to, if any.
+	sources map[string]string
 }
 
 // FindTicket reads the ticket of every stored run. No index could replace that, since references are too small to be listed.
 func (s *Store) FindTicket(ctx context.Context, query TicketQuery) (*Mentions, error) {
-	m := &Mentions{query: query, isOwn: map[string]bool{}}
+	m := &Mentions{query: query, isOwn: map[string]bool{}, sources: map[string]string{}}
 	reading, err := s.DB.Read(ctx, engine.Range{Key: keptKey, Limit: txn.All}, engine.Range{Key: activeKey, Limit: txn.All},
 		engine.Range{Key: finishedKey, Limit: txn.All}, engine.Range{Key: batchesKey, Limit: txn.All})
 	if err != nil {
@@ -66,7 +68,17 @@ func (s *Store) FindTicket(ctx context.Context, query TicketQuery) (*Mentions, e
 	if err == nil {
 		_, err = s.search(ctx, m, kept)
 	}
+	// A copy that has outlived its batch was found before its source, if the source's batch remains.
+	slices.SortStableFunc(m.Runs, func(a, b string) int { return m.depth(a) - m.depth(b) })
 	return m, err
+}
+
+// depth counts the sources that a run keeps, directly or through others.
+func (m *Mentions) depth(run string) (depth int) {
+	for ; m.sources[run] != ""; run = m.sources[run] {
+		depth++
+	}
+	return depth
 }
 
 func (s *Store) searchBatch(ctx context.Context, m *Mentions, id string) error {
@@ -113,16 +125,17 @@ func (m *Mentions) add(run string, f *txn.Fields) (found bool) {
 	if _, known := m.isOwn[run]; known {
 		return true
 	}
-	ticket := txn.Decode[*protocol.Ticket](f, ticketField)
+	ticket, source := txn.Decode[*protocol.Ticket](f, ticketField), txn.Decode[reference](f, referenceField).Source
 	switch {
 	case ticket == nil:
-		own, found := m.isOwn[txn.Decode[reference](f, referenceField).Source]
+		own, found := m.isOwn[source]
 		if own {
-			m.Runs, m.isOwn[run] = append(m.Runs, run), true
+			m.Runs, m.isOwn[run], m.sources[run] = append(m.Runs, run), true, source
 		}
 		return found
 	case m.query.Matches(*ticket):
-		if m.Runs, m.isOwn[run] = append(m.Runs, run), true; !slices.Contains(m.Projects, ticket.Project) {
+		m.Runs, m.isOwn[run], m.sources[run] = append(m.Runs, run), true, source
+		if !slices.Contains(m.Projects, ticket.Project) {
 			m.Projects = append(m.Projects, ticket.Project)
 		}
 		return true

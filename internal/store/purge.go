@@ -41,7 +41,10 @@ func (s *Store) Purge(ctx context.Context, batch *Batch) error {
 		return s.purgeSources(ctx, c, batch.ID, released)
 	}
 	batchdata.Delete(c.Change, batch.ID)
-	return s.deleteWork(ctx, c, batch.ID, batch.Snapshot)
+	if err := s.deleteWork(ctx, c, batch.ID, batch.Snapshot); err != nil {
+		return err
+	}
+	return s.commit(ctx, c)
 }
 
 // purgeRuns lowers the batch's total, down to -1 once the overview's run at position 0 is gone too.
@@ -166,21 +169,18 @@ func (s *Store) deleteSingleRun(ctx context.Context, c *change, id string) error
 	if err != nil {
 		return err
 	}
-	c.Remove(finishedKey, id)
-	if err := cmp.Or(s.forgetNewest(ctx, c, runs), s.deleteRun(ctx, c, runs[0], "")); err != nil {
+	if err := cmp.Or(s.forgetNewest(ctx, c, runs), s.deleteRun(ctx, c, runs[0], ""), s.deleteWork(ctx, c, id, runs[0].Snapshot)); err != nil {
 		return err
 	}
-	return s.deleteWork(ctx, c, id, runs[0].Snapshot)
+	return s.commit(ctx, c)
 }
 
-// deleteWork completes and commits a change that deletes the record of a batch or a single run.
+// deleteWork has a change delete the record of a batch or a single run.
 func (s *Store) deleteWork(ctx context.Context, c *change, id, snapshot string) error {
-	if err := s.releaseSnapshot(ctx, c, snapshot, 1); err != nil {
-		return err
-	}
 	c.Write(engine.Delete{Key: workKey(id)}, engine.Delete{Key: eventsKey(id)})
 	c.Remove(timersKey, id)
-	return s.commit(ctx, c)
+	c.Remove(finishedKey, id)
+	return s.releaseSnapshot(ctx, c, snapshot, 1)
 }
 
 // CountKept counts the runs of a deleted batch that later batches refer to.

@@ -61,15 +61,10 @@ type source struct {
 	resultID string
 	// state is the stored text of the state under resultID, and ticket that of the ticket.
 	state, ticket string
-	// origin is the source's own source, if it is a copy.
-	origin string
 }
 
 func sourceIn(id string, f *txn.Fields, retries int) *source {
-	return &source{
-		id: id, retries: retries, resultID: id, state: f.Text(stateField), ticket: f.Text(ticketField),
-		origin: txn.Decode[reference](f, referenceField).Source,
-	}
+	return &source{id: id, retries: retries, resultID: id, state: f.Text(stateField), ticket: f.Text(ticketField)}
 }
 
 func (s *source) expectUnchanged(c *change) { c.Expect(workKey(s.resultID), stateField, s.state) }

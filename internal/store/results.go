@@ -98,11 +98,7 @@ func (s *Store) reuse(ctx context.Context, c *change, run protocol.Run, ticket *
 		return 0, nil
 	}
 	// A copy keeps the run that has the transcripts. Keeping the copy before it would keep every night's copy for ever.
-	ref := reference{Source: earlier.holder().id}
-	if earlier.holder().origin == state.ReusedFrom.Run {
-		ref.Source = state.ReusedFrom.Run
-	}
-	c.refer(run.ID, ref, earlier)
+	c.refer(run.ID, reference{Source: state.ReusedFrom.Run}, earlier)
 	size, err := s.copyResult(ctx, c, run.ID, earlier)
 	return size + c.createRun(run, state, ticket), err
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"agentfleet/e2e/fleettest"
+	"agentfleet/internal/store"
+	"agentfleet/internal/store/txn"
 	"agentfleet/protocol"
 	"agentfleet/server/service"
 	"agentfleet/worker/model/modeltest"
@@ -28,16 +30,54 @@ end
 return table.concat(all, '\n')`, "0")
 }
 
+// nightOfCopies scans tickets that differ from the last night's by more than a reference holds, and by nothing that a model sees.
+func (b *backlog) nightOfCopies(watcher string) protocol.BatchView {
+	for i := range b.tickets {
+		b.tickets[i].Ticket.Fields = map[string]json.RawMessage{"Watchers": json.RawMessage(`"` + strings.Repeat(watcher, 300) + `"`)}
+	}
+	return b.night()
+}
+
+func TestACopyKeepsNoEarlierCopy(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t, 2)
+	b.night()
+	b.nightOfCopies("a")
+	// Detaching makes the third night's run a copy whose source is a copy too.
+	third := b.night()
+	run, err := b.Store.Run(b.Ctx, third.Tickets[0].Run)
+	b.Check(err)
+	b.Check(txn.IgnoreConflict(b.Store.Detach(b.Ctx, run)))
+	b.nightOfCopies("b")
+	if deleted, err := b.DeleteBatch(b.Ctx, service.Process, third.ID); deleted.Kept != 0 || err != nil {
+		t.Errorf("got %+v, %v", deleted, err)
+	}
+}
+
+func TestACopyThatOutlivedItsBatchIsNotRetriedAndGoesWithItsTicket(t *testing.T) {
+	t.Parallel()
+	b := newBacklog(t, 2)
+	b.night()
+	second := b.nightOfCopies("w")
+	b.night()
+	_, err := b.DeleteBatch(b.Ctx, service.Process, second.ID)
+	b.Check(err)
+	kept, err := b.Store.Run(b.Ctx, second.Tickets[0].Run)
+	b.Check(err)
+	if err := b.Store.Reopen(b.Ctx, kept, store.Retry{}); !protocol.IsRefusal(err, protocol.Conflict) {
+		t.Errorf("a retry that the deletion overtook gave %v", err)
+	}
+	if deleted, err := b.DeleteTicket(b.Ctx, service.Process, protocol.TicketDeletion{Key: "AB-1"}); deleted.Runs != 3 || err != nil {
+		t.Errorf("got %+v, %v", deleted, err)
+	}
+}
+
 func TestDeletingBatchesInAnyOrderKeepsLaterResultsAndTheSpend(t *testing.T) {
 	t.Parallel()
 	b := newBacklog(t, 3)
 	first := b.night()
 	want := first.Tickets[0].Output
-	// The second night is stored as copies, since its tickets differ by more than a reference holds.
-	for i := range b.tickets {
-		b.tickets[i].Ticket.Fields = map[string]json.RawMessage{"Watchers": json.RawMessage(`"` + strings.Repeat("w", 300) + `"`)}
-	}
-	second, third, spent := b.night(), b.night(), b.spent()
+	second, third, spent := b.nightOfCopies("w"), b.night(), b.spent()
 	for _, next := range []protocol.DeletedBatch{{ID: first.ID, Tickets: 3, Kept: 3}, {ID: second.ID, Tickets: 3, Kept: 3}} {
 		if got, err := b.DeleteBatch(b.Ctx, service.Process, next.ID); got != next || err != nil {
 			t.Fatalf("got %+v, %v; want %+v", got, err, next)
@@ -101,7 +141,8 @@ func TestDeletingATicketLeavesNoneOfItsText(t *testing.T) {
 			t.Errorf("the batch is now %s", text)
 		}
 	}
-	if stored := b.storedText(); strings.Contains(stored, "Zebulon") || b.spent() != spent {
+	if stored := b.storedText(); strings.Contains(stored, "Zebulon") || b.spent() != spent ||
+		strings.Contains(b.Redis.Do("ZRANGE", "{agentfleet}:finished", "0", "-1"), single.ID) {
 		t.Errorf("%s of %s is recorded, and Redis has:\n%s", b.spent(), spent, stored)
 	}
 	b.wantStaged(b.read(last.ID))

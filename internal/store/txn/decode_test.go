@@ -41,7 +41,7 @@ func decodesAlike[Record any](t *testing.T) {
 			wantErr := json.Unmarshal(text, &want)
 			f := &txn.Fields{Values: map[string]string{"record": string(text)}}
 			got := txn.Decode[Record](f, "record")
-			if (f.Err == nil) != (wantErr == nil) || wantErr == nil && !reflect.DeepEqual(got, want) {
+			if (f.Err == nil) != (wantErr == nil) || !reflect.DeepEqual(got, want) {
 				t.Fatalf("%T from %.2000q:\n got %+v, %v\nwant %+v, %v", record, text, got, f.Err, want, wantErr)
 			}
 		}

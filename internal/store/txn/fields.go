@@ -53,9 +53,11 @@ func Decode[Record any](f *Fields, name string) (record Record) {
 	return record
 }
 
-// DecodeText reads one JSON record.
+// DecodeText reads one JSON record. Broken JSON gives the zero record, since the part before the break would pass for a whole one.
 func DecodeText[Record any](text string) (record Record, err error) {
-	err = json.Unmarshal([]byte(text), &record)
+	if err = json.Unmarshal([]byte(text), &record); err != nil && !json.Valid([]byte(text)) {
+		return *new(Record), err
+	}
 	return record, err
 }
 
