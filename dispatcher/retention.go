@@ -1,11 +1,13 @@
 package dispatcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"agentfleet/dispatcher/flow"
+	"agentfleet/internal/store"
 	"agentfleet/internal/store/chats"
 	"agentfleet/internal/store/idempotency"
 	"agentfleet/internal/store/ledger"
@@ -76,4 +78,16 @@ func (d *Dispatcher) DeleteBatch(ctx context.Context, id string) error {
 func (d *Dispatcher) byBothClocks(ctx context.Context, age time.Duration) (time.Duration, error) {
 	c, err := d.store.DB.Begin(ctx)
 	return age + max(time.Until(c.Now), 0), err
+}
+
+// FinishDeleting deletes what is left of the batches whose deletion was cut off, or whose submission was abandoned.
+func (d *Dispatcher) FinishDeleting(ctx context.Context) error {
+	ids, err := d.store.TimedBatches(ctx)
+	for i := 0; err == nil && i < len(ids); i++ {
+		var batch *store.Batch
+		if batch, err = d.store.AnyBatch(ctx, ids[i]); err == nil && flow.IsDoomed(batch.Progress, batch.Work.Now) {
+			err = cmp.Or(d.advanceBatch(ctx, ids[i], flow.Reconcile), d.DeleteBatch(ctx, ids[i]))
+		}
+	}
+	return err
 }

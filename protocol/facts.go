@@ -1,6 +1,10 @@
 package protocol
 
-import "slices"
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+)
 
 // Facts is what code works out about a batch's tickets when the batch is submitted. It covers the tickets that are not skipped.
 type Facts struct {
@@ -91,18 +95,24 @@ type Related struct {
 	Twins        []Neighbour `json:"twins,omitempty"`
 }
 
-// Blank removes the text of one of the related tickets, and returns that text. A nil Related has none.
-func (r *Related) Blank(is func(key string) bool) (texts []string) {
-	if r == nil {
+// Forget removes the text of one of the ticket's related tickets, and returns that text.
+func (t *Ticket) Forget(is func(key string) bool) (texts []string) {
+	if t.Related == nil {
 		return nil
 	}
 	blank := func(n *Neighbour) {
-		if n != nil && is(n.Key) {
-			texts, n.Title, n.Excerpt = append(texts, n.Title, n.Excerpt), "", ""
+		if n == nil || !is(n.Key) {
+			return
 		}
+		// An export may repeat the other ticket's title in a field, as Jira does in Parent summary.
+		maps.DeleteFunc(t.Fields, func(_ string, value json.RawMessage) bool {
+			var text string
+			return json.Unmarshal(value, &text) == nil && text != "" && text == n.Title
+		})
+		texts, n.Title, n.Excerpt = append(texts, n.Title, n.Excerpt), "", ""
 	}
-	blank(r.Parent)
-	for _, list := range [][]Neighbour{r.Blockers, r.Twins} {
+	blank(t.Related.Parent)
+	for _, list := range [][]Neighbour{t.Related.Blockers, t.Related.Twins} {
 		for i := range list {
 			blank(&list[i])
 		}

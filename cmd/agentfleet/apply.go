@@ -306,6 +306,9 @@ func (p *applying) summarize(id string, writes *writeList) {
 		counts[w.Status]++
 	}
 	p.err.Say("Writes of %s: %s.", id, terminal.WriteCounts(counts))
+	if counts[protocol.WriteSuperseded] > 0 {
+		p.err.Say("To see the newer writes that wait:\n  %s", p.program.With("run", "writes"))
+	}
 	if slices.ContainsFunc(slices.Collect(maps.Keys(counts)), protocol.WriteStatus.Open) {
 		again := p.program.With(string(p.kind), "apply", id)
 		for _, key := range p.keys {

@@ -36,9 +36,9 @@ A result that a later batch reuses stays until that batch is deleted too. Record
 		return present(a, deleted, func(d protocol.DeletedBatch) {
 			a.out.Say("Deleted batch %s, of %s.", d.ID, humanize.Count(d.Tickets, "ticket"))
 			if d.Kept > 0 {
-				a.out.Say("Later batches reuse %d of its runs, which stay until those batches are deleted.", d.Kept)
+				a.out.Say("What later batches reuse stays until they are deleted too: %s, counting an overview's.", humanize.Count(d.Kept, "run"))
 			}
-			a.err.Say(afterDeleting)
+			a.out.Say(afterDeleting)
 		})
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "delete without asking")
@@ -69,9 +69,9 @@ text from related tickets' runs and from overviews. Nothing changes in the track
 			return err
 		}
 		return present(a, deleted, func(d protocol.DeletedTicket) {
-			a.out.Say("Deleted %s and %s of %s. Its text is erased from %s and %s of related tickets.", humanize.Count(d.Runs, "run"),
-				humanize.Count(d.Corrections, "correction"), d.Key, humanize.Count(d.Batches, "batch"), humanize.Count(d.Related, "run"))
-			a.err.Say(afterDeleting)
+			a.out.Say("Deleted %s and %s of %s. Its text is erased from the batches, and from %s of related tickets.", humanize.Count(d.Runs, "run"),
+				humanize.Count(d.Corrections, "correction"), d.Key, humanize.Count(d.Related, "run"))
+			a.out.Say(afterDeleting)
 		})
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "delete without asking")

@@ -59,9 +59,12 @@ func (a *app) runShow() *cobra.Command {
 			run.Error = a.program.Respell(run.Error)
 			a.out.Run(run.RunView)
 			a.out.Artifacts(run.Artifacts)
-			if withTranscripts {
+			switch {
+			case run.ReusedFrom.Run != "":
+				a.out.Say("\nFor the prompts and replies, show the run that was reused:\n  %s", a.program.With("run", "show", run.ReusedFrom.Run, "--transcripts"))
+			case withTranscripts:
 				a.out.Transcripts(run.Transcripts)
-			} else {
+			default:
 				a.out.Timeline(run.RunView, run.Transcripts)
 				a.err.Say("\nFor every prompt, reply and call, add --transcripts.")
 			}

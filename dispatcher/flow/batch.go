@@ -124,6 +124,11 @@ func AdvanceBatch(b protocol.BatchProgress, command BatchCommand, now time.Time)
 	return BatchEffects{}
 }
 
+// IsDoomed reports whether a batch is being deleted, or is to be since its tickets have stopped arriving.
+func IsDoomed(b protocol.BatchProgress, now time.Time) bool {
+	return b.Lifecycle == protocol.WorkPurging || b.Lifecycle == protocol.WorkLoading && now.Sub(b.LoadedAt) >= protocol.LoadTimeout
+}
+
 func reconcile(b protocol.BatchProgress, now time.Time) BatchEffects {
 	if b.ReplacementsDue && b.Lifecycle.Visible() {
 		return BatchEffects{ReplacePrevious: true}
@@ -132,7 +137,7 @@ func reconcile(b protocol.BatchProgress, now time.Time) BatchEffects {
 	switch StateOfBatch(b) {
 	case BatchLoading:
 		next.Timer = new(protocol.LoadTimeout)
-		if now.Sub(b.LoadedAt) >= protocol.LoadTimeout {
+		if IsDoomed(b, now) {
 			next.Lifecycle, next.Timer = protocol.WorkPurging, new(time.Duration(0))
 		}
 	case BatchRunning:

@@ -7,7 +7,9 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"agentfleet/internal/store/batchdata"
 	"agentfleet/internal/store/engine"
@@ -107,7 +109,7 @@ func (s *Store) eraseRun(ctx context.Context, c *change, run *Run) error {
 	}
 	txn.SetJSON(c.Change, key, recordField, left)
 	txn.SetJSON(c.Change, key, stateField, protocol.RunState{Status: protocol.Skipped})
-	txn.SetJSON(c.Change, key, ticketField, protocol.Ticket{Key: left.Key, Title: "(deleted)"})
+	txn.SetJSON(c.Change, key, ticketField, protocol.Ticket{Key: left.Key, Title: "(deleted)", Done: true})
 	c.SetInt(key, revisionField, run.Stored.Int(revisionField)+1)
 	for _, counter := range ledger.Counters() {
 		c.Count(key, counter, run.Stored.Int(counter))
@@ -156,22 +158,34 @@ func (s *Store) eraseFromBatch(ctx context.Context, id, key string, query Ticket
 
 // eraseNeighbour leaves only the deleted ticket's key among a run's related tickets.
 func (s *Store) eraseNeighbour(ctx context.Context, c *change, run *Run, query TicketQuery) error {
-	texts := run.Ticket.Related.Blank(query.Key)
+	texts := query.EraseFrom(run.Ticket)
 	rest := txn.Encode(c.Change, run.Ticket)
 	c.Set(workKey(run.ID), ticketField, rest)
+	for i, text := range texts {
+		texts[i] = letters(text)
+	}
 	// A twin often has the same title, which the answer about this ticket may well quote.
-	texts = slices.DeleteFunc(texts, func(text string) bool { return strings.Contains(rest, inJSON(text)) })
+	texts = slices.DeleteFunc(texts, func(text string) bool { return strings.Contains(letters(rest), text) })
 	return s.eraseQuotes(ctx, c, run, func(answer string) bool {
-		return slices.ContainsFunc(texts, func(text string) bool {
-			return strings.Contains(answer, text) || strings.Contains(answer, inJSON(text))
-		})
+		answer = letters(answer)
+		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(answer, text) })
 	})
 }
 
-// inJSON gives a text as it stands between the quotes of a JSON string.
-func inJSON(text string) string {
-	quoted := txn.Encode(&txn.Change{}, text)
-	return quoted[1 : len(quoted)-1]
+var jsonEscape = regexp.MustCompile(`\\+(u[0-9a-fA-F]{4}|[nrt])`)
+
+// letters keeps only a text's letters and digits, so that a quote is found however often it was escaped as JSON.
+func letters(text string) string {
+	text = jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		plain, _ := strconv.Unquote(`"\` + strings.TrimLeft(escape, `\`) + `"`) // Half of a surrogate pair gives nothing.
+		return plain
+	})
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return -1
+	}, text)
 }
 
 // eraseQuotes deletes the conversations of a run that was shown the ticket, and each of its results that quotes the ticket.

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// chunkTickets and chunkBytes keep one transaction short, since the store runs one transaction at a time.
-	chunkTickets = 500
+	// chunkTickets and chunkBytes keep one transaction short, since the store runs one transaction at a time. In an old
+	// embedded store each ticket's lists are on pages of their own, and a commit has all of those in memory at once.
+	chunkTickets = 100
 	chunkBytes   = 4 << 20
 )
 

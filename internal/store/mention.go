@@ -20,6 +20,14 @@ type TicketQuery struct {
 // Matches reports whether the query chooses a ticket.
 func (q TicketQuery) Matches(t protocol.Ticket) bool { return q.Key(t.Key) && q.covers(t.Project) }
 
+// EraseFrom removes the chosen ticket's text from a ticket that is related to it, and returns that text.
+func (q TicketQuery) EraseFrom(other *protocol.Ticket) []string {
+	if !q.covers(other.Project) {
+		return nil
+	}
+	return other.Forget(q.Key)
+}
+
 func (q TicketQuery) covers(project string) bool { return q.Project == nil || q.Project(project) }
 
 // Mentions is where the store has a ticket's text.
@@ -139,7 +147,7 @@ func (m *Mentions) add(run string, f *txn.Fields) (found bool) {
 			m.Projects = append(m.Projects, ticket.Project)
 		}
 		return true
-	case m.query.covers(ticket.Project) && len(ticket.Related.Blank(m.query.Key)) > 0:
+	case len(m.query.EraseFrom(ticket)) > 0:
 		m.Neighbours, m.isOwn[run] = append(m.Neighbours, run), false
 		return true
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,6 +71,12 @@ func (s *Store) Postpone(ctx context.Context, timer Timer, delay time.Duration) 
 // Jobs lists every job that has a timer. The batches' concurrency limits bound their number.
 func (s *Store) Jobs(ctx context.Context) ([]JobID, error) {
 	return s.jobsIn(ctx, engine.Range{Key: timersKey, Limit: txn.All})
+}
+
+// TimedBatches lists every batch that has a timer, which includes those that are loading or being deleted.
+func (s *Store) TimedBatches(ctx context.Context) ([]string, error) {
+	members, err := s.DB.Members(ctx, engine.Range{Key: timersKey, Limit: txn.All})
+	return slices.DeleteFunc(members, func(member string) bool { return !protocol.IsBatch(member) }), err
 }
 
 // Signals returns the signals of those of the jobs that wait for a worker.

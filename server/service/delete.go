@@ -46,6 +46,9 @@ func (s *Service) DeleteTicket(ctx context.Context, who Principal, request proto
 	}
 	// A caller that stops waiting must not leave the ticket half deleted.
 	ctx = context.WithoutCancel(ctx)
+	if err := s.dispatcher.FinishDeleting(ctx); err != nil {
+		return deleted, err
+	}
 	mentions, err := s.store.FindTicket(ctx, query)
 	if err != nil {
 		return deleted, err

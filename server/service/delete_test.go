@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -115,9 +116,17 @@ func TestUnfinishedWorkIsNotDeleted(t *testing.T) {
 func TestDeletingATicketLeavesNoneOfItsText(t *testing.T) {
 	t.Parallel()
 	b := newBacklog(t, 4)
-	b.tickets[0].Ticket.Title, b.tickets[0].Ticket.Description = "Refund Zebulon <now>", "Zebulon's card was charged twice."
+	b.tickets[0].Ticket.Title, b.tickets[0].Ticket.Description = `Refund "Zebulon" <now>`, "Zebulon's card\nwas charged twice."
 	b.tickets[1].Ticket.Parent = "AB-1"
+	b.tickets[1].Ticket.Fields = map[string]json.RawMessage{"Parent summary": json.RawMessage(`"Refund \"Zebulon\" <now>"`)}
 	b.tickets[2].Ticket.Links = []protocol.Link{{Type: protocol.BlockedBy, Key: "AB-1"}}
+	b.Provider.SetScript(func(request modeltest.Request) modeltest.Answer {
+		// The blocked ticket's answer quotes its prompt, as JSON.
+		if request.System == "first" && strings.Contains(request.Input(), "Title 3") {
+			return modeltest.Answer{Text: strconv.Quote(request.Input())}
+		}
+		return modeltest.Answer{}
+	})
 	first, second := b.night(), b.night()
 	b.Retry(first.Tickets[0].Run, protocol.RetryRequest{From: "a"}, protocol.Completed)
 	b.AwaitBatch(first.ID, first.Counts)

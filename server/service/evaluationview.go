@@ -168,8 +168,10 @@ func (s *Service) casesOf(ctx context.Context, batch *store.Batch, plan protocol
 		c := &cases[read%len(cases)]
 		c.Key, c.Title, c.Repeats, read = run.Key, run.Ticket.Title, append(c.Repeats, repeatOf(run, plan.Of(run.Run))), read+1
 	}
-	if read < batch.Counts.Total {
-		// Retention has begun to delete the batch since it was read.
+	// Only a ticket that was deleted is skipped, and it must not count as a wrong answer.
+	cases = slices.DeleteFunc(cases, func(c evaluation.Case) bool { return len(c.Repeats) > 0 && c.Repeats[0].Status == protocol.Skipped })
+	if read < batch.Counts.Total || len(cases) == 0 {
+		// The batch has begun to be deleted since it was read, or all its tickets are.
 		return nil, protocol.NoSuchEvaluation(batch.Evaluation)
 	}
 	return cases, nil

@@ -87,6 +87,18 @@ func TestATicketListsItsRuns(t *testing.T) {
 	b.visit("GET /tickets?key=OPS-9", nil).is(http.StatusNotFound)
 }
 
+func TestARunThatHasOutlivedItsBatchKeepsItsPage(t *testing.T) {
+	b := newBrowser(t).signedIn(token)
+	form := batchForm("OPS-1,One,Done\nOPS-2,Two,Open\n")
+	form.Set("changed", "on")
+	first := b.startBatch(form)
+	b.startBatch(form)
+	check(t, b.config.Service.CancelBatch(t.Context(), service.Process, first))
+	_, err := b.config.Service.DeleteBatch(t.Context(), service.Process, first)
+	check(t, err)
+	b.get("/runs/r" + first[1:] + "-1").has("One").lacks(`href="/batches/` + first)
+}
+
 func TestTheChatPickerLeavesOutStepAgents(t *testing.T) {
 	b := newBrowser(t).signedIn(token)
 	b.get("/chat").has(`value="assistant" checked`).lacks("review-arbiter")

@@ -71,7 +71,10 @@ func (v *visit) run() error {
 	}
 	if run.Batch != "" {
 		batch, err := fleet.GetBatch(ctx, v.who, run.Batch)
-		if err != nil {
+		if protocol.IsRefusal(err, protocol.NotFound) {
+			// The run has outlived its batch, so the page must not link to that.
+			page.Batch = ""
+		} else if err != nil {
 			return err
 		}
 		page.PauseForm.Action, page.PauseForm.Spent = "/batches/"+batch.ID+"/resume", batch.Cost

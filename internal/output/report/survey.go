@@ -1,10 +1,11 @@
 package report
 
 import (
+	"sync"
+
 	"agentfleet/internal/output/report/meeting"
 	"agentfleet/internal/output/spool"
 	"agentfleet/protocol"
-	"sync"
 )
 
 // survey is what one pass over a batch keeps of its tickets. It holds no ticket's text, so that a report has the memory for a

@@ -92,8 +92,7 @@ func (s Screen) unscored(e protocol.EvaluationView) {
 
 func (s Screen) confusion(c scorecard.Table) {
 	s.Say("\n%s", sanitize.Line(fmt.Sprintf("%s: the expected %s in the rows, and its answer in the columns", c.Variant, c.Field), 0))
-	t := &table{}
-	t.add(slices.Concat([]string{""}, c.Columns)...)
+	t := newTable(fitted(slices.Concat([]string{""}, c.Columns))...)
 	for i := range c.Columns {
 		t.rightAligned = append(t.rightAligned, i+1)
 	}

@@ -118,6 +118,10 @@ func spent(work protocol.Summary) string {
 		return fmt.Sprintf("nothing in this dry run; a real one would cost %s to %s", work.Estimate.Low, work.Estimate.High)
 	}
 	text := fmt.Sprintf("%s of the %s cap", work.Cost, work.MaxCost)
+	if work.MaxCost == 0 && work.Cost > 0 {
+		// A run that has outlived its batch has no cap any more.
+		text = work.Cost.String()
+	}
 	if work.EstimatedCost > 0 {
 		text += " (" + humanize.WorstCaseExplained(work.EstimatedCost) + ")"
 	}

@@ -132,7 +132,8 @@ func Cases(ctx context.Context, db *txn.DB, team, pipeline string, page protocol
 	return cases, nil
 }
 
-// Delete deletes every team's corrections of a ticket, and returns how many records it deleted.
+// Delete deletes every team's corrections of a ticket, and returns how many records it deleted. It also erases the
+// ticket's text from the corrections of related tickets.
 func Delete(ctx context.Context, db *txn.DB, query store.TicketQuery) (deleted int, _ error) {
 	pipelines, err := db.Members(ctx, engine.Range{Key: pipelinesKey, Limit: txn.All})
 	if err != nil {
@@ -141,12 +142,13 @@ func Delete(ctx context.Context, db *txn.DB, query store.TicketQuery) (deleted i
 	for _, pipeline := range pipelines {
 		keys, err := db.Members(ctx, engine.Range{Key: listKey(pipeline), Limit: txn.All})
 		for i := 0; err == nil && i < len(keys); i++ {
-			f, now, failure := db.Hash(ctx, keys[i], ticketField, teamField)
-			if err = failure; err == nil && query.Matches(txn.Decode[protocol.Ticket](f, ticketField)) {
-				c := txn.NewChange(now)
-				c.Write(engine.Delete{Key: keys[i]})
-				c.Unlist(listKey(pipeline), f.Text(teamField), keys[i])
-				deleted, err = deleted+1, db.Commit(ctx, c)
+			var own bool
+			err = txn.Retrying(func() (err error) {
+				own, err = erase(ctx, db, pipeline, keys[i], query)
+				return err
+			})
+			if own {
+				deleted++
 			}
 		}
 		if err != nil {
@@ -154,4 +156,22 @@ func Delete(ctx context.Context, db *txn.DB, query store.TicketQuery) (deleted i
 		}
 	}
 	return deleted, nil
+}
+
+// erase deletes a record if it is the ticket's own, and reports whether it is.
+func erase(ctx context.Context, db *txn.DB, pipeline, key string, query store.TicketQuery) (own bool, _ error) {
+	f, now, err := db.Hash(ctx, key, ticketField, teamField)
+	c, ticket := txn.NewChange(now), txn.Decode[protocol.Ticket](f, ticketField)
+	c.FreesSpace = true
+	c.Expect(key, ticketField, f.Text(ticketField))
+	switch own = err == nil && query.Matches(ticket); {
+	case own:
+		c.Write(engine.Delete{Key: key})
+		c.Unlist(listKey(pipeline), f.Text(teamField), key)
+	case len(query.EraseFrom(&ticket)) > 0:
+		txn.SetJSON(c, key, ticketField, ticket)
+	default:
+		return false, err
+	}
+	return own, db.Commit(ctx, c)
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	// mostResident is how much of the file may stay mapped in.
-	mostResident = 16 << 20
+	mostResident = 8 << 20
 	// queriesPerLook keeps the cost of looking below a hundredth of that of the reads.
 	queriesPerLook = 64
 )

@@ -84,6 +84,7 @@ func (e *Engine) apply(group []*commit) error {
 	if err := errors.Join(state.flush(), e.clock.save(tx.Bucket(metaBucket))); err != nil {
 		return err
 	}
+	e.resident.note(tx, len(state.pending))
 	version := int64(tx.ID())
 	if err = f.commit(tx); f.version.Load() == version {
 		for id, outcome := range applied {
