@@ -17,7 +17,7 @@ func TestHowLongACallMayTake(t *testing.T) {
 		model   protocol.Model
 		tokens  int64
 		flex    bool
-		minutes time.Duration
+		minutes float64
 	}{
 		"a hosted model":            {hosted, 8192, false, 10},
 		"a long output":             {hosted, 64_000, false, 53},
@@ -27,8 +27,8 @@ func TestHowLongACallMayTake(t *testing.T) {
 		"a private address":         {at(protocol.KindCompatible, "http://10.0.0.7:8000/v1", priced), 8192, false, 44},
 		"a private name":            {at(protocol.KindCompatible, "http://vllm:8000/v1", priced), 8192, false, 44},
 	} {
-		if got := c.model.Patience(c.tokens, c.flex).Round(time.Minute); got != c.minutes*time.Minute {
-			t.Errorf("%s: got %s, want %d minutes", name, got, c.minutes)
+		if got := c.model.Patience(c.tokens, c.flex).Round(time.Minute); got.Minutes() != c.minutes {
+			t.Errorf("%s: got %s, want %v minutes", name, got, c.minutes)
 		}
 	}
 }

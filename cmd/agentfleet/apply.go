@@ -118,12 +118,14 @@ func (p *applying) apply(id string) error {
 		}
 		return s.Writes(ctx, p.kind, id)
 	})
-	defer writes.Close()
-	if err == nil && len(p.keys) > 0 {
-		writes, err = p.choose(id, writes)
-	}
 	if err != nil {
 		return err
+	}
+	defer writes.Close()
+	if len(p.keys) > 0 {
+		if writes, err = p.choose(id, writes); err != nil {
+			return err
+		}
 	}
 	verdicts, outcomes := p.review(writes), &writeList{}
 	defer outcomes.Close()

@@ -139,10 +139,10 @@ func (a *app) batchReport() *cobra.Command {
 		batch, err := fetch(a, cmd, local.Records, func(ctx context.Context, s *local.Session) (*spool.Batch, error) {
 			return s.SpoolBatch(ctx, args[0])
 		})
-		defer batch.Close()
 		if err != nil {
 			return err
 		}
+		defer batch.Close()
 		return a.printReport(batch, &wanted)
 	})
 	wanted.addReportFlag(cmd)

@@ -160,11 +160,14 @@ func (j *job) awaitOverview(ctx, interrupted context.Context, session *local.Ses
 		return err
 	}
 	view, err := session.DescribeBatch(ctx, id)
+	if err != nil {
+		return err
+	}
 	defer view.Close()
-	if err == nil && view.Overview != nil {
+	if view.Overview != nil {
 		j.err.Say("The batch's overview is %s. To read the report: %s", view.Overview.Status, batch.command("report", id))
 	}
-	return err
+	return nil
 }
 
 func (j *job) watch(ctx, interrupted context.Context, session *local.Session, id string) error {

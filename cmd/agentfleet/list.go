@@ -67,10 +67,11 @@ func showLong[T any](
 	a *app, cmd *cobra.Command, get func(context.Context, *local.Session) (*spool.List[T], error), text func(iter.Seq[T]), none string,
 ) error {
 	items, err := fetch(a, cmd, local.Records, get)
+	if err != nil {
+		return err
+	}
 	defer items.Close()
 	switch {
-	case err != nil:
-		return err
 	case a.json:
 		return terminal.JSONList(a.out, items)
 	case items.Len() == 0:

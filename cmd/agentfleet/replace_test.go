@@ -12,7 +12,7 @@ func TestAFileIsReplacedWholeOrNotAtAll(t *testing.T) {
 	dir := t.TempDir()
 	path, link := filepath.Join(dir, "report.md"), filepath.Join(dir, "latest.md")
 	if err := errors.Join(os.WriteFile(path, []byte("old"), 0o600), os.Symlink(path, link)); err != nil {
-		t.Skip(err)
+		t.Fatal(err)
 	}
 	before, _ := os.Stat(path)
 	for _, c := range []struct {

@@ -63,9 +63,9 @@ func (a *app) spendCalls(cmd *cobra.Command, query protocol.SpendQuery, asCSV bo
 		return showLong(a, cmd, get, a.out.Calls, "No calls.")
 	}
 	calls, err := fetch(a, cmd, local.Records, get)
-	defer calls.Close()
 	if err != nil {
 		return err
 	}
+	defer calls.Close()
 	return cmp.Or(a.out.CallsCSV(calls.All()), calls.Err())
 }

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	}
 	m.Run()
 	if *long {
-		fmt.Print(totals.String())
+		fmt.Fprint(os.Stdout, totals.String())
 	}
 }
 

@@ -1,3 +1,5 @@
+//go:build large
+
 package cli_test
 
 import (
@@ -32,7 +34,7 @@ const mostReportMB = 200
 // TestReportsOnALargeBatchFitInMemory keeps its own process small, since Linux counts a parent's size into its child's peak.
 func TestReportsOnALargeBatchFitInMemory(t *testing.T) {
 	if *largeDir == "" {
-		t.Skip("give -large")
+		t.Fatal("give -large with a folder for the batch")
 	}
 	w := emptyWorkspace(t)
 	w.dir = *largeDir

@@ -72,7 +72,12 @@ func (s *scenario) disturbClock() {
 		return
 	}
 	length := func() time.Duration {
-		return pick(d, -1, time.Duration(1)) * d.duration(time.Second, pick(d, time.Minute, time.Hour, 2*day, 365*day, 365*day))
+		back := pick(d, true, false)
+		length := d.duration(time.Second, pick(d, time.Minute, time.Hour, 2*day, 365*day, 365*day))
+		if back {
+			return -length
+		}
+		return length
 	}
 	if d.oneIn(2) {
 		s.skew = length()

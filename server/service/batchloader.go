@@ -76,7 +76,7 @@ func (l *batchLoader) flush(ctx context.Context) error {
 	for i, next := range l.pending {
 		if next.Skip {
 			if l.changed {
-				skipped = append(skipped, next.Ticket.Key)
+				skipped = append(skipped, next.Key)
 			}
 			continue
 		}
@@ -95,7 +95,7 @@ func (l *batchLoader) flush(ctx context.Context) error {
 	last, err := l.store.LastResults(ctx, l.work.origin.Team, subjects, l.hasher.Definitions())
 	for i := 0; i < len(l.pending) && err == nil; i++ {
 		if next, scan := l.pending[i], scans[i]; next.Skip {
-			err = l.load.Skip(ctx, next.Ticket, next.skipReason, lastRuns[next.Ticket.Key])
+			err = l.load.Skip(ctx, next.Ticket, next.skipReason, lastRuns[next.Key])
 		} else {
 			err = l.storeTicket(ctx, next, scan, last[scan.Subject], corrected[scan.Subject])
 		}

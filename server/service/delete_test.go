@@ -34,7 +34,7 @@ return table.concat(all, '\n')`, "0")
 // nightOfCopies scans tickets that differ from the last night's by more than a reference holds, and by nothing that a model sees.
 func (b *backlog) nightOfCopies(watcher string) protocol.BatchView {
 	for i := range b.tickets {
-		b.tickets[i].Ticket.Fields = map[string]json.RawMessage{"Watchers": json.RawMessage(`"` + strings.Repeat(watcher, 300) + `"`)}
+		b.tickets[i].Fields = map[string]json.RawMessage{"Watchers": json.RawMessage(`"` + strings.Repeat(watcher, 300) + `"`)}
 	}
 	return b.night()
 }
@@ -116,10 +116,10 @@ func TestUnfinishedWorkIsNotDeleted(t *testing.T) {
 func TestDeletingATicketLeavesNoneOfItsText(t *testing.T) {
 	t.Parallel()
 	b := newBacklog(t, 4)
-	b.tickets[0].Ticket.Title, b.tickets[0].Ticket.Description = `Refund "Zebulon" <now>`, "Zebulon's card\nwas charged twice."
-	b.tickets[1].Ticket.Parent = "AB-1"
-	b.tickets[1].Ticket.Fields = map[string]json.RawMessage{"Parent summary": json.RawMessage(`"Refund \"Zebulon\" <now>"`)}
-	b.tickets[2].Ticket.Links = []protocol.Link{{Type: protocol.BlockedBy, Key: "AB-1"}}
+	b.tickets[0].Title, b.tickets[0].Description = `Refund "Zebulon" <now>`, "Zebulon's card\nwas charged twice."
+	b.tickets[1].Parent = "AB-1"
+	b.tickets[1].Fields = map[string]json.RawMessage{"Parent summary": json.RawMessage(`"Refund \"Zebulon\" <now>"`)}
+	b.tickets[2].Links = []protocol.Link{{Type: protocol.BlockedBy, Key: "AB-1"}}
 	b.Provider.SetScript(func(request modeltest.Request) modeltest.Answer {
 		// The blocked ticket's answer quotes its prompt, as JSON.
 		if request.System == "first" && strings.Contains(request.Input(), "Title 3") {

@@ -105,7 +105,7 @@ func TestANightWithNoChangeStoresLittleAndLeavesOneWriteForEachTicket(t *testing
 	before, calls := b.storedBytes(), len(b.Provider.Requests())
 	// An export's time of the last update changes when agentfleet comments, and makes no ticket run again.
 	for i := range b.tickets {
-		b.tickets[i].Ticket.Fields = map[string]json.RawMessage{"Updated": json.RawMessage(`"2027-01-03 02:00"`)}
+		b.tickets[i].Fields = map[string]json.RawMessage{"Updated": json.RawMessage(`"2027-01-03 02:00"`)}
 	}
 	last := b.night()
 	if each := (b.storedBytes() - before) / len(b.tickets); each > 500 || len(b.Provider.Requests()) != calls {
@@ -122,7 +122,7 @@ func TestANightWithNoChangeStoresLittleAndLeavesOneWriteForEachTicket(t *testing
 		t.Errorf("the skipped ticket is %+v, %v, and the overview %+v", subject, err, last.Overview)
 	}
 
-	b.tickets[0].Ticket.Description = "Edited"
+	b.tickets[0].Description = "Edited"
 	b.wantStaged(b.night())
 }
 
@@ -147,7 +147,7 @@ func TestRetentionKeepsWhatALaterBatchReusesAndTheWritesThatWait(t *testing.T) {
 	t.Parallel()
 	b := newBacklog(t, 3)
 	first := b.night()
-	b.tickets[0].Ticket.Description = "Edited"
+	b.tickets[0].Description = "Edited"
 	second, last := b.night(), b.night()
 	expire := func(batches ...string) {
 		rig.Eventually(t, "the batches to be deleted", func() bool {

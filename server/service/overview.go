@@ -70,7 +70,7 @@ func (s *Service) overview(ctx context.Context, batch *store.Batch) (*protocol.O
 	if err != nil {
 		if runs, _ := s.store.RunsToList(ctx, []string{id}); len(runs) == 1 && runs[0].Damage() != nil {
 			view.Run, view.Status, view.Error = id, protocol.Failed, runs[0].Unreadable().Error
-			return view, nil
+			return view, nil //nolint:nilerr // The view has the cause, and the tickets' results are still worth showing.
 		}
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func (r Report) takeSurvey() (*survey, *verdictCandidates, []*meeting.Standing) 
 }
 
 func (s *survey) add(place int, r result) {
-	s.rows = append(s.rows, row{r.Key, r.Status, r.Cost, int32(r.brokenRules()), r.Reused(), r.hasContent()}) //nolint:gosec // An output is at most 16 MiB.
+	s.rows = append(s.rows, row{r.Key, r.Status, r.Cost, int32(r.brokenRules()), r.Reused(), r.hasContent()})
 	s.rules.add(r)
 	s.changes.add(place, r.TicketView)
 	s.addWrite(r.TicketView)

@@ -112,7 +112,7 @@ func TestAViewIsReadWithItsTwinsApart(t *testing.T) {
 	if err := errors.Join(err, got.ReadView(bytes.NewReader(text))); err != nil || !reflect.DeepEqual(got, BatchOf(view)) {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	for cut := range len(text) {
+	for cut := range text {
 		if BatchOf(protocol.BatchView{}).ReadView(bytes.NewReader(text[:cut])) == nil {
 			t.Fatalf("no error for %s", text[:cut])
 		}

@@ -58,8 +58,8 @@ func fill(random *rand.Rand, value reflect.Value, depth int) {
 	case value.Type() == reflect.TypeFor[json.RawMessage]():
 		value.SetBytes([]byte([]string{`null`, `{"a":[1.50,"\u003c"]}`, `"text"`}[random.IntN(3)]))
 	case kind == reflect.Struct:
-		for i := range value.NumField() {
-			fill(random, value.Field(i), depth)
+		for _, field := range value.Fields() {
+			fill(random, field, depth)
 		}
 	case kind == reflect.Pointer:
 		value.Set(reflect.New(value.Type().Elem()))

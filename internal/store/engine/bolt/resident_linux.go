@@ -34,7 +34,7 @@ func (r *residency) note(tx *bbolt.Tx, queries int) {
 	defer r.mu.Unlock()
 	if r.queries.Store(0); residentFileBytes() > r.floor+mostResident {
 		// The map is shared and read-only, so nothing is lost, and a failure only leaves the pages where they are.
-		_, _, _ = unix.Syscall(unix.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), unix.MADV_DONTNEED) //nolint:gosec // A size is not negative.
+		_, _, _ = unix.Syscall(unix.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), unix.MADV_DONTNEED)
 		r.floor = residentFileBytes()
 	}
 }

@@ -16,8 +16,9 @@ func (r reply) text(i int) string {
 	return text
 }
 
-func (r reply) array(i int) reply {
-	array, _ := r[i].([]any)
+// array reads the array that a reply starts with.
+func (r reply) array() reply {
+	array, _ := r[0].([]any)
 	return array
 }
 
@@ -70,7 +71,7 @@ func (r reply) answer(query engine.Query) (answer engine.Answer, rest reply) {
 		answer.Fields, rest = r.fields(q.Fields)
 		return answer, rest
 	case engine.Range:
-		for pair := range slices.Chunk(r.array(0), 2) {
+		for pair := range slices.Chunk(r.array(), 2) {
 			answer.Members = append(answer.Members, engine.Member{Name: pair.text(0), Score: pair.number(1)})
 		}
 	case engine.Score:
@@ -80,7 +81,7 @@ func (r reply) answer(query engine.Query) (answer engine.Answer, rest reply) {
 	case engine.Size:
 		answer.Size = r.number(0)
 	case engine.List:
-		answer.Items = r.array(0).texts()
+		answer.Items = r.array().texts()
 	}
 	return answer, r[1:]
 }
@@ -88,13 +89,13 @@ func (r reply) answer(query engine.Query) (answer engine.Answer, rest reply) {
 func (r reply) fields(names []string) (fields map[string]string, rest reply) {
 	fields = map[string]string{}
 	if len(names) == 0 {
-		for pair := range slices.Chunk(r.array(0), 2) {
+		for pair := range slices.Chunk(r.array(), 2) {
 			fields[pair.text(0)] = pair.text(1)
 		}
 		return fields, r[1:]
 	}
 	for chunk := range slices.Chunk(names, commandArguments) {
-		values := r.array(0)
+		values := r.array()
 		for i, name := range chunk {
 			if values[i] != nil {
 				fields[name] = values.text(i)
