@@ -16,7 +16,7 @@ var methodsOf = map[protocol.Role][]string{
 		"Agents", "Approvals", "Artifact", "BatchTickets", "BatchWrites", "Calls", "ChatTurns", "Compile", "Definitions", "DescribeBatch",
 		"Events", "GetBatch", "GetChat", "GetRun", "ListBatches", "ListChats", "ListRuns", "OpenPipeline", "OpenWrites", "Pipeline",
 		"PipelineSkip", "Pipelines", "RunWrites", "Diff", "Skills", "Spend", "StagedMark", "Subject", "TicketRuns", "Transcripts", "Workers",
-		"Cases", "CompareBatches", "CorrectionChoices", "DoctorCalls", "EvaluationProgress", "GetEvaluation",
+		"Cases", "CompareBatches", "CorrectionChoices", "DoctorCalls", "EvaluationProgress", "GetEvaluation", "BatchFacts", "RunProgress", "SpoolBatch",
 	},
 	protocol.Member: {
 		"CancelBatch", "CancelChatTurn", "CancelRun", "CheckDraft", "PreviewBatch", "ResumeBatch", "ResumeChat", "ResumeRun", "RetryBatch",
@@ -24,7 +24,10 @@ var methodsOf = map[protocol.Role][]string{
 		"Doctor",
 	},
 	protocol.Approver: {"ApplyWrite", "Decide", "RejectWrite", "SettleWrite"},
-	protocol.Admin:    {"CreateToken", "DisableSkill", "Metrics", "Outbox", "ProbeSave", "ResumeTriggered", "RevokeToken", "SaveDraft", "Tokens"},
+	protocol.Admin: {
+		"CreateToken", "DisableSkill", "Metrics", "Outbox", "ProbeSave", "ResumeTriggered", "RevokeToken", "SaveDraft", "Tokens",
+		"Backup", "Compact", "DeleteBatch", "DeleteTicket",
+	},
 }
 
 // refusalFrom calls a method of a Service that has no store, so a method that goes on past its check panics.

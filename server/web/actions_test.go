@@ -235,7 +235,8 @@ func TestPostingAllReportsEachOutcome(t *testing.T) {
 	}
 
 	a.jira.Intercept(trackertest.Answer(http.StatusTooManyRequests, "{}", "Retry-After", "600"))
-	a.press("/writes/apply", url.Values{"write": older[1:]}).notifies("3 writes still to post (wait 10m", "rate limit")
+	newest := a.get("/approvals?batch=" + a.scan(fleettest.OneStep, 4, all)).hidden("write")
+	a.press("/writes/apply", url.Values{"write": newest[1:]}).notifies("3 writes still to post (wait 10m", "rate limit")
 }
 
 func TestAChatsFormsHappenOnceAndKeepWhatWasTyped(t *testing.T) {

@@ -38,7 +38,7 @@ var outcomeWords = [writeOutcomes]struct{ sentence, tone string }{
 	writeRejected:       {"Rejected %s.", "good"},
 	writePostedBefore:   {"%s had been posted already.", "info"},
 	writeRejectedBefore: {"%s had been rejected already.", "info"},
-	writeSuperseded:     {"Left out %s, since a later scan has commented or pushed.", "info"},
+	writeSuperseded:     {"Left out %s, since a later scan has a newer one.", "info"},
 	writeFailed:         {"%s failed.", "bad"},
 	writeUnconfirmed:    {"The tracker or forge has not confirmed %s.", "bad"},
 	writeRefused:        {"Nothing was done with %s.", "bad"},
