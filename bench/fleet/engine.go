@@ -44,7 +44,8 @@ func (b Binary) Systems() []work.System {
 	serve := func(embedded bool) func(rig.TB) work.Engine {
 		return func(tb rig.TB) work.Engine {
 			f := b.start(tb, cluster.Options{Embedded: embedded})
-			f.AddServe(slots(work.InFlight))
+			// The default settings also give a worker more slots than a batch has runs in flight.
+			f.AddServe(slots(2 * work.InFlight))
 			return f
 		}
 	}

@@ -22,6 +22,7 @@ var illustrations = map[string]map[string]string{
 	"docs/accounts.md": {
 		"# models.yaml, once Azure's": unpriced, "# models.yaml, once Google's": unpriced, "# models.yaml, once the gateway's": unpriced,
 	},
+	"README.md":             {"**It is not known yet": "some lines of the report of make demo's batch"},
 	"docs/architecture.md":  {"CLI -> API": "a diagram"},
 	"docs/pull-requests.md": {"agentfleet batch run fix-ticket": "it needs a model that writes code; e2e/pulls runs these commands"},
 	"docs/reports.md":       {"**Most of the sprint": "a report of a model's verdicts"},

@@ -219,8 +219,8 @@ func TestAChangeToAnotherBranchGoesIntoNoOpenPullRequest(t *testing.T) {
 
 func TestARunWithTheSameTreeStillSupersedesEarlierOnes(t *testing.T) {
 	s := newShop(t, nil).onForge(trackertest.GitLab)
-	first, second, third := s.run(protocol.Completed, raisePrice), s.run(protocol.Completed, edit("price.txt", "1", "6")), s.run(protocol.Completed, raisePrice)
-	s.apply(first, protocol.WritePosted)
+	s.apply(s.run(protocol.Completed, raisePrice), protocol.WritePosted)
+	second, third := s.run(protocol.Completed, edit("price.txt", "1", "6")), s.run(protocol.Completed, raisePrice)
 	s.wantIn(s.apply(third, protocol.WritePosted).Detail, "has this change already")
 	s.apply(second, protocol.WriteSuperseded)
 }

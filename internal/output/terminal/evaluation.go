@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"agentfleet/internal/output/scorecard"
+	"agentfleet/internal/output/spool"
 	"agentfleet/internal/text/humanize"
 	"agentfleet/internal/text/sanitize"
 	"agentfleet/protocol"
@@ -130,7 +131,7 @@ func (s Screen) EvaluationPaused(e protocol.EvaluationView, advise Advisor) {
 		return
 	}
 	s.paused(pausedWork{
-		Summary: e.Summary, kind: "eval", workID: e.ID, done: e.Counts.Total - e.Counts.Pending, left: e.Counts.Pending,
+		Summary: e.Summary, questions: &spool.List[protocol.Approval]{}, kind: "eval", workID: e.ID, done: e.Counts.Total - e.Counts.Pending, left: e.Counts.Pending,
 		remaining: humanize.Number(e.Counts.Pending) + " of " + humanize.Count(e.Counts.Total, "run"),
 	}, advise)
 }
