@@ -131,14 +131,14 @@ func judge(request modeltest.Request) modeltest.Answer {
 func checkVerdicts(tb rig.TB, batchJSON string, tickets int) {
 	var batch struct {
 		Tickets []struct {
-			Key    string
-			Status protocol.Status
-			Write  struct{ Status string }
+			Key    string              `json:"key"`
+			Status protocol.Status     `json:"status"`
+			Write  protocol.WriteState `json:"write"`
 			Vars   struct {
 				verdict
-				Lint json.RawMessage
-			}
-		}
+				Lint json.RawMessage `json:"lint"`
+			} `json:"vars"`
+		} `json:"tickets"`
 	}
 	rig.Must(tb, json.Unmarshal([]byte(batchJSON), &batch))
 	if len(batch.Tickets) != tickets {
